@@ -1,0 +1,17 @@
+"""synfid: does synthetic data behave like real data in a fraud rule engine?
+
+The names here are the public Python interface; the submodules are internal.
+"""
+
+from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
+from .api.evaluating import Evaluation, evaluate, trigger_table
+from .errors import InputError
+
+__all__ = [
+    "Evaluation",
+    "InputError",
+    "assign_synthetic_entities",
+    "compute_entity_size_distribution",
+    "evaluate",
+    "trigger_table",
+]

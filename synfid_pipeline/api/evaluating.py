@@ -1,0 +1,110 @@
+"""One comparison, or one trigger table, with no project and no Dagster."""
+
+import copy
+import html
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from ..config import LAYER_NAMES, Method, Partition
+from ..documents import validate
+from ..engine.rules import RuleSet, check_names, check_types, columns_of
+from ..engine.triggers import run_rules
+from ..report.content import Content
+from ..report.tables import leaderboard_markdown
+from ..study import checks
+from ..study.cache import Cache
+from ..study.inputs import Tables
+from ..study.real_side import RealSide
+from ..study.steps import Steps
+from ..study.store import Memory, write_atomically
+from ..study.summary import report_content, summarise
+from ..tables.events import Events
+from ..tables.loading import column_names, load_for_rules
+from ..tables.sources import Source
+from .arguments import Rules, rules_of, source_of
+
+
+class Evaluation:
+    """What `evaluate` returns. In a notebook it shows the report."""
+
+    def __init__(self, content: Content) -> None:
+        self._content = content
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, as in summary.json, with one entry in `results`."""
+        return copy.deepcopy(self._content.summary)
+
+    def write_report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the report as one HTML file."""
+        write_atomically(Path(path), self._page().encode())
+        return Path(path)
+
+    def _page(self) -> str:
+        from ..report.page import render_page  # Matplotlib is slow to import.
+
+        return render_page(self._content)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:50em;border:0"></iframe>'
+
+    def __repr__(self) -> str:
+        return leaderboard_markdown(self._content.summary)
+
+
+def evaluate(
+    real: Any,
+    synthetic: Any,
+    *,
+    columns: Mapping[str, str],
+    rules: Rules = "standard",
+    seed: int = 42,
+    assignment: str = "consecutive",
+    time_unit: str | None = None,
+    layers: Iterable[str] = LAYER_NAMES,
+) -> Evaluation:
+    """Compare a synthetic table with the real one.
+
+    Each table is a path or a pandas, Arrow or Polars table. `columns` maps roles to column names,
+    and needs `entity` and `time`. `rules` is a pack, a file, a folder, a rule as a dict, or a list
+    of those. `layers` are those to compute beside the rules. Bad input raises `InputError`.
+    """
+    wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
+    given = {"columns": columns, "time_unit": time_unit, "assignment": assignment, "seeds": [seed], "layers": wanted}
+    method = validate(Method, given, "evaluate")
+    rule_set, time = rules_of(rules, method.columns), method.columns["time"]
+    tables = Tables(source_of(real, "the real table", time), source_of(synthetic, "the synthetic table", time), method.time_unit)
+    side = RealSide(Steps(method, rule_set, tables), Cache(Memory(), ""))
+    return Evaluation(report_content(side, summarise(side, [Partition("synthetic", method.seeds[0])], {}, [])))
+
+
+def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str) -> Events:
+    """The columns that the rules read, checked against them. Warnings go to the log."""
+    check_names(rules.active, method.columns, column_names(source, method.columns))
+    events = load_for_rules(source, method.columns, method.time_unit, {*columns_of(rules.active), *also})
+    check_types(rules.active, events)
+    for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
+        logging.getLogger("synfid").warning(warning)
+    return events
+
+
+def trigger_table(real: Any, *, columns: Mapping[str, str], rules: Rules = "standard", time_unit: str | None = None) -> pd.DataFrame:
+    """A row per entity, sorted by id, and a boolean column per rule: whether it ever triggers.
+
+    `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
+    """
+    method = validate(Method, {"columns": columns, "time_unit": time_unit}, "trigger_table")
+    rule_set = rules_of(rules, method.columns)
+    events = events_for_rules(source_of(real, "the real table", method.columns["time"]), method, rule_set)
+    order = np.asarray(pc.sort_indices(events.entity.levels))
+    tables = zip(rule_set.active, run_rules(events, rule_set.active), strict=True)
+    index = pd.Index(events.entity.levels.take(order).to_pandas(), name=method.columns["entity"])
+    frame = pd.DataFrame({rule.name: table.triggered[order] for rule, table in tables}, index=index)
+    frame.attrs = {"skipped_rules": rule_set.skipped, "dropped_rows": events.notes.dropped_rows}
+    return frame

@@ -1,0 +1,137 @@
+"""The figures behind a diagnosis. They are passed around, so they hold summaries and never an identifying value."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..assignment import ks_statistic
+from ..compiled import Floats
+from ..engine.functions import hour
+from ..engine.nodes import Test, walk
+from ..engine.rules import Rule
+from ..engine.triggers import Triggers, beyond
+from ..metrics import aggregates
+from ..metrics.distances import known_mean, number, shares, slices
+from ..metrics.view import View
+from ..tables.columns import Categories
+from ..tables.events import Events, Schema
+from ..tables.times import DAY
+
+ALERT_RATES = (0.01, 0.05)
+_SAFE_ROLES = {"label", "country", "payment_method", "failed"}
+_POINTS = 50
+
+
+def listed(values: Any) -> list[float | None]:
+    return [number(value) for value in values]
+
+
+def may_show_values(schema: Schema, column: str) -> bool:
+    """Only categories known to identify nobody are shown by value; the rest are shown by rank."""
+    roles = schema.roles_of(column)
+    return bool(roles) and roles <= _SAFE_ROLES
+
+
+def names_ids(rule: Rule, schema: Schema) -> bool:
+    """Whether the rule's text may spell out an identifying value, as a block list does."""
+    for node in walk([rule.when]):
+        if node.op == "in" or (node.op in ("==", "!=") and any(arg.op in ("text", "number") for arg in node.args)):
+            read = [arg.args[0] if arg.op == "previous" else arg for arg in node.args]
+            if any(arg.op == "column" and not may_show_values(schema, arg.value) for arg in read):
+                return True
+    return False
+
+
+def table_shapes(real: Events, synthetic: Events) -> dict[str, Any]:
+    """Entity sizes, activity and timestamps on each side."""
+    first, span = real.time[0], max(1, real.time[-1] - real.time[0])
+    sizes = np.unique(np.rint(np.geomspace(1, max(real.sizes.max(), synthetic.sizes.max()), _POINTS)))
+
+    def side(events: Events) -> dict[str, Any]:
+        view, position = View(events), (events.time - first) / span
+        return {
+            "at_least": listed(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
+            "rows_per_day": listed(slices(aggregates.rows_per_active_day(view), _POINTS)),
+            "gap_variance": listed(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
+            "over_span": listed(np.histogram(position, 26, (0, 1))[0] / len(events)),
+            "by_hour": listed(shares(hour(events.time), 24)),
+        }
+
+    return {
+        "sizes": listed(sizes),
+        "days": float(span / DAY),
+        "ks": ks_statistic(real.sizes, synthetic.sizes),
+        "real": side(real),
+        "synthetic": side(synthetic),
+    }
+
+
+def threshold_curves(test: Test, sides: dict[str, Sequence[Triggers]]) -> dict[str, Any]:
+    """The trigger rate of each side as the rule's threshold varies."""
+    peaks = {side: [table.peak for table in tables if table.peak is not None] for side, tables in sides.items()}
+    pooled = np.concatenate([own[0] for own in peaks.values()])
+    pooled = pooled[np.isfinite(pooled)]
+    grid = np.quantile(pooled, np.linspace(0.01, 0.99, _POINTS)) if len(pooled) else np.empty(0)
+    thresholds = np.unique([*(float(f"{value:.2g}") for value in grid), test.threshold])
+    rates = {
+        side: [float(np.mean([beyond(peak, test.op, level).mean() for peak in own])) for level in thresholds]
+        for side, own in peaks.items()
+    }
+    return {"thresholds": listed(thresholds), "threshold": test.threshold, "op": test.op, "rates": rates}
+
+
+def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[dict[str, Any]]:
+    """The loosest threshold that alerts on at most each target share of synthetic entities, tried on the real ones."""
+    sign, op = (1, ">") if test.op.startswith(">") else (-1, "<")
+    ranked = -np.sort(-sign * synthetic[np.isfinite(synthetic)])
+    transfers = []
+    for target in ALERT_RATES if len(ranked) else ():
+        threshold = sign * ranked[min(int(target * len(synthetic)), len(ranked) - 1)]
+        alerts = {side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))}
+        transfers.append({"target": target, "op": op, "threshold": float(threshold), **alerts})
+    return transfers
+
+
+def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[dict[str, Any]]:
+    """Quantiles or category shares of each column that the rule reads."""
+    quantities = {
+        arg.value
+        for node in walk([rule.when])
+        if node.op not in ("distinct", "previous", "in", "==", "!=", "is_null")
+        for arg in node.args
+        if arg.op == "column"
+    }
+    comparisons: list[dict[str, Any]] = []
+    for name in (name for name in rule.columns if name in real.columns):
+        sides = {"real": real.columns[name], "synthetic": synthetic.columns[name]}
+        if name in quantities and not isinstance(sides["real"], Categories):
+            comparisons.append({"column": name} | {s: listed(slices(own.values, _POINTS)) for s, own in sides.items()})
+            continue
+        known = sides["real"].categories
+        top = known.text.take(np.argsort(-known.counts(), kind="stable")[:6])
+        shown = may_show_values(real.schema, name)
+        labels = top.to_pylist() if shown else [f"#{rank + 1}" for rank in range(len(top))]
+        found = {s: listed(shares(own.categories.positions_in(top), len(top) + 1)) for s, own in sides.items()}
+        comparisons.append({"column": name, "labels": [*labels, "the rest"], "by_rank": not shown, **found})
+    return comparisons
+
+
+def triggering_profile(events: Events, table: Triggers) -> dict[str, dict[str, float | None]]:
+    """Medians over the entities that trigger, and over the others."""
+    view = View(events)
+    values = {
+        "rows": events.sizes,
+        "rows_per_active_day": aggregates.rows_per_active_day(view),
+        "mean_gap_hours": aggregates.mean_gap(view) / 3600,
+    }
+    if "amount" in events.schema.roles:
+        values["mean_amount"] = aggregates.mean_amount(view)
+    frame = pd.DataFrame(values)
+    # A median of fewer than five entities is close to one entity's own figures.
+    return {
+        group: {"share": number(known_mean(chosen))}
+        | {name: number(frame[name][chosen].dropna().median()) if chosen.sum() >= 5 else None for name in frame}
+        for group, chosen in (("triggering", table.triggered), ("others", ~table.triggered))
+    }

@@ -1,0 +1,102 @@
+"""Reading the YAML and JSON that people write: the config and rule files."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from .errors import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, InputError, suggest
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Model(BaseModel):
+    """Settings that refuse an unknown key and suggest the nearest known one."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def validate(model: type[M], given: Any, where: str) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors()[:5]:
+            spot = ".".join(str(part) for part in problem["loc"] if not str(part).startswith(("<", "[")))
+            message = "expected keys with values" if problem["type"] == "model_type" else problem["msg"]
+            message = message.removeprefix("Value error, ").replace("Field required", "this key is required")
+            problems.append(f"{spot}: {message}" if spot else message)
+        raise InputError(f"{where}: {'; '.join(problems)}") from None
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the models to type, so a column named `no` or `010` keeps its name."""
+
+    yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def read_document(path: Path, shown: str) -> Any:
+    try:
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"the file is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes")
+        if path.suffix.lower() == ".json":
+            return json.loads(path.read_bytes(), object_pairs_hook=_json_object)
+        loader = _TextLoader(path.read_bytes())
+        if (root := loader.get_single_node()) is None:
+            raise ValueError("the file is empty")
+        _expanded_size(root, {})
+        return loader.construct_document(root)
+    except OSError as error:
+        raise InputError(f"cannot read {shown}: {error.strerror}") from None
+    except RecursionError:
+        raise InputError(f"{shown}: the file is nested too deeply, or an alias refers to itself") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{shown}{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{shown}: the file is not readable text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(f"{shown}: {error}") from None
+
+
+def _refuse_repeats(keys: Iterable[str]) -> None:
+    for key, count in Counter(keys).items():
+        if count > 1:
+            raise ValueError(f"the key {key!r} is given twice")
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _refuse_repeats(key for key, _ in pairs)
+    return dict(pairs)
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    """Count values as if aliases were written out, without writing them out."""
+    if id(node) not in sizes:
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeats(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+            children = [child for pair in node.value for child in pair]
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+        if sizes[id(node)] > MAX_DOCUMENT_VALUES:
+            raise ValueError(f"with its aliases expanded, the file is over the limit of {MAX_DOCUMENT_VALUES:,} values")
+    return sizes[id(node)]

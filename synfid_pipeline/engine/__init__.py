@@ -1,0 +1,1 @@
+"""Rule language -> expression graph -> compiled kernels -> trigger table."""

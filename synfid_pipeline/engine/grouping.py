@@ -1,0 +1,177 @@
+"""Rows arranged group by group in time order, and the windows over them.
+
+A window is a range `[lower[i], upper[i])` of positions. Neither end ever moves back, not even
+from one group to the next, so the aggregates slide along without knowing about groups.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..compiled import Flags, Floats, Ints, Longs, at, kernel, mix
+from ..tables.columns import Categories, Column, Numbers
+
+C = TypeVar("C", bound=Column)
+
+
+@kernel
+def sort_by(codes: Ints, levels: int) -> tuple[Ints, Longs]:
+    """A stable counting sort: the order, and where each code starts in it. Nulls come first."""
+    starts = np.zeros(levels + 3, np.int64)
+    for i in range(len(codes)):
+        starts[at(codes[i] + 3)] += 1
+    for level in range(1, len(starts)):
+        starts[level] += starts[level - 1]
+    order = np.empty(len(codes), np.int32)
+    for i in range(len(codes)):
+        slot = at(codes[i] + 2)
+        order[at(starts[slot])] = i
+        starts[slot] += 1
+    return order, starts[:-1]
+
+
+@kernel
+def renumber(keys: Longs, null: int) -> tuple[Ints, int]:
+    size = 16
+    while size < 2 * len(keys):
+        size *= 2
+    first_row = np.full(size, -1, np.int32)
+    codes, levels = np.empty(len(keys), np.int32), 0
+    for i in range(len(keys)):
+        slot = mix(np.uint64(keys[i])) & np.uint64(size - 1)
+        while first_row[slot] >= 0 and keys[at(first_row[slot])] != keys[i]:
+            slot = (slot + np.uint64(1)) & np.uint64(size - 1)
+        if keys[i] == null:
+            codes[i] = -1
+        elif first_row[slot] < 0:
+            first_row[slot], codes[i] = i, levels
+            levels += 1
+        else:
+            codes[i] = codes[at(first_row[slot])]
+    return codes, levels
+
+
+def dense_codes(column: Column) -> tuple[Ints, int]:
+    """Codes and their number, few enough that an array over them is no burden for these rows."""
+    if isinstance(column, Numbers):
+        return renumber(column.hashes().view(np.int64), 0)
+    if len(column.levels) <= 8 * len(column.codes):
+        return column.codes, len(column.levels)
+    return renumber(column.codes.astype(np.int64), -1)
+
+
+@kernel
+def _lower_edges(time: Longs, group_start: Ints, window: int) -> Ints:
+    lower = np.empty(len(time), np.int32)
+    half = len(time) // 2
+    # Each step moves one of two pointers, without a branch to mispredict. A step has to wait
+    # for the last one, so the two halves of the rows take theirs side by side.
+    i, j, k, m = 0, 0, half, group_start[half]
+    while i < half and k < len(time):
+        j = max(j, group_start[at(i)])
+        m = max(m, group_start[at(k)])
+        lower[at(i)], lower[at(k)] = j, m
+        left, right = time[at(i)] - time[at(j)] > window, time[at(k)] - time[at(m)] > window
+        i, j, k, m = i + 1 - left, j + left, k + 1 - right, m + right
+    for first, edge, end in ((i, j, half), (k, m, len(time))):
+        for row in range(first, end):
+            edge = max(edge, group_start[row])
+            while time[row] - time[edge] > window:
+                edge += 1
+            lower[row] = edge
+    return lower
+
+
+@kernel
+def _run_starts(first: Flags) -> Ints:
+    starts, start = np.empty(len(first), np.int32), 0
+    for i in range(len(first)):
+        start = max(start, i * first[i])
+        starts[i] = start
+    return starts
+
+
+@kernel
+def _run_ends(first: Flags) -> Ints:
+    ends, end = np.empty(len(first), np.int32), len(first)
+    for i in range(len(first) - 1, -1, -1):
+        ends[at(i)] = end
+        end = i if first[at(i)] else end
+    return ends
+
+
+@kernel
+def _gather_floats(values: Floats, rows: Ints) -> Floats:
+    result = np.empty(len(rows))
+    for i in range(len(rows)):
+        result[i] = values[at(rows[i])] if rows[i] >= 0 else np.nan
+    return result
+
+
+@kernel
+def _gather_ints(values: Ints, rows: Ints) -> Ints:
+    result = np.empty(len(rows), np.int32)
+    for i in range(len(rows)):
+        result[i] = values[at(rows[i])] if rows[i] >= 0 else -1
+    return result
+
+
+@kernel
+def inverse(order: Ints) -> Ints:
+    positions = np.empty(len(order), np.int32)
+    for i in range(len(order)):
+        positions[at(order[i])] = i
+    return positions
+
+
+def gather(column: C, rows: Ints) -> C:
+    """`take`, where the row -1 is null."""
+    if isinstance(column, Categories):
+        return column.recoded(_gather_ints(column.codes, rows))  # type: ignore[return-value]
+    return Numbers(_gather_floats(column.values, rows))  # type: ignore[return-value]
+
+
+def gather_times(time: Longs, rows: Ints) -> Longs:
+    return _gather_floats(time.view(np.float64), rows).view(np.int64)
+
+
+def changes(values: Any) -> Flags:
+    first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return first
+
+
+@dataclass(eq=False)
+class Grouping:
+    time: Longs
+    first: Flags
+    """Marks the first row of each group."""
+    order: Ints | None = None
+    """The block's row at each position, unless they are the same."""
+    back: Ints | None = None
+    """Each of the block's rows' position; -1 where its key is null."""
+    _edges: dict[object, Ints] = field(default_factory=dict)
+
+    def reordered(self, order: Ints, back: Ints) -> "Grouping":
+        """The same groups and windows, with rows of equal time in another order."""
+        return Grouping(self.time, self.first, order, back, self._edges)
+
+    def arrange(self, column: C) -> C:
+        return column if self.order is None else gather(column, self.order)
+
+    def restore(self, column: C) -> C:
+        return column if self.back is None else gather(column, self.back)
+
+    def lower(self, window: int | None) -> Ints:
+        if window not in self._edges:
+            self._edges[window] = (
+                _run_starts(self.first) if window is None else _lower_edges(self.time, self.lower(None), window)
+            )
+        return self._edges[window]
+
+    def upper(self, past: bool) -> Ints:
+        """After all rows at the row's own time or, for the past, before them."""
+        if (key := "past" if past else "present") not in self._edges:
+            self._edges[key] = (_run_starts if past else _run_ends)(self.first | changes(self.time))
+        return self._edges[key]

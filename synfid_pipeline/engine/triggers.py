@@ -1,0 +1,142 @@
+"""Runs rules over a table: one sort per group key, each distinct node once, blocks in parallel."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from ..compiled import Flags, Floats, in_parallel
+from ..tables.columns import Categories, Column, Numbers
+from ..tables.events import Events
+from . import arithmetic
+from .block import Block
+from .grouping import sort_by
+from .nodes import Node, Test, walk
+from .rules import Rule
+
+BLOCK_ROWS = 32_768
+"""Fixed, whatever the number of threads, so that results are too."""
+
+
+@dataclass(frozen=True)
+class Triggers:
+    """One rule's outcome for each entity."""
+
+    triggered: Flags
+    peak: Floats | None
+    """The tested value nearest to triggering, where the rule compares one with a number."""
+
+    @classmethod
+    def joined(cls, tables: Sequence["Triggers"]) -> "Triggers":
+        return cls.from_arrow(pa.concat_tables(table.to_arrow() for table in tables))
+
+    def split(self, lengths: Sequence[int]) -> list["Triggers"]:
+        parts = [slice(start, end) for start, end in pairwise(np.cumsum([0, *lengths]))]
+        return [Triggers(self.triggered[part], None if self.peak is None else self.peak[part]) for part in parts]
+
+    def to_arrow(self) -> pa.Table:
+        return pa.table({"triggered": self.triggered} | ({} if self.peak is None else {"peak": self.peak}))
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> "Triggers":
+        return cls(np.asarray(table["triggered"]), np.asarray(table["peak"]) if "peak" in table.column_names else None)
+
+
+def beyond(peak: Floats, op: str, threshold: float) -> Flags:
+    return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.full(len(peak), threshold)) == 1
+
+
+def run_rules(events: Events, rules: Sequence[Rule]) -> list[Triggers]:
+    # Rules that differ only in their threshold share their peaks.
+    tests = [rule.test or Test(Node("not", (Node("not", (rule.when,)),)), ">", 0.0, ()) for rule in rules]
+    wanted = {_gated(test): np.empty(events.entities) for test in tests}
+    last_use = {node: position for position, (value, _) in enumerate(wanted) for node in walk([value])}
+    expiring = defaultdict(list)
+    for node, position in last_use.items():
+        expiring[position].append(node)
+
+    def visit(block: Block, entities: slice) -> None:
+        for position, ((value, sign), peaks) in enumerate(wanted.items()):
+            peaks[entities] = arithmetic.peaks(block.numbers(value), block.starts, sign)
+            block.forget(expiring[position])
+
+    _Sweeper(events).sweep(events.schema.roles["entity"], [value for value, _ in wanted], visit)
+    return [
+        Triggers(beyond(peaks := wanted[_gated(test)], test.op, test.threshold), peaks if rule.test else None)
+        for rule, test in zip(rules, tests, strict=True)
+    ]
+
+
+def _gated(test: Test) -> tuple[Node, float]:
+    value = test.value
+    for gate in test.gates:
+        value = Node("only_where", (value, gate))
+    return value, 1.0 if test.op.startswith(">") else -1.0
+
+
+def row_values(events: Events, nodes: Sequence[Node]) -> list[Column]:
+    """The value of each window function at every row."""
+    sweeper = _Sweeper(events)
+    sweeper.materialize(nodes)
+    return [sweeper.known[node] for node in nodes]
+
+
+class _Sweeper:
+    def __init__(self, events: Events) -> None:
+        self.events = events
+        self.known: dict[Node, Column] = {}
+
+    def sweep(self, key: str | None, nodes: Sequence[Node], visit: Callable[[Block, slice], None]) -> None:
+        """Visit blocks of whole groups of `key`, each with the range of the key's codes that it holds."""
+        self.materialize([node for node in walk(nodes) if node.span and key not in (node.span.by or (None,))])
+        if key is None:
+            order, starts = np.arange(len(self.events), dtype=np.int32), np.array([0, len(self.events)])
+        else:
+            groups = self.events.column(key).categories
+            order, starts = sort_by(groups.codes, len(groups.levels))
+            starts = starts[1:] if starts[1] == 0 else starts
+        cuts = np.unique([*np.searchsorted(starts, np.arange(0, len(order), BLOCK_ROWS)), len(starts) - 1])
+        # The largest go first, so that no thread is left alone with one at the end.
+        blocks = sorted(pairwise(cuts), key=lambda cut: starts[cut[0]] - starts[cut[1]])
+
+        def work(cut: tuple[int, int]) -> None:
+            own = starts[cut[0] : cut[1] + 1]
+            if own[-1] > own[0]:
+                with np.errstate(all="ignore"):
+                    visit(Block(self.events, key, order[own[0] : own[-1]], own - own[0], self.known), slice(*cut))
+
+        in_parallel(work, blocks, rows=len(order))
+
+    def materialize(self, nodes: Sequence[Node]) -> None:
+        """Compute window functions for the whole table, each in a sweep by a column of its own key."""
+        entity = self.events.schema.roles["entity"]
+        by_key = defaultdict(list)
+        for node in nodes:
+            assert node.span
+            by_key[entity if entity in node.span.by else next(iter(node.span.by), None)].append(node)
+        for key, own in by_key.items():
+            if missing := [node for node in own if node not in self.known]:
+                self._fill(key, missing)
+
+    def _fill(self, key: str | None, nodes: list[Node]) -> None:
+        results = {node: self._blank(node) for node in nodes}
+
+        def visit(block: Block, _: slice) -> None:
+            for node, result in results.items():
+                if isinstance(result, Categories):
+                    result.codes[block.rows] = block.column(node).categories.codes
+                else:
+                    result.values[block.rows] = block.numbers(node)
+
+        self.sweep(key, nodes, visit)
+        self.known |= results
+
+    def _blank(self, node: Node) -> Column:
+        while node.op == "previous":
+            node = node.args[0]
+        if node.op == "column" and isinstance(column := self.events.column(node.value), Categories):
+            return column.recoded(np.empty(len(self.events), np.int32))
+        return Numbers(np.empty(len(self.events)))

@@ -1,0 +1,1 @@
+"""Where synthetic tables come from: commands, references and the simulator."""

@@ -1,0 +1,93 @@
+"""Columns: what conventional reports show, as the contrast to behaviour."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..compiled import Floats
+from ..engine.rules import Rule
+from ..tables.columns import Categories, Column
+from ..tables.events import Events
+from .distances import jensen_shannon, shares, slices
+from .mechanism import Layer, Metric, NotApplicable, Setup
+from .view import View
+
+MOST_LEVELS = 256
+
+
+def robust_scale(real: Floats) -> Callable[[Floats], Floats]:
+    """asinh((x - median) / spread): linear among the usual values, logarithmic in the tails."""
+    known = real[~np.isnan(real)]
+    low, centre, high = np.percentile(known, [25, 50, 75]) if len(known) else (0, 0, 0)
+    spread = high - low or (known.std() if len(known) else 0) or 1
+    return lambda values: np.arcsinh((values - centre) / spread)
+
+
+def level_shares(column: Categories, real: Categories) -> Floats:
+    """Shares of the real levels and of all others together or, among very many levels, of hashed buckets.
+
+    Keeping the commonest levels instead would favour the table that they were picked from.
+    """
+    if len(real.levels) <= MOST_LEVELS:
+        return shares(column.positions_in(real.text), len(real.levels) + 1)
+    return shares(np.where(column.nulls(), -1, (column.hashes() % MOST_LEVELS).astype(np.int64)), MOST_LEVELS)
+
+
+def correlations(table: np.ndarray) -> Floats:
+    """Pearson's r for each pair of rows of `table`, with nulls at the mean; 0 beside a constant."""
+    known = ~np.isnan(table)
+    filled = np.where(known, table, 0)
+    centred = np.where(known, table - (filled.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None], 0)
+    products = centred @ centred.T
+    spread = np.sqrt(np.diag(products))
+    spread[spread < 1e-9] = np.inf
+    return np.asarray((products / np.outer(spread, spread))[np.triu_indices(len(table), 1)])
+
+
+def null_shares(view: View) -> Floats:
+    return np.array([column.nulls().mean() for column in view.events.columns.values()])
+
+
+def unseen_categories(view: View, reference: View) -> Floats:
+    """Per categorical column, the share of rows whose value the reference lacks."""
+    unseen = []
+    for name, column in view.events.columns.items():
+        if isinstance(column, Categories):
+            known = reference.events.columns[name].categories
+            seen = known.text.take(np.flatnonzero(known.counts()))
+            unseen.append(np.mean(column.positions_in(seen) == len(seen)))
+    return np.array(unseen)
+
+
+def _as_number(real: Column) -> Callable[[Column], Floats]:
+    """A category enters correlations as whether it has its commonest real value."""
+    if isinstance(real, Categories):
+        commonest = real.text.take(np.argsort(-real.counts(), kind="stable")[:1])
+        return lambda column: (column.categories.positions_in(commonest) == 0).astype(float)
+    scale = robust_scale(real.values)
+    return lambda column: scale(column.values)
+
+
+def _build(real: Events, _: Sequence[Rule]) -> Setup:
+    if not real.columns:
+        raise NotApplicable("the table has no columns beside the entity and the time")
+    as_number = {name: _as_number(column) for name, column in real.columns.items()}
+
+    def numbers(view: View, name: str) -> Floats:
+        return view.once(("scaled", name), lambda: as_number[name](view.events.columns[name]))
+
+    def marginal(name: str, own: Column) -> Metric:
+        if isinstance(own, Categories):
+            return Metric(f"column:{name}", lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon)
+        return Metric(f"column:{name}", lambda view: slices(numbers(view, name)))
+
+    metrics = [marginal(name, column) for name, column in real.columns.items()]
+    metrics.append(Metric("null_shares", null_shares))
+    if len(real.columns) > 1:
+        metrics.append(Metric("correlations", lambda v: correlations(np.array([numbers(v, name) for name in as_number]))))
+    if "category" in real.schema.kinds.values():
+        metrics.append(Metric("unseen_categories", unseen_categories, against=True))
+    return Setup(metrics, real)
+
+
+LAYER = Layer("Columns", _build, by_entity=False)

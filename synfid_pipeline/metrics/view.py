@@ -1,0 +1,86 @@
+"""A table as metrics read it: entity by entity, with what several metrics need computed once."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ..compiled import Flags, Floats, Ints, Longs
+from ..engine.grouping import changes, sort_by
+from ..tables.columns import Categories
+from ..tables.events import Events
+from ..tables.times import SECOND
+from .distances import ratio_of
+
+T = TypeVar("T")
+
+
+class View:
+    """Arrays here are per row, entity by entity and in time order, unless they say otherwise."""
+
+    def __init__(self, events: Events) -> None:
+        self.events = events
+        self._kept: dict[object, Any] = {}
+
+    def once(self, key: object, compute: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return cast(T, self._kept[key])
+
+    def _sorted(self) -> tuple[Ints, Longs]:
+        return self.once("order", lambda: sort_by(self.events.entity.codes, self.events.entities))
+
+    @property
+    def order(self) -> Ints:
+        return self._sorted()[0]
+
+    @property
+    def starts(self) -> Longs:
+        """Where each entity's rows begin, and where the last one's end."""
+        return self._sorted()[1][1:]
+
+    @property
+    def entity(self) -> Longs:
+        return self.once("entity", lambda: np.repeat(np.arange(self.events.entities), np.diff(self.starts)))
+
+    @property
+    def first(self) -> Flags:
+        return self.once("first", lambda: changes(self.entity))
+
+    @property
+    def time(self) -> Longs:
+        return self.once("time", lambda: self.events.time[self.order])
+
+    @property
+    def gaps(self) -> Floats:
+        """Seconds since the entity's last row; NaN at its first."""
+        return self.once("gaps", lambda: np.where(self.first, np.nan, np.diff(self.time, prepend=0) / SECOND))
+
+    def numbers(self, role: str) -> Floats:
+        return self.once(("numbers", role), lambda: self.events.role(role).values[self.order])
+
+    def categories(self, role: str) -> Categories:
+        return self.once(("categories", role), lambda: self.events.role(role).categories.take(self.order))
+
+    def earlier(self, values: Floats) -> Floats:
+        """The value at the entity's row before."""
+        return np.where(self.first, np.nan, np.roll(values, 1))
+
+    def count(self, flags: Flags) -> Floats:
+        """Per entity."""
+        return np.add.reduceat(flags, self.starts[:-1], dtype=np.float64)
+
+    def total(self, values: Floats) -> Floats:
+        """Per entity, skipping NaN."""
+        return np.add.reduceat(np.where(np.isnan(values), 0, values), self.starts[:-1])
+
+    def mean(self, values: Floats) -> Floats:
+        """Per entity, skipping NaN."""
+        return ratio_of(self.total(values), self.count(~np.isnan(values)))
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.mean(values)[self.entity]
+
+    def variance(self, values: Floats) -> Floats:
+        """Per entity, the sample variance; NaN with fewer than two values."""
+        return ratio_of(self.total(self.centred(values) ** 2), self.count(~np.isnan(values)) - 1)

@@ -1,0 +1,1 @@
+"""The summary for people: the HTML report, terminal tables, CSV and Markdown."""

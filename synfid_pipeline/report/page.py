@@ -1,0 +1,49 @@
+"""report.html: one offline file."""
+
+from typing import Any
+
+import jinja2
+
+from ..config import Partition
+from ..metrics.layers import TITLES
+from . import figures, tables, wording
+from .content import Content
+
+DETAILED_GENERATORS = 12
+"""Generators past this many, by rank, get tables but no plots, which keeps the file small."""
+_LAYER_ORDER = ("P4", "P1", "P2", "P3", "time", "columns", "downstream", "copying")
+
+
+def render_page(content: Content) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {own.__name__: own for own in (wording.ratio, wording.percent, wording.figure, wording.gap)}
+    environment.filters["count"] = "{:,}".format
+    summary, board = content.summary, content.summary["leaderboard"]
+    plotted = sorted(board, key=lambda row: row["rank"])[:DETAILED_GENERATORS]
+    return environment.get_template("report.html").render(
+        content=content,
+        summary=summary,
+        answers=wording.answers(summary),
+        layers={name: TITLES[name] for name in _LAYER_ORDER if board and name in board[0]["layers"]},
+        generators=[_section(content, row, row in plotted) for row in board],
+        draw=figures,
+        tables=tables,
+        wording=wording,
+    )
+
+
+def _section(content: Content, row: dict[str, Any], plotted: bool) -> dict[str, Any]:
+    result = wording.first_result(content.summary, row)
+    results = [r for r in content.summary["results"] if r["generator"] == row["generator"] and r["seed"] in row["seeds"]]
+    return {
+        "row": row,
+        "result": result,
+        "plots": content.figures[Partition(result["generator"], result["seed"])] if plotted else None,
+        "warnings": list(dict.fromkeys(warning for own in results for warning in own["warnings"])),
+    }

@@ -1,0 +1,117 @@
+"""Whether a table is plausible, and whether a result passes the gates. A failed check names the offending values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..assignment import SizeDistribution, ks_statistic, size_distribution
+from ..engine.nodes import walk
+from ..engine.rules import Rule, columns_of
+from ..tables.events import ALL, Events
+from ..tables.times import DAY
+
+
+class Check(NamedTuple):
+    name: str
+    problems: list[str]
+    offending: dict[str, Any]
+
+
+def columns_present(synthetic: Events, rules: Sequence[Rule]) -> Check:
+    needed, absent = columns_of(rules), synthetic.notes.absent
+    lacking = {
+        name: "missing" if name in absent else "all null"
+        for name, column in synthetic.columns.items()
+        if name in needed and column.nulls().all()
+    }
+    problems = [f"The column {name!r} is {how}; the rules that read it see only nulls." for name, how in lacking.items()]
+    return Check("columns_present", problems, lacking)
+
+
+def classes_plausible(real: Events, synthetic: Events) -> Check:
+    own, known = ({name: float(rows.mean()) for name, rows in e.classes().items()} for e in (synthetic, real))
+    problems, offending = [], {}
+    for name in sorted(own | known):
+        share, expected = own.get(name, 0.0), known.get(name, 0.0)
+        if not expected:
+            pooled = "" if synthetic.ids else " Its entities are drawn from the pooled real sizes."
+            problems.append(f"The class {name!r} is only in the synthetic table, on {share:.1%} of rows.{pooled}")
+        elif not 0.5 <= share / expected <= 2:
+            problems.append(f"The class {name!r} has {share:.1%} of the rows, against {expected:.1%} of the real ones.")
+        else:
+            continue
+        offending[name] = {"real": expected, "synthetic": share}
+    return Check("classes_plausible", problems, offending)
+
+
+def time_span_plausible(real: Events, synthetic: Events) -> Check:
+    first, last = int(real.time[0]), int(real.time[-1])
+    span, margin = last - first, max((last - first) // 20, DAY)
+    outside = int(np.count_nonzero((synthetic.time < first - margin) | (synthetic.time > last + margin)))
+    own_span = int(synthetic.time[-1]) - int(synthetic.time[0])
+    problems = []
+    if outside:
+        problems.append(f"{outside:,} of {len(synthetic):,} rows lie well outside the real time span. They are kept.")
+    if not span / 2 <= own_span <= span * 2:
+        problems.append(
+            f"The times span {own_span / DAY:,.4g} days, against {span / DAY:,.4g} real days. "
+            "If they are in another unit, set `time_unit` for this file."
+        )
+    offending = {"rows_outside": outside, "days": own_span / DAY, "real_days": span / DAY}
+    return Check("time_span_plausible", problems, offending if problems else {})
+
+
+def sizes_match(sizes: SizeDistribution, synthetic: Events) -> Check:
+    """Per class, a KS test at the 0.1% level."""
+    problems, offending = [], {}
+    for name, own in size_distribution(synthetic).items():
+        if name in sizes:
+            ks, limit = ks_statistic(own, sizes[name]), 1.95 * float(np.sqrt(1 / len(own) + 1 / len(sizes[name])))
+            if ks > limit:
+                offending[name] = {"ks": ks, "limit": limit}
+                of = "" if name == ALL else f" in the class {name!r}"
+                problems.append(f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}.")
+    return Check("sizes_match", problems, offending)
+
+
+def id_warnings(synthetic: Events) -> list[str]:
+    if not synthetic.ids or len(synthetic) < 2 or 1 < synthetic.entities < len(synthetic):
+        return []
+    how = "the same on every row" if synthetic.entities == 1 else "different on every row"
+    name = synthetic.schema.roles["entity"]
+    return [f"The id column {name!r} is {how}, and is used as it is. Remove the column to have entities assigned."]
+
+
+def date_warnings(events: Events, rules: Sequence[Rule]) -> list[str]:
+    short = [
+        rule.name
+        for rule in rules
+        if any(n.op == "hour" or (n.span and n.span.window is not None and n.span.window < DAY) for n in walk([rule.when]))
+    ]
+    if not short or len(events) < 2 or any(np.any((t - t[0]) % DAY) for t in (events.time[:1000], events.time)):
+        return []
+    return [
+        f"The times are dates with no time of day, so a day's rows count as simultaneous in {', '.join(short[:5])}"
+        f"{' and others' * (len(short) > 5)}, whose windows are shorter than a day."
+    ]
+
+
+def gates(limits: dict[str, float], result: dict[str, Any]) -> Check:
+    """An undefined figure passes only where the verdict is within noise."""
+    offending = {}
+    for gate, limit in limits.items():
+        scores = result["layers"].get(gate) or result["scopes"][ALL]
+        value = scores["dr_adjusted" if gate in result["layers"] else gate]
+        unrated = [m for m in result["metrics"] if m["layer"] == gate and m["dr_adjusted"] is None]
+        if any(metric["verdict"] == "degraded" for metric in unrated):
+            offending[gate] = {"value": None, "limit": limit}
+        elif scores["verdict"] != "within_noise" if value is None else value > limit:
+            offending[gate] = {"value": value, "limit": limit}
+    problems = [
+        f"{gate} is undefined and not within noise, so it cannot meet the limit of {own['limit']:g}"
+        if own["value"] is None
+        else f"{gate} is {own['value']:.3g}, above the limit of {own['limit']:g}"
+        for gate, own in offending.items()
+    ]
+    return Check("gates", problems, offending)

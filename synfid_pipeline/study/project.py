@@ -1,0 +1,133 @@
+"""A project's study: what is stale and why, what failed, and the files that it publishes."""
+
+import json
+import uuid
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from ..config import Partition, Project
+from ..engine.rules import load_rules
+from ..errors import InputError
+from ..report import tables
+from .cache import JSON, Cache
+from .comparison import Comparison
+from .inputs import Files, files_in, input_paths
+from .real_side import RealSide
+from .steps import Step, Steps
+from .store import Store, digest, read_json, write_atomically
+from .summary import report_content, summarise
+
+
+class Study:
+    """Reads each input once, so make a new one to see later edits."""
+
+    def __init__(self, project: Project, invocation: str | None = None) -> None:
+        self.project, self.config = project, project.config
+        self.invocation = invocation or uuid.uuid4().hex
+        self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent)
+        self.store = Store(project.store)
+        self.files = Files(project, self.store)
+        self.steps = Steps(self.config, self.rules, self.files)
+        self.real = RealSide(self.steps, Cache(self.store, self.invocation))
+
+    @classmethod
+    def load(cls, file: Path, invocation: str | None = None) -> Self:
+        return cls(Project.load(file), invocation)
+
+    def comparison(self, partition: Partition) -> Comparison:
+        return Comparison(self.real, partition)
+
+    def of_partition(self, partition: Partition) -> list[Step]:
+        command = self.files.command_ingredients(partition)
+        return [*([Step("generator_output", command, partition)] if command else []), *self.steps.of_partition(partition)]
+
+    def computed_now(self, step: Step) -> bool:
+        return bool((manifest := self.store.verified(step.key)) and manifest.by == self.invocation)
+
+    # Dagster's history shows each asset's last materialization. These records say what that was
+    # made from, so that an edit which is undone still gets a run, and a dry run can say why.
+
+    def _record(self, step: Step) -> Path:
+        return self.project.dagster_home / "materialized" / f"{digest([step.asset, step.partition])}.json"
+
+    def mark_materialized(self, step: Step) -> None:
+        write_atomically(self._record(step), json.dumps(step.ingredients).encode())
+
+    def stale(self, steps: Iterable[Step]) -> list[Step]:
+        return [s for s in steps if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
+
+    def why(self, step: Step) -> str:
+        if not isinstance(before := read_json(self._record(step)), dict):
+            return "it has not been computed yet"
+        changed = [name for name in step.ingredients | before if before.get(name) != step.ingredients.get(name)]
+        return f"{', '.join(changed)} changed" if changed else "the stored result is missing or damaged"
+
+    def _results_key(self, partition: Partition) -> str:
+        return digest([partition, [step.key for step in self.steps.results(partition)]])
+
+    def _failure_file(self, partition: Partition) -> Path:
+        return self.store.folder / "failures" / f"{self._results_key(partition)}.json"
+
+    def record_failure(self, partition: Partition, error: str) -> None:
+        self.store.subfolder("failures")
+        write_atomically(self._failure_file(partition), json.dumps(error).encode())
+
+    def forget_failure(self, partition: Partition) -> None:
+        self._failure_file(partition).unlink(missing_ok=True)
+
+    def failure(self, partition: Partition) -> str | None:
+        """The error that the partition's present inputs gave."""
+        return error if isinstance(error := read_json(self._failure_file(partition)), str) else None
+
+    def finished(self, partition: Partition) -> bool:
+        return all(self.store.verified(step.key) for step in self.steps.results(partition))
+
+    @cached_property
+    def _outcomes(self) -> tuple[list[Partition], dict[Partition, str], list[Partition]]:
+        """Finished, failed and pending partitions. Results are found by today's inputs, so none is an old one."""
+        finished = [partition for partition in self.config.partitions if self.finished(partition)]
+        errors = {partition: self.failure(partition) for partition in self.config.partitions if partition not in finished}
+        return finished, {p: error for p, error in errors.items() if error}, [p for p in errors if not errors[p]]
+
+    def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Step]:
+        finished, failed, _ = self._outcomes
+        done = {*finished, *assuming_finished}
+        states = {p: self._results_key(p) if p in done else failed.get(p, "") for p in self.config.partitions}
+        return [leaderboard := self.steps.leaderboard(states), self.steps.report(leaderboard)]
+
+    def summary(self) -> dict[str, Any]:
+        return dict(self.real.cache.get(self.final_steps()[0].key, JSON, lambda: summarise(self.real, *self._outcomes)))
+
+    def report(self) -> str:
+        def render() -> str:
+            from ..report.page import render_page  # Matplotlib is slow to import, and an unchanged run needs none.
+
+            return render_page(report_content(self.real, self.summary()))
+
+        return str(self.real.cache.get(self.final_steps()[1].key, JSON, render))
+
+    def publish(self) -> None:
+        """Bring the output folder in line with the store."""
+        summary = self.summary()
+        files = {"report.html": self.report(), **tables.files(summary)}
+        files["summary.json"] = json.dumps(summary, indent=1, allow_nan=False) + "\n"
+        if clash := self._inputs().intersection((self.project.output / name).resolve() for name in files):
+            raise InputError(f"the results would overwrite the input {clash.pop().name}. Set `output` to another folder.")
+        for name, text in files.items():
+            if not (path := self.project.output / name).is_file() or path.read_bytes() != text.encode():
+                write_atomically(path, text.encode())
+
+    def _inputs(self) -> set[Path]:
+        return {file.resolve() for path in input_paths(self.project) for file in files_in(path)}
+
+    def all_steps(self) -> list[Step]:
+        partitioned = [step for partition in self.config.partitions for step in self.of_partition(partition)]
+        return [*self.steps.of_real(), *partitioned, *self.final_steps()]
+
+    def clean(self) -> tuple[int, int]:
+        if self.files.content(self.config.real.path) == "unreadable":
+            raise InputError(f"{self.config.real.path} cannot be read, so every entry would look unreferenced")
+        roots = [step.key for step in self.all_steps()] + [self._results_key(p) for p in self.config.partitions]
+        return self.store.clean(roots, self._inputs())

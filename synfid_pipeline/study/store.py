@@ -1,0 +1,166 @@
+"""Results on disk, under the hash of what they were computed from.
+
+An entry is a Parquet or JSON file and a manifest with its checksum. Each is renamed into place, the
+manifest last, so a kill or a full disk leaves a whole entry or none.
+"""
+
+import hashlib
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from ..errors import InputError
+
+FORMAT = 1
+_ABANDONED_AFTER = 3600
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {path.name}: {error.strerror or error}") from None
+
+
+def write_atomically(path: Path, content: bytes | pa.Buffer) -> None:
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    with writing(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> Any:
+    """None where the file is missing or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+class Manifest(NamedTuple):
+    key: str
+    suffix: str
+    sha256: str
+    by: str
+    """The invocation that computed it."""
+    uses: list[str]
+    """The entries that it was computed from."""
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.entries = folder, folder / "entries"
+        about = read_json(folder / "store.json")
+        if isinstance(about, dict) and about.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"the store in {folder} has format {about['format']}, and this synfid reads format {FORMAT}. "
+                "Upgrade synfid, or set `store` to another folder."
+            )
+        self._marked = about == {"format": FORMAT}
+
+    def subfolder(self, name: str) -> Path:
+        if not self._marked:
+            write_atomically(self.folder / "store.json", json.dumps({"format": FORMAT}).encode())
+            self._marked = True
+        with writing(self.folder):
+            (self.folder / name).mkdir(exist_ok=True)
+        return self.folder / name
+
+    def lock(self, name: str) -> AbstractContextManager[Any]:
+        """Held across processes and machines, and freed when its holder dies."""
+        return FileLock(self.subfolder("locks") / f"{name}.lock")
+
+    def _manifest(self, key: str) -> Manifest | None:
+        try:
+            manifest = Manifest(**read_json(self.entries / f"{key}.manifest"))
+        except TypeError:
+            return None
+        return manifest if manifest.key == key and manifest.suffix in (".parquet", ".json") else None
+
+    def verified(self, key: str) -> Manifest | None:
+        """The manifest of an entry that is there and undamaged."""
+        if not (manifest := self._manifest(key)):
+            return None
+        try:
+            with (self.entries / f"{key}{manifest.suffix}").open("rb") as file:
+                return manifest if hashlib.file_digest(file, "sha256").hexdigest() == manifest.sha256 else None
+        except OSError:
+            return None
+
+    def get(self, key: str) -> Any:
+        """An Arrow table or a JSON value; None where the entry is missing or damaged."""
+        if not (manifest := self._manifest(key)):
+            return None
+        try:
+            content = (self.entries / f"{key}{manifest.suffix}").read_bytes()
+        except OSError:
+            return None
+        if hashlib.sha256(content).hexdigest() != manifest.sha256:
+            return None
+        return pq.ParquetFile(pa.BufferReader(content)).read() if manifest.suffix == ".parquet" else json.loads(content)
+
+    def put(self, key: str, value: Any, by: str, uses: Iterable[str]) -> None:
+        if isinstance(value, pa.Table):
+            pq.write_table(value, sink := pa.BufferOutputStream())
+            suffix, content = ".parquet", sink.getvalue()
+        else:
+            suffix, content = ".json", json.dumps(value, allow_nan=False).encode()
+        manifest = Manifest(key, suffix, hashlib.sha256(content).hexdigest(), by, sorted(uses))
+        write_atomically(self.subfolder("entries") / f"{key}{suffix}", content)
+        write_atomically(self.entries / f"{key}.manifest", json.dumps(manifest._asdict()).encode())
+
+    def drop(self, key: str) -> None:
+        (self.entries / f"{key}.manifest").unlink(missing_ok=True)
+
+    def clean(self, roots: Iterable[str], protected: Collection[Path]) -> tuple[int, int]:
+        """Remove the store's own files that `roots` do not lead to. Returns their number and bytes."""
+        kept, waiting = set(), list(roots)
+        while waiting:
+            if (key := waiting.pop()) not in kept:
+                kept.add(key)
+                waiting += manifest.uses if (manifest := self._manifest(key)) else []
+        sizes = []
+        for path in (path for name in ("entries", "failures", "locks") for path in (self.folder / name).glob("*")):
+            own = re.fullmatch(r"\.?([0-9a-f]{32})\.(parquet|json|manifest|lock)(\.\w+\.partial)?", path.name)
+            if not own or path.resolve() in protected:
+                continue
+            about = os.lstat(path)
+            if time.time() - about.st_mtime > _ABANDONED_AFTER if own[3] else own[1] not in kept:
+                path.unlink(missing_ok=True)
+                sizes.append(about.st_size)
+        return len(sizes), sum(sizes)
+
+
+class Memory:
+    """Stands in for the store in a single comparison."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Any] = {}
+
+    def lock(self, name: str) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def get(self, key: str) -> Any:
+        return self._values.get(key)
+
+    def put(self, key: str, value: Any, by: str, uses: Iterable[str]) -> None:
+        self._values[key] = value

@@ -1,0 +1,1 @@
+"""Reading files, and the typed event table that everything else takes."""

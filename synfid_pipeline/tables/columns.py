@@ -1,0 +1,171 @@
+"""The two kinds of typed column. Either can stand in for the other where a rule needs it to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..compiled import Flags, Floats, Hashes, Ints, kernel, mix
+
+PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+ID_DIGITS = r"^[+-]?(0\d+|\d{16,})$"
+"""Digits that a float would alter: a leading zero, or too many."""
+
+
+def number_text(value: float) -> str:
+    """The one spelling of a number as a category: 7 and 7.0 are both "7"."""
+    return str(int(value)) if float(value).is_integer() else repr(float(value))
+
+
+def matches(text: Any, pattern: str) -> Flags:
+    return np.asarray(pc.fill_null(pc.match_substring_regex(text, pattern), False))
+
+
+def floats_where(text: Any, readable: Flags) -> Floats:
+    return np.asarray(pc.cast(pc.if_else(pa.array(readable), text, None), pa.float64()))
+
+
+def per_row(of_level: Any, codes: Ints, null: Any) -> Any:
+    """Spread a value per level over the rows; the code -1 reads the appended null."""
+    return np.append(of_level, np.array(null, of_level.dtype))[codes]
+
+
+@kernel
+def _number_hashes(values: Floats) -> Hashes:
+    bits = values.view(np.uint64)
+    hashes = np.empty(len(values), np.uint64)
+    for i in range(len(values)):
+        word = bits[i] if values[i] != 0 else np.uint64(0)
+        hashes[i] = mix(word + np.uint64(1)) if values[i] == values[i] else np.uint64(0)
+    return hashes
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: Floats
+    """NaN is null."""
+
+    def take(self, rows: Any) -> "Numbers":
+        return Numbers(self.values[rows])
+
+    def nulls(self) -> Flags:
+        return np.isnan(self.values)
+
+    def hashes(self) -> Hashes:
+        return _number_hashes(self.values)
+
+    @cached_property
+    def categories(self) -> "Categories":
+        codes, levels = pd.factorize(self.values + 0.0)
+        return Categories(codes.astype(np.int32), pa.array(levels))
+
+    def to_arrow(self) -> pa.Array:
+        return pa.array(self.values, from_pandas=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    codes: Ints
+    """Positions in `levels`; -1 is null."""
+    levels: pa.Array
+    """Distinct values. Integers stay integers until `text` is asked for. Not every level need occur."""
+
+    def take(self, rows: Any) -> "Categories":
+        return self.recoded(self.codes[rows])
+
+    def recoded(self, codes: Ints) -> "Categories":
+        """Other rows over the same levels."""
+        other = Categories(codes, self.levels)
+        other.__dict__["_of_levels"] = self._of_levels
+        return other
+
+    def nulls(self) -> Flags:
+        return self.codes < 0
+
+    @cached_property
+    def _of_levels(self) -> "_Levels":
+        return _Levels(self.levels)
+
+    @property
+    def text(self) -> pa.Array:
+        return self._of_levels.text
+
+    @property
+    def level_numbers(self) -> Floats:
+        """NaN for a level that is a word."""
+        return self._of_levels.numbers
+
+    @cached_property
+    def values(self) -> Floats:
+        return per_row(self.level_numbers, self.codes, np.nan)
+
+    @property
+    def categories(self) -> "Categories":
+        return self
+
+    def hashes(self) -> Hashes:
+        return per_row(self._of_levels.hashes, self.codes, 0)
+
+    def counts(self) -> Any:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def positions_in(self, text: pa.Array) -> Ints:
+        """Each row's position among other levels; -1 for a null, and `len(text)` for a value not among them."""
+        positions = pc.fill_null(pc.index_in(self.text, value_set=text), len(text))
+        return per_row(np.asarray(positions), self.codes, -1)
+
+    def only(self, levels: Any) -> "Categories":
+        """Renumber onto these levels, in this order."""
+        renumbered = np.full(len(self.levels), -1, np.int32)
+        renumbered[levels] = np.arange(len(levels))
+        return Categories(per_row(renumbered, self.codes, -1), self.levels.take(levels))
+
+    def compact(self) -> "Categories":
+        used = np.flatnonzero(self.counts())
+        return self if len(used) == len(self.levels) else self.only(used)
+
+    def canonical(self) -> "Categories":
+        """Used levels as sorted text, so codes depend on neither the order of rows nor the file's types."""
+        used = np.flatnonzero(self.counts())
+        return Categories(self.codes, self.text).only(used[np.asarray(pc.sort_indices(self.text.take(used)))])
+
+    def to_arrow(self) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(pa.array(self.codes, mask=self.codes < 0), self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Levels:
+    """What is derived from a set of levels, shared by every selection of a column's rows."""
+
+    levels: pa.Array
+
+    @cached_property
+    def text(self) -> pa.Array:
+        if pa.types.is_floating(self.levels.type):
+            return pa.array([number_text(value) for value in self.levels.to_pylist()], pa.large_string())
+        return pc.cast(self.levels, pa.large_string())
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return floats_where(self.text, matches(self.text, PLAIN_NUMBER))
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        """The category "7" hashes as the number 7 does."""
+        hashes = _number_hashes(self.numbers)
+        words = np.flatnonzero(np.isnan(self.numbers) | matches(self.text, ID_DIGITS + r"|\.\d*0$|[eE+]"))
+        hashes[words] = pd.util.hash_array(np.asarray(self.text.take(words), object), categorize=False)
+        return hashes
+
+
+Column = Numbers | Categories
+
+
+def null_column(rows: int, *, numeric: bool) -> Column:
+    if numeric:
+        return Numbers(np.full(rows, np.nan))
+    return Categories(np.full(rows, -1, np.int32), pa.array([], pa.large_string()))

@@ -1,0 +1,159 @@
+"""The typed event table."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..compiled import Flags, Longs
+from .columns import Categories, Column, Numbers
+from .times import SECOND
+
+Kind = Literal["number", "category", "time"]
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the real table decides for both sides."""
+
+    roles: dict[str, str]
+    kinds: dict[str, Kind]
+    """Every column but the entity and the time."""
+    dated: bool
+
+    def column_of(self, name: str) -> str:
+        return self.roles.get(name, name)
+
+    def roles_of(self, column: str) -> set[str]:
+        return {role for role, own in self.roles.items() if own == column}
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What reading the table found."""
+
+    dropped_rows: int = 0
+    absent: list[str] = field(default_factory=list)
+    """Columns of the real table that this one lacks, and holds as nulls."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Rows in time order. Every entity level has at least one row."""
+
+    schema: Schema
+    time: Longs
+    """Microseconds."""
+    ids: Categories | None
+    columns: dict[str, Column]
+    notes: Notes = field(default_factory=Notes)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def entity(self) -> Categories:
+        assert self.ids is not None, "assign entities first"
+        return self.ids
+
+    @property
+    def entities(self) -> int:
+        return len(self.entity.levels)
+
+    @cached_property
+    def sizes(self) -> Longs:
+        return self.entity.counts()
+
+    def column(self, name: str) -> Column:
+        """A column by its own name, the entity and the time (in seconds) included."""
+        if name == self.schema.roles["entity"]:
+            return self.entity
+        return self._seconds if name == self.schema.roles["time"] else self.columns[name]
+
+    @cached_property
+    def _seconds(self) -> Numbers:
+        return Numbers(self.time / SECOND)
+
+    def role(self, role: str) -> Column:
+        return self.column(self.schema.roles[role])
+
+    def take(self, rows: Any) -> "Events":
+        """These rows, which must keep the time order."""
+        if rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        ids = self.ids and self.ids.take(rows).compact()
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, time=self.time[rows], ids=ids, columns=columns)
+
+    def of_entities(self, chosen: Flags) -> "Events":
+        return self.take(chosen[self.entity.codes])
+
+    def with_ids(self, ids: Categories | None) -> "Events":
+        return replace(self, ids=ids)
+
+    def with_column(self, name: str, column: Column) -> "Events":
+        return replace(self, columns={**self.columns, name: column})
+
+    def keeping(self, names: set[str]) -> "Events":
+        return replace(self, columns={name: column for name, column in self.columns.items() if name in names})
+
+    def classes(self) -> dict[str, Flags]:
+        """The rows of each label value."""
+        if "label" not in self.schema.roles:
+            return {}
+        label = self.role("label").categories
+        return dict(sorted((label.text[i].as_py(), label.codes == i) for i in np.flatnonzero(label.counts())))
+
+    def scopes(self) -> dict[str, Flags]:
+        """Which entities are in each scope: all, and per class those with a row of it."""
+        scopes = {ALL: np.ones(self.entities, bool)}
+        for name, rows in self.classes().items():
+            members = np.zeros(self.entities, bool)
+            members[self.entity.codes[rows]] = True
+            scopes[f"{name} (class)" if name == ALL else name] = members
+        return scopes
+
+    def to_arrow(self) -> pa.Table:
+        roles = self.schema.roles
+        arrays = {roles["entity"]: self.ids.to_arrow()} if self.ids else {}
+        arrays[roles["time"]] = pa.array(self.time, pa.timestamp("us"))
+        arrays |= {name: column.to_arrow() for name, column in self.columns.items()}
+        about = {"schema": asdict(self.schema), "notes": asdict(self.notes)}
+        return pa.table(arrays, metadata={"synfid": json.dumps(about)})
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> "Events":
+        about = json.loads(table.schema.metadata[b"synfid"])
+        schema = Schema(**about["schema"])
+        entity, time = schema.roles["entity"], schema.roles["time"]
+        return cls(
+            schema,
+            np.asarray(table[time].cast(pa.int64())),
+            _stored_categories(table[entity]) if entity in table.column_names else None,
+            {
+                name: _stored_categories(table[name]) if kind == "category" else Numbers(np.asarray(table[name]))
+                for name, kind in schema.kinds.items()
+            },
+            Notes(**about["notes"]),
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table as users read it: dates as dates, numeric times in seconds."""
+        frame = self.to_arrow().to_pandas()
+        if not self.schema.dated:
+            frame[self.schema.roles["time"]] = self.time / SECOND
+        for name, kind in self.schema.kinds.items():
+            if kind == "time":
+                frame[name] = pd.to_datetime(frame[name], unit="s", errors="coerce").dt.round("us")
+        return frame
+
+
+def _stored_categories(values: pa.ChunkedArray) -> Categories:
+    encoded = values.unify_dictionaries().combine_chunks()
+    return Categories(np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary).canonical()

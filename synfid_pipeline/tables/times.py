@@ -1,0 +1,152 @@
+"""Time columns of any spelling as whole microseconds since 1970, UTC."""
+
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..compiled import Longs
+from ..config import ReadOptions
+from ..errors import InputError
+from .columns import matches, per_row
+from .sources import database
+from .values import MISSING, is_text, plain, to_categories, to_numbers, trimmed
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+YEAR = 365 * DAY
+NO_TIME = np.iinfo(np.int64).min
+MICROSECONDS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "d": DAY}
+LATEST = 2**61
+"""Times and windows stay below this, so that their sums and differences fit in 64 bits."""
+
+ISO = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+_CLOCKS = ["", " %H:%M:%S", " %H:%M", " %H:%M:%S.%n", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%z", " %H:%M:%S %z"]
+_NAMED = [
+    f"{weekday}{date} {year}"
+    for weekday in ("", "%a ", "%A ")
+    for date in ("%d %b", "%d %B", "%b %d", "%B %d")
+    for year in ("%y", "%Y")
+]
+_ORDERS = {
+    "day first": ["%d %m %y", "%d %m %Y", "%Y %m %d", *_NAMED],
+    "month first": ["%m %d %y", "%m %d %Y", "%Y %m %d", *_NAMED],
+    "year first": ["%y %m %d"],
+}
+
+
+class Times(NamedTuple):
+    values: Longs
+    """NO_TIME is null."""
+    dated: bool
+    """False where the column held numbers."""
+
+
+def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Times:
+    values = plain(values)
+    if pa.types.is_date(values.type):
+        values = values.cast(pa.timestamp("us"))
+    if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
+        return Times(_scale(values.cast(pa.int64()), values.type.unit, where), pa.types.is_timestamp(values.type))
+    if options.date_format and not is_text(values.type):
+        spelt = to_categories(values)
+        values = pa.chunked_array([spelt.text.take(spelt.to_arrow().indices)])
+    if is_text(values.type):
+        found = trimmed(values)
+        text = pc.if_else(matches(found.levels, MISSING), None, found.levels)
+        present = text.drop_null()
+        if options.date_format or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
+            return Times(per_row(_read_dates(text, where, options.date_format), found.codes, NO_TIME), True)
+        if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():
+            values = text.cast(pa.int64()).take(found.to_arrow().indices)
+        else:
+            values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])
+    if options.time_unit is None:
+        _refuse_packed_dates(values, where)
+    return Times(_scale(values, options.time_unit or "s", where), False)
+
+
+def _scale(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
+    factor = MICROSECONDS[unit]
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_finite(values), values, None)
+    ends = pc.min_max(values).as_py().values()
+    if any(abs(end or 0) * factor >= LATEST for end in ends):
+        raise InputError(f"{where}: {max(ends, key=abs):g} is too large for a time in {unit!r}. Set `time_unit`.")
+    numbers = np.asarray(pc.fill_null(values, 0) if values.null_count else values)
+    if numbers.dtype.kind == "f":
+        # A day's fraction, as spreadsheets write it, is exact only to about a millisecond.
+        step = 1000 if unit == "d" else 1
+        scaled = np.rint(numbers * (factor / step)).astype(np.int64) * step
+    else:
+        whole = numbers.astype(np.int64, copy=False)
+        scaled = whole if factor == 1 else whole // 1000 if unit == "ns" else whole * int(factor)
+    return np.where(np.asarray(values.is_null()), NO_TIME, scaled) if values.null_count else scaled
+
+
+def _refuse_packed_dates(values: pa.ChunkedArray, where: str) -> None:
+    lowest, highest = pc.min_max(values).as_py().values()
+    for clock, form in ((1, "%Y%m%d"), (10**4, "%Y%m%d%H%M"), (10**6, "%Y%m%d%H%M%S")):
+        if lowest is not None and 19500101 * clock <= lowest <= highest < 21000101 * clock:
+            days = np.asarray(values.drop_null()) // clock
+            if np.all((days % 100 >= 1) & (days % 100 <= 31) & (days // 100 % 100 <= 12)):
+                raise InputError(
+                    f"{where}: {lowest:.0f} could be a date or a count of seconds. "
+                    f'Set `date_format: "{form}"` for this file, or set `time_unit`.'
+                )
+
+
+def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
+    connection = database().register("cells", pa.table({"text": text}))
+    query = f"SELECT coalesce(epoch_us({expression}), {NO_TIME}) AS time FROM cells"
+    return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
+
+
+def _read_dates(text: pa.Array, where: str, date_format: str | None) -> Longs:
+    present = np.asarray(text.is_valid())
+    if date_format:
+        try:
+            readings = {"": _select("try_strptime(text, ?)", text, date_format)}
+        except duckdb.Error:
+            raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
+    else:
+        readings = _readings(text, present)
+    unread = {order: present & (reading == NO_TIME) for order, reading in readings.items()}
+    whole = {order: readings[order] for order in readings if not unread[order].any()}
+    if not whole:
+        failed = min(unread.values(), key=np.sum)
+        raise InputError(
+            f"{where}: cannot read {text[int(np.argmax(failed))].as_py()!r} as a time "
+            f"({failed.sum():,} such value(s)). Correct it, or set `date_format` for this file."
+        )
+    (order, reading), *others = whole.items()
+    for other_order, other in others:
+        # Nearly every dd/mm/yy column also reads as yy/mm/dd; that is a real doubt only if it spans less time.
+        doubtful = other_order != "year first" or np.ptp(other[present]) < np.ptp(reading[present])
+        if doubtful and (other != reading).any():
+            raise InputError(
+                f"{where}: {text[int(np.argmax(other != reading))].as_py()!r} could be {order} or {other_order}, and "
+                'no other value settles it. Set `date_format` for this file, such as "%d/%m/%Y %H:%M".'
+            )
+    return reading
+
+
+def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
+    """The column under each order of day, month and year. ISO 8601 values have only one."""
+    # The cast takes a zone only after seconds, and with no space before it.
+    iso = pc.replace_substring_regex(text, r"([ T]\d\d?:\d\d)( ?(Z|[+-]\d\d:?\d*))$", r"\1:00\2")
+    iso = pc.replace_substring_regex(iso, r" ([+-]\d\d:?\d*)$", r"\1")
+    is_iso = matches(text, ISO) & ~matches(text, r"(?i)[ap]m$")
+    known = _select("try_cast(text AS TIMESTAMPTZ)", pc.if_else(is_iso, iso, None))
+    if not (present & (known == NO_TIME)).any():
+        return {"": known}
+    spaced = pc.replace_substring_regex(text, r"^(\w+)[-/.](\w+)[-/.](\d+)T?", r"\1 \2 \3 ")
+    spaced = pc.utf8_trim_whitespace(pc.replace_substring_regex(spaced, r"[,\s\x{a0}\x{202f}]+", " "))
+    readings = {}
+    for order, dates in _ORDERS.items():
+        formats = [date + clock for date in dates for clock in _CLOCKS]
+        readings[order] = np.where(known == NO_TIME, _select("try_strptime(text, ?)", spaced, formats), known)
+    return readings

@@ -1,0 +1,177 @@
+"""Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..compiled import Flags, Floats, Ints, Longs, kernel
+from ..errors import InputError
+from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches, per_row
+
+MISSING = r"(?i)^(na|n/a|#n/a|<na>|nan|nat|null|none|\\n|-)$"
+"""How exports spell a missing value. Among words these are values: NA is Namibia."""
+_INFINITE = r"(?i)^[+-]?inf(inity)?$"
+_TRUE, _FALSE = r"(?i)^(true|t|yes|y)$", r"(?i)^(false|f|no|n)$"
+_WITH_MARK = {
+    ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
+    ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
+}
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The same values as text, whole numbers, float64 or times."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        if pa.types.is_string_view(kind.value_type):
+            values = values.cast(pa.dictionary(kind.index_type, pa.large_string()))
+        return plain(values.cast(values.type.value_type))
+    if pa.types.is_boolean(kind):
+        return values.cast(pa.int64())
+    if pa.types.is_float32(kind) or pa.types.is_float16(kind):
+        # Through the shortest decimal, so that a float32 0.1 is 0.1 and not 0.10000000149.
+        return values.cast(pa.float32()).cast(pa.large_string()).cast(pa.float64())
+    if pa.types.is_null(kind) or pa.types.is_string_view(kind) or pa.types.is_decimal(kind) or pa.types.is_time(kind):
+        return values.cast(pa.large_string())
+    if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
+        return values
+    spelt = [value.hex() if isinstance(value, bytes) else value and str(value) for value in values.to_pylist()]
+    return pa.chunked_array([[value or None for value in spelt]], pa.large_string())
+
+
+def distinct(values: pa.ChunkedArray | pa.Array) -> Categories:
+    encoded = pc.dictionary_encode(values)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+    indices = pc.fill_null(encoded.indices, -1) if encoded.null_count else encoded.indices
+    return Categories(np.asarray(indices), encoded.dictionary)
+
+
+def trimmed(values: pa.ChunkedArray) -> Categories:
+    """Distinct text without surrounding spaces; blank text is null."""
+    found = distinct(values)
+    return _respell(found, pc.utf8_trim_whitespace(found.levels))
+
+
+def _respell(column: Categories, levels: pa.Array) -> Categories:
+    blank = pc.equal(pc.binary_length(levels), 0)
+    if levels.equals(column.levels) and not pc.any(blank).as_py():
+        return column
+    merged = distinct(pc.if_else(blank, None, levels))
+    return Categories(per_row(merged.codes, column.codes, -1), merged.levels)
+
+
+@kernel
+def _offsets(values: Longs, lowest: int) -> Ints:
+    codes = np.empty(len(values), np.int32)
+    for i in range(len(values)):
+        codes[i] = values[i] - lowest
+    return codes
+
+
+def to_categories(values: pa.ChunkedArray) -> Categories:
+    values = plain(values)
+    if pa.types.is_integer(values.type):
+        if len(values) and not values.null_count:
+            array = values.to_numpy()
+            lowest, highest = int(array.min()), int(array.max())
+            if highest - lowest <= len(values) and highest < 2**62:  # Dense ids are their own codes.
+                codes = _offsets(np.ascontiguousarray(array, np.int64), lowest)
+                return Categories(codes, pa.array(np.arange(lowest, highest + 1)))
+        return distinct(values)
+    if pa.types.is_floating(values.type):
+        found = distinct(values)
+        levels = np.asarray(found.levels) + 0.0
+        finite = np.isfinite(levels)
+        whole = np.all((levels[finite] % 1 == 0) & (np.abs(levels[finite]) < 2**62))
+        merged = distinct(pa.array(levels, mask=~finite).cast(pa.int64() if whole else pa.float64(), safe=False))
+        return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
+    found = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
+    return _respell(found, _one_spelling(found.levels))
+
+
+def _all_match(levels: pa.Array, pattern: str) -> bool:
+    # The first few levels nearly always settle it, which spares a pass over a million ids.
+    return bool(matches(levels[:20], pattern).all() and matches(levels, pattern).all())
+
+
+def _one_spelling(levels: pa.Array) -> pa.Array:
+    if _all_match(levels, f"(?i:^(true|false)$)|{MISSING}") and matches(levels, "(?i)^(true|false)$").any():
+        spelt = pc.if_else(matches(levels, _TRUE), "1", pc.if_else(matches(levels, _FALSE), "0", ""))
+        return spelt.cast(levels.type)
+    if _all_match(levels, rf"^-?\d+([.,]\d+)?$|{MISSING}") and not matches(levels, MISSING).all():
+        levels = pc.if_else(matches(levels, MISSING), pa.scalar("", levels.type), levels)
+    elif not pc.any(pc.ends_with(levels, ".0")).as_py():
+        return levels
+    return pc.replace_substring_regex(levels, r"^(-?\d+)(\.0+|,00?)$", r"\1")
+
+
+def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
+    """Whether a column without a role holds quantities, rather than words or ids."""
+    values = plain(values)
+    if pa.types.is_integer(values.type):
+        return all(abs(end or 0) < 10**15 for end in pc.min_max(values).as_py().values())
+    if not is_text(values.type):
+        return bool(pa.types.is_floating(values.type) or pa.types.is_duration(values.type))
+    levels = trimmed(values).levels
+    words = f"(?i:^(true|false)$)|{_INFINITE}|{MISSING}"
+    readable = any(
+        _all_match(_bare(levels), f"{pattern}|{words}") for mark, pattern in _WITH_MARK.items() if decimal in (None, mark)
+    )
+    return readable and not matches(levels, ID_DIGITS).any() and not (len(levels) and matches(levels, MISSING).all())
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    """Without currency signs, grouping spaces and accountants' brackets."""
+    text = pc.replace_substring_regex(text, r"\s*\p{Sc}\s*", "")
+    text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
+    return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(\d.*)-$", r"-\1\2\3")
+
+
+def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, strict: bool) -> tuple[Floats, int]:
+    """Floats with NaN for null, and the count of unreadable values, which `strict` refuses."""
+    values = plain(values)
+    if pa.types.is_duration(values.type):
+        return np.asarray(values.to_numpy() / np.timedelta64(1, "s")), 0
+    if pa.types.is_temporal(values.type):
+        raise InputError(f"{where} holds dates, where numbers are needed")
+    if not is_text(values.type):
+        return np.ascontiguousarray(values.cast(pa.float64(), safe=False).to_numpy()), 0
+    found = trimmed(values)
+    numbers = _read_numbers(found.levels, where, decimal)
+    unread: Flags = np.isnan(numbers)
+    if unread.any():
+        for pattern, value in ((_TRUE, 1.0), (_FALSE, 0.0), (_INFINITE, np.inf)):
+            numbers[matches(found.levels, pattern)] = value
+        unread = np.isnan(numbers) & ~matches(found.levels, MISSING)
+    if strict and unread.any():
+        level = int(np.argmax(unread))
+        raise InputError(
+            f"{where}: {found.levels[level].as_py()!r} in data row {np.argmax(found.codes == level) + 1} is not a "
+            "number. Correct it or, if the decimal mark is the cause, set `decimal`."
+        )
+    return per_row(numbers, found.codes, np.nan), int(found.counts()[unread].sum())
+
+
+def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
+    if decimal != "," and (readable := matches(text, PLAIN_NUMBER)).all():
+        return floats_where(text, readable).copy()
+    text = _bare(text)
+    readings = []
+    for mark in [decimal] if decimal else _WITH_MARK:
+        ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
+        readings.append(floats_where(pc.replace_substring(ungrouped, ",", "."), matches(text, _WITH_MARK[mark])))
+    readings.sort(key=lambda reading: np.isnan(reading).sum())
+    best, other = readings[0], readings[-1]
+    if np.isnan(best).sum() == np.isnan(other).sum():
+        differ = (np.abs(best - other) > 0) & matches(text, ",")
+        if differ.any():
+            level = int(np.argmax(differ))
+            raise InputError(
+                f"{where}: {text[level].as_py()!r} could be {best[level]:g} or {other[level]:g}. "
+                'Set `decimal` to "." or "," for this file.'
+            )
+    return best.copy()
