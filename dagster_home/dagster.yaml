@@ -9,3 +9,9 @@ run_queue:
   dequeue_interval_seconds: 1
 code_servers:
   local_startup_timeout: 300
+nux:
+  enabled: false
+# Generators' output goes to the event log, so no helper processes need to tail the console.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

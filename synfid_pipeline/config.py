@@ -1,6 +1,7 @@
 """synfid.yaml as validated models."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
@@ -112,6 +113,13 @@ class Schedule(Model):
     timezone: str = "UTC"
     """An IANA time zone, such as Europe/London."""
 
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        if len(cron.split()) != 5 and not cron.startswith("@"):
+            raise ValueError(f"{cron!r} is not a cron schedule: it takes five fields, as in '0 2 * * *'")
+        return cron
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, zone: str) -> str:
@@ -214,6 +222,19 @@ class Config(Method):
     @property
     def partitions(self) -> list[Partition]:
         return [Partition(name, seed) for name in sorted(self.generators) for seed in self.seeds]
+
+    def select(self, generators: Collection[str], seeds: Collection[int]) -> list[Partition]:
+        """The partitions of these generators and seeds; an empty collection means all."""
+        for name in generators:
+            if name not in self.generators:
+                raise InputError(f"the config has no generator {name!r}. {suggest(name, self.generators)}")
+        for seed in seeds:
+            if seed not in self.seeds:
+                raise InputError(f"the config has no seed {seed}. Add it to `seeds`, which is {self.seeds}.")
+        names, numbers = generators or self.generators, seeds or self.seeds
+        return [
+            partition for partition in self.partitions if partition.generator in names and partition.seed in numbers
+        ]
 
     @model_validator(mode="after")
     def _partition_limit(self) -> Self:

@@ -32,7 +32,12 @@ def compute_entity_size_distribution(real: Any, entity_col: str, class_col: str 
 
 
 def assign_synthetic_entities(
-    synthetic: Any, size_distribution: SizeDistribution, time_col: str, seed: int = 42, *, assignment: str = "consecutive"
+    synthetic: Any,
+    size_distribution: SizeDistribution,
+    time_col: str,
+    seed: int = 42,
+    *,
+    assignment: str = "consecutive",
 ) -> pd.DataFrame:
     """The synthetic rows, whole, with ids `syn_<class>_<k>` in the real table's entity column.
 
@@ -47,7 +52,11 @@ def assign_synthetic_entities(
     stamps = source.column(time_col)
     # Only the order matters here, so whole numbers of any unit can stay as they are.
     unit = ReadOptions(time_unit="us" if pa.types.is_integer(stamps.type) else "s")
-    time = to_times(stamps, f"{source.shown}, column {time_col!r}", source.options.model_copy(update=unit.model_dump(exclude_none=True))).values
+    time = to_times(
+        stamps,
+        f"{source.shown}, column {time_col!r}",
+        source.options.model_copy(update=unit.model_dump(exclude_none=True)),
+    ).values
     if not len(rows := np.flatnonzero(time != NO_TIME)):
         raise InputError(f"{source.shown} has no row with a time")
     others = [name for name in source.names if name not in (source.require(time_col), source.find(entity_col))]

@@ -8,14 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from ..config import LAYER_NAMES, Method, Partition
 from ..documents import validate
 from ..engine.rules import RuleSet, check_names, check_types, columns_of
-from ..engine.triggers import run_rules
+from ..engine.triggers import run_rules, trigger_frame
 from ..report.content import Content
 from ..report.tables import leaderboard_markdown
 from ..study import checks
@@ -79,7 +77,9 @@ def evaluate(
     given = {"columns": columns, "time_unit": time_unit, "assignment": assignment, "seeds": [seed], "layers": wanted}
     method = validate(Method, given, "evaluate")
     rule_set, time = rules_of(rules, method.columns), method.columns["time"]
-    tables = Tables(source_of(real, "the real table", time), source_of(synthetic, "the synthetic table", time), method.time_unit)
+    tables = Tables(
+        source_of(real, "the real table", time), source_of(synthetic, "the synthetic table", time), method.time_unit
+    )
     side = RealSide(Steps(method, rule_set, tables), Cache(Memory(), ""))
     return Evaluation(report_content(side, summarise(side, [Partition("synthetic", method.seeds[0])], {}, [])))
 
@@ -94,7 +94,9 @@ def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str)
     return events
 
 
-def trigger_table(real: Any, *, columns: Mapping[str, str], rules: Rules = "standard", time_unit: str | None = None) -> pd.DataFrame:
+def trigger_table(
+    real: Any, *, columns: Mapping[str, str], rules: Rules = "standard", time_unit: str | None = None
+) -> pd.DataFrame:
     """A row per entity, sorted by id, and a boolean column per rule: whether it ever triggers.
 
     `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
@@ -102,9 +104,6 @@ def trigger_table(real: Any, *, columns: Mapping[str, str], rules: Rules = "stan
     method = validate(Method, {"columns": columns, "time_unit": time_unit}, "trigger_table")
     rule_set = rules_of(rules, method.columns)
     events = events_for_rules(source_of(real, "the real table", method.columns["time"]), method, rule_set)
-    order = np.asarray(pc.sort_indices(events.entity.levels))
-    tables = zip(rule_set.active, run_rules(events, rule_set.active), strict=True)
-    index = pd.Index(events.entity.levels.take(order).to_pandas(), name=method.columns["entity"])
-    frame = pd.DataFrame({rule.name: table.triggered[order] for rule, table in tables}, index=index)
+    frame = trigger_frame(events, rule_set.active, run_rules(events, rule_set.active))
     frame.attrs = {"skipped_rules": rule_set.skipped, "dropped_rows": events.notes.dropped_rows}
     return frame

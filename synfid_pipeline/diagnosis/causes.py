@@ -42,7 +42,9 @@ def _control_matters(rule: dict[str, Any]) -> bool:
     return (control_share(rule) or 0) >= _ENOUGH and (rule["dr"] or 0) > 4
 
 
-def diagnose(real: Events, synthetic: Events, rule: Rule, scores: dict[str, Any], assigner: Assigner | None) -> list[Cause]:
+def diagnose(
+    real: Events, synthetic: Events, rule: Rule, scores: dict[str, Any], assigner: Assigner | None
+) -> list[Cause]:
     """Causes, the likeliest first; none where the gap is noise. `assigner` is None for native entities."""
     causes = []
     if scores["verdict"] == "degraded":

@@ -89,7 +89,9 @@ def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[dict
     transfers = []
     for target in ALERT_RATES if len(ranked) else ():
         threshold = sign * ranked[min(int(target * len(synthetic)), len(ranked) - 1)]
-        alerts = {side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))}
+        alerts = {
+            side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))
+        }
         transfers.append({"target": target, "op": op, "threshold": float(threshold), **alerts})
     return transfers
 

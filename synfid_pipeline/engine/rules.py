@@ -167,7 +167,9 @@ def check_names(rules: Iterable[Rule], roles: dict[str, str], columns: list[str]
     for rule in rules:
         for node, spot in rule.spots.items():
             if node.op == "column" and node.value not in columns:
-                raise spot.error(f"no role or column is named {node.value!r}. {suggest(node.value, [*columns, *roles])}")
+                raise spot.error(
+                    f"no role or column is named {node.value!r}. {suggest(node.value, [*columns, *roles])}"
+                )
 
 
 def check_types(rules: Iterable[Rule], real: Events) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..compiled import Flags, Floats, in_parallel
 from ..tables.columns import Categories, Column, Numbers
@@ -68,6 +70,13 @@ def run_rules(events: Events, rules: Sequence[Rule]) -> list[Triggers]:
         Triggers(beyond(peaks := wanted[_gated(test)], test.op, test.threshold), peaks if rule.test else None)
         for rule, test in zip(rules, tests, strict=True)
     ]
+
+
+def trigger_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> pd.DataFrame:
+    """A row per entity, sorted by id, and a column per rule."""
+    order = np.asarray(pc.sort_indices(events.entity.levels))
+    index = pd.Index(events.entity.levels.take(order).to_pandas(), name=events.schema.roles["entity"])
+    return pd.DataFrame({rule.name: own.triggered[order] for rule, own in zip(rules, tables, strict=True)}, index=index)
 
 
 def _gated(test: Test) -> tuple[Node, float]:

@@ -18,7 +18,9 @@ from ..processes import guarded
 _LAST_LINES = 8
 
 
-def run_command(generator: Command, project: Project, seed: int, scratch: Path, log: Callable[[str], object]) -> pa.Table:
+def run_command(
+    generator: Command, project: Project, seed: int, scratch: Path, log: Callable[[str], object]
+) -> pa.Table:
     """The table that the command writes. What it prints goes to `log` as it comes."""
     for name in generator.inputs:
         if not project.path(name).exists():
@@ -60,5 +62,7 @@ def _run(command: list[str], limit: float, cwd: Path, folder: Path, log: Callabl
                 if text := stream.read().strip():
                     log(text[-20_000:])
         if process.returncode is None:
-            raise InputError(f"the command was stopped at its time limit of {limit:g} s. Raise `timeout` if it needs more.")
+            raise InputError(
+                f"the command was stopped at its time limit of {limit:g} s. Raise `timeout` if it needs more."
+            )
         return f"exited with status {process.returncode}" if process.returncode else None

@@ -94,7 +94,9 @@ def _ordinary(holders: pd.DataFrame, random: np.random.Generator) -> pd.DataFram
     card = np.repeat(holders.index, holders["size"]).to_numpy()
     own, count = holders.iloc[card].reset_index(drop=True), len(card)
     first = (np.diff(card, prepend=-1) > 0) | (random.random(count) > 0.1)
-    favourites = _popular(len(holders) * 4, random).reshape(-1, 4)[card, random.choice(4, count, p=[0.5, 0.25, 0.15, 0.1])]
+    favourites = _popular(len(holders) * 4, random).reshape(-1, 4)[
+        card, random.choice(4, count, p=[0.5, 0.25, 0.15, 0.1])
+    ]
 
     def mostly(usual: object, other: object, chance: float) -> np.ndarray:
         return np.asarray(np.where(random.random(count) < chance, np.asarray(other), np.asarray(usual)))

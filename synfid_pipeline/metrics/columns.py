@@ -78,13 +78,17 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
 
     def marginal(name: str, own: Column) -> Metric:
         if isinstance(own, Categories):
-            return Metric(f"column:{name}", lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon)
+            return Metric(
+                f"column:{name}", lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon
+            )
         return Metric(f"column:{name}", lambda view: slices(numbers(view, name)))
 
     metrics = [marginal(name, column) for name, column in real.columns.items()]
     metrics.append(Metric("null_shares", null_shares))
     if len(real.columns) > 1:
-        metrics.append(Metric("correlations", lambda v: correlations(np.array([numbers(v, name) for name in as_number]))))
+        metrics.append(
+            Metric("correlations", lambda v: correlations(np.array([numbers(v, name) for name in as_number])))
+        )
     if "category" in real.schema.kinds.values():
         metrics.append(Metric("unseen_categories", unseen_categories, against=True))
     return Setup(metrics, real)

@@ -16,7 +16,6 @@ from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
 from .mechanism import Layer, Metric, NotApplicable, Setup
-from .view import View
 
 MOST_ROWS = 60_000
 """Per real part. The rehearsals fit dozens of models."""

@@ -157,7 +157,9 @@ class Judge:
             if metric not in measurable:
                 return unavailable(self.name, name, "the real table has no values for it")
             gap, adjusted = distance(real[name], own[name]), distance(control[name], own[name])
-            baseline, adjusted_baseline = (noise.baseline_of(pairs[name], distance) for pairs in (halves, adjusted_halves))
+            baseline, adjusted_baseline = (
+                noise.baseline_of(pairs[name], distance) for pairs in (halves, adjusted_halves)
+            )
             pairs, equal_size = rehearsals[name], metric.equal_size or controlled
             band = noise.noise_band(
                 1 - (1 - pairs) ** (1 + 2.0**sizes.level) if metric.by_chance else pairs,

@@ -52,7 +52,10 @@ def leaderboard(results: Sequence[Entry]) -> list[Entry]:
         row["tied_with"] = [
             other["generator"]
             for other in peers
-            if other is not row and row["by_seed"] and other["by_seed"] and indistinguishable(row["by_seed"], other["by_seed"])
+            if other is not row
+            and row["by_seed"]
+            and other["by_seed"]
+            and indistinguishable(row["by_seed"], other["by_seed"])
         ]
     return rows
 
@@ -71,7 +74,8 @@ def _row(results: Sequence[Entry]) -> Entry:
         "spread": float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
         "verdict": _usual_verdict(scopes),
         "layers": {
-            name: {"dr_adjusted": _mean(own, "dr_adjusted"), "verdict": _usual_verdict(own)} for name, own in layers.items()
+            name: {"dr_adjusted": _mean(own, "dr_adjusted"), "verdict": _usual_verdict(own)}
+            for name, own in layers.items()
         },
         "auc_gap": _mean(auc, "gap"),
     }

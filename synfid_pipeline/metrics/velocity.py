@@ -117,7 +117,9 @@ def velocity_fidelity(
             warnings.append(f"No synthetic entity is in the scope {scope!r}, so its figures are undefined.")
         elif whole["dr"] is None or whole["dr_adjusted"] is None:
             warnings.append(f"In the scope {scope!r} the baseline is 0 or has too few entities, so DR is undefined.")
-        elif position == 0 and (flat := [name for name in each if None in (each[name]["dr"], each[name]["dr_adjusted"])]):
+        elif position == 0 and (
+            flat := [name for name in each if None in (each[name]["dr"], each[name]["dr_adjusted"])]
+        ):
             warnings.append(f"{len(flat)} rule(s) have a baseline of 0, and so no ratio: {', '.join(flat[:5])}.")
     return scopes, warnings
 

@@ -52,7 +52,13 @@ def svg(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
             figure = Figure((3.9, 2.7), layout="constrained")
             draw(axes := figure.add_subplot(), *args, **kwargs)
             if labels := axes.get_legend_handles_labels()[1]:
-                figure.legend(loc="outside upper center", ncols=min(len(labels), 4), columnspacing=0.9, handlelength=1.5, handletextpad=0.4)
+                figure.legend(
+                    loc="outside upper center",
+                    ncols=min(len(labels), 4),
+                    columnspacing=0.9,
+                    handlelength=1.5,
+                    handletextpad=0.4,
+                )
             figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
@@ -99,7 +105,9 @@ def scale(axes: Axes, which: str, values: Any, *, log: bool | None = None) -> No
         getattr(axes, f"set_{which}scale")("log")
         low, high = positive.min() / 1.4, positive.max() * 1.4
         getattr(axes, f"set_{which}lim")(low, high)
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,), numticks=6))
+        axis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,), numticks=6)
+        )
         axis.set_minor_locator(NullLocator())
     else:
         axis.set_major_locator(MaxNLocator(4))

@@ -17,7 +17,9 @@ Data = dict[str, Any]
 
 @svg
 def entity_sizes(axes: Axes, shapes: Data) -> None:
-    at_least = {side: np.where(floats(shapes[side]["at_least"]) > 0, shapes[side]["at_least"], np.nan) for side in _SIDES}
+    at_least = {
+        side: np.where(floats(shapes[side]["at_least"]) > 0, shapes[side]["at_least"], np.nan) for side in _SIDES
+    }
     for side, shares in at_least.items():
         line(axes, side, shapes["sizes"], shares, marker="o" if np.isfinite(shares).sum() < 3 else "")
     scale(axes, "x", shapes["sizes"], log=True)
@@ -44,7 +46,9 @@ def trigger_rates(axes: Axes, rules: dict[str, Data], assigned: bool) -> None:
     reference = "control" if assigned else "real"
     centre, band = (floats([rules[name][key] for name in names]) for key in (reference, "noise_band"))
     reach = [np.minimum(band, centre), np.minimum(band, 1 - centre)]
-    axes.errorbar(centre, places[reference], xerr=reach, fmt="none", ecolor=INK, elinewidth=0.9, capsize=1.8, label="noise")
+    axes.errorbar(
+        centre, places[reference], xerr=reach, fmt="none", ecolor=INK, elinewidth=0.9, capsize=1.8, label="noise"
+    )
     rows(axes, names, 0.33 if assigned else 0.25)
     axes.set(xlabel="entities that trigger", xlim=(0, None))
 
@@ -64,7 +68,9 @@ def radar(axes: Axes, layers: dict[str, Data]) -> None:
     axes.fill(x, y, color=COLOURS["real"], alpha=0.2, linewidth=0, label="ratio up to 1")
     closed = np.append(radii, radii[0])
     known = np.isfinite(closed)
-    axes.plot((x * closed)[known], (y * closed)[known], "o-", color=COLOURS["synthetic"], markersize=4, label="synthetic")
+    axes.plot(
+        (x * closed)[known], (y * closed)[known], "o-", color=COLOURS["synthetic"], markersize=4, label="synthetic"
+    )
     for i, (title, value) in enumerate(zip(names.values(), ratios, strict=True)):
         axes.plot([0, x[i] * decades], [0, y[i] * decades], color="#CCCCCC", linewidth=0.7, zorder=0)
         text = title + ("\n" if x[i] else ": ") + wording.ratio(None if np.isnan(value) else value)
@@ -88,7 +94,10 @@ def _ratio_rows(axes: Axes, board: list[Data], series: list[tuple[str, str, str,
 @svg
 def columns_against_behaviour(axes: Axes, board: list[Data]) -> None:
     columns = [[row["layers"]["columns"]["dr_adjusted"]] for row in board]
-    series = [("columns", COLOURS["real"], "s", columns), ("rules (DR)", COLOURS["synthetic"], "o", [[r["dr"]] for r in board])]
+    series = [
+        ("columns", COLOURS["real"], "s", columns),
+        ("rules (DR)", COLOURS["synthetic"], "o", [[r["dr"]] for r in board]),
+    ]
     _ratio_rows(axes, board, series)
     axes.set_xlabel("gap over noise")
 
@@ -111,7 +120,11 @@ def threshold_curves(axes: Axes, curves: Data) -> None:
     axes.axvline(curves["threshold"], color=INK, linewidth=0.8)
     scale(axes, "x", curves["thresholds"], log=None if curves["threshold"] > 0 else False)
     as_percent(axes.yaxis)
-    axes.set(xlabel=f"threshold (the rule's is {wording.figure(curves['threshold'])})", ylabel="entities that trigger", ylim=(0, None))
+    axes.set(
+        xlabel=f"threshold (the rule's is {wording.figure(curves['threshold'])})",
+        ylabel="entities that trigger",
+        ylim=(0, None),
+    )
 
 
 @svg

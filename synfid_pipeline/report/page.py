@@ -40,7 +40,9 @@ def render_page(content: Content) -> str:
 
 def _section(content: Content, row: dict[str, Any], plotted: bool) -> dict[str, Any]:
     result = wording.first_result(content.summary, row)
-    results = [r for r in content.summary["results"] if r["generator"] == row["generator"] and r["seed"] in row["seeds"]]
+    results = [
+        r for r in content.summary["results"] if r["generator"] == row["generator"] and r["seed"] in row["seeds"]
+    ]
     return {
         "row": row,
         "result": result,

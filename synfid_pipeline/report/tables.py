@@ -10,7 +10,18 @@ from . import wording
 
 Summary = dict[str, Any]
 LEADERBOARD_HEADS = ["Rank", "Generator", "B_VR", "DR", "Control DR", "Adjusted DR", "Verdict", "Remarks"]
-_BOARD_FIELDS = ("entities", "rank", "generator", "b_vr", "dr", "dr_control", "adjusted_gap", "dr_adjusted", "spread", "verdict")
+_BOARD_FIELDS = (
+    "entities",
+    "rank",
+    "generator",
+    "b_vr",
+    "dr",
+    "dr_control",
+    "adjusted_gap",
+    "dr_adjusted",
+    "spread",
+    "verdict",
+)
 _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "verdict")
 
 
@@ -36,7 +47,9 @@ def by_kind(summary: Summary) -> dict[str, list[dict[str, Any]]]:
 def problems(summary: Summary) -> list[str]:
     """Failed partitions, failed gates, and partitions not yet run."""
     lines = [f"Failed: {own['generator']}, seed {own['seed']}: {own['error']}" for own in summary["failed"]]
-    lines += [f"Gate failed: {r['generator']}, seed {r['seed']}: {g}" for r in summary["results"] for g in r["failed_gates"]]
+    lines += [
+        f"Gate failed: {r['generator']}, seed {r['seed']}: {g}" for r in summary["results"] for g in r["failed_gates"]
+    ]
     if pending := [f"{own['generator']} (seed {own['seed']})" for own in summary["pending"]]:
         lines.append(f"Not yet run on today's inputs: {', '.join(pending[:12])}{', ...' * (len(pending) > 12)}")
     return lines
@@ -44,7 +57,11 @@ def problems(summary: Summary) -> list[str]:
 
 def as_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the leading quote that marks it as text."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
@@ -52,27 +69,31 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
     return text.getvalue()
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$@#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", wording.printable(text))
 
 
 def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(map(_escaped, row))} |\n" for row in (heads, ["---"] * len(heads), *rows))
+    return "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in (heads, ["---"] * len(heads), *rows))
 
 
 def leaderboard_markdown(summary: Summary) -> str:
-    blocks = [f"## {_escaped(summary['title'])}\n"] * bool(summary["title"])
+    blocks = [f"## {escaped(summary['title'])}\n"] * bool(summary["title"])
     for kind, rows in by_kind(summary).items():
         blocks += [f"### {wording.KINDS[kind]}\n", _markdown(LEADERBOARD_HEADS, map(leaderboard_cells, rows))]
         blocks += [f"{wording.CAVEAT}\n"] * (kind == "assigned")
-    return "\n".join(blocks + [f"- {_escaped(line)}\n" for line in problems(summary)])
+    return "\n".join(blocks + [f"- {escaped(line)}\n" for line in problems(summary)])
 
 
 def files(summary: Summary) -> dict[str, str]:
     board: list[list[Any]] = [[*_BOARD_FIELDS, "seeds", "remarks"]]
     board += [[*(r[f] for f in _BOARD_FIELDS), len(r["seeds"]), wording.remarks(r)] for r in summary["leaderboard"]]
     board += [
-        [*({"generator": own["generator"], "verdict": "failed"}.get(f) for f in _BOARD_FIELDS), None, f"seed {own['seed']}: {own['error']}"]
+        [
+            *({"generator": own["generator"], "verdict": "failed"}.get(f) for f in _BOARD_FIELDS),
+            None,
+            f"seed {own['seed']}: {own['error']}",
+        ]
         for own in summary["failed"]
     ]
     rules = [
@@ -81,7 +102,9 @@ def files(summary: Summary) -> dict[str, str]:
         for scope, scores in result["scopes"].items()
         for name, rule in scores["rules"].items()
     ]
-    formats: list[Any] = [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2 + [wording.VERDICTS.get]
+    formats: list[Any] = (
+        [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2 + [wording.VERDICTS.get]
+    )
     heads = ["generator", "seed", "scope", "rule", *_RULE_FIELDS]
     readable = ([show(value) for show, value in zip(formats, row, strict=True)] for row in rules)
     return {
@@ -96,5 +119,8 @@ def entity_profiles(diagnosis: dict[str, Any]) -> tuple[list[str], list[list[str
     """Heads and rows that set the triggering entities beside the others."""
     groups = {f"{side}, {group}": own for side, both in diagnosis["entities"].items() for group, own in both.items()}
     keys = [key for key in next(iter(groups.values())) if key != "share"]
-    rows = [[name, wording.percent(own["share"]), *(wording.figure(own[key]) for key in keys)] for name, own in groups.items()]
+    rows = [
+        [name, wording.percent(own["share"]), *(wording.figure(own[key]) for key in keys)]
+        for name, own in groups.items()
+    ]
     return ["Median entity", "Share", *(key.replace("_", " ").capitalize() for key in keys)], rows

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..metrics.layers import TITLES
 from . import tables, wording
 
 
@@ -22,7 +23,12 @@ def say(text: str = "", style: str | None = None) -> None:
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Iterable[int]) -> None:
     console, right = _console(), set(numbers)
-    shown = Table(box=box.SIMPLE_HEAD if console.is_terminal else None, pad_edge=False, show_edge=False, collapse_padding=console.is_terminal)
+    shown = Table(
+        box=box.SIMPLE_HEAD if console.is_terminal else None,
+        pad_edge=False,
+        show_edge=False,
+        collapse_padding=console.is_terminal,
+    )
     for position, head in enumerate(heads):
         shown.add_column(wording.printable(head), justify="right" if position in right else "left", overflow="fold")
     for row in rows:
@@ -35,7 +41,9 @@ def show_summary(summary: dict[str, Any]) -> None:
         say(summary["title"] + "\n", "bold")
     for kind, rows in tables.by_kind(summary).items():
         say(wording.KINDS[kind], "bold")
-        table(tables.LEADERBOARD_HEADS[:-1], (tables.leaderboard_cells(row)[:-1] for row in rows), numbers=(0, 2, 3, 4, 5))
+        table(
+            tables.LEADERBOARD_HEADS[:-1], (tables.leaderboard_cells(row)[:-1] for row in rows), numbers=(0, 2, 3, 4, 5)
+        )
         for row in rows:
             if remarks := wording.remarks(row):
                 say(f"  {row['generator']}: {remarks}")
@@ -53,6 +61,29 @@ def show_summary(summary: dict[str, Any]) -> None:
         say(line, "red")
 
 
+def show_details(result: dict[str, Any]) -> None:
+    """One result's rules and layers."""
+    rules = result["scopes"]["all"]["rules"]
+    sides = ["real", *["control"] * (result["entities"] == "assigned"), "synthetic"]
+    rows = (
+        [
+            name,
+            *(wording.percent(own[side]) for side in sides),
+            wording.ratio(own["dr_adjusted"]),
+            wording.VERDICTS[own["verdict"]],
+        ]
+        for name, own in rules.items()
+    )
+    table(["Rule", *map(str.capitalize, sides), "Adjusted DR", "Verdict"], rows, numbers=range(1, len(sides) + 2))
+    say()
+    rows = (
+        [TITLES[name], wording.ratio(own["dr_adjusted"]), own.get("reason") or wording.VERDICTS[own["verdict"]]]
+        for name, own in result["layers"].items()
+    )
+    table(["Layer", "Adjusted ratio", "Verdict"], rows, numbers=[1])
+    say()
+
+
 def show_skipped(summary: dict[str, Any]) -> None:
     for name, reason in summary["skipped_rules"].items():
         say(f"Skipped {name}: {reason}", "dim")
@@ -63,7 +94,10 @@ def show_triggers(summary: dict[str, Any]) -> None:
     say(f"{summary['real']['rows']:,} rows, {scopes['all']['entities']:,} entities. Entities that trigger each rule:")
     heads = ["Rule", *(scope if scope == "all" else f"class {scope}" for scope in scopes)]
     rows = (
-        [name, *(f"{(n := own['triggered'][name]):,} ({wording.percent(n / own['entities'])})" for own in scopes.values())]
+        [
+            name,
+            *(f"{(n := own['triggered'][name]):,} ({wording.percent(n / own['entities'])})" for own in scopes.values()),
+        ]
         for name in scopes["all"]["triggered"]
     )
     table(heads, rows, numbers=range(1, len(heads)))

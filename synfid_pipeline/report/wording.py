@@ -77,11 +77,15 @@ def answers(summary: dict[str, Any]) -> Answers | None:
     if tied := [row["generator"] for row in candidates if row["generator"] in best["tied_with"]]:
         closest += f" It cannot be told apart from {', '.join(tied)}."
     for other in (row for row in leaders if row is not best):
-        closest += f" Among those {'with' if other['entities'] == 'native' else 'without'} ids, {other['generator']} leads."
+        closest += (
+            f" Among those {'with' if other['entities'] == 'native' else 'without'} ids, {other['generator']} leads."
+        )
     if len(candidates) < len(board):
         closest += f" Left out for copying real rows: {', '.join(row['generator'] for row in board if copies(row))}."
     result = first_result(summary, best)
-    return Answers(best["generator"], closest, _stand_in(best, len(result["scopes"]["all"]["rules"])), _flaw(best, result))
+    return Answers(
+        best["generator"], closest, _stand_in(best, len(result["scopes"]["all"]["rules"])), _flaw(best, result)
+    )
 
 
 def _stand_in(row: dict[str, Any], rules: int) -> Answer:

@@ -25,7 +25,9 @@ def columns_present(synthetic: Events, rules: Sequence[Rule]) -> Check:
         for name, column in synthetic.columns.items()
         if name in needed and column.nulls().all()
     }
-    problems = [f"The column {name!r} is {how}; the rules that read it see only nulls." for name, how in lacking.items()]
+    problems = [
+        f"The column {name!r} is {how}; the rules that read it see only nulls." for name, how in lacking.items()
+    ]
     return Check("columns_present", problems, lacking)
 
 
@@ -71,7 +73,9 @@ def sizes_match(sizes: SizeDistribution, synthetic: Events) -> Check:
             if ks > limit:
                 offending[name] = {"ks": ks, "limit": limit}
                 of = "" if name == ALL else f" in the class {name!r}"
-                problems.append(f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}.")
+                problems.append(
+                    f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}."
+                )
     return Check("sizes_match", problems, offending)
 
 
@@ -87,7 +91,9 @@ def date_warnings(events: Events, rules: Sequence[Rule]) -> list[str]:
     short = [
         rule.name
         for rule in rules
-        if any(n.op == "hour" or (n.span and n.span.window is not None and n.span.window < DAY) for n in walk([rule.when]))
+        if any(
+            n.op == "hour" or (n.span and n.span.window is not None and n.span.window < DAY) for n in walk([rule.when])
+        )
     ]
     if not short or len(events) < 2 or any(np.any((t - t[0]) % DAY) for t in (events.time[:1000], events.time)):
         return []

@@ -1,5 +1,6 @@
 """The steps for one generator and seed. Each computes whatever it needs that the store lacks."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from . import checks
 from .cache import ARRAY, EVENTS, JSON, TRIGGERS
 from .real_side import RealSide
 
+_log = logging.getLogger("synfid")
+
 
 @dataclass
 class Comparison:
@@ -31,7 +34,9 @@ class Comparison:
 
     def events(self) -> Events:
         key = self.steps.synthetic_events(self.partition).key
-        return self.cache.get(key, EVENTS, lambda: self.steps.inputs.synthetic(self.partition, self.real.events, self.cache))
+        return self.cache.get(
+            key, EVENTS, lambda: self.steps.inputs.synthetic(self.partition, self.real.events, self.cache)
+        )
 
     @property
     def assigned(self) -> bool:
@@ -42,7 +47,11 @@ class Comparison:
         events = self.events()
 
         def draw() -> np.ndarray:
-            own = events if events.ids else assign(events, self.real.sizes(), self.partition.seed, self.real.method.assignment)
+            own = (
+                events
+                if events.ids
+                else assign(events, self.real.sizes(), self.partition.seed, self.real.method.assignment)
+            )
             return own.entity.codes
 
         codes = self.cache.get(self.steps.assigned_synthetic(self.partition).key, ARRAY, draw)
@@ -50,7 +59,9 @@ class Comparison:
 
     def triggers(self, rules: Sequence[Rule]) -> list[Triggers]:
         keys = [self.steps.synthetic_triggers(self.partition, rule).key for rule in rules]
-        return self.cache.get_many(keys, TRIGGERS, lambda missing: run_rules(self.entities(), [rules[i] for i in missing]))
+        return self.cache.get_many(
+            keys, TRIGGERS, lambda missing: run_rules(self.entities(), [rules[i] for i in missing])
+        )
 
     def table_checks(self) -> list[checks.Check]:
         real, own = self.real.events, self.events()
@@ -63,13 +74,17 @@ class Comparison:
     def size_check(self) -> checks.Check:
         return checks.sizes_match(self.real.sizes(), self.entities())
 
-    def velocity(self) -> dict[str, Any]:
+    def velocity_summary(self) -> dict[str, Any]:
         return dict(self.cache.get(self.steps.velocity_summary(self.partition).key, JSON, self._velocity))
 
     def _rates(self, sizes: Sizes) -> velocity.Rates:
         real, own, scopes = self.real, self.entities(), list(self.real.events.scopes())
         rates = velocity.trigger_rates(own, self.triggers(self.rules), scopes)
-        real_rates, halves, rehearsals = real.rates(), real.half_rates(), real.rehearsal_rates(sizes.level, sizes.assigned)
+        real_rates, halves, rehearsals = (
+            real.rates(),
+            real.half_rates(),
+            real.rehearsal_rates(sizes.level, sizes.assigned),
+        )
         if not sizes.assigned:
             return velocity.Rates(real_rates, rates, halves, real_rates, rates, halves, rehearsals)
         thinned = real.assigner.matched(own, sizes.real, self.partition.seed)
@@ -78,6 +93,7 @@ class Comparison:
         return velocity.Rates(real_rates, rates, halves, control, matched, real.rehearsal_rates(0, True), rehearsals)
 
     def _velocity(self) -> dict[str, Any]:
+        _log.info("Running the rules")
         real, own = self.real.events, self.entities()
         sizes = Sizes.of(real, own, self.assigned)
         scopes, undefined = velocity.velocity_fidelity(real, own, self.rules, self._rates(sizes), sizes)
@@ -96,6 +112,7 @@ class Comparison:
 
     def layer(self, name: str) -> list[dict[str, Any]]:
         def measure() -> list[dict[str, Any]]:
+            _log.info(f"Measuring the layer {name}")
             own = self.entities()
             try:
                 judge = self.real.judge(name, own.notes.absent)
@@ -109,7 +126,10 @@ class Comparison:
         return dict(self.cache.get(self.steps.diagnosis(self.partition).key, JSON, self._diagnosis))
 
     def _diagnosis(self) -> dict[str, Any]:
-        worst = [self.steps.rules.named(name) for name in causes.worst_rules(self.velocity()["scopes"][ALL]["rules"])]
+        _log.info("Diagnosing the worst rules")
+        worst = [
+            self.steps.rules.named(name) for name in causes.worst_rules(self.velocity_summary()["scopes"][ALL]["rules"])
+        ]
         tables = zip(self.rules, self.real.triggers(self.rules), self.triggers(self.rules), strict=True)
         return {
             "rules": [self.explain(rule) for rule in worst],
@@ -125,7 +145,11 @@ class Comparison:
         }
 
     def explain(self, rule: Rule) -> dict[str, Any]:
-        real, own, scores = self.real.events, self.entities(), self.velocity()["scopes"][ALL]["rules"][rule.name]
+        real, own, scores = (
+            self.real.events,
+            self.entities(),
+            self.velocity_summary()["scopes"][ALL]["rules"][rule.name],
+        )
         return {
             "rule": rule.name,
             **{key: scores[key] for key in ("real", "control", "synthetic", "gap", "adjusted_gap", "verdict")},
@@ -148,9 +172,12 @@ class Comparison:
             "columns": evidence.column_comparisons(self.real.events, self.entities(), rule),
         }
 
-    def result(self) -> dict[str, Any]:
+    def scorecard(self) -> dict[str, Any]:
         """An entry of the summary's `results`."""
-        own, diagnosis = self.velocity(), self.diagnosis()
+        return dict(self.cache.get(self.steps.scorecard(self.partition).key, JSON, self._scorecard))
+
+    def _scorecard(self) -> dict[str, Any]:
+        own, diagnosis = self.velocity_summary(), self.diagnosis()
         metrics = {name: self.layer(name) for name in self.real.method.active_layers}
         scope = own["scopes"][ALL]
         layers = {name: layer_result(entries) for name, entries in metrics.items()}

@@ -37,11 +37,15 @@ class Study:
         return cls(Project.load(file), invocation)
 
     def comparison(self, partition: Partition) -> Comparison:
+        self.config.select([partition.generator], [partition.seed])
         return Comparison(self.real, partition)
 
     def of_partition(self, partition: Partition) -> list[Step]:
         command = self.files.command_ingredients(partition)
-        return [*([Step("generator_output", command, partition)] if command else []), *self.steps.of_partition(partition)]
+        return [
+            *([Step("generator_output", command, partition)] if command else []),
+            *self.steps.of_partition(partition),
+        ]
 
     def computed_now(self, step: Step) -> bool:
         return bool((manifest := self.store.verified(step.key)) and manifest.by == self.invocation)
@@ -88,7 +92,9 @@ class Study:
     def _outcomes(self) -> tuple[list[Partition], dict[Partition, str], list[Partition]]:
         """Finished, failed and pending partitions. Results are found by today's inputs, so none is an old one."""
         finished = [partition for partition in self.config.partitions if self.finished(partition)]
-        errors = {partition: self.failure(partition) for partition in self.config.partitions if partition not in finished}
+        errors = {
+            partition: self.failure(partition) for partition in self.config.partitions if partition not in finished
+        }
         return finished, {p: error for p, error in errors.items() if error}, [p for p in errors if not errors[p]]
 
     def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Step]:
@@ -108,16 +114,28 @@ class Study:
 
         return str(self.real.cache.get(self.final_steps()[1].key, JSON, render))
 
+    def _outdated_files(self) -> dict[Path, bytes]:
+        summary = self.summary()
+        texts = {"report.html": self.report(), **tables.files(summary)}
+        texts["summary.json"] = json.dumps(summary, indent=1, allow_nan=False) + "\n"
+        files = {self.project.output / name: text.encode() for name, text in texts.items()}
+        return {path: own for path, own in files.items() if not path.is_file() or path.read_bytes() != own}
+
+    def published(self) -> bool:
+        return not self._outdated_files()
+
     def publish(self) -> None:
         """Bring the output folder in line with the store."""
-        summary = self.summary()
-        files = {"report.html": self.report(), **tables.files(summary)}
-        files["summary.json"] = json.dumps(summary, indent=1, allow_nan=False) + "\n"
-        if clash := self._inputs().intersection((self.project.output / name).resolve() for name in files):
-            raise InputError(f"the results would overwrite the input {clash.pop().name}. Set `output` to another folder.")
-        for name, text in files.items():
-            if not (path := self.project.output / name).is_file() or path.read_bytes() != text.encode():
-                write_atomically(path, text.encode())
+        with self.store.lock("publish"):  # Two runs at once must not leave a mix of their files.
+            self.write(self._outdated_files())
+
+    def write(self, files: dict[Path, bytes]) -> None:
+        if clash := self._inputs().intersection(path.resolve() for path in files):
+            raise InputError(
+                f"the results would overwrite the input {min(clash).name}. Choose another folder for them."
+            )
+        for path, content in files.items():
+            write_atomically(path, content)
 
     def _inputs(self) -> set[Path]:
         return {file.resolve() for path in input_paths(self.project) for file in files_in(path)}

@@ -57,7 +57,9 @@ class RealSide:
             return {name: sizes.tolist() for name, sizes in size_distribution(self.events).items()}
 
         stored, roles = self.cache.get(self.steps.real_size_distribution().key, JSON, count), self.method.columns
-        return SizeDistribution({name: np.array(own) for name, own in stored.items()}, roles["entity"], roles.get("label"))
+        return SizeDistribution(
+            {name: np.array(own) for name, own in stored.items()}, roles["entity"], roles.get("label")
+        )
 
     @cached_property
     def assigner(self) -> noise.Assigner:
@@ -100,7 +102,9 @@ class RealSide:
     def _per_rule(self, name: tuple[object, ...], rates: Callable[[list[Rule]], np.ndarray]) -> np.ndarray:
         """Rates that take passes of the engine are kept per rule, so that editing one reruns one."""
         keys = [self.steps.shared(*name, rule.when.key) for rule in self.rules]
-        own = self.cache.get_many(keys, ARRAY, lambda gone: list(np.moveaxis(rates([self.rules[i] for i in gone]), -1, 0)))
+        own = self.cache.get_many(
+            keys, ARRAY, lambda gone: list(np.moveaxis(rates([self.rules[i] for i in gone]), -1, 0))
+        )
         return np.stack(own, axis=-1)
 
     def rates(self) -> np.ndarray:
@@ -108,7 +112,9 @@ class RealSide:
 
     def _reaveraged(self, name: tuple[object, ...], splits: Callable[[], Iterator[Flags]]) -> np.ndarray:
         key = self.steps.shared(*name, [rule.when.key for rule in self.rules])
-        return self.cache.get(key, ARRAY, lambda: velocity.entity_split_rates(self.events, self.triggers(self.rules), splits()))
+        return self.cache.get(
+            key, ARRAY, lambda: velocity.entity_split_rates(self.events, self.triggers(self.rules), splits())
+        )
 
     def half_rates(self) -> np.ndarray:
         name = "halves", self.method.baseline.model_dump()
@@ -119,7 +125,9 @@ class RealSide:
     def rehearsal_rates(self, level: int, assigned: bool) -> np.ndarray:
         seed = self.method.baseline.seed
         if not assigned:
-            return self._reaveraged(("parts", seed, level), lambda: noise.splits(self.events.entities, 200, seed, level))
+            return self._reaveraged(
+                ("parts", seed, level), lambda: noise.splits(self.events.entities, 200, seed, level)
+            )
         return self._per_rule(
             ("assigned parts", self.method.assignment, seed, level),
             lambda rules: velocity.assigned_split_rates(self.events, rules, self.assigner, seed, level),
@@ -140,7 +148,9 @@ class RealSide:
         left_out = tuple(absent) if layer.shared_columns else ()
 
         def memo(parts: tuple[Any, ...], compute: Callable[[], Profiles]) -> Profiles:
-            return self.cache.get(self.steps.shared(name, self.steps.layer_settings(name), left_out, parts), ARRAYS, compute)
+            return self.cache.get(
+                self.steps.shared(name, self.steps.layer_settings(name), left_out, parts), ARRAYS, compute
+            )
 
         if (name, left_out) not in self._judges:
             setup = layer.build(self.events.keeping(self.events.columns.keys() - left_out), self.rules)

@@ -119,9 +119,13 @@ class Steps:
         return Step(f"layers/{name}", self._assigned(partition) | self.layer_settings(name), partition)
 
     def results(self, partition: Partition) -> list[Step]:
-        """The steps that the leaderboard reads."""
+        """The steps whose presence makes a partition finished."""
         layers = [self.layer(partition, name) for name in self.method.active_layers]
         return [self.velocity_summary(partition), self.diagnosis(partition), *layers]
+
+    def scorecard(self, partition: Partition) -> Step:
+        settings = {"the gates or layers": digest([self.method.gates, self.method.active_layers])}
+        return Step("scorecard", self.velocity_summary(partition).ingredients | settings, partition)
 
     def of_real(self) -> list[Step]:
         tables = [step(rule) for step in (self.real_triggers, self.control_triggers) for rule in self.rules.active]
@@ -130,12 +134,16 @@ class Steps:
 
     def of_partition(self, partition: Partition) -> list[Step]:
         tables = [self.synthetic_triggers(partition, rule) for rule in self.rules.active]
-        return [self.synthetic_events(partition), self.assigned_synthetic(partition), *tables, *self.results(partition)]
+        firsts = self.synthetic_events(partition), self.assigned_synthetic(partition)
+        return [*firsts, *tables, *self.results(partition), self.scorecard(partition)]
 
     def leaderboard(self, outcomes: dict[Partition, str]) -> Step:
         """`outcomes` holds a hash of each partition's results or failure."""
         settings = digest([self.method.gates, self.rules.skipped, self.method.active_layers, self.method.title])
-        own = {"the gates, layers or title": settings, "the results": digest([[*p, state] for p, state in outcomes.items()])}
+        own = {
+            "the gates, layers or title": settings,
+            "the results": digest([[*p, state] for p, state in outcomes.items()]),
+        }
         return Step("leaderboard", self._real | self._assignment | self._baseline | self._meanings | own)
 
     def report(self, leaderboard: Step) -> Step:

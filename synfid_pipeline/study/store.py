@@ -85,9 +85,9 @@ class Store:
             (self.folder / name).mkdir(exist_ok=True)
         return self.folder / name
 
-    def lock(self, name: str) -> AbstractContextManager[Any]:
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[Any]:
         """Held across processes and machines, and freed when its holder dies."""
-        return FileLock(self.subfolder("locks") / f"{name}.lock")
+        return FileLock(self.subfolder("locks") / f"{name}.lock", blocking=wait)
 
     def _manifest(self, key: str) -> Manifest | None:
         try:

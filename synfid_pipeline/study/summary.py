@@ -18,7 +18,7 @@ FORMAT = 1
 def summarise(
     real: RealSide, finished: Iterable[Partition], failed: dict[Partition, str], pending: Sequence[Partition]
 ) -> dict[str, Any]:
-    results = [Comparison(real, partition).result() for partition in finished]
+    results = [Comparison(real, partition).scorecard() for partition in finished]
     board = leaderboard(results)
     return {
         "format": FORMAT,

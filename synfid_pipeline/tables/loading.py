@@ -183,7 +183,9 @@ class _Reader:
             if not self.lenient:
                 return "category", to_categories(values), []
             numbers, unread = np.full(len(values), np.nan), len(values) - values.null_count
-        warnings = [f"{unread:,} values of {name!r} are not of the real column's type, and count as null."] * (unread > 0)
+        warnings = [f"{unread:,} values of {name!r} are not of the real column's type, and count as null."] * (
+            unread > 0
+        )
         if (infinite := np.isinf(numbers)).any():
             warnings.append(f"{infinite.sum():,} values of {name!r} are infinite, and count as null.")
             numbers = np.where(infinite, np.nan, numbers)

@@ -119,7 +119,9 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
     levels = trimmed(values).levels
     words = f"(?i:^(true|false)$)|{_INFINITE}|{MISSING}"
     readable = any(
-        _all_match(_bare(levels), f"{pattern}|{words}") for mark, pattern in _WITH_MARK.items() if decimal in (None, mark)
+        _all_match(_bare(levels), f"{pattern}|{words}")
+        for mark, pattern in _WITH_MARK.items()
+        if decimal in (None, mark)
     )
     return readable and not matches(levels, ID_DIGITS).any() and not (len(levels) and matches(levels, MISSING).all())
 

@@ -1,0 +1,61 @@
+"""Standard output holds the result; progress and warnings go to standard error."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from ..report.wording import printable
+
+_errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def note(text: str, style: str | None = None) -> None:
+    _errors.print("\n".join(map(printable, text.split("\n"))), style=style)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1, allow_nan=False))
+
+
+class _Handler(logging.Handler):
+    spinner: Status | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.INFO:
+            note(record.getMessage(), "yellow")
+        elif self.spinner:
+            self.spinner.update(Text(printable(record.getMessage())))
+
+
+_handler = _Handler()
+
+
+@contextmanager
+def logged() -> Iterator[None]:
+    log = logging.getLogger("synfid")
+    before = log.level, log.propagate
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(_handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(_handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+
+
+@contextmanager
+def working(doing: str) -> Iterator[None]:
+    """In a terminal, a spinner that says what is under way."""
+    with _errors.status(doing) if _errors.is_terminal else nullcontext() as _handler.spinner:
+        try:
+            yield
+        finally:
+            _handler.spinner = None

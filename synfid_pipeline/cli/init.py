@@ -1,0 +1,193 @@
+"""`synfid init`."""
+
+import glob
+import json
+import os
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from ..api.arguments import source_of
+from ..api.evaluating import events_for_rules
+from ..config import Config
+from ..diagnosis.evidence import threshold_transfer
+from ..documents import validate
+from ..engine.rules import PACKS, Rule, load_rules
+from ..engine.triggers import Triggers, run_rules
+from ..errors import InputError, suggest
+from ..report import terminal, wording
+from ..study.store import write_atomically
+from ..tables.roles import ROLES, candidates
+from ..tables.sources import Source
+from . import options
+from .console import working
+
+_FEW, _MOST = 0.005, 0.8
+_STAND_INS = {name: {"reference": name} for name in ("gaussian_copula", "independent_columns")}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="where to write synfid.yaml")
+    parser.add_argument("--real", required=True, metavar="FILE", help="the real transactions")
+    parser.add_argument(
+        "--synthetic",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME=FILE",
+        help="a generator's output; FILE may hold {seed}",
+    )
+    parser.add_argument(
+        "--without",
+        action="extend",
+        nargs="+",
+        default=[],
+        choices=ROLES[2:],
+        metavar="ROLE",
+        help="propose no column for these",
+    )
+    options.add_roles(parser, required=False)
+    options.add_reading(parser, "the real file")
+
+
+def run(arguments: Namespace) -> int:
+    """Write synfid.yaml for your own files, proposing a column for each role."""
+    if (file := arguments.folder / "synfid.yaml").exists():
+        raise InputError(f"{file} exists, and init overwrites nothing. Edit it, or name another folder.")
+    given, reading = options.roles(arguments), options.reading(arguments)
+    synthetic = options.pairs(arguments.synthetic, "NAME=FILE")
+    seeds = _seeds(synthetic)
+    with working("Reading the real table"):
+        source = source_of({"path": arguments.real, **reading}, "--real", given.get("time"))
+        real = _from(arguments.folder, arguments.real)
+        settings = {
+            "real": {"path": real, **reading} if reading else real,
+            "columns": _roles(source, given, set(arguments.without)),
+            "time_unit": arguments.time_unit,
+            "generators": {name: _from(arguments.folder, path) for name, path in synthetic.items()} or _STAND_INS,
+            "seeds": seeds,
+        }
+        config = validate(Config, settings, "init")
+        rules = load_rules(PACKS, config.columns, Path())
+        events = events_for_rules(source, config, rules)
+        outcomes = run_rules(events, rules.active)
+    write_atomically(file, _text(settings).encode())
+    terminal.say(f"{len(events):,} rows of {events.entities:,} entities.\n")
+    rows = ([role, column, "given" if role in given else "proposed"] for role, column in config.columns.items())
+    terminal.table(["Role", "Column", ""], rows, numbers=())
+    terminal.say()
+    rows = (
+        [rule.name, wording.percent(own.triggered.mean())] for rule, own in zip(rules.active, outcomes, strict=True)
+    )
+    terminal.table(["Rules that will run", "Entities that trigger"], rows, numbers=[1])
+    terminal.show_skipped({"skipped_rules": rules.skipped})
+    for rule, own in zip(rules.active, outcomes, strict=True):
+        if advice := _advice(rule, own):
+            terminal.say(f"Warning: {advice}", "yellow")
+    if not synthetic:
+        terminal.say("No --synthetic file was given, so two built-in generators stand in.")
+    terminal.say(f"\nWrote {file}. Check its roles, then run: synfid run --config {_quoted(str(file))}")
+    return 0
+
+
+def _roles(source: Source, given: dict[str, str], unwanted: set[str]) -> dict[str, str]:
+    found, questions = candidates(source, given, unwanted), []
+    for role in ROLES:
+        flag, names = f"--{role.replace('_', '-')}", found.get(role, [])
+        if len(names) > 1:
+            otherwise = "" if role in ROLES[:2] else f", or pass --without {role}"
+            questions.append(
+                f"{role} could be {' or '.join(map(repr, names[:8]))}. Choose with {flag} COLUMN{otherwise}."
+            )
+        elif not names and role in ROLES[:2] and role not in given:
+            questions.append(
+                f"no column looks like the {role}. Name it with {flag} COLUMN. {suggest('', source.names)}"
+            )
+    if questions:
+        raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in questions))
+    chosen = {role: names[0] for role, names in found.items()} | given
+    return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}
+
+
+def _seeds(synthetic: dict[str, str]) -> list[int]:
+    """Those for which every path with {seed} has a file."""
+    common: set[int] | None = None
+    for path in synthetic.values():
+        pattern = re.escape(path).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
+        if not (
+            files := [
+                m for name in glob.glob(glob.escape(path).replace("{seed}", "*")) if (m := re.fullmatch(pattern, name))
+            ]
+        ):
+            raise InputError(f"{path} does not exist")
+        if "{seed}" in path:
+            own = {int(match[1]) for match in files}
+            common = own if common is None else common & own
+    if common == set():
+        raise InputError("the synthetic files have no seed in common")
+    return sorted(common or {42})
+
+
+def _from(folder: Path, path: str) -> str:
+    """Relative to the config where the two lie near each other, so that they can move together."""
+    whole = Path(path).parent.resolve() / Path(path).name
+    relative = os.path.relpath(whole, folder.resolve())
+    return str(whole) if relative.count("..") > 2 else relative
+
+
+def _advice(rule: Rule, outcome: Triggers) -> str | None:
+    if _FEW <= (rate := float(outcome.triggered.mean())) <= _MOST:
+        return None
+    advice = f"{rule.name} triggers for almost {'no entity' if rate < _FEW else 'all entities'}, so it tells generators apart poorly."
+    tunings = (
+        threshold_transfer(rule.test, outcome.peak, outcome.peak) if rule.test and outcome.peak is not None else []
+    )
+    if rule.test and (usable := [own for own in tunings if own["real"] >= _FEW]):
+        own = usable[-1]
+        return (
+            f"{advice} A rule of your own with the threshold {own['op']} {wording.figure(own['threshold'])} in place of "
+            f"{rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own['real'])}."
+        )
+    return f"{advice} No threshold does much better on this data."
+
+
+def _quoted(text: str) -> str:
+    plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_inline(own)}" for key, own in value.items()) + "}"
+    return _quoted(value)
+
+
+def _text(settings: dict[str, Any]) -> str:
+    def block(entries: dict[str, Any]) -> str:
+        return "".join(f"  {_quoted(key)}: {_inline(value)}\n" for key, value in entries.items())
+
+    unused = ", ".join(role for role in ROLES if role not in settings["columns"])
+    unit = f"time_unit: {settings['time_unit']}" if settings["time_unit"] else "# time_unit: s"
+    return f"""# Paths are relative to this file. `synfid schema config` describes every key.
+real: {_inline(settings["real"])}
+
+# role: column. Other roles that synfid knows: {unused or "none"}.
+columns:
+{block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns or d
+
+# Built-in packs, and your own YAML or JSON rule files. Try them with `synfid triggers`.
+rules: [{", ".join(PACKS)}]
+
+generators:
+{block(settings["generators"])}  # per_seed: out/table_{{seed}}.parquet
+  # mine: {{command: [python, gen.py, "{{real}}", "{{output}}", "{{seed}}"], inputs: [gen.py]}}
+  # best_without_ids: {{reference: real_rows}}
+
+# Each seed is a partition. Several show how much of a score is chance.
+seeds: {settings["seeds"]}
+
+# gates: {{dr_adjusted: 3}}  # `synfid run` exits 1 above a limit
+# schedule: {{cron: "0 2 * * *", timezone: UTC}}  # nightly, while `synfid ui` is up
+output: results
+"""

@@ -1,0 +1,61 @@
+"""Parses the command line, and turns errors into messages and exit statuses."""
+
+import io
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from ..errors import InputError
+from . import commands, demo, init, options, run
+from .console import logged, note
+
+COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
+    "demo": (demo.configure, demo.run),
+    "init": (init.configure, init.run),
+    "run": (run.configure, run.run),
+    "ui": (commands.ui_flags, commands.ui),
+    "triggers": (commands.triggers_flags, commands.triggers),
+    "evaluate": (commands.evaluate_flags, commands.evaluate_once),
+    "explain": (commands.explain_flags, commands.explain),
+    "export": (commands.export_flags, commands.export_tables),
+    "clean": (options.add_config, commands.clean),
+    "schema": (commands.schema_flags, commands.schema),
+    "worker": (commands.worker_flags, commands.worker),
+}
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "synfid",
+        description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
+        epilog="Exit status: 0 done; 1 a gate failed; 2 bad input, or a generator failed.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"synfid {version('synfid')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (configure, act) in COMMANDS.items():
+        configure(own := subparsers.add_parser(name, help=act.__doc__, description=act.__doc__, allow_abbrev=False))
+        own.set_defaults(act=act)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        with logged():
+            return int(arguments.act(arguments))
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        note(f"Error: {error}", "red")
+    except MemoryError:
+        note("Error: out of memory. Turn layers off, or lower `max_concurrent_runs`.", "red")
+    except KeyboardInterrupt:
+        note("Interrupted. What was finished is kept.")
+        return 130
+    return 2

@@ -1,0 +1,64 @@
+"""Flags that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import get_args
+
+from ..config import ReadOptions, TimeUnit
+from ..errors import InputError
+from ..tables.roles import ROLES
+
+_FILE_OPTIONS = [name for name in ReadOptions.model_fields if name != "time_unit"]
+
+
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", type=Path, default=Path("synfid.yaml"), metavar="FILE", help="default: ./synfid.yaml"
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+
+
+def add_partition(parser: ArgumentParser) -> None:
+    parser.add_argument("generator", metavar="GENERATOR")
+    parser.add_argument("--seed", type=int, help="default: the config's first")
+
+
+def add_roles(parser: ArgumentParser, *, required: bool) -> None:
+    group = parser.add_argument_group("roles", "The column that plays each part. Rules refer to columns by role.")
+    for role in ROLES:
+        flags = dict.fromkeys([f"--{role.replace('_', '-')}", f"--{role}"])
+        group.add_argument(*flags, metavar="COLUMN", required=required and role in ("entity", "time"))
+    group.add_argument("--role", action="append", default=[], metavar="ROLE=COLUMN", help="any other role")
+    group.add_argument("--time-unit", choices=get_args(TimeUnit), help="of a numeric time column")
+
+
+def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
+    group = parser.add_argument_group(f"reading {of}", "Ordinary exports need none of these.")
+    for name in _FILE_OPTIONS:
+        about = (ReadOptions.model_fields[name].description or "").replace("%", "%%")
+        group.add_argument(f"--{prefix}{name.replace('_', '-')}", metavar="VALUE", help=about)
+
+
+def reading(arguments: Namespace, prefix: str = "") -> dict[str, str]:
+    return {name: value for name in _FILE_OPTIONS if (value := getattr(arguments, prefix + name)) is not None}
+
+
+def pairs(given: Iterable[str], form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given:
+        name, _, value = text.partition("=")
+        if not name or not value:
+            raise InputError(f"{text!r} is not of the form {form}")
+        if name in found:
+            raise InputError(f"{name!r} is given twice")
+        found[name] = value
+    return found
+
+
+def roles(arguments: Namespace) -> dict[str, str]:
+    flagged = {role: column for role in ROLES if (column := getattr(arguments, role)) is not None}
+    return flagged | pairs(arguments.role, "ROLE=COLUMN")

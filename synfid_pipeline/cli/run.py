@@ -1,0 +1,82 @@
+"""`synfid run`."""
+
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from ..config import Partition
+from ..report import terminal
+from ..study.plan import Plan
+from ..study.project import Study
+from ..study.summary import FORMAT
+from . import options
+from .console import note, print_json, working
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument("--generator", action="extend", nargs="+", default=[], metavar="G", help="only these")
+    parser.add_argument("--seed", action="extend", nargs="+", default=[], type=int, metavar="S", help="only these")
+    parser.add_argument("--dry-run", action="store_true", help="say what would be computed and why, and stop")
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
+    """Evaluate the generators through Dagster, computing only what changed."""
+    study = Study.load(arguments.config)
+    partitions = study.config.select(arguments.generator, arguments.seed)
+    if arguments.dry_run:
+        return _dry_run(study, partitions, as_json=arguments.json)
+    return materialize(study, partitions, as_json=arguments.json)
+
+
+def materialize(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
+    with working("Looking for what changed"):
+        if (plan := Plan.of(study, partitions)).steps:
+            study.real.events  # noqa: B018 - A bad real table or rule is refused before any run starts.
+            from ..pipeline.backfill import carry_out  # Dagster is slow to import, and an unchanged run needs none.
+
+            study = carry_out(study, plan, note)
+        study.publish()
+    summary = study.summary()
+    computed = [step.to_dict() for step in study.all_steps() if study.computed_now(step)]
+    if as_json:
+        print_json(summary | {"computed": computed})
+    else:
+        terminal.show_summary(summary)
+        terminal.say(f"\nComputed {len(computed)} result(s)." if computed else "\nNothing had to be computed.")
+        terminal.say(f"Report: {_shown(study.project.output / 'report.html')}")
+
+    def asked(entries: list[dict[str, str | int]]) -> list[dict[str, str | int]]:
+        return [own for own in entries if (own["generator"], own["seed"]) in partitions]
+
+    if unfinished := asked(summary["failed"] + summary["pending"]):
+        for own in unfinished if as_json else []:
+            note(
+                f"{own['generator']}, seed {own['seed']}: {own.get('error', 'its inputs changed during the run')}",
+                "red",
+            )
+        return 2
+    return int(any(result["failed_gates"] for result in asked(summary["results"])))
+
+
+def _shown(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _dry_run(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
+    reasons = Plan.of(study, partitions).reasons(study)
+    if as_json:
+        print_json({"format": FORMAT, "would_compute": reasons})
+        return 0
+    groups = defaultdict(list)
+    for own in reasons:
+        groups[str(Partition(own["generator"], own["seed"])) if own["generator"] else "Shared", own["why"]].append(
+            own["asset"]
+        )
+    for (where, why), assets in groups.items():
+        terminal.say(f"{where}: {why}", "bold")
+        terminal.say(f"  {', '.join(assets)}")
+    terminal.say(f"{len(reasons)} result(s) would be computed." if reasons else "Nothing would be computed.")
+    return 0

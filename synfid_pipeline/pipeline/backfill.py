@@ -1,0 +1,68 @@
+"""`synfid run`: the real side, then each stale partition in a run of its own, then the leaderboard."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..compiled import compile_all
+from ..errors import InputError
+from ..study.plan import Plan
+from ..study.project import Study
+from ..study.steps import Step
+from . import cluster
+from .definitions import build
+from .graph import Graph
+from .history import opened, reap
+from .local import Outcome, workers
+from .runs import Request, execute
+
+_log = logging.getLogger("synfid")
+
+
+def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
+    """Returns the study as it stands afterwards."""
+    try:
+        return _carry_out(study, plan, progress)
+    except (SQLAlchemyError, sqlite3.Error) as error:
+        raise InputError(
+            f"Dagster's history in {study.project.dagster_home} cannot be used: {getattr(error, 'orig', error)}"
+        ) from None
+
+
+def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
+    project, graph, definitions = study.project, Graph.of(study), build(study)
+    requests = [Request(own, graph.selection(steps), study.invocation) for own, steps in plan.partitions.items()]
+    compile_all()  # Here, so that the workers find the kernels in the cache.
+    with opened(project) as instance, ExitStack() as stack:
+
+        def shared(steps: list[Step], doing: str) -> None:
+            if steps:
+                _log.info(doing)
+                if error := execute(definitions, instance, Request(None, graph.selection(steps), study.invocation)):
+                    raise InputError(error)
+
+        reap(instance, study.store, queued_elsewhere=bool(project.config.cluster))
+        count = min(len(requests), project.config.max_concurrent_runs)
+        pool = (
+            stack.enter_context(workers(project, count)) if len(requests) > 1 and not project.config.cluster else None
+        )
+        shared(plan.real, "Preparing the real table")
+        for partition in plan.partitions:
+            study.forget_failure(partition)
+        outcomes: Iterable[Outcome]
+        if project.config.cluster:
+            outcomes = cluster.run(study, definitions, instance, requests)
+        else:
+            outcomes = pool.run(requests) if pool else ((own, execute(definitions, instance, own)) for own in requests)
+        _log.info(f"Evaluating {len(requests)} partition(s)")
+        for position, (request, error) in enumerate(outcomes, 1):
+            progress(f"[{position}/{len(requests)}] {request.partition}: {'failed' if error else 'done'}")
+            if error and request.partition and not study.failure(request.partition):
+                study.record_failure(request.partition, error)
+        stack.close()
+        after = Study(project, study.invocation)
+        shared(after.stale(after.final_steps()), "Writing the report")
+    return after

@@ -1,0 +1,36 @@
+"""One Dagster run, executed in this process."""
+
+from typing import NamedTuple
+
+import dagster as dg
+
+from ..config import Partition
+from .automation import JOB
+from .graph import partition_key
+from .resources import INVOCATION
+
+
+class Request(NamedTuple):
+    partition: Partition | None
+    assets: list[dg.AssetKey]
+    invocation: str
+
+
+def execute(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request) -> str | None:
+    """The run's error, if it has one."""
+    result = definitions.resolve_job_def(JOB).execute_in_process(
+        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        instance=instance,
+        partition_key=request.partition and partition_key(request.partition),
+        asset_selection=request.assets,
+        tags={INVOCATION: request.invocation},
+        raise_on_error=False,
+    )
+    for event in result.all_events:
+        if error := getattr(event.event_specific_data, "error", None):
+            while error.cause:
+                error = error.cause
+            if error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+                raise KeyboardInterrupt
+            return str(error.message).strip().removeprefix("dagster._core.definitions.events.Failure: ")
+    return None if result.success else "the run was cancelled"

@@ -1,0 +1,42 @@
+"""A partition's tables as files that other tools read."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..assignment import entity_names, label_of, permuted_within_entities
+from ..config import Partition
+from ..engine.triggers import trigger_frame
+from ..report.tables import as_cell
+from ..tables.columns import Categories
+from .project import Study
+
+
+def export(study: Study, partition: Partition, folder: Path, form: str) -> list[Path]:
+    """Write the synthetic table with its entities, and both sides' trigger tables."""
+    own, rules = study.comparison(partition), study.rules.active
+    events, triggers = own.entities(), own.triggers(rules)
+    rows = np.arange(len(events))
+    if own.assigned:
+        codes = events.entity.codes
+        events = events.with_ids(Categories(codes, entity_names(codes, label_of(events))))
+        rows = permuted_within_entities(codes, partition.seed)
+    stem = f"{partition.generator}_{partition.seed}"
+    frames = {
+        f"{stem}_assigned": events.to_frame().take(rows),
+        f"{stem}_triggers": trigger_frame(events, rules, triggers).reset_index(allow_duplicates=True),
+        "real_triggers": trigger_frame(study.real.events, rules, study.real.triggers(rules)).reset_index(
+            allow_duplicates=True
+        ),
+    }
+    files = {
+        folder / f"{name}.{form}": _csv(f) if form == "csv" else f.to_parquet(index=False) for name, f in frames.items()
+    }
+    study.write(files)
+    return list(files)
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    safe = frame.apply(lambda own: own if own.dtype.kind in "biufM" else own.astype(object).map(as_cell))
+    return str(safe.rename(columns=as_cell).to_csv(index=False)).encode()
