@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError
-from ..generators.references import REFERENCES
 from ..generators.simulator import ROLES, simulate
 from ..study.project import Study
 from ..study.store import write_atomically
@@ -17,6 +16,7 @@ from .run import materialize
 
 _HEADING = "# synfid's demo. Every row in data/ is simulated.\n"
 _SEEDS = [1, 2]
+_REFERENCES = ("real_rows", "independent_columns", "gaussian_copula", "entity_bootstrap")
 _cards = partial(simulate, 1500, largest=400)
 
 
@@ -34,7 +34,7 @@ _TABLES: dict[str, Callable[[], pd.DataFrame]] = {
 
 def _config() -> str:
     columns = "".join(f"  {role}: {column}\n" for role, column in ROLES.items())
-    references = "".join(f"  {name}: {{reference: {name}}}\n" for name in REFERENCES)
+    references = "".join(f"  {name}: {{reference: {name}}}\n" for name in _REFERENCES)
     return f"""{_HEADING}title: Simulated card traffic
 real: data/real.parquet
 columns:

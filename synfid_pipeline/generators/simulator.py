@@ -36,7 +36,7 @@ def simulate(cards: int = FULL_CARDS, seed: int = 0, *, largest: int = 15_000) -
     random = np.random.default_rng(seed)
     # One draw from each of `cards` equal slices of the size distribution keeps the heavy tail's total steady.
     slices = (random.permutation(cards) + random.random(cards)) / cards
-    sizes = np.clip(np.rint(3.45 * np.exp(2.25 * ndtri(slices))), 1, largest).astype(np.int64)
+    sizes = np.clip(np.rint(2.85 * np.exp(2.34 * ndtri(slices))), 1, largest).astype(np.int64)
     opened = np.where(random.random(cards) < 0.2, random.uniform(0, DAYS - 5, cards), -random.exponential(600, cards))
     holders = pd.DataFrame({
         "size": sizes,

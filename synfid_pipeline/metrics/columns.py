@@ -79,7 +79,10 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     def marginal(name: str, own: Column) -> Metric:
         if isinstance(own, Categories):
             return Metric(
-                f"column:{name}", lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon
+                f"column:{name}",
+                lambda v: level_shares(v.events.columns[name].categories, own),
+                jensen_shannon,
+                steadies=False,
             )
         return Metric(f"column:{name}", lambda view: slices(numbers(view, name)))
 

@@ -124,13 +124,19 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
     models = _Models(training, window_features(rules, real.schema.roles), positive)
 
     def metric(name: str) -> Metric:
-        return Metric(name, lambda v: scalar(v.once("scores", lambda: models.scores(v.events))[name]), equal_size=True)
+        """A few large entities decide these scores, so their noise hardly falls with size."""
+        return Metric(
+            name,
+            lambda v: scalar(v.once("scores", lambda: models.scores(v.events))[name]),
+            equal_size=True,
+            steadies=False,
+        )
 
     note = (
         f"Finds the class {positive!r}; trained on {training.entities:,} of the {real.entities:,} real entities, "
         f"with {held_out.entities:,} others held out."
     )
-    return Setup([metric(name) for name in SCORES], held_out, note)
+    return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()))
 
 
-LAYER = Layer("Downstream", _build, rehearsals=12)
+LAYER = Layer("Downstream", _build)

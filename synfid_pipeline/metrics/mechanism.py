@@ -36,6 +36,10 @@ class Metric:
     """`measure(view, reference)` gives shares of rows, whose mean is the gap itself."""
     by_chance: bool = False
     """The share grows with the reference's size, as chance matches do."""
+    steadies: bool = True
+    """False where noise does not fall with size, as for rare values and for meetings between entities."""
+    crowded: bool = False
+    """It depends on how many entities made the rows, which thinning a table without ids does not lower."""
     estimated: Callable[[View], bool] | None = None
     """Whether the profile of this view rests on a sample."""
 
@@ -49,6 +53,8 @@ class Setup(NamedTuple):
     reference: Events
     """The real entities that synthetic tables are compared with."""
     note: str = ""
+    cases: int | None = None
+    """How many independent cases the metrics rest on, where that is fewer than the rows."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,6 @@ class Layer:
     """False where ids play no part, so that the control is the real table itself."""
     shared_columns: bool = False
     """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
-    rehearsals: int = noise.REHEARSALS
 
 
 @dataclass
@@ -107,7 +112,7 @@ class Judge:
     def _rehearsals(self, level: int, assigned: bool) -> Profiles:
         def rehearse() -> Profiles:
             pairs = []
-            for repeat, (first, second) in enumerate(noise.parts(self.real, self.layer.rehearsals, self.seed, level)):
+            for repeat, (first, second) in enumerate(noise.parts(self.real, noise.REHEARSALS, self.seed, level)):
                 if assigned and self.layer.by_entity:
                     first, second = self.assigner.pair(first, second, self.seed, repeat)
                 elif assigned:
@@ -149,6 +154,7 @@ class Judge:
         rehearsals = self._rehearsals(sizes.level, assigned)
         measurable = [metric for metric in self.metrics if not np.isnan(real[metric.name]).any()]
         fewest = min(self.real.entities, view.events.entities if view.events.ids else len(synthetic))
+        cases = (self.setup.cases or len(self.real)) * min(1, len(synthetic) / len(self.real))
 
         def entry(metric: Metric) -> dict[str, Any]:
             name, distance = metric.name, metric.distance
@@ -164,9 +170,9 @@ class Judge:
             band = noise.noise_band(
                 1 - (1 - pairs) ** (1 + 2.0**sizes.level) if metric.by_chance else pairs,
                 distance,
-                factor=sizes.noise_factor(equal_size=equal_size),
+                factor=sizes.noise_factor(equal_size=equal_size, steadies=metric.steadies),
                 tests=len(measurable),
-                floor=noise.COINCIDENCES / min(len(self.real), len(synthetic)),
+                floor=noise.COINCIDENCES / cases,
             )
             result = {
                 "layer": self.name,
@@ -180,6 +186,8 @@ class Judge:
                 "noise_band": number(band),
                 "verdict": noise.verdict_of(adjusted, band, fewest=fewest, widest=1 if metric.against else np.inf),
             }
+            if metric.crowded and controlled and sizes.level > 0:
+                result |= {"verdict": "undetermined", "reason": "a larger table without ids cannot be matched in it"}
             if len(own[name]) == 1 and not metric.against:
                 values = {"real": real, "synthetic": own, "control": control if controlled else {name: [None]}}
                 result |= {side: number(profiles[name][0]) for side, profiles in values.items()}

@@ -54,13 +54,15 @@ class Sizes(NamedTuple):
         # A larger native table needs none of its own. A larger assigned one loses bursts when thinned.
         return int(np.clip(round(np.log2(self.synthetic / self.real)), -10, 3 if self.assigned else 0))
 
-    def noise_factor(self, *, equal_size: bool) -> float:
+    def noise_factor(self, *, equal_size: bool, steadies: bool = True) -> float:
         """The noise between the tables over that between the rehearsal's parts, by the square root law."""
         first = self.real / (1 + 2.0**self.level)
         second = self.real - first
         if equal_size:
-            return float(np.sqrt(min(first, second) / min(self.real, self.synthetic)))
-        return float(np.sqrt((1 / self.real + 1 / self.synthetic) / (1 / first + 1 / second)))
+            variance = min(first, second) / min(self.real, self.synthetic)
+        else:
+            variance = (1 / self.real + 1 / self.synthetic) / (1 / first + 1 / second)
+        return float(np.sqrt(variance if steadies else max(1, variance)))
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,16 @@ def reciprocity(view: View) -> float:
 
 def _graph_metric(name: str, role: str, profile: Callable[[View, str], Floats], *, sampled: bool = False) -> Metric:
     estimated = (lambda view: closure(view, role).estimated) if sampled else None
-    return Metric(name, lambda view: profile(view, role), needs=(role,), equal_size=True, estimated=estimated)
+    crowded = name.endswith((f"{role}_degree", "in_degree", "component_size"))
+    return Metric(
+        name,
+        lambda view: profile(view, role),
+        needs=(role,),
+        equal_size=True,
+        steadies=not crowded,
+        crowded=crowded,
+        estimated=estimated,
+    )
 
 
 _PER_ATTRIBUTE: dict[str, Callable[[View, str], Floats]] = {

@@ -1,6 +1,7 @@
 """P2: the rhythm and order of each entity's rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -75,7 +76,8 @@ METRICS = [
     Metric("gap_autocorrelation", lambda view: slices(autocorrelation(view, view.gaps))),
     Metric("amount_autocorrelation", lambda v: slices(autocorrelation(v, v.numbers("amount"))), needs=("amount",)),
     *(
-        over_entities(partial(value, seconds=seconds), name=f"{value.__name__}_{label}")
+        # Assigned bursts grow with the rows per hour, and so does their noise.
+        replace(over_entities(partial(value, seconds=seconds), name=f"{value.__name__}_{label}"), steadies=False)
         for value in (burst_length, burst_count)
         for label, seconds in BURST_GAPS.items()
     ),

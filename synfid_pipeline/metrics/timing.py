@@ -27,6 +27,6 @@ METRICS = [
     Metric("hour_of_day", lambda view: shares(hour(view.events.time), 24), jensen_shannon),
     Metric("weekday", lambda view: shares(weekday(view.events.time), 7), jensen_shannon),
     Metric("outside_span", outside_span, against=True),
-    Metric("ties", ties, equal_size=True),
+    Metric("ties", ties, equal_size=True, steadies=False),
 ]
 LAYER = Layer("Time", lambda real, _: Setup(METRICS, real), by_entity=False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..compiled import Flags
 from ..engine.rules import Rule, columns_of
@@ -92,15 +93,15 @@ def velocity_fidelity(
     warnings, scopes, own_scopes = [], {}, synthetic.scopes()
     judged = list(range(len(rules)))
     crowded = [i for i in judged if rules[i].spans_entities(real.schema.roles["entity"])]
-    if crowded and not sizes.assigned and not 0.8 <= sizes.synthetic / sizes.real <= 1.25:
+    if crowded and (sizes.level > 0 if sizes.assigned else not 0.8 <= sizes.synthetic / sizes.real <= 1.25):
         judged = [i for i in judged if i not in crowded]
         warnings.append(
-            f"The rates of {', '.join(rules[i].name for i in crowded[:5])} depend on the number of entities, which is "
-            f"{sizes.synthetic:,} against {sizes.real:,}. They count in B_VR, but not in the verdict."
+            f"The rates of {', '.join(rules[i].name for i in crowded[:5])} depend on the table's size, which is "
+            f"{sizes.synthetic / sizes.real:.2g} times the real one. They count in B_VR, but not in the verdict."
         )
     for position, (scope, members) in enumerate(real.scopes().items()):
         entities = int(own_scopes[scope].sum()) if scope in own_scopes else 0
-        score = _Scope(rates, position, sizes, min(int(members.sum()), entities))
+        score = _Scope(rates, position, sizes, (int(members.sum()), entities))
         whole = score.of(list(range(len(rules))), judged, tests=1)
         each = {
             rule.name: {
@@ -108,7 +109,7 @@ def velocity_fidelity(
                 "synthetic": number(rates.synthetic[position, i]),
                 "control": number(rates.control[position, i]) if sizes.assigned else None,
                 "matched": number(rates.matched[position, i]),
-                **score.of([i], [i] if i in judged else [], tests=len(rules)),
+                **score.of([i], [i] if i in judged else [], tests=len(rules), steadies=i not in crowded),
             }
             for i, rule in enumerate(rules)
         }
@@ -129,9 +130,10 @@ class _Scope:
     rates: Rates
     position: int
     sizes: Sizes
-    fewest: int
+    entities: tuple[int, int]
+    """Real and synthetic, in this scope."""
 
-    def of(self, rules: list[int], judged: list[int], *, tests: int) -> dict[str, Any]:
+    def of(self, rules: list[int], judged: list[int], *, tests: int, steadies: bool = True) -> dict[str, Any]:
         def pick(values: np.ndarray, chosen: list[int] = rules) -> np.ndarray:
             return values[..., self.position, :][..., chosen]
 
@@ -147,13 +149,13 @@ class _Scope:
             band = noise.noise_band(
                 pick(rates.rehearsals, judged),
                 mean_difference,
-                factor=self.sizes.noise_factor(equal_size=assigned),
+                factor=self.sizes.noise_factor(equal_size=assigned, steadies=steadies),
                 tests=tests,
-                floor=noise.COINCIDENCES / max(1, self.fewest) / len(judged),
+                floor=self._least_band(reference, pick(rates.matched, judged), tests),
             )
             # A band as wide as the rates themselves would pass a table that triggers nothing.
             judged_gap = mean_difference(reference, pick(rates.matched, judged))
-            verdict = noise.verdict_of(judged_gap, band, fewest=self.fewest, widest=reference.mean())
+            verdict = noise.verdict_of(judged_gap, band, fewest=min(self.entities), widest=reference.mean())
         return {
             "gap": number(gap),
             "baseline": number(baseline),
@@ -165,3 +167,12 @@ class _Scope:
             "noise_band": number(band),
             "verdict": verdict,
         }
+
+    def _least_band(self, one: np.ndarray, other: np.ndarray, tests: int) -> float:
+        """Halves of the real table cannot show the noise of a rule that it hardly triggers; counting noise can."""
+        counts = np.maximum(self.entities, 1)
+        if len(one) > 1:
+            return float(noise.COINCIDENCES / counts.min() / len(one))
+        pooled = np.average([one[0], other[0]], weights=counts)
+        deviation = np.sqrt(pooled * (1 - pooled) * np.sum(1 / counts))
+        return float(np.fmax(noise.COINCIDENCES / counts.min(), ndtri(1 - noise.FALSE_ALARMS / tests / 2) * deviation))

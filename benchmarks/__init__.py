@@ -1,0 +1,1 @@
+"""Speed, memory and calibration measurements. Each module prints Markdown."""

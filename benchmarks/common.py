@@ -1,0 +1,69 @@
+"""What the benchmarks share."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from synfid_pipeline.api.arguments import rules_of, source_of
+from synfid_pipeline.config import Method, Partition
+from synfid_pipeline.study.cache import Cache
+from synfid_pipeline.study.comparison import Comparison
+from synfid_pipeline.study.inputs import Tables
+from synfid_pipeline.study.real_side import RealSide
+from synfid_pipeline.study.steps import Steps
+from synfid_pipeline.study.store import Memory
+
+RETAIL = Path(__file__).parents[2] / "shared" / "data" / "retail"
+
+
+class Bench:
+    """One real table, whose side of the work is shared by every table compared with it, as in a project."""
+
+    def __init__(self, real: Any, columns: dict[str, str], rules: Any) -> None:
+        self._tables = Tables(source := source_of(real, "real", None), source, None)
+        self.real = RealSide(
+            Steps(Method(columns=columns), rules_of(rules, columns), self._tables), Cache(Memory(), "")
+        )
+        self._count = 0
+
+    def against(self, synthetic: Any) -> Comparison:
+        self._tables.synthetic_source = source_of(synthetic, "synthetic", None)
+        self._count += 1
+        comparison = Comparison(self.real, Partition(f"table_{self._count}", self._count))
+        comparison.events()
+        return comparison
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def fastest(works: dict[str, Callable[[], object]], repeats: int = 7) -> dict[str, float]:
+    """Each one's best time. They take turns, so that a slow spell of the machine falls on all."""
+    rounds = [{name: seconds(work) for name, work in works.items()} for _ in range(repeats)]
+    return {name: min(own[name] for own in rounds) for name in works}
+
+
+def show(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (heads, ["---"] * len(heads), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+
+
+def show_targets(rows: Iterable[tuple[str, float, str, float]]) -> None:
+    """Rows of: what, the figure, "at most" or "at least", the target."""
+    show(
+        ["Measure", "Measured", "Target", ""],
+        (
+            [
+                what,
+                f"{value:.3g}",
+                f"{bound} {target:g}",
+                "met" if (value <= target) == (bound == "at most") else "MISSED",
+            ]
+            for what, value, bound, target in rows
+        ),
+    )

@@ -1,0 +1,67 @@
+"""Faults to plant in a fresh draw of the simulator. Each takes that draw, the real table and a random stream."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+Frame, Random = pd.DataFrame, np.random.Generator
+
+
+def tripled_amounts(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(amount=rows["amount"] * 3)
+
+
+def flattened_amounts(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(amount=round(rows["amount"].mean(), 2))
+
+
+def evenly_spaced_gaps(rows: Frame, real: Frame, random: Random) -> Frame:
+    """Each card keeps its first and last time."""
+    times = rows.groupby("card")["time"]
+    first, last, steps = times.transform("min"), times.transform("max"), (times.transform("size") - 1).clip(lower=1)
+    return rows.assign(time=(first + (last - first) * (times.cumcount() / steps)).dt.floor("s"))
+
+
+def uniform_timestamps(rows: Frame, real: Frame, random: Random) -> Frame:
+    first, last = rows["time"].min(), rows["time"].max()
+    return rows.assign(
+        time=first + pd.to_timedelta(random.integers((last - first).total_seconds(), size=len(rows)), "s")
+    )
+
+
+def shifted_hours(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(time=rows["time"] + pd.Timedelta(hours=3))
+
+
+def permuted_merchants(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(merchant=random.permutation(rows["merchant"].to_numpy()))
+
+
+def broken_device_rings(rows: Frame, real: Frame, random: Random) -> Frame:
+    """Each stolen card is used from a device of its own."""
+    return rows.assign(device=rows["device"].where(rows["is_fraud"] == 0, rows["device"] + rows["card"].astype(str)))
+
+
+def permuted_labels(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(is_fraud=random.permutation(rows["is_fraud"].to_numpy()))
+
+
+def copied_entities(rows: Frame, real: Frame, random: Random) -> Frame:
+    """One card in twenty is a real one."""
+    copied = random.choice(real["card"].unique(), real["card"].nunique() // 20, replace=False)
+    return pd.concat([rows[~rows["card"].isin(copied)], real[real["card"].isin(copied)]])
+
+
+FAULTS: dict[Callable[[Frame, Frame, Random], Frame], str] = {
+    tripled_amounts: "P1",
+    flattened_amounts: "P1",
+    evenly_spaced_gaps: "P2",
+    uniform_timestamps: "time",
+    shifted_hours: "time",
+    permuted_merchants: "P3",
+    broken_device_rings: "P3",
+    permuted_labels: "downstream",
+    copied_entities: "copying",
+}
+"""Each with the layer that is meant to catch it."""
