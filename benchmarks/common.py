@@ -47,6 +47,11 @@ def fastest(works: dict[str, Callable[[], object]], repeats: int = 7) -> dict[st
     return {name: min(own[name] for own in rounds) for name in works}
 
 
+def peak_gib() -> float:
+    """This process's own high-water mark, on Linux. `ru_maxrss` would include its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
+
+
 def show(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (heads, ["---"] * len(heads), *rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -91,12 +91,8 @@ def memory(frame: pd.DataFrame, folder: Path) -> Target:
     with pq.ParquetWriter(path := folder / "large.parquet", table.schema) as writer:
         for start in range(0, rows, len(frame)):
             writer.write_table(table.set_column(0, "entity", pa.array(frame["entity"] + start))[: rows - start])
-    # The kernel's own high-water mark: ru_maxrss would include that of the forking parent.
-    code = (
-        "import sys, synfid_pipeline as s;"
-        f"s.trigger_table(sys.argv[1], columns={COLUMNS}, rules={FIVE});"
-        "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 2**20)"
-    )
+    code = "import sys, synfid_pipeline as s, benchmarks.common as c;"
+    code += f"s.trigger_table(sys.argv[1], columns={COLUMNS}, rules={FIVE}); print(c.peak_gib())"
     return "Peak GiB for 50 million rows from Parquet", _child(code, path), "at most", 8
 
 

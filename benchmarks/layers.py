@@ -1,48 +1,68 @@
-"""The cost of every layer for one further generator, once the real side is done."""
+"""The cost of every layer for one further generator, once the store holds the real side."""
 
+import json
 import subprocess
 import sys
+import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from synfid_pipeline.config import LAYER_NAMES
+from synfid_pipeline.compiled import compile_all
+from synfid_pipeline.config import LAYER_NAMES, Partition
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
+from synfid_pipeline.study.project import Study
 
 from . import peers
-from .common import Bench, fastest, seconds, show, show_targets
+from .common import fastest, peak_gib, show, show_targets
 from .workloads import cards
 
+GENERATORS = ("first", "further")
 
-def measure(times: int) -> None:
-    """Prints the seconds of the first generator and of a further one, and the peak GiB."""
-    bench = Bench(simulate(times * FULL_CARDS, 0), ROLES, "standard")
-    bench.real.events  # noqa: B018
-    rows, costs = len(bench.real.events), []
-    for seed in (1, 2):
-        comparison = bench.against(simulate(times * FULL_CARDS, seed).drop(columns="card").iloc[: rows * 97 // 100])
-        own = {"P4": seconds(comparison.velocity_summary)}
-        own |= {name: seconds(partial(comparison.layer, name)) for name in LAYER_NAMES}
-        print(times, {name: round(value, 2) for name, value in own.items()}, file=sys.stderr)
-        costs.append(sum(own.values()))
-    print(*costs, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20)
+
+def measure(config: Path, generator: str) -> None:
+    """Prints the seconds from the generator's file to its last layer, and the peak GiB."""
+    import sklearn.ensemble  # noqa: F401 - Imports are not timed.
+
+    compile_all()
+    start, comparison = time.perf_counter(), Study.load(config).comparison(Partition(generator, 42))
+    comparison.velocity_summary()
+    for name in LAYER_NAMES:
+        comparison.layer(name)
+    print(json.dumps([time.perf_counter() - start, peak_gib()]))
+
+
+def at_size(times: int, folder: Path) -> list[float]:
+    """Each generator runs in a new process. Both emit as many rows as the real table has, without ids."""
+    (real := simulate(times * FULL_CARDS, 0)).to_parquet(folder / "real.parquet")
+    for seed, name in enumerate(GENERATORS, 1):
+        rows = simulate(round(1.05 * times * FULL_CARDS), seed).drop(columns="card").sample(len(real), random_state=0)
+        rows.to_parquet(folder / f"{name}.parquet", index=False)
+    settings = {
+        "real": "real.parquet",
+        "columns": ROLES,
+        "generators": {name: f"{name}.parquet" for name in GENERATORS},
+    }
+    (config := folder / "synfid.json").write_text(json.dumps(settings))
+    commands = ([sys.executable, "-m", __spec__.name, config, name] for name in GENERATORS)
+    return [value for own in commands for value in json.loads(subprocess.check_output(own))]
 
 
 def main() -> None:
-    polars = fastest({"": partial(peers.with_polars, pl.from_pandas(cards()))})[""]
-    found = {}
+    polars, found = fastest({"": partial(peers.with_polars, pl.from_pandas(cards()))})[""], {}
     for times in (1, 10):
-        output = subprocess.run([sys.executable, "-m", __spec__.name, str(times)], stdout=subprocess.PIPE, check=True)
-        found[times] = [float(value) for value in output.stdout.split()]
-    heads = ["Size", "First generator, s", "A further one, s", "Peak GiB"]
+        with tempfile.TemporaryDirectory() as folder:
+            found[times] = at_size(times, Path(folder))
+    heads = ["Size", "First generator, s", "Peak GiB", "A further one, s", "Peak GiB"]
     show(heads, ([f"{times} x", *(f"{value:.1f}" for value in own)] for times, own in found.items()))
     show_targets([
-        ("All layers for a further generator, over Polars' five rules", found[1][1] / polars, "at most", 20),
-        ("10 times the rows", found[10][1] / found[1][1], "at most", 13),
-        ("Peak GiB at 10 times the rows", found[10][2], "at most", 6),
+        ("All layers for a further generator, over Polars' five rules", found[1][2] / polars, "at most", 20),
+        ("10 times the rows", found[10][2] / found[1][2], "at most", 13),
+        ("Peak GiB at 10 times the rows", max(found[10][1::2]), "at most", 6),
     ])  # fmt: skip
 
 
 if __name__ == "__main__":
-    measure(int(sys.argv[1])) if sys.argv[1:] else main()
+    measure(Path(sys.argv[1]), sys.argv[2]) if sys.argv[1:] else main()
