@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from zoneinfo import available_timezones
@@ -28,6 +29,14 @@ def _safe_name(name: str) -> str:
     return name
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"unknown encoding {name!r}. Usual ones are utf-8, utf-16, cp1252 and latin-1.") from None
+    return name
+
+
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | int) else given
 
@@ -47,8 +56,8 @@ class ReadOptions(Model):
     """The character between the cells of a text file."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of numbers written as text."""
-    encoding: Literal["utf-8", "utf-16", "latin-1"] | None = None
-    """The encoding of a text file; latin-1 also suits Windows' Western European files."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
     header_row: Annotated[int, Field(ge=1)] | None = None
     """The row that holds the column names, counted from 1."""
     date_format: str | None = None
@@ -84,7 +93,12 @@ class Reference(Model):
 
 
 def _generator_kind(given: Any) -> str:
-    keys = given if isinstance(given, dict) else {}
+    known = [*Command.model_fields, *Reference.model_fields, *File.model_fields]
+    keys = (
+        [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
+    )
+    if "path" in keys:
+        return "<file>"
     if any(key in Command.model_fields for key in keys):
         return "<command>"
     return "<reference>" if "reference" in keys else "<file>"

@@ -114,12 +114,9 @@ def _seeds(synthetic: dict[str, str]) -> list[int]:
     """Those for which every path with {seed} has a file."""
     common: set[int] | None = None
     for path in synthetic.values():
-        pattern = re.escape(path).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
-        if not (
-            files := [
-                m for name in glob.glob(glob.escape(path).replace("{seed}", "*")) if (m := re.fullmatch(pattern, name))
-            ]
-        ):
+        pattern = re.escape(str(Path(path))).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
+        names = glob.glob(glob.escape(str(Path(path))).replace("{seed}", "*"))  # noqa: PTH207 - It may be absolute.
+        if not (files := [match for name in names if (match := re.fullmatch(pattern, name))]):
             raise InputError(f"{path} does not exist")
         if "{seed}" in path:
             own = {int(match[1]) for match in files}
@@ -139,15 +136,16 @@ def _from(folder: Path, path: str) -> str:
 def _advice(rule: Rule, outcome: Triggers) -> str | None:
     if _FEW <= (rate := float(outcome.triggered.mean())) <= _MOST:
         return None
-    advice = f"{rule.name} triggers for almost {'no entity' if rate < _FEW else 'all entities'}, so it tells generators apart poorly."
+    extreme = "no entity" if rate < _FEW else "all entities"
+    advice = f"{rule.name} triggers for almost {extreme}, so it tells generators apart poorly."
     tunings = (
         threshold_transfer(rule.test, outcome.peak, outcome.peak) if rule.test and outcome.peak is not None else []
     )
     if rule.test and (usable := [own for own in tunings if own["real"] >= _FEW]):
         own = usable[-1]
         return (
-            f"{advice} A rule of your own with the threshold {own['op']} {wording.figure(own['threshold'])} in place of "
-            f"{rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own['real'])}."
+            f"{advice} A rule of your own with the threshold {own['op']} {wording.figure(own['threshold'])} "
+            f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own['real'])}."
         )
     return f"{advice} No threshold does much better on this data."
 

@@ -26,23 +26,23 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
 }
 
 
-def _parser() -> ArgumentParser:
-    parser = ArgumentParser(
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
         epilog="Exit status: 0 done; 1 a gate failed; 2 bad input, or a generator failed.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"synfid {version('synfid')}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    top.add_argument("--version", action="version", version=f"synfid {version('synfid')}")
+    subparsers = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (configure, act) in COMMANDS.items():
         configure(own := subparsers.add_parser(name, help=act.__doc__, description=act.__doc__, allow_abbrev=False))
         own.set_defaults(act=act)
-    return parser
+    return top
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

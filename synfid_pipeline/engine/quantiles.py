@@ -101,8 +101,8 @@ def quantile(ranks: Ints, by_rank: Floats, lower: Ints, upper: Ints, level: floa
     middle = np.zeros((rows >> 12) + 1, np.uint64)
     coarse = np.zeros((rows >> 18) + 1, np.uint64)
     result = np.empty(rows)
-    left = right = count = cursor = 0
-    reached = 0  # How many of the window's ranks are at most the cursor.
+    left = right = count = 0
+    cursor = reached = np.int64(0)  # `reached` is how many of the window's ranks are at most the cursor.
     for i in range(rows):
         while right < upper[i]:
             rank = np.int64(ranks[at(right)])

@@ -91,7 +91,7 @@ def _popular(count: int, random: np.random.Generator) -> np.ndarray:
 
 
 def _ordinary(holders: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    card = np.repeat(holders.index, holders["size"]).to_numpy()
+    card = np.repeat(np.arange(len(holders)), holders["size"])
     own, count = holders.iloc[card].reset_index(drop=True), len(card)
     first = (np.diff(card, prepend=-1) > 0) | (random.random(count) > 0.1)
     favourites = _popular(len(holders) * 4, random).reshape(-1, 4)[

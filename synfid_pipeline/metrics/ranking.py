@@ -78,6 +78,9 @@ def _row(results: Sequence[Entry]) -> Entry:
             for name, own in layers.items()
         },
         "auc_gap": _mean(auc, "gap"),
+        "copied": max(
+            (m["gap"] for result in results for m in result["metrics"] if m["layer"] == "copying"), default=None
+        ),
     }
 
 

@@ -85,8 +85,8 @@ def _closure(
         for attempt in range(tried):
             if tried < pairs[position]:
                 word = mix(np.uint64(position * most_pairs + attempt + 1))
-                i = np.int64(word >> np.uint64(32)) % degree
-                j = (i + 1 + np.int64(word & np.uint64(2**32 - 1)) % (degree - 1)) % degree
+                i = int(np.int64(word >> np.uint64(32))) % degree
+                j = (i + 1 + int(np.int64(word & np.uint64(2**32 - 1))) % (degree - 1)) % degree
             else:
                 i, j = (i, j + 1) if j + 1 < degree else (i + 1, i + 2)
             found += _share_a_value(starts, values, neighbours[i], neighbours[j])
@@ -114,7 +114,7 @@ def closure(view: View, role: str) -> Closure:
         count = min(entities, int(np.clip(_MOST_STEPS / steps, 50, _MOST_ENTITIES)))
         chosen, most_pairs = seeded(0, "closure").permutation(entities)[:count], _MOST_PAIRS // count
         arrays = [part for m in (graph, users) for part in (m.indptr.astype(np.int64), m.indices.astype(np.int32))]
-        pairs, closed = _closure(*arrays, chosen, most_pairs)  # type: ignore[call-arg, arg-type]
+        pairs, closed = _closure(*arrays, chosen, most_pairs)  # type: ignore[call-arg]
         triangles = (pairs * closed).mean() * entities / 3
         return Closure(closed.mean(), triangles, bool(count < entities or pairs.max() > most_pairs))
 

@@ -37,7 +37,7 @@ def for_rules(events: Events, rules: Sequence[Rule]) -> Events:
 
 def entity_split_rates(real: Events, tables: Sequence[Triggers], splits: Iterable[Flags]) -> np.ndarray:
     """Rates of both parts of each split of the entities: only a re-averaging of the trigger table."""
-    kind = np.float32 if real.entities < 2**24 else np.float64  # Counts stay exact in either.
+    kind: Any = np.float32 if real.entities < 2**24 else np.float64  # Counts stay exact in either.
     triggered = np.column_stack([*(table.triggered for table in tables), np.ones(real.entities, bool)]).astype(kind)
     members = np.array(list(real.scopes().values()), kind)
     whole, rates = members @ triggered, []

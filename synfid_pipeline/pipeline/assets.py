@@ -71,7 +71,7 @@ _BODIES: dict[str, Callable[[Work], Metadata]] = {
     "real_size_distribution": _sizes,
     "baseline_splits": lambda work: {ROWS: sum(1 for _ in work.study.real.splits())},
     "control_assignments": lambda work: {ROWS: len(work.study.real.controls())},
-    **{kind: lambda work, run=run: metadata.of_triggers(work.rules, run(work)) for kind, run in _TRIGGERS.items()},  # type: ignore[dict-item]
+    **{kind: lambda work, run=run: metadata.of_triggers(work.rules, run(work)) for kind, run in _TRIGGERS.items()},
     "synthetic_events": lambda work: metadata.of_events(work.own.events()),
     "assigned_synthetic": _assigned,
     "velocity_summary": lambda work: metadata.of_velocity(work.own.velocity_summary()),

@@ -36,6 +36,13 @@ def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: 
     return run.run_id
 
 
+def _fail_if_task_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """As when a worker cannot load the definitions, and so cannot report on the run."""
+    ended = instance.run_launcher.check_run_worker_health(run).status in (WorkerStatus.FAILED, WorkerStatus.SUCCESS)
+    if ended and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
+        instance.report_run_failed(now, DIED)
+
+
 def run(
     study: Study, definitions: dg.Definitions, instance: dg.DagsterInstance, requests: Sequence[Request]
 ) -> Iterator[Outcome]:
@@ -52,12 +59,8 @@ def run(
             for own in instance.get_runs(dg.RunsFilter(run_ids=list(launched))):
                 if own.is_finished:
                     yield launched.pop(own.run_id), None if own.is_success else DIED
-                elif instance.run_launcher.check_run_worker_health(own).status in (
-                    WorkerStatus.FAILED,
-                    WorkerStatus.SUCCESS,
-                ):
-                    if (now := instance.get_run_by_id(own.run_id)) and not now.is_finished:
-                        instance.report_run_failed(now, DIED)
+                else:
+                    _fail_if_task_ended(instance, own)
                 if own.status != dg.DagsterRunStatus.STARTING:
                     active = time.monotonic()
             if time.monotonic() - active > (patience := study.config.cluster.patience):

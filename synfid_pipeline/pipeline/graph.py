@@ -23,14 +23,22 @@ _TRIGGER_ROW = "One row per {}: whether it triggers, and the peak of the tested 
 _KINDS: dict[str, tuple[str, str, list[str]]] = {
     "real_events": ("real", "One row per real transaction, typed and in time order.", ["real_file"]),
     "real_size_distribution": ("real", "One row per real entity and class: its number of rows.", ["real_events"]),
-    "baseline_splits": ("real", "One row per repeat of the baseline: which half each entity or row is in.", ["real_events"]),
+    "baseline_splits": (
+        "real",
+        "One row per repeat of the baseline: which half each entity or row is in.",
+        ["real_events"],
+    ),
     "control_assignments": (
-        "real", "One row per draw of the control: a pseudo-entity for each real row.", ["real_size_distribution"]
+        "real",
+        "One row per draw of the control: a pseudo-entity for each real row.",
+        ["real_size_distribution"],
     ),
     "real_triggers": ("real_rules", _TRIGGER_ROW.format("real entity"), ["real_events"]),
     "control_triggers": ("control_rules", _TRIGGER_ROW.format("pseudo-entity of the control"), ["control_assignments"]),
     "synthetic_events": (
-        "synthetic", "One row per synthetic transaction, with the real table's types.", ["generator_inputs", "real_events"]
+        "synthetic",
+        "One row per synthetic transaction, with the real table's types.",
+        ["generator_inputs", "real_events"],
     ),
     "assigned_synthetic": (
         "synthetic",
@@ -46,14 +54,22 @@ _KINDS: dict[str, tuple[str, str, list[str]]] = {
     "diagnosis": ("fidelity", "One row per worst rule: the likely causes, with evidence.", ["velocity_summary"]),
     "layers": ("fidelity", "One row per metric: its gap, ratios and verdict.", ["assigned_synthetic"]),
     "scorecard": (
-        "results", "One row per layer: its ratio and verdict, held against the gates.", ["velocity_summary", "diagnosis", "layers"]
+        "results",
+        "One row per layer: its ratio and verdict, held against the gates.",
+        ["velocity_summary", "diagnosis", "layers"],
     ),
     "leaderboard": ("results", "One row per generator, across its seeds.", ["scorecard"]),
     "report": ("results", "report.html, summary.json and the tables in the output folder.", ["leaderboard"]),
-}  # fmt: skip
+}
 PARTITIONED = (
-    "synthetic_events", "assigned_synthetic", "synthetic_triggers", "velocity_summary", "diagnosis", "layers", "scorecard"
-)  # fmt: skip
+    "synthetic_events",
+    "assigned_synthetic",
+    "synthetic_triggers",
+    "velocity_summary",
+    "diagnosis",
+    "layers",
+    "scorecard",
+)
 
 
 def _identifier(name: str) -> str:

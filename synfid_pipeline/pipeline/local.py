@@ -49,7 +49,7 @@ class Workers:
         assert process.stdin and process.stdout
         with suppress(OSError, ValueError):
             process.stdin.write(json.dumps(line).encode() + b"\n")
-            return json.loads(process.stdout.readline())  # type: ignore[no-any-return]
+            return json.loads(process.stdout.readline())
         process.wait()
         return DIED
 

@@ -22,7 +22,9 @@ def render_page(content: Content) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {own.__name__: own for own in (wording.ratio, wording.percent, wording.figure, wording.gap)}
+    environment.filters |= {
+        own.__name__: own for own in (wording.ratio, wording.percent, wording.figure, wording.gap, wording.counted)
+    }
     environment.filters["count"] = "{:,}".format
     summary, board = content.summary, content.summary["leaderboard"]
     plotted = sorted(board, key=lambda row: row["rank"])[:DETAILED_GENERATORS]

@@ -31,6 +31,10 @@ def figure(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def gap(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:.4f}"
 

@@ -63,7 +63,7 @@ class Cache:
         return [position for position, key in enumerate(keys) if key not in self._values]
 
     def _compute(self, keys: list[str], codec: Codec[T], compute: Callable[[], Sequence[T]]) -> None:
-        self._reading.append(used := set())
+        self._reading.append(used := set[str]())
         try:
             values = compute()
         finally:

@@ -180,7 +180,7 @@ class Comparison:
         own, diagnosis = self.velocity_summary(), self.diagnosis()
         metrics = {name: self.layer(name) for name in self.real.method.active_layers}
         scope = own["scopes"][ALL]
-        layers = {name: layer_result(entries) for name, entries in metrics.items()}
+        layers: dict[str, Any] = {name: layer_result(entries) for name, entries in metrics.items()}
         layers["P4"] = {key: scope[key] for key in ("dr", "dr_adjusted", "verdict")}
         layers["P4"]["degraded"] = [name for name, rule in scope["rules"].items() if rule["verdict"] == "degraded"]
         result = {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..assignment import entity_names, label_of, permuted_within_entities
+from ..compiled import Ints
 from ..config import Partition
 from ..engine.triggers import trigger_frame
 from ..report.tables import as_cell
@@ -17,7 +18,7 @@ def export(study: Study, partition: Partition, folder: Path, form: str) -> list[
     """Write the synthetic table with its entities, and both sides' trigger tables."""
     own, rules = study.comparison(partition), study.rules.active
     events, triggers = own.entities(), own.triggers(rules)
-    rows = np.arange(len(events))
+    rows: Ints = np.arange(len(events), dtype=np.int32)
     if own.assigned:
         codes = events.entity.codes
         events = events.with_ids(Categories(codes, entity_names(codes, label_of(events))))

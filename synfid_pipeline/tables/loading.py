@@ -123,7 +123,7 @@ class _Reader:
         rows = len(times.values)
         if rows == 0:
             raise InputError(f"{self.source.shown} has no rows")
-        wanted = kinds | ({entity: "category"} if with_ids else {})
+        wanted: dict[str, Kind | None] = kinds | ({entity: "category"} if with_ids else {})
         # Very large tables go a column at a time, so that only one is held twice.
         read = in_parallel(lambda name: self._column(name, wanted[name]), wanted, rows=rows if rows < 10**7 else 0)
         columns = {name: column for name, (_, column, _) in zip(wanted, read, strict=True)}

@@ -3,6 +3,8 @@
 import glob
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +22,8 @@ from ..config import ReadOptions
 from ..errors import InputError, suggest
 
 _HEADER_WITHIN = 50
+_ENCODING = "it is not in the expected encoding. Set `encoding`, such as cp1252 or utf-16."
+_RAGGED = "Look for a stray separator or quote, or set `separator` and `header_row`."
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Source:
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
-            hint = " If its columns ran together, set `separator`." if len(self.names) == 1 else ""
+            hint = f" Its lines do not split into the same cells. {_RAGGED}" if len(self.names) == 1 else ""
             raise InputError(f"{self.shown} has no column {name!r}. {suggest(name, self.names)}{hint}")
         return found
 
@@ -91,6 +95,8 @@ def _reading(shown: str) -> Iterator[None]:
         raise
     except duckdb.Error as error:
         raise InputError(f"cannot read {shown}: {_text_file_problem(str(error))}") from None
+    except UnicodeError:
+        raise InputError(f"cannot read {shown}: {_ENCODING}") from None
     except (OSError, ValueError, pa.ArrowException) as error:
         # The summary repeats this message, and holds no absolute path.
         cause = re.sub(r"'(/|[A-Z]:\\)[^']*'", "the file", getattr(error, "strerror", None) or str(error))
@@ -99,12 +105,9 @@ def _reading(shown: str) -> Iterator[None]:
 
 def _text_file_problem(message: str) -> str:
     if re.search(r"unicode|encoded|utf-16", message, re.IGNORECASE):
-        return "it is not in the expected encoding. Set `encoding` to utf-8, utf-16 or latin-1."
+        return _ENCODING
     line = re.search(r"Error on Line: (\d+)", message)
-    return (
-        f"{f'line {line[1]} does' if line else 'its lines do'} not split into the same cells throughout. "
-        "Look for a stray separator or quote, or set `separator` and `header_row`."
-    )
+    return f"{f'line {line[1]} does' if line else 'its lines do'} not split into the same cells throughout. {_RAGGED}"
 
 
 Opened = tuple[list[str], Callable[[int], Any]]
@@ -132,11 +135,12 @@ def _open_file(path: Path, shown: str, options: ReadOptions, time_column: str | 
 
 
 def _text_cells(path: Path, options: ReadOptions) -> pa.Table:
-    given = {
-        "sep": options.separator,
-        "encoding": options.encoding,
-        "skiprows": options.header_row and options.header_row - 1,
-    }
+    if options.encoding:  # DuckDB knows few encodings, and not Windows' own.
+        with tempfile.NamedTemporaryFile() as copy, pa.input_stream(path) as stream:
+            shutil.copyfileobj(pa.transcoding_input_stream(stream, options.encoding, "utf-8"), copy)
+            copy.flush()
+            return _text_cells(Path(copy.name), options.model_copy(update={"encoding": None}))
+    given: dict[str, Any] = {"sep": options.separator, "skiprows": options.header_row and options.header_row - 1}
     # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
     cells = database().read_csv(
         glob.escape(str(path)),

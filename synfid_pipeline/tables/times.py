@@ -101,7 +101,7 @@ def _refuse_packed_dates(values: pa.ChunkedArray, where: str) -> None:
 
 def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
     connection = database().register("cells", pa.table({"text": text}))
-    query = f"SELECT coalesce(epoch_us({expression}), {NO_TIME}) AS time FROM cells"
+    query = f"SELECT coalesce(epoch_us(({expression})::TIMESTAMPTZ), {NO_TIME}) AS time FROM cells"
     return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
 
 

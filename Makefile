@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/python -m pytest
+
+.PHONY: demo ui test test-ui test-cluster test-install lint bench calibration
+
+demo: .venv/.installed
+	$(BIN)/synfid demo demo
+
+ui: demo
+	$(BIN)/synfid ui --config demo/synfid.yaml
+
+test: .venv/.installed-dev
+	$(PYTEST) -n 2 --dist worksteal
+
+test-ui: .venv/.installed-dev
+	$(PYTEST) -m browser
+
+test-cluster: .venv/.installed-dev
+	$(PYTEST) -m cluster
+
+test-install: .venv/.installed-dev
+	$(PYTEST) -m install
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.pipeline
+	$(BIN)/python -m benchmarks.layers
+
+calibration: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.calibration
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(PIP) -e '.[dev,cluster]'
+	touch $@

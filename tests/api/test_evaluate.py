@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from synfid_pipeline import InputError, evaluate
+from tests.support import COLUMNS, RULES, cards
+
+
+def summary(real, synthetic, **options):
+    return evaluate(real, synthetic, **{"columns": COLUMNS, "rules": RULES, "layers": [], **options}).to_dict()
+
+
+def test_the_summary_has_the_documented_shape():
+    found = evaluate(cards(), cards(seed=1, ids=False), columns=COLUMNS).to_dict()
+    [result] = json.loads(json.dumps(found, allow_nan=False))["results"]
+    assert (found["format"], found["failed"], found["real"]["rows"]) == (1, [], len(cards()))
+    assert list(found["real"]["scopes"]) == list(result["scopes"]) == ["all", "0", "1"]
+    assert (result["entities"], result["seed"], result["rows"]) == ("assigned", 42, len(cards(seed=1)))
+    scope = result["scopes"]["all"]
+    assert scope["b_vr"] == pytest.approx(
+        np.mean([abs(own["real"] - own["synthetic"]) for own in scope["rules"].values()])
+    )
+    assert scope["dr_control"] == pytest.approx(
+        np.mean([abs(own["real"] - own["control"]) for own in scope["rules"].values()]) / scope["baseline"]
+    )
+    assert {own["layer"] for own in result["metrics"]} == {"P1", "P2", "P3", "time", "columns", "downstream", "copying"}
+
+
+@pytest.mark.parametrize("options", [{"ids": True}, {"ids": False}])
+def test_the_order_of_rows_and_the_types_of_columns_change_no_result(options):
+    real, synthetic = (own.assign(time=own["time"].dt.floor("D")) for own in (cards(), cards(seed=1, **options)))
+    retyped = synthetic.astype({"merchant": float, "is_fraud": bool, "time": str})
+    rules = [*RULES, {"name": "jump", "when": "amount > 3 * previous(amount)"}]
+    settings = {"rules": rules, "layers": ["P1", "P2", "P3", "time", "columns", "downstream", "copying"]}
+    shuffled = (own.sample(frac=1, random_state=1) for own in (real.astype({"merchant": str}), retyped))
+    assert summary(real, synthetic, **settings) == summary(*shuffled, **settings)
+
+
+def test_a_rules_rates_do_not_depend_on_the_other_rules():
+    real, synthetic = cards(), cards(seed=1, ids=False)
+    alone, together = (
+        summary(real, synthetic, rules=own)["results"][0]["scopes"]["all"]["rules"] for own in (RULES[1:], RULES)
+    )
+    assert [alone["spend"][key] for key in ("synthetic", "control")] == [
+        together["spend"][key] for key in ("synthetic", "control")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda rows: rows.drop(columns="amount"), "The column 'amount' is missing"),
+        (lambda rows: rows.assign(amount=None), "The column 'amount' is all null"),
+        (lambda rows: rows.assign(amount=np.inf), "values of 'amount' are infinite"),
+        (lambda rows: rows.assign(is_fraud=0), "No synthetic entity is in the scope '1'"),
+        (lambda rows: rows.assign(is_fraud=rows["is_fraud"] * 2), "The class '2' is only in the synthetic table"),
+        (lambda rows: rows.assign(time=rows["time"] + pd.Timedelta(days=4000)), "well outside the real time span"),
+        (lambda rows: rows.assign(time=rows["time"].dt.floor("D")), "dates with no time of day"),
+        (lambda rows: rows.assign(time=rows["time"].mask(rows.index < 3)), "3 of"),
+        (lambda rows: rows.assign(card=1), "the same on every row"),
+        (lambda rows: rows.assign(card=range(len(rows))), "different on every row"),
+        (lambda rows: rows.assign(card=None), "is empty, so entities are assigned"),
+    ],
+)
+def test_what_generators_really_emit_gives_a_result_and_a_warning(change, warning):
+    found = evaluate(cards(40), change(cards(40, 1, ids=False)), columns=COLUMNS, rules=RULES).to_dict()
+    assert warning in " ".join(found["results"][0]["warnings"])
+
+
+@pytest.mark.parametrize(("real", "synthetic"), [(None, 10), (None, 1), (1, None), (3, 3)])
+@pytest.mark.parametrize("ids", [True, False])
+def test_tiny_tables_are_undetermined(real, synthetic, ids):
+    result = evaluate(cards(40)[:real], cards(40, 1, ids=ids)[:synthetic], columns=COLUMNS, rules=RULES)
+    assert {own["verdict"] for own in result.to_dict()["results"][0]["layers"].values()} == {"undetermined"}
+
+
+def test_a_baseline_of_zero_leaves_dr_undefined_with_the_reason():
+    [result] = summary(cards(), cards(seed=1), rules={"name": "never", "when": "amount < 0"})["results"]
+    assert (result["scopes"]["all"]["baseline"], result["scopes"]["all"]["dr"]) == (0, None)
+    assert "the baseline is 0" in result["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "options", "message"),
+    [
+        (cards()[:0], {}, "has no rows"),
+        (cards().drop(columns="time"), {}, "has no column 'time'"),
+        (cards().drop(columns="is_fraud"), {}, "has no column 'is_fraud'"),
+        ("absent.csv", {}, "absent.csv does not exist"),
+        ([1, 2], {}, "must be a path or a pandas, Arrow or Polars table"),
+        (cards(), {"columns": {"entity": "card"}}, "the role 'time' is required"),
+        (cards(), {"assignment": "random"}, "'consecutive' or 'shuffled'"),
+        (cards(), {"rules": "standart"}, "Did you mean 'standard'"),
+    ],
+)
+def test_bad_input_raises_input_error(synthetic, options, message):
+    with pytest.raises(InputError, match=message):
+        summary(cards(), synthetic, **options)
+
+
+def test_importing_the_package_and_the_command_imports_no_dagster():
+    code = "import sys, synfid_pipeline.cli.main; sys.exit('dagster' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_kernels_compile_and_say_so_where_no_folder_is_writable(tmp_path):
+    # Numba finds no place for the cache of a source that is not on disk, as for a read-only install and home.
+    code = (
+        "from synfid_pipeline import compiled; compiled._pending.clear()\n"
+        "@compiled.kernel\ndef twice(x: int) -> int: return 2 * x\nprint(twice(21))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | {"HOME": str(tmp_path)}
+    )
+    assert (done.stdout, done.stderr) == ("42\n", "Compiling synfid's kernels. This happens once per install.\n")

@@ -1,0 +1,83 @@
+import sys
+
+import dagster as dg
+import pytest
+
+from synfid_pipeline.pipeline import history
+from synfid_pipeline.pipeline.definitions import build
+from synfid_pipeline.pipeline.resources import REGENERATE
+from tests.support import cards
+
+
+@pytest.fixture
+def instance(project):
+    with history.opened(project.study().project) as own:
+        yield own
+
+
+def settle(project):
+    """As after a finished run."""
+    study = project.study()
+    for partition in study.config.partitions:
+        study.comparison(partition).scorecard()
+    study.real.control_triggers(study.rules.active)
+    study.publish()
+    for step in study.all_steps():
+        study.mark_materialized(step)
+
+
+def looker(project, instance, name):
+    repository, cursor = build(project.study()).get_repository_def(), [None]
+
+    def look():
+        context = dg.build_sensor_context(instance, cursor=cursor[0], repository_def=repository)
+        tick = repository.get_sensor_def(name).evaluate_tick(context)
+        cursor[0] = tick.cursor
+        return tick.run_requests
+
+    return look
+
+
+def test_the_schedule_runs_what_changed_and_the_nightly_commands(project, instance):
+    command = [sys.executable, "-c", "import shutil, sys; shutil.copy('b.parquet', sys.argv[1])", "{output}"]
+    project.set(generators={"a": "a.parquet", "kept": {"command": command}}, schedule={"timezone": "Asia/Tokyo"})
+    settle(project)
+
+    def tick():
+        repository = build(project.study()).get_repository_def()
+        schedule = repository.get_schedule_def("nightly")
+        assert (schedule.cron_schedule, schedule.execution_timezone) == ("0 2 * * *", "Asia/Tokyo")
+        runs = schedule.evaluate_tick(dg.build_schedule_context(instance, repository_def=repository)).run_requests
+        return {run.partition_key: REGENERATE in run.tags for run in runs}
+
+    assert tick() == {}
+    cards(seed=7, ids=False).to_parquet(project.path / "a.parquet")
+    project.set(generators=project.get("generators") | {"again": {"command": command, "nightly": True}})
+    assert tick() == {"a|42": False, "again|42": True}
+
+
+def test_the_sensor_waits_for_a_file_that_is_still_being_written(project, instance):
+    settle(project)
+    look, content = looker(project, instance, "changed_inputs"), cards(seed=7, ids=False).to_parquet()
+    assert [look(), look(), look()] == [[], [], []]
+    with (project.path / "a.parquet").open("wb", buffering=0) as file:
+        file.write(content[:100])
+        assert [look(), look(), look()] == [[], [], []]
+        file.write(content[100:])
+    assert look() == []
+    assert [run.partition_key for run in look()] == ["a|42"]
+    assert look() == []
+
+
+def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed(project, instance):
+    look = looker(project, instance, "publish_results")
+    run = instance.add_run(
+        dg.DagsterRun("evaluate", status=dg.DagsterRunStatus.STARTED, tags={"dagster/partition": "a|42"})
+    )
+    instance.report_engine_event("alive", run)
+    assert look() == []
+    instance.report_run_failed(run)
+    [request] = look()
+    assert request.asset_selection == [dg.AssetKey("leaderboard"), dg.AssetKey("report")]
+    assert look() == []
+    assert project.study().summary()["failed"] == [{"generator": "a", "seed": 42, "error": history.DIED}]

@@ -1,0 +1,91 @@
+"""The real webserver and daemon."""
+
+import sys
+
+import pytest
+
+from tests.servers import graphql, ui
+from tests.support import RULES, cards, until
+
+pytestmark = pytest.mark.browser
+
+
+def runs(port):
+    found = graphql(port, "{ runsOrError { ... on Runs { results { status tags { key value } } } } }")
+    return [
+        (run["status"], {tag["key"]: tag["value"] for tag in run["tags"]}) for run in found["runsOrError"]["results"]
+    ]
+
+
+def published(project):
+    exists = (project.path / "results" / "summary.json").exists()
+    return {(own["generator"], own["seed"]): own["rows"] for own in project.summary["results"]} if exists else {}
+
+
+def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfid, tmp_path):
+    from tests.browsers import chromium
+
+    project.set(seeds=[1, 2])
+    with ui(project.path) as port, chromium() as page:
+        page.set_default_timeout(60_000)
+        page.goto(f"http://127.0.0.1:{port}/assets/velocity_summary?view=partitions")
+        page.get_by_role("button", name="Materialize").first.click()
+        dialog = page.get_by_role("dialog")
+        for box, key in zip(dialog.get_by_placeholder("ex: ").all(), ("a", "1"), strict=True):
+            box.fill(key)
+        dialog.get_by_test_id("launch-button").click()
+        assert until(lambda: [tags["dagster/partition"] for status, tags in runs(port) if status == "SUCCESS"][:1]) == [
+            "a|1"
+        ]
+
+        page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
+        page.get_by_role("button", name="Materialize all").click()
+        dialog.get_by_test_id("launch-button").click()
+        backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
+        until(
+            lambda: (
+                graphql(port, backfills)["partitionBackfillsOrError"]["results"] == [{"status": "COMPLETED_SUCCESS"}]
+            ),
+            400,
+        )
+        assert until(lambda: len(published(project)) == 4)
+        assert {status for status, _ in runs(port)} <= {"SUCCESS", "QUEUED", "STARTING", "STARTED"}
+    assert project.summary_bytes == project.summary_from_nothing(tmp_path / "fresh")
+    assert synfid("run", "--config", project.config, "--json").json["computed"] == []
+
+
+def test_the_sensor_sees_edits_through_to_a_new_report(project, synfid):
+    project.set(sensor={"interval": 1})
+    assert synfid("run", "--config", project.config).status == 0
+    with ui(project.path) as port:
+        assert [tags["dagster/partition"] for _, tags in runs(port) if "dagster/partition" in tags] in (
+            ["a|42", "b|42"],
+            ["b|42", "a|42"],
+        )
+        cards(seed=1, ids=False)[:500].to_parquet(project.path / "a.parquet")
+        assert until(lambda: published(project)["a", 42] == 500, 240)
+        assert [
+            tags.get("dagster/partition")
+            for _, tags in runs(port)
+            if tags.get("dagster/sensor_name") == "changed_inputs"
+        ] == ["a|42"]
+
+        project.set(generators={"a": "a.parquet", "c": {"reference": "real_rows"}})
+        project.rules([*RULES, {"name": "brand_new", "when": "amount > 200"}])
+        assert until(lambda: ("c", 42) in published(project), 240)
+        nodes = graphql(port, "{ assetNodes { assetKey { path } partitionKeys } }")["assetNodes"]
+        assert {"assetKey": {"path": ["synthetic_triggers", "brand_new"]}, "partitionKeys": ["a|42", "c|42"]} in nodes
+        assert "brand_new" in (project.path / "results" / "report.html").read_text()
+
+
+def test_the_schedule_regenerates_and_publishes_although_a_generator_fails(project):
+    script = (
+        "import sys, pandas; calls = open('calls', 'a'); calls.write('x')\n"
+        "pandas.read_parquet('a.parquet')[: 300 + calls.tell()].to_parquet(sys.argv[1])"
+    )
+    mine = {"command": [sys.executable, "-c", script, "{output}"], "nightly": True}
+    project.set(generators={"mine": mine, "broken": "absent.csv"}, schedule={"cron": "* * * * *"})
+    with ui(project.path) as port:
+        assert until(lambda: published(project).get(("mine", 42), 0) >= 302, 400)
+        assert project.summary["failed"] == [{"generator": "broken", "seed": 42, "error": "absent.csv does not exist"}]
+        assert any(tags.get("dagster/schedule_name") == "nightly" for _, tags in runs(port))

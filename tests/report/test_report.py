@@ -1,0 +1,110 @@
+import base64
+import csv
+import io
+import re
+from functools import cache
+
+import pytest
+
+from benchmarks.workloads import varied_rules
+from synfid_pipeline import evaluate
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.report import tables, wording
+from tests.support import COLUMNS, RULES, cards
+
+HOSTILE = "<script>x</script> $a^$ |"
+
+
+def everything_in(page):
+    return page + "".join(base64.b64decode(image).decode() for image in re.findall(r"base64,([^\"]+)", page))
+
+
+@cache
+def hostile():
+    real, synthetic = (
+        simulate(300, seed, largest=60)
+        .assign(
+            card=lambda t: "card-" + t["card"].astype(str), is_fraud=lambda t: t["is_fraud"].map({0: "ok", 1: "=1+1"})
+        )
+        .rename(columns={"amount": HOSTILE})
+        for seed in (0, 1)
+    )
+    rules = [
+        {"name": "spend", "description": HOSTILE, "window": "1d", "when": "sum(amount) > 300"},
+        {"name": "ips", "window": "7d", "when": "distinct(ip) > 2 and distinct(device) > 1"},
+        {"name": "listed", "when": f'device == "{real["device"][0]}" and count() > 0'},
+    ]
+    return real, evaluate(
+        real, synthetic.drop(columns="card"), columns=ROLES | {"amount": HOSTILE}, rules=rules, layers=["columns"]
+    )
+
+
+def test_users_text_stays_text_and_no_id_is_shown(tmp_path):
+    real, result = hostile()
+    content = everything_in(result.write_report(tmp_path / "report.html").read_text())
+    assert "<script" not in content
+    assert "real &lt;script&gt;" in content
+    assert "$a^$" in content
+    content += str(result.to_dict())
+    assert [value for name in ("card", "ip", "device") for value in set(real[name]) if value in content] == []
+    assert wording.CAVEAT.replace("'", "&#39;") in content
+
+
+def test_a_cell_that_a_spreadsheet_would_run_is_marked_as_text():
+    files = tables.files(hostile()[1].to_dict())
+    assert {row["scope"] for row in csv.DictReader(io.StringIO(files["rules.csv"]))} == {"all", "ok", "'=1+1"}
+    assert tables.escaped("a|b <i>") == r"a\|b \<i\>"
+
+
+def test_a_notebook_gets_the_report_in_a_frame():
+    result = evaluate(cards(), cards(), columns=COLUMNS, rules=RULES, layers=[])
+    assert result._repr_html_().startswith('<iframe srcdoc="&lt;!doctype html&gt;')
+    assert "| 1 | synthetic | 0.0000 |" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "stand_in", "flaw"),
+    [
+        (cards(600, 1), "Yes, for these 2 rules", "None was found"),
+        (cards(600), "Yes, for these 2 rules", "It copies real rows"),
+        (cards(600, 1).assign(amount=900), "No", "The column 'amount' is distorted"),
+        (cards(600, 1, ids=False), "No", "The rows carry no entity"),
+        (cards(10, 1), "The data cannot tell", "None could be shown"),
+    ],
+)
+def test_the_first_screen_answers_in_plain_words(synthetic, stand_in, flaw):
+    answers = wording.answers(
+        evaluate(cards(600), synthetic, columns=COLUMNS, rules=RULES, layers=["copying"]).to_dict()
+    )
+    assert (answers.stand_in.brief, answers.flaw.brief) == (stand_in, flaw)
+
+
+@pytest.mark.browser
+def test_ten_generators_and_100_rules_open_offline_at_any_width(project):
+    from tests.browsers import chromium
+
+    for seed in range(10):
+        simulate(200, seed, largest=60).drop(columns=["card"] * (seed % 3 > 0)).to_parquet(
+            project.path / f"{seed}.parquet"
+        )
+    names = {f"a_generator_with_a_rather_long_name_{seed}": f"{seed}.parquet" for seed in range(10)}
+    project.set(real="0.parquet", columns=ROLES, generators=names, layers={})
+    project.rules(varied_rules())
+    study = project.study()
+    for partition in study.config.partitions:
+        study.comparison(partition).scorecard()
+    study.publish()
+    report = project.path / "results" / "report.html"
+    assert report.stat().st_size < 10_000_000
+    with chromium() as page:
+        problems, requests = [], []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [report.as_uri()])
+        assert page.locator("section.generator").count() == 10
+        assert page.evaluate("document.images.length > 30 && [...document.images].every(own => own.naturalWidth > 0)")
+        for width in (1400, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width

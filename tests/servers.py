@@ -1,0 +1,56 @@
+"""Starts `synfid ui` and other servers for a test, and ends them."""
+
+import http.client
+import json
+import signal
+import subprocess
+from contextlib import closing, contextmanager, suppress
+
+import psutil
+
+from tests.support import SYNFID, alive, free_port, until
+
+
+@contextmanager
+def running(command, **options):
+    """Kills the process and its descendants on leaving."""
+    process = psutil.Popen([str(part) for part in command], **options)
+    try:
+        yield process
+    finally:
+        kill(process)
+
+
+def kill(process):
+    with suppress(psutil.NoSuchProcess):
+        for own in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                own.kill()
+    process.wait()
+
+
+def graphql(port, query):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as link:
+        link.request("POST", "/graphql", json.dumps({"query": query}), {"Content-Type": "application/json"})
+        return json.load(link.getresponse())["data"]
+
+
+@contextmanager
+def ui(folder, synfid=SYNFID):
+    """Yields the port. Checks that it listens on loopback only, and that Ctrl-C ends all that it started."""
+    port = free_port()
+    with running([*synfid, "ui", "--port", port], cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        assert f"http://127.0.0.1:{port}" in server.stdout.readline()
+        listening = [
+            own.laddr
+            for child in server.children(recursive=True)
+            if alive(child)
+            for own in child.net_connections()
+            if own.status == "LISTEN"
+        ]
+        assert {address.ip for address in listening} == {"127.0.0.1"}
+        yield port
+        family = server.children(recursive=True)
+        server.send_signal(signal.SIGINT)
+        assert server.wait(60) == 0
+        assert until(lambda: not any(map(alive, family)), 10)

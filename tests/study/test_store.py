@@ -1,0 +1,109 @@
+import errno
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from synfid_pipeline import InputError
+from synfid_pipeline.config import Partition
+from synfid_pipeline.study.cache import JSON, Cache
+from synfid_pipeline.study.store import Store
+from tests.support import RULES, cards
+
+KEY, A = "a" * 32, Partition("a", 42)
+
+
+def evaluated(project):
+    study = project.study()
+    for partition in study.config.partitions:
+        study.comparison(partition).scorecard()
+    study.summary()
+    return study
+
+
+def test_a_store_of_format_1_opens(tmp_path):
+    manifest = {"key": KEY, "suffix": ".json", "sha256": hashlib.sha256(b"[1]").hexdigest(), "by": "x", "uses": []}
+    (tmp_path / "entries").mkdir()
+    (tmp_path / "store.json").write_text('{"format": 1}')
+    (tmp_path / "entries" / f"{KEY}.json").write_text("[1]")
+    (tmp_path / "entries" / f"{KEY}.manifest").write_text(json.dumps(manifest))
+    assert Store(tmp_path).get(KEY) == [1]
+
+
+def test_a_store_of_a_later_format_is_refused(tmp_path):
+    (tmp_path / "store.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="has format 2"):
+        Store(tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["*.parquet", "*.json", "*.manifest"])
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data.replace(b"1", b"2") + b" "])
+def test_damaged_entries_are_recomputed(project, pattern, damage):
+    before = evaluated(project).summary()
+    for file in project.study().store.entries.glob(pattern):
+        file.write_bytes(damage(file.read_bytes()))
+    study = project.study()
+    assert study.stale(study.all_steps())
+    assert evaluated(project).summary() == before
+
+
+def test_a_full_disk_gives_a_message_and_leaves_no_part_of_an_entry(tmp_path, monkeypatch):
+    def fill(path, content, write=Path.write_bytes):
+        write(path, content[:2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (store := Store(tmp_path)).put(KEY, [1], "x", [])
+    files = set(store.entries.iterdir())
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    for key in (KEY, "b" * 32):
+        with pytest.raises(InputError, match="No space left on device"):
+            store.put(key, [2, 3], "x", [])
+    assert (store.get(KEY), set(store.entries.iterdir())) == ([1], files)
+
+
+def test_of_several_that_need_an_entry_at_once_one_computes_it(tmp_path):
+    calls = []
+
+    def compute():
+        calls.append(sum(range(10**6)))
+        return "value"
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda name: Cache(Store(tmp_path), name).get(KEY, JSON, compute), "abcd"))
+    assert (found, len(calls)) == (["value"] * 4, 1)
+
+
+def test_a_file_replaced_during_a_run_is_not_stored_under_its_old_hash(project):
+    study = project.study()
+    study.steps.synthetic_events(A)
+    cards(seed=9, ids=False).to_parquet(project.path / "a.parquet")
+    with pytest.raises(InputError, match="changed while it was being read"):
+        study.comparison(A).events()
+
+
+def test_clean_drops_what_is_unreferenced_and_never_an_input(project, synfid):
+    entries = evaluated(project).store.entries
+    (project.path / "a.parquet").rename(inside := entries / f"{KEY}.parquet")
+    project.set(generators={"a": str(inside)})
+    project.rules(RULES[:1])
+    evaluated(project)
+    before = set(entries.iterdir())
+    assert synfid("clean", "--config", project.config).status == 0
+    assert inside in set(entries.iterdir()) < before
+    kept = set(entries.iterdir())
+    project.set(seeds=[42, 43], generators={"a": str(inside)})
+    study = evaluated(project)
+    assert [step.asset for step in study.all_steps() if study.computed_now(step) and step.partition in (None, A)] == [
+        "leaderboard"
+    ]
+    assert kept < set(entries.iterdir())
+
+
+def test_row_splits_give_another_baseline_and_the_same_gap(project):
+    by_entity = project.study().comparison(A).velocity_summary()["scopes"]["all"]
+    project.set(baseline={"split": "row", "repeats": 10})
+    by_row = project.study().comparison(A).velocity_summary()["scopes"]["all"]
+    assert by_row["b_vr"] == by_entity["b_vr"]
+    assert 0 < by_row["baseline"] != by_entity["baseline"]

@@ -1,0 +1,37 @@
+import pandas as pd
+import pytest
+
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.tables.roles import candidates
+from tests.support import cards
+
+
+def proposed(frame):
+    return candidates(source_of(frame, "table", None), {}, set())
+
+
+def test_every_role_of_the_simulator_is_found():
+    assert proposed(simulate(100)) == {role: [column] for role, column in ROLES.items()}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["card_id", "TransactionDT", "isFraud", "TransactionAmt", "MerchantID"],
+        ["cc_num", "trans_date_trans_time", "is_fraud", "amt", "merchant_name"],
+        ["Customer ID", "Booked", "Class", "Amount (EUR)", "Shop"],
+    ],
+)
+def test_usual_names_are_understood(names):
+    assert list(proposed(cards().set_axis(names, axis=1)).values()) == [[name] for name in names]
+
+
+def test_contents_decide_where_names_say_nothing():
+    found = proposed(cards()[["card", "time", "amount"]].set_axis(list("xyz"), axis=1))
+    assert found == {"entity": ["x"], "time": ["y"]}
+
+
+def test_a_time_of_day_is_not_taken_for_the_time():
+    frame = pd.DataFrame({"user": [1, 1, 2], "date": ["2024-01-01"] * 3, "time": ["10:00"] * 3})
+    assert proposed(frame)["time"] == ["date"]
