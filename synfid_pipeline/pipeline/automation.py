@@ -67,7 +67,8 @@ def nightly(graph: Graph, file: Path, settings: Schedule | None) -> dg.ScheduleD
         study = Study.load(file)
         always = [name for name, own in study.config.generators.items() if isinstance(own, Command) and own.nightly]
         regenerate = [partition for partition in study.config.partitions if partition.generator in always]
-        return requests(graph, study, regenerate) or dg.SkipReason("Everything is up to date.")
+        runs = enumerate(requests(graph, study, regenerate))
+        return [run.with_replaced_attrs(run_key=str(position)) for position, run in runs] or dg.SkipReason("Everything is up to date.")
 
     when = settings or Schedule()
     try:
