@@ -30,17 +30,20 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
         page.set_default_timeout(60_000)
         page.goto(f"http://127.0.0.1:{port}/assets/velocity_summary?view=partitions")
         page.get_by_role("button", name="Materialize").first.click()
-        dialog = page.get_by_role("dialog")
-        for box, key in zip(dialog.get_by_placeholder("ex: ").all(), ("a", "1"), strict=True):
-            box.fill(key)
-        dialog.get_by_test_id("launch-button").click()
+        for key in ("a", "1"):
+            page.get_by_text("Select a partition").first.click()
+            page.get_by_role("menuitem", name=f"{key} {key}", exact=True).get_by_text(key, exact=True).last.click()
+            page.get_by_text("Launch runs to materialize").click()
+        page.get_by_role("button", name="Launch 1 run").click()
         assert until(lambda: [tags["dagster/partition"] for status, tags in runs(port) if status == "SUCCESS"][:1]) == [
             "a|1"
         ]
 
         page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
         page.get_by_role("button", name="Materialize all").click()
-        dialog.get_by_test_id("launch-button").click()
+        for position in range(2):
+            page.get_by_role("button", name="All", exact=True).nth(position).click()
+        page.get_by_role("button", name="Launch backfill").click()
         backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
         until(
             lambda: (
