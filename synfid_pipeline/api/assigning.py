@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..assignment import SizeDistribution, assign_rows, class_sizes, entity_names, permuted_within_entities
-from ..config import Method, ReadOptions
+from ..config import Method
 from ..documents import validate
 from ..errors import InputError
 from ..tables.columns import Column, Numbers
@@ -51,12 +51,9 @@ def assign_synthetic_entities(
     source = source_of(synthetic, "the synthetic table", time_col)
     stamps = source.column(time_col)
     # Only the order matters here, so whole numbers of any unit can stay as they are.
-    unit = ReadOptions(time_unit="us" if pa.types.is_integer(stamps.type) else "s")
-    time = to_times(
-        stamps,
-        f"{source.shown}, column {time_col!r}",
-        source.options.model_copy(update=unit.model_dump(exclude_none=True)),
-    ).values
+    unit = source.options.time_unit or ("us" if pa.types.is_integer(stamps.type) else "s")
+    options = source.options.model_copy(update={"time_unit": unit})
+    time = to_times(stamps, f"{source.shown}, column {time_col!r}", options).values
     if not len(rows := np.flatnonzero(time != NO_TIME)):
         raise InputError(f"{source.shown} has no row with a time")
     others = [name for name in source.names if name not in (source.require(time_col), source.find(entity_col))]

@@ -9,14 +9,13 @@ import pyarrow.compute as pc
 
 from ..compiled import Floats
 from ..tables.columns import Categories, Column, number_text, per_row
+from ..tables.values import TRUTHS
 from . import arithmetic
-
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def as_number(constant: float | str) -> float:
     try:
-        return float(_TRUTHS.get(str(constant).lower(), constant))
+        return float(TRUTHS.get(str(constant).lower(), constant))
     except ValueError:
         return np.nan
 

@@ -19,7 +19,7 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY}
 _OPTIONS = ("window", "by", "where", "past")
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_LITERALS = {"true": 1.0, "false": 0.0}
 
 
 def parse_window(text: str) -> int | None:
@@ -135,11 +135,11 @@ class Parser:
             case ast.Constant(value=int() | float() as number):
                 if not abs(number) < 1e300:
                     self._fail(tree, "this number is too large")
-                return _Whole(number) if isinstance(number, int) and number > 2**53 else float(number)
-            case ast.Name(id=name) if name.lower() in _TRUTHS and name not in self.roles:
-                return _TRUTHS[name.lower()]
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float()) as operand):
-                return -float(self._constant(operand) or 0)
+                return _Whole(number) if isinstance(number, int) and abs(number) > 2**53 else float(number)
+            case ast.Name(id=name) if name.lower() in _LITERALS and name not in self.roles:
+                return _LITERALS[name.lower()]
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+                return self._constant(ast.copy_location(ast.Constant(-number), tree))
         return None
 
     def _comparison(self, tree: ast.Compare, depth: int) -> Node:

@@ -15,6 +15,8 @@ from .times import SECOND
 
 Kind = Literal["number", "category", "time"]
 ALL = "all"
+_FEWEST_FOR_KEYS = 100
+"""In fewer rows, a quantity can differ on each by chance."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,21 @@ class Events:
     @cached_property
     def sizes(self) -> Longs:
         return self.entity.counts()
+
+    @cached_property
+    def row_keys(self) -> list[str]:
+        """Columns without a role that only number or name the rows, as a transaction id does."""
+
+        def is_key(column: Column) -> bool:
+            if isinstance(column, Categories):
+                return np.count_nonzero(column.counts()) == len(self)
+            return all(
+                np.all(values % 1 == 0) and len(np.unique(values)) == len(values)
+                for values in (column.values[:1000], column.values)
+            )
+
+        free = [name for name in self.columns if not self.schema.roles_of(name) and self.schema.kinds[name] != "time"]
+        return [name for name in free if len(self) >= _FEWEST_FOR_KEYS and is_key(self.columns[name])]
 
     def column(self, name: str) -> Column:
         """A column by its own name, the entity and the time (in seconds) included."""

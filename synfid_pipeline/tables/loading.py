@@ -64,7 +64,7 @@ def _load_own(source: Source, roles: dict[str, str], time_unit: TimeUnit | None,
 
 def load_synthetic(source: Source, real: Events, time_unit: TimeUnit | None) -> Events:
     """The real table's columns with the real table's types, in canonical order."""
-    roles, reader = real.schema.roles, _Reader(source, real.schema.roles, time_unit, lenient=True)
+    roles, reader = real.schema.roles, _Reader(source, real.schema.roles, time_unit, real)
     for role in ("time", "label"):
         if role in roles:
             source.require(roles[role])
@@ -113,8 +113,8 @@ class _Reader:
     source: Source
     roles: dict[str, str]
     time_unit: TimeUnit | None
-    lenient: bool = False
-    """Whether words in a numeric column without a role become nulls."""
+    real: Events | None = None
+    """Given for a synthetic table, where an unreadable cell in a column without a role becomes null."""
     warnings: list[str] = field(default_factory=list)
 
     def read(self, kinds: dict[str, Kind | None], *, with_ids: bool) -> Events:
@@ -168,24 +168,25 @@ class _Reader:
 
     def _column(self, name: str, kind: Kind | None) -> tuple[Kind, Column, list[str]]:
         values, where, decimal = plain(self.source.column(name)), self._where(name), self.source.options.decimal
-        has_role = name in self.roles.values()
-        try:
-            kind = kind or infer_kind(values, decimal)
-            if kind == "category":
-                return kind, to_categories(values), []
-            if kind == "time":
-                times = to_times(values, where, ReadOptions(time_unit=self.time_unit or "s")).values
-                return kind, Numbers(np.where(times == NO_TIME, np.nan, times / SECOND)), []
-            numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.lenient)
-        except InputError:
-            if kind != "time" or has_role:
-                raise
-            if not self.lenient:
-                return "category", to_categories(values), []
-            numbers, unread = np.full(len(values), np.nan), len(values) - values.null_count
-        warnings = [f"{unread:,} values of {name!r} are not of the real column's type, and count as null."] * (
-            unread > 0
-        )
+        has_role, kind = name in self.roles.values(), kind or infer_kind(values, decimal)
+        if kind == "category":
+            like = self.real and self.real.columns.get(name)
+            return kind, to_categories(values, like.categories if like else None), []
+        if kind == "number":
+            numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
+        else:
+            options = ReadOptions(time_unit=self.time_unit or "s")
+            try:
+                times = to_times(values, where, options, strict=not self.real).values
+            except InputError:
+                if not self.real:
+                    return "category", to_categories(values), []
+                times = np.full(len(values), NO_TIME)
+            numbers = np.where(times == NO_TIME, np.nan, times / SECOND)
+            unread = int(np.sum(times == NO_TIME) - to_categories(values).nulls().sum()) if self.real else 0
+        warnings = []
+        if unread:
+            warnings.append(f"{unread:,} values of {name!r} are not of the real column's type, and count as null.")
         if (infinite := np.isinf(numbers)).any():
             warnings.append(f"{infinite.sum():,} values of {name!r} are infinite, and count as null.")
             numbers = np.where(infinite, np.nan, numbers)

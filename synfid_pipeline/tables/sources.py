@@ -1,9 +1,9 @@
 """Files and in-memory tables as named Arrow columns, read one at a time and only when asked for."""
 
 import glob
+import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -104,8 +104,7 @@ def _reading(shown: str) -> Iterator[None]:
 
 
 def _text_file_problem(message: str) -> str:
-    if re.search(r"unicode|encoded|utf-16", message, re.IGNORECASE):
-        return _ENCODING
+    """DuckDB's own message quotes the row, which must not reach the summary."""
     line = re.search(r"Error on Line: (\d+)", message)
     return f"{f'line {line[1]} does' if line else 'its lines do'} not split into the same cells throughout. {_RAGGED}"
 
@@ -122,7 +121,8 @@ def _open_file(path: Path, shown: str, options: ReadOptions, time_column: str | 
     if path.is_dir() or kind in (".parquet", ".pq", ".feather", ".arrow"):
         form = "feather" if kind in (".feather", ".arrow") else "parquet"
         dataset = pyarrow.dataset.dataset(path, format=form, partitioning="hive" if path.is_dir() else None)
-        names = dataset.schema.names
+        # pandas saves the row numbers of a filtered or shuffled frame under such a name.
+        names = [name for name in dataset.schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
         return names, lambda i: dataset.to_table(columns=[names[i]]).column(0)
     if kind in (".jsonl", ".ndjson", ".json"):
         table = pyarrow.json.read_json(pa.input_stream(path))
@@ -135,22 +135,27 @@ def _open_file(path: Path, shown: str, options: ReadOptions, time_column: str | 
 
 
 def _text_cells(path: Path, options: ReadOptions) -> pa.Table:
-    if options.encoding:  # DuckDB knows few encodings, and not Windows' own.
-        with tempfile.NamedTemporaryFile() as copy, pa.input_stream(path) as stream:
-            shutil.copyfileobj(pa.transcoding_input_stream(stream, options.encoding, "utf-8"), copy)
-            copy.flush()
-            return _text_cells(Path(copy.name), options.model_copy(update={"encoding": None}))
     given: dict[str, Any] = {"sep": options.separator, "skiprows": options.header_row and options.header_row - 1}
-    # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
-    cells = database().read_csv(
-        glob.escape(str(path)),
-        header=False,
-        all_varchar=True,
-        comment="",
-        hive_partitioning=False,
-        **{name: value for name, value in given.items() if value is not None},
-    )
-    return pa.table(cells)
+    with tempfile.TemporaryDirectory() as folder:
+        # DuckDB knows few encodings, takes one kind of line end per file, and counts a line of spaces as a row.
+        with (
+            io.TextIOWrapper(pa.input_stream(path), options.encoding or "utf-8") as lines,
+            (copy := Path(folder, "table.csv")).open("w", encoding="utf-8") as plain,
+        ):
+            plain.writelines("\n" if line.isspace() else line for line in lines)
+        # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
+        # Quoting is fixed, as the sniffer sees only the first rows and takes apostrophes for quotes.
+        cells = database().read_csv(
+            glob.escape(str(copy)),
+            header=False,
+            all_varchar=True,
+            quotechar='"',
+            escapechar='"',
+            comment="",
+            hive_partitioning=False,
+            **{name: value for name, value in given.items() if value is not None},
+        )
+        return cells.to_arrow_table()
 
 
 def _sheet_cells(path: Path, shown: str, options: ReadOptions) -> pa.Table:

@@ -1,5 +1,6 @@
 """Time columns of any spelling as whole microseconds since 1970, UTC."""
 
+import re
 from typing import NamedTuple
 
 import duckdb
@@ -45,7 +46,8 @@ class Times(NamedTuple):
     """False where the column held numbers."""
 
 
-def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Times:
+def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions, *, strict: bool = True) -> Times:
+    """Text that is no time is refused if `strict`, and otherwise null."""
     values = plain(values)
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("us"))
@@ -59,13 +61,13 @@ def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Times
         text = pc.if_else(matches(found.levels, MISSING), None, found.levels)
         present = text.drop_null()
         if options.date_format or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
-            return Times(per_row(_read_dates(text, where, options.date_format), found.codes, NO_TIME), True)
+            return Times(per_row(_read_dates(text, where, options.date_format, strict), found.codes, NO_TIME), True)
         if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():
             values = text.cast(pa.int64()).take(found.to_arrow().indices)
         else:
             values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])
     if options.time_unit is None:
-        _refuse_packed_dates(values, where)
+        _refuse_dates_as_numbers(values, where)
     return Times(_scale(values, options.time_unit or "s", where), False)
 
 
@@ -87,8 +89,13 @@ def _scale(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
     return np.where(np.asarray(values.is_null()), NO_TIME, scaled) if values.null_count else scaled
 
 
-def _refuse_packed_dates(values: pa.ChunkedArray, where: str) -> None:
+def _refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
     lowest, highest = pc.min_max(values).as_py().values()
+    if lowest is not None and 36526 <= lowest <= highest < 51136:  # The years 2000 to 2039.
+        raise InputError(
+            f"{where}: {lowest:g} could be a spreadsheet's number for a date, or a count of seconds. "
+            "Format the column as dates and save it again, or set `time_unit`."
+        )
     for clock, form in ((1, "%Y%m%d"), (10**4, "%Y%m%d%H%M"), (10**6, "%Y%m%d%H%M%S")):
         if lowest is not None and 19500101 * clock <= lowest <= highest < 21000101 * clock:
             days = np.asarray(values.drop_null()) // clock
@@ -105,11 +112,21 @@ def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
     return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
 
 
-def _read_dates(text: pa.Array, where: str, date_format: str | None) -> Longs:
+def _by_format(text: pa.Array, formats: list[str]) -> Longs:
+    times = _select("try_strptime(text, ?)", text, formats)
+    if not any(form.endswith("%z") for form in formats):
+        return times
+    # Given a format with a zone, DuckDB rolls 30 February over into March. Without one it refuses that day.
+    local = pc.replace_substring_regex(text, r" ?(Z|[+-]\d\d:?\d*)$", "")
+    valid = _by_format(local, [re.sub(" ?%z$", "", form) for form in formats]) != NO_TIME
+    return np.where(valid, times, NO_TIME)
+
+
+def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: bool) -> Longs:
     present = np.asarray(text.is_valid())
     if date_format:
         try:
-            readings = {"": _select("try_strptime(text, ?)", text, date_format)}
+            readings = {"": _by_format(text, [date_format])}
         except duckdb.Error:
             raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
     else:
@@ -118,6 +135,8 @@ def _read_dates(text: pa.Array, where: str, date_format: str | None) -> Longs:
     whole = {order: readings[order] for order in readings if not unread[order].any()}
     if not whole:
         failed = min(unread.values(), key=np.sum)
+        if not strict:
+            return _read_dates(pc.if_else(failed, None, text), where, date_format, True)
         raise InputError(
             f"{where}: cannot read {text[int(np.argmax(failed))].as_py()!r} as a time "
             f"({failed.sum():,} such value(s)). Correct it, or set `date_format` for this file."
@@ -148,5 +167,5 @@ def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
     readings = {}
     for order, dates in _ORDERS.items():
         formats = [date + clock for date in dates for clock in _CLOCKS]
-        readings[order] = np.where(known == NO_TIME, _select("try_strptime(text, ?)", spaced, formats), known)
+        readings[order] = np.where(known == NO_TIME, _by_format(spaced, formats), known)
     return readings

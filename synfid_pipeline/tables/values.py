@@ -11,7 +11,9 @@ from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches,
 MISSING = r"(?i)^(na|n/a|#n/a|<na>|nan|nat|null|none|\\n|-)$"
 """How exports spell a missing value. Among words these are values: NA is Namibia."""
 _INFINITE = r"(?i)^[+-]?inf(inity)?$"
-_TRUE, _FALSE = r"(?i)^(true|t|yes|y)$", r"(?i)^(false|f|no|n)$"
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+"""Where a number is needed. In a category only true and false are, as N may be Norway."""
+_BOOLEAN = r"(?i:^(true|false)$)"
 _WITH_MARK = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
@@ -72,7 +74,8 @@ def _offsets(values: Longs, lowest: int) -> Ints:
     return codes
 
 
-def to_categories(values: pa.ChunkedArray) -> Categories:
+def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
+    """`like` is the real column, which decides whether `NA` and `true` are words."""
     values = plain(values)
     if pa.types.is_integer(values.type):
         if len(values) and not values.null_count:
@@ -90,7 +93,7 @@ def to_categories(values: pa.ChunkedArray) -> Categories:
         merged = distinct(pa.array(levels, mask=~finite).cast(pa.int64() if whole else pa.float64(), safe=False))
         return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
     found = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
-    return _respell(found, _one_spelling(found.levels))
+    return _respell(found, _one_spelling(found.levels, like))
 
 
 def _all_match(levels: pa.Array, pattern: str) -> bool:
@@ -98,12 +101,15 @@ def _all_match(levels: pa.Array, pattern: str) -> bool:
     return bool(matches(levels[:20], pattern).all() and matches(levels, pattern).all())
 
 
-def _one_spelling(levels: pa.Array) -> pa.Array:
-    if _all_match(levels, f"(?i:^(true|false)$)|{MISSING}") and matches(levels, "(?i)^(true|false)$").any():
-        spelt = pc.if_else(matches(levels, _TRUE), "1", pc.if_else(matches(levels, _FALSE), "0", ""))
-        return spelt.cast(levels.type)
-    if _all_match(levels, rf"^-?\d+([.,]\d+)?$|{MISSING}") and not matches(levels, MISSING).all():
-        levels = pc.if_else(matches(levels, MISSING), pa.scalar("", levels.type), levels)
+def _are_codes(levels: pa.Array) -> bool:
+    """Whether these are numbers or booleans, among which `NA` is a null."""
+    return _all_match(levels, rf"^-?\d+([.,]\d+)?$|{_BOOLEAN}|{MISSING}") and not _all_match(levels, MISSING)
+
+
+def _one_spelling(levels: pa.Array, like: Categories | None) -> pa.Array:
+    if _are_codes(like.text if like and len(like.levels) else levels):
+        for pattern, spelling in ((MISSING, ""), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+            levels = pc.replace_substring_regex(levels, pattern, spelling)
     elif not pc.any(pc.ends_with(levels, ".0")).as_py():
         return levels
     return pc.replace_substring_regex(levels, r"^(-?\d+)(\.0+|,00?)$", r"\1")
@@ -117,7 +123,7 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
     if not is_text(values.type):
         return bool(pa.types.is_floating(values.type) or pa.types.is_duration(values.type))
     levels = trimmed(values).levels
-    words = f"(?i:^(true|false)$)|{_INFINITE}|{MISSING}"
+    words = f"{_BOOLEAN}|{_INFINITE}|{MISSING}"
     readable = any(
         _all_match(_bare(levels), f"{pattern}|{words}")
         for mark, pattern in _WITH_MARK.items()
@@ -146,7 +152,7 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
     numbers = _read_numbers(found.levels, where, decimal)
     unread: Flags = np.isnan(numbers)
     if unread.any():
-        for pattern, value in ((_TRUE, 1.0), (_FALSE, 0.0), (_INFINITE, np.inf)):
+        for pattern, value in [(f"(?i)^{word}$", truth) for word, truth in TRUTHS.items()] + [(_INFINITE, np.inf)]:
             numbers[matches(found.levels, pattern)] = value
         unread = np.isnan(numbers) & ~matches(found.levels, MISSING)
     if strict and unread.any():

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synfid_pipeline import InputError, evaluate
+from synfid_pipeline import (
+    InputError,
+    assign_synthetic_entities,
+    compute_entity_size_distribution,
+    evaluate,
+    trigger_table,
+)
 from tests.support import COLUMNS, RULES, cards
 
 
@@ -118,3 +124,17 @@ def test_kernels_compile_and_say_so_where_no_folder_is_writable(tmp_path):
         [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | {"HOME": str(tmp_path)}
     )
     assert (done.stdout, done.stderr) == ("42\n", "Compiling synfid's kernels. This happens once per install.\n")
+
+
+def test_negative_19_digit_ids_match_a_list():
+    ids = [-1234567890123456789, -1234567890123456788, 1234567890123456789]
+    rule = {"name": "listed", "when": f"entity in [{ids[0]}, {ids[2]}]"}
+    table = trigger_table(pd.DataFrame({"e": ids, "t": 0}), columns={"entity": "e", "time": "t"}, rules=rule)
+    assert sorted(map(int, table.index[table["listed"]])) == [ids[0], ids[2]]
+
+
+def test_assignment_keeps_a_files_time_unit(tmp_path):
+    (tmp_path / "rows.csv").write_text("t\n1700000000000000\n1700000001000000\n")
+    sizes = compute_entity_size_distribution(pd.DataFrame({"e": [1, 1]}), "e")
+    assigned = assign_synthetic_entities({"path": tmp_path / "rows.csv", "time_unit": "us"}, sizes, "t")
+    assert list(assigned["e"]) == ["syn_all_0"] * 2

@@ -69,8 +69,12 @@ def saved(tmp_path, content, name="table.csv", **options):
         dated("%d-%b-%Y %H:%M"),
         dated("%Y-%m-%dT%H:%M:%S.000Z"),
         CLEAN.replace("09:30:00", "11:30:00+02:00"),
+        dated("%d/%m/%Y %H:%M:%S +0000"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n7,", "\n   \n7,"),
     ],
-    ids=range(20),
+    ids=range(24),
 )
 def test_text_as_people_save_it_reads_the_same(tmp_path, text):
     assert read(saved(tmp_path, text)).to_arrow().to_pydict() == EXPECTED
@@ -82,6 +86,7 @@ def test_text_as_people_save_it_reads_the_same(tmp_path, text):
         ("t.csv.gz", lambda path: path.write_bytes(gzip.compress(CLEAN.encode()))),
         ("t[1] é.parquet", FRAME.to_parquet),
         ("folder", lambda path: FRAME.to_parquet(path, partition_cols=["label"])),
+        ("shuffled.parquet", lambda path: FRAME.iloc[[2, 0, 1, 3]].to_parquet(path)),
         ("t.feather", FRAME.to_feather),
         ("t.jsonl", lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso")),
         ("t.xlsx", lambda path: FRAME.to_excel(path, index=False, startrow=2)),
@@ -145,8 +150,11 @@ def test_a_comma_that_could_group_or_divide_is_refused(tmp_path):
         (CLEAN.replace("0.25", "a lot"), "'a lot' in data row 2 is not a number"),
         (CLEAN.replace("country", "amount"), "2 columns named 'amount'"),
         (CLEAN.replace("0.25", "0,25"), "split into the same cells"),
+        (CLEAN.replace("03-25", "02-30"), "cannot read '2024-02-30 00:15:00' as a time"),
+        (dated("%d/%m/%Y %H:%M:%S+0100").replace("01/04", "31/04"), "cannot read '31/04/2024"),
+        (FRAME.assign(time=[45355.4, 45356.75, 45376.01, 45383.5]).to_csv(), "spreadsheet's number for a date"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
@@ -176,3 +184,46 @@ def test_synthetic_times_in_another_unit_are_refused_with_the_right_one():
 def test_a_score_is_no_label():
     with pytest.raises(InputError, match="limit of 50 classes"):
         read(FRAME.sample(60, replace=True, random_state=0).assign(label=np.linspace(0, 1, 60)))
+
+
+LONG = CLEAN + "8,2024-03-04 09:30:00,1,FR,0\n" * 30_000
+
+
+@pytest.mark.parametrize("text", [CLEAN, LONG], ids=["early", "late"])
+def test_only_double_quotes_quote_wherever_they_first_appear(tmp_path, text):
+    cells = ["'t Hoekje", '"A, ""Inc"""', "Dunkin'", '"FR"']
+    found = read(saved(tmp_path, text + "".join(f"9,2024-05-0{i + 1},1,{cell},0\n" for i, cell in enumerate(cells))))
+    assert list(found.to_frame()["country"][-4:]) == ["'t Hoekje", 'A, "Inc"', "Dunkin'", "FR"]
+
+
+def test_a_late_ragged_line_is_named_but_not_quoted(tmp_path):
+    with pytest.raises(InputError, match="line 30006 does not split") as refusal:
+        read(saved(tmp_path, LONG + "secret,2024-03-04,1,FR,0,0\n"))
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_cut_off_archive_is_called_that(tmp_path):
+    with pytest.raises(InputError, match="Truncated"):
+        read(saved(tmp_path, gzip.compress(LONG.encode())[:-100], "table.csv.gz"))
+
+
+@pytest.mark.parametrize(
+    ("real", "synthetic", "expected"),
+    [
+        (["1", "2", "NA", "2"], ["1", "x9", "NA", "2"], ["1", "x9", None, "2"]),
+        (["1", "x9", "NA", "2"], ["1", "2", "NA", "2"], ["1", "2", "NA", "2"]),
+        ([True, False, True, True], ["true", "maybe", "FALSE", "NA"], ["1", "maybe", "0", None]),
+        (["true", "maybe", "false", "true"], ["true", "false", "true", "true"], ["true", "false", "true", "true"]),
+    ],
+)
+def test_the_real_column_decides_what_is_a_word(real, synthetic, expected):
+    source = source_of(FRAME.assign(country=synthetic), "synthetic", None)
+    assert load_synthetic(source, read(FRAME.assign(country=real)), None).to_arrow()["country"].to_pylist() == expected
+
+
+def test_one_unreadable_date_in_a_synthetic_column_nulls_only_itself():
+    real = read(FRAME.assign(opened=["2020-01-01"] * 4))
+    own = FRAME.assign(opened=["1970-01-02", "unknown", None, "1970-01-03"])
+    found = load_synthetic(source_of(own, "synthetic", None), real, None)
+    assert found.to_arrow()["opened"].to_pylist() == [86400, None, None, 172800]
+    assert found.notes.warnings == ["1 values of 'opened' are not of the real column's type, and count as null."]
