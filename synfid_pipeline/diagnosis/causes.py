@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..assignment import assign, seeded, thin
+from ..assignment import assign, ks_statistic, seeded, thin
 from ..engine.rules import Rule
 from ..engine.triggers import run_rules
 from ..metrics.noise import Assigner
 from ..tables.events import Events
 from . import experiments
+from .evidence import named_columns
 
 WORST = 3
 _ENOUGH = 0.3
@@ -86,6 +87,7 @@ class _Case:
             rows = min(len(self.real), len(self.synthetic))
             self.real, self.synthetic = (thin(e.with_ids(None), rows, self.random) for e in (self.real, self.synthetic))
         self.columns = [name for name in self.rule.columns if name in self.real.columns]
+        self.by_value = named_columns(self.rule) | {self.real.schema.column_of("label")}
         self.target, self.actual = self._rate(self.real), self._rate(self.synthetic)
 
     def _rate(self, events: Events) -> float:
@@ -122,10 +124,7 @@ class _Case:
             return
         if self._forgetful:
             yield self._independent_rows()
-        distances = {
-            name: experiments.distribution_distance(self.synthetic.columns[name], self.real.columns[name])
-            for name in self._suspects()
-        }
+        distances = {name: self._distance(name) for name in self._suspects()}
         distorted = [self._distorted_column(name, distances[name]) for name in distances if distances[name] > 0.02]
         yield from distorted
         yield self._distorted_timestamps()
@@ -138,6 +137,10 @@ class _Case:
         label = self.real.schema.roles.get("label")
         return self.columns + ([label] if self.assigner and label and label not in self.columns else [])
 
+    def _distance(self, name: str) -> float:
+        columns = self.synthetic.columns[name], self.real.columns[name]
+        return ks_statistic(*experiments.positions(*columns, by_value=name in self.by_value))
+
     def _independent_rows(self) -> Cause:
         shuffled = experiments.with_ids_shuffled(self.real, self.random)
         share, evidence = self._damage(shuffled, "Dealing the real table's rows out to its entities at random")
@@ -149,7 +152,9 @@ class _Case:
         )  # fmt: skip
 
     def _distorted_column(self, name: str, distance: float) -> Cause:
-        repaired = experiments.with_real_quantiles(self.synthetic, self.real, name, self.random)
+        repaired = experiments.with_real_quantiles(
+            self.synthetic, self.real, name, self.random, by_value=name in self.by_value
+        )
         share, evidence = self._repair(repaired, "Mapping it onto the real quantiles")
         return _cause(
             "column_distorted", name, share, f"The column {name!r} is distorted",

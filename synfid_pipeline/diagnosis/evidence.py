@@ -9,7 +9,7 @@ import pandas as pd
 from ..assignment import ks_statistic
 from ..compiled import Floats
 from ..engine.functions import hour
-from ..engine.nodes import Test, walk
+from ..engine.nodes import ORDERINGS, Node, Test, walk
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, beyond
 from ..metrics import aggregates
@@ -34,14 +34,38 @@ def may_show_values(schema: Schema, column: str) -> bool:
     return bool(roles) and roles <= _SAFE_ROLES
 
 
+def _carried(node: Node) -> set[str]:
+    """The columns whose own values can show in a node's value."""
+    if node.op == "column":
+        return {node.value}
+    hides = node.op in ("distinct", "is_null", "in", "==", "!=", *ORDERINGS)
+    return set() if hides else {name for arg in node.args for name in _carried(arg)}
+
+
+def named_columns(rule: Rule) -> set[str]:
+    """The columns of which the rule names particular values, as a block list does."""
+    return {
+        read.value
+        for node in walk([rule.when])
+        if node.op == "in" or (node.op in ("==", "!=") and any(arg.op in ("text", "number") for arg in node.args))
+        for read in (arg.args[0] if arg.op == "previous" else arg for arg in node.args)
+        if read.op == "column"
+    }
+
+
+def carries_ids(node: Node, schema: Schema) -> bool:
+    """Whether the node's value can be an identifying one, as in a range of card numbers."""
+    return any(
+        name == schema.roles["entity"] or (schema.kinds.get(name) == "category" and not may_show_values(schema, name))
+        for name in _carried(node)
+    )
+
+
 def names_ids(rule: Rule, schema: Schema) -> bool:
-    """Whether the rule's text may spell out an identifying value, as a block list does."""
-    for node in walk([rule.when]):
-        if node.op == "in" or (node.op in ("==", "!=") and any(arg.op in ("text", "number") for arg in node.args)):
-            read = [arg.args[0] if arg.op == "previous" else arg for arg in node.args]
-            if any(arg.op == "column" and not may_show_values(schema, arg.value) for arg in read):
-                return True
-    return False
+    """Whether the rule's text may spell out an identifying value."""
+    return not all(may_show_values(schema, name) for name in named_columns(rule)) or any(
+        carries_ids(arg, schema) for node in walk([rule.when]) if node.op in ORDERINGS for arg in node.args
+    )
 
 
 def table_shapes(real: Events, synthetic: Events) -> dict[str, Any]:

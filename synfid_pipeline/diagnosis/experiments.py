@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..metrics.view import View
-from ..tables.columns import Categories, Column, Numbers
+from ..tables.columns import Categories, Column, Numbers, per_row
 from ..tables.events import Events
 from ..tables.ordering import in_time_order
 from ..tables.times import SECOND
@@ -21,17 +21,30 @@ def _matching_rows(own: Any, real: Any, random: np.random.Generator) -> Any:
     return np.argsort(real, kind="stable")[(ranks * len(real) / len(own)).astype(np.int64)]
 
 
-def _position(column: Column) -> Any:
-    """Numbers by size; categories from the commonest to the rarest."""
-    if isinstance(column, Numbers):
-        return column.values
+def _by_frequency(column: Categories) -> Any:
     rank = np.argsort(np.argsort(-column.counts(), kind="stable"))
-    return np.append(rank, len(rank))[column.codes]
+    return per_row(rank.astype(float), column.codes, np.inf)
 
 
-def with_real_quantiles(events: Events, real: Events, name: str, random: np.random.Generator) -> Events:
+def positions(own: Column, real: Column, *, by_value: bool) -> tuple[Any, Any]:
+    """Both columns on one scale, with nulls last: numbers by size, and categories from the commonest to the rarest.
+
+    With `by_value` a category takes its real rank on both sides, for rules to which it matters which is which.
+    """
+    if isinstance(real, Numbers):
+        return np.nan_to_num(own.values, nan=np.inf), np.nan_to_num(real.values, nan=np.inf)
+    ranks = _by_frequency(own.categories)
+    if by_value:
+        known = own.categories.positions_in(real.text.take(np.argsort(-real.counts(), kind="stable")))
+        ranks = np.where((known >= 0) & (known < len(real.levels)), known, len(real.levels) + ranks)
+    return ranks, _by_frequency(real)
+
+
+def with_real_quantiles(
+    events: Events, real: Events, name: str, random: np.random.Generator, *, by_value: bool
+) -> Events:
     """The column gets the real distribution, and keeps its ranks."""
-    rows = _matching_rows(_position(events.columns[name]), _position(real.columns[name]), random)
+    rows = _matching_rows(*positions(events.columns[name], real.columns[name], by_value=by_value), random)
     return events.with_column(name, real.columns[name].take(rows))
 
 
@@ -60,13 +73,6 @@ def with_column_shuffled(events: Events, name: str, random: np.random.Generator)
 
 def with_ids_shuffled(events: Events, random: np.random.Generator) -> Events:
     return events.with_ids(events.entity.take(random.permutation(len(events))))
-
-
-def distribution_distance(own: Column, real: Column) -> float:
-    """The largest distance between the two distribution functions, with nulls last."""
-    one, other = np.sort(_position(own)), np.sort(_position(real))
-    points = np.concatenate([one, other])
-    return float(np.abs(np.subtract(*(np.searchsorted(s, points, "right") / len(s) for s in (one, other)))).max())
 
 
 def memory(events: Events) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..assignment import seeded
 from ..compiled import Floats, Hashes
 from ..tables.ordering import row_hashes
 from .distances import scalar
@@ -21,9 +22,11 @@ def _rows(view: View) -> Hashes:
     return row_hashes([_values(view), view.events.time.view(np.uint64)], len(view.events))
 
 
-def _runs(view: View) -> Hashes:
+def _runs(view: View, *, shuffled: bool = False) -> Hashes:
     """Of an entity's rows or, without ids, of the table's. Times are left out, so a shifted copy is found too."""
     values = _values(view)[view.order] if view.events.ids else _values(view)
+    if shuffled:
+        values = seeded(0, "runs").permutation(values)
     count = max(0, len(values) - RUN + 1)
     runs = row_hashes((values[step : step + count] for step in range(RUN)), count)
     return runs[view.entity[:count] == view.entity[RUN - 1 :]] if view.events.ids else runs
@@ -38,7 +41,9 @@ def copied_rows(view: View, reference: View) -> Floats:
 
 
 def copied_runs(view: View, reference: View) -> Floats:
-    return _found(_runs(view), _runs(reference))
+    """Less the share for the same rows in a random order: a table of common values finds runs without copying."""
+    runs = _runs(reference)
+    return np.maximum(_found(_runs(view), runs) - _found(_runs(view, shuffled=True), runs), 0)
 
 
 METRICS = [

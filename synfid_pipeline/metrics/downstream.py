@@ -139,4 +139,4 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
     return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()))
 
 
-LAYER = Layer("Downstream", _build)
+LAYER = Layer("Downstream", _build, also_reads=lambda rules, roles: set(columns_read(window_features(rules, roles))))

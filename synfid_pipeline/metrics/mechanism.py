@@ -66,6 +66,8 @@ class Layer:
     """False where ids play no part, so that the control is the real table itself."""
     shared_columns: bool = False
     """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
+    also_reads: Callable[[Sequence[Rule], dict[str, str]], set[str]] = lambda rules, roles: set()
+    """Columns that it needs even if they are row keys, which layers do not compare."""
 
 
 @dataclass
@@ -153,58 +155,90 @@ class Judge:
         halves, adjusted_halves = self._rehearsals(0, assigned and not controlled), self._rehearsals(0, assigned)
         rehearsals = self._rehearsals(sizes.level, assigned)
         measurable = [metric for metric in self.metrics if not np.isnan(real[metric.name]).any()]
-        fewest = min(self.real.entities, view.events.entities if view.events.ids else len(synthetic))
-        cases = (self.setup.cases or len(self.real)) * min(1, len(synthetic) / len(self.real))
+        trial = _Trial(
+            sizes,
+            controlled,
+            tests=len(measurable),
+            fewest=min(self.real.entities, view.events.entities if view.events.ids else len(synthetic)),
+            cases=(self.setup.cases or len(self.real)) * min(1, len(synthetic) / len(self.real)),
+        )
 
         def entry(metric: Metric) -> dict[str, Any]:
-            name, distance = metric.name, metric.distance
             if lacking := self._lacking(metric):
-                return unavailable(self.name, name, f"no column has the role {lacking[0]!r}")
+                return unavailable(self.name, metric.name, f"no column has the role {lacking[0]!r}")
             if metric not in measurable:
-                return unavailable(self.name, name, "the real table has no values for it")
-            gap, adjusted = distance(real[name], own[name]), distance(control[name], own[name])
-            baseline, adjusted_baseline = (
-                noise.baseline_of(pairs[name], distance) for pairs in (halves, adjusted_halves)
-            )
-            pairs, equal_size = rehearsals[name], metric.equal_size or controlled
-            band = noise.noise_band(
-                1 - (1 - pairs) ** (1 + 2.0**sizes.level) if metric.by_chance else pairs,
-                distance,
-                factor=sizes.noise_factor(equal_size=equal_size, steadies=metric.steadies),
-                tests=len(measurable),
-                floor=noise.COINCIDENCES / cases,
-            )
-            result = {
-                "layer": self.name,
-                "name": name,
-                "gap": number(gap),
-                "baseline": number(baseline),
-                "dr": noise.ratio(gap, baseline),
-                "dr_control": noise.ratio(distance(real[name], control[name]), baseline) if assigned else None,
-                "adjusted_gap": number(adjusted),
-                "dr_adjusted": noise.ratio(adjusted, adjusted_baseline),
-                "noise_band": number(band),
-                "verdict": noise.verdict_of(adjusted, band, fewest=fewest, widest=1 if metric.against else np.inf),
-            }
-            if metric.crowded and controlled and sizes.level > 0:
-                result |= {"verdict": "undetermined", "reason": "a larger table without ids cannot be matched in it"}
-            if len(own[name]) == 1 and not metric.against:
-                values = {"real": real, "synthetic": own, "control": control if controlled else {name: [None]}}
-                result |= {side: number(profiles[name][0]) for side, profiles in values.items()}
-            if np.isnan(gap):
-                result["reason"] = "the synthetic table has no values for it"
-                if fewest >= noise.FEWEST and len(pairs) and not np.isnan(pairs).any():
-                    result["verdict"] = "degraded"
-            elif result["dr_adjusted"] is None:
-                result["reason"] = "halves of the real table do not differ in it, so there is no ratio"
-            notes = [self.setup.note]
-            if equal_size and sizes.real != sizes.synthetic:
-                notes.append(f"The larger side is thinned to {size:,} {'rows' if assigned else 'entities'}.")
-            if metric.estimated and (metric.estimated(view) or metric.estimated(View(self.real))):
-                notes.append("Estimated from a sample.")
-            return result | ({"note": note} if (note := " ".join(notes).strip()) else {})
+                return unavailable(self.name, metric.name, "the real table has no values for it")
+            sides = _Sides(*(each[metric.name] for each in (real, control, own, halves, adjusted_halves, rehearsals)))
+            note = self._note(metric, trial, view)
+            return {"layer": self.name, "name": metric.name, **trial.score(metric, sides), **note}
 
         return [entry(metric) for metric in self.setup.metrics]
+
+    def _note(self, metric: Metric, trial: "_Trial", view: View) -> dict[str, str]:
+        notes, sizes = [self.setup.note], trial.sizes
+        if (metric.equal_size or trial.controlled) and sizes.real != sizes.synthetic:
+            unit = "rows" if sizes.assigned else "entities"
+            notes.append(f"The larger side is thinned to {min(sizes[:2]):,} {unit}.")
+        if metric.estimated and (metric.estimated(view) or metric.estimated(View(self.real))):
+            notes.append("Estimated from a sample.")
+        return {"note": note} if (note := " ".join(notes).strip()) else {}
+
+
+class _Sides(NamedTuple):
+    """One metric's profiles."""
+
+    real: Floats
+    control: Floats
+    synthetic: Floats
+    halves: Floats
+    adjusted_halves: Floats
+    rehearsals: Floats
+
+
+class _Trial(NamedTuple):
+    """What all of a layer's metrics share in one comparison."""
+
+    sizes: Sizes
+    controlled: bool
+    tests: int
+    fewest: int
+    cases: float
+
+    def score(self, metric: Metric, sides: _Sides) -> dict[str, Any]:
+        distance = metric.distance
+        gap, adjusted = distance(sides.real, sides.synthetic), distance(sides.control, sides.synthetic)
+        baseline, band = noise.baseline_of(sides.halves, distance), self._band(metric, sides.rehearsals)
+        result: dict[str, Any] = {
+            "gap": number(gap),
+            "baseline": number(baseline),
+            "dr": noise.ratio(gap, baseline),
+            "dr_control": noise.ratio(distance(sides.real, sides.control), baseline) if self.sizes.assigned else None,
+            "adjusted_gap": number(adjusted),
+            "dr_adjusted": noise.ratio(adjusted, noise.baseline_of(sides.adjusted_halves, distance)),
+            "noise_band": number(band),
+            "verdict": noise.verdict_of(adjusted, band, fewest=self.fewest, widest=1 if metric.against else np.inf),
+        }
+        if metric.crowded and self.controlled and self.sizes.level > 0:
+            result |= {"verdict": "undetermined", "reason": "a larger table without ids cannot be matched in it"}
+        if len(sides.synthetic) == 1 and not metric.against:
+            result |= {"real": number(sides.real[0]), "synthetic": number(sides.synthetic[0])}
+            result["control"] = number(sides.control[0]) if self.controlled else None
+        if np.isnan(gap):
+            result["reason"] = "the synthetic table has no values for it"
+            if self.fewest >= noise.FEWEST and len(sides.rehearsals) and not np.isnan(sides.rehearsals).any():
+                result["verdict"] = "degraded"
+        elif result["dr_adjusted"] is None:
+            result["reason"] = "halves of the real table do not differ in it, so there is no ratio"
+        return result
+
+    def _band(self, metric: Metric, pairs: Floats) -> float:
+        return noise.noise_band(
+            1 - (1 - pairs) ** (1 + 2.0**self.sizes.level) if metric.by_chance else pairs,
+            metric.distance,
+            factor=self.sizes.noise_factor(equal_size=metric.equal_size or self.controlled, steadies=metric.steadies),
+            tests=self.tests,
+            floor=noise.COINCIDENCES / self.cases,
+        )
 
 
 def unavailable(layer: str, name: str, reason: str) -> dict[str, Any]:

@@ -27,6 +27,8 @@ FEWEST = 20
 """With fewer entities than this on a side (rows, where there are no entities), no verdict is given."""
 COINCIDENCES = 3
 """A share seen in none of n cases can be up to 3/n, so no band is narrower than that."""
+NO_RATIO = "no ratio"
+"""Marks the routine warnings, which the terminal leaves to the summary."""
 _NEGLIGIBLE = 1e-12
 
 

@@ -130,36 +130,35 @@ def reciprocity(view: View) -> float:
     return (among > 0).multiply((among > 0).T).nnz / edges if edges else np.nan
 
 
-def _graph_metric(name: str, role: str, profile: Callable[[View, str], Floats], *, sampled: bool = False) -> Metric:
-    estimated = (lambda view: closure(view, role).estimated) if sampled else None
-    crowded = name.endswith((f"{role}_degree", "in_degree", "component_size"))
-    return Metric(
-        name,
-        lambda view: profile(view, role),
-        needs=(role,),
-        equal_size=True,
-        steadies=not crowded,
-        crowded=crowded,
-        estimated=estimated,
-    )
+class _Measure(NamedTuple):
+    profile: Callable[[View, str], Floats]
+    crowded: bool = False
+    sampled: bool = False
+
+    def metric(self, name: str, role: str) -> Metric:
+        return Metric(
+            name,
+            lambda view: self.profile(view, role),
+            needs=(role,),
+            equal_size=True,
+            steadies=not self.crowded,
+            crowded=self.crowded,
+            estimated=(lambda view: closure(view, role).estimated) if self.sampled else None,
+        )
 
 
-_PER_ATTRIBUTE: dict[str, Callable[[View, str], Floats]] = {
-    "entity_degree": lambda view, role: log_slices(entity_degree(view, role)),
-    "degree": lambda view, role: log_slices(attribute_degree(view, role)),
-    "repeat_share": lambda view, role: slices(repeat_share(view, role)),
-    "component_size": lambda view, role: log_slices(component_size(view, role)),
-    "clustering": lambda view, role: scalar(closure(view, role).clustering),
-    "log_triangles": lambda view, role: scalar(np.log1p(closure(view, role).triangles)),
+_PER_ATTRIBUTE = {
+    "entity_degree": _Measure(lambda view, role: log_slices(entity_degree(view, role))),
+    "degree": _Measure(lambda view, role: log_slices(attribute_degree(view, role)), crowded=True),
+    "repeat_share": _Measure(lambda view, role: slices(repeat_share(view, role))),
+    "component_size": _Measure(lambda view, role: log_slices(component_size(view, role)), crowded=True),
+    "clustering": _Measure(lambda view, role: scalar(closure(view, role).clustering), sampled=True),
+    "log_triangles": _Measure(lambda view, role: scalar(np.log1p(closure(view, role).triangles)), sampled=True),
 }
 METRICS = [
-    *(
-        _graph_metric(f"{role}_{name}", role, profile, sampled=name in ("clustering", "log_triangles"))
-        for role in ATTRIBUTES
-        for name, profile in _PER_ATTRIBUTE.items()
-    ),
-    _graph_metric("out_degree", "counterparty", _PER_ATTRIBUTE["entity_degree"]),
-    _graph_metric("in_degree", "counterparty", _PER_ATTRIBUTE["degree"]),
-    _graph_metric("reciprocity", "counterparty", lambda view, _: scalar(reciprocity(view))),
+    *(measure.metric(f"{role}_{name}", role) for role in ATTRIBUTES for name, measure in _PER_ATTRIBUTE.items()),
+    _PER_ATTRIBUTE["entity_degree"].metric("out_degree", "counterparty"),
+    _PER_ATTRIBUTE["degree"].metric("in_degree", "counterparty"),
+    _Measure(lambda view, _: scalar(reciprocity(view))).metric("reciprocity", "counterparty"),
 ]
 LAYER = Layer("Relations", lambda real, _: Setup(METRICS, real))

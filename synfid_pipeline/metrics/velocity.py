@@ -121,7 +121,9 @@ def velocity_fidelity(
         elif position == 0 and (
             flat := [name for name in each if None in (each[name]["dr"], each[name]["dr_adjusted"])]
         ):
-            warnings.append(f"{len(flat)} rule(s) have a baseline of 0, and so no ratio: {', '.join(flat[:5])}.")
+            warnings.append(
+                f"{len(flat)} rule(s) have a baseline of 0, and so {noise.NO_RATIO}: {', '.join(flat[:5])}."
+            )
     return scopes, warnings
 
 

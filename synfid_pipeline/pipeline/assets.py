@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..metrics.mechanism import layer_result
 from ..study import checks
 from ..study.comparison import Comparison
+from ..study.gates import gates
 from ..study.project import Study
 from ..study.steps import Step
 from ..study.store import digest
@@ -96,7 +97,7 @@ _CHECKS: dict[str, tuple[dict[str, str], Callable[[Work], list[checks.Check]]]] 
     ),
     "scorecard": (
         {"gates": "No figure is above its limit under `gates` in the config."},
-        lambda work: [checks.gates(work.study.config.gates, work.own.scorecard())],
+        lambda work: [gates(work.study.config.gates, work.own.scorecard())],
     ),
 }
 
@@ -157,7 +158,7 @@ def _asset(graph: Graph, kind: str) -> dg.AssetsDefinition:
                     check_results=[metadata.check_result(check) for check in run_checks(work)],
                 )
                 for step in steps:
-                    study.mark_materialized(step)
+                    study.ledger.mark_materialized(step)
 
     return materialize
 

@@ -43,7 +43,7 @@ def requests(graph: Graph, study: Study, regenerate: Collection[Partition] = ())
 
 
 def _publication(graph: Graph, study: Study) -> list[dg.RunRequest]:
-    steps = study.stale(study.final_steps()) or ([] if study.published() else study.final_steps()[1:])
+    steps = study.ledger.stale(study.final_steps()) or ([] if study.published() else study.final_steps()[1:])
     return [dg.RunRequest(asset_selection=graph.selection(steps), tags={_PUBLISHES: "true"})] if steps else []
 
 
@@ -68,7 +68,9 @@ def nightly(graph: Graph, file: Path, settings: Schedule | None) -> dg.ScheduleD
         always = [name for name, own in study.config.generators.items() if isinstance(own, Command) and own.nightly]
         regenerate = [partition for partition in study.config.partitions if partition.generator in always]
         runs = enumerate(requests(graph, study, regenerate))
-        return [run.with_replaced_attrs(run_key=str(position)) for position, run in runs] or dg.SkipReason("Everything is up to date.")
+        return [run.with_replaced_attrs(run_key=str(position)) for position, run in runs] or dg.SkipReason(
+            "Everything is up to date."
+        )
 
     when = settings or Schedule()
     try:

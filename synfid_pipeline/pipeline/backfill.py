@@ -64,5 +64,5 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
                 study.record_failure(request.partition, error)
         stack.close()
         after = Study(project, study.invocation)
-        shared(after.stale(after.final_steps()), "Writing the report")
+        shared(after.ledger.stale(after.final_steps()), "Writing the report")
     return after

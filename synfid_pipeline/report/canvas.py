@@ -72,7 +72,8 @@ def short(text: object, length: int = 22) -> str:
 
 
 def floats(values: Any) -> np.ndarray:
-    return np.array(values, float)
+    """Within what matplotlib can put on an axis."""
+    return np.clip(np.array(values, float), -1e100, 1e100)
 
 
 def line(axes: Axes, side: str, x: Any, y: Any, **options: Any) -> None:

@@ -23,7 +23,7 @@ def render_page(content: Content) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        own.__name__: own for own in (wording.ratio, wording.percent, wording.figure, wording.gap, wording.counted)
+        name: getattr(wording, name) for name in ("ratio", "percent", "figure", "gap", "counted", "no_diagnosis")
     }
     environment.filters["count"] = "{:,}".format
     summary, board = content.summary, content.summary["leaderboard"]

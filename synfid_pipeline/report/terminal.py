@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..metrics.layers import TITLES
+from ..metrics.noise import NO_RATIO
 from . import tables, wording
 
 
@@ -54,7 +55,7 @@ def show_summary(summary: dict[str, Any]) -> None:
         say("Assigned entities are imposed. Control DR is what having no ids costs; adjusted DR is the rest.", "dim")
     show_skipped(summary)
     warnings = Counter(f"{r['generator']}: {warning}" for r in summary["results"] for warning in r["warnings"])
-    lines = [*summary["warnings"], *(line for line in warnings if "no ratio" not in line)]
+    lines = [*summary["warnings"], *(line for line in warnings if NO_RATIO not in line)]
     for line in lines[:8] + [f"{len(lines) - 8} more are in the summary and the report."] * (len(lines) > 8):
         say(f"Warning: {line}", "yellow")
     for line in tables.problems(summary):
@@ -113,5 +114,5 @@ def show_diagnosis(title: str, diagnosis: dict[str, Any]) -> None:
         say(cause["title"], "bold")
         say(f"  Evidence: {cause['evidence']}\n  Remedy: {cause['remedy']}\n")
     if not diagnosis["causes"]:
-        say("No diagnosis: the data shows no gap beyond noise.\n")
+        say(wording.no_diagnosis([diagnosis["verdict"]]) + "\n")
     table(*tables.entity_profiles(diagnosis), numbers=range(1, 6))

@@ -1,5 +1,6 @@
 """Numbers and verdicts in words, and the plain answers that open the report."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..metrics.layers import TITLES
@@ -43,10 +44,20 @@ def copies(row: dict[str, Any]) -> bool:
     return bool(row["layers"].get("copying", {}).get("verdict") == "degraded")
 
 
+def some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def no_diagnosis(verdicts: Iterable[str]) -> str:
+    if "undetermined" in (seen := set(verdicts)):
+        where = " for some rules, and the others show no gap beyond noise" * (len(seen) > 1)
+        return f"No diagnosis: the data cannot tell a gap from noise{where}."
+    return "No diagnosis: there is no gap beyond noise."
+
+
 def remarks(row: dict[str, Any]) -> str:
     tied = row["tied_with"]
-    alike = ", ".join(tied[:3]) + (f" and {len(tied) - 3} more" if len(tied) > 3 else "")
-    return "; ".join(["copies real rows"] * copies(row) + [f"cannot be told apart from {alike}"] * bool(tied))
+    return "; ".join(["copies real rows"] * copies(row) + [f"cannot be told apart from {some(tied)}"] * bool(tied))
 
 
 def first_result(summary: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
@@ -87,12 +98,10 @@ def answers(summary: dict[str, Any]) -> Answers | None:
     if len(candidates) < len(board):
         closest += f" Left out for copying real rows: {', '.join(row['generator'] for row in board if copies(row))}."
     result = first_result(summary, best)
-    return Answers(
-        best["generator"], closest, _stand_in(best, len(result["scopes"]["all"]["rules"])), _flaw(best, result)
-    )
+    return Answers(best["generator"], closest, _stand_in(best, result["scopes"]["all"]["rules"]), _flaw(best, result))
 
 
-def _stand_in(row: dict[str, Any], rules: int) -> Answer:
+def _stand_in(row: dict[str, Any], rules: dict[str, Any]) -> Answer:
     if row["entities"] == "assigned":
         own = {
             "within_noise": " Its rows are as good as real rows without ids, and no better.",
@@ -105,9 +114,17 @@ def _stand_in(row: dict[str, Any], rules: int) -> Answer:
     if row["verdict"] == "degraded":
         size = f"{ratio(row['dr'])} times that" if row["dr"] is not None else "larger than any"
         return Answer("No", f"Its gap is {size} between two halves of the real data: more than noise explains.")
-    but = " But it copies real rows, so it is as sensitive as the real data." * copies(row)
-    brief = f"Yes, for these {rules} rules" if rules > 1 else "Yes, for this rule"
-    return Answer(brief, f"Its gap is no larger than another sample of real entities could show.{but}")
+    names = {verdict: [name for name in rules if rules[name]["verdict"] == verdict] for verdict in VERDICTS}
+    reason = "Its mean gap is no larger than another sample of real entities could show."
+    if names["degraded"]:
+        reason += f" It differs beyond noise in {some(names['degraded'])}."
+    if names["undetermined"]:
+        reason += f" The data cannot tell for {some(names['undetermined'])}."
+    if copies(row):
+        reason += " But it copies real rows, so it is as sensitive as the real data."
+    if (passed := len(names["within_noise"])) == len(rules):
+        return Answer(f"Yes, for these {passed} rules" if passed > 1 else "Yes, for this rule", reason)
+    return Answer(f"For {passed} of the {len(rules)} rules" if passed else "The data cannot tell", reason)
 
 
 def _flaw(row: dict[str, Any], result: dict[str, Any]) -> Answer:

@@ -1,4 +1,4 @@
-"""Whether a table is plausible, and whether a result passes the gates. A failed check names the offending values."""
+"""Whether a table is plausible. A failed check names the offending values."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -87,6 +87,13 @@ def id_warnings(synthetic: Events) -> list[str]:
     return [f"The id column {name!r} is {how}, and is used as it is. Remove the column to have entities assigned."]
 
 
+def key_warnings(real: Events) -> list[str]:
+    return [
+        f"The column {name!r} differs on every row, so it is taken for a key, and the layers do not compare it."
+        for name in real.row_keys
+    ]
+
+
 def date_warnings(events: Events, rules: Sequence[Rule]) -> list[str]:
     short = [
         rule.name
@@ -101,23 +108,3 @@ def date_warnings(events: Events, rules: Sequence[Rule]) -> list[str]:
         f"The times are dates with no time of day, so a day's rows count as simultaneous in {', '.join(short[:5])}"
         f"{' and others' * (len(short) > 5)}, whose windows are shorter than a day."
     ]
-
-
-def gates(limits: dict[str, float], result: dict[str, Any]) -> Check:
-    """An undefined figure passes only where the verdict is within noise."""
-    offending = {}
-    for gate, limit in limits.items():
-        scores = result["layers"].get(gate) or result["scopes"][ALL]
-        value = scores["dr_adjusted" if gate in result["layers"] else gate]
-        unrated = [m for m in result["metrics"] if m["layer"] == gate and m["dr_adjusted"] is None]
-        if any(metric["verdict"] == "degraded" for metric in unrated):
-            offending[gate] = {"value": None, "limit": limit}
-        elif scores["verdict"] != "within_noise" if value is None else value > limit:
-            offending[gate] = {"value": value, "limit": limit}
-    problems = [
-        f"{gate} is undefined and not within noise, so it cannot meet the limit of {own['limit']:g}"
-        if own["value"] is None
-        else f"{gate} is {own['value']:.3g}, above the limit of {own['limit']:g}"
-        for gate, own in offending.items()
-    ]
-    return Check("gates", problems, offending)

@@ -14,10 +14,11 @@ from ..engine.rules import Rule
 from ..engine.triggers import Triggers, run_rules
 from ..metrics import velocity
 from ..metrics.mechanism import NotApplicable, layer_result, unavailable
-from ..metrics.noise import Sizes
+from ..metrics.noise import NO_RATIO, Sizes
 from ..tables.events import ALL, Events
 from . import checks
 from .cache import ARRAY, EVENTS, JSON, TRIGGERS
+from .gates import gates
 from .real_side import RealSide
 
 _log = logging.getLogger("synfid")
@@ -137,6 +138,7 @@ class Comparison:
                 rule.name: evidence.threshold_transfer(rule.test, real.peak, own.peak)
                 for rule, real, own in tables
                 if rule.test and real.peak is not None and own.peak is not None
+                if not evidence.carries_ids(rule.test.value, self.real.events.schema)
             },
             "figures": {
                 "shapes": evidence.table_shapes(self.real.events, self.entities()),
@@ -192,5 +194,5 @@ class Comparison:
             "threshold_transfer": diagnosis["threshold_transfer"],
         }
         if unrated := sum(entry["dr_adjusted"] is None for entry in result["metrics"]):
-            result["warnings"] = [*own["warnings"], f"{unrated} metric(s) have no ratio; each gives its reason."]
-        return result | {"failed_gates": checks.gates(self.real.method.gates, result).problems}
+            result["warnings"] = [*own["warnings"], f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."]
+        return result | {"failed_gates": gates(self.real.method.gates, result).problems}

@@ -57,10 +57,15 @@ class Tables:
 
 
 def files_in(path: Path) -> list[Path]:
+    """Links to folders are followed, as the Parquet reader follows them."""
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if file.is_file())
-    return sorted(f for f in found if not any(p.startswith((".", "__pycache__")) for p in f.relative_to(path).parts))
+    found = []
+    for own in sorted(path.iterdir()):
+        leads_back = own.is_symlink() and any(own.resolve() == above.resolve() for above in own.parents)
+        if not own.name.startswith((".", "__pycache__")) and (own.is_file() or (own.is_dir() and not leads_back)):
+            found += files_in(own)
+    return found
 
 
 def stamp(path: Path) -> list[Any]:

@@ -18,8 +18,14 @@ class Plan:
 
     @classmethod
     def of(cls, study: Study, partitions: Iterable[Partition]) -> Self:
-        stale = {partition: steps for partition in partitions if (steps := study.stale(study.of_partition(partition)))}
-        return cls(study.stale(study.steps.of_real()), stale, study.stale(study.final_steps(assuming_finished=stale)))
+        stale = {
+            partition: steps for partition in partitions if (steps := study.ledger.stale(study.of_partition(partition)))
+        }
+        return cls(
+            study.ledger.stale(study.steps.of_real()),
+            stale,
+            study.ledger.stale(study.final_steps(assuming_finished=stale)),
+        )
 
     @property
     def steps(self) -> list[Step]:
@@ -27,4 +33,8 @@ class Plan:
 
     def reasons(self, study: Study) -> list[dict[str, Any]]:
         """The steps that the store lacks, and why. Any others only need recording in Dagster's history."""
-        return [step.to_dict() | {"why": study.why(step)} for step in self.steps if not study.store.verified(step.key)]
+        return [
+            step.to_dict() | {"why": study.ledger.why(step)}
+            for step in self.steps
+            if not study.store.verified(step.key)
+        ]

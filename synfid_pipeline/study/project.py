@@ -1,4 +1,4 @@
-"""A project's study: what is stale and why, what failed, and the files that it publishes."""
+"""A project's study: which partitions are finished or failed, and the files that follow from that."""
 
 import json
 import uuid
@@ -14,6 +14,7 @@ from ..report import tables
 from .cache import JSON, Cache
 from .comparison import Comparison
 from .inputs import Files, files_in, input_paths
+from .ledger import Ledger
 from .real_side import RealSide
 from .steps import Step, Steps
 from .store import Store, digest, read_json, write_atomically
@@ -28,6 +29,7 @@ class Study:
         self.invocation = invocation or uuid.uuid4().hex
         self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent)
         self.store = Store(project.store)
+        self.ledger = Ledger(project.dagster_home / "materialized", self.store)
         self.files = Files(project, self.store)
         self.steps = Steps(self.config, self.rules, self.files)
         self.real = RealSide(self.steps, Cache(self.store, self.invocation))
@@ -49,24 +51,6 @@ class Study:
 
     def computed_now(self, step: Step) -> bool:
         return bool((manifest := self.store.verified(step.key)) and manifest.by == self.invocation)
-
-    # Dagster's history shows each asset's last materialization. These records say what that was
-    # made from, so that an edit which is undone still gets a run, and a dry run can say why.
-
-    def _record(self, step: Step) -> Path:
-        return self.project.dagster_home / "materialized" / f"{digest([step.asset, step.partition])}.json"
-
-    def mark_materialized(self, step: Step) -> None:
-        write_atomically(self._record(step), json.dumps(step.ingredients).encode())
-
-    def stale(self, steps: Iterable[Step]) -> list[Step]:
-        return [s for s in steps if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
-
-    def why(self, step: Step) -> str:
-        if not isinstance(before := read_json(self._record(step)), dict):
-            return "it has not been computed yet"
-        changed = [name for name in step.ingredients | before if before.get(name) != step.ingredients.get(name)]
-        return f"{', '.join(changed)} changed" if changed else "the stored result is missing or damaged"
 
     def _results_key(self, partition: Partition) -> str:
         return digest([partition, [step.key for step in self.steps.results(partition)]])

@@ -153,6 +153,8 @@ class RealSide:
             )
 
         if (name, left_out) not in self._judges:
-            setup = layer.build(self.events.keeping(self.events.columns.keys() - left_out), self.rules)
+            needed = layer.also_reads(self.rules, self.method.columns)
+            kept = self.events.columns.keys() - left_out - (set(self.events.row_keys) - needed)
+            setup = layer.build(self.events.keeping(kept), self.rules)
             self._judges[name, left_out] = Judge(name, layer, setup, self.assigner, self.method.baseline.seed, memo)
         return self._judges[name, left_out]

@@ -18,7 +18,7 @@ def code_version() -> str:
     """Of the source itself, so that no change to the method can leave a stale number behind."""
     files = sorted(p for p in PACKAGE.rglob("*") if p.suffix in (".py", ".html", ".css"))
     sources = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
-    return digest([sources, version("numpy"), version("scikit-learn")])
+    return digest([sources, *map(version, ("numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "duckdb"))])
 
 
 @dataclass(frozen=True, eq=False)

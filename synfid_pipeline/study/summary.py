@@ -25,7 +25,11 @@ def summarise(
         "title": real.method.title,
         "real": real_counts(real.events, real.rules, real.triggers(real.rules)),
         "skipped_rules": real.steps.rules.skipped,
-        "warnings": real.events.notes.warnings + checks.date_warnings(real.events, real.rules),
+        "warnings": [
+            *real.events.notes.warnings,
+            *checks.date_warnings(real.events, real.rules),
+            *checks.key_warnings(real.events),
+        ],
         "leaderboard": board,
         "downstream_correlation": downstream_correlation(board),
         "results": results,

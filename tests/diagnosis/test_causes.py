@@ -68,3 +68,14 @@ def test_a_threshold_tuned_on_halved_values_alerts_on_half_of_the_real_entities(
     one, five = threshold_transfer(Threshold(Node("column"), ">", 0, ()), real, real / 2)
     assert one == {"target": 0.01, "op": ">", "threshold": 49.5, "synthetic": 0.01, "real": 0.51}
     assert (five["synthetic"], five["real"]) == (0.05, 0.53)
+
+
+@pytest.mark.parametrize("swap", [{"US": "NG", "NG": "US"}, {"NG": "DE"}])
+def test_a_category_that_the_rule_names_is_compared_by_value(swap):
+    real, own = (
+        draw(seed).assign(country=lambda t: np.where(t["card"].factorize()[0] % 10, "US", "NG")) for seed in (0, 1)
+    )
+    own["country"] = own["country"].replace(swap)
+    rule = {"name": "abroad", "when": "country == 'NG'"}
+    first = Bench(real, ROLES, [rule]).against(own).diagnosis()["rules"][0]["causes"][0]
+    assert (first["cause"], first["column"]) == ("column_distorted", "country")

@@ -23,7 +23,7 @@ def settle(project):
     study.real.control_triggers(study.rules.active)
     study.publish()
     for step in study.all_steps():
-        study.mark_materialized(step)
+        study.ledger.mark_materialized(step)
 
 
 def looker(project, instance, name):

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.cluster
 
 @pytest.fixture
 def servers(monkeypatch):
-    programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    programs = Path(initdb).resolve().parent
     postgres, redis = free_port(), free_port()
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder, "stdout": subprocess.DEVNULL}

@@ -79,6 +79,33 @@ def test_the_first_screen_answers_in_plain_words(synthetic, stand_in, flaw):
     assert (answers.stand_in.brief, answers.flaw.brief) == (stand_in, flaw)
 
 
+def test_a_yes_covers_only_the_rules_that_are_within_noise():
+    summary = evaluate(cards(600), cards(600, 1), columns=COLUMNS, rules=RULES, layers=[]).to_dict()
+    summary["results"][0]["scopes"]["all"]["rules"]["spend"]["verdict"] = "degraded"
+    answer = wording.answers(summary).stand_in
+    assert answer.brief == "For 1 of the 2 rules"
+    assert answer.reason.endswith("It differs beyond noise in spend.")
+
+
+def test_too_little_data_is_not_called_no_gap():
+    page = evaluate(cards(15), cards(15, 1).assign(amount=900), columns=COLUMNS, rules=RULES, layers=[])._repr_html_()
+    assert "No diagnosis: the data cannot tell a gap from noise." in page
+
+
+def test_a_range_of_card_numbers_shows_none_of_them(tmp_path):
+    real = cards(300).assign(card=lambda t: 4_000_001_000_000 + t["card"].factorize()[0])
+    rule = {"name": "range", "when": "amount > 50 and entity >= 4000001000100"}
+    result = evaluate(real, real.assign(amount=1), columns=COLUMNS, rules=rule, layers=[])
+    content = everything_in(result.write_report(tmp_path / "report.html").read_text()) + str(result.to_dict())
+    assert not re.search(r"4,?000,?001,?000", content)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_amounts_near_the_float_limit_are_still_plotted():
+    huge = cards(300, 1).assign(amount=lambda t: t["amount"] / t["amount"].max() * 1.7e308)
+    assert "Synthetic against real" in evaluate(cards(300), huge, columns=COLUMNS, rules=RULES, layers=[])._repr_html_()
+
+
 @pytest.mark.browser
 def test_ten_generators_and_100_rules_open_offline_at_any_width(project):
     from tests.browsers import chromium

@@ -9,6 +9,7 @@ import pytest
 from synfid_pipeline import InputError
 from synfid_pipeline.config import Partition
 from synfid_pipeline.study.cache import JSON, Cache
+from synfid_pipeline.study.inputs import files_in
 from synfid_pipeline.study.store import Store
 from tests.support import RULES, cards
 
@@ -45,7 +46,7 @@ def test_damaged_entries_are_recomputed(project, pattern, damage):
     for file in project.study().store.entries.glob(pattern):
         file.write_bytes(damage(file.read_bytes()))
     study = project.study()
-    assert study.stale(study.all_steps())
+    assert study.ledger.stale(study.all_steps())
     assert evaluated(project).summary() == before
 
 
@@ -107,3 +108,15 @@ def test_row_splits_give_another_baseline_and_the_same_gap(project):
     by_row = project.study().comparison(A).velocity_summary()["scopes"]["all"]
     assert by_row["b_vr"] == by_entity["b_vr"]
     assert 0 < by_row["baseline"] != by_entity["baseline"]
+
+
+def test_a_change_behind_a_linked_folder_is_seen(project):
+    for name in ("real", "elsewhere"):
+        (project.path / name).mkdir()
+    (project.path / "real" / "more").symlink_to("../elsewhere")
+    project.set(real="real")
+    for rows in (500, 300):
+        cards()[:rows].to_parquet(project.path / "elsewhere" / "part.parquet")
+        assert len(project.study().real.events) == rows
+    (project.path / "elsewhere" / "loop").symlink_to("../real")
+    assert files_in(project.path / "real") == [project.path / "real" / "more" / "part.parquet"]
