@@ -30,6 +30,7 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
         page.set_default_timeout(60_000)
         page.goto(f"http://127.0.0.1:{port}/assets/velocity_summary?view=partitions")
         page.get_by_role("button", name="Materialize").first.click()
+        page.get_by_role("button", name="Confirm").click()  # Dagster's warning that nothing upstream has run.
         for key in ("a", "1"):
             page.get_by_text("Select a partition").first.click()
             page.get_by_role("menuitem", name=f"{key} {key}", exact=True).get_by_text(key, exact=True).last.click()
