@@ -33,7 +33,8 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
         page.get_by_role("button", name="Confirm").click()  # Dagster's warning that nothing upstream has run.
         for key in ("a", "1"):
             page.get_by_text("Select a partition").first.click()
-            page.get_by_role("menuitem", name=f"{key} {key}", exact=True).get_by_text(key, exact=True).last.click()
+            item = page.get_by_role("menuitem", name=f"{key} {key}", exact=True)
+            item.get_by_text(key, exact=True).filter(visible=True).click()
             page.get_by_text("Launch runs to materialize").click()
         page.get_by_role("button", name="Launch 1 run").click()
         assert until(lambda: [tags["dagster/partition"] for status, tags in runs(port) if status == "SUCCESS"][:1]) == [
