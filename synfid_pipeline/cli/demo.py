@@ -27,7 +27,7 @@ def _flat_amounts() -> pd.DataFrame:
 
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "real": partial(_cards, 0),
-    **{f"fresh_draw_{seed}": partial(_cards, seed) for seed in _SEEDS},
+    **{f"fresh_draw_{seed}": partial(_cards, 10 + seed) for seed in _SEEDS},
     "flat_amounts": _flat_amounts,
 }
 

@@ -73,6 +73,7 @@ def _row(results: Sequence[Entry]) -> Entry:
         "by_seed": ratios,
         "spread": float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
         "verdict": _usual_verdict(scopes),
+        "degraded_seeds": sum(scope["verdict"] == "degraded" for scope in scopes),
         "layers": {
             name: {"dr_adjusted": _mean(own, "dr_adjusted"), "verdict": _usual_verdict(own)}
             for name, own in layers.items()

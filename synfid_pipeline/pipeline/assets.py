@@ -148,8 +148,10 @@ def _asset(graph: Graph, kind: str) -> dg.AssetsDefinition:
                     selected[key].append(step)
             if kind in _TRIGGERS:  # Together, so that the missing rules share one sort and one pass.
                 _TRIGGERS[kind](Work(study, partition, [step for steps in selected.values() for step in steps]))
+            # Neighbouring runs start at opposite ends, so they split the real side's work instead of queueing for it.
+            backwards = partition in study.config.partitions[1::2]
             # A reused result is reported too: Dagster would skip all that is downstream of a silent asset.
-            for key, steps in selected.items():
+            for key, steps in reversed(selected.items()) if backwards else selected.items():
                 about = _BODIES[kind](work := Work(study, partition, steps))
                 yield dg.MaterializeResult(
                     asset_key=key,

@@ -55,9 +55,14 @@ def no_diagnosis(verdicts: Iterable[str]) -> str:
     return "No diagnosis: there is no gap beyond noise."
 
 
+def _split_vote(row: dict[str, Any]) -> str:
+    degraded, seeds = row["degraded_seeds"], len(row["seeds"])
+    return f"degraded on {degraded} of {seeds} seeds" if 0 < degraded < seeds else ""
+
+
 def remarks(row: dict[str, Any]) -> str:
-    tied = row["tied_with"]
-    return "; ".join(["copies real rows"] * copies(row) + [f"cannot be told apart from {some(tied)}"] * bool(tied))
+    tied = f"cannot be told apart from {some(row['tied_with'])}" if row["tied_with"] else ""
+    return "; ".join(filter(None, ["copies real rows" * copies(row), _split_vote(row), tied]))
 
 
 def first_result(summary: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
@@ -98,7 +103,10 @@ def answers(summary: dict[str, Any]) -> Answers | None:
     if len(candidates) < len(board):
         closest += f" Left out for copying real rows: {', '.join(row['generator'] for row in board if copies(row))}."
     result = first_result(summary, best)
-    return Answers(best["generator"], closest, _stand_in(best, result["scopes"]["all"]["rules"]), _flaw(best, result))
+    stand_in = _stand_in(best, result["scopes"]["all"]["rules"])
+    if vote := _split_vote(best):
+        stand_in = Answer(stand_in.brief, f"{stand_in.reason} The seeds disagree: it is {vote}.")
+    return Answers(best["generator"], closest, stand_in, _flaw(best, result))
 
 
 def _stand_in(row: dict[str, Any], rules: dict[str, Any]) -> Answer:

@@ -9,6 +9,7 @@ import pytest
 from benchmarks.workloads import varied_rules
 from synfid_pipeline import evaluate
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.metrics.ranking import leaderboard
 from synfid_pipeline.report import tables, wording
 from tests.support import COLUMNS, RULES, cards
 
@@ -85,6 +86,19 @@ def test_a_yes_covers_only_the_rules_that_are_within_noise():
     answer = wording.answers(summary).stand_in
     assert answer.brief == "For 1 of the 2 rules"
     assert answer.reason.endswith("It differs beyond noise in spend.")
+
+
+def test_seeds_that_disagree_are_counted_beside_the_verdict():
+    good, bad = (
+        evaluate(cards(600), table, columns=COLUMNS, rules=RULES, layers=[], seed=seed).to_dict()
+        for seed, table in enumerate([cards(600, 1), cards(600, 1).assign(amount=900)])
+    )
+    results = good["results"] + bad["results"]
+    summary = good | {"results": results, "leaderboard": leaderboard(results)}
+    assert wording.remarks(summary["leaderboard"][0]) == "degraded on 1 of 2 seeds"
+    assert wording.answers(summary).stand_in.brief == "No"
+    assert wording.answers(summary).stand_in.reason.endswith("The seeds disagree: it is degraded on 1 of 2 seeds.")
+    assert wording.remarks(bad["leaderboard"][0]) == ""
 
 
 def test_too_little_data_is_not_called_no_gap():
