@@ -2,9 +2,9 @@
 
 import argparse
 import os
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from multiprocessing import get_context
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.metrics.mechanism import layer_result
@@ -20,7 +21,7 @@ from .common import RETAIL, Bench, show
 from .faults import FAULTS
 
 CARDS, LARGEST = 1500, 400
-SIZES, DRAWS, FAULT_DRAWS = (0.1, 1, 3), 3, 1
+SIZES, DRAWS = (0.1, 1, 3), 3
 LAYERS = ("P4", *LAYER_NAMES)
 Trial = tuple[str, str, dict[str, str], list[str]]
 """The table, native or assigned, each layer's verdict, and the degraded metrics."""
@@ -45,7 +46,7 @@ def simulated(index: int, *, faults: bool) -> list[Trial]:
 
     bench = Bench(real := draw(1), ROLES, ["standard", "patterns"])
     tables = [(f"fresh draw, {size:g} x", draw(size)) for size in SIZES for _ in range(DRAWS)]
-    tables += [(fault.__name__, fault(draw(1), real, random)) for fault in FAULTS for _ in range(FAULT_DRAWS * faults)]
+    tables += [(fault.__name__, fault(draw(1), real, random)) for fault in FAULTS if faults]
     return [trial for name, table in tables for trial in judge(bench, name, table, "card")]
 
 
@@ -55,6 +56,14 @@ def held_out(index: int) -> list[Trial]:
     first = orders["customer"].isin(customers[::2])
     bench = Bench(orders[first], config["columns"], [RETAIL / path for path in config["rules"]])
     return list(judge(bench, "held-out half", orders[~first], "customer"))
+
+
+def trials_of(run: Callable[[int], list[Trial]], seeds: range) -> Iterator[Trial]:
+    compile_all()
+    with get_context("spawn").Pool(maxtasksperchild=4) as pool:
+        for done, trials in enumerate(pool.imap(run, seeds), 1):
+            print(f"{done} of {len(seeds)} real tables", file=sys.stderr)
+            yield from trials
 
 
 def tabulate(title: str, trials: Iterable[Trial], verdict: str, *, details: bool) -> None:
@@ -81,24 +90,23 @@ def tabulate(title: str, trials: Iterable[Trial], verdict: str, *, details: bool
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=40, help="how many real tables")
+    parser.add_argument("--tables", type=int, default=30, help="how many real tables")
     parser.add_argument("--first", type=int, default=1000, help="the first one's seed")
     parser.add_argument("--parts", nargs="+", default=["fresh", "faults", "retail"])
     parser.add_argument("--details", action="store_true", help="also count the degraded metrics")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.tables)
     os.environ["NUMBA_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=4) as pool:
-        if "fresh" in arguments.parts:
-            trials = [t for own in pool.map(partial(simulated, faults="faults" in arguments.parts), seeds) for t in own]
-            tabulate("Share of trials called degraded:", trials, "degraded", details=arguments.details)
-            fresh = [trial for trial in trials if trial[0].startswith("fresh")]
-            tabulate("Share of fresh draws called undetermined:", fresh, "undetermined", details=False)
-        if "retail" in arguments.parts and RETAIL.exists():
-            trials = [trial for own in pool.map(held_out, seeds) for trial in own]
-            tabulate("Share of retail halves called within noise:", trials, "within_noise", details=arguments.details)
-        elif "retail" in arguments.parts:
-            print("The retail data is absent, so its held-out halves were skipped.")
+    if "fresh" in arguments.parts:
+        trials = list(trials_of(partial(simulated, faults="faults" in arguments.parts), seeds))
+        tabulate("Share of trials called degraded:", trials, "degraded", details=arguments.details)
+        fresh = [trial for trial in trials if trial[0].startswith("fresh")]
+        tabulate("Share of fresh draws called undetermined:", fresh, "undetermined", details=False)
+    if "retail" in arguments.parts and RETAIL.exists():
+        halves = trials_of(held_out, seeds)
+        tabulate("Share of retail halves called within noise:", halves, "within_noise", details=arguments.details)
+    elif "retail" in arguments.parts:
+        print("The retail data is absent, so its held-out halves were skipped.")
 
 
 if __name__ == "__main__":
