@@ -25,6 +25,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--time", default="time")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--levels", type=int, default=100, help="neural models see all rarer categories as 'other'")
+    parser.add_argument("--sample", type=int, default=400, help="PAR is fitted on this many entities")
     return parser.parse_args()
 
 
@@ -65,10 +66,13 @@ def main() -> None:
         if options.model in NEURAL
         else GaussianCopulaSynthesizer(metadata)
     )
+    if options.model == "par":  # An epoch's time grows with the square of the number of entities.
+        entities = np.random.permutation(rows[options.entity].unique())
+        rows = rows[rows[options.entity].isin(entities[: options.sample])]
     print(f"Fitting {options.model} on {len(rows):,} rows", flush=True)
     model.fit({TABLE: rows})
     if options.model == "par":
-        sample = model.sample_sequences(rows[options.entity].nunique())
+        sample = model.sample_sequences(len(entities))
     else:
         model._set_random_state(options.seed)  # SDV has no public seed, and would sample the same rows for each.
         sample = model.sample(len(rows))
