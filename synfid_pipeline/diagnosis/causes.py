@@ -97,7 +97,7 @@ class _Case:
     def _repair(self, repaired: Events, action: str) -> tuple[float, str]:
         rate = self._rate(repaired)
         share = (self.actual - rate) / (self.actual - self.target)
-        effect = "all of the gap, and overshoots" if share > 1.25 else f"{min(share, 1):.0%} of the gap"
+        effect = f"all of {self._gap}, and overshoots" if share > 1.25 else f"{min(share, 1):.0%} of {self._gap}"
         return share, (
             f"{action} moves the trigger rate from {self.actual:.1%} to {rate:.1%}, against {self.target:.1%} for "
             f"{'the control' if self.assigner else 'the real data'}. That closes {effect}."
@@ -108,8 +108,12 @@ class _Case:
         share = (rate - self.target) / (self.actual - self.target)
         return share, (
             f"{action} moves its trigger rate from {self.target:.1%} to {rate:.1%}, against {self.actual:.1%} for the "
-            f"synthetic data. That reproduces {min(share, 1):.0%} of the gap."
+            f"synthetic data. That reproduces {min(share, 1):.0%} of {self._gap}."
         )
+
+    @property
+    def _gap(self) -> str:
+        return "the gap to the control" if self.assigner else "the gap"
 
     @cached_property
     def _memories(self) -> tuple[float, float]:

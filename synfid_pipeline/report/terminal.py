@@ -109,7 +109,8 @@ def show_diagnosis(title: str, diagnosis: dict[str, Any]) -> None:
     say(title, "bold")
     sides = [side for side in ("real", "control", "synthetic") if diagnosis[side] is not None]
     say("Entities that trigger: " + ", ".join(f"{side} {wording.percent(diagnosis[side])}" for side in sides))
-    say(f"Gap {wording.gap(diagnosis['gap'])}; verdict: {wording.VERDICTS[diagnosis['verdict']]}\n")
+    adjusted = f", and {wording.gap(diagnosis['adjusted_gap'])} to the control" if "control" in sides else ""
+    say(f"Gap {wording.gap(diagnosis['gap'])}{adjusted}; verdict: {wording.VERDICTS[diagnosis['verdict']]}\n")
     for cause in diagnosis["causes"]:
         say(cause["title"], "bold")
         say(f"  Evidence: {cause['evidence']}\n  Remedy: {cause['remedy']}\n")

@@ -94,6 +94,8 @@ def answers(summary: dict[str, Any]) -> Answers | None:
         f"The share of entities that trigger a rule is {best['b_vr'] * 100:.2g} percentage points from the real share, "
         "on average over the rules."
     )
+    if best["entities"] == "assigned" and any(row["b_vr"] < best["b_vr"] for row in candidates):
+        closest += " Another has a smaller raw gap, but this one is nearest to real rows without ids, the fair measure."
     if tied := [row["generator"] for row in candidates if row["generator"] in best["tied_with"]]:
         closest += f" It cannot be told apart from {', '.join(tied)}."
     for other in (row for row in leaders if row is not best):
@@ -140,10 +142,11 @@ def _flaw(row: dict[str, Any], result: dict[str, Any]) -> Answer:
         return Answer("It copies real rows", "More of its rows stand in the real table than chance explains.")
     if result["diagnosis"]:
         worst = result["diagnosis"][0]
+        control = "" if worst["control"] is None else f" Real rows without ids give {percent(worst['control'])}."
         return Answer(
             worst["causes"][0]["title"],
             f"{worst['rule']} triggers for {percent(worst['synthetic'])} of its entities, against "
-            f"{percent(worst['real'])} of real ones.",
+            f"{percent(worst['real'])} of real ones.{control}",
         )
     if degraded := {name: own for name, own in row["layers"].items() if own["verdict"] == "degraded"}:
         name = max(degraded, key=lambda name: degraded[name]["dr_adjusted"] or 0)

@@ -80,6 +80,21 @@ def test_the_first_screen_answers_in_plain_words(synthetic, stand_in, flaw):
     assert (answers.stand_in.brief, answers.flaw.brief) == (stand_in, flaw)
 
 
+def test_without_ids_a_flaw_is_stated_against_the_control():
+    table = cards(600, 1, ids=False).assign(amount=900)
+    summary = evaluate(cards(600), table, columns=COLUMNS, rules=RULES, layers=[]).to_dict()
+    worst = summary["results"][0]["diagnosis"][0]
+    assert wording.answers(summary).flaw.reason.endswith(f"Real rows without ids give {worst['control']:.1%}.")
+    assert "of the gap to the control" in worst["causes"][0]["evidence"]
+
+
+@pytest.mark.parametrize(("rival_gap", "explained"), [(0, True), (1, False)])
+def test_a_leader_without_the_smallest_raw_gap_says_why_it_leads(rival_gap, explained):
+    summary = evaluate(cards(600), cards(600, 1, ids=False), columns=COLUMNS, rules=RULES, layers=[]).to_dict()
+    summary["leaderboard"].append(summary["leaderboard"][0] | {"generator": "rival", "b_vr": rival_gap})
+    assert ("smaller raw gap" in wording.answers(summary).closest) == explained
+
+
 def test_a_yes_covers_only_the_rules_that_are_within_noise():
     summary = evaluate(cards(600), cards(600, 1), columns=COLUMNS, rules=RULES, layers=[]).to_dict()
     summary["results"][0]["scopes"]["all"]["rules"]["spend"]["verdict"] = "degraded"
