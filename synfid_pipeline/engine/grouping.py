@@ -5,6 +5,7 @@ from one group to the next, so the aggregates slide along without knowing about 
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -165,10 +166,23 @@ class Grouping:
 
     def lower(self, window: int | None) -> Ints:
         if window not in self._edges:
-            self._edges[window] = (
-                _run_starts(self.first) if window is None else _lower_edges(self.time, self.lower(None), window)
-            )
+            self._edges[window] = _run_starts(self.first) if window is None else self._window_starts(window)
         return self._edges[window]
+
+    def _window_starts(self, window: int) -> Ints:
+        if self._moments is None:
+            return _lower_edges(self.time, self.lower(None), window)
+        moments, rows, lengths = self._moments
+        return np.repeat(rows[_lower_edges(moments.time, moments.lower(None), window)], lengths)
+
+    @cached_property
+    def _moments(self) -> tuple["Grouping", Ints, Longs] | None:
+        """Where most rows tie, as an order's lines do: one row for each tie, its position, and the tie's length."""
+        leads = self.first | changes(self.time)
+        if 4 * np.count_nonzero(leads) >= len(leads):
+            return None
+        rows = np.flatnonzero(leads)
+        return Grouping(self.time[rows], self.first[rows]), rows.astype(np.int32), np.diff(rows, append=len(leads))
 
     def upper(self, past: bool) -> Ints:
         """After all rows at the row's own time or, for the past, before them."""

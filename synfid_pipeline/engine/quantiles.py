@@ -34,9 +34,28 @@ def _rank_within_groups(values: Floats, ascending: Longs, group_start: Ints) -> 
     return ranks, by_rank
 
 
+@kernel
+def _sort_keys(values: Floats, row_mask: int) -> Longs:
+    """Integers that sort as the values do, but for their lowest bits, which hold the row."""
+    bits, keys = values.view(np.int64), np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        keys[i] = (bits[i] ^ ((bits[i] >> 63) & (2**63 - 1))) & ~row_mask | i
+    return keys
+
+
+def _ascending(values: Floats) -> Longs:
+    """An argsort, by way of a plain sort, which is several times as fast."""
+    row_mask = 2 ** len(values).bit_length() - 1
+    order = _sort_keys(values, row_mask)
+    order.sort()
+    order &= row_mask
+    found = values[order]
+    # Values that differ only in the lost bits may be out of order. A stable sort is quick on nearly sorted ones.
+    return order[np.argsort(found, kind="stable")] if np.any(found[1:] < found[:-1]) else order
+
+
 def rank(values: Floats, group_start: Ints) -> Ranked:
-    # NumPy's vectorised sort gives up on NaN.
-    return Ranked(*_rank_within_groups(values, np.argsort(np.fmin(values, np.inf)), group_start))
+    return Ranked(*_rank_within_groups(values, _ascending(np.fmin(values, np.inf)), group_start))
 
 
 @helper

@@ -140,3 +140,26 @@ def test_a_long_sliding_quantile_agrees_with_pandas():
     [rule] = rules_of({"name": "r", "window": "5000s", "when": "quantile(x, 0.7) > 0"}, COLUMNS).active
     [found] = triggers.row_values(events({"entity": 1, "time": range(len(values)), "x": values}), [rule.test.value])
     np.testing.assert_allclose(found.values, pd.Series(values).rolling(5001, min_periods=1).quantile(0.7), rtol=1e-9)
+
+
+def test_a_quantile_orders_values_that_differ_in_their_last_bits():
+    draw = np.random.default_rng(0)
+    values = draw.choice([-3.0, 0.0, 3.0], 2000) * (1 + draw.integers(0, 500, 2000) * 2.0**-52)
+    values[::7] = np.nan
+    [rule] = rules_of({"name": "r", "window": "40s", "when": "quantile(x, 1) + quantile(x, 0) > 0"}, COLUMNS).active
+    loaded = events({"entity": 1, "time": range(len(values)), "x": values})
+    highest, lowest = triggers.row_values(loaded, rule.test.value.args)
+    windows = pd.Series(values).rolling(41, min_periods=1)
+    np.testing.assert_array_equal([highest.values, lowest.values], [windows.max(), windows.min()])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_windows_over_rows_that_nearly_all_tie_are_the_oracles(seed):
+    draw = random.Random(seed)
+    rows = [row | {"amount": draw.randint(1, 9)} for row in table(draw) for _ in range(draw.randint(5, 7))]
+    loaded = events(pd.DataFrame(rows).assign(row=range(len(rows))))
+    for text in ('sum(amount, window="30m")', 'median(amount, window="3h", past=True)'):
+        [rule] = rules_of({"name": "r", "when": f"{text} > 0"}, COLUMNS).active
+        [found] = triggers.row_values(loaded, [rule.test.value])
+        expected = np.array(Oracle(rows, {"when": text}).values(), float)[loaded.column("row").values.astype(int)]
+        np.testing.assert_array_equal(found.values, expected, err_msg=text)
