@@ -82,7 +82,8 @@ def open_table(table: Any, shown: str, options: ReadOptions, *, time_column: str
 
 def _from_pandas(series: pd.Series) -> Any:
     try:
-        return pa.array(series, from_pandas=True)
+        # Arrow's search for NaN is much slower than NumPy's.
+        return pa.array(series, from_pandas=series.dtype != "float64" or series.hasnans)
     except (pa.ArrowException, OverflowError):  # Values of mixed types meet as text.
         return pa.array(series.astype("string"), from_pandas=True)
 

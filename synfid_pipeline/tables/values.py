@@ -74,17 +74,39 @@ def _offsets(values: Longs, lowest: int) -> Ints:
     return codes
 
 
+@kernel
+def _float_offsets(values: Floats, lowest: float) -> tuple[Ints, bool]:
+    """The same with NaN as null, and whether all other values are whole."""
+    codes, whole = np.empty(len(values), np.int32), True
+    for i in range(len(values)):
+        value = values[i] if values[i] == values[i] else lowest - 1
+        codes[i] = value - lowest
+        whole &= np.floor(value) == value
+    return codes, whole
+
+
+def _dense(values: pa.ChunkedArray) -> Categories | None:
+    """Whole numbers in a narrow range are their own codes, which spares hashing them."""
+    array = values.to_numpy()
+    if not len(array):
+        return None
+    lowest, highest = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
+    if not (highest - lowest <= len(array) and abs(lowest) < 2**52):
+        return None
+    if array.dtype.kind == "f":
+        codes, whole = _float_offsets(np.ascontiguousarray(array, np.float64), lowest)
+    else:
+        codes, whole = _offsets(np.ascontiguousarray(array, np.int64), lowest), True
+    return Categories(codes, pa.array(np.arange(int(lowest), int(highest) + 1))) if whole else None
+
+
 def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
     """`like` is the real column, which decides whether `NA` and `true` are words."""
     values = plain(values)
     if pa.types.is_integer(values.type):
-        if len(values) and not values.null_count:
-            array = values.to_numpy()
-            lowest, highest = int(array.min()), int(array.max())
-            if highest - lowest <= len(values) and highest < 2**62:  # Dense ids are their own codes.
-                codes = _offsets(np.ascontiguousarray(array, np.int64), lowest)
-                return Categories(codes, pa.array(np.arange(lowest, highest + 1)))
-        return distinct(values)
+        return _dense(values) or distinct(values)
+    if pa.types.is_floating(values.type) and (dense := _dense(values)):
+        return dense
     if pa.types.is_floating(values.type):
         found = distinct(values)
         levels = np.asarray(found.levels) + 0.0

@@ -9,6 +9,7 @@ import pytest
 from synfid_pipeline import InputError
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.tables.loading import load_real, load_synthetic
+from synfid_pipeline.tables.values import to_categories
 
 ROLES = {name: name for name in ("entity", "time", "amount", "country", "label")}
 CLEAN = """entity,time,amount,country,label
@@ -227,3 +228,22 @@ def test_one_unreadable_date_in_a_synthetic_column_nulls_only_itself():
     found = load_synthetic(source_of(own, "synthetic", None), real, None)
     assert found.to_arrow()["opened"].to_pylist() == [86400, None, None, 172800]
     assert found.notes.warnings == ["1 values of 'opened' are not of the real column's type, and count as null."]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([7.0, None, 8.0, float("nan"), 7.0], ["7", None, "8", None, "7"]),
+        ([-1.0, -0.0, 0.0], ["-1", "0", "0"]),
+        ([7.0, 7.5, 8.0], ["7", "7.5", "8"]),
+        ([0.5, 1.5], ["0.5", "1.5"]),
+        ([1.0, float("inf")], ["1", None]),
+        ([float("inf")] * 2, [None, None]),
+        ([float("nan")] * 2, [None, None]),
+        ([7, None, 8], ["7", None, "8"]),
+        ([2**53, None, 2**53 + 1], [str(2**53), None, str(2**53 + 1)]),
+    ],
+)
+def test_numbers_in_a_narrow_range_keep_their_values_as_categories(values, expected):
+    found = to_categories(pa.chunked_array([values]))
+    assert found.text.take(found.to_arrow().indices).to_pylist() == expected
