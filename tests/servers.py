@@ -41,14 +41,11 @@ def ui(folder, synfid=SYNFID):
     port = free_port()
     with running([*synfid, "ui", "--port", port], cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         assert f"http://127.0.0.1:{port}" in server.stdout.readline()
-        listening = [
-            own.laddr
-            for child in server.children(recursive=True)
-            if alive(child)
-            for own in child.net_connections()
-            if own.status == "LISTEN"
-        ]
-        assert {address.ip for address in listening} == {"127.0.0.1"}
+        listening = set()
+        for child in server.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                listening |= {own.laddr.ip for own in child.net_connections() if own.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
         yield port
         family = server.children(recursive=True)
         server.send_signal(signal.SIGINT)

@@ -17,6 +17,19 @@ def runs(port):
     ]
 
 
+def settled(port):
+    """The statuses, once no run is under way."""
+    statuses = {status for status, _ in runs(port)}
+    return statuses if statuses <= {"SUCCESS", "FAILURE", "CANCELED"} else None
+
+
+def select_all(page, count):
+    """The buttons select nothing until the dialog has fetched the keys."""
+    for position in range(2):
+        page.get_by_role("button", name="All", exact=True).nth(position).click()
+    return page.get_by_role("dialog").get_by_text(f"{count} partitions", exact=True).count()
+
+
 def published(project):
     exists = (project.path / "results" / "summary.json").exists()
     return {(own["generator"], own["seed"]): own["rows"] for own in project.summary["results"]} if exists else {}
@@ -37,14 +50,12 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
             item.get_by_text(key, exact=True).filter(visible=True).click()
             page.get_by_text("Launch runs to materialize").click()
         page.get_by_role("button", name="Launch 1 run").click()
-        assert until(lambda: [tags["dagster/partition"] for status, tags in runs(port) if status == "SUCCESS"][:1]) == [
-            "a|1"
-        ]
+        assert until(lambda: settled(port), 240) == {"SUCCESS"}
+        assert [tags["dagster/partition"] for _, tags in runs(port) if "dagster/partition" in tags] == ["a|1"]
 
         page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
         page.get_by_role("button", name="Materialize all").click()
-        for position in range(2):
-            page.get_by_role("button", name="All", exact=True).nth(position).click()
+        until(lambda: select_all(page, 4))
         page.get_by_role("button", name="Launch backfill").click()
         backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
         until(
@@ -54,7 +65,7 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
             400,
         )
         assert until(lambda: len(published(project)) == 4)
-        assert {status for status, _ in runs(port)} <= {"SUCCESS", "QUEUED", "STARTING", "STARTED"}
+        assert until(lambda: settled(port)) == {"SUCCESS"}
     assert project.summary_bytes == project.summary_from_nothing(tmp_path / "fresh")
     assert synfid("run", "--config", project.config, "--json").json["computed"] == []
 
