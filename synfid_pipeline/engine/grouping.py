@@ -176,9 +176,14 @@ class Grouping:
         return np.repeat(rows[_lower_edges(moments.time, moments.lower(None), window)], lengths)
 
     @cached_property
+    def _leads(self) -> Flags:
+        """Marks the first row of each time within a group."""
+        return self.first | changes(self.time)
+
+    @cached_property
     def _moments(self) -> tuple["Grouping", Ints, Longs] | None:
         """Where most rows tie, as an order's lines do: one row for each tie, its position, and the tie's length."""
-        leads = self.first | changes(self.time)
+        leads = self._leads
         if 4 * np.count_nonzero(leads) >= len(leads):
             return None
         rows = np.flatnonzero(leads)
@@ -187,5 +192,5 @@ class Grouping:
     def upper(self, past: bool) -> Ints:
         """After all rows at the row's own time or, for the past, before them."""
         if (key := "past" if past else "present") not in self._edges:
-            self._edges[key] = (_run_starts if past else _run_ends)(self.first | changes(self.time))
+            self._edges[key] = (_run_starts if past else _run_ends)(self._leads)
         return self._edges[key]

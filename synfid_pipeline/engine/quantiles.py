@@ -55,6 +55,7 @@ def _ascending(values: Floats) -> Longs:
 
 
 def rank(values: Floats, group_start: Ints) -> Ranked:
+    # Nulls go in as infinity: beside a NaN, `_ascending` could not see that two values are out of order.
     return Ranked(*_rank_within_groups(values, _ascending(np.fmin(values, np.inf)), group_start))
 
 

@@ -100,20 +100,22 @@ def _dense(values: pa.ChunkedArray) -> Categories | None:
     return Categories(codes, pa.array(np.arange(int(lowest), int(highest) + 1))) if whole else None
 
 
+def _distinct_floats(values: pa.ChunkedArray) -> Categories:
+    found = distinct(values)
+    levels = np.asarray(found.levels) + 0.0
+    finite = np.isfinite(levels)
+    whole = np.all((levels[finite] % 1 == 0) & (np.abs(levels[finite]) < 2**62))
+    merged = distinct(pa.array(levels, mask=~finite).cast(pa.int64() if whole else pa.float64(), safe=False))
+    return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
+
+
 def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
     """`like` is the real column, which decides whether `NA` and `true` are words."""
     values = plain(values)
     if pa.types.is_integer(values.type):
         return _dense(values) or distinct(values)
-    if pa.types.is_floating(values.type) and (dense := _dense(values)):
-        return dense
     if pa.types.is_floating(values.type):
-        found = distinct(values)
-        levels = np.asarray(found.levels) + 0.0
-        finite = np.isfinite(levels)
-        whole = np.all((levels[finite] % 1 == 0) & (np.abs(levels[finite]) < 2**62))
-        merged = distinct(pa.array(levels, mask=~finite).cast(pa.int64() if whole else pa.float64(), safe=False))
-        return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
+        return _dense(values) or _distinct_floats(values)
     found = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
     return _respell(found, _one_spelling(found.levels, like))
 
