@@ -82,18 +82,23 @@ def test_the_properties_cover_every_function():
     assert [name for name in [*WINDOW_FUNCTIONS, *ROW_FUNCTIONS] if f"{name}(" not in spelt] == []
 
 
+def found_and_expected(rows, text):
+    """Each row's value of the expression, from the engine and from the oracle."""
+    loaded = events(pd.DataFrame(rows).assign(row=range(len(rows))))
+    [rule] = rules_of({"name": "r", "when": f"{text} > 0"}, COLUMNS).active
+    [found] = triggers.row_values(loaded, [rule.test.value])
+    expected = np.array(Oracle(rows, {"when": text}).values(), float)
+    return found.values, expected[loaded.column("row").values.astype(int)]
+
+
 @pytest.mark.parametrize("head", AGGREGATES + NEIGHBOURS)
 def test_every_rows_value_is_the_oracles(head, monkeypatch):
     monkeypatch.setattr(triggers, "BLOCK_ROWS", 8)
     for seed in range(20):
         draw = random.Random(f"{head}{seed}")
         rows = table(draw, ties=head not in NEIGHBOURS)
-        loaded = events(pd.DataFrame(rows).assign(row=range(len(rows))))
         for text in (call(draw, head) for _ in range(4)):
-            [rule] = rules_of({"name": "r", "when": f"{text} > 0"}, COLUMNS).active
-            [found] = triggers.row_values(loaded, [rule.test.value])
-            expected = np.array(Oracle(rows, {"when": text}).values(), float)[loaded.column("row").values.astype(int)]
-            np.testing.assert_allclose(found.values, expected, rtol=1e-12, atol=1e-12, err_msg=text)
+            np.testing.assert_allclose(*found_and_expected(rows, text), rtol=1e-12, atol=1e-12, err_msg=text)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -157,9 +162,5 @@ def test_a_quantile_orders_values_that_differ_in_their_last_bits():
 def test_windows_over_rows_that_nearly_all_tie_are_the_oracles(seed):
     draw = random.Random(seed)
     rows = [row | {"amount": draw.randint(1, 9)} for row in table(draw) for _ in range(draw.randint(5, 7))]
-    loaded = events(pd.DataFrame(rows).assign(row=range(len(rows))))
     for text in ('sum(amount, window="30m")', 'median(amount, window="3h", past=True)'):
-        [rule] = rules_of({"name": "r", "when": f"{text} > 0"}, COLUMNS).active
-        [found] = triggers.row_values(loaded, [rule.test.value])
-        expected = np.array(Oracle(rows, {"when": text}).values(), float)[loaded.column("row").values.astype(int)]
-        np.testing.assert_array_equal(found.values, expected, err_msg=text)
+        np.testing.assert_array_equal(*found_and_expected(rows, text), err_msg=text)

@@ -50,7 +50,7 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
             item.get_by_text(key, exact=True).filter(visible=True).click()
             page.get_by_text("Launch runs to materialize").click()
         page.get_by_role("button", name="Launch 1 run").click()
-        assert until(lambda: settled(port), 240) == {"SUCCESS"}
+        assert until(lambda: settled(port)) == {"SUCCESS"}
         assert [tags["dagster/partition"] for _, tags in runs(port) if "dagster/partition" in tags] == ["a|1"]
 
         page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
