@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 
 from synfid_pipeline.compiled import compile_all
-from synfid_pipeline.config import LAYER_NAMES
+from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.metrics.mechanism import layer_result
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from synfid_pipeline.api.arguments import rules_of, source_of
-from synfid_pipeline.config import Method, Partition
+from synfid_pipeline.config.method import Method, Partition
 from synfid_pipeline.study.cache import Cache
 from synfid_pipeline.study.comparison import Comparison
 from synfid_pipeline.study.inputs import Tables

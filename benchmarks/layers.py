@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from synfid_pipeline.compiled import compile_all
-from synfid_pipeline.config import LAYER_NAMES, Partition
+from synfid_pipeline.config.method import LAYER_NAMES, Partition
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
 from synfid_pipeline.study.project import Study
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .compiled import Ints, Longs, OutInts, at, kernel, mix
-from .config import Mode
+from .config.fields import Mode
 from .tables.columns import Categories, Column
 from .tables.events import ALL, Events
 from .tables.ordering import canonical_order

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from synfid_pipeline.api.arguments import source_of
-from synfid_pipeline.config import LAYER_NAMES
+from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import simulate
 from synfid_pipeline.study.project import Study
 from synfid_pipeline.tables.loading import load_real

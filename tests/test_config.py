@@ -4,7 +4,7 @@ import yaml
 
 from synfid_pipeline import InputError
 from synfid_pipeline.bundle import RULE_PACKS
-from synfid_pipeline.config import Project
+from synfid_pipeline.config.project import Project
 
 
 @pytest.mark.parametrize(

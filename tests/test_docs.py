@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from synfid_pipeline.cli.main import parser
-from synfid_pipeline.config import Config
+from synfid_pipeline.config.project import Config
 from synfid_pipeline.documents import validate
 from tests.support import COLUMNS, ROOT, cards
 

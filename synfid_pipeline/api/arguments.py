@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config import File, ReadOptions
+from ..config.sources import File, ReadOptions
 from ..documents import validate
 from ..engine.rules import RuleSet, load_rules
 from ..tables.sources import Source, open_table

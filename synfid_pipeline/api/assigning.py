@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..assignment import SizeDistribution, assign_rows, class_sizes, entity_names, permuted_within_entities
-from ..config import Method
+from ..config.method import Method
 from ..documents import validate
 from ..errors import InputError
 from ..tables.columns import Column, Numbers

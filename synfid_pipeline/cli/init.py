@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..api.arguments import source_of
-from ..api.evaluating import events_for_rules
-from ..config import Config
+from ..api.triggering import events_for_rules
+from ..config.project import Config
 from ..diagnosis.evidence import threshold_transfer
 from ..documents import validate
 from ..engine.rules import PACKS, Rule, load_rules

@@ -8,21 +8,21 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from . import commands, demo, init, options, run
+from . import commands, demo, evaluate, export, init, options, run, serving, triggers
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
     "demo": (demo.configure, demo.run),
     "init": (init.configure, init.run),
     "run": (run.configure, run.run),
-    "ui": (commands.ui_flags, commands.ui),
-    "triggers": (commands.triggers_flags, commands.triggers),
-    "evaluate": (commands.evaluate_flags, commands.evaluate_once),
+    "ui": (serving.ui_flags, serving.ui),
+    "triggers": (triggers.configure, triggers.run),
+    "evaluate": (evaluate.configure, evaluate.run),
     "explain": (commands.explain_flags, commands.explain),
-    "export": (commands.export_flags, commands.export_tables),
+    "export": (export.configure, export.run),
     "clean": (options.add_config, commands.clean),
     "schema": (commands.schema_flags, commands.schema),
-    "worker": (commands.worker_flags, commands.worker),
+    "worker": (serving.worker_flags, serving.worker),
 }
 
 

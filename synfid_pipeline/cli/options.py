@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
 
-from ..config import ReadOptions, TimeUnit
+from ..config.fields import TimeUnit
+from ..config.method import Partition
+from ..config.project import Config
+from ..config.sources import ReadOptions
 from ..errors import InputError
 from ..tables.roles import ROLES
 
@@ -25,6 +28,10 @@ def add_json(parser: ArgumentParser) -> None:
 def add_partition(parser: ArgumentParser) -> None:
     parser.add_argument("generator", metavar="GENERATOR")
     parser.add_argument("--seed", type=int, help="default: the config's first")
+
+
+def partition(config: Config, arguments: Namespace) -> Partition:
+    return config.select([arguments.generator], [] if arguments.seed is None else [arguments.seed])[0]
 
 
 def add_roles(parser: ArgumentParser, *, required: bool) -> None:

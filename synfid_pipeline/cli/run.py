@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from ..config import Partition
+from ..config.method import Partition
 from ..report import terminal
 from ..study.plan import Plan
 from ..study.project import Study

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ..bundle import RULE_PACKS
-from ..config import Name, Texts
+from ..config.fields import Name, Texts
 from ..documents import Model, read_document, validate
 from ..errors import MAX_RULES, InputError, suggest
 from ..tables.columns import Categories

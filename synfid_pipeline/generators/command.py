@@ -11,7 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..config import Command, Project
+from ..config.project import Project
+from ..config.sources import Command
 from ..errors import InputError
 from ..processes import guarded
 

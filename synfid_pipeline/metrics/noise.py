@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from ..assignment import SizeDistribution, assign, seeded, thin
 from ..compiled import Flags
-from ..config import Mode
+from ..config.fields import Mode
 from ..tables.events import Events
 from .distances import Distance, known_mean, number
 

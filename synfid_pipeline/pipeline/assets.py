@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from ..config import Partition
+from ..config.method import Partition
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers
 from ..errors import InputError

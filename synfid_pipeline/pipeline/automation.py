@@ -10,7 +10,9 @@ import dagster as dg
 import psutil
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
-from ..config import Command, Config, Partition, Project, Schedule, Sensor
+from ..config.method import Partition
+from ..config.project import Config, Project, Schedule, Sensor
+from ..config.sources import Command
 from ..errors import InputError
 from ..study.inputs import files_in, input_paths, stamp
 from ..study.plan import Plan

@@ -8,7 +8,7 @@ import dagster as dg
 from dagster._core.definitions.reconstruct import ReconstructableRepository
 from dagster._core.launcher import LaunchRunContext, WorkerStatus
 
-from ..config import Project
+from ..config.project import Project
 from ..errors import InputError
 from ..study.project import Study
 from . import definitions as module

@@ -8,7 +8,7 @@ from typing import Self
 
 import dagster as dg
 
-from ..config import Partition
+from ..config.method import Partition
 from ..metrics.layers import TITLES
 from ..study.project import Study
 from ..study.steps import Step

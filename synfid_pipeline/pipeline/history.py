@@ -14,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ..bundle import DAGSTER_YAML
-from ..config import Cluster, Project
+from ..config.project import Cluster, Project
 from ..errors import InputError
 from ..study.store import Store, digest, write_atomically, writing
 

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from ..config import Partition, Project
+from ..config.method import Partition
+from ..config.project import Project
 from ..study.project import Study
 from .definitions import build
 from .history import CONFIG_VARIABLE, DIED, environment

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from ..config import Partition
+from ..config.method import Partition
 from ..errors import InputError
 from ..study.project import Study
 from ..study.store import digest

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from ..config import Partition
+from ..config.method import Partition
 from .automation import JOB
 from .graph import partition_key
 from .resources import INVOCATION

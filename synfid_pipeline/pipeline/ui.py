@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from ..config import Project
+from ..config.project import Project
 from ..engine.rules import rule_files
 from ..errors import InputError
 from ..processes import guarded

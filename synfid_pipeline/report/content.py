@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..config import Partition
+from ..config.method import Partition
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from ..config import Partition
+from ..config.method import Partition
 from ..metrics.layers import TITLES
 from . import figures, tables, wording
 from .content import Content

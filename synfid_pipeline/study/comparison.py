@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..assignment import assign, ks_statistic, numbered
-from ..config import Partition
+from ..config.method import Partition
 from ..diagnosis import causes, evidence
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, run_rules

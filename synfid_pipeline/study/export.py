@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..assignment import entity_names, label_of, permuted_within_entities
 from ..compiled import Ints
-from ..config import Partition
+from ..config.method import Partition
 from ..engine.triggers import trigger_frame
 from ..report.tables import as_cell
 from ..tables.columns import Categories

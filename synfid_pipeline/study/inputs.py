@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..config import Command, File, Partition, Project, ReadOptions, Reference
+from ..config.method import Partition
+from ..config.project import Project
+from ..config.sources import Command, File, ReadOptions, Reference
 from ..engine.rules import rule_files
 from ..errors import InputError
 from ..generators.command import run_command

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..config import Partition
+from ..config.method import Partition
 from .project import Study
 from .steps import Step
 

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from ..config import Partition, Project
+from ..config.method import Partition
+from ..config.project import Project
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from importlib.metadata import version
 
 from ..bundle import PACKAGE
-from ..config import Method, Partition
+from ..config.method import Method, Partition
 from ..engine.rules import Rule, RuleSet
 from ..metrics.downstream import window_features
 from .inputs import Ingredients, Inputs

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from ..config import Partition
+from ..config.method import Partition
 from ..diagnosis.evidence import names_ids
 from ..metrics.ranking import downstream_correlation, leaderboard
 from ..report.content import Content

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..compiled import Flags, Longs
+from ..compiled import Flags, Ints, Longs
 from .columns import Categories, Column, Numbers
 from .times import SECOND
 
@@ -27,6 +27,8 @@ class Schema:
     kinds: dict[str, Kind]
     """Every column but the entity and the time."""
     dated: bool
+    timezone: str = "UTC"
+    """The zone of the calendar."""
 
     def column_of(self, name: str) -> str:
         return self.roles.get(name, name)
@@ -55,6 +57,8 @@ class Events:
     ids: Categories | None
     columns: dict[str, Column]
     notes: Notes = field(default_factory=Notes)
+    origin: Ints | None = None
+    """Each row's position in the input. It is not stored."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -106,7 +110,8 @@ class Events:
             rows = np.flatnonzero(rows)
         ids = self.ids and self.ids.take(rows).compact()
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return replace(self, time=self.time[rows], ids=ids, columns=columns)
+        origin = None if self.origin is None else self.origin[rows]
+        return replace(self, time=self.time[rows], ids=ids, columns=columns, origin=origin)
 
     def of_entities(self, chosen: Flags) -> "Events":
         return self.take(chosen[self.entity.codes])

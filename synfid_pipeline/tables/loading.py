@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..compiled import in_parallel
-from ..config import ReadOptions, TimeUnit
+from ..config.fields import TimeUnit
+from ..config.sources import ReadOptions
 from ..errors import MAX_CLASSES, InputError
 from .columns import Categories, Column, Numbers, matches, null_column
 from .events import Events, Kind, Notes, Schema
@@ -130,7 +131,8 @@ class _Reader:
         found = {name: kind for name, (kind, _, _) in zip(wanted, read, strict=True) if name != entity}
         self.warnings += [warning for _, _, warnings in read for warning in warnings]
         ids = columns.pop(entity).categories if with_ids else None
-        events = Events(Schema(self.roles, found, times.dated), times.values, ids, columns)
+        origin = np.arange(rows, dtype=np.int32)
+        events = Events(Schema(self.roles, found, times.dated), times.values, ids, columns, origin=origin)
         unusable = times.values == NO_TIME
         if ids:
             unusable |= ids.nulls()

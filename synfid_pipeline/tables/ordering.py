@@ -98,6 +98,7 @@ def reordered(events: Events, order: Any) -> Events:
     return replace(
         events,
         time=events.time[order],
+        origin=None if events.origin is None else events.origin[order],
         ids=events.ids and events.ids.take(order),
         columns=dict(zip(events.columns, columns, strict=True)),
     )

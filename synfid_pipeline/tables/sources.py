@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.json
 
-from ..config import ReadOptions
+from ..config.sources import ReadOptions
 from ..errors import InputError, suggest
 
 _HEADER_WITHIN = 50

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..compiled import Longs
-from ..config import ReadOptions
+from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import matches, per_row
 from .sources import database

@@ -5,7 +5,8 @@ import pytest
 
 from synfid_pipeline import trigger_table
 from synfid_pipeline.cli.main import COMMANDS
-from synfid_pipeline.config import Partition, Project
+from synfid_pipeline.config.method import Partition
+from synfid_pipeline.config.project import Project
 from tests.support import COLUMNS, RETAIL, RULES, cards, needs_shared
 
 

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from synfid_pipeline import InputError
-from synfid_pipeline.config import Partition
+from synfid_pipeline.config.method import Partition
 from tests.support import SYNFID, alive, until
 
 MINE = Partition("mine", 42)

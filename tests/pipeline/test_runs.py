@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from synfid_pipeline import InputError
-from synfid_pipeline.config import Partition
+from synfid_pipeline.config.method import Partition
 from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.graph import Graph

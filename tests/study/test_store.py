@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from synfid_pipeline import InputError
-from synfid_pipeline.config import Partition
+from synfid_pipeline.config.method import Partition
 from synfid_pipeline.study.cache import JSON, Cache
 from synfid_pipeline.study.inputs import files_in
 from synfid_pipeline.study.store import Store

@@ -1,0 +1,42 @@
+"""The rules on one table, with no project and no Dagster."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..config.method import Method
+from ..documents import validate
+from ..engine.rules import RuleSet, check_names, check_types, columns_of
+from ..engine.triggers import run_rules, trigger_frame
+from ..study import checks
+from ..tables.events import Events
+from ..tables.loading import column_names, load_for_rules
+from ..tables.sources import Source
+from .arguments import Rules, rules_of, source_of
+
+
+def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str) -> Events:
+    """The columns that the rules read, checked against them. Warnings go to the log."""
+    check_names(rules.active, method.columns, column_names(source, method.columns))
+    events = load_for_rules(source, method.columns, method.time_unit, {*columns_of(rules.active), *also})
+    check_types(rules.active, events)
+    for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
+        logging.getLogger("synfid").warning(warning)
+    return events
+
+
+def trigger_table(
+    real: Any, *, columns: Mapping[str, str], rules: Rules = "standard", time_unit: str | None = None
+) -> pd.DataFrame:
+    """A row per entity, sorted by id, and a boolean column per rule: whether it ever triggers.
+
+    `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
+    """
+    method = validate(Method, {"columns": columns, "time_unit": time_unit}, "trigger_table")
+    rule_set = rules_of(rules, method.columns)
+    events = events_for_rules(source_of(real, "the real table", method.columns["time"]), method, rule_set)
+    frame = trigger_frame(events, rule_set.active, run_rules(events, rule_set.active))
+    frame.attrs = {"skipped_rules": rule_set.skipped, "dropped_rows": events.notes.dropped_rows}
+    return frame

@@ -1,0 +1,1 @@
+"""synfid.yaml as validated models."""

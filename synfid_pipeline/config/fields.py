@@ -1,0 +1,25 @@
+"""Types of value that several settings share."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+TimeUnit = Literal["s", "ms", "us", "ns", "d"]
+Mode = Literal["consecutive", "shuffled"]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def _safe_name(name: str) -> str:
+    # Names become partition keys and file names, where Dagster would accept "../x".
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name) or ".." in name:
+        raise ValueError(f"{name!r} is not a usable name: use up to 80 letters, digits, '_', '-' and '.'")
+    return name
+
+
+def as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
+Name = Annotated[str, AfterValidator(_safe_name)]
+Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]

@@ -1,0 +1,126 @@
+"""A project: its config, and the folder that its paths start from."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+from zoneinfo import available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from ..documents import Model, read_document, validate
+from ..errors import MAX_PARTITIONS, InputError, suggest
+from .fields import Name, Texts
+from .method import Method, Partition
+from .sources import FileOrPath, Generator
+
+
+class Schedule(Model):
+    cron: str = "0 2 * * *"
+    """Five cron fields: minute, hour, day, month, weekday."""
+    timezone: str = "UTC"
+    """An IANA time zone, such as Europe/London."""
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        if len(cron.split()) != 5 and not cron.startswith("@"):
+            raise ValueError(f"{cron!r} is not a cron schedule: it takes five fields, as in '0 2 * * *'")
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in (zones := available_timezones()):
+            raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(zones))}")
+        return zone
+
+
+class Sensor(Model):
+    interval: Annotated[int, Field(ge=1)] = 30
+    """Seconds between looks at the input files. A file must stay the same over two looks."""
+
+
+class Cluster(Model):
+    postgres_env: str = "SYNFID_POSTGRES_URL"
+    """The environment variable that holds the URL of Dagster's Postgres database."""
+    redis_env: str = "SYNFID_REDIS_URL"
+    """The environment variable that holds the URL of the Redis queue."""
+    patience: Annotated[float, Field(gt=0)] = 300
+    """Seconds that `synfid run` waits while no worker takes any of its runs."""
+
+
+class Config(Method):
+    """A synfid project. Paths are relative to this file."""
+
+    real: FileOrPath
+    """The real table."""
+    rules: Annotated[Texts, Field(min_length=1)] = ["standard"]
+    """Built-in packs (standard, patterns), YAML or JSON files, or folders of them."""
+    generators: dict[Name, Generator] = {}
+    output: str = "results"
+    """The folder for the summary and the report."""
+    store: str | None = None
+    """The folder for cached results. It holds real rows."""
+    max_concurrent_runs: Annotated[int, Field(ge=1, le=256)] = 2
+    schedule: Schedule | None = None
+    """Turns the nightly schedule on."""
+    sensor: Sensor | None = None
+    """Turns the sensor for changed input files on."""
+    cluster: Cluster | None = None
+    """Sends runs to `synfid worker` processes."""
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return [Partition(name, seed) for name in sorted(self.generators) for seed in self.seeds]
+
+    def select(self, generators: Collection[str], seeds: Collection[int]) -> list[Partition]:
+        """The partitions of these generators and seeds; an empty collection means all."""
+        for name in generators:
+            if name not in self.generators:
+                raise InputError(f"the config has no generator {name!r}. {suggest(name, self.generators)}")
+        for seed in seeds:
+            if seed not in self.seeds:
+                raise InputError(f"the config has no seed {seed}. Add it to `seeds`, which is {self.seeds}.")
+        names, numbers = generators or self.generators, seeds or self.seeds
+        return [
+            partition for partition in self.partitions if partition.generator in names and partition.seed in numbers
+        ]
+
+    @model_validator(mode="after")
+    def _partition_limit(self) -> Self:
+        if (count := len(self.generators) * len(self.seeds)) > MAX_PARTITIONS:
+            raise ValueError(f"generators x seeds gives {count:,} partitions, over the limit of {MAX_PARTITIONS:,}")
+        return self
+
+
+@dataclass(frozen=True)
+class Project:
+    """A config, and the folder that its paths start from."""
+
+    file: Path
+    config: Config
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        if not file.exists():
+            raise InputError(f"{file} does not exist. Create one with `synfid init`, or name it with --config.")
+        return cls(file.absolute(), validate(Config, read_document(file, str(file)), str(file)))
+
+    def path(self, relative: str) -> Path:
+        return self.file.parent / Path(relative).expanduser()
+
+    @property
+    def output(self) -> Path:
+        return self.path(self.config.output)
+
+    @property
+    def store(self) -> Path:
+        # Apart from the output, which is passed around: the store holds real rows.
+        return self.path(self.config.store or f".synfid/{self.file.stem}")
+
+    @property
+    def dagster_home(self) -> Path:
+        """One history for each config in the folder, and another for a cluster."""
+        variants = [self.file.stem] * (self.file.stem != "synfid") + ["cluster"] * bool(self.config.cluster)
+        return self.path("_".join(["dagster_home", *variants]))

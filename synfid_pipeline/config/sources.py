@@ -1,0 +1,87 @@
+"""Where tables come from: files, commands and references."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+
+from ..documents import Model
+from .fields import Texts, TimeUnit
+
+ReferenceName = Literal["real_rows", "independent_columns", "row_bootstrap", "entity_bootstrap", "gaussian_copula"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"unknown encoding {name!r}. Usual ones are utf-8, utf-16, cp1252 and latin-1.") from None
+    return name
+
+
+def _as_file(given: Any) -> Any:
+    return {"path": given} if isinstance(given, str) else given
+
+
+class ReadOptions(Model):
+    """How to read one file. Ordinary exports need none of these."""
+
+    separator: str | None = None
+    """The character between the cells of a text file."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers written as text."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    """The row that holds the column names, counted from 1."""
+    date_format: str | None = None
+    """A strptime format for the time column, such as %d/%m/%Y %H:%M."""
+    time_unit: TimeUnit | None = None
+    """The unit of this file's numeric time column, where it differs from the project's."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+
+
+class File(ReadOptions):
+    path: Annotated[str, Field(min_length=1)]
+    """A file or a Parquet folder. In a generator's path, {seed} stands for the seed."""
+
+    def for_seed(self, seed: int) -> Self:
+        return self.model_copy(update={"path": self.path.replace("{seed}", str(seed))})
+
+
+class Command(Model):
+    command: Annotated[list[str], Field(min_length=1)]
+    """The program and its arguments, run without a shell. {real}, {output} and {seed} are filled in."""
+    inputs: Texts = []
+    """Files or folders whose change makes the command run again."""
+    timeout: Annotated[float, Field(gt=0)] = 6 * 3600
+    """The time limit, in seconds."""
+    nightly: bool = False
+    """Run the command again on every scheduled run, even if nothing changed."""
+
+
+class Reference(Model):
+    reference: ReferenceName
+    """A built-in generator that places the other scores."""
+
+
+def _generator_kind(given: Any) -> str:
+    known = [*Command.model_fields, *Reference.model_fields, *File.model_fields]
+    keys = (
+        [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
+    )
+    if "path" in keys:
+        return "<file>"
+    if any(key in Command.model_fields for key in keys):
+        return "<command>"
+    return "<reference>" if "reference" in keys else "<file>"
+
+
+FileOrPath = Annotated[File, BeforeValidator(_as_file, json_schema_input_type=File | str)]
+Generator = Annotated[
+    Annotated[FileOrPath, Tag("<file>")]
+    | Annotated[Command, Tag("<command>")]
+    | Annotated[Reference, Tag("<reference>")],
+    Discriminator(_generator_kind),
+]
