@@ -1,13 +1,17 @@
-"""Numba kernels with one fixed signature each, compiled together on first use and cached on disk.
+"""Numba kernels with one fixed signature each, compiled on first use and cached on disk.
 
 Kernels release the GIL and run on plain threads, which keeps them safe in forked workers.
 """
 
 import functools
+import hashlib
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
@@ -31,7 +35,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_pending: list[Any] = []
+_kernels: list[Callable[[], Any]] = []
 _lock = threading.Lock()
 
 
@@ -47,6 +51,9 @@ class _Announcer(event.Listener):
         """Numba requires this hook; only the start is announced."""
 
 
+_announcer = _Announcer()
+
+
 def _numba_type(annotation: Any) -> Any:
     if get_origin(annotation) is not Annotated:
         return _SCALARS[annotation]
@@ -55,31 +62,55 @@ def _numba_type(annotation: Any) -> Any:
     return numba.types.Array(getattr(numba, dtype), 1, "C", readonly=not written)
 
 
-def compile_all() -> None:
-    with _lock, event.install_listener("numba:compile", _Announcer()):
-        while _pending:
-            dispatcher = _pending[-1]
-            arguments = [kind for name, kind in dispatcher.py_func.__annotations__.items() if name != "return"]
-            dispatcher.compile(tuple(_numba_type(kind) for kind in arguments))
-            dispatcher.disable_compile()
-            _pending.pop()
+def _inlined(function: Any) -> Iterator[bytes]:
+    """All that a function's machine code comes from: its file, and the helpers and constants that it names."""
+    names, file = function.__code__.co_names, Path(function.__code__.co_filename)
+    yield file.read_bytes() if file.is_file() else b""
+    named = [function.__globals__.get(name) for name in names]
+    ours = [own for own in named if isinstance(own, ModuleType) and own.__name__.startswith(str(__package__))]
+    for value in named + [getattr(module, name, None) for module in ours for name in names]:
+        if hasattr(value, "py_func"):
+            yield from _inlined(cast(Any, value).py_func)
+        elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
+            yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+
+
+def _compiled(function: Any) -> Any:
+    signature = tuple(_numba_type(kind) for name, kind in function.__annotations__.items() if name != "return")
+    # Numba names the cache files after the function, and watches only the function's own file.
+    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(b''.join(_inlined(function))).hexdigest()[:16]}"
+    build = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        dispatcher = build(cache=True)
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        dispatcher = build()
+    with event.install_listener("numba:compile", _announcer):
+        try:
+            dispatcher.compile(signature)
+        except Exception:  # A damaged cache fails in many ways. A true error comes again.
+            dispatcher.recompile()  # Empties the cache.
+            dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def kernel(function: F) -> F:
-    """Compile `function` for the types in its annotations."""
-    try:
-        dispatcher = numba.njit(function, nogil=True, error_model="numpy", cache=True)
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        dispatcher = numba.njit(function, nogil=True, error_model="numpy")
-    _pending.append(dispatcher)
+    """Compile `function`, when it is first called, for the types in its annotations."""
+    _kernels.append(load := functools.cache(lambda: _compiled(function)))
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        if _pending:
-            compile_all()
+        with _lock if not load.cache_info().currsize else nullcontext():
+            dispatcher = load()
         return dispatcher(*arguments)
 
     return cast(F, call)
+
+
+def compile_all() -> None:
+    with _lock:
+        for load in _kernels:
+            load()
 
 
 def helper(function: F) -> F:

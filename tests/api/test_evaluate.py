@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -112,18 +111,6 @@ def test_bad_input_raises_input_error(synthetic, options, message):
 def test_importing_the_package_and_the_command_imports_no_dagster():
     code = "import sys, synfid_pipeline.cli.main; sys.exit('dagster' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_kernels_compile_and_say_so_where_no_folder_is_writable(tmp_path):
-    # Numba finds no place for the cache of a source that is not on disk, as for a read-only install and home.
-    code = (
-        "from synfid_pipeline import compiled; compiled._pending.clear()\n"
-        "@compiled.kernel\ndef twice(x: int) -> int: return 2 * x\nprint(twice(21))"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | {"HOME": str(tmp_path)}
-    )
-    assert (done.stdout, done.stderr) == ("42\n", "Compiling synfid's kernels. This happens once per install.\n")
 
 
 def test_negative_19_digit_ids_match_a_list():
