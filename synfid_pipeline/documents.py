@@ -53,6 +53,13 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def scan_tag(self) -> Any:
+        """YAML reads the ! of `when: ! (a > b)` as a tag, and would drop it."""
+        if (tag := super().scan_tag()).value != ("!!", "str"):
+            problem = "! starts a tag, and tags are not read. To negate a condition write `not`; else quote the text."
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=tag.start_mark)
+        return tag
+
 
 def read_document(path: Path, shown: str) -> Any:
     try:

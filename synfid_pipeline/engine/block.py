@@ -27,7 +27,6 @@ _ON_NUMBERS: dict[str, Callable[..., Floats]] = {
     "and": lambda *parts: reduce(arithmetic.both, parts),
     "or": lambda *parts: reduce(arithmetic.either, parts),
 }
-_NO_ARGUMENT = Numbers(np.empty(0))
 
 
 class Block:
@@ -92,7 +91,7 @@ class Block:
             grouping,
             grouping.lower(span.window),
             grouping.upper(span.past),
-            grouping.arrange(self.column(node.args[0])) if node.args else _NO_ARGUMENT,
+            [grouping.arrange(self.column(argument)) for argument in node.args],
             grouping.arrange(Numbers(self.numbers(span.where))).values if span.where else None,
             node.value,
             self._shared.setdefault((grouping, node.args, span.where), {}),

@@ -20,15 +20,15 @@ class Windows:
     grouping: Grouping
     lower: Ints
     upper: Ints
-    x: Column
-    """The argument; empty where the function takes none."""
+    arguments: list[Column]
     where: Floats | None
     level: float
     shared: dict[str, Any]
     """Work that functions on the same argument, filter and grouping can share."""
 
-    def values(self) -> Floats:
-        return self.x.values if self.where is None else arithmetic.only_where(self.x.values, self.where)
+    def values(self, position: int = 0) -> Floats:
+        values = self.arguments[position].values
+        return values if self.where is None else arithmetic.only_where(values, self.where)
 
     def counted(self) -> Floats:
         """Null at the rows that `where` leaves out."""
@@ -55,7 +55,7 @@ def _quantile(w: Windows) -> Floats:
 
 def _distinct(w: Windows) -> Floats:
     if "codes" not in w.shared:
-        codes, levels = dense_codes(w.x)
+        codes, levels = dense_codes(*w.arguments)
         w.shared["codes"] = codes if w.where is None else np.where(np.abs(w.where) > 0, codes, -1), levels
     codes, levels = w.shared["codes"]
     return sliding.count_distinct(codes, levels, w.lower, w.upper)
@@ -84,7 +84,7 @@ WINDOW_FUNCTIONS = {
     "median": Function(("x",), _quantile),
     "quantile": Function(("x", "q"), _quantile),
     "distinct": Function(("x",), _distinct),
-    "previous": Function(("x",), lambda w: gather(w.x, _previous_row(w))),
+    "previous": Function(("x",), lambda w: gather(w.arguments[0], _previous_row(w))),
     "since_previous": Function((), lambda w: sliding.seconds_since(w.grouping.time, _previous_row(w))),
     "since_first": Function((), _since_first),
 }

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline import InputError, trigger_table
+from synfid_pipeline.engine import functions, sliding
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.support import COLUMNS, RETAIL, SHARED, cards, needs_shared
 
@@ -46,6 +47,12 @@ def test_null_never_triggers_even_when_negated():
     assert not triggers("not (x > 1)", x=[None, 5.0])
     assert not triggers("1 / x > 0 or 1 / x <= 0", x=[0])
     assert triggers("x > 1 or y == 1", x=[None, 0.0], y=[1, 0])
+
+
+def test_a_window_function_is_given_each_of_its_arguments(monkeypatch):
+    dot = functions.Function(("x", "y"), lambda w: sliding.total(w.values(0) * w.values(1), w.lower, w.upper))
+    monkeypatch.setitem(functions.WINDOW_FUNCTIONS, "dot", dot)
+    assert triggers("dot(x, y) == 2 * 5 + 3 * 7", x=[2, 3], y=[5, 7])
 
 
 def test_col_reaches_any_name():
@@ -115,6 +122,9 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("rules: [{name: r, when: amount > 1, when: amount > 2}]", "'when' is given twice"),
         ("rules:\n  - name: r\n when: x", "line 3: not valid YAML"),
         ("", "the file is empty"),
+        ("rules:\n  - name: r\n    when: ! (amount > 100)", "line 3: .* write `not`"),
+        ("rules:\n  - when: !(amount > 100)\n    name: r", "line 2: .* write `not`"),
+        ("rules: !!set {a, b}", "tags are not read"),
     ],
     ids=lambda text: text[:20],
 )
