@@ -21,15 +21,15 @@ class Bench:
     """One real table, whose side of the work is shared by every table compared with it, as in a project."""
 
     def __init__(self, real: Any, columns: dict[str, str], rules: Any) -> None:
-        self._tables = Tables(source := source_of(real, "real", None), source, None)
+        self._tables = Tables(Method(columns=columns), source_of(real, "real", None), {})
         self.real = RealSide(
             Steps(Method(columns=columns), rules_of(rules, columns), self._tables), Cache(Memory(), "")
         )
         self._count = 0
 
     def against(self, synthetic: Any) -> Comparison:
-        self._tables.synthetic_source = source_of(synthetic, "synthetic", None)
         self._count += 1
+        self._tables.synthetic_sources = {f"table_{self._count}": source_of(synthetic, "synthetic", None)}
         comparison = Comparison(self.real, Partition(f"table_{self._count}", self._count))
         comparison.events()
         return comparison

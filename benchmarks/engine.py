@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from synfid_pipeline import trigger_table
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.assignment import assign_rows, label_of, size_distribution
+from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
 from synfid_pipeline.tables.loading import load_for_rules
 
@@ -69,7 +70,7 @@ def harder_work(usual: pd.DataFrame, larger: pd.DataFrame) -> list[Target]:
 def assignment(rows: pd.DataFrame) -> Target:
     """From typed columns in random order, ties broken by content."""
     roles = {role: ROLES[role] for role in ("entity", "time", "label", "amount", "merchant")}
-    events = load_for_rules(source_of(rows, "rows", None), roles, None, set(roles.values()))
+    events = load_for_rules(source_of(rows, "rows", None), Reading(columns=roles), set(roles.values()))
     sizes, shuffled = size_distribution(events), events.take(np.random.default_rng(0).permutation(len(events)))
     assign = partial(assign_rows, shuffled.time, shuffled.columns, label_of(shuffled), sizes, 0, "consecutive")
     times = fastest({"assign": assign, "argsort": partial(np.argsort, shuffled.time)}, 3)

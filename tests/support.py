@@ -15,6 +15,7 @@ import yaml
 
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import simulate
 from synfid_pipeline.study.project import Study
 from synfid_pipeline.tables.loading import load_real
@@ -45,7 +46,9 @@ def cards(count=120, seed=0, *, ids=True):
 def events(table, **roles):
     """From a DataFrame or a dict of lists, whose columns are named by role unless `roles` says otherwise."""
     frame = pd.DataFrame(table)
-    return load_real(source_of(frame, "table", None), {name: name for name in frame} | roles, "s")
+    return load_real(
+        source_of(frame, "table", None), Reading(columns={name: name for name in frame} | roles, time_unit="s")
+    )
 
 
 def retail_config():

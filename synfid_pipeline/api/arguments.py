@@ -15,12 +15,14 @@ Rules = RuleEntry | Iterable[RuleEntry]
 
 
 def source_of(table: Any, what: str, time_column: str | None) -> Source:
-    """A table, a path, or a dict of `path` and read options as in the config."""
-    if isinstance(table, Mapping):
-        file = validate(File, {k: os.fspath(v) if k == "path" else v for k, v in table.items()}, what)
-        return open_table(file.path, file.path, file, time_column=time_column)
-    shown = os.fspath(table) if isinstance(table, str | os.PathLike) else what
-    return open_table(table, shown, ReadOptions(), time_column=time_column)
+    """A table, a path, or a dict as in the config. In a dict, `data` can hold a table in place of `path`."""
+    given = dict(table) if isinstance(table, Mapping) else {"data": table}
+    if isinstance(data := given.pop("data", None), str | os.PathLike):
+        given["path"], data = data, None
+    if data is not None or not isinstance(table, Mapping | str | os.PathLike):
+        return open_table(data, what, validate(ReadOptions, given, what), time_column)
+    file = validate(File, {key: os.fspath(own) if key == "path" else own for key, own in given.items()}, what)
+    return open_table(Path(file.path), file.path, file, time_column)
 
 
 def rules_of(rules: Rules, roles: dict[str, str]) -> RuleSet:

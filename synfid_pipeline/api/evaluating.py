@@ -68,8 +68,7 @@ def evaluate(
     given = {"columns": columns, "time_unit": time_unit, "assignment": assignment, "seeds": [seed], "layers": wanted}
     method = validate(Method, given, "evaluate")
     rule_set, time = rules_of(rules, method.columns), method.columns["time"]
-    tables = Tables(
-        source_of(real, "the real table", time), source_of(synthetic, "the synthetic table", time), method.time_unit
-    )
+    others = {"synthetic": source_of(synthetic, "the synthetic table", time)}
+    tables = Tables(method, source_of(real, "the real table", time), others)
     side = RealSide(Steps(method, rule_set, tables), Cache(Memory(), ""))
     return Evaluation(report_content(side, summarise(side, [Partition("synthetic", method.seeds[0])], {}, [])))

@@ -19,8 +19,8 @@ from .arguments import Rules, rules_of, source_of
 
 def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str) -> Events:
     """The columns that the rules read, checked against them. Warnings go to the log."""
-    check_names(rules.active, method.columns, column_names(source, method.columns))
-    events = load_for_rules(source, method.columns, method.time_unit, {*columns_of(rules.active), *also})
+    check_names(rules.active, method.columns, column_names(source, method))
+    events = load_for_rules(source, method, {*columns_of(rules.active), *also})
     check_types(rules.active, events)
     for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
         logging.getLogger("synfid").warning(warning)

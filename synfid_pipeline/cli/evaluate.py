@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
     options.add_json(parser)
-    options.add_roles(parser, required=True)
+    options.add_settings(parser)
     options.add_reading(parser, "the real file")
     options.add_reading(parser, "the synthetic file", "synthetic-")
 
@@ -40,14 +40,13 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"the report would overwrite the input {arguments.report}")
     with working("Reading the tables"):
         result = evaluate(
-            {"path": arguments.real, **options.reading(arguments)},
-            {"path": arguments.synthetic, **options.reading(arguments, "synthetic_")},
-            columns=options.roles(arguments),
+            options.table(arguments, arguments.real),
+            options.table(arguments, arguments.synthetic, "synthetic_"),
             rules=rules,
             seed=arguments.seed,
             assignment=arguments.assignment,
-            time_unit=arguments.time_unit,
             layers=arguments.layers,
+            **options.settings(arguments),
         )
         if arguments.report:
             note(f"Report: {result.write_report(arguments.report)}")

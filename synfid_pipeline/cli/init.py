@@ -47,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="ROLE",
         help="propose no column for these",
     )
-    options.add_roles(parser, required=False)
+    options.add_settings(parser, required=False)
     options.add_reading(parser, "the real file")
 
 
@@ -55,14 +55,14 @@ def run(arguments: Namespace) -> int:
     """Write synfid.yaml for your own files, proposing a column for each role."""
     if (file := arguments.folder / "synfid.yaml").exists():
         raise InputError(f"{file} exists, and init overwrites nothing. Edit it, or name another folder.")
-    given, reading = options.roles(arguments), options.reading(arguments)
+    given, table = options.settings(arguments)["columns"], options.table(arguments, arguments.real)
     synthetic = options.pairs(arguments.synthetic, "NAME=FILE")
     seeds = _seeds(synthetic)
     with working("Reading the real table"):
-        source = source_of({"path": arguments.real, **reading}, "--real", given.get("time"))
+        source = source_of(table, "--real", given.get("time"))
         real = _from(arguments.folder, arguments.real)
         settings = {
-            "real": {"path": real, **reading} if reading else real,
+            "real": table | {"path": real} if len(table) > 1 else real,
             "columns": _roles(source, given, set(arguments.without)),
             "time_unit": arguments.time_unit,
             "generators": {name: _from(arguments.folder, path) for name, path in synthetic.items()} or _STAND_INS,

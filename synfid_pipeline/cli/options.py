@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import get_args
+from typing import TypedDict, get_args
 
 from ..config.fields import TimeUnit
 from ..config.method import Partition
@@ -12,7 +12,12 @@ from ..config.sources import ReadOptions
 from ..errors import InputError
 from ..tables.roles import ROLES
 
-_FILE_OPTIONS = [name for name in ReadOptions.model_fields if name != "time_unit"]
+
+class Settings(TypedDict):
+    """The fields of `Reading`, as keywords of the Python functions."""
+
+    columns: dict[str, str]
+    time_unit: str | None
 
 
 def add_config(parser: ArgumentParser) -> None:
@@ -34,7 +39,8 @@ def partition(config: Config, arguments: Namespace) -> Partition:
     return config.select([arguments.generator], [] if arguments.seed is None else [arguments.seed])[0]
 
 
-def add_roles(parser: ArgumentParser, *, required: bool) -> None:
+def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
+    """A flag for each field of `Reading`."""
     group = parser.add_argument_group("roles", "The column that plays each part. Rules refer to columns by role.")
     for role in ROLES:
         flags = dict.fromkeys([f"--{role.replace('_', '-')}", f"--{role}"])
@@ -45,13 +51,20 @@ def add_roles(parser: ArgumentParser, *, required: bool) -> None:
 
 def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
     group = parser.add_argument_group(f"reading {of}", "Ordinary exports need none of these.")
-    for name in _FILE_OPTIONS:
+    for name in _read_options(prefix):
         about = (ReadOptions.model_fields[name].description or "").replace("%", "%%")
         group.add_argument(f"--{prefix}{name.replace('_', '-')}", metavar="VALUE", help=about)
 
 
-def reading(arguments: Namespace, prefix: str = "") -> dict[str, str]:
-    return {name: value for name in _FILE_OPTIONS if (value := getattr(arguments, prefix + name)) is not None}
+def _read_options(prefix: str) -> list[str]:
+    """With no prefix, --time-unit is the setting for every table."""
+    return [name for name in ReadOptions.model_fields if prefix or name != "time_unit"]
+
+
+def table(arguments: Namespace, path: str, prefix: str = "") -> dict[str, str]:
+    """A table as the config names it."""
+    given = {name: getattr(arguments, prefix + name) for name in _read_options(prefix)}
+    return {"path": path} | {name: value for name, value in given.items() if value is not None}
 
 
 def pairs(given: Iterable[str], form: str) -> dict[str, str]:
@@ -66,6 +79,6 @@ def pairs(given: Iterable[str], form: str) -> dict[str, str]:
     return found
 
 
-def roles(arguments: Namespace) -> dict[str, str]:
+def settings(arguments: Namespace) -> Settings:
     flagged = {role: column for role in ROLES if (column := getattr(arguments, role)) is not None}
-    return flagged | pairs(arguments.role, "ROLE=COLUMN")
+    return Settings(columns=flagged | pairs(arguments.role, "ROLE=COLUMN"), time_unit=arguments.time_unit)

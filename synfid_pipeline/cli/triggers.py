@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from ..api.triggering import events_for_rules
 from ..engine.triggers import run_rules
 from ..report import terminal
-from ..study.inputs import open_file
 from ..study.project import Study
 from ..study.real_side import real_counts
 from ..study.summary import FORMAT
@@ -24,7 +23,7 @@ def run(arguments: Namespace) -> int:
     config, rules = study.config, study.rules
     with working("Running the rules"):
         label = [config.columns["label"]] if "label" in config.columns else []
-        events = events_for_rules(open_file(study.project, config.real), config, rules, *label)
+        events = events_for_rules(study.files.source(config.real), config, rules, *label)
         counts = real_counts(events, rules.active, run_rules(events, rules.active))
     summary = {"format": FORMAT, "real": counts, "skipped_rules": rules.skipped}
     (print_json if arguments.json else terminal.show_triggers)(summary)

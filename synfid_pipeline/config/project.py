@@ -55,6 +55,8 @@ class Config(Method):
 
     real: FileOrPath
     """The real table."""
+    holdout: FileOrPath | None = None
+    """Real entities that no generator was trained on."""
     rules: Annotated[Texts, Field(min_length=1)] = ["standard"]
     """Built-in packs (standard, patterns), YAML or JSON files, or folders of them."""
     generators: dict[Name, Generator] = {}

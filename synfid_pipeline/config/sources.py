@@ -23,21 +23,26 @@ def _as_file(given: Any) -> Any:
     return {"path": given} if isinstance(given, str) else given
 
 
-class ReadOptions(Model):
+class ValueOptions(Model):
+    """How to read one table's values, wherever it comes from."""
+
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers written as text."""
+    date_format: str | None = None
+    """A strptime format for the time column, such as %d/%m/%Y %H:%M."""
+    time_unit: TimeUnit | None = None
+    """The unit of this table's numeric time column, where it differs from the project's."""
+
+
+class ReadOptions(ValueOptions):
     """How to read one file. Ordinary exports need none of these."""
 
     separator: str | None = None
     """The character between the cells of a text file."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark of numbers written as text."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
     header_row: Annotated[int, Field(ge=1)] | None = None
     """The row that holds the column names, counted from 1."""
-    date_format: str | None = None
-    """A strptime format for the time column, such as %d/%m/%Y %H:%M."""
-    time_unit: TimeUnit | None = None
-    """The unit of this file's numeric time column, where it differs from the project's."""
     sheet: str | None = None
     """The sheet of a workbook."""
 
@@ -50,7 +55,7 @@ class File(ReadOptions):
         return self.model_copy(update={"path": self.path.replace("{seed}", str(seed))})
 
 
-class Command(Model):
+class Command(ValueOptions):
     command: Annotated[list[str], Field(min_length=1)]
     """The program and its arguments, run without a shell. {real}, {output} and {seed} are filled in."""
     inputs: Texts = []
@@ -73,7 +78,7 @@ def _generator_kind(given: Any) -> str:
     )
     if "path" in keys:
         return "<file>"
-    if any(key in Command.model_fields for key in keys):
+    if any(key in Command.model_fields.keys() - File.model_fields.keys() for key in keys):
         return "<command>"
     return "<reference>" if "reference" in keys else "<file>"
 

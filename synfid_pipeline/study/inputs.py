@@ -1,86 +1,83 @@
-"""Where a study's tables come from: a project's files and generators, or two tables in hand."""
+"""Where a study's tables come from: a project's sources and generators, or tables in hand."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
+
+import pyarrow as pa
 
 from ..config.method import Partition
 from ..config.project import Project
-from ..config.sources import Command, File, ReadOptions, Reference
+from ..config.reading import Reading
+from ..config.sources import Command, File, ReadOptions, Reference, ValueOptions
 from ..engine.rules import rule_files
 from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import generate
 from ..tables.events import Events
-from ..tables.loading import load_synthetic
+from ..tables.loading import load_holdout, load_real, load_synthetic
 from ..tables.sources import Source, open_table
+from ..tables.sources.base import content_hash, files_in
 from .cache import TABLE, Cache
 from .store import Store, digest
 
 Ingredients = dict[str, str]
 """A hash of each thing that a result depends on, under the name that users know it by."""
+Stamp = list[tuple[str, int, int]]
 
 
 class Inputs(Protocol):
-    def real_ingredients(self) -> Ingredients: ...
-    def synthetic_ingredients(self, partition: Partition) -> Ingredients: ...
-    def real(self, load: Callable[[Source], Events]) -> Events: ...
+    """Tables in hand last for one comparison, and so need no ingredients."""
+
+    def real(self) -> Events: ...
+    def holdout(self, real: Events) -> Events | None: ...
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events: ...
-    def prepare(self, partition: Partition, cache: Cache) -> None:
-        """Do what must happen before the partition's ingredients are known."""
-
-
-@dataclass
-class Tables:
-    """Two tables in hand."""
-
-    real_source: Source
-    synthetic_source: Source
-    time_unit: Any
 
     def real_ingredients(self) -> Ingredients:
+        return {}
+
+    def holdout_ingredients(self) -> Ingredients:
         return {}
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
         return {}
 
-    def real(self, load: Callable[[Source], Events]) -> Events:
-        return load(self.real_source)
+    def prepare(self, partition: Partition, cache: Cache) -> None:
+        """Do what must happen before the partition's ingredients are known."""
+        return None
+
+
+@dataclass
+class Tables(Inputs):
+    reading: Reading
+    real_source: Source
+    synthetic_sources: dict[str, Source]
+    holdout_source: Source | None = None
+
+    def real(self) -> Events:
+        return load_real(self.real_source, self.reading)
+
+    def holdout(self, real: Events) -> Events | None:
+        return load_holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
-        return load_synthetic(self.synthetic_source, real, self.time_unit)
-
-    def prepare(self, partition: Partition, cache: Cache) -> None:
-        """Both tables are there already."""
+        return load_synthetic(self.synthetic_sources[partition.generator], real, self.reading)
 
 
-def files_in(path: Path) -> list[Path]:
-    """Links to folders are followed, as the Parquet reader follows them."""
-    if not path.is_dir():
-        return [path]
-    found = []
-    for own in sorted(path.iterdir()):
-        leads_back = own.is_symlink() and any(own.resolve() == above.resolve() for above in own.parents)
-        if not own.name.startswith((".", "__pycache__")) and (own.is_file() or (own.is_dir() and not leads_back)):
-            found += files_in(own)
-    return found
-
-
-def stamp(path: Path) -> list[Any]:
+def stamp(path: Path) -> Stamp:
     """Changes whenever the content may have, and costs no reading."""
     try:
-        return [[str(file), (about := file.stat()).st_size, about.st_mtime_ns] for file in files_in(path)]
+        return [(str(file), (about := file.stat()).st_size, about.st_mtime_ns) for file in files_in(path)]
     except OSError:
         return []
 
 
 def input_paths(project: Project) -> list[Path]:
     config = project.config
-    paths = [project.file, project.path(config.real.path)]
+    paths = [project.file, *(project.path(file.path) for file in (config.real, config.holdout) if file)]
     paths += [path for entry in config.rules for path in rule_files(entry, project.file.parent).values()]
     for generator in config.generators.values():
         if isinstance(generator, File):
@@ -90,54 +87,56 @@ def input_paths(project: Project) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def open_file(project: Project, file: File) -> Source:
-    return open_table(project.path(file.path), file.path, file, time_column=project.config.columns["time"])
-
-
 @dataclass
-class Files:
-    """A project's inputs. Each file is hashed once, by content, so touching it changes nothing."""
+class Files(Inputs):
+    """A project's inputs. Each is hashed once."""
 
     project: Project
     store: Store
+    invocation: str = ""
     log: Callable[[str], object] = logging.getLogger("synfid").debug
-    _hashes: dict[Path, tuple[list[Any], str]] = field(default_factory=dict)
+    _hashes: dict[str, tuple[Stamp, str]] = field(default_factory=dict)
     _outputs: dict[str, str] = field(default_factory=dict)
 
-    def content(self, relative: str) -> str:
-        if (path := self.project.path(relative)) not in self._hashes:
-            before, hashes = stamp(path), []
-            try:
-                for file in files_in(path):
-                    with file.open("rb") as stream:
-                        hashes.append((str(file.relative_to(path)), hashlib.file_digest(stream, "sha256").hexdigest()))
-            except OSError:
-                hashes = [(".", "unreadable")]
-            self._hashes[path] = before, digest(hashes) if path.is_dir() else hashes[0][1]
-        return self._hashes[path][1]
+    def source(self, file: File) -> Source:
+        return open_table(self.project.path(file.path), file.path, file, self.project.config.columns["time"])
+
+    def fingerprint(self, file: File | str) -> str:
+        """Of a table, or of a command's input."""
+        path = self.project.path(name := file if isinstance(file, str) else file.path)
+        if name not in self._hashes:
+            before = stamp(path)
+            self._hashes[name] = (
+                before,
+                content_hash(path) if isinstance(file, str) else self.source(file).fingerprint(),
+            )
+        return self._hashes[name][1]
 
     @contextmanager
     def _unchanged(self, *names: str) -> Iterator[None]:
         """Otherwise a new file's result would be stored under the old file's hash."""
         yield
-        for name in names:
-            if stamp(path := self.project.path(name)) != self._hashes[path][0]:
+        for name in self._hashes.keys() & names:
+            if stamp(self.project.path(name)) != self._hashes[name][0]:
                 raise InputError(f"{name} changed while it was being read. Run again once it is complete.")
 
     def _of_file(self, file: File, what: str) -> Ingredients:
-        options = file.model_dump(exclude={"path"}), Path(file.path).suffixes[-2:]
-        return {what: self.content(file.path), f"how {what} is read": digest(options)}
+        return {what: self.fingerprint(file), f"how {what} is read": digest(self.source(file).describe())}
 
     def real_ingredients(self) -> Ingredients:
-        return self._of_file(self.project.config.real, "the real file")
+        settings = self.project.config.model_dump(include=set(Reading.model_fields))
+        return self._of_file(self.project.config.real, "the real file") | {"the columns": digest(settings)}
+
+    def holdout_ingredients(self) -> Ingredients:
+        return self._of_file(file, "the holdout file") if (file := self.project.config.holdout) else {}
 
     def command_ingredients(self, partition: Partition) -> Ingredients | None:
         if not isinstance(generator := self.project.config.generators[partition.generator], Command):
             return None
         return {
             "the command": digest(generator.command),
-            "the command's inputs": digest({name: self.content(name) for name in generator.inputs}),
-            "the real file": self.content(self.project.config.real.path),
+            "the command's inputs": digest({name: self.fingerprint(name) for name in generator.inputs}),
+            "the real file": self.fingerprint(self.project.config.real),
             "the seed": str(partition.seed),
         }
 
@@ -150,7 +149,8 @@ class Files:
         # By the output's content, as a command may give another table each time.
         if (key := self.command_key(partition)) not in self._outputs and (manifest := self.store.verified(key)):
             self._outputs[key] = manifest.sha256
-        return {"the command's output": self._outputs.get(key, f"awaited from {key}")}
+        output, how = self._outputs.get(key, f"awaited from {key}"), digest(_options(generator).model_dump())
+        return {"the command's output": output, "how the command's output is read": how}
 
     def command_key(self, partition: Partition) -> str:
         return digest(["generator_output", self.command_ingredients(partition)])
@@ -159,8 +159,8 @@ class Files:
         self.store.drop(key := self.command_key(partition))
         self._outputs.pop(key, None)
 
-    def _generated(self, partition: Partition, generator: Command, cache: Cache) -> Any:
-        def run() -> Any:
+    def _generated(self, partition: Partition, generator: Command, cache: Cache) -> pa.Table:
+        def run() -> pa.Table:
             with self._unchanged(self.project.config.real.path, *generator.inputs):
                 return run_command(generator, self.project, partition.seed, self.store.subfolder("scratch"), self.log)
 
@@ -171,16 +171,26 @@ class Files:
         if isinstance(generator, Command) and self.command_key(partition) not in self._outputs:
             self._generated(partition, generator, cache)
 
-    def real(self, load: Callable[[Source], Events]) -> Events:
+    def real(self) -> Events:
         with self._unchanged((file := self.project.config.real).path):
-            return load(open_file(self.project, file))
+            return load_real(self.source(file), self.project.config)
+
+    def holdout(self, real: Events) -> Events | None:
+        if not (file := self.project.config.holdout):
+            return None
+        with self._unchanged(file.path):
+            return load_holdout(self.source(file), real, self.project.config)
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
-        generator, unit = self.project.config.generators[partition.generator], self.project.config.time_unit
+        generator = (config := self.project.config).generators[partition.generator]
         if isinstance(generator, Reference):
             return generate(generator.reference, real, partition.seed)
         if isinstance(generator, Command):
             table = self._generated(partition, generator, cache)
-            return load_synthetic(open_table(table, "the command's output", ReadOptions()), real, unit)
+            return load_synthetic(open_table(table, "the command's output", _options(generator)), real, config)
         with self._unchanged((file := generator.for_seed(partition.seed)).path):
-            return load_synthetic(open_file(self.project, file), real, unit)
+            return load_synthetic(self.source(file), real, config)
+
+
+def _options(command: Command) -> ReadOptions:
+    return ReadOptions(**command.model_dump(include=set(ValueOptions.model_fields)))

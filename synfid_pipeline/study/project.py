@@ -31,7 +31,7 @@ class Study:
         self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent)
         self.store = Store(project.store)
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
-        self.files = Files(project, self.store)
+        self.files = Files(project, self.store, self.invocation)
         self.steps = Steps(self.config, self.rules, self.files)
         self.real = RealSide(self.steps, Cache(self.store, self.invocation))
 
@@ -130,7 +130,7 @@ class Study:
         return [*self.steps.of_real(), *partitioned, *self.final_steps()]
 
     def clean(self) -> tuple[int, int]:
-        if self.files.content(self.config.real.path) == "unreadable":
+        if self.files.fingerprint(self.config.real) == "unreadable":
             raise InputError(f"{self.config.real.path} cannot be read, so every entry would look unreferenced")
         roots = [step.key for step in self.all_steps()] + [self._results_key(p) for p in self.config.partitions]
         return self.store.clean(roots, self._inputs())

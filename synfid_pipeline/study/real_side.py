@@ -16,7 +16,6 @@ from ..metrics.distances import known_mean
 from ..metrics.layers import LAYERS
 from ..metrics.mechanism import Judge, Profiles
 from ..tables.events import Events
-from ..tables.loading import load_real
 from .cache import ARRAY, ARRAYS, EVENTS, JSON, TRIGGERS, Cache
 from .steps import Steps
 
@@ -44,10 +43,7 @@ class RealSide:
 
     @cached_property
     def events(self) -> Events:
-        def load() -> Events:
-            return self.steps.inputs.real(lambda source: load_real(source, self.method.columns, self.method.time_unit))
-
-        real = self.cache.get(self.steps.real_events().key, EVENTS, load)
+        real = self.cache.get(self.steps.real_events().key, EVENTS, self.steps.inputs.real)
         check_names(self.rules, self.method.columns, [*self.method.columns.values(), *real.columns])
         check_types(self.rules, real)
         return real

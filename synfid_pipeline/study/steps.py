@@ -49,8 +49,7 @@ class Steps:
 
     @cached_property
     def _real(self) -> Ingredients:
-        columns = digest([self.method.columns, self.method.time_unit])
-        return {"synfid's code": code_version(), **self.inputs.real_ingredients(), "the columns": columns}
+        return {"synfid's code": code_version(), **self.inputs.real_ingredients()}
 
     @cached_property
     def _assignment(self) -> Ingredients:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..compiled import in_parallel
-from ..config.fields import TimeUnit
+from ..config.reading import Reading
 from ..config.sources import ReadOptions
 from ..errors import MAX_CLASSES, InputError
 from .columns import Categories, Column, Numbers, matches, null_column
@@ -21,37 +21,37 @@ NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
 CATEGORY_ROLES = ("label", "merchant", "device", "ip", "country", "payment_method", "counterparty")
 
 
-def load_real(source: Source, roles: dict[str, str], time_unit: TimeUnit | None) -> Events:
+def load_real(source: Source, reading: Reading) -> Events:
     """Every column, in canonical order."""
-    events = canonical(_load_own(source, roles, time_unit, source.names))
+    events = canonical(_load_own(source, reading, source.names))
     _limit_classes(events, source)
     return events
 
 
-def load_for_rules(source: Source, roles: dict[str, str], time_unit: TimeUnit | None, needed: set[str]) -> Events:
+def load_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events:
     """Only the needed columns, in time order. Enough for the engine, whose results ignore the order of ties."""
-    events = in_time_order(_load_own(source, roles, time_unit, needed))
-    if roles.get("label") in needed:
+    events = in_time_order(_load_own(source, reading, needed))
+    if reading.columns.get("label") in needed:
         _limit_classes(events, source)
     return events
 
 
-def column_names(source: Source, roles: dict[str, str]) -> list[str]:
+def column_names(source: Source, reading: Reading) -> list[str]:
     """The source's columns, spelt as the roles spell them. A role's column must exist."""
-    as_role = {source.require(name): name for name in roles.values()}
+    as_role = {source.require(name): name for name in reading.columns.values()}
     return [as_role.get(name, name) for name in source.names]
 
 
-def _load_own(source: Source, roles: dict[str, str], time_unit: TimeUnit | None, needed: Collection[str]) -> Events:
-    wanted = {source.find(name) for name in needed}
+def _load_own(source: Source, reading: Reading, needed: Collection[str]) -> Events:
+    roles, wanted = reading.columns, {source.find(name) for name in needed}
     kinds: dict[str, Kind | None] = {}
-    for name, own in zip(column_names(source, roles), source.names, strict=True):
+    for name, own in zip(column_names(source, reading), source.names, strict=True):
         if own in wanted and name not in (roles["entity"], roles["time"]):
             has = {role for role in roles if roles[role] == name}
             kinds[name] = "number" if has & {*NUMBER_ROLES} else "category" if has & {*CATEGORY_ROLES} else None
-    events = _Reader(source, roles, time_unit).read(kinds, with_ids=True)
+    events = _Reader(source, reading).read(kinds, with_ids=True)
     span = int(events.time.max()) - int(events.time.min())
-    if not events.schema.dated and not (time_unit or source.options.time_unit):
+    if not events.schema.dated and not (reading.time_unit or source.options.time_unit):
         if span > 200 * YEAR or events.time.max() > 1000 * YEAR:
             raise InputError(
                 f"{source.shown}: read as seconds, the times in {roles['time']!r} run over centuries. Set `time_unit`."
@@ -63,9 +63,9 @@ def _load_own(source: Source, roles: dict[str, str], time_unit: TimeUnit | None,
     return events
 
 
-def load_synthetic(source: Source, real: Events, time_unit: TimeUnit | None) -> Events:
+def load_synthetic(source: Source, real: Events, reading: Reading) -> Events:
     """The real table's columns with the real table's types, in canonical order."""
-    roles, reader = real.schema.roles, _Reader(source, real.schema.roles, time_unit, real)
+    roles, reader = real.schema.roles, _Reader(source, reading, real)
     for role in ("time", "label"):
         if role in roles:
             source.require(roles[role])
@@ -76,7 +76,7 @@ def load_synthetic(source: Source, real: Events, time_unit: TimeUnit | None) -> 
         with_ids = False
     events = reader.read(present, with_ids=with_ids)
     if not events.schema.dated:
-        _refuse_other_unit(events, real, source, source.options.time_unit or time_unit or "s")
+        _refuse_other_unit(events, real, source, source.options.time_unit or reading.time_unit or "s")
     _limit_classes(events, source)
     columns = {
         name: events.columns[name] if name in present else null_column(len(events), numeric=kind != "category")
@@ -84,6 +84,12 @@ def load_synthetic(source: Source, real: Events, time_unit: TimeUnit | None) -> 
     }
     notes = replace(events.notes, absent=[name for name in columns if name not in present])
     return canonical(replace(events, schema=real.schema, columns=columns, notes=notes))
+
+
+def load_holdout(source: Source, real: Events, reading: Reading) -> Events:
+    if not (events := load_synthetic(source, real, reading)).ids:
+        raise InputError(f"{source.shown} has no ids in {reading.columns['entity']!r}. A holdout is real entities.")
+    return events
 
 
 def _limit_classes(events: Events, source: Source) -> None:
@@ -105,21 +111,20 @@ def _refuse_other_unit(events: Events, real: Events, source: Source, unit: str) 
         if first < middle / MICROSECONDS[unit] * factor <= last:
             raise InputError(
                 f"{source.shown}: read in {unit!r}, the times lie far outside the real span; in {other!r} they lie "
-                f"inside it. Set `time_unit: {other}` for this file."
+                f"inside it. Set `time_unit: {other}` for this table."
             )
 
 
 @dataclass
 class _Reader:
     source: Source
-    roles: dict[str, str]
-    time_unit: TimeUnit | None
+    reading: Reading
     real: Events | None = None
     """Given for a synthetic table, where an unreadable cell in a column without a role becomes null."""
     warnings: list[str] = field(default_factory=list)
 
     def read(self, kinds: dict[str, Kind | None], *, with_ids: bool) -> Events:
-        entity, time = self.roles["entity"], self.roles["time"]
+        entity, time = self.reading.columns["entity"], self.reading.columns["time"]
         times = self._times(time)
         rows = len(times.values)
         if rows == 0:
@@ -132,7 +137,7 @@ class _Reader:
         self.warnings += [warning for _, _, warnings in read for warning in warnings]
         ids = columns.pop(entity).categories if with_ids else None
         origin = np.arange(rows, dtype=np.int32)
-        events = Events(Schema(self.roles, found, times.dated), times.values, ids, columns, origin=origin)
+        events = Events(Schema(self.reading.columns, found, times.dated), times.values, ids, columns, origin=origin)
         unusable = times.values == NO_TIME
         if ids:
             unusable |= ids.nulls()
@@ -153,11 +158,11 @@ class _Reader:
 
     def _times(self, name: str) -> Times:
         options = self.source.options
-        options = options.model_copy(update={"time_unit": options.time_unit or self.time_unit})
+        options = options.model_copy(update={"time_unit": options.time_unit or self.reading.time_unit})
         return to_times(self.source.column(name), self._where(name), options)
 
     def _check_ids(self, ids: Categories) -> None:
-        name = self.roles["entity"]
+        name = self.reading.columns["entity"]
         if not is_text(ids.levels.type):
             return
         if matches(ids.levels[:1000], r"^\d[.,]\d+E\+\d+$").all():
@@ -170,14 +175,14 @@ class _Reader:
 
     def _column(self, name: str, kind: Kind | None) -> tuple[Kind, Column, list[str]]:
         values, where, decimal = plain(self.source.column(name)), self._where(name), self.source.options.decimal
-        has_role, kind = name in self.roles.values(), kind or infer_kind(values, decimal)
+        has_role, kind = name in self.reading.columns.values(), kind or infer_kind(values, decimal)
         if kind == "category":
             like = self.real and self.real.columns.get(name)
             return kind, to_categories(values, like.categories if like else None), []
         if kind == "number":
             numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
         else:
-            options = ReadOptions(time_unit=self.time_unit or "s")
+            options = ReadOptions(time_unit=self.reading.time_unit or "s")
             try:
                 times = to_times(values, where, options, strict=not self.real).values
             except InputError:

@@ -12,7 +12,7 @@ from ..compiled import Longs
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import matches, per_row
-from .sources import database
+from .sources.cells import database
 from .values import MISSING, is_text, plain, to_categories, to_numbers, trimmed
 
 SECOND = 1_000_000

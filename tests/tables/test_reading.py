@@ -8,10 +8,12 @@ import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.tables.loading import load_real, load_synthetic
 from synfid_pipeline.tables.values import to_categories
 
 ROLES = {name: name for name in ("entity", "time", "amount", "country", "label")}
+READING = Reading(columns=ROLES)
 CLEAN = """entity,time,amount,country,label
 007,2024-03-04 09:30:00,1234.5,NA,0
 7,2024-03-05 18:00:00,0.25,Côte,1
@@ -35,7 +37,7 @@ EXPECTED = {
 
 
 def read(table, unit=None):
-    return load_real(source_of(table, "table", "time"), ROLES, unit)
+    return load_real(source_of(table, "table", "time"), Reading(columns=ROLES, time_unit=unit))
 
 
 def dated(form):
@@ -179,7 +181,9 @@ def test_numeric_times_follow_their_unit(unit, per_second):
 def test_synthetic_times_in_another_unit_are_refused_with_the_right_one():
     milliseconds = FRAME.assign(time=FRAME["time"].astype("datetime64[ms]").astype(np.int64))
     with pytest.raises(InputError, match="time_unit: ms"):
-        load_synthetic(source_of(milliseconds, "synthetic", None), read(FRAME), None)
+        load_synthetic(source_of(milliseconds, "synthetic", None), read(FRAME), READING)
+    cured = source_of({"data": milliseconds, "time_unit": "ms"}, "synthetic", None)
+    assert load_synthetic(cured, read(FRAME), READING).to_arrow().to_pydict() == EXPECTED
 
 
 def test_a_score_is_no_label():
@@ -219,13 +223,15 @@ def test_a_cut_off_archive_is_called_that(tmp_path):
 )
 def test_the_real_column_decides_what_is_a_word(real, synthetic, expected):
     source = source_of(FRAME.assign(country=synthetic), "synthetic", None)
-    assert load_synthetic(source, read(FRAME.assign(country=real)), None).to_arrow()["country"].to_pylist() == expected
+    assert (
+        load_synthetic(source, read(FRAME.assign(country=real)), READING).to_arrow()["country"].to_pylist() == expected
+    )
 
 
 def test_one_unreadable_date_in_a_synthetic_column_nulls_only_itself():
     real = read(FRAME.assign(opened=["2020-01-01"] * 4))
     own = FRAME.assign(opened=["1970-01-02", "unknown", None, "1970-01-03"])
-    found = load_synthetic(source_of(own, "synthetic", None), real, None)
+    found = load_synthetic(source_of(own, "synthetic", None), real, READING)
     assert found.to_arrow()["opened"].to_pylist() == [86400, None, None, 172800]
     assert found.notes.warnings == ["1 values of 'opened' are not of the real column's type, and count as null."]
 
