@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ..config.method import Partition
+from ..processes import preload_workers
 from ..report import terminal
 from ..study.plan import Plan
 from ..study.project import Study
@@ -34,6 +35,8 @@ def run(arguments: Namespace) -> int:
 def materialize(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
     with working("Looking for what changed"):
         if (plan := Plan.of(study, partitions)).steps:
+            if len(plan.partitions) > 1 and not study.config.cluster:
+                preload_workers("synfid_pipeline.pipeline.local", "synfid_pipeline.report.figures")
             study.real.events  # noqa: B018 - A bad real table or rule is refused before any run starts.
             from ..pipeline.backfill import carry_out  # Dagster is slow to import, and an unchanged run needs none.
 

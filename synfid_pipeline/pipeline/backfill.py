@@ -2,8 +2,8 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import closing
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -12,11 +12,10 @@ from ..errors import InputError
 from ..study.plan import Plan
 from ..study.project import Study
 from ..study.steps import Step
-from . import cluster
+from . import cluster, local
 from .definitions import build
 from .graph import Graph
 from .history import opened, reap
-from .local import Outcome, workers
 from .runs import Request, execute
 
 _log = logging.getLogger("synfid")
@@ -36,7 +35,7 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
     project, graph, definitions = study.project, Graph.of(study), build(study)
     requests = [Request(own, graph.selection(steps), study.invocation) for own, steps in plan.partitions.items()]
     compile_all()  # Here, so that the workers find the kernels in the cache.
-    with opened(project) as instance, ExitStack() as stack:
+    with opened(project) as instance, study.store.lock(study.invocation):  # The lock keeps `clean` away.
 
         def shared(steps: list[Step], doing: str) -> None:
             if steps:
@@ -45,24 +44,21 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
                     raise InputError(error)
 
         reap(instance, study.store, queued_elsewhere=bool(project.config.cluster))
-        count = min(len(requests), project.config.max_concurrent_runs)
-        pool = (
-            stack.enter_context(workers(project, count)) if len(requests) > 1 and not project.config.cluster else None
-        )
         shared(plan.real, "Preparing the real table")
         for partition in plan.partitions:
             study.forget_failure(partition)
-        outcomes: Iterable[Outcome]
         if project.config.cluster:
             outcomes = cluster.run(study, definitions, instance, requests)
+        elif len(requests) > 1:
+            outcomes = local.run(project, requests)
         else:
-            outcomes = pool.run(requests) if pool else ((own, execute(definitions, instance, own)) for own in requests)
+            outcomes = ((own, execute(definitions, instance, own)) for own in requests)
         _log.info(f"Evaluating {len(requests)} partition(s)")
-        for position, (request, error) in enumerate(outcomes, 1):
-            progress(f"[{position}/{len(requests)}] {request.partition}: {'failed' if error else 'done'}")
-            if error and request.partition and not study.failure(request.partition):
-                study.record_failure(request.partition, error)
-        stack.close()
+        with closing(outcomes):
+            for position, (request, error) in enumerate(outcomes, 1):
+                progress(f"[{position}/{len(requests)}] {request.partition}: {'failed' if error else 'done'}")
+                if error and request.partition and not study.failure(request.partition):
+                    study.record_failure(request.partition, error)
         after = Study(project, study.invocation)
         shared(after.ledger.stale(after.final_steps()), "Writing the report")
     return after

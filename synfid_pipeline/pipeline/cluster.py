@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 import dagster as dg
 from dagster._core.definitions.reconstruct import ReconstructableRepository
@@ -15,9 +15,8 @@ from . import definitions as module
 from .automation import JOB
 from .graph import partition_key
 from .history import DIED, QUEUE, environment, opened, reap
-from .local import Outcome
 from .resources import INVOCATION
-from .runs import Request
+from .runs import Outcome, Request
 
 
 def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request) -> str:
@@ -45,7 +44,7 @@ def _fail_if_task_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Non
 
 def run(
     study: Study, definitions: dg.Definitions, instance: dg.DagsterInstance, requests: Sequence[Request]
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Keep up to `max_concurrent_runs` with the workers. Those not yet started are withdrawn on leaving."""
     assert study.config.cluster
     waiting, launched, active = list(requests), dict[str, Request](), time.monotonic()

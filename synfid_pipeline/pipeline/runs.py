@@ -16,6 +16,10 @@ class Request(NamedTuple):
     invocation: str
 
 
+Outcome = tuple[Request, str | None]
+"""With the run's error, if it has one."""
+
+
 def execute(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request) -> str | None:
     """The run's error, if it has one."""
     result = definitions.resolve_job_def(JOB).execute_in_process(

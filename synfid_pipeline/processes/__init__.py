@@ -1,9 +1,12 @@
 """Child processes that end when synfid does, however it ends."""
 
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from multiprocessing import forkserver, resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +27,18 @@ def guarded(
             assert process.stdin
             process.stdin.close()
             process.wait()
+
+
+def preload_workers(*modules: str) -> None:
+    """Start the process that workers are forked from. It imports `modules` once, while the caller goes on."""
+    forkserver.set_forkserver_preload(list(modules))
+    resource_tracker.ensure_running()
+    # It inherits both: Ctrl-C must not break into its imports, nor a file in the current folder shadow one.
+    mask, added = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]), "PYTHONSAFEPATH" not in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if added:
+            del os.environ["PYTHONSAFEPATH"]

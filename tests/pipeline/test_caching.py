@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from synfid_pipeline.cli.main import main
-from tests.support import RULES, SYNFID, Folder, alive, cards, until
+from tests.support import COLUMNS, RULES, SYNFID, Folder, alive, cards, until
 
 FINAL = {"leaderboard", "report"}
 TABLES = {"synthetic_events", "assigned_synthetic", "synthetic_triggers/burst", "synthetic_triggers/spend"}
@@ -64,6 +64,18 @@ def real_file(project, n=0):
     cards(seed=8 + n).to_csv(project.path / "real.csv", index=False)
 
 
+def assignment(project, n=0):
+    project.set(assignment=["shuffled", "consecutive"][n])
+
+
+def columns(project, n=0):
+    project.set(columns={role: name for role, name in COLUMNS.items() if role != ["merchant", "label"][n]})
+
+
+def read_option(project, n=0):
+    project.set(generators=project.get("generators") | {"a": {"path": "a.parquet", "decimal": ".,"[n]}})
+
+
 EDITS = {
     touch: set(),
     description: {"report"},
@@ -77,6 +89,9 @@ EDITS = {
     baseline: {"baseline_splits"} | of("ab", SUMMARIES) | FINAL,
     gate: of("ab", {"scorecard"}) | FINAL,
     real_file: REAL | of("ab", WHOLE) | FINAL,
+    assignment: {name for name in REAL if "control" in name} | of("ab", WHOLE - {"synthetic_events"}) | FINAL,
+    columns: REAL | of("ab", WHOLE) | FINAL,
+    read_option: of("a", WHOLE) | FINAL,
 }
 
 
