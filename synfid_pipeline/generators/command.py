@@ -1,11 +1,12 @@
 """Runs a user's generator."""
 
+import os
 import re
+import selectors
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from ..errors import InputError
 from ..processes import guarded
 
 _LAST_LINES = 8
+_LAST_BYTES = 20_000
 
 
 def run_command(
@@ -30,7 +32,7 @@ def run_command(
         folder = Path(name)
         values = {"real": project.path(project.config.real.path), "output": folder / "table.parquet", "seed": seed}
         command = [re.sub(r"\{(real|output|seed)\}", lambda m: str(values[m[1]]), part) for part in generator.command]
-        problem = _run(command, generator.timeout, project.file.parent, folder, log)
+        problem, errors = _run(command, generator.timeout, project.file.parent, folder, log)
         if not problem:
             try:
                 return pq.read_table(folder / "table.parquet")
@@ -38,7 +40,7 @@ def run_command(
                 problem = "wrote nothing to {output}"
             except (OSError, pa.ArrowException):
                 problem = "wrote something other than Parquet to {output}"
-        lines = [line for line in (folder / "stderr").read_text(errors="replace").splitlines() if line.strip()]
+    lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
     ending = "".join(f"\n  {line[:300]}" for line in lines[-_LAST_LINES:])
     # The summary repeats this message, and holds no absolute path.
     ending = ending.replace(str(values["output"]), "{output}").replace(f"{project.file.parent}/", "")
@@ -46,24 +48,28 @@ def run_command(
     raise InputError(f"the command {problem}" + (f". Its error output ended:{ending}" if ending else ""))
 
 
-def _run(command: list[str], limit: float, cwd: Path, folder: Path, log: Callable[[str], object]) -> str | None:
-    """What went wrong, if anything."""
-    out, err, deadline = folder / "stdout", folder / "stderr", time.monotonic() + limit
+def _run(
+    command: list[str], limit: float, cwd: Path, folder: Path, log: Callable[[str], object]
+) -> tuple[str | None, bytes]:
+    """What went wrong, if anything, and the end of the error output. Each second's last lines are logged."""
+    errors, deadline = b"", time.monotonic() + limit
     with (
-        out.open("wb") as stdout,
-        err.open("wb") as stderr,
-        out.open(errors="replace") as new_output,
-        err.open(errors="replace") as new_errors,
-        guarded(command, grace=1, cwd=cwd, stdout=stdout, stderr=stderr, scratch=folder) as process,
+        guarded(command, grace=1, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, scratch=folder) as process,
+        selectors.DefaultSelector() as pipes,
     ):
-        while process.returncode is None and time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-            for stream in (new_output, new_errors):
-                if text := stream.read().strip():
-                    log(text[-20_000:])
-        if process.returncode is None:
-            raise InputError(
-                f"the command was stopped at its time limit of {limit:g} s. Raise `timeout` if it needs more."
-            )
-        return f"exited with status {process.returncode}" if process.returncode else None
+        assert process.stdout and process.stderr
+        streams = [pipes.register(own, selectors.EVENT_READ).fd for own in (process.stdout, process.stderr)]
+        running = True
+        while running and pipes.get_map():  # The pipes alone would not do: a process that got away may hold them.
+            if (running := process.poll() is None) and time.monotonic() > deadline:
+                return f"was stopped at its time limit of {limit:g} s. Raise `timeout` if it needs more", errors
+            new, pause = dict.fromkeys(streams, b""), time.monotonic() + 1
+            while pipes.get_map() and (left := pause - time.monotonic()) > 0:
+                for ready, _ in pipes.select(left):
+                    if not (chunk := os.read(ready.fd, 1 << 16)):
+                        pipes.unregister(ready.fd)
+                    new[ready.fd] = (new[ready.fd] + chunk)[-_LAST_BYTES:]
+            errors = (errors + new[streams[1]])[-_LAST_BYTES:]
+            for text in filter(bytes.strip, new.values()):
+                log(text.decode(errors="replace").strip())
+        return f"exited with status {status}" if (status := process.wait()) else None, errors

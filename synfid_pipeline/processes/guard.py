@@ -3,46 +3,59 @@
 A script, so that it starts without importing the package.
 """
 
+import ctypes
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 import psutil
 
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def _kill_all(group: int) -> None:
+    for _ in range(10):  # Again, for those that were being started meanwhile.
+        for process in (family := psutil.Process().children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
+        with suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
+        psutil.wait_procs(family, timeout=0.2)
+
 
 def main(grace: str, scratch: str, *command: str) -> int:
-    # A shell that starts synfid in the background has it ignore SIGINT, which children would inherit.
+    # Workers block SIGINT, and a shell's background jobs ignore it. The command would inherit either.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform == "linux":  # Orphans become this process's children, even those that called setsid.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     try:
-        child = psutil.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     except OSError as error:
         print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    parent_alive = threading.Thread(target=os.read, args=(0, 1), daemon=True)
-    parent_alive.start()
-    family: set[psutil.Process] = set()
-    while parent_alive.is_alive() and child.poll() is None:
-        with suppress(psutil.Error):
-            family.update(child.children(recursive=True))  # Remembered, as some leave the process group.
-        parent_alive.join(0.2)
-    abandoned = not parent_alive.is_alive()
-    if child.poll() is None:
-        with suppress(psutil.Error):
-            family.update(child.children(recursive=True))
-            child.send_signal(signal.SIGINT)
-            child.wait(float(grace))
-    with suppress(OSError):
-        os.killpg(child.pid, signal.SIGKILL)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
-    status = int(child.wait() or 0)
-    if abandoned and scratch:
+    abandoned = threading.Event()
+
+    def watch_parent() -> None:
+        os.read(0, 1)
+        abandoned.set()
+        with suppress(OSError):
+            os.kill(child.pid, signal.SIGINT)
+            time.sleep(float(grace))
+            os.kill(child.pid, signal.SIGKILL)
+
+    threading.Thread(target=watch_parent, daemon=True).start()
+    while (ended := os.wait())[0] != child.pid:
+        pass  # An adopted orphan.
+    _kill_all(child.pid)
+    if abandoned.is_set() and scratch:
         shutil.rmtree(scratch, ignore_errors=True)
+    status = os.waitstatus_to_exitcode(ended[1])
     return status if status >= 0 else 128 - status
 
 

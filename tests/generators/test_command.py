@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ MINE = Partition("mine", 42)
 COPY = "import shutil, sys; print('training', *sys.argv[3:]); open('calls', 'a').write('x')\n"
 COPY += "shutil.copy('a.parquet', sys.argv[2])"
 HANG = (
-    "import subprocess, sys, time; open(sys.argv[2], 'w').write('half')\n"
+    "import subprocess, sys, time; open(sys.argv[2], 'w').write('half'); print('epoch 7', file=sys.stderr)\n"
     "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(300)'], start_new_session=True)\n"
     "open('pid', 'w').write(str(child.pid)); time.sleep(300)"
 )
@@ -49,7 +50,7 @@ def test_arguments_reach_the_command_as_text_and_its_output_reaches_the_log(proj
     configure(project, COPY, "$HOME; *", "{other}")
     study, lines = project.study(), []
     study.files.log = lines.append
-    study.comparison(MINE)
+    study.comparison(MINE).events()
     assert lines == ["training 42 $HOME; * {other}"]
 
 
@@ -67,21 +68,41 @@ def test_arguments_reach_the_command_as_text_and_its_output_reaches_the_log(proj
 def test_a_failure_says_what_went_wrong(project, script, message):
     configure(project, script)
     with pytest.raises(InputError, match=message):
-        project.study().comparison(MINE)
+        project.study().comparison(MINE).events()
 
 
 def test_a_missing_program_is_named(project):
     project.set(generators={"mine": {"command": ["no-such-program"]}})
     with pytest.raises(InputError, match="cannot start no-such-program"):
-        project.study().comparison(MINE)
+        project.study().comparison(MINE).events()
 
 
 def test_the_time_limit_ends_the_command_and_its_children(project):
     configure(project, HANG, timeout=2)
-    with pytest.raises(InputError, match="time limit of 2 s"):
-        project.study().comparison(MINE)
+    with pytest.raises(InputError, match=r"time limit of 2 s.*ended:\n  epoch 7$"):
+        project.study().comparison(MINE).events()
     pid = int((project.path / "pid").read_text())
     assert until(lambda: not psutil.pid_exists(pid) or not alive(psutil.Process(pid)), 10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt its orphans")
+def test_a_child_that_left_the_session_of_a_shell_that_exits_is_ended(project):
+    script = 'setsid sh -c "echo \\$\\$ > pid; exec sleep 300" & until [ -s pid ]; do :; done; cp a.parquet "$0"'
+    project.set(generators={"mine": {"command": ["sh", "-c", script, "{output}"]}})
+    project.study().comparison(MINE).events()
+    assert not psutil.pid_exists(int((project.path / "pid").read_text()))
+
+
+def test_a_flood_of_output_takes_no_memory(project):
+    configure(project, "import os\nfor i in range(400): os.write(1 + i % 2, b'step\\n' * 100_000)\nexit('at last')")
+    study = project.study()
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"step\n  at last$"):
+            study.comparison(MINE).events()
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_killed_run_leaves_no_orphan_and_no_half_written_table(project):
