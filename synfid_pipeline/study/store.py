@@ -6,6 +6,7 @@ manifest last, so a kill or a full disk leaves a whole entry or none.
 
 import hashlib
 import json
+import logging
 import os
 import re
 import time
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from ..errors import InputError
 
@@ -133,13 +134,22 @@ class Store:
 
     def clean(self, roots: Iterable[str], protected: Collection[Path]) -> tuple[int, int]:
         """Remove the store's own files that `roots` do not lead to. Returns their number and bytes."""
+        # Listed first, so that nothing is lost to a run that starts meanwhile.
+        paths = [path for name in ("entries", "failures", "locks") for path in (self.folder / name).glob("*")]
+        try:
+            for path in (self.folder / "locks").glob("*.lock"):
+                with self.lock(path.stem, wait=False):
+                    pass
+        except Timeout:  # No manifest leads to a run's work until the run has finished it.
+            logging.getLogger("synfid").warning("A run is using the store, so nothing was removed. Clean after it.")
+            return 0, 0
         kept, waiting = set(), list(roots)
         while waiting:
             if (key := waiting.pop()) not in kept:
                 kept.add(key)
                 waiting += manifest.uses if (manifest := self._manifest(key)) else []
         sizes = []
-        for path in (path for name in ("entries", "failures", "locks") for path in (self.folder / name).glob("*")):
+        for path in filter(Path.exists, paths):
             own = re.fullmatch(r"\.?([0-9a-f]{32})\.(parquet|json|manifest|lock)(\.\w+\.partial)?", path.name)
             if not own or path.resolve() in protected:
                 continue

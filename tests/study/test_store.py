@@ -42,11 +42,14 @@ def test_a_store_of_a_later_format_is_refused(tmp_path):
 @pytest.mark.parametrize("pattern", ["*.parquet", "*.json", "*.manifest"])
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data.replace(b"1", b"2") + b" "])
 def test_damaged_entries_are_recomputed(project, pattern, damage):
-    before = evaluated(project).summary()
+    before = (study := evaluated(project)).summary()
+    steps = [step for step in study.all_steps() if study.store.verified(step.key)]
+    for step in steps:
+        study.ledger.mark_materialized(step)
+    assert study.ledger.stale(steps) == []
     for file in project.study().store.entries.glob(pattern):
         file.write_bytes(damage(file.read_bytes()))
-    study = project.study()
-    assert study.ledger.stale(study.all_steps())
+    assert project.study().ledger.stale(steps)
     assert evaluated(project).summary() == before
 
 
@@ -100,6 +103,16 @@ def test_clean_drops_what_is_unreferenced_and_never_an_input(project, synfid):
         "leaderboard"
     ]
     assert kept < set(entries.iterdir())
+
+
+def test_clean_removes_nothing_while_a_run_is_under_way(project, synfid):
+    (store := project.study().store).put(KEY, [1], "x", [])
+    with store.lock("b" * 32):
+        files = set(store.folder.rglob("*"))
+        assert "A run is using the store" in synfid("clean", "--config", project.config).err
+        assert set(store.folder.rglob("*")) == files
+    assert synfid("clean", "--config", project.config).status == 0
+    assert store.get(KEY) is None
 
 
 def test_row_splits_give_another_baseline_and_the_same_gap(project):
