@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -30,7 +31,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
-        epilog="Exit status: 0 done; 1 a gate failed; 2 bad input, or a generator failed.",
+        epilog="Exit status: 0 done; 1 a gate failed; 2 bad input, or a generator failed; 3 a fault in synfid.",
         allow_abbrev=False,
     )
     top.add_argument("--version", action="version", version=f"synfid {version('synfid')}")
@@ -58,4 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         note("Interrupted. What was finished is kept.")
         return 130
+    except Exception:
+        note(f"{traceback.format_exc()}Error: synfid failed unexpectedly. Please report the lines above.")
+        return 3
     return 2

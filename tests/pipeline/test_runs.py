@@ -89,6 +89,12 @@ def test_a_failed_gate_exits_1_and_bad_input_exits_2_leaving_the_results(project
         assert message in outcome.err
 
 
+def test_an_unexpected_exception_does_not_look_like_a_failed_gate(project, synfid, monkeypatch):
+    monkeypatch.setattr("synfid_pipeline.cli.run.materialize", lambda *_, **__: 1 / 0)
+    outcome = synfid("run", "--config", project.config)
+    assert (outcome.status, "ZeroDivisionError" in outcome.err) == (3, True)
+
+
 @pytest.mark.parametrize("seeds", [[1], [1, 2]])
 def test_ctrl_c_stops_a_run_without_calling_the_generator_failed(project, seeds):
     waiting = "import time; open('started', 'w'); time.sleep(300)"
