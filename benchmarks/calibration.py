@@ -15,7 +15,9 @@ import yaml
 from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from synfid_pipeline.metrics.mechanism import layer_result
+from synfid_pipeline.metrics.scoring import layer_score
+from synfid_pipeline.study.steps.layers import layers as layers_of
+from synfid_pipeline.study.steps.velocity import velocity_summary
 
 from .common import RETAIL, Bench, show
 from .faults import FAULTS
@@ -29,13 +31,13 @@ Trial = tuple[str, str, dict[str, str], list[str]]
 
 def judge(bench: Bench, name: str, table: pd.DataFrame, entity: str) -> Iterator[Trial]:
     for kind, own in (("native", table), ("assigned", table.drop(columns=entity))):
-        comparison = bench.against(own)
-        layers = {layer: layer_result(comparison.layer(layer)) for layer in LAYER_NAMES}
-        verdicts = {layer: result["verdict"] for layer, result in layers.items()}
-        scope = comparison.velocity_summary()["scopes"]["all"]
-        degraded = [metric for result in layers.values() for metric in result["degraded"]]
-        degraded += [rule for rule, result in scope["rules"].items() if result["verdict"] == "degraded"]
-        yield name, kind, verdicts | {"P4": scope["verdict"]}, degraded
+        work = bench.against(own)
+        layers = {layer: layer_score(layers_of.get(work, layer)) for layer in LAYER_NAMES}
+        verdicts = {layer: result.verdict for layer, result in layers.items()}
+        scope = velocity_summary.get(work).scopes["all"]
+        degraded = [metric for result in layers.values() for metric in result.degraded]
+        degraded += [rule for rule, result in scope.rules.items() if result.verdict == "degraded"]
+        yield name, kind, verdicts | {"P4": scope.verdict}, degraded
 
 
 def simulated(index: int, *, faults: bool) -> list[Trial]:

@@ -8,10 +8,8 @@ from typing import Any
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.config.method import Method, Partition
 from synfid_pipeline.study.cache import Cache
-from synfid_pipeline.study.comparison import Comparison
 from synfid_pipeline.study.inputs import Tables
-from synfid_pipeline.study.real_side import RealSide
-from synfid_pipeline.study.steps import Steps
+from synfid_pipeline.study.step import Work
 from synfid_pipeline.study.store import Memory
 
 RETAIL = Path(__file__).parents[2] / "shared" / "data" / "retail"
@@ -20,19 +18,15 @@ RETAIL = Path(__file__).parents[2] / "shared" / "data" / "retail"
 class Bench:
     """One real table, whose side of the work is shared by every table compared with it, as in a project."""
 
-    def __init__(self, real: Any, columns: dict[str, str], rules: Any) -> None:
-        self._tables = Tables(Method(columns=columns), source_of(real, "real", None), {})
-        self.real = RealSide(
-            Steps(Method(columns=columns), rules_of(rules, columns), self._tables), Cache(Memory(), "")
-        )
-        self._count = 0
+    def __init__(self, real: Any, columns: dict[str, str], rules: Any, **settings: Any) -> None:
+        method = Method(columns=columns, **settings)
+        self._tables = Tables(method, source_of(real, "real", None), {})
+        self.real = Work(method, rules_of(rules, columns), self._tables, Cache(Memory(), ""))
 
-    def against(self, synthetic: Any) -> Comparison:
-        self._count += 1
-        self._tables.synthetic_sources = {f"table_{self._count}": source_of(synthetic, "synthetic", None)}
-        comparison = Comparison(self.real, Partition(f"table_{self._count}", self._count))
-        comparison.events()
-        return comparison
+    def against(self, synthetic: Any) -> Work:
+        count = len(self._tables.synthetic_sources) + 1
+        self._tables.synthetic_sources[f"table_{count}"] = source_of(synthetic, "synthetic", None)
+        return self.real.on(Partition(f"table_{count}", count))
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -11,9 +11,11 @@ from pathlib import Path
 import polars as pl
 
 from synfid_pipeline.compiled import compile_all
-from synfid_pipeline.config.method import LAYER_NAMES, Partition
+from synfid_pipeline.config.method import Partition
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
-from synfid_pipeline.study.project import Study
+from synfid_pipeline.study.steps.layers import layers
+from synfid_pipeline.study.steps.velocity import velocity_summary
+from synfid_pipeline.study.study import Study
 
 from . import peers
 from .common import fastest, peak_gib, show, show_targets
@@ -27,10 +29,9 @@ def measure(config: Path, generator: str) -> None:
     import sklearn.ensemble  # noqa: F401 - Imports are not timed.
 
     compile_all()
-    start, comparison = time.perf_counter(), Study.load(config).comparison(Partition(generator, 42))
-    comparison.velocity_summary()
-    for name in LAYER_NAMES:
-        comparison.layer(name)
+    start, work = time.perf_counter(), Study.load(config).on(Partition(generator, 42))
+    velocity_summary.get(work)
+    layers.each(work)
     print(json.dumps([time.perf_counter() - start, peak_gib()]))
 
 

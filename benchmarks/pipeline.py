@@ -14,10 +14,8 @@ from synfid_pipeline.generators.simulator import ROLES, simulate
 from .common import seconds, show, show_targets
 from .workloads import FIVE, varied_rules
 
-WITHOUT_DAGSTER = (
-    "import sys, pathlib, synfid_pipeline.study.project as p; s = p.Study.load(pathlib.Path(sys.argv[1]))\n"
-)
-WITHOUT_DAGSTER += "for own in s.config.partitions: s.comparison(own).scorecard()\ns.publish()"
+WITHOUT_DAGSTER = "import sys, pathlib, synfid_pipeline.study.study as p; s = p.Study.load(pathlib.Path(sys.argv[1]))\n"
+WITHOUT_DAGSTER += "for own in s.config.partitions: p.graph.results.scorecard.get(s.on(own))\ns.publish()"
 
 
 def project(folder: Path, rules: list[dict[str, Any]], **settings: Any) -> Path:

@@ -1,6 +1,7 @@
 """Pseudo-entities for rows without ids, with sizes drawn from the real entities of the same class."""
 
 import logging
+import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -157,6 +158,7 @@ def thin(events: Events, rows: int, random: np.random.Generator) -> Events:
 
 def ks_statistic(one: np.ndarray, other: np.ndarray) -> float:
     """The largest distance between two empirical distribution functions."""
-    one, other, points = np.sort(one), np.sort(other), np.union1d(one, other)
-    shares = [np.searchsorted(sample, points, side="right") / len(sample) for sample in (one, other)]
-    return float(np.abs(shares[0] - shares[1]).max())
+    from scipy.stats import ks_2samp  # Slow to import.
+
+    with warnings.catch_warnings(action="ignore"):  # They concern the p-value.
+        return float(ks_2samp(one, other, method="asymp").statistic)

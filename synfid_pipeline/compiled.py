@@ -58,6 +58,8 @@ def _numba_type(annotation: Any) -> Any:
     if get_origin(annotation) is not Annotated:
         return _SCALARS[annotation]
     _, dtype, *written = get_args(annotation)
+    if not isinstance(dtype, str):  # A Numba type, for records and tuples of arrays.
+        return dtype
     # Read-only types accept both Arrow's buffers and ordinary arrays, so one compilation serves both.
     return numba.types.Array(getattr(numba, dtype), 1, "C", readonly=not written)
 

@@ -17,7 +17,8 @@ from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import simulate
-from synfid_pipeline.study.project import Study
+from synfid_pipeline.study.steps.results import scorecard
+from synfid_pipeline.study.study import Study
 from synfid_pipeline.tables.loading import load_real
 
 ROOT = Path(__file__).parents[1]
@@ -106,8 +107,8 @@ class Folder:
         """The bytes of summary.json from an empty store, with no Dagster."""
         study = self.copy(path, results=False).study()
         for partition in study.config.partitions:
-            study.comparison(partition).scorecard()
-        return (json.dumps(study.summary(), indent=1) + "\n").encode()
+            scorecard.get(study.on(partition))
+        return (json.dumps(study.summary().to_json(), indent=1) + "\n").encode()
 
 
 def until(condition, seconds=120):

@@ -1,6 +1,5 @@
 """One comparison, with no project and no Dagster."""
 
-import copy
 import html
 import os
 from collections.abc import Iterable, Mapping
@@ -13,10 +12,9 @@ from ..report.content import Content
 from ..report.tables import leaderboard_markdown
 from ..study.cache import Cache
 from ..study.inputs import Tables
-from ..study.real_side import RealSide
-from ..study.steps import Steps
+from ..study.step import Outcomes, Work
+from ..study.steps.report import report_content
 from ..study.store import Memory, write_atomically
-from ..study.summary import report_content, summarise
 from .arguments import Rules, rules_of, source_of
 
 
@@ -28,7 +26,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as in summary.json, with one entry in `results`."""
-        return copy.deepcopy(self._content.summary)
+        return self._content.summary.to_json()
 
     def write_report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report as one HTML file."""
@@ -70,5 +68,7 @@ def evaluate(
     rule_set, time = rules_of(rules, method.columns), method.columns["time"]
     others = {"synthetic": source_of(synthetic, "the synthetic table", time)}
     tables = Tables(method, source_of(real, "the real table", time), others)
-    side = RealSide(Steps(method, rule_set, tables), Cache(Memory(), ""))
-    return Evaluation(report_content(side, summarise(side, [Partition("synthetic", method.seeds[0])], {}, [])))
+    work = Work(
+        method, rule_set, tables, Cache(Memory(), ""), outcomes=Outcomes([Partition("synthetic", method.seeds[0])])
+    )
+    return Evaluation(report_content(work))

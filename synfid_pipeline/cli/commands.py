@@ -2,12 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 
+from pydantic import BaseModel
+
 from ..config.project import Config
 from ..engine.rules import RuleFile
 from ..report import terminal
-from ..study.project import Study
+from ..results.summary import Summary
+from ..study.steps.diagnosis import diagnosis_of
+from ..study.study import Study
 from . import options
 from .console import print_json, working
+
+_SCHEMAS: dict[str, type[BaseModel]] = {"config": Config, "rules": RuleFile, "summary": Summary}
 
 
 def explain_flags(parser: ArgumentParser) -> None:
@@ -22,9 +28,9 @@ def explain(arguments: Namespace) -> int:
     study = Study.load(arguments.config)
     partition, rule = options.partition(study.config, arguments), study.rules.named(arguments.rule)
     with working("Diagnosing"):
-        diagnosis = study.comparison(partition).explain(rule)
+        diagnosis = diagnosis_of(study.on(partition), rule)
     if arguments.json:
-        print_json(diagnosis)
+        print_json(diagnosis.to_json())
     else:
         terminal.show_diagnosis(f"{rule.name} on {partition}", diagnosis)
     return 0
@@ -38,11 +44,12 @@ def clean(arguments: Namespace) -> int:
 
 
 def schema_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("of", choices=("config", "rules"))
+    parser.add_argument("of", choices=_SCHEMAS)
 
 
 def schema(arguments: Namespace) -> int:
-    """Print the JSON Schema of the config or of a rule file, for editors."""
-    model = Config if arguments.of == "config" else RuleFile
-    print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()})
+    """Print the JSON Schema of the config, a rule file or the summary."""
+    print_json(
+        {"$schema": "https://json-schema.org/draft/2020-12/schema", **_SCHEMAS[arguments.of].model_json_schema()}
+    )
     return 0

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..generators.simulator import ROLES, simulate
-from ..study.project import Study
 from ..study.store import write_atomically
+from ..study.study import Study
 from .console import note, working
 from .run import materialize
 

@@ -9,6 +9,7 @@ from ..config.fields import Mode
 from ..config.method import LAYER_NAMES
 from ..errors import InputError
 from ..report import terminal
+from ..results.summary import Summary
 from . import options
 from .console import note, print_json, working
 
@@ -53,6 +54,6 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(result.to_dict())
     else:
-        terminal.show_details(result.to_dict()["results"][0])
-        terminal.show_summary(result.to_dict())
+        terminal.show_details(summary := Summary.model_validate(result.to_dict()))
+        terminal.show_summary(summary)
     return 0

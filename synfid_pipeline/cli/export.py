@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..report import terminal
 from ..study.export import export
-from ..study.project import Study
+from ..study.study import Study
 from . import options
 from .console import note, working
 

@@ -81,7 +81,7 @@ def run(arguments: Namespace) -> int:
         [rule.name, wording.percent(own.triggered.mean())] for rule, own in zip(rules.active, outcomes, strict=True)
     )
     terminal.table(["Rules that will run", "Entities that trigger"], rows, numbers=[1])
-    terminal.show_skipped({"skipped_rules": rules.skipped})
+    terminal.show_skipped(rules.skipped)
     for rule, own in zip(rules.active, outcomes, strict=True):
         if advice := _advice(rule, own):
             terminal.say(f"Warning: {advice}", "yellow")
@@ -141,11 +141,11 @@ def _advice(rule: Rule, outcome: Triggers) -> str | None:
     tunings = (
         threshold_transfer(rule.test, outcome.peak, outcome.peak) if rule.test and outcome.peak is not None else []
     )
-    if rule.test and (usable := [own for own in tunings if own["real"] >= _FEW]):
+    if rule.test and (usable := [own for own in tunings if own.real >= _FEW]):
         own = usable[-1]
         return (
-            f"{advice} A rule of your own with the threshold {own['op']} {wording.figure(own['threshold'])} "
-            f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own['real'])}."
+            f"{advice} A rule of your own with the threshold {own.op} {wording.figure(own.threshold)} "
+            f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own.real)}."
         )
     return f"{advice} No threshold does much better on this data."
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from ..config.method import Partition
 from ..processes import preload_workers
 from ..report import terminal
+from ..results.summary import FORMAT
 from ..study.plan import Plan
-from ..study.project import Study
-from ..study.summary import FORMAT
+from ..study.study import Study
 from . import options
 from .console import note, print_json, working
 
@@ -37,7 +37,7 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
         if (plan := Plan.of(study, partitions)).steps:
             if len(plan.partitions) > 1 and not study.config.cluster:
                 preload_workers("synfid_pipeline.pipeline.local", "synfid_pipeline.report.figures")
-            study.real.events  # noqa: B018 - A bad real table or rule is refused before any run starts.
+            study.check()
             from ..pipeline.backfill import carry_out  # Dagster is slow to import, and an unchanged run needs none.
 
             study = carry_out(study, plan, note)
@@ -45,23 +45,16 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
     summary = study.summary()
     computed = [step.to_dict() for step in study.all_steps() if study.computed_now(step)]
     if as_json:
-        print_json(summary | {"computed": computed})
+        print_json(summary.to_json() | {"computed": computed})
     else:
         terminal.show_summary(summary)
         terminal.say(f"\nComputed {len(computed)} result(s)." if computed else "\nNothing had to be computed.")
         terminal.say(f"Report: {_shown(study.project.output / 'report.html')}")
-
-    def asked(entries: list[dict[str, str | int]]) -> list[dict[str, str | int]]:
-        return [own for own in entries if (own["generator"], own["seed"]) in partitions]
-
-    if unfinished := asked(summary["failed"] + summary["pending"]):
-        for own in unfinished if as_json else []:
-            note(
-                f"{own['generator']}, seed {own['seed']}: {own.get('error', 'its inputs changed during the run')}",
-                "red",
-            )
-        return 2
-    return int(any(result["failed_gates"] for result in asked(summary["results"])))
+    unfinished = [own for own in (*summary.failed, *summary.pending) if (own.generator, own.seed) in partitions]
+    for own in unfinished if as_json else []:
+        note(f"{own.generator}, seed {own.seed}: {getattr(own, 'error', 'its inputs changed during the run')}", "red")
+    gated = any(own.failed_gates for own in summary.results if (own.generator, own.seed) in partitions)
+    return 2 if unfinished else int(gated)
 
 
 def _shown(path: Path) -> Path:
@@ -71,13 +64,11 @@ def _shown(path: Path) -> Path:
 def _dry_run(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
     reasons = Plan.of(study, partitions).reasons(study)
     if as_json:
-        print_json({"format": FORMAT, "would_compute": reasons})
+        print_json({"format": FORMAT, "would_compute": [task.to_dict() | {"why": why} for task, why in reasons]})
         return 0
     groups = defaultdict(list)
-    for own in reasons:
-        groups[str(Partition(own["generator"], own["seed"])) if own["generator"] else "Shared", own["why"]].append(
-            own["asset"]
-        )
+    for task, why in reasons:
+        groups[str(task.partition or "Shared"), why].append(task.asset)
     for (where, why), assets in groups.items():
         terminal.say(f"{where}: {why}", "bold")
         terminal.say(f"  {', '.join(assets)}")

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from ..config.project import Project
 from ..report import terminal
-from ..study.project import Study
+from ..study.study import Study
 from . import options
 from .console import note
 

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from ..api.triggering import events_for_rules
 from ..engine.triggers import run_rules
+from ..metrics.velocity import real_counts
 from ..report import terminal
-from ..study.project import Study
-from ..study.real_side import real_counts
-from ..study.summary import FORMAT
+from ..results.summary import FORMAT
+from ..study.study import Study
 from . import options
 from .console import print_json, working
 
@@ -25,6 +25,9 @@ def run(arguments: Namespace) -> int:
         label = [config.columns["label"]] if "label" in config.columns else []
         events = events_for_rules(study.files.source(config.real), config, rules, *label)
         counts = real_counts(events, rules.active, run_rules(events, rules.active))
-    summary = {"format": FORMAT, "real": counts, "skipped_rules": rules.skipped}
-    (print_json if arguments.json else terminal.show_triggers)(summary)
+    if arguments.json:
+        print_json({"format": FORMAT, "real": counts.to_json(), "skipped_rules": rules.skipped})
+    else:
+        terminal.show_triggers(counts)
+        terminal.show_skipped(rules.skipped)
     return 0

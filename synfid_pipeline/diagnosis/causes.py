@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..assignment import assign, ks_statistic, seeded, thin
+from ..assignment import ks_statistic, seeded
 from ..engine.rules import Rule
 from ..engine.triggers import run_rules
-from ..metrics.noise import Assigner
+from ..entities.kinds import Kind
+from ..results.diagnosis import Cause
+from ..results.scores import RuleScore
 from ..tables.events import Events
 from . import experiments
 from .evidence import named_columns
@@ -20,37 +21,33 @@ _ENOUGH = 0.3
 """The least share of a gap that makes a cause worth naming."""
 _NO_MEMORY = 0.25
 
-Cause = dict[str, Any]
 
-
-def worst_rules(rules: dict[str, dict[str, Any]]) -> list[str]:
+def worst_rules(rules: dict[str, RuleScore]) -> list[str]:
     """Of one scope's rules, those beyond their noise band, and then those that the missing ids move most."""
-    own = [name for name, rule in rules.items() if rule["verdict"] == "degraded"]
-    imposed = [name for name, rule in rules.items() if name not in own and _control_matters(rule)]
-    own.sort(key=lambda name: -rules[name]["adjusted_gap"])
-    imposed.sort(key=lambda name: -rules[name]["gap"])
-    return (own + imposed)[:WORST]
+    degraded = [name for name, rule in rules.items() if rule.verdict == "degraded"]
+    imposed = [name for name, rule in rules.items() if name not in degraded and _control_matters(rule)]
+    degraded.sort(key=lambda name: -(rules[name].adjusted_gap or 0))
+    imposed.sort(key=lambda name: -(rules[name].gap or 0))
+    return (degraded + imposed)[:WORST]
 
 
-def control_share(rule: dict[str, Any]) -> float | None:
+def control_share(rule: RuleScore) -> float | None:
     """How much of the gap real rows without ids show too, from 0 to 1."""
-    if rule["control"] is None or not rule["gap"]:
+    if rule.control is None or rule.real is None or rule.synthetic is None or not rule.gap:
         return None
-    return float(np.clip((rule["control"] - rule["real"]) / (rule["synthetic"] - rule["real"]), 0, 1))
+    return float(np.clip((rule.control - rule.real) / (rule.synthetic - rule.real), 0, 1))
 
 
-def _control_matters(rule: dict[str, Any]) -> bool:
-    return (control_share(rule) or 0) >= _ENOUGH and (rule["dr"] or 0) > 4
+def _control_matters(rule: RuleScore) -> bool:
+    return (control_share(rule) or 0) >= _ENOUGH and (rule.dr or 0) > 4
 
 
-def diagnose(
-    real: Events, synthetic: Events, rule: Rule, scores: dict[str, Any], assigner: Assigner | None
-) -> list[Cause]:
-    """Causes, the likeliest first; none where the gap is noise. `assigner` is None for native entities."""
+def diagnose(real: Events, synthetic: Events, rule: Rule, scores: RuleScore, kind: Kind) -> list[Cause]:
+    """Causes, the likeliest first; none where the gap is noise."""
     causes = []
-    if scores["verdict"] == "degraded":
-        found = [cause for cause in _Case(real, synthetic, rule, assigner).causes() if cause["share"] >= _ENOUGH]
-        causes = sorted(found, key=lambda cause: -round(cause["share"], 1)) or [
+    if scores.verdict == "degraded":
+        found = [cause for cause in _Case(real, synthetic, rule, kind).causes() if cause.share >= _ENOUGH]
+        causes = sorted(found, key=lambda cause: -round(cause.share, 1)) or [
             _cause(
                 "unexplained", None, 0, "No single cause",
                 f"No repair of one column or of the times closes {_ENOUGH:.0%} of the gap, and no one lost link "
@@ -62,8 +59,8 @@ def diagnose(
         share = control_share(scores) or 0
         causes.append(_cause(
             "independent_rows", None, share, "The rows carry no entity",
-            f"The real rows themselves, without their ids, trigger for {scores['control']:.1%} of entities instead of "
-            f"{scores['real']:.1%}. That accounts for {share:.0%} of the gap.",
+            f"The real rows themselves, without their ids, trigger for {scores.control:.1%} of entities instead of "
+            f"{scores.real:.1%}. That accounts for {share:.0%} of the gap.",
             "Use a sequence model that generates whole entities, with their ids.",
         ))  # fmt: skip
     return causes
@@ -71,7 +68,7 @@ def diagnose(
 
 def _cause(cause: str, column: str | None, share: float, title: str, evidence: str, remedy: str) -> Cause:
     share = float(np.clip(share, 0, 1))
-    return {"cause": cause, "column": column, "share": share, "title": title, "evidence": evidence, "remedy": remedy}
+    return Cause(cause=cause, column=column, share=share, title=title, evidence=evidence, remedy=remedy)
 
 
 @dataclass
@@ -79,20 +76,18 @@ class _Case:
     real: Events
     synthetic: Events
     rule: Rule
-    assigner: Assigner | None
+    kind: Kind
 
     def __post_init__(self) -> None:
         self.random = seeded(0, "diagnosis")
-        if self.assigner:
-            rows = min(len(self.real), len(self.synthetic))
-            self.real, self.synthetic = (thin(e.with_ids(None), rows, self.random) for e in (self.real, self.synthetic))
+        self.real, self.synthetic = self.kind.comparable(self.real, self.synthetic, self.random)
+        self.histories = self.kind.keeps_entities
         self.columns = [name for name in self.rule.columns if name in self.real.columns]
         self.by_value = named_columns(self.rule) | {self.real.schema.column_of("label")}
         self.target, self.actual = self._rate(self.real), self._rate(self.synthetic)
 
     def _rate(self, events: Events) -> float:
-        tables = [assign(events, a.sizes, seed, a.mode) for seed in range(3)] if (a := self.assigner) else [events]
-        return float(np.mean([run_rules(table, [self.rule])[0].triggered.mean() for table in tables]))
+        return float(np.mean([run_rules(table, [self.rule])[0].triggered.mean() for table in self.kind.draws(events)]))
 
     def _repair(self, repaired: Events, action: str) -> tuple[float, str]:
         rate = self._rate(repaired)
@@ -100,7 +95,7 @@ class _Case:
         effect = f"all of {self._gap}, and overshoots" if share > 1.25 else f"{min(share, 1):.0%} of {self._gap}"
         return share, (
             f"{action} moves the trigger rate from {self.actual:.1%} to {rate:.1%}, against {self.target:.1%} for "
-            f"{'the control' if self.assigner else 'the real data'}. That closes {effect}."
+            f"{self.kind.reference_name}. That closes {effect}."
         )
 
     def _damage(self, damaged: Events, action: str) -> tuple[float, str]:
@@ -113,7 +108,7 @@ class _Case:
 
     @property
     def _gap(self) -> str:
-        return "the gap to the control" if self.assigner else "the gap"
+        return "the gap" if self.histories else f"the gap to {self.kind.reference_name}"
 
     @cached_property
     def _memories(self) -> tuple[float, float]:
@@ -121,7 +116,7 @@ class _Case:
 
     @property
     def _forgetful(self) -> bool:
-        return not self.assigner and self._memories[0] > 0.05 and self._memories[1] < _NO_MEMORY * self._memories[0]
+        return self.histories and self._memories[0] > 0.05 and self._memories[1] < _NO_MEMORY * self._memories[0]
 
     def causes(self) -> Iterator[Cause]:
         if self.actual == self.target:
@@ -133,13 +128,13 @@ class _Case:
         yield from distorted
         yield self._distorted_timestamps()
         if not self._forgetful:
-            explained = {cause["column"] for cause in distorted if cause["share"] >= 0.5}
+            explained = {cause.column for cause in distorted if cause.share >= 0.5}
             yield from (cause for name in distances if name not in explained and (cause := self._lost_link(name)))
 
     def _suspects(self) -> list[str]:
         """Assignment goes by class, so on assigned entities the label bears on every rule."""
         label = self.real.schema.roles.get("label")
-        return self.columns + ([label] if self.assigner and label and label not in self.columns else [])
+        return self.columns + ([label] if not self.histories and label and label not in self.columns else [])
 
     def _distance(self, name: str) -> float:
         columns = self.synthetic.columns[name], self.real.columns[name]
@@ -169,7 +164,7 @@ class _Case:
     def _distorted_timestamps(self) -> Cause:
         repaired = experiments.with_real_timestamps(self.synthetic, self.real)
         trials = [self._repair(repaired, "Mapping the timestamps onto the real quantiles")]
-        if not self.assigner and not self._forgetful:
+        if self.histories and not self._forgetful:
             repaired = experiments.with_real_gaps(self.synthetic, self.real, self.random)
             trials.append(self._repair(repaired, "Mapping the gaps between an entity's rows onto the real ones"))
         share, evidence = max(trials)
@@ -185,7 +180,7 @@ class _Case:
         if abs(own_change) > 0.5 * abs(share * (self.actual - self.target)):
             return None  # The synthetic table has the link too, as shuffling breaks it there as well.
         partners = ", ".join(repr(other) for other in self.columns if other != name) or (
-            "the time and the neighbouring rows" if self.assigner else "the entity and its other rows"
+            "the time and the neighbouring rows" if not self.histories else "the entity and its other rows"
         )
         return _cause(
             "interaction_lost", name, share, f"The link between {name!r} and {partners} is lost",

@@ -1,7 +1,6 @@
 """The figures behind a diagnosis. They are passed around, so they hold summaries and never an identifying value."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,10 @@ from ..engine.nodes import ORDERINGS, Node, Test, walk
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, beyond
 from ..metrics import aggregates
-from ..metrics.distances import known_mean, number, shares, slices
+from ..metrics.distances import known_mean, shares, slices
 from ..metrics.view import View
+from ..results import Figure
+from ..results.diagnosis import ColumnComparison, Curves, Shapes, Transfer
 from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 from ..tables.times import DAY
@@ -22,10 +23,6 @@ from ..tables.times import DAY
 ALERT_RATES = (0.01, 0.05)
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
 _POINTS = 50
-
-
-def listed(values: Any) -> list[float | None]:
-    return [number(value) for value in values]
 
 
 def may_show_values(schema: Schema, column: str) -> bool:
@@ -45,11 +42,11 @@ def _carried(node: Node) -> set[str]:
 def named_columns(rule: Rule) -> set[str]:
     """The columns of which the rule names particular values, as a block list does."""
     return {
-        read.value
+        name
         for node in walk([rule.when])
         if node.op == "in" or (node.op in ("==", "!=") and any(arg.op in ("text", "number") for arg in node.args))
-        for read in (arg.args[0] if arg.op == "previous" else arg for arg in node.args)
-        if read.op == "column"
+        for arg in node.args
+        for name in _carried(arg)
     }
 
 
@@ -68,45 +65,41 @@ def names_ids(rule: Rule, schema: Schema) -> bool:
     )
 
 
-def table_shapes(real: Events, synthetic: Events) -> dict[str, Any]:
+def table_shapes(real: Events, synthetic: Events) -> Shapes:
     """Entity sizes, activity and timestamps on each side."""
     first, span = real.time[0], max(1, real.time[-1] - real.time[0])
     sizes = np.unique(np.rint(np.geomspace(1, max(real.sizes.max(), synthetic.sizes.max()), _POINTS)))
 
-    def side(events: Events) -> dict[str, Any]:
+    def side(events: Events) -> dict[str, list[Figure]]:
         view, position = View(events), (events.time - first) / span
         return {
-            "at_least": listed(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
-            "rows_per_day": listed(slices(aggregates.rows_per_active_day(view), _POINTS)),
-            "gap_variance": listed(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
-            "over_span": listed(np.histogram(position, 26, (0, 1))[0] / len(events)),
-            "by_hour": listed(shares(hour(events.time), 24)),
+            "at_least": list(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
+            "rows_per_day": list(slices(aggregates.rows_per_active_day(view), _POINTS)),
+            "gap_variance": list(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
+            "over_span": list(np.histogram(position, 26, (0, 1))[0] / len(events)),
+            "by_hour": list(shares(hour(events.time), 24)),
         }
 
-    return {
-        "sizes": listed(sizes),
-        "days": float(span / DAY),
-        "ks": ks_statistic(real.sizes, synthetic.sizes),
-        "real": side(real),
-        "synthetic": side(synthetic),
-    }
+    one, other = side(real), side(synthetic)
+    series = {name: {"real": one[name], "synthetic": other[name]} for name in one}
+    return Shapes(sizes=list(sizes), days=span / DAY, ks=ks_statistic(real.sizes, synthetic.sizes), series=series)
 
 
-def threshold_curves(test: Test, sides: dict[str, Sequence[Triggers]]) -> dict[str, Any]:
+def threshold_curves(test: Test, sides: dict[str, Sequence[Triggers]]) -> Curves:
     """The trigger rate of each side as the rule's threshold varies."""
     peaks = {side: [table.peak for table in tables if table.peak is not None] for side, tables in sides.items()}
     pooled = np.concatenate([own[0] for own in peaks.values()])
     pooled = pooled[np.isfinite(pooled)]
     grid = np.quantile(pooled, np.linspace(0.01, 0.99, _POINTS)) if len(pooled) else np.empty(0)
     thresholds = np.unique([*(float(f"{value:.2g}") for value in grid), test.threshold])
-    rates = {
+    rates: dict[str, list[Figure]] = {
         side: [float(np.mean([beyond(peak, test.op, level).mean() for peak in own])) for level in thresholds]
         for side, own in peaks.items()
     }
-    return {"thresholds": listed(thresholds), "threshold": test.threshold, "op": test.op, "rates": rates}
+    return Curves(thresholds=list(thresholds), threshold=test.threshold, rates=rates)
 
 
-def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[dict[str, Any]]:
+def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[Transfer]:
     """The loosest threshold that alerts on at most each target share of synthetic entities, tried on the real ones."""
     sign, op = (1, ">") if test.op.startswith(">") else (-1, "<")
     ranked = -np.sort(-sign * synthetic[np.isfinite(synthetic)])
@@ -116,11 +109,11 @@ def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[dict
         alerts = {
             side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))
         }
-        transfers.append({"target": target, "op": op, "threshold": float(threshold), **alerts})
+        transfers.append(Transfer(target=target, op=op, threshold=threshold, **alerts))
     return transfers
 
 
-def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[dict[str, Any]]:
+def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[ColumnComparison]:
     """Quantiles or category shares of each column that the rule reads."""
     quantities = {
         arg.value
@@ -129,18 +122,20 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[dict
         for arg in node.args
         if arg.op == "column"
     }
-    comparisons: list[dict[str, Any]] = []
+    comparisons: list[ColumnComparison] = []
     for name in (name for name in rule.columns if name in real.columns):
         sides = {"real": real.columns[name], "synthetic": synthetic.columns[name]}
         if name in quantities and not isinstance(sides["real"], Categories):
-            comparisons.append({"column": name} | {s: listed(slices(own.values, _POINTS)) for s, own in sides.items()})
+            comparisons.append(
+                ColumnComparison(column=name, values={s: list(slices(c.values, _POINTS)) for s, c in sides.items()})
+            )
             continue
         known = sides["real"].categories
         top = known.text.take(np.argsort(-known.counts(), kind="stable")[:6])
         shown = may_show_values(real.schema, name)
         labels = top.to_pylist() if shown else [f"#{rank + 1}" for rank in range(len(top))]
-        found = {s: listed(shares(own.categories.positions_in(top), len(top) + 1)) for s, own in sides.items()}
-        comparisons.append({"column": name, "labels": [*labels, "the rest"], "by_rank": not shown, **found})
+        found = {s: list(shares(own.categories.positions_in(top), len(top) + 1)) for s, own in sides.items()}
+        comparisons.append(ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=not shown, values=found))
     return comparisons
 
 
@@ -157,7 +152,7 @@ def triggering_profile(events: Events, table: Triggers) -> dict[str, dict[str, f
     frame = pd.DataFrame(values)
     # A median of fewer than five entities is close to one entity's own figures.
     return {
-        group: {"share": number(known_mean(chosen))}
-        | {name: number(frame[name][chosen].dropna().median()) if chosen.sum() >= 5 else None for name in frame}
+        group: {"share": known_mean(chosen)}
+        | {name: frame[name][chosen].dropna().median() if chosen.sum() >= 5 else None for name in frame}
         for group, chosen in (("triggering", table.triggered), ("others", ~table.triggered))
     }

@@ -1,1 +1,1 @@
-"""One module per layer, and the one mechanism for baselines, controls and verdicts."""
+"""One module per layer, and the one scorer for baselines, controls and verdicts."""

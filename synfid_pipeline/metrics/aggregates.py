@@ -8,7 +8,7 @@ from ..compiled import Floats
 from ..engine.grouping import changes
 from ..tables.times import DAY
 from .distances import log_slices
-from .mechanism import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup
 from .view import View
 
 

@@ -9,7 +9,7 @@ from ..engine.rules import Rule
 from ..tables.columns import Categories, Column
 from ..tables.events import Events
 from .distances import jensen_shannon, shares, slices
-from .mechanism import Layer, Metric, NotApplicable, Setup
+from .metric import Layer, Metric, NotApplicable, Setup
 from .view import View
 
 MOST_LEVELS = 256
@@ -82,7 +82,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
                 f"column:{name}",
                 lambda v: level_shares(v.events.columns[name].categories, own),
                 jensen_shannon,
-                steadies=False,
+                root_n=False,
             )
         return Metric(f"column:{name}", lambda view: slices(numbers(view, name)))
 
@@ -93,7 +93,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
             Metric("correlations", lambda v: correlations(np.array([numbers(v, name) for name in as_number])))
         )
     if "category" in real.schema.kinds.values():
-        metrics.append(Metric("unseen_categories", unseen_categories, against=True))
+        metrics.append(Metric("unseen_categories", unseen_categories, two_sample=True))
     return Setup(metrics, real)
 
 

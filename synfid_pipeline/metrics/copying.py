@@ -7,7 +7,7 @@ from ..assignment import seeded
 from ..compiled import Floats, Hashes
 from ..tables.ordering import row_hashes
 from .distances import scalar
-from .mechanism import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup
 from .view import View
 
 RUN = 3
@@ -47,7 +47,7 @@ def copied_runs(view: View, reference: View) -> Floats:
 
 
 METRICS = [
-    Metric("copied_rows", copied_rows, against=True, by_chance=True),
-    Metric("copied_runs", copied_runs, against=True, by_chance=True),
+    Metric("copied_rows", copied_rows, two_sample=True, by_chance=True),
+    Metric("copied_runs", copied_runs, two_sample=True, by_chance=True),
 ]
 LAYER = Layer("Copying", lambda real, _: Setup(METRICS, real), by_entity=False, shared_columns=True)

@@ -4,10 +4,11 @@ A profile of NaN means that the table has nothing to measure.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from scipy.special import rel_entr
 
 from ..compiled import Floats
 
@@ -55,9 +56,7 @@ def mean_difference(one: Any, other: Any) -> Any:
 def jensen_shannon(one: Any, other: Any) -> Any:
     """The Jensen-Shannon distance between `shares`, in bits: 0 for equal, 1 for disjoint."""
     one, other = np.maximum(one, 0), np.maximum(other, 0)
-    middle = (one + other) / 2
-    with np.errstate(all="ignore"):
-        terms = sum(np.where(side == 0, 0, side * np.log2(side / middle)) for side in (one, other))
+    terms = sum(rel_entr(side, (one + other) / 2) for side in (one, other)) / np.log(2)
     return np.sqrt(np.maximum(np.sum(terms, axis=-1) / 2, 0))
 
 
@@ -72,6 +71,5 @@ def ratio_of(above: Any, below: Any) -> Any:
     return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=np.asarray(below) > 0)
 
 
-def number(value: Any) -> float | None:
-    """For strict JSON."""
-    return float(value) if value is not None and np.isfinite(value) else None
+def mean_of(figures: Iterable[float | None]) -> float:
+    return float(known_mean(np.array(list(figures), float)))

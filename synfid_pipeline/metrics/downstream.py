@@ -15,10 +15,10 @@ from ..engine.triggers import row_values
 from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
-from .mechanism import Layer, Metric, NotApplicable, Setup
+from .metric import Layer, Metric, NotApplicable, Setup
 
 MOST_ROWS = 60_000
-"""Per real part. The rehearsals fit dozens of models."""
+"""Per real part. The resamples fit dozens of models."""
 FEWEST_POSITIVES = 10
 SCORES = ("auc", "average_precision", "precision", "recall", "auc_trained_on_it", "average_precision_trained_on_it")
 
@@ -31,14 +31,12 @@ def window_features(rules: Sequence[Rule], roles: dict[str, str]) -> list[Node]:
 
 
 def ranking_scores(truth: Flags, scores: Floats) -> tuple[float, float]:
-    """AUC and average precision, in one pass; NaN without both classes."""
+    """AUC and average precision; NaN without both classes."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
     if truth.all() or not truth.any():
         return np.nan, np.nan
-    _, step = np.unique(-scores, return_inverse=True)
-    hits, rows = np.bincount(step, truth), np.bincount(step)
-    found, misses = np.cumsum(hits), rows - hits
-    auc = np.sum(misses * (found - hits / 2)) / (found[-1] * misses.sum())
-    return float(auc), float(np.sum(hits * found / np.cumsum(rows)) / found[-1])
+    return roc_auc_score(truth, scores), average_precision_score(truth, scores)
 
 
 class _Models:
@@ -129,7 +127,7 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
             name,
             lambda v: scalar(v.once("scores", lambda: models.scores(v.events))[name]),
             equal_size=True,
-            steadies=False,
+            root_n=False,
         )
 
     note = (
@@ -139,4 +137,4 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
     return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()))
 
 
-LAYER = Layer("Downstream", _build, also_reads=lambda rules, roles: set(columns_read(window_features(rules, roles))))
+LAYER = Layer("Downstream", _build, features=window_features)

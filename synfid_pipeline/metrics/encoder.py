@@ -50,6 +50,8 @@ def _steps(view: View) -> np.ndarray:
 
 class Encoder:
     def __init__(self, real: View) -> None:
+        from sklearn.decomposition import PCA
+
         steps = np.ma.masked_invalid(_steps(real))
         self._centre = np.ma.filled(steps.mean(axis=0), 0)
         spread = np.ma.filled(steps.std(axis=0), 0)
@@ -59,9 +61,11 @@ class Encoder:
         recurrent = random.normal(0, 0.9 / np.sqrt(UNITS), (UNITS, UNITS))
         self._weights = np.vstack([recurrent, random.normal(0, 0.6, (len(spread) + 1, UNITS))]).ravel()
         states = self._states(real)
-        self._origin = states.mean(axis=0)
-        variances, axes = np.linalg.eigh(np.einsum("ei,ej->ij", *[states - self._origin] * 2) / len(states))
-        self._projection = axes[:, -AXES:] / np.sqrt(np.maximum(variances[-AXES:], 1e-6))
+        self._origin, self._projection = states.mean(axis=0), np.zeros((UNITS, AXES))
+        if len(states) > AXES and np.ptp(states, axis=0).any():
+            axes = PCA(AXES, svd_solver="covariance_eigh").fit(states)
+            variances = axes.explained_variance_ * (1 - 1 / len(states))
+            self._projection = axes.components_.T / np.sqrt(np.maximum(variances, 1e-6))
 
     def _states(self, view: View) -> np.ndarray:
         steps = np.ones((len(view.events), len(self._scale) + 1))

@@ -1,7 +1,7 @@
 """The layers beside P4, by their names in the config and the summary."""
 
 from . import aggregates, columns, copying, downstream, relations, sequences, timing
-from .mechanism import Layer
+from .metric import Layer
 
 LAYERS: dict[str, Layer] = {
     "P1": aggregates.LAYER,

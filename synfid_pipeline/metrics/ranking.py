@@ -1,93 +1,86 @@
 """The leaderboard: generators across seeds."""
 
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtrit
 
+from ..results.scores import Verdict
+from ..results.summary import Correlation, LayerStanding, Scorecard, Standing
 from ..tables.events import ALL
-from .distances import known_mean, number
-
-Entry = dict[str, Any]
+from .distances import mean_of
 
 
-def _mean(entries: Sequence[Entry], key: str) -> float | None:
-    return number(known_mean(np.array([entry[key] for entry in entries], float)))
-
-
-def _usual_verdict(entries: Sequence[Entry]) -> str:
+def _usual(verdicts: Iterable[Verdict]) -> Verdict:
     """The commonest over the seeds, and the worse one in a tie."""
-    counts = Counter(entry["verdict"] for entry in entries)
-    return max(("degraded", "undetermined", "within_noise"), key=lambda verdict: counts[verdict])
+    order: list[Verdict] = ["degraded", "undetermined", "within_noise"]
+    return max(order, key=Counter(verdicts).__getitem__)
 
 
 def indistinguishable(one: Sequence[float], other: Sequence[float]) -> bool:
-    """Whether two generators' ratios over seeds differ by no more than Welch's 95% interval, or than 1.
+    """Whether two generators' ratios over seeds differ by no more than 1, or by Welch's test at 5%.
 
     A ratio of 1 is the noise of the real sample itself, which no number of seeds removes.
     """
-    margin = 0.0
-    if min(len(one), len(other)) > 1:
-        variances = np.array([np.var(values, ddof=1) / len(values) for values in (one, other)])
-        if variances.any():
-            freedom = variances.sum() ** 2 / np.sum(variances**2 / [len(one) - 1, len(other) - 1])
-            margin = stdtrit(freedom, 0.975) * np.sqrt(variances.sum())
-    return bool(abs(np.mean(one) - np.mean(other)) <= max(1.0, margin))
+    from scipy.stats import ttest_ind  # Slow to import.
+
+    with warnings.catch_warnings(action="ignore"):  # One seed, or equal ratios, give no test.
+        return bool(abs(np.mean(one) - np.mean(other)) <= 1 or ttest_ind(one, other, equal_var=False).pvalue >= 0.05)
 
 
-def leaderboard(results: Sequence[Entry]) -> list[Entry]:
+def leaderboard(results: Sequence[Scorecard]) -> list[Standing]:
     """Native generators and then assigned ones, each by adjusted DR."""
     groups = defaultdict(list)
     for result in results:
-        groups[result["entities"], result["generator"]].append(result)
-    rows = [_row(own) for own in groups.values()]
+        groups[result.entities, result.generator].append(result)
     # Within a kind the baseline is shared, so the gap ranks as the ratio does, and is always defined.
-    rows.sort(key=lambda row: (row["entities"] != "native", row["adjusted_gap"], row["generator"]))
-    for row in rows:
-        peers = [other for other in rows if other["entities"] == row["entities"]]
-        row["rank"] = 1 + sum(other["adjusted_gap"] < row["adjusted_gap"] for other in peers)
-        row["tied_with"] = [
-            other["generator"]
-            for other in peers
-            if other is not row
-            and row["by_seed"]
-            and other["by_seed"]
-            and indistinguishable(row["by_seed"], other["by_seed"])
-        ]
-    return rows
+    rows = sorted(map(_standing, groups.values()), key=lambda r: (r.entities != "native", r.adjusted_gap, r.generator))
+
+    def placed(row: Standing) -> Standing:
+        peers = [other for other in rows if other.entities == row.entities and other is not row]
+        rank = 1 + sum((other.adjusted_gap or 0) < (row.adjusted_gap or 0) for other in peers)
+        tied = [o.generator for o in peers if row.by_seed and o.by_seed and indistinguishable(row.by_seed, o.by_seed)]
+        return row.model_copy(update={"rank": rank, "tied_with": tied})
+
+    return [placed(row) for row in rows]
 
 
-def _row(results: Sequence[Entry]) -> Entry:
-    scopes = [result["scopes"][ALL] for result in results]
-    ratios = [scope["dr_adjusted"] for scope in scopes if scope["dr_adjusted"] is not None]
-    layers = {name: [result["layers"][name] for result in results] for name in results[0]["layers"]}
-    auc = [m for result in results for m in result["metrics"] if (m["layer"], m["name"]) == ("downstream", "auc")]
-    return {
-        "generator": results[0]["generator"],
-        "entities": results[0]["entities"],
-        "seeds": [result["seed"] for result in results],
-        **{key: _mean(scopes, key) for key in ("b_vr", "dr", "dr_control", "adjusted_gap", "dr_adjusted")},
-        "by_seed": ratios,
-        "spread": float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
-        "verdict": _usual_verdict(scopes),
-        "degraded_seeds": sum(scope["verdict"] == "degraded" for scope in scopes),
-        "layers": {
-            name: {"dr_adjusted": _mean(own, "dr_adjusted"), "verdict": _usual_verdict(own)}
-            for name, own in layers.items()
+def _standing(results: Sequence[Scorecard]) -> Standing:
+    scopes, metrics = [r.scopes[ALL] for r in results], [metric for result in results for metric in result.metrics]
+    ratios = [scope.dr_adjusted for scope in scopes if scope.dr_adjusted is not None]
+    return Standing(
+        generator=results[0].generator,
+        entities=results[0].entities,
+        seeds=[result.seed for result in results],
+        b_vr=mean_of(scope.b_vr for scope in scopes),
+        dr=mean_of(scope.dr for scope in scopes),
+        dr_control=mean_of(scope.dr_control for scope in scopes),
+        adjusted_gap=mean_of(scope.adjusted_gap for scope in scopes),
+        dr_adjusted=mean_of(ratios),
+        by_seed=ratios,
+        spread=float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
+        verdict=_usual(scope.verdict for scope in scopes),
+        degraded_seeds=sum(scope.verdict == "degraded" for scope in scopes),
+        layers={
+            name: LayerStanding(
+                dr_adjusted=mean_of(result.layers[name].dr_adjusted for result in results),
+                verdict=_usual(result.layers[name].verdict for result in results),
+            )
+            for name in results[0].layers
         },
-        "auc_gap": _mean(auc, "gap"),
-        "copied": max(
-            (m["gap"] for result in results for m in result["metrics"] if m["layer"] == "copying"), default=None
-        ),
-    }
+        auc_gap=mean_of(metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")),
+        copied=max((metric.gap or 0 for metric in metrics if metric.layer == "copying"), default=None),
+        rank=0,
+        tied_with=[],
+    )
 
 
-def downstream_correlation(rows: Sequence[Entry]) -> Entry:
+def downstream_correlation(gaps: Iterable[tuple[float | None, float | None]]) -> Correlation:
     """Spearman's correlation between B_VR and the classifier's loss of AUC, across generators."""
-    frame = pd.DataFrame([(row["b_vr"], row["auc_gap"]) for row in rows], columns=["b_vr", "auc"], dtype=float).dropna()
-    if len(frame) < 3 or frame.nunique().min() < 2:
-        return {"spearman": None, "generators": len(frame), "reason": "it takes three generators with different gaps"}
-    return {"spearman": float(np.corrcoef(frame.rank().T)[0, 1]), "generators": len(frame)}
+    from scipy.stats import spearmanr
+
+    known = np.array([pair for pair in gaps if None not in pair])
+    if len(known) < 3 or not np.ptp(known, axis=0).all():
+        return Correlation(spearman=None, generators=len(known), reason="it takes three generators with different gaps")
+    return Correlation(spearman=spearmanr(known).statistic, generators=len(known))

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, helper, kernel, mix
 from .distances import log_slices, ratio_of, scalar, slices
-from .mechanism import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup
 from .view import View
 
 ATTRIBUTES = ("merchant", "device", "ip")
@@ -132,7 +132,7 @@ def reciprocity(view: View) -> float:
 
 class _Measure(NamedTuple):
     profile: Callable[[View, str], Floats]
-    crowded: bool = False
+    by_population: bool = False
     sampled: bool = False
 
     def metric(self, name: str, role: str) -> Metric:
@@ -141,17 +141,17 @@ class _Measure(NamedTuple):
             lambda view: self.profile(view, role),
             needs=(role,),
             equal_size=True,
-            steadies=not self.crowded,
-            crowded=self.crowded,
+            root_n=not self.by_population,
+            by_population=self.by_population,
             estimated=(lambda view: closure(view, role).estimated) if self.sampled else None,
         )
 
 
 _PER_ATTRIBUTE = {
     "entity_degree": _Measure(lambda view, role: log_slices(entity_degree(view, role))),
-    "degree": _Measure(lambda view, role: log_slices(attribute_degree(view, role)), crowded=True),
+    "degree": _Measure(lambda view, role: log_slices(attribute_degree(view, role)), by_population=True),
     "repeat_share": _Measure(lambda view, role: slices(repeat_share(view, role))),
-    "component_size": _Measure(lambda view, role: log_slices(component_size(view, role)), crowded=True),
+    "component_size": _Measure(lambda view, role: log_slices(component_size(view, role)), by_population=True),
     "clustering": _Measure(lambda view, role: scalar(closure(view, role).clustering), sampled=True),
     "log_triangles": _Measure(lambda view, role: scalar(np.log1p(closure(view, role).triangles)), sampled=True),
 }

@@ -13,7 +13,7 @@ from ..tables.events import Events
 from .aggregates import over_entities
 from .distances import log_slices, ratio_of, slices
 from .encoder import Encoder
-from .mechanism import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup
 from .view import View
 
 BURST_GAPS = {"5m": 300, "1h": 3600, "6h": 6 * 3600}
@@ -77,7 +77,7 @@ METRICS = [
     Metric("amount_autocorrelation", lambda v: slices(autocorrelation(v, v.numbers("amount"))), needs=("amount",)),
     *(
         # Assigned bursts grow with the rows per hour, and so does their noise.
-        replace(over_entities(partial(value, seconds=seconds), name=f"{value.__name__}_{label}"), steadies=False)
+        replace(over_entities(partial(value, seconds=seconds), name=f"{value.__name__}_{label}"), root_n=False)
         for value in (burst_length, burst_count)
         for label, seconds in BURST_GAPS.items()
     ),

@@ -7,7 +7,7 @@ from ..engine.functions import hour, weekday
 from ..engine.grouping import changes
 from ..tables.times import DAY
 from .distances import jensen_shannon, scalar, shares, slices
-from .mechanism import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup
 from .view import View
 
 
@@ -26,7 +26,7 @@ METRICS = [
     Metric("timestamps", lambda view: slices(view.events.time / DAY)),
     Metric("hour_of_day", lambda view: shares(hour(view.events.time), 24), jensen_shannon),
     Metric("weekday", lambda view: shares(weekday(view.events.time), 7), jensen_shannon),
-    Metric("outside_span", outside_span, against=True),
-    Metric("ties", ties, equal_size=True, steadies=False),
+    Metric("outside_span", outside_span, two_sample=True),
+    Metric("ties", ties, equal_size=True, root_n=False),
 ]
 LAYER = Layer("Time", lambda real, _: Setup(METRICS, real), by_entity=False)

@@ -4,19 +4,21 @@ Rates are arrays of (scope, rule); NaN marks a scope with no entity.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..compiled import Flags
+from ..compiled import Flags, Floats
 from ..engine.rules import Rule, columns_of
 from ..engine.triggers import Triggers, run_rules
+from ..entities.kinds import Kind
+from ..results.scores import RuleScore, ScopeScore, Score, Verdict
+from ..results.summary import RealCounts, RealScope
 from ..tables.events import Events
 from . import noise
-from .distances import known_mean, mean_difference, number, ratio_of
-from .noise import Assigner, Sizes
+from .distances import mean_difference, ratio_of
+from .noise import Reference
 
 
 def trigger_rates(events: Events, tables: Sequence[Triggers], scopes: Iterable[str]) -> np.ndarray:
@@ -24,6 +26,17 @@ def trigger_rates(events: Events, tables: Sequence[Triggers], scopes: Iterable[s
     members = events.scopes()
     masks = [members.get(scope, np.zeros(events.entities, bool)) for scope in scopes]
     return np.array([ratio_of([np.count_nonzero(t.triggered & mask) for t in tables], mask.sum()) for mask in masks])
+
+
+def real_counts(real: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> RealCounts:
+    scopes = {
+        scope: RealScope(
+            entities=members.sum(),
+            triggered={r.name: (t.triggered & members).sum() for r, t in zip(rules, tables, strict=True)},
+        )
+        for scope, members in real.scopes().items()
+    }
+    return RealCounts(rows=len(real), dropped_rows=real.notes.dropped_rows, scopes=scopes)
 
 
 def rates_of(events: Events, rules: Sequence[Rule], scopes: Iterable[str]) -> np.ndarray:
@@ -47,134 +60,79 @@ def entity_split_rates(real: Events, tables: Sequence[Triggers], splits: Iterabl
     return np.array(rates)
 
 
-def row_split_rates(real: Events, rules: Sequence[Rule], splits: Iterable[Flags]) -> np.ndarray:
-    real, scopes = for_rules(real, rules), list(real.scopes())
-    if len(real) < 2:
-        return np.empty((0, 2, len(scopes), len(rules)))
-    return np.array([[rates_of(real.take(rows), rules, scopes) for rows in (~second, second)] for second in splits])
-
-
-def assigned_split_rates(real: Events, rules: Sequence[Rule], assigner: Assigner, seed: int, level: int) -> np.ndarray:
-    """Rates of two parts of the real entities, each with its ids removed and its own assignment."""
-    scopes = list(real.scopes())
-    rates = [
-        [rates_of(events, rules, scopes) for events in assigner.pair(first, second, seed, repeat)]
-        for repeat, (first, second) in enumerate(noise.parts(for_rules(real, rules), noise.REHEARSALS, seed, level))
-    ]
+def pair_rates(pairs: Iterable[Iterable[Events]], rules: Sequence[Rule], scopes: Sequence[str]) -> np.ndarray:
+    rates = [[rates_of(events, rules, scopes) for events in pair] for pair in pairs]
     return np.array(rates).reshape(-1, 2, len(scopes), len(rules))
 
 
-def control_rates(real: Events, rules: Sequence[Rule], assigner: Assigner, rows: int) -> np.ndarray:
-    draws = assigner.controls(for_rules(real, rules), rows)
-    scopes = list(real.scopes())
-    return np.asarray(known_mean([rates_of(events, rules, scopes) for events in draws], axis=0))
-
-
-@dataclass(frozen=True)
-class Rates:
-    """All that P4 is computed from. For native entities the adjusted side is the plain one."""
-
-    real: np.ndarray
-    synthetic: np.ndarray
-    halves: np.ndarray
-    """(repeat, part, scope, rule)"""
-    control: np.ndarray
-    matched: np.ndarray
-    """The synthetic rates at the control's number of rows."""
-    adjusted_halves: np.ndarray
-    rehearsals: np.ndarray
-    """Like the halves, but in the proportion of the two tables."""
-
-
 def velocity_fidelity(
-    real: Events, synthetic: Events, rules: Sequence[Rule], rates: Rates, sizes: Sizes
-) -> tuple[dict[str, Any], list[str]]:
-    """The summary's `scopes`, and warnings."""
-    warnings, scopes, own_scopes = [], {}, synthetic.scopes()
-    judged = list(range(len(rules)))
-    crowded = [i for i in judged if rules[i].spans_entities(real.schema.roles["entity"])]
-    if crowded and (sizes.level > 0 if sizes.assigned else not 0.8 <= sizes.synthetic / sizes.real <= 1.25):
-        judged = [i for i in judged if i not in crowded]
+    real: Events,
+    synthetic: Events,
+    rules: Sequence[Rule],
+    kind: Kind,
+    reference: Reference,
+    rates: Floats,
+    matched: Floats,
+) -> tuple[dict[str, ScopeScore], list[str]]:
+    """The scores per scope, and warnings. `matched` holds the synthetic rates at the control's size."""
+    warnings, scopes, sizes, synthetic_scopes = [], {}, kind.sizes(real, synthetic), synthetic.scopes()
+    everything = judged = list(range(len(rules)))
+    across = [i for i in everything if rules[i].spans_entities(real.schema.roles["entity"])]
+    if across and not kind.matches_population(sizes, thinned=False):
+        judged = [i for i in everything if i not in across]
         warnings.append(
-            f"The rates of {', '.join(rules[i].name for i in crowded[:5])} depend on the table's size, which is "
+            f"The rates of {', '.join(rules[i].name for i in across[:5])} depend on the table's size, which is "
             f"{sizes.synthetic / sizes.real:.2g} times the real one. They count in B_VR, but not in the verdict."
         )
+
+    def score(scope: int, entities: tuple[int, int], chosen: list[int], *, tests: int, root_n: bool = True) -> Score:
+        def of(rules: list[int]) -> Reference:
+            return Reference(*(rates[..., scope, :][..., rules] for rates in reference))
+
+        band = np.nan
+        verdict: Verdict = "undetermined"
+        if counted := [i for i in chosen if i in judged]:
+            control, null, own = of(counted).control, of(counted).null, matched[scope, counted]
+            factor = noise.noise_factor(sizes, equal_size=kind.equalised, root_n=root_n)
+            floor = _least_band(control, own, entities, tests)
+            band = noise.noise_band(null, mean_difference, factor=factor, tests=tests, floor=floor)
+            # A band as wide as the rates themselves would pass a table that triggers nothing.
+            verdict = noise.verdict_of(mean_difference(control, own), band, fewest=min(entities), widest=control.mean())
+        return noise.score(
+            kind, of(chosen), rates[scope, chosen], matched[scope, chosen], mean_difference, band, verdict
+        )
+
     for position, (scope, members) in enumerate(real.scopes().items()):
-        entities = int(own_scopes[scope].sum()) if scope in own_scopes else 0
-        score = _Scope(rates, position, sizes, (int(members.sum()), entities))
-        whole = score.of(list(range(len(rules))), judged, tests=1)
+        entities = int(members.sum()), int(synthetic_scopes[scope].sum()) if scope in synthetic_scopes else 0
+        whole = score(position, entities, everything, tests=1)
         each = {
-            rule.name: {
-                "real": number(rates.real[position, i]),
-                "synthetic": number(rates.synthetic[position, i]),
-                "control": number(rates.control[position, i]) if sizes.assigned else None,
-                "matched": number(rates.matched[position, i]),
-                **score.of([i], [i] if i in judged else [], tests=len(rules), steadies=i not in crowded),
-            }
+            rule.name: RuleScore(
+                real=reference.real[position, i],
+                synthetic=rates[position, i],
+                control=kind.of_control(reference.control[position, i]),
+                matched=matched[position, i],
+                **dict(score(position, entities, [i], tests=len(rules), root_n=i not in across)),
+            )
             for i, rule in enumerate(rules)
         }
-        scopes[scope] = {"entities": entities, "b_vr": whole.pop("gap"), **whole, "rules": each}
-        if not entities:
+        scopes[scope] = ScopeScore(entities=entities[1], b_vr=whole.gap, rules=each, **dict(whole))
+        flat = [name for name, rule in each.items() if None in (rule.dr, rule.dr_adjusted)]
+        if not entities[1]:
             warnings.append(f"No synthetic entity is in the scope {scope!r}, so its figures are undefined.")
-        elif whole["dr"] is None or whole["dr_adjusted"] is None:
+        elif None in (whole.dr, whole.dr_adjusted):
             warnings.append(f"In the scope {scope!r} the baseline is 0 or has too few entities, so DR is undefined.")
-        elif position == 0 and (
-            flat := [name for name in each if None in (each[name]["dr"], each[name]["dr_adjusted"])]
-        ):
+        elif position == 0 and flat:
             warnings.append(
                 f"{len(flat)} rule(s) have a baseline of 0, and so {noise.NO_RATIO}: {', '.join(flat[:5])}."
             )
     return scopes, warnings
 
 
-@dataclass(frozen=True)
-class _Scope:
-    rates: Rates
-    position: int
-    sizes: Sizes
-    entities: tuple[int, int]
-    """Real and synthetic, in this scope."""
-
-    def of(self, rules: list[int], judged: list[int], *, tests: int, steadies: bool = True) -> dict[str, Any]:
-        def pick(values: np.ndarray, chosen: list[int] = rules) -> np.ndarray:
-            return values[..., self.position, :][..., chosen]
-
-        rates, assigned = self.rates, self.sizes.assigned
-        gap = mean_difference(pick(rates.real), pick(rates.synthetic))
-        adjusted = mean_difference(pick(rates.control), pick(rates.matched))
-        baseline = noise.baseline_of(pick(rates.halves), mean_difference)
-        adjusted_baseline = noise.baseline_of(pick(rates.adjusted_halves), mean_difference)
-        control_gap = mean_difference(pick(rates.real), pick(rates.control))
-        band, verdict = np.nan, "undetermined"
-        if judged:
-            reference = pick(rates.control, judged)
-            band = noise.noise_band(
-                pick(rates.rehearsals, judged),
-                mean_difference,
-                factor=self.sizes.noise_factor(equal_size=assigned, steadies=steadies),
-                tests=tests,
-                floor=self._least_band(reference, pick(rates.matched, judged), tests),
-            )
-            # A band as wide as the rates themselves would pass a table that triggers nothing.
-            judged_gap = mean_difference(reference, pick(rates.matched, judged))
-            verdict = noise.verdict_of(judged_gap, band, fewest=min(self.entities), widest=reference.mean())
-        return {
-            "gap": number(gap),
-            "baseline": number(baseline),
-            "dr": noise.ratio(gap, baseline),
-            "dr_control": noise.ratio(control_gap, baseline) if assigned else None,
-            "adjusted_gap": number(adjusted),
-            "adjusted_baseline": number(adjusted_baseline),
-            "dr_adjusted": noise.ratio(adjusted, adjusted_baseline),
-            "noise_band": number(band),
-            "verdict": verdict,
-        }
-
-    def _least_band(self, one: np.ndarray, other: np.ndarray, tests: int) -> float:
-        """Halves of the real table cannot show the noise of a rule that it hardly triggers; counting noise can."""
-        counts = np.maximum(self.entities, 1)
-        if len(one) > 1:
-            return float(noise.COINCIDENCES / counts.min() / len(one))
-        pooled = np.average([one[0], other[0]], weights=counts)
-        deviation = np.sqrt(pooled * (1 - pooled) * np.sum(1 / counts))
-        return float(np.fmax(noise.COINCIDENCES / counts.min(), ndtri(1 - noise.FALSE_ALARMS / tests / 2) * deviation))
+def _least_band(one: Floats, other: Floats, entities: tuple[int, int], tests: int) -> float:
+    """Halves of the real table cannot show the noise of a rule that it hardly triggers; counting noise can."""
+    counts = np.maximum(entities, 1)
+    if len(one) > 1:
+        return float(noise.COINCIDENCES / counts.min() / len(one))
+    pooled = np.average([one[0], other[0]], weights=counts)
+    deviation = np.sqrt(pooled * (1 - pooled) * np.sum(1 / counts))
+    return float(np.fmax(noise.COINCIDENCES / counts.min(), ndtri(1 - noise.FALSE_ALARMS / tests / 2) * deviation))

@@ -16,8 +16,8 @@ from ..config.sources import Command
 from ..errors import InputError
 from ..study.inputs import files_in, input_paths, stamp
 from ..study.plan import Plan
-from ..study.project import Study
 from ..study.store import Store, digest
+from ..study.study import Study
 from .graph import Graph, partition_in, partition_key
 from .history import DIED, UNFINISHED, reap
 from .resources import INVOCATION, REGENERATE, observations

@@ -10,8 +10,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from ..compiled import compile_all
 from ..errors import InputError
 from ..study.plan import Plan
-from ..study.project import Study
-from ..study.steps import Step
+from ..study.step import Task
+from ..study.study import Study
 from . import cluster, local
 from .definitions import build
 from .graph import Graph
@@ -37,7 +37,7 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
     compile_all()  # Here, so that the workers find the kernels in the cache.
     with opened(project) as instance, study.store.lock(study.invocation):  # The lock keeps `clean` away.
 
-        def shared(steps: list[Step], doing: str) -> None:
+        def shared(steps: list[Task], doing: str) -> None:
             if steps:
                 _log.info(doing)
                 if error := execute(definitions, instance, Request(None, graph.selection(steps), study.invocation)):

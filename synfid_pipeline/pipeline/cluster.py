@@ -10,7 +10,7 @@ from dagster._core.launcher import LaunchRunContext, WorkerStatus
 
 from ..config.project import Project
 from ..errors import InputError
-from ..study.project import Study
+from ..study.study import Study
 from . import definitions as module
 from .automation import JOB
 from .graph import partition_key

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from ..study.project import Study
+from ..study.study import Study
 from .assets import assets_of
 from .automation import JOB, automation_of
 from .graph import Graph

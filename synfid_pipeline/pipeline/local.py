@@ -13,7 +13,7 @@ import dagster as dg
 from pebble import ProcessExpired, ProcessPool
 
 from ..config.project import Project
-from ..study.project import Study
+from ..study.study import Study
 from .definitions import build
 from .history import CONFIG_VARIABLE, DIED, environment
 from .runs import Outcome, Request, execute

@@ -8,8 +8,8 @@ import dagster as dg
 
 from ..config.method import Partition
 from ..errors import InputError
-from ..study.project import Study
 from ..study.store import digest
+from ..study.study import Study
 from .graph import GENERATOR_INPUTS, REAL_FILE, partition_in, partition_key
 
 INVOCATION = "synfid/invocation"

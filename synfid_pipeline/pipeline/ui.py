@@ -15,7 +15,7 @@ from ..engine.rules import rule_files
 from ..errors import InputError
 from ..processes import guarded
 from ..study.inputs import stamp
-from ..study.project import Study
+from ..study.study import Study
 from . import definitions
 from .history import environment, opened
 

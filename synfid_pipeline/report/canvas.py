@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from .wording import printable
 
@@ -88,13 +88,6 @@ def rows(axes: Axes, labels: list[str], inches_each: float) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def _tick(value: float, _: object = None) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if size <= abs(value) < 1e12:
-            return f"{value / size:.4g}{suffix}"
-    return f"{value:.4g}"
-
-
 def scale(axes: Axes, which: str, values: Any, *, log: bool | None = None) -> None:
     """Plain tick labels, on a log axis where asked or where the values span decades."""
     axis: Axis = getattr(axes, f"{which}axis")
@@ -112,7 +105,9 @@ def scale(axes: Axes, which: str, values: Any, *, log: bool | None = None) -> No
         axis.set_minor_locator(NullLocator())
     else:
         axis.set_major_locator(MaxNLocator(4))
-    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_major_formatter(
+        EngFormatter(sep="") if np.any(np.abs(known) >= 1000) and not np.any(positive < 1) else "{x:.4g}"
+    )
 
 
 def as_percent(axis: Axis) -> None:

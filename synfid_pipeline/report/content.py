@@ -1,17 +1,18 @@
 """What a report is made from."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from ..config.method import Partition
+from ..config.method import Method, Partition
+from ..engine.rules import RuleText
+from ..results.diagnosis import Plots
+from ..results.summary import Summary
 
 
 @dataclass(frozen=True)
 class Content:
-    summary: dict[str, Any]
-    figures: dict[Partition, dict[str, Any]]
-    """The data of each partition's plots."""
-    rules: dict[str, dict[str, Any]]
+    summary: Summary
+    plots: dict[Partition, Plots]
+    rules: dict[str, RuleText]
     """Each rule as written; without its condition where that may spell out ids."""
-    settings: dict[str, Any]
+    settings: Method
     checksums: dict[str, str]

@@ -1,11 +1,13 @@
 """report.html: one offline file."""
 
+from importlib.metadata import version
 from typing import Any
 
 import jinja2
 
 from ..config.method import Partition
 from ..metrics.layers import TITLES
+from ..results.summary import Standing
 from . import figures, tables, wording
 from .content import Content
 
@@ -26,13 +28,14 @@ def render_page(content: Content) -> str:
         name: getattr(wording, name) for name in ("ratio", "percent", "figure", "gap", "counted", "no_diagnosis")
     }
     environment.filters["count"] = "{:,}".format
-    summary, board = content.summary, content.summary["leaderboard"]
-    plotted = sorted(board, key=lambda row: row["rank"])[:DETAILED_GENERATORS]
+    summary, board = content.summary, content.summary.leaderboard
+    plotted = sorted(board, key=lambda row: row.rank)[:DETAILED_GENERATORS]
     return environment.get_template("report.html").render(
         content=content,
+        version=version("synfid"),
         summary=summary,
         answers=wording.answers(summary),
-        layers={name: TITLES[name] for name in _LAYER_ORDER if board and name in board[0]["layers"]},
+        layers={name: TITLES[name] for name in _LAYER_ORDER if board and name in board[0].layers},
         generators=[_section(content, row, row in plotted) for row in board],
         draw=figures,
         tables=tables,
@@ -40,14 +43,12 @@ def render_page(content: Content) -> str:
     )
 
 
-def _section(content: Content, row: dict[str, Any], plotted: bool) -> dict[str, Any]:
+def _section(content: Content, row: Standing, plotted: bool) -> dict[str, Any]:
     result = wording.first_result(content.summary, row)
-    results = [
-        r for r in content.summary["results"] if r["generator"] == row["generator"] and r["seed"] in row["seeds"]
-    ]
+    results = [r for r in content.summary.results if r.generator == row.generator and r.seed in row.seeds]
     return {
         "row": row,
         "result": result,
-        "plots": content.figures[Partition(result["generator"], result["seed"])] if plotted else None,
-        "warnings": list(dict.fromkeys(warning for own in results for warning in own["warnings"])),
+        "plots": content.plots[Partition(result.generator, result.seed)] if plotted else None,
+        "warnings": list(dict.fromkeys(warning for own in results for warning in own.warnings)),
     }

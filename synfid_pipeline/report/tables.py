@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..results.diagnosis import RuleDiagnosis
+from ..results.summary import Standing, Summary
 from . import wording
 
-Summary = dict[str, Any]
 LEADERBOARD_HEADS = ["Rank", "Generator", "B_VR", "DR", "Control DR", "Adjusted DR", "Verdict", "Remarks"]
 _BOARD_FIELDS = (
     "entities",
@@ -25,32 +26,30 @@ _BOARD_FIELDS = (
 _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "verdict")
 
 
-def leaderboard_cells(row: dict[str, Any]) -> list[str]:
-    spread = "" if row["spread"] is None else f" ± {wording.ratio(row['spread'])}"
+def leaderboard_cells(row: Standing) -> list[str]:
+    spread = "" if row.spread is None else f" ± {wording.ratio(row.spread)}"
     return [
-        str(row["rank"]),
-        row["generator"],
-        wording.gap(row["b_vr"]),
-        wording.ratio(row["dr"]),
-        wording.ratio(row["dr_control"]),
-        wording.ratio(row["dr_adjusted"]) + spread,
-        wording.VERDICTS[row["verdict"]],
+        str(row.rank),
+        row.generator,
+        wording.gap(row.b_vr),
+        wording.ratio(row.dr),
+        wording.ratio(row.dr_control),
+        wording.ratio(row.dr_adjusted) + spread,
+        wording.VERDICTS[row.verdict],
         wording.remarks(row),
     ]
 
 
-def by_kind(summary: Summary) -> dict[str, list[dict[str, Any]]]:
-    groups = {kind: [row for row in summary["leaderboard"] if row["entities"] == kind] for kind in wording.KINDS}
+def by_kind(summary: Summary) -> dict[str, list[Standing]]:
+    groups = {kind: [row for row in summary.leaderboard if row.entities == kind] for kind in wording.KINDS}
     return {kind: rows for kind, rows in groups.items() if rows}
 
 
 def problems(summary: Summary) -> list[str]:
     """Failed partitions, failed gates, and partitions not yet run."""
-    lines = [f"Failed: {own['generator']}, seed {own['seed']}: {own['error']}" for own in summary["failed"]]
-    lines += [
-        f"Gate failed: {r['generator']}, seed {r['seed']}: {g}" for r in summary["results"] for g in r["failed_gates"]
-    ]
-    if pending := [f"{own['generator']} (seed {own['seed']})" for own in summary["pending"]]:
+    lines = [f"Failed: {own.generator}, seed {own.seed}: {own.error}" for own in summary.failed]
+    lines += [f"Gate failed: {r.generator}, seed {r.seed}: {g}" for r in summary.results for g in r.failed_gates]
+    if pending := [f"{own.generator} (seed {own.seed})" for own in summary.pending]:
         lines.append(f"Not yet run on today's inputs: {', '.join(pending[:12])}{', ...' * (len(pending) > 12)}")
     return lines
 
@@ -78,7 +77,7 @@ def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def leaderboard_markdown(summary: Summary) -> str:
-    blocks = [f"## {escaped(summary['title'])}\n"] * bool(summary["title"])
+    blocks = [f"## {escaped(summary.title)}\n"] * bool(summary.title)
     for kind, rows in by_kind(summary).items():
         blocks += [f"### {wording.KINDS[kind]}\n", _markdown(LEADERBOARD_HEADS, map(leaderboard_cells, rows))]
         blocks += [f"{wording.CAVEAT}\n"] * (kind == "assigned")
@@ -87,20 +86,20 @@ def leaderboard_markdown(summary: Summary) -> str:
 
 def files(summary: Summary) -> dict[str, str]:
     board: list[list[Any]] = [[*_BOARD_FIELDS, "seeds", "remarks"]]
-    board += [[*(r[f] for f in _BOARD_FIELDS), len(r["seeds"]), wording.remarks(r)] for r in summary["leaderboard"]]
+    board += [[*(getattr(r, f) for f in _BOARD_FIELDS), len(r.seeds), wording.remarks(r)] for r in summary.leaderboard]
     board += [
         [
-            *({"generator": own["generator"], "verdict": "failed"}.get(f) for f in _BOARD_FIELDS),
+            *({"generator": own.generator, "verdict": "failed"}.get(f) for f in _BOARD_FIELDS),
             None,
-            f"seed {own['seed']}: {own['error']}",
+            f"seed {own.seed}: {own.error}",
         ]
-        for own in summary["failed"]
+        for own in summary.failed
     ]
     rules = [
-        [result["generator"], result["seed"], scope, name, *(rule[field] for field in _RULE_FIELDS)]
-        for result in summary["results"]
-        for scope, scores in result["scopes"].items()
-        for name, rule in scores["rules"].items()
+        [result.generator, result.seed, scope, name, *(getattr(rule, field) for field in _RULE_FIELDS)]
+        for result in summary.results
+        for scope, scores in result.scopes.items()
+        for name, rule in scores.rules.items()
     ]
     formats: list[Any] = (
         [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2 + [wording.VERDICTS.get]
@@ -115,9 +114,9 @@ def files(summary: Summary) -> dict[str, str]:
     }
 
 
-def entity_profiles(diagnosis: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+def entity_profiles(diagnosis: RuleDiagnosis) -> tuple[list[str], list[list[str]]]:
     """Heads and rows that set the triggering entities beside the others."""
-    groups = {f"{side}, {group}": own for side, both in diagnosis["entities"].items() for group, own in both.items()}
+    groups = {f"{side}, {group}": own for side, both in diagnosis.entities.items() for group, own in both.items()}
     keys = [key for key in next(iter(groups.values())) if key != "share"]
     rows = [
         [name, wording.percent(own["share"]), *(wording.figure(own[key]) for key in keys)]

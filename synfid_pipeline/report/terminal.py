@@ -10,6 +10,8 @@ from rich.table import Table
 
 from ..metrics.layers import TITLES
 from ..metrics.noise import NO_RATIO
+from ..results.diagnosis import RuleDiagnosis
+from ..results.summary import RealCounts, Summary
 from . import tables, wording
 
 
@@ -37,9 +39,9 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Itera
     console.print(shown)
 
 
-def show_summary(summary: dict[str, Any]) -> None:
-    if summary["title"]:
-        say(summary["title"] + "\n", "bold")
+def show_summary(summary: Summary) -> None:
+    if summary.title:
+        say(summary.title + "\n", "bold")
     for kind, rows in tables.by_kind(summary).items():
         say(wording.KINDS[kind], "bold")
         table(
@@ -47,73 +49,73 @@ def show_summary(summary: dict[str, Any]) -> None:
         )
         for row in rows:
             if remarks := wording.remarks(row):
-                say(f"  {row['generator']}: {remarks}")
+                say(f"  {row.generator}: {remarks}")
         say()
-    if summary["leaderboard"]:
+    if summary.leaderboard:
         say("B_VR: the mean gap in trigger rates. DR: that gap over real-versus-real noise.", "dim")
     if "assigned" in tables.by_kind(summary):
         say("Assigned entities are imposed. Control DR is what having no ids costs; adjusted DR is the rest.", "dim")
-    show_skipped(summary)
-    warnings = Counter(f"{r['generator']}: {warning}" for r in summary["results"] for warning in r["warnings"])
-    lines = [*summary["warnings"], *(line for line in warnings if NO_RATIO not in line)]
+    show_skipped(summary.skipped_rules)
+    warnings = Counter(f"{r.generator}: {warning}" for r in summary.results for warning in r.warnings)
+    lines = [*summary.warnings, *(line for line in warnings if NO_RATIO not in line)]
     for line in lines[:8] + [f"{len(lines) - 8} more are in the summary and the report."] * (len(lines) > 8):
         say(f"Warning: {line}", "yellow")
     for line in tables.problems(summary):
         say(line, "red")
 
 
-def show_details(result: dict[str, Any]) -> None:
+def show_details(summary: Summary) -> None:
     """One result's rules and layers."""
-    rules = result["scopes"]["all"]["rules"]
-    sides = ["real", *["control"] * (result["entities"] == "assigned"), "synthetic"]
+    [result] = summary.results
+    rules = result.scopes["all"].rules
+    sides = ["real", *["control"] * (result.entities == "assigned"), "synthetic"]
     rows = (
         [
             name,
-            *(wording.percent(own[side]) for side in sides),
-            wording.ratio(own["dr_adjusted"]),
-            wording.VERDICTS[own["verdict"]],
+            *(wording.percent(getattr(own, side)) for side in sides),
+            wording.ratio(own.dr_adjusted),
+            wording.VERDICTS[own.verdict],
         ]
         for name, own in rules.items()
     )
     table(["Rule", *map(str.capitalize, sides), "Adjusted DR", "Verdict"], rows, numbers=range(1, len(sides) + 2))
     say()
     rows = (
-        [TITLES[name], wording.ratio(own["dr_adjusted"]), own.get("reason") or wording.VERDICTS[own["verdict"]]]
-        for name, own in result["layers"].items()
+        [TITLES[name], wording.ratio(own.dr_adjusted), own.reason or wording.VERDICTS[own.verdict]]
+        for name, own in result.layers.items()
     )
     table(["Layer", "Adjusted ratio", "Verdict"], rows, numbers=[1])
     say()
 
 
-def show_skipped(summary: dict[str, Any]) -> None:
-    for name, reason in summary["skipped_rules"].items():
+def show_skipped(skipped: dict[str, str]) -> None:
+    for name, reason in skipped.items():
         say(f"Skipped {name}: {reason}", "dim")
 
 
-def show_triggers(summary: dict[str, Any]) -> None:
-    scopes = summary["real"]["scopes"]
-    say(f"{summary['real']['rows']:,} rows, {scopes['all']['entities']:,} entities. Entities that trigger each rule:")
+def show_triggers(real: RealCounts) -> None:
+    scopes = real.scopes
+    say(f"{real.rows:,} rows, {scopes['all'].entities:,} entities. Entities that trigger each rule:")
     heads = ["Rule", *(scope if scope == "all" else f"class {scope}" for scope in scopes)]
     rows = (
         [
             name,
-            *(f"{(n := own['triggered'][name]):,} ({wording.percent(n / own['entities'])})" for own in scopes.values()),
+            *(f"{(n := own.triggered[name]):,} ({wording.percent(n / own.entities)})" for own in scopes.values()),
         ]
-        for name in scopes["all"]["triggered"]
+        for name in scopes["all"].triggered
     )
     table(heads, rows, numbers=range(1, len(heads)))
-    show_skipped(summary)
 
 
-def show_diagnosis(title: str, diagnosis: dict[str, Any]) -> None:
+def show_diagnosis(title: str, diagnosis: RuleDiagnosis) -> None:
     say(title, "bold")
-    sides = [side for side in ("real", "control", "synthetic") if diagnosis[side] is not None]
-    say("Entities that trigger: " + ", ".join(f"{side} {wording.percent(diagnosis[side])}" for side in sides))
-    adjusted = f", and {wording.gap(diagnosis['adjusted_gap'])} to the control" if "control" in sides else ""
-    say(f"Gap {wording.gap(diagnosis['gap'])}{adjusted}; verdict: {wording.VERDICTS[diagnosis['verdict']]}\n")
-    for cause in diagnosis["causes"]:
-        say(cause["title"], "bold")
-        say(f"  Evidence: {cause['evidence']}\n  Remedy: {cause['remedy']}\n")
-    if not diagnosis["causes"]:
-        say(wording.no_diagnosis([diagnosis["verdict"]]) + "\n")
+    sides = [side for side in ("real", "control", "synthetic") if getattr(diagnosis, side) is not None]
+    say("Entities that trigger: " + ", ".join(f"{side} {wording.percent(getattr(diagnosis, side))}" for side in sides))
+    adjusted = f", and {wording.gap(diagnosis.adjusted_gap)} to the control" if "control" in sides else ""
+    say(f"Gap {wording.gap(diagnosis.gap)}{adjusted}; verdict: {wording.VERDICTS[diagnosis.verdict]}\n")
+    for cause in diagnosis.causes:
+        say(cause.title, "bold")
+        say(f"  Evidence: {cause.evidence}\n  Remedy: {cause.remedy}\n")
+    if not diagnosis.causes:
+        say(wording.no_diagnosis([diagnosis.verdict]) + "\n")
     table(*tables.entity_profiles(diagnosis), numbers=range(1, 6))

@@ -1,9 +1,11 @@
 """Numbers and verdicts in words, and the plain answers that open the report."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..metrics.layers import TITLES
+from ..results.scores import RuleScore
+from ..results.summary import Scorecard, Standing, Summary
 
 VERDICTS = {"within_noise": "within noise", "degraded": "degraded", "undetermined": "undetermined"}
 KINDS = {"native": "With their own ids (native)", "assigned": "Without ids (entities assigned)"}
@@ -40,8 +42,8 @@ def gap(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:.4f}"
 
 
-def copies(row: dict[str, Any]) -> bool:
-    return bool(row["layers"].get("copying", {}).get("verdict") == "degraded")
+def copies(row: Standing) -> bool:
+    return "copying" in row.layers and row.layers["copying"].verdict == "degraded"
 
 
 def some(names: list[str]) -> str:
@@ -55,20 +57,20 @@ def no_diagnosis(verdicts: Iterable[str]) -> str:
     return "No diagnosis: there is no gap beyond noise."
 
 
-def _split_vote(row: dict[str, Any]) -> str:
-    degraded, seeds = row["degraded_seeds"], len(row["seeds"])
+def _split_vote(row: Standing) -> str:
+    degraded, seeds = row.degraded_seeds, len(row.seeds)
     return f"degraded on {degraded} of {seeds} seeds" if 0 < degraded < seeds else ""
 
 
-def remarks(row: dict[str, Any]) -> str:
-    tied = f"cannot be told apart from {some(row['tied_with'])}" if row["tied_with"] else ""
+def remarks(row: Standing) -> str:
+    tied = f"cannot be told apart from {some(row.tied_with)}" if row.tied_with else ""
     return "; ".join(filter(None, ["copies real rows" * copies(row), _split_vote(row), tied]))
 
 
-def first_result(summary: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+def first_result(summary: Summary, row: Standing) -> Scorecard:
     """The result shown in detail: that of the first seed with the generator's usual verdict."""
-    own = (r for r in summary["results"] if (r["generator"], r["entities"]) == (row["generator"], row["entities"]))
-    return dict(next(result for result in own if result["scopes"]["all"]["verdict"] == row["verdict"]))
+    own = (r for r in summary.results if (r.generator, r.entities) == (row.generator, row.entities))
+    return next(result for result in own if result.scopes["all"].verdict == row.verdict)
 
 
 class Answer(NamedTuple):
@@ -83,48 +85,46 @@ class Answers(NamedTuple):
     flaw: Answer
 
 
-def answers(summary: dict[str, Any]) -> Answers | None:
-    board = summary["leaderboard"]
+def answers(summary: Summary) -> Answers | None:
+    board = summary.leaderboard
     candidates = [row for row in board if not copies(row)] or board
-    leaders = list({row["entities"]: row for row in reversed(candidates)}.values())
+    leaders = list({row.entities: row for row in reversed(candidates)}.values())
     if not leaders:
         return None
-    best = min(leaders, key=lambda row: row["b_vr"])
+    best = min(leaders, key=lambda row: row.b_vr or 0)
     closest = (
-        f"The share of entities that trigger a rule is {best['b_vr'] * 100:.2g} percentage points from the real share, "
-        "on average over the rules."
+        f"The share of entities that trigger a rule is {(best.b_vr or 0) * 100:.2g} percentage points from the real "
+        "share, on average over the rules."
     )
-    if best["entities"] == "assigned" and any(row["b_vr"] < best["b_vr"] for row in candidates):
+    if best.entities == "assigned" and any((row.b_vr or 0) < (best.b_vr or 0) for row in candidates):
         closest += " Another has a smaller raw gap, but this one is nearest to real rows without ids, the fair measure."
-    if tied := [row["generator"] for row in candidates if row["generator"] in best["tied_with"]]:
+    if tied := [row.generator for row in candidates if row.generator in best.tied_with]:
         closest += f" It cannot be told apart from {', '.join(tied)}."
     for other in (row for row in leaders if row is not best):
-        closest += (
-            f" Among those {'with' if other['entities'] == 'native' else 'without'} ids, {other['generator']} leads."
-        )
+        closest += f" Among those {'with' if other.entities == 'native' else 'without'} ids, {other.generator} leads."
     if len(candidates) < len(board):
-        closest += f" Left out for copying real rows: {', '.join(row['generator'] for row in board if copies(row))}."
+        closest += f" Left out for copying real rows: {', '.join(row.generator for row in board if copies(row))}."
     result = first_result(summary, best)
-    stand_in = _stand_in(best, result["scopes"]["all"]["rules"])
+    stand_in = _stand_in(best, result.scopes["all"].rules)
     if vote := _split_vote(best):
         stand_in = Answer(stand_in.brief, f"{stand_in.reason} The seeds disagree: it is {vote}.")
-    return Answers(best["generator"], closest, stand_in, _flaw(best, result))
+    return Answers(best.generator, closest, stand_in, _flaw(best, result))
 
 
-def _stand_in(row: dict[str, Any], rules: dict[str, Any]) -> Answer:
-    if row["entities"] == "assigned":
+def _stand_in(row: Standing, rules: dict[str, RuleScore]) -> Answer:
+    if row.entities == "assigned":
         own = {
             "within_noise": " Its rows are as good as real rows without ids, and no better.",
             "degraded": " It also differs, beyond noise, from real rows without ids.",
             "undetermined": "",
-        }[row["verdict"]]
+        }[row.verdict]
         return Answer("No", f"Its rows have no ids, so the histories that rules read had to be imposed.{own}")
-    if row["verdict"] == "undetermined":
+    if row.verdict == "undetermined":
         return Answer("The data cannot tell", "There are too few entities, or too few of them trigger these rules.")
-    if row["verdict"] == "degraded":
-        size = f"{ratio(row['dr'])} times that" if row["dr"] is not None else "larger than any"
+    if row.verdict == "degraded":
+        size = f"{ratio(row.dr)} times that" if row.dr is not None else "larger than any"
         return Answer("No", f"Its gap is {size} between two halves of the real data: more than noise explains.")
-    names = {verdict: [name for name in rules if rules[name]["verdict"] == verdict] for verdict in VERDICTS}
+    names = {verdict: [name for name in rules if rules[name].verdict == verdict] for verdict in VERDICTS}
     reason = "Its mean gap is no larger than another sample of real entities could show."
     if names["degraded"]:
         reason += f" It differs beyond noise in {some(names['degraded'])}."
@@ -137,21 +137,21 @@ def _stand_in(row: dict[str, Any], rules: dict[str, Any]) -> Answer:
     return Answer(f"For {passed} of the {len(rules)} rules" if passed else "The data cannot tell", reason)
 
 
-def _flaw(row: dict[str, Any], result: dict[str, Any]) -> Answer:
+def _flaw(row: Standing, result: Scorecard) -> Answer:
     if copies(row):
         return Answer("It copies real rows", "More of its rows stand in the real table than chance explains.")
-    if result["diagnosis"]:
-        worst = result["diagnosis"][0]
-        control = "" if worst["control"] is None else f" Real rows without ids give {percent(worst['control'])}."
+    if result.diagnosis:
+        worst = result.diagnosis[0]
+        control = "" if worst.control is None else f" Real rows without ids give {percent(worst.control)}."
         return Answer(
-            worst["causes"][0]["title"],
-            f"{worst['rule']} triggers for {percent(worst['synthetic'])} of its entities, against "
-            f"{percent(worst['real'])} of real ones.{control}",
+            worst.causes[0].title,
+            f"{worst.rule} triggers for {percent(worst.synthetic)} of its entities, against "
+            f"{percent(worst.real)} of real ones.{control}",
         )
-    if degraded := {name: own for name, own in row["layers"].items() if own["verdict"] == "degraded"}:
-        name = max(degraded, key=lambda name: degraded[name]["dr_adjusted"] or 0)
-        which = ", ".join(result["layers"][name]["degraded"][:3]) or "the layer as a whole"
+    if degraded := {name: own for name, own in row.layers.items() if own.verdict == "degraded"}:
+        name = max(degraded, key=lambda name: degraded[name].dr_adjusted or 0)
+        which = ", ".join(result.layers[name].degraded[:3]) or "the layer as a whole"
         return Answer(TITLES[name], f"It differs from the real data beyond noise in {which}.")
-    if row["verdict"] == "undetermined":
+    if row.verdict == "undetermined":
         return Answer("None could be shown", "There is too little data to tell a flaw from noise.")
     return Answer("None was found", "No layer differs from the real data beyond noise.")

@@ -1,11 +1,13 @@
 """Computes a value only if neither this process nor the store has it."""
 
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from ..engine.triggers import Triggers
 from ..tables.events import Events
@@ -29,7 +31,15 @@ def _table_to_arrays(table: pa.Table) -> dict[str, np.ndarray]:
     return {name: np.asarray(table[name][0].values).reshape(shape) for name, shape in shapes.items()}
 
 
-JSON: Codec[Any] = Codec(lambda value: json.loads(json.dumps(value, allow_nan=False)), lambda value: value)
+def typed(kind: type[T]) -> Codec[T]:
+    """As JSON."""
+    adapter = functools.cache(lambda: TypeAdapter(kind))
+    return Codec(
+        lambda value: adapter().dump_python(value, mode="json", exclude_unset=True),
+        lambda stored: adapter().validate_python(stored),
+    )
+
+
 TABLE: Codec[pa.Table] = Codec(lambda table: table, lambda table: table)
 EVENTS = Codec(Events.to_arrow, Events.from_arrow)
 TRIGGERS = Codec(Triggers.to_arrow, Triggers.from_arrow)
@@ -40,8 +50,14 @@ ARRAY: Codec[np.ndarray] = Codec(lambda own: _arrays_to_table({"values": own}), 
 class Cache:
     def __init__(self, store: Store | Memory, invocation: str) -> None:
         self.store, self.invocation = store, invocation
-        self._values: dict[str, Any] = {}
+        self._values: dict[object, Any] = {}
         self._reading: list[set[str]] = []
+
+    def once(self, key: object, compute: Callable[[], T]) -> T:
+        """For what cannot be stored, such as a fitted model."""
+        if key not in self._values:
+            self._values[key] = compute()
+        return cast(T, self._values[key])
 
     def get(self, key: str, codec: Codec[T], compute: Callable[[], T]) -> T:
         return self.get_many([key], codec, lambda _: [compute()])[0]

@@ -1,7 +1,7 @@
 """Whether a table is plausible. A failed check names the offending values."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from ..tables.times import DAY
 
 
 class Check(NamedTuple):
-    name: str
     problems: list[str]
-    offending: dict[str, Any]
+    offending: Mapping[str, object]
 
 
 def columns_present(synthetic: Events, rules: Sequence[Rule]) -> Check:
@@ -28,7 +27,7 @@ def columns_present(synthetic: Events, rules: Sequence[Rule]) -> Check:
     problems = [
         f"The column {name!r} is {how}; the rules that read it see only nulls." for name, how in lacking.items()
     ]
-    return Check("columns_present", problems, lacking)
+    return Check(problems, lacking)
 
 
 def classes_plausible(real: Events, synthetic: Events) -> Check:
@@ -37,14 +36,13 @@ def classes_plausible(real: Events, synthetic: Events) -> Check:
     for name in sorted(own | known):
         share, expected = own.get(name, 0.0), known.get(name, 0.0)
         if not expected:
-            pooled = "" if synthetic.ids else " Its entities are drawn from the pooled real sizes."
-            problems.append(f"The class {name!r} is only in the synthetic table, on {share:.1%} of rows.{pooled}")
+            problems.append(f"The class {name!r} is only in the synthetic table, on {share:.1%} of rows.")
         elif not 0.5 <= share / expected <= 2:
             problems.append(f"The class {name!r} has {share:.1%} of the rows, against {expected:.1%} of the real ones.")
         else:
             continue
         offending[name] = {"real": expected, "synthetic": share}
-    return Check("classes_plausible", problems, offending)
+    return Check(problems, offending)
 
 
 def time_span_plausible(real: Events, synthetic: Events) -> Check:
@@ -61,7 +59,7 @@ def time_span_plausible(real: Events, synthetic: Events) -> Check:
             "If they are in another unit, set `time_unit` for this file."
         )
     offending = {"rows_outside": outside, "days": own_span / DAY, "real_days": span / DAY}
-    return Check("time_span_plausible", problems, offending if problems else {})
+    return Check(problems, offending if problems else {})
 
 
 def sizes_match(sizes: SizeDistribution, synthetic: Events) -> Check:
@@ -76,7 +74,7 @@ def sizes_match(sizes: SizeDistribution, synthetic: Events) -> Check:
                 problems.append(
                     f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}."
                 )
-    return Check("sizes_match", problems, offending)
+    return Check(problems, offending)
 
 
 def id_warnings(synthetic: Events) -> list[str]:

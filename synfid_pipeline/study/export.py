@@ -11,15 +11,17 @@ from ..config.method import Partition
 from ..engine.triggers import trigger_frame
 from ..report.tables import as_cell
 from ..tables.columns import Categories
-from .project import Study
+from .steps.real import real_events, real_triggers
+from .steps.synthetic import synthetic_events, synthetic_triggers, with_entities
+from .study import Study
 
 
 def export(study: Study, partition: Partition, folder: Path, form: str) -> list[Path]:
     """Write the synthetic table with its entities, and both sides' trigger tables."""
-    own, rules = study.comparison(partition), study.rules.active
-    events, triggers = own.entities(), own.triggers(rules)
+    work, rules = study.on(partition), study.rules.active
+    events, triggers = with_entities(work), synthetic_triggers.each(work)
     rows: Ints = np.arange(len(events), dtype=np.int32)
-    if own.assigned:
+    if not synthetic_events.get(work).ids:
         codes = events.entity.codes
         events = events.with_ids(Categories(codes, entity_names(codes, label_of(events))))
         rows = permuted_within_entities(codes, partition.seed)
@@ -27,7 +29,7 @@ def export(study: Study, partition: Partition, folder: Path, form: str) -> list[
     frames = {
         f"{stem}_assigned": events.to_frame().take(rows),
         f"{stem}_triggers": trigger_frame(events, rules, triggers).reset_index(allow_duplicates=True),
-        "real_triggers": trigger_frame(study.real.events, rules, study.real.triggers(rules)).reset_index(
+        "real_triggers": trigger_frame(real_events.get(work), rules, real_triggers.each(work)).reset_index(
             allow_duplicates=True
         ),
     }

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .steps import Step
+from .step import Task
 from .store import Store, digest, read_json, write_atomically
 
 
@@ -17,17 +17,17 @@ class Ledger:
     folder: Path
     store: Store
 
-    def _record(self, step: Step) -> Path:
-        return self.folder / f"{digest([step.asset, step.partition])}.json"
+    def _record(self, task: Task) -> Path:
+        return self.folder / f"{digest([task.asset, task.partition])}.json"
 
-    def mark_materialized(self, step: Step) -> None:
-        write_atomically(self._record(step), json.dumps(step.ingredients).encode())
+    def mark_materialized(self, task: Task) -> None:
+        write_atomically(self._record(task), json.dumps(task.ingredients).encode())
 
-    def stale(self, steps: Iterable[Step]) -> list[Step]:
-        return [s for s in steps if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
+    def stale(self, tasks: Iterable[Task]) -> list[Task]:
+        return [s for s in tasks if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
 
-    def why(self, step: Step) -> str:
-        if not isinstance(before := read_json(self._record(step)), dict):
+    def why(self, task: Task) -> str:
+        if not isinstance(before := read_json(self._record(task)), dict):
             return "it has not been computed yet"
-        changed = [name for name in step.ingredients | before if before.get(name) != step.ingredients.get(name)]
+        changed = [name for name in task.ingredients | before if before.get(name) != task.ingredients.get(name)]
         return f"{', '.join(changed)} changed" if changed else "the stored result is missing or damaged"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from ..config.method import Partition
-from .project import Study
-from .steps import Step
+from .step import Task
+from .study import Study
 
 
 @dataclass(frozen=True)
 class Plan:
-    real: list[Step]
-    partitions: dict[Partition, list[Step]]
+    real: list[Task]
+    partitions: dict[Partition, list[Task]]
     """Only those with something to do."""
-    final: list[Step]
+    final: list[Task]
 
     @classmethod
     def of(cls, study: Study, partitions: Iterable[Partition]) -> Self:
@@ -22,19 +22,15 @@ class Plan:
             partition: steps for partition in partitions if (steps := study.ledger.stale(study.of_partition(partition)))
         }
         return cls(
-            study.ledger.stale(study.steps.of_real()),
+            study.ledger.stale(study.of_real()),
             stale,
             study.ledger.stale(study.final_steps(assuming_finished=stale)),
         )
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Task]:
         return [*self.real, *(step for steps in self.partitions.values() for step in steps), *self.final]
 
-    def reasons(self, study: Study) -> list[dict[str, Any]]:
+    def reasons(self, study: Study) -> list[tuple[Task, str]]:
         """The steps that the store lacks, and why. Any others only need recording in Dagster's history."""
-        return [
-            step.to_dict() | {"why": study.ledger.why(step)}
-            for step in self.steps
-            if not study.store.verified(step.key)
-        ]
+        return [(step, study.ledger.why(step)) for step in self.steps if not study.store.verified(step.key)]

@@ -7,6 +7,7 @@ from synfid_pipeline import trigger_table
 from synfid_pipeline.cli.main import COMMANDS
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.config.project import Project
+from synfid_pipeline.study.steps.results import scorecard
 from tests.support import COLUMNS, RETAIL, RULES, cards, needs_shared
 
 
@@ -40,7 +41,7 @@ def test_evaluate_gives_the_numbers_of_a_project(project, synfid, monkeypatch):
         "--layers",
         "P1",
     ]
-    expected = project.study().comparison(Partition("a", 42)).scorecard() | {"generator": "synthetic"}
+    expected = scorecard.get(project.study().on(Partition("a", 42))).to_json() | {"generator": "synthetic"}
     assert synfid(*command, "--json").json["results"] == [expected]
     assert f"{expected['scopes']['all']['b_vr']:.4f}" in synfid(*command, "--report", "out.html").out
     assert "Leaderboard" in (project.path / "out.html").read_text()

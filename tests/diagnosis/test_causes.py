@@ -9,6 +9,7 @@ from synfid_pipeline.diagnosis.evidence import threshold_transfer
 from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.study.steps.diagnosis import diagnosis
 
 
 @cache
@@ -52,7 +53,9 @@ def tripled_without_ids(rows, real, random):
     ],
 )
 def test_the_planted_fault_is_diagnosed_first(fault, cause, column, seed):
-    worst = bench().against(fault(draw(seed), draw(0), np.random.default_rng(seed))).diagnosis()["rules"][0]
+    worst = diagnosis.get(bench().against(fault(draw(seed), draw(0), np.random.default_rng(seed)))).to_json()["rules"][
+        0
+    ]
     first = worst["causes"][0]
     assert (first["cause"], first["column"]) == (cause, column), worst
     assert f"{first['share']:.0%}" in first["evidence"] or first["share"] == 1
@@ -60,14 +63,14 @@ def test_the_planted_fault_is_diagnosed_first(fault, cause, column, seed):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_fresh_draw_gets_no_diagnosis(seed):
-    assert bench().against(draw(seed)).diagnosis()["rules"] == []
+    assert diagnosis.get(bench().against(draw(seed))).to_json()["rules"] == []
 
 
 def test_a_threshold_tuned_on_halved_values_alerts_on_half_of_the_real_entities():
     real = np.arange(1.0, 101)
     one, five = threshold_transfer(Threshold(Node("column"), ">", 0, ()), real, real / 2)
-    assert one == {"target": 0.01, "op": ">", "threshold": 49.5, "synthetic": 0.01, "real": 0.51}
-    assert (five["synthetic"], five["real"]) == (0.05, 0.53)
+    assert one.to_json() == {"target": 0.01, "op": ">", "threshold": 49.5, "synthetic": 0.01, "real": 0.51}
+    assert (five.synthetic, five.real) == (0.05, 0.53)
 
 
 @pytest.mark.parametrize("swap", [{"US": "NG", "NG": "US"}, {"NG": "DE"}])
@@ -77,5 +80,5 @@ def test_a_category_that_the_rule_names_is_compared_by_value(swap):
     )
     own["country"] = own["country"].replace(swap)
     rule = {"name": "abroad", "when": "country == 'NG'"}
-    first = Bench(real, ROLES, [rule]).against(own).diagnosis()["rules"][0]["causes"][0]
+    first = diagnosis.get(Bench(real, ROLES, [rule]).against(own)).to_json()["rules"][0]["causes"][0]
     assert (first["cause"], first["column"]) == ("column_distorted", "country")

@@ -7,6 +7,7 @@ import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
+from synfid_pipeline.study.steps.synthetic import synthetic_events
 from tests.support import SYNFID, alive, until
 
 MINE = Partition("mine", 42)
@@ -31,7 +32,7 @@ def helper(project):
 
 def test_the_command_reruns_for_its_inputs_the_real_data_and_the_seed_only(project):
     def calls(partition=MINE):
-        project.study().comparison(partition).events()
+        synthetic_events.get(project.study().on(partition))
         return len((project.path / "calls").read_text())
 
     configure(project, COPY)
@@ -50,7 +51,7 @@ def test_arguments_reach_the_command_as_text_and_its_output_reaches_the_log(proj
     configure(project, COPY, "$HOME; *", "{other}")
     study, lines = project.study(), []
     study.files.log = lines.append
-    study.comparison(MINE).events()
+    synthetic_events.get(study.on(MINE))
     assert lines == ["training 42 $HOME; * {other}"]
 
 
@@ -68,19 +69,19 @@ def test_arguments_reach_the_command_as_text_and_its_output_reaches_the_log(proj
 def test_a_failure_says_what_went_wrong(project, script, message):
     configure(project, script)
     with pytest.raises(InputError, match=message):
-        project.study().comparison(MINE).events()
+        synthetic_events.get(project.study().on(MINE))
 
 
 def test_a_missing_program_is_named(project):
     project.set(generators={"mine": {"command": ["no-such-program"]}})
     with pytest.raises(InputError, match="cannot start no-such-program"):
-        project.study().comparison(MINE).events()
+        synthetic_events.get(project.study().on(MINE))
 
 
 def test_the_time_limit_ends_the_command_and_its_children(project):
     configure(project, HANG, timeout=2)
     with pytest.raises(InputError, match=r"time limit of 2 s.*ended:\n  epoch 7$"):
-        project.study().comparison(MINE).events()
+        synthetic_events.get(project.study().on(MINE))
     pid = int((project.path / "pid").read_text())
     assert until(lambda: not psutil.pid_exists(pid) or not alive(psutil.Process(pid)), 10)
 
@@ -89,7 +90,7 @@ def test_the_time_limit_ends_the_command_and_its_children(project):
 def test_a_child_that_left_the_session_of_a_shell_that_exits_is_ended(project):
     script = 'setsid sh -c "echo \\$\\$ > pid; exec sleep 300" & until [ -s pid ]; do :; done; cp a.parquet "$0"'
     project.set(generators={"mine": {"command": ["sh", "-c", script, "{output}"]}})
-    project.study().comparison(MINE).events()
+    synthetic_events.get(project.study().on(MINE))
     assert not psutil.pid_exists(int((project.path / "pid").read_text()))
 
 
@@ -99,7 +100,7 @@ def test_a_flood_of_output_takes_no_memory(project):
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=r"step\n  at last$"):
-            study.comparison(MINE).events()
+            synthetic_events.get(study.on(MINE))
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()

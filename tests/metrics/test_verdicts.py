@@ -7,11 +7,14 @@ import pytest
 from benchmarks.common import Bench
 from benchmarks.faults import FAULTS
 from synfid_pipeline import evaluate
+from synfid_pipeline.entities.kinds import Sizes
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.metrics import noise
 from synfid_pipeline.metrics.distances import mean_difference
-from synfid_pipeline.metrics.mechanism import layer_result
 from synfid_pipeline.metrics.ranking import downstream_correlation, indistinguishable
+from synfid_pipeline.metrics.scoring import layer_score
+from synfid_pipeline.study.steps.layers import layers
+from synfid_pipeline.study.steps.velocity import velocity_summary
 from tests.support import COLUMNS, RETAIL, cards, conformance_rules, needs_shared, retail_config
 
 
@@ -28,7 +31,7 @@ def bench():
 @pytest.mark.parametrize(("fault", "layer"), FAULTS.items(), ids=lambda own: getattr(own, "__name__", own))
 def test_a_planted_fault_is_degraded_in_its_layer_and_a_fresh_draw_is_not(fault, layer):
     faulty = fault(draw(1), draw(0), np.random.default_rng(0))
-    verdicts = [layer_result(bench().against(table).layer(layer))["verdict"] for table in (faulty, draw(1))]
+    verdicts = [layer_score(layers.get(bench().against(table), layer)).verdict for table in (faulty, draw(1))]
     assert verdicts == ["degraded", "within_noise"]
 
 
@@ -47,13 +50,13 @@ def test_b_vr_and_dr_on_paper():
 
 @pytest.mark.parametrize("ratio", [0.1, 1, 3])
 def test_the_noise_band_is_passed_about_as_often_as_it_says(ratio):
-    random, sizes, alarms = np.random.default_rng(0), noise.Sizes(1000, int(1000 * ratio), False), []
+    random, sizes, alarms = np.random.default_rng(0), Sizes(1000, int(1000 * ratio), -3 if ratio < 1 else 0), []
     for seed in range(300):
         real, other = random.normal(size=(sizes.real, 4)), random.normal(size=(sizes.synthetic, 4))
         pairs = np.array(
             [[real[~half].mean(0), real[half].mean(0)] for half in noise.splits(1000, 20, seed, sizes.level)]
         )
-        band = noise.noise_band(pairs, mean_difference, factor=sizes.noise_factor(equal_size=False), tests=1)
+        band = noise.noise_band(pairs, mean_difference, factor=noise.noise_factor(sizes, equal_size=False), tests=1)
         alarms.append(mean_difference(real.mean(0), other.mean(0)) > band)
     assert 0.02 < np.mean(alarms) < 0.09
 
@@ -85,9 +88,9 @@ def test_generators_are_told_apart_only_beyond_the_spread_of_their_seeds():
 
 
 def test_the_rank_correlation_comes_with_its_number_of_generators():
-    rows = [{"b_vr": b_vr, "auc_gap": gap} for b_vr, gap in [(0.1, 0.01), (0.2, 0.3), (0.3, 0.02), (0.4, None)]]
-    assert downstream_correlation(rows) == {"spearman": pytest.approx(0.5), "generators": 3}
-    assert downstream_correlation(rows[:2])["spearman"] is None
+    rows = [(0.1, 0.01), (0.2, 0.3), (0.3, 0.02), (0.4, None)]
+    assert downstream_correlation(rows).to_json() == {"spearman": pytest.approx(0.5), "generators": 3}
+    assert downstream_correlation(rows[:2]).spearman is None
 
 
 @needs_shared
@@ -95,7 +98,7 @@ def test_only_the_adjusted_ratio_ranks_real_rows_above_a_constant_table():
     orders = pd.read_csv(RETAIL / "orders.csv")
     retail, rows = Bench(orders, retail_config()["columns"], conformance_rules()[:5]), orders.drop(columns="customer")
     constant = rows.assign(amount=50, product="x", country="x")
-    own, flat = (retail.against(table).velocity_summary()["scopes"]["all"] for table in (rows, constant))
+    own, flat = (velocity_summary.get(retail.against(table)).to_json()["scopes"]["all"] for table in (rows, constant))
     assert (own["dr"], flat["dr"]) == pytest.approx((42, 24), rel=0.1)
     assert own["dr_adjusted"] < 1
     assert flat["dr_adjusted"] > 8

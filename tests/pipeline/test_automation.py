@@ -6,6 +6,7 @@ import pytest
 from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.resources import REGENERATE
+from synfid_pipeline.study.graph import STEPS
 from tests.support import cards
 
 
@@ -18,9 +19,9 @@ def instance(project):
 def settle(project):
     """As after a finished run."""
     study = project.study()
-    for partition in study.config.partitions:
-        study.comparison(partition).scorecard()
-    study.real.control_triggers(study.rules.active)
+    for step in STEPS[:-2]:
+        for partition in study.config.partitions:
+            step.each(study.on(partition))
     study.publish()
     for step in study.all_steps():
         study.ledger.mark_materialized(step)
@@ -80,4 +81,4 @@ def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed
     [request] = look()
     assert request.asset_selection == [dg.AssetKey("leaderboard"), dg.AssetKey("report")]
     assert look() == []
-    assert project.study().summary()["failed"] == [{"generator": "a", "seed": 42, "error": history.DIED}]
+    assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": history.DIED}]

@@ -12,9 +12,9 @@ from tests.support import COLUMNS, RULES, SYNFID, Folder, alive, cards, until
 
 FINAL = {"leaderboard", "report"}
 TABLES = {"synthetic_events", "assigned_synthetic", "synthetic_triggers/burst", "synthetic_triggers/spend"}
-SUMMARIES = {"velocity_summary", "diagnosis", "scorecard"}
-WHOLE = TABLES | SUMMARIES | {"layers/P1"}
-REAL = {"real_events", "real_size_distribution", "baseline_splits", "control_assignments"}
+SUMMARIES = {"rule_noise", "velocity_summary", "diagnosis", "scorecard"}
+WHOLE = TABLES | SUMMARIES | {"layer_noise/P1", "layers/P1"}
+REAL = {"real_events", "real_size_distribution", "baseline_splits", "control_assignments", "real_noise/P1"}
 REAL |= {f"{side}_triggers/{rule['name']}" for side in ("real", "control") for rule in RULES}
 
 

@@ -77,7 +77,7 @@ def test_two_workers_share_a_backfill_and_give_the_local_bytes(cluster, local, s
     assert min(done) > 0
     events = [entry.asset_materialization for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
     shared = Counter(own.asset_key for own in events if own and not own.partition)
-    assert (len(shared), set(shared.values())) == (10, {1})
+    assert (len(shared), set(shared.values())) == (11, {1})
     # Each entry is written before anything that uses it, so none was computed a second time.
     entries, store = project.study().store.entries, project.study().store
     written = {path.stem: path.stat().st_mtime_ns for path in entries.glob("*.manifest")}

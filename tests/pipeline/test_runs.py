@@ -11,6 +11,7 @@ from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.graph import Graph
 from synfid_pipeline.pipeline.runs import Request, execute
+from synfid_pipeline.study.steps.velocity import velocity_summary
 from synfid_pipeline.study.store import digest
 from tests.support import RULES, SYNFID, cards, until
 
@@ -34,7 +35,7 @@ def test_one_partition_materializes_in_a_new_project_with_its_metadata_and_check
             return instance.get_latest_materialization_event(dg.AssetKey(asset)).asset_materialization.metadata
 
         assert materialize(project, instance) is None
-        scope = project.study().comparison(A).velocity_summary()["scopes"]["all"]
+        scope = velocity_summary.get(project.study().on(A)).to_json()["scopes"]["all"]
         assert (shown("velocity_summary")["b_vr"].value, shown("velocity_summary")["result"].value) == (
             scope["b_vr"],
             "computed",

@@ -11,9 +11,15 @@ from synfid_pipeline import evaluate
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.metrics.ranking import leaderboard
 from synfid_pipeline.report import tables, wording
+from synfid_pipeline.results.summary import Scorecard, Standing, Summary
+from synfid_pipeline.study.steps.results import scorecard
 from tests.support import COLUMNS, RULES, cards
 
 HOSTILE = "<script>x</script> $a^$ |"
+
+
+def answers_of(summary):
+    return wording.answers(Summary.model_validate(summary))
 
 
 def everything_in(page):
@@ -52,7 +58,7 @@ def test_users_text_stays_text_and_no_id_is_shown(tmp_path):
 
 
 def test_a_cell_that_a_spreadsheet_would_run_is_marked_as_text():
-    files = tables.files(hostile()[1].to_dict())
+    files = tables.files(Summary.model_validate(hostile()[1].to_dict()))
     assert {row["scope"] for row in csv.DictReader(io.StringIO(files["rules.csv"]))} == {"all", "ok", "'=1+1"}
     assert tables.escaped("a|b <i>") == r"a\|b \<i\>"
 
@@ -74,9 +80,7 @@ def test_a_notebook_gets_the_report_in_a_frame():
     ],
 )
 def test_the_first_screen_answers_in_plain_words(synthetic, stand_in, flaw):
-    answers = wording.answers(
-        evaluate(cards(600), synthetic, columns=COLUMNS, rules=RULES, layers=["copying"]).to_dict()
-    )
+    answers = answers_of(evaluate(cards(600), synthetic, columns=COLUMNS, rules=RULES, layers=["copying"]).to_dict())
     assert (answers.stand_in.brief, answers.flaw.brief) == (stand_in, flaw)
 
 
@@ -84,7 +88,7 @@ def test_without_ids_a_flaw_is_stated_against_the_control():
     table = cards(600, 1, ids=False).assign(amount=900)
     summary = evaluate(cards(600), table, columns=COLUMNS, rules=RULES, layers=[]).to_dict()
     worst = summary["results"][0]["diagnosis"][0]
-    assert wording.answers(summary).flaw.reason.endswith(f"Real rows without ids give {worst['control']:.1%}.")
+    assert answers_of(summary).flaw.reason.endswith(f"Real rows without ids give {worst['control']:.1%}.")
     assert "of the gap to the control" in worst["causes"][0]["evidence"]
 
 
@@ -92,13 +96,13 @@ def test_without_ids_a_flaw_is_stated_against_the_control():
 def test_a_leader_without_the_smallest_raw_gap_says_why_it_leads(rival_gap, explained):
     summary = evaluate(cards(600), cards(600, 1, ids=False), columns=COLUMNS, rules=RULES, layers=[]).to_dict()
     summary["leaderboard"].append(summary["leaderboard"][0] | {"generator": "rival", "b_vr": rival_gap})
-    assert ("smaller raw gap" in wording.answers(summary).closest) == explained
+    assert ("smaller raw gap" in answers_of(summary).closest) == explained
 
 
 def test_a_yes_covers_only_the_rules_that_are_within_noise():
     summary = evaluate(cards(600), cards(600, 1), columns=COLUMNS, rules=RULES, layers=[]).to_dict()
     summary["results"][0]["scopes"]["all"]["rules"]["spend"]["verdict"] = "degraded"
-    answer = wording.answers(summary).stand_in
+    answer = answers_of(summary).stand_in
     assert answer.brief == "For 1 of the 2 rules"
     assert answer.reason.endswith("It differs beyond noise in spend.")
 
@@ -109,16 +113,23 @@ def test_seeds_that_disagree_are_counted_beside_the_verdict():
         for seed, table in enumerate([cards(600, 1), cards(600, 1).assign(amount=900)])
     )
     results = good["results"] + bad["results"]
-    summary = good | {"results": results, "leaderboard": leaderboard(results)}
+    summary = good | {"results": results, "leaderboard": leaderboard([Scorecard(**result) for result in results])}
     assert wording.remarks(summary["leaderboard"][0]) == "degraded on 1 of 2 seeds"
-    assert wording.answers(summary).stand_in.brief == "No"
-    assert wording.answers(summary).stand_in.reason.endswith("The seeds disagree: it is degraded on 1 of 2 seeds.")
-    assert wording.remarks(bad["leaderboard"][0]) == ""
+    assert answers_of(summary).stand_in.brief == "No"
+    assert answers_of(summary).stand_in.reason.endswith("The seeds disagree: it is degraded on 1 of 2 seeds.")
+    assert wording.remarks(Standing(**bad["leaderboard"][0])) == ""
 
 
 def test_too_little_data_is_not_called_no_gap():
     page = evaluate(cards(15), cards(15, 1).assign(amount=900), columns=COLUMNS, rules=RULES, layers=[])._repr_html_()
     assert "No diagnosis: the data cannot tell a gap from noise." in page
+
+
+def test_a_value_compared_with_an_earlier_rows_earlier_one_is_withheld(tmp_path):
+    real = cards(300).assign(merchant=lambda t: "secret" + t["merchant"].astype(str))
+    rule = {"name": "deep", "when": f"previous(previous(merchant)) == {real['merchant'][0]!r}"}
+    result = evaluate(real, real, columns=COLUMNS, rules=rule, layers=[])
+    assert "secret" not in everything_in(result.write_report(tmp_path / "report.html").read_text())
 
 
 def test_a_range_of_card_numbers_shows_none_of_them(tmp_path):
@@ -148,7 +159,7 @@ def test_ten_generators_and_100_rules_open_offline_at_any_width(project):
     project.rules(varied_rules())
     study = project.study()
     for partition in study.config.partitions:
-        study.comparison(partition).scorecard()
+        scorecard.get(study.on(partition))
     study.publish()
     report = project.path / "results" / "report.html"
     assert report.stat().st_size < 10_000_000

@@ -4,6 +4,7 @@ import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
+from synfid_pipeline.study.steps.synthetic import synthetic_events
 from tests.support import cards
 
 MINE = Partition("mine", 42)
@@ -18,11 +19,11 @@ def test_a_commands_time_unit_is_its_own_and_does_not_call_it_again(project):
     in_milliseconds(cards()).to_parquet(project.path / "ms.parquet")
     project.set(generators={"mine": {"command": COPY}})
     with pytest.raises(InputError, match="time_unit: ms"):
-        project.study().comparison(MINE).events()
+        synthetic_events.get(project.study().on(MINE))
     (project.path / "ms.parquet").unlink()
     project.set(generators={"mine": {"command": COPY, "time_unit": "ms"}})
     study = project.study()
-    assert list(study.comparison(MINE).events().time // 1000) == list(study.files.real().time // 1000)
+    assert list(synthetic_events.get(study.on(MINE)).time // 1000) == list(study.files.real().time // 1000)
 
 
 def test_the_synthetic_time_unit_is_a_flag(project, synfid):

@@ -8,8 +8,11 @@ import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.study.cache import JSON, Cache
+from synfid_pipeline.study.cache import Cache, typed
 from synfid_pipeline.study.inputs import files_in
+from synfid_pipeline.study.steps.results import scorecard
+from synfid_pipeline.study.steps.synthetic import synthetic_events
+from synfid_pipeline.study.steps.velocity import velocity_summary
 from synfid_pipeline.study.store import Store
 from tests.support import RULES, cards
 
@@ -19,7 +22,7 @@ KEY, A = "a" * 32, Partition("a", 42)
 def evaluated(project):
     study = project.study()
     for partition in study.config.partitions:
-        study.comparison(partition).scorecard()
+        scorecard.get(study.on(partition))
     study.summary()
     return study
 
@@ -75,16 +78,16 @@ def test_of_several_that_need_an_entry_at_once_one_computes_it(tmp_path):
         return "value"
 
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda name: Cache(Store(tmp_path), name).get(KEY, JSON, compute), "abcd"))
+        found = list(pool.map(lambda name: Cache(Store(tmp_path), name).get(KEY, typed(str), compute), "abcd"))
     assert (found, len(calls)) == (["value"] * 4, 1)
 
 
 def test_a_file_replaced_during_a_run_is_not_stored_under_its_old_hash(project):
     study = project.study()
-    study.steps.synthetic_events(A)
+    study.of_partition(A)
     cards(seed=9, ids=False).to_parquet(project.path / "a.parquet")
     with pytest.raises(InputError, match="changed while it was being read"):
-        study.comparison(A).events()
+        synthetic_events.get(study.on(A))
 
 
 def test_clean_drops_what_is_unreferenced_and_never_an_input(project, synfid):
@@ -116,9 +119,9 @@ def test_clean_removes_nothing_while_a_run_is_under_way(project, synfid):
 
 
 def test_row_splits_give_another_baseline_and_the_same_gap(project):
-    by_entity = project.study().comparison(A).velocity_summary()["scopes"]["all"]
+    by_entity = velocity_summary.get(project.study().on(A)).to_json()["scopes"]["all"]
     project.set(baseline={"split": "row", "repeats": 10})
-    by_row = project.study().comparison(A).velocity_summary()["scopes"]["all"]
+    by_row = velocity_summary.get(project.study().on(A)).to_json()["scopes"]["all"]
     assert by_row["b_vr"] == by_entity["b_vr"]
     assert 0 < by_row["baseline"] != by_entity["baseline"]
 
@@ -130,6 +133,6 @@ def test_a_change_behind_a_linked_folder_is_seen(project):
     project.set(real="real")
     for rows in (500, 300):
         cards()[:rows].to_parquet(project.path / "elsewhere" / "part.parquet")
-        assert len(project.study().real.events) == rows
+        assert len(project.study().files.real()) == rows
     (project.path / "elsewhere" / "loop").symlink_to("../real")
     assert files_in(project.path / "real") == [project.path / "real" / "more" / "part.parquet"]

@@ -3,23 +3,26 @@
 import json
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ..config.method import Partition
 from ..config.project import Project
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
-from .cache import JSON, Cache
-from .comparison import Comparison
+from ..results.summary import Summary
+from . import graph
+from .cache import Cache
 from .inputs import Files, files_in, input_paths
 from .ledger import Ledger
-from .real_side import RealSide
-from .steps import Step, Steps
+from .step import Outcomes, Task, Work
+from .steps.real import checked_rules
+from .steps.report import report
+from .steps.results import leaderboard, results_of
 from .store import Store, digest, read_json, write_atomically
-from .summary import report_content, summarise
 
 
 class Study:
@@ -32,29 +35,33 @@ class Study:
         self.store = Store(project.store)
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
         self.files = Files(project, self.store, self.invocation)
-        self.steps = Steps(self.config, self.rules, self.files)
-        self.real = RealSide(self.steps, Cache(self.store, self.invocation))
+        self.work = Work(self.config, self.rules, self.files, Cache(self.store, self.invocation))
 
     @classmethod
     def load(cls, file: Path, invocation: str | None = None) -> Self:
         return cls(Project.load(file), invocation)
 
-    def comparison(self, partition: Partition) -> Comparison:
+    def on(self, partition: Partition) -> Work:
         self.config.select([partition.generator], [partition.seed])
-        return Comparison(self.real, partition)
+        return self.work.on(partition)
 
-    def of_partition(self, partition: Partition) -> list[Step]:
-        command = self.files.command_ingredients(partition)
-        return [
-            *([Step("generator_output", command, partition)] if command else []),
-            *self.steps.of_partition(partition),
-        ]
+    def check(self) -> None:
+        """Refuse a bad real table or rule."""
+        checked_rules(self.work)
 
-    def computed_now(self, step: Step) -> bool:
+    def of_real(self) -> list[Task]:
+        return [task for step in graph.REAL for task in step.tasks(self.work)]
+
+    def of_partition(self, partition: Partition) -> list[Task]:
+        command, work = self.files.command_ingredients(partition), self.work.on(partition)
+        tasks = [task for step in graph.PARTITIONED for task in step.tasks(work)]
+        return [Task("generator_output", command, partition), *tasks] if command else tasks
+
+    def computed_now(self, step: Task) -> bool:
         return bool((manifest := self.store.verified(step.key)) and manifest.by == self.invocation)
 
     def _results_key(self, partition: Partition) -> str:
-        return digest([partition, [step.key for step in self.steps.results(partition)]])
+        return digest([partition, [step.key for step in results_of(self.work.on(partition))]])
 
     def _failure_file(self, partition: Partition) -> Path:
         return self.store.folder / "failures" / f"{self._results_key(partition)}.json"
@@ -71,38 +78,31 @@ class Study:
         return error if isinstance(error := read_json(self._failure_file(partition)), str) else None
 
     def finished(self, partition: Partition) -> bool:
-        return all(self.store.verified(step.key) for step in self.steps.results(partition))
+        return all(self.store.verified(step.key) for step in results_of(self.work.on(partition)))
 
     @cached_property
-    def _outcomes(self) -> tuple[list[Partition], dict[Partition, str], list[Partition]]:
-        """Finished, failed and pending partitions. Results are found by today's inputs, so none is an old one."""
-        finished = [partition for partition in self.config.partitions if self.finished(partition)]
-        errors = {
-            partition: self.failure(partition) for partition in self.config.partitions if partition not in finished
-        }
-        return finished, {p: error for p, error in errors.items() if error}, [p for p in errors if not errors[p]]
+    def _finished(self) -> set[Partition]:
+        """Results are found by today's inputs, so none is an old one."""
+        return set(filter(self.finished, self.config.partitions))
 
-    def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Step]:
-        finished, failed, _ = self._outcomes
-        done = {*finished, *assuming_finished}
-        states = {p: self._results_key(p) if p in done else failed.get(p, "") for p in self.config.partitions}
-        return [leaderboard := self.steps.leaderboard(states), self.steps.report(leaderboard)]
+    def final(self, assuming_finished: Iterable[Partition] = ()) -> Work:
+        """For the steps that sum up all partitions."""
+        done = {*self._finished, *assuming_finished}
+        errors = {partition: self.failure(partition) for partition in self.config.partitions if partition not in done}
+        failed = [(partition, error) for partition, error in errors.items() if error]
+        return replace(self.work, outcomes=Outcomes(sorted(done), failed, [p for p in errors if not errors[p]]))
 
-    def summary(self) -> dict[str, Any]:
-        return dict(self.real.cache.get(self.final_steps()[0].key, JSON, lambda: summarise(self.real, *self._outcomes)))
+    def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Task]:
+        work = self.final(assuming_finished)
+        return [task for step in graph.FINAL for task in step.tasks(work)]
 
-    def report(self) -> str:
-        def render() -> str:
-            from ..report.page import render_page  # Matplotlib is slow to import, and an unchanged run needs none.
-
-            return render_page(report_content(self.real, self.summary()))
-
-        return str(self.real.cache.get(self.final_steps()[1].key, JSON, render))
+    def summary(self) -> Summary:
+        return leaderboard.get(self.final())
 
     def _outdated_files(self) -> dict[Path, bytes]:
         summary = self.summary()
-        texts = {"report.html": self.report(), **tables.files(summary)}
-        texts["summary.json"] = json.dumps(summary, indent=1, allow_nan=False) + "\n"
+        texts = {"report.html": report.get(self.final()), **tables.files(summary)}
+        texts["summary.json"] = json.dumps(summary.to_json(), indent=1, allow_nan=False) + "\n"
         files = {self.project.output / name: text.encode() for name, text in texts.items()}
         return {path: own for path, own in files.items() if not path.is_file() or path.read_bytes() != own}
 
@@ -125,9 +125,9 @@ class Study:
     def _inputs(self) -> set[Path]:
         return {file.resolve() for path in input_paths(self.project) for file in files_in(path)}
 
-    def all_steps(self) -> list[Step]:
+    def all_steps(self) -> list[Task]:
         partitioned = [step for partition in self.config.partitions for step in self.of_partition(partition)]
-        return [*self.steps.of_real(), *partitioned, *self.final_steps()]
+        return [*self.of_real(), *partitioned, *self.final_steps()]
 
     def clean(self) -> tuple[int, int]:
         if self.files.fingerprint(self.config.real) == "unreadable":

@@ -1,0 +1,62 @@
+"""What a metric and a layer declare."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..compiled import Floats
+from ..engine.nodes import Node
+from ..engine.rules import Rule
+from ..tables.events import Events
+from .distances import Distance, mean_difference
+from .view import View
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Smaller gaps are better for every metric, and 0 is the least."""
+
+    name: str
+    measure: Callable[..., Floats]
+    """A view's profile."""
+    distance: Distance = mean_difference
+    needs: tuple[str, ...] = ()
+    """Roles."""
+    equal_size: bool = False
+    """The profile changes with the table's size, so the larger side is thinned."""
+    two_sample: bool = False
+    """`measure(view, reference)` gives shares of rows, whose mean is the gap itself."""
+    by_chance: bool = False
+    """The share grows with the reference's size, as chance matches do."""
+    root_n: bool = True
+    """False where noise does not fall with size, as for rare values and for meetings between entities."""
+    by_population: bool = False
+    """It depends on how many entities made the rows."""
+    estimated: Callable[[View], bool] | None = None
+    """Whether the profile of this view rests on a sample."""
+
+
+class NotApplicable(Exception):
+    """The real table gives a layer nothing to measure."""
+
+
+class Setup(NamedTuple):
+    metrics: Sequence[Metric]
+    reference: Events
+    """The real entities that synthetic tables are compared with."""
+    note: str = ""
+    cases: int | None = None
+    """How many independent cases the metrics rest on, where that is fewer than the rows."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    title: str
+    build: Callable[[Events, Sequence[Rule]], Setup]
+    """Fits whatever the metrics need on the real table."""
+    by_entity: bool = True
+    """False where ids play no part, so that the control is the real table itself."""
+    shared_columns: bool = False
+    """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
+    features: Callable[[Sequence[Rule], dict[str, str]], list[Node]] = lambda rules, roles: []
+    """What it takes from the rules. It keeps their columns even if they are row keys, which layers do not compare."""

@@ -1,0 +1,149 @@
+"""A layer's metrics on the real table and its resamples, and a synthetic table's scores against them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..assignment import seeded
+from ..config.method import Baseline
+from ..entities.kinds import Kind, Sizes
+from ..results.scores import LayerScore, MetricScore, Score, Verdict
+from ..tables.events import Events
+from . import noise
+from .distances import known_mean, mean_of
+from .metric import Metric, Setup
+from .noise import Reference
+from .view import View
+
+Profiles = dict[str, np.ndarray]
+Memo = Callable[[tuple[Any, ...], Callable[[], Profiles]], Profiles]
+"""Keeps work on the real side, which generators share, under a name."""
+
+
+@dataclass
+class FittedLayer:
+    name: str
+    setup: Setup
+    baseline: Baseline
+    memo: Memo
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in self.setup.metrics if not self._lacking(metric)]
+
+    def _lacking(self, metric: Metric) -> list[str]:
+        return [role for role in metric.needs if role not in self.setup.reference.schema.roles]
+
+    def _profiles(self, view: View, kind: Kind, size: int, *purpose: object, reference: View | None = None) -> Profiles:
+        """Those for equal sizes come after thinning to `size`. Without a `reference`, the view is itself that."""
+
+        def profile(metric: Metric) -> np.ndarray:
+            if metric.two_sample:
+                return np.zeros(1) if reference is None else metric.measure(view, reference).mean(keepdims=True)
+            if metric.equal_size and kind.size(view.events) > size:
+                random = seeded(self.baseline.seed, "equal size", *purpose)
+                return metric.measure(view.once("thinned", lambda: View(kind.thinned(view.events, size, random))))
+            return metric.measure(view)
+
+        return {metric.name: profile(metric) for metric in self.metrics}
+
+    def resampled(self, kind: Kind, level: int = 0) -> Profiles:
+        def compute() -> Profiles:
+            pairs = []
+            for repeat, parts in enumerate(noise.resamples(self.setup.reference, kind, self.baseline.seed, level)):
+                size, (first, second) = kind.sizes(*parts).smaller, map(View, parts)
+                one = self._profiles(first, kind, size, repeat, 0)
+                pairs.append((one, self._profiles(second, kind, size, repeat, 1, reference=first)))
+            return {m.name: np.array([[one[m.name], other[m.name]] for one, other in pairs]) for m in self.metrics}
+
+        return self.memo(("resamples", kind.key, level), compute)
+
+    def reference(self, kind: Kind, sizes: Sizes) -> dict[str, Reference]:
+        real, plain, size = self.setup.reference, kind.of_real, sizes.smaller
+        plain_size = max(1, round(plain.size(real) * size / sizes.real))
+        whole = self.memo(
+            ("real", plain.key, plain_size),
+            lambda: self._profiles(View(plain.as_given(real)), plain, plain_size, "real"),
+        )
+
+        def control() -> Profiles:
+            draws = [self._profiles(View(events), kind, size) for events in kind.controls(real, size)] or [whole]
+            return {name: known_mean([draw[name] for draw in draws], axis=0) for name in whole}
+
+        controls, repeats = self.memo(("control", kind.key, size), control), self.baseline.repeats
+        halves, treated, null = self.resampled(plain), self.resampled(kind), self.resampled(kind, sizes.level)
+        return {n: Reference(whole[n], controls[n], halves[n][:repeats], treated[n][:repeats], null[n]) for n in whole}
+
+    def scores(self, synthetic: Events, kind: Kind, references: dict[str, Reference], seed: int) -> list[MetricScore]:
+        real = self.setup.reference
+        sizes = kind.sizes(real, synthetic)
+        view = View(kind.matched(synthetic, sizes.smaller, seed))
+        profiles = self._profiles(view, kind, sizes.smaller, seed, reference=View(kind.as_given(real)))
+        measurable = [name for name, reference in references.items() if not np.isnan(reference.real).any()]
+        fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
+        cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
+
+        def scored(metric: Metric) -> MetricScore:
+            if lacking := self._lacking(metric):
+                return unavailable(self.name, metric.name, f"no column has the role {lacking[0]!r}")
+            if metric.name not in measurable:
+                return unavailable(self.name, metric.name, "the real table has no values for it")
+            reference, profile, thinned = (
+                references[metric.name],
+                profiles[metric.name],
+                metric.equal_size or kind.equalised,
+            )
+            band = noise.noise_band(
+                1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null,
+                metric.distance,
+                factor=noise.noise_factor(sizes, equal_size=thinned, root_n=metric.root_n),
+                tests=len(measurable),
+                floor=noise.COINCIDENCES / cases,
+            )
+            gap, more = metric.distance(reference.control, profile), dict[str, Any]()
+            verdict = noise.verdict_of(gap, band, fewest=fewest, widest=1 if metric.two_sample else np.inf)
+            if metric.by_population and not kind.matches_population(sizes, thinned=True):
+                verdict, more["reason"] = "undetermined", "a larger table without ids cannot be matched in it"
+            if len(profile) == 1 and not metric.two_sample:
+                control = reference.control[0] if kind.equalised else None
+                more |= {"real": reference.real[0], "synthetic": profile[0], "control": control}
+            if np.isnan(profile).any():
+                more["reason"] = "the synthetic table has no values for it"
+                if fewest >= noise.FEWEST and len(reference.null) and not np.isnan(reference.null).any():
+                    verdict = "degraded"
+            score = noise.score(kind, reference, profile, profile, metric.distance, band, verdict)
+            if score.gap is not None and score.dr_adjusted is None:
+                more["reason"] = "halves of the real table do not differ in it, so there is no ratio"
+            notes = [self.setup.note] * bool(self.setup.note)
+            if thinned and sizes.real != sizes.synthetic:
+                notes.append(f"The larger side is thinned to {sizes.smaller:,} {kind.unit}.")
+            if metric.estimated and (metric.estimated(view) or metric.estimated(self._whole)):
+                notes.append("Estimated from a sample.")
+            more |= {"note": " ".join(notes)} if notes else {}
+            return MetricScore(layer=self.name, name=metric.name, **dict(score), **more)
+
+        return [scored(metric) for metric in self.setup.metrics]
+
+    @cached_property
+    def _whole(self) -> View:
+        return View(self.setup.reference)
+
+
+def unavailable(layer: str, name: str, reason: str) -> MetricScore:
+    given = {"layer": layer, "name": name, "verdict": "undetermined", "reason": reason}
+    return MetricScore.model_validate(dict.fromkeys(Score.model_fields) | given)
+
+
+def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
+    """A layer's ratios are its metrics' means. It is degraded if any metric is: their bands allow for their number."""
+    order: list[Verdict] = ["degraded", "within_noise", "undetermined"]
+    return LayerScore(
+        dr=mean_of(metric.dr for metric in metrics),
+        dr_adjusted=mean_of(metric.dr_adjusted for metric in metrics),
+        verdict=min((metric.verdict for metric in metrics), key=order.index),
+        degraded=[metric.name for metric in metrics if metric.verdict == "degraded"],
+        **({"reason": metrics[0].reason} if all(metric.gap is None for metric in metrics) else {}),
+    )

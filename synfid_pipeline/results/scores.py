@@ -1,0 +1,66 @@
+"""Gaps against their noise: per rule, scope, metric and layer."""
+
+from typing import Literal
+
+from . import Figure, Result
+
+Verdict = Literal["within_noise", "degraded", "undetermined"]
+
+
+class Ratios(Result):
+    baseline: Figure
+    """The mean gap between halves of the real table."""
+    dr: Figure
+    dr_control: Figure
+    adjusted_gap: Figure
+    """The gap to the control; with native entities, the gap itself."""
+    adjusted_baseline: Figure
+    dr_adjusted: Figure
+    noise_band: Figure
+    verdict: Verdict
+
+
+class Score(Ratios):
+    gap: Figure
+
+
+class RuleScore(Score):
+    real: Figure
+    synthetic: Figure
+    control: Figure
+    matched: Figure
+    """The synthetic rate at the control's number of rows."""
+
+
+class ScopeScore(Ratios):
+    entities: int
+    b_vr: Figure
+    rules: dict[str, RuleScore]
+
+
+class Velocity(Result):
+    entities: Literal["native", "assigned"]
+    rows: int
+    dropped_rows: int
+    size_ks: float
+    scopes: dict[str, ScopeScore]
+    warnings: list[str]
+
+
+class MetricScore(Score):
+    layer: str
+    name: str
+    real: Figure = None
+    """With `synthetic` and `control`, given where the metric is a single number."""
+    synthetic: Figure = None
+    control: Figure = None
+    reason: str | None = None
+    note: str | None = None
+
+
+class LayerScore(Result):
+    dr: Figure
+    dr_adjusted: Figure
+    verdict: Verdict
+    degraded: list[str]
+    reason: str | None = None

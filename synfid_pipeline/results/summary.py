@@ -1,0 +1,85 @@
+"""summary.json."""
+
+from typing import Literal
+
+from . import Figure, Result
+from .diagnosis import RuleDiagnosis, Transfer
+from .scores import LayerScore, MetricScore, Velocity, Verdict
+
+FORMAT = 1
+
+
+class RealScope(Result):
+    entities: int
+    triggered: dict[str, int]
+
+
+class RealCounts(Result):
+    rows: int
+    dropped_rows: int
+    scopes: dict[str, RealScope]
+
+
+class Run(Result):
+    generator: str
+    seed: int
+
+
+class Failure(Run):
+    error: str
+
+
+class Scorecard(Velocity, Run):
+    layers: dict[str, LayerScore]
+    metrics: list[MetricScore]
+    diagnosis: list[RuleDiagnosis]
+    threshold_transfer: dict[str, list[Transfer]]
+    failed_gates: list[str]
+
+
+class LayerStanding(Result):
+    dr_adjusted: Figure
+    verdict: Verdict
+
+
+class Standing(Result):
+    """One generator, over its seeds."""
+
+    generator: str
+    entities: Literal["native", "assigned"]
+    seeds: list[int]
+    b_vr: Figure
+    dr: Figure
+    dr_control: Figure
+    adjusted_gap: Figure
+    dr_adjusted: Figure
+    by_seed: list[float]
+    spread: Figure
+    verdict: Verdict
+    degraded_seeds: int
+    layers: dict[str, LayerStanding]
+    auc_gap: Figure
+    copied: Figure
+    rank: int
+    tied_with: list[str]
+
+
+class Correlation(Result):
+    spearman: Figure
+    generators: int
+    reason: str | None = None
+
+
+class Summary(Result):
+    """Every figure of a synfid project."""
+
+    format: int
+    title: str
+    real: RealCounts
+    skipped_rules: dict[str, str]
+    warnings: list[str]
+    leaderboard: list[Standing]
+    downstream_correlation: Correlation
+    results: list[Scorecard]
+    failed: list[Failure]
+    pending: list[Run]

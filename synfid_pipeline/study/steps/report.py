@@ -1,0 +1,39 @@
+"""The report. It alone reaches the code that draws and words it, so editing that recomputes no score."""
+
+from ...diagnosis.evidence import names_ids
+from ...report.content import Content
+from ..cache import typed
+from ..step import Step, Work
+from ..store import digest
+from .diagnosis import diagnosis
+from .real import real_events
+from .results import leaderboard
+
+
+def report_content(work: Work) -> Content:
+    summary, schema, finished = leaderboard.get(work), real_events.get(work).schema, work.outcomes.finished
+    files = {"real table": work.inputs.real_ingredients().get("the real file")}
+    for partition in finished:
+        given = work.inputs.synthetic_ingredients(partition)
+        files[str(partition)] = given.get("the generator's file") or given.get("the command's output")
+    withheld = {"when": None, "where": None}
+    return Content(
+        summary=summary,
+        plots={partition: diagnosis.get(work.on(partition)).plots for partition in finished},
+        rules={r.name: r.text.model_copy(update=withheld if names_ids(r, schema) else {}) for r in work.rules.active},
+        settings=work.method,
+        checksums={name: checksum for name, checksum in files.items() if checksum},
+    )
+
+
+@Step(
+    "results",
+    "report.html, summary.json and the tables in the output folder.",
+    typed(str),
+    [leaderboard],
+    lambda work: {"the rules' text": digest([rule.text.model_dump(mode="json") for rule in work.rules.active])},
+)
+def report(work: Work) -> str:
+    from ...report.page import render_page  # Matplotlib is slow to import, and an unchanged run needs none.
+
+    return render_page(report_content(work))

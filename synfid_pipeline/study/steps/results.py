@@ -1,0 +1,90 @@
+"""A partition's scorecard, and the summary over all partitions."""
+
+from ...config.method import Method
+from ...metrics import ranking
+from ...metrics.noise import NO_RATIO
+from ...metrics.scoring import layer_score
+from ...metrics.velocity import real_counts
+from ...results.scores import LayerScore
+from ...results.summary import FORMAT, Failure, Run, Scorecard, Summary
+from ...tables.events import ALL
+from .. import checks
+from ..cache import typed
+from ..gates import gates
+from ..inputs import Ingredients
+from ..step import Step, Task, Work
+from ..store import digest
+from .diagnosis import diagnosis
+from .layers import layers
+from .real import checked_rules, real_events, real_triggers
+from .velocity import velocity_summary
+
+
+@Step(
+    "results",
+    "One row per layer: its ratio and verdict, held against the gates.",
+    typed(Scorecard),
+    [velocity_summary, diagnosis, layers],
+    lambda work: {"the gates": digest(work.method.gates)},
+    checks={
+        "gates": (
+            "No figure is above its limit under `gates` in the config.",
+            lambda work, result: gates(work.method.gates, result),
+        )
+    },
+)
+def scorecard(work: Work) -> Scorecard:
+    velocity, explained = velocity_summary.get(work), diagnosis.get(work)
+    by_layer = {name: layers.get(work, name) for name in work.method.active_layers}
+    scope, metrics = velocity.scopes[ALL], [metric for scores in by_layer.values() for metric in scores]
+    rules = LayerScore(**dict(scope), degraded=[name for name, r in scope.rules.items() if r.verdict == "degraded"])
+    unrated = sum(metric.dr_adjusted is None for metric in metrics)
+    warnings = velocity.warnings + [f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."] * bool(unrated)
+    result = Scorecard(
+        **work.partition._asdict(),
+        **dict(velocity.model_copy(update={"warnings": warnings})),
+        layers={name: layer_score(scores) for name, scores in by_layer.items()} | {"P4": rules},
+        metrics=metrics,
+        diagnosis=explained.rules,
+        threshold_transfer=explained.threshold_transfer,
+        failed_gates=[],
+    )
+    return result.model_copy(update={"failed_gates": gates(work.method.gates, result).problems})
+
+
+def results_of(work: Work) -> list[Task]:
+    """The tasks whose presence makes a partition finished. Its scorecard only gathers them."""
+    return [task for step in scorecard.reads for task in step.tasks(work)]
+
+
+def _outcomes(work: Work) -> Ingredients:
+    finished, failed, pending = work.outcomes
+    keys = [(partition, [task.key for task in results_of(work.on(partition))]) for partition in finished]
+    settings = work.method.model_dump(mode="json", include=set(Method.model_fields))
+    return {"the settings": digest([settings, work.rules.skipped]), "the results": digest([keys, failed, pending])}
+
+
+@Step(
+    "results",
+    "One row per generator, across its seeds.",
+    typed(Summary),
+    [scorecard, real_triggers],
+    _outcomes,
+    gathers=True,
+)
+def leaderboard(work: Work) -> Summary:
+    real, rules = real_events.get(work), checked_rules(work)
+    results = [scorecard.get(work.on(partition)) for partition in work.outcomes.finished]
+    board = ranking.leaderboard(results)
+    return Summary(
+        format=FORMAT,
+        title=work.method.title,
+        real=real_counts(real, rules, real_triggers.each(work)),
+        skipped_rules=work.rules.skipped,
+        warnings=[*real.notes.warnings, *checks.date_warnings(real, rules), *checks.key_warnings(real)],
+        leaderboard=board,
+        downstream_correlation=ranking.downstream_correlation((row.b_vr, row.auc_gap) for row in board),
+        results=results,
+        failed=[Failure(**partition._asdict(), error=error) for partition, error in work.outcomes.failed],
+        pending=[Run(**partition._asdict()) for partition in work.outcomes.pending],
+    )

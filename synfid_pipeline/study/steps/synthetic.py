@@ -1,0 +1,70 @@
+"""A generator's table, its entities and its triggers."""
+
+import numpy as np
+
+from ...assignment import numbered
+from ...engine.triggers import Triggers, run_rules
+from ...entities.kinds import NATIVE, Kind
+from ...tables.events import Events
+from .. import checks
+from ..cache import ARRAY, EVENTS, TRIGGERS
+from ..step import RULES, Step, Work
+from .real import TRIGGER_ROW, assigned_kind, assignment, checked_rules, real_events, real_size_distribution, sizes
+
+
+@Step(
+    "synthetic",
+    "One row per synthetic transaction, with the real table's types.",
+    EVENTS,
+    [real_events],
+    lambda work: {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition),
+    source="generator_inputs",
+    checks={
+        "columns_present": (
+            "Every column that a rule reads is there, and not all null.",
+            lambda work, events: checks.columns_present(events, work.rules.active),
+        ),
+        "classes_plausible": (
+            "Each class has between half and twice its real share of the rows.",
+            lambda work, events: checks.classes_plausible(real_events.get(work), events),
+        ),
+        "time_span_plausible": (
+            "The times lie in the real span, and cover about as much of it.",
+            lambda work, events: checks.time_span_plausible(real_events.get(work), events),
+        ),
+    },
+)
+def synthetic_events(work: Work) -> Events:
+    return work.inputs.synthetic(work.partition, real_events.get(work), work.cache)
+
+
+def kind_of(work: Work) -> Kind:
+    return NATIVE if synthetic_events.get(work).ids else assigned_kind(work)
+
+
+@Step(
+    "synthetic",
+    "One row per synthetic transaction: its own entity, or an assigned one.",
+    ARRAY,
+    [synthetic_events, real_size_distribution],
+    lambda work: assignment(work) | {"the seed": str(work.partition.seed)},
+    checks={
+        "sizes_match": (
+            "Entity sizes pass a KS test against the real ones, class by class.",
+            lambda work, _: checks.sizes_match(sizes(work), with_entities(work)),
+        )
+    },
+)
+def assigned_synthetic(work: Work) -> np.ndarray:
+    return kind_of(work).with_entities(synthetic_events.get(work), work.partition.seed).entity.codes
+
+
+def with_entities(work: Work) -> Events:
+    """The table as a team would use it."""
+    events, codes = synthetic_events.get(work), assigned_synthetic.get(work)
+    return events.with_ids(events.ids or numbered(codes))
+
+
+@Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, [assigned_synthetic], parts=RULES)
+def synthetic_triggers(work: Work, names: list[str]) -> list[Triggers]:
+    return run_rules(with_entities(work), checked_rules(work, names))
