@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from synfid_pipeline import trigger_table
 from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.api.triggering import alert_table
 from synfid_pipeline.assignment import assign_rows, label_of, size_distribution
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
@@ -47,6 +48,11 @@ def against_peers(name: str, frame: pd.DataFrame) -> Target:
     show([f"{name}, {len(frame):,} rows", *times], [["seconds", *(f"{own:.3f}" for own in times.values())]])
     own = times.pop("synfid")
     return f"Fastest peer over synfid, {name}", min(times.values()) / own, "at least", 5
+
+
+def alerts(name: str, frame: pd.DataFrame) -> Target:
+    times = fastest({f.__name__: partial(f, frame, columns=COLUMNS, rules=FIVE) for f in (trigger_table, alert_table)})
+    return f"Alert table over trigger table, {name}", times["alert_table"] / times["trigger_table"], "at most", 1.5
 
 
 def harder_work(usual: pd.DataFrame, larger: pd.DataFrame) -> list[Target]:
@@ -104,9 +110,9 @@ def compilation(folder: Path) -> Target:
 
 def main() -> None:
     logging.getLogger("synfid").setLevel(logging.ERROR)
-    targets = [against_peers("simulator", usual := cards())]
+    targets = [against_peers("simulator", usual := cards()), alerts("simulator", usual)]
     if RETAIL.exists():
-        targets.append(against_peers("retail lines", retail_lines()))
+        targets += [against_peers("retail lines", lines := retail_lines()), alerts("retail lines", lines)]
     larger = simulate(10 * FULL_CARDS)
     targets += [*harder_work(usual, by_role(larger)), assignment(larger)]
     with tempfile.TemporaryDirectory() as folder:

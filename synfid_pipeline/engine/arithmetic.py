@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Floats, Longs, at, helper, kernel
+from ..compiled import Floats, Ints, Longs, at, helper, kernel
 
 TOLERANCE = 1e-12
 _ROUNDING = 1e-15
@@ -15,6 +15,12 @@ COMPARISONS = {"<": 0b001, "==": 0b010, "<=": 0b011, ">": 0b100, "!=": 0b101, ">
 @helper
 def _near(a: float, b: float) -> bool:
     return (a == b) | (abs(a - b) <= TOLERANCE * min(abs(a), abs(b)))
+
+
+@helper
+def _holds(accepted: int, a: float, b: float) -> bool:
+    near = _near(a, b)
+    return (accepted & (2 * near + (not near) * (4 * (a > b) + (a < b)))) != 0
 
 
 @kernel
@@ -142,3 +148,15 @@ def peaks(values: Floats, starts: Longs, sign: float) -> Floats:
         best = max(even, odd)
         result[group] = sign * best if best > -np.inf else np.nan
     return result
+
+
+@kernel
+def rows_beyond(accepted: int, values: Floats, threshold: float, rows: Ints, starts: Longs, peaks: Floats) -> Ints:
+    """The rows whose value compares so with the threshold. A group is read only if its peak does."""
+    found, count = np.empty(len(rows) + 1, np.int32), 0
+    for group in range(len(peaks)):
+        if _holds(accepted, peaks[group], threshold):
+            for i in range(starts[group], starts[group + 1]):
+                found[at(count)] = rows[at(i)]
+                count += _holds(accepted, values[at(i)], threshold)
+    return found[:count].copy()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Floats, in_parallel
+from ..compiled import Flags, Floats, Ints, in_parallel
 from ..tables.columns import Categories, Column, Numbers
 from ..tables.events import Events
+from ..tables.ordering import row_hashes
 from . import arithmetic
 from .block import Block
-from .grouping import sort_by
-from .nodes import Node, Test, walk
+from .grouping import changes, sort_by
+from .nodes import NEIGHBOURS, Node, Test, walk
 from .rules import Rule
 
 BLOCK_ROWS = 32_768
@@ -30,46 +31,98 @@ class Triggers:
     triggered: Flags
     peak: Floats | None
     """The tested value nearest to triggering, where the rule compares one with a number."""
+    alerts: Ints | None = None
+    """If asked for, the sorted positions of the rows on which the rule is true."""
+
+    def flags(self, rows: int) -> Flags:
+        """Whether each of the table's rows alerts."""
+        assert self.alerts is not None, "run the rules with alerts=True"
+        flags = np.zeros(rows, bool)
+        flags[self.alerts] = True
+        return flags
 
     @classmethod
     def joined(cls, tables: Sequence["Triggers"]) -> "Triggers":
-        return cls.from_arrow(pa.concat_tables(table.to_arrow() for table in tables))
+        """Without alerts, as those are positions in different tables."""
+        return cls.from_arrow(pa.concat_tables(replace(table, alerts=None).to_arrow() for table in tables))
 
     def split(self, lengths: Sequence[int]) -> list["Triggers"]:
         parts = [slice(start, end) for start, end in pairwise(np.cumsum([0, *lengths]))]
         return [Triggers(self.triggered[part], None if self.peak is None else self.peak[part]) for part in parts]
 
     def to_arrow(self) -> pa.Table:
-        return pa.table({"triggered": self.triggered} | ({} if self.peak is None else {"peak": self.peak}))
+        table = pa.table({"triggered": self.triggered} | ({} if self.peak is None else {"peak": self.peak}))
+        if self.alerts is None:
+            return table
+        # The table has a row per entity, so the first row's list holds them all.
+        offsets = np.append(0, np.full(len(table), len(self.alerts))).astype(np.int32)
+        return table.append_column("alerts", pa.ListArray.from_arrays(offsets, self.alerts))
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Triggers":
-        return cls(np.asarray(table["triggered"]), np.asarray(table["peak"]) if "peak" in table.column_names else None)
+        return cls(
+            np.asarray(table["triggered"]),
+            np.asarray(table["peak"]) if "peak" in table.column_names else None,
+            np.asarray(pc.list_flatten(table["alerts"])) if "alerts" in table.column_names else None,
+        )
 
 
 def beyond(peak: Floats, op: str, threshold: float) -> Flags:
     return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.full(len(peak), threshold)) == 1
 
 
-def run_rules(events: Events, rules: Sequence[Rule]) -> list[Triggers]:
-    # Rules that differ only in their threshold share their peaks.
+@dataclass
+class _Tested:
+    """A value's peak for each entity. Rules that differ only in their threshold share one."""
+
+    peaks: Floats
+    alerts: dict[tuple[str, float], list[Ints]] = field(default_factory=dict)
+    """For each comparison, the alerting rows of each block."""
+
+
+def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) -> list[Triggers]:
     tests = [rule.test or Test(Node("not", (Node("not", (rule.when,)),)), ">", 0.0, ()) for rule in rules]
-    wanted = {_gated(test): np.empty(events.entities) for test in tests}
+    gated = [_gated(test) for test in tests]
+    wanted = {key: _Tested(np.empty(events.entities)) for key in gated}
+    for test, key in zip(tests, gated, strict=True) if alerts else ():
+        wanted[key].alerts[test.op, test.threshold] = [np.empty(0, np.int32)]
     last_use = {node: position for position, (value, _) in enumerate(wanted) for node in walk([value])}
     expiring = defaultdict(list)
     for node, position in last_use.items():
         expiring[position].append(node)
 
     def visit(block: Block, entities: slice) -> None:
-        for position, ((value, sign), peaks) in enumerate(wanted.items()):
-            peaks[entities] = arithmetic.peaks(block.numbers(value), block.starts, sign)
+        for position, ((value, sign), tested) in enumerate(wanted.items()):
+            values = block.numbers(value)
+            tested.peaks[entities] = peaks = arithmetic.peaks(values, block.starts, sign)
+            for (op, threshold), found in tested.alerts.items():
+                accepted = arithmetic.COMPARISONS[op]
+                found.append(arithmetic.rows_beyond(accepted, values, threshold, block.rows, block.starts, peaks))
             block.forget(expiring[position])
 
+    def outcome(rule: Rule, test: Test, tested: _Tested) -> Triggers:
+        rows = np.sort(np.concatenate(tested.alerts[test.op, test.threshold])) if alerts else None
+        return Triggers(beyond(tested.peaks, test.op, test.threshold), tested.peaks if rule.test else None, rows)
+
     _Sweeper(events).sweep(events.schema.roles["entity"], [value for value, _ in wanted], visit)
-    return [
-        Triggers(beyond(peaks := wanted[_gated(test)], test.op, test.threshold), peaks if rule.test else None)
-        for rule, test in zip(rules, tests, strict=True)
-    ]
+    return [outcome(rule, test, wanted[key]) for rule, test, key in zip(rules, tests, gated, strict=True)]
+
+
+def has_interchangeable_rows(events: Events, rules: Sequence[Rule]) -> bool:
+    """Whether a rule must put rows in order that it cannot tell apart. They then keep the table's order."""
+    orders = {node.span.ties for node in walk(rule.when for rule in rules) if node.span and node.op in NEIGHBOURS}
+    if not orders:
+        return False
+    first = changes(events.time)
+    tied = np.flatnonzero(~(first & np.append(first[1:], True)))
+    moment = [events.time[tied].view(np.uint64), events.entity.codes[tied].astype(np.uint64)]
+    keys = (row_hashes([*moment, *(events.column(c).take(tied).hashes() for c in ties)], len(tied)) for ties in orders)
+    return any(not changes(np.sort(own)).all() for own in keys)
+
+
+def alert_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> pd.DataFrame:
+    """A row per event, and a column per rule."""
+    return pd.DataFrame({rule.name: table.flags(len(events)) for rule, table in zip(rules, tables, strict=True)})
 
 
 def trigger_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> pd.DataFrame:

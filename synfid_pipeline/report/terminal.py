@@ -11,7 +11,7 @@ from rich.table import Table
 from ..metrics.layers import TITLES
 from ..metrics.noise import NO_RATIO
 from ..results.diagnosis import RuleDiagnosis
-from ..results.summary import RealCounts, Summary
+from ..results.summary import Summary
 from . import tables, wording
 
 
@@ -91,20 +91,6 @@ def show_details(summary: Summary) -> None:
 def show_skipped(skipped: dict[str, str]) -> None:
     for name, reason in skipped.items():
         say(f"Skipped {name}: {reason}", "dim")
-
-
-def show_triggers(real: RealCounts) -> None:
-    scopes = real.scopes
-    say(f"{real.rows:,} rows, {scopes['all'].entities:,} entities. Entities that trigger each rule:")
-    heads = ["Rule", *(scope if scope == "all" else f"class {scope}" for scope in scopes)]
-    rows = (
-        [
-            name,
-            *(f"{(n := own.triggered[name]):,} ({wording.percent(n / own.entities)})" for own in scopes.values()),
-        ]
-        for name in scopes["all"].triggered
-    )
-    table(heads, rows, numbers=range(1, len(heads)))
 
 
 def show_diagnosis(title: str, diagnosis: RuleDiagnosis) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from synfid_pipeline import compiled, trigger_table
 from synfid_pipeline.api.arguments import rules_of
+from synfid_pipeline.api.triggering import alert_table
 from synfid_pipeline.engine import triggers
 from synfid_pipeline.engine.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS
 from synfid_pipeline.generators.simulator import ROLES, simulate
@@ -102,7 +103,7 @@ def test_every_rows_value_is_the_oracles(head, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_rules_trigger_the_oracles_entities(seed):
+def test_random_rules_alert_on_the_oracles_rows_and_entities(seed):
     draw, ties = random.Random(seed), seed % 3 > 0
     rows, rules = table(draw, ties=ties), []
     for i in range(10):
@@ -111,8 +112,11 @@ def test_random_rules_trigger_the_oracles_entities(seed):
         if any(head in rule["when"] for head in ("count(", "sum(", "max(")):
             options["where"] = draw.choice(CONDITIONS)
         rules.append(rule | {key: own for key, own in options.items() if draw.random() < 0.4})
-    found = trigger_table(pd.DataFrame(draw.sample(rows, len(rows))), columns=COLUMNS, rules=rules, time_unit="s")
+    shuffled = pd.DataFrame(rows).sample(frac=1, random_state=seed)
+    found = trigger_table(shuffled, columns=COLUMNS, rules=rules, time_unit="s")
+    alerts = alert_table(shuffled, columns=COLUMNS, rules=rules, time_unit="s").sort_index()
     for rule in rules:
+        assert alerts[rule["name"]].tolist() == [bool(value) for value in Oracle(rows, rule).values()], rule
         assert set(found.index[found[rule["name"]]]) == Oracle(rows, rule).triggered(), rule
 
 
