@@ -2,8 +2,11 @@
 
 import re
 from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from ..errors import suggest
 
 TimeUnit = Literal["s", "ms", "us", "ns", "d"]
 Mode = Literal["consecutive", "shuffled"]
@@ -17,9 +20,16 @@ def _safe_name(name: str) -> str:
     return name
 
 
+def _known_zone(zone: str) -> str:
+    if zone != "UTC" and zone not in (zones := available_timezones()):
+        raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(zones))}")
+    return zone
+
+
 def as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | int) else given
 
 
 Name = Annotated[str, AfterValidator(_safe_name)]
+Zone = Annotated[str, AfterValidator(_known_zone)]
 Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
-from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
 
 from ..documents import Model, read_document, validate
 from ..errors import MAX_PARTITIONS, InputError, suggest
-from .fields import Name, Texts
+from .fields import Name, Texts, Zone
 from .method import Method, Partition
 from .sources import FileOrPath, Generator
 
@@ -18,7 +17,7 @@ from .sources import FileOrPath, Generator
 class Schedule(Model):
     cron: str = "0 2 * * *"
     """Five cron fields: minute, hour, day, month, weekday."""
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     """An IANA time zone, such as Europe/London."""
 
     @field_validator("cron")
@@ -27,13 +26,6 @@ class Schedule(Model):
         if len(cron.split()) != 5 and not cron.startswith("@"):
             raise ValueError(f"{cron!r} is not a cron schedule: it takes five fields, as in '0 2 * * *'")
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in (zones := available_timezones()):
-            raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(zones))}")
-        return zone
 
 
 class Sensor(Model):

@@ -3,7 +3,7 @@
 from pydantic import field_validator
 
 from ..documents import Model
-from .fields import TimeUnit
+from .fields import TimeUnit, Zone
 
 
 class Reading(Model):
@@ -11,6 +11,8 @@ class Reading(Model):
     """role: column. entity and time are required; any other role name is allowed."""
     time_unit: TimeUnit | None = None
     """The unit of a numeric time column. Seconds unless given."""
+    timezone: Zone = "UTC"
+    """The zone of the calendar, and of times written without one, such as Europe/London."""
 
     @field_validator("columns")
     @classmethod

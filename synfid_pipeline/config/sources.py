@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from ..documents import Model
-from .fields import Texts, TimeUnit
+from .fields import Mode, Texts, TimeUnit
 
 ReferenceName = Literal["real_rows", "independent_columns", "row_bootstrap", "entity_bootstrap", "gaussian_copula"]
 
@@ -50,12 +50,23 @@ class ReadOptions(ValueOptions):
 class File(ReadOptions):
     path: Annotated[str, Field(min_length=1)]
     """A file or a Parquet folder. In a generator's path, {seed} stands for the seed."""
+    asset: Texts | None = None
+    """The key of your own Dagster asset that produces this table."""
 
     def for_seed(self, seed: int) -> Self:
         return self.model_copy(update={"path": self.path.replace("{seed}", str(seed))})
 
 
-class Command(ValueOptions):
+class Generated(Model):
+    assignment: Mode | None = None
+    """How this generator's rows get pseudo-entities, where it differs from the project's."""
+
+
+class GeneratedFile(Generated, File):
+    """A generator's table, written beforehand."""
+
+
+class Command(Generated, ValueOptions):
     command: Annotated[list[str], Field(min_length=1)]
     """The program and its arguments, run without a shell. {real}, {output} and {seed} are filled in."""
     inputs: Texts = []
@@ -64,28 +75,30 @@ class Command(ValueOptions):
     """The time limit, in seconds."""
     nightly: bool = False
     """Run the command again on every scheduled run, even if nothing changed."""
+    asset: Texts | None = None
+    """The key of your own Dagster asset that produces the command's inputs."""
 
 
-class Reference(Model):
+class Reference(Generated):
     reference: ReferenceName
     """A built-in generator that places the other scores."""
 
 
 def _generator_kind(given: Any) -> str:
-    known = [*Command.model_fields, *Reference.model_fields, *File.model_fields]
+    known = [*Command.model_fields, *Reference.model_fields, *GeneratedFile.model_fields]
     keys = (
         [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
     )
     if "path" in keys:
         return "<file>"
-    if any(key in Command.model_fields.keys() - File.model_fields.keys() for key in keys):
+    if any(key in Command.model_fields.keys() - GeneratedFile.model_fields.keys() for key in keys):
         return "<command>"
     return "<reference>" if "reference" in keys else "<file>"
 
 
 FileOrPath = Annotated[File, BeforeValidator(_as_file, json_schema_input_type=File | str)]
 Generator = Annotated[
-    Annotated[FileOrPath, Tag("<file>")]
+    Annotated[GeneratedFile, BeforeValidator(_as_file, json_schema_input_type=GeneratedFile | str), Tag("<file>")]
     | Annotated[Command, Tag("<command>")]
     | Annotated[Reference, Tag("<reference>")],
     Discriminator(_generator_kind),

@@ -137,7 +137,8 @@ class _Reader:
         self.warnings += [warning for _, _, warnings in read for warning in warnings]
         ids = columns.pop(entity).categories if with_ids else None
         origin = np.arange(rows, dtype=np.int32)
-        events = Events(Schema(self.reading.columns, found, times.dated), times.values, ids, columns, origin=origin)
+        schema = Schema(self.reading.columns, found, times.dated, self.reading.timezone)
+        events = Events(schema, times.values, ids, columns, origin=origin)
         unusable = times.values == NO_TIME
         if ids:
             unusable |= ids.nulls()

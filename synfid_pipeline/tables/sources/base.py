@@ -44,7 +44,7 @@ class Source:
 
     def describe(self) -> object:
         """All but the content that decides what is read."""
-        return type(self).__name__, self.options.model_dump(exclude={"path"})
+        return type(self).__name__, self.options.model_dump(include=set(ReadOptions.model_fields))
 
     @cached_property
     def _columns(self) -> Columns:
