@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -34,6 +34,10 @@ class RuleText(Model):
     """Which rows the aggregates count."""
     when: str
     """The condition, tested at every row."""
+    action: Annotated[str, Field(min_length=1, max_length=40)] | None = None
+    """What an alert leads to, such as block or review. Alert volume is also given per action."""
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+    """The relative difference that the decision accepts for this rule, in place of the config's."""
 
 
 class RuleFile(Model):
