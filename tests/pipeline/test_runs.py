@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -16,7 +17,15 @@ from synfid_pipeline.study.store import digest
 from tests.support import RULES, SYNFID, cards, until
 
 A = Partition("a", 42)
-KILL_THE_RUN = "import psutil; psutil.Process().parent().parent().kill()"
+KILL_THE_RUN = """
+import sys, psutil
+guard, worker, server, test = psutil.Process().parents()[:4]
+assert any(part.endswith("guard.py") for part in guard.cmdline()), "the parent is not synfid's guard"
+assert "multiprocessing.forkserver" in " ".join(worker.cmdline()), "the run is not in a worker"
+assert (worker.cmdline(), test.pid) == (server.cmdline(), int(sys.argv[1])), "the worker is not this test's"
+worker.kill()
+"""
+"""A generator that kills the worker which runs it, but only one that the process in its argument started."""
 
 
 def materialize(project, instance, partition=A):
@@ -62,7 +71,7 @@ def test_failed_partitions_stop_no_other_and_never_show_an_old_result(project, s
     assert synfid("run", "--config", project.config, "--generator", "a").status == 0
     assert project.summary["pending"] == [{"generator": "b", "seed": 42}]
     cards(seed=1).drop(columns="time").to_parquet(project.path / "a.parquet")
-    crash = {"command": [sys.executable, "-c", KILL_THE_RUN]}
+    crash = {"command": [sys.executable, "-c", KILL_THE_RUN, str(os.getpid())]}
     project.set(generators=project.get("generators") | {"aa": crash}, max_concurrent_runs=1)
     outcome = synfid("run", "--config", project.config, "--json")
     errors = {own["generator"]: own["error"] for own in outcome.json["failed"]}
