@@ -47,9 +47,8 @@ def cards(count=120, seed=0, *, ids=True):
 def events(table, **roles):
     """From a DataFrame or a dict of lists, whose columns are named by role unless `roles` says otherwise."""
     frame = pd.DataFrame(table)
-    return load_real(
-        source_of(frame, "table", None), Reading(columns={name: name for name in frame} | roles, time_unit="s")
-    )
+    columns = {name: name for name in frame if name not in roles.values()} | roles
+    return load_real(source_of(frame, "table", None), Reading(columns=columns, time_unit="s"))
 
 
 def retail_config():
