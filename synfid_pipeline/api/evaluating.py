@@ -6,6 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from pydantic import BaseModel
+
+from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..documents import validate
 from ..report.content import Content
@@ -17,6 +21,8 @@ from ..study.steps.report import report_content
 from ..study.store import Memory, write_atomically
 from .arguments import Rules, rules_of, source_of
 
+TABLE_KEYS = {"path", "data", "url"}
+
 
 class Evaluation:
     """What `evaluate` returns. In a notebook it shows the report."""
@@ -25,8 +31,20 @@ class Evaluation:
         self._content = content
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary, as in summary.json, with one entry in `results`."""
+        """The summary, as in summary.json, with an entry in `results` for each table."""
         return self._content.summary.to_json()
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per generator, scope and rule: the rule's status, its measures, and its scores."""
+        return pd.DataFrame(
+            {"generator": result.generator, "scope": scope, "rule": name}
+            | {"decision": result.decision.verdict, "status": result.decision.rules[name]}
+            | {f"{measure}_{part}": value for measure, own in rule.measures.items() for part, value in own}
+            | rule.model_dump(exclude={"measures"})
+            for result in self._content.summary.results
+            for scope, scores in result.scopes.items()
+            for name, rule in scores.rules.items()
+        )
 
     def write_report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report as one HTML file."""
@@ -55,20 +73,43 @@ def evaluate(
     assignment: str = "consecutive",
     time_unit: str | None = None,
     layers: Iterable[str] = LAYER_NAMES,
+    tolerance: float = 0.2,
+    segments: str | Iterable[str] = (),
+    holdout: Any = None,
+    gates: Mapping[str, Any] | None = None,
 ) -> Evaluation:
-    """Compare a synthetic table with the real one.
+    """Compare a synthetic table, or a dict of them by name, with the real one.
 
     Each table is a path or a pandas, Arrow or Polars table. `columns` maps roles to column names,
     and needs `entity` and `time`. `rules` is a pack, a file, a folder, a rule as a dict, or a list
-    of those. `layers` are those to compute beside the rules. Bad input raises `InputError`.
+    of those. `layers` are those to compute beside the rules. The other keywords are as in
+    the config. Bad input raises `InputError`.
     """
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
-    given = {"columns": columns, "time_unit": time_unit, "assignment": assignment, "seeds": [seed], "layers": wanted}
-    method = validate(Method, given, "evaluate")
+    given: dict[str, Any] = {
+        "columns": columns,
+        "time_unit": time_unit,
+        "assignment": assignment,
+        "seeds": [seed],
+        "layers": wanted,
+    }
+    given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
+    method = validate(Method, given | {"gates": gates}, "evaluate")
     rule_set, time = rules_of(rules, method.columns), method.columns["time"]
-    others = {"synthetic": source_of(synthetic, "the synthetic table", time)}
-    tables = Tables(method, source_of(real, "the real table", time), others)
-    work = Work(
-        method, rule_set, tables, Cache(Memory(), ""), outcomes=Outcomes([Partition("synthetic", method.seeds[0])])
-    )
-    return Evaluation(report_content(work))
+    others = {name: source_of(table, what, time) for name, what, table in _named(synthetic)}
+    unseen = None if holdout is None else source_of(holdout, "the holdout", time)
+    tables = Tables(method, source_of(real, "the real table", time), others, unseen)
+    outcomes = Outcomes([Partition(name, method.seeds[0]) for name in others])
+    return Evaluation(report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)))
+
+
+class _Generator(BaseModel):
+    name: Name
+
+
+def _named(synthetic: Any) -> list[tuple[str, str, Any]]:
+    """Each table, with its name and what messages call it. A dict that says where a table is, is one table."""
+    if not isinstance(synthetic, Mapping) or not synthetic or TABLE_KEYS & synthetic.keys():
+        return [("synthetic", "the synthetic table", synthetic)]
+    names = [validate(_Generator, {"name": name}, f"the table {name!r}").name for name in synthetic]
+    return [(name, f"the table {name!r}", synthetic[name]) for name in names]

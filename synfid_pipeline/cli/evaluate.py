@@ -1,10 +1,11 @@
 """`synfid evaluate`."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
-from ..api.evaluating import evaluate
+from ..api.evaluating import TABLE_KEYS, evaluate
 from ..config.fields import Mode
 from ..config.method import LAYER_NAMES
 from ..errors import InputError
@@ -16,7 +17,7 @@ from .console import note, print_json, working
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("real", metavar="REAL")
-    parser.add_argument("synthetic", metavar="SYNTHETIC")
+    parser.add_argument("synthetic", nargs="+", metavar="SYNTHETIC", help="several are named after their files")
     parser.add_argument(
         "--rules", action="extend", nargs="+", metavar="R", help="packs, files or folders; default: standard"
     )
@@ -24,6 +25,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--assignment", choices=get_args(Mode), default="consecutive")
     parser.add_argument(
         "--layers", nargs="*", choices=LAYER_NAMES, default=LAYER_NAMES, help="beside the rules; default: all"
+    )
+    parser.add_argument("--tolerance", type=float, default=0.2, help="in a rule's measures; default: 0.2")
+    parser.add_argument("--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="more scopes")
+    parser.add_argument("--holdout", metavar="TABLE", help="real entities that no generator saw; read as REAL is")
+    parser.add_argument(
+        "--gates",
+        "--gate",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="exit 1 unless it holds: decision=fit, rules=A,B, dr_adjusted=3 or classes.1.dr_adjusted=3",
     )
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
     options.add_json(parser)
@@ -33,27 +46,58 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Compare one synthetic table with the real one, with no project and no Dagster."""
+    """Compare synthetic tables with the real one, with no project and no Dagster."""
     rules = arguments.rules or ["standard"]
     if arguments.report and arguments.report.resolve() in [
-        Path(p).resolve() for p in (arguments.real, arguments.synthetic, *rules)
+        Path(p).resolve() for p in (arguments.real, *arguments.synthetic, arguments.holdout or "", *rules)
     ]:
         raise InputError(f"the report would overwrite the input {arguments.report}")
     with working("Reading the tables"):
         result = evaluate(
             options.table(arguments, arguments.real),
-            options.table(arguments, arguments.synthetic, "synthetic_"),
+            {name: options.table(arguments, path, "synthetic_") for name, path in _named(arguments.synthetic)},
             rules=rules,
             seed=arguments.seed,
             assignment=arguments.assignment,
             layers=arguments.layers,
+            tolerance=arguments.tolerance,
+            segments=arguments.segments,
+            holdout=arguments.holdout and options.table(arguments, arguments.holdout),
+            gates=_gates(arguments.gates),
             **options.settings(arguments),
         )
         if arguments.report:
             note(f"Report: {result.write_report(arguments.report)}")
+    summary = Summary.model_validate(result.to_dict())
     if arguments.json:
         print_json(result.to_dict())
     else:
-        terminal.show_details(summary := Summary.model_validate(result.to_dict()))
         terminal.show_summary(summary)
-    return 0
+        if len(summary.results) == 1:
+            terminal.show_details(summary)
+    return int(any(own.failed_gates for own in summary.results))
+
+
+def _named(paths: list[str]) -> list[tuple[str, str]]:
+    if len(paths) == 1:
+        return [("synthetic", paths[0])]
+    names = [re.sub(r"\W", "_", Path(path).name.partition(".")[0])[:70] for path in paths]
+    if len(set(names)) < len(names) or not all(names) or TABLE_KEYS & set(names):
+        names = [f"{position}_{name}" for position, name in enumerate(names, 1)]
+    return list(zip(names, paths, strict=True))
+
+
+def _gates(given: list[str]) -> dict[str, Any]:
+    gates: dict[str, Any] = {}
+    for text in given:
+        key, _, value = text.rpartition("=")
+        if not key or not value:
+            raise InputError(f"--gates: {text!r} is not of the form KEY=VALUE, such as decision=fit")
+        if key == "rules":
+            gates.setdefault(key, []).extend(value.split(","))
+        elif key.partition(".")[0] == "classes":
+            name, _, limit = key.removeprefix("classes.").rpartition(".")
+            gates.setdefault("classes", {}).setdefault(name, {})[limit] = value
+        else:
+            gates[key] = value
+    return gates

@@ -5,13 +5,12 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..documents import Model
-from ..errors import suggest
-from .fields import Mode, Seed, as_list
+from .fields import Mode, Seed, Texts, as_list
+from .gates import Gates
 from .reading import Reading
 
 LayerName = Literal["P1", "P2", "P3", "time", "columns", "downstream", "copying"]
 LAYER_NAMES: tuple[LayerName, ...] = get_args(LayerName)
-GATES = ("b_vr", "dr", "dr_adjusted", "P4", *LAYER_NAMES)
 
 
 class Baseline(Model):
@@ -28,8 +27,11 @@ class Method(Reading):
     baseline: Baseline = Baseline()
     layers: dict[LayerName, bool] = {}
     """Set a layer to false to turn it off."""
-    gates: dict[str, Annotated[float, Field(ge=0)]] = {}
-    """Upper limits on b_vr, dr, dr_adjusted, or a layer's adjusted ratio."""
+    tolerance: Annotated[float, Field(ge=0)] = 0.2
+    """The relative difference in a rule's measures that the team can live with."""
+    segments: Annotated[Texts, Field(max_length=5)] = []
+    """Columns whose ten commonest values are each judged as a scope."""
+    gates: Gates = Gates()
     title: str = ""
     """What the report and the leaderboard call this data."""
     seeds: Annotated[
@@ -47,9 +49,7 @@ class Method(Reading):
 
     @model_validator(mode="after")
     def _known_gates(self) -> Self:
-        for gate in self.gates:
-            if gate not in GATES:
-                raise ValueError(f"gates: unknown key {gate!r}. {suggest(gate, GATES)}")
+        for gate in self.gates.limits:
             if gate in LAYER_NAMES and gate not in self.active_layers:
                 raise ValueError(f"gates: the layer {gate!r} is turned off")
         return self

@@ -64,6 +64,8 @@ REFERENCES: dict[str, Callable[[Events, Random], Events]] = {
     generator.__name__: generator
     for generator in (real_rows, independent_columns, row_bootstrap, entity_bootstrap, gaussian_copula)
 }
+YARDSTICKS = {generator.__name__ for generator in (real_rows, row_bootstrap, entity_bootstrap)}
+"""Their rows are real ones, so they show what a score can be, and are no candidates."""
 
 
 def generate(name: str, real: Events, seed: int) -> Events:

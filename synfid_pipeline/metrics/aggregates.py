@@ -1,14 +1,11 @@
 """P1: how totals, gaps and activity are distributed over entities."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..compiled import Floats
 from ..engine.grouping import changes
 from ..tables.times import DAY
-from .distances import log_slices
-from .metric import Layer, Metric, Setup
+from .metric import Layer, Setup, over_entities
 from .view import View
 
 
@@ -43,18 +40,13 @@ def lifetime(view: View) -> Floats:
     return view.total(view.gaps)
 
 
-def over_entities(value: Callable[[View], Floats], needs: tuple[str, ...] = (), name: str = "") -> Metric:
-    """The Wasserstein distance between the logarithms of a value per entity."""
-    return Metric(name or value.__name__, lambda view: log_slices(value(view)), needs=needs)
-
-
 METRICS = [
-    over_entities(total_amount, ("amount",)),
-    over_entities(mean_amount, ("amount",)),
-    over_entities(mean_gap),
-    over_entities(gap_variance),
-    over_entities(active_days),
-    over_entities(rows_per_active_day),
-    over_entities(lifetime),
+    over_entities("total_amount", "an entity's total amount", total_amount, needs=("amount",)),
+    over_entities("mean_amount", "an entity's mean amount", mean_amount, needs=("amount",)),
+    over_entities("mean_gap", "the mean time between an entity's rows", mean_gap, unit="seconds"),
+    over_entities("gap_variance", "the variance of the time between an entity's rows", gap_variance, unit="s²"),
+    over_entities("active_days", "the number of days on which an entity is active", active_days),
+    over_entities("rows_per_active_day", "an entity's number of rows per active day", rows_per_active_day),
+    over_entities("lifetime", "the time from an entity's first row to its last", lifetime, unit="seconds"),
 ]
 LAYER = Layer("Entity aggregates", lambda real, _: Setup(METRICS, real))

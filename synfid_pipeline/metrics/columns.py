@@ -15,12 +15,20 @@ from .view import View
 MOST_LEVELS = 256
 
 
-def robust_scale(real: Floats) -> Callable[[Floats], Floats]:
-    """asinh((x - median) / spread): linear among the usual values, logarithmic in the tails."""
-    known = real[~np.isnan(real)]
-    low, centre, high = np.percentile(known, [25, 50, 75]) if len(known) else (0, 0, 0)
-    spread = high - low or (known.std() if len(known) else 0) or 1
-    return lambda values: np.arcsinh((values - centre) / spread)
+class RobustScale:
+    """asinh((x - median) / spread): linear among the usual real values, logarithmic in the tails."""
+
+    def __init__(self, real: Floats) -> None:
+        known = real[~np.isnan(real)]
+        low, centre, high = np.percentile(known, [25, 50, 75]) if len(known) else (0, 0, 0)
+        self.centre = float(centre)
+        self.spread = high - low or (known.std() if len(known) else 0) or 1
+
+    def __call__(self, column: Column) -> Floats:
+        return np.asarray(np.arcsinh((column.values - self.centre) / self.spread))
+
+    def undone(self, scaled: Floats) -> Floats:
+        return np.asarray(self.centre + self.spread * np.sinh(scaled))
 
 
 def level_shares(column: Categories, real: Categories) -> Floats:
@@ -59,41 +67,42 @@ def unseen_categories(view: View, reference: View) -> Floats:
     return np.array(unseen)
 
 
-def _as_number(real: Column) -> Callable[[Column], Floats]:
+def _is_commonest(real: Categories) -> Callable[[Column], Floats]:
     """A category enters correlations as whether it has its commonest real value."""
-    if isinstance(real, Categories):
-        commonest = real.text.take(np.argsort(-real.counts(), kind="stable")[:1])
-        return lambda column: (column.categories.positions_in(commonest) == 0).astype(float)
-    scale = robust_scale(real.values)
-    return lambda column: scale(column.values)
+    commonest = real.text.take(np.argsort(-real.counts(), kind="stable")[:1])
+    return lambda column: (column.categories.positions_in(commonest) == 0).astype(float)
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
     if not real.columns:
         raise NotApplicable("the table has no columns beside the entity and the time")
-    as_number = {name: _as_number(column) for name, column in real.columns.items()}
+    scales = {name: RobustScale(own.values) for name, own in real.columns.items() if not isinstance(own, Categories)}
 
-    def numbers(view: View, name: str) -> Floats:
-        return view.once(("scaled", name), lambda: as_number[name](view.events.columns[name]))
+    def reader(name: str) -> Callable[[View], Floats]:
+        as_number = scales.get(name) or _is_commonest(real.columns[name].categories)
+        return lambda view: as_number(view.events.columns[name])
+
+    numbers = {name: reader(name) for name in real.columns}
 
     def marginal(name: str, own: Column) -> Metric:
+        names = f"column:{name}", f"the column {name!r}"
         if isinstance(own, Categories):
             return Metric(
-                f"column:{name}",
-                lambda v: level_shares(v.events.columns[name].categories, own),
-                jensen_shannon,
-                root_n=False,
+                *names, lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon, root_n=False
             )
-        return Metric(f"column:{name}", lambda view: slices(numbers(view, name)))
+        natural = None if real.schema.kinds[name] == "time" else scales[name].undone
+        return Metric(*names, lambda view: slices(view.per_row(numbers[name])), natural=natural)
+
+    def correlated(view: View) -> Floats:
+        return correlations(np.array([view.per_row(own) for own in numbers.values()]))
 
     metrics = [marginal(name, column) for name, column in real.columns.items()]
-    metrics.append(Metric("null_shares", null_shares))
+    metrics.append(Metric("null_shares", "the columns' share of nulls", null_shares, natural=None))
     if len(real.columns) > 1:
-        metrics.append(
-            Metric("correlations", lambda v: correlations(np.array([numbers(v, name) for name in as_number])))
-        )
+        metrics.append(Metric("correlations", "the correlation between columns", correlated, natural=None))
     if "category" in real.schema.kinds.values():
-        metrics.append(Metric("unseen_categories", unseen_categories, two_sample=True))
+        about = "the categorical values are not in the real table"
+        metrics.append(Metric("unseen_categories", about, unseen_categories, two_sample=True))
     return Setup(metrics, real)
 
 

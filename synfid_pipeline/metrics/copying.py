@@ -47,7 +47,9 @@ def copied_runs(view: View, reference: View) -> Floats:
 
 
 METRICS = [
-    Metric("copied_rows", copied_rows, two_sample=True, by_chance=True),
-    Metric("copied_runs", copied_runs, two_sample=True, by_chance=True),
+    Metric("copied_rows", "the rows are exact copies of real ones", copied_rows, two_sample=True, by_chance=True),
+    Metric(
+        "copied_runs", "the runs of three rows repeat a real run's values", copied_runs, two_sample=True, by_chance=True
+    ),
 ]
 LAYER = Layer("Copying", lambda real, _: Setup(METRICS, real), by_entity=False, shared_columns=True)

@@ -29,9 +29,17 @@ def slices(values: Any, count: int = SLICES) -> Floats:
     return np.asarray(values[0] + np.diff(below) * count / len(values))
 
 
+def signed_log(values: Any) -> Any:
+    """sign(x) ln(1 + |x|), on which one huge entity does not decide a distance."""
+    return np.sign(values) * np.log1p(np.abs(values))
+
+
+def signed_exp(values: Any) -> Any:
+    return np.sign(values) * np.expm1(np.abs(values))
+
+
 def log_slices(values: Any) -> Floats:
-    """`slices` of sign(x) ln(1 + |x|), on which one huge entity does not decide the distance."""
-    return slices(np.sign(values) * np.log1p(np.abs(values)))
+    return slices(signed_log(values))
 
 
 def shares(codes: Any, count: int) -> Floats:

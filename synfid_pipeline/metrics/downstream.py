@@ -20,7 +20,14 @@ from .metric import Layer, Metric, NotApplicable, Setup
 MOST_ROWS = 60_000
 """Per real part. The resamples fit dozens of models."""
 FEWEST_POSITIVES = 10
-SCORES = ("auc", "average_precision", "precision", "recall", "auc_trained_on_it", "average_precision_trained_on_it")
+SCORES = {
+    "auc": "the AUC on this table of a model trained on real entities",
+    "average_precision": "the average precision on this table of a model trained on real entities",
+    "precision": "the precision on this table of a model trained on real entities",
+    "recall": "the recall on this table of a model trained on real entities",
+    "auc_trained_on_it": "the AUC on real entities of a model trained on this table",
+    "average_precision_trained_on_it": "the average precision on real entities of a model trained on this table",
+}
 
 
 def window_features(rules: Sequence[Rule], roles: dict[str, str]) -> list[Node]:
@@ -125,6 +132,7 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
         """A few large entities decide these scores, so their noise hardly falls with size."""
         return Metric(
             name,
+            SCORES[name],
             lambda v: scalar(v.once("scores", lambda: models.scores(v.events))[name]),
             equal_size=True,
             root_n=False,

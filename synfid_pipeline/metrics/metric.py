@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..compiled import Floats
 from ..engine.nodes import Node
 from ..engine.rules import Rule
 from ..tables.events import Events
-from .distances import Distance, mean_difference
+from .distances import Distance, mean_difference, signed_exp, signed_log, slices
 from .view import View
 
 
@@ -17,6 +19,8 @@ class Metric:
     """Smaller gaps are better for every metric, and 0 is the least."""
 
     name: str
+    about: str
+    """What it measures, as the subject of a sentence or, if `two_sample`, to follow "3% of"."""
     measure: Callable[..., Floats]
     """A view's profile."""
     distance: Distance = mean_difference
@@ -34,6 +38,24 @@ class Metric:
     """It depends on how many entities made the rows."""
     estimated: Callable[[View], bool] | None = None
     """Whether the profile of this view rests on a sample."""
+    natural: Callable[[Floats], Floats] | None = np.asarray
+    """From the profile's scale to the `unit`; None where its figures would tell a reader nothing."""
+    unit: str = ""
+    sample: Callable[[View], Floats] | None = None
+    """The independent values, one per entity, whose distribution the profile is."""
+
+
+def over_entities(name: str, about: str, value: Callable[[View], Floats], *, logs: bool = True, **more: Any) -> Metric:
+    """The Wasserstein distance between the distributions of a value that each entity has by itself."""
+
+    def scaled(view: View) -> Floats:
+        return signed_log(value(view)) if logs else value(view)
+
+    def sample(view: View) -> Floats:
+        return view.per_entity(scaled)
+
+    natural = signed_exp if logs else np.asarray
+    return Metric(name, about, lambda view: slices(sample(view)), natural=natural, sample=sample, **more)
 
 
 class NotApplicable(Exception):

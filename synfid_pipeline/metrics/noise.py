@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from ..assignment import seeded
 from ..compiled import Flags, Floats
@@ -67,20 +67,34 @@ def noise_factor(sizes: Sizes, *, equal_size: bool, root_n: bool = True) -> floa
     return float(np.sqrt(variance if root_n else max(1, variance)))
 
 
-def noise_band(pairs: Any, distance: Distance, *, factor: float, tests: int, floor: float = 0) -> float:
-    """The gap that a faithful table stays under, allowing for `tests` metrics being looked at together.
+class Null(NamedTuple):
+    """The gaps that a faithful table gives. Their roots are close to normal, and give a prediction bound."""
 
-    Only the scatter of the resamples is scaled by `factor`; what the parts differ by on average
-    does not shrink with size. The roots of the gaps are close to normal, and give a prediction bound.
-    """
-    pairs = pairs[~np.isnan(pairs).any(axis=(1, 2))] if len(pairs) else pairs
-    if (count := len(pairs)) < 5:
-        return np.nan
-    centre = pairs.mean(axis=0)
-    scaled = centre + factor * (pairs - centre)
-    roots = np.sqrt(distance(scaled[:, 0], scaled[:, 1]))
-    margin = stdtrit(count - 1, 1 - FALSE_ALARMS / tests) * roots.std(ddof=1) * np.sqrt(1 + 1 / count)
-    return float(max((roots.mean() + margin) ** 2, floor, _NEGLIGIBLE))
+    mean: float
+    deviation: float
+    freedom: int
+
+    @classmethod
+    def of(cls, pairs: Any, distance: Distance, factor: float) -> "Null":
+        """Only the resamples' scatter is scaled by `factor`: what the parts differ by on average does not shrink."""
+        pairs = pairs[~np.isnan(pairs).any(axis=(1, 2))] if len(pairs) else pairs
+        if (count := len(pairs)) < 5:
+            return cls(np.nan, np.nan, 1)
+        centre = pairs.mean(axis=0)
+        scaled = centre + factor * (pairs - centre)
+        roots = np.sqrt(distance(scaled[:, 0], scaled[:, 1]))
+        return cls(roots.mean(), roots.std(ddof=1) * np.sqrt(1 + 1 / count), count - 1)
+
+    def band(self, *, tests: float, floor: float = 0) -> float:
+        """The gap that a faithful table stays under, allowing for `tests` metrics being looked at together."""
+        margin = stdtrit(self.freedom, 1 - FALSE_ALARMS / tests) * self.deviation
+        return float(max((self.mean + margin) ** 2, floor, _NEGLIGIBLE))
+
+    def chance(self, gap: float, *, tests: float) -> float:
+        """How often a faithful table gives such a gap in any of the `tests`."""
+        if not self.deviation > 0 or np.isnan(gap):
+            return 0
+        return float(tests * stdtr(self.freedom, (self.mean - np.sqrt(gap)) / self.deviation))
 
 
 def verdict_of(gap: float, band: float, *, fewest: int, widest: float = np.inf) -> Verdict:

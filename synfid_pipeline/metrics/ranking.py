@@ -1,11 +1,12 @@
 """The leaderboard: generators across seeds."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ..results.decision import Decision, Measures
 from ..results.scores import Verdict
 from ..results.summary import Correlation, LayerStanding, Scorecard, Standing
 from ..tables.events import ALL
@@ -29,28 +30,35 @@ def indistinguishable(one: Sequence[float], other: Sequence[float]) -> bool:
         return bool(abs(np.mean(one) - np.mean(other)) <= 1 or ttest_ind(one, other, equal_var=False).pvalue >= 0.05)
 
 
-def leaderboard(results: Sequence[Scorecard]) -> list[Standing]:
-    """Native generators and then assigned ones, each by adjusted DR."""
-    groups = defaultdict(list)
-    for result in results:
-        groups[result.entities, result.generator].append(result)
-    # Within a kind the baseline is shared, so the gap ranks as the ratio does, and is always defined.
-    rows = sorted(map(_standing, groups.values()), key=lambda r: (r.entities != "native", r.adjusted_gap, r.generator))
+def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
+    """Native generators and then assigned ones, each by adjusted DR; and after them all, those that copy."""
+
+    def score(row: Standing) -> tuple[bool, float]:
+        # Within a kind the baseline is shared, so the gap ranks as the ratio does, and is always defined.
+        return row.decision.copies, row.adjusted_gap or 0
+
+    rows = sorted(rows, key=lambda row: (row.decision.copies, row.entities != "native", score(row), row.generator))
 
     def placed(row: Standing) -> Standing:
         peers = [other for other in rows if other.entities == row.entities and other is not row]
-        rank = 1 + sum((other.adjusted_gap or 0) < (row.adjusted_gap or 0) for other in peers)
-        tied = [o.generator for o in peers if row.by_seed and o.by_seed and indistinguishable(row.by_seed, o.by_seed)]
+        vacant = row.decision.copies and all(other.decision.copies for other in peers)
+        rank = 1 + vacant + sum(score(other) < score(row) for other in peers)
+        alike = (o for o in peers if row.by_seed and o.by_seed and o.decision.copies == row.decision.copies)
+        tied = [other.generator for other in alike if indistinguishable(row.by_seed, other.by_seed)]
         return row.model_copy(update={"rank": rank, "tied_with": tied})
 
     return [placed(row) for row in rows]
 
 
-def _standing(results: Sequence[Scorecard]) -> Standing:
+def standing(results: Sequence[Scorecard], decision: Decision, measures: Measures, *, yardstick: bool) -> Standing:
+    """One generator over its seeds, not yet ranked."""
     scopes, metrics = [r.scopes[ALL] for r in results], [metric for result in results for metric in result.metrics]
     ratios = [scope.dr_adjusted for scope in scopes if scope.dr_adjusted is not None]
     return Standing(
         generator=results[0].generator,
+        decision=decision,
+        measures=measures,
+        yardstick=yardstick,
         entities=results[0].entities,
         seeds=[result.seed for result in results],
         b_vr=mean_of(scope.b_vr for scope in scopes),

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, helper, kernel, mix
-from .distances import log_slices, ratio_of, scalar, slices
+from .distances import log_slices, ratio_of, scalar, signed_exp, slices
 from .metric import Layer, Metric, Setup
 from .view import View
 
@@ -131,34 +131,68 @@ def reciprocity(view: View) -> float:
 
 
 class _Measure(NamedTuple):
+    about: str
     profile: Callable[[View, str], Floats]
+    natural: Callable[[Floats], Floats] = signed_exp
+    unit: str = ""
     by_population: bool = False
     sampled: bool = False
 
     def metric(self, name: str, role: str) -> Metric:
         return Metric(
             name,
+            self.about.format(role),
             lambda view: self.profile(view, role),
             needs=(role,),
             equal_size=True,
             root_n=not self.by_population,
             by_population=self.by_population,
             estimated=(lambda view: closure(view, role).estimated) if self.sampled else None,
+            natural=self.natural,
+            unit=self.unit,
         )
 
 
 _PER_ATTRIBUTE = {
-    "entity_degree": _Measure(lambda view, role: log_slices(entity_degree(view, role))),
-    "degree": _Measure(lambda view, role: log_slices(attribute_degree(view, role)), by_population=True),
-    "repeat_share": _Measure(lambda view, role: slices(repeat_share(view, role))),
-    "component_size": _Measure(lambda view, role: log_slices(component_size(view, role)), by_population=True),
-    "clustering": _Measure(lambda view, role: scalar(closure(view, role).clustering), sampled=True),
-    "log_triangles": _Measure(lambda view, role: scalar(np.log1p(closure(view, role).triangles)), sampled=True),
+    "entity_degree": _Measure(
+        "the number of {} values that an entity uses", lambda view, role: log_slices(entity_degree(view, role))
+    ),
+    "degree": _Measure(
+        "the number of entities that share a {} value",
+        lambda view, role: log_slices(attribute_degree(view, role)),
+        by_population=True,
+    ),
+    "repeat_share": _Measure(
+        "the share of an entity's rows that return to a {} it has used",
+        lambda view, role: slices(repeat_share(view, role)),
+        np.asarray,
+        "share",
+    ),
+    "component_size": _Measure(
+        "the number of entities that a chain of shared {} values connects",
+        lambda view, role: log_slices(component_size(view, role)),
+        by_population=True,
+    ),
+    "clustering": _Measure(
+        "the chance that two entities which share a {} with a third share one too",
+        lambda view, role: scalar(closure(view, role).clustering),
+        np.asarray,
+        "share",
+        sampled=True,
+    ),
+    "log_triangles": _Measure(
+        "the number of triples of entities in which each pair shares a {}",
+        lambda view, role: scalar(np.log1p(closure(view, role).triangles)),
+        sampled=True,
+    ),
 }
+_RECIPROCITY = _Measure(
+    "the share of payees that pay their payer back", lambda view, _: scalar(reciprocity(view)), np.asarray, "share"
+)
 METRICS = [
     *(measure.metric(f"{role}_{name}", role) for role in ATTRIBUTES for name, measure in _PER_ATTRIBUTE.items()),
     _PER_ATTRIBUTE["entity_degree"].metric("out_degree", "counterparty"),
     _PER_ATTRIBUTE["degree"].metric("in_degree", "counterparty"),
-    _Measure(lambda view, _: scalar(reciprocity(view))).metric("reciprocity", "counterparty"),
+    _RECIPROCITY.metric("reciprocity", "counterparty"),
 ]
 LAYER = Layer("Relations", lambda real, _: Setup(METRICS, real))

@@ -1,6 +1,6 @@
 """A layer's metrics on the real table and its resamples, and a synthetic table's scores against them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,14 +9,15 @@ import numpy as np
 
 from ..assignment import seeded
 from ..config.method import Baseline
-from ..entities.kinds import Kind, Sizes
+from ..entities.kinds import NATIVE, Kind, Sizes
 from ..results.scores import LayerScore, MetricScore, Score, Verdict
 from ..tables.events import Events
 from . import noise
+from .differences import difference
 from .distances import known_mean, mean_of
 from .metric import Metric, Setup
 from .noise import Reference
-from .view import View
+from .view import Part, View
 
 Profiles = dict[str, np.ndarray]
 Memo = Callable[[tuple[Any, ...], Callable[[], Profiles]], Profiles]
@@ -50,11 +51,19 @@ class FittedLayer:
 
         return {metric.name: profile(metric) for metric in self.metrics}
 
+    def _resamples(self, kind: Kind, level: int) -> Iterator[Iterable[View]]:
+        real, seed = self.setup.reference, self.baseline.seed
+        if kind.equalised:
+            return (map(View, parts) for parts in noise.resamples(real, kind, seed, level))
+        splits = noise.splits(real.entities, noise.RESAMPLES * (real.entities > 1), seed, level)
+        return ([Part(self._whole, part, kind.as_given) for part in (~second, second)] for second in splits)
+
     def resampled(self, kind: Kind, level: int = 0) -> Profiles:
         def compute() -> Profiles:
             pairs = []
-            for repeat, parts in enumerate(noise.resamples(self.setup.reference, kind, self.baseline.seed, level)):
-                size, (first, second) = kind.sizes(*parts).smaller, map(View, parts)
+            for repeat, (first, second) in enumerate(self._resamples(kind, level)):
+                thinning = any(metric.equal_size for metric in self.metrics)
+                size = kind.sizes(first.events, second.events).smaller if thinning else 0
                 one = self._profiles(first, kind, size, repeat, 0)
                 pairs.append((one, self._profiles(second, kind, size, repeat, 1, reference=first)))
             return {m.name: np.array([[one[m.name], other[m.name]] for one, other in pairs]) for m in self.metrics}
@@ -85,6 +94,7 @@ class FittedLayer:
         measurable = [name for name, reference in references.items() if not np.isnan(reference.real).any()]
         fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
         cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
+        against = kind.reference_name if kind.equalised else NATIVE.reference_name
 
         def scored(metric: Metric) -> MetricScore:
             if lacking := self._lacking(metric):
@@ -96,13 +106,12 @@ class FittedLayer:
                 profiles[metric.name],
                 metric.equal_size or kind.equalised,
             )
-            band = noise.noise_band(
+            null = noise.Null.of(
                 1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null,
                 metric.distance,
-                factor=noise.noise_factor(sizes, equal_size=thinned, root_n=metric.root_n),
-                tests=len(measurable),
-                floor=noise.COINCIDENCES / cases,
+                noise.noise_factor(sizes, equal_size=thinned, root_n=metric.root_n),
             )
+            band = null.band(tests=len(measurable), floor=noise.COINCIDENCES / cases)
             gap, more = metric.distance(reference.control, profile), dict[str, Any]()
             verdict = noise.verdict_of(gap, band, fewest=fewest, widest=1 if metric.two_sample else np.inf)
             if metric.by_population and not kind.matches_population(sizes, thinned=True):
@@ -114,6 +123,9 @@ class FittedLayer:
                 more["reason"] = "the synthetic table has no values for it"
                 if fewest >= noise.FEWEST and len(reference.null) and not np.isnan(reference.null).any():
                     verdict = "degraded"
+            if verdict == "degraded":
+                more["chance"] = null.chance(gap, tests=len(measurable))
+                more["difference"] = difference(metric, reference.control, profile, band, against)
             score = noise.score(kind, reference, profile, profile, metric.distance, band, verdict)
             if score.gap is not None and score.dr_adjusted is None:
                 more["reason"] = "halves of the real table do not differ in it, so there is no ratio"

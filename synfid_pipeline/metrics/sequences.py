@@ -1,7 +1,6 @@
 """P2: the rhythm and order of each entity's rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +9,9 @@ from ..compiled import Floats, Ints, Longs, kernel
 from ..engine.grouping import renumber
 from ..engine.rules import Rule
 from ..tables.events import Events
-from .aggregates import over_entities
-from .distances import log_slices, ratio_of, slices
+from .distances import ratio_of, signed_exp, slices
 from .encoder import Encoder
-from .metric import Layer, Metric, Setup
+from .metric import Layer, Metric, Setup, over_entities
 from .view import View
 
 BURST_GAPS = {"5m": 300, "1h": 3600, "6h": 6 * 3600}
@@ -71,27 +69,71 @@ def transition_entropy(view: View, role: str) -> Floats:
     return _entropies(pairs, distinct, view.starts) - _entropies(before, levels, view.starts)
 
 
+def _log_gaps(view: View) -> Floats:
+    return view.in_table_order(np.log1p(view.gaps))
+
+
 METRICS = [
-    Metric("gaps", lambda view: log_slices(view.gaps)),
-    Metric("gap_autocorrelation", lambda view: slices(autocorrelation(view, view.gaps))),
-    Metric("amount_autocorrelation", lambda v: slices(autocorrelation(v, v.numbers("amount"))), needs=("amount",)),
+    Metric(
+        "gaps",
+        "the time between two rows of an entity",
+        lambda view: slices(view.per_row(_log_gaps)),
+        natural=signed_exp,
+        unit="seconds",
+    ),
+    over_entities(
+        "gap_autocorrelation",
+        "the correlation between an entity's successive gaps",
+        lambda view: autocorrelation(view, view.gaps),
+        logs=False,
+    ),
+    over_entities(
+        "amount_autocorrelation",
+        "the correlation between an entity's successive amounts",
+        lambda view: autocorrelation(view, view.numbers("amount")),
+        logs=False,
+        needs=("amount",),
+    ),
     *(
         # Assigned bursts grow with the rows per hour, and so does their noise.
-        replace(over_entities(partial(value, seconds=seconds), name=f"{value.__name__}_{label}"), root_n=False)
-        for value in (burst_length, burst_count)
+        over_entities(
+            f"{value.__name__}_{label}",
+            f"{about} (runs of rows at most {label} apart)",
+            partial(value, seconds=seconds),
+            root_n=False,
+        )
+        for value, about in (
+            (burst_length, "the length of an entity's bursts"),
+            (burst_count, "an entity's number of bursts"),
+        )
         for label, seconds in BURST_GAPS.items()
     ),
     *(
-        Metric(f"{role}_{value.__name__}", lambda view, v=value, r=role: slices(v(view, r)), needs=(role,))
+        over_entities(
+            f"{role}_{value.__name__}",
+            about.format(role.replace("_", " ")),
+            partial(value, role=role),
+            logs=False,
+            needs=(role,),
+            unit="bits",
+        )
         for role in SEQUENCE_ROLES
-        for value in (entropy, transition_entropy)
+        for value, about in (
+            (entropy, "the variety in an entity's {}"),
+            (transition_entropy, "the uncertainty about an entity's next {}, given its last,"),
+        )
     ),
 ]
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
-    encoder = Encoder(View(real))
-    latent = Metric("latent_distance", lambda view: np.concatenate([slices(axis) for axis in encoder.encode(view).T]))
+    encode = Encoder(View(real)).encode
+    latent = Metric(
+        "latent_distance",
+        "the overall pattern of an entity's gaps, hours, amounts and merchants",
+        lambda view: np.concatenate([slices(axis) for axis in view.per_entity(encode).T]),
+        natural=None,
+    )
     return Setup([*METRICS, latent], real)
 
 

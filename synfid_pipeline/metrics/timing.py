@@ -1,10 +1,15 @@
 """Time: when rows happen, whoever makes them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from ..compiled import Floats
 from ..engine.functions import hour, weekday
 from ..engine.grouping import changes
+from ..engine.rules import Rule
+from ..tables.events import Events
 from ..tables.times import DAY
 from .distances import jensen_shannon, scalar, shares, slices
 from .metric import Layer, Metric, Setup
@@ -22,11 +27,31 @@ def ties(view: View) -> Floats:
     return scalar(1 - np.mean(first & np.append(first[1:], True)))
 
 
-METRICS = [
-    Metric("timestamps", lambda view: slices(view.events.time / DAY)),
-    Metric("hour_of_day", lambda view: shares(hour(view.events.time), 24), jensen_shannon),
-    Metric("weekday", lambda view: shares(weekday(view.events.time), 7), jensen_shannon),
-    Metric("outside_span", outside_span, two_sample=True),
-    Metric("ties", ties, equal_size=True, root_n=False),
-]
-LAYER = Layer("Time", lambda real, _: Setup(METRICS, real), by_entity=False)
+def _hours(view: View) -> Any:
+    return hour(view.events.time)
+
+
+def _weekdays(view: View) -> Any:
+    return weekday(view.events.time)
+
+
+def _build(real: Events, _: Sequence[Rule]) -> Setup:
+    metrics = [
+        Metric(
+            "timestamps",
+            "the time since the real table's first row",
+            lambda view: slices(view.events.time / DAY),
+            natural=lambda days: days - real.time[0] / DAY,
+            unit="days",
+        ),
+        Metric("hour_of_day", "the hour of day", lambda v: shares(v.per_row(_hours), 24), jensen_shannon, unit="hour"),
+        Metric("weekday", "the weekday", lambda v: shares(v.per_row(_weekdays), 7), jensen_shannon, unit="weekday"),
+        Metric("outside_span", "the rows lie outside the real time span", outside_span, two_sample=True),
+        Metric(
+            "ties", "the share of rows at the same time as another", ties, equal_size=True, root_n=False, unit="share"
+        ),
+    ]
+    return Setup(metrics, real.keeping(set()))
+
+
+LAYER = Layer("Time", _build, by_entity=False)

@@ -19,40 +19,42 @@ from ..tables.events import Events
 from . import noise
 from .distances import mean_difference, ratio_of
 from .noise import Reference
+from .scopes import Scope, rarest_class
 
 
-def trigger_rates(events: Events, tables: Sequence[Triggers], scopes: Iterable[str]) -> np.ndarray:
+def trigger_rates(events: Events, tables: Sequence[Triggers], scopes: Iterable[Scope]) -> np.ndarray:
     """TR: the share of a scope's entities that trigger a rule at least once."""
-    members = events.scopes()
-    masks = [members.get(scope, np.zeros(events.entities, bool)) for scope in scopes]
+    masks = [scope.entities(events) for scope in scopes]
     return np.array([ratio_of([np.count_nonzero(t.triggered & mask) for t in tables], mask.sum()) for mask in masks])
 
 
-def real_counts(real: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> RealCounts:
-    scopes = {
-        scope: RealScope(
-            entities=members.sum(),
-            triggered={r.name: (t.triggered & members).sum() for r, t in zip(rules, tables, strict=True)},
-        )
-        for scope, members in real.scopes().items()
-    }
-    return RealCounts(rows=len(real), dropped_rows=real.notes.dropped_rows, scopes=scopes)
+def real_counts(real: Events, rules: Sequence[Rule], tables: Sequence[Triggers], scopes: Iterable[Scope]) -> RealCounts:
+    def count(members: Flags) -> RealScope:
+        triggered = {rule.name: (table.triggered & members).sum() for rule, table in zip(rules, tables, strict=True)}
+        return RealScope(entities=members.sum(), triggered=triggered)
+
+    counted, rarest = {scope.name: count(scope.entities(real)) for scope in scopes}, rarest_class(real)
+    return RealCounts(
+        rows=len(real), dropped_rows=real.notes.dropped_rows, scopes=counted, rarest_class=rarest and rarest.value
+    )
 
 
-def rates_of(events: Events, rules: Sequence[Rule], scopes: Iterable[str]) -> np.ndarray:
+def rates_of(events: Events, rules: Sequence[Rule], scopes: Iterable[Scope]) -> np.ndarray:
     return trigger_rates(events, run_rules(events, rules), scopes)
 
 
-def for_rules(events: Events, rules: Sequence[Rule]) -> Events:
+def for_rules(events: Events, rules: Sequence[Rule], scopes: Iterable[Scope] = ()) -> Events:
     """Without the columns that play no part, which makes the many draws cheaper."""
-    return events.keeping(columns_of(rules) | {events.schema.column_of("label")})
+    return events.keeping(columns_of(rules) | {events.schema.column_of("label"), *(s.column or "" for s in scopes)})
 
 
-def entity_split_rates(real: Events, tables: Sequence[Triggers], splits: Iterable[Flags]) -> np.ndarray:
+def entity_split_rates(
+    real: Events, tables: Sequence[Triggers], scopes: Iterable[Scope], splits: Iterable[Flags]
+) -> np.ndarray:
     """Rates of both parts of each split of the entities: only a re-averaging of the trigger table."""
     kind: Any = np.float32 if real.entities < 2**24 else np.float64  # Counts stay exact in either.
     triggered = np.column_stack([*(table.triggered for table in tables), np.ones(real.entities, bool)]).astype(kind)
-    members = np.array(list(real.scopes().values()), kind)
+    members = np.array([scope.entities(real) for scope in scopes], kind)
     whole, rates = members @ triggered, []
     for second in splits:
         counts = (members * second) @ triggered
@@ -60,7 +62,7 @@ def entity_split_rates(real: Events, tables: Sequence[Triggers], splits: Iterabl
     return np.array(rates)
 
 
-def pair_rates(pairs: Iterable[Iterable[Events]], rules: Sequence[Rule], scopes: Sequence[str]) -> np.ndarray:
+def pair_rates(pairs: Iterable[Iterable[Events]], rules: Sequence[Rule], scopes: Sequence[Scope]) -> np.ndarray:
     rates = [[rates_of(events, rules, scopes) for events in pair] for pair in pairs]
     return np.array(rates).reshape(-1, 2, len(scopes), len(rules))
 
@@ -69,20 +71,21 @@ def velocity_fidelity(
     real: Events,
     synthetic: Events,
     rules: Sequence[Rule],
+    scopes: Sequence[Scope],
     kind: Kind,
     reference: Reference,
     rates: Floats,
     matched: Floats,
 ) -> tuple[dict[str, ScopeScore], list[str]]:
     """The scores per scope, and warnings. `matched` holds the synthetic rates at the control's size."""
-    warnings, scopes, sizes, synthetic_scopes = [], {}, kind.sizes(real, synthetic), synthetic.scopes()
+    warnings, scores, sizes = [], {}, kind.sizes(real, synthetic)
     everything = judged = list(range(len(rules)))
     across = [i for i in everything if rules[i].spans_entities(real.schema.roles["entity"])]
     if across and not kind.matches_population(sizes, thinned=False):
         judged = [i for i in everything if i not in across]
         warnings.append(
             f"The rates of {', '.join(rules[i].name for i in across[:5])} depend on the table's size, which is "
-            f"{sizes.synthetic / sizes.real:.2g} times the real one. They count in B_VR, but not in the verdict."
+            f"{sizes.synthetic / sizes.real:.2g} times the real one. They count in B_VR, but not in its verdict."
         )
 
     def score(scope: int, entities: tuple[int, int], chosen: list[int], *, tests: int, root_n: bool = True) -> Score:
@@ -95,15 +98,15 @@ def velocity_fidelity(
             control, null, own = of(counted).control, of(counted).null, matched[scope, counted]
             factor = noise.noise_factor(sizes, equal_size=kind.equalised, root_n=root_n)
             floor = _least_band(control, own, entities, tests)
-            band = noise.noise_band(null, mean_difference, factor=factor, tests=tests, floor=floor)
+            band = noise.Null.of(null, mean_difference, factor).band(tests=tests, floor=floor)
             # A band as wide as the rates themselves would pass a table that triggers nothing.
             verdict = noise.verdict_of(mean_difference(control, own), band, fewest=min(entities), widest=control.mean())
         return noise.score(
             kind, of(chosen), rates[scope, chosen], matched[scope, chosen], mean_difference, band, verdict
         )
 
-    for position, (scope, members) in enumerate(real.scopes().items()):
-        entities = int(members.sum()), int(synthetic_scopes[scope].sum()) if scope in synthetic_scopes else 0
+    for position, own in enumerate(scopes):
+        scope, entities = own.name, (int(own.entities(real).sum()), int(own.entities(synthetic).sum()))
         whole = score(position, entities, everything, tests=1)
         each = {
             rule.name: RuleScore(
@@ -115,7 +118,7 @@ def velocity_fidelity(
             )
             for i, rule in enumerate(rules)
         }
-        scopes[scope] = ScopeScore(entities=entities[1], b_vr=whole.gap, rules=each, **dict(whole))
+        scores[scope] = ScopeScore(entities=entities[1], b_vr=whole.gap, rules=each, **dict(whole))
         flat = [name for name, rule in each.items() if None in (rule.dr, rule.dr_adjusted)]
         if not entities[1]:
             warnings.append(f"No synthetic entity is in the scope {scope!r}, so its figures are undefined.")
@@ -125,7 +128,7 @@ def velocity_fidelity(
             warnings.append(
                 f"{len(flat)} rule(s) have a baseline of 0, and so {noise.NO_RATIO}: {', '.join(flat[:5])}."
             )
-    return scopes, warnings
+    return scores, warnings
 
 
 def _least_band(one: Floats, other: Floats, entities: tuple[int, int], tests: int) -> float:

@@ -19,13 +19,30 @@ class View:
     """Arrays here are per row, entity by entity and in time order, unless they say otherwise."""
 
     def __init__(self, events: Events) -> None:
-        self.events = events
+        self._events = events
         self._kept: dict[object, Any] = {}
+
+    @property
+    def events(self) -> Events:
+        return self._events
 
     def once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = compute()
         return cast(T, self._kept[key])
+
+    def per_entity(self, value: Callable[["View"], Floats]) -> Floats:
+        """A value that each entity has, whatever the others."""
+        return self.once(value, lambda: value(self))
+
+    def per_row(self, value: Callable[["View"], Any]) -> Any:
+        """A value that each row has, whatever the other entities, in the table's order."""
+        return self.once(value, lambda: value(self))
+
+    def in_table_order(self, values: Floats) -> Floats:
+        ordered = np.empty(len(values))
+        ordered[self.order] = values
+        return ordered
 
     def _sorted(self) -> tuple[Ints, Longs]:
         return self.once("order", lambda: sort_by(self.events.entity.codes, self.events.entities))
@@ -84,3 +101,25 @@ class View:
     def variance(self, values: Floats) -> Floats:
         """Per entity, the sample variance; NaN with fewer than two values."""
         return ratio_of(self.total(self.centred(values) ** 2), self.count(~np.isnan(values)) - 1)
+
+
+class Part(View):
+    """Some entities of a table. What holds for each by itself is computed once, for the whole table."""
+
+    def __init__(self, whole: View, chosen: Flags, as_given: Callable[[Events], Events]) -> None:
+        super().__init__(as_given(whole.events))
+        self._whole, self._chosen = whole, chosen
+
+    @property
+    def _rows(self) -> Longs:
+        return self.once("rows", lambda: np.flatnonzero(self._chosen[self._whole.events.entity.codes]))
+
+    @property
+    def events(self) -> Events:
+        return self.once("events", lambda: self._events.take(self._rows))
+
+    def per_entity(self, value: Callable[[View], Floats]) -> Floats:
+        return self._whole.per_entity(value)[self._chosen]
+
+    def per_row(self, value: Callable[[View], Any]) -> Any:
+        return self._whole.per_row(value)[self._rows]

@@ -42,6 +42,11 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Itera
 def show_summary(summary: Summary) -> None:
     if summary.title:
         say(summary.title + "\n", "bold")
+    for row in summary.leaderboard:
+        say(f"{row.generator}: {row.decision.text}", "bold")
+        for reason in row.decision.reasons[:1]:
+            say(f"  {reason.text}")
+    say()
     for kind, rows in tables.by_kind(summary).items():
         say(wording.KINDS[kind], "bold")
         table(

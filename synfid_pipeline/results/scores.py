@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from . import Figure, Result
+from .decision import Measure, MeasureName
 
 Verdict = Literal["within_noise", "degraded", "undetermined"]
 
@@ -30,6 +33,7 @@ class RuleScore(Score):
     control: Figure
     matched: Figure
     """The synthetic rate at the control's number of rows."""
+    measures: dict[MeasureName, Measure] = Field(default={})
 
 
 class ScopeScore(Ratios):
@@ -47,6 +51,20 @@ class Velocity(Result):
     warnings: list[str]
 
 
+class Difference(Result):
+    """How a degraded metric differs."""
+
+    about: str
+    direction: Literal["higher", "lower", "different"]
+    text: str
+    form: Literal["number", "percentiles", "shares", "none"]
+    """What the two lists hold. Percentiles go from 5 to 95 in steps of 5."""
+    unit: str
+    reference: list[Figure]
+    """The real table's figures or, for assigned entities, the control's."""
+    synthetic: list[Figure]
+
+
 class MetricScore(Score):
     layer: str
     name: str
@@ -56,6 +74,9 @@ class MetricScore(Score):
     control: Figure = None
     reason: str | None = None
     note: str | None = None
+    chance: Figure = None
+    """With `difference`, given where it is degraded: how often noise gives such a gap in any metric of its layer."""
+    difference: Difference | None = None
 
 
 class LayerScore(Result):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from . import Figure, Result
+from .decision import Decision, Measures, Queue
 from .diagnosis import RuleDiagnosis, Transfer
 from .scores import LayerScore, MetricScore, Velocity, Verdict
 
@@ -18,6 +19,8 @@ class RealCounts(Result):
     rows: int
     dropped_rows: int
     scopes: dict[str, RealScope]
+    rarest_class: str | None
+    """What precision and catch rate are about."""
 
 
 class Run(Result):
@@ -30,6 +33,8 @@ class Failure(Run):
 
 
 class Scorecard(Velocity, Run):
+    decision: Decision
+    actions: dict[str, Queue]
     layers: dict[str, LayerScore]
     metrics: list[MetricScore]
     diagnosis: list[RuleDiagnosis]
@@ -46,6 +51,11 @@ class Standing(Result):
     """One generator, over its seeds."""
 
     generator: str
+    decision: Decision
+    measures: Measures
+    """Over all seeds, by scope and rule."""
+    yardstick: bool
+    """It is a reference that is built from real rows."""
     entities: Literal["native", "assigned"]
     seeds: list[int]
     b_vr: Figure
@@ -61,6 +71,7 @@ class Standing(Result):
     auc_gap: Figure
     copied: Figure
     rank: int
+    """Within its kind of entities, by adjusted gap. Those that copy come last, and never first."""
     tied_with: list[str]
 
 

@@ -40,6 +40,11 @@ def typed(kind: type[T]) -> Codec[T]:
     )
 
 
+def arrays_of(kind: Callable[..., T]) -> Codec[T]:
+    """For a named tuple of arrays."""
+    return Codec(lambda own: _arrays_to_table(cast(Any, own)._asdict()), lambda table: kind(**_table_to_arrays(table)))
+
+
 TABLE: Codec[pa.Table] = Codec(lambda table: table, lambda table: table)
 EVENTS = Codec(Events.to_arrow, Events.from_arrow)
 TRIGGERS = Codec(Triggers.to_arrow, Triggers.from_arrow)

@@ -3,10 +3,11 @@
 from typing import Any
 
 from .step import Step
-from .steps import diagnosis, layers, real, report, results, synthetic, velocity
+from .steps import decision, diagnosis, layers, real, report, results, synthetic, velocity
 
 STEPS: list[Step[Any]] = [
     real.real_events,
+    real.holdout_events,
     real.real_size_distribution,
     real.baseline_splits,
     real.control_assignments,
@@ -20,6 +21,10 @@ STEPS: list[Step[Any]] = [
     velocity.velocity_summary,
     layers.layer_noise,
     layers.layers,
+    decision.alert_measures,
+    decision.queues,
+    decision.real_identifiers,
+    decision.decision,
     diagnosis.diagnosis,
     results.scorecard,
     results.leaderboard,

@@ -16,7 +16,7 @@ from ..config.sources import Command, File, ReadOptions, Reference, ValueOptions
 from ..engine.rules import rule_files
 from ..errors import InputError
 from ..generators.command import run_command
-from ..generators.references import generate
+from ..generators.references import YARDSTICKS, generate
 from ..tables.events import Events
 from ..tables.loading import load_holdout, load_real, load_synthetic
 from ..tables.sources import Source, open_table
@@ -44,6 +44,10 @@ class Inputs(Protocol):
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
         return {}
+
+    def is_yardstick(self, generator: str) -> bool:
+        """Whether it is a reference that is built from real rows."""
+        return False
 
     def prepare(self, partition: Partition, cache: Cache) -> None:
         """Do what must happen before the partition's ingredients are known."""
@@ -151,6 +155,11 @@ class Files(Inputs):
             self._outputs[key] = manifest.sha256
         output, how = self._outputs.get(key, f"awaited from {key}"), digest(_options(generator).model_dump())
         return {"the command's output": output, "how the command's output is read": how}
+
+    def is_yardstick(self, generator: str) -> bool:
+        return (
+            isinstance(given := self.project.config.generators[generator], Reference) and given.reference in YARDSTICKS
+        )
 
     def command_key(self, partition: Partition) -> str:
         return digest(["generator_output", self.command_ingredients(partition)])

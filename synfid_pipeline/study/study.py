@@ -19,9 +19,8 @@ from .cache import Cache
 from .inputs import Files, files_in, input_paths
 from .ledger import Ledger
 from .step import Outcomes, Task, Work
-from .steps.real import checked_rules
 from .steps.report import report
-from .steps.results import leaderboard, results_of
+from .steps.results import check_settings, leaderboard, results_of
 from .store import Store, digest, read_json, write_atomically
 
 
@@ -46,8 +45,7 @@ class Study:
         return self.work.on(partition)
 
     def check(self) -> None:
-        """Refuse a bad real table or rule."""
-        checked_rules(self.work)
+        check_settings(self.work)
 
     def of_real(self) -> list[Task]:
         return [task for step in graph.REAL for task in step.tasks(self.work)]

@@ -11,8 +11,9 @@ from ...engine.triggers import Triggers, run_rules
 from ...entities.assigners import ASSIGNERS
 from ...entities.kinds import Assigned
 from ...metrics import noise, velocity
+from ...metrics.scopes import Scope, scopes_of
 from ...tables.events import Events
-from ..cache import ARRAY, ARRAYS, EVENTS, TRIGGERS
+from ..cache import ARRAY, ARRAYS, EVENTS, TRIGGERS, Codec
 from ..code import code_of
 from ..inputs import Ingredients
 from ..step import RULES, Step, Work
@@ -34,6 +35,29 @@ def assignment(work: Work) -> Ingredients:
 )
 def real_events(work: Work) -> Events:
     return work.inputs.real()
+
+
+@Step(
+    "real",
+    "One row per transaction of the holdout, if there is one.",
+    Codec[Events | None](
+        lambda events: False if events is None else events.to_arrow(),
+        lambda stored: None if stored is False else Events.from_arrow(stored),
+    ),
+    [real_events],
+    lambda work: work.inputs.holdout_ingredients(),
+)
+def holdout_events(work: Work) -> Events | None:
+    return work.inputs.holdout(real_events.get(work))
+
+
+def segments(work: Work) -> Ingredients:
+    return {"the segments": digest(work.method.segments)}
+
+
+def scopes(work: Work) -> list[Scope]:
+    real, names = real_events.get(work), work.method.segments
+    return work.cache.once(("scopes", *names), lambda: scopes_of(real, names))
 
 
 def shared_key(work: Work, module: str, *name: object) -> str:
@@ -107,7 +131,7 @@ def controls(work: Work) -> list[Events]:
 
 @Step("real_rules", TRIGGER_ROW.format("real entity"), TRIGGERS, [real_events], parts=RULES)
 def real_triggers(work: Work, names: list[str]) -> list[Triggers]:
-    return run_rules(real_events.get(work), checked_rules(work, names))
+    return run_rules(real_events.get(work), checked_rules(work, names), alerts=True)
 
 
 @Step("control_rules", TRIGGER_ROW.format("pseudo-entity of the control"), TRIGGERS, [control_assignments], parts=RULES)

@@ -1,48 +1,55 @@
 """A partition's scorecard, and the summary over all partitions."""
 
-from ...config.method import Method
+from ...config.method import Method, Partition
 from ...metrics import ranking
 from ...metrics.noise import NO_RATIO
 from ...metrics.scoring import layer_score
 from ...metrics.velocity import real_counts
-from ...results.scores import LayerScore
-from ...results.summary import FORMAT, Failure, Run, Scorecard, Summary
+from ...results.decision import Measure, MeasureName
+from ...results.scores import LayerScore, ScopeScore
+from ...results.summary import FORMAT, Failure, Run, Scorecard, Standing, Summary
 from ...tables.events import ALL
 from .. import checks
 from ..cache import typed
-from ..gates import gates
+from ..gates import check_names, gates
 from ..inputs import Ingredients
 from ..step import Step, Task, Work
 from ..store import digest
+from .decision import decided, decision, queues
 from .diagnosis import diagnosis
 from .layers import layers
-from .real import checked_rules, real_events, real_triggers
+from .real import checked_rules, real_events, real_triggers, scopes
 from .velocity import velocity_summary
+
+
+def check_settings(work: Work) -> None:
+    """Refuse a bad real table, rule, segment or gate before any generator runs."""
+    checked_rules(work)
+    check_names(work.method.gates, work.rules, scopes(work))
 
 
 @Step(
     "results",
-    "One row per layer: its ratio and verdict, held against the gates.",
+    "One row per layer: its ratio and verdict. With the decision, held against the gates.",
     typed(Scorecard),
-    [velocity_summary, diagnosis, layers],
-    lambda work: {"the gates": digest(work.method.gates)},
-    checks={
-        "gates": (
-            "No figure is above its limit under `gates` in the config.",
-            lambda work, result: gates(work.method.gates, result),
-        )
-    },
+    [decision, velocity_summary, queues, diagnosis, layers],
+    lambda work: {"the gates": digest(work.method.gates.model_dump())},
+    checks={"gates": ("The limits under `gates` in the config.", lambda work, own: gates(work.method.gates, own))},
 )
 def scorecard(work: Work) -> Scorecard:
-    velocity, explained = velocity_summary.get(work), diagnosis.get(work)
+    check_settings(work)
+    (verdict, measures), velocity, explained = decision.get(work), velocity_summary.get(work), diagnosis.get(work)
     by_layer = {name: layers.get(work, name) for name in work.method.active_layers}
+    measured = {name: _with_measures(scope, measures[name]) for name, scope in velocity.scopes.items()}
     scope, metrics = velocity.scopes[ALL], [metric for scores in by_layer.values() for metric in scores]
     rules = LayerScore(**dict(scope), degraded=[name for name, r in scope.rules.items() if r.verdict == "degraded"])
     unrated = sum(metric.dr_adjusted is None for metric in metrics)
     warnings = velocity.warnings + [f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."] * bool(unrated)
     result = Scorecard(
         **work.partition._asdict(),
-        **dict(velocity.model_copy(update={"warnings": warnings})),
+        **dict(velocity.model_copy(update={"warnings": warnings, "scopes": measured})),
+        decision=verdict,
+        actions=queues.get(work),
         layers={name: layer_score(scores) for name, scores in by_layer.items()} | {"P4": rules},
         metrics=metrics,
         diagnosis=explained.rules,
@@ -52,9 +59,15 @@ def scorecard(work: Work) -> Scorecard:
     return result.model_copy(update={"failed_gates": gates(work.method.gates, result).problems})
 
 
+def _with_measures(scope: ScopeScore, measures: dict[str, dict[MeasureName, Measure]]) -> ScopeScore:
+    rules = {name: rule.model_copy(update={"measures": measures[name]}) for name, rule in scope.rules.items()}
+    return scope.model_copy(update={"rules": rules})
+
+
 def results_of(work: Work) -> list[Task]:
     """The tasks whose presence makes a partition finished. Its scorecard only gathers them."""
-    return [task for step in scorecard.reads for task in step.tasks(work)]
+    steps = [*scorecard.reads, *decision.reads]  # A generator's decision reads what each of its tables' does.
+    return [task for step in dict.fromkeys(steps) for task in step.tasks(work)]
 
 
 def _outcomes(work: Work) -> Ingredients:
@@ -75,11 +88,17 @@ def _outcomes(work: Work) -> Ingredients:
 def leaderboard(work: Work) -> Summary:
     real, rules = real_events.get(work), checked_rules(work)
     results = [scorecard.get(work.on(partition)) for partition in work.outcomes.finished]
-    board = ranking.leaderboard(results)
+
+    def standing(generator: str) -> Standing:
+        own = [result for result in results if result.generator == generator]
+        pooled = decided(work, [Partition(generator, result.seed) for result in own])
+        return ranking.standing(own, *pooled, yardstick=work.inputs.is_yardstick(generator))
+
+    board = ranking.leaderboard(map(standing, {result.generator for result in results}))
     return Summary(
         format=FORMAT,
         title=work.method.title,
-        real=real_counts(real, rules, real_triggers.each(work)),
+        real=real_counts(real, rules, real_triggers.each(work), scopes(work)),
         skipped_rules=work.rules.skipped,
         warnings=[*real.notes.warnings, *checks.date_warnings(real, rules), *checks.key_warnings(real)],
         leaderboard=board,

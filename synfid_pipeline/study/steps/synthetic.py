@@ -67,4 +67,4 @@ def with_entities(work: Work) -> Events:
 
 @Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, [assigned_synthetic], parts=RULES)
 def synthetic_triggers(work: Work, names: list[str]) -> list[Triggers]:
-    return run_rules(with_entities(work), checked_rules(work, names))
+    return run_rules(with_entities(work), checked_rules(work, names), alerts=True)

@@ -15,10 +15,10 @@ from ...metrics.noise import Reference
 from ...results.scores import Velocity
 from ...tables.events import Events
 from .. import checks
-from ..cache import ARRAY, ARRAYS, Codec, typed
+from ..cache import ARRAY, arrays_of, typed
 from ..step import Step, Work
 from . import real as steps
-from .real import baseline_splits, checked_rules, control_triggers, real_events, real_triggers, shared_key
+from .real import baseline_splits, checked_rules, control_triggers, real_events, real_triggers, scopes, shared_key
 from .synthetic import assigned_synthetic, kind_of, synthetic_events, synthetic_triggers, with_entities
 
 _CHEAP_RESAMPLES = 200
@@ -30,20 +30,22 @@ def _per_rule(work: Work, name: tuple[object, ...], rates: Callable[[Events, lis
 
     def compute(missing: list[int]) -> list[np.ndarray]:
         chosen = [rules[i] for i in missing]
-        return list(np.moveaxis(rates(velocity.for_rules(real_events.get(work), chosen), chosen), -1, 0))
+        return list(np.moveaxis(rates(velocity.for_rules(real_events.get(work), chosen, scopes(work)), chosen), -1, 0))
 
-    keys = [shared_key(work, __name__, name, rule.when.key) for rule in rules]
+    keys = [shared_key(work, __name__, name, scopes(work), rule.when.key) for rule in rules]
     return np.stack(work.cache.get_many(keys, ARRAY, compute), axis=-1)
 
 
 def _rerun(work: Work, name: tuple[object, ...], pairs: Callable[[Events], Iterable[Iterable[Events]]]) -> np.ndarray:
-    return _per_rule(work, name, lambda real, rules: velocity.pair_rates(pairs(real), rules, list(real.scopes())))
+    return _per_rule(work, name, lambda real, rules: velocity.pair_rates(pairs(real), rules, scopes(work)))
 
 
 def _reaveraged(work: Work, name: tuple[object, ...], splits: Iterator[Flags]) -> np.ndarray:
-    key = shared_key(work, __name__, name, [rule.when.key for rule in work.rules.active])
+    key = shared_key(work, __name__, name, scopes(work), [rule.when.key for rule in work.rules.active])
     return work.cache.get(
-        key, ARRAY, lambda: velocity.entity_split_rates(real_events.get(work), real_triggers.each(work), splits)
+        key,
+        ARRAY,
+        lambda: velocity.entity_split_rates(real_events.get(work), real_triggers.each(work), scopes(work), splits),
     )
 
 
@@ -55,27 +57,29 @@ def _halves(work: Work) -> np.ndarray:
 
 
 def _control(work: Work, kind: Kind, size: int) -> np.ndarray:
-    scopes = list(real_events.get(work).scopes())
     if size < len(real_events.get(work)):
         return _per_rule(
             work,
             ("control", kind.key, size),
-            lambda real, rules: known_mean([velocity.rates_of(e, rules, scopes) for e in kind.controls(real, size)], 0),
+            lambda real, rules: known_mean(
+                [velocity.rates_of(e, rules, scopes(work)) for e in kind.controls(real, size)], 0
+            ),
         )
     draws = zip(steps.controls(work), zip(*steps.control_draws(work), strict=True), strict=True)
-    return np.asarray(known_mean([velocity.trigger_rates(events, tables, scopes) for events, tables in draws], 0))
+    return np.asarray(known_mean([velocity.trigger_rates(events, tables, scopes(work)) for events, tables in draws], 0))
 
 
 @Step(
     "noise",
     "One row per resample of the real table at this table's size: both parts' trigger rates.",
-    Codec[Reference](lambda value: ARRAYS.encode(value._asdict()), lambda table: Reference(**ARRAYS.decode(table))),
+    arrays_of(Reference),
     [assigned_synthetic, baseline_splits, real_triggers, control_triggers],
+    steps.segments,
 )
 def rule_noise(work: Work) -> Reference:
     real, kind, baseline = real_events.get(work), kind_of(work), work.method.baseline
     sizes, halves, seed = kind.sizes(real, with_entities(work)), _halves(work), baseline.seed
-    rates = velocity.trigger_rates(real, real_triggers.each(work), real.scopes())
+    rates = velocity.trigger_rates(real, real_triggers.each(work), scopes(work))
     if kind.keeps_entities:
         splits = noise.splits(real.entities, _CHEAP_RESAMPLES, seed, sizes.level)
         return Reference(rates, rates, halves, halves, _reaveraged(work, ("parts", seed, sizes.level), splits))
@@ -96,10 +100,12 @@ def rule_noise(work: Work) -> Reference:
 def velocity_summary(work: Work) -> Velocity:
     logging.getLogger("synfid").info("Running the rules")
     real, synthetic, kind, rules = real_events.get(work), with_entities(work), kind_of(work), checked_rules(work)
-    rates = velocity.trigger_rates(synthetic, synthetic_triggers.each(work), scopes := list(real.scopes()))
+    rates = velocity.trigger_rates(synthetic, synthetic_triggers.each(work), scopes(work))
     thinned = kind.matched(synthetic, kind.size(real), work.partition.seed)
-    matched = rates if thinned is synthetic else velocity.rates_of(thinned, rules, scopes)
-    scores, undefined = velocity.velocity_fidelity(real, synthetic, rules, kind, rule_noise.get(work), rates, matched)
+    matched = rates if thinned is synthetic else velocity.rates_of(thinned, rules, scopes(work))
+    scores, undefined = velocity.velocity_fidelity(
+        real, synthetic, rules, scopes(work), kind, rule_noise.get(work), rates, matched
+    )
     found = synthetic_events.check(work) | assigned_synthetic.check(work)
     unread = [name for name in synthetic.notes.absent if name not in found["columns_present"].offending]
     return Velocity(
