@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..assignment import ks_statistic
 from ..compiled import Floats
+from ..decision.counts import Alerts
 from ..engine.functions import hour
 from ..engine.nodes import ORDERINGS, Node, Test, walk
 from ..engine.rules import Rule
@@ -15,14 +16,14 @@ from ..metrics import aggregates
 from ..metrics.distances import known_mean, shares, slices
 from ..metrics.view import View
 from ..results import Figure
-from ..results.diagnosis import ColumnComparison, Curves, Shapes, Transfer
+from ..results.diagnosis import ColumnComparison, Curves, Shapes, Transfer, Volume
 from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 from ..tables.times import DAY
 
 ALERT_RATES = (0.01, 0.05)
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
-_POINTS = 50
+_POINTS, _BINS = 50, 26
 
 
 def may_show_values(schema: Schema, column: str) -> bool:
@@ -76,13 +77,30 @@ def table_shapes(real: Events, synthetic: Events) -> Shapes:
             "at_least": list(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
             "rows_per_day": list(slices(aggregates.rows_per_active_day(view), _POINTS)),
             "gap_variance": list(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
-            "over_span": list(np.histogram(position, 26, (0, 1))[0] / len(events)),
+            "over_span": list(np.histogram(position, _BINS, (0, 1))[0] / len(events)),
             "by_hour": list(shares(hour(events.time), 24)),
         }
 
     one, other = side(real), side(synthetic)
     series = {name: {"real": one[name], "synthetic": other[name]} for name in one}
     return Shapes(sizes=list(sizes), days=span / DAY, ks=ks_statistic(real.sizes, synthetic.sizes), series=series)
+
+
+def alert_volumes(real: Alerts, synthetic: Alerts) -> list[Volume]:
+    """For each rule, its alerts over the real span."""
+    first, span = real.events.time[0], max(1, real.events.time[-1] - real.events.time[0])
+
+    def binned(table: Alerts, rule: Triggers) -> tuple[list[Figure], float]:
+        elapsed = table.events.time[rule.alerts] - first
+        counts = np.histogram(elapsed, _BINS, (0, span))[0]
+        scale = len(real.events) / len(table.events) * _BINS * DAY / span
+        return list(counts * scale), 1 - counts.sum() / len(elapsed) if len(elapsed) else 0
+
+    volumes = []
+    for one, other in zip(real.rules, synthetic.rules, strict=True):
+        per_day, outside = binned(synthetic, other)
+        volumes.append(Volume(per_day={"real": binned(real, one)[0], "synthetic": per_day}, outside=outside))
+    return volumes
 
 
 def threshold_curves(test: Test, sides: dict[str, Sequence[Triggers]]) -> Curves:

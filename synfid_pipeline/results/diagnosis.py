@@ -3,6 +3,7 @@
 from typing import Literal
 
 from . import Figure, Result
+from .decision import MeasureName
 from .scores import Verdict
 
 Sides = dict[str, list[Figure]]
@@ -13,13 +14,30 @@ class Cause(Result):
     cause: str
     column: str | None
     share: float
+    """How much of the finding's gap it accounts for, from 0 to 1."""
     title: str
     evidence: str
     remedy: str
 
 
+class Finding(Result):
+    """The difference that a rule's causes explain."""
+
+    scope: str
+    measure: MeasureName
+    real: Figure
+    control: Figure
+    synthetic: Figure
+    off: bool
+    """The decision calls this measure off."""
+    text: str
+
+
 class RuleDiagnosis(Result):
+    """The figures beside `finding` are of the trigger rate over all entities."""
+
     rule: str
+    finding: Finding
     real: Figure
     control: Figure
     synthetic: Figure
@@ -62,8 +80,19 @@ class ColumnComparison(Result):
     by_rank: bool = False
 
 
+class Volume(Result):
+    """One rule's alerts over the real span, `Shapes.days`, in equal bins."""
+
+    per_day: Sides
+    """Alerts per day. The synthetic ones are scaled to the real table's number of rows."""
+    outside: float
+    """The share of the synthetic alerts that lie outside the real span, and so in no bin."""
+
+
 class Plots(Result):
     shapes: Shapes
+    volumes: dict[str, Volume]
+    """For every rule. `curves` and `columns` are for the diagnosed ones."""
     curves: dict[str, Curves]
     columns: dict[str, list[ColumnComparison]]
 

@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import faults
@@ -82,3 +83,13 @@ def test_a_category_that_the_rule_names_is_compared_by_value(swap):
     rule = {"name": "abroad", "when": "country == 'NG'"}
     first = diagnosis.get(Bench(real, ROLES, [rule]).against(own)).to_json()["rules"][0]["causes"][0]
     assert (first["cause"], first["column"]) == ("column_distorted", "country")
+
+
+def test_alert_volume_is_per_day_at_the_real_size_and_counts_what_falls_outside_the_span():
+    real = pd.DataFrame({"card": np.arange(27), "time": np.arange(27) * 86400, "amount": [9] * 2 + [1] * 25})
+    own = pd.DataFrame({"card": np.arange(54), "time": np.arange(54) * 86400, "amount": [9, 1] * 27})
+    columns = {"entity": "card", "time": "time", "amount": "amount"}
+    work = Bench(real, columns, [{"name": "large", "when": "amount > 5"}], time_unit="s").against(own)
+    volume = diagnosis.get(work).plots.volumes["large"]
+    assert volume.per_day == {"real": [1, 1] + [0] * 24, "synthetic": [0.5, 0] * 12 + [0.5, 0.5]}
+    assert volume.outside == pytest.approx(13 / 27)

@@ -3,10 +3,14 @@
 import logging
 from collections.abc import Sequence
 
+from ...decision import sentences
+from ...decision.counts import Alerts
 from ...diagnosis import causes, evidence
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers
-from ...results.diagnosis import Curves, Diagnosis, Plots, RuleDiagnosis
+from ...metrics.scopes import Scope
+from ...results.decision import Measure
+from ...results.diagnosis import Curves, Diagnosis, Finding, Plots, RuleDiagnosis
 from ...tables.events import ALL
 from ..cache import typed
 from ..step import Step, Work
@@ -18,8 +22,11 @@ from .velocity import velocity_summary
 def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
     score = velocity_summary.get(work).scopes[ALL].rules[rule.name]
     real, synthetic = real_events.get(work), with_entities(work)
+    measure = Measure(real=score.real, synthetic=score.synthetic, band=None, off=False)
+    text = sentences.off(rule.name, Scope(ALL), "entity_share", measure, None)
     return RuleDiagnosis(
         rule=rule.name,
+        finding=Finding(scope=ALL, measure="entity_share", control=score.control, text=text, **dict(measure)),
         **dict(score),
         direction="more" if (score.synthetic or 0) > (score.real or 0) else "fewer" if score.gap else "as many",
         control_share=causes.control_share(score),
@@ -50,6 +57,9 @@ def diagnosis(work: Work) -> Diagnosis:
     scores, real, synthetic = velocity_summary.get(work).scopes[ALL].rules, real_events.get(work), with_entities(work)
     worst = checked_rules(work, causes.worst_rules(scores))
     tables = zip(work.rules.active, real_triggers.each(work), synthetic_triggers.each(work), strict=True)
+    volumes = evidence.alert_volumes(
+        Alerts(real, real_triggers.each(work)), Alerts(synthetic, synthetic_triggers.each(work))
+    )
     return Diagnosis(
         rules=[diagnosis_of(work, rule) for rule in worst],
         threshold_transfer={
@@ -60,6 +70,7 @@ def diagnosis(work: Work) -> Diagnosis:
         },
         plots=Plots(
             shapes=evidence.table_shapes(real, synthetic),
+            volumes={rule.name: volume for rule, volume in zip(work.rules.active, volumes, strict=True)},
             curves={rule.name: curves for rule in worst if (curves := _curves(work, rule, scores[rule.name].control))},
             columns={rule.name: evidence.column_comparisons(real, synthetic, rule) for rule in worst},
         ),
