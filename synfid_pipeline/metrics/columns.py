@@ -1,6 +1,7 @@
 """Columns: what conventional reports show, as the contrast to behaviour."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -99,7 +100,9 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     metrics = [marginal(name, column) for name, column in real.columns.items()]
     metrics.append(Metric("null_shares", "the columns' share of nulls", null_shares, natural=None))
     if len(real.columns) > 1:
-        metrics.append(Metric("correlations", "the correlation between columns", correlated, natural=None))
+        about, pairs = "the correlation between", combinations(real.columns, 2)
+        each = [(f"correlation:{one}~{other}", f"{about} {one!r} and {other!r}") for one, other in pairs]
+        metrics.append(Metric("correlations", f"{about} columns", correlated, natural=None, elements=each, least=0.05))
     if "category" in real.schema.kinds.values():
         about = "the categorical values are not in the real table"
         metrics.append(Metric("unseen_categories", about, unseen_categories, two_sample=True))

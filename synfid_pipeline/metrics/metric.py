@@ -9,6 +9,7 @@ import numpy as np
 from ..compiled import Floats
 from ..engine.nodes import Node
 from ..engine.rules import Rule
+from ..results.scores import MetricScore
 from ..tables.events import Events
 from .distances import Distance, mean_difference, signed_exp, signed_log, slices
 from .view import View
@@ -43,6 +44,10 @@ class Metric:
     unit: str = ""
     sample: Callable[[View], Floats] | None = None
     """The independent values, one per entity, whose distribution the profile is."""
+    elements: Sequence[tuple[str, str]] = ()
+    """A name and an `about` for each figure of the profile, where each is judged by itself too."""
+    least: float = 0
+    """The difference in one of the `elements` that is too small to matter."""
 
 
 def over_entities(name: str, about: str, value: Callable[[View], Floats], *, logs: bool = True, **more: Any) -> Metric:
@@ -82,3 +87,5 @@ class Layer:
     """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
     features: Callable[[Sequence[Rule], dict[str, str]], list[Node]] = lambda rules, roles: []
     """What it takes from the rules. It keeps their columns even if they are row keys, which layers do not compare."""
+    direct: Sequence[Callable[[Events, Events, Events | None], MetricScore]] = ()
+    """Metrics that find their own noise, from the real table, the synthetic one as it came, and the holdout."""

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from ..assignment import seeded
 from ..compiled import Flags, Floats
 from ..entities.kinds import Kind, Sizes
-from ..results.scores import Score, Verdict
+from ..results.scores import MetricScore, Score, Verdict
 from ..tables.events import Events
 from .distances import Distance, known_mean
 
@@ -97,6 +97,24 @@ class Null(NamedTuple):
         return float(tests * stdtr(self.freedom, (self.mean - np.sqrt(gap)) / self.deviation))
 
 
+def sampling_floor(sample: Floats, reference: Floats, others: int, tests: int) -> float:
+    """The noise in the mean of a value per entity. Halves of the real table miss it where few entities stand out.
+
+    `reference` is the other side's profile, over `others` entities.
+    """
+    if not (count := len(sample := sample[~np.isnan(sample)])):
+        return 0
+    variance = np.average([sample.var(), reference.var()], weights=[count, others])
+    return float(ndtri(1 - FALSE_ALARMS / tests / 2) * np.sqrt(variance * (1 / count + 1 / others)))
+
+
+def element_bands(pairs: Any, factor: float, gaps: Floats, tests: int) -> tuple[Floats, Floats]:
+    """For each figure of a profile, its band and the chance of its gap, allowing for all figures of all `tests`."""
+    deviation, looks = factor * np.sqrt(np.mean((pairs[:, 0] - pairs[:, 1]) ** 2, axis=0)), 2 * tests * len(gaps)
+    bands = -stdtrit(len(pairs), FALSE_ALARMS / looks) * deviation
+    return bands, looks * stdtr(len(pairs), -gaps / np.maximum(deviation, _NEGLIGIBLE))
+
+
 def verdict_of(gap: float, band: float, *, fewest: int, widest: float = np.inf) -> Verdict:
     """`widest` is the band from which even a plainly wrong table would pass."""
     if fewest < FEWEST or np.isnan(gap) or np.isnan(band):
@@ -130,6 +148,15 @@ def score(
         noise_band=band,
         verdict=verdict,
     )
+
+
+def metric_score(**given: Any) -> MetricScore:
+    """The figures that are not given are null."""
+    return MetricScore.model_validate(dict.fromkeys(Score.model_fields) | given)
+
+
+def unavailable(layer: str, name: str, reason: str) -> MetricScore:
+    return metric_score(layer=layer, name=name, verdict="undetermined", reason=reason)
 
 
 def _ratio(gap: float, baseline: float) -> float:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..results.decision import Decision, Measures
-from ..results.scores import Verdict
+from ..results.scores import MetricScore, Verdict
 from ..results.summary import Correlation, LayerStanding, Scorecard, Standing
 from ..tables.events import ALL
+from . import near_copies
 from .distances import mean_of
 
 
@@ -50,6 +51,11 @@ def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
     return [placed(row) for row in rows]
 
 
+def _copied(metric: MetricScore) -> float:
+    """Any table has a few rows near real ones, so those count only beyond their band."""
+    return metric.gap or 0 if metric.name != near_copies.NAME or metric.verdict == "degraded" else 0
+
+
 def standing(results: Sequence[Scorecard], decision: Decision, measures: Measures, *, yardstick: bool) -> Standing:
     """One generator over its seeds, not yet ranked."""
     scopes, metrics = [r.scopes[ALL] for r in results], [metric for result in results for metric in result.metrics]
@@ -78,7 +84,7 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
             for name in results[0].layers
         },
         auc_gap=mean_of(metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")),
-        copied=max((metric.gap or 0 for metric in metrics if metric.layer == "copying"), default=None),
+        copied=max((_copied(metric) for metric in metrics if metric.layer == "copying"), default=None),
         rank=0,
         tied_with=[],
     )

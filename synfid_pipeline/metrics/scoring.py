@@ -10,15 +10,16 @@ import numpy as np
 from ..assignment import seeded
 from ..config.method import Baseline
 from ..entities.kinds import NATIVE, Kind, Sizes
-from ..results.scores import LayerScore, MetricScore, Score, Verdict
+from ..results.scores import LayerScore, MetricScore, Verdict
 from ..tables.events import Events
 from . import noise
 from .differences import difference
 from .distances import known_mean, mean_of
 from .metric import Metric, Setup
-from .noise import Reference
+from .noise import Reference, unavailable
 from .view import Part, View
 
+MOST_ELEMENTS = 10
 Profiles = dict[str, np.ndarray]
 Memo = Callable[[tuple[Any, ...], Callable[[], Profiles]], Profiles]
 """Keeps work on the real side, which generators share, under a name."""
@@ -95,23 +96,43 @@ class FittedLayer:
         fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
         cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
         against = kind.reference_name if kind.equalised else NATIVE.reference_name
+        tests = len(measurable)
+
+        def factor(metric: Metric) -> float:
+            return noise.noise_factor(sizes, equal_size=metric.equal_size or kind.equalised, root_n=metric.root_n)
+
+        def elements(metric: Metric) -> Iterator[MetricScore]:
+            """Those that are degraded, the worst first."""
+            whole, profile = references[metric.name], profiles[metric.name]
+            gaps = np.abs(whole.control - profile)
+            bands, chances = noise.element_bands(whole.null, factor(metric), gaps, tests)
+            bands = np.maximum(bands, metric.least)
+            for i in sorted(np.flatnonzero(gaps > bands), key=lambda i: -gaps[i])[:MOST_ELEMENTS]:
+                own, value = Metric(*metric.elements[i], metric.measure), profile[[i]]
+                reference = Reference(*(part[..., [i]] for part in whole))
+                yield MetricScore(
+                    layer=self.name,
+                    name=own.name,
+                    part_of=metric.name,
+                    **dict(noise.score(kind, reference, value, value, own.distance, bands[i], "degraded")),
+                    real=reference.real[0],
+                    synthetic=value[0],
+                    chance=chances[i],
+                    difference=difference(own, reference.control, value, bands[i], against),
+                )
 
         def scored(metric: Metric) -> MetricScore:
             if lacking := self._lacking(metric):
                 return unavailable(self.name, metric.name, f"no column has the role {lacking[0]!r}")
             if metric.name not in measurable:
                 return unavailable(self.name, metric.name, "the real table has no values for it")
-            reference, profile, thinned = (
-                references[metric.name],
-                profiles[metric.name],
-                metric.equal_size or kind.equalised,
-            )
-            null = noise.Null.of(
-                1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null,
-                metric.distance,
-                noise.noise_factor(sizes, equal_size=thinned, root_n=metric.root_n),
-            )
-            band = null.band(tests=len(measurable), floor=noise.COINCIDENCES / cases)
+            reference, profile = references[metric.name], profiles[metric.name]
+            pairs = 1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null
+            null, floor = noise.Null.of(pairs, metric.distance, factor(metric)), noise.COINCIDENCES / cases
+            if metric.sample:
+                others = view.events.entities if kind.equalised else real.entities
+                floor = max(floor, noise.sampling_floor(metric.sample(view), reference.control, others, tests))
+            band = null.band(tests=tests, floor=floor)
             gap, more = metric.distance(reference.control, profile), dict[str, Any]()
             verdict = noise.verdict_of(gap, band, fewest=fewest, widest=1 if metric.two_sample else np.inf)
             if metric.by_population and not kind.matches_population(sizes, thinned=True):
@@ -124,37 +145,34 @@ class FittedLayer:
                 if fewest >= noise.FEWEST and len(reference.null) and not np.isnan(reference.null).any():
                     verdict = "degraded"
             if verdict == "degraded":
-                more["chance"] = null.chance(gap, tests=len(measurable))
+                more["chance"] = null.chance(gap, tests=tests)
                 more["difference"] = difference(metric, reference.control, profile, band, against)
             score = noise.score(kind, reference, profile, profile, metric.distance, band, verdict)
             if score.gap is not None and score.dr_adjusted is None:
                 more["reason"] = "halves of the real table do not differ in it, so there is no ratio"
             notes = [self.setup.note] * bool(self.setup.note)
-            if thinned and sizes.real != sizes.synthetic:
+            if (metric.equal_size or kind.equalised) and sizes.real != sizes.synthetic:
                 notes.append(f"The larger side is thinned to {sizes.smaller:,} {kind.unit}.")
             if metric.estimated and (metric.estimated(view) or metric.estimated(self._whole)):
                 notes.append("Estimated from a sample.")
             more |= {"note": " ".join(notes)} if notes else {}
             return MetricScore(layer=self.name, name=metric.name, **dict(score), **more)
 
-        return [scored(metric) for metric in self.setup.metrics]
+        divisible = (m for m in self.metrics if m.elements and m.name in measurable and fewest >= noise.FEWEST)
+        return [*map(scored, self.setup.metrics), *(own for metric in divisible for own in elements(metric))]
 
     @cached_property
     def _whole(self) -> View:
         return View(self.setup.reference)
 
 
-def unavailable(layer: str, name: str, reason: str) -> MetricScore:
-    given = {"layer": layer, "name": name, "verdict": "undetermined", "reason": reason}
-    return MetricScore.model_validate(dict.fromkeys(Score.model_fields) | given)
-
-
 def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
     """A layer's ratios are its metrics' means. It is degraded if any metric is: their bands allow for their number."""
     order: list[Verdict] = ["degraded", "within_noise", "undetermined"]
+    whole = [metric for metric in metrics if metric.part_of is None]
     return LayerScore(
-        dr=mean_of(metric.dr for metric in metrics),
-        dr_adjusted=mean_of(metric.dr_adjusted for metric in metrics),
+        dr=mean_of(metric.dr for metric in whole),
+        dr_adjusted=mean_of(metric.dr_adjusted for metric in whole),
         verdict=min((metric.verdict for metric in metrics), key=order.index),
         degraded=[metric.name for metric in metrics if metric.verdict == "degraded"],
         **({"reason": metrics[0].reason} if all(metric.gap is None for metric in metrics) else {}),

@@ -72,6 +72,8 @@ class MetricScore(Score):
     """With `synthetic` and `control`, given where the metric is a single number."""
     synthetic: Figure = None
     control: Figure = None
+    part_of: str | None = None
+    """The metric of which this is one figure, such as a pair of `correlations`. It is listed only if degraded."""
     reason: str | None = None
     note: str | None = None
     chance: Figure = None

@@ -8,15 +8,15 @@ from ...engine.nodes import columns_read
 from ...entities.kinds import NATIVE, Kind
 from ...metrics.layers import LAYERS
 from ...metrics.metric import NotApplicable
-from ...metrics.noise import RESAMPLES, Reference
-from ...metrics.scoring import FittedLayer, Profiles, unavailable
+from ...metrics.noise import RESAMPLES, Reference, unavailable
+from ...metrics.scoring import FittedLayer, Profiles
 from ...results.scores import MetricScore
 from ...tables.events import Events
 from ..cache import ARRAYS, typed
 from ..inputs import Ingredients
 from ..step import Parts, Step, Work
 from ..store import digest
-from .real import checked_rules, real_events, shared_key
+from .real import checked_rules, holdout_events, real_events, shared_key
 from .synthetic import assigned_synthetic, kind_of, with_entities
 
 
@@ -90,7 +90,7 @@ def layer_noise(work: Work, names: list[str]) -> list[Profiles]:
     "fidelity",
     "One row per metric: its gap, ratios and verdict.",
     typed(list[MetricScore]),
-    [layer_noise],
+    [layer_noise, holdout_events],
     parts=EACH_LAYER,
 )
 def layers(work: Work, names: list[str]) -> list[list[MetricScore]]:
@@ -100,8 +100,8 @@ def layers(work: Work, names: list[str]) -> list[list[MetricScore]]:
             return [unavailable(name, name, layer)]
         logging.getLogger("synfid").info(f"Measuring the layer {name}")
         references = {m.name: Reference(*(arrays[f"{p} {m.name}"] for p in Reference._fields)) for m in layer.metrics}
-        return layer.scores(
-            synthetic.keeping(set(layer.setup.reference.columns)), kind, references, work.partition.seed
-        )
+        real, synthetic = layer.setup.reference, synthetic.keeping(set(layer.setup.reference.columns))
+        direct = [own(real, kind.as_given(synthetic), holdout_events.get(work)) for own in LAYERS[name].direct]
+        return layer.scores(synthetic, kind, references, work.partition.seed) + direct
 
     return [of(name) for name in names]
