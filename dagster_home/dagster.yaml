@@ -9,6 +9,8 @@ run_queue:
   dequeue_interval_seconds: 1
 code_servers:
   local_startup_timeout: 300
+python_logs:
+  python_log_level: INFO
 nux:
   enabled: false
 # Generators' output goes to the event log, so no helper processes need to tail the console.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from . import commands, demo, evaluate, export, init, options, run, serving, triggers
+from . import commands, compare, demo, evaluate, export, init, options, run, serving, triggers
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
@@ -20,6 +20,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "triggers": (triggers.configure, triggers.run),
     "evaluate": (evaluate.configure, evaluate.run),
     "explain": (commands.explain_flags, commands.explain),
+    "compare": (compare.configure, compare.run),
     "export": (export.configure, export.run),
     "clean": (options.add_config, commands.clean),
     "schema": (commands.schema_flags, commands.schema),
@@ -31,7 +32,8 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
-        epilog="Exit status: 0 done; 1 a gate failed; 2 bad input, or a generator failed; 3 a fault in synfid.",
+        epilog="Exit status: 0 done; 1 a gate failed, or a decision got worse; 2 bad input, or a generator failed; "
+        "3 a fault in synfid.",
         allow_abbrev=False,
     )
     top.add_argument("--version", action="version", version=f"synfid {version('synfid')}")

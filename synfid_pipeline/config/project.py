@@ -54,6 +54,8 @@ class Config(Method):
     generators: dict[Name, Generator] = {}
     output: str = "results"
     """The folder for the summary and the report."""
+    report_url: str | None = None
+    """Where you publish the output folder. Dagster then links to the report there."""
     store: str | None = None
     """The folder for cached results. It holds real rows."""
     max_concurrent_runs: Annotated[int, Field(ge=1, le=256)] = 2
@@ -63,6 +65,13 @@ class Config(Method):
     """Turns the sensor for changed input files on."""
     cluster: Cluster | None = None
     """Sends runs to `synfid worker` processes."""
+
+    @field_validator("report_url")
+    @classmethod
+    def _web_address(cls, url: str) -> str:
+        if not url.startswith(("http://", "https://", "/")):
+            raise ValueError(f"{url!r} is not a web address: it starts with https://, http:// or /")
+        return url
 
     @property
     def partitions(self) -> list[Partition]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -14,7 +13,7 @@ from ..study.graph import FINAL, STEPS
 from ..study.step import RULES, Step
 from ..study.store import digest
 from ..study.study import Study
-from . import metadata
+from . import checks, metadata
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
 from .resources import REGENERATE, generator_version, real_version
 
@@ -34,19 +33,14 @@ def _failure_recorded(study: Study, partition: Partition | None) -> Iterator[Non
 
 def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
     @dg.multi_asset(
-        name=step.name,
+        name=graph.site.name(step.name),
         specs=graph.specs(step),
-        check_specs=[
-            dg.AssetCheckSpec(
-                name, asset=step.name, description=text, partitions_def=graph.partitions if step.partitioned else None
-            )
-            for name, (text, _) in step.checks.items()
-        ],
+        check_specs=checks.specs(graph, step),
         can_subset=bool(step.parts) and not step.one_asset,
-        required_resource_keys={"study"},
+        required_resource_keys={graph.site.resource},
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
-        study: Study = context.resources.study
+        study: Study = getattr(context.resources, graph.site.resource)
         partition = partition_in(context.run.tags) if step.partitioned else None
         with _failure_recorded(study, partition):
             work = study.on(partition) if partition else study.final() if step in FINAL else study.work
@@ -67,12 +61,14 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
             # A reused result is reported too: Dagster would skip all that is downstream of a silent asset.
             for key, tasks in selected.items():
                 parts = [task.part for task in tasks if task.kind == step.name]
-                about = metadata.describe(step, study, dict(zip(parts, step.each(work, parts), strict=True)))
+                about = metadata.describe(
+                    step, study, graph.site, dict(zip(parts, step.each(work, parts), strict=True))
+                )
                 yield dg.MaterializeResult(
                     asset_key=key,
                     metadata={"result": "computed" if any(map(study.computed_now, tasks)) else "reused", **about},
                     data_version=dg.DataVersion(tasks[0].key if len(tasks) == 1 else digest([t.key for t in tasks])),
-                    check_results=[metadata.check_result(*item) for item in step.check(work).items()],
+                    check_results=checks.results(step, study, work),
                 )
                 for task in tasks:
                     study.ledger.mark_materialized(task)
@@ -80,19 +76,21 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
     return materialize
 
 
-def assets_of(graph: Graph, file: Path) -> list[dg.AssetsDefinition | dg.SourceAsset]:
-    @dg.observable_source_asset(key=REAL_FILE, group_name="inputs", description="The real table's file.")
+def assets_of(graph: Graph) -> list[dg.AssetsDefinition | dg.SourceAsset]:
+    site, group = graph.site, graph.site.name("inputs")
+
+    @dg.observable_source_asset(key=site.key(REAL_FILE), group_name=group, description="The real table's file.")
     def real_file() -> dg.DataVersion:
-        return dg.DataVersion(real_version(Study.load(file)))
+        return dg.DataVersion(real_version(site.study()))
 
     @dg.observable_source_asset(
-        key=GENERATOR_INPUTS,
-        group_name="inputs",
+        key=site.key(GENERATOR_INPUTS),
+        group_name=group,
         description="A generator's file, or its command and what that reads.",
         partitions_def=graph.partitions,
     )
     def generator_inputs() -> dg.DataVersionsByPartition:
-        study = Study.load(file)
+        study = site.study()
         partitions = filter(graph.has, study.config.partitions)
         return dg.DataVersionsByPartition({partition_key(own): generator_version(study, own) for own in partitions})
 

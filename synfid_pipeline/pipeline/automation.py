@@ -1,57 +1,54 @@
-"""The nightly schedule, the sensor for changed inputs, and the sensor that publishes when the runs are done."""
+"""What starts an evaluation: the nightly schedule, changed files, and a team's own assets."""
 
 import json
-from collections.abc import Collection, Iterable
+import shutil
+import uuid
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import psutil
-from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from ..config.method import Partition
 from ..config.project import Config, Project, Schedule, Sensor
 from ..config.sources import Command
 from ..errors import InputError
-from ..study.inputs import files_in, input_paths, stamp
+from ..study.graph import PARTITIONED, REAL
+from ..study.inputs import files_in, input_paths
 from ..study.plan import Plan
-from ..study.store import Store, digest
 from ..study.study import Study
-from .graph import Graph, partition_in, partition_key
-from .history import DIED, UNFINISHED, reap
+from .graph import Graph, partition_key
+from .ownership import busy
+from .publishing import publication, publish_results, stamps
 from .resources import INVOCATION, REGENERATE, observations
 
-JOB = "evaluate"
-_PUBLISHES = "synfid/publishes"
 
-
-def requests(graph: Graph, study: Study, regenerate: Collection[Partition] = ()) -> list[dg.RunRequest]:
-    """A run for the real side and for each partition with something to do. `publish_results` follows them."""
-    plan = Plan.of(study, filter(graph.has, study.config.partitions))
-    partitions = plan.partitions | {own: study.of_partition(own) for own in regenerate if graph.has(own)}
-    runs = [
+def _batch(
+    selections: Mapping[Partition | None, list[dg.AssetKey]], regenerate: Collection[Partition], invocation: str
+) -> list[dg.RunRequest]:
+    """A run for the real side, under None, and for each partition. `publish_results` follows them."""
+    return [
         dg.RunRequest(
-            partition_key=partition_key(partition),
+            partition_key=partition and partition_key(partition),
             asset_selection=selection,
-            tags={REGENERATE: "true"} if partition in regenerate else {},
+            tags={INVOCATION: invocation} | ({REGENERATE: "true"} if partition in regenerate else {}),
         )
-        for partition, steps in partitions.items()
-        if (selection := graph.selection(steps))
+        for partition, selection in selections.items()
+        if selection
     ]
-    if real := graph.selection(plan.real):
-        runs.insert(0, dg.RunRequest(asset_selection=real))
-    return runs or _publication(graph, study)
 
 
-def _publication(graph: Graph, study: Study) -> list[dg.RunRequest]:
-    steps = study.ledger.stale(study.final_steps()) or ([] if study.published() else study.final_steps()[1:])
-    return [dg.RunRequest(asset_selection=graph.selection(steps), tags={_PUBLISHES: "true"})] if steps else []
-
-
-def _busy(instance: dg.DagsterInstance) -> bool:
-    backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1)
-    return bool(backfills or instance.get_runs(dg.RunsFilter(statuses=UNFINISHED), limit=1))
+def _what_changed(
+    graph: Graph, study: Study, instance: dg.DagsterInstance, regenerate: Collection[Partition] = ()
+) -> list[dg.RunRequest]:
+    if not graph.site.alone and not instance.get_latest_materialization_event(graph.site.key("real_events")):
+        shutil.rmtree(study.ledger.folder, ignore_errors=True)  # It speaks of a history that is gone.
+    plan = Plan.of(study, filter(graph.has, study.config.partitions))
+    tasks = plan.partitions | {own: study.of_partition(own) for own in regenerate if graph.has(own)}
+    selections = {partition: graph.selection(own) for partition, own in [(None, plan.real), *tasks.items()]}
+    return _batch(selections, regenerate, study.invocation) or publication(graph, study)
 
 
 def _being_written(paths: Iterable[Path]) -> bool:
@@ -64,98 +61,93 @@ def _being_written(paths: Iterable[Path]) -> bool:
     return False
 
 
-def nightly(graph: Graph, file: Path, settings: Schedule | None) -> dg.ScheduleDefinition:
-    def run_what_changed() -> list[dg.RunRequest] | dg.SkipReason:
-        study = Study.load(file)
+def nightly(graph: Graph, when: Schedule) -> dg.ScheduleDefinition:
+    def run_what_changed(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        study = graph.site.study()
         always = [name for name, own in study.config.generators.items() if isinstance(own, Command) and own.nightly]
         regenerate = [partition for partition in study.config.partitions if partition.generator in always]
-        runs = enumerate(requests(graph, study, regenerate))
+        runs = enumerate(_what_changed(graph, study, context.instance, regenerate))
         return [run.with_replaced_attrs(run_key=str(position)) for position, run in runs] or dg.SkipReason(
             "Everything is up to date."
         )
 
-    when = settings or Schedule()
     try:
         return dg.schedule(
             when.cron,
-            name="nightly",
-            job_name=JOB,
+            name=graph.site.name("nightly"),
+            job_name=graph.site.job,
             execution_timezone=when.timezone,
             description="Evaluates what changed, retries what failed, and reruns the commands marked `nightly`.",
-            default_status=dg.DefaultScheduleStatus.RUNNING if settings else dg.DefaultScheduleStatus.STOPPED,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
         )(run_what_changed)
     except dg.DagsterInvalidDefinitionError:
         raise InputError(f"schedule.cron: {when.cron!r} is not a valid cron schedule") from None
 
 
-def changed_inputs(graph: Graph, file: Path, settings: Sensor | None) -> dg.SensorDefinition:
+def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition:
+    site = graph.site
+
     @dg.sensor(
-        name="changed_inputs",
-        job_name=JOB,
+        name=site.name("changed_inputs"),
+        job_name=site.job,
         minimum_interval_seconds=(settings or Sensor()).interval,
         description="Evaluates what changed, once the input files are complete.",
         default_status=dg.DefaultSensorStatus.RUNNING if settings else dg.DefaultSensorStatus.STOPPED,
     )
     def look(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        paths = input_paths(project := Project.load(file))
-        now, cursor = digest([stamp(path) for path in paths]), json.loads(context.cursor or "{}")
+        now, cursor = stamps(project := Project.load(site.file)), json.loads(context.cursor or "{}")
         if now == cursor.get("handled"):
             return dg.SkipReason("No input has changed.")
-        if now != cursor.get("seen") or _being_written(paths):
+        if now != cursor.get("seen") or _being_written(input_paths(project)):
             context.update_cursor(json.dumps({"seen": now}))
             return dg.SkipReason("An input has changed, and may still be being written.")
-        if _busy(context.instance):
+        if busy(graph, context.instance):
             return dg.SkipReason("Waiting for the runs under way.")
-        if Graph.of(study := Study(project)) != graph:
+        if Graph.of(study := site.study(), site) != graph:
             return dg.SkipReason("The config or a rule has changed. Waiting for the definitions to reload.")
         return dg.SensorResult(
-            run_requests=requests(graph, study),
-            asset_events=list(observations(study, study.config.partitions)),
+            run_requests=_what_changed(graph, study, context.instance),
+            asset_events=list(observations(site, study, study.config.partitions)),
             cursor=json.dumps({"handled": now}),
         )
 
     return look
 
 
-def _record_deaths(study: Study, runs: Iterable[dg.DagsterRun]) -> None:
-    """A run that was killed could not record its own failure. `runs` come newest first."""
-    latest: dict[Any, dg.DagsterRun] = {}
-    for run in runs:
-        latest.setdefault(partition_in(run.tags), run)
-    for partition in study.config.partitions:
-        died = partition in latest and latest[partition].status == dg.DagsterRunStatus.FAILURE
-        if died and not study.finished(partition) and not study.failure(partition):
-            study.record_failure(partition, DIED)
-
-
-def publish_results(graph: Graph, file: Path) -> dg.SensorDefinition:
+def upstream_assets(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition:
     @dg.sensor(
-        name="publish_results",
-        job_name=JOB,
-        minimum_interval_seconds=5,
-        description="Refreshes the leaderboard and the report when a batch of runs ends, even if some failed.",
+        name=graph.site.name("upstream_assets"),
+        job_name=graph.site.job,
+        minimum_interval_seconds=(settings or Sensor()).interval,
+        description="Evaluates the tables whose `asset` has been materialized.",
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def look(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        project, instance = Project.load(file), context.instance
-        reap(instance, Store(project.store), queued_elsewhere=bool(project.config.cluster))
-        if _busy(instance):
+        seen, now = json.loads(context.cursor or "{}"), {}
+        for _, key in graph.producers:
+            records = context.instance.fetch_materializations(key, limit=1).records
+            now[key.to_user_string()] = records[0].storage_id if records else 0
+        fresh = [
+            (generator, name)
+            for generator, key in graph.producers
+            if now[name := key.to_user_string()] != seen.get(name, 0)
+        ]
+        if fresh and busy(graph, context.instance):
             return dg.SkipReason("Waiting for the runs under way.")
-        recent = instance.get_run_records(limit=1)
-        if not recent or str(recent[0].storage_id) == context.cursor:
-            return dg.SkipReason("No run has ended since the last look.")
-        records = instance.get_run_records(limit=2 * len(project.config.partitions) + 10)
-        runs = [record.dagster_run for record in records if record.storage_id > int(context.cursor or 0)]
-        # `synfid run` publishes for itself, and a publication that failed must not set off another.
-        publication = []
-        if runs := [run for run in runs if INVOCATION not in run.tags and _PUBLISHES not in run.tags]:
-            _record_deaths(study := Study(project), runs)
-            publication = _publication(graph, study)
-        return dg.SensorResult(run_requests=publication, cursor=str(recent[0].storage_id))
+        # No plan is made, as that would read the tables within a sensor's time limit. The runs reuse what they can.
+        real, remade = any(not generator for generator, _ in fresh), {generator for generator, _ in fresh}
+        partitions = [Partition(name, seed) for name in graph.generators for seed in graph.seeds]
+        selections: dict[Partition | None, list[dg.AssetKey]] = {None: graph.keys(*REAL) * real}
+        selections |= {own: graph.keys(*PARTITIONED) for own in partitions if real or own.generator in remade}
+        # At the first look, a command's stored table may already come from the last materialization.
+        again = {generator for generator, name in fresh if name in seen}
+        runs = _batch(selections, [own for own in partitions if own.generator in again], uuid.uuid4().hex)
+        return dg.SensorResult(run_requests=runs, cursor=json.dumps(now))
 
     return look
 
 
-def automation_of(graph: Graph, file: Path, config: Config) -> dict[str, Any]:
-    sensors = [changed_inputs(graph, file, config.sensor), publish_results(graph, file)]
-    return {"schedules": [nightly(graph, file, config.schedule)], "sensors": sensors}
+def automation_of(graph: Graph, config: Config) -> dict[str, Any]:
+    sensors = [changed_inputs(graph, config.sensor), publish_results(graph)]
+    sensors += [upstream_assets(graph, config.sensor)] if graph.producers else []
+    return {"schedules": [nightly(graph, config.schedule)] if config.schedule else [], "sensors": sensors}

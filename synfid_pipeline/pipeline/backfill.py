@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 
+import dagster as dg
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..compiled import compile_all
@@ -14,8 +15,10 @@ from ..study.step import Task
 from ..study.study import Study
 from . import cluster, local
 from .definitions import build
-from .graph import Graph
-from .history import opened, reap
+from .graph import Graph, partition_in
+from .history import opened
+from .ownership import forget_unreached, reap
+from .resources import INVOCATION
 from .runs import Request, execute
 
 _log = logging.getLogger("synfid")
@@ -37,13 +40,20 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
     compile_all()  # Here, so that the workers find the kernels in the cache.
     with opened(project) as instance, study.store.lock(study.invocation):  # The lock keeps `clean` away.
 
+        def forget_failed(request: Request) -> None:
+            runs = instance.get_runs(dg.RunsFilter(tags={INVOCATION: study.invocation}))
+            if run := next((own for own in runs if partition_in(own.tags) == request.partition), None):
+                forget_unreached(graph, study, instance, run)
+
         def shared(steps: list[Task], doing: str) -> None:
             if steps:
                 _log.info(doing)
-                if error := execute(definitions, instance, Request(None, graph.selection(steps), study.invocation)):
+                request = Request(None, graph.selection(steps), study.invocation)
+                if error := execute(definitions, instance, request):
+                    forget_failed(request)
                     raise InputError(error)
 
-        reap(instance, study.store, queued_elsewhere=bool(project.config.cluster))
+        reap(graph, instance, study.store, queued_elsewhere=bool(project.config.cluster))
         shared(plan.real, "Preparing the real table")
         for partition in plan.partitions:
             study.forget_failure(partition)
@@ -57,8 +67,10 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
         with closing(outcomes):
             for position, (request, error) in enumerate(outcomes, 1):
                 progress(f"[{position}/{len(requests)}] {request.partition}: {'failed' if error else 'done'}")
-                if error and request.partition and not study.failure(request.partition):
-                    study.record_failure(request.partition, error)
+                if error and request.partition:
+                    if not study.failure(request.partition):
+                        study.record_failure(request.partition, error)
+                    forget_failed(request)
         after = Study(project, study.invocation)
         shared(after.ledger.stale(after.final_steps()), "Writing the report")
     return after

@@ -3,41 +3,37 @@
 import os
 import time
 from collections.abc import Generator, Sequence
+from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.reconstruct import ReconstructableRepository
-from dagster._core.launcher import LaunchRunContext, WorkerStatus
 
 from ..config.project import Project
 from ..errors import InputError
 from ..study.study import Study
 from . import definitions as module
-from .automation import JOB
-from .graph import partition_key
-from .history import DIED, QUEUE, environment, opened, reap
-from .resources import INVOCATION
+from .graph import Graph, partition_key
+from .history import QUEUE, environment, opened
+from .ownership import DIED, reap
 from .runs import Outcome, Request
+from .site import JOB
 
 
-def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request) -> str:
+def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request, origin: Any) -> str:
     assert request.partition
     job, key = definitions.resolve_job_def(JOB), partition_key(request.partition)
     run = instance.create_run_for_job(
         job.get_subset(asset_selection=set(request.assets)),
-        status=dg.DagsterRunStatus.STARTING,
-        tags={**job.get_tags_for_partition_key(key, request.assets), INVOCATION: request.invocation},
+        tags={**job.run_tags, **job.get_tags_for_partition_key(key, request.assets), **request.tags},
         asset_selection=frozenset(request.assets),
-        job_code_origin=ReconstructableRepository.for_module(module.__name__, "defs")
-        .get_reconstructable_job(JOB)
-        .get_python_origin(),
+        job_code_origin=origin,
     )
-    instance.run_launcher.launch_run(LaunchRunContext(run, None))
+    instance.launch_run(run.run_id, None)  # type: ignore[arg-type]  # Celery's launcher needs no workspace.
     return run.run_id
 
 
 def _fail_if_task_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """As when a worker cannot load the definitions, and so cannot report on the run."""
-    ended = instance.run_launcher.check_run_worker_health(run).status in (WorkerStatus.FAILED, WorkerStatus.SUCCESS)
+    ended = instance.run_launcher.check_run_worker_health(run).status.name in ("FAILED", "SUCCESS")
     if ended and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
         instance.report_run_failed(now, DIED)
 
@@ -48,13 +44,15 @@ def run(
     """Keep up to `max_concurrent_runs` with the workers. Those not yet started are withdrawn on leaving."""
     assert study.config.cluster
     waiting, launched, active = list(requests), dict[str, Request](), time.monotonic()
+    graph, file = Graph.of(study), str(study.project.file)
+    origin = dg.build_reconstructable_job(module.__name__, "job", (file,), None, "/").get_python_origin()
     try:
         while waiting or launched:
             while waiting and len(launched) < study.config.max_concurrent_runs:
                 request = waiting.pop(0)
-                launched[_launch(definitions, instance, request)] = request
+                launched[_launch(definitions, instance, request, origin)] = request
             time.sleep(0.5)
-            reap(instance, study.store, queued_elsewhere=True)
+            reap(graph, instance, study.store, queued_elsewhere=True)
             for own in instance.get_runs(dg.RunsFilter(run_ids=list(launched))):
                 if own.is_finished:
                     yield launched.pop(own.run_id), None if own.is_success else DIED

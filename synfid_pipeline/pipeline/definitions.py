@@ -1,41 +1,105 @@
-"""What Dagster loads: the definitions of the project that SYNFID_CONFIG names."""
+"""A study as Dagster definitions: for a team's deployment, and for synfid's own."""
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
 
+from ..errors import InputError
 from ..study.study import Study
 from .assets import assets_of
-from .automation import JOB, automation_of
+from .automation import automation_of
 from .graph import Graph
 from .history import CONFIG_VARIABLE
+from .ownership import STUDY
 from .resources import study_resource
-
-# Checks per partition are a preview, and observed files a beta; the dependency's upper bound allows for that.
-warnings.filterwarnings("ignore", category=dg.PreviewWarning)
-warnings.filterwarnings("ignore", category=dg.BetaWarning)
+from .site import JOB, Site
 
 
-def build(study: Study) -> dg.Definitions:
-    graph, file = Graph.of(study), study.project.file
-    assets = assets_of(graph, file)
-    job = dg.define_asset_job(
-        JOB,
-        [asset for asset in assets if isinstance(asset, dg.AssetsDefinition)],
-        description="Evaluates one generator and seed. Whatever the store has is reused.",
-    )
-    return dg.Definitions(
-        assets=assets,
-        jobs=[job],
-        resources={"study": study_resource(file)},
-        # A step costs 0.2 s in process and 4 s in a process of its own. Runs go side by side instead.
-        executor=dg.in_process_executor,
-        **automation_of(graph, file, study.config),
-    )
+def build(study: Study, site: Site | None = None) -> dg.Definitions:
+    """Holds nothing that is shared by a code location, such as an executor or a logger, so it merges with any."""
+    site = (graph := Graph.of(study, site)).site
+    # Checks per partition are a preview, and observed files a beta; the dependency's upper bound allows for that.
+    with warnings.catch_warnings():
+        _ignore_previews()
+        assets = assets_of(graph)
+        job = dg.define_asset_job(
+            site.job,
+            [asset for asset in assets if isinstance(asset, dg.AssetsDefinition)],
+            description="Evaluates one generator and seed. Whatever the store has is reused.",
+            executor_def=dg.in_process_executor,  # A process for each step would cost seconds each.
+            run_tags={STUDY: site.job},
+        )
+        resources = {site.resource: study_resource(graph)}
+        return dg.Definitions(assets=assets, jobs=[job], resources=resources, **automation_of(graph, study.config))
+
+
+def _ignore_previews() -> None:
+    for category in (dg.PreviewWarning, dg.BetaWarning):
+        warnings.filterwarnings("ignore", category=category)
+
+
+def _site(config: str | os.PathLike[str], key_prefix: str | Sequence[str] | None, *, alone: bool) -> Site:
+    parts = [key_prefix] if isinstance(key_prefix, str) else key_prefix or []
+    return Site(Path(config).absolute(), tuple(own for part in parts for own in part.split("/") if own), alone)
+
+
+def build_definitions(
+    config: str | os.PathLike[str], *, key_prefix: str | Sequence[str] | None = None
+) -> dg.Definitions:
+    """The assets, checks, job, sensors and schedule of the project whose synfid.yaml is at `config`.
+
+    `key_prefix` goes before every asset key and every name, so that studies can share a code location.
+    A bad config or rule raises `InputError`.
+    """
+    return build((site := _site(config, key_prefix, alone=False)).study(), site)
+
+
+class SynfidComponent(dg.Component, dg.Model, dg.Resolvable):
+    """A synfid study: whether synthetic tables behave like the real one under your fraud rules."""
+
+    config: str
+    """The study's synfid.yaml, relative to this defs.yaml."""
+    key_prefix: str | list[str] | None = None
+    """Goes before every asset key and every name, so that studies can share a code location."""
+
+    def site(self, folder: Path) -> Site:
+        return _site(folder / self.config, self.key_prefix, alone=False)
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build((site := self.site(context.path)).study(), site)
+
+
+class _Alone(SynfidComponent):
+    """The same, in a deployment of its own."""
+
+    def site(self, folder: Path) -> Site:
+        return Site(Path(self.config).absolute())
+
+
+def _mistake(error: InputError) -> dg.Definitions:
+    """Where definitions fail to load, Dagster's graph says only that it is empty."""
+
+    @dg.asset(description=f"{error}\n\nThe study's assets come back once this is corrected.", group_name="inputs")
+    def mistake_in_config_or_rules() -> None:
+        raise dg.Failure(str(error))
+
+    return dg.Definitions([mistake_in_config_or_rules], jobs=[dg.define_asset_job(JOB, description=str(error))])
 
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    return build(Study.load(Path(os.environ.get(CONFIG_VARIABLE, "synfid.yaml"))))
+    """What `synfid ui` loads: the project that SYNFID_CONFIG names."""
+    _ignore_previews()
+    try:
+        own = dg.build_defs_for_component(_Alone(config=os.environ.get(CONFIG_VARIABLE, "synfid.yaml")))
+    except InputError as error:
+        return _mistake(error)
+    return dg.Definitions.merge(own, dg.Definitions(executor=dg.in_process_executor))
+
+
+def job(file: str) -> dg.JobDefinition:
+    """What a cluster's worker loads. It may have the project under another path than the launcher's `file`."""
+    return build(Study.load(Path(os.environ.get(CONFIG_VARIABLE, file)))).resolve_job_def(JOB)

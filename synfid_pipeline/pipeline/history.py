@@ -1,29 +1,26 @@
-"""A project's Dagster instance: its settings, its creation, and the runs that died without a word."""
+"""A project's Dagster instance: its settings and its creation."""
 
 import os
+import re
 import shutil
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import yaml
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ..bundle import DAGSTER_YAML
 from ..config.project import Cluster, Project
 from ..errors import InputError
-from ..study.store import Store, digest, write_atomically, writing
+from ..study.store import write_atomically, writing
 
 CONFIG_VARIABLE = "SYNFID_CONFIG"
 QUEUE = "dagster"
-UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
-DIED = "the run's process ended without a result: it was killed, or ran out of memory"
-_SILENCE = 15
-_START_UP = 300
+_QUIET = "python_logs:\n  python_log_level: INFO\n"
 
 
 def environment(project: Project) -> dict[str, str]:
@@ -51,7 +48,10 @@ def _write_settings(project: Project) -> None:
     if not file.exists():
         write_atomically(file, DAGSTER_YAML.read_bytes())
     try:
-        settings = yaml.safe_load(file.read_bytes())
+        settings = yaml.safe_load(text := file.read_bytes())
+        if "python_logs" not in settings and not text.lstrip().startswith(b"{"):  # Added as text, to keep comments.
+            settings = yaml.safe_load(text := text.rstrip() + b"\n" + _QUIET.encode())
+            write_atomically(file, text)
         wanted = settings | (_cluster_settings(cluster) if cluster else {})
         concurrency = settings.get("concurrency", {})
         runs = concurrency.get("runs", {}) | {"max_concurrent_runs": project.config.max_concurrent_runs}
@@ -79,6 +79,13 @@ def _create_databases(home: Path) -> None:
     shutil.rmtree(draft)
 
 
+def _verifying(url: str) -> str:
+    """Celery refuses a TLS address that does not say how to check the certificate, and redis-py Celery's words."""
+    if not url.startswith("rediss://") or "ssl_cert_reqs=" in url:
+        return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
+    return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+
+
 def _reach(cluster: Cluster) -> None:
     """Both libraries would otherwise retry for minutes, and then give a traceback."""
     import psycopg2
@@ -86,7 +93,9 @@ def _reach(cluster: Cluster) -> None:
 
     try:
         psycopg2.connect(os.environ[variable := cluster.postgres_env], connect_timeout=10).close()
-        redis.Redis.from_url(os.environ[variable := cluster.redis_env], socket_connect_timeout=10).ping()
+        variable = cluster.redis_env
+        os.environ[variable] = _verifying(os.environ[variable])  # The launcher and the workers read it from there.
+        redis.Redis.from_url(os.environ[variable], socket_connect_timeout=10).ping()
     except (psycopg2.OperationalError, redis.RedisError) as error:
         raise InputError(f"cannot reach the server in {variable}: {str(error).splitlines()[0]}") from None
     except (psycopg2.ProgrammingError, ValueError):
@@ -110,19 +119,3 @@ def opened(project: Project) -> Iterator[dg.DagsterInstance]:
                 raise InputError(f"{home / 'dagster.yaml'}: {error}") from None
     with instance:
         yield instance
-
-
-def reap(instance: dg.DagsterInstance, store: Store, *, queued_elsewhere: bool) -> None:
-    """Fail the runs whose process is gone, which would otherwise hold their place in the queue for ever.
-
-    A live run holds a lock from its first event on. `queued_elsewhere` runs may wait long for a worker.
-    """
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED[1:])):
-        starting = run.status == dg.DagsterRunStatus.STARTING
-        last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        silence = time.time() - max((record.timestamp for record in last), default=0)
-        if silence < (_START_UP if starting else _SILENCE) or (starting and queued_elsewhere):
-            continue
-        with suppress(Timeout), store.lock(digest(run.run_id), wait=False):
-            if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
-                instance.report_run_failed(now, DIED)

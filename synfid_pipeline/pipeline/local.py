@@ -15,7 +15,8 @@ from pebble import ProcessExpired, ProcessPool
 from ..config.project import Project
 from ..study.study import Study
 from .definitions import build
-from .history import CONFIG_VARIABLE, DIED, environment
+from .history import CONFIG_VARIABLE, environment
+from .ownership import DIED
 from .runs import Outcome, Request, execute
 
 

@@ -1,7 +1,7 @@
 """What Dagster shows of a result. The history is seen by many, so it holds no real row and no id."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import dagster as dg
 
@@ -9,17 +9,24 @@ from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
 from ..report import tables, wording
 from ..results import Result
+from ..results.decision import Decision, Status
 from ..results.diagnosis import Diagnosis
 from ..results.scores import Velocity
 from ..results.summary import Scorecard, Summary
-from ..study.checks import Check
+from ..study.graph import FINAL
 from ..study.step import RULES, Step
 from ..study.study import Study
 from ..tables.events import ALL, Events
+from .site import Site
 
 Metadata = dict[str, Any]
 """Dagster's own format."""
 ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
+_MOST_LINES = 10
+_RANK = (
+    "The rank goes by the adjusted gap, the smallest first: the mean difference between real and synthetic trigger "
+    "rates, less what assigning entities explains. A generator that copies real rows ranks last."
+)
 
 
 def of_events(events: Events) -> Metadata:
@@ -69,10 +76,33 @@ def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
     return {ROWS: len(diagnosis.rules), "causes": lines(causes), "entity_sizes": sizes}
 
 
+def of_decision(decision: Decision) -> Metadata:
+    about: Metadata = {"decision": decision.verdict, "in_words": decision.text}
+    found = {"reasons": decision.reasons, "cautions": decision.cautions}
+    about |= {name: lines(own.text for own in each[:_MOST_LINES]) for name, each in found.items() if each}
+    return about | {f"rules_{status}": len(decision.named(status)) for status in get_args(Status)}
+
+
 def of_scorecard(result: Scorecard) -> Metadata:
     layers = result.layers
     verdicts = (f"{name}: {wording.ratio(own.dr_adjusted)}, {own.verdict}" for name, own in layers.items())
-    return scores(result.scopes[ALL]) | {ROWS: len(layers), "layers": lines(verdicts)}
+    return of_decision(result.decision) | scores(result.scopes[ALL]) | {ROWS: len(layers), "layers": lines(verdicts)}
+
+
+def _board(summary: Summary) -> dg.MetadataValue[Any]:
+    """Few columns, as Dagster cuts a wide table off."""
+    blocks = []
+    for kind, rows in tables.by_kind(summary).items():
+        cells = [
+            f"| {tables.escaped(row.generator)} | **{row.decision.verdict}** "
+            f"| {len(row.decision.named('off'))} of {len(row.decision.rules)} | {wording.gap(row.adjusted_gap)} "
+            f"| {row.rank} |"
+            for row in rows
+        ]
+        heads = ["| Generator | Decision | Rules off | Adjusted gap | Rank |", "|---|---|---|---|---|"]
+        blocks += [f"**{kind.capitalize()} entities**", "\n".join(heads + cells)]
+    blocks += [_RANK] * bool(blocks) + [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
+    return dg.MetadataValue.md("\n\n".join(blocks))
 
 
 def of_leaderboard(summary: Summary) -> Metadata:
@@ -80,8 +110,8 @@ def of_leaderboard(summary: Summary) -> Metadata:
     numbers = {
         f"{key}/{row.generator}": value for row in board for key, value in row if key in keys and value is not None
     }
-    table = dg.MetadataValue.md(tables.leaderboard_markdown(summary))
-    return {ROWS: len(board), "leaderboard": table, "failed": len(summary.failed), **numbers}
+    decisions = {f"decision/{row.generator}": row.decision.text for row in board}
+    return decisions | {ROWS: len(board), "leaderboard": _board(summary), "failed": len(summary.failed), **numbers}
 
 
 _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
@@ -95,6 +125,7 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
     "control_assignments": lambda draws: {ROWS: len(draws)},
     "assigned_synthetic": lambda codes: {ROWS: len(codes), "entities": int(codes.max()) + 1},
     "velocity_summary": of_velocity,
+    "decision": lambda decided: of_decision(decided[0]),
     "diagnosis": of_diagnosis,
     "layers": lambda metrics: scores(layer_score(metrics)) | {ROWS: len(metrics)},
     "scorecard": of_scorecard,
@@ -102,19 +133,24 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
 }
 
 
-def describe(step: Step[Any], study: Study, results: Mapping[str, Any]) -> Metadata:
+def _report(site: Site, study: Study) -> Metadata:
+    if link := site.report_link(study.config):
+        return {"report": dg.MetadataValue.url(link)}
+    return {"report": f"{study.project.output / 'report.html'} (set report_url to get a link)"}
+
+
+def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, Any]) -> Metadata:
     """`results` are those of one asset's parts. A step needs no description."""
     if step.parts == RULES:
-        return of_triggers(dict(results))
-    if step.name == "report":
-        return {"report": dg.MetadataValue.path(str(study.project.output / "report.html"))}
-    return _DESCRIPTIONS[step.name](*results.values()) if step.name in _DESCRIPTIONS else {}
+        return _rounded(of_triggers(dict(results)))
+    about = _DESCRIPTIONS[step.name](*results.values()) if step.name in _DESCRIPTIONS else {}
+    leading = {key: own for key, own in about.items() if key.startswith("decision")}
+    return _rounded(leading | (_report(site, study) if step in FINAL else {}) | about)
 
 
-def check_result(name: str, check: Check) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=name,
-        passed=not check.problems,
-        severity=dg.AssetCheckSeverity.ERROR if name == "gates" else dg.AssetCheckSeverity.WARN,
-        metadata={"offending": dg.MetadataValue.json(dict(check.offending)), "problems": lines(check.problems)},
-    )
+def _rounded(about: Metadata) -> Metadata:
+    """Dagster prints all 17 digits of a float."""
+    return {
+        key: float(f"{own:.4g}") if isinstance(own, float) else _rounded(own) if isinstance(own, dict) else own
+        for key, own in about.items()
+    }

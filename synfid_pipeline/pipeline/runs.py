@@ -5,15 +5,20 @@ from typing import NamedTuple
 import dagster as dg
 
 from ..config.method import Partition
-from .automation import JOB
 from .graph import partition_key
+from .publishing import PUBLISHES
 from .resources import INVOCATION
+from .site import JOB
 
 
 class Request(NamedTuple):
     partition: Partition | None
     assets: list[dg.AssetKey]
     invocation: str
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {INVOCATION: self.invocation, PUBLISHES: "0"}
 
 
 Outcome = tuple[Request, str | None]
@@ -27,7 +32,7 @@ def execute(definitions: dg.Definitions, instance: dg.DagsterInstance, request: 
         instance=instance,
         partition_key=request.partition and partition_key(request.partition),
         asset_selection=request.assets,
-        tags={INVOCATION: request.invocation},
+        tags=request.tags,
         raise_on_error=False,
     )
     for event in result.all_events:

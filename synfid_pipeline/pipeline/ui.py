@@ -2,8 +2,8 @@
 
 import http.client
 import json
+import logging
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -17,9 +17,10 @@ from ..processes import guarded
 from ..study.inputs import stamp
 from ..study.study import Study
 from . import definitions
+from .front import HOST, listening
 from .history import environment, opened
 
-HOST = "127.0.0.1"
+_RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
 def _query(port: int, query: str) -> bool:
@@ -40,34 +41,28 @@ def _definition_stamps(project: Project) -> list[Any]:
     return [stamp(file) for file in files]
 
 
-def _require_free(port: int) -> None:
-    try:
-        socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError):
-        raise InputError(f"port {port} is in use or not allowed. Choose another with --port.") from None
-
-
 def serve(study: Study, port: int, announce: Callable[[str], object]) -> None:
     """Until interrupted. Edits to the config and the rules reload the definitions, so schedules see them too."""
-    project = study.project
-    _require_free(port)
-    definitions.build(study)
-    with opened(project):
-        loaded, ready = _definition_stamps(project), False
-    command = [sys.executable, "-P", "-m", "dagster", "dev", "--module-name", definitions.__name__]
-    command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, signal.default_int_handler)
-    own = environment(project) | {"PYTHONWARNINGS": "ignore"}
-    with suppress(KeyboardInterrupt), guarded(command, grace=15, cwd=project.dagster_home, env=own) as server:
-        while server.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                server.wait(1)
-            if not ready:
-                if ready := _query(port, "{ version }"):
-                    announce(f"Dagster is at http://{HOST}:{port} (Ctrl-C stops it)")
-            elif (now := _definition_stamps(project)) != loaded and _query(
-                port, "mutation { reloadWorkspace { __typename } }"
-            ):
-                loaded = now
-        raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")
+    with listening(port, (project := study.project).output) as front:
+        definitions.build(study)
+        with opened(project):
+            loaded, ready = _definition_stamps(project), False
+        command = [sys.executable, "-P", "-m", "dagster_dg_cli.cli", "dev", "--module-name", definitions.__name__]
+        command += ["--host", HOST, "--port", str(front.dagster_port), "--log-level", "warning"]
+        for name in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(name, signal.default_int_handler)
+        own = environment(project) | {"PYTHONWARNINGS": "ignore"}
+        with suppress(KeyboardInterrupt), guarded(command, grace=15, cwd=project.dagster_home, env=own) as server:
+            while server.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    server.wait(1)
+                if not ready:
+                    if ready := _query(port, "{ version }"):
+                        announce(f"Dagster is at http://{HOST}:{port} (Ctrl-C stops it)")
+                elif (now := _definition_stamps(project)) != loaded and _query(port, _RELOAD):
+                    loaded = now
+                    try:
+                        front.output = Study.load(project.file).project.output
+                    except InputError as error:
+                        logging.getLogger("synfid").warning("Error: %s", error)
+            raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")

@@ -81,6 +81,20 @@ class Correlation(Result):
     reason: str | None = None
 
 
+class Provenance(Result):
+    """Hashes of what the summary was made from."""
+
+    synfid: str
+    """The version."""
+    real: str | None
+    holdout: str | None
+    rules: dict[str, str]
+    """Of each rule's meaning, whatever its wording."""
+    settings: dict[str, str]
+    inputs: dict[str, dict[str, str | None]]
+    """By generator and seed."""
+
+
 class Summary(Result):
     """Every figure of a synfid project."""
 
@@ -94,3 +108,4 @@ class Summary(Result):
     results: list[Scorecard]
     failed: list[Failure]
     pending: list[Run]
+    provenance: Provenance

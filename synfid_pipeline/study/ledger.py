@@ -23,6 +23,9 @@ class Ledger:
     def mark_materialized(self, task: Task) -> None:
         write_atomically(self._record(task), json.dumps(task.ingredients).encode())
 
+    def forget(self, task: Task) -> None:
+        self._record(task).unlink(missing_ok=True)
+
     def stale(self, tasks: Iterable[Task]) -> list[Task]:
         return [s for s in tasks if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
 

@@ -13,9 +13,12 @@ from ..config.project import Project
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
+from ..results.changes import Changes
 from ..results.summary import Summary
 from . import graph
 from .cache import Cache
+from .changes import changes
+from .history import History
 from .inputs import Files, files_in, input_paths
 from .ledger import Ledger
 from .step import Outcomes, Task, Work
@@ -33,6 +36,7 @@ class Study:
         self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent)
         self.store = Store(project.store)
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
+        self.history = History.of(project)
         self.files = Files(project, self.store, self.invocation)
         self.work = Work(self.config, self.rules, self.files, Cache(self.store, self.invocation))
 
@@ -97,6 +101,11 @@ class Study:
     def summary(self) -> Summary:
         return leaderboard.get(self.final())
 
+    def changes(self) -> Changes | None:
+        """Since the summary before, if there is one. Publishing does not alter the answer."""
+        before = self.history.before(now := self.summary().to_json())
+        return changes(before, now) if before else None
+
     def _outdated_files(self) -> dict[Path, bytes]:
         summary = self.summary()
         texts = {"report.html": report.get(self.final()), **tables.files(summary)}
@@ -110,7 +119,10 @@ class Study:
     def publish(self) -> None:
         """Bring the output folder in line with the store."""
         with self.store.lock("publish"):  # Two runs at once must not leave a mix of their files.
-            self.write(self._outdated_files())
+            files = self._outdated_files()
+            if content := files.get(self.history.published):
+                self.history.keep(json.loads(content), content)
+            self.write(files)
 
     def write(self, files: dict[Path, bytes]) -> None:
         if clash := self._inputs().intersection(path.resolve() for path in files):

@@ -3,7 +3,7 @@ import sys
 import dagster as dg
 import pytest
 
-from synfid_pipeline.pipeline import history
+from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.resources import REGENERATE
 from synfid_pipeline.study.graph import STEPS
@@ -73,7 +73,11 @@ def test_the_sensor_waits_for_a_file_that_is_still_being_written(project, instan
 def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed(project, instance):
     look = looker(project, instance, "publish_results")
     run = instance.add_run(
-        dg.DagsterRun("evaluate", status=dg.DagsterRunStatus.STARTED, tags={"dagster/partition": "a|42"})
+        dg.DagsterRun(
+            "evaluate",
+            status=dg.DagsterRunStatus.STARTED,
+            tags={"dagster/partition": "a|42", ownership.STUDY: "evaluate"},
+        )
     )
     instance.report_engine_event("alive", run)
     assert look() == []
@@ -81,4 +85,4 @@ def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed
     [request] = look()
     assert request.asset_selection == [dg.AssetKey("leaderboard"), dg.AssetKey("report")]
     assert look() == []
-    assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": history.DIED}]
+    assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": ownership.DIED}]

@@ -13,8 +13,11 @@ from tests.support import COLUMNS, RULES, SYNFID, Folder, alive, cards, until
 FINAL = {"leaderboard", "report"}
 TABLES = {"synthetic_events", "assigned_synthetic", "synthetic_triggers/burst", "synthetic_triggers/spend"}
 SUMMARIES = {"rule_noise", "velocity_summary", "diagnosis", "scorecard"}
-WHOLE = TABLES | SUMMARIES | {"layer_noise/P1", "layers/P1"}
+DECISION = {"alert_measures", "queues", "decision"}
+WHOLE = TABLES | SUMMARIES | DECISION | {"real_identifiers", "layer_noise/P1", "layers/P1"}
+UNASSIGNED = {"synthetic_events", "real_identifiers"}
 REAL = {"real_events", "real_size_distribution", "baseline_splits", "control_assignments", "real_noise/P1"}
+REAL |= {"holdout_events"}
 REAL |= {f"{side}_triggers/{rule['name']}" for side in ("real", "control") for rule in RULES}
 
 
@@ -80,16 +83,16 @@ EDITS = {
     touch: set(),
     description: {"report"},
     threshold: {"real_triggers/spend", "control_triggers/spend"}
-    | of("ab", SUMMARIES | {"synthetic_triggers/spend"})
+    | of("ab", SUMMARIES | DECISION | {"synthetic_triggers/spend"})
     | FINAL,
     generator_file: of("a", WHOLE) | FINAL,
-    new_seed: of("ab", WHOLE - {"synthetic_events"}, 7) | FINAL,
+    new_seed: of("ab", WHOLE - UNASSIGNED, 7) | FINAL,
     new_generator: of("c", WHOLE) | FINAL,
     removed_generator: FINAL,
     baseline: {"baseline_splits"} | of("ab", SUMMARIES) | FINAL,
     gate: of("ab", {"scorecard"}) | FINAL,
     real_file: REAL | of("ab", WHOLE) | FINAL,
-    assignment: {name for name in REAL if "control" in name} | of("ab", WHOLE - {"synthetic_events"}) | FINAL,
+    assignment: {name for name in REAL if "control" in name} | of("ab", WHOLE - UNASSIGNED) | FINAL,
     columns: REAL | of("ab", WHOLE) | FINAL,
     read_option: of("a", WHOLE) | FINAL,
 }

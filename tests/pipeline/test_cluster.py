@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from synfid_pipeline.pipeline import history
+from synfid_pipeline.pipeline import history, ownership
 from tests.servers import kill, running
 from tests.support import SYNFID, Folder, free_port, until
 
@@ -95,7 +95,7 @@ def test_a_rerun_completes_after_a_worker_is_killed_midway(cluster, local, synfi
         )
         kill(workers[0])
         assert run.wait(600) == 2
-    assert [own["error"] for own in project.summary["failed"]] == [history.DIED]
+    assert [own["error"] for own in project.summary["failed"]] == [ownership.DIED]
     assert synfid("run", "--config", project.config).status == 0
     assert project.summary_bytes == local.summary_bytes
 

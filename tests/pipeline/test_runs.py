@@ -8,7 +8,7 @@ import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.pipeline import history
+from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.graph import Graph
 from synfid_pipeline.pipeline.runs import Request, execute
@@ -46,7 +46,7 @@ def test_one_partition_materializes_in_a_new_project_with_its_metadata_and_check
         assert materialize(project, instance) is None
         scope = velocity_summary.get(project.study().on(A)).to_json()["scopes"]["all"]
         assert (shown("velocity_summary")["b_vr"].value, shown("velocity_summary")["result"].value) == (
-            scope["b_vr"],
+            float(f"{scope['b_vr']:.4g}"),
             "computed",
         )
         assert shown("synthetic_events")["dagster/row_count"].value == len(cards(seed=1))
@@ -77,7 +77,7 @@ def test_failed_partitions_stop_no_other_and_never_show_an_old_result(project, s
     errors = {own["generator"]: own["error"] for own in outcome.json["failed"]}
     assert (outcome.status, [own["generator"] for own in outcome.json["results"]]) == (2, ["b"])
     assert errors["a"].startswith("a.parquet has no column 'time'")
-    assert errors["aa"] == history.DIED
+    assert errors["aa"] == ownership.DIED
     assert "a.parquet has no column" in (project.path / "results" / "report.html").read_text()
 
 
@@ -129,14 +129,23 @@ def test_rules_are_assets_of_their_own_until_there_are_many(project):
     assert only.startswith("rules_yaml")
 
 
-def test_only_a_run_that_holds_no_lock_is_reaped(project, monkeypatch):
-    monkeypatch.setattr(history, "_SILENCE", 0)
+def test_only_our_own_run_that_holds_no_lock_is_reaped(project, monkeypatch):
+    monkeypatch.setattr(ownership, "_SILENCE", 0)
     study = project.study()
     with history.opened(study.project) as instance:
-        live, dead = (instance.add_run(dg.DagsterRun("evaluate", status=dg.DagsterRunStatus.STARTED)) for _ in "12")
-        with study.store.lock(digest(live.run_id)):
-            history.reap(instance, study.store, queued_elsewhere=False)
-        assert [instance.get_run_by_id(run.run_id).status.name for run in (live, dead)] == ["STARTED", "FAILURE"]
+        runs = [
+            instance.add_run(dg.DagsterRun(job, status=dg.DagsterRunStatus.STARTED, **given))
+            for job, given in [
+                ("evaluate", {"asset_selection": {dg.AssetKey("scorecard")}}),
+                ("evaluate", {"asset_selection": {dg.AssetKey("scorecard")}}),
+                ("evaluate", {"asset_selection": {dg.AssetKey("their_table")}}),
+                ("__ASSET_JOB", {"asset_selection": {dg.AssetKey("scorecard"), dg.AssetKey("their_table")}}),
+                ("evaluate", {}),
+            ]
+        ]
+        with study.store.lock(digest(runs[0].run_id)):
+            ownership.reap(Graph.of(study), instance, study.store, queued_elsewhere=False)
+        assert [instance.get_run_by_id(run.run_id).is_failure for run in runs] == [False, True, False, False, False]
 
 
 def test_the_users_own_dagster_settings_are_kept(project):

@@ -13,6 +13,7 @@ from .. import checks
 from ..cache import typed
 from ..gates import check_names, gates
 from ..inputs import Ingredients
+from ..provenance import VERSION, provenance
 from ..step import Step, Task, Work
 from ..store import digest
 from .decision import decided, decision, queues
@@ -74,7 +75,10 @@ def _outcomes(work: Work) -> Ingredients:
     finished, failed, pending = work.outcomes
     keys = [(partition, [task.key for task in results_of(work.on(partition))]) for partition in finished]
     settings = work.method.model_dump(mode="json", include=set(Method.model_fields))
-    return {"the settings": digest([settings, work.rules.skipped]), "the results": digest([keys, failed, pending])}
+    return {
+        "the settings": digest([settings, work.rules.skipped, VERSION]),
+        "the results": digest([keys, failed, pending]),
+    }
 
 
 @Step(
@@ -106,4 +110,5 @@ def leaderboard(work: Work) -> Summary:
         results=results,
         failed=[Failure(**partition._asdict(), error=error) for partition, error in work.outcomes.failed],
         pending=[Run(**partition._asdict()) for partition in work.outcomes.pending],
+        provenance=provenance(work),
     )
