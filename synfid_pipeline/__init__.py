@@ -5,12 +5,13 @@ The names here are the public Python interface; the submodules are internal.
 
 from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
 from .api.evaluating import Evaluation, evaluate
-from .api.triggering import trigger_table
+from .api.triggering import alert_table, trigger_table
 from .errors import InputError
 
 __all__ = [
     "Evaluation",
     "InputError",
+    "alert_table",
     "assign_synthetic_entities",
     "compute_entity_size_distribution",
     "evaluate",

@@ -1,17 +1,20 @@
 """Reading the YAML and JSON that people write: the config and rule files."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from .errors import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, InputError, suggest
+from .errors import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH, MAX_DOCUMENT_VALUES, InputError, suggest
 
 M = TypeVar("M", bound=BaseModel)
+_NO_TAGS = "! starts a tag, and tags are not read. To negate a condition write `not`; else quote the text."
+"""YAML reads the ! of `when: ! (a > b)` as a tag, and would drop it."""
 
 
 class Model(BaseModel):
@@ -45,7 +48,7 @@ def validate(model: type[M], given: Any, where: str) -> M:
         raise InputError(f"{where}: {'; '.join(problems)}") from None
 
 
-class _TextLoader(yaml.SafeLoader):
+class _TextLoader(yaml.CSafeLoader):
     """Leaves scalars as text for the models to type, so a column named `no` or `010` keeps its name."""
 
     yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
@@ -53,12 +56,21 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
-    def scan_tag(self) -> Any:
-        """YAML reads the ! of `when: ! (a > b)` as a tag, and would drop it."""
-        if (tag := super().scan_tag()).value != ("!!", "str"):
-            problem = "! starts a tag, and tags are not read. To negate a condition write `not`; else quote the text."
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=tag.start_mark)
-        return tag
+
+def _screen(data: bytes) -> None:
+    """Refuse what must not be built: too much, too deep for the parser's stack, or with a tag."""
+    values = depth = 0
+    for event in yaml.parse(data, _TextLoader):
+        values += isinstance(event, yaml.NodeEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if values > MAX_DOCUMENT_VALUES:
+            raise ValueError(
+                f"the file is over the limit of {MAX_DOCUMENT_VALUES:,} values. Give a long list a file of its own."
+            )
+        if depth > MAX_DOCUMENT_DEPTH:
+            raise RecursionError
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            raise yaml.MarkedYAMLError(problem=_NO_TAGS, problem_mark=cast(yaml.Mark, event.start_mark))
 
 
 def read_document(path: Path, shown: str) -> Any:
@@ -67,7 +79,8 @@ def read_document(path: Path, shown: str) -> Any:
             raise ValueError(f"the file is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes")
         if path.suffix.lower() == ".json":
             return json.loads(path.read_bytes(), object_pairs_hook=_json_object)
-        loader = _TextLoader(path.read_bytes())
+        _screen(data := path.read_bytes())
+        loader = _TextLoader(data)
         if (root := loader.get_single_node()) is None:
             raise ValueError("the file is empty")
         _expanded_size(root, {})
@@ -77,8 +90,10 @@ def read_document(path: Path, shown: str) -> Any:
     except RecursionError:
         raise InputError(f"{shown}: the file is nested too deeply, or an alias refers to itself") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{shown}{line}: not valid YAML: {error.problem}") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        # The parser can stumble over what follows a tag before it reports the tag.
+        tagged = re.search(rb"^[^'\"#]*[:-] +!", b"".join(data.splitlines()[line : line + 1]))
+        raise InputError(f"{shown}, line {line + 1}: not valid YAML: {_NO_TAGS if tagged else error.problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{shown}: the file is not readable text. Save it as UTF-8.") from None
     except ValueError as error:

@@ -25,6 +25,7 @@ def source_of(table: Any, what: str, time_column: str | None) -> Source:
     return open_table(Path(file.path), file.path, file, time_column)
 
 
-def rules_of(rules: Rules, roles: dict[str, str]) -> RuleSet:
+def rules_of(rules: Rules, roles: dict[str, str], real: Source | None = None) -> RuleSet:
     entries = [rules] if isinstance(rules, str | os.PathLike | Mapping) else rules
-    return load_rules([e if isinstance(e, Mapping) else os.fspath(e) for e in entries], roles, Path())
+    named = [entry if isinstance(entry, Mapping) else os.fspath(entry) for entry in entries]
+    return load_rules(named, roles, Path(), lambda: real.names if real else ())

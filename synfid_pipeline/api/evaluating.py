@@ -95,10 +95,11 @@ def evaluate(
     }
     given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
     method = validate(Method, given | {"gates": gates}, "evaluate")
-    rule_set, time = rules_of(rules, method.columns), method.columns["time"]
+    source = source_of(real, "the real table", time := method.columns["time"])
+    rule_set = rules_of(rules, method.columns, source)
     others = {name: source_of(table, what, time) for name, what, table in _named(synthetic)}
     unseen = None if holdout is None else source_of(holdout, "the holdout", time)
-    tables = Tables(method, source_of(real, "the real table", time), others, unseen)
+    tables = Tables(method, source, others, unseen)
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in others])
     return Evaluation(report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)))
 

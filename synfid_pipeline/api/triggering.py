@@ -25,7 +25,7 @@ def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str,
     check_types(rules.active, events)
     for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
         logging.getLogger("synfid").warning(warning)
-    if alerts and has_interchangeable_rows(events, rules.active):
+    if has_interchangeable_rows(events, rules.active, alerts=alerts):
         # The other columns then decide which row comes first, as they do in an evaluation.
         return load_real(source, method)
     return events
@@ -39,8 +39,9 @@ def trigger_table(
     `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
     """
     method = validate(Method, {"columns": columns, "time_unit": time_unit}, "trigger_table")
-    rule_set = rules_of(rules, method.columns)
-    events = events_for_rules(source_of(real, "the real table", method.columns["time"]), method, rule_set)
+    source = source_of(real, "the real table", method.columns["time"])
+    rule_set = rules_of(rules, method.columns, source)
+    events = events_for_rules(source, method, rule_set)
     frame = trigger_frame(events, rule_set.active, run_rules(events, rule_set.active))
     frame.attrs = {"skipped_rules": rule_set.skipped, "dropped_rows": events.notes.dropped_rows}
     return frame
@@ -54,8 +55,9 @@ def alert_table(
     A dropped row is all false. `attrs` and the arguments are those of `trigger_table`.
     """
     method = validate(Method, {"columns": columns, "time_unit": time_unit}, "alert_table")
-    rule_set = rules_of(rules, method.columns)
-    events = events_for_rules(source_of(table, "the table", method.columns["time"]), method, rule_set, alerts=True)
+    source = source_of(table, "the table", method.columns["time"])
+    rule_set = rules_of(rules, method.columns, source)
+    events = events_for_rules(source, method, rule_set, alerts=True)
     assert events.origin is not None
     flags = np.zeros((len(rule_set.active), len(events) + events.notes.dropped_rows), bool)
     for column, outcome in zip(flags, run_rules(events, rule_set.active, alerts=True), strict=True):

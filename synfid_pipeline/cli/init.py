@@ -13,7 +13,8 @@ from ..api.triggering import events_for_rules
 from ..config.project import Config
 from ..diagnosis.evidence import threshold_transfer
 from ..documents import validate
-from ..engine.rules import PACKS, Rule, load_rules
+from ..engine.rule_files import GENERAL_PACKS
+from ..engine.rules import Rule, load_rules
 from ..engine.triggers import Triggers, run_rules
 from ..errors import InputError, suggest
 from ..report import terminal, wording
@@ -69,7 +70,7 @@ def run(arguments: Namespace) -> int:
             "seeds": seeds,
         }
         config = validate(Config, settings, "init")
-        rules = load_rules(PACKS, config.columns, Path())
+        rules = load_rules(GENERAL_PACKS, config.columns, Path())
         events = events_for_rules(source, config, rules)
         outcomes = run_rules(events, rules.active)
     write_atomically(file, _text(settings).encode())
@@ -175,7 +176,7 @@ columns:
 {block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns or d
 
 # Built-in packs, and your own YAML or JSON rule files. Try them with `synfid triggers`.
-rules: [{", ".join(PACKS)}]
+rules: [{", ".join(GENERAL_PACKS)}]
 
 generators:
 {block(settings["generators"])}  # per_seed: out/table_{{seed}}.parquet

@@ -1,6 +1,6 @@
 """The figures behind a diagnosis. They are passed around, so they hold summaries and never an identifying value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,9 @@ import pandas as pd
 from ..assignment import ks_statistic
 from ..compiled import Floats
 from ..decision.counts import Alerts
-from ..engine.functions import hour
-from ..engine.nodes import ORDERINGS, Node, Test, walk
+from ..engine.calendar import hour, local_time
+from ..engine.functions import reads_text
+from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, beyond
 from ..metrics import aggregates
@@ -24,6 +25,8 @@ from ..tables.times import DAY
 ALERT_RATES = (0.01, 0.05)
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
 _POINTS, _BINS = 50, 26
+_MATCHING = ("==", "!=", "startswith", "endswith", "contains")
+_HIDING = ("distinct", "is_null", "in", "rule", "length", *_MATCHING, *ORDERINGS)
 
 
 def may_show_values(schema: Schema, column: str) -> bool:
@@ -34,21 +37,25 @@ def may_show_values(schema: Schema, column: str) -> bool:
 
 def _carried(node: Node) -> set[str]:
     """The columns whose own values can show in a node's value."""
-    if node.op == "column":
-        return {node.value}
-    hides = node.op in ("distinct", "is_null", "in", "==", "!=", *ORDERINGS)
-    return set() if hides else {name for arg in node.args for name in _carried(arg)}
+    shown = walk([node], lambda own: () if own.op in _HIDING else own.args[::2] if own.op == "if" else own.args)
+    return {own.value for own in shown if own.op == "column"}
+
+
+def _names_values(node: Node) -> bool:
+    return node.op == "in" or (node.op in _MATCHING and any(arg.op in ("text", "number") for arg in node.args))
+
+
+def _is_listed(node: Node) -> bool:
+    return node.op == "in" and node.value.name is not None
+
+
+def _compared(nodes: Iterable[Node]) -> set[str]:
+    return {name for node in nodes for arg in node.args for name in _carried(arg)}
 
 
 def named_columns(rule: Rule) -> set[str]:
     """The columns of which the rule names particular values, as a block list does."""
-    return {
-        name
-        for node in walk([rule.when])
-        if node.op == "in" or (node.op in ("==", "!=") and any(arg.op in ("text", "number") for arg in node.args))
-        for arg in node.args
-        for name in _carried(arg)
-    }
+    return _compared(filter(_names_values, walk([rule.when])))
 
 
 def carries_ids(node: Node, schema: Schema) -> bool:
@@ -60,9 +67,11 @@ def carries_ids(node: Node, schema: Schema) -> bool:
 
 
 def names_ids(rule: Rule, schema: Schema) -> bool:
-    """Whether the rule's text may spell out an identifying value."""
-    return not all(may_show_values(schema, name) for name in named_columns(rule)) or any(
-        carries_ids(arg, schema) for node in walk([rule.when]) if node.op in ORDERINGS for arg in node.args
+    """Whether the rule's text may spell out an identifying value. It gives a list, and another rule, only by name."""
+    nodes = list(walk([rule.when], within_rule))
+    spelt = _compared(node for node in nodes if _names_values(node) and not _is_listed(node))
+    return not all(may_show_values(schema, name) for name in spelt) or any(
+        carries_ids(arg, schema) for node in nodes if node.op in ORDERINGS for arg in node.args
     )
 
 
@@ -78,7 +87,7 @@ def table_shapes(real: Events, synthetic: Events) -> Shapes:
             "rows_per_day": list(slices(aggregates.rows_per_active_day(view), _POINTS)),
             "gap_variance": list(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
             "over_span": list(np.histogram(position, _BINS, (0, 1))[0] / len(events)),
-            "by_hour": list(shares(hour(events.time), 24)),
+            "by_hour": list(shares(hour(local_time(events)), 24)),
         }
 
     one, other = side(real), side(synthetic)
@@ -136,10 +145,11 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
     quantities = {
         arg.value
         for node in walk([rule.when])
-        if node.op not in ("distinct", "previous", "in", "==", "!=", "is_null")
+        if node.op not in ("distinct", "previous", "in", "==", "!=", "is_null") and not reads_text(node.op)
         for arg in node.args
         if arg.op == "column"
     }
+    listed = _compared(filter(_is_listed, walk([rule.when])))
     comparisons: list[ColumnComparison] = []
     for name in (name for name in rule.columns if name in real.columns):
         sides = {"real": real.columns[name], "synthetic": synthetic.columns[name]}
@@ -150,7 +160,7 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
             continue
         known = sides["real"].categories
         top = known.text.take(np.argsort(-known.counts(), kind="stable")[:6])
-        shown = may_show_values(real.schema, name)
+        shown = may_show_values(real.schema, name) and name not in listed
         labels = top.to_pylist() if shown else [f"#{rank + 1}" for rank in range(len(top))]
         found = {s: list(shares(own.categories.positions_in(top), len(top) + 1)) for s, own in sides.items()}
         comparisons.append(ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=not shown, values=found))

@@ -35,8 +35,8 @@ def compare(accepted: int, left: Floats, right: Floats) -> Floats:
 
 
 @kernel
-def near_any(values: Floats, members: Floats) -> Floats:
-    """Whether each value equals one of the sorted members."""
+def near_any(values: Floats, members: Floats, ids: bool) -> Floats:
+    """Whether each value equals one of the sorted members. As `ids`, whole numbers must do so exactly."""
     result = np.empty(len(values))
     for i in range(len(values)):
         low, high = 0, len(members)
@@ -49,6 +49,8 @@ def near_any(values: Floats, members: Floats) -> Floats:
         found = (low > 0 and _near(values[i], members[low - 1])) or (
             low < len(members) and _near(values[i], members[low])
         )
+        if ids and found and abs(values[i]) > 1e11 and values[i] == np.floor(values[i]):
+            found = low < len(members) and values[i] == members[low]
         result[i] = 1.0 * found if values[i] == values[i] else np.nan
     return result
 
@@ -83,6 +85,31 @@ def remainder(left: Floats, right: Floats) -> Floats:
             result[i] = 0.0 if whole else a - np.floor(times) * b
         else:
             result[i] = a % b if b != 0 else np.nan
+    return result
+
+
+@helper
+def _floor(value: float) -> float:
+    """Of the number as it is on paper: 1.15 * 100 is 115, though a little less in binary."""
+    nearest = np.rint(value)
+    return nearest if abs(value - nearest) <= _ROUNDING * min(abs(value), 1e12) else np.floor(value)
+
+
+@kernel
+def floor(values: Floats) -> Floats:
+    result = np.empty(len(values))
+    for i in range(len(values)):
+        result[i] = _floor(values[i])
+    return result
+
+
+@kernel
+def rounded(values: Floats, digits: int) -> Floats:
+    """Halves go away from zero, as in SQL and on invoices."""
+    result, up, down = np.empty(len(values)), 10.0 ** max(digits, 0), 10.0 ** max(-digits, 0)
+    for i in range(len(values)):
+        scaled = abs(values[i]) * up / down
+        result[i] = np.copysign(_floor(scaled + 0.5) * down / up, values[i]) if scaled < 2.0**52 else values[i]
     return result
 
 

@@ -8,23 +8,24 @@ import numpy as np
 
 from ..compiled import Floats, Ints, Longs
 from ..tables.columns import Column, Numbers
-from ..tables.times import DAY, HOUR
-from . import arithmetic, quantiles, sliding
+from . import arithmetic, quantiles, sliding, text
+from .calendar import day_of_month, hour, weekday
 from .grouping import Grouping, dense_codes, gather
 
 
 @dataclass(frozen=True)
 class Windows:
-    """What a window function sees, in the order of its grouping."""
+    """What a window function sees: for each of `time`, a range of the positions in `grouping`."""
 
-    grouping: Grouping
+    time: Longs
     lower: Ints
     upper: Ints
+    grouping: Grouping
     arguments: list[Column]
     where: Floats | None
     level: float
     shared: dict[str, Any]
-    """Work that functions on the same argument, filter and grouping can share."""
+    """Work that functions on the same arguments, filter and grouping can share."""
 
     def values(self, position: int = 0) -> Floats:
         values = self.arguments[position].values
@@ -32,7 +33,9 @@ class Windows:
 
     def counted(self) -> Floats:
         """Null at the rows that `where` leaves out."""
-        return np.zeros(len(self.lower)) if self.where is None else arithmetic.only_where(self.where, self.where)
+        if self.where is None:
+            return np.zeros(len(self.grouping.time))
+        return arithmetic.only_where(self.where, self.where)
 
 
 def _count(w: Windows) -> Floats:
@@ -62,16 +65,27 @@ def _distinct(w: Windows) -> Floats:
 
 
 def _previous_row(w: Windows) -> Ints:
-    return sliding.last_before(w.counted(), w.lower, w.upper)
+    return sliding.last_within(w.counted(), w.lower, w.upper)
 
 
 def _since_first(w: Windows) -> Floats:
-    return sliding.seconds_since(w.grouping.time, sliding.first_within(w.counted(), w.lower, w.upper))
+    return sliding.seconds_since(w.time, w.grouping.time, sliding.first_within(w.counted(), w.lower, w.upper))
 
 
 class Function(NamedTuple):
     parameters: tuple[str, ...]
     compute: Callable[..., Any]
+    on_text: bool = False
+    """It reads its arguments as text."""
+    whole: range | None = None
+    """Its last parameter is a whole number in this range, written out."""
+    default: int | None = None
+    """For that parameter."""
+
+    def takes(self, arguments: int) -> bool:
+        if self.parameters[-1:] == ("...",):
+            return arguments >= len(self.parameters) - 1
+        return len(self.parameters) - (self.default is not None) <= arguments <= len(self.parameters)
 
 
 WINDOW_FUNCTIONS = {
@@ -85,30 +99,34 @@ WINDOW_FUNCTIONS = {
     "quantile": Function(("x", "q"), _quantile),
     "distinct": Function(("x",), _distinct),
     "previous": Function(("x",), lambda w: gather(w.arguments[0], _previous_row(w))),
-    "since_previous": Function((), lambda w: sliding.seconds_since(w.grouping.time, _previous_row(w))),
+    "since_previous": Function((), lambda w: sliding.seconds_since(w.time, w.grouping.time, _previous_row(w))),
     "since_first": Function((), _since_first),
 }
 """Each takes `Windows`."""
 
-
-def hour(time: Longs) -> Longs:
-    hours = time // HOUR
-    return hours - hours // 24 * 24  # NumPy vectorises // by a constant, but not %.
-
-
-def weekday(time: Longs) -> Longs:
-    days = time // DAY + 3  # 1 January 1970 was a Thursday.
-    return days - days // 7 * 7
-
-
 ROW_FUNCTIONS = {
     "hour": Function((), hour),
     "weekday": Function((), weekday),
-    "abs": Function(("x",), lambda _, x: np.abs(x.values)),
-    "is_null": Function(("x",), lambda _, x: x.nulls()),
-    "km": Function(("lat1", "lon1", "lat2", "lon2"), lambda _, *at: arithmetic.great_circle(*(c.values for c in at))),
+    "day": Function((), day_of_month),
+    "abs": Function(("x",), lambda x: np.abs(x.values)),
+    "floor": Function(("x",), lambda x: arithmetic.floor(x.values)),
+    "round": Function(("x", "digits"), lambda x, n: arithmetic.rounded(x.values, n), whole=range(-15, 16), default=0),
+    "log": Function(("x",), lambda x: np.log(np.where(x.values > 0, x.values, np.nan))),
+    "km": Function(("lat1", "lon1", "lat2", "lon2"), lambda *at: arithmetic.great_circle(*(c.values for c in at))),
+    "is_null": Function(("x",), lambda x: x.nulls()),
+    "coalesce": Function(("a", "b", "..."), lambda *all: text.select([~one.nulls() for one in all[:-1]], all)),
+    "lower": Function(("x",), text.lower, on_text=True),
+    "left": Function(("x", "n"), text.left, on_text=True, whole=range(1, 1001)),
+    "length": Function(("x",), text.length, on_text=True),
+    "startswith": Function(("x", "s"), text.startswith, on_text=True),
+    "endswith": Function(("x", "s"), text.endswith, on_text=True),
+    "contains": Function(("x", "s"), text.contains, on_text=True),
 }
-"""Each takes the rows' times and then its arguments as columns."""
+"""Each takes its arguments as columns. One without parameters takes the rows' wall-clock times."""
+
+
+def reads_text(node_op: str) -> bool:
+    return node_op in ROW_FUNCTIONS and ROW_FUNCTIONS[node_op].on_text
 
 
 def as_column(result: Any) -> Column:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compiled import Flags, Floats, Ints, Longs, at, kernel, mix
 from ..tables.columns import Categories, Column, Numbers
+from .calendar import PERIODS, Clock
 
 C = TypeVar("C", bound=Column)
 
@@ -82,6 +83,40 @@ def _lower_edges(time: Longs, group_start: Ints, window: int) -> Ints:
                 edge += 1
             lower[row] = edge
     return lower
+
+
+@kernel
+def first_reaching(ours: Longs, our_starts: Longs, theirs: Longs, their_starts: Longs, shift: int) -> Ints:
+    """For each of our values, the first of theirs in the same group that is at least `shift` above it."""
+    found = np.empty(len(ours), np.int32)
+    for group in range(len(our_starts) - 1):
+        i, our_end = our_starts[group], our_starts[group + 1]
+        j, their_end = their_starts[group], their_starts[group + 1]
+        while i < our_end and j < their_end:
+            found[at(i)] = j
+            behind = theirs[at(j)] < ours[at(i)] + shift
+            i, j = i + 1 - behind, j + behind
+        for rest in range(i, our_end):
+            found[at(rest)] = their_end
+    return found
+
+
+def last_few(lower: Ints, upper: Ints, count: int, where: Floats | None) -> Ints:
+    """Lower edges that leave in each window only the last `count` rows that pass `where`."""
+    return np.maximum(lower, upper - count) if where is None else _last_passing(lower, upper, count, where)
+
+
+@kernel
+def _last_passing(lower: Ints, upper: Ints, count: int, where: Floats) -> Ints:
+    before, passing, seen = np.zeros(len(where) + 1, np.int32), np.zeros(len(where) + 2, np.int32), 0
+    for row in range(len(where)):
+        passing[at(seen + 1)] = row
+        seen += abs(where[row]) > 0
+        before[row + 1] = seen
+    edges = np.empty(len(lower), np.int32)
+    for i in range(len(lower)):
+        edges[i] = max(lower[i], passing[at(max(before[at(upper[i])] - count + 1, 0))])
+    return edges
 
 
 @kernel
@@ -168,6 +203,18 @@ class Grouping:
         if window not in self._edges:
             self._edges[window] = _run_starts(self.first) if window is None else self._window_starts(window)
         return self._edges[window]
+
+    def periods(self, calendar: str, clock: Clock) -> Longs:
+        return PERIODS[calendar](clock.local(self.time))
+
+    def period_starts(self, calendar: str, clock: Clock) -> Ints:
+        if calendar not in self._edges:
+            self._edges[calendar] = _run_starts(self.first | changes(self.periods(calendar, clock)))
+        return self._edges[calendar]
+
+    @property
+    def has_ties(self) -> bool:
+        return not self._leads.all()
 
     def _window_starts(self, window: int) -> Ints:
         if self._moments is None:

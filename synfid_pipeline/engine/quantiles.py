@@ -120,10 +120,10 @@ def quantile(ranks: Ints, by_rank: Floats, lower: Ints, upper: Ints, level: floa
     fine = np.zeros((rows >> 6) + 1, np.uint64)
     middle = np.zeros((rows >> 12) + 1, np.uint64)
     coarse = np.zeros((rows >> 18) + 1, np.uint64)
-    result = np.empty(rows)
+    result = np.empty(len(lower))
     left = right = count = 0
     cursor = reached = np.int64(0)  # `reached` is how many of the window's ranks are at most the cursor.
-    for i in range(rows):
+    for i in range(len(lower)):
         while right < upper[i]:
             rank = np.int64(ranks[at(right)])
             right += 1

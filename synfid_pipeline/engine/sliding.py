@@ -1,4 +1,7 @@
-"""Kernels for aggregates over sliding windows `[lower[i], upper[i])`. All skip nulls."""
+"""Kernels for aggregates over sliding windows `[lower[i], upper[i])`. All skip nulls.
+
+There need not be as many windows as values.
+"""
 
 from typing import Any
 
@@ -14,16 +17,16 @@ def count_present(values: Floats, lower: Ints, upper: Ints) -> Floats:
     for i in range(len(values)):
         seen += values[i] == values[i]
         before[i + 1] = seen
-    result = np.empty(len(values))
-    for i in range(len(values)):
+    result = np.empty(len(lower))
+    for i in range(len(lower)):
         result[i] = before[at(upper[i])] - before[at(lower[i])]
     return result
 
 
 @kernel
-def _passed_at(edges: Ints) -> Ints:
+def _passed_at(edges: Ints, positions: int) -> Ints:
     """For each position, the first window whose edge lies beyond it."""
-    windows = np.zeros(len(edges) + 1, np.int32)
+    windows = np.zeros(positions + 1, np.int32)
     for i in range(len(edges)):
         windows[at(edges[i])] = i + 1
     latest = 0
@@ -34,17 +37,17 @@ def _passed_at(edges: Ints) -> Ints:
 
 
 @kernel
-def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints) -> Floats:
+def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints, windows: int) -> Floats:
     covered_until = np.zeros(levels + 1, np.int32)
-    steps = np.zeros(len(codes) + 1, np.int32)
+    steps = np.zeros(windows + 1, np.int32)
     for row in range(len(codes)):
         level, weight = at(codes[row] + 1), codes[row] >= 0
         start = min(max(enters[row], covered_until[level]), leaves[row])
         steps[at(start)] += weight
         steps[at(leaves[row])] -= weight
         covered_until[level] = leaves[row]
-    result, distinct = np.empty(len(codes)), 0
-    for i in range(len(codes)):
+    result, distinct = np.empty(windows), 0
+    for i in range(windows):
         distinct += steps[i]
         result[i] = distinct
     return result
@@ -52,7 +55,8 @@ def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints)
 
 def count_distinct(codes: Ints, levels: int, lower: Ints, upper: Ints) -> Floats:
     """A row counts in the run of windows that hold it but no longer hold the last row of its value."""
-    return _count_first_sightings(codes, levels, _passed_at(upper), _passed_at(lower))
+    enters, leaves = _passed_at(upper, len(codes)), _passed_at(lower, len(codes))
+    return _count_first_sightings(codes, levels, enters, leaves, len(lower))
 
 
 # Sums, extremes and deviations never subtract a row that leaves, so it leaves no trace. They cut each
@@ -70,11 +74,11 @@ def _two_sum(high: float, low: float, value: float) -> tuple[float, float]:
 
 @kernel
 def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
-    result = np.empty(len(values))
+    result = np.empty(len(lower))
     suffix = np.empty((len(values) + 1, 3))
     pivot, reached = -1, 0
     high = low = size = 0.0
-    for i in range(len(values)):
+    for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
             high = low = size = 0.0
@@ -100,10 +104,10 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
 @kernel
 def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
     """The maximum, or the minimum for a sign of -1."""
-    result = np.empty(len(values))
+    result = np.empty(len(lower))
     suffix = np.empty(len(values) + 1)
     pivot, reached, best = -1, 0, -np.inf
-    for i in range(len(values)):
+    for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
             best = suffix[at(pivot)] = -np.inf
@@ -131,11 +135,11 @@ def _observe(count: float, origin: float, shift: float, squares: float, value: f
 
 @kernel
 def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
-    result = np.empty(len(values))
+    result = np.empty(len(lower))
     suffix = np.empty((len(values) + 1, 3))
     pivot, reached = -1, 0
     count = origin = shift = squares = early_origin = 0.0
-    for i in range(len(values)):
+    for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
             count = origin = shift = squares = 0.0
@@ -160,16 +164,16 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
 
 
 @kernel
-def last_before(values: Floats, lower: Ints, upper: Ints) -> Ints:
-    """The last earlier position in the window whose value is not null, or -1."""
+def last_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
+    """The last position in the window whose value is not null, or -1."""
     latest = np.empty(len(values) + 1, np.int32)
     latest[0] = last = -1
     for i in range(len(values)):
         last = i if values[i] == values[i] else last
         latest[i + 1] = last
-    result = np.empty(len(values), np.int32)
-    for i in range(len(values)):
-        found = latest[at(min(i, upper[i]))]
+    result = np.empty(len(lower), np.int32)
+    for i in range(len(lower)):
+        found = latest[at(upper[i])]
         result[i] = found if found >= lower[i] else -1
     return result
 
@@ -182,17 +186,17 @@ def first_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
     for i in range(len(values) - 1, -1, -1):
         first = i if values[at(i)] == values[at(i)] else first
         earliest[at(i)] = first
-    result = np.empty(len(values), np.int32)
-    for i in range(len(values)):
+    result = np.empty(len(lower), np.int32)
+    for i in range(len(lower)):
         found = earliest[at(lower[i])]
         result[i] = found if found < upper[i] else -1
     return result
 
 
 @kernel
-def seconds_since(time: Longs, rows: Ints) -> Floats:
-    result = np.empty(len(time))
-    for i in range(len(time)):
-        seconds = (time[i] - time[at(max(rows[i], 0))]) / 1e6
+def seconds_since(time: Longs, earlier: Longs, rows: Ints) -> Floats:
+    result = np.full(len(time), np.nan)
+    for i in range(len(time) if len(earlier) else 0):
+        seconds = (time[i] - earlier[at(max(rows[i], 0))]) / 1e6
         result[i] = seconds if rows[i] >= 0 else np.nan
     return result

@@ -1,7 +1,7 @@
-"""Runs rules over a table: one sort per group key, each distinct node once, blocks in parallel."""
+"""Runs rules over a table, each distinct node once: which entities trigger, and which rows alert."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -10,18 +10,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Floats, Ints, in_parallel
-from ..tables.columns import Categories, Column, Numbers
+from ..compiled import Flags, Floats, Ints
+from ..tables.columns import Column
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
 from . import arithmetic
 from .block import Block
-from .grouping import changes, sort_by
-from .nodes import NEIGHBOURS, Node, Test, walk
+from .grouping import changes
+from .nodes import Node, Test, column_node, walk
+from .rows import Table
 from .rules import Rule
-
-BLOCK_ROWS = 32_768
-"""Fixed, whatever the number of threads, so that results are too."""
+from .sweeping import sweep, whole_columns
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,13 @@ class _Tested:
 
 
 def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) -> list[Triggers]:
-    tests = [rule.test or Test(Node("not", (Node("not", (rule.when,)),)), ">", 0.0, ()) for rule in rules]
+    distinct = {rule.when: rule for rule in rules}
+    outcomes = dict(zip(distinct, _run(events, list(distinct.values()), alerts), strict=True))
+    return [outcomes[rule.when] for rule in rules]
+
+
+def _run(events: Events, rules: Sequence[Rule], alerts: bool) -> list[Triggers]:
+    tests = [rule.test or Test(Node("rule", (rule.when,)), ">", 0.0, ()) for rule in rules]
     gated = [_gated(test) for test in tests]
     wanted = {key: _Tested(np.empty(events.entities)) for key in gated}
     for test, key in zip(tests, gated, strict=True) if alerts else ():
@@ -104,13 +109,18 @@ def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) ->
         rows = np.sort(np.concatenate(tested.alerts[test.op, test.threshold])) if alerts else None
         return Triggers(beyond(tested.peaks, test.op, test.threshold), tested.peaks if rule.test else None, rows)
 
-    _Sweeper(events).sweep(events.schema.roles["entity"], [value for value, _ in wanted], visit)
+    sweep(Table(events), (column_node(events.schema.roles["entity"]),), [value for value, _ in wanted], visit)
     return [outcome(rule, test, wanted[key]) for rule, test, key in zip(rules, tests, gated, strict=True)]
 
 
-def has_interchangeable_rows(events: Events, rules: Sequence[Rule]) -> bool:
-    """Whether a rule must put rows in order that it cannot tell apart. They then keep the table's order."""
-    orders = {node.span.ties for node in walk(rule.when for rule in rules) if node.span and node.op in NEIGHBOURS}
+def has_interchangeable_rows(events: Events, rules: Sequence[Rule], *, alerts: bool = True) -> bool:
+    """Whether a rule must put rows in order that it cannot tell apart. They then keep the table's order.
+
+    That decides which of them alerts. It decides whether an entity triggers only where another rule reads those alerts.
+    """
+    roots = [rule.when for rule in rules]
+    roots = roots if alerts else [node for node in walk(roots) if node.op == "rule"]
+    orders = {node.span.ties for node in walk(roots) if node.span and node.ordered}
     if not orders:
         return False
     first = changes(events.time)
@@ -133,72 +143,10 @@ def trigger_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Trigge
 
 
 def _gated(test: Test) -> tuple[Node, float]:
-    value = test.value
-    for gate in test.gates:
-        value = Node("only_where", (value, gate))
+    value = Node("only_where", (test.value, Node("and", test.gates))) if test.gates else test.value
     return value, 1.0 if test.op.startswith(">") else -1.0
 
 
 def row_values(events: Events, nodes: Sequence[Node]) -> list[Column]:
-    """The value of each window function at every row."""
-    sweeper = _Sweeper(events)
-    sweeper.materialize(nodes)
-    return [sweeper.known[node] for node in nodes]
-
-
-class _Sweeper:
-    def __init__(self, events: Events) -> None:
-        self.events = events
-        self.known: dict[Node, Column] = {}
-
-    def sweep(self, key: str | None, nodes: Sequence[Node], visit: Callable[[Block, slice], None]) -> None:
-        """Visit blocks of whole groups of `key`, each with the range of the key's codes that it holds."""
-        self.materialize([node for node in walk(nodes) if node.span and key not in (node.span.by or (None,))])
-        if key is None:
-            order, starts = np.arange(len(self.events), dtype=np.int32), np.array([0, len(self.events)])
-        else:
-            groups = self.events.column(key).categories
-            order, starts = sort_by(groups.codes, len(groups.levels))
-            starts = starts[1:] if starts[1] == 0 else starts
-        cuts = np.unique([*np.searchsorted(starts, np.arange(0, len(order), BLOCK_ROWS)), len(starts) - 1])
-        # The largest go first, so that no thread is left alone with one at the end.
-        blocks = sorted(pairwise(cuts), key=lambda cut: starts[cut[0]] - starts[cut[1]])
-
-        def work(cut: tuple[int, int]) -> None:
-            own = starts[cut[0] : cut[1] + 1]
-            if own[-1] > own[0]:
-                with np.errstate(all="ignore"):
-                    visit(Block(self.events, key, order[own[0] : own[-1]], own - own[0], self.known), slice(*cut))
-
-        in_parallel(work, blocks, rows=len(order))
-
-    def materialize(self, nodes: Sequence[Node]) -> None:
-        """Compute window functions for the whole table, each in a sweep by a column of its own key."""
-        entity = self.events.schema.roles["entity"]
-        by_key = defaultdict(list)
-        for node in nodes:
-            assert node.span
-            by_key[entity if entity in node.span.by else next(iter(node.span.by), None)].append(node)
-        for key, own in by_key.items():
-            if missing := [node for node in own if node not in self.known]:
-                self._fill(key, missing)
-
-    def _fill(self, key: str | None, nodes: list[Node]) -> None:
-        results = {node: self._blank(node) for node in nodes}
-
-        def visit(block: Block, _: slice) -> None:
-            for node, result in results.items():
-                if isinstance(result, Categories):
-                    result.codes[block.rows] = block.column(node).categories.codes
-                else:
-                    result.values[block.rows] = block.numbers(node)
-
-        self.sweep(key, nodes, visit)
-        self.known |= results
-
-    def _blank(self, node: Node) -> Column:
-        while node.op == "previous":
-            node = node.args[0]
-        if node.op == "column" and isinstance(column := self.events.column(node.value), Categories):
-            return column.recoded(np.empty(len(self.events), np.int32))
-        return Numbers(np.empty(len(self.events)))
+    """The value of each node at every row."""
+    return whole_columns(Table(events), nodes)

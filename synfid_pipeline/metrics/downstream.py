@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..assignment import seeded
 from ..compiled import Flags, Floats
-from ..engine.functions import hour, weekday
+from ..engine.calendar import hour, local_time, weekday
 from ..engine.nodes import Node, columns_read, walk
 from ..engine.rules import Rule
 from ..engine.triggers import row_values
@@ -62,7 +62,7 @@ class _Models:
 
     def _examples(self, events: Events) -> tuple[np.ndarray, Flags]:
         schema = events.schema
-        features: list[Any] = [hour(events.time), weekday(events.time)]
+        features: list[Any] = [hour(clock := local_time(events)), weekday(clock)]
         for name, column in events.columns.items():
             if name != schema.roles["label"]:
                 features.append(self._frequency(name, column) if isinstance(column, Categories) else column.values)

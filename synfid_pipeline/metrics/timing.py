@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled import Floats
-from ..engine.functions import hour, weekday
+from ..engine.calendar import hour, local_time, weekday
 from ..engine.grouping import changes
 from ..engine.rules import Rule
 from ..tables.events import Events
@@ -28,11 +28,11 @@ def ties(view: View) -> Floats:
 
 
 def _hours(view: View) -> Any:
-    return hour(view.events.time)
+    return hour(local_time(view.events))
 
 
 def _weekdays(view: View) -> Any:
-    return weekday(view.events.time)
+    return weekday(local_time(view.events))
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from ..config.project import Project
-from ..engine.rules import rule_files
+from ..engine.rule_files import watched_files
 from ..errors import InputError
 from ..processes import guarded
 from ..study.inputs import stamp
@@ -37,7 +37,7 @@ def _definition_stamps(project: Project) -> list[Any]:
     files = [project.file]
     with suppress(InputError):  # The UI shows the mistake once it has reloaded.
         entries = Project.load(project.file).config.rules
-        files += [path for entry in entries for path in rule_files(entry, project.file.parent).values()]
+        files += watched_files(entries, project.file.parent)
     return [stamp(file) for file in files]
 
 

@@ -13,7 +13,7 @@ from ..config.method import Partition
 from ..config.project import Project
 from ..config.reading import Reading
 from ..config.sources import Command, File, ReadOptions, Reference, ValueOptions
-from ..engine.rules import rule_files
+from ..engine.rule_files import watched_files
 from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import YARDSTICKS, generate
@@ -82,7 +82,7 @@ def stamp(path: Path) -> Stamp:
 def input_paths(project: Project) -> list[Path]:
     config = project.config
     paths = [project.file, *(project.path(file.path) for file in (config.real, config.holdout) if file)]
-    paths += [path for entry in config.rules for path in rule_files(entry, project.file.parent).values()]
+    paths += watched_files(config.rules, project.file.parent)
     for generator in config.generators.values():
         if isinstance(generator, File):
             paths += [project.path(generator.for_seed(seed).path) for seed in config.seeds]

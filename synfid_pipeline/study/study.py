@@ -33,11 +33,16 @@ class Study:
     def __init__(self, project: Project, invocation: str | None = None) -> None:
         self.project, self.config = project, project.config
         self.invocation = invocation or uuid.uuid4().hex
-        self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent)
         self.store = Store(project.store)
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
         self.history = History.of(project)
         self.files = Files(project, self.store, self.invocation)
+        self.rules = load_rules(
+            self.config.rules,
+            self.config.columns,
+            project.file.parent,
+            lambda: self.files.source(self.config.real).names,
+        )
         self.work = Work(self.config, self.rules, self.files, Cache(self.store, self.invocation))
 
     @classmethod

@@ -8,7 +8,7 @@ import pytest
 
 from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.api.triggering import alert_table
-from synfid_pipeline.engine import triggers
+from synfid_pipeline.engine import sweeping
 from synfid_pipeline.engine.triggers import Triggers, run_rules
 from tests.support import COLUMNS, RULES, cards, events
 
@@ -34,7 +34,7 @@ def test_which_of_two_tied_rows_alerts_does_not_depend_on_the_files_order():
 
 @pytest.mark.parametrize("when", ["count() > 3", "count() < 0", "amount > 50 or count() == 2"])
 def test_alerts_are_sorted_rows_of_the_triggering_entities_and_survive_storing(when, monkeypatch):
-    monkeypatch.setattr(triggers, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(sweeping, "BLOCK_ROWS", 64)
     loaded = events(cards().set_axis(list(COLUMNS), axis=1))
     [found] = run_rules(loaded, rules_of({"name": "r", "when": when}, PLAIN).active, alerts=True)
     assert np.all(np.diff(found.alerts) > 0)

@@ -1,14 +1,17 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from synfid_pipeline import compiled, trigger_table
+from synfid_pipeline import alert_table, compiled, trigger_table
 from synfid_pipeline.api.arguments import rules_of
-from synfid_pipeline.api.triggering import alert_table
-from synfid_pipeline.engine import triggers
+from synfid_pipeline.engine import sweeping, triggers
+from synfid_pipeline.engine.block import tie_keys
 from synfid_pipeline.engine.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS
+from synfid_pipeline.engine.nodes import walk
+from synfid_pipeline.engine.rows import Rows, Table
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.engine.oracle import Oracle
 from tests.support import events
@@ -17,30 +20,48 @@ COLUMNS = {"entity": "entity", "time": "time"}
 AGGREGATES = [
     "count(", "sum(amount, ", "mean(amount, ", "min(amount, ", "max(amount, ", "std(amount, ", "median(amount, ",
     "quantile(amount, 0.3, ", "quantile(amount, 1, ", "distinct(shop, ", "distinct(amount, ", "distinct(entity, ",
-    "since_first(",
+    "since_first(", "distinct(lower(left(shop, 1)), ", "distinct(coalesce(shop, payee), ", "sum(amount > 2, ",
+    "distinct(shop if amount > 1 else entity, ",
 ]  # fmt: skip
 NEIGHBOURS = ["previous(amount, ", "since_previous("]
-ON_THE_ROW = ["amount", "abs(amount)", "hour()", "weekday()", "km(lat, amount, 10, 20)"]
+ON_THE_ROW = [
+    "amount", "abs(amount)", "hour()", "weekday()", "day()", "km(lat, amount, 10, 20)", "floor(amount / 2)",
+    "round(amount)", "round(amount, 1)", "round(amount * 5, -1)", "log(amount)", "length(shop)", "length(amount)",
+    "coalesce(amount, lat, 2)", "(amount if lat > 0 else 3)", "(amount if lat > 20 else None)",
+]  # fmt: skip
 CONDITIONS = [
-    'shop == "a"',
-    'shop != "b"',
-    'shop in ["a", "c"]',
-    "amount not in [1, 2.5]",
-    "is_null(amount)",
-    "amount > 1",
-]
+    'shop == "a"', 'shop != "b"', 'shop in ["a", "c"]', "amount not in [1, 2.5]", "is_null(amount)", "amount > 1",
+    "shop in shops", "amount not in amounts", "lower(shop) in shops", 'startswith(shop, "a")', 'endswith(shop, "b")',
+    'contains(shop, "b")', "contains(shop, payee)", "startswith(amount, 1)", "payee == entity",
+]  # fmt: skip
+LISTS = {"shops": ["ab", "c", "elsewhere"], "amounts": [0, 7.25, 100]}
+WINDOWS = ["0s", "30m", "1h", "3600s", "3h", "1d", "all", "day", "day", "week", "month"]
+KEYS = [
+    "[entity, shop]", "[shop]", "[entity]", "[entity, amount]", "[shop, lat]", "[]", "[entity, floor(amount / 5)]",
+    "[lower(shop)]", "[hour(), amount > 2]", "{payee: entity}", "{payee: entity}", "{entity: payee}",
+    "{payee: entity, entity: payee}", "[shop, {payee: entity}]", "[entity, {lower(shop): shop}]", "{amount: lat}",
+]  # fmt: skip
+STARTS = {
+    "UTC": "2023-12-31 12:00",
+    "Europe/London": "2024-03-30 22:00",  # Clocks go forward on the Sunday that ends the week and the month.
+    "America/New_York": "2021-11-06 22:00",  # They go back.
+    "America/Sao_Paulo": "2017-10-14 22:00",  # Midnight is skipped,
+    "America/Havana": "2020-10-31 22:00",  # or comes twice.
+    "Australia/Lord_Howe": "2024-04-06 22:00",  # They go back by half an hour.
+}
 
 
-def table(draw, *, ties=True):
+def table(draw, *, ties=True, timezone="UTC"):
     """Times fall on a grid of half hours, so rows tie and lie exactly on the windows' edges."""
-    count = draw.randint(1, 45)
-    slots = draw.choices(range(draw.choice([3, 12, 100])), k=count) if ties else draw.sample(range(60), count)
+    count, start = draw.randint(1, 45), int(pd.Timestamp(STARTS[timezone], tz=timezone).timestamp())
+    slots = draw.choices(range(draw.choice([3, 12, 60, 100])), k=count) if ties else draw.sample(range(70), count)
     return [
         {
             "entity": draw.choice("uuuvwxyz"),
-            "time": 1_700_000_000 + 1800 * slot,
-            "amount": draw.choice([None, 0, 1, 1, 2.5, -4, 7.25, 100, draw.randint(1, 40)]),
-            "shop": "a" if position == 0 else draw.choice([None, "a", "a", "b", "c"]),
+            "time": start + 1800 * slot,
+            "amount": draw.choice([None, 0, 1, 1, 2.5, -4, 7.25, 100, 10, draw.randint(1, 40)]),
+            "shop": "a" if position == 0 else draw.choice([None, "a", "a", "b", "c", "Ab", "ab"]),
+            "payee": "u" if position == 0 else draw.choice([None, "u", "u", "v", "w", "b"]),
             "lat": draw.choice([None, 10, 51.5, -33]),
         }
         for position, slot in enumerate(sorted(slots))
@@ -49,10 +70,11 @@ def table(draw, *, ties=True):
 
 def call(draw, head):
     options = [
-        f'window="{draw.choice(["0s", "30m", "1h", "3600s", "3h", "1d", "all"])}"',
-        f"by=[{draw.choice(['entity, shop', 'shop', 'entity', 'entity, amount', 'shop, lat', ''])}]",
+        f'window="{draw.choice(WINDOWS)}"',
+        f"by={draw.choice(KEYS)}",
         f"where={draw.choice(CONDITIONS)}",
         f"past={draw.choice([True, False])}",
+        f"last={draw.choice([1, 2, 3, 5, 'all'])!r}",
     ]
     return f"{head}{', '.join(option for option in options if draw.random() < 0.45)})"
 
@@ -65,7 +87,9 @@ def value(draw, heads, depth):
             if op != "%"
             else f"({call(draw, 'sum(amount, ')} % amount)"
         )
-    return call(draw, draw.choice(heads)) if draw.random() < 0.8 else draw.choice(ON_THE_ROW)
+    if draw.random() < 0.2:
+        return draw.choice(ON_THE_ROW)
+    return call(draw, head) if (head := draw.choice(heads)).endswith(("(", " ")) else head
 
 
 def condition(draw, heads, depth=2):
@@ -73,9 +97,27 @@ def condition(draw, heads, depth=2):
         left, right = condition(draw, heads, depth - 1), condition(draw, heads, depth - 1)
         return draw.choice([f"({left} and {right})", f"({left} or {right})", f"(not {left})"])
     if draw.random() < 0.15:
-        return draw.choice([*CONDITIONS, *["previous(shop) == shop"] * (NEIGHBOURS[0] in heads)])
+        return draw.choice([*CONDITIONS, "previous(shop) == shop", f"{call(draw, 'previous(lower(shop), ')} == shop"])
+    if draw.random() < 0.1:
+        return f"{value(draw, heads, 0)} > 0.5 * {value(draw, heads, 0)} > 0"
     other = draw.choice([0, 1, 2, 3, 2.5, 10, 1800, 3600, value(draw, heads, 0)])
     return f"{value(draw, heads, 1)} {draw.choice(['>', '>=', '<', '<=', '==', '!='])} {other}"
+
+
+def rule_file(draw):
+    """Later rules and features build on earlier ones, and the file lists them in any order."""
+    heads, features, rules = AGGREGATES + NEIGHBOURS * 2, {}, []
+    for i in range(10):
+        rule = {"name": f"r{i}", "when": condition(draw, heads)}
+        by = draw.choice([["entity", "shop"], {"payee": "entity"}, ["entity", "floor(amount / 5)"]])
+        options = {"window": draw.choice(["1h", "2h", "day", "week"]), "by": by, "last": 3}
+        if any(head in rule["when"] for head in ("count(", "sum(", "max(")):
+            options["where"] = draw.choice(CONDITIONS)
+        rules.append(rule | {key: own for key, own in options.items() if draw.random() < 0.3})
+        if i % 2:
+            features[f"f{i}"] = value(draw, heads, 1)
+            heads += [f"f{i}", f"f{i}", f"sum(f{i}, ", f'rule("r{i}")', f'sum(rule("r{i}"), ']
+    return {"lists": LISTS, "features": dict(reversed(features.items())), "rules": draw.sample(rules, len(rules))}
 
 
 def test_the_properties_cover_every_function():
@@ -83,54 +125,65 @@ def test_the_properties_cover_every_function():
     assert [name for name in [*WINDOW_FUNCTIONS, *ROW_FUNCTIONS] if f"{name}(" not in spelt] == []
 
 
-def found_and_expected(rows, text):
-    """Each row's value of the expression, from the engine and from the oracle."""
+def loaded_in(rows, timezone):
     loaded = events(pd.DataFrame(rows).assign(row=range(len(rows))))
-    [rule] = rules_of({"name": "r", "when": f"{text} > 0"}, COLUMNS).active
-    [found] = triggers.row_values(loaded, [rule.test.value])
-    expected = np.array(Oracle(rows, {"when": text}).values(), float)
-    return found.values, expected[loaded.column("row").values.astype(int)]
+    return replace(loaded, schema=replace(loaded.schema, timezone=timezone))
+
+
+def history_order(loaded, rule):
+    """The docs leave the order of equal times open, but for its following the values that the rule reads."""
+    orders = {node.span.ties for node in walk([rule.when]) if node.span and node.ordered} or {()}
+    if len(orders) > 1 and len(np.unique(loaded.time)) < len(loaded):
+        return None  # It names a rule that orders them otherwise, and the oracle follows one order.
+    return np.lexsort([tie_keys(Rows(Table(loaded), None, set()), orders.pop()), loaded.time])
+
+
+def found_and_expected(rows, text, timezone="UTC"):
+    """Each row's value of the expression, from the engine and from the oracle."""
+    loaded, file = loaded_in(rows, timezone), {"lists": LISTS, "rules": [{"name": "r", "when": f"({text}) > 0"}]}
+    [rule] = rules_of(file, COLUMNS).active
+    [found], order = triggers.row_values(loaded, rule.when.args[:1]), history_order(loaded, rule)
+    history = [rows[int(row)] for row in loaded.column("row").values[order]]
+    return found.values[order], np.array(Oracle(history, {"when": text}, file, timezone).values(), float)
 
 
 @pytest.mark.parametrize("head", AGGREGATES + NEIGHBOURS)
 def test_every_rows_value_is_the_oracles(head, monkeypatch):
-    monkeypatch.setattr(triggers, "BLOCK_ROWS", 8)
-    for seed in range(20):
+    monkeypatch.setattr(sweeping, "BLOCK_ROWS", 8)
+    for seed, timezone in enumerate([*STARTS] * 2):
         draw = random.Random(f"{head}{seed}")
-        rows = table(draw, ties=head not in NEIGHBOURS)
-        for text in (call(draw, head) for _ in range(4)):
-            np.testing.assert_allclose(*found_and_expected(rows, text), rtol=1e-12, atol=1e-12, err_msg=text)
+        rows = table(draw, timezone=timezone)
+        for text in (call(draw, head) for _ in range(5)):
+            np.testing.assert_allclose(*found_and_expected(rows, text, timezone), rtol=1e-12, atol=1e-12, err_msg=text)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_rules_alert_on_the_oracles_rows_and_entities(seed):
-    draw, ties = random.Random(seed), seed % 3 > 0
-    rows, rules = table(draw, ties=ties), []
-    for i in range(10):
-        rule = {"name": f"r{i}", "when": condition(draw, AGGREGATES + NEIGHBOURS * (not ties) * 3)}
-        options = {"window": draw.choice(["1h", "2h"]), "by": ["entity", "shop"]}
-        if any(head in rule["when"] for head in ("count(", "sum(", "max(")):
-            options["where"] = draw.choice(CONDITIONS)
-        rules.append(rule | {key: own for key, own in options.items() if draw.random() < 0.4})
-    shuffled = pd.DataFrame(rows).sample(frac=1, random_state=seed)
-    found = trigger_table(shuffled, columns=COLUMNS, rules=rules, time_unit="s")
-    alerts = alert_table(shuffled, columns=COLUMNS, rules=rules, time_unit="s").sort_index()
-    for rule in rules:
-        assert alerts[rule["name"]].tolist() == [bool(value) for value in Oracle(rows, rule).values()], rule
-        assert set(found.index[found[rule["name"]]]) == Oracle(rows, rule).triggered(), rule
+@pytest.mark.parametrize("timezone", STARTS)
+def test_every_form_on_the_row_is_the_oracles(timezone):
+    rows = table(random.Random(timezone), timezone=timezone)
+    for text in ON_THE_ROW + CONDITIONS:
+        np.testing.assert_allclose(*found_and_expected(rows, text, timezone), rtol=1e-9, err_msg=text)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_neighbours_among_equal_times_follow_one_order_whatever_the_files(seed):
+@pytest.mark.parametrize("seed", range(48))
+def test_random_rules_alert_on_the_oracles_rows_and_entities(seed, monkeypatch):
+    draw, timezone = random.Random(seed), [*STARTS][seed % len(STARTS)]
+    monkeypatch.setattr(sweeping, "BLOCK_ROWS", draw.choice([16, 1000]))
+    rows, file = table(draw, ties=seed % 4 > 0, timezone=timezone), rule_file(draw)
+    loaded, rules = loaded_in(rows, timezone), rules_of(file, COLUMNS).active
+    for text, rule, found in zip(file["rules"], rules, triggers.run_rules(loaded, rules, alerts=True), strict=True):
+        if (order := history_order(loaded, rule)) is not None:
+            oracle = Oracle([rows[int(row)] for row in loaded.column("row").values[order]], text, file, timezone)
+            assert found.flags(len(rows))[order].tolist() == [bool(value) for value in oracle.values()], text
+            assert set(loaded.entity.text.filter(found.triggered).to_pylist()) == oracle.triggered(), text
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_tables_do_not_depend_on_the_files_order(seed):
     draw = random.Random(seed)
-    rows, gap = table(draw), {"name": "gap", "when": "since_previous() == 0"}
-    rules = [gap, *({"name": f"r{i}", "when": condition(draw, NEIGHBOURS)} for i in range(8))]
-    one, other = (
-        trigger_table(pd.DataFrame(draw.sample(rows, len(rows))), columns=COLUMNS, rules=rules, time_unit="s")
-        for _ in "12"
-    )
-    pd.testing.assert_frame_equal(one, other)
-    assert set(one.index[one["gap"]]) == Oracle(rows, gap).triggered()
+    rows, file = pd.DataFrame(table(draw)).drop_duplicates(), rule_file(draw)
+    for tabulate in (trigger_table, alert_table):
+        one, other = (tabulate(own, columns=COLUMNS, rules=file, time_unit="s") for own in (rows, rows[::-1]))
+        pd.testing.assert_frame_equal(one.sort_index(), other.sort_index())
 
 
 def test_results_are_identical_for_any_number_of_threads(monkeypatch):
@@ -140,7 +193,7 @@ def test_results_are_identical_for_any_number_of_threads(monkeypatch):
         found.append(
             [own.to_arrow().to_pandas().to_numpy(float).tobytes() for own in triggers.run_rules(loaded, rules)]
         )
-    assert len(loaded) > 2 * triggers.BLOCK_ROWS
+    assert len(loaded) > 2 * sweeping.BLOCK_ROWS
     assert found[0] == found[1] == found[2]
 
 

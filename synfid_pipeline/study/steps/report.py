@@ -16,7 +16,7 @@ def report_content(work: Work) -> Content:
     for partition in finished:
         given = work.inputs.synthetic_ingredients(partition)
         files[str(partition)] = given.get("the generator's file") or given.get("the command's output")
-    withheld = {"when": None, "where": None}
+    withheld: dict[str, object] = {"when": None, "where": None, "by": []}
     return Content(
         summary=summary,
         plots={partition: diagnosis.get(work.on(partition)).plots for partition in finished},

@@ -1,0 +1,125 @@
+"""Evaluates the nodes that need no other row, on some of a table's rows or on all."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+from ..compiled import Floats, Ints, Longs
+from ..tables.columns import Column
+from ..tables.events import Events
+from . import arithmetic, text
+from .calendar import Clock, clock_for
+from .equality import Members, as_number, equal
+from .functions import ROW_FUNCTIONS, as_column
+from .grouping import gather, gather_times
+from .nodes import Node, Span
+
+_ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    "+": lambda a, b: arithmetic.add(a, b, 1.0),
+    "-": lambda a, b: arithmetic.add(a, b, -1.0),
+    "*": np.multiply,
+    "/": arithmetic.divide,
+    "%": arithmetic.remainder,
+    "not": arithmetic.negate,
+    "only_where": arithmetic.only_where,
+    "rule": lambda value: np.abs(value) > 0,
+}
+_LOGIC = {"and": arithmetic.both, "or": arithmetic.either}
+
+
+@dataclass
+class Table:
+    """Events, and what has been worked out for all their rows."""
+
+    events: Events
+    known: dict[Node, Column] = field(default_factory=dict)
+    ranks: dict[tuple[str, ...], Ints] = field(default_factory=dict)
+    """Each row's place in time order, with ties ordered by these columns."""
+
+    @cached_property
+    def clock(self) -> Clock:
+        return clock_for(self.events.time, self.events.schema.timezone)
+
+
+@dataclass(eq=False)
+class Rows:
+    table: Table
+    rows: Ints | None
+    """None is all of them, in their order."""
+    reused: set[Node]
+    """The nodes whose values are worth keeping."""
+    _values: dict[Node, Column] = field(default_factory=dict, init=False)
+    _columns: dict[str, Column] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def time(self) -> Longs:
+        time = self.table.events.time
+        return time if self.rows is None else gather_times(time, self.rows)
+
+    def numbers(self, node: Node) -> Floats:
+        return np.full(len(self.time), as_number(node.value)) if node.op == "text" else self.column(node).values
+
+    def column(self, node: Node) -> Column:
+        if (found := self._values.get(node)) is None:
+            found = self._cut(self.table.known[node]) if node in self.table.known else as_column(self._compute(node))
+            if node in self.reused:
+                self._values[node] = found
+        return found
+
+    def named(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self._cut(self.table.events.column(name))
+        return self._columns[name]
+
+    def forget(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            self._values.pop(node, None)
+
+    def _cut(self, column: Column) -> Column:
+        return column if self.rows is None else gather(column, self.rows)
+
+    def _window(self, node: Node, span: Span) -> Column:
+        raise AssertionError("a window needs whole groups, which only a block has")
+
+    def _compute(self, node: Node) -> Any:
+        op, args = node.op, node.args
+        if node.span:
+            return self._window(node, node.span)
+        if op == "column":
+            return self.named(node.value)
+        if op == "number":
+            return np.full(len(self.time), float(node.value))
+        if op == "text":
+            return text.constant(node.value, len(self.time))
+        if op == "in":
+            return node.value.hold(self.column(args[0]))
+        if op in ("==", "!="):
+            same = self._equal(*args)
+            return same if op == "==" else arithmetic.negate(same)
+        if op == "if":
+            return text.select([np.abs(self.numbers(args[1])) > 0], [self.column(args[0]), self.column(args[2])])
+        if function := ROW_FUNCTIONS.get(op):
+            if not function.parameters:
+                return function.compute(self.table.clock.local(self.time))
+            return function.compute(*map(self.column, args), *[node.value] * bool(function.whole))
+        if op in arithmetic.COMPARISONS:
+            return arithmetic.compare(arithmetic.COMPARISONS[op], *map(self.numbers, args))
+        if op in _LOGIC:
+            return reduce(_LOGIC[op], map(self.numbers, args))
+        return _ON_NUMBERS[op](*map(self.numbers, args))
+
+    def _equal(self, left: Node, right: Node) -> Floats:
+        if left.op == right.op == "text":
+            return np.full(len(self.time), float(left.value == right.value))
+        for one, other in ((left, right), (right, left)):
+            if other.op in ("number", "text"):
+                return _only(other).hold(self.column(one))
+        return equal(self.column(left), self.column(right))
+
+
+@lru_cache(maxsize=1024)
+def _only(constant: Node) -> Members:
+    return Members.written((constant.value,))
