@@ -156,7 +156,8 @@ class FittedLayer:
             if metric.estimated and (metric.estimated(view) or metric.estimated(self._whole)):
                 notes.append("Estimated from a sample.")
             more |= {"note": " ".join(notes)} if notes else {}
-            return MetricScore(layer=self.name, name=metric.name, **dict(score), **more)
+            about = "how many of " * metric.two_sample + metric.about
+            return MetricScore(layer=self.name, name=metric.name, about=about, **dict(score), **more)
 
         divisible = (m for m in self.metrics if m.elements and m.name in measurable and fewest >= noise.FEWEST)
         return [*map(scored, self.setup.metrics), *(own for metric in divisible for own in elements(metric))]

@@ -68,6 +68,8 @@ class Difference(Result):
 class MetricScore(Score):
     layer: str
     name: str
+    about: str = ""
+    """What it measures."""
     real: Figure = None
     """With `synthetic` and `control`, given where the metric is a single number."""
     synthetic: Figure = None
