@@ -18,7 +18,7 @@ NEURAL = {"ctgan": CTGANSynthesizer, "tvae": TVAESynthesizer, "par": PARSynthesi
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=["gaussian_copula", *NEURAL])
-    parser.add_argument("real", type=Path)
+    parser.add_argument("real", type=Path, help="{real_parquet}")
     parser.add_argument("output", type=Path)
     parser.add_argument("seed", type=int)
     parser.add_argument("--entity", default="customer")
@@ -30,9 +30,9 @@ def arguments() -> argparse.Namespace:
 
 
 def read(options: argparse.Namespace) -> pd.DataFrame:
-    rows = pd.read_parquet(options.real) if options.real.suffix == ".parquet" else pd.read_csv(options.real)
-    rows = rows.dropna(subset=[options.entity, options.time]).astype({options.entity: str})
-    rows[options.time] = pd.to_datetime(rows[options.time])
+    rows = pd.read_parquet(options.real)  # As synfid read it: typed, and with an entity and a time on every row.
+    for name in rows.select_dtypes("datetimetz"):  # SDV drops zones, and synfid takes times without one as local.
+        rows[name] = rows[name].dt.tz_localize(None)
     if options.model in NEURAL:  # They one-hot encode, so thousands of products would take hours.
         for name in rows.select_dtypes(object).columns.drop(options.entity):
             rows[name] = rows[name].where(rows[name].isin(rows[name].value_counts().index[: options.levels]), "other")

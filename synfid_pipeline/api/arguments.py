@@ -1,17 +1,24 @@
 """Python arguments as the sources and settings that a project would have."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..config.reading import Reading
 from ..config.sources import File, ReadOptions
 from ..documents import validate
 from ..engine.rules import RuleSet, load_rules
-from ..tables.sources import Source, open_table
+from ..tables.sources import Source, open_file, open_table
 
 RuleEntry = str | os.PathLike[str] | Mapping[str, Any]
 Rules = RuleEntry | Iterable[RuleEntry]
+Columns = Mapping[str, str | Sequence[str]]
+
+
+def reading(*values: object) -> dict[str, Any]:
+    """The fields of `Reading`, in its order."""
+    return dict(zip(Reading.model_fields, values, strict=True))
 
 
 def source_of(table: Any, what: str, time_column: str | None) -> Source:
@@ -22,7 +29,7 @@ def source_of(table: Any, what: str, time_column: str | None) -> Source:
     if data is not None or not isinstance(table, Mapping | str | os.PathLike):
         return open_table(data, what, validate(ReadOptions, given, what), time_column)
     file = validate(File, {key: os.fspath(own) if key == "path" else own for key, own in given.items()}, what)
-    return open_table(Path(file.path), file.path, file, time_column)
+    return open_file(file, Path(), time_column)
 
 
 def rules_of(rules: Rules, roles: dict[str, str], real: Source | None = None) -> RuleSet:

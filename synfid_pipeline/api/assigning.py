@@ -12,7 +12,7 @@ from ..config.method import Method
 from ..documents import validate
 from ..errors import InputError
 from ..tables.columns import Column, Numbers
-from ..tables.loading import infer_kind
+from ..tables.reader import infer_kind
 from ..tables.sources import Source
 from ..tables.times import NO_TIME, to_times
 from ..tables.values import plain, to_categories, to_numbers

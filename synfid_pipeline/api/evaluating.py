@@ -19,7 +19,7 @@ from ..study.inputs import Tables
 from ..study.step import Outcomes, Work
 from ..study.steps.report import report_content
 from ..study.store import Memory, write_atomically
-from .arguments import Rules, rules_of, source_of
+from .arguments import Columns, Rules, reading, rules_of, source_of
 
 TABLE_KEYS = {"path", "data", "url"}
 
@@ -67,7 +67,7 @@ def evaluate(
     real: Any,
     synthetic: Any,
     *,
-    columns: Mapping[str, str],
+    columns: Columns,
     rules: Rules = "standard",
     seed: int = 42,
     assignment: str = "consecutive",
@@ -77,6 +77,10 @@ def evaluate(
     segments: str | Iterable[str] = (),
     holdout: Any = None,
     gates: Mapping[str, Any] | None = None,
+    timezone: str | None = None,
+    derive: Mapping[str, str] | None = None,
+    ignore: Iterable[str] = (),
+    sample: float | None = None,
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
 
@@ -86,15 +90,10 @@ def evaluate(
     the config. Bad input raises `InputError`.
     """
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
-    given: dict[str, Any] = {
-        "columns": columns,
-        "time_unit": time_unit,
-        "assignment": assignment,
-        "seeds": [seed],
-        "layers": wanted,
-    }
+    given = reading(columns, time_unit, timezone, derive, ignore, sample)
+    given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates}
     given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
-    method = validate(Method, given | {"gates": gates}, "evaluate")
+    method = validate(Method, given, "evaluate")
     source = source_of(real, "the real table", time := method.columns["time"])
     rule_set = rules_of(rules, method.columns, source)
     others = {name: source_of(table, what, time) for name, what, table in _named(synthetic)}

@@ -18,10 +18,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Write a generator's table with its entities, and the trigger tables."""
+    """Write a generator's table with its entities, and the alerts and trigger tables."""
     study = Study.load(arguments.config)
     with working("Exporting"):
         paths = export(study, options.partition(study.config, arguments), arguments.to, arguments.format)
     terminal.say("\n".join(map(str, paths)))
-    note(f"{paths[-1].name} holds real entity ids.")
+    note(f"{paths[-2].name} and {paths[-1].name} hold real entity ids.")
     return 0

@@ -11,6 +11,7 @@ from typing import Any
 from ..api.arguments import source_of
 from ..api.triggering import events_for_rules
 from ..config.project import Config
+from ..config.sources import is_url
 from ..diagnosis.evidence import threshold_transfer
 from ..documents import validate
 from ..engine.rule_files import GENERAL_PACKS
@@ -21,16 +22,20 @@ from ..report import terminal, wording
 from ..study.store import write_atomically
 from ..tables.roles import ROLES, candidates
 from ..tables.sources import Source
+from ..tables.sources.urls import Url, with_password_in
 from . import options
 from .console import working
 
 _FEW, _MOST = 0.005, 0.8
+_PASSWORD = "SYNFID_DB_PASSWORD"
 _STAND_INS = {name: {"reference": name} for name in ("gaussian_copula", "independent_columns")}
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="where to write synfid.yaml")
-    parser.add_argument("--real", required=True, metavar="FILE", help="the real transactions")
+    parser.add_argument(
+        "--real", required=True, metavar="TABLE", help="the real transactions: a file, a folder, a glob or a URL"
+    )
     parser.add_argument(
         "--synthetic",
         action="extend",
@@ -49,24 +54,31 @@ def configure(parser: ArgumentParser) -> None:
         help="propose no column for these",
     )
     options.add_settings(parser, required=False)
-    options.add_reading(parser, "the real file")
+    options.add_reading(parser, "the real table")
+    options.add_reading(parser, "the synthetic tables", "synthetic-")
 
 
 def run(arguments: Namespace) -> int:
     """Write synfid.yaml for your own files, proposing a column for each role."""
     if (file := arguments.folder / "synfid.yaml").exists():
         raise InputError(f"{file} exists, and init overwrites nothing. Edit it, or name another folder.")
-    given, table = options.settings(arguments)["columns"], options.table(arguments, arguments.real)
-    synthetic = options.pairs(arguments.synthetic, "NAME=FILE")
-    seeds = _seeds(synthetic)
+    reading, table = options.settings(arguments), options.table(arguments, arguments.real)
+    given, synthetic = reading["columns"], options.pairs(arguments.synthetic, "NAME=FILE")
+    generators = {name: options.table(arguments, path, "synthetic_") for name, path in synthetic.items()}
+    seeds, time = _seeds([path for path in synthetic.values() if not is_url(path)]), given.get("time")
     with working("Reading the real table"):
-        source = source_of(table, "--real", given.get("time"))
-        real = _from(arguments.folder, arguments.real)
-        settings = {
-            "real": table | {"path": real} if len(table) > 1 else real,
-            "columns": _roles(source, given, set(arguments.without)),
-            "time_unit": arguments.time_unit,
-            "generators": {name: _from(arguments.folder, path) for name, path in synthetic.items()} or _STAND_INS,
+        source, remarks = source_of(table, "--real", time if isinstance(time, str) else None), []
+        if source.content.headless:
+            table["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
+            source = source_of(table, "--real", None)
+            remarks.append(
+                f"{source.shown} seems to have no header, so its columns are called column_1 to {table['names'][-1]}. "
+                "Name them with --names."
+            )
+        settings = dict(reading) | {
+            "real": _entry(arguments.folder, table),
+            "columns": _roles(source, given, set(arguments.without), reading["ignore"], remarks),
+            "generators": {name: _entry(arguments.folder, own) for name, own in generators.items()} or _STAND_INS,
             "seeds": seeds,
         }
         config = validate(Config, settings, "init")
@@ -86,14 +98,23 @@ def run(arguments: Namespace) -> int:
     for rule, own in zip(rules.active, outcomes, strict=True):
         if advice := _advice(rule, own):
             terminal.say(f"Warning: {advice}", "yellow")
+    if any(
+        _entry(arguments.folder, own) != _entry(arguments.folder, own, hide=False)
+        for own in (table, *generators.values())
+    ):
+        remarks.append(f"The config holds no password. Put it in the environment variable {_PASSWORD}.")
+    for remark in remarks:
+        terminal.say(remark, "yellow")
     if not synthetic:
         terminal.say("No --synthetic file was given, so two built-in generators stand in.")
     terminal.say(f"\nWrote {file}. Check its roles, then run: synfid run --config {_quoted(str(file))}")
     return 0
 
 
-def _roles(source: Source, given: dict[str, str], unwanted: set[str]) -> dict[str, str]:
-    found, questions = candidates(source, given, unwanted), []
+def _roles(
+    source: Source, given: dict[str, str | list[str]], unwanted: set[str], ignored: list[str], remarks: list[str]
+) -> dict[str, str | list[str]]:
+    found, questions = candidates(source, given, unwanted, ignored), []
     for role in ROLES:
         flag, names = f"--{role.replace('_', '-')}", found.get(role, [])
         if len(names) > 1:
@@ -106,17 +127,20 @@ def _roles(source: Source, given: dict[str, str], unwanted: set[str]) -> dict[st
                 f"no column looks like the {role}. Name it with {flag} COLUMN. {suggest('', source.names)}"
             )
     if questions:
-        raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in questions))
-    chosen = {role: names[0] for role, names in found.items()} | given
+        raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in [*remarks, *questions]))
+    chosen: dict[str, str | list[str]] = {role: names[0] for role, names in found.items()}
+    chosen |= given
     return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}
 
 
-def _seeds(synthetic: dict[str, str]) -> list[int]:
+def _seeds(paths: list[str]) -> list[int]:
     """Those for which every path with {seed} has a file."""
     common: set[int] | None = None
-    for path in synthetic.values():
-        pattern = re.escape(str(Path(path))).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
-        names = glob.glob(glob.escape(str(Path(path))).replace("{seed}", "*"))  # noqa: PTH207 - It may be absolute.
+    for path in (str(Path(path).expanduser()) for path in paths):
+        pattern = re.escape(path).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
+        if not (names := glob.glob(glob.escape(path).replace("{seed}", "*"))):  # noqa: PTH207 - It may be absolute.
+            names = glob.glob(path.replace("{seed}", "*"), recursive=True)  # noqa: PTH207
+            pattern = re.sub(r"(\\\*)+/?|\\\?|\\\[.*?\\\]", ".*?", pattern)
         if not (files := [match for name in names if (match := re.fullmatch(pattern, name))]):
             raise InputError(f"{path} does not exist")
         if "{seed}" in path:
@@ -127,9 +151,17 @@ def _seeds(synthetic: dict[str, str]) -> list[int]:
     return sorted(common or {42})
 
 
+def _entry(folder: Path, table: dict[str, Any], *, hide: bool = True) -> dict[str, Any] | str:
+    """A table as the config in `folder` names it."""
+    if (url := table.get("url")) and not (file := Url(url).file()):
+        return table | {"url": with_password_in(_PASSWORD, url) if hide else url}
+    path, others = _from(folder, str(file) if url else table["path"]), table.keys() - {"url", "path"}
+    return {"path": path} | {key: own for key, own in table.items() if key in others} if others else path
+
+
 def _from(folder: Path, path: str) -> str:
     """Relative to the config where the two lie near each other, so that they can move together."""
-    whole = Path(path).parent.resolve() / Path(path).name
+    whole = Path(path).expanduser().parent.resolve() / Path(path).name
     relative = os.path.relpath(whole, folder.resolve())
     return str(whole) if relative.count("..") > 2 else relative
 
@@ -158,8 +190,8 @@ def _quoted(text: str) -> str:
 
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_inline(own)}" for key, own in value.items()) + "}"
-    return _quoted(value)
+        return "{" + ", ".join(f"{_quoted(key)}: {_inline(own)}" for key, own in value.items()) + "}"
+    return f"[{', '.join(map(_inline, value))}]" if isinstance(value, list) else _quoted(str(value))
 
 
 def _text(settings: dict[str, Any]) -> str:
@@ -168,19 +200,22 @@ def _text(settings: dict[str, Any]) -> str:
 
     unused = ", ".join(role for role in ROLES if role not in settings["columns"])
     unit = f"time_unit: {settings['time_unit']}" if settings["time_unit"] else "# time_unit: s"
+    zone = f"timezone: {settings['timezone']}" if settings["timezone"] else "# timezone: UTC"
+    others = "".join(f"{key}: {_inline(settings[key])}\n" for key in ("derive", "ignore", "sample") if settings[key])
     return f"""# Paths are relative to this file. `synfid schema config` describes every key.
 real: {_inline(settings["real"])}
 
 # role: column. Other roles that synfid knows: {unused or "none"}.
 columns:
 {block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns or d
-
+{zone}  # of the calendar, and of times written without one
+{others}
 # Built-in packs, and your own YAML or JSON rule files. Try them with `synfid triggers`.
 rules: [{", ".join(GENERAL_PACKS)}]
 
 generators:
 {block(settings["generators"])}  # per_seed: out/table_{{seed}}.parquet
-  # mine: {{command: [python, gen.py, "{{real}}", "{{output}}", "{{seed}}"], inputs: [gen.py]}}
+  # mine: {{command: [python, gen.py, "{{real_parquet}}", "{{output}}", "{{seed}}"], inputs: [gen.py]}}
   # best_without_ids: {{reference: real_rows}}
 
 # Each seed is a partition. Several show how much of a score is chance.

@@ -3,21 +3,27 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypedDict, get_args
+from typing import Any, TypedDict, get_args
 
 from ..config.fields import TimeUnit
 from ..config.method import Partition
 from ..config.project import Config
-from ..config.sources import ReadOptions
+from ..config.sources import ReadOptions, is_url
 from ..errors import InputError
 from ..tables.roles import ROLES
+
+_SEVERAL = {"names": "NAME", "rename": "THEIRS=OURS"}
 
 
 class Settings(TypedDict):
     """The fields of `Reading`, as keywords of the Python functions."""
 
-    columns: dict[str, str]
+    columns: dict[str, str | list[str]]
     time_unit: str | None
+    timezone: str | None
+    derive: dict[str, str]
+    ignore: list[str]
+    sample: float | None
 
 
 def add_config(parser: ArgumentParser) -> None:
@@ -41,19 +47,29 @@ def partition(config: Config, arguments: Namespace) -> Partition:
 
 def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
     """A flag for each field of `Reading`."""
-    group = parser.add_argument_group("roles", "The column that plays each part. Rules refer to columns by role.")
+    group = parser.add_argument_group(
+        "roles", "The column that plays each part. Rules refer to columns by role. Several --entity make one entity."
+    )
     for role in ROLES:
         flags = dict.fromkeys([f"--{role.replace('_', '-')}", f"--{role}"])
-        group.add_argument(*flags, metavar="COLUMN", required=required and role in ("entity", "time"))
+        group.add_argument(*flags, action="append", metavar="COLUMN", required=required and role in ("entity", "time"))
     group.add_argument("--role", action="append", default=[], metavar="ROLE=COLUMN", help="any other role")
     group.add_argument("--time-unit", choices=get_args(TimeUnit), help="of a numeric time column")
+    group = parser.add_argument_group("every table")
+    group.add_argument("--timezone", metavar="ZONE", help="of the calendar, and of times without one; default: UTC")
+    group.add_argument("--derive", action="append", default=[], metavar="NAME=EXPRESSION", help="add a column")
+    group.add_argument("--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="do not read these")
+    group.add_argument("--sample", type=float, metavar="SHARE", help="of the entities, such as 0.1")
 
 
 def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
     group = parser.add_argument_group(f"reading {of}", "Ordinary exports need none of these.")
     for name in _read_options(prefix):
-        about = (ReadOptions.model_fields[name].description or "").replace("%", "%%")
-        group.add_argument(f"--{prefix}{name.replace('_', '-')}", metavar="VALUE", help=about)
+        flag, about = f"--{prefix}{name.replace('_', '-')}", ReadOptions.model_fields[name].description or ""
+        if name in _SEVERAL:
+            group.add_argument(flag, action="extend", nargs="+", metavar=_SEVERAL[name], help=about)
+        else:
+            group.add_argument(flag, metavar="VALUE", help=about.replace("%", "%%"))
 
 
 def _read_options(prefix: str) -> list[str]:
@@ -61,10 +77,15 @@ def _read_options(prefix: str) -> list[str]:
     return [name for name in ReadOptions.model_fields if prefix or name != "time_unit"]
 
 
-def table(arguments: Namespace, path: str, prefix: str = "") -> dict[str, str]:
+def table(arguments: Namespace, path: str, prefix: str = "") -> dict[str, Any]:
     """A table as the config names it."""
     given = {name: getattr(arguments, prefix + name) for name in _read_options(prefix)}
-    return {"path": path} | {name: value for name, value in given.items() if value is not None}
+    given["rename"] = given["rename"] and pairs(given["rename"], _SEVERAL["rename"])
+    if len(given["names"] or ()) == 1:  # No table has just one column.
+        given["names"] = [name.strip() for name in given["names"][0].split(",")]
+    return {"url" if is_url(path) else "path": path} | {
+        name: value for name, value in given.items() if value is not None
+    }
 
 
 def pairs(given: Iterable[str], form: str) -> dict[str, str]:
@@ -80,5 +101,19 @@ def pairs(given: Iterable[str], form: str) -> dict[str, str]:
 
 
 def settings(arguments: Namespace) -> Settings:
-    flagged = {role: column for role in ROLES if (column := getattr(arguments, role)) is not None}
-    return Settings(columns=flagged | pairs(arguments.role, "ROLE=COLUMN"), time_unit=arguments.time_unit)
+    given = [(role, column) for role in ROLES for column in getattr(arguments, role) or ()]
+    given += [pair for text in arguments.role for pair in pairs([text], "ROLE=COLUMN").items()]
+    columns: dict[str, str | list[str]] = {}
+    for role in dict(given):
+        names = list(dict.fromkeys(column for own, column in given if own == role))
+        if len(names) > 1 and role != "entity":
+            raise InputError(f"the role {role!r} is given twice, as {names[0]!r} and as {names[1]!r}")
+        columns[role] = names if len(names) > 1 else names[0]
+    return Settings(
+        columns=columns,
+        time_unit=arguments.time_unit,
+        timezone=arguments.timezone,
+        derive=pairs(arguments.derive, "NAME=EXPRESSION"),
+        ignore=arguments.ignore,
+        sample=arguments.sample,
+    )

@@ -11,7 +11,7 @@ from ..documents import Model, read_document, validate
 from ..errors import MAX_PARTITIONS, InputError, suggest
 from .fields import Name, Texts, Zone
 from .method import Method, Partition
-from .sources import FileOrPath, Generator
+from .sources import Command, FileOrPath, Generator
 
 
 class Schedule(Model):
@@ -94,6 +94,13 @@ class Config(Method):
     def _partition_limit(self) -> Self:
         if (count := len(self.generators) * len(self.seeds)) > MAX_PARTITIONS:
             raise ValueError(f"generators x seeds gives {count:,} partitions, over the limit of {MAX_PARTITIONS:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _real_has_a_path(self) -> Self:
+        for name, generator in self.generators.items():
+            if self.real.url and isinstance(generator, Command) and generator.takes("real"):
+                raise ValueError(f"generators.{name}: a database has no path for {{real}}. Use {{real_parquet}}.")
         return self
 
 

@@ -1,9 +1,10 @@
-"""Where tables come from: files, commands and references."""
+"""Where tables come from: files, databases, commands and references."""
 
+import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, SecretStr, Tag, model_validator
 
 from ..documents import Model
 from .fields import Mode, Texts, TimeUnit
@@ -19,6 +20,11 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def is_url(text: str) -> bool:
+    """Or an environment variable that holds one."""
+    return bool(re.match(r"\s*[\w+:]{2,}://|\$\{\w+\}$", text))
+
+
 def _as_file(given: Any) -> Any:
     return {"path": given} if isinstance(given, str) else given
 
@@ -32,6 +38,8 @@ class ValueOptions(Model):
     """A strptime format for the time column, such as %d/%m/%Y %H:%M."""
     time_unit: TimeUnit | None = None
     """The unit of this table's numeric time column, where it differs from the project's."""
+    rename: dict[str, str] = Field(default={})
+    """This table's name for a column: the project's."""
 
 
 class ReadOptions(ValueOptions):
@@ -45,16 +53,47 @@ class ReadOptions(ValueOptions):
     """The row that holds the column names, counted from 1."""
     sheet: str | None = None
     """The sheet of a workbook."""
+    names: Annotated[list[str], Field(min_length=1)] | None = None
+    """The column names of a file with no header."""
+    table: str | None = None
+    """The table or view of a database."""
+    query: str | None = None
+    """A SELECT on a database, in place of `table`."""
+
+    @model_validator(mode="after")
+    def _table_or_query(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("give `table` or `query`, not both")
+        return self
 
 
 class File(ReadOptions):
-    path: Annotated[str, Field(min_length=1)]
-    """A file or a Parquet folder. In a generator's path, {seed} stands for the seed."""
+    """A table that is read from where it lies."""
+
+    path: str = ""
+    """A file, a glob, a Parquet folder or a Delta table. For a generator, {seed} stands for the seed."""
+    url: SecretStr | None = None
+    """A database, as PostgreSQL or SQLAlchemy spell it. ${NAME} stands for an environment variable."""
     asset: Texts | None = None
     """The key of your own Dagster asset that produces this table."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _url_as_path(cls, given: Any) -> Any:
+        """Messages repeat a path, so a URL must not pass for one."""
+        if isinstance(given, dict) and not given.get("url") and is_url(str(given.get("path"))):
+            return {**given, "path": "", "url": given["path"]}
+        return given
+
+    @model_validator(mode="after")
+    def _path_or_url(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("give either `path` or `url`")
+        return self
+
     def for_seed(self, seed: int) -> Self:
-        return self.model_copy(update={"path": self.path.replace("{seed}", str(seed))})
+        given = {"path": self.path, "table": self.table, "query": self.query}
+        return self.model_copy(update={key: own and own.replace("{seed}", str(seed)) for key, own in given.items()})
 
 
 class Generated(Model):
@@ -68,7 +107,7 @@ class GeneratedFile(Generated, File):
 
 class Command(Generated, ValueOptions):
     command: Annotated[list[str], Field(min_length=1)]
-    """The program and its arguments, run without a shell. {real}, {output} and {seed} are filled in."""
+    """The program and its arguments, run without a shell. {real}, {real_parquet}, {output} and {seed} are filled in."""
     inputs: Texts = []
     """Files or folders whose change makes the command run again."""
     timeout: Annotated[float, Field(gt=0)] = 6 * 3600
@@ -77,6 +116,9 @@ class Command(Generated, ValueOptions):
     """Run the command again on every scheduled run, even if nothing changed."""
     asset: Texts | None = None
     """The key of your own Dagster asset that produces the command's inputs."""
+
+    def takes(self, placeholder: str) -> bool:
+        return any(f"{{{placeholder}}}" in part for part in self.command)
 
 
 class Reference(Generated):
@@ -89,7 +131,7 @@ def _generator_kind(given: Any) -> str:
     keys = (
         [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
     )
-    if "path" in keys:
+    if "path" in keys or "url" in keys:
         return "<file>"
     if any(key in Command.model_fields.keys() - GeneratedFile.model_fields.keys() for key in keys):
         return "<command>"

@@ -22,16 +22,24 @@ _LAST_BYTES = 20_000
 
 
 def run_command(
-    generator: Command, project: Project, seed: int, scratch: Path, log: Callable[[str], object]
+    generator: Command,
+    project: Project,
+    seed: int,
+    scratch: Path,
+    log: Callable[[str], object],
+    real: Callable[[], pa.Table],
 ) -> pa.Table:
-    """The table that the command writes. What it prints goes to `log` as it comes."""
+    """The table that the command writes. What it prints goes to `log` as it comes. `real` gives {real_parquet}."""
     for name in generator.inputs:
         if not project.path(name).exists():
             raise InputError(f"the command's input {name} does not exist")
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         values = {"real": project.path(project.config.real.path), "output": folder / "table.parquet", "seed": seed}
-        command = [re.sub(r"\{(real|output|seed)\}", lambda m: str(values[m[1]]), part) for part in generator.command]
+        if generator.takes("real_parquet"):
+            values["real_parquet"] = folder / "real.parquet"
+            pq.write_table(real(), values["real_parquet"])
+        command = [re.sub(r"\{(\w+)\}", lambda m: str(values.get(m[1], m[0])), part) for part in generator.command]
         problem, errors = _run(command, generator.timeout, project.file.parent, folder, log)
         if not problem:
             try:
@@ -43,7 +51,8 @@ def run_command(
     lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
     ending = "".join(f"\n  {line[:300]}" for line in lines[-_LAST_LINES:])
     # The summary repeats this message, and holds no absolute path.
-    ending = ending.replace(str(values["output"]), "{output}").replace(f"{project.file.parent}/", "")
+    ending = ending.replace(str(values["output"]), "{output}").replace(f"{folder}/real.parquet", "{real_parquet}")
+    ending = ending.replace(f"{project.file.parent}/", "")
     ending = re.sub(r"""(?<![\w.:/])/(?:[^\s"'/]+/)+""", ".../", ending)
     raise InputError(f"the command {problem}" + (f". Its error output ended:{ending}" if ending else ""))
 

@@ -1,6 +1,6 @@
 """Whether a table is plausible. A failed check names the offending values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -85,10 +85,23 @@ def id_warnings(synthetic: Events) -> list[str]:
     return [f"The id column {name!r} is {how}, and is used as it is. Remove the column to have entities assigned."]
 
 
+def empty_warnings(real: Events, synthetic: Events, named: Collection[str]) -> list[str]:
+    """For the columns that no other warning has `named`."""
+    return [
+        f"The column {name!r} is missing, and counts as all null."
+        if name in synthetic.notes.absent
+        else f"The column {name!r} is all null, and the real one is not."
+        for name, column in synthetic.columns.items()
+        if name not in (*named, *real.schema.entity_parts)
+        and (name in synthetic.notes.absent or (column.nulls().all() and not real.columns[name].nulls().all()))
+    ]
+
+
 def key_warnings(real: Events) -> list[str]:
     return [
         f"The column {name!r} differs on every row, so it is taken for a key, and the layers do not compare it."
         for name in real.row_keys
+        if name not in real.schema.entity_parts
     ]
 
 

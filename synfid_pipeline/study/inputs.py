@@ -18,10 +18,13 @@ from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import YARDSTICKS, generate
 from ..tables.events import Events
-from ..tables.loading import load_holdout, load_real, load_synthetic
-from ..tables.sources import Source, open_table
-from ..tables.sources.base import content_hash, files_in
+from ..tables.exporting import as_read
+from ..tables.sources import Source, open_file, open_table
+from ..tables.sources.database import Database
+from ..tables.sources.files import content_hash, files_in
 from .cache import TABLE, Cache
+from .fetching import Fetches
+from .reading import derived_anew, read_holdout, read_real, read_synthetic
 from .store import Store, digest
 
 Ingredients = dict[str, str]
@@ -62,13 +65,13 @@ class Tables(Inputs):
     holdout_source: Source | None = None
 
     def real(self) -> Events:
-        return load_real(self.real_source, self.reading)
+        return read_real(self.real_source, self.reading)
 
     def holdout(self, real: Events) -> Events | None:
-        return load_holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
+        return read_holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
-        return load_synthetic(self.synthetic_sources[partition.generator], real, self.reading)
+        return read_synthetic(self.synthetic_sources[partition.generator], real, self.reading)
 
 
 def stamp(path: Path) -> Stamp:
@@ -79,15 +82,22 @@ def stamp(path: Path) -> Stamp:
         return []
 
 
-def input_paths(project: Project) -> list[Path]:
+def named_tables(project: Project) -> list[File]:
     config = project.config
-    paths = [project.file, *(project.path(file.path) for file in (config.real, config.holdout) if file)]
-    paths += watched_files(config.rules, project.file.parent)
-    for generator in config.generators.values():
-        if isinstance(generator, File):
-            paths += [project.path(generator.for_seed(seed).path) for seed in config.seeds]
-        elif isinstance(generator, Command):
-            paths += map(project.path, generator.inputs)
+    generated = [
+        own.for_seed(seed) for own in config.generators.values() if isinstance(own, File) for seed in config.seeds
+    ]
+    return [file for file in (config.real, config.holdout, *generated) if file]
+
+
+def input_paths(project: Project) -> list[Path]:
+    """A database behind a URL has none."""
+    config, folder = project.config, project.file.parent
+    paths = [project.file, *(path for file in named_tables(project) for path in open_file(file, folder, None).paths())]
+    paths += watched_files(config.rules, folder)
+    paths += [
+        project.path(name) for own in config.generators.values() if isinstance(own, Command) for name in own.inputs
+    ]
     return list(dict.fromkeys(paths))
 
 
@@ -97,39 +107,53 @@ class Files(Inputs):
 
     project: Project
     store: Store
-    invocation: str = ""
+    fetch: str = ""
+    """All who give the same name here read one fetch of each database."""
     log: Callable[[str], object] = logging.getLogger("synfid").debug
-    _hashes: dict[str, tuple[Stamp, str]] = field(default_factory=dict)
+    _hashes: dict[object, tuple[list[Stamp], str]] = field(default_factory=dict)
     _outputs: dict[str, str] = field(default_factory=dict)
 
     def source(self, file: File) -> Source:
-        return open_table(self.project.path(file.path), file.path, file, self.project.config.columns["time"])
+        source = open_file(file, self.project.file.parent, self.project.config.columns["time"])
+        if isinstance(source, Database):
+            source.kept = Fetches(self.store, self.fetch)
+        return source
+
+    def _stamps(self, file: File | str) -> list[Stamp]:
+        if isinstance(file, str):
+            return [stamp(self.project.path(file))]
+        return [] if isinstance(source := self.source(file), Database) else [stamp(path) for path in source.paths()]
 
     def fingerprint(self, file: File | str) -> str:
         """Of a table, or of a command's input."""
-        path = self.project.path(name := file if isinstance(file, str) else file.path)
-        if name not in self._hashes:
-            before = stamp(path)
+        if (name := _identity(file)) not in self._hashes:
             self._hashes[name] = (
-                before,
-                content_hash(path) if isinstance(file, str) else self.source(file).fingerprint(),
+                self._stamps(file),
+                content_hash(self.project.path(file)) if isinstance(file, str) else self.source(file).fingerprint(),
             )
         return self._hashes[name][1]
 
     @contextmanager
-    def _unchanged(self, *names: str) -> Iterator[None]:
+    def _unchanged(self, *files: File | str) -> Iterator[None]:
         """Otherwise a new file's result would be stored under the old file's hash."""
         yield
-        for name in self._hashes.keys() & names:
-            if stamp(self.project.path(name)) != self._hashes[name][0]:
+        for file in files:
+            if (known := self._hashes.get(_identity(file))) and self._stamps(file) != known[0]:
+                name = file if isinstance(file, str) else self.source(file).shown
                 raise InputError(f"{name} changed while it was being read. Run again once it is complete.")
+
+    def clean(self) -> tuple[int, int]:
+        """Remove the rows fetched from databases, but for the present ones."""
+        sources = [(self.source(file), self.fingerprint(file)) for file in named_tables(self.project)]
+        return Fetches(self.store, self.fetch).clean({rows for own, rows in sources if isinstance(own, Database)})
 
     def _of_file(self, file: File, what: str) -> Ingredients:
         return {what: self.fingerprint(file), f"how {what} is read": digest(self.source(file).describe())}
 
     def real_ingredients(self) -> Ingredients:
-        settings = self.project.config.model_dump(include=set(Reading.model_fields))
-        return self._of_file(self.project.config.real, "the real file") | {"the columns": digest(settings)}
+        config = self.project.config
+        settings = [config.model_dump(include=set(Reading.model_fields)), config.names_zone]
+        return self._of_file(config.real, "the real file") | {"the columns": digest(settings)}
 
     def holdout_ingredients(self) -> Ingredients:
         return self._of_file(file, "the holdout file") if (file := self.project.config.holdout) else {}
@@ -142,7 +166,7 @@ class Files(Inputs):
             "the command's inputs": digest({name: self.fingerprint(name) for name in generator.inputs}),
             "the real file": self.fingerprint(self.project.config.real),
             "the seed": str(partition.seed),
-        }
+        } | (self.real_ingredients() if generator.takes("real_parquet") else {})
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
         generator = self.project.config.generators[partition.generator]
@@ -169,9 +193,14 @@ class Files(Inputs):
         self._outputs.pop(key, None)
 
     def _generated(self, partition: Partition, generator: Command, cache: Cache) -> pa.Table:
+        def real() -> pa.Table:
+            config = self.project.config
+            return as_read(self.real(), [*config.derive, *[config.columns["entity"]] * bool(config.entity_columns)])
+
         def run() -> pa.Table:
-            with self._unchanged(self.project.config.real.path, *generator.inputs):
-                return run_command(generator, self.project, partition.seed, self.store.subfolder("scratch"), self.log)
+            scratch = self.store.subfolder("scratch")
+            with self._unchanged(self.project.config.real, *generator.inputs):
+                return run_command(generator, self.project, partition.seed, scratch, self.log, real)
 
         return cache.get(self.command_key(partition), TABLE, run)
 
@@ -181,24 +210,36 @@ class Files(Inputs):
             self._generated(partition, generator, cache)
 
     def real(self) -> Events:
-        with self._unchanged((file := self.project.config.real).path):
-            return load_real(self.source(file), self.project.config)
+        with self._unchanged(file := self.project.config.real):
+            return read_real(self.source(file), self.project.config)
 
     def holdout(self, real: Events) -> Events | None:
         if not (file := self.project.config.holdout):
             return None
-        with self._unchanged(file.path):
-            return load_holdout(self.source(file), real, self.project.config)
+        with self._unchanged(file):
+            return read_holdout(self.source(file), real, self.project.config)
+
+    def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
+        """A reference generator has none."""
+        generator = self.project.config.generators[partition.generator]
+        if isinstance(generator, Command):
+            return open_table(self._generated(partition, generator, cache), "the command's output", _options(generator))
+        return self.source(generator.for_seed(partition.seed)) if isinstance(generator, File) else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
         generator = (config := self.project.config).generators[partition.generator]
         if isinstance(generator, Reference):
-            return generate(generator.reference, real, partition.seed)
-        if isinstance(generator, Command):
-            table = self._generated(partition, generator, cache)
-            return load_synthetic(open_table(table, "the command's output", _options(generator)), real, config)
-        with self._unchanged((file := generator.for_seed(partition.seed)).path):
-            return load_synthetic(self.source(file), real, config)
+            return derived_anew(generate(generator.reference, real, partition.seed), config)
+        if isinstance(generator, Command) and generator.takes("real_parquet"):
+            config = config.model_copy(update={"sample": None})  # It saw only the sample, and so imitates that.
+        source = self.synthetic_source(partition, cache)
+        assert source
+        with self._unchanged(*[generator.for_seed(partition.seed)] if isinstance(generator, File) else []):
+            return read_synthetic(source, real, config)
+
+
+def _identity(file: File | str) -> object:
+    return file if isinstance(file, str) else (file.path, file.url, file.table, file.query)
 
 
 def _options(command: Command) -> ReadOptions:

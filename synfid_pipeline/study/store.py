@@ -11,7 +11,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -132,8 +132,10 @@ class Store:
     def drop(self, key: str) -> None:
         (self.entries / f"{key}.manifest").unlink(missing_ok=True)
 
-    def clean(self, roots: Iterable[str], protected: Collection[Path]) -> tuple[int, int]:
-        """Remove the store's own files that `roots` do not lead to. Returns their number and bytes."""
+    def clean(
+        self, roots: Iterable[str], protected: Collection[Path], also: Callable[[], tuple[int, int]] = lambda: (0, 0)
+    ) -> tuple[int, int]:
+        """Remove the store's own files that `roots` do not lead to, and call `also`. Returns the files and bytes."""
         # Listed first, so that nothing is lost to a run that starts meanwhile.
         paths = [path for name in ("entries", "failures", "locks") for path in (self.folder / name).glob("*")]
         try:
@@ -157,7 +159,8 @@ class Store:
             if time.time() - about.st_mtime > _ABANDONED_AFTER if own[3] else own[1] not in kept:
                 path.unlink(missing_ok=True)
                 sizes.append(about.st_size)
-        return len(sizes), sum(sizes)
+        files, size = also()
+        return files + len(sizes), size + sum(sizes)
 
 
 class Memory:

@@ -146,6 +146,8 @@ class Study:
 
     def clean(self) -> tuple[int, int]:
         if self.files.fingerprint(self.config.real) == "unreadable":
-            raise InputError(f"{self.config.real.path} cannot be read, so every entry would look unreferenced")
+            raise InputError(
+                f"{self.files.source(self.config.real).shown} cannot be read, so every entry would look unreferenced"
+            )
         roots = [step.key for step in self.all_steps()] + [self._results_key(p) for p in self.config.partitions]
-        return self.store.clean(roots, self._inputs())
+        return self.store.clean(roots, self._inputs(), also=self.files.clean)

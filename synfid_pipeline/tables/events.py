@@ -29,6 +29,8 @@ class Schema:
     dated: bool
     timezone: str = "UTC"
     """The zone of the calendar."""
+    entity_parts: list[str] = field(default_factory=list)
+    """Of an entity of several columns. They stay among the columns, for the rules."""
 
     def column_of(self, name: str) -> str:
         return self.roles.get(name, name)
@@ -45,6 +47,10 @@ class Notes:
     absent: list[str] = field(default_factory=list)
     """Columns of the real table that this one lacks, and holds as nulls."""
     warnings: list[str] = field(default_factory=list)
+    zoned: bool = False
+    """Whether most of the times were written with a zone."""
+    sample: float | None = None
+    """For a sample, its share of the input's rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +84,7 @@ class Events:
 
     @cached_property
     def row_keys(self) -> list[str]:
-        """Columns without a role that only number or name the rows, as a transaction id does."""
+        """Columns without a role that only name the rows, as a transaction id does, or are part of the entity."""
 
         def is_key(column: Column) -> bool:
             if isinstance(column, Categories):
@@ -89,7 +95,8 @@ class Events:
             )
 
         free = [name for name in self.columns if not self.schema.roles_of(name) and self.schema.kinds[name] != "time"]
-        return [name for name in free if len(self) >= _FEWEST_FOR_KEYS and is_key(self.columns[name])]
+        parts, enough = self.schema.entity_parts, len(self) >= _FEWEST_FOR_KEYS
+        return [name for name in free if name in parts or (enough and is_key(self.columns[name]))]
 
     def column(self, name: str) -> Column:
         """A column by its own name, the entity and the time (in seconds) included."""

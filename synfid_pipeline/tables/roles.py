@@ -1,15 +1,18 @@
 """Proposes a column for each role, from the names and then the contents."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ..config.fields import as_list
+from .cells import concatenated
 from .columns import matches
-from .loading import infer_kind
+from .reader import infer_kind
 from .sources import Source
+from .sources.base import named
 from .values import is_text, plain, to_categories
 
 _FILLERS = {
@@ -27,12 +30,18 @@ class Contents(NamedTuple):
     dates: bool
     clock: bool
     """Times of day, with no date."""
+    addresses: bool
+    """IP addresses."""
+    epoch: bool
+    """Numbers that are times of this century, in seconds or milliseconds since 1970."""
+    rarer: float | None
+    """In a column of yes and no, the share of the rarer."""
 
 
-def _contents(source: Source, name: str) -> Contents:
-    values = plain(source.column(name).drop_null()[:_SAMPLE])
-    kind, levels = infer_kind(values, source.options.decimal), to_categories(values).compact().text
-    top = levels[:100]
+def _contents(values: pa.ChunkedArray, decimal: str | None) -> Contents:
+    values = plain(values.drop_null())
+    kind, column = infer_kind(values, decimal), to_categories(values).compact()
+    top = (levels := column.text)[:100]
 
     def all_like(pattern: str) -> bool:
         return bool(len(top) and matches(top, pattern).all())
@@ -41,7 +50,18 @@ def _contents(source: Source, name: str) -> Contents:
         is_text(values.type) and all_like(r"^\w{1,9}[-/. ]\w{1,9}[-/., ]+(\d\d|\d{4})([ T,].*)?$")
     )
     fractional = kind == "number" and (pa.types.is_duration(values.type) or bool(np.any(matches(levels, r"[.,]"))))
-    return Contents(kind, len(levels), len(values), fractional, dates, all_like(r"(?i)^\d\d?:\d\d[\d:.]* ?([ap]m)?$"))
+    is_flag = len(levels) == 2 and all_like("(?i)^(0|1|true|false|t|f|yes|no|y|n)$")
+    return Contents(
+        kind,
+        len(levels),
+        len(values),
+        fractional,
+        dates,
+        clock=all_like(r"(?i)^\d\d?:\d\d[\d:.]* ?([ap]m)?$"),
+        addresses=all_like(r"(?i)^(\d{1,3}(\.\d{1,3}){3}|[\da-f:]*::[\da-f:.]*|[\da-f]{1,4}(:[\da-f]{1,4}){7})$"),
+        epoch=all_like(r"^(9\d{8}|1\d{9}|20\d{8})(\d{3})?(\.\d+)?$") and 4 * len(levels) > len(values),
+        rarer=float(column.counts().min() / len(values)) if is_flag else None,
+    )
 
 
 def _repeats(own: Contents) -> bool:
@@ -71,7 +91,7 @@ _ROLES: dict[str, tuple[Callable[[Contents], bool], str, str]] = {
     "label": (
         lambda own: 1 < own.distinct <= 10,
         "label fraud fraudulent class target",
-        "chargeback laundering cancelled canceled",
+        "chargeback cbk laundering sar suspicious scam cancelled canceled",
     ),
     "amount": (_any, "amount amt", "value total price unitprice sum spend"),
     "merchant": (_any, "merchant", "shop store vendor seller terminal product stock sku item"),
@@ -86,29 +106,74 @@ _ROLES: dict[str, tuple[Callable[[Contents], bool], str, str]] = {
     "counterparty": (_any, "counterparty payee beneficiary recipient receiver", "dest destination to"),
 }
 ROLES = tuple(_ROLES)
+_WITHIN_NAMES = ("label", "amount", "device", "ip", "country", "failed")
+"""A name need only contain a word of these roles, as `has_cbk_30d` and `buyer_country` do."""
+_BY_VALUES: dict[str, Callable[[Contents], bool]] = {
+    "time": lambda own: own.epoch,
+    "ip": lambda own: own.addresses,
+    "label": lambda own: own.rarer is not None and own.rarer < 0.2,
+}
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _stems(name: str) -> set[str]:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    words = _words(name)
     core = "".join(word for word in words if word not in _FILLERS)
     return {core, core.removesuffix("id"), "".join(words)} - {""}
 
 
-def candidates(source: Source, settled: dict[str, str], unwanted: set[str]) -> dict[str, list[str]]:
+def _hinted(role: str, free: dict[str, Contents]) -> list[str]:
+    """The columns with a word of the role in their names, and values that bear it out."""
+    fits, usual, other = _ROLES[role]
+    stricter: dict[str, Callable[[Contents], bool]] = {
+        "label": lambda own: own.rarer is not None,
+        "amount": lambda own: _number(own) and own.fractional,
+        "device": lambda own: _repeats(own) and own.distinct > 50,
+        "ip": lambda own: own.addresses,
+        "country": lambda own: own.kind == "category" and own.distinct <= 300,
+    }
+    words = set(usual.split()) | set(other.split() if role == "label" else ())
+    return [name for name, own in free.items() if words & set(_words(name)) and stricter.get(role, fits)(own)]
+
+
+def _top(source: Source, names: list[str]) -> dict[str, Contents]:
+    """Of the first rows, so that a table larger than memory will do."""
+    batches, rows = [], 0
+    for batch in source.batches([source.names.index(source.require(name)) for name in names]) if names else ():
+        batches.append([column[:_SAMPLE] for column in batch])
+        if (rows := rows + len(batch[0])) >= _SAMPLE:
+            break
+    columns = (concatenated([batch[i] for batch in batches]) for i in range(len(names)))
+    return {name: _contents(own, source.options.decimal) for name, own in zip(names, columns, strict=True)}
+
+
+def candidates(
+    source: Source, settled: Mapping[str, str | list[str]], unwanted: set[str], ignored: Iterable[str] = ()
+) -> dict[str, list[str]]:
     """For each role that is neither settled nor unwanted, the columns that fit it equally well."""
-    taken = {source.require(name) for name in settled.values()}
-    free = {name: _contents(source, name) for name in source.names if name not in taken}
+    given = [name for own in settled.values() for name in as_list(own)]
+    taken = {own for name in (*given, *ignored) for own in named(name, source.names)}
+    free = _top(source, [name for name in source.names if name not in taken])
     found: dict[str, list[str]] = {}
     for role, (fits, *tiers) in _ROLES.items():
         if role in settled or role in unwanted:
             continue
         fitting = [name for name, own in free.items() if own.filled and fits(own)]
-        named = [[name for name in fitting if _stems(name) & set(tier.split())] for tier in tiers]
-        found[role] = named[0] or named[1]
-        if role == "time" and not named[0]:
-            found[role] = [name for name in fitting if free[name].dates] or named[1]
+        usual, other = ([name for name in fitting if _stems(name) & set(tier.split())] for tier in tiers)
+        found[role] = usual or [name for name in fitting if role == "time" and free[name].dates] or other
         if len(found[role]) == 1:
             del free[found[role][0]]
+    for role in [role for role in _WITHIN_NAMES if found.get(role) == []]:
+        if len(hinted := _hinted(role, free)) == 1:  # A mere hint is no reason to ask.
+            found[role] = hinted
+            del free[hinted[0]]
+    for role, fits in _BY_VALUES.items():
+        if found.get(role) == [] and len(alike := [name for name, own in free.items() if fits(own)]) == 1:
+            found[role] = alike
+            del free[alike[0]]
     if found.get("entity") == []:
         found["entity"] = [name for name, own in free.items() if _repeats(own) and own.distinct > 20]
     return {role: names for role, names in found.items() if names}

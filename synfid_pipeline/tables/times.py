@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Longs
+from ..compiled import Flags, Longs
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import matches, per_row
-from .sources.cells import database
 from .values import MISSING, is_text, plain, to_categories, to_numbers, trimmed
+from .zones import ZONED, from_local, with_offsets
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -25,6 +25,8 @@ LATEST = 2**61
 """Times and windows stay below this, so that their sums and differences fit in 64 bits."""
 
 ISO = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+DATE_LIKE = ISO + r"|^(\d\d?[-/. ](\d\d?|\pL{3,9})|\pL{3,9} \d\d?,?)[-/. ]\d{4}\b|^\d\d?(/\d\d?/|-\pL{3}-)\d\d\b"
+_PACKED_DAYS = ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
 _CLOCKS = ["", " %H:%M:%S", " %H:%M", " %H:%M:%S.%n", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%z", " %H:%M:%S %z"]
 _NAMED = [
     f"{weekday}{date} {year}"
@@ -44,24 +46,43 @@ class Times(NamedTuple):
     """NO_TIME is null."""
     dated: bool
     """False where the column held numbers."""
+    zoned: int = 0
+    """How many were written with a zone."""
+    local: int = 0
+    """How many were written without."""
+    repeated: int = 0
+    """How many of those occur twice, as the clocks go back."""
+    skipped: int = 0
 
 
-def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions, *, strict: bool = True) -> Times:
-    """Text that is no time is refused if `strict`, and otherwise null."""
-    values = plain(values)
+def database() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+def to_times(
+    values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
+) -> Times:
+    """Dates with no zone are in `zone`. Text that is no time is refused if `strict`, and otherwise null."""
+    values, form = plain(values), options.date_format
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("us"))
     if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
-        return Times(_scale(values.cast(pa.int64()), values.type.unit, where), pa.types.is_timestamp(values.type))
-    if options.date_format and not is_text(values.type):
+        times = _scale(values.cast(pa.int64()), values.type.unit, where)
+        return Times(times, False) if pa.types.is_duration(values.type) else _placed(times, bool(values.type.tz), zone)
+    if form and not is_text(values.type):
         spelt = to_categories(values)
         values = pa.chunked_array([spelt.text.take(spelt.to_arrow().indices)])
     if is_text(values.type):
         found = trimmed(values)
         text = pc.if_else(matches(found.levels, MISSING), None, found.levels)
         present = text.drop_null()
-        if options.date_format or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
-            return Times(per_row(_read_dates(text, where, options.date_format, strict), found.codes, NO_TIME), True)
+        if form or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
+            if not form or "%Z" in form:
+                text, form = with_offsets(text, zone, where, anywhere=bool(form)), form and form.replace("%Z", "%z")
+            zoned = matches(text, ZONED) | bool(form and re.search("%z|%[Sfgn] ?(UTC|GMT)$", form))
+            times = per_row(_read_dates(text, where, form, strict), found.codes, NO_TIME)
+            return _placed(times, per_row(zoned, found.codes, False), zone)
         if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():
             values = text.cast(pa.int64()).take(found.to_arrow().indices)
         else:
@@ -69,6 +90,17 @@ def to_times(values: pa.ChunkedArray, where: str, options: ReadOptions, *, stric
     if options.time_unit is None:
         _refuse_dates_as_numbers(values, where)
     return Times(_scale(values, options.time_unit or "s", where), False)
+
+
+def _placed(times: Longs, zoned: Flags | bool, zone: str) -> Times:
+    present = times != NO_TIME
+    local = present & ~zoned if isinstance(zoned, np.ndarray) else present[: 0 if zoned else None]
+    counts = int(np.count_nonzero(present) - np.count_nonzero(local)), int(np.count_nonzero(local))
+    if zone == "UTC" or not counts[1]:
+        return Times(times, True, *counts)
+    times, found = times.copy(), from_local(times[local], zone)
+    times[local] = found.values
+    return Times(times, True, *counts, len(found.repeated), len(found.skipped))
 
 
 def _scale(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
@@ -96,14 +128,32 @@ def _refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
             f"{where}: {lowest:g} could be a spreadsheet's number for a date, or a count of seconds. "
             "Format the column as dates and save it again, or set `time_unit`."
         )
-    for clock, form in ((1, "%Y%m%d"), (10**4, "%Y%m%d%H%M"), (10**6, "%Y%m%d%H%M%S")):
-        if lowest is not None and 19500101 * clock <= lowest <= highest < 21000101 * clock:
-            days = np.asarray(values.drop_null()) // clock
-            if np.all((days % 100 >= 1) & (days % 100 <= 31) & (days // 100 % 100 <= 12)):
-                raise InputError(
-                    f"{where}: {lowest:.0f} could be a date or a count of seconds. "
-                    f'Set `date_format: "{form}"` for this file, or set `time_unit`.'
-                )
+    if lowest is None or not 10**4 <= lowest <= highest < 10**14:
+        return
+    for form in (day + clock for day in _PACKED_DAYS for clock in ("", "%H%M", "%H%M%S")):
+        if 10 ** (_width(form) - 2) <= lowest <= highest < 10 ** _width(form) and _are_packed(values, form):
+            raise InputError(
+                f"{where}: {lowest:.0f} could be a date or a count of seconds. "
+                f'Set `date_format` for this file, such as "{form}", or set `time_unit`.'
+            )
+
+
+def _width(form: str) -> int:
+    """Of a format that is all digits."""
+    return len(form) + 2 * form.count("%Y")
+
+
+def _are_packed(values: pa.ChunkedArray, form: str) -> bool:
+    """Whether the digits of every number spell a time in this format."""
+    limits = {"Y": (1950, 2099), "y": (0, 99), "m": (1, 12), "d": (1, 31), "H": (0, 24), "M": (0, 59), "S": (0, 60)}
+    for some in (values[:1000], values):
+        numbers = rest = np.asarray(some.drop_null())
+        for field in form[::-2]:
+            rest, own = np.divmod(rest, 10_000 if field == "Y" else 100)
+            if np.any((own < limits[field][0]) | (own >= limits[field][1] + 1)):
+                return False
+    # A few counts of seconds can fit by chance, unless the year comes first and in full.
+    return form.startswith("%Y") or len(np.unique(numbers)) >= (2 if "%Y" in form else 20)
 
 
 def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
@@ -125,10 +175,16 @@ def _by_format(text: pa.Array, formats: list[str]) -> Longs:
 def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: bool) -> Longs:
     present = np.asarray(text.is_valid())
     if date_format:
+        if re.fullmatch("(%[YymdHMS])+", date_format):  # As a number, 01022024 has lost its zero.
+            short = pc.equal(pc.utf8_length(text), _width(date_format) - 1)
+            text = pc.if_else(short, pc.utf8_lpad(text, _width(date_format), "0"), text)
         try:
             readings = {"": _by_format(text, [date_format])}
         except duckdb.Error:
             raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
+        if not date_format.startswith("%Y-") and (left := present & (readings[""] == NO_TIME)).any():
+            # A workbook's date cells beside its text.
+            readings[""] = np.where(left, _by_format(text, ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f"]), readings[""])
     else:
         readings = _readings(text, present)
     unread = {order: present & (reading == NO_TIME) for order, reading in readings.items()}

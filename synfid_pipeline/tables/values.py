@@ -1,5 +1,7 @@
 """Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,11 +15,16 @@ MISSING = r"(?i)^(na|n/a|#n/a|<na>|nan|nat|null|none|\\n|-)$"
 _INFINITE = r"(?i)^[+-]?inf(inity)?$"
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 """Where a number is needed. In a category only true and false are, as N may be Norway."""
+_TRUTH_VALUES = TRUTHS | {"1": 1.0, "0": 0.0}
 _BOOLEAN = r"(?i:^(true|false)$)"
+_ZERO = r"^0E-\d+$"
+"""As Java and Python print a decimal zero."""
+WHOLE = r"^(-?\d+)(\.0+|,00?)$"
 _WITH_MARK = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
 }
+_FEW_WORDS = 5
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -36,12 +43,22 @@ def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_float32(kind) or pa.types.is_float16(kind):
         # Through the shortest decimal, so that a float32 0.1 is 0.1 and not 0.10000000149.
         return values.cast(pa.float32()).cast(pa.large_string()).cast(pa.float64())
-    if pa.types.is_null(kind) or pa.types.is_string_view(kind) or pa.types.is_decimal(kind) or pa.types.is_time(kind):
+    if pa.types.is_decimal(kind):
+        return _from_decimals(values)
+    if pa.types.is_null(kind) or pa.types.is_string_view(kind) or pa.types.is_time(kind):
         return values.cast(pa.large_string())
     if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
         return values
     spelt = [value.hex() if isinstance(value, bytes) else value and str(value) for value in values.to_pylist()]
     return pa.chunked_array([[value or None for value in spelt]], pa.large_string())
+
+
+def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    with suppress(pa.ArrowException):
+        return values.cast(pa.int64())
+    with suppress(pa.ArrowException):  # Whole, and so long that they are ids.
+        return values.cast(pa.decimal256(76, 0)).cast(pa.large_string())
+    return values.cast(pa.large_string()).cast(pa.float64())  # The direct cast can be off in the last bit.
 
 
 def distinct(values: pa.ChunkedArray | pa.Array) -> Categories:
@@ -110,8 +127,24 @@ def _distinct_floats(values: pa.ChunkedArray) -> Categories:
 
 
 def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
-    """`like` is the real column, which decides whether `NA` and `true` are words."""
-    values = plain(values)
+    """`like` is the real column, which decides whether `NA` and `true` are words, and how to spell a truth."""
+    found = _categories(plain(values), like)
+    if like is None or not (spelt := _truths(like)):
+        return found
+    own = [spelt.get(_TRUTH_VALUES.get(text.lower()), text) for text in found.text.to_pylist()]
+    return _respell(Categories(found.codes, found.text), pa.array(own, pa.large_string()))
+
+
+def _truths(column: Categories) -> dict[float | None, str]:
+    """How a column that holds only a yes and a no spells each."""
+    levels = column.text.to_pylist() if len(column.levels) <= 2 else []
+    spelt = {_TRUTH_VALUES.get(text.lower()): text for text in levels}
+    if None in spelt or len(spelt) < len(levels):
+        return {}
+    return {0.0: "0", 1.0: "1"} if levels in (["0"], ["1"]) else spelt
+
+
+def _categories(values: pa.ChunkedArray, like: Categories | None) -> Categories:
     if pa.types.is_integer(values.type):
         return _dense(values) or distinct(values)
     if pa.types.is_floating(values.type):
@@ -127,16 +160,17 @@ def _all_match(levels: pa.Array, pattern: str) -> bool:
 
 def _are_codes(levels: pa.Array) -> bool:
     """Whether these are numbers or booleans, among which `NA` is a null."""
-    return _all_match(levels, rf"^-?\d+([.,]\d+)?$|{_BOOLEAN}|{MISSING}") and not _all_match(levels, MISSING)
+    codes = rf"^-?\d+([.,]\d+)?$|{_ZERO}|{_BOOLEAN}|{MISSING}"
+    return _all_match(levels, codes) and not _all_match(levels, MISSING)
 
 
 def _one_spelling(levels: pa.Array, like: Categories | None) -> pa.Array:
     if _are_codes(like.text if like and len(like.levels) else levels):
-        for pattern, spelling in ((MISSING, ""), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+        for pattern, spelling in ((MISSING, ""), ("(?i)^true$", "1"), (f"(?i:^false$)|{_ZERO}", "0")):
             levels = pc.replace_substring_regex(levels, pattern, spelling)
     elif not pc.any(pc.ends_with(levels, ".0")).as_py():
         return levels
-    return pc.replace_substring_regex(levels, r"^(-?\d+)(\.0+|,00?)$", r"\1")
+    return pc.replace_substring_regex(levels, WHOLE, r"\1")
 
 
 def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
@@ -154,6 +188,18 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
         if decimal in (None, mark)
     )
     return readable and not matches(levels, ID_DIGITS).any() and not (len(levels) and matches(levels, MISSING).all())
+
+
+def words_among_numbers(column: Categories) -> list[str]:
+    """The few words that keep a column of quantities from being read as one."""
+    number = f"{'|'.join(_WITH_MARK.values())}|{MISSING}"
+    if not is_text(column.levels.type) or np.sum(~matches(_bare(column.levels[:50]), number)) > _FEW_WORDS:
+        return []
+    words = ~matches(_bare(column.levels), number)
+    counts, few = column.counts(), words.sum() <= min(_FEW_WORDS, np.sum(~words) - 1)
+    if not few or counts[words].sum() > counts[~words].sum() or matches(column.levels, ID_DIGITS).any():
+        return []
+    return sorted(column.levels.filter(words).to_pylist())
 
 
 def _bare(text: pa.Array) -> pa.Array:

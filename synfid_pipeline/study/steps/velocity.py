@@ -107,7 +107,6 @@ def velocity_summary(work: Work) -> Velocity:
         real, synthetic, rules, scopes(work), kind, rule_noise.get(work), rates, matched
     )
     found = synthetic_events.check(work) | assigned_synthetic.check(work)
-    unread = [name for name in synthetic.notes.absent if name not in found["columns_present"].offending]
     return Velocity(
         entities=kind.name,
         rows=len(synthetic),
@@ -119,7 +118,7 @@ def velocity_summary(work: Work) -> Velocity:
             *checks.id_warnings(synthetic_events.get(work)),
             *checks.date_warnings(synthetic, rules),
             *(problem for check in found.values() for problem in check.problems),
-            *(f"The column {name!r} is missing, and counts as all null." for name in unread),
+            *checks.empty_warnings(real, synthetic, found["columns_present"].offending),
             *undefined,
         ],
     )

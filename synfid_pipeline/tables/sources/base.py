@@ -1,11 +1,9 @@
-"""What every source is: named Arrow columns, read one at a time and only when asked for."""
+"""What every source is: named Arrow columns, read whole or in batches, and only when asked for."""
 
-import hashlib
-import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,22 +12,26 @@ import pyarrow as pa
 
 from ...config.sources import ReadOptions
 from ...errors import InputError, suggest
+from .files import content_hash
+from .parts import Columns
 
 RAGGED = "Look for a stray separator or quote, or set `separator` and `header_row`."
-Columns = tuple[list[str], Callable[[int], Any]]
+_ONLY_FOR = {"names": "text files and workbooks", "table": "databases", "query": "databases"}
 
 
 @dataclass(eq=False)
 class Source:
     """A kind of source says what it `takes` and how to `read` it. Making one reads nothing."""
 
-    given: Any
+    given: Any = field(repr=False)
     shown: str
     """What messages call this table."""
     options: ReadOptions
     time_column: str | None = None
     """Marks the header among title rows."""
     suffixes: ClassVar[tuple[str, ...]] = ()
+    accepts: ClassVar[tuple[str, ...]] = ()
+    """Which of `names`, `table` and `query` apply."""
 
     @classmethod
     def takes(cls, given: Any) -> bool:
@@ -44,41 +46,67 @@ class Source:
 
     def describe(self) -> object:
         """All but the content that decides what is read."""
-        return type(self).__name__, self.options.model_dump(include=set(ReadOptions.model_fields))
+        return type(self).__name__, self.options.model_dump(
+            include=ReadOptions.model_fields.keys() - {"table", "query"}
+        )
+
+    def paths(self) -> list[Path]:
+        """The files and folders that hold the table."""
+        return [self.given] if isinstance(self.given, Path) else []
 
     @cached_property
-    def _columns(self) -> Columns:
-        with self._reading():
+    def content(self) -> Columns:
+        """The columns under the table's own names."""
+        with self.reading():
             if isinstance(self.given, Path) and not self.given.exists():
                 raise InputError(f"{self.shown} does not exist")
             if isinstance(self.given, Path) and self.given.is_file() and self.given.stat().st_size == 0:
                 raise InputError(f"{self.shown} is empty")
+            for option, kinds in _ONLY_FOR.items():
+                if getattr(self.options, option) and option not in self.accepts:
+                    raise InputError(f"{self.shown}: `{option}` applies only to {kinds}")
             return self.read()
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return self._columns[0]
+        own, renamed = self.content.names, {}
+        for theirs, ours in self.options.rename.items():
+            if not (matches := named(theirs, own)):
+                raise InputError(f"{self.shown} has no column {theirs!r} to rename. {suggest(theirs, own)}")
+            renamed[matches[0]] = ours
+        return [renamed.get(name, name) for name in own]
 
     def find(self, name: str) -> str | None:
-        """The column of this name or else, as spreadsheets retype headers, of this name in another letter case."""
-        matches = [own for own in self.names if own == name] or [own for own in self.names if same(own, name)]
-        if len(matches) > 1:
+        if len(matches := named(name, self.names)) > 1:
             raise InputError(f"{self.shown} has {len(matches)} columns named {name!r}. Rename all but one.")
         return matches[0] if matches else None
 
     def require(self, name: str) -> str:
-        if (found := self.find(name)) is None:
-            hint = f" Its lines do not split into the same cells. {RAGGED}" if len(self.names) == 1 else ""
-            raise InputError(f"{self.shown} has no column {name!r}. {suggest(name, self.names)}{hint}")
-        return found
+        if (found := self.find(name)) is not None:
+            return found
+        if self.content.headless:  # Its names are a row of data, which must not reach the summary.
+            raise InputError(f"{self.shown} has no column {name!r}: it seems to have no header. Set `names`.")
+        hint = f" Its lines do not split into the same cells. {RAGGED}" if len(self.names) == 1 else ""
+        raise InputError(f"{self.shown} has no column {name!r}. {suggest(name, self.names)}{hint}")
 
     def column(self, name: str) -> pa.ChunkedArray:
-        with self._reading():
-            values = self._columns[1](self.names.index(self.require(name)))
+        return self.column_at(self.names.index(self.require(name)))
+
+    def column_at(self, position: int) -> pa.ChunkedArray:
+        with self.reading():
+            values = self.content.fetch(position)
         return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
+    def batches(self, positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
+        """These columns, some rows at a time. A column's type can differ between batches."""
+        with self.reading():
+            if self.content.batches:
+                yield from self.content.batches(positions)
+            else:
+                yield [self.column_at(position) for position in positions]
+
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except InputError:
@@ -87,34 +115,18 @@ class Source:
             cause = "it is not in the expected encoding. Set `encoding`, such as cp1252 or utf-16."
             raise InputError(f"cannot read {self.shown}: {cause}") from None
         except (OSError, ValueError, pa.ArrowException) as error:
-            # The summary repeats this message, and holds no absolute path.
-            cause = re.sub(r"'(/|[A-Z]:\\)[^']*'", "the file", getattr(error, "strerror", None) or str(error))
-            raise InputError(f"cannot read {self.shown}: {cause}") from None
+            raise InputError(f"cannot read {self.shown}: {self.cause(error)}") from None
+
+    def cause(self, error: Exception) -> str:
+        # The summary repeats this message, and holds no absolute path.
+        return re.sub(r"""(['"])(/|[A-Z]:\\).*?\1""", "the file", getattr(error, "strerror", None) or str(error))
 
 
-def same(one: str, other: str) -> bool:
-    return one.strip().casefold() == other.strip().casefold()
+def named(name: str, names: Sequence[str]) -> list[str]:
+    """The columns of this name or else, as spreadsheets retype headers, of this name in another letter case."""
+    folded = name.strip().casefold()
+    return [own for own in names if own == name] or [own for own in names if own.strip().casefold() == folded]
 
 
-def files_in(path: Path) -> list[Path]:
-    """Links to folders are followed, as the Parquet reader follows them."""
-    if not path.is_dir():
-        return [path]
-    found = []
-    for own in sorted(path.iterdir()):
-        leads_back = own.is_symlink() and any(own.resolve() == above.resolve() for above in own.parents)
-        if not own.name.startswith((".", "__pycache__")) and (own.is_file() or (own.is_dir() and not leads_back)):
-            found += files_in(own)
-    return found
-
-
-def content_hash(path: Path) -> str:
-    """Commands' stored outputs are found by this hash, so a change to it calls every command again."""
-    hashes = []
-    try:
-        for file in files_in(path):
-            with file.open("rb") as stream:
-                hashes.append((str(file.relative_to(path)), hashlib.file_digest(stream, "sha256").hexdigest()))
-    except OSError:
-        hashes = [(".", "unreadable")]
-    return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:32] if path.is_dir() else hashes[0][1]
+def missing_package(what: str, package: str) -> ValueError:
+    return ValueError(f"{what} needs a package that is not installed. Run: pip install '{package}'")

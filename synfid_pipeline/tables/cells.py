@@ -1,0 +1,72 @@
+"""One Arrow column from cells or pieces whose types differ, as in workbooks, JSON and SQLite."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from .values import plain
+
+_WITH_COMMA = re.compile(r"\d,\d")
+
+
+def cell_text(cell: Any) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, date):
+        return _moment(cell).isoformat(" ")
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    return bytes(cell).hex() if isinstance(cell, bytes | memoryview) else str(cell)
+
+
+def _moment(day: date) -> datetime:
+    return day if isinstance(day, datetime) else datetime.combine(day, time())
+
+
+def from_cells(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
+    """Of the cells' type where they share one, and else text that reads as each cell's value."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds & {float, Decimal}:
+        cells = [cell if cell == cell else None for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if kinds - {date} and all(issubclass(kind, date) for kind in kinds):
+        cells = [cell and _moment(cell) for cell in cells]
+        alike = len({cell.tzinfo is None for cell in cells if cell}) == 1
+    else:
+        alike = (len(kinds) <= 1 or kinds == {int, float}) and not kinds & {list, dict}
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        if alike:
+            return pa.array(cells)
+    if decimal == "," or any(isinstance(cell, str) and _WITH_COMMA.search(cell) for cell in cells):
+        cells = [_without_mark(cell) if isinstance(cell, float | Decimal) else cell for cell in cells]
+    return pa.array(map(cell_text, cells), pa.large_string())
+
+
+def _without_mark(number: float | Decimal) -> Any:
+    """12.345 as 12345e-3, since beside "7,50" its point would be taken to group thousands."""
+    sign, digits, exponent = Decimal(str(number)).as_tuple()
+    if isinstance(exponent, str):
+        return number
+    return int(number) if number == int(number) else f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def concatenated(pieces: Sequence[Any]) -> pa.ChunkedArray:
+    """The pieces end to end, in the narrowest type that alters no value."""
+    whole = [piece if isinstance(piece, pa.ChunkedArray) else pa.chunked_array([piece]) for piece in pieces]
+    if len({piece.type for piece in whole} - {pa.null()}) > 1:
+        whole = [piece if piece.type == pa.null() else plain(piece) for piece in whole]
+    with suppress(pa.ArrowException):
+        tables = [pa.table({"values": piece}) for piece in whole or [pa.nulls(0)]]
+        return pa.concat_tables(tables, promote_options="permissive").column(0)
+    mixed = from_cells([cell for piece in whole for cell in piece.to_pylist()])
+    return pa.chunked_array([mixed.cast(pa.large_string()) if mixed.type == pa.null() else mixed])

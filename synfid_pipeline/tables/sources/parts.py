@@ -1,0 +1,118 @@
+"""A table's columns, and one table made of parts whose columns and types may differ."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.dataset
+
+from ..cells import concatenated
+from .files import Scratch
+
+BATCH_ROWS = 2**18
+Batches = Callable[[Sequence[int]], Iterator[list[pa.ChunkedArray]]]
+
+
+class Columns(NamedTuple):
+    names: list[str]
+    fetch: Callable[[int], Any]
+    """The whole column at a position."""
+    batches: Batches | None = None
+    """For a table that need not fit in memory."""
+    warnings: Sequence[str] = ()
+    typed: bool = True
+    """False where every cell is text."""
+    headless: int = 0
+    """Where the names look like a row of data, the number of columns."""
+    metadata: dict[bytes, bytes] | None = None
+
+
+def of_batches(names: list[str], batches: Batches) -> Columns:
+    """For a source that is read by rows, so that one pass serves all columns."""
+
+    @cache
+    def whole() -> list[pa.ChunkedArray]:
+        found = list(batches(range(len(names))))
+        return [concatenated([batch[i] for batch in found]) for i in range(len(names))]
+
+    return Columns(names, lambda position: whole()[position], batches)
+
+
+def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:
+    """Batches large enough to repay what each costs to handle."""
+    waiting, rows = [], 0
+    for batch in small:
+        waiting.append(batch)
+        if (rows := rows + len(batch)) >= BATCH_ROWS:
+            yield pa.Table.from_batches(waiting).columns
+            waiting, rows = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting).columns
+
+
+def of_dataset(dataset: pyarrow.dataset.Dataset, names: list[str]) -> Columns:
+    def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
+        # A file at a time and with no reading ahead, which piles up when the consumer is slower.
+        wanted, options = [names[position] for position in positions], {"batch_readahead": 0, "use_threads": False}
+        files = dataset.get_fragments()
+        return gathered(batch for file in files for batch in file.to_batches(dataset.schema, wanted, **options))
+
+    def fetch(position: int) -> pa.ChunkedArray:
+        return dataset.to_table(columns=[names[position]]).column(0)
+
+    return Columns(names, fetch, batches, metadata=dataset.schema.metadata)
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    """The parts end to end, matched by name. A column that a part lacks is null there."""
+    if len(parts) == 1:
+        return parts[0]
+    names = list(dict.fromkeys(name for part in parts for name in part.names))
+
+    def pieces(part: Columns, positions: Sequence[int], *, whole: bool) -> Iterator[list[pa.ChunkedArray]]:
+        if twice := [names[i] for i in positions if part.names.count(names[i]) > 1]:
+            raise ValueError(f"a file has several columns named {twice[0]!r}. Rename all but one.")
+        present = {i: part.names.index(names[i]) for i in positions if names[i] in part.names}
+        own = list(present.values()) or [0]  # Any column tells how many rows there are.
+        for batch in part.batches(own) if part.batches and not whole else [[part.fetch(i) for i in own]]:
+            found = dict(zip(present, batch, strict=False))
+            yield [found[i] if i in found else pa.chunked_array([pa.nulls(len(batch[0]))]) for i in positions]
+
+    def fetch(position: int) -> pa.ChunkedArray:
+        return concatenated([piece[0] for part in parts for piece in pieces(part, [position], whole=True)])
+
+    return Columns(
+        names,
+        fetch,
+        lambda positions: (piece for part in parts for piece in pieces(part, positions, whole=False)),
+        typed=any(part.typed for part in parts),
+        headless=max(part.headless for part in parts),
+    )
+
+
+def uneven(parts: Sequence[Columns]) -> list[str]:
+    names = dict.fromkeys(name for part in parts for name in part.names)
+    lacking = [name for name in names if any(name not in part.names for part in parts)]
+    return [f"Only some of the files have the column {name!r}; it is null in the others." for name in lacking]
+
+
+def spool(tables: Iterable[pa.Table], folder: Path) -> None:
+    """Write rows that can be had only once, as they come."""
+    options = pa.ipc.IpcWriteOptions(compression="lz4", unify_dictionaries=True)
+    for number, table in enumerate(tables):
+        with pa.ipc.new_file(str(folder / f"{number:08}.arrow"), table.schema, options=options) as writer:
+            writer.write_table(table)
+
+
+def spooled(place: Path | Scratch) -> Columns:
+    def part(name: str) -> Columns:
+        def reader(positions: Sequence[int]) -> pa.ipc.RecordBatchFileReader:
+            file = (place.folder if isinstance(place, Scratch) else place) / name
+            return pa.ipc.open_file(str(file), options=pa.ipc.IpcReadOptions(included_fields=list(positions)))
+
+        return Columns(reader([]).schema.names, lambda position: reader([position]).read_all().column(0))
+
+    files = sorted((place.folder if isinstance(place, Scratch) else place).glob("*.arrow"))
+    return joined([part(file.name) for file in files])

@@ -1,0 +1,70 @@
+"""A sheet of a workbook. Its cells keep their types."""
+
+import re
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+
+from ...errors import InputError, suggest
+from ..cells import cell_text, from_cells
+from .base import Source
+from .grid import HEADER_WITHIN, header_of
+from .parts import Columns
+
+
+class Workbook(Source):
+    suffixes = (".xlsx", ".xlsm", ".xls", ".ods")
+    accepts = ("names",)
+
+    def read(self) -> Columns:
+        rows = [[_cell(cell) for cell in row] for row in self._rows()]
+        rows = [row for row in rows if any(cell is not None for cell in row)]
+        header = header_of([[(cell_text(cell) or "").strip() for cell in row] for row in rows[:HEADER_WITHIN]], self)
+        kept, shown, options = list(header.names.items()), self.shown, self.options
+
+        def fetch(position: int) -> pa.Array:
+            at, name = kept[position]
+            cells, where = [row[at] for row in rows[header.body :]], f"{shown}, column {name!r}"
+            if not options.date_format:
+                _refuse_swapped_dates(cells, where)
+            return from_cells(cells, options.decimal)
+
+        return Columns(list(header.names.values()), fetch, headless=header.headless)
+
+    def _rows(self) -> list[list[Any]]:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+        try:
+            book = CalamineWorkbook.from_path(self.given)
+            if (name := self.options.sheet) is None:
+                visible = [own.name for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible]
+                if len(filled := [own for own in visible if book.get_sheet_by_name(own).height]) != 1:
+                    raise InputError(
+                        f"{self.shown} has {len(filled)} sheets with data. Set `sheet`. {suggest('', filled)}"
+                    )
+                name = filled[0]
+            if name not in book.sheet_names:
+                raise InputError(f"{self.shown} has no sheet {name!r}. {suggest(name, book.sheet_names)}")
+            return book.get_sheet_by_name(name).to_python(skip_empty_area=False)[(self.options.header_row or 1) - 1 :]
+        except CalamineError as error:
+            raise InputError(f"cannot read {self.shown} as a workbook: {error}") from None
+
+
+def _cell(cell: Any) -> Any:
+    """A workbook has one type of number, and no null."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
+        return int(cell)
+    return None if isinstance(cell, str) and not cell.strip() else cell
+
+
+def _refuse_swapped_dates(cells: list[Any], where: str) -> None:
+    """A spreadsheet that expects the month first turns 03/04 into 4 March, and leaves 13/04 as text."""
+    dates = {(cell.day, cell.month) for cell in cells if isinstance(cell, date)}
+    texts = [re.match(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d", cell) for cell in cells if isinstance(cell, str)]
+    left = [max(map(int, match.groups())) for match in texts if match]
+    if len(dates) >= 5 and max(dates)[0] <= 12 and left and min(left) > 12:
+        raise InputError(
+            f"{where}: days up to the 12th are dates, and later ones are text, so the spreadsheet has probably "
+            "swapped day and month. Import the file again as text or, if the dates are right, set `date_format`."
+        )
