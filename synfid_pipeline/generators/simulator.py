@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from .typologies import Scenes, bin_of
+
 FULL_CARDS = 13_553
 DAYS = 182
 ROLES = {
@@ -15,6 +17,8 @@ ROLES = {
     "payment_method": "payment_method", "account_age": "account_age", "failed": "failed", "ip": "ip",
     "device": "device", "country": "country", "latitude": "latitude", "longitude": "longitude",
 }  # fmt: skip
+ALL_ROLES = ROLES | {"counterparty": "counterparty", "bin": "bin"}
+"""With transfers and BIN attacks."""
 
 _START = np.datetime64("2025-01-06T00:00:00", "s")
 _MERCHANTS, _NETWORKS, _RINGS = 2000, 20_000, 12
@@ -31,8 +35,14 @@ _BY_HOUR = np.array([3, 2, 1, 1, 1, 1, 2, 4, 6, 8, 9, 10, 11, 11, 10, 10, 10, 11
 _BY_WEEKDAY = np.array([1, 1, 1, 1.05, 1.25, 1.3, 0.8])
 
 
-def simulate(cards: int = FULL_CARDS, seed: int = 0, *, largest: int = 15_000) -> pd.DataFrame:
-    """Simulated payments in time order. No card has more than `largest` ordinary payments."""
+def simulate(
+    cards: int = FULL_CARDS, seed: int = 0, *, largest: int = 15_000, transfers: bool = False, bin_attacks: bool = False
+) -> pd.DataFrame:
+    """Simulated payments in time order. No card has more than `largest` ordinary payments.
+
+    `transfers` adds rows with a `counterparty` and no merchant, and `bin_attacks` adds rows and the column `bin`.
+    Neither changes the other rows.
+    """
     random = np.random.default_rng(seed)
     # One draw from each of `cards` equal slices of the size distribution keeps the heavy tail's total steady.
     slices = (random.permutation(cards) + random.random(cards)) / cards
@@ -47,10 +57,16 @@ def simulate(cards: int = FULL_CARDS, seed: int = 0, *, largest: int = 15_000) -
         "network": random.integers(_NETWORKS, size=cards),
         "device": random.integers(10**11, size=cards),
     })  # fmt: skip
-    rows = pd.concat([_ordinary(holders, random), _fraud(holders, random)], ignore_index=True)
+    parts = [_ordinary(holders, random), _fraud(holders, random)]
+    banks, shops = (Scenes(np.maximum(opened, 0) * 86400, sizes, DAYS * 86400, own) for own in random.spawn(2))
+    if transfers:
+        parts.append(_as_usual(banks.transfers().assign(method=list(_METHODS).index("transfer")), holders))
+    if bin_attacks:
+        parts.append(_as_usual(shops.bin_attacks(_MERCHANTS), holders))
+    rows = pd.concat(parts, ignore_index=True)
     rows = rows[rows["second"] < DAYS * 86400].sort_values("second", kind="stable", ignore_index=True)
     city = _CITIES.iloc[rows["city"]].reset_index(drop=True)
-    return pd.DataFrame({
+    table = pd.DataFrame({
         "card": rows["card"] + 1,
         "time": _START + rows["second"].to_numpy().astype("timedelta64[s]"),
         "amount": np.maximum(rows["amount"].round(2), 0.01),
@@ -65,6 +81,18 @@ def simulate(cards: int = FULL_CARDS, seed: int = 0, *, largest: int = 15_000) -
         "longitude": city["longitude"],
         "is_fraud": rows["fraud"],
     })  # fmt: skip
+    if transfers:
+        table = table.assign(counterparty=rows["counterparty"] + 1).astype(
+            {"merchant": "Int64", "counterparty": "Int64"}
+        )
+    return table.assign(bin=bin_of(rows["card"])) if bin_attacks else table
+
+
+def _as_usual(rows: pd.DataFrame, holders: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with the card's usual value wherever they give none."""
+    usual = holders.iloc[rows["card"]][["method", "network", "device", "city"]].assign(failed=False)
+    missing = {name: usual[name].to_numpy() for name in usual if name not in rows}
+    return rows.assign(**missing).astype({"second": np.int64})
 
 
 def _device_names(devices: pd.Series) -> np.ndarray:
