@@ -32,8 +32,8 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
-        epilog="Exit status: 0 done; 1 a gate failed, or a decision got worse; 2 bad input, or a generator failed; "
-        "3 a fault in synfid.",
+        epilog="Exit status: 0 done; 1 a gate or an example failed, or a decision got worse; "
+        "2 bad input, or a generator failed; 3 a fault in synfid.",
         allow_abbrev=False,
     )
     top.add_argument("--version", action="version", version=f"synfid {version('synfid')}")

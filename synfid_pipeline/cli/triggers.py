@@ -3,15 +3,23 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
+from ..api.examples import Outcome, check_examples
 from ..api.triggering import events_for_rules
 from ..compiled import Flags
+from ..engine.rules import Rule, RuleSet
+from ..engine.tracing import trace
 from ..engine.triggers import Triggers, run_rules
+from ..errors import InputError
 from ..report import terminal, wording
 from ..results.summary import FORMAT
 from ..study.study import Study
 from ..tables.events import ALL, Events
+from ..tables.loading import column_names
 from . import options
 from .console import print_json, working
+from .traces import show_trace
 
 
 @dataclass(frozen=True)
@@ -36,32 +44,50 @@ class _Counts:
     scopes: dict[str, _Scope]
     rarest_class: str | None
     rules: dict[str, _Volume]
+    actions: dict[str, _Volume]
+    """The rows on which any rule of the action alerts."""
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
+    parser.add_argument("--rule", metavar="NAME", help="only this rule, and some entities that trigger it")
+    parser.add_argument("--entity", metavar="ID", help="with --rule: this entity's rows, and each part's value there")
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
-    """Show what the rules do on the real table, for writing them."""
+    """Show what the rules do on the real table and check their examples, for writing them."""
+    if arguments.entity is not None and arguments.rule is None:
+        raise InputError("--entity needs --rule, the rule to follow through the entity's rows")
     study = Study.load(arguments.config)
-    config, rules = study.config, study.rules
+    config, source = study.config, study.files.source(study.config.real)
+    rules = study.rules if arguments.rule is None else RuleSet([study.rules.named(arguments.rule)])
     with working("Running the rules"):
         label = [config.columns["label"]] if "label" in config.columns else []
-        events = events_for_rules(study.files.source(config.real), config, rules, *label, alerts=True)
-        tables = run_rules(events, rules.active, alerts=True)
-        counts = _count(events, {rule.name: table for rule, table in zip(rules.active, tables, strict=True)})
-    if arguments.json:
-        print_json({"format": FORMAT, "real": asdict(counts), "skipped_rules": rules.skipped})
+        events = events_for_rules(source, config, study.rules, *label, alerts=True)
+    if arguments.entity is not None:
+        [rule] = rules.active
+        show_trace(rule, arguments.entity, trace(events, rule, arguments.entity), as_json=arguments.json)
         return 0
-    _show(counts)
-    for name, reason in rules.skipped.items():
-        terminal.say(f"Skipped {name}: {reason}", "dim")
-    return 0
+    with working("Running the rules"):
+        known = [*column_names(source, config), config.columns["entity"], *config.derive]
+        examples = list(check_examples(rules.active, config, events.schema, known))
+        tables = dict(zip(rules.active, run_rules(events, rules.active, alerts=True), strict=True))
+        counts = _count(events, tables)
+    if arguments.json:
+        checked = [outcome._asdict() for outcome in examples]
+        print_json({"format": FORMAT, "real": asdict(counts), "skipped_rules": rules.skipped, "examples": checked})
+    else:
+        _show(counts)
+        terminal.show_skipped(rules.skipped)
+        if arguments.rule is not None and len(ids := events.entity.text.filter(tables[rules.active[0]].triggered)):
+            terminal.say(f"Some that trigger, for --entity: {', '.join(sorted(ids.to_pylist())[:5])}")
+        _show_examples(examples)
+    return int(any(outcome.problem for outcome in examples))
 
 
-def _count(events: Events, tables: dict[str, Triggers]) -> _Counts:
+def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
+    tables = {rule.name: table for rule, table in by_rule.items()}
     scopes = {
         scope: _Scope(int(members.sum()), {name: int((t.triggered & members).sum()) for name, t in tables.items()})
         for scope, members in events.scopes().items()
@@ -70,7 +96,12 @@ def _count(events: Events, tables: dict[str, Triggers]) -> _Counts:
     rarest = min(classes, key=lambda name: classes[name].sum()) if len(classes) > 1 else None
     positive = None if rarest is None else classes[rarest]
     volumes = {name: _volume(events, table.flags(len(events)), positive) for name, table in tables.items()}
-    return _Counts(len(events), events.notes.dropped_rows, scopes, rarest, volumes)
+    queues: dict[str, Flags] = {}
+    for rule, table in by_rule.items():
+        if action := rule.text.action:
+            queues.setdefault(action, np.zeros(len(events), bool))[table.alerts] = True
+    actions = {action: _volume(events, alerting, positive) for action, alerting in queues.items()}
+    return _Counts(len(events), events.notes.dropped_rows, scopes, rarest, volumes, actions)
 
 
 def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:
@@ -91,8 +122,21 @@ def _show(counts: _Counts) -> None:
     terminal.table(heads, shares, numbers=range(1, len(heads)))
 
     terminal.say("\nRows on which each rule alerts:")
-    heads = ["Rule", "Alerts", "Per 1,000 rows", *(["Precision", "Catch rate"] * (counts.rarest_class is not None))]
-    volumes = (
+    _show_volumes("Rule", counts.rules, labelled=counts.rarest_class is not None)
+    if counts.actions:
+        terminal.say("\nRows on which any rule of an action alerts:")
+        _show_volumes("Action", counts.actions, labelled=counts.rarest_class is not None)
+    if counts.rarest_class is not None:
+        terminal.say(
+            f"Precision: the share of alerts that are on rows of the rarest class, {counts.rarest_class}. "
+            "Catch rate: the share of those rows that alert.",
+            "dim",
+        )
+
+
+def _show_volumes(head: str, volumes: dict[str, _Volume], *, labelled: bool) -> None:
+    heads = [head, "Alerts", "Per 1,000 rows", *(["Precision", "Catch rate"] * labelled)]
+    rows = (
         [
             name,
             f"{volume.alerts:,}",
@@ -100,12 +144,15 @@ def _show(counts: _Counts) -> None:
             wording.percent(volume.precision),
             wording.percent(volume.catch_rate),
         ][: len(heads)]
-        for name, volume in counts.rules.items()
+        for name, volume in volumes.items()
     )
-    terminal.table(heads, volumes, numbers=range(1, len(heads)))
-    if counts.rarest_class is not None:
-        terminal.say(
-            f"Precision: the share of alerts that are on rows of the rarest class, {counts.rarest_class}. "
-            "Catch rate: the share of those rows that alert.",
-            "dim",
-        )
+    terminal.table(heads, rows, numbers=range(1, len(heads)))
+
+
+def _show_examples(outcomes: list[Outcome]) -> None:
+    failed = [outcome for outcome in outcomes if outcome.problem]
+    if outcomes:
+        terminal.say(f"\nExamples that hold: {len(outcomes) - len(failed):,} of {len(outcomes):,}.")
+    for own in failed:
+        about = f" ({own.description})" * bool(own.description)
+        terminal.say(f"Rule {own.rule}, example {own.example}{about}: {own.problem}.", "red")

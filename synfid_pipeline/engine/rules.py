@@ -1,5 +1,6 @@
 """Rules, loaded and held against a table."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +12,11 @@ from ..tables.events import Events
 from . import checking
 from .binding import Meaning
 from .book import Book
+from .functions import WINDOW_FUNCTIONS
 from .nodes import Node, Test
 from .rule_files import RuleText, documents
+
+_WINDOW_CALL = re.compile(rf"\b({'|'.join(WINDOW_FUNCTIONS)}) *\(")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +42,17 @@ class Rule:
     @cached_property
     def test(self) -> Test | None:
         """What a team would tune. Its text, like the rule's, may spell out an id."""
-        if not (test := self.meaning.test) or not test.value.windowed or test.text.isidentifier():
+        if not (test := self.meaning.test) or not _WINDOW_CALL.search(test.text):
             return test
         text, options = self.text, test.text.replace(" ", "")
-        scope = [f"the last {text.last:,} rows"] if text.last and "last=" not in options else []
+        scope = [f"in the last {text.last:,} rows"] if text.last and "last=" not in options else []
         if (window := text.window.strip().lower()) != "all" and "window=" not in options:
-            scope.append(f"the calendar {window}" if window.isalpha() else window)
-        return test._replace(text=" in ".join([test.text, *scope]))
+            scope.append(f"in the calendar {window}" if window.isalpha() else f"in {window}")
+        if text.by not in ([], ["entity"]) and "by=" not in options:
+            scope.append(f"per {text.key}")
+        if text.where and "where=" not in options:
+            scope.append(f"where {text.where.strip()}")
+        return test._replace(text=" ".join([test.text, *scope]))
 
     def spans_entities(self, entity: str) -> bool:
         """Whether one entity's rows can make another trigger."""
