@@ -34,11 +34,7 @@ def test_the_demo_and_the_ui_work_in_a_folder_with_spaces_and_accents(tmp_path, 
     board = {
         row["generator"]: row for row in json.loads((folder / "demo/results/summary.json").read_text())["leaderboard"]
     }
-    assert [board[name]["verdict"] for name in ("fresh_draw", "real_rows", "flat_amounts")] == [
-        "within_noise",
-        "within_noise",
-        "degraded",
-    ]
+    assert [name for name, row in board.items() if row["decision"]["verdict"] == "fit"] == ["fresh_draw"]
     with ui(folder / "demo", synfid) as port:
         nodes = graphql(port, "{ assetNodes { assetKey { path } assetMaterializations(limit: 1) { runId } } }")[
             "assetNodes"

@@ -13,6 +13,7 @@ from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..documents import validate
 from ..report.content import Content
+from ..report.page import render_page
 from ..report.tables import leaderboard_markdown
 from ..study.cache import Cache
 from ..study.inputs import Tables
@@ -48,16 +49,13 @@ class Evaluation:
 
     def write_report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report as one HTML file."""
-        write_atomically(Path(path), self._page().encode())
+        write_atomically(Path(path), render_page(self._content).encode())
         return Path(path)
 
-    def _page(self) -> str:
-        from ..report.page import render_page  # Matplotlib is slow to import.
-
-        return render_page(self._content)
-
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:50em;border:0"></iframe>'
+        # Without a base of its own, a link within the page would load the notebook into the frame.
+        page = html.escape(render_page(self._content).replace("<head>", '<head><base href="about:srcdoc">', 1))
+        return f'<iframe srcdoc="{page}" title="synfid report" style="width:100%;height:50em;border:0"></iframe>'
 
     def __repr__(self) -> str:
         return leaderboard_markdown(self._content.summary)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
@@ -16,33 +17,66 @@ from .run import materialize
 
 _HEADING = "# synfid's demo. Every row in data/ is simulated.\n"
 _SEEDS = [1, 2]
-_REFERENCES = ("real_rows", "independent_columns", "gaussian_copula", "entity_bootstrap")
 _cards = partial(simulate, 1500, largest=400)
 
 
-def _flat_amounts() -> pd.DataFrame:
-    rows = _cards(100).drop(columns="card")
-    return rows.assign(amount=round(rows["amount"].mean(), 2))
+def _noisy_copy(seed: int) -> pd.DataFrame:
+    rows = _cards(0)
+    noise = np.random.default_rng(seed).integers(1, 10, len(rows)) / 100
+    return rows.assign(card=rows["card"] + 10_000, amount=(rows["amount"] + noise).round(2))
 
 
-_TABLES: dict[str, Callable[[], pd.DataFrame]] = {
-    "real": partial(_cards, 0),
-    **{f"fresh_draw_{seed}": partial(_cards, 10 + seed) for seed in _SEEDS},
-    "flat_amounts": _flat_amounts,
+def _other_cards(seed: int) -> pd.DataFrame:
+    rows = _cards(10 + seed)
+    return rows.assign(card=rows["card"] + 10_000)
+
+
+def _without_ids(seed: int) -> pd.DataFrame:
+    return _other_cards(seed).drop(columns="card")
+
+
+def _high_amounts(seed: int) -> pd.DataFrame:
+    return _other_cards(seed).assign(amount=lambda rows: 2 * rows["amount"])
+
+
+def _shuffled_labels(seed: int) -> pd.DataFrame:
+    return _other_cards(seed).assign(is_fraud=lambda rows: np.random.default_rng(seed).permutation(rows["is_fraud"]))
+
+
+_GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
+    "fresh_draw": (_other_cards, "other cards from the same simulator"),
+    "linked_rows": (_without_ids, "those without their ids, which the linker supplies"),
+    "high_amounts": (_high_amounts, "those with every amount doubled"),
+    "shuffled_labels": (_shuffled_labels, "those with the fraud labels dealt out at random"),
+    "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
 }
+_TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
+    f"{name}_{seed}": partial(make, seed) for name, (make, _) in _GENERATORS.items() for seed in _SEEDS
+}
+_RULES = """rules:
+  - name: big_night_spend
+    description: More than 300 in one payment before six in the morning
+    action: review
+    when: amount > 300 and hour() < 6
+  - name: retry_after_failures
+    description: A payment that goes through after two failures within an hour
+    action: block
+    window: 1h
+    when: not failed and count(where=failed) >= 2
+"""
 
 
 def _config() -> str:
     columns = "".join(f"  {role}: {column}\n" for role, column in ROLES.items())
-    references = "".join(f"  {name}: {{reference: {name}}}\n" for name in _REFERENCES)
+    files = "".join(f"  {name}: data/{name}_{{seed}}.parquet  # {about}\n" for name, (_, about) in _GENERATORS.items())
     return f"""{_HEADING}title: Simulated card traffic
 real: data/real.parquet
 columns:
-{columns}rules: [standard, patterns]
+{columns}rules: [standard, patterns, team_rules.yaml]
+segments: [payment_method]
 generators:
-  fresh_draw: data/fresh_draw_{{seed}}.parquet  # other cards from the same simulator, with their ids
-  flat_amounts: data/flat_amounts.parquet  # other cards without ids, every amount at the mean
-{references}seeds: {_SEEDS}
+{files}  independent_columns: {{reference: independent_columns}}  # every column shuffled on its own, without ids
+seeds: {_SEEDS}
 output: results
 """
 
@@ -53,16 +87,22 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Write a project with simulated card data and several generators, and run it."""
-    config = arguments.folder / "synfid.yaml"
-    files = {arguments.folder / "data" / f"{name}.parquet": make for name, make in _TABLES.items()}
+    study = Study.load(write_project(arguments.folder))
+    return materialize(study, study.config.partitions, as_json=False)
+
+
+def write_project(folder: Path) -> Path:
+    """Returns the config. Files that are there already stay as they are."""
+    config, rules = folder / "synfid.yaml", folder / "team_rules.yaml"
+    files = {folder / "data" / f"{name}.parquet": make for name, make in _TABLES.items()}
     if not (config.is_file() and config.read_bytes().startswith(_HEADING.encode())):
-        if taken := [path for path in (config, *files) if path.exists()]:
+        if taken := [path for path in (config, rules, *files) if path.exists()]:
             raise InputError(f"{taken[0]} exists and is not the demo's. Name another folder.")
+        write_atomically(rules, _RULES.encode())
         write_atomically(config, _config().encode())
     with working("Simulating card traffic"):
         for path, make in files.items():
             if not path.exists():
                 write_atomically(path, make().to_parquet())
     note(f"The demo project is {config}. Its data is simulated.")
-    study = Study.load(config)
-    return materialize(study, study.config.partitions, as_json=False)
+    return config

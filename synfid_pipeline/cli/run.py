@@ -36,7 +36,7 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
     with working("Looking for what changed"):
         if (plan := Plan.of(study, partitions)).steps:
             if len(plan.partitions) > 1 and not study.config.cluster:
-                preload_workers("synfid_pipeline.pipeline.local", "synfid_pipeline.report.figures")
+                preload_workers("synfid_pipeline.pipeline.local")
             study.check()
             from ..pipeline.backfill import carry_out  # Dagster is slow to import, and an unchanged run needs none.
 
@@ -47,7 +47,7 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
     if as_json:
         print_json(summary.to_json() | {"computed": computed})
     else:
-        terminal.show_summary(summary)
+        terminal.show_summary(summary, study.changes())
         terminal.say(f"\nComputed {len(computed)} result(s)." if computed else "\nNothing had to be computed.")
         terminal.say(f"Report: {_shown(study.project.output / 'report.html')}")
     unfinished = [own for own in (*summary.failed, *summary.pending) if (own.generator, own.seed) in partitions]

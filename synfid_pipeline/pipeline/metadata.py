@@ -7,7 +7,7 @@ import dagster as dg
 
 from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
-from ..report import tables, wording
+from ..report import figures, tables, wording
 from ..results import Result
 from ..results.decision import Decision, Status
 from ..results.diagnosis import Diagnosis
@@ -54,9 +54,7 @@ def scores(score: Result) -> Metadata:
 
 
 def figure(name: str, *data: Any) -> dg.MetadataValue[Any]:
-    from ..report import figures  # Matplotlib is slow to import, and most assets draw nothing.
-
-    return dg.MetadataValue.md(f"![{name}]({getattr(figures, name)(*data)})")
+    return dg.MetadataValue.md(f"![{name}]({figures.as_image(getattr(figures, name)(*data))})")
 
 
 def lines(texts: Iterable[str]) -> dg.MetadataValue[Any]:

@@ -1,115 +1,197 @@
-"""The look that all figures share, and their embedding as SVG."""
+"""Plots as inline SVG. They cost microseconds, take their colours from the page's theme, and keep their text as text.
 
-import base64
-import functools
-import io
-import warnings
-from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+Each is as wide as a phone allows and is never scaled, so its type is the size that the stylesheet says.
+"""
 
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+import math
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
+from markupsafe import Markup, escape
+
+from ..results import Figure
 from .wording import printable
 
-P = ParamSpec("P")
-
-# From the Okabe-Ito palette. Each side also has a line style and a hatch, for print and colour blindness.
-COLOURS = {"real": "#0072B2", "control": "#9A9A9A", "synthetic": "#D55E00"}
-DASHES = {"real": "-", "control": ":", "synthetic": "--"}
-HATCHES = {"real": "", "control": "", "synthetic": "////"}
-INK = "#222222"
-_STYLE: dict[Any, Any] = {
-    "font.size": 8.5,
-    "font.family": ["DejaVu Sans", "sans-serif"],
-    "text.parse_math": False,  # A dollar sign in a name is a dollar sign.
-    "text.usetex": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "synfid",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#888888",
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#EAEAEA",
-    "legend.frameon": False,
-    "hatch.color": "white",
-    "hatch.linewidth": 0.6,
-}
+WIDTH = 320
+LINE = 18
+"""The height of a line of text."""
+_LARGEST = 1e100
+"""Differences of larger numbers can overflow."""
+_PREFIXES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
 
 
-def svg(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
-    """Turns a function that draws on axes into one that returns an image's data URL."""
-
-    @functools.wraps(draw)
-    def render(*args: P.args, **kwargs: P.kwargs) -> str:
-        # The browser draws the text, so matplotlib's warnings about its own fonts do not apply.
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-            figure = Figure((3.9, 2.7), layout="constrained")
-            draw(axes := figure.add_subplot(), *args, **kwargs)
-            if labels := axes.get_legend_handles_labels()[1]:
-                figure.legend(
-                    loc="outside upper center",
-                    ncols=min(len(labels), 4),
-                    columnspacing=0.9,
-                    handlelength=1.5,
-                    handletextpad=0.4,
-                )
-            figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-
-    return render
+def width_of(label: str) -> float:
+    """At most, in the widest of the usual fonts."""
+    wide = (c in "MWmw%@…" or unicodedata.east_asian_width(c) in "WF" for c in label)
+    return sum(13.5 if is_wide else 10.3 if c.isupper() else 8.4 for c, is_wide in zip(label, wide, strict=True))
 
 
-def short(text: object, length: int = 22) -> str:
+def short(label: str, room: float = WIDTH) -> str:
     """Cut in the middle, as long names tend to differ at their ends."""
-    text = printable(text)
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length - length // 2 - 1) :]}"
+    shown = label = printable(label)
+    for kept in range(min(len(label) // 2, 20), 0, -1):
+        if width_of(shown) <= room:
+            break
+        shown = f"{label[:kept]}…{label[-kept:]}"
+    return shown
 
 
-def floats(values: Any) -> np.ndarray:
-    """Within what matplotlib can put on an axis."""
-    return np.clip(np.array(values, float), -1e100, 1e100)
+def known(values: Iterable[Figure]) -> list[float]:
+    return [max(-_LARGEST, min(value, _LARGEST)) for value in values if value is not None]
 
 
-def line(axes: Axes, side: str, x: Any, y: Any, **options: Any) -> None:
-    axes.plot(floats(x), floats(y), color=COLOURS[side], linestyle=DASHES[side], linewidth=1.8, label=side, **options)
+def _compact(value: float, digits: int) -> str:
+    prefix = next((name for name, size in _PREFIXES.items() if size <= abs(value) < 1e15), "")
+    return f"{float(f'{value / _PREFIXES.get(prefix, 1):.{digits}g}'):.12g}{prefix}"
 
 
-def rows(axes: Axes, labels: list[str], inches_each: float) -> None:
-    """One labelled row each, from the top, in a figure tall enough for them."""
-    axes.figure.set_figheight(max(2.7, 0.9 + inches_each * len(labels)))  # type: ignore[union-attr]
-    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+    log: bool = False
+
+    def place(self, value: float) -> float:
+        """From 0 to 1."""
+        scaled: Callable[[float], float] = math.log if self.log else float
+        low, high = scaled(self.low), scaled(self.high)
+        return (scaled(max(self.low, min(value, self.high))) - low) / (high - low)
 
 
-def scale(axes: Axes, which: str, values: Any, *, log: bool | None = None) -> None:
-    """Plain tick labels, on a log axis where asked or where the values span decades."""
-    axis: Axis = getattr(axes, f"{which}axis")
-    known = floats(values)[np.isfinite(floats(values))]
-    positive = known[known > 0]
+def axis(
+    title: str, values: Iterable[Figure], *, percent: bool = False, log: bool | None = False, exact: bool = False
+) -> Axis:
+    """It ends on round numbers unless `exact`. With `log=None` it is logarithmic where the values span decades."""
+    numbers = known(values) or [0]
+    positive = [value for value in numbers if value > 1 / _LARGEST]
     if log is None:
-        log = len(positive) > 0.9 * len(known) and positive.max() > 40 * positive.min()
-    if log and len(positive):
-        getattr(axes, f"set_{which}scale")("log")
-        low, high = positive.min() / 1.4, positive.max() * 1.4
-        getattr(axes, f"set_{which}lim")(low, high)
-        axis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,), numticks=6)
-        )
-        axis.set_minor_locator(NullLocator())
+        log = len(positive) > 0.9 * len(numbers) and max(positive) > 40 * min(positive)
+    if log := log and bool(positive):
+        first = math.floor(math.log10(min(positive)))
+        last = max(first + 1, math.ceil(math.log10(max(positive))))
+        low, high, digits = 10.0**first, 10.0**last, 1
+        ticks = [10.0**power for power in range(first, last + 1, math.ceil((last - first) / 5))]
     else:
-        axis.set_major_locator(MaxNLocator(4))
-    axis.set_major_formatter(
-        EngFormatter(sep="") if np.any(np.abs(known) >= 1000) and not np.any(positive < 1) else "{x:.4g}"
-    )
+        low, high = min(numbers), max(numbers)
+        if high - low <= 1e-6 * max(abs(low), abs(high), 1e-12):
+            low, high = min(low, 0), max(2 * high, 0) if abs(high) > 1e-12 else 1
+        unit = 10.0 ** math.floor(math.log10((high - low) / 4))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 5)
+        if not exact:
+            low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+        ticks = [i * step for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+        digits = 2 + math.ceil(math.log10(max(abs(low), abs(high)) / step))
+    labels = {tick: _compact(100 * tick, digits) + "%" if percent else _compact(tick, digits) for tick in ticks}
+    return Axis(title, low, high, labels, log)
 
 
-def as_percent(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1))
+def text(x: float, y: float, label: str, anchor: str = "") -> str:
+    kind = f' class="{anchor}"' if anchor else ""
+    return f'<text x="{x:.0f}" y="{y:.0f}"{kind}>{escape(label)}</text>'
+
+
+def path(kind: str, *strokes: Sequence[tuple[float, float]]) -> str:
+    """A stroke of one point shows as a dot."""
+    moves = ("M" + " ".join(f"{x:.0f} {y:.0f}" for x, y in own) + "h0" * (len(own) == 1) for own in strokes if own)
+    return f'<path class="{kind}" d="{"".join(moves)}"/>'
+
+
+def svg(title: str, height: float, marks: Iterable[str]) -> Markup:
+    size = f'width="{WIDTH}" height="{height:.0f}" viewBox="0 0 {WIDTH} {height:.0f}"'
+    return Markup(f'<svg class="plot" {size} role="img" aria-label="{escape(title)}">{"".join(marks)}</svg>')
+
+
+def _legend(entries: Mapping[str, str], *, dots: bool = False) -> list[str]:
+    marks, x = [], 0.0
+    for label, kind in entries.items():
+        marks += [path(kind, [(x + 12, 10)] if dots else [(x + 2, 10), (x + 20, 10)]), text(x + 25, 14, label)]
+        x += 34 + width_of(label)
+    return marks
+
+
+def _x_axis(own: Axis, left: float, right: float, y: float) -> list[str]:
+    """Ticks under a line at `y`, without the labels that would touch, and the title under those."""
+    marks, free = [path("rule", [(left, y), (right, y)])], 0.0
+    for tick, label in own.ticks.items():
+        x, half = left + own.place(tick) * (right - left), width_of(label) / 2
+        if (centre := max(half, min(x, WIDTH - half))) - half >= free:
+            marks += [path("rule", [(x, y), (x, y + 4)]), text(centre, y + LINE, label, "mid")]
+            free = centre + half + 6
+    return [*marks, text((left + right) / 2, y + 2 * LINE, own.title, "mid")]
+
+
+def lines(
+    x: Axis, y: Axis, series: Mapping[str, Iterable[tuple[Figure, Figure]]], *, upright: float | None = None
+) -> Markup:
+    """A line per side, broken where a value is missing. `upright` marks a place on the x axis."""
+    left, right, top, bottom = 6 + max(map(width_of, y.ticks.values())), WIDTH - 12, 50, 160
+
+    def at(point: Sequence[float]) -> tuple[float, float]:
+        return left + x.place(point[0]) * (right - left), bottom - y.place(point[1]) * (bottom - top)
+
+    levels = {label: at((x.low, tick))[1] for tick, label in y.ticks.items()}
+    marks = [*_legend({side: side for side in series}), text(0, 33, y.title), *_x_axis(x, left, right, bottom)]
+    marks.append(path("faint", *([(left, level), (right, level)] for level in levels.values())))
+    marks += [text(left - 5, level + 3, label, "end") for label, level in levels.items()]
+    if upright is not None:
+        marks.append(path("ink", [at((upright, y.low)), at((upright, y.high))]))
+    for side, points in series.items():
+        runs = groupby(map(known, points), key=lambda point: len(point) == 2)
+        marks.append(path(side, *([at(point) for point in run] for whole, run in runs if whole)))
+    return svg(f"{y.title}, by {x.title}", bottom + 2 * LINE + 5, marks)
+
+
+class Bars(NamedTuple):
+    label: str
+    values: Mapping[str, Figure]
+    """By side."""
+    band: Figure = None
+    """Drawn to both sides of the bar before the last."""
+
+
+def bars(title: str, groups: Sequence[Bars], show: Callable[[Figure], str]) -> Markup:
+    """Each bar stands between its side's name and its value, so that none needs a colour or an axis."""
+    values = [value for group in groups for value in group.values.values()]
+    left, right = 72, WIDTH - 8 - max(width_of(show(value)) for value in values)
+    whiskers = [known([list(group.values.values())[-2], group.band]) if group.band else [] for group in groups]
+    scale = axis("", [0, *values, *(sum(own) for own in whiskers)], exact=True)
+
+    def x(value: float) -> float:
+        return left + scale.place(value) * (right - left)
+
+    marks, y = [], -4
+    for group, whisker in zip(groups, whiskers, strict=True):
+        if group.label:
+            marks.append(text(0, y := y + LINE, short(group.label), "name"))
+        for side, value in group.values.items():
+            y += LINE
+            marks += [text(0, y, side), text(WIDTH, y, show(value), "end")]
+            marks += [path(f"bar {side}", [(x(0), y - 4), (max(x(v), x(0) + 1) if v >= 0 else x(v), y - 4)])
+                      for v in known([value])]  # fmt: skip
+        if len(whisker) == 2:
+            ends, level = (x(whisker[0] - whisker[1]), x(sum(whisker))), y - LINE - 4
+            caps = ([(end, level - 7), (end, level + 7)] for end in ends)
+            marks.append(path("ink", [(end, level) for end in ends], *caps))
+        y += 5
+    return svg(title, y + 2, marks)
+
+
+def dots(x: Axis, rows: Mapping[str, Mapping[str, Sequence[Figure]]], kinds: Mapping[str, str]) -> Markup:
+    """A labelled line per row, with a dot per value and a notch at 1. `kinds` gives each series its look."""
+    left, right, y = 8, WIDTH - 12, 20
+    marks = _legend(kinds, dots=True)
+
+    def at(value: float) -> float:
+        return left + x.place(value) * (right - left)
+
+    for label, series in rows.items():
+        y += 32
+        marks += [text(0, y - 12, short(label), "name"), path("faint", [(left, y), (right, y)])]
+        marks.append(path("ink", [(at(1), y - 6), (at(1), y + 6)]))
+        marks += [path(kinds[name], *([(at(v), y)] for v in known(values))) for name, values in series.items()]
+    return svg(x.title, y + 2 * LINE + 18, [*marks, *_x_axis(x, left, right, y + 12)])

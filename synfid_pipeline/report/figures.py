@@ -1,164 +1,175 @@
-"""The report's figures, each narrow enough to read on a phone."""
+"""The report's plots."""
 
-from collections.abc import Sequence
-from typing import Any
+import base64
+import math
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
 
-import numpy as np
-from matplotlib.axes import Axes
+from markupsafe import Markup
 
-from ..results.diagnosis import ColumnComparison, Curves, Shapes
-from ..results.scores import LayerScore, RuleScore
-from ..results.summary import Standing
+from ..results import Figure
+from ..results.decision import Reason
+from ..results.diagnosis import ColumnComparison, Curves, Shapes, Sides
+from ..results.scores import MetricScore, RuleScore
+from ..results.summary import LayerStanding, Standing
 from . import wording
-from .canvas import COLOURS, HATCHES, INK, as_percent, floats, line, rows, scale, short, svg
+from .canvas import LINE, WIDTH, Axis, Bars, axis, bars, dots, known, lines, path, svg, text
 
-MOST_RULES = 14
-_SIDES = ("real", "synthetic")
+MOST_RULES = 5
 _LEAST_RATIO = 0.1
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
-@svg
-def entity_sizes(axes: Axes, shapes: Shapes) -> None:
-    at_least = {side: np.where(floats(v) > 0, floats(v), np.nan) for side, v in shapes.series["at_least"].items()}
-    for side, shares in at_least.items():
-        line(axes, side, shapes.sizes, shares, marker="o" if np.isfinite(shares).sum() < 3 else "")
-    scale(axes, "x", shapes.sizes, log=True)
-    scale(axes, "y", np.concatenate(list(at_least.values())), log=True)
-    axes.set(xlabel="rows per entity", ylabel="share with at least as many")
+def as_image(plot: Markup) -> str:
+    """A data URL, for a page other than the report."""
+    style = (files(__package__) / "templates" / "plot.css").read_text("utf-8")
+    start, _, marks = str(plot).partition(">")
+    whole = f'{start} xmlns="http://www.w3.org/2000/svg" style="background:#fff"><style>{style}</style>{marks}'
+    return "data:image/svg+xml;base64," + base64.b64encode(whole.encode()).decode()
 
 
-def _bars(axes: Axes, sides: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Bars side by side in each row. Returns where each side's bars lie."""
-    height, places = 0.8 / len(sides), {}
-    for position, (side, values) in enumerate(sides.items()):
-        places[side] = np.arange(len(values)) - 0.4 + (position + 0.5) * height
-        axes.barh(places[side], floats(values), height, color=COLOURS[side], hatch=HATCHES[side], label=side)
-    axes.grid(axis="y", visible=False)
-    as_percent(axes.xaxis)
-    return places
+def _all(sides: Sides) -> list[Figure]:
+    return [value for values in sides.values() for value in values]
 
 
-@svg
-def trigger_rates(axes: Axes, rules: dict[str, RuleScore], assigned: bool) -> None:
-    names = sorted(rules, key=lambda name: -(rules[name].adjusted_gap or 0))[:MOST_RULES]
+def _along(places: Sequence[Figure], sides: Sides) -> dict[str, list[tuple[Figure, Figure]]]:
+    return {side: list(zip(places, values, strict=True)) for side, values in sides.items()}
+
+
+def _binned(x: Axis, title: str, sides: Sides, *, percent: bool) -> Markup:
+    """Equal bins from one end of the axis to the other."""
+    count = len(sides["synthetic"])
+    centres = [x.low + (i + 0.5) / count * (x.high - x.low) for i in range(count)]
+    return lines(x, axis(title, [0, *_all(sides)], percent=percent), _along(centres, sides))
+
+
+def _days(shapes: Shapes) -> Axis:
+    return axis("days from the first real row", [0, shapes.days], exact=True)
+
+
+def _hours() -> Axis:
+    return Axis("hour of day", 0, 24, {hour: str(hour) for hour in range(0, 25, 6)})
+
+
+def percentiles(title: str, sides: Sides, *, percent: bool = False) -> Markup:
+    """Of equal slices, from the lowest."""
+    count, values = len(sides["synthetic"]), _all(sides)
+    y = axis(title, values, percent=percent, log=False if percent else None)
+    return lines(axis("percentile", [0, 100]), y, _along([100 * (i + 0.5) / count for i in range(count)], sides))
+
+
+def reason(own: Reason) -> Markup:
+    if own.kind == "copying":
+        return bars("Copied rows", [Bars("", {"chance": own.band, "synthetic": own.synthetic})], wording.percent)
+    measure = wording.MEASURES[own.measure or ""]
+    return bars(measure.title, [Bars("", {"real": own.real, "synthetic": own.synthetic}, own.band)], measure.show)
+
+
+def share(title: str, value: Figure) -> Markup:
+    return bars(title, [Bars("", {"real": value, "new": 1 - (value or 0)})], wording.percent)
+
+
+def difference(metric: MetricScore, reference: str) -> Markup:
+    """`reference` is the side that the metric was held against."""
+    own = metric.difference
+    if not own or own.form == "none":
+        values = {"noise": metric.noise_band, "gap": metric.adjusted_gap}
+        return bars("The gap beside what noise allows", [Bars("", values)], wording.figure)
+    sides, percent = {reference: own.reference, "synthetic": own.synthetic}, own.unit == "share"
+    if own.form == "number":
+        first = "chance" if metric.real is None else reference
+        group = Bars("", {first: own.reference[0], "synthetic": own.synthetic[0]})
+        return bars(own.about, [group], wording.percent if percent else wording.figure)
+    if own.form == "percentiles":
+        y = axis("share" if percent else own.unit or "value", _all(sides), percent=percent, log=None)
+        return lines(axis("percentile", [0, 100]), y, _along(range(5, 100, 5), sides))
+    if own.unit == "hour":
+        return _binned(_hours(), "share of rows", sides, percent=True)
+    labels = _WEEKDAYS if own.unit == "weekday" else [str(rank + 1) for rank in range(len(own.synthetic))]
+    x = Axis(own.unit or "values, the commonest first", 0, len(labels), {i + 0.5: s for i, s in enumerate(labels)})
+    return _binned(x, "share of rows", sides, percent=True)
+
+
+def volume(shapes: Shapes, per_day: Sides) -> Markup:
+    return _binned(_days(shapes), "alerts per day", per_day, percent=False)
+
+
+def over_span(shapes: Shapes) -> Markup:
+    return _binned(_days(shapes), "share of rows", shapes.series["over_span"], percent=True)
+
+
+def by_hour(shapes: Shapes) -> Markup:
+    return _binned(_hours(), "share of rows", shapes.series["by_hour"], percent=True)
+
+
+def entity_sizes(shapes: Shapes) -> Markup:
+    sides: Sides = {side: [share or None for share in own] for side, own in shapes.series["at_least"].items()}
+    y = axis("entities with at least as many", _all(sides), percent=True, log=True)
+    return lines(axis("rows per entity", shapes.sizes, log=True), y, _along(shapes.sizes, sides))
+
+
+def trigger_rates(rules: Mapping[str, RuleScore], assigned: bool) -> Markup:
     fields = {"real": "real", **({"control": "control"} if assigned else {}), "synthetic": "matched"}
-    places = _bars(axes, {side: [getattr(rules[name], field) for name in names] for side, field in fields.items()})
-    reference = "control" if assigned else "real"
-    centre, band = (floats([getattr(rules[name], key) for name in names]) for key in (reference, "noise_band"))
-    reach = [np.minimum(band, centre), np.minimum(band, 1 - centre)]
-    axes.errorbar(
-        centre, places[reference], xerr=reach, fmt="none", ecolor=INK, elinewidth=0.9, capsize=1.8, label="noise"
-    )
-    rows(axes, names, 0.33 if assigned else 0.25)
-    axes.set(xlabel="entities that trigger", xlim=(0, None))
+    groups = [
+        Bars(name, {side: getattr(rules[name], field) for side, field in fields.items()}, rules[name].noise_band)
+        for name in sorted(rules, key=lambda name: -(rules[name].adjusted_gap or 0))[:MOST_RULES]
+    ]
+    return bars("Entities flagged", groups, wording.percent)
 
 
-@svg
-def radar(axes: Axes, layers: dict[str, LayerScore]) -> None:
+def threshold_curves(curves: Curves) -> Markup:
+    x = axis("threshold", curves.thresholds, log=None if curves.threshold > 0 else False)
+    y = axis("entities flagged", [0, *_all(curves.rates)], percent=True)
+    return lines(x, y, _along(curves.thresholds, curves.rates), upright=curves.threshold)
+
+
+def column(comparison: ColumnComparison) -> Markup:
+    if not comparison.labels:
+        return percentiles("value", comparison.values)
+    groups = [
+        Bars(label, {side: values[position] for side, values in comparison.values.items()})
+        for position, label in enumerate(comparison.labels)
+    ]
+    return bars("The share of rows with each value", groups, wording.percent)
+
+
+def radar(layers: Mapping[str, LayerStanding]) -> Markup:
     """On a logarithmic radius from 0.1, with a shaded ring at 1."""
-    names = {"P1": "P1 aggregates", "P2": "P2\nsequences", "P3": "P3 relations", "P4": "P4\nrules"}
-    ratios = floats([layers[name].dr_adjusted if name in layers else None for name in names])
-    radii = np.log10(np.maximum(ratios, _LEAST_RATIO) / _LEAST_RATIO)
-    decades = int(np.ceil(np.nanmax([*radii, 2])))
-    x, y = np.array([0, 1, 0, -1, 0]), np.array([1, 0, -1, 0, 1])
-    for ring in range(1, decades + 1):
-        axes.plot(x * ring, y * ring, color="#CCCCCC", linewidth=0.7)
-        if ring == decades:
-            axes.text(ring * 0.56, ring * 0.56, f"{_LEAST_RATIO * 10**ring:,g}", color="#666666")
-    axes.fill(x, y, color=COLOURS["real"], alpha=0.2, linewidth=0, label="ratio up to 1")
-    closed = np.append(radii, radii[0])
-    known = np.isfinite(closed)
-    axes.plot(
-        (x * closed)[known], (y * closed)[known], "o-", color=COLOURS["synthetic"], markersize=4, label="synthetic"
-    )
-    for i, (title, value) in enumerate(zip(names.values(), ratios, strict=True)):
-        axes.plot([0, x[i] * decades], [0, y[i] * decades], color="#CCCCCC", linewidth=0.7, zorder=0)
-        text = title + ("\n" if x[i] else ": ") + wording.ratio(None if np.isnan(value) else value)
-        axes.text(x[i] * decades * 1.08, y[i] * decades * 1.14, text, ha=("center", "left", "right")[x[i]], va="center")
-    axes.set(xlim=(-2 * decades, 2 * decades), ylim=(-1.25 * decades, 1.25 * decades), aspect="equal")
-    axes.axis("off")
+    arms = {"P1": ("Aggregates", 0, -1), "P2": ("Sequences", 1, 0), "P3": ("Relations", 0, 1), "P4": ("Rules", -1, 0)}
+    ratios = {name: layers[name].dr_adjusted if name in layers else None for name in arms}
+    radii = {name: math.log10(max(r / _LEAST_RATIO, 1)) for name, own in ratios.items() for r in known([own])}
+    rings, reach, middle = math.ceil(max([2, *radii.values()])), 74, 100
+
+    def at(name: str, radius: float) -> tuple[float, float]:
+        return WIDTH / 2 + arms[name][1] * radius / rings * reach, middle + arms[name][2] * radius / rings * reach
+
+    def ring(radius: float) -> list[tuple[float, float]]:
+        return [at(name, radius) for name in [*arms, "P1"]]
+
+    points = [at(name, radius) for name, radius in radii.items()]
+    marks = [path("shade", ring(1)), path("rule", *map(ring, range(1, rings + 1, math.ceil(rings / 6))))]
+    marks += [path("faint", *([at(name, 0), at(name, rings)] for name in arms)), path("synthetic", points + points[:1])]
+    marks.append(path("dot synthetic", *([point] for point in points)))
+    for name, (title, across, down) in arms.items():
+        (x, y), ratio = at(name, rings), wording.ratio(ratios[name])
+        if across:
+            anchor = "end" if across < 0 else ""
+            marks += [text(x + 8 * across, y - 3 + LINE * i, own, anchor) for i, own in enumerate((title, ratio))]
+        else:
+            marks.append(text(x, y + 5 + 15 * down, f"{title} {ratio}", "mid"))
+    return svg("The four layers of behaviour", 2 * middle + 2, marks)
 
 
-def _ratio_rows(
-    axes: Axes, board: list[Standing], series: Sequence[tuple[str, str, str, Sequence[Sequence[float | None]]]]
-) -> None:
-    shown = [1.0]
-    for label, colour, marker, per_row in series:
-        x = np.maximum(floats([value for values in per_row for value in values]), _LEAST_RATIO)
-        y = [position for position, values in enumerate(per_row) for _ in values]
-        axes.plot(x, y, marker, color=colour, markersize=6, alpha=0.8, label=label)
-        shown += list(x)
-    axes.axvline(1, color=INK, linewidth=0.8)
-    rows(axes, [row.generator for row in board], 0.24)
-    scale(axes, "x", shown, log=True)
+def _ratios(title: str, rows: Mapping[str, Mapping[str, Sequence[Figure]]], kinds: Mapping[str, str]) -> Markup:
+    values = known(value for series in rows.values() for own in series.values() for value in own)
+    return dots(axis(title, [1, *(max(value, _LEAST_RATIO) for value in values)], log=True), rows, kinds)
 
 
-@svg
-def columns_against_behaviour(axes: Axes, board: list[Standing]) -> None:
-    columns = [[row.layers["columns"].dr_adjusted] for row in board]
-    series = [
-        ("columns", COLOURS["real"], "s", columns),
-        ("rules (DR)", COLOURS["synthetic"], "o", [[r.dr] for r in board]),
-    ]
-    _ratio_rows(axes, board, series)
-    axes.set_xlabel("gap over noise")
+def columns_against_behaviour(board: Sequence[Standing]) -> Markup:
+    rows = {row.generator: {"columns": [row.layers["columns"].dr_adjusted], "rules": [row.dr]} for row in board}
+    return _ratios("gap over noise", rows, {"columns": "dot square real", "rules": "dot synthetic"})
 
 
-@svg
-def spread(axes: Axes, board: list[Standing]) -> None:
-    series = [
-        (kind, COLOURS[side], marker, [row.by_seed * (row.entities == kind) for row in board])
-        for kind, side, marker in (("native", "real", "D"), ("assigned", "synthetic", "o"))
-        if any(row.entities == kind for row in board)
-    ]
-    _ratio_rows(axes, board, series)
-    axes.set_xlabel("adjusted DR")
-
-
-@svg
-def threshold_curves(axes: Axes, curves: Curves) -> None:
-    for side in (side for side in COLOURS if side in curves.rates):
-        line(axes, side, curves.thresholds, curves.rates[side], marker="o" * (len(curves.thresholds) < 4))
-    axes.axvline(curves.threshold, color=INK, linewidth=0.8)
-    scale(axes, "x", curves.thresholds, log=None if curves.threshold > 0 else False)
-    as_percent(axes.yaxis)
-    axes.set(
-        xlabel=f"threshold (the rule's is {wording.figure(curves.threshold)})",
-        ylabel="entities that trigger",
-        ylim=(0, None),
-    )
-
-
-@svg
-def column(axes: Axes, comparison: ColumnComparison) -> None:
-    name = short(comparison.column)
-    if comparison.labels:
-        _bars(axes, comparison.values)
-        rows(axes, comparison.labels, 0.25)
-        axes.set_xlabel("share of rows")
-        return
-    real, synthetic = (floats(comparison.values[side]) for side in _SIDES)
-    axes.plot(real, real, color=COLOURS["real"], linewidth=1, label="equal")
-    axes.plot(real, synthetic, "o", color=COLOURS["synthetic"], markersize=3, label="quantiles")
-    for which in "xy":
-        scale(axes, which, np.concatenate([real, synthetic]))
-    axes.set(xlabel=f"real {name}", ylabel=f"synthetic {name}")
-
-
-@svg
-def per_entity(axes: Axes, shapes: Shapes, key: str, label: str) -> None:
-    for side in _SIDES:
-        values = shapes.series[key][side]
-        line(axes, side, (np.arange(len(values)) + 0.5) / len(values), values)
-    scale(axes, "y", [value for side in _SIDES for value in shapes.series[key][side]])
-    as_percent(axes.xaxis)
-    axes.set(xlabel="entities, from the lowest", ylabel=label, xlim=(0, 1))
-
-
-@svg
-def over_time(axes: Axes, shapes: Shapes, key: str, end: float, label: str) -> None:
-    for side in _SIDES:
-        shares = shapes.series[key][side]
-        line(axes, side, np.linspace(0, end, len(shares) + 1), [*shares, shares[-1]], drawstyle="steps-post")
-    as_percent(axes.yaxis)
-    axes.set(xlabel=label, ylabel="share of rows", ylim=(0, None))
+def spread(board: Sequence[Standing]) -> Markup:
+    rows: dict[str, dict[str, Sequence[Figure]]] = {row.generator: {row.entities: row.by_seed} for row in board}
+    return _ratios("adjusted DR", rows, {"native": "dot square real", "assigned": "dot synthetic"})

@@ -1,22 +1,30 @@
 """report.html: one offline file."""
 
+from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
-from ..config.method import Partition
 from ..metrics.layers import TITLES
-from ..results.summary import Standing
-from . import figures, tables, wording
+from ..results.changes import Changes
+from ..tables.events import ALL
+from . import answer, figures, tables, wording
 from .content import Content
+from .sections import Section
 
 DETAILED_GENERATORS = 12
-"""Generators past this many, by rank, get tables but no plots, which keeps the file small."""
-_LAYER_ORDER = ("P4", "P1", "P2", "P3", "time", "columns", "downstream", "copying")
+"""Generators past this many get no plots, which keeps the file small."""
+_CHANGES = "<!--changes-->"
 
 
-def render_page(content: Content) -> str:
+def _breakable(name: str) -> Markup:
+    """A name that wraps after its underscores."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -24,31 +32,38 @@ def render_page(content: Content) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        name: getattr(wording, name) for name in ("ratio", "percent", "figure", "gap", "counted", "no_diagnosis")
-    }
-    environment.filters["count"] = "{:,}".format
-    summary, board = content.summary, content.summary.leaderboard
-    plotted = sorted(board, key=lambda row: row.rank)[:DETAILED_GENERATORS]
-    return environment.get_template("report.html").render(
+    words = "ratio", "percent", "figure", "gap", "counted", "some", "no_diagnosis"
+    environment.filters |= {name: getattr(wording, name) for name in words}
+    environment.filters |= {"count": "{:,}".format, "breakable": _breakable, "tally": answer.tally}
+    environment.globals |= {"draw": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
+    return environment
+
+
+def render_page(content: Content) -> str:
+    summary, segments = content.summary, tuple(f"{name}=" for name in content.settings.segments)
+    rows = answer.by_merit(summary)
+    sections = {row.generator: Section(content, row, f"g{i}", i < DETAILED_GENERATORS) for i, row in enumerate(rows)}
+    found = answer.answer(summary)
+    template = _templates().get_template("report.html")
+    return template.render(
         content=content,
-        version=version("synfid"),
         summary=summary,
-        answers=wording.answers(summary),
-        layers={name: TITLES[name] for name in _LAYER_ORDER if board and name in board[0].layers},
-        generators=[_section(content, row, row in plotted) for row in board],
-        draw=figures,
-        tables=tables,
-        wording=wording,
+        settings=content.settings,
+        version=version("synfid"),
+        answer=found,
+        against=answer.objection(summary, found.chosen) if found.chosen else None,
+        sections=sections,
+        layers=[name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"],
+        scopes={
+            name: "All rows" if name == ALL else name if name.startswith(segments) else f"Class {name}"
+            for name in summary.real.scopes
+        },
+        changes_go_here=Markup(_CHANGES),
     )
 
 
-def _section(content: Content, row: Standing, plotted: bool) -> dict[str, Any]:
-    result = wording.first_result(content.summary, row)
-    results = [r for r in content.summary.results if r.generator == row.generator and r.seed in row.seeds]
-    return {
-        "row": row,
-        "result": result,
-        "plots": content.plots[Partition(result.generator, result.seed)] if plotted else None,
-        "warnings": list(dict.fromkeys(warning for own in results for warning in own.warnings)),
-    }
+def with_changes(page: str, changes: Changes | None) -> str:
+    """The page is stored under its inputs, and history is none of them, so this is filled in at publication."""
+    if changes is None:
+        return page
+    return page.replace(_CHANGES, _templates().get_template("changes.html").render(changes=changes), 1)

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary
-from . import wording
+from . import answer, wording
 
 LEADERBOARD_HEADS = ["Rank", "Generator", "B_VR", "DR", "Control DR", "Adjusted DR", "Verdict", "Remarks"]
 _BOARD_FIELDS = (
@@ -24,6 +25,7 @@ _BOARD_FIELDS = (
     "verdict",
 )
 _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "verdict")
+_MEASURE_HEADS = ("generator", "scope", "rule", "status", "measure", "real", "synthetic", "band", "off")
 
 
 def leaderboard_cells(row: Standing) -> list[str]:
@@ -76,39 +78,64 @@ def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in (heads, ["---"] * len(heads), *rows))
 
 
+def _why(summary: Summary, row: Standing) -> str:
+    _, cause, reason = answer.objection(summary, row)
+    return f"{cause}. {reason}" if row.decision.reasons else reason
+
+
 def leaderboard_markdown(summary: Summary) -> str:
+    found = answer.answer(summary)
     blocks = [f"## {escaped(summary.title)}\n"] * bool(summary.title)
+    blocks.append(" ".join([f"**{escaped(found.headline)}.**", *map(escaped, found.scope)]) + "\n")
+    if summary.leaderboard:
+        rows = answer.by_merit(summary)
+        decisions = ([row.generator, row.decision.verdict, answer.tally(row), _why(summary, row)] for row in rows)
+        blocks.append(_markdown(["Generator", "Decision", "Rules", "Why"], decisions))
     for kind, rows in by_kind(summary).items():
         blocks += [f"### {wording.KINDS[kind]}\n", _markdown(LEADERBOARD_HEADS, map(leaderboard_cells, rows))]
         blocks += [f"{wording.CAVEAT}\n"] * (kind == "assigned")
     return "\n".join(blocks + [f"- {escaped(line)}\n" for line in problems(summary)])
 
 
-def files(summary: Summary) -> dict[str, str]:
-    board: list[list[Any]] = [[*_BOARD_FIELDS, "seeds", "remarks"]]
-    board += [[*(getattr(r, f) for f in _BOARD_FIELDS), len(r.seeds), wording.remarks(r)] for r in summary.leaderboard]
-    board += [
-        [
-            *({"generator": own.generator, "verdict": "failed"}.get(f) for f in _BOARD_FIELDS),
-            None,
-            f"seed {own.seed}: {own.error}",
-        ]
+def _leaderboard_csv(summary: Summary) -> str:
+    """New columns come last, for those who read them by position."""
+    heads = [*_BOARD_FIELDS, "seeds", "remarks", "decision", *(f"rules_{status}" for status in answer.STATUSES), "why"]
+    rows = [
+        dict(row)
+        | {"seeds": len(row.seeds), "remarks": wording.remarks(row), "decision": row.decision.verdict}
+        | {f"rules_{status}": len(row.decision.named(status)) for status in answer.STATUSES}
+        | {"why": _why(summary, row)}
+        for row in summary.leaderboard
+    ]
+    rows += [
+        {"generator": own.generator, "verdict": "failed", "remarks": f"seed {own.seed}: {own.error}"}
         for own in summary.failed
     ]
+    return _csv([heads, *([row.get(head) for head in heads] for row in rows)])
+
+
+def files(summary: Summary) -> dict[str, str]:
     rules = [
-        [result.generator, result.seed, scope, name, *(getattr(rule, field) for field in _RULE_FIELDS)]
+        [result.generator, result.seed, scope, name, *attrgetter(*_RULE_FIELDS)(rule), result.decision.rules[name]]
         for result in summary.results
         for scope, scores in result.scopes.items()
         for name, rule in scores.rules.items()
     ]
-    formats: list[Any] = (
-        [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2 + [wording.VERDICTS.get]
-    )
-    heads = ["generator", "seed", "scope", "rule", *_RULE_FIELDS]
+    formats: list[Any] = [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2
+    formats += [wording.VERDICTS.get, str]
+    heads = ["generator", "seed", "scope", "rule", *_RULE_FIELDS, "status"]
     readable = ([show(value) for show, value in zip(formats, row, strict=True)] for row in rules)
+    measures = [
+        [row.generator, scope, rule, row.decision.rules[rule], name, own.real, own.synthetic, own.band, own.off]
+        for row in summary.leaderboard
+        for scope, by_rule in row.measures.items()
+        for rule, by_name in by_rule.items()
+        for name, own in by_name.items()
+    ]
     return {
-        "leaderboard.csv": _csv(board),
+        "leaderboard.csv": _leaderboard_csv(summary),
         "leaderboard.md": leaderboard_markdown(summary),
+        "measures.csv": _csv([_MEASURE_HEADS, *measures]),
         "rules.csv": _csv([heads, *rules]),
         "rules.md": _markdown(heads, readable),
     }

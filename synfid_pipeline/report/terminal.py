@@ -1,18 +1,24 @@
-"""Tables for the terminal; plain text when piped."""
+"""Results for the terminal; plain text when piped."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..metrics.layers import TITLES
 from ..metrics.noise import NO_RATIO
+from ..results.changes import Changes
 from ..results.diagnosis import RuleDiagnosis
-from ..results.summary import Summary
-from . import tables, wording
+from ..results.summary import Standing, Summary
+from ..tables.events import ALL
+from . import answer, tables, wording
+
+_COLUMNS, _LINES = 80, 21
+"""A small terminal, less the lines that the command adds."""
+_MOST_ROWS = 8
+_STYLES = {"fit": "green", "unfit": "red", "undetermined": "yellow"}
 
 
 def _console() -> Console:
@@ -39,58 +45,93 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Itera
     console.print(shown)
 
 
-def show_summary(summary: Summary) -> None:
-    if summary.title:
-        say(summary.title + "\n", "bold")
-    for row in summary.leaderboard:
-        say(f"{row.generator}: {row.decision.text}", "bold")
-        for reason in row.decision.reasons[:1]:
-            say(f"  {reason.text}")
-    say()
-    for kind, rows in tables.by_kind(summary).items():
-        say(wording.KINDS[kind], "bold")
-        table(
-            tables.LEADERBOARD_HEADS[:-1], (tables.leaderboard_cells(row)[:-1] for row in rows), numbers=(0, 2, 3, 4, 5)
-        )
-        for row in rows:
-            if remarks := wording.remarks(row):
-                say(f"  {row.generator}: {remarks}")
+class _Line(NamedTuple):
+    text: str
+    style: str | None = None
+
+
+def _height(lines: Iterable[_Line]) -> int:
+    return sum(math.ceil(len(line.text) / _COLUMNS) for line in lines)
+
+
+def show_summary(summary: Summary, changes: Changes | None = None) -> None:
+    """The report's first screen. Where that is more than a terminal's, reasons and then warnings give way."""
+    found, rows = answer.answer(summary), answer.by_merit(summary)
+    style = _STYLES[found.chosen.decision.verdict if found.chosen else "unfit"]
+    opening = [_Line(f"{summary.title}: " * bool(summary.title) + f"{found.headline}.", f"bold {style}")]
+    if found.chosen:
+        opening.append(_Line(" ".join(found.scope)))
+        opening += _some([f"Caution: {own.text}" for own in answer.cautions_of(found.chosen)], 1)
+    shown, closing = rows[:_MOST_ROWS], list(_closing(summary, changes))
+    if rest := rows[_MOST_ROWS:]:
+        closing.insert(0, _Line(f"The report has {wording.counted(len(rest), 'more generator')}.", "dim"))
+    own = dict.fromkeys(f"{result.generator}: {text}" for result in summary.results for text in result.warnings)
+    warnings = [f"Warning: {text}" for text in (*summary.warnings, *own) if NO_RATIO not in text]
+    least = min(len(summary.warnings), 2)  # A real table that may be misread spoils every figure.
+    room = _LINES - _height([*opening, *closing]) - len(shown) - 2
+
+    def objections(with_reason: int) -> list[_Line]:
+        faulty = (answer.objection(summary, row) for row in shown if row.decision.verdict != "fit")
+        return [
+            _Line(f"{row.generator}: {cause}." + f" {reason}" * (position < with_reason))
+            for position, (row, cause, reason) in enumerate(faulty)
+        ]
+
+    choices = [objections(len(shown)) + _some(warnings, count) for count in range(max(least, 4), least, -1)]
+    choices += [objections(count) + _some(warnings, least) for count in range(len(shown), 0, -1)]
+    for line in opening:
+        say(*line)
+    if shown:
         say()
+        heads = ["Generator", "Decision", "Fit", "Off", "Unchecked", "B_VR", "Adjusted DR"]
+        table(heads, map(_cells, shown), numbers=range(2, 7))
+    for line in next((lines for lines in choices if _height(lines) <= room), choices[-1]) + closing:
+        say(*line)
+
+
+def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
     if summary.leaderboard:
-        say("B_VR: the mean gap in trigger rates. DR: that gap over real-versus-real noise.", "dim")
-    if "assigned" in tables.by_kind(summary):
-        say("Assigned entities are imposed. Control DR is what having no ids costs; adjusted DR is the rest.", "dim")
-    show_skipped(summary.skipped_rules)
-    warnings = Counter(f"{r.generator}: {warning}" for r in summary.results for warning in r.warnings)
-    lines = [*summary.warnings, *(line for line in warnings if NO_RATIO not in line)]
-    for line in lines[:8] + [f"{len(lines) - 8} more are in the summary and the report."] * (len(lines) > 8):
-        say(f"Warning: {line}", "yellow")
-    for line in tables.problems(summary):
-        say(line, "red")
+        yield _Line("B_VR: the mean gap in entities flagged. Adjusted DR: a gap over its noise.", "dim")
+    if assigned := [row.generator for row in summary.leaderboard if row.entities == "assigned"]:
+        yield _Line(f"Entities are imposed on {wording.some(assigned, 1)}.", "dim")
+    if summary.skipped_rules:
+        yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
+    yield from (_Line(text, "red") for text in tables.problems(summary))
+    if changes:
+        moved = [f"{own.generator} from {own.old or 'none'} to {own.new or 'none'}" for own in changes.decisions]
+        what = f"{wording.some(moved, 2)}. See `synfid compare`" if moved else "no decision changed"
+        yield _Line(f"Since the last run: {what}.", "red" if changes.worse else "dim")
+
+
+def _cells(row: Standing) -> list[str]:
+    counts = (f"{len(row.decision.named(status)):,}" for status in answer.STATUSES)
+    return [row.generator, row.decision.verdict, *counts, wording.gap(row.b_vr), wording.ratio(row.dr_adjusted)]
+
+
+def _some(remarks: Sequence[str], most: int) -> list[_Line]:
+    """Each starts with its kind and a colon."""
+    lines = [_Line(text, "yellow") for text in remarks[:most]]
+    if rest := remarks[most:]:
+        count = wording.counted(len(rest), "more " * bool(most) + rest[0].partition(":")[0].lower())
+        lines.append(_Line(f"The report has {count}.", "yellow"))
+    return lines
 
 
 def show_details(summary: Summary) -> None:
-    """One result's rules and layers."""
-    [result] = summary.results
-    rules = result.scopes["all"].rules
-    sides = ["real", *["control"] * (result.entities == "assigned"), "synthetic"]
-    rows = (
-        [
-            name,
-            *(wording.percent(getattr(own, side)) for side in sides),
-            wording.ratio(own.dr_adjusted),
-            wording.VERDICTS[own.verdict],
-        ]
-        for name, own in rules.items()
-    )
-    table(["Rule", *map(str.capitalize, sides), "Adjusted DR", "Verdict"], rows, numbers=range(1, len(sides) + 2))
+    """One generator's rules, those that are off first."""
+    [row] = summary.leaderboard
+    statuses, measures = row.decision.rules, row.measures[ALL]
+    names = list(dict.fromkeys([*(reason.rule for reason in row.decision.reasons if reason.rule), *statuses]))
+
+    def cells(name: str) -> list[str]:
+        shown = [(wording.MEASURES[key].show, own) for key, own in list(measures[name].items())[:2]]
+        return [name, statuses[name], *(show(value) for show, own in shown for value in (own.synthetic, own.real))]
+
     say()
-    rows = (
-        [TITLES[name], wording.ratio(own.dr_adjusted), own.reason or wording.VERDICTS[own.verdict]]
-        for name, own in result.layers.items()
-    )
-    table(["Layer", "Adjusted ratio", "Verdict"], rows, numbers=[1])
-    say()
+    heads = ["Rule", "Status", "Flags", "(real)", "Alerts/1,000 rows", "(real)"]
+    table(heads, map(cells, names[:_MOST_ROWS]), numbers=range(2, 6))
+    if rest := names[_MOST_ROWS:]:
+        say(f"The report has {wording.counted(len(rest), 'more rule')}.", "dim")
 
 
 def show_skipped(skipped: dict[str, str]) -> None:
@@ -100,10 +141,8 @@ def show_skipped(skipped: dict[str, str]) -> None:
 
 def show_diagnosis(title: str, diagnosis: RuleDiagnosis) -> None:
     say(title, "bold")
-    sides = [side for side in ("real", "control", "synthetic") if getattr(diagnosis, side) is not None]
-    say("Entities that trigger: " + ", ".join(f"{side} {wording.percent(getattr(diagnosis, side))}" for side in sides))
-    adjusted = f", and {wording.gap(diagnosis.adjusted_gap)} to the control" if "control" in sides else ""
-    say(f"Gap {wording.gap(diagnosis.gap)}{adjusted}; verdict: {wording.VERDICTS[diagnosis.verdict]}\n")
+    say(diagnosis.finding.text + " That is off." * diagnosis.finding.off)
+    say(f"Gap in entities flagged: {wording.gap(diagnosis.gap)}; verdict: {wording.VERDICTS[diagnosis.verdict]}\n")
     for cause in diagnosis.causes:
         say(cause.title, "bold")
         say(f"  Evidence: {cause.evidence}\n  Remedy: {cause.remedy}\n")

@@ -13,6 +13,7 @@ from ..config.project import Project
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
+from ..report.page import with_changes
 from ..results.changes import Changes
 from ..results.summary import Summary
 from . import graph
@@ -113,7 +114,7 @@ class Study:
 
     def _outdated_files(self) -> dict[Path, bytes]:
         summary = self.summary()
-        texts = {"report.html": report.get(self.final()), **tables.files(summary)}
+        texts = {"report.html": with_changes(report.get(self.final()), self.changes()), **tables.files(summary)}
         texts["summary.json"] = json.dumps(summary.to_json(), indent=1, allow_nan=False) + "\n"
         files = {self.project.output / name: text.encode() for name, text in texts.items()}
         return {path: own for path, own in files.items() if not path.is_file() or path.read_bytes() != own}

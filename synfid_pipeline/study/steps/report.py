@@ -2,6 +2,7 @@
 
 from ...diagnosis.evidence import names_ids
 from ...report.content import Content
+from ...report.page import render_page
 from ..cache import typed
 from ..step import Step, Work
 from ..store import digest
@@ -34,6 +35,4 @@ def report_content(work: Work) -> Content:
     lambda work: {"the rules' text": digest([rule.text.model_dump(mode="json") for rule in work.rules.active])},
 )
 def report(work: Work) -> str:
-    from ...report.page import render_page  # Matplotlib is slow to import, and an unchanged run needs none.
-
     return render_page(report_content(work))

@@ -1,0 +1,125 @@
+"""One generator's evidence, in the order in which the page shows it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
+
+from ..config.method import Partition
+from ..results.decision import Caution, Measure, MeasureName, Queue, Reason
+from ..results.diagnosis import Plots
+from ..results.scores import MetricScore
+from ..results.summary import Scorecard, Standing
+from ..tables.events import ALL
+from . import answer, wording
+from .content import Content
+
+_MOST_CELLS = 4000
+"""Past this many measures, a generator's tables keep only the scopes in which something is off."""
+
+
+class Remark(NamedTuple):
+    """A caution, or a metric that is degraded."""
+
+    text: str
+    meaning: str
+    caution: Caution | None = None
+    metric: MetricScore | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    content: Content
+    row: Standing
+    anchor: str
+    plotted: bool
+
+    @cached_property
+    def results(self) -> list[Scorecard]:
+        return answer.results_of(self.content.summary, self.row)
+
+    @cached_property
+    def shown(self) -> Scorecard:
+        """The table behind the plots: that of the seed whose rules fare most like the generator's."""
+        return max(self.results, key=lambda own: len(own.decision.rules.items() & self.row.decision.rules.items()))
+
+    def plots(self, seed: int) -> Plots | None:
+        return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(warning for result in self.results for warning in result.warnings))
+
+    @cached_property
+    def reasons(self) -> dict[str | None, list[Reason]]:
+        """By rule, the worst first; copying is under None."""
+        found: dict[str | None, list[Reason]] = {}
+        for reason in self.row.decision.reasons:
+            found.setdefault(reason.rule, []).append(reason)
+        return found
+
+    @cached_property
+    def causes(self) -> list[list[answer.Explained]]:
+        """With each rule once, from the first seed that shows it."""
+        return [
+            [own for i, own in enumerate(group) if all(own.diagnosis.rule != o.diagnosis.rule for o in group[:i])]
+            for group in answer.causes_of(self.content.summary, self.row)
+        ]
+
+    def causes_for(self, rule: str) -> dict[int, str]:
+        """Titles, by their place in `causes`."""
+        return {i: o.cause.title for i, group in enumerate(self.causes) for o in group if o.diagnosis.rule == rule}
+
+    @cached_property
+    def cautions(self) -> list[Remark]:
+        """The unchecked rules make one."""
+        metrics = {(result.seed, own.layer, own.name): own for result in self.results for own in result.metrics}
+        found = [
+            Remark(c.text, wording.LAYERS[c.layer].meaning, c, metrics[c.seed, c.layer, c.metric], c.seed)
+            if c.layer and c.metric and c.seed is not None
+            else Remark(c.text, wording.CAUTIONS.get(c.kind, ""), c)
+            for c in answer.cautions_of(self.row)
+        ]
+        if names := self.row.decision.named("unchecked"):
+            text = f"{wording.some(names, len(names))} could not be checked."
+            found.append(Remark(text, wording.CAUTIONS["unchecked"]))
+        return found
+
+    def degraded(self, layer: str) -> list[Remark]:
+        """A layer's metrics that are beyond noise with any seed, each once."""
+        found: dict[str, Remark] = {}
+        for result in self.results:
+            for own in (own for own in result.metrics if own.layer == layer and own.difference):
+                assert own.difference
+                found.setdefault(own.name, Remark(own.difference.text, "", None, own, result.seed))
+        return list(found.values())
+
+    def state(self, layer: str) -> str:
+        """A layer's verdict spends 5% by itself, so one that is degraded and no caution may well be chance."""
+        if layer == "copying" and self.row.decision.copies:
+            return "copies"
+        if any(caution.layer == layer for caution in self.row.decision.cautions):
+            return "caution"
+        return "borderline" if self.degraded(layer) else self.row.layers[layer].verdict
+
+    @property
+    def queues(self) -> dict[str, Queue]:
+        """Means over the seeds."""
+        return {
+            name: own.model_copy(update={"synthetic": fmean(result.actions[name].synthetic for result in self.results)})
+            for name, own in self.shown.actions.items()
+        }
+
+    @cached_property
+    def abridged(self) -> bool:
+        cells = sum(len(measures) for rules in self.row.measures.values() for measures in rules.values())
+        return cells > _MOST_CELLS or not self.plotted
+
+    def measures(self, rule: str) -> dict[str, dict[MeasureName, Measure]]:
+        """By scope."""
+        return {
+            scope: rules[rule]
+            for scope, rules in self.row.measures.items()
+            if scope == ALL or not self.abridged or any(measure.off for measure in rules[rule].values())
+        }

@@ -1,0 +1,90 @@
+import csv
+import io
+from functools import cache
+
+import pytest
+
+from synfid_pipeline import evaluate
+from synfid_pipeline.report import tables, terminal, wording
+from synfid_pipeline.report.answer import answer, objection
+from synfid_pipeline.results.summary import Summary
+from tests.support import COLUMNS, RULES, cards
+
+
+@cache
+def everything():
+    synthetic = {
+        "fresh": cards(1500, 1),
+        "copy": cards(1500),
+        "dear": cards(1500, 1).assign(amount=900),
+        "no_ids": cards(1500, 1, ids=False).assign(amount=900),
+        "tiny": cards(10, 1),
+    }
+    found = evaluate(cards(1500), synthetic, columns=COLUMNS, rules=RULES, layers=["copying"])
+    return Summary.model_validate(found.to_dict())
+
+
+def only(*names):
+    return everything().model_copy(
+        update={"leaderboard": [r for r in everything().leaderboard if r.generator in names]}
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "headline", "scope"),
+    [
+        (["copy", "dear", "fresh", "tiny"], "Use fresh", ["It is fit for all 2 rules."]),
+        (
+            ["copy", "dear", "tiny"],
+            "No table is fit. Use dear for 1 rule only",
+            ["It is fit for 1 of 2 rules: burst.", "Do not test spend on it: that is off."],
+        ),
+        (["copy"], "Do not use copy", []),
+        (["copy", "no_ids"], "Use none of these tables", []),
+        (["copy", "tiny"], "There is too little data to approve a table", []),
+        ([], "No generator has a result yet", []),
+    ],
+)
+def test_the_answer_names_the_table_and_its_rules(names, headline, scope):
+    found = answer(only(*names))
+    assert (found.headline, found.scope[: len(scope) or None]) == (headline, scope)
+    assert len(found.others) == len(names) - bool(scope)
+
+
+def test_each_other_table_gets_its_own_cause():
+    causes = {other.row.generator: other.cause for other in answer(only("fresh", "dear", "tiny", "copy")).others}
+    assert list(causes.items()) == [
+        ("dear", "The column 'amount' is distorted"),
+        ("tiny", "Too little data"),
+        ("copy", "It copies real rows"),
+    ]
+
+
+def test_a_cause_that_only_a_later_seed_shows_is_named():
+    summary = only("dear")
+    [row], results = summary.leaderboard, {result.generator: result for result in summary.results}
+    seeds = [
+        results[name].model_copy(update={"generator": "dear", "seed": i}) for i, name in enumerate(["fresh", "dear"])
+    ]
+    row = row.model_copy(update={"seeds": [0, 1], "degraded_seeds": 1, "tied_with": []})
+    assert objection(summary.model_copy(update={"results": seeds}), row).cause == "The column 'amount' is distorted"
+    assert wording.remarks(row) == "degraded on 1 of 2 seeds"
+
+
+def test_the_terminal_says_the_same_on_one_screen(capsys):
+    terminal.show_summary(everything())
+    lines, found = capsys.readouterr().out.splitlines(), answer(everything())
+    assert lines[:2] == ["Use fresh.", " ".join(found.scope)]
+    said = [f"{row.generator}: {cause}. {reason}" for row, cause, reason in found.others]
+    assert said[0] in lines
+    assert {text.partition(". ")[0] for text in said} <= {line.partition(". ")[0].rstrip(".") for line in lines}
+    assert sum(1 + len(line.rstrip()) // 81 for line in lines) <= 24
+
+
+def test_the_tables_lead_with_the_decision():
+    files = tables.files(everything())
+    assert files["leaderboard.md"].startswith("**Use fresh.** It is fit for all 2 rules.")
+    board = {row["generator"]: row for row in csv.DictReader(io.StringIO(files["leaderboard.csv"]))}
+    assert [board["dear"][key] for key in ("decision", "rules_fit", "rules_off")] == ["unfit", "1", "1"]
+    measures = csv.DictReader(io.StringIO(files["measures.csv"]))
+    assert {row["rule"] for row in measures if (row["generator"], row["off"]) == ("dear", "True")} == {"spend"}
