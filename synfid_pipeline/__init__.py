@@ -5,6 +5,7 @@ The names here are the public Python interface; the submodules are internal.
 
 from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
 from .api.evaluating import Evaluation, evaluate
+from .api.linking import link_entities
 from .api.triggering import alert_table, trigger_table
 from .errors import InputError
 
@@ -15,5 +16,6 @@ __all__ = [
     "assign_synthetic_entities",
     "compute_entity_size_distribution",
     "evaluate",
+    "link_entities",
     "trigger_table",
 ]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .compiled import Ints, Longs, OutInts, at, kernel, mix
-from .config.fields import Mode
+from .config.fields import BlockMode
 from .tables.columns import Categories, Column
 from .tables.events import ALL, Events
 from .tables.ordering import canonical_order
@@ -95,7 +95,7 @@ def draw_sizes(pool: Longs, rows: int, random: np.random.Generator) -> Longs:
     return sizes
 
 
-def entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution, seed: int, mode: Mode) -> Ints:
+def entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Ints:
     """An entity for each row of a table in canonical order, numbered class by class."""
     codes, entities = np.empty(len(time), np.int32), 0
     for name, rows in class_rows(label, len(time)).items():
@@ -111,7 +111,12 @@ def entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution,
 
 
 def assign_rows(
-    time: Longs, columns: dict[str, Column], label: Categories | None, sizes: SizeDistribution, seed: int, mode: Mode
+    time: Longs,
+    columns: dict[str, Column],
+    label: Categories | None,
+    sizes: SizeDistribution,
+    seed: int,
+    mode: BlockMode,
 ) -> tuple[Ints, Ints, Categories | None]:
     """For rows in any order: their canonical order and, in that order, their entities and labels."""
     order, time = canonical_order(time, columns)
@@ -142,7 +147,7 @@ def numbered(codes: Ints) -> Categories:
     return Categories(codes, pa.array(np.arange(codes.max() + 1, dtype=np.int64) - 2**62))
 
 
-def assign(events: Events, sizes: SizeDistribution, seed: int, mode: Mode) -> Events:
+def assign(events: Events, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Events:
     """The same rows, in the same order, under pseudo-entities. Any ids they had are ignored."""
     return events.with_ids(numbered(entity_codes(events.time, label_of(events), sizes, seed, mode)))
 

@@ -17,6 +17,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = Annotated[NDArray[np.float64], "float64"]
@@ -116,8 +117,9 @@ def compile_all() -> None:
 
 
 def helper(function: F) -> F:
-    """A function that kernels call."""
-    return cast(F, numba.njit(function, nogil=True, error_model="numpy", forceinline=True, _nrt=False))
+    """A function that kernels call. It is compiled only into them, and stays plain Python elsewhere."""
+    cast(Any, function).py_func = function
+    return cast(F, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
 
 
 def threads() -> int:

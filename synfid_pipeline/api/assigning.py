@@ -48,6 +48,8 @@ def assign_synthetic_entities(
     entity_col, class_col = size_distribution.entity_col, size_distribution.class_col
     given = {"columns": {"entity": entity_col, "time": time_col}, "seeds": [seed], "assignment": assignment}
     mode = validate(Method, given, "assign_synthetic_entities").assignment
+    if mode == "learned":
+        raise InputError("learned assignment needs the real table, not only its sizes. Use link_entities.")
     source = source_of(synthetic, "the synthetic table", time_col)
     stamps = source.column(time_col)
     # Only the order matters here, so whole numbers of any unit can stay as they are.

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
+from ..config.sources import Generated
 from ..documents import validate
 from ..report.content import Content
 from ..report.page import render_page
@@ -94,9 +95,14 @@ def evaluate(
     method = validate(Method, given, "evaluate")
     source = source_of(real, "the real table", time := method.columns["time"])
     rule_set = rules_of(rules, method.columns, source)
-    others = {name: source_of(table, what, time) for name, what, table in _named(synthetic)}
+    others, own_assignments = {}, {}
+    for name, what, table in _named(synthetic):
+        table = dict(table) if isinstance(table, Mapping) else table
+        asked = table.pop("assignment", None) if isinstance(table, dict) else None
+        own_assignments[name] = validate(Generated, {"assignment": asked}, what).assignment or method.assignment
+        others[name] = source_of(table, what, time)
     unseen = None if holdout is None else source_of(holdout, "the holdout", time)
-    tables = Tables(method, source, others, unseen)
+    tables = Tables(method, source, others, unseen, own_assignments)
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in others])
     return Evaluation(report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)))
 

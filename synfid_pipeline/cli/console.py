@@ -2,11 +2,12 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from rich.console import Console
+from rich.progress import Progress, TaskID
 from rich.status import Status
 from rich.text import Text
 
@@ -59,3 +60,17 @@ def working(doing: str) -> Iterator[None]:
             yield
         finally:
             _handler.spinner = None
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float], None]]:
+    """In a terminal, a bar for each stage that is reported, with the share of it that is done."""
+    stages: dict[str, TaskID] = {}
+    with Progress(console=_errors, disable=not _errors.is_terminal) as bars:
+
+        def report(stage: str, done: float) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage, total=1)
+            bars.update(stages[stage], completed=done)
+
+        yield report

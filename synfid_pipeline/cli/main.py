@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from . import commands, compare, demo, evaluate, export, init, options, run, serving, triggers
+from . import commands, compare, demo, evaluate, export, init, link, options, run, serving, triggers
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
@@ -21,6 +21,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "evaluate": (evaluate.configure, evaluate.run),
     "explain": (commands.explain_flags, commands.explain),
     "compare": (compare.configure, compare.run),
+    "link": (link.configure, link.run),
     "export": (export.configure, export.run),
     "clean": (options.add_config, commands.clean),
     "schema": (commands.schema_flags, commands.schema),

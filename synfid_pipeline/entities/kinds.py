@@ -1,16 +1,22 @@
 """Native and assigned entities behind one interface, so that no metric, diagnosis or step tells them apart."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..assignment import seeded, thin
+from ..assignment import numbered, seeded, thin
+from ..compiled import Flags, in_parallel
+from ..config.fields import Mode
 from ..tables.events import Events
-from .assigners import Assigner
+from .assigners import Assigner, Learned
 
 CONTROL_DRAWS = 8
+LINKED_DRAWS = 2
+"""Fewer, as each is a pass of the linker."""
+MOST_EXPERIMENT_ROWS = 30_000
+"""Every experiment on a linked table is linked anew."""
 Random = np.random.Generator
 
 
@@ -34,12 +40,16 @@ class Kind:
     unit, reference_name = "entities", "the real data"
     key = "native"
     """Names it in what the store keeps."""
+    assignment: Mode | None = None
     equalised = False
     """Whether every figure is taken at equal sizes."""
     keeps_entities = True
     """Whether parts of the real table keep their entities, so that results per entity can be reused."""
     most_level = 0
     """A larger native table needs no resamples of its own."""
+
+    size_tolerance = 0.0
+    """The KS distance between entity sizes that is no fault, however many entities there are."""
 
     def of_control(self, figure: float) -> float | None:
         """A figure of the control, which native entities do not have."""
@@ -69,6 +79,10 @@ class Kind:
     def controls(self, real: Events, size: int) -> Iterator[Events]:
         """Draws of the real rows treated as such a table; none where that is the real table itself."""
         return iter(())
+
+    def population(self, real: Events) -> Events:
+        """The table whose entities are split for the null distribution."""
+        return real
 
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
         """Two parts of the real table, each treated as such a table."""
@@ -125,9 +139,13 @@ class Rows(Kind):
 class Assigned(Rows):
     """Real and synthetic rows go through the same assignment, at equal numbers of rows."""
 
-    key: str = field()
+    assignment: Mode = field()
     assigner: Assigner
     equalised, for_rows, of_real = True, Rows(), NATIVE
+
+    @property
+    def key(self) -> str:  # type: ignore[override]
+        return self.assignment
 
     def with_entities(self, events: Events, seed: int) -> Events:
         return self.assigner.assign(events, seed)
@@ -157,3 +175,55 @@ class Assigned(Rows):
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
         """Thinning rows does not lower the number of entities that made them."""
         return sizes.level <= 0
+
+
+@dataclass(frozen=True)
+class Linked(Kind):
+    """Linked entities behave like real ones at any size, so they are compared as native ones are, but with the control.
+
+    The control is the real rows, linked anew. Its entities are split for the null distribution.
+    """
+
+    assigner: Learned
+    memo: Callable[[Flags, Callable[[], np.ndarray]], np.ndarray]
+    """Keeps the control of these real entities."""
+    name, reference_name, key, assignment = "assigned", "the control", "learned", "learned"
+    keeps_entities, size_tolerance, for_rows, of_real = False, 0.1, Rows(), NATIVE
+
+    def of_control(self, figure: float) -> float | None:
+        return figure
+
+    def with_entities(self, events: Events, seed: int) -> Events:
+        return self.assigner.assign(events, seed)
+
+    def controls(self, real: Events, size: int) -> Iterator[Events]:
+        """`real` may be some of the real entities, and lack columns that the linker reads."""
+        chosen = np.bincount(self.assigner.owners(real), minlength=self.assigner.real.entities) > 0
+
+        def link() -> np.ndarray:
+            part = self.assigner.real if chosen.all() else self.assigner.real.of_entities(chosen)
+            draws = in_parallel(
+                lambda draw: self.assigner.reassign(part, draw), range(LINKED_DRAWS), rows=10 * len(part)
+            )
+            return np.array([events.entity.codes for events in draws])
+
+        return (real.with_ids(numbered(codes)) for codes in self.memo(chosen, link))
+
+    def population(self, real: Events) -> Events:
+        return next(self.controls(real, real.entities))
+
+    def comparable(self, real: Events, synthetic: Events, random: Random) -> tuple[Events, Events]:
+        """The real part keeps its ids, by which `draws` cross-fits it."""
+        rows = min(len(real), len(synthetic), MOST_EXPERIMENT_ROWS)
+        return _whole_entities(real, rows, random), _whole_entities(synthetic, rows, random).with_ids(None)
+
+    def draws(self, events: Events) -> list[Events]:
+        return [self.assigner.reassign(events, 0) if events.ids else self.assigner.assign(events, 0)]
+
+
+def _whole_entities(events: Events, rows: int, random: Random) -> Events:
+    """About so many rows. An entity that would be over a tenth of them comes last."""
+    order = np.lexsort((random.random(events.entities), events.sizes > rows / 10))
+    chosen = np.zeros(events.entities, bool)
+    chosen[order[np.cumsum(events.sizes[order]) - events.sizes[order] < rows]] = True
+    return events.of_entities(chosen)

@@ -38,10 +38,10 @@ def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
         # Within a kind the baseline is shared, so the gap ranks as the ratio does, and is always defined.
         return row.decision.copies, row.adjusted_gap or 0
 
-    rows = sorted(rows, key=lambda row: (row.decision.copies, row.entities != "native", score(row), row.generator))
+    rows = sorted(rows, key=lambda row: (row.decision.copies, row.assignment or "", score(row), row.generator))
 
     def placed(row: Standing) -> Standing:
-        peers = [other for other in rows if other.entities == row.entities and other is not row]
+        peers = [other for other in rows if other.assignment == row.assignment and other is not row]
         vacant = row.decision.copies and all(other.decision.copies for other in peers)
         rank = 1 + vacant + sum(score(other) < score(row) for other in peers)
         alike = (o for o in peers if row.by_seed and o.by_seed and o.decision.copies == row.decision.copies)
@@ -66,9 +66,11 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
         measures=measures,
         yardstick=yardstick,
         entities=results[0].entities,
+        assignment=results[0].assignment,
         seeds=[result.seed for result in results],
         b_vr=mean_of(scope.b_vr for scope in scopes),
         dr=mean_of(scope.dr for scope in scopes),
+        dr_consecutive=mean_of(scope.dr_consecutive for scope in scopes),
         dr_control=mean_of(scope.dr_control for scope in scopes),
         adjusted_gap=mean_of(scope.adjusted_gap for scope in scopes),
         dr_adjusted=mean_of(ratios),

@@ -56,8 +56,9 @@ class FittedLayer:
         real, seed = self.setup.reference, self.baseline.seed
         if kind.equalised:
             return (map(View, parts) for parts in noise.resamples(real, kind, seed, level))
-        splits = noise.splits(real.entities, noise.RESAMPLES * (real.entities > 1), seed, level)
-        return ([Part(self._whole, part, kind.as_given) for part in (~second, second)] for second in splits)
+        whole = self._whole if (population := kind.population(real)) is real else View(population)
+        splits = noise.splits(population.entities, noise.RESAMPLES * (population.entities > 1), seed, level)
+        return ([Part(whole, part, kind.as_given) for part in (~second, second)] for second in splits)
 
     def resampled(self, kind: Kind, level: int = 0) -> Profiles:
         def compute() -> Profiles:
@@ -95,7 +96,7 @@ class FittedLayer:
         measurable = [name for name, reference in references.items() if not np.isnan(reference.real).any()]
         fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
         cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
-        against = kind.reference_name if kind.equalised else NATIVE.reference_name
+        against = kind.reference_name if kind.assignment else NATIVE.reference_name
         tests = len(measurable)
 
         def factor(metric: Metric) -> float:
@@ -138,7 +139,7 @@ class FittedLayer:
             if metric.by_population and not kind.matches_population(sizes, thinned=True):
                 verdict, more["reason"] = "undetermined", "a larger table without ids cannot be matched in it"
             if len(profile) == 1 and not metric.two_sample:
-                control = reference.control[0] if kind.equalised else None
+                control = reference.control[0] if kind.assignment else None
                 more |= {"real": reference.real[0], "synthetic": profile[0], "control": control}
             if np.isnan(profile).any():
                 more["reason"] = "the synthetic table has no values for it"

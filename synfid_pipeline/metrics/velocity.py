@@ -118,7 +118,7 @@ def velocity_fidelity(
             )
             for i, rule in enumerate(rules)
         }
-        scores[scope] = ScopeScore(entities=entities[1], b_vr=whole.gap, rules=each, **dict(whole))
+        scores[scope] = ScopeScore(entities=entities[1], b_vr=whole.gap, dr_consecutive=None, rules=each, **dict(whole))
         flat = [name for name, rule in each.items() if None in (rule.dr, rule.dr_adjusted)]
         if not entities[1]:
             warnings.append(f"No synthetic entity is in the scope {scope!r}, so its figures are undefined.")
@@ -129,6 +129,14 @@ def velocity_fidelity(
                 f"{len(flat)} rule(s) have a baseline of 0, and so {noise.NO_RATIO}: {', '.join(flat[:5])}."
             )
     return scores, warnings
+
+
+def beside_consecutive(scores: dict[str, ScopeScore], real: Floats, rates: Floats) -> dict[str, ScopeScore]:
+    """Adds the DR of the same rows in consecutive blocks, which have these rates."""
+    return {
+        name: ScopeScore.model_validate(dict(own) | {"dr_consecutive": gap / own.baseline if own.baseline else None})
+        for (name, own), gap in zip(scores.items(), mean_difference(real, rates), strict=True)
+    }
 
 
 def _least_band(one: Floats, other: Floats, entities: tuple[int, int], tests: int) -> float:

@@ -119,6 +119,7 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
         ROWS: sum(map(len, sizes.values())),
         "entities": {name: len(sizes[name]) for name in sizes},
     },
+    "linker": lambda arrays: {ROWS: len(arrays["folds"]), "weights": arrays["weights"].size},
     "baseline_splits": lambda splits: {ROWS: len(splits)},
     "control_assignments": lambda draws: {ROWS: len(draws)},
     "assigned_synthetic": lambda codes: {ROWS: len(codes), "entities": int(codes.max()) + 1},

@@ -7,6 +7,8 @@ from pydantic import Field
 from . import Figure, Result
 from .decision import Measure, MeasureName
 
+Assignment = Literal["consecutive", "shuffled", "learned"] | None
+"""How rows without ids got their entities; null for native ones."""
 Verdict = Literal["within_noise", "degraded", "undetermined"]
 
 
@@ -39,11 +41,14 @@ class RuleScore(Score):
 class ScopeScore(Ratios):
     entities: int
     b_vr: Figure
+    dr_consecutive: Figure = None
+    """For linked entities, the DR of the same rows in consecutive blocks."""
     rules: dict[str, RuleScore]
 
 
 class Velocity(Result):
     entities: Literal["native", "assigned"]
+    assignment: Assignment = None
     rows: int
     dropped_rows: int
     size_ks: float

@@ -5,7 +5,7 @@ from typing import Literal
 from . import Figure, Result
 from .decision import Decision, Measures, Queue
 from .diagnosis import RuleDiagnosis, Transfer
-from .scores import LayerScore, MetricScore, Velocity, Verdict
+from .scores import Assignment, LayerScore, MetricScore, Velocity, Verdict
 
 FORMAT = 1
 
@@ -57,9 +57,11 @@ class Standing(Result):
     yardstick: bool
     """It is a reference that is built from real rows."""
     entities: Literal["native", "assigned"]
+    assignment: Assignment = None
     seeds: list[int]
     b_vr: Figure
     dr: Figure
+    dr_consecutive: Figure = None
     dr_control: Figure
     adjusted_gap: Figure
     dr_adjusted: Figure
@@ -71,7 +73,7 @@ class Standing(Result):
     auc_gap: Figure
     copied: Figure
     rank: int
-    """Within its kind of entities, by adjusted gap. Those that copy come last, and never first."""
+    """Among those with its assignment, by adjusted gap. Those that copy come last, and never first."""
     tied_with: list[str]
 
 

@@ -62,13 +62,13 @@ def time_span_plausible(real: Events, synthetic: Events) -> Check:
     return Check(problems, offending if problems else {})
 
 
-def sizes_match(sizes: SizeDistribution, synthetic: Events) -> Check:
-    """Per class, a KS test at the 0.1% level."""
+def sizes_match(sizes: SizeDistribution, synthetic: Events, tolerance: float = 0) -> Check:
+    """Per class, a KS test at the 0.1% level. A distance within `tolerance` passes."""
     problems, offending = [], {}
     for name, own in size_distribution(synthetic).items():
         if name in sizes:
             ks, limit = ks_statistic(own, sizes[name]), 1.95 * float(np.sqrt(1 / len(own) + 1 / len(sizes[name])))
-            if ks > limit:
+            if ks > max(limit, tolerance):
                 offending[name] = {"ks": ks, "limit": limit}
                 of = "" if name == ALL else f" in the class {name!r}"
                 problems.append(

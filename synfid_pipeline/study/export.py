@@ -1,5 +1,6 @@
 """A partition's tables as files that other tools read."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..assignment import entity_names, label_of
 from ..compiled import Ints
 from ..config.method import Partition
 from ..engine.rules import Rule
 from ..engine.triggers import run_rules, trigger_frame
+from ..entities.assigners import FITTED_ON_REAL_DATA
+from ..entities.kinds import Assigned, Linked
 from ..report.tables import as_cell
 from ..tables.columns import Categories, matches
 from ..tables.events import Events
@@ -20,7 +22,7 @@ from ..tables.exporting import as_given, as_read, given_rows, with_column, with_
 from ..tables.sources import Source
 from ..tables.sources.base import named
 from .steps.real import checked_rules, real_events
-from .steps.synthetic import with_entities
+from .steps.synthetic import kind_of, with_entities
 from .study import Study
 
 
@@ -32,41 +34,54 @@ def export(study: Study, partition: Partition, folder: Path, form: str) -> list[
     real, events = files.real(), files.synthetic(partition, real_events.get(work), work.cache)
     source, real_source = files.synthetic_source(partition, work.cache), files.source(study.config.real)
     entity, time = study.config.columns["entity"], study.config.columns["time"]
-    if assigned := not events.ids:
-        events = events.with_ids(Categories(codes, entity_names(codes, label_of(events))))
+    if isinstance(kind := kind_of(work), Assigned | Linked):
+        events = events.with_ids(Categories(codes, kind.assigner.names(with_entities(work))))
     if source:
-        rows, places = given_rows(events)
-        table = as_given(source, rows)
-        table = with_types(table, source, events.schema) if form == "parquet" else table
-        if assigned:
-            ids = _spread(events.entity.text.take(codes), places, len(table))
-            table = with_column(table, _own_name(source, entity), ids)
+        table = (with_ids if kind.assignment else _as_it_came)(source, events, typed=form == "parquet")
+        places = given_rows(events)[1]
     else:
         table = as_read(events, [*study.config.derive, *study.config.entity_columns])
         places = np.arange(len(events), dtype=np.int32)
     ids_of = [entity, *study.config.entity_columns]
-    keys = [name for own in (*ids_of, time) for name in named(_own_name(source, own), table.column_names)]
+    keys = [name for own in (*ids_of, time) for name in named(own_name(source, own), table.column_names)]
     real_rows, real_places = given_rows(real)
     real_keys = as_given(real_source, real_rows, [name for name in (*ids_of, time) if real_source.find(name)])
     real_keys = with_types(real_keys, real_source, real.schema) if form == "parquet" else real_keys
-    tables = {f"{stem}_assigned": table}
+    if isinstance(kind, Linked):
+        logging.getLogger("synfid").warning(FITTED_ON_REAL_DATA)
+    tables = {f"{stem}_assigned": noted_as_linked(table) if isinstance(kind, Linked) else table}
     tables |= _outcomes(stem, events, rules, table.select(keys), places)
     tables |= _outcomes("real", real, rules, real_keys, real_places)
-    written = {folder / f"{name}.{form}": (_csv if form == "csv" else _parquet)(own) for name, own in tables.items()}
+    written = {folder / f"{name}.{form}": FORMATS[form](own) for name, own in tables.items()}
     study.write(written)
     return list(written)
 
 
-def _own_name(source: Source | None, name: str) -> str:
+def own_name(source: Source | None, name: str) -> str:
     """What the table itself calls a column of the project."""
     return source.content.names[source.names.index(found)] if source and (found := source.find(name)) else name
 
 
-def _spread(values: pa.Array, places: Ints, rows: int) -> pa.Array:
-    """Each value at its place, and null in the rows that were dropped."""
-    taken = np.full(rows, -1)
-    taken[places] = np.arange(len(places))
-    return values.take(pa.array(taken, mask=taken < 0))
+def _as_it_came(source: Source, events: Events, *, typed: bool) -> pa.Table:
+    table = as_given(source, given_rows(events)[0])
+    return with_types(table, source, events.schema) if typed else table
+
+
+def with_ids(source: Source, events: Events, *, typed: bool) -> pa.Table:
+    """The source's table, with the entities that its events were given."""
+    table = _as_it_came(source, events, typed=typed)
+    return with_column(table, own_name(source, events.schema.roles["entity"]), ids_by_row(events, len(table)))
+
+
+def ids_by_row(events: Events, rows: int) -> pa.Array:
+    """In the input's order, and null in the rows that were dropped."""
+    codes = np.full(rows, -1)
+    codes[given_rows(events)[1]] = events.entity.codes
+    return events.entity.text.take(pa.array(codes, mask=codes < 0))
+
+
+def noted_as_linked(table: pa.Table) -> pa.Table:
+    return table.replace_schema_metadata((table.schema.metadata or {}) | {b"note": FITTED_ON_REAL_DATA})
 
 
 def _outcomes(stem: str, events: Events, rules: Sequence[Rule], keys: pa.Table, places: Ints) -> dict[str, pa.Table]:
@@ -97,3 +112,6 @@ def _csv(table: pa.Table) -> bytes:
 
     frame = pd.DataFrame(dict(enumerate(map(cells, table.columns))))
     return str(frame.to_csv(index=False, header=[as_cell(name) for name in table.column_names])).encode()
+
+
+FORMATS = {"parquet": _parquet, "csv": _csv}

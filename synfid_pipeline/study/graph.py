@@ -9,6 +9,7 @@ STEPS: list[Step[Any]] = [
     real.real_events,
     real.holdout_events,
     real.real_size_distribution,
+    real.linker,
     real.baseline_splits,
     real.control_assignments,
     real.real_triggers,

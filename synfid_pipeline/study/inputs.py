@@ -9,6 +9,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from ..config.fields import Mode
 from ..config.method import Partition
 from ..config.project import Project
 from ..config.reading import Reading
@@ -52,6 +53,10 @@ class Inputs(Protocol):
         """Whether it is a reference that is built from real rows."""
         return False
 
+    def assignments(self) -> dict[str, Mode]:
+        """Of the generators that have their own."""
+        return {}
+
     def prepare(self, partition: Partition, cache: Cache) -> None:
         """Do what must happen before the partition's ingredients are known."""
         return None
@@ -63,6 +68,10 @@ class Tables(Inputs):
     real_source: Source
     synthetic_sources: dict[str, Source]
     holdout_source: Source | None = None
+    own_assignments: dict[str, Mode] = field(default_factory=dict)
+
+    def assignments(self) -> dict[str, Mode]:
+        return self.own_assignments
 
     def real(self) -> Events:
         return read_real(self.real_source, self.reading)
@@ -184,6 +193,9 @@ class Files(Inputs):
         return (
             isinstance(given := self.project.config.generators[generator], Reference) and given.reference in YARDSTICKS
         )
+
+    def assignments(self) -> dict[str, Mode]:
+        return {name: own.assignment for name, own in self.project.config.generators.items() if own.assignment}
 
     def command_key(self, partition: Partition) -> str:
         return digest(["generator_output", self.command_ingredients(partition)])

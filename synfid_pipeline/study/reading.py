@@ -44,8 +44,8 @@ def read_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events
     return events
 
 
-def read_synthetic(source: Source, real: Events, reading: Reading) -> Events:
-    events = loading.load_synthetic(source, real, reading)
+def read_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: bool = True) -> Events:
+    events = loading.load_synthetic(source, real, reading, keep_ids=keep_ids)
     events = _added(events, parse_derived(reading.derive, reading.columns), check=False)
     loading.limit_classes(events, source)
     return replace(events, schema=real.schema)

@@ -97,6 +97,8 @@ class Step(Generic[T]):
     """The asset that stands for the input which it reads."""
     gathers: bool = False
     """It sums up all partitions, and its settings say which."""
+    needed: Callable[[Work], bool] = lambda work: True
+    """Where it is not, it has no result and no asset."""
     checks: Mapping[str, tuple[str, Callable[[Work, T], Check]]] = field(default_factory=dict)
     """By name, what must hold and the test."""
 
@@ -114,6 +116,8 @@ class Step(Generic[T]):
         return self.source == "generator_inputs" or (not self.gathers and any(s.partitioned for s in self.reads))
 
     def parts_of(self, work: Work) -> dict[str, Ingredients]:
+        if not self.needed(work):
+            return {}
         return work.cache.once(self.parts, partial(self.parts.of, work)) if self.parts else {"": {}}
 
     def _common(self, work: Work) -> Ingredients:

@@ -100,7 +100,7 @@ def _read(
     return replace(events, origin=drawn.rows[events.origin], notes=replace(events.notes, sample=drawn.share))
 
 
-def load_synthetic(source: Source, real: Events, reading: Reading) -> Events:
+def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: bool = True) -> Events:
     """The real table's columns but the derived ones, with the real table's types, in canonical order."""
     roles = real.schema.roles
     kinds = {name: kind for name, kind in real.schema.kinds.items() if name not in reading.derive}
@@ -108,7 +108,7 @@ def load_synthetic(source: Source, real: Events, reading: Reading) -> Events:
         source.require(name)
     present: dict[str, Kind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
     lacking = [name for name in _id_columns(source, reading) if not source.find(name)]
-    events = _read(source, reading, present, [] if lacking else _id_columns(source, reading), real)
+    events = _read(source, reading, present, [] if lacking or not keep_ids else _id_columns(source, reading), real)
     if not events.schema.dated:
         _refuse_other_unit(events, real, source, source.options.time_unit or reading.time_unit or "s")
     limit_classes(events, source)

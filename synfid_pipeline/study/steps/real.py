@@ -1,15 +1,18 @@
 """The steps on the real table, which all generators share."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from ...assignment import SizeDistribution, numbered, size_distribution
 from ...compiled import Flags
+from ...config.fields import Mode
 from ...engine.rules import Rule, check_names, check_types
 from ...engine.triggers import Triggers, run_rules
-from ...entities.assigners import ASSIGNERS
-from ...entities.kinds import Assigned
+from ...entities.assigners import Blocks, Learned
+from ...entities.kinds import Assigned, Linked
 from ...metrics import noise, velocity
 from ...metrics.scopes import Scope, scopes_of
 from ...tables.events import Events
@@ -22,8 +25,9 @@ from ..store import digest
 TRIGGER_ROW = "One row per {}: whether it triggers, and the peak of the tested value."
 
 
-def assignment(work: Work) -> Ingredients:
-    return {"the assignment mode": work.method.assignment}
+def assignment_of(work: Work) -> Mode:
+    """The generator's own, or else the project's."""
+    return work.inputs.assignments().get(work.partition.generator, work.method.assignment)
 
 
 @Step(
@@ -88,8 +92,31 @@ def sizes(work: Work) -> SizeDistribution:
     return SizeDistribution(real_size_distribution.get(work), roles["entity"], roles.get("label"))
 
 
-def assigned_kind(work: Work) -> Assigned:
-    return Assigned(work.method.assignment, ASSIGNERS[work.method.assignment](sizes(work)))
+@Step(
+    "real",
+    "The fitted linker: its weights, and one row per real entity with its size and habits.",
+    ARRAYS,
+    [real_events],
+    needed=lambda work: "learned" in (work.method.assignment, *work.inputs.assignments().values()),
+)
+def linker(work: Work) -> dict[str, np.ndarray]:
+    from ...linking import fit
+
+    logging.getLogger("synfid").info("Fitting the linker")
+    return fit(real_events.get(work), work.method.entity_columns).to_arrays()
+
+
+def assigned_kind(work: Work, mode: Mode) -> Assigned | Linked:
+    if mode != "learned":
+        return Assigned(mode, Blocks(mode, sizes(work)))
+    from ...linking import Linker
+
+    def memo(entities: Flags, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        key = shared_key(work, __name__, "linked control", hashlib.sha256(entities.tobytes()).hexdigest())
+        return work.cache.get(key, ARRAY, compute)
+
+    fitted = work.cache.once("linker", lambda: Linker.from_arrays(linker.get(work)))
+    return Linked(Learned(fitted, real_events.get(work)), memo)
 
 
 def _units(work: Work) -> int:
@@ -117,16 +144,27 @@ def second_halves(work: Work) -> Iterator[Flags]:
     "real",
     "One row per draw of the control: a pseudo-entity for each real row.",
     ARRAY,
-    [real_size_distribution],
-    assignment,
+    [real_size_distribution, linker],
+    lambda work: {"the assignment mode": work.method.assignment},
 )
 def control_assignments(work: Work) -> np.ndarray:
+    return _drawn_controls(work, work.method.assignment)
+
+
+def _drawn_controls(work: Work, mode: Mode) -> np.ndarray:
     rows = velocity.for_rules(real_events.get(work), [])
-    return np.array([events.entity.codes for events in assigned_kind(work).controls(rows, len(rows))])
+    return np.array([events.entity.codes for events in assigned_kind(work, mode).controls(rows, len(rows))])
 
 
-def controls(work: Work) -> list[Events]:
-    return [real_events.get(work).with_ids(numbered(codes)) for codes in control_assignments.get(work)]
+def _control_codes(work: Work, mode: Mode) -> np.ndarray:
+    """The project's own control is an asset. That of a generator which differs is only stored."""
+    if mode == work.method.assignment:
+        return control_assignments.get(work)
+    return work.cache.get(shared_key(work, __name__, "controls", mode), ARRAY, lambda: _drawn_controls(work, mode))
+
+
+def controls(work: Work, mode: Mode) -> list[Events]:
+    return [real_events.get(work).with_ids(numbered(codes)) for codes in _control_codes(work, mode)]
 
 
 @Step("real_rules", TRIGGER_ROW.format("real entity"), TRIGGERS, [real_events], parts=RULES)
@@ -136,12 +174,24 @@ def real_triggers(work: Work, names: list[str]) -> list[Triggers]:
 
 @Step("control_rules", TRIGGER_ROW.format("pseudo-entity of the control"), TRIGGERS, [control_assignments], parts=RULES)
 def control_triggers(work: Work, names: list[str]) -> list[Triggers]:
+    return _control_triggers(work, work.method.assignment, checked_rules(work, names))
+
+
+def _control_triggers(work: Work, mode: Mode, rules: list[Rule]) -> list[Triggers]:
     """The draws are stored end to end."""
-    draws = [run_rules(control, checked_rules(work, names)) for control in controls(work)]
+    draws = [run_rules(control, rules) for control in controls(work, mode)]
     return [Triggers.joined(tables) for tables in zip(*draws, strict=True)]
 
 
 def control_draws(work: Work, names: list[str] | None = None) -> list[list[Triggers]]:
-    """Per rule, a table for each draw of the control."""
-    lengths = control_assignments.get(work).max(axis=1) + 1
-    return [table.split(lengths) for table in control_triggers.each(work, names)]
+    """Per rule, a table for each draw of this generator's control."""
+    mode, rules = assignment_of(work), checked_rules(work, names)
+    if mode == work.method.assignment:
+        tables = control_triggers.each(work, names)
+    else:
+        keys = [shared_key(work, __name__, "control triggers", mode, rule.when.key) for rule in rules]
+        tables = work.cache.get_many(
+            keys, TRIGGERS, lambda lacking: _control_triggers(work, mode, [rules[i] for i in lacking])
+        )
+    lengths = _control_codes(work, mode).max(axis=1) + 1
+    return [table.split(lengths) for table in tables]

@@ -9,7 +9,16 @@ from ...tables.events import Events
 from .. import checks
 from ..cache import ARRAY, EVENTS, TRIGGERS
 from ..step import RULES, Step, Work
-from .real import TRIGGER_ROW, assigned_kind, assignment, checked_rules, real_events, real_size_distribution, sizes
+from .real import (
+    TRIGGER_ROW,
+    assigned_kind,
+    assignment_of,
+    checked_rules,
+    linker,
+    real_events,
+    real_size_distribution,
+    sizes,
+)
 
 
 @Step(
@@ -39,19 +48,19 @@ def synthetic_events(work: Work) -> Events:
 
 
 def kind_of(work: Work) -> Kind:
-    return NATIVE if synthetic_events.get(work).ids else assigned_kind(work)
+    return NATIVE if synthetic_events.get(work).ids else assigned_kind(work, assignment_of(work))
 
 
 @Step(
     "synthetic",
     "One row per synthetic transaction: its own entity, or an assigned one.",
     ARRAY,
-    [synthetic_events, real_size_distribution],
-    lambda work: assignment(work) | {"the seed": str(work.partition.seed)},
+    [synthetic_events, real_size_distribution, linker],
+    lambda work: {"the assignment mode": assignment_of(work), "the seed": str(work.partition.seed)},
     checks={
         "sizes_match": (
             "Entity sizes pass a KS test against the real ones, class by class.",
-            lambda work, _: checks.sizes_match(sizes(work), with_entities(work)),
+            lambda work, _: checks.sizes_match(sizes(work), with_entities(work), kind_of(work).size_tolerance),
         )
     },
 )

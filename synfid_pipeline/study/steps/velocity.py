@@ -49,6 +49,19 @@ def _reaveraged(work: Work, name: tuple[object, ...], splits: Iterator[Flags]) -
     )
 
 
+def _of_linked_control(work: Work, repeats: int, level: int) -> np.ndarray:
+    """Both parts' rates in splits of the control's entities."""
+    control, seed = steps.controls(work, "learned")[0], work.method.baseline.seed
+    splits, rules = noise.splits(control.entities, repeats, seed, level), [rule.when.key for rule in work.rules.active]
+    return work.cache.get(
+        shared_key(work, __name__, "linked parts", repeats, seed, level, scopes(work), rules),
+        ARRAY,
+        lambda: velocity.entity_split_rates(
+            control, [own[0] for own in steps.control_draws(work)], scopes(work), splits
+        ),
+    )
+
+
 def _halves(work: Work) -> np.ndarray:
     name, splits = ("halves", work.method.baseline.model_dump()), steps.second_halves(work)
     if work.method.baseline.split == "entity":
@@ -57,7 +70,7 @@ def _halves(work: Work) -> np.ndarray:
 
 
 def _control(work: Work, kind: Kind, size: int) -> np.ndarray:
-    if size < len(real_events.get(work)):
+    if kind.equalised and size < len(real_events.get(work)):
         return _per_rule(
             work,
             ("control", kind.key, size),
@@ -65,7 +78,9 @@ def _control(work: Work, kind: Kind, size: int) -> np.ndarray:
                 [velocity.rates_of(e, rules, scopes(work)) for e in kind.controls(real, size)], 0
             ),
         )
-    draws = zip(steps.controls(work), zip(*steps.control_draws(work), strict=True), strict=True)
+    draws = zip(
+        steps.controls(work, steps.assignment_of(work)), zip(*steps.control_draws(work), strict=True), strict=True
+    )
     return np.asarray(known_mean([velocity.trigger_rates(events, tables, scopes(work)) for events, tables in draws], 0))
 
 
@@ -88,6 +103,9 @@ def rule_noise(work: Work) -> Reference:
         return _rerun(work, ("parts", kind.key, seed, level), lambda real: noise.resamples(real, kind, seed, level))
 
     control = _control(work, kind, sizes.smaller)
+    if not kind.equalised:
+        treated = _of_linked_control(work, baseline.repeats, 0)
+        return Reference(rates, control, halves, treated, _of_linked_control(work, _CHEAP_RESAMPLES, sizes.level))
     return Reference(rates, control, halves, resampled(0)[: baseline.repeats], resampled(sizes.level))
 
 
@@ -106,9 +124,15 @@ def velocity_summary(work: Work) -> Velocity:
     scores, undefined = velocity.velocity_fidelity(
         real, synthetic, rules, scopes(work), kind, rule_noise.get(work), rates, matched
     )
+    if kind.assignment == "learned":
+        blocks = steps.assigned_kind(work, "consecutive").with_entities(synthetic, work.partition.seed)
+        scores = velocity.beside_consecutive(
+            scores, rule_noise.get(work).real, velocity.rates_of(blocks, rules, scopes(work))
+        )
     found = synthetic_events.check(work) | assigned_synthetic.check(work)
     return Velocity(
         entities=kind.name,
+        assignment=kind.assignment,
         rows=len(synthetic),
         dropped_rows=synthetic.notes.dropped_rows,
         size_ks=ks_statistic(real.sizes, synthetic.sizes),

@@ -1,0 +1,44 @@
+"""`synfid link`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..api.arguments import reading
+from ..api.linking import link
+from ..config.method import Method
+from ..documents import validate
+from ..errors import InputError
+from ..report import terminal
+from ..study.export import FORMATS, noted_as_linked, with_ids
+from ..study.store import write_atomically
+from . import options
+from .console import progress_bars
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("real", metavar="REAL", help="the table with ids to learn from")
+    parser.add_argument("synthetic", metavar="SYNTHETIC", help="the rows to link")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .parquet or .csv file")
+    parser.add_argument("--seed", type=int, default=42, help="default: 42")
+    options.add_settings(parser)
+    options.add_reading(parser, "the real file")
+    options.add_reading(parser, "the synthetic file", "synthetic-")
+
+
+def run(arguments: Namespace) -> int:
+    """Give entities to rows without ids, by a linker that is fitted on the real table."""
+    output: Path = arguments.output
+    if (form := output.suffix.lower()[1:]) not in FORMATS:
+        raise InputError(f"--output: {output.name} must end in .parquet or .csv")
+    if output.resolve() in [Path(path).resolve() for path in (arguments.real, arguments.synthetic)]:
+        raise InputError(f"the output would overwrite the input {output}")
+    method = validate(
+        Method, reading(*options.settings(arguments).values()) | {"seeds": [arguments.seed]}, "synfid link"
+    )
+    tables = options.table(arguments, arguments.real), options.table(arguments, arguments.synthetic, "synthetic_")
+    with progress_bars() as progress:
+        source, events = link(*tables, method, progress)
+    table = noted_as_linked(with_ids(source, events, typed=form == "parquet"))
+    write_atomically(output, FORMATS[form](table))
+    terminal.say(f"Wrote {len(table):,} rows in {events.entities:,} entities to {output}")
+    return 0
