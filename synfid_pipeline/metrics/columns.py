@@ -1,6 +1,7 @@
 """Columns: what conventional reports show, as the contrast to behaviour."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -106,7 +107,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     if "category" in real.schema.kinds.values():
         about = "the categorical values are not in the real table"
         metrics.append(Metric("unseen_categories", about, unseen_categories, two_sample=True))
-    return Setup(metrics, real)
+    return Setup([replace(metric, by_rows=True) for metric in metrics], real)
 
 
 LAYER = Layer("Columns", _build, by_entity=False)

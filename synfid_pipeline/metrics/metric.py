@@ -37,6 +37,8 @@ class Metric:
     """False where noise does not fall with size, as for rare values and for meetings between entities."""
     by_population: bool = False
     """It depends on how many entities made the rows."""
+    by_rows: bool = False
+    """Each row counts, and an entity's rows are alike, so that a few large entities decide its noise."""
     estimated: Callable[[View], bool] | None = None
     """Whether the profile of this view rests on a sample."""
     natural: Callable[[Floats], Floats] | None = np.asarray
@@ -47,7 +49,7 @@ class Metric:
     elements: Sequence[tuple[str, str]] = ()
     """A name and an `about` for each figure of the profile, where each is judged by itself too."""
     least: float = 0
-    """The difference in one of the `elements` that is too small to matter."""
+    """The narrowest band: of each of the `elements` where there are any, or else of the whole."""
 
 
 def over_entities(name: str, about: str, value: Callable[[View], Floats], *, logs: bool = True, **more: Any) -> Metric:

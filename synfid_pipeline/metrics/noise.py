@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from ..assignment import seeded
-from ..compiled import Flags, Floats
+from ..compiled import Flags, Floats, Longs
 from ..entities.kinds import Kind, Sizes
 from ..results.scores import MetricScore, Score, Verdict
 from ..tables.events import Events
@@ -27,7 +27,7 @@ COINCIDENCES = 3
 """A share seen in none of n cases can be up to 3/n, so no band is narrower than that."""
 NO_RATIO = "no ratio"
 """Marks the routine warnings, which the terminal leaves to the summary."""
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE, _LEAST_FREEDOM = 1e-12, 5
 
 
 class Reference(NamedTuple):
@@ -67,15 +67,21 @@ def noise_factor(sizes: Sizes, *, equal_size: bool, root_n: bool = True) -> floa
     return float(np.sqrt(variance if root_n else max(1, variance)))
 
 
+def freedom_of(sizes: Longs) -> float:
+    """How many entities a variance over rows rests on, after Satterthwaite. Other entities may be larger still."""
+    squares = sizes.astype(float) ** 2
+    return float(max(_LEAST_FREEDOM, squares.sum() ** 2 / (squares @ squares)))
+
+
 class Null(NamedTuple):
     """The gaps that a faithful table gives. Their roots are close to normal, and give a prediction bound."""
 
     mean: float
     deviation: float
-    freedom: int
+    freedom: float
 
     @classmethod
-    def of(cls, pairs: Any, distance: Distance, factor: float) -> "Null":
+    def of(cls, pairs: Any, distance: Distance, factor: float, freedom: float = np.inf) -> "Null":
         """Only the resamples' scatter is scaled by `factor`: what the parts differ by on average does not shrink."""
         pairs = pairs[~np.isnan(pairs).any(axis=(1, 2))] if len(pairs) else pairs
         if (count := len(pairs)) < 5:
@@ -83,7 +89,7 @@ class Null(NamedTuple):
         centre = pairs.mean(axis=0)
         scaled = centre + factor * (pairs - centre)
         roots = np.sqrt(distance(scaled[:, 0], scaled[:, 1]))
-        return cls(roots.mean(), roots.std(ddof=1) * np.sqrt(1 + 1 / count), count - 1)
+        return cls(roots.mean(), roots.std(ddof=1) * np.sqrt(1 + 1 / count), min(count - 1, freedom))
 
     def band(self, *, tests: float, floor: float = 0) -> float:
         """The gap that a faithful table stays under, allowing for `tests` metrics being looked at together."""
@@ -108,11 +114,12 @@ def sampling_floor(sample: Floats, reference: Floats, others: int, tests: int) -
     return float(ndtri(1 - FALSE_ALARMS / tests / 2) * np.sqrt(variance * (1 / count + 1 / others)))
 
 
-def element_bands(pairs: Any, factor: float, gaps: Floats, tests: int) -> tuple[Floats, Floats]:
+def element_bands(pairs: Any, factor: float, freedom: float, gaps: Floats, tests: int) -> tuple[Floats, Floats]:
     """For each figure of a profile, its band and the chance of its gap, allowing for all figures of all `tests`."""
     deviation, looks = factor * np.sqrt(np.mean((pairs[:, 0] - pairs[:, 1]) ** 2, axis=0)), 2 * tests * len(gaps)
-    bands = -stdtrit(len(pairs), FALSE_ALARMS / looks) * deviation
-    return bands, looks * stdtr(len(pairs), -gaps / np.maximum(deviation, _NEGLIGIBLE))
+    freedom = min(freedom, len(pairs))
+    bands = -stdtrit(freedom, FALSE_ALARMS / looks) * deviation
+    return bands, looks * stdtr(freedom, -gaps / np.maximum(deviation, _NEGLIGIBLE))
 
 
 def verdict_of(gap: float, band: float, *, fewest: int, widest: float = np.inf) -> Verdict:

@@ -78,6 +78,7 @@ METRICS = [
         "gaps",
         "the time between two rows of an entity",
         lambda view: slices(view.per_row(_log_gaps)),
+        by_rows=True,
         natural=signed_exp,
         unit="seconds",
     ),

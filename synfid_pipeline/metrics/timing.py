@@ -13,7 +13,10 @@ from ..tables.events import Events
 from ..tables.times import DAY
 from .distances import jensen_shannon, scalar, shares, slices
 from .metric import Layer, Metric, Setup
+from .noise import COINCIDENCES
 from .view import View
+
+_MOST_BY_TIES = 0.05
 
 
 def outside_span(view: View, reference: View) -> Floats:
@@ -36,6 +39,9 @@ def _weekdays(view: View) -> Any:
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
+    # Rows at one time fall outside the span together, so they count as one case.
+    tied = np.diff(np.flatnonzero(changes(real.time)), append=len(real)) / len(real)
+    at_once = min(_MOST_BY_TIES, COINCIDENCES * float(tied @ tied))
     metrics = [
         Metric(
             "timestamps",
@@ -46,7 +52,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
         ),
         Metric("hour_of_day", "the hour of day", lambda v: shares(v.per_row(_hours), 24), jensen_shannon, unit="hour"),
         Metric("weekday", "the weekday", lambda v: shares(v.per_row(_weekdays), 7), jensen_shannon, unit="weekday"),
-        Metric("outside_span", "the rows lie outside the real time span", outside_span, two_sample=True),
+        Metric("outside_span", "the rows lie outside the real time span", outside_span, two_sample=True, least=at_once),
         Metric(
             "ties", "the share of rows at the same time as another", ties, equal_size=True, root_n=False, unit="share"
         ),

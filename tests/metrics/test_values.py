@@ -26,6 +26,12 @@ TINY = {
 GAPS = np.array([100, 200, 89_700]) - 30_000
 
 
+def time_metric(name):
+    return lambda view: next(own for own in timing.LAYER.build(view.events, []).metrics if own.name == name).measure(
+        view
+    )
+
+
 @pytest.fixture
 def view():
     return View(events(TINY))
@@ -54,9 +60,9 @@ def view():
         (lambda v: relations.repeat_share(v, "merchant"), [2 / 3, 0, NAN]),
         (lambda v: relations.component_size(v, "merchant"), [2, 2, 1]),
         (timing.ties, [2 / 7]),
-        (timing.METRICS[1].measure, np.array([5, 2, 1, *[0] * 21]) / 7 - np.eye(24)[0] / 7),
-        (timing.METRICS[2].measure, [0, 0, 0, 6 / 7, 1 / 7, 0, 0]),
-        (lambda v: timing.METRICS[0].measure(v).mean(), 101_600 / 7 / 86_400),
+        (time_metric("hour_of_day"), np.array([5, 2, 1, *[0] * 21]) / 7 - np.eye(24)[0] / 7),
+        (time_metric("weekday"), [0, 0, 0, 6 / 7, 1 / 7, 0, 0]),
+        (lambda v: time_metric("timestamps")(v).mean(), 101_600 / 7 / 86_400),
         (lambda v: timing.outside_span(v, View(events({"entity": 1, "time": [100, 7200]}))), [3 / 7]),
         (columns.null_shares, [1 / 7, 0]),
         (lambda v: columns.unseen_categories(v, View(events(TINY | {"merchant": list("xxxxxxy")}))), [2 / 7]),

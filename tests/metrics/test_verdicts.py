@@ -56,7 +56,7 @@ def test_the_noise_band_is_passed_about_as_often_as_it_says(ratio):
         pairs = np.array(
             [[real[~half].mean(0), real[half].mean(0)] for half in noise.splits(1000, 20, seed, sizes.level)]
         )
-        band = noise.noise_band(pairs, mean_difference, factor=noise.noise_factor(sizes, equal_size=False), tests=1)
+        band = noise.Null.of(pairs, mean_difference, noise.noise_factor(sizes, equal_size=False)).band(tests=1)
         alarms.append(mean_difference(real.mean(0), other.mean(0)) > band)
     assert 0.02 < np.mean(alarms) < 0.09
 

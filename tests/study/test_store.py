@@ -10,6 +10,7 @@ from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.study.cache import Cache, typed
 from synfid_pipeline.study.inputs import files_in
+from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.steps.synthetic import synthetic_events
 from synfid_pipeline.study.steps.velocity import velocity_summary
@@ -22,7 +23,8 @@ KEY, A = "a" * 32, Partition("a", 42)
 def evaluated(project):
     study = project.study()
     for partition in study.config.partitions:
-        scorecard.get(study.on(partition))
+        for step in (*decision.reads, scorecard):
+            step.each(study.on(partition))
     study.summary()
     return study
 
