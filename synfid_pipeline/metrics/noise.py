@@ -67,10 +67,23 @@ def noise_factor(sizes: Sizes, *, equal_size: bool, root_n: bool = True) -> floa
     return float(np.sqrt(variance if root_n else max(1, variance)))
 
 
-def freedom_of(sizes: Longs) -> float:
-    """How many entities a variance over rows rests on, after Satterthwaite. Other entities may be larger still."""
-    squares = sizes.astype(float) ** 2
-    return float(max(_LEAST_FREEDOM, squares.sum() ** 2 / (squares @ squares)))
+class Doubt(NamedTuple):
+    """What the resamples cannot show: the other table may hold more extreme entities than the real one."""
+
+    widening: float = 1
+    freedom: float = np.inf
+
+    @classmethod
+    def of(cls, sizes: Longs, *, by_rows: bool) -> "Doubt":
+        """The widenings bring halves of the retail customers to 5% of false alarms.
+
+        The freedom is the number of entities that a variance over rows rests on, after Satterthwaite.
+        """
+        squares = sizes.astype(float) ** 2
+        return cls(1.25, max(_LEAST_FREEDOM, squares.sum() ** 2 / (squares @ squares))) if by_rows else cls(1.1)
+
+
+_NO_DOUBT = Doubt()
 
 
 class Null(NamedTuple):
@@ -81,15 +94,15 @@ class Null(NamedTuple):
     freedom: float
 
     @classmethod
-    def of(cls, pairs: Any, distance: Distance, factor: float, freedom: float = np.inf) -> "Null":
+    def of(cls, pairs: Any, distance: Distance, factor: float, doubt: Doubt = _NO_DOUBT) -> "Null":
         """Only the resamples' scatter is scaled by `factor`: what the parts differ by on average does not shrink."""
         pairs = pairs[~np.isnan(pairs).any(axis=(1, 2))] if len(pairs) else pairs
         if (count := len(pairs)) < 5:
             return cls(np.nan, np.nan, 1)
         centre = pairs.mean(axis=0)
         scaled = centre + factor * (pairs - centre)
-        roots = np.sqrt(distance(scaled[:, 0], scaled[:, 1]))
-        return cls(roots.mean(), roots.std(ddof=1) * np.sqrt(1 + 1 / count), min(count - 1, freedom))
+        roots = np.sqrt(doubt.widening * distance(scaled[:, 0], scaled[:, 1]))
+        return cls(roots.mean(), roots.std(ddof=1) * np.sqrt(1 + 1 / count), min(count - 1, doubt.freedom))
 
     def band(self, *, tests: float, floor: float = 0) -> float:
         """The gap that a faithful table stays under, allowing for `tests` metrics being looked at together."""
@@ -114,10 +127,10 @@ def sampling_floor(sample: Floats, reference: Floats, others: int, tests: int) -
     return float(ndtri(1 - FALSE_ALARMS / tests / 2) * np.sqrt(variance * (1 / count + 1 / others)))
 
 
-def element_bands(pairs: Any, factor: float, freedom: float, gaps: Floats, tests: int) -> tuple[Floats, Floats]:
+def element_bands(pairs: Any, factor: float, doubt: Doubt, gaps: Floats, tests: int) -> tuple[Floats, Floats]:
     """For each figure of a profile, its band and the chance of its gap, allowing for all figures of all `tests`."""
-    deviation, looks = factor * np.sqrt(np.mean((pairs[:, 0] - pairs[:, 1]) ** 2, axis=0)), 2 * tests * len(gaps)
-    freedom = min(freedom, len(pairs))
+    deviation = doubt.widening * factor * np.sqrt(np.mean((pairs[:, 0] - pairs[:, 1]) ** 2, axis=0))
+    looks, freedom = 2 * tests * len(gaps), min(doubt.freedom, len(pairs))
     bands = -stdtrit(freedom, FALSE_ALARMS / looks) * deviation
     return bands, looks * stdtr(freedom, -gaps / np.maximum(deviation, _NEGLIGIBLE))
 

@@ -102,14 +102,14 @@ class FittedLayer:
         def factor(metric: Metric) -> float:
             return noise.noise_factor(sizes, equal_size=metric.equal_size or kind.equalised, root_n=metric.root_n)
 
-        def freedom(metric: Metric) -> float:
-            return noise.freedom_of(real.sizes) if metric.by_rows else np.inf
+        def doubt(metric: Metric) -> noise.Doubt:
+            return noise.Doubt.of(real.sizes, by_rows=metric.by_rows)
 
         def elements(metric: Metric) -> Iterator[MetricScore]:
             """Those that are degraded, the worst first."""
             whole, profile = references[metric.name], profiles[metric.name]
             gaps = np.abs(whole.control - profile)
-            bands, chances = noise.element_bands(whole.null, factor(metric), freedom(metric), gaps, tests)
+            bands, chances = noise.element_bands(whole.null, factor(metric), doubt(metric), gaps, tests)
             bands = np.maximum(bands, metric.least)
             for i in sorted(np.flatnonzero(gaps > bands).tolist(), key=lambda i: -gaps[i])[:MOST_ELEMENTS]:
                 own, value = Metric(*metric.elements[i], metric.measure), profile[[i]]
@@ -132,7 +132,7 @@ class FittedLayer:
                 return unavailable(self.name, metric.name, "the real table has no values for it")
             reference, profile = references[metric.name], profiles[metric.name]
             pairs = 1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null
-            null = noise.Null.of(pairs, metric.distance, factor(metric), freedom(metric))
+            null = noise.Null.of(pairs, metric.distance, factor(metric), doubt(metric))
             floor = max(noise.COINCIDENCES / cases, 0 if metric.elements else metric.least)
             if metric.sample:
                 others = view.events.entities if kind.equalised else real.entities
