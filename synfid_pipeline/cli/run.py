@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from ..compiled import compile_all
 from ..config.method import Partition
-from ..processes import preload_workers
+from ..processes import frozen_imports, preload_workers
 from ..report import terminal
 from ..results.summary import FORMAT
 from ..study.plan import Plan
@@ -35,11 +36,12 @@ def run(arguments: Namespace) -> int:
 def materialize(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
     with working("Looking for what changed"):
         if (plan := Plan.of(study, partitions)).steps:
-            if len(plan.partitions) > 1 and not study.config.cluster:
-                preload_workers("synfid_pipeline.pipeline.local")
             study.check()
-            from ..pipeline.backfill import carry_out  # Dagster is slow to import, and an unchanged run needs none.
-
+            with frozen_imports():
+                compile_all()  # First, so that the workers find the kernels in the cache.
+                if len(plan.partitions) > 1 and not study.config.cluster:
+                    preload_workers("synfid_pipeline.pipeline.preloaded")
+                from ..pipeline.backfill import carry_out  # Slow to import, and an unchanged run needs no Dagster.
             study = carry_out(study, plan, note)
         study.publish()
     summary = study.summary()

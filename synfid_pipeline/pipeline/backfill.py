@@ -8,7 +8,6 @@ from contextlib import closing
 import dagster as dg
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..compiled import compile_all
 from ..errors import InputError
 from ..study.plan import Plan
 from ..study.step import Task
@@ -37,7 +36,6 @@ def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> St
 def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
     project, graph, definitions = study.project, Graph.of(study), build(study)
     requests = [Request(own, graph.selection(steps), study.invocation) for own, steps in plan.partitions.items()]
-    compile_all()  # Here, so that the workers find the kernels in the cache.
     with opened(project) as instance, study.store.lock(study.invocation):  # The lock keeps `clean` away.
 
         def forget_failed(request: Request) -> None:

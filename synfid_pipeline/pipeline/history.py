@@ -17,6 +17,7 @@ from ..bundle import DAGSTER_YAML
 from ..config.project import Cluster, Project
 from ..errors import InputError
 from ..study.store import write_atomically, writing
+from .internals import keeping_connections
 
 CONFIG_VARIABLE = "SYNFID_CONFIG"
 QUEUE = "dagster"
@@ -117,5 +118,5 @@ def opened(project: Project) -> Iterator[dg.DagsterInstance]:
                 instance = _open(home)
             except (dg.DagsterInvalidConfigError, dg.DagsterInvariantViolationError) as error:
                 raise InputError(f"{home / 'dagster.yaml'}: {error}") from None
-    with instance:
+    with keeping_connections(instance):
         yield instance

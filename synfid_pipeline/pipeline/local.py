@@ -16,6 +16,7 @@ from ..config.project import Project
 from ..study.study import Study
 from .definitions import build
 from .history import CONFIG_VARIABLE, environment
+from .internals import keeping_connections
 from .ownership import DIED
 from .runs import Outcome, Request, execute
 
@@ -38,7 +39,7 @@ def _definitions() -> dg.Definitions:
 
 def _execute(request: Request) -> str | None:
     try:
-        with dg.DagsterInstance.get() as instance:
+        with keeping_connections(dg.DagsterInstance.get()) as instance:
             return execute(_definitions(), instance, request)
     except Exception as failure:  # Dagster's own, as on a full disk.
         return str(failure).partition("\n")[0]

@@ -1,5 +1,6 @@
-"""Child processes that end when synfid does, however it ends."""
+"""Child processes that start fast, and end when synfid does, however it ends."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -27,6 +28,17 @@ def guarded(
             assert process.stdin
             process.stdin.close()
             process.wait()
+
+
+@contextmanager
+def frozen_imports() -> Iterator[None]:
+    """Keep the garbage collector from going over modules again and again: they are a million objects, and all stay."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def preload_workers(*modules: str) -> None:

@@ -1,0 +1,57 @@
+"""All that synfid uses of Dagster's private parts.
+
+Dagster's SQLite event log makes a new engine for every statement: it compiles the SQL again, opens the file, and syncs
+and checkpoints it on closing. That was a third of a small run's time, and no setting changes it.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import dagster as dg
+import sqlalchemy
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+from sqlalchemy.engine import Connection, Engine
+from sqlalchemy.pool import QueuePool
+
+_MOST_OPEN = 4
+"""Each run has a file of its own."""
+
+
+def _open(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, SQLITE_BUSY_TIMEOUT_SECONDS, check_same_thread=False)
+    connection.execute("PRAGMA synchronous=NORMAL")  # In WAL mode, a power cut then costs the last events at most.
+    return connection
+
+
+@contextmanager
+def keeping_connections(instance: dg.DagsterInstance) -> Iterator[dg.DagsterInstance]:
+    """Closes the instance on leaving."""
+    storage, engines = instance.event_log_storage, dict[str, Engine]()
+
+    @contextmanager
+    def connect(shard: str) -> Iterator[Connection]:
+        assert isinstance(storage, SqliteEventLogStorage)
+        with storage._db_lock:
+            if not (engine := engines.pop(shard, None)):
+                creator = partial(_open, storage.path_for_shard(shard))
+                engine = sqlalchemy.create_engine("sqlite://", creator=creator, poolclass=QueuePool)
+            engines[shard] = engine  # Last, as the latest used.
+            if len(engines) > _MOST_OPEN:
+                engines.pop(next(iter(engines))).dispose()
+            if shard not in storage._initialized_dbs:
+                storage._initdb(engine)
+                storage._initialized_dbs.add(shard)
+            with engine.begin() as connection:
+                yield connection
+
+    if type(storage) is SqliteEventLogStorage:  # A cluster's is in Postgres.
+        storage._connect = connect  # type: ignore[method-assign]
+    try:
+        with instance:
+            yield instance
+    finally:
+        for engine in engines.values():
+            engine.dispose()

@@ -1,0 +1,10 @@
+"""Imported by the process that workers are forked from, so that it does once what each would otherwise do."""
+
+from importlib import import_module
+
+from ..processes import frozen_imports
+
+with frozen_imports():
+    for name in ("synfid_pipeline.pipeline.local", "scipy.stats", "sklearn.ensemble"):
+        import_module(name)
+    import_module("synfid_pipeline.compiled").compile_all()
