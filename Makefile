@@ -31,6 +31,7 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.windows
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.layers
 

@@ -17,7 +17,6 @@ import pyarrow.parquet as pq
 
 from synfid_pipeline import trigger_table
 from synfid_pipeline.api.arguments import source_of
-from synfid_pipeline.api.triggering import alert_table
 from synfid_pipeline.assignment import assign_rows, label_of, size_distribution
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
@@ -34,7 +33,7 @@ def counts(table: Any, rules: Any = FIVE) -> list[int]:
     return [int(count) for count in trigger_table(table, columns=COLUMNS, rules=rules).sum()]
 
 
-def against_peers(name: str, frame: pd.DataFrame) -> Target:
+def against_peers(name: str, frame: pd.DataFrame, target: float) -> Target:
     works = {
         "synfid": partial(counts, frame),
         "Polars": partial(peers.with_polars, pl.from_pandas(frame)),
@@ -47,12 +46,7 @@ def against_peers(name: str, frame: pd.DataFrame) -> Target:
     times = fastest(works, 5)
     show([f"{name}, {len(frame):,} rows", *times], [["seconds", *(f"{own:.3f}" for own in times.values())]])
     own = times.pop("synfid")
-    return f"Fastest peer over synfid, {name}", min(times.values()) / own, "at least", 5
-
-
-def alerts(name: str, frame: pd.DataFrame) -> Target:
-    times = fastest({f.__name__: partial(f, frame, columns=COLUMNS, rules=FIVE) for f in (trigger_table, alert_table)})
-    return f"Alert table over trigger table, {name}", times["alert_table"] / times["trigger_table"], "at most", 1.5
+    return f"Fastest peer over synfid, {name}", min(times.values()) / own, "at least", target
 
 
 def harder_work(usual: pd.DataFrame, larger: pd.DataFrame) -> list[Target]:
@@ -110,9 +104,9 @@ def compilation(folder: Path) -> Target:
 
 def main() -> None:
     logging.getLogger("synfid").setLevel(logging.ERROR)
-    targets = [against_peers("simulator", usual := cards()), alerts("simulator", usual)]
+    targets = [against_peers("simulator", usual := cards(), 10)]
     if RETAIL.exists():
-        targets += [against_peers("retail lines", lines := retail_lines()), alerts("retail lines", lines)]
+        targets.append(against_peers("retail lines", retail_lines(), 7))
     larger = simulate(10 * FULL_CARDS)
     targets += [*harder_work(usual, by_role(larger)), assignment(larger)]
     with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
@@ -100,11 +99,14 @@ def _compiled(function: Any) -> Any:
 def kernel(function: F) -> F:
     """Compile `function`, when it is first called, for the types in its annotations."""
     _kernels.append(load := functools.cache(lambda: _compiled(function)))
+    dispatcher = None
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        with _lock if not load.cache_info().currsize else nullcontext():
-            dispatcher = load()
+        nonlocal dispatcher
+        if dispatcher is None:
+            with _lock:
+                dispatcher = load()
         return dispatcher(*arguments)
 
     return cast(F, call)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from ..compiled import Flags, Floats
 from ..tables.columns import Categories, Column, Numbers, per_row
+from ..tables.encoding import distinct
 from ..tables.events import Events
-from ..tables.values import distinct
 from .nodes import Node, origins
 
 

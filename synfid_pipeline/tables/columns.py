@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Floats, Hashes, Ints, kernel, mix
+from ..compiled import Flags, Floats, Hashes, Ints, Longs, at, kernel, mix
 
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 ID_DIGITS = r"^[+-]?(0\d+|\d{16,})$"
@@ -31,7 +31,7 @@ def floats_where(text: Any, readable: Flags) -> Floats:
 
 def per_row(of_level: Any, codes: Ints, null: Any) -> Any:
     """Spread a value per level over the rows; the code -1 reads the appended null."""
-    return np.append(of_level, np.array(null, of_level.dtype))[codes]
+    return np.append(of_level, np.array(null, of_level.dtype)).take(codes)
 
 
 @kernel
@@ -42,6 +42,14 @@ def _number_hashes(values: Floats) -> Hashes:
         word = bits[i] if values[i] != 0 else np.uint64(0)
         hashes[i] = mix(word + np.uint64(1)) if values[i] == values[i] else np.uint64(0)
     return hashes
+
+
+@kernel
+def _counts(codes: Ints, levels: int) -> Longs:
+    counts = np.zeros(levels + 2, np.int64)
+    for i in range(len(codes)):
+        counts[min(at(codes[i] + 1), at(levels + 1))] += 1  # A damaged file's code must not write elsewhere.
+    return counts[1:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +119,7 @@ class Categories:
         return per_row(self._of_levels.hashes, self.codes, 0)
 
     def counts(self) -> Any:
-        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return _counts(np.ascontiguousarray(self.codes, np.int32), len(self.levels))
 
     def positions_in(self, text: pa.Array) -> Ints:
         """Each row's position among other levels; -1 for a null, and `len(text)` for a value not among them."""

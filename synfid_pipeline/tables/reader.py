@@ -13,12 +13,12 @@ from ..config.reading import Reading
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import Categories, Column, Numbers, matches
+from .encoding import distinct
 from .events import Events, Kind, Notes, Schema
 from .sources import Source
 from .times import DATE_LIKE, NO_TIME, SECOND, Times, to_times
 from .values import (
     MISSING,
-    distinct,
     is_text,
     looks_numeric,
     plain,
@@ -103,7 +103,8 @@ class Reader:
             )
 
     def _column(self, name: str, given: Kind | None) -> tuple[Kind, Column, list[str]]:
-        values, where, decimal = plain(self.source.column(name)), self._where(name), self.source.options.decimal
+        values, where, decimal = self.source.column(name), self._where(name), self.source.options.decimal
+        values = values if given == "category" else plain(values)  # Categories keep a dictionary's codes.
         has_role, kind = name in self.reading.columns.values(), given or infer_kind(values, decimal)
         if kind == "category":
             like = self.real and self.real.columns.get(name)

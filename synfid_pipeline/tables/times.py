@@ -107,10 +107,10 @@ def _scale(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
     factor = MICROSECONDS[unit]
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, None)
-    ends = pc.min_max(values).as_py().values()
-    if any(abs(end or 0) * factor >= LATEST for end in ends):
-        raise InputError(f"{where}: {max(ends, key=abs):g} is too large for a time in {unit!r}. Set `time_unit`.")
     numbers = np.asarray(pc.fill_null(values, 0) if values.null_count else values)
+    ends = numbers.min(initial=0).item(), numbers.max(initial=0).item()
+    if any(abs(end) * factor >= LATEST for end in ends):
+        raise InputError(f"{where}: {max(ends, key=abs):g} is too large for a time in {unit!r}. Set `time_unit`.")
     if numbers.dtype.kind == "f":
         # A day's fraction, as spreadsheets write it, is exact only to about a millisecond.
         step = 1000 if unit == "d" else 1

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ..compiled import Flags, Floats, Ints, Longs, kernel
 from ..errors import InputError
 from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches, per_row
+from .encoding import dictionary_of, distinct
 
 MISSING = r"(?i)^(na|n/a|#n/a|<na>|nan|nat|null|none|\\n|-)$"
 """How exports spell a missing value. Among words these are values: NA is Namibia."""
@@ -59,14 +60,6 @@ def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
     with suppress(pa.ArrowException):  # Whole, and so long that they are ids.
         return values.cast(pa.decimal256(76, 0)).cast(pa.large_string())
     return values.cast(pa.large_string()).cast(pa.float64())  # The direct cast can be off in the last bit.
-
-
-def distinct(values: pa.ChunkedArray | pa.Array) -> Categories:
-    encoded = pc.dictionary_encode(values)
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-    indices = pc.fill_null(encoded.indices, -1) if encoded.null_count else encoded.indices
-    return Categories(np.asarray(indices), encoded.dictionary)
 
 
 def trimmed(values: pa.ChunkedArray) -> Categories:
@@ -128,6 +121,10 @@ def _distinct_floats(values: pa.ChunkedArray) -> Categories:
 
 def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
     """`like` is the real column, which decides whether `NA` and `true` are words, and how to spell a truth."""
+    if pa.types.is_dictionary(values.type):
+        codes, levels = dictionary_of(values)
+        found = to_categories(levels, like)
+        return found.recoded(per_row(found.codes, codes, -1))
     found = _categories(plain(values), like)
     if like is None or not (spelt := _truths(like)):
         return found

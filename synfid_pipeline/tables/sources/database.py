@@ -15,7 +15,8 @@ import pyarrow as pa
 from ...errors import InputError, suggest
 from ..cells import concatenated
 from ..columns import per_row
-from ..values import distinct, plain
+from ..encoding import distinct
+from ..values import plain
 from .base import Source
 from .files import Scratch
 from .parts import Columns, spool, spooled

@@ -3,12 +3,15 @@
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..cells import from_cells
 from .base import Source
 from .parts import Columns
+
+_PLAIN = [np.dtype(name) for name in ("float64", "M8[s]", "M8[ms]", "M8[us]", "M8[ns]")]
 
 
 class InMemory(Source):
@@ -26,8 +29,15 @@ class InMemory(Source):
 
 
 def _from_pandas(series: pd.Series, decimal: str | None) -> Any:
-    if series.dtype == "float64":  # Arrow's search for NaN is much slower than NumPy's.
-        return pa.array(series, from_pandas=series.hasnans)
+    if (
+        isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN
+    ):  # Arrow's search for NaN and NaT is much slower than NumPy's.
+        values = np.ascontiguousarray(series.to_numpy())
+        nulls = np.isnan(values)
+        present = pa.py_buffer(np.packbits(~nulls, bitorder="little")) if nulls.any() else None
+        return pa.Array.from_buffers(
+            pa.from_numpy_dtype(values.dtype), len(values), [present, pa.py_buffer(values.view(np.int64))]
+        )
     # Arrow gives all such objects the first one's type, and so drops a time of day or invents a zone.
     if series.dtype != object or pd.api.types.infer_dtype(series) not in ("date", "datetime"):
         with suppress(pa.ArrowException, OverflowError, TypeError):
