@@ -2,9 +2,13 @@
 
 import http.client
 import json
+import os
+import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -27,6 +31,29 @@ def kill(process):
             with suppress(psutil.NoSuchProcess):
                 own.kill()
     process.wait()
+
+
+@contextmanager
+def postgres(password=None):
+    """Yields the port of a server on loopback, whose user is `synfid`."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    programs, port = Path(initdb).resolve().parent, free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # Postgres refuses to run as root.
+            shutil.chown(folder, "postgres")
+            options["user"] = "postgres"
+        Path(folder, "password").write_text(password or "")
+        login = ["-A", "scram-sha-256", "--pwfile", "password"] if password else ["-A", "trust"]
+        subprocess.run(
+            [programs / "initdb", "-ND", "data", "-U", "synfid", "-E", "UTF8", *login], check=True, **options
+        )
+        with running(
+            [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", folder, "-F"], **options
+        ):
+            ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+            until(lambda: subprocess.run(ready).returncode == 0)
+            yield port
 
 
 def graphql(port, query):

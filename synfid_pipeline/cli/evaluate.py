@@ -8,6 +8,7 @@ from typing import Any, get_args
 from ..api.evaluating import TABLE_KEYS, evaluate
 from ..config.fields import Mode
 from ..config.method import LAYER_NAMES
+from ..config.sources import is_url
 from ..errors import InputError
 from ..report import terminal
 from ..results.summary import Summary
@@ -81,7 +82,8 @@ def run(arguments: Namespace) -> int:
 def _named(paths: list[str]) -> list[tuple[str, str]]:
     if len(paths) == 1:
         return [("synthetic", paths[0])]
-    names = [re.sub(r"\W", "_", Path(path).name.partition(".")[0])[:70] for path in paths]
+    stems = ["database" if is_url(path) else Path(path).name.partition(".")[0] for path in paths]  # A URL has secrets.
+    names = [re.sub(r"\W", "_", stem)[:70] for stem in stems]
     if len(set(names)) < len(names) or not all(names) or TABLE_KEYS & set(names):
         names = [f"{position}_{name}" for position, name in enumerate(names, 1)]
     return list(zip(names, paths, strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compiled import Flags, Floats, Ints, Longs
 from ..engine.grouping import changes, sort_by
-from ..tables.columns import Categories
+from ..tables.columns import HUGE, Categories
 from ..tables.events import Events
 from ..tables.times import SECOND
 from .distances import ratio_of
@@ -74,7 +74,8 @@ class View:
         return self.once("gaps", lambda: np.where(self.first, np.nan, np.diff(self.time, prepend=0) / SECOND))
 
     def numbers(self, role: str) -> Floats:
-        return self.once(("numbers", role), lambda: self.events.role(role).values[self.order])
+        """Capped, so that their powers do not overflow."""
+        return self.once(("numbers", role), lambda: self.events.role(role).values[self.order].clip(-HUGE, HUGE))
 
     def categories(self, role: str) -> Categories:
         return self.once(("categories", role), lambda: self.events.role(role).categories.take(self.order))

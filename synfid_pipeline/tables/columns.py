@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from ..compiled import Flags, Floats, Hashes, Ints, Longs, at, kernel, mix
 
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+HUGE = 1e30
+"""No real quantity is as large."""
 ID_DIGITS = r"^[+-]?(0\d+|\d{16,})$"
 """Digits that a float would alter: a leading zero, or too many."""
 

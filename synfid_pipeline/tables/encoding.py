@@ -19,7 +19,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def distinct(values: pa.ChunkedArray | pa.Array) -> Categories:
     if len(values) >= _MANY_ROWS and values.type in (pa.string(), pa.large_string()):
         return _distinct_text(values)
-    encoded = pc.dictionary_encode(values)
+    encoded = pc.dictionary_encode(values if len(values) else pa.array([], values.type))
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     return _as_given(encoded)

@@ -12,7 +12,7 @@ from ..compiled import Floats, in_parallel
 from ..config.reading import Reading
 from ..config.sources import ReadOptions
 from ..errors import InputError
-from .columns import Categories, Column, Numbers, matches
+from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
 from .events import Events, Kind, Notes, Schema
 from .sources import Source
@@ -27,8 +27,6 @@ from .values import (
     trimmed,
     words_among_numbers,
 )
-
-_HUGE = 1e30
 
 
 @dataclass
@@ -126,12 +124,12 @@ class Reader:
                 warnings.append(f"{error} Until then it counts as null.")
         if unread:
             warnings.append(f"{unread:,} values of {name!r} are not of the real column's type, and count as null.")
-        if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= _HUGE:
+        if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= HUGE:
             if (infinite := np.isinf(numbers)).any():
                 warnings.append(f"{infinite.sum():,} values of {name!r} are infinite, and count as null.")
                 numbers = np.where(infinite, np.nan, numbers)
-            if huge := np.count_nonzero(np.abs(numbers) >= _HUGE):
-                warnings.append(f"{huge:,} values of {name!r} are beyond {_HUGE:g}. They are kept; check the export.")
+            if huge := np.count_nonzero(np.abs(numbers) >= HUGE):
+                warnings.append(f"{huge:,} values of {name!r} are beyond {HUGE:g}. They are kept; check the export.")
         return kind, Numbers(numbers), warnings
 
     def _seconds(self, values: pa.ChunkedArray, where: str) -> tuple[Floats, int]:

@@ -68,7 +68,8 @@ def _viewless(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _below(keys: Sequence[Hashes], rows: int, share: float) -> Flags:
-    return np.asarray(pd.util.hash_array(row_hashes(keys, rows)) < share * 2.0**64)
+    # Salted, as the id 0 would hash to 0 and be in every sample.
+    return np.asarray(pd.util.hash_array(row_hashes(keys, rows) + np.uint64(1)) < share * 2.0**64)
 
 
 def _hashes(values: pa.ChunkedArray) -> Hashes:

@@ -1,46 +1,26 @@
 """Two workers, Postgres and Redis, all on loopback."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from collections import Counter
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from synfid_pipeline.pipeline import history, ownership
-from tests.servers import kill, running
+from tests.servers import kill, postgres, running
 from tests.support import SYNFID, Folder, free_port, until
 
 pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def servers(monkeypatch):
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    programs = Path(initdb).resolve().parent
-    postgres, redis = free_port(), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            shutil.chown(folder, "postgres")
-            options["user"] = "postgres"
-        subprocess.run(
-            [programs / "initdb", "-D", "data", "-U", "synfid", "-A", "trust", "-E", "UTF8"], check=True, **options
-        )
-        with (
-            running(
-                [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", postgres, "-k", folder, "-F"], **options
-            ),
-            running(["redis-server", "--bind", "127.0.0.1", "--port", redis, "--save", ""], **options),
-        ):
-            ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(postgres)]
-            until(lambda: subprocess.run(ready).returncode == 0)
-            monkeypatch.setenv("SYNFID_POSTGRES_URL", f"postgresql://synfid@127.0.0.1:{postgres}/postgres")
-            monkeypatch.setenv("SYNFID_REDIS_URL", f"redis://127.0.0.1:{redis}/0")
-            yield
+def servers(monkeypatch, tmp_path):
+    queue = ["redis-server", "--bind", "127.0.0.1", "--port", redis := free_port(), "--save", ""]
+    with running(queue, cwd=tmp_path, stdout=subprocess.DEVNULL), postgres() as port:
+        monkeypatch.setenv("SYNFID_POSTGRES_URL", f"postgresql://synfid@127.0.0.1:{port}/postgres")
+        monkeypatch.setenv("SYNFID_REDIS_URL", f"redis://127.0.0.1:{redis}/0")
+        yield
 
 
 @pytest.fixture(scope="module")

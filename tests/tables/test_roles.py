@@ -35,3 +35,16 @@ def test_contents_decide_where_names_say_nothing():
 def test_a_time_of_day_is_not_taken_for_the_time():
     frame = pd.DataFrame({"user": [1, 1, 2], "date": ["2024-01-01"] * 3, "time": ["10:00"] * 3})
     assert proposed(frame)["time"] == ["date"]
+
+
+def test_values_bear_out_a_hint_in_the_name():
+    table = cards().rename(columns={"is_fraud": "has_cbk"}).assign(has_cbk=lambda own: own["has_cbk"] == 1)
+    found = proposed(table.assign(**{"..ip": "10.0.0." + (table["card"] % 200).astype(str), "ip_risk": 0.5}))
+    assert (found["label"], found["ip"]) == (["has_cbk"], ["..ip"])
+
+
+def test_values_alone_show_an_address_a_rare_flag_and_seconds_since_1970():
+    table = cards()
+    seconds, address = table["time"].astype("datetime64[s]").astype(int), "::" + table["card"].astype(str)
+    found = proposed(pd.DataFrame({"card": table["card"], "x": seconds, "y": address, "z": table["is_fraud"]}))
+    assert found == {"entity": ["card"], "time": ["x"], "ip": ["y"], "label": ["z"]}

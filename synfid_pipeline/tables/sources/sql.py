@@ -105,7 +105,7 @@ class DuckDbFile(Database):
             with closing(database()) as connection:
                 connection.execute(f"ATTACH '{path}' AS given (TYPE duckdb, READ_ONLY); USE given")
                 statement = self.statement(quoted, lambda: [row[0] for row in connection.sql("SHOW TABLES").fetchall()])
-                reader: pa.RecordBatchReader = connection.execute(statement).to_arrow_reader(BATCH_ROWS)
+                reader = connection.sql(statement).to_arrow_reader(BATCH_ROWS)
                 yield reader.schema.empty_table()
                 yield from map(pa.table, reader)
         except duckdb.Error as error:
