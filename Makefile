@@ -34,6 +34,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.windows
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.layers
+	$(BIN)/python -m benchmarks.sampling
 
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.calibration

@@ -221,6 +221,7 @@ generators:
 # Each seed is a partition. Several show how much of a score is chance.
 seeds: {settings["seeds"]}
 
+# assignment: learned  # link the rows of a table without ids by a model of the real entities
 # gates: {{decision: fit}}  # `synfid run` exits 1 unless every generator is fit for the rules
 # schedule: {{cron: "0 2 * * *", timezone: UTC}}  # nightly, while `synfid ui` is up
 output: results

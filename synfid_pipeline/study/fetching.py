@@ -24,9 +24,11 @@ class Fetches:
 
     store: Store
     run: str
+    place: int = 0
+    """Among the config's URLs. Two may differ only in their secrets, which no name here may depend on."""
 
     def __call__(self, source: Database) -> Path:
-        name = digest(source.identity())
+        name = digest([source.identity(), self.place])
         home = self.store.subfolder("fetched") / name
         with self.store.lock(name):
             if not isinstance(outcome := read_json(note := home / f"{digest(self.run)}.json"), dict):

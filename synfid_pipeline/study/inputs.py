@@ -125,7 +125,11 @@ class Files(Inputs):
     def source(self, file: File) -> Source:
         source = open_file(file, self.project.file.parent, self.project.config.columns["time"])
         if isinstance(source, Database):
-            source.kept = Fetches(self.store, self.fetch)
+            config = self.project.config
+            urls = [
+                own.url for own in (config.real, config.holdout, *config.generators.values()) if isinstance(own, File)
+            ]
+            source.kept = Fetches(self.store, self.fetch, urls.index(file.url))
         return source
 
     def _stamps(self, file: File | str) -> list[Stamp]:

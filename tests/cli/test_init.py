@@ -28,4 +28,4 @@ def test_what_init_suggests_can_be_turned_on(project, synfid, tmp_path):
     config = tmp_path / "synfid.yaml"
     config.write_text(config.read_text().replace("# gates:", "gates:").replace("# assignment:", "assignment:"))
     settings = Study.load(config).config
-    assert settings.gates.decision == "fit"
+    assert (settings.gates.decision, settings.assignment) == ("fit", "learned")

@@ -104,7 +104,7 @@ def test_a_text_file_comes_back_cell_for_cell_or_with_its_types(project):
     back = pd.read_csv(exported(project.config, "mine", "csv")["mine_42_assigned"], dtype=str)
     assert back.drop(columns="card").equals(given.replace("=1+1", "'=1+1"))
     typed = pq.read_table(exported(project.config, "mine")["mine_42_assigned"])
-    assert [str(own) for own in typed.schema.types[:-1]] == ["string", "int64", "double", "string", "int64", "bool", "string"]
+    assert " ".join(map(str, typed.schema.types[:-1])) == "string int64 double string int64 bool string"
     assert typed["When"][0].as_py() == "2024-03-04T09:30:00+02:00"
 
 

@@ -89,7 +89,8 @@ def test_every_setting_is_a_flag_and_applies_to_every_table(synfid, project):
         cards(seed=seed).assign(note=seed).to_parquet(project.path / f"{name}.parquet")
     project.rules([{"name": "r", "when": "hundreds >= 2"}])
     real, mine, unseen = (project.path / f"{name}.parquet" for name in ("real", "mine", "unseen"))
-    flags = ["--entity", "card", "--time", "time", "--layers", "columns", "--ignore", "note", "--timezone", "Asia/Tokyo", "--sample", "0.9", "--json"]
+    flags = ["--entity", "card", "--time", "time", "--layers", "columns", "--json"]
+    flags += ["--ignore", "note", "--timezone", "Asia/Tokyo", "--sample", "0.9"]
     flags += ["--derive", "hundreds=floor(amount / 100)", "--rules", project.path / "rules.yaml", "--holdout", unseen]
     summary = synfid("evaluate", real, mine, *flags).json
     names = [metric["name"] for metric in summary["results"][0]["metrics"]]
@@ -119,7 +120,8 @@ def test_a_project_with_every_setting_is_scored_and_exported(project):
 @pytest.mark.parametrize("write", [kinds.duck, kinds.delta, kinds.glob, kinds.headless])
 def test_a_holdout_is_any_kind_of_source(project, write):
     project.set(holdout=write(cards(seed=3), project.path))
-    assert len((files := project.study().files).holdout(files.real())) == len(cards(seed=3))
+    files = project.study().files
+    assert len(files.holdout(files.real())) == len(cards(seed=3))
 
 
 def test_a_run_keeps_its_fetch_and_the_next_sees_new_rows(project):
@@ -128,7 +130,8 @@ def test_a_run_keeps_its_fetch_and_the_next_sees_new_rows(project):
     kinds.sqlite(cards()[:100], project.path)
     same_run = type(study).load(project.config, study.invocation).files
     assert (same_run.real_ingredients(), len(same_run.real())) == (before, len(cards()))
-    assert len((later := project.study()).files.real()) == 100
+    later = project.study()
+    assert len(later.files.real()) == 100
     later.clean()
     assert len([own for own in later.store.folder.glob("fetched/*/*") if own.is_dir()]) == 1
 
@@ -138,8 +141,7 @@ def test_a_command_gets_the_table_as_synfid_read_it(project):
     copy = [sys.executable, "-c", "import shutil, sys; [shutil.copy(sys.argv[1], own) for own in sys.argv[2:]]"]
     generators = {"mine": {"command": [*copy, "{real_parquet}", "{output}", "seen.parquet"]}}
     project.set(real={"path": "real.csv", "names": list(COLUMNS.values())}, time_unit="ms", generators=generators)
-    assert list(synthetic_events.get((study := project.study()).on(Partition("mine", 42))).time) == list(
-        study.files.real().time
-    )
+    study = project.study()
+    assert list(synthetic_events.get(study.on(Partition("mine", 42))).time) == list(study.files.real().time)
     first = {"card": "7", "time": pd.Timestamp("2024-07-01 10:00"), "is_fraud": "0", "amount": 1.5, "merchant": "007"}
     assert pq.read_table(project.path / "seen.parquet").to_pylist()[0] == first

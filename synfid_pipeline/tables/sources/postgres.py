@@ -18,6 +18,7 @@ _AS_THEY_COME = {
 }  # fmt: skip
 # The driver gives money in cents, and most other types as their internal bytes.
 _CONVERTED = {"money": "{}::numeric", "interval": "extract(epoch FROM {})::float8"}
+_EXACT = ("numeric", "money")
 _AS_PRINTED = "nullif(format('%s', {}), '')"
 
 
@@ -35,13 +36,14 @@ class Postgres(Database):
         try:
             with closing(dbapi.connect(_connection_string(self.given))) as connection, connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION READ ONLY")
-                fields = cursor.adbc_execute_schema(statement)  # Only prepares it.
+                if not (fields := cursor.adbc_execute_schema(statement)).names:  # This only prepares it.
+                    raise ValueError("`query` gives no columns. It must be one SELECT, as synfid only reads.")
                 kinds = [(field.metadata or {}).get(b"POSTGRESQL:type", b"").decode() for field in fields]
                 cursor.execute(_readable(statement, kinds))
                 reader = cursor.fetch_record_batch()
                 yield pa.table([pa.nulls(0)] * len(fields), fields.names)
                 for batch in gathered(reader):
-                    own = [_decimals(c) if kind == "numeric" else c for c, kind in zip(batch, kinds, strict=True)]
+                    own = [_decimals(c) if kind in _EXACT else c for c, kind in zip(batch, kinds, strict=True)]
                     yield pa.table(own, fields.names)
         except dbapi.Error as error:
             raise ValueError(str(error)) from None
