@@ -34,7 +34,7 @@ def test_the_demo_and_the_ui_work_in_a_folder_with_spaces_and_accents(tmp_path, 
     board = {
         row["generator"]: row for row in json.loads((folder / "demo/results/summary.json").read_text())["leaderboard"]
     }
-    assert [name for name, row in board.items() if row["decision"]["verdict"] == "fit"] == ["fresh_draw"]
+    assert [board[name]["decision"]["verdict"] for name in ("fresh_draw", "noisy_copy")] == ["fit", "unfit"]
     with ui(folder / "demo", synfid) as port:
         nodes = graphql(port, "{ assetNodes { assetKey { path } assetMaterializations(limit: 1) { runId } } }")[
             "assetNodes"

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from .run import materialize
 
 _HEADING = "# synfid's demo. Every row in data/ is simulated.\n"
 _SEEDS = [1, 2]
-_cards = partial(simulate, 1500, largest=400)
+_cards = partial(simulate, 2000, largest=150)
 
 
 def _noisy_copy(seed: int) -> pd.DataFrame:
@@ -26,6 +26,7 @@ def _noisy_copy(seed: int) -> pd.DataFrame:
     return rows.assign(card=rows["card"] + 10_000, amount=(rows["amount"] + noise).round(2))
 
 
+@cache
 def _other_cards(seed: int) -> pd.DataFrame:
     rows = _cards(10 + seed)
     return rows.assign(card=rows["card"] + 10_000)
@@ -39,15 +40,16 @@ def _high_amounts(seed: int) -> pd.DataFrame:
     return _other_cards(seed).assign(amount=lambda rows: 2 * rows["amount"])
 
 
-def _shuffled_labels(seed: int) -> pd.DataFrame:
-    return _other_cards(seed).assign(is_fraud=lambda rows: np.random.default_rng(seed).permutation(rows["is_fraud"]))
+def _shuffled(column: str, seed: int) -> pd.DataFrame:
+    return _other_cards(seed).assign(**{column: lambda rows: np.random.default_rng(seed).permutation(rows[column])})
 
 
 _GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
     "fresh_draw": (_other_cards, "other cards from the same simulator"),
     "linked_rows": (_without_ids, "those without their ids, which the linker supplies"),
     "high_amounts": (_high_amounts, "those with every amount doubled"),
-    "shuffled_labels": (_shuffled_labels, "those with the fraud labels dealt out at random"),
+    "shuffled_labels": (partial(_shuffled, "is_fraud"), "those with the fraud labels dealt out at random"),
+    "independent_rows": (partial(_shuffled, "card"), "those with the ids dealt out at random"),
     "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
 }
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
@@ -57,7 +59,7 @@ _RULES = """rules:
   - name: big_night_spend
     description: More than 300 in one payment before six in the morning
     action: review
-    when: amount > 300 and hour() < 6
+    when: hour() < 6 and amount > 300
   - name: retry_after_failures
     description: A payment that goes through after two failures within an hour
     action: block
@@ -74,9 +76,9 @@ real: data/real.parquet
 columns:
 {columns}rules: [standard, patterns, team_rules.yaml]
 segments: [payment_method]
+assignment: learned
 generators:
-{files}  independent_columns: {{reference: independent_columns}}  # every column shuffled on its own, without ids
-seeds: {_SEEDS}
+{files}seeds: {_SEEDS}
 output: results
 """
 

@@ -163,7 +163,7 @@ _PER_ATTRIBUTE = {
         by_population=True,
     ),
     "repeat_share": _Measure(
-        "the share of an entity's rows that return to a {} it has used",
+        "the share of an entity's rows that return to any {} it has used",
         lambda view, role: slices(repeat_share(view, role)),
         np.asarray,
         "share",

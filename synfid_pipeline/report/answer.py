@@ -60,7 +60,8 @@ def by_merit(summary: Summary) -> list[Standing]:
     def merit(row: Standing) -> tuple[float, ...]:
         own = row.decision
         rules = -len(own.named("fit")), len(own.named("off"))
-        return row.yardstick, own.copies, own.verdict != "fit", *rules, len(own.cautions), row.b_vr or 0
+        assigned = row.entities == "assigned"  # Its cautions are against the control, and so milder.
+        return row.yardstick, own.copies, own.verdict != "fit", *rules, assigned, len(own.cautions), row.b_vr or 0
 
     return sorted(summary.leaderboard, key=merit)
 
@@ -106,7 +107,10 @@ def objection(summary: Summary, row: Standing) -> Objection:
     if decision.verdict == "undetermined":
         return Objection(row, "Too little data", decision.text)
     if decision.verdict == "fit":
-        return Objection(row, "It is fit too", "".join(caution.text for caution in cautions_of(row)[:1]))
+        native = not by_merit(summary)[0].assignment
+        title = "It is fit too, once linked" if row.assignment == "learned" else "It is fit too"
+        imposed = ["Its entities are imposed, so a table with its own comes first."] * bool(row.assignment and native)
+        return Objection(row, title, " ".join(imposed + [caution.text for caution in cautions_of(row)[:1]]))
     for group in causes_of(summary, row)[:1]:
         rules = {own.diagnosis.rule for own in group}
         for reason in (reason for reason in decision.reasons if reason.rule in rules):

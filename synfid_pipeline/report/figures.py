@@ -17,6 +17,7 @@ from .canvas import LINE, WIDTH, Axis, Bars, axis, bars, dots, known, lines, pat
 
 MOST_RULES = 5
 _LEAST_RATIO = 0.1
+_DURATIONS = {"days": 86400, "hours": 3600, "minutes": 60}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -81,7 +82,11 @@ def difference(metric: MetricScore, reference: str) -> Markup:
         group = Bars("", {first: own.reference[0], "synthetic": own.synthetic[0]})
         return bars(own.about, [group], wording.percent if percent else wording.figure)
     if own.form == "percentiles":
-        y = axis("share" if percent else own.unit or "value", _all(sides), percent=percent, log=None)
+        unit = own.unit or "value"
+        if unit == "seconds":
+            unit = next((name for name, length in _DURATIONS.items() if max(known(_all(sides))) >= 2 * length), unit)
+            sides = {side: [value and value / _DURATIONS.get(unit, 1) for value in sides[side]] for side in sides}
+        y = axis(unit, _all(sides), percent=percent, log=None)
         return lines(axis("percentile", [0, 100]), y, _along(range(5, 100, 5), sides))
     if own.unit == "hour":
         return _binned(_hours(), "share of rows", sides, percent=True)

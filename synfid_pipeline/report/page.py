@@ -28,6 +28,7 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -44,6 +45,7 @@ def render_page(content: Content) -> str:
     rows = answer.by_merit(summary)
     sections = {row.generator: Section(content, row, f"g{i}", i < DETAILED_GENERATORS) for i, row in enumerate(rows)}
     found = answer.answer(summary)
+    classes = [name for name in summary.real.scopes if name != ALL and not name.startswith(segments)]
     template = _templates().get_template("report.html")
     return template.render(
         content=content,
@@ -54,10 +56,10 @@ def render_page(content: Content) -> str:
         against=answer.objection(summary, found.chosen) if found.chosen else None,
         sections=sections,
         layers=[name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"],
-        scopes={
-            name: "All rows" if name == ALL else name if name.startswith(segments) else f"Class {name}"
-            for name in summary.real.scopes
-        },
+        classes=classes,
+        scopes={name: name.replace("=", ": ", 1) for name in summary.real.scopes}
+        | {ALL: "All rows"}
+        | {name: f"Class {name}" for name in classes},
         changes_go_here=Markup(_CHANGES),
     )
 

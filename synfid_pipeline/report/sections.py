@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..config.method import Partition
+from ..metrics.noise import NO_RATIO
 from ..results.decision import Caution, Measure, MeasureName, Queue, Reason
 from ..results.diagnosis import Plots
 from ..results.scores import MetricScore
@@ -49,7 +50,8 @@ class Section:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for result in self.results for warning in result.warnings))
+        """A metric without a ratio says so itself."""
+        return list(dict.fromkeys(own for result in self.results for own in result.warnings if NO_RATIO not in own))
 
     @cached_property
     def reasons(self) -> dict[str | None, list[Reason]]:
@@ -82,7 +84,7 @@ class Section:
             for c in answer.cautions_of(self.row)
         ]
         if names := self.row.decision.named("unchecked"):
-            text = f"{wording.some(names, len(names))} could not be checked."
+            text = f"{wording.some(names, len(names))} could not be checked: too few real entities are flagged."
             found.append(Remark(text, wording.CAUTIONS["unchecked"]))
         return found
 

@@ -11,7 +11,6 @@ from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary
 from . import answer, wording
 
-LEADERBOARD_HEADS = ["Rank", "Generator", "B_VR", "DR", "Control DR", "Adjusted DR", "Verdict", "Remarks"]
 _BOARD_FIELDS = (
     "entities",
     "rank",
@@ -28,23 +27,32 @@ _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "ver
 _MEASURE_HEADS = ("generator", "scope", "rule", "status", "measure", "real", "synthetic", "band", "off")
 
 
-def leaderboard_cells(row: Standing) -> list[str]:
+def leaderboard_cells(row: Standing) -> dict[str, str]:
+    """By head. Those of one kind of entities have the same heads."""
     spread = "" if row.spread is None else f" ± {wording.ratio(row.spread)}"
-    return [
-        str(row.rank),
-        row.generator,
-        wording.gap(row.b_vr),
-        wording.ratio(row.dr),
-        wording.ratio(row.dr_control),
-        wording.ratio(row.dr_adjusted) + spread,
-        wording.VERDICTS[row.verdict],
-        wording.remarks(row),
-    ]
+    return {
+        "Rank": str(row.rank),
+        "Generator": row.generator,
+        "B_VR": wording.gap(row.b_vr),
+        "DR": wording.ratio(row.dr),
+        **({"Consecutive DR": wording.ratio(row.dr_consecutive)} if row.assignment == "learned" else {}),
+        **({"Control DR": wording.ratio(row.dr_control)} if row.assignment else {}),
+        "Adjusted DR": wording.ratio(row.dr_adjusted) + spread,
+        "Verdict": wording.VERDICTS[row.verdict],
+        "Remarks": wording.remarks(row),
+    }
 
 
 def by_kind(summary: Summary) -> dict[str, list[Standing]]:
-    groups = {kind: [row for row in summary.leaderboard if row.entities == kind] for kind in wording.KINDS}
-    return {kind: rows for kind, rows in groups.items() if rows}
+    """By title."""
+    groups = {title: [r for r in summary.leaderboard if r.assignment == kind] for kind, title in wording.KINDS.items()}
+    return {title: rows for title, rows in groups.items() if rows}
+
+
+def caveats(summary: Summary) -> list[str]:
+    """What a reader must know of entities that are not the tables' own."""
+    kinds = {row.assignment for row in summary.leaderboard}
+    return [wording.LINKER] * ("learned" in kinds) + [wording.CAVEAT] * any(kinds)
 
 
 def problems(summary: Summary) -> list[str]:
@@ -80,7 +88,7 @@ def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _why(summary: Summary, row: Standing) -> str:
     _, cause, reason = answer.objection(summary, row)
-    return f"{cause}. {reason}" if row.decision.reasons else reason
+    return f"{cause}. {reason}" if row.decision.reasons else row.decision.text
 
 
 def leaderboard_markdown(summary: Summary) -> str:
@@ -91,15 +99,19 @@ def leaderboard_markdown(summary: Summary) -> str:
         rows = answer.by_merit(summary)
         decisions = ([row.generator, row.decision.verdict, answer.tally(row), _why(summary, row)] for row in rows)
         blocks.append(_markdown(["Generator", "Decision", "Rules", "Why"], decisions))
-    for kind, rows in by_kind(summary).items():
-        blocks += [f"### {wording.KINDS[kind]}\n", _markdown(LEADERBOARD_HEADS, map(leaderboard_cells, rows))]
-        blocks += [f"{wording.CAVEAT}\n"] * (kind == "assigned")
+    for title, rows in by_kind(summary).items():
+        cells = [leaderboard_cells(row) for row in rows]
+        blocks += [f"### {title}\n", _markdown(list(cells[0]), (list(own.values()) for own in cells))]
+    if any(len(row.seeds) > 1 for row in summary.leaderboard):
+        blocks.append("Figures are means over the seeds, and ± is their standard deviation.\n")
+    blocks += [f"{text}\n" for text in caveats(summary)]
     return "\n".join(blocks + [f"- {escaped(line)}\n" for line in problems(summary)])
 
 
 def _leaderboard_csv(summary: Summary) -> str:
     """New columns come last, for those who read them by position."""
     heads = [*_BOARD_FIELDS, "seeds", "remarks", "decision", *(f"rules_{status}" for status in answer.STATUSES), "why"]
+    heads += ["assignment", "dr_consecutive"]
     rows = [
         dict(row)
         | {"seeds": len(row.seeds), "remarks": wording.remarks(row), "decision": row.decision.verdict}

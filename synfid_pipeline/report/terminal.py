@@ -92,8 +92,9 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
 def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
     if summary.leaderboard:
         yield _Line("B_VR: the mean gap in entities flagged. Adjusted DR: a gap over its noise.", "dim")
-    if assigned := [row.generator for row in summary.leaderboard if row.entities == "assigned"]:
-        yield _Line(f"Entities are imposed on {wording.some(assigned, 1)}.", "dim")
+    if kinds := {row.assignment for row in summary.leaderboard if row.assignment}:
+        how = ", by a linker fitted on real data" * ("learned" in kinds)
+        yield _Line(f"Tables without ids had entities imposed{how}.", "dim")
     if summary.skipped_rules:
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))

@@ -6,13 +6,20 @@ from typing import NamedTuple
 from ..results.summary import Standing
 
 VERDICTS = {"within_noise": "within noise", "degraded": "degraded", "undetermined": "undetermined"}
-KINDS = {"native": "With their own ids (native)", "assigned": "Without ids (entities assigned)"}
+KINDS = {
+    None: "With their own ids (native)",
+    "learned": "Without ids (entities linked)",
+    "consecutive": "Without ids (entities assigned)",
+    "shuffled": "Without ids (entities assigned at random)",
+}
+"""By assignment. Each kind is ranked by itself."""
 CAVEAT = (
     "Results on assigned entities rest on an imposed entity structure, and a generator that emits ids may do better. "
-    "Assignment assumes that an entity's size is independent of its behaviour, that the entities of a class are "
-    "exchangeable, and that no new pattern of sizes can appear. For these generators, within noise means as good as "
-    "real rows without ids. It never means fit to test rules on."
+    "Without the linker, assignment assumes that an entity's size is independent of its behaviour and that the "
+    "entities of a class are exchangeable. No new pattern of sizes can appear. For these generators, within noise "
+    "means as good as real rows without ids. It never means fit to test rules on: only the decision does."
 )
+LINKER = "The linker, which gives entities to rows without ids, was fitted on real data."
 UNDEFINED = "n/a"
 
 
@@ -125,7 +132,7 @@ LAYERS = {
 }
 CAUTIONS = {
     "identifiers": "Those values can point to real people. Guard the table as you do the real data.",
-    "unchecked": "This report says nothing about those rules. Checking them takes more entities.",
+    "unchecked": "Such a rule may or may not behave as on real traffic. Checking it takes more entities.",
     "copying_unchecked": "The table could be a copy of the real one, and still be called fit.",
     "seeds": "The seeds together are within the limits. If you use a single table, prefer another seed's.",
 }
