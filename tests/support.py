@@ -110,6 +110,16 @@ class Folder:
         return (json.dumps(study.summary().to_json(), indent=1) + "\n").encode()
 
 
+def publish(config):
+    """Runs a project with no Dagster. Returns its report and its summary, as written."""
+    study = Study.load(config)
+    for partition in study.config.partitions:
+        scorecard.get(study.on(partition))
+    Study.load(config).publish()
+    page, summary = ((study.project.output / name).read_text() for name in ("report.html", "summary.json"))
+    return page, json.loads(summary)
+
+
 def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -98,7 +98,7 @@ def _board(summary: Summary) -> dg.MetadataValue[Any]:
             for row in rows
         ]
         heads = ["| Generator | Decision | Rules off | Adjusted gap | Rank |", "|---|---|---|---|---|"]
-        blocks += [f"**{kind.capitalize()} entities**", "\n".join(heads + cells)]
+        blocks += [f"**{kind}**", "\n".join(heads + cells)]
     blocks += [_RANK] * bool(blocks) + [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
     return dg.MetadataValue.md("\n\n".join(blocks))
 

@@ -49,9 +49,10 @@ class Section:
         return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
 
     @property
-    def warnings(self) -> list[str]:
-        """A metric without a ratio says so itself."""
-        return list(dict.fromkeys(own for result in self.results for own in result.warnings if NO_RATIO not in own))
+    def warnings(self) -> dict[str, list[int]]:
+        """With the seeds that give each. A metric without a ratio says so itself."""
+        texts = (text for result in self.results for text in result.warnings if NO_RATIO not in text)
+        return {text: [result.seed for result in self.results if text in result.warnings] for text in texts}
 
     @cached_property
     def reasons(self) -> dict[str | None, list[Reason]]:

@@ -9,7 +9,7 @@ from synfid_pipeline import evaluate
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.report import tables, wording
 from synfid_pipeline.results.summary import Summary
-from tests.support import COLUMNS, RULES, cards
+from tests.support import COLUMNS, RULES, cards, publish
 
 HOSTILE = "<script>x</script> $a^$ |"
 
@@ -85,3 +85,9 @@ def test_amounts_near_the_float_limit_are_still_plotted():
         "Its values, from the lowest"
         in evaluate(cards(300), huge, columns=COLUMNS, rules=RULES, layers=[])._repr_html_()
     )
+
+
+def test_the_first_screen_says_that_it_is_a_sample(project):
+    project.set(sample=0.5)
+    page = publish(project.config)[0]
+    assert "This is a sample: 50% of the entities" in page[: page.index("<h2>Rule by rule")]

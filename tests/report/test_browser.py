@@ -1,0 +1,146 @@
+"""The demo's report, and an awkward one, as a browser shows and prints them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from benchmarks.workloads import varied_rules
+from synfid_pipeline import evaluate
+from synfid_pipeline.cli.demo import write_project
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.report.answer import answer
+from synfid_pipeline.results.summary import Summary
+from synfid_pipeline.study.study import Study
+from tests.browsers import chromium
+from tests.report.sentences import wrong_numbers
+from tests.support import COLUMNS, RULES, cards, publish
+
+pytestmark = pytest.mark.browser
+AUDIT = (Path(__file__).parent / "audit.js").read_text()
+UNFOLD = "document.querySelectorAll('details').forEach(own => own.open = true)"
+PRINTED_WIDTH = 695
+"""A4 within the page's margins, in pixels."""
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    config = write_project(tmp_path_factory.mktemp("demo"))
+    return config, *publish(config)
+
+
+@pytest.fixture(scope="module")
+def report(demo):
+    return demo[0].parent / "results" / "report.html"
+
+
+def faults_of(page):
+    found = page.evaluate(AUDIT)
+    assert found["texts"] > 5000
+    return found["faults"]
+
+
+def test_the_demo_tells_its_story(demo):
+    found = answer(Summary.model_validate(demo[2]))
+    others = {other.row.generator: other for other in found.others}
+    assert found.headline == "Use fresh_draw"
+    assert len(others.pop("linked_rows").row.decision.named("fit")) > len(found.chosen.decision.rules) / 2
+    assert {name: other.cause for name, other in others.items()} == {
+        "high_amounts": "The column 'amount' is distorted",
+        "shuffled_labels": "LABELS",
+        "independent_rows": "Rows are independent of each other",
+        "noisy_copy": "It copies real rows",
+    }
+
+
+def test_the_demos_numbers_are_the_summarys(demo):
+    descriptions = [rule.text.description for rule in Study.load(demo[0]).rules.active]
+    assert wrong_numbers(*demo[1:], names=descriptions) == []
+    assert "was fitted on real data" in demo[1]
+
+
+@pytest.mark.parametrize("width", [390, 1440])
+def test_the_demo_opens_short_and_is_legible_folded_and_unfolded(report, width):
+    assert report.stat().st_size < 3_000_000
+    with chromium(width) as page:
+        page.goto(report.as_uri())
+        assert page.evaluate("document.documentElement.scrollHeight") < 5000
+        assert page.locator(".others li").first.bounding_box()["y"] < 700
+        assert page.evaluate(AUDIT)["faults"] == []
+        page.evaluate(UNFOLD)
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            assert faults_of(page) == []
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)"
+
+
+def test_print_unfolds_everything_at_nine_points(report, tmp_path):
+    with chromium(PRINTED_WIDTH) as page:
+        page.goto(report.as_uri())
+        page.emulate_media(media="print", color_scheme="dark")
+        assert faults_of(page) == []
+        page.pdf(path=(pdf := tmp_path / "report.pdf"), format="A4")
+    printed = subprocess.check_output(["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", pdf], text=True)
+    assert min(map(int, re.findall(r'<fontspec id="\d+" size="(\d+)"', printed))) >= 3 * 9
+    assert printed.count("Alert volume") == report.read_text().count("Alert volume") > 90
+
+
+def test_a_cell_of_the_grid_leads_to_its_evidence(report):
+    with chromium(390) as page:
+        page.goto(report.as_uri())
+        evidence = page.locator("[data-generator=high_amounts] [data-rule=spend_24h] table")
+        assert not evidence.is_visible()
+        page.get_by_label("high_amounts, spend_24h: off").click()
+        assert evidence.is_visible()
+        assert 0 < evidence.bounding_box()["y"] < 600
+
+
+def test_the_audit_finds_each_kind_of_fault():
+    with chromium(390) as page:
+        page.set_content(
+            '<body style="background:#fff"><p style="font-size:11px">small</p><p style="color:#888">faint</p>'
+            '<p style="margin-left:370px">wide</p><p>under</p><p style="margin-top:-30px">over</p>'
+        )
+        assert set(page.evaluate(AUDIT)["faults"]) == {
+            "under 9 points: small",
+            "too faint: faint",
+            "the page scrolls sideways",
+            "overflows: wide",
+            "overlap: under | over",
+        }
+
+
+def test_links_in_a_notebook_stay_in_the_frame(tmp_path):
+    shown = evaluate(cards(), cards(seed=1), columns=COLUMNS, rules=RULES, layers=[])._repr_html_()
+    (notebook := tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{shown}")
+    with chromium() as page:
+        page.goto(notebook.as_uri())
+        frame = page.frame_locator("iframe")
+        frame.locator(".grid td a").last.click()
+        frame.locator("[data-rule=spend] table").wait_for(timeout=10_000)
+
+
+def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(project):
+    for seed in range(10):
+        table = simulate(200, seed, largest=60).assign(amount=lambda t, seed=seed: t["amount"] * 1000 ** (seed % 4))
+        table = table.assign(country=table["country"] + "漢W" * 20)
+        table.drop(columns=["card"] * (seed % 3 > 0)).to_parquet(project.path / f"{seed}.parquet")
+    names = {f"a_generator_with_a_{'W' * 30}_name_{seed}": f"{seed}.parquet" for seed in range(10)}
+    project.set(real="0.parquet", columns=ROLES, generators=names, layers={"downstream": False}, title="T" * 90)
+    project.rules([*varied_rules()[1:], {"name": "W" * 70, "window": "1d", "when": "distinct(country) > 1"}])
+    publish(project.config)
+    report = project.path / "results" / "report.html"
+    assert report.stat().st_size < 10_000_000
+    with chromium() as page:
+        problems, requests = [], []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [report.as_uri()])
+        assert page.locator(".generator").count() == 10
+        page.evaluate(UNFOLD)
+        for width in (1440, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert faults_of(page) == []
