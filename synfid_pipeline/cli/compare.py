@@ -48,11 +48,11 @@ def _named(files: list[Path]) -> list[tuple[Path, JsonValue]]:
 
 
 def _last_two(config: Path) -> list[tuple[Path, JsonValue]]:
-    if not (last := History.of(Project.load(config)).newest_first(2)):
+    if not (last := (history := History.of(Project.load(config))).newest_first(2)):
         raise InputError("the project has no summary yet. Make one with `synfid run`.")
     if len(last) == 1:
         note("The project has one summary so far, and keeps the next when a run changes it.")
-    return [last[-1], last[0]]
+    return [(last[-1][0], history.before(last[0][1]) or last[0][1]), last[0]]
 
 
 def _show(found: Changes) -> None:

@@ -66,7 +66,7 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
                 )
                 yield dg.MaterializeResult(
                     asset_key=key,
-                    metadata={"result": "computed" if any(map(study.computed_now, tasks)) else "reused", **about},
+                    metadata=about | {"result": "computed" if any(map(study.computed_now, tasks)) else "reused"},
                     data_version=dg.DataVersion(tasks[0].key if len(tasks) == 1 else digest([t.key for t in tasks])),
                     check_results=checks.results(step, study, work),
                 )

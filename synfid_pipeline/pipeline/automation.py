@@ -16,7 +16,7 @@ from ..config.project import Config, Project, Schedule, Sensor
 from ..config.sources import Command
 from ..errors import InputError
 from ..study.graph import PARTITIONED, REAL
-from ..study.inputs import files_in, input_paths
+from ..study.inputs import files_in, input_paths, named_tables
 from ..study.plan import Plan
 from ..study.study import Study
 from .graph import Graph, partition_key
@@ -40,12 +40,24 @@ def _batch(
     ]
 
 
+def _whole(graph: Graph, partitions: Iterable[Partition], *, real: bool) -> dict[Partition | None, list[dg.AssetKey]]:
+    """With no plan, which would read the tables within a tick's time limit. The runs reuse what they can."""
+    return {own: graph.keys(*PARTITIONED if own else REAL) for own in [*[None] * real, *partitions]}
+
+
+def _reads_a_database(study: Study) -> bool:
+    return any(file.url for file in named_tables(study.project))
+
+
 def _what_changed(
     graph: Graph, study: Study, instance: dg.DagsterInstance, regenerate: Collection[Partition] = ()
 ) -> list[dg.RunRequest]:
     if not graph.site.alone and not instance.get_latest_materialization_event(graph.site.key("real_events")):
         shutil.rmtree(study.ledger.folder, ignore_errors=True)  # It speaks of a history that is gone.
-    plan = Plan.of(study, filter(graph.has, study.config.partitions))
+    partitions = list(filter(graph.has, study.config.partitions))
+    if _reads_a_database(study):
+        return _batch(_whole(graph, partitions, real=True), regenerate, study.invocation)
+    plan = Plan.of(study, partitions)
     tasks = plan.partitions | {own: study.of_partition(own) for own in regenerate if graph.has(own)}
     selections = {partition: graph.selection(own) for partition, own in [(None, plan.real), *tasks.items()]}
     return _batch(selections, regenerate, study.invocation) or publication(graph, study)
@@ -107,7 +119,7 @@ def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition
             return dg.SkipReason("The config or a rule has changed. Waiting for the definitions to reload.")
         return dg.SensorResult(
             run_requests=_what_changed(graph, study, context.instance),
-            asset_events=list(observations(site, study, study.config.partitions)),
+            asset_events=[] if _reads_a_database(study) else [*observations(site, study, study.config.partitions)],
             cursor=json.dumps({"handled": now}),
         )
 
@@ -134,11 +146,9 @@ def upstream_assets(graph: Graph, settings: Sensor | None) -> dg.SensorDefinitio
         ]
         if fresh and busy(graph, context.instance):
             return dg.SkipReason("Waiting for the runs under way.")
-        # No plan is made, as that would read the tables within a sensor's time limit. The runs reuse what they can.
         real, remade = any(not generator for generator, _ in fresh), {generator for generator, _ in fresh}
         partitions = [Partition(name, seed) for name in graph.generators for seed in graph.seeds]
-        selections: dict[Partition | None, list[dg.AssetKey]] = {None: graph.keys(*REAL) * real}
-        selections |= {own: graph.keys(*PARTITIONED) for own in partitions if real or own.generator in remade}
+        selections = _whole(graph, [own for own in partitions if real or own.generator in remade], real=real)
         # At the first look, a command's stored table may already come from the last materialization.
         again = {generator for generator, name in fresh if name in seen}
         runs = _batch(selections, [own for own in partitions if own.generator in again], uuid.uuid4().hex)

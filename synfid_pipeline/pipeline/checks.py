@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from ..report.tables import escaped
 from ..results.summary import Summary
 from ..study.checks import Check
 from ..study.step import Step, Work
@@ -66,6 +67,6 @@ def _result(name: str, check: Check, where: str) -> dg.AssetCheckResult:
         check_name=name,
         passed=not check.problems,
         severity=dg.AssetCheckSeverity.ERROR if name in _ERRORS else dg.AssetCheckSeverity.WARN,
-        description=f"{where}{'. '.join(shown) or 'Passed'}.",
+        description=escaped(f"{where}{'. '.join(shown) or 'Passed'}."),
         metadata={"offending": dg.MetadataValue.json(dict(check.offending)), "problems": lines(check.problems)},
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from ..errors import InputError
+from ..report.tables import escaped
 from ..study.study import Study
 from .assets import assets_of
 from .automation import automation_of
@@ -82,11 +83,13 @@ class _Alone(SynfidComponent):
 def _mistake(error: InputError) -> dg.Definitions:
     """Where definitions fail to load, Dagster's graph says only that it is empty."""
 
-    @dg.asset(description=f"{error}\n\nThe study's assets come back once this is corrected.", group_name="inputs")
+    text = "\n\n".join([*map(escaped, str(error).splitlines()), "The study's assets come back once this is corrected."])
+
+    @dg.asset(description=text, group_name="inputs")
     def mistake_in_config_or_rules() -> None:
         raise dg.Failure(str(error))
 
-    return dg.Definitions([mistake_in_config_or_rules], jobs=[dg.define_asset_job(JOB, description=str(error))])
+    return dg.Definitions([mistake_in_config_or_rules], jobs=[dg.define_asset_job(JOB, description=text)])
 
 
 @dg.definitions

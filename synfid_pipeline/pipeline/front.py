@@ -17,7 +17,7 @@ from .site import SERVED_AT
 
 HOST = "127.0.0.1"
 # By name, as the folder may also hold exports, or be the project's own.
-_PUBLISHED = re.compile(r"report\.html|summary\.json|(leaderboard|rules)\.(csv|md)")
+_PUBLISHED = re.compile(r"report\.html|summary\.json|(leaderboard|rules|measures)\.(csv|md)")
 _TYPES = {".html": "text/html", ".json": "application/json", ".csv": "text/csv", ".md": "text/plain"}
 _SANDBOX = "sandbox allow-scripts allow-downloads allow-modals allow-popups"
 

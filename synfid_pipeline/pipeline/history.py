@@ -21,7 +21,8 @@ from .internals import keeping_connections
 
 CONFIG_VARIABLE = "SYNFID_CONFIG"
 QUEUE = "dagster"
-_QUIET = "python_logs:\n  python_log_level: INFO\n"
+_UNLESS_SET = {"python_logs": {"python_log_level": "INFO"}, "telemetry": {"enabled": False}}
+"""`dg` reads its telemetry setting from the file alone."""
 
 
 def environment(project: Project) -> dict[str, str]:
@@ -50,10 +51,11 @@ def _write_settings(project: Project) -> None:
         write_atomically(file, DAGSTER_YAML.read_bytes())
     try:
         settings = yaml.safe_load(text := file.read_bytes())
-        if "python_logs" not in settings and not text.lstrip().startswith(b"{"):  # Added as text, to keep comments.
-            settings = yaml.safe_load(text := text.rstrip() + b"\n" + _QUIET.encode())
+        lacking = {key: value for key, value in _UNLESS_SET.items() if key not in settings}
+        if lacking and re.search(rb"^\w+:", text, re.MULTILINE):  # Added as text, to keep the comments.
+            settings = yaml.safe_load(text := text.rstrip() + b"\n" + yaml.safe_dump(lacking).encode())
             write_atomically(file, text)
-        wanted = settings | (_cluster_settings(cluster) if cluster else {})
+        wanted = lacking | settings | (_cluster_settings(cluster) if cluster else {})
         concurrency = settings.get("concurrency", {})
         runs = concurrency.get("runs", {}) | {"max_concurrent_runs": project.config.max_concurrent_runs}
     except (yaml.YAMLError, TypeError, AttributeError):

@@ -12,7 +12,6 @@ from functools import partial
 import dagster as dg
 import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.pool import QueuePool
 
@@ -21,7 +20,7 @@ _MOST_OPEN = 4
 
 
 def _open(path: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, SQLITE_BUSY_TIMEOUT_SECONDS, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
     connection.execute("PRAGMA synchronous=NORMAL")  # In WAL mode, a power cut then costs the last events at most.
     return connection
 

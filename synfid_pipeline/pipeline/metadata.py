@@ -22,9 +22,9 @@ from .site import Site
 Metadata = dict[str, Any]
 """Dagster's own format."""
 ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
-_MOST_LINES = 10
+_MOST_LINES = 5
 _RANK = (
-    "The rank goes by the adjusted gap, the smallest first: the mean difference between real and synthetic trigger "
+    "Each table ranks by the adjusted gap, smallest first: the mean difference between real and synthetic trigger "
     "rates, less what assigning entities explains. A generator that copies real rows ranks last."
 )
 

@@ -1,6 +1,7 @@
 """The last summaries that a project published, numbered from the oldest."""
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,21 @@ def _completes(new: Any, old: Any) -> bool:
     lacking = [(own["generator"], own["seed"]) for own in (*old["pending"], *old["failed"])]
     gained = [own for own in new["results"] if (own["generator"], own["seed"]) in lacking]
     return bool(new == old or (gained and all(own in new["results"] for own in old["results"])))
+
+
+def _lacking(summary: Any) -> set[str]:
+    unfinished = {own["generator"] for own in (*summary["pending"], *summary["failed"])}
+    return unfinished - {own["generator"] for own in summary["leaderboard"]}
+
+
+def _filled(summary: Any, older: Any) -> Any:
+    """A generator with no result keeps its last one, so that a night's failure cannot hide a worse decision."""
+    lacking = _lacking(summary)
+    rows = {key: [own for own in older[key] if own["generator"] in lacking] for key in ("leaderboard", "results")}
+    if "provenance" in summary and "provenance" in older:
+        known = {name: own for name, own in older["provenance"]["inputs"].items() if name in lacking}
+        summary["provenance"]["inputs"] |= known
+    return summary | {key: summary[key] + rows[key] for key in rows}
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,11 @@ class History:
     def before(self, summary: JsonValue) -> JsonValue:
         """The summary that this one follows, whether or not it has been kept yet."""
         last = [own for _, own in self.newest_first(2)]
-        return next(iter(last[bool(last and _completes(summary, last[0])) :]), None)
+        if len(last) <= (position := int(bool(last) and _completes(summary, last[0]))):
+            return None
+        if not _lacking(found := last[position]):
+            return found
+        return reduce(_filled, [own for _, own in self.newest_first(KEPT)][position + 1 :], found)
 
     def keep(self, summary: JsonValue, content: bytes) -> None:
         """Before `published` is replaced. An evaluation that is made in parts counts once."""

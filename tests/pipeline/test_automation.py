@@ -3,11 +3,16 @@ import sys
 import dagster as dg
 import pytest
 
+from synfid_pipeline.config.method import Partition
 from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build
+from synfid_pipeline.pipeline.graph import Graph
+from synfid_pipeline.pipeline.publishing import PUBLISHES
 from synfid_pipeline.pipeline.resources import REGENERATE
-from synfid_pipeline.study.graph import STEPS
-from tests.support import cards
+from synfid_pipeline.pipeline.runs import Request, execute
+from synfid_pipeline.study.graph import FINAL, STEPS
+from synfid_pipeline.study.steps.results import scorecard
+from tests.support import RULES, cards
 
 
 @pytest.fixture
@@ -86,3 +91,44 @@ def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed
     assert request.asset_selection == [dg.AssetKey("leaderboard"), dg.AssetKey("report")]
     assert look() == []
     assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": ownership.DIED}]
+
+
+def test_each_materialization_of_a_teams_asset_starts_its_tables_once(project, instance):
+    project.set(generators={"a": {"path": "a.parquet", "asset": ["lake", "a"]}, "b": "b.parquet"})
+    project.set(real={"path": "real.csv", "asset": "payments"})
+    look = looker(project, instance, "upstream_assets")
+    assert look() == []
+    for key, partitions in [(["lake", "a"], ["a|42"]), (["payments"], [None, "a|42", "b|42"])]:
+        instance.report_runless_asset_event(dg.AssetMaterialization(key))
+        assert ([run.partition_key for run in look()], look()) == (partitions, [])
+
+
+def test_foreign_runs_neither_start_nor_delay_a_publication(project, instance):
+    look, theirs = looker(project, instance, "publish_results"), {"tags": {"dagster/partition": "2025-01-01|x"}}
+    for status in (dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.FAILURE):
+        instance.add_run(dg.DagsterRun("evaluate", status=status, **theirs))
+    assert look() == []
+    instance.add_run(dg.DagsterRun("evaluate", status=dg.DagsterRunStatus.SUCCESS, tags={ownership.STUDY: "evaluate"}))
+    assert len(look()) == 1
+
+
+def test_a_failed_publication_is_tried_again_and_then_waits_for_an_edit(project, instance):
+    settle(project)
+    look, failed = looker(project, instance, "publish_results"), dg.DagsterRunStatus.FAILURE
+    assets, tags = {dg.AssetKey("leaderboard"), dg.AssetKey("report")}, {PUBLISHES: "1"}
+    instance.add_run(dg.DagsterRun("evaluate", status=failed, asset_selection=assets, tags=tags))
+    [again] = look()
+    instance.add_run(dg.DagsterRun("evaluate", status=failed, asset_selection=assets, tags=again.tags))
+    assert (look(), look()) == ([], [])
+    project.rules(RULES[::-1])
+    assert [set(run.asset_selection) for run in look()] == [assets]
+
+
+def test_a_worse_decision_fails_the_leaderboards_check(project, instance):
+    settle(project)
+    cards(seed=2).eval("amount = amount * 9").to_parquet(project.path / "b.parquet")
+    scorecard.get((study := project.study()).on(Partition("b", 42)))
+    assert execute(build(study), instance, Request(None, Graph.of(study).keys(*FINAL), "")) is None
+    key = dg.AssetCheckKey(dg.AssetKey("leaderboard"), "no_decision_worse")
+    check = instance.get_latest_asset_check_evaluation_record(key).evaluation
+    assert (check.passed, check.severity.name, check.description) == (False, "ERROR", "b was fit, and is now unfit.")

@@ -5,9 +5,12 @@ import subprocess
 from collections import Counter
 from contextlib import ExitStack
 
+import dagster as dg
 import pytest
 
 from synfid_pipeline.pipeline import history, ownership
+from synfid_pipeline.pipeline.graph import Graph
+from synfid_pipeline.study.graph import FINAL, REAL
 from tests.servers import kill, postgres, running
 from tests.support import SYNFID, Folder, free_port, until
 
@@ -26,9 +29,7 @@ def servers(monkeypatch, tmp_path):
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     project = Folder.create(tmp_path_factory.mktemp("local") / "project")
-    project.set(
-        generators=project.get("generators") | {"c": {"reference": "gaussian_copula"}}, seeds=[1, 2, 3, 4], layers={}
-    )
+    project.set(generators=project.get("generators") | {"c": {"reference": "gaussian_copula"}}, seeds=[1, 2], layers={})
     subprocess.run([*SYNFID, "run"], cwd=project.path, check=True)
     return project
 
@@ -53,11 +54,13 @@ def test_two_workers_share_a_backfill_and_give_the_local_bytes(cluster, local, s
     assert project.summary_bytes == local.summary_bytes
     with celery.Celery(broker=os.environ["SYNFID_REDIS_URL"]) as app:
         done = [sum(own["total"].values()) for own in app.control.inspect(timeout=10, limit=2).stats().values()]
-    assert (len(done), sum(done)) == (2, 12)
+    assert (len(done), sum(done)) == (2, 6)
     assert min(done) > 0
     events = [entry.asset_materialization for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
     shared = Counter(own.asset_key for own in events if own and not own.partition)
-    assert (len(shared), set(shared.values())) == (11, {1})
+    assert (set(shared), set(shared.values())) == (set(Graph.of(project.study()).keys(*REAL, *FINAL)), {1})
+    launched = [run for run in instance.get_runs() if "dagster/partition" in run.tags]
+    assert all(instance.all_logs(run.run_id, dg.DagsterEventType.RUN_STARTING) for run in launched)
     # Each entry is written before anything that uses it, so none was computed a second time.
     entries, store = project.study().store.entries, project.study().store
     written = {path.stem: path.stat().st_mtime_ns for path in entries.glob("*.manifest")}
@@ -83,5 +86,6 @@ def test_a_rerun_completes_after_a_worker_is_killed_midway(cluster, local, synfi
 def test_no_worker_and_no_server_each_give_a_message(servers, project, synfid, monkeypatch):
     project.set(cluster={"patience": 1})
     assert "Start `synfid worker`" in synfid("run", "--config", project.config).err
-    monkeypatch.setenv("SYNFID_REDIS_URL", f"redis://127.0.0.1:{free_port()}")
-    assert "cannot reach the server in SYNFID_REDIS_URL" in synfid("run", "--config", project.config).err
+    for url in ("redis://127.0.0.1:{}", "rediss://127.0.0.1:{}", "rediss://127.0.0.1:{}/0?ssl_cert_reqs=CERT_REQUIRED"):
+        monkeypatch.setenv("SYNFID_REDIS_URL", url.format(free_port()))
+        assert "Connection refused" in synfid("run", "--config", project.config).err

@@ -14,7 +14,7 @@ from synfid_pipeline.pipeline.graph import Graph
 from synfid_pipeline.pipeline.runs import Request, execute
 from synfid_pipeline.study.steps.velocity import velocity_summary
 from synfid_pipeline.study.store import digest
-from tests.support import RULES, SYNFID, cards, until
+from tests.support import ROOT, RULES, SYNFID, cards, until
 
 A = Partition("a", 42)
 KILL_THE_RUN = """
@@ -49,6 +49,7 @@ def test_one_partition_materializes_in_a_new_project_with_its_metadata_and_check
             float(f"{scope['b_vr']:.4g}"),
             "computed",
         )
+        assert next(iter(shown("scorecard").items())) == ("decision", dg.MetadataValue.text("unfit"))
         assert shown("synthetic_events")["dagster/row_count"].value == len(cards(seed=1))
         log = instance.all_logs(instance.get_runs()[0].run_id)
         assert "secret" not in str(log)
@@ -150,11 +151,23 @@ def test_only_our_own_run_that_holds_no_lock_is_reaped(project, monkeypatch):
 
 def test_the_users_own_dagster_settings_are_kept(project):
     (home := project.path / "dagster_home").mkdir()
-    (home / "dagster.yaml").write_text("telemetry: {enabled: false}\nrun_retries: {max_retries: 4}\n")
+    (home / "dagster.yaml").write_text("run_retries: {max_retries: 4}\n")
     project.set(max_concurrent_runs=5)
     with history.opened(project.study().project) as instance:
-        assert instance.run_retries_max_retries == 4
+        assert (instance.run_retries_max_retries, instance.get_settings("telemetry")) == (4, {"enabled": False})
         assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == 5
+
+
+def test_the_event_log_keeps_its_connections_and_closes_them_at_the_end(project):
+    """Fails when the private parts of Dagster that `internals` relies on move."""
+    with history.opened(project.study().project) as instance:
+        for _ in range(6):
+            instance.report_engine_event("kept", run := instance.add_run(dg.DagsterRun("evaluate")))
+        assert [entry.message for entry in instance.all_logs(run.run_id)] == ["kept"]
+        assert len(list(project.path.glob("dagster_home/history/runs/*.db-wal"))) == 4
+    assert list(project.path.glob("dagster_home/history/runs/*.db-wal")) == []
+    private = [file.name for file in (ROOT / "synfid_pipeline").rglob("*.py") if "from dagster._" in file.read_text()]
+    assert private == ["internals.py"]
 
 
 def test_a_cron_that_cannot_be_is_refused(project):

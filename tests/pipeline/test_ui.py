@@ -70,6 +70,49 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
     assert synfid("run", "--config", project.config, "--json").json["computed"] == []
 
 
+def test_a_failed_gate_a_typo_and_the_report_as_seen_in_the_browser(project, synfid):
+    from tests.browsers import chromium
+
+    project.set(gates={"decision": "fit"}, max_concurrent_runs=1)  # So b, which passes, ends last.
+    assert synfid("run", "--config", project.config).status == 1
+    with ui(project.path) as port, chromium(1500) as page:
+        page.set_default_timeout(90_000)
+
+        def materialize_real_table():
+            before = len(runs(port))
+            page.goto(f"http://127.0.0.1:{port}/assets/real_events")
+            page.get_by_role("button", name="Materialize").first.click()
+            until(lambda: len(runs(port)) > before)
+
+        def final_statuses():
+            query = '{ assetsLatestInfo(assetKeys: [{path: ["leaderboard"]}, {path: ["report"]}]) '
+            query += "{ latestRun { status } } }"
+            return {own["latestRun"]["status"] for own in graphql(port, query)["assetsLatestInfo"]}
+
+        page.goto(f"http://127.0.0.1:{port}/assets/leaderboard?view=checks&checkDetail=gates")
+        page.get_by_text("a, seed 42: the decision is unfit: spend raises").wait_for()
+        page.get_by_text("Failed", exact=True).first.wait_for()
+
+        page.goto(f"http://127.0.0.1:{port}/assets/leaderboard")
+        box = page.get_by_role("cell", name="unfit", exact=True).bounding_box()
+        assert box["x"] + box["width"] < 1100
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="/results/report.html").click()
+        opened.value.get_by_role("link", name="Leaderboard").wait_for()
+        assert opened.value.url == f"http://127.0.0.1:{port}/results/report.html"
+
+        project.rules([RULES[0], RULES[1] | {"when": "sum(amout) > 300"}])
+        materialize_real_table()
+        assert until(lambda: final_statuses() == {"FAILURE"} and settled(port), 240)
+        project.rules(RULES)
+        assert until(lambda: final_statuses() == {"SUCCESS"}, 240)
+
+        project.rules([RULES[0] | {"when": "count( > 2"}])
+        until(lambda: len(graphql(port, "{ assetNodes { id } }")["assetNodes"]) == 1)
+        page.goto(f"http://127.0.0.1:{port}/asset-groups")
+        page.get_by_text("mistake_in_config_or_rules").first.wait_for()
+
+
 def test_the_sensor_sees_edits_through_to_a_new_report(project, synfid):
     project.set(sensor={"interval": 1})
     assert synfid("run", "--config", project.config).status == 0

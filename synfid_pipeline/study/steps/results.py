@@ -35,7 +35,12 @@ def check_settings(work: Work) -> None:
     typed(Scorecard),
     [decision, velocity_summary, queues, diagnosis, layers],
     lambda work: {"the gates": digest(work.method.gates.model_dump())},
-    checks={"gates": ("The limits under `gates` in the config.", lambda work, own: gates(work.method.gates, own))},
+    checks={
+        "gates": (
+            "This partition passes the `gates` of the config. The leaderboard checks all partitions at once.",
+            lambda work, own: gates(work.method.gates, own),
+        )
+    },
 )
 def scorecard(work: Work) -> Scorecard:
     check_settings(work)
