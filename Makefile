@@ -35,6 +35,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.layers
 	$(BIN)/python -m benchmarks.sampling
+	$(BIN)/python -m benchmarks.causes
 
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.calibration

@@ -53,6 +53,61 @@ def copied_entities(rows: Frame, real: Frame, random: Random) -> Frame:
     return pd.concat([rows[~rows["card"].isin(copied)], real[real["card"].isin(copied)]])
 
 
+def histories_ended_early(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.groupby("card").head(6)
+
+
+def histories_thinned(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows[random.random(len(rows)) < 0.4]
+
+
+def histories_lived_twice(rows: Frame, real: Frame, random: Random) -> Frame:
+    """Each card goes through its rows once more, after the table's end."""
+    later = rows["time"] + (rows["time"].max() - rows["time"].min())
+    return pd.concat([rows, rows.assign(time=later, amount=(rows["amount"] * random.uniform(0.9, 1.1, len(rows))))])
+
+
+def half_the_labels_permuted(rows: Frame, real: Frame, random: Random) -> Frame:
+    labels, chosen = rows["is_fraud"].to_numpy().copy(), random.random(len(rows)) < 0.5
+    labels[chosen] = random.permutation(labels[chosen])
+    return rows.assign(is_fraud=labels)
+
+
+def dealt_out_rows(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(card=random.permutation(rows["card"].to_numpy()))
+
+
+def permuted_failures(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(failed=random.permutation(rows["failed"].to_numpy()))
+
+
+def one_merchant_a_card(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(merchant=rows.groupby("card")["merchant"].transform("first"))
+
+
+def private_merchants(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(merchant=rows["merchant"].astype(str) + "/" + rows["card"].astype(str))
+
+
+def pooled_merchants(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(merchant=(rows["merchant"].factorize()[0] % 20).astype(str))
+
+
+def pooled_devices(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(device=(rows["device"].factorize()[0] % 100).astype(str))
+
+
+def duplicated_cards(rows: Frame, real: Frame, random: Random) -> Frame:
+    """As many cards, drawn with replacement from a third of them."""
+    cards = random.permutation(rows["card"].unique())
+    drawn = pd.DataFrame({"card": random.choice(cards[::3], len(cards)), "new": np.arange(len(cards))})
+    return rows.merge(drawn).drop(columns="card").rename(columns={"new": "card"})
+
+
+def duplicated_rows(rows: Frame, real: Frame, random: Random) -> Frame:
+    return pd.concat([rows, rows[random.random(len(rows)) < 0.3]])
+
+
 FAULTS: dict[Callable[[Frame, Frame, Random], Frame], str] = {
     tripled_amounts: "P1",
     flattened_amounts: "P1",

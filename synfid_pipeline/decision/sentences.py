@@ -7,7 +7,7 @@ from ..metrics.scopes import Scope
 from ..results.decision import Measure, MeasureName, Status
 
 
-def _rows(scope: Scope | None) -> str:
+def rows_named(scope: Scope | None) -> str:
     if scope is None or scope.column is None:
         return "rows"
     is_class = scope.name in (scope.value, f"{scope.value} (class)")
@@ -15,20 +15,20 @@ def _rows(scope: Scope | None) -> str:
 
 
 def off(rule: str, scope: Scope, name: MeasureName, measure: Measure, rarest: Scope | None) -> str:
-    rows, whole = _rows(scope), scope.column is None
+    rows, whole = rows_named(scope), scope.column is None
     show = amount if name.startswith("alerts") else share
     real, synthetic = show(measure.real or 0), show(measure.synthetic or 0)
     where = "" if whole else f"Among {rows}, "
     if measure.synthetic is None:
-        lacking = f"{_rows(rarest)}{'' if whole else f' among its {rows}'}" if name == "catch_rate" else rows
+        lacking = f"{rows_named(rarest)}{'' if whole else f' among its {rows}'}" if name == "catch_rate" else rows
         return f"{rule} cannot alert on {lacking}: the table has none."
     return {
         "entity_share": f"{rule} flags {synthetic} of the entities{'' if whole else f' that have {rows}'}; "
         f"on real traffic it flags {real}.",
         "alerts_per_1000_rows": f"{rule} raises {synthetic} alerts per 1,000 {rows}; real traffic raises {real}.",
         "alerts_per_entity": f"{where}{rule} raises {synthetic} alerts per entity; real traffic raises {real}.",
-        "precision": f"{where}{rule} has {synthetic} of its alerts on {_rows(rarest)}; on real traffic, {real}.",
-        "catch_rate": f"{where}{rule} catches {synthetic} of the {_rows(rarest)}; on real traffic, {real}.",
+        "precision": f"{where}{rule} has {synthetic} of its alerts on {rows_named(rarest)}; on real traffic, {real}.",
+        "catch_rate": f"{where}{rule} catches {synthetic} of the {rows_named(rarest)}; on real traffic, {real}.",
     }[name]
 
 

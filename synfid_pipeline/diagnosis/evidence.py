@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from ..assignment import ks_statistic
-from ..compiled import Floats
+from ..compiled import Flags, Floats
 from ..decision.counts import Alerts
 from ..engine.calendar import hour, local_time
 from ..engine.functions import reads_text
@@ -14,6 +13,7 @@ from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, beyond
 from ..metrics import aggregates
+from ..metrics.differences import amount
 from ..metrics.distances import known_mean, shares, slices
 from ..metrics.view import View
 from ..results import Figure
@@ -68,11 +68,22 @@ def carries_ids(node: Node, schema: Schema) -> bool:
 
 def names_ids(rule: Rule, schema: Schema) -> bool:
     """Whether the rule's text may spell out an identifying value. It gives a list, and another rule, only by name."""
-    nodes = list(walk([rule.when], within_rule))
+    return _spells_ids(rule.when, schema)
+
+
+def _spells_ids(root: Node, schema: Schema) -> bool:
+    nodes = list(walk([root], within_rule))
     spelt = _compared(node for node in nodes if _names_values(node) and not _is_listed(node))
     return not all(may_show_values(schema, name) for name in spelt) or any(
         carries_ids(arg, schema) for node in nodes if node.op in ORDERINGS for arg in node.args
     )
+
+
+def quantity(rule: Rule, schema: Schema) -> str:
+    """What the rule's threshold is on, in its own words unless those may spell out an id."""
+    assert rule.test
+    spelt = _spells_ids(rule.test.value, schema) and not rule.test.text.isidentifier()
+    return f"the value that it holds against {amount(rule.test.threshold)}" if spelt else rule.test.text
 
 
 def table_shapes(real: Events, synthetic: Events) -> Shapes:
@@ -136,7 +147,7 @@ def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[Tran
         alerts = {
             side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))
         }
-        transfers.append(Transfer(target=target, op=op, threshold=threshold, **alerts))
+        transfers.append(Transfer(quantity=test.text, target=target, op=op, threshold=threshold, **alerts))
     return transfers
 
 
@@ -167,8 +178,8 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
     return comparisons
 
 
-def triggering_profile(events: Events, table: Triggers) -> dict[str, dict[str, float | None]]:
-    """Medians over the entities that trigger, and over the others."""
+def triggering_profiles(events: Events, tables: Sequence[Triggers]) -> list[dict[str, dict[str, Figure]]]:
+    """For each rule, medians over the entities that trigger, and over the others."""
     view = View(events)
     values = {
         "rows": events.sizes,
@@ -177,10 +188,13 @@ def triggering_profile(events: Events, table: Triggers) -> dict[str, dict[str, f
     }
     if "amount" in events.schema.roles:
         values["mean_amount"] = aggregates.mean_amount(view)
-    frame = pd.DataFrame(values)
-    # A median of fewer than five entities is close to one entity's own figures.
-    return {
-        group: {"share": known_mean(chosen)}
-        | {name: frame[name][chosen].dropna().median() if chosen.sum() >= 5 else None for name in frame}
-        for group, chosen in (("triggering", table.triggered), ("others", ~table.triggered))
-    }
+
+    def profile(chosen: Flags) -> dict[str, Figure]:
+        known = {name: own[chosen & ~np.isnan(own)] for name, own in values.items()}
+        # A median of fewer than five entities is close to one entity's own figures.
+        medians = {
+            name: float(np.median(own)) if len(own) and chosen.sum() >= 5 else None for name, own in known.items()
+        }
+        return {"share": known_mean(chosen)} | medians
+
+    return [{"triggering": profile(table.triggered), "others": profile(~table.triggered)} for table in tables]

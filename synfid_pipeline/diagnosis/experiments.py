@@ -1,92 +1,144 @@
-"""Changes to a table that repair one thing, or break one thing, and leave the rest."""
+"""Changes to a table that alter one thing and leave the rest. Most make it like another table in that one respect."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..compiled import Flags
 from ..metrics.view import View
-from ..tables.columns import Categories, Column, Numbers, per_row
+from ..tables.columns import Categories, Column, Numbers
 from ..tables.events import Events
 from ..tables.ordering import in_time_order
 from ..tables.times import SECOND
+from .signs import by_frequency, holdings
+
+Random = np.random.Generator
 
 
-def _matching_rows(own: Any, real: Any, random: np.random.Generator) -> Any:
-    """For each own value, the row of the real value at the same quantile. Ties and nulls are spread at random."""
-    shuffled = random.permutation(len(own))
+def _matching(own: Any, other: Any, ties: Any) -> Any:
+    """For each own value, the position of the other side's value at the same quantile. `ties` orders equal ones."""
     ranks = np.empty(len(own))
-    ranks[shuffled[np.argsort(own[shuffled], kind="stable")]] = np.arange(len(own)) + 0.5
-    return np.argsort(real, kind="stable")[(ranks * len(real) / len(own)).astype(np.int64)]
+    ranks[ties[np.argsort(own[ties], kind="stable")]] = np.arange(len(own)) + 0.5
+    return np.argsort(other)[(ranks * len(other) / len(own)).astype(np.int64)]
 
 
-def _by_frequency(column: Categories) -> Any:
-    rank = np.argsort(np.argsort(-column.counts(), kind="stable"))
-    return per_row(rank.astype(float), column.codes, np.inf)
+def _matching_within(groups: Any, other_groups: Any, own: Any, other: Any, ties: Any) -> Any:
+    """The same, group by group. It is -1 in a negative group, and in one that the other side lacks."""
+    found = np.full(len(own), -1)
+    for group in np.flatnonzero(np.bincount(groups + 1)[1:]):
+        rows, pool = ties[groups[ties] == group], np.flatnonzero(other_groups == group)
+        if len(pool):
+            found[rows] = pool[_matching(own[rows], other[pool], np.arange(len(rows)))]
+    return found
 
 
-def positions(own: Column, real: Column, *, by_value: bool) -> tuple[Any, Any]:
+def positions(own: Column, other: Column, *, by_value: bool) -> tuple[Any, Any]:
     """Both columns on one scale, with nulls last: numbers by size, and categories from the commonest to the rarest.
 
-    With `by_value` a category takes its real rank on both sides, for rules to which it matters which is which.
+    With `by_value` a category has the same rank on both sides, for rules to which it matters which is which.
     """
-    if isinstance(real, Numbers):
-        return np.nan_to_num(own.values, nan=np.inf), np.nan_to_num(real.values, nan=np.inf)
-    ranks = _by_frequency(own.categories)
+    if isinstance(other, Numbers):
+        return np.nan_to_num(own.values, nan=np.inf), np.nan_to_num(other.values, nan=np.inf)
+    ranks = by_frequency(own.categories)
     if by_value:
-        known = own.categories.positions_in(real.text.take(np.argsort(-real.counts(), kind="stable")))
-        ranks = np.where((known >= 0) & (known < len(real.levels)), known, len(real.levels) + ranks)
-    return ranks, _by_frequency(real)
+        known = own.categories.positions_in(other.text.take(np.argsort(-other.counts(), kind="stable")))
+        ranks = np.where((known >= 0) & (known < len(other.levels)), known, len(other.levels) + ranks)
+    return ranks, by_frequency(other)
 
 
-def with_real_quantiles(
-    events: Events, real: Events, name: str, random: np.random.Generator, *, by_value: bool
+def with_distribution(
+    events: Events, other: Events, name: str, classes: tuple[Flags, Flags], random: Random, *, by_value: bool
 ) -> Events:
-    """The column gets the real distribution, and keeps its ranks."""
-    rows = _matching_rows(*positions(events.columns[name], real.columns[name], by_value=by_value), random)
-    return events.with_column(name, real.columns[name].take(rows))
+    """The column keeps its ranks, and gets the other table's distribution on each side of the `classes`."""
+    # Equal values go entity by entity, so that a value which an entity keeps does not begin to vary.
+    ties = View(events.with_ids(events.entity.only(random.permutation(events.entities)))).order
+    scales = positions(events.columns[name], other.columns[name], by_value=by_value)
+    both = all(own.any() and not own.all() for own in classes)
+    rows = _matching_within(classes[0] * int(both), classes[1] * int(both), *scales, ties)
+    return events.with_column(name, other.columns[name].take(rows))
 
 
-def with_real_timestamps(events: Events, real: Events) -> Events:
-    return replace(events, time=real.time[((np.arange(len(events)) + 0.5) * len(real) / len(events)).astype(np.int64)])
+def with_timestamps(events: Events, other: Events) -> Events:
+    rows = ((np.arange(len(events)) + 0.5) * len(other) / len(events)).astype(np.int64)
+    return replace(events, time=other.time[rows])
 
 
-def with_real_gaps(events: Events, real: Events, random: np.random.Generator) -> Events:
-    """Each entity keeps its first time, and its gaps get the real distribution for entities of its size."""
-    own, other = View(events), View(real)
-    own_band, real_band = (np.log2(np.diff(v.starts))[v.entity].astype(np.int64) for v in (own, other))
-    gaps = np.nan_to_num(own.gaps)
-    for band in np.unique(own_band[~own.first]):
-        rows, pool = (own_band == band) & ~own.first, other.gaps[(real_band == band) & ~other.first]
-        if len(pool):
-            gaps[rows] = pool[_matching_rows(gaps[rows], pool, random)]
-    elapsed, start = np.cumsum(np.rint(gaps * SECOND).astype(np.int64)), own.starts[:-1][own.entity]
+def gap_quantiles(events: Events, other: Events, classes: tuple[Flags, Flags], random: Random) -> tuple[View, Any]:
+    """For each gap, the other table's at the same quantile among entities of like size, on its side of `classes`."""
+    views = View(events), View(other)
+    groups = [
+        np.where(view.first, -1, 2 * np.log2(view.events.sizes).astype(np.int64)[view.entity] + own[view.order])
+        for view, own in zip(views, classes, strict=True)
+    ]
+    found = _matching_within(groups[0], groups[1], views[0].gaps, views[1].gaps, random.permutation(len(events)))
+    return views[0], np.where(found < 0, views[0].gaps, views[1].gaps[found])
+
+
+def with_gaps(events: Events, other: Events, classes: tuple[Flags, Flags], random: Random) -> Events:
+    """Each entity keeps its first time, and its gaps get the other table's distribution."""
+    view, gaps = gap_quantiles(events, other, classes, random)
+    elapsed, start = np.cumsum(np.rint(np.nan_to_num(gaps) * SECOND).astype(np.int64)), view.starts[:-1][view.entity]
     time = np.empty(len(events), np.int64)
-    time[own.order] = own.time[start] + (elapsed - elapsed[start])
+    time[view.order] = view.time[start] + (elapsed - elapsed[start])
     return in_time_order(replace(events, time=time))
 
 
-def with_column_shuffled(events: Events, name: str, random: np.random.Generator) -> Events:
+def shortened_sizes(events: Events, other: Events, random: Random) -> Any:
+    """For each entity its own size, or the other table's at the same quantile if that is less."""
+    return np.minimum(
+        events.sizes, other.sizes[_matching(events.sizes, other.sizes, random.permutation(events.entities))]
+    )
+
+
+def with_histories_ended(events: Events, other: Events, random: Random) -> Events:
+    view, kept = View(events), np.empty(len(events), bool)
+    kept[view.order] = np.arange(len(events)) < (view.starts[:-1] + shortened_sizes(events, other, random))[view.entity]
+    return events.take(kept)
+
+
+def with_histories_thinned(events: Events, other: Events, random: Random) -> Events:
+    rows = random.permutation(len(events))
+    view, kept = View(events.with_ids(events.entity.take(rows))), np.empty(len(events), bool)
+    last = view.starts[:-1] + shortened_sizes(events, other, random)
+    kept[rows[view.order]] = np.arange(len(events)) < last[view.entity]
+    return events.take(kept)
+
+
+def with_less_sharing(events: Events, other: Events, name: str, random: Random) -> Events:
+    """Values are split among their holders, until no more entities share one than in the other table."""
+    of_row, values, holders = holdings(events, name)
+    theirs = holdings(other, name)[2]
+    order = np.lexsort((random.random(len(values)), values))
+    known, theirs = order[holders[order] > 0], theirs[theirs > 0]
+    if not len(known) or not len(theirs):
+        return events
+    wanted = theirs[_matching(holders[known], theirs, np.arange(len(known)))]
+    # Each holder takes up 1/n of a value that n are to share; the first of a value's groups keeps it.
+    filled, part = np.cumsum(1 / wanted) - 0.5 / wanted, np.zeros(len(values), np.int64)
+    starts = np.searchsorted(values[known], values[known])
+    part[known] = filled - (filled - 0.5 / wanted)[starts]
+    column, part = events.columns[name], part[of_row]
+    if isinstance(column, Numbers):
+        return events.with_column(name, Numbers(column.values + part * np.spacing(column.values)))
+    moved, codes = np.flatnonzero(part), column.codes.copy()
+    new, position = np.unique(codes[moved] * np.int64(len(events)) + part[moved], return_inverse=True)
+    codes[moved] = len(column.levels) + position
+    text = column.text.type
+    names = column.text.take(new // len(events)), pa.array(new).cast(text), pa.scalar("\0", text)
+    levels = pa.concat_arrays([column.text, pc.binary_join_element_wise(*names)])
+    return events.with_column(name, Categories(codes, levels))
+
+
+def with_column_shuffled(events: Events, name: str, random: Random) -> Events:
     return events.with_column(name, events.columns[name].take(random.permutation(len(events))))
 
 
-def with_ids_shuffled(events: Events, random: np.random.Generator) -> Events:
+def with_times_shuffled(events: Events, random: Random) -> Events:
+    return in_time_order(replace(events, time=random.permutation(events.time)))
+
+
+def with_ids_shuffled(events: Events, random: Random) -> Events:
     return events.with_ids(events.entity.take(random.permutation(len(events))))
-
-
-def memory(events: Events) -> float:
-    """How much a row resembles its entity's last one, beyond chance: 0 to 1, averaged over the columns."""
-    view, likeness = View(events), []
-    later = np.flatnonzero(~view.first)
-    rows, before = view.order[later], view.order[later - 1]
-    for column in events.columns.values() if len(later) else ():
-        if isinstance(column, Categories):
-            chance = np.sum((np.bincount(column.codes + 1) / len(events)) ** 2)
-            agree = np.mean(column.codes[rows] == column.codes[before])
-            likeness.append((agree - chance) / (1 - chance) if chance < 1 else 0)
-        else:
-            ranks = pd.Series(column.values).rank(na_option="bottom").to_numpy()
-            ranks = ranks - ranks.mean()
-            likeness.append(np.mean(ranks[rows] * ranks[before]) / ranks.var() if ranks.any() else 0)
-    return float(np.mean(likeness)) if likeness else 0.0

@@ -15,8 +15,6 @@ from .assigners import Assigner, Learned
 CONTROL_DRAWS = 8
 LINKED_DRAWS = 2
 """Fewer, as each is a pass of the linker."""
-MOST_EXPERIMENT_ROWS = 30_000
-"""Every experiment on a linked table is linked anew."""
 Random = np.random.Generator
 
 
@@ -47,6 +45,20 @@ class Kind:
     """Whether parts of the real table keep their entities, so that results per entity can be reused."""
     most_level = 0
     """A larger native table needs no resamples of its own."""
+    shortfall: Literal["independent_rows", "linker_misses"] | None = None
+    """The root cause of what the control misses too."""
+    groups_by_label = False
+    """Whether another label would put a row in another entity, so that it bears on every rule."""
+
+    @property
+    def own_histories(self) -> bool:
+        """Whether the generator answers for which rows make up an entity."""
+        return self.name == "native"
+
+    @property
+    def gap_name(self) -> str:
+        """What the generator answers for."""
+        return "the gap" if self.own_histories else f"the gap to {self.reference_name}"
 
     size_tolerance = 0.0
     """The KS distance between entity sizes that is no fault, however many entities there are."""
@@ -69,6 +81,10 @@ class Kind:
     def with_entities(self, events: Events, seed: int) -> Events:
         return events
 
+    def regrouped(self, events: Events) -> Events:
+        """After an experiment that changes the labels or the order of the rows. Linking anew would be too dear."""
+        return events
+
     def thinned(self, events: Events, size: int, random: Random) -> Events:
         return events if events.entities <= size else events.of_entities(random.permutation(events.entities) < size)
 
@@ -87,14 +103,6 @@ class Kind:
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
         """Two parts of the real table, each treated as such a table."""
         return self.as_given(first), self.as_given(second)
-
-    def comparable(self, real: Events, synthetic: Events, random: Random) -> tuple[Events, Events]:
-        """Both tables as experiments start from them."""
-        return real, synthetic
-
-    def draws(self, events: Events) -> list[Events]:
-        """The tables over which an experiment's rate is averaged."""
-        return [events]
 
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
         """Whether figures that depend on how many entities made the rows can be compared."""
@@ -142,6 +150,7 @@ class Assigned(Rows):
     assignment: Mode = field()
     assigner: Assigner
     equalised, for_rows, of_real = True, Rows(), NATIVE
+    shortfall, groups_by_label = "independent_rows", True
 
     @property
     def key(self) -> str:  # type: ignore[override]
@@ -149,6 +158,9 @@ class Assigned(Rows):
 
     def with_entities(self, events: Events, seed: int) -> Events:
         return self.assigner.assign(events, seed)
+
+    def regrouped(self, events: Events) -> Events:
+        return self.assigner.assign(events, 0)
 
     def _draw(self, events: Events, rows: int, seed: int, *purpose: object) -> Events:
         random = seeded(seed, *purpose)
@@ -164,13 +176,6 @@ class Assigned(Rows):
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
         rows = min(len(first), len(second))
         return self._draw(first, rows, seed, "first", repeat), self._draw(second, rows, seed, "second", repeat)
-
-    def comparable(self, real: Events, synthetic: Events, random: Random) -> tuple[Events, Events]:
-        rows = min(len(real), len(synthetic))
-        return thin(real.with_ids(None), rows, random), thin(synthetic.with_ids(None), rows, random)
-
-    def draws(self, events: Events) -> list[Events]:
-        return [self.assigner.assign(events, seed) for seed in range(3)]
 
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
         """Thinning rows does not lower the number of entities that made them."""
@@ -189,6 +194,7 @@ class Linked(Kind):
     """Keeps the control of these real entities."""
     name, reference_name, key, assignment = "assigned", "the control", "learned", "learned"
     keeps_entities, size_tolerance, for_rows, of_real = False, 0.1, Rows(), NATIVE
+    shortfall = "linker_misses"
 
     def of_control(self, figure: float) -> float | None:
         return figure
@@ -211,19 +217,3 @@ class Linked(Kind):
 
     def population(self, real: Events) -> Events:
         return next(self.controls(real, real.entities))
-
-    def comparable(self, real: Events, synthetic: Events, random: Random) -> tuple[Events, Events]:
-        """The real part keeps its ids, by which `draws` cross-fits it."""
-        rows = min(len(real), len(synthetic), MOST_EXPERIMENT_ROWS)
-        return _whole_entities(real, rows, random), _whole_entities(synthetic, rows, random).with_ids(None)
-
-    def draws(self, events: Events) -> list[Events]:
-        return [self.assigner.reassign(events, 0) if events.ids else self.assigner.assign(events, 0)]
-
-
-def _whole_entities(events: Events, rows: int, random: Random) -> Events:
-    """About so many rows. An entity that would be over a tenth of them comes last."""
-    order = np.lexsort((random.random(events.entities), events.sizes > rows / 10))
-    chosen = np.zeros(events.entities, bool)
-    chosen[order[np.cumsum(events.sizes[order]) - events.sizes[order] < rows]] = True
-    return events.of_entities(chosen)

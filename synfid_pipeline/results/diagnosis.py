@@ -14,7 +14,7 @@ class Cause(Result):
     cause: str
     column: str | None
     share: float
-    """How much of the finding's gap it accounts for, from 0 to 1."""
+    """How much of the finding's gap it accounts for, from 0 to 1. For a fault, the gap is that to any control."""
     title: str
     evidence: str
     remedy: str
@@ -52,6 +52,8 @@ class RuleDiagnosis(Result):
 
 
 class Transfer(Result):
+    quantity: str = ""
+    """What the threshold is on."""
     target: float
     op: str
     threshold: float
@@ -92,7 +94,7 @@ class Volume(Result):
 class Plots(Result):
     shapes: Shapes
     volumes: dict[str, Volume]
-    """For every rule. `curves` and `columns` are for the diagnosed ones."""
+    """For every rule. `curves` and `columns` are for the three worst, and for the worst of each cause."""
     curves: dict[str, Curves]
     columns: dict[str, list[ColumnComparison]]
 

@@ -1,3 +1,4 @@
+import re
 from functools import cache
 
 import numpy as np
@@ -5,12 +6,18 @@ import pandas as pd
 import pytest
 
 from benchmarks import faults
+from benchmarks.causes import RULES, retail
 from benchmarks.common import Bench
+from synfid_pipeline.diagnosis import causes
 from synfid_pipeline.diagnosis.evidence import threshold_transfer
+from synfid_pipeline.diagnosis.lab import closed
 from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from synfid_pipeline.study.steps.diagnosis import diagnosis
+from synfid_pipeline.study.steps.decision import decision
+from synfid_pipeline.study.steps.diagnosis import diagnosis, diagnosis_of
+from synfid_pipeline.study.steps.velocity import velocity_summary
+from tests.support import COLUMNS, needs_shared
 
 
 @cache
@@ -22,14 +29,6 @@ def draw(seed):
 def bench():
     large_fraud = {"name": "large_failure", "when": "failed == 1 and amount > 300"}
     return Bench(draw(0), ROLES, ["standard", large_fraud])
-
-
-def dealt_out(rows, real, random):
-    return rows.assign(card=random.permutation(rows["card"].to_numpy()))
-
-
-def failures_at_random(rows, real, random):
-    return rows.assign(failed=random.permutation(rows["failed"].to_numpy()))
 
 
 def without_ids(rows, real, random):
@@ -48,9 +47,9 @@ def tripled_without_ids(rows, real, random):
         (tripled_without_ids, "column_distorted", "amount"),
         (faults.uniform_timestamps, "timestamps_distorted", "time"),
         (faults.evenly_spaced_gaps, "timestamps_distorted", "time"),
-        (dealt_out, "independent_rows", None),
+        (faults.dealt_out_rows, "independent_rows", None),
         (without_ids, "independent_rows", None),
-        (failures_at_random, "interaction_lost", "failed"),
+        (faults.permuted_failures, "interaction_lost", "failed"),
     ],
 )
 def test_the_planted_fault_is_diagnosed_first(fault, cause, column, seed):
@@ -62,6 +61,132 @@ def test_the_planted_fault_is_diagnosed_first(fault, cause, column, seed):
     assert f"{first['share']:.0%}" in first["evidence"] or first["share"] == 1
 
 
+@cache
+def small(seed):
+    return simulate(1200, seed, largest=60)
+
+
+@cache
+def all_rules(assignment="consecutive"):
+    return Bench(small(0), ROLES, RULES, assignment=assignment)
+
+
+def planted(fault):
+    return fault(small(1), small(0), np.random.default_rng(1))
+
+
+def first_cause(own):
+    return own.causes[0].cause, own.causes[0].column
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "column"),
+    [
+        (faults.histories_ended_early, "histories_short", None),
+        (faults.histories_thinned, "histories_short", None),
+        (faults.histories_lived_twice, "histories_long", None),
+        (faults.permuted_labels, "labels_loose", "is_fraud"),
+        (faults.half_the_labels_permuted, "labels_loose", "is_fraud"),
+        (faults.broken_device_rings, "sharing_lost", "device"),
+        (faults.pooled_devices, "sharing_invented", "device"),
+        (faults.duplicated_cards, "duplicated_entities", None),
+        (faults.duplicated_rows, "duplicated_rows", None),
+        (faults.one_merchant_a_card, "interaction_invented", "merchant"),
+    ],
+)
+def test_every_rule_that_is_off_is_diagnosed_where_it_is_off(fault, cause, column):
+    work = all_rules().against(planted(fault))
+    found, verdict = diagnosis.get(work).rules, decision.get(work)[0]
+    assert first_cause(found[0]) == (cause, column), found[0]
+    assert {own.rule for own in found if own.finding.off} == set(verdict.named("off")) != set()
+    reasons = {(r.rule, r.scope, r.measure, r.real, r.synthetic, r.text) for r in verdict.reasons}
+    for rule, own in ((own.rule, own.finding) for own in found if own.finding.off):
+        assert (rule, own.scope, own.measure, own.real, own.synthetic, own.text) in reasons
+
+
+@needs_shared
+def test_real_customers_drawn_with_replacement_are_duplicates_and_no_column_is_blamed():
+    real_side, _, other = retail(np.random.default_rng(0))
+    cards = other["card"].unique()
+    drawn = pd.DataFrame({"card": np.random.default_rng(0).choice(cards, len(cards)), "new": np.arange(len(cards))})
+    table = other.merge(drawn).drop(columns="card").rename(columns={"new": "card"})
+    found = {own.rule: own for own in diagnosis.get(real_side.against(table)).rules}
+    assert [cause.cause for cause in found["shared_merchant"].causes] == ["duplicated_entities"]
+
+
+def test_two_faults_are_each_named_for_their_own_rules():
+    table = faults.pooled_devices(planted(faults.tripled_amounts), None, None)
+    found = {own.rule: first_cause(own) for own in diagnosis.get(all_rules().against(table)).rules}
+    assert (found["spend_24h"], found["ring"]) == (("column_distorted", "amount"), ("sharing_invented", "device"))
+
+
+def test_a_fault_in_one_segment_is_diagnosed_in_that_segment():
+    def dear_in(rows, country):
+        return rows.assign(amount=rows["amount"].where(rows["country"] != country, rows["amount"] * 4))
+
+    rules = [{"name": "large", "when": "amount > 150"}]
+    work = Bench(dear_in(small(0), "GB"), ROLES, rules, segments=["country"]).against(dear_in(small(1), "CA"))
+    (found,) = diagnosis.get(work).rules
+    assert found.finding.scope in ("country=GB", "country=CA")
+    assert first_cause(found) == ("column_distorted", "amount")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "share"),
+    [(4, 1, 0.75), (-4, -1, 0.75), (4, 0, 1), (4, -0.5, 0.875), (4, -2, 0), (4, 5, 0), (4, np.nan, 0), (0, 0, 0)],
+)
+def test_an_experiment_that_overshoots_or_moves_away_explains_nothing(before, after, share):
+    assert closed(before, after) == share
+
+
+def test_a_sample_of_entities_names_the_same_cause_and_quotes_the_whole_tables_figures(monkeypatch):
+    monkeypatch.setattr(causes, "SAMPLE_ROWS", 5000)
+    worst = diagnosis.get(all_rules().against(planted(faults.tripled_amounts))).rules[0]
+    assert first_cause(worst) == ("column_distorted", "amount")
+    assert f"this table from {worst.finding.synthetic:.0%} to" in worst.causes[0].evidence
+
+
+@pytest.mark.parametrize(
+    ("assignment", "shortfall"), [("consecutive", "independent_rows"), ("learned", "linker_misses")]
+)
+def test_without_ids_the_generator_is_blamed_only_for_its_distance_from_the_one_control(assignment, shortfall):
+    def with_tokens(rows):
+        """Each is made from its card's last one, by a law that no linker learns."""
+        step = rows.groupby("card").cumcount()
+        return rows.assign(
+            token=[card * pow(7919, n, 100_003) % 100_003 for card, n in zip(rows["card"], step, strict=True)]
+        )
+
+    real, own = (with_tokens(small(seed)[list(COLUMNS.values())]) for seed in (0, 1))
+    rules = [{"name": "chained", "when": "previous(token) * 7919 % 100003 == token"}, "standard"]
+    work = Bench(real, COLUMNS, rules, assignment=assignment).against(
+        faults.tripled_amounts(own, None, None).drop(columns="card")
+    )
+    found = {own.rule: own for own in diagnosis.get(work).rules}
+    assert first_cause(found["chained"]) == (shortfall, None)
+    assert first_cause(found["spend_24h"]) == ("column_distorted", "amount")
+    for own in found.values():
+        if own.finding.measure == "entity_share":
+            assert own.finding.control == velocity_summary.get(work).scopes[own.finding.scope].rules[own.rule].control
+        control = own.finding.text.rsplit(" ", 1)[1].rstrip(".")
+        quoted = re.findall(r"(?:control from|, give) (\S+)", " ".join(cause.evidence for cause in own.causes))
+        assert set(quoted) <= {control}
+
+
+def test_explaining_one_rule_gives_the_summarys_answer_or_no_cause():
+    work = all_rules().against(planted(faults.tripled_amounts))
+    worst = diagnosis.get(work).rules[0]
+    assert diagnosis_of(work, work.rules.named(worst.rule)) == worst
+    assert diagnosis_of(work, work.rules.named("ips_24h")).causes == []
+
+
+def test_threshold_transfer_names_its_quantity_unless_that_spells_out_an_id():
+    secret = {"name": "secret", "window": "1d", "when": "count(where=device == 'd17') >= 0"}
+    found = diagnosis.get(Bench(small(0), ROLES, ["standard", secret]).against(small(1))).threshold_transfer
+    assert found["amount_spike"][0].quantity == "amount / median(amount, past=True) in 30d"
+    assert "d17" not in found["secret"][0].quantity
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_fresh_draw_gets_no_diagnosis(seed):
     assert diagnosis.get(bench().against(draw(seed))).to_json()["rules"] == []
@@ -69,8 +194,15 @@ def test_a_fresh_draw_gets_no_diagnosis(seed):
 
 def test_a_threshold_tuned_on_halved_values_alerts_on_half_of_the_real_entities():
     real = np.arange(1.0, 101)
-    one, five = threshold_transfer(Threshold(Node("column"), ">", 0, ()), real, real / 2)
-    assert one.to_json() == {"target": 0.01, "op": ">", "threshold": 49.5, "synthetic": 0.01, "real": 0.51}
+    one, five = threshold_transfer(Threshold(Node("column"), ">", 0, (), "amount"), real, real / 2)
+    assert one.to_json() == {
+        "quantity": "amount",
+        "target": 0.01,
+        "op": ">",
+        "threshold": 49.5,
+        "synthetic": 0.01,
+        "real": 0.51,
+    }
     assert (five.synthetic, five.real) == (0.05, 0.53)
 
 

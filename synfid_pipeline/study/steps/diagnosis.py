@@ -1,41 +1,82 @@
-"""Why the worst rules differ."""
+"""Why rules differ."""
 
 import logging
 from collections.abc import Sequence
 
-from ...decision import sentences
+from ...decision import deals
 from ...decision.counts import Alerts
+from ...decision.measures import Measured
 from ...diagnosis import causes, evidence
+from ...diagnosis.findings import FEW, Findings, Gap, control_share
+from ...diagnosis.sides import Tables
 from ...engine.rules import Rule
-from ...engine.triggers import Triggers
-from ...metrics.scopes import Scope
-from ...results.decision import Measure
-from ...results.diagnosis import Curves, Diagnosis, Finding, Plots, RuleDiagnosis
+from ...engine.triggers import Triggers, run_rules
+from ...results.diagnosis import Curves, Diagnosis, Plots, RuleDiagnosis
 from ...tables.events import ALL
-from ..cache import typed
+from ..cache import TRIGGERS, typed
 from ..step import Step, Work
-from .real import checked_rules, control_draws, real_events, real_triggers
+from .decision import alert_measures, family, tolerances
+from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
 from .synthetic import kind_of, synthetic_triggers, with_entities
 from .velocity import velocity_summary
 
+_WIDENED = 1.5
+"""Entities that were given to rows are not independent of each other, so dealing them understates their noise."""
+
+
+def _tables(work: Work) -> Tables:
+    """The reference is the first draw of the control, where there is one."""
+    real, synthetic, kind = real_events.get(work), with_entities(work), kind_of(work)
+    reference = next(kind.controls(real, kind.sizes(real, synthetic).smaller), real)
+    return Tables(reference, kind.matched(synthetic, kind.size(real), work.partition.seed), kind, family(work).rarest)
+
+
+def _findings(work: Work, tables: Tables) -> Findings:
+    """The generator's own part of each gap is judged as the decision would, with the reference for the real table."""
+    rules, judged, kind = checked_rules(work), family(work), tables.kind
+    decided = own = Measured(judged, alert_measures.get(work))
+    thinned = len(tables.synthetic) < len(with_entities(work))
+    if tables.reference is not real_events.get(work):
+        keys = [shared_key(work, __name__, kind.key, len(tables.reference), rule.when.key) for rule in rules]
+        first = work.cache.get_many(
+            keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
+        )
+        second = run_rules(tables.synthetic, rules, alerts=True) if thinned else synthetic_triggers.each(work)
+        both = Alerts(tables.reference, first), Alerts(tables.synthetic, second)
+        same_size = kind.size(tables.reference) == kind.size(tables.synthetic)
+        scoped = judged.scopes, judged.rarest
+        own = Measured(
+            judged, deals.deal(*both, *scoped) if same_size else deals.compare(*both, rules, *scoped), _WIDENED
+        )
+    return Findings(velocity_summary.get(work), decided, own, tables.reference.schema, kind, thinned)
+
+
+def _diagnosed(work: Work, tables: Tables, gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
+    if not gaps:
+        return []
+    names, scores = [gap.rule.name for gap in gaps], velocity_summary.get(work).scopes[ALL].rules
+    real = evidence.triggering_profiles(real_events.get(work), real_triggers.each(work, names))
+    synthetic = evidence.triggering_profiles(with_entities(work), synthetic_triggers.each(work, names))
+    return [
+        RuleDiagnosis(
+            rule=gap.rule.name,
+            finding=gap.finding(),
+            **dict(score := scores[gap.rule.name]),
+            direction="more" if (score.synthetic or 0) > (score.real or 0) else "fewer" if score.gap else "as many",
+            control_share=control_share(score),
+            causes=found,
+            entities={"real": one, "synthetic": other},
+        )
+        for gap, found, one, other in zip(gaps, causes.diagnose(tables, gaps), real, synthetic, strict=True)
+    ]
+
 
 def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
-    score = velocity_summary.get(work).scopes[ALL].rules[rule.name]
-    real, synthetic = real_events.get(work), with_entities(work)
-    measure = Measure(real=score.real, synthetic=score.synthetic, band=None, off=False)
-    text = sentences.off(rule.name, Scope(ALL), "entity_share", measure, None)
-    return RuleDiagnosis(
-        rule=rule.name,
-        finding=Finding(scope=ALL, measure="entity_share", control=score.control, text=text, **dict(measure)),
-        **dict(score),
-        direction="more" if (score.synthetic or 0) > (score.real or 0) else "fewer" if score.gap else "as many",
-        control_share=causes.control_share(score),
-        causes=causes.diagnose(real, synthetic, rule, score, kind_of(work)),
-        entities={
-            "real": evidence.triggering_profile(real, real_triggers.get(work, rule.name)),
-            "synthetic": evidence.triggering_profile(synthetic, synthetic_triggers.get(work, rule.name)),
-        },
-    )
+    """For any rule. One that the summary diagnoses gets the same answer here."""
+    if known := [own for own in diagnosis.get(work).rules if own.rule == rule.name]:
+        return known[0]
+    tables = _tables(work)
+    return _diagnosed(work, tables, [_findings(work, tables).gap(rule)])[0]
 
 
 def _curves(work: Work, rule: Rule, control: float | None) -> Curves | None:
@@ -51,27 +92,35 @@ def _curves(work: Work, rule: Rule, control: float | None) -> Curves | None:
     )
 
 
-@Step("fidelity", "One row per worst rule: the likely causes, with evidence.", typed(Diagnosis), [velocity_summary])
+@Step(
+    "fidelity",
+    "One row per rule that is off or degraded: the likely causes, with evidence.",
+    typed(Diagnosis),
+    [velocity_summary, alert_measures],
+    tolerances,
+)
 def diagnosis(work: Work) -> Diagnosis:
     logging.getLogger("synfid").info("Diagnosing the worst rules")
-    scores, real, synthetic = velocity_summary.get(work).scopes[ALL].rules, real_events.get(work), with_entities(work)
-    worst = checked_rules(work, causes.worst_rules(scores))
-    tables = zip(work.rules.active, real_triggers.each(work), synthetic_triggers.each(work), strict=True)
-    volumes = evidence.alert_volumes(
-        Alerts(real, real_triggers.each(work)), Alerts(synthetic, synthetic_triggers.each(work))
-    )
+    scores, rules, tables = velocity_summary.get(work).scopes[ALL].rules, checked_rules(work), _tables(work)
+    diagnosed = _diagnosed(work, tables, _findings(work, tables).worst(rules))
+    first_with = {(c.cause, c.column): own.rule for own in reversed(diagnosed) for c in own.causes}.values()
+    plotted = checked_rules(work, [own.rule for i, own in enumerate(diagnosed) if i < FEW or own.rule in first_with])
+    real = Alerts(real_events.get(work), real_triggers.each(work))
+    synthetic = Alerts(with_entities(work), synthetic_triggers.each(work))
     return Diagnosis(
-        rules=[diagnosis_of(work, rule) for rule in worst],
+        rules=diagnosed,
         threshold_transfer={
-            rule.name: evidence.threshold_transfer(rule.test, one.peak, other.peak)
-            for rule, one, other in tables
+            rule.name: evidence.threshold_transfer(
+                rule.test._replace(text=evidence.quantity(rule, real.events.schema)), one.peak, other.peak
+            )
+            for rule, one, other in zip(rules, real.rules, synthetic.rules, strict=True)
             if rule.test and one.peak is not None and other.peak is not None
-            if not evidence.carries_ids(rule.test.value, real.schema)
+            if not evidence.carries_ids(rule.test.value, real.events.schema)
         },
         plots=Plots(
-            shapes=evidence.table_shapes(real, synthetic),
-            volumes={rule.name: volume for rule, volume in zip(work.rules.active, volumes, strict=True)},
-            curves={rule.name: curves for rule in worst if (curves := _curves(work, rule, scores[rule.name].control))},
-            columns={rule.name: evidence.column_comparisons(real, synthetic, rule) for rule in worst},
+            shapes=evidence.table_shapes(real.events, synthetic.events),
+            volumes=dict(zip((rule.name for rule in rules), evidence.alert_volumes(real, synthetic), strict=True)),
+            curves={rule.name: own for rule in plotted if (own := _curves(work, rule, scores[rule.name].control))},
+            columns={rule.name: evidence.column_comparisons(real.events, synthetic.events, rule) for rule in plotted},
         ),
     )

@@ -1,0 +1,90 @@
+"""A synthetic table beside its reference, and the signs on which several suspects draw."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..assignment import seeded
+from ..compiled import Flags
+from ..entities.kinds import Kind
+from ..metrics.scopes import Scope
+from ..tables.events import ALL, Events
+from ..tables.times import DAY
+from . import experiments, signs
+from .signs import ENTITY, Links, Partner
+
+WEAKER = 0.7
+"""A link, or a habit of sharing, counts as changed where one table has under this much of the other's."""
+Strength = tuple[float, float]
+"""Of a link in the reference, and in the synthetic table."""
+
+
+def typical_ratio(strengths: Iterable[Strength]) -> float:
+    return float(np.median([synthetic / max(real, 1e-3) for real, synthetic in strengths] or 1))
+
+
+def rows_of(scope: Scope | None, one: Events, other: Events) -> tuple[Flags, Flags]:
+    return (scope or Scope(ALL)).rows(one), (scope or Scope(ALL)).rows(other)
+
+
+@dataclass(frozen=True)
+class Tables:
+    reference: Events
+    """The real table, or a draw of the control."""
+    synthetic: Events
+    kind: Kind
+    rarest: Scope | None
+
+    @property
+    def both(self) -> tuple[Events, Events]:
+        return self.reference, self.synthetic
+
+    @property
+    def label(self) -> str | None:
+        return self.reference.schema.roles.get("label")
+
+    def against(self, reference: str, synthetic: str) -> str:
+        return f"{synthetic}, against {reference} for {self.kind.reference_name}."
+
+    @cached_property
+    def _links(self) -> tuple[Links, Links]:
+        return Links(self.reference), Links(self.synthetic)
+
+    def strengths(self, name: str, partners: Iterable[Partner] = ()) -> dict[Partner, Strength]:
+        """A column's links, with these partners or with all, that either table clearly has."""
+        one, other = self._links
+        least = max(0.03, 8 / np.sqrt(max(1, min(one.rows, other.rows))))
+        found = {key: (one.strength(name, key), other.strength(name, key)) for key in partners or one.partners(name)}
+        return {key: own for key, own in found.items() if max(own) > least}
+
+    @cached_property
+    def lost_memory(self) -> list[Strength]:
+        """Each column's link to the entity, if all of them are weaker."""
+        names = self.reference.columns if self.kind.own_histories else ()
+        found = [own for name in names for own in self.strengths(name, [ENTITY]).values()]
+        return found if all(synthetic < WEAKER * real for real, synthetic in found) else []
+
+    @cached_property
+    def label_hold(self) -> float:
+        """How much of its strength the label's typical link keeps."""
+        return typical_ratio(self.strengths(self.label).values()) if self.label else 1
+
+    def gap_distance(self, apart: Scope | None = None) -> float:
+        """KS, between the gaps of entities of like size: all, or those before the rows of one scope."""
+        rows = rows_of(apart, self.synthetic, self.reference)
+        view, wanted = experiments.gap_quantiles(self.synthetic, self.reference, rows, seeded(0, "gaps"))
+        counted = ~view.first & rows[0][view.order]
+        return signs.ks(view.gaps[counted], wanted[counted])
+
+    @cached_property
+    def time_distances(self) -> dict[str, float]:
+        """KS, of the gaps and then of the timestamps themselves."""
+        one, other = self.reference.time, self.synthetic.time
+        return {
+            "the gaps within entities": self.gap_distance(),
+            "the timestamps": signs.ks(one, other),
+            "the times of day": signs.ks(one % DAY, other % DAY),
+            "the times of the week": signs.ks(one % (7 * DAY), other % (7 * DAY)),
+        }
