@@ -19,6 +19,7 @@ from .sources import Source
 from .times import DATE_LIKE, NO_TIME, SECOND, Times, to_times
 from .values import (
     MISSING,
+    doubtful_point,
     is_text,
     looks_numeric,
     plain,
@@ -113,6 +114,13 @@ class Reader:
             return kind, column, []
         warnings = []
         if kind == "number":
+            if not decimal and (
+                text := doubtful_point(values, map(self.source.column_at, range(len(self.source.names))))
+            ):
+                raise InputError(
+                    f"{where}: {text!r} could be {float(text):g} or {text.replace('.', '')}. "
+                    'Set `decimal` to "." or "," for this file.'
+                )
             numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
         else:
             try:

@@ -1,5 +1,6 @@
 """Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -197,6 +198,21 @@ def words_among_numbers(column: Categories) -> list[str]:
     if not few or counts[words].sum() > counts[~words].sum() or matches(column.levels, ID_DIGITS).any():
         return []
     return sorted(column.levels.filter(words).to_pylist())
+
+
+def doubtful_point(values: pa.ChunkedArray, others: Iterable[pa.ChunkedArray]) -> str | None:
+    """A value such as 1.500, where its point may group thousands, as the rest of the table suggests."""
+    grouped = rf"^[+-]?(\d{{1,3}}|[1-9]\d{{0,2}}\.\d{{3}})$|{MISSING}"
+    for some in (values[:1000], values):
+        if not is_text(values.type) or not matches(levels := _bare(trimmed(some).levels), grouped).all():
+            return None
+    if not (pointed := matches(levels, r"\.")).any():
+        return None
+    # What pads 1.5 to 1.500 would pad 2 as well.
+    padded = matches(levels, r"\.\d\d0$").any() and matches(levels, r"^[+-]?[1-9]\d*$").any()
+    tops = (_bare(trimmed(own[:1000]).levels) for own in others if is_text(own.type))
+    commas = (matches(top, r",\d\d?$").any() and _all_match(top, f"{_WITH_MARK[',']}|{MISSING}") for top in tops)
+    return str(levels.filter(pointed)[0]) if padded or any(commas) else None
 
 
 def _bare(text: pa.Array) -> pa.Array:

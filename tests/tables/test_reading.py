@@ -144,6 +144,27 @@ def test_a_comma_that_could_group_or_divide_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("amounts", "fee", "doubtful"),
+    [
+        (["1.500", "250"], "1", True),
+        (["1.234", "2.345"], "0,25", True),
+        (["1.234", "2"], "0.25", False),
+        (["1.500", "2.000"], "1", False),
+        (["1.500", "0.250"], "0,25", False),
+    ],
+)
+def test_a_point_that_may_group_thousands_is_refused(tmp_path, amounts, fee, doubtful):
+    text = "entity;time;amount;country;label;fee\n" + "".join(f"1;2024-01-01;{own};FR;0;{fee}\n" for own in amounts)
+    if doubtful:
+        with pytest.raises(
+            InputError, match=rf"'{amounts[0]}' could be .* or {amounts[0].replace('.', '')}\. Set `dec"
+        ):
+            read(saved(tmp_path, text))
+    found = read(saved(tmp_path, text, decimal="," if doubtful else None)).role("amount").values
+    assert set(found) == {float(own.replace(".", "") if doubtful else own) for own in amounts}
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
