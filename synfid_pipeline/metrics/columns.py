@@ -10,7 +10,7 @@ from ..compiled import Floats
 from ..engine.rules import Rule
 from ..tables.columns import Categories, Column
 from ..tables.events import Events
-from .distances import jensen_shannon, shares, slices
+from .distances import jensen_shannon, known_mean, shares, slices
 from .metric import Layer, Metric, NotApplicable, Setup
 from .view import View
 
@@ -45,9 +45,9 @@ def level_shares(column: Categories, real: Categories) -> Floats:
 
 def correlations(table: np.ndarray) -> Floats:
     """Pearson's r for each pair of rows of `table`, with nulls at the mean; 0 beside a constant."""
-    known = ~np.isnan(table)
-    filled = np.where(known, table, 0)
-    centred = np.where(known, table - (filled.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None], 0)
+    centred = table - table.mean(axis=1, keepdims=True)
+    for row in np.flatnonzero(np.isnan(centred[:, 0])):
+        centred[row] = np.nan_to_num(table[row] - known_mean(table[row]))
     products = centred @ centred.T
     spread = np.sqrt(np.diag(products))
     spread[spread < 1e-9] = np.inf

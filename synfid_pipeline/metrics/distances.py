@@ -3,7 +3,6 @@
 A profile of NaN means that the table has nothing to measure.
 """
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -70,8 +69,8 @@ def jensen_shannon(one: Any, other: Any) -> Any:
 
 def known_mean(values: Any, axis: int | None = None) -> Any:
     """The mean of what is not NaN, and NaN if nothing is."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(values, axis=axis)
+    known = ~np.isnan(values)
+    return ratio_of(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))[()]
 
 
 def ratio_of(above: Any, below: Any) -> Any:

@@ -18,7 +18,9 @@ from .distances import scalar
 from .metric import Layer, Metric, NotApplicable, Setup
 
 MOST_ROWS = 60_000
-"""Per real part. The resamples fit dozens of models."""
+"""Per real part."""
+MOST_PER_CLASS = 5000
+"""In one fit. Leaving out rows of a class shifts all scores alike, and only their order counts."""
 FEWEST_POSITIVES = 10
 SCORES = {
     "auc": "the AUC on this table of a model trained on real entities",
@@ -39,11 +41,15 @@ def window_features(rules: Sequence[Rule], roles: dict[str, str]) -> list[Node]:
 
 def ranking_scores(truth: Flags, scores: Floats) -> tuple[float, float]:
     """AUC and average precision; NaN without both classes."""
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     if truth.all() or not truth.any():
         return np.nan, np.nan
-    return roc_auc_score(truth, scores), average_precision_score(truth, scores)
+    # scikit-learn's two functions take as long as fitting the model.
+    levels = np.unique(scores)
+    hits, misses = (
+        np.diff(np.searchsorted(np.sort(scores[own]), levels, "right"), prepend=0)[::-1] for own in (truth, ~truth)
+    )
+    caught, alerts = hits.cumsum(), (hits + misses).cumsum()
+    return misses @ (caught - hits / 2) / (caught[-1] * misses.sum()), hits @ (caught / alerts) / caught[-1]
 
 
 class _Models:
@@ -52,7 +58,7 @@ class _Models:
     def __init__(self, training: Events, windows: list[Node], positive: str) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        self.classifier, self.pools = HistGradientBoostingClassifier, ThreadpoolController()
+        self.classifier, self.pools = HistGradientBoostingClassifier, ThreadpoolController().select(user_api="openmp")
         self.training, self.windows, self.positive = training, windows, positive
         self.users: dict[str, Floats] = {}
         self.rows, self.truth = self._examples(training)
@@ -86,8 +92,10 @@ class _Models:
             max_iter=15, learning_rate=0.3, max_leaf_nodes=8, max_bins=32, l2_regularization=5.0,
             early_stopping=False, random_state=0,
         )  # fmt: skip
+        classes = [np.flatnonzero(own) for own in (truth, ~truth)]
+        kept = np.sort(np.concatenate([own[:: -(-len(own) // MOST_PER_CLASS)] for own in classes]))
         with self.pools.limit(limits=1):  # The same sums, in the same order, on every machine.
-            return model.fit(rows, truth)
+            return model.fit(rows[kept], truth[kept])
 
     def _predict(self, model: Any, rows: np.ndarray) -> Floats:
         with self.pools.limit(limits=1):
@@ -142,7 +150,7 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
         f"Finds the class {positive!r}; trained on {training.entities:,} of the {real.entities:,} real entities, "
         f"with {held_out.entities:,} others held out."
     )
-    return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()))
+    return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()), dear=True)
 
 
 LAYER = Layer("Downstream", _build, features=window_features)

@@ -7,7 +7,7 @@ mean of their states, seen along the real entities' first principal axes, in sta
 import numpy as np
 
 from ..assignment import seeded
-from ..compiled import Floats, Longs, kernel
+from ..compiled import Floats, Longs, at, kernel
 from ..tables.times import DAY
 from .view import View
 
@@ -21,19 +21,21 @@ def _mean_states(steps: Floats, starts: Longs, weights: Floats) -> Floats:
     means = np.zeros((len(starts) - 1) * UNITS)
     signal, drive = np.empty(UNITS + inputs), np.empty(UNITS)
     for entity in range(len(starts) - 1):
-        for unit in range(UNITS):
-            signal[unit] = 0.0
+        signal[:UNITS] = 0.0
         for row in range(starts[entity], starts[entity + 1]):
             for i in range(inputs):
                 signal[UNITS + i] = steps[row * inputs + i]
-            for unit in range(UNITS):
-                drive[unit] = 0.0
-            for i in range(len(signal)):
-                for unit in range(UNITS):
-                    drive[unit] += weights[np.uint64(i * UNITS + unit)] * signal[i]
+            for unit in range(0, UNITS, 4):  # Four sums at a time stay in registers.
+                a = b = c = d = 0.0
+                for i in range(len(signal)):
+                    first, value = i * UNITS + unit, signal[i]
+                    a, b = a + weights[at(first)] * value, b + weights[at(first + 1)] * value
+                    c, d = c + weights[at(first + 2)] * value, d + weights[at(first + 3)] * value
+                drive[unit], drive[unit + 1], drive[unit + 2], drive[unit + 3] = a, b, c, d
             for unit in range(UNITS):
                 signal[unit] = drive[unit] / (1 + abs(drive[unit]))
-                means[np.uint64(entity * UNITS + unit)] += signal[unit] / (starts[entity + 1] - starts[entity])
+                means[at(entity * UNITS + unit)] += signal[unit]
+        means[entity * UNITS : (entity + 1) * UNITS] /= starts[entity + 1] - starts[entity]
     return means
 
 
@@ -50,8 +52,6 @@ def _steps(view: View) -> np.ndarray:
 
 class Encoder:
     def __init__(self, real: View) -> None:
-        from sklearn.decomposition import PCA
-
         steps = np.ma.masked_invalid(_steps(real))
         self._centre = np.ma.filled(steps.mean(axis=0), 0)
         spread = np.ma.filled(steps.std(axis=0), 0)
@@ -63,9 +63,10 @@ class Encoder:
         states = self._states(real)
         self._origin, self._projection = states.mean(axis=0), np.zeros((UNITS, AXES))
         if len(states) > AXES and np.ptp(states, axis=0).any():
-            axes = PCA(AXES, svd_solver="covariance_eigh").fit(states)
-            variances = axes.explained_variance_ * (1 - 1 / len(states))
-            self._projection = axes.components_.T / np.sqrt(np.maximum(variances, 1e-6))
+            variances, axes = np.linalg.eigh(np.cov(states.T, bias=True))
+            variances, axes = variances[::-1][:AXES], axes[:, ::-1][:, :AXES]
+            signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(AXES)])  # The same on every machine.
+            self._projection = axes * signs / np.sqrt(np.maximum(variances, 1e-6))
 
     def _states(self, view: View) -> np.ndarray:
         steps = np.ones((len(view.events), len(self._scale) + 1))

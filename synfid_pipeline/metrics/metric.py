@@ -76,6 +76,8 @@ class Setup(NamedTuple):
     note: str = ""
     cases: int | None = None
     """How many independent cases the metrics rest on, where that is fewer than the rows."""
+    dear: bool = False
+    """A profile takes long even on a small table, so there are few resamples."""
 
 
 @dataclass(frozen=True)
@@ -89,5 +91,5 @@ class Layer:
     """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
     features: Callable[[Sequence[Rule], dict[str, str]], list[Node]] = lambda rules, roles: []
     """What it takes from the rules. It keeps their columns even if they are row keys, which layers do not compare."""
-    direct: Sequence[Callable[[Events, Events, Events | None], MetricScore]] = ()
+    direct: Sequence[Callable[[Events, Events, Events | None], list[MetricScore]]] = ()
     """Metrics that find their own noise, from the real table, the synthetic one as it came, and the holdout."""

@@ -50,10 +50,14 @@ def splits(count: int, repeats: int, seed: int, level: int = 0) -> Iterator[Flag
         yield seeded(seed, "split", level, repeat).permutation(count) < size
 
 
+def resample(real: Events, second: Flags, kind: Kind, seed: int, repeat: int) -> tuple[Events, Events]:
+    return kind.pair(real.of_entities(~second), real.of_entities(second), seed, repeat)
+
+
 def resamples(real: Events, kind: Kind, seed: int, level: int) -> Iterator[tuple[Events, Events]]:
     """No pairs where a single entity leaves nothing to split."""
     for repeat, second in enumerate(splits(real.entities, RESAMPLES * (real.entities > 1), seed, level)):
-        yield kind.pair(real.of_entities(~second), real.of_entities(second), seed, repeat)
+        yield resample(real, second, kind, seed, repeat)
 
 
 def noise_factor(sizes: Sizes, *, equal_size: bool, root_n: bool = True) -> float:

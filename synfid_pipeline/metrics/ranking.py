@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..results.decision import Decision, Measures
 from ..results.scores import MetricScore, Verdict
@@ -25,10 +26,12 @@ def indistinguishable(one: Sequence[float], other: Sequence[float]) -> bool:
 
     A ratio of 1 is the noise of the real sample itself, which no number of seeds removes.
     """
+    if (near := abs(np.mean(one) - np.mean(other)) <= 1) or min(len(one), len(other)) < 2:
+        return bool(near)
     from scipy.stats import ttest_ind  # Slow to import.
 
-    with warnings.catch_warnings(action="ignore"):  # One seed, or equal ratios, give no test.
-        return bool(abs(np.mean(one) - np.mean(other)) <= 1 or ttest_ind(one, other, equal_var=False).pvalue >= 0.05)
+    with warnings.catch_warnings(action="ignore"):  # Equal ratios give no test.
+        return bool(ttest_ind(one, other, equal_var=False).pvalue >= 0.05)
 
 
 def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
@@ -94,9 +97,7 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
 
 def downstream_correlation(gaps: Iterable[tuple[float | None, float | None]]) -> Correlation:
     """Spearman's correlation between B_VR and the classifier's loss of AUC, across generators."""
-    from scipy.stats import spearmanr
-
     known = np.array([pair for pair in gaps if None not in pair])
     if len(known) < 3 or not np.ptp(known, axis=0).all():
         return Correlation(spearman=None, generators=len(known), reason="it takes three generators with different gaps")
-    return Correlation(spearman=spearmanr(known).statistic, generators=len(known))
+    return Correlation(spearman=pd.DataFrame(known).corr("spearman").to_numpy()[0, 1], generators=len(known))

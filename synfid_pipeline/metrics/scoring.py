@@ -1,13 +1,15 @@
 """A layer's metrics on the real table and its resamples, and a synthetic table's scores against them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ..assignment import seeded
+from ..compiled import Flags, in_parallel
 from ..config.method import Baseline
 from ..entities.kinds import NATIVE, Kind, Sizes
 from ..results.scores import LayerScore, MetricScore, Verdict
@@ -20,6 +22,7 @@ from .noise import Reference, unavailable
 from .view import Part, View
 
 MOST_ELEMENTS = 10
+_RESAMPLED_ROWS, _FEWEST_RESAMPLES, _DEAR_RESAMPLES, _FEW_DRAWS = 2_000_000, 6, 8, 2
 Profiles = dict[str, np.ndarray]
 Memo = Callable[[tuple[Any, ...], Callable[[], Profiles]], Profiles]
 """Keeps work on the real side, which generators share, under a name."""
@@ -52,22 +55,32 @@ class FittedLayer:
 
         return {metric.name: profile(metric) for metric in self.metrics}
 
-    def _resamples(self, kind: Kind, level: int) -> Iterator[Iterable[View]]:
-        real, seed = self.setup.reference, self.baseline.seed
-        if kind.equalised:
-            return (map(View, parts) for parts in noise.resamples(real, kind, seed, level))
-        whole = self._whole if (population := kind.population(real)) is real else View(population)
-        splits = noise.splits(population.entities, noise.RESAMPLES * (population.entities > 1), seed, level)
-        return ([Part(whole, part, kind.as_given) for part in (~second, second)] for second in splits)
+    @property
+    def _repeats(self) -> int:
+        """Fewer resamples widen the band, which costs little where a large table makes it narrow."""
+        affordable = _DEAR_RESAMPLES if self.setup.dear else _RESAMPLED_ROWS // len(self.setup.reference)
+        return int(np.clip(affordable, _FEWEST_RESAMPLES, noise.RESAMPLES))
 
     def resampled(self, kind: Kind, level: int = 0) -> Profiles:
+        real, seed = self.setup.reference, self.baseline.seed
+
         def compute() -> Profiles:
-            pairs = []
-            for repeat, (first, second) in enumerate(self._resamples(kind, level)):
+            whole = self._whole if (population := kind.population(real)) is real else View(population)
+
+            def pair(split: tuple[int, Flags]) -> tuple[Profiles, Profiles]:
+                repeat, chosen = split
+                first, second = (
+                    map(View, noise.resample(real, chosen, kind, seed, repeat))
+                    if kind.equalised
+                    else (Part(whole, part, kind.as_given) for part in (~chosen, chosen))
+                )
                 thinning = any(metric.equal_size for metric in self.metrics)
                 size = kind.sizes(first.events, second.events).smaller if thinning else 0
                 one = self._profiles(first, kind, size, repeat, 0)
-                pairs.append((one, self._profiles(second, kind, size, repeat, 1, reference=first)))
+                return one, self._profiles(second, kind, size, repeat, 1, reference=first)
+
+            splits = noise.splits(population.entities, self._repeats * (population.entities > 1), seed, level)
+            pairs = in_parallel(pair, enumerate(splits), rows=len(real))
             return {m.name: np.array([[one[m.name], other[m.name]] for one, other in pairs]) for m in self.metrics}
 
         return self.memo(("resamples", kind.key, level), compute)
@@ -75,13 +88,12 @@ class FittedLayer:
     def reference(self, kind: Kind, sizes: Sizes) -> dict[str, Reference]:
         real, plain, size = self.setup.reference, kind.of_real, sizes.smaller
         plain_size = max(1, round(plain.size(real) * size / sizes.real))
-        whole = self.memo(
-            ("real", plain.key, plain_size),
-            lambda: self._profiles(View(plain.as_given(real)), plain, plain_size, "real"),
-        )
+        view = self._whole if (given := plain.as_given(real)) is real else View(given)
+        whole = self.memo(("real", plain.key, plain_size), lambda: self._profiles(view, plain, plain_size, "real"))
 
         def control() -> Profiles:
-            draws = [self._profiles(View(events), kind, size) for events in kind.controls(real, size)] or [whole]
+            tables = islice(kind.controls(real, size), None if self._repeats == noise.RESAMPLES else _FEW_DRAWS)
+            draws = in_parallel(lambda own: self._profiles(View(own), kind, size), tables, rows=len(real)) or [whole]
             return {name: known_mean([draw[name] for draw in draws], axis=0) for name in whole}
 
         controls, repeats = self.memo(("control", kind.key, size), control), self.baseline.repeats

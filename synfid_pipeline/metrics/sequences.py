@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, kernel
 from ..engine.grouping import renumber
 from ..engine.rules import Rule
@@ -15,6 +16,7 @@ from .metric import Layer, Metric, Setup, over_entities
 from .view import View
 
 BURST_GAPS = {"5m": 300, "1h": 3600, "6h": 6 * 3600}
+_MOST_FITTED_ROWS, _FEWEST_FITTED = 100_000, 200
 SEQUENCE_ROLES = ("merchant", "payment_method", "country")
 
 
@@ -128,7 +130,8 @@ METRICS = [
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
-    encode = Encoder(View(real)).encode
+    chosen = seeded(0, "encoder").random(real.entities) < _MOST_FITTED_ROWS / len(real)
+    encode = Encoder(View(real.of_entities(chosen) if chosen.sum() > _FEWEST_FITTED else real)).encode
     latent = Metric(
         "latent_distance",
         "the overall pattern of an entity's gaps, hours, amounts and merchants",

@@ -1,6 +1,7 @@
 """A table as metrics read it: entity by entity, with what several metrics need computed once."""
 
 from collections.abc import Callable
+from threading import RLock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,14 +22,21 @@ class View:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._kept: dict[object, Any] = {}
+        self._lock = RLock()
 
     @property
     def events(self) -> Events:
         return self._events
 
+    @property
+    def has_ids(self) -> bool:
+        return self._events.ids is not None
+
     def once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._kept:
-            self._kept[key] = compute()
+            with self._lock:  # Resamples on threads share the whole table's view.
+                if key not in self._kept:
+                    self._kept[key] = compute()
         return cast(T, self._kept[key])
 
     def per_entity(self, value: Callable[["View"], Floats]) -> Floats:

@@ -121,7 +121,8 @@ class Store:
 
     def put(self, key: str, value: Any, by: str, uses: Iterable[str]) -> None:
         if isinstance(value, pa.Table):
-            pq.write_table(value, sink := pa.BufferOutputStream())
+            coded = [field.name for field in value.schema if pa.types.is_dictionary(field.type)]
+            pq.write_table(value, sink := pa.BufferOutputStream(), use_dictionary=coded, write_statistics=False)
             suffix, content = ".parquet", sink.getvalue()
         else:
             suffix, content = ".json", json.dumps(value, allow_nan=False).encode()

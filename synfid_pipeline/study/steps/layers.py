@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from ...compiled import in_parallel
 from ...engine.nodes import columns_read
 from ...entities.kinds import NATIVE, Kind
 from ...metrics.layers import LAYERS
@@ -94,14 +96,19 @@ def layer_noise(work: Work, names: list[str]) -> list[Profiles]:
     parts=EACH_LAYER,
 )
 def layers(work: Work, names: list[str]) -> list[list[MetricScore]]:
-    def of(name: str) -> list[MetricScore]:
+    """The store is read first, so that the measuring can run on threads."""
+    seed, holdout = work.partition.seed, holdout_events.get(work)
+
+    def jobs(name: str) -> list[Callable[[], list[MetricScore]]]:
         arrays, (layer, synthetic, kind) = layer_noise.get(work, name), _compared(work, name)
         if isinstance(layer, str):
-            return [unavailable(name, name, layer)]
-        logging.getLogger("synfid").info(f"Measuring the layer {name}")
+            return [lambda: [unavailable(name, name, layer)]]
         references = {m.name: Reference(*(arrays[f"{p} {m.name}"] for p in Reference._fields)) for m in layer.metrics}
         real, synthetic = layer.setup.reference, synthetic.keeping(set(layer.setup.reference.columns))
-        direct = [own(real, kind.as_given(synthetic), holdout_events.get(work)) for own in LAYERS[name].direct]
-        return layer.scores(synthetic, kind, references, work.partition.seed) + direct
+        direct = [partial(own, real, kind.as_given(synthetic), holdout) for own in LAYERS[name].direct]
+        return [partial(layer.scores, synthetic, kind, references, seed), *direct]
 
-    return [of(name) for name in names]
+    listed = [(name, job) for name in names for job in jobs(name)][::-1]  # The last are the longest.
+    logging.getLogger("synfid").info(f"Measuring {', '.join(names)}")
+    done = list(zip(listed, in_parallel(lambda own: own[1](), listed, rows=len(real_events.get(work))), strict=True))
+    return [[score for (own, _), scores in done[::-1] if own == name for score in scores] for name in names]
