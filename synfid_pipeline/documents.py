@@ -15,6 +15,8 @@ from .errors import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH, MAX_DOCUMENT_VALUES,
 M = TypeVar("M", bound=BaseModel)
 _NO_TAGS = "! starts a tag, and tags are not read. To negate a condition write `not`; else quote the text."
 """YAML reads the ! of `when: ! (a > b)` as a tag, and would drop it."""
+_MATCHED_KEY = re.compile(rb"\bby *= *(\[[^]\n]{,200}|\{[^}\n]{,200})")
+"""In `when: count(by={a: b}) > 1` YAML takes `a: ` for a key. Without the space it is text."""
 
 
 class Model(BaseModel):
@@ -79,7 +81,11 @@ def read_document(path: Path, shown: str) -> Any:
             raise ValueError(f"the file is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes")
         if path.suffix.lower() == ".json":
             return json.loads(path.read_bytes(), object_pairs_hook=_json_object)
-        _screen(data := path.read_bytes())
+        data = path.read_bytes()
+        try:
+            _screen(data)
+        except yaml.scanner.ScannerError:
+            _screen(data := _MATCHED_KEY.sub(lambda key: re.sub(rb":\s+", b":", key[0]), data))
         loader = _TextLoader(data)
         if (root := loader.get_single_node()) is None:
             raise ValueError("the file is empty")

@@ -25,10 +25,11 @@ def _holds(accepted: int, a: float, b: float) -> bool:
 
 @kernel
 def compare(accepted: int, left: Floats, right: Floats) -> Floats:
+    """`right` can be one value for all rows."""
     below, same, above = float(accepted & 1), float(accepted >> 1 & 1), float(accepted >> 2)
     result = np.empty(len(left))
     for i in range(len(left)):
-        a, b = left[i], right[i]
+        a, b = left[i], right[i] if len(right) > 1 else right[0]
         outcome = same if _near(a, b) else above if a > b else below
         result[i] = outcome if (a == a) & (b == b) else np.nan
     return result
@@ -67,9 +68,11 @@ def add(left: Floats, right: Floats, sign: float) -> Floats:
 
 @kernel
 def divide(left: Floats, right: Floats) -> Floats:
+    """`right` can be one value for all rows."""
     result = np.empty(len(left))
     for i in range(len(left)):
-        result[i] = left[i] / right[i] if right[i] != 0 else np.nan
+        divisor = right[i] if len(right) > 1 else right[0]
+        result[i] = left[i] / divisor if divisor != 0 else np.nan
     return result
 
 

@@ -1,6 +1,6 @@
 """Gives a parsed expression its full meaning: the rule's options, and the features and rules that it names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -23,6 +23,8 @@ class Meaning:
     """Where its nodes are written, in the rule or in a feature."""
     features: dict[str, str] = field(default_factory=dict)
     """The text of each feature that it uses."""
+    in_reach: Collection[str] = ()
+    """The features that it could have named."""
 
     @cached_property
     def test(self) -> Test | None:

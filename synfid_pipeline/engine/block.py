@@ -9,7 +9,17 @@ from ..compiled import Hashes, Ints, Longs
 from ..tables.columns import Column, Numbers
 from ..tables.ordering import row_hashes, sort_ties
 from .functions import WINDOW_FUNCTIONS, Windows, as_column
-from .grouping import Grouping, changes, dense_codes, first_reaching, gather_times, inverse, last_few, sort_by
+from .grouping import (
+    Grouping,
+    changes,
+    dense_codes,
+    first_reaching,
+    gather_codes,
+    gather_times,
+    inverse,
+    last_few,
+    sort_by,
+)
 from .nodes import NEIGHBOURS, Node, Span
 from .rows import Rows
 
@@ -94,11 +104,12 @@ class Block(Rows):
         order = sort_by(*further[0])[0]
         for codes, levels in further[1:]:
             order = order.take(sort_by(codes.take(order), levels)[0])
-        groups = np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
-        first, back = changes(groups.take(order)), inverse(order)
+        keys, first, back = [codes for codes, _ in further], np.zeros(len(order), bool), inverse(order)
+        if len(self.starts) > 2:
+            keys.append(np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts)))
         back[: self.unkeyed] = -1
-        for codes, _ in further:
-            first |= changes(codes.take(order))
+        for codes in keys:
+            first |= changes(gather_codes(codes, order))
             back[codes < 0] = -1
         return Grouping(gather_times(self.time, order), first, order, back)
 

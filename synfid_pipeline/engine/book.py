@@ -162,7 +162,8 @@ class Book:
     def _rule(self, draft: _Draft) -> Meaning:
         key = repr([draft.text.window, draft.text.last, bool(draft.where), [own.root for own in draft.expressions]])
         if key not in self._bound:
-            self._bound[key] = with_ties(self._bind(draft), self.roles["entity"], self.roles["time"])
+            meaning = with_ties(self._bind(draft), self.roles["entity"], self.roles["time"])
+            self._bound[key] = replace(meaning, in_reach=self._names[draft.document.source].features)
         return self._bound[key]
 
     def _bind(self, draft: _Draft) -> Meaning:

@@ -22,7 +22,7 @@ _TAKE_ANYTHING = ("distinct", "previous", "is_null", "coalesce", "rule")
 def check_names(meaning: Meaning, roles: Mapping[str, str], columns: Collection[str]) -> None:
     for node, spot in meaning.spots.items():
         if node.op == "column" and node.value not in columns:
-            known = [*columns, *roles, *meaning.features]
+            known = [*columns, *roles, *meaning.in_reach]
             raise spot.error(f"no role or column is named {node.value!r}. {suggest(node.value, known)}")
     for name in meaning.features:
         if name in columns:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compiled import Flags, Floats, Ints, Longs, at, kernel, mix
 from ..tables.columns import Categories, Column, Numbers
+from ..tables.values import dense
 from .calendar import PERIODS, Clock
 
 C = TypeVar("C", bound=Column)
@@ -57,6 +58,8 @@ def renumber(keys: Longs, null: int) -> tuple[Ints, int]:
 def dense_codes(column: Column) -> tuple[Ints, int]:
     """Codes and their number, few enough that an array over them is no burden for these rows."""
     if isinstance(column, Numbers):
+        if whole := dense(column.values):
+            return whole.codes, len(whole.levels)
         return renumber(column.hashes().view(np.int64), 0)
     if len(column.levels) <= 8 * len(column.codes):
         return column.codes, len(column.levels)
@@ -108,14 +111,14 @@ def last_few(lower: Ints, upper: Ints, count: int, where: Floats | None) -> Ints
 
 @kernel
 def _last_passing(lower: Ints, upper: Ints, count: int, where: Floats) -> Ints:
-    before, passing, seen = np.zeros(len(where) + 1, np.int32), np.zeros(len(where) + 2, np.int32), 0
-    for row in range(len(where)):
-        passing[at(seen + 1)] = row
-        seen += abs(where[row]) > 0
-        before[row + 1] = seen
-    edges = np.empty(len(lower), np.int32)
+    edges, passing = np.empty(len(lower), np.int32), np.zeros(len(where) + 2, np.int32)
+    reached = seen = 0
     for i in range(len(lower)):
-        edges[i] = max(lower[i], passing[at(max(before[at(upper[i])] - count + 1, 0))])
+        while reached < upper[i]:
+            passing[at(seen + 1)] = reached
+            seen += abs(where[at(reached)]) > 0
+            reached += 1
+        edges[i] = max(lower[i], passing[at(max(seen - count + 1, 0))])
     return edges
 
 
@@ -146,7 +149,7 @@ def _gather_floats(values: Floats, rows: Ints) -> Floats:
 
 
 @kernel
-def _gather_ints(values: Ints, rows: Ints) -> Ints:
+def gather_codes(values: Ints, rows: Ints) -> Ints:
     result = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         result[i] = values[at(rows[i])] if rows[i] >= 0 else -1
@@ -164,7 +167,7 @@ def inverse(order: Ints) -> Ints:
 def gather(column: C, rows: Ints) -> C:
     """`take`, where the row -1 is null."""
     if isinstance(column, Categories):
-        return column.recoded(_gather_ints(column.codes, rows))  # type: ignore[return-value]
+        return column.recoded(gather_codes(column.codes, rows))  # type: ignore[return-value]
     return Numbers(_gather_floats(column.values, rows))  # type: ignore[return-value]
 
 

@@ -21,7 +21,6 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "+": lambda a, b: arithmetic.add(a, b, 1.0),
     "-": lambda a, b: arithmetic.add(a, b, -1.0),
     "*": np.multiply,
-    "/": arithmetic.divide,
     "%": arithmetic.remainder,
     "not": arithmetic.negate,
     "only_where": arithmetic.only_where,
@@ -105,8 +104,12 @@ class Rows:
             if not function.parameters:
                 return function.compute(self.table.clock.local(self.time))
             return function.compute(*map(self.column, args), *[node.value] * bool(function.whole))
-        if op in arithmetic.COMPARISONS:
-            return arithmetic.compare(arithmetic.COMPARISONS[op], *map(self.numbers, args))
+        if op in arithmetic.COMPARISONS or op == "/":
+            left = self.numbers(args[0])
+            right = np.array([float(args[1].value)]) if args[1].op == "number" else self.numbers(args[1])
+            if op == "/":
+                return arithmetic.divide(left, right)
+            return arithmetic.compare(arithmetic.COMPARISONS[op], left, right)
         if op in _LOGIC:
             return reduce(_LOGIC[op], map(self.numbers, args))
         return _ON_NUMBERS[op](*map(self.numbers, args))

@@ -67,7 +67,7 @@ class Triggers:
 
 
 def beyond(peak: Floats, op: str, threshold: float) -> Flags:
-    return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.full(len(peak), threshold)) == 1
+    return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.array([float(threshold)])) == 1
 
 
 @dataclass

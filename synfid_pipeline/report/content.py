@@ -14,5 +14,7 @@ class Content:
     plots: dict[Partition, Plots]
     rules: dict[str, RuleText]
     """Each rule as written; without its condition where that may spell out ids."""
+    features: dict[str, dict[str, str]]
+    """For each rule whose condition is shown, the text of the features that it uses."""
     settings: Method
     checksums: dict[str, str]

@@ -96,9 +96,8 @@ def _float_offsets(values: Floats, lowest: float) -> tuple[Ints, bool]:
     return codes, whole
 
 
-def _dense(values: pa.ChunkedArray) -> Categories | None:
+def dense(array: np.ndarray) -> Categories | None:
     """Whole numbers in a narrow range are their own codes, which spares hashing them."""
-    array = values.to_numpy()
     if not len(array):
         return None
     lowest, highest = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
@@ -144,9 +143,9 @@ def _truths(column: Categories) -> dict[float | None, str]:
 
 def _categories(values: pa.ChunkedArray, like: Categories | None) -> Categories:
     if pa.types.is_integer(values.type):
-        return _dense(values) or distinct(values)
+        return dense(values.to_numpy()) or distinct(values)
     if pa.types.is_floating(values.type):
-        return _dense(values) or _distinct_floats(values)
+        return dense(values.to_numpy()) or _distinct_floats(values)
     found = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
     return _respell(found, _one_spelling(found.levels, like))
 

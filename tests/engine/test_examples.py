@@ -6,7 +6,8 @@ import yaml
 
 from synfid_pipeline import alert_table, trigger_table
 from synfid_pipeline.generators.simulator import ALL_ROLES, simulate
-from tests.support import COLUMNS, cards
+from tests.support import COLUMNS, ROOT, cards
+from tests.test_docs import blocks
 
 ROWS = [{"time": "2025-03-01 23:30", "amount": 60}, {"time": "2025-03-02 00:30", "amount": 60}]
 
@@ -158,3 +159,10 @@ def test_a_trace_alerts_where_the_alert_table_does(project, synfid):
 def test_the_flags_lead_to_an_entity(bank, synfid, flags, status, message):
     outcome = synfid(*bank, *flags)
     assert (outcome.status, message in outcome.out + outcome.err) == (status, True)
+
+
+def test_each_rule_of_the_cookbook_has_rows_that_alert_and_rows_that_do_not():
+    """The test of the docs runs the page, and with it these examples."""
+    files = [yaml.safe_load(text) for kind, text in blocks(ROOT / "docs" / "cookbook.md") if kind == "yaml"]
+    rules = [rule for file in files[1:] for rule in file["rules"]]
+    assert [{*rule["examples"][0]["alerts"]} for rule in rules] == [{True, False}] * 20

@@ -1,6 +1,8 @@
 """The report. It alone reaches the code that draws and words it, so editing that recomputes no score."""
 
 from ...diagnosis.evidence import names_ids
+from ...engine.rule_files import RuleText
+from ...engine.rules import Rule
 from ...report.content import Content
 from ...report.page import render_page
 from ..cache import typed
@@ -11,17 +13,24 @@ from .real import real_events
 from .results import leaderboard
 
 
+def _shown(rule: Rule) -> RuleText:
+    """Examples may be real rows."""
+    return rule.text.model_copy(update={"examples": []})
+
+
 def report_content(work: Work) -> Content:
     summary, schema, finished = leaderboard.get(work), real_events.get(work).schema, work.outcomes.finished
     files = {"real table": work.inputs.real_ingredients().get("the real file")}
     for partition in finished:
         given = work.inputs.synthetic_ingredients(partition)
         files[str(partition)] = given.get("the generator's file") or given.get("the command's output")
+    hidden = {rule for rule in work.rules.active if names_ids(rule, schema)}
     withheld: dict[str, object] = {"when": None, "where": None, "by": []}
     return Content(
         summary=summary,
         plots={partition: diagnosis.get(work.on(partition)).plots for partition in finished},
-        rules={r.name: r.text.model_copy(update=withheld if names_ids(r, schema) else {}) for r in work.rules.active},
+        rules={r.name: _shown(r).model_copy(update=withheld if r in hidden else {}) for r in work.rules.active},
+        features={r.name: r.meaning.features for r in work.rules.active if r not in hidden},
         settings=work.method,
         checksums={name: checksum for name, checksum in files.items() if checksum},
     )
@@ -32,7 +41,9 @@ def report_content(work: Work) -> Content:
     "report.html, summary.json and the tables in the output folder.",
     typed(str),
     [leaderboard],
-    lambda work: {"the rules' text": digest([rule.text.model_dump(mode="json") for rule in work.rules.active])},
+    lambda work: {
+        "the rules' text": digest([(_shown(r).model_dump(mode="json"), r.meaning.features) for r in work.rules.active])
+    },
 )
 def report(work: Work) -> str:
     return render_page(report_content(work))
