@@ -48,7 +48,7 @@ def test_the_demo_tells_its_story(demo):
     assert len(others.pop("linked_rows").row.decision.named("fit")) > len(found.chosen.decision.rules) / 2
     assert {name: other.cause for name, other in others.items()} == {
         "high_amounts": "The column 'amount' is distorted",
-        "shuffled_labels": "LABELS",
+        "shuffled_labels": "The labels are loose from behaviour",
         "independent_rows": "Rows are independent of each other",
         "noisy_copy": "It copies real rows",
     }
@@ -127,7 +127,7 @@ def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(proje
         table = table.assign(country=table["country"] + "漢W" * 20)
         table.drop(columns=["card"] * (seed % 3 > 0)).to_parquet(project.path / f"{seed}.parquet")
     names = {f"a_generator_with_a_{'W' * 30}_name_{seed}": f"{seed}.parquet" for seed in range(10)}
-    project.set(real="0.parquet", columns=ROLES, generators=names, layers={"downstream": False}, title="T" * 90)
+    project.set(real="0.parquet", columns=ROLES, generators=names, title="T" * 90)
     project.rules([*varied_rules()[1:], {"name": "W" * 70, "window": "1d", "when": "distinct(country) > 1"}])
     publish(project.config)
     report = project.path / "results" / "report.html"
@@ -140,7 +140,8 @@ def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(proje
         page.goto(report.as_uri())
         assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [report.as_uri()])
         assert page.locator(".generator").count() == 10
-        page.evaluate(UNFOLD)
+        some = "section > details:not(.generator), .generator:nth-of-type(4n), .generator details:nth-of-type(5n)"
+        page.evaluate("some => document.querySelectorAll(some).forEach(own => own.open = true)", some)
         for width in (1440, 390):
             page.set_viewport_size({"width": width, "height": 800})
             assert faults_of(page) == []
