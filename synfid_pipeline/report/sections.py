@@ -70,9 +70,9 @@ class Section:
             for group in answer.causes_of(self.content.summary, self.row)
         ]
 
-    def causes_for(self, rule: str) -> dict[int, str]:
-        """Titles, by their place in `causes`."""
-        return {i: o.cause.title for i, group in enumerate(self.causes) for o in group if o.diagnosis.rule == rule}
+    def causes_for(self, rule: str) -> dict[int, answer.Explained]:
+        """By their place in `causes`."""
+        return {i: own for i, group in enumerate(self.causes) for own in group if own.diagnosis.rule == rule}
 
     @cached_property
     def cautions(self) -> list[Remark]:
