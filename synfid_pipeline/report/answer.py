@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 from ..results.decision import Caution, Status
 from ..results.diagnosis import Cause, RuleDiagnosis
 from ..results.summary import Scorecard, Standing, Summary
+from ..tables.events import ALL
 from .wording import counted, some
 
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -88,7 +89,7 @@ def answer(summary: Summary) -> Answer:
         scope.append(f"{some(unchecked, _MOST_NAMES)} could not be checked.")
     if decision.unseen:
         entities, alerts = (f"{decision.unseen[name]:.0%}" for name in ("entity_share", "alerts_per_1000_rows"))
-        scope.append(f"At worst, a fit rule could differ unseen by {entities} in entities flagged, {alerts} in alerts.")
+        scope.append(f"At worst, a fit rule may hide a gap of {entities} in entities flagged and {alerts} in alerts.")
     headline = {
         "fit": f"Use {best.generator}",
         "unfit": f"No table is fit. Use {best.generator} for {counted(len(fit), 'rule')} only",
@@ -109,12 +110,15 @@ def objection(summary: Summary, row: Standing) -> Objection:
     if decision.verdict == "fit":
         native = not by_merit(summary)[0].assignment
         title = "It is fit too, once linked" if row.assignment == "learned" else "It is fit too"
-        imposed = ["Its entities are imposed, so a table with its own comes first."] * bool(row.assignment and native)
+        imposed = ["Its ids are imposed, so a table with its own is the safer choice."] * bool(
+            row.assignment and native
+        )
         return Objection(row, title, " ".join(imposed + [caution.text for caution in cautions_of(row)[:1]]))
     for group in causes_of(summary, row)[:1]:
         rules = {own.diagnosis.rule for own in group}
-        for reason in (reason for reason in decision.reasons if reason.rule in rules):
-            return Objection(row, group[0].cause.title, reason.text)
+        if reasons := [reason for reason in decision.reasons if reason.rule in rules]:
+            plainest = (own for own in reasons if (own.rule, own.scope) == (reasons[0].rule, ALL))
+            return Objection(row, group[0].cause.title, next(plainest, reasons[0]).text)
     return Objection(row, "No cause was found", decision.reasons[0].text)
 
 

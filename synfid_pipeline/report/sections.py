@@ -29,6 +29,10 @@ class Remark(NamedTuple):
     seed: int | None = None
 
 
+def _meaning(metric: MetricScore) -> str:
+    return wording.METRICS.get(metric.part_of or metric.name, wording.LAYERS[metric.layer].meaning)
+
+
 @dataclass(frozen=True)
 class Section:
     content: Content
@@ -79,13 +83,13 @@ class Section:
         """The unchecked rules make one."""
         metrics = {(result.seed, own.layer, own.name): own for result in self.results for own in result.metrics}
         found = [
-            Remark(c.text, wording.LAYERS[c.layer].meaning, c, metrics[c.seed, c.layer, c.metric], c.seed)
+            Remark(c.text, _meaning(own := metrics[c.seed, c.layer, c.metric]), c, own, c.seed)
             if c.layer and c.metric and c.seed is not None
             else Remark(c.text, wording.CAUTIONS.get(c.kind, ""), c)
             for c in answer.cautions_of(self.row)
         ]
         if names := self.row.decision.named("unchecked"):
-            text = f"{wording.some(names, len(names))} could not be checked: too few real entities are flagged."
+            text = f"{wording.some(names, len(names))} could not be checked: too few entities are flagged."
             found.append(Remark(text, wording.CAUTIONS["unchecked"]))
         return found
 
@@ -95,7 +99,7 @@ class Section:
         for result in self.results:
             for own in (own for own in result.metrics if own.layer == layer and own.difference):
                 assert own.difference
-                found.setdefault(own.name, Remark(own.difference.text, "", None, own, result.seed))
+                found.setdefault(own.name, Remark(own.difference.text, _meaning(own), None, own, result.seed))
         return list(found.values())
 
     def state(self, layer: str) -> str:

@@ -130,6 +130,15 @@ LAYERS = {
         "Part of the table can be traced to real records. Treat it as being as sensitive as the real data.",
     ),
 }
+METRICS = {
+    "ties": "This matters only to rules that depend on the order of rows with one timestamp, or on gaps of zero.",
+    "outside_span": "The table covers other dates. Figures per day or month will not line up with the real ones.",
+    "unseen_categories": "The generator makes values up. Lists and joins on real values will match fewer rows here.",
+    "null_shares": "Values are missing more or less often than in real life, and a rule cannot test a missing one.",
+    "correlations": "The columns go together differently than in real life. A new rule that combines them will pick "
+    "other rows here than on real traffic.",
+}
+"""What a difference means, for the metrics that their layer's sentence does not cover."""
 CAUTIONS = {
     "identifiers": "Those values can point to real people. Guard the table as you do the real data.",
     "unchecked": "Such a rule may or may not behave as on real traffic. Checking it takes more entities.",

@@ -83,7 +83,7 @@ def claims(summary, generator, tolerance):
     yield "fit for # of # rules", [(counts["fit"], len(decision["rules"]))]
     yield "fit for all # rules", [(counts["fit"],)] * (counts["fit"] == len(decision["rules"]))
     yield "for # rules?", [(counts["fit"],)]
-    yield "unseen by # in entities flagged, # in alerts", [tuple(decision["unseen"].values())]
+    yield "a gap of # in entities flagged and # in alerts", [tuple(decision["unseen"].values())]
     yield from ((f"# {status}", [(count,)]) for status, count in counts.items())
     yield "; # caution", [(len(cautions) + bool(counts["unchecked"]),)]
     yield "tables of seeds # and #", [tuple(row["seeds"])]
