@@ -1,6 +1,7 @@
 """Types of value that several settings share."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
@@ -21,8 +22,11 @@ def _safe_name(name: str) -> str:
     return name
 
 
+_zones = cache(available_timezones)  # It opens every zone's file.
+
+
 def _known_zone(zone: str) -> str:
-    if zone != "UTC" and zone not in (zones := available_timezones()):
+    if zone != "UTC" and zone not in (zones := _zones()):
         raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(zones))}")
     return zone
 

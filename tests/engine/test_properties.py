@@ -138,9 +138,9 @@ def history_order(loaded, rule):
     return np.lexsort([tie_keys(Rows(Table(loaded), None, set()), orders.pop()), loaded.time])
 
 
-def found_and_expected(rows, text, timezone="UTC"):
+def found_and_expected(rows, loaded, text):
     """Each row's value of the expression, from the engine and from the oracle."""
-    loaded, file = loaded_in(rows, timezone), {"lists": LISTS, "rules": [{"name": "r", "when": f"({text}) > 0"}]}
+    timezone, file = loaded.schema.timezone, {"lists": LISTS, "rules": [{"name": "r", "when": f"({text}) > 0"}]}
     [rule] = rules_of(file, COLUMNS).active
     [found], order = triggers.row_values(loaded, rule.when.args[:1]), history_order(loaded, rule)
     history = [rows[int(row)] for row in loaded.column("row").values[order]]
@@ -152,16 +152,16 @@ def test_every_rows_value_is_the_oracles(head, monkeypatch):
     monkeypatch.setattr(sweeping, "BLOCK_ROWS", 8)
     for seed, timezone in enumerate([*STARTS] * 2):
         draw = random.Random(f"{head}{seed}")
-        rows = table(draw, timezone=timezone)
+        loaded = loaded_in(rows := table(draw, timezone=timezone), timezone)
         for text in (call(draw, head) for _ in range(5)):
-            np.testing.assert_allclose(*found_and_expected(rows, text, timezone), rtol=1e-12, atol=1e-12, err_msg=text)
+            np.testing.assert_allclose(*found_and_expected(rows, loaded, text), rtol=1e-12, atol=1e-12, err_msg=text)
 
 
 @pytest.mark.parametrize("timezone", STARTS)
 def test_every_form_on_the_row_is_the_oracles(timezone):
-    rows = table(random.Random(timezone), timezone=timezone)
+    loaded = loaded_in(rows := table(random.Random(timezone), timezone=timezone), timezone)
     for text in ON_THE_ROW + CONDITIONS:
-        np.testing.assert_allclose(*found_and_expected(rows, text, timezone), rtol=1e-9, err_msg=text)
+        np.testing.assert_allclose(*found_and_expected(rows, loaded, text), rtol=1e-9, err_msg=text)
 
 
 @pytest.mark.parametrize("seed", range(48))
@@ -220,4 +220,4 @@ def test_windows_over_rows_that_nearly_all_tie_are_the_oracles(seed):
     draw = random.Random(seed)
     rows = [row | {"amount": draw.randint(1, 9)} for row in table(draw) for _ in range(draw.randint(5, 7))]
     for text in ('sum(amount, window="30m")', 'median(amount, window="3h", past=True)'):
-        np.testing.assert_array_equal(*found_and_expected(rows, text), err_msg=text)
+        np.testing.assert_array_equal(*found_and_expected(rows, loaded_in(rows, "UTC"), text), err_msg=text)
