@@ -1,6 +1,7 @@
 """Evaluates windows on one block of whole groups, small enough to stay in the processor's cache."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,7 @@ from ..compiled import Hashes, Ints, Longs
 from ..tables.columns import Column, Numbers
 from ..tables.ordering import row_hashes, sort_ties
 from .functions import WINDOW_FUNCTIONS, Windows, as_column
-from .grouping import (
-    Grouping,
-    changes,
-    dense_codes,
-    first_reaching,
-    gather_codes,
-    gather_times,
-    inverse,
-    last_few,
-    sort_by,
-)
+from .grouping import Grouping, dense_codes, first_reaching, inverse, joint_codes, last_few, split_groups
 from .nodes import NEIGHBOURS, Node, Span
 from .rows import Rows
 
@@ -64,7 +55,9 @@ class Block(Rows):
         if span.calendar:
             periods = [side.periods(span.calendar, self.table.clock) for side in (ours, theirs)]
             lower = first_reaching(periods[0], self.starts, periods[1], other.starts, 0)
-            # Where clocks go back across midnight, a later row can lie in an earlier day.
+            if not self.table.clock.repeats_a_date:
+                return lower
+            # A later row can then lie in an earlier day.
             return np.minimum(lower, first_reaching(ours.time, self.starts, theirs.time, other.starts, 0))
         if span.window is None:
             return np.repeat(other.starts[:-1].astype(np.int32), np.diff(self.starts))
@@ -99,19 +92,10 @@ class Block(Rows):
                 grouping.back = np.arange(len(self.rows), dtype=np.int32)
                 grouping.back[: self.unkeyed] = -1
             return grouping
-        # A stable sort by each further key keeps the rows of a group together and in time order.
-        further = [dense_codes(self.column(node)) for node in by if node not in self.key]
-        order = sort_by(*further[0])[0]
-        for codes, levels in further[1:]:
-            order = order.take(sort_by(codes.take(order), levels)[0])
-        keys, first, back = [codes for codes, _ in further], np.zeros(len(order), bool), inverse(order)
-        if len(self.starts) > 2:
-            keys.append(np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts)))
+        codes, levels = reduce(joint_codes, [dense_codes(self.column(node)) for node in by if node not in self.key])
+        time, first, order, back = split_groups(self.time, self.starts, codes, levels)
         back[: self.unkeyed] = -1
-        for codes in keys:
-            first |= changes(gather_codes(codes, order))
-            back[codes < 0] = -1
-        return Grouping(gather_times(self.time, order), first, order, back)
+        return Grouping(time, first, order, back)
 
     def _order_ties(self, grouping: Grouping, ties: tuple[str, ...]) -> Grouping:
         if not grouping.has_ties:

@@ -23,6 +23,12 @@ class Clock(NamedTuple):
     """The times from which each offset holds, and one past the last."""
     offsets: Longs
 
+    @property
+    def repeats_a_date(self) -> bool:
+        """Whether the clocks ever go back across midnight."""
+        when = self.changes[1:-1]
+        return bool(np.any((when - 1 + self.offsets[:-1]) // DAY > (when + self.offsets[1:]) // DAY))
+
     def local(self, time: Longs) -> Longs:
         return _shifted(np.ascontiguousarray(time), self.changes, self.offsets) if self.offsets.any() else time
 

@@ -66,6 +66,32 @@ def dense_codes(column: Column) -> tuple[Ints, int]:
     return renumber(column.codes.astype(np.int64), -1)
 
 
+def joint_codes(one: tuple[Ints, int], other: tuple[Ints, int]) -> tuple[Ints, int]:
+    """A code for each pair of codes; null where either is."""
+    pairs = one[0].astype(np.int64) * other[1] + other[0]
+    return renumber(np.where((one[0] < 0) | (other[0] < 0), -1, pairs), -1)
+
+
+@kernel
+def split_groups(time: Longs, starts: Longs, codes: Ints, levels: int) -> tuple[Longs, Flags, Ints, Ints]:
+    """The fields of a `Grouping` by group and code. A stable sort by code keeps each together and in time order."""
+    places, last_group = np.zeros(levels + 2, np.int32), np.full(levels + 1, -1, np.int32)
+    for i in range(len(codes)):
+        places[at(codes[i] + 2)] += 1
+    for level in range(1, len(places)):
+        places[level] += places[level - 1]
+    times, first = np.empty(len(codes), np.int64), np.empty(len(codes), np.bool_)
+    order, back = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
+    for group in range(len(starts) - 1):
+        for i in range(starts[group], starts[group + 1]):
+            own = at(codes[at(i)] + 1)
+            place = places[own]
+            times[at(place)], order[at(place)], first[at(place)] = time[at(i)], i, last_group[own] != group
+            back[at(i)] = place if own else -1
+            places[own], last_group[own] = place + 1, group
+    return times, first, order, back
+
+
 @kernel
 def _lower_edges(time: Longs, group_start: Ints, window: int) -> Ints:
     lower = np.empty(len(time), np.int32)
@@ -149,7 +175,7 @@ def _gather_floats(values: Floats, rows: Ints) -> Floats:
 
 
 @kernel
-def gather_codes(values: Ints, rows: Ints) -> Ints:
+def _gather_ints(values: Ints, rows: Ints) -> Ints:
     result = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         result[i] = values[at(rows[i])] if rows[i] >= 0 else -1
@@ -167,7 +193,7 @@ def inverse(order: Ints) -> Ints:
 def gather(column: C, rows: Ints) -> C:
     """`take`, where the row -1 is null."""
     if isinstance(column, Categories):
-        return column.recoded(gather_codes(column.codes, rows))  # type: ignore[return-value]
+        return column.recoded(_gather_ints(column.codes, rows))  # type: ignore[return-value]
     return Numbers(_gather_floats(column.values, rows))  # type: ignore[return-value]
 
 

@@ -62,6 +62,7 @@ def count_distinct(codes: Ints, levels: int, lower: Ints, upper: Ints) -> Floats
 # Sums, extremes and deviations never subtract a row that leaves, so it leaves no trace. They cut each
 # window at a pivot: what lies before the pivot is read from suffix totals, and the rest from prefix
 # totals. A new pivot is set only when the lower edge passes the last, so each row is added twice.
+# Suffixes are held by their distance from the pivot, which keeps them in the cache.
 
 
 @helper
@@ -86,15 +87,16 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
                 value = values[at(j)] if values[at(j)] == values[at(j)] else 0.0
                 high, low = _two_sum(high, low, value)
                 size += abs(value)
-                suffix[at(j), 0], suffix[at(j), 1], suffix[at(j), 2] = high, low, size
+                back = at(pivot - j)
+                suffix[back, 0], suffix[back, 1], suffix[back, 2] = high, low, size
             high = low = size = 0.0
-            suffix[at(pivot), 0] = suffix[at(pivot), 1] = suffix[at(pivot), 2] = 0.0
+            suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
         while reached < upper[i]:
             value = values[at(reached)] if values[at(reached)] == values[at(reached)] else 0.0
             high, low = _two_sum(high, low, value)
             size += abs(value)
             reached += 1
-        start = at(lower[i])
+        start = at(pivot - lower[i])
         whole = (suffix[start, 0] + high) + (suffix[start, 1] + low)
         # 0.1 + 0.2 - 0.3 leaves only the error of writing decimals in binary.
         result[i] = 0.0 if abs(whole) < 1.2e-16 * (suffix[start, 2] + size) else whole
@@ -110,16 +112,16 @@ def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
     for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
-            best = suffix[at(pivot)] = -np.inf
+            best = suffix[0] = -np.inf
             for j in range(pivot - 1, lower[i] - 1, -1):
                 value = sign * values[at(j)]
-                best = suffix[at(j)] = value if value > best else best
+                best = suffix[at(pivot - j)] = value if value > best else best
             best = -np.inf
         while reached < upper[i]:
             value = sign * values[at(reached)]
             best = value if value > best else best
             reached += 1
-        found = max(best, suffix[at(lower[i])])
+        found = max(best, suffix[at(pivot - lower[i])])
         result[i] = sign * found if found > -np.inf else np.nan
     return result
 
@@ -145,14 +147,15 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
             count = origin = shift = squares = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):
                 count, origin, shift, squares = _observe(count, origin, shift, squares, values[at(j)])
-                suffix[at(j), 0], suffix[at(j), 1], suffix[at(j), 2] = count, shift, squares
+                back = at(pivot - j)
+                suffix[back, 0], suffix[back, 1], suffix[back, 2] = count, shift, squares
             early_origin = origin
             count = origin = shift = squares = 0.0
-            suffix[at(pivot), 0] = suffix[at(pivot), 1] = suffix[at(pivot), 2] = 0.0
+            suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
         while reached < upper[i]:
             count, origin, shift, squares = _observe(count, origin, shift, squares, values[at(reached)])
             reached += 1
-        start = at(lower[i])
+        start = at(pivot - lower[i])
         early, early_shift, early_squares = suffix[start, 0], suffix[start, 1], suffix[start, 2]
         step = origin - early_origin if (early > 0) & (count > 0) else 0.0
         all_shift = early_shift + shift + count * step

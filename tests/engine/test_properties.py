@@ -40,6 +40,7 @@ KEYS = [
     "[entity, shop]", "[shop]", "[entity]", "[entity, amount]", "[shop, lat]", "[]", "[entity, floor(amount / 5)]",
     "[lower(shop)]", "[hour(), amount > 2]", "{payee: entity}", "{payee: entity}", "{entity: payee}",
     "{payee: entity, entity: payee}", "[shop, {payee: entity}]", "[entity, {lower(shop): shop}]", "{amount: lat}",
+    "[entity, shop, lat]",
 ]  # fmt: skip
 STARTS = {
     "UTC": "2023-12-31 12:00",

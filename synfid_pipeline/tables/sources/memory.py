@@ -29,17 +29,19 @@ class InMemory(Source):
 
 
 def _from_pandas(series: pd.Series, decimal: str | None) -> Any:
-    if (
-        isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN
-    ):  # Arrow's search for NaN and NaT is much slower than NumPy's.
-        values = np.ascontiguousarray(series.to_numpy())
-        nulls = np.isnan(values)
-        present = pa.py_buffer(np.packbits(~nulls, bitorder="little")) if nulls.any() else None
-        return pa.Array.from_buffers(
-            pa.from_numpy_dtype(values.dtype), len(values), [present, pa.py_buffer(values.view(np.int64))]
-        )
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        return _from_numpy(series.dt.tz_convert(None).to_numpy()).view(pa.array(series.iloc[:0]).type)
+    if isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN:
+        return _from_numpy(series.to_numpy())
     # Arrow gives all such objects the first one's type, and so drops a time of day or invents a zone.
     if series.dtype != object or pd.api.types.infer_dtype(series) not in ("date", "datetime"):
         with suppress(pa.ArrowException, OverflowError, TypeError):
             return pa.array(series, from_pandas=True)
     return from_cells(series.astype(object).where(series.notna(), None).tolist(), decimal)
+
+
+def _from_numpy(values: np.ndarray) -> pa.Array:
+    """Arrow's own search for NaN and NaT is much slower than NumPy's."""
+    nulls, data = np.isnan(values), pa.py_buffer(np.ascontiguousarray(values).view(np.int64))
+    present = pa.py_buffer(np.packbits(~nulls, bitorder="little")) if nulls.any() else None
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [present, data])
