@@ -36,7 +36,7 @@ def link(
     absent = [f"The column {name!r} is missing, and counts as all null." for name in events.notes.absent]
     for warning in (*known.notes.warnings, *read, *absent, FITTED_ON_REAL_DATA):
         logging.getLogger("synfid").warning(warning)
-    linker = fit(known, method.entity_columns, lambda done: progress("Fitting the linker", done))
+    linker = fit(known, lambda done: progress("Fitting the linker", done))
     assigner = Learned(linker, known, lambda done: progress("Linking the rows", done))
     events = assigner.assign(events, method.seeds[0])
     return LinkedRows(source, events.with_ids(Categories(events.entity.codes, assigner.names(events))))

@@ -1,7 +1,5 @@
 """Fits a linker: follows the real entities a few times, and learns from a sample of their rows' choices."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from ..compiled import Floats, Ints, Longs, in_parallel
@@ -23,12 +21,9 @@ BLURRED, BLUR = 0.3, 0.3
 RARE_MERIT = 3.0
 
 
-def fit(real: Events, id_parts: Collection[str] = (), progress: Progress | None = None) -> Linker:
-    """Learn from a table with ids, in canonical order. The same table always gives the same linker.
-
-    `id_parts` are the columns of an entity of several, which a table without ids lacks.
-    """
-    random, views = np.random.default_rng(0), Views.of(real.keeping(real.columns.keys() - id_parts))
+def fit(real: Events, progress: Progress | None = None) -> Linker:
+    """Learn from a table with ids, in canonical order. The same table always gives the same linker."""
+    random, views = np.random.default_rng(0), Views.of(real)
     rows, counts = views.rows(real)
     owners = np.array(real.entity.codes)
     profiles, curves = histories.follow(rows, counts, owners)

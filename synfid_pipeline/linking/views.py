@@ -169,7 +169,7 @@ def _telling(real: Events, pairs: "_Pairs") -> tuple[list[View], list[View]]:
     placed = {"latitude", "longitude"} if _role(real, "latitude") and _role(real, "longitude") else set()
     keys = {View("hour"): 0.05} | ({View("place"): 2.0} if placed else {})
     measures = {}
-    for name in sorted(set(real.columns) - set(real.row_keys)):
+    for name in sorted(real.columns.keys() - {*real.row_keys, *real.schema.entity_parts}):
         roles, view = real.schema.roles_of(name), View("value", name)
         if roles & placed:
             continue

@@ -103,7 +103,7 @@ def linker(work: Work) -> dict[str, np.ndarray]:
     from ...linking import fit
 
     logging.getLogger("synfid").info("Fitting the linker")
-    return fit(real_events.get(work), work.method.entity_columns).to_arrays()
+    return fit(real_events.get(work)).to_arrays()
 
 
 def assigned_kind(work: Work, mode: Mode) -> Assigned | Linked:
