@@ -7,7 +7,7 @@ import numpy as np
 from ..compiled import at, helper, mix
 from .bins import DAY, wide
 from .features import note_limits, tables
-from .histories import holding
+from .histories import held
 from .records import CANDIDATE, CHOICE, OFFER, OPTION, STOCK, TICKET, Guide, Options, Profiles, Rows, Supply
 
 RECENT = 5
@@ -99,7 +99,7 @@ def chance_of_listing(rows: Any, histories: Any, i: int, entity: int, draws: int
         value = histories.values[at(rows.keys[i, k].value)]
         if value.holders and (value.holder == entity or value.main == entity):
             return 1.0
-        if value.slots <= CROWDED and holding(histories.holdings, value, entity).count:
+        if value.slots <= CROWDED and held(histories, entity, k, rows.keys[i, k].value).count:
             if value.slots <= SLOTS:
                 return 1.0
             missed *= 1 - SLOTS / value.slots

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiled import Floats, at, helper
 from .bins import DAY, HOUR, count_bin, faded, gap_bin, log2, log_bin, score_bin, share_bin, within
-from .histories import holding
+from .histories import held
 
 CELLS = 32 * 16
 NULL = CELLS - 1
@@ -18,11 +18,19 @@ NULL = CELLS - 1
 JOINING, BEGINNING, PROFILE, CONTEXTS = 0, 4, 6, 8
 """Each kind of option has its own tables. The contexts that follow a kind's first correct its weights for rows of
 a rare class, and for entities that have had no row of this row's class."""
+_SHARPNESS, _MEASURE_SHARPNESS = 1.2, 1.35
+_CONSTANT, _CHANGE_OF_CONSTANT = 0.99, 3.0
+"""A key that agrees this well is taken for a constant of the entity, and a change in it costs this much more."""
 
 
 def tables(keys: int, measures: int) -> int:
     """As many as `joining` has, which has the most."""
     return 18 + 8 * keys + 6 * measures
+
+
+def _first_of_key(keys: int, k: int) -> int:
+    """The table of `joining` whose second bin is under 2 where the entity never had the value."""
+    return 18 + keys + 7 * k
 
 
 def first_weights(agreement: Floats, measures: int) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +39,17 @@ def first_weights(agreement: Floats, measures: int) -> tuple[np.ndarray, np.ndar
     weights = np.zeros((CONTEXTS, tables(keys, measures), 32, 16), np.float32)
     glances = np.zeros((BEGINNING, 2 + keys, 32, 16), np.float32)
     for k, bonus in enumerate(-0.7 * np.log(1.001 - agreement)):
-        weights[JOINING, 18 + keys + 7 * k, :, :2] = glances[JOINING, 1 + k, :, :8] = -bonus
+        weights[JOINING, _first_of_key(keys, k), :, :2] = glances[JOINING, 1 + k, :, :8] = -bonus
     return weights.reshape(CONTEXTS, -1), glances.reshape(BEGINNING, -1)
+
+
+def sharpened(weights: np.ndarray, agreement: Floats, measures: int) -> np.ndarray:
+    """For linking. The weights were fitted on true histories, and each wrong link blurs an entity for good."""
+    own = weights.reshape(len(weights), CONTEXTS, -1, 32, 16) * np.float32(_SHARPNESS)
+    own[:, :BEGINNING, own.shape[2] - 6 * measures :] *= _MEASURE_SHARPNESS
+    for k in np.flatnonzero(agreement > _CONSTANT):
+        own[:, :BEGINNING, _first_of_key(len(agreement), int(k)), :, :2] -= _CHANGE_OF_CONSTANT
+    return own.reshape(weights.shape)
 
 
 @helper
@@ -114,7 +131,7 @@ def joining(rows: Any, histories: Any, profiles: Any, i: int, entity: int, cells
     for k in range(rows.keys.shape[1]):
         key, use = rows.keys[i, k], histories.uses[entity, k]
         value = histories.values[at(key.value)]
-        own = holding(histories.holdings, value, entity)
+        own = held(histories, entity, k, key.value)
         seen, since = own.count > 0, row.time - own.time
         # A value that the entity never had is either new to all, or another's.
         state = share_bin(own.count, done.rows) * 2 + (use.value == key.value if seen else value.holders > 0)

@@ -6,8 +6,9 @@ from ..compiled import Floats, Ints, Longs, in_parallel
 from ..tables.events import Events
 from . import features, histories, training
 from .candidates import room_for, supply_of
+from .claims import Claims
 from .linker import Linker, Progress
-from .records import PACE, Guide, Options, Profiles, Rows
+from .records import PACE, Census, Guide, Options, Profiles, Rows
 from .sweep import sweep
 from .views import Views
 
@@ -24,9 +25,9 @@ RARE_MERIT = 3.0
 def fit(real: Events, progress: Progress | None = None) -> Linker:
     """Learn from a table with ids, in canonical order. The same table always gives the same linker."""
     random, views = np.random.default_rng(0), Views.of(real)
-    rows, counts = views.rows(real)
+    rows, census = views.rows(real)
     owners = np.array(real.entity.codes)
-    profiles, curves = histories.follow(rows, counts, owners)
+    profiles, claims, curves = _ended(rows, census, owners)
     folds = np.empty(real.entities, np.int32)
     folds[np.lexsort((profiles.summary["start"], real.sizes))] = np.arange(real.entities) % FOLDS
     states, quick = (_untrained(weights) for weights in features.first_weights(views.agreement, len(views.measures)))
@@ -44,12 +45,29 @@ def fit(real: Events, progress: Progress | None = None) -> Linker:
     for done in range(ROUNDS):
         glances = training.summed(quick)
         guide = Guide(
-            glances, glances, model, owners, owners, kept, np.zeros(0, PACE), curves, DRAWS, SHORTLIST, PROFILES, 0.0
+            glances,
+            glances,
+            model,
+            owners,
+            owners,
+            kept,
+            np.zeros(0, PACE),
+            curves,
+            np.zeros(0),
+            DRAWS,
+            SHORTLIST,
+            PROFILES,
         )
-        learn(_choices(rows, counts, profiles.take(_blurred(profiles, folds, random)), guide, random))
+        learn(_choices(rows, census.counts, profiles.take(_blurred(profiles, folds, random)), guide, random))
         if progress:
             progress((done + 1) / ROUNDS)
-    return Linker(views, profiles, folds, curves, training.summed(states), training.summed(quick))
+    weights = features.sharpened(training.summed(states), views.agreement, len(views.measures))
+    return Linker(views, profiles, claims, folds, curves, weights, training.summed(quick))
+
+
+def _ended(rows: Rows, census: Census, owners: Ints) -> tuple[Profiles, Claims, Floats]:
+    real, curves = histories.follow(rows, census.counts, owners)
+    return Profiles.of(real), Claims.of(rows, census, real), curves
 
 
 def _untrained(weights: np.ndarray) -> np.ndarray:

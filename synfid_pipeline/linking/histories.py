@@ -16,7 +16,6 @@ from .records import (
     VALUE,
     Histories,
     HistoryArrays,
-    Profiles,
     RowArrays,
     Rows,
 )
@@ -39,7 +38,7 @@ def blank(rows: Rows, counts: Longs, entities: int) -> Histories:
         np.zeros((entities, rows.keys.shape[1]), np.int64),
         np.zeros((entities, rows.scores.shape[1]), RANGE),
         values,
-        np.zeros(slots.sum(), HOLDING),
+        np.zeros(slots.sum() + 1, HOLDING),
         np.zeros(slots.max(), HOLDING),
         np.zeros(RANKS + 1, np.int64),
         np.zeros(1, TALLY),
@@ -47,12 +46,20 @@ def blank(rows: Rows, counts: Longs, entities: int) -> Histories:
 
 
 @helper
-def holding(holdings: Any, value: Any, entity: int) -> Any:
+def _holding(holdings: Any, value: Any, entity: int) -> Any:
     """The entity's slot in the value's table; a free one, with a count of 0, if it never had the value."""
     slot = (entity * 0x9E3779B1 >> 15) & (value.slots - 1)
     while holdings[at(value.start + slot)].holder != 0 and holdings[at(value.start + slot)].holder != entity + 1:
         slot = (slot + 1) & (value.slots - 1)
     return holdings[at(value.start + slot)]
+
+
+@helper
+def held(histories: Any, entity: int, k: int, code: int) -> Any:
+    """The entity's holding of a value of key k, to read. Its marks mostly spare the search: the last slot stays free."""
+    if histories.marks[at(entity), k] >> (code & 63) & 1:
+        return _holding(histories.holdings, histories.values[at(code)], entity)
+    return histories.holdings[at(len(histories.holdings) - 1)]
 
 
 @helper
@@ -65,7 +72,7 @@ def _grow(holdings: Any, spare: Any, value: Any) -> None:
     value.slots *= 2
     for slot in range(value.slots // 2):
         if spare[slot].holder:
-            own = holding(holdings, value, spare[slot].holder - 1)
+            own = _holding(holdings, value, spare[slot].holder - 1)
             own.holder, own.count, own.time = spare[slot].holder, spare[slot].count, spare[slot].time
 
 
@@ -96,7 +103,7 @@ def remember(rows: Any, histories: Any, i: int, entity: int) -> None:
     for k in range(rows.keys.shape[1]):
         key, use = rows.keys[i, k], histories.uses[entity, k]
         value = histories.values[key.value]
-        own = holding(histories.holdings, value, entity)
+        own = _holding(histories.holdings, value, entity)
         use.recent = faded(use.recent, gap, DAY) + (own.count == 0 or row.time - own.time > DAY)
         use.value, use.ahead, value.holder, value.time = key.value, key.ahead, entity, row.time
         own.holder, own.time = entity + 1, row.time
@@ -125,11 +132,11 @@ def _follow(rows: RowArrays, histories: HistoryArrays, entities: Ints, start: in
         remember(rows, histories, i, wide(entities[i]))
 
 
-def follow(rows: Rows, counts: Longs, entities: Ints) -> tuple[Profiles, Floats]:
-    """Each entity's profile, which is its history at the end of the table, and the course of `passed` per row."""
+def follow(rows: Rows, counts: Longs, entities: Ints) -> tuple[Histories, Floats]:
+    """The histories at the end of the table, and the course of `passed`, per row of the table."""
     histories = blank(rows, counts, int(entities.max()) + 1)
     curves, stops = np.zeros((_POINTS + 1, RANKS + 1)), np.arange(_POINTS + 1) * len(entities) // _POINTS
     for point in range(1, _POINTS + 1):
         _follow(rows, histories, entities, stops[point - 1], stops[point])
         curves[point] = histories.passed / len(entities)
-    return Profiles(histories.summary, histories.uses["distinct"].copy(), histories.ranges), curves
+    return histories, curves

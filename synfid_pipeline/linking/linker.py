@@ -9,6 +9,7 @@ from ..compiled import Floats, Ints
 from ..tables.events import Events
 from . import histories
 from .candidates import room_for, supply_of
+from .claims import Claims
 from .pacing import pace_of
 from .records import RANGE, SUMMARY, Guide, Profiles
 from .sweep import sweep
@@ -17,10 +18,8 @@ from .views import Views
 Progress = Callable[[float], None]
 """Is told the share of the work that is done."""
 
-DRAWS, SHORTLIST, PROFILES = 16, 12, 48
-SHARPNESS, FLOOR = 1.2, 4.0
-"""The weights were fitted on true histories, and a wrong link misleads those after it. So scores are scaled up, and
-options that fall this far below the best are passed over."""
+DRAWS, SHORTLIST, PROFILES = 16, 12, 32
+"""Candidates from the urn, those that get a full look, and profiles on offer to a new entity."""
 _CHUNK = 20_000
 
 
@@ -29,6 +28,7 @@ class Linker:
     views: Views
     profiles: Profiles
     """Of the real entities."""
+    claims: Claims
     folds: Ints
     """Of the real entities."""
     curves: Floats
@@ -44,24 +44,30 @@ class Linker:
         `owners` are for real rows, and give each one's real entity. It is then scored by the weights that never saw
         that entity, and is kept from that entity's profile. Other rows are scored by the mean of the folds' weights.
         """
-        random = np.random.default_rng(seed)
-        rows, counts = self.views.rows(events)
-        source = _drawn(self.profiles.summary["rows"], len(events), random)
-        profiles = self.profiles.take(source)
-        state, supply = histories.blank(rows, counts, min(len(events), 2 * len(source) + 16)), supply_of(profiles)
+        random, sizes = np.random.default_rng(seed), self.profiles.summary["rows"]
+        rows, census = self.views.rows(events)
+        profiles = self.profiles.take(source := _drawn(sizes, len(events), random))
+        state = histories.blank(rows, census.counts, min(len(events), 2 * len(source) + 16))
         state.tally["random"] = random.integers(2**63)
-        weights, glances = self.weights * np.float32(SHARPNESS), self.glances
+        claims, state.values["private"] = self.claims.for_table(census, len(events), sizes.sum(dtype=float))
+        weights, glances = self.weights, self.glances
         if owners is None:
             weights, glances = weights.mean(axis=0, keepdims=True), glances.mean(axis=0, keepdims=True)
-            model, owners = np.zeros(len(events), np.int32), np.full(len(events), -1, np.int32)
-        else:
-            model = self.folds[owners]
-        pace = pace_of(self.profiles.summary["rows"])
         guide = Guide(
-            weights, glances, model, np.array(owners), source, np.empty(0), pace, self.curves,
-            DRAWS, SHORTLIST, PROFILES, FLOOR,
-        )  # fmt: skip
-        room = room_for(rows, supply, guide, 1)
+            weights=weights,
+            glances=glances,
+            model=np.zeros(len(events), np.int32) if owners is None else self.folds[owners],
+            owner=np.full(len(events), -1, np.int32) if owners is None else np.array(owners),
+            source=source,
+            kept=np.empty(0),
+            pace=pace_of(sizes),
+            curves=self.curves,
+            claims=claims,
+            draws=DRAWS,
+            shortlist=SHORTLIST,
+            profiles=PROFILES,
+        )
+        room = room_for(rows, supply := supply_of(profiles), guide, 1)
         for start in range(0, len(events), _CHUNK):
             sweep(rows, state, profiles, supply, room, guide, start, stop := min(start + _CHUNK, len(events)))
             if progress:
@@ -70,13 +76,16 @@ class Linker:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         profiles = {name: own.view(np.float32) for name, own in self.profiles._asdict().items()}
-        return self.views.to_arrays() | profiles | {name: getattr(self, name) for name in _ARRAYS}
+        return (
+            self.views.to_arrays() | profiles | self.claims._asdict() | {name: getattr(self, name) for name in _ARRAYS}
+        )
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Linker":
         own = {name: np.array(array, order="C") for name, array in arrays.items()}
         profiles = Profiles(own["summary"].view(SUMMARY), own["distinct"], own["ranges"].view(RANGE))
-        return cls(Views.from_arrays(own), profiles, *(own[name] for name in _ARRAYS))
+        claims = Claims._make(own[name] for name in Claims._fields)
+        return cls(Views.from_arrays(own), profiles, claims, *(own[name] for name in _ARRAYS))
 
 
 _ARRAYS = "folds", "curves", "weights", "glances"

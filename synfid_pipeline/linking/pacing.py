@@ -13,7 +13,7 @@ from .records import PACE
 
 EVERY = 8
 """Rows between corrections."""
-GAIN = STOCK_GAIN = 10.0
+GAIN = 10.0
 """What is added to a score, per unit of the log of due over actual."""
 
 

@@ -46,9 +46,11 @@ still asks for, `ticket` the first of its tickets in the urn, and `listed` the l
 USE = _record(distinct="f4", recent="f4", value="i4", ahead="u1")
 """Of an entity in a key: its different values, a fading count of them, and its latest row's value."""
 
-VALUE = _record(start="i8", slots="i4", holders="i4", holder="i4", main="i4", most="i4", rows="i4", time="f4")
+VALUE = _record(
+    start="i8", slots="i4", holders="i4", holder="i4", main="i4", most="i4", rows="i4", time="f4", private="u1"
+)
 """Of a key's value: where its hash table of holders lies, how many it has, who had it last and when, and who
-had it most and how often."""
+had it most and how often. A private one can be claimed."""
 
 HOLDING = _record(holder="i4", count="i4", time="f4")
 """A slot in a value's hash table. The holder is the entity plus one, so that zero marks a free slot."""
@@ -66,8 +68,8 @@ the real table, their stocks."""
 
 TALLY = _record(entities="i8", tickets="i8", issued="i8", random="u8", options="i8", cells="i8", choices="i8")
 
-CANDIDATE = _record(entity="i8", chance="f8", weight="f8")
-"""An entity that a row might join, the chance that it was found, and its promise at a glance."""
+CANDIDATE = _record(entity="i8", chance="f8", weight="f8", claim="f8")
+"""An entity that a row might join, the chance that it was found, its promise at a glance, and its claim."""
 
 PACE = _record(gain="f8", slack="f8", pull="f8")
 """Of a count that is paced: how firmly, and what that now adds to an option's score."""
@@ -89,6 +91,16 @@ class Rows(NamedTuple):
     """The time at which the table ends, but for stragglers."""
 
 
+class Census(NamedTuple):
+    """A table's values in all keys, by their codes."""
+
+    keys: np.ndarray
+    counts: np.ndarray
+    hashes: np.ndarray
+    """The same for a value of a key in every table."""
+    nulls: np.ndarray
+
+
 class Profiles(NamedTuple):
     """What whole entities are like."""
 
@@ -97,6 +109,10 @@ class Profiles(NamedTuple):
     """(entity, key)"""
     ranges: np.ndarray
     """(entity, measure)"""
+
+    @classmethod
+    def of(cls, ended: "Histories") -> "Profiles":
+        return cls(ended.summary, ended.uses["distinct"].copy(), ended.ranges)
 
     def take(self, chosen: np.ndarray) -> "Profiles":
         return Profiles(*(own[chosen] for own in self))
@@ -156,13 +172,13 @@ class Guide(NamedTuple):
     `kept[2 * e + rare]`; the chances of a first row come last."""
     pace: np.ndarray
     curves: np.ndarray
+    claims: np.ndarray
+    """Their strength, per key; empty when following."""
     draws: int
     """From the urn, for each row."""
     shortlist: int
     profiles: int
     """On offer to each new entity."""
-    floor: float
-    """How far below the best an option may score, and still be drawn."""
 
 
 RowArrays = Annotated[Rows, _tuple(Rows, _array(FACTS), _array(KEY, 2), _array("f4", 2), numba.float64)]
@@ -180,7 +196,7 @@ GuideArrays = Annotated[
     Guide,
     _tuple(
         Guide, _array("f4", 3), _array("f4", 3), _array("i4"), _array("i4"), _array("i4"), _array("f8"), _array(PACE),
-        _array("f8", 2), numba.int64, numba.int64, numba.int64, numba.float64,
+        _array("f8", 2), _array("f8"), numba.int64, numba.int64, numba.int64,
     ),
 ]  # fmt: skip
 KeyArray = Annotated[np.ndarray, _array(KEY, 2)]

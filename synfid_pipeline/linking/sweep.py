@@ -11,6 +11,7 @@ from ..compiled import at, helper, kernel
 from . import features, pacing
 from .bins import exp, log2, wide
 from .candidates import begin, chance_of_listing, gather, serve, uniform
+from .claims import claim
 from .features import BEGINNING, CELLS, PROFILE
 from .histories import FIRST_RARE, RANKS, remember
 from .records import (
@@ -24,6 +25,8 @@ from .records import (
 
 NEW = -1
 _NEVER = -200.0
+_FLOOR = 4.0
+"""An option that scores this far below the best is passed over: a wrong link would mislead all those after it."""
 _GLANCE_TRUST = 0.8
 _RESERVE = 0.02
 """A size class that is used up keeps this much of its chance."""
@@ -51,14 +54,14 @@ def _offer(offered: Any, tally: Any, entity: int, context: int, offset: float, e
 
 
 @helper
-def _pick(weights: Any, offered: Any, tally: Any, floor: float) -> int:
-    """Draw one of the options on offer, and clear them. Those far below the best are passed over."""
+def _pick(weights: Any, offered: Any, tally: Any) -> int:
+    """Draw one of the options on offer, and clear them."""
     options, best, total = offered.options, -np.inf, 0.0
     for o in range(tally.options):
         options[o].offset += score(weights, options[o].context, offered.cells, options[o].first, options[o].tables)
         best = max(best, options[o].offset)
     for o in range(tally.options):
-        total += np.exp(options[o].offset - best) if options[o].offset > best - floor else 0.0
+        total += np.exp(options[o].offset - best) if options[o].offset > best - _FLOOR else 0.0
         options[o].offset = total
     mark, o = uniform(tally) * total * (1 - 1e-6), 0
     while o < tally.options - 1 and options[o].offset <= mark:
@@ -86,7 +89,8 @@ def _shortlist(rows: Any, histories: Any, offered: Any, guide: Any, i: int, coun
         tables = features.glance(rows, histories, i, found[c].entity, offered.cells, tally.cells) - tally.cells
         left, context = max(latest.left, 1), features.joining_context(rows.facts[i], latest)
         prior = log2(left / min(1.0, found[c].chance + guide.draws * left / (tally.tickets + 1))) * np.log(2)
-        found[c].weight = prior + score(glances, context, offered.cells, tally.cells, tables)
+        found[c].claim = claim(rows, histories, guide.claims, i, found[c].entity)
+        found[c].weight = prior + found[c].claim + score(glances, context, offered.cells, tally.cells, tables)
         best = max(best, found[c].weight)
     for c in range(count):
         found[c].weight = exp(_GLANCE_TRUST * (found[c].weight - best))
@@ -96,7 +100,7 @@ def _shortlist(rows: Any, histories: Any, offered: Any, guide: Any, i: int, coun
         chance = min(1.0, guide.shortlist * found[c].weight / total)
         mark += chance
         if mark >= 1 or found[c].entity == truth:
-            found[kept].entity, found[kept].chance = found[c].entity, chance
+            found[kept].entity, found[kept].chance, found[kept].claim = found[c].entity, chance, found[c].claim
             mark, kept = mark % 1, kept + 1
     return kept
 
@@ -119,6 +123,7 @@ def _offer_entities(
             offset = np.log(max(latest.left, 1) / chance)
             offset += pace[int(done.rows)].pull if done.rows < RANKS else 0.0
             offset += pace[FIRST_RARE].pull if row.rare and not done.rare else 0.0
+            offset += offered.candidates[c].claim
         end = features.glance(rows, histories, i, entity, offered.cells, tally.cells)
         end = features.joining(rows, histories, profiles, i, entity, offered.cells, end)
         _offer(offered, tally, entity, features.joining_context(row, latest), offset, end)
@@ -143,7 +148,7 @@ def _offer_profiles(rows: Any, histories: Any, profiles: Any, supply: Any, offer
         offset = np.log(max(stock.size - stock.used, _RESERVE * stock.size) / taken)
         first = int(uniform(tally) * stock.unused)
         if not following:
-            offset += pacing.pull(stock.due, stock.used, 0.0, pacing.STOCK_GAIN)
+            offset += pacing.pull(stock.due, stock.used, 0.0, pacing.GAIN)
         elif supply.pool[own].stock == s:
             first = supply.pool[own].place - stock.start
         for draw in range(taken):
@@ -191,7 +196,7 @@ def _sweep(
             if following:
                 _note(offered, tally, first, truth, own)
             else:
-                entity = _pick(weights, offered, tally, guide.floor)
+                entity = _pick(weights, offered, tally)
                 begins = entity == NEW
         if begins and weighed:
             first = tally.options
@@ -199,7 +204,7 @@ def _sweep(
             if following:
                 _note(offered, tally, first, own, own)
             else:
-                entity, profile = tally.entities, _pick(weights, offered, tally, guide.floor)
+                entity, profile = tally.entities, _pick(weights, offered, tally)
         if begins:
             begin(histories, supply, profiles, entity, profile)
         serve(histories, supply.urn, entity)

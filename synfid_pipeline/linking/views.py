@@ -13,7 +13,7 @@ from ..tables.columns import Numbers
 from ..tables.events import Events
 from ..tables.times import SECOND
 from .bins import DAY, HOUR, count_bin, gap_bin
-from .records import FACTS, KEY, KeyArray, Rows
+from .records import FACTS, KEY, Census, KeyArray, Rows
 
 MOST_KEYS, MOST_MEASURES = 12, 4
 """Each one costs time at every candidate, so a wide table keeps its roles and its most telling other columns."""
@@ -80,27 +80,29 @@ class Views:
             np.array([max(0, pairs.agreement(key)) for key in keys]),
         )
 
-    def rows(self, events: Events) -> tuple[Rows, Longs]:
-        """The table as the kernels read it, and how many rows have each of the keys' values."""
+    def rows(self, events: Events) -> tuple[Rows, Census]:
+        """The table as the kernels read it, and its values."""
         facts = np.zeros(len(events), FACTS)
         facts["time"] = time = (events.time - events.time[0]) / SECOND
         facts["spend"] = np.minimum(_amounts(events) / self.usual_amount, 1e9)
         if _role(events, "label"):
             facts["rare"] = events.role("label").hashes() != self.usual_class
         facts["x"], facts["y"], facts["z"] = _on_sphere(events) if View("place") in self.keys else (np.nan,) * 3
-        keys, counts = np.empty((len(events), len(self.keys)), KEY), np.empty(0, np.int64)
+        keys, parts = np.empty((len(events), len(self.keys)), KEY), list[Census]()
         for k, key in enumerate(self.keys):
             codes, hashes = key.codes(events)
             own = np.bincount(codes)
             sorts = NAMED + np.minimum(_rarity(own), self.rarest[k])
             for position in reversed(range(NAMED)):
                 sorts[hashes == self.commonest[k, position]] = position
-            _look_ahead(keys, k, codes, len(counts), sorts, time)
-            counts = np.append(counts, own)
+            _look_ahead(keys, k, codes, sum(len(part.keys) for part in parts), sorts, time)
+            parts.append(Census(np.full(len(own), k), own, hashes + np.uint64(k), hashes == 0))
         scores = np.empty((len(events), len(self.measures)), np.float32)
         for m, measure in enumerate(self.measures):
             scores[:, m] = _scores(measure.numbers(events), self.quantiles[m])
-        return Rows(facts, keys, scores, float(time[-1 - len(time) // 1000])), counts
+        return Rows(facts, keys, scores, float(time[-1 - len(time) // 1000])), Census(
+            *map(np.concatenate, zip(*parts, strict=True))
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
