@@ -36,9 +36,12 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.layers
 	$(BIN)/python -m benchmarks.sampling
 	$(BIN)/python -m benchmarks.causes
+	$(BIN)/python -m benchmarks.linking
+	$(BIN)/python -m benchmarks.linking_accuracy
 
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 10
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -12,6 +12,7 @@ from .records import (
     RANGE,
     SUMMARY,
     TALLY,
+    TIERS,
     USE,
     VALUE,
     Histories,
@@ -21,7 +22,8 @@ from .records import (
 )
 
 RANKS = FIRST_RARE = 12
-"""`passed` counts the rows that had 0, 1, ... rows before them in their entity, and then first rows of a rare class."""
+PACED = RANKS + 1 + len(TIERS)
+"""`passed` counts the entities that have a first row, a second, and so on; a rare class; and each tier."""
 _POINTS = 64
 
 
@@ -40,7 +42,7 @@ def blank(rows: Rows, counts: Longs, entities: int) -> Histories:
         values,
         np.zeros(slots.sum() + 1, HOLDING),
         np.zeros(slots.max(), HOLDING),
-        np.zeros(RANKS + 1, np.int64),
+        np.zeros(PACED, np.int64),
         np.zeros(1, TALLY),
     )
 
@@ -56,7 +58,7 @@ def _holding(holdings: Any, value: Any, entity: int) -> Any:
 
 @helper
 def held(histories: Any, entity: int, k: int, code: int) -> Any:
-    """The entity's holding of a value of key k, to read. Its marks mostly spare the search: the last slot stays free."""
+    """The entity's holding of a value of key k, to read. Its marks mostly spare the search; the last slot is free."""
     if histories.marks[at(entity), k] >> (code & 63) & 1:
         return _holding(histories.holdings, histories.values[at(code)], entity)
     return histories.holdings[at(len(histories.holdings) - 1)]
@@ -96,6 +98,9 @@ def remember(rows: Any, histories: Any, i: int, entity: int) -> None:
     if summary.rows < RANKS:
         histories.passed[int(summary.rows)] += 1
     histories.passed[FIRST_RARE] += row.rare and not summary.rare
+    for tier in range(latest.tier, row.tier):
+        histories.passed[FIRST_RARE + 1 + tier] += 1
+    latest.tier = max(latest.tier, row.tier)
     summary.rows += 1
     summary.rare += row.rare
     summary.spend, summary.burst = max(summary.spend, latest.spend), max(summary.burst, latest.hour)
@@ -135,7 +140,7 @@ def _follow(rows: RowArrays, histories: HistoryArrays, entities: Ints, start: in
 def follow(rows: Rows, counts: Longs, entities: Ints) -> tuple[Histories, Floats]:
     """The histories at the end of the table, and the course of `passed`, per row of the table."""
     histories = blank(rows, counts, int(entities.max()) + 1)
-    curves, stops = np.zeros((_POINTS + 1, RANKS + 1)), np.arange(_POINTS + 1) * len(entities) // _POINTS
+    curves, stops = np.zeros((_POINTS + 1, PACED)), np.arange(_POINTS + 1) * len(entities) // _POINTS
     for point in range(1, _POINTS + 1):
         _follow(rows, histories, entities, stops[point - 1], stops[point])
         curves[point] = histories.passed / len(entities)

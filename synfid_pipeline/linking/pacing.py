@@ -1,6 +1,6 @@
 """Keeps the entities' number and sizes on the real table's course, from which small errors would carry them away.
 
-Paced are the rows that are an entity's first, second and so on, and those that are its first of a rare class.
+Paced are the numbers of entities that have a first row, a second and so on, a row of a rare class, and large amounts.
 """
 
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled import helper
-from .histories import RANKS
+from .histories import FIRST_RARE, PACED, RANKS
 from .records import PACE
 
 EVERY = 8
@@ -19,8 +19,9 @@ GAIN = 10.0
 
 def pace_of(sizes: np.ndarray) -> np.ndarray:
     """Where a few entities hold most rows, the rows say little about the number of entities, which then gets slack."""
-    pace = np.zeros(RANKS + 1, PACE)
+    pace = np.zeros(PACED, PACE)
     pace["gain"] = GAIN
+    pace["gain"][FIRST_RARE + 1 :] = 2 * GAIN
     pace[0]["gain"], pace[0]["slack"] = 2 * GAIN, min(0.3, np.linalg.norm(sizes) / sizes.sum())
     return pace
 
@@ -43,3 +44,12 @@ def steer(pace: Any, curves: Any, passed: Any, i: int, rows: int) -> None:
         pace[kind].pull = pull(due, passed[kind], pace[kind].slack, pace[kind].gain)
         if kind == 0:  # The other counts are due in proportion to the entities that there are.
             scale *= (passed[0] + 10) / (due + 10)
+
+
+@helper
+def pulled(pace: Any, row: Any, rows: int, rare: bool, tier: int) -> float:
+    """The pulls on giving the row to an entity that has so many rows, perhaps a rare one, and this tier."""
+    total = pace[rows].pull if rows < RANKS else 0.0
+    for own in range(tier, row.tier):
+        total += pace[FIRST_RARE + 1 + own].pull
+    return float(total + (pace[FIRST_RARE].pull if row.rare and not rare else 0.0))

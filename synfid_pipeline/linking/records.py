@@ -18,9 +18,11 @@ def _tuple(kind: Any, *members: Any) -> Any:
     return numba.types.NamedTuple(members, kind)
 
 
-FACTS = _record(time="f8", spend="f4", x="f4", y="f4", z="f4", rare="u1")
-"""Of a row: seconds since the first, its amount in usual amounts, its place on the unit sphere, and
-whether its class is any but the commonest."""
+FACTS = _record(time="f8", spend="f4", x="f4", y="f4", z="f4", rare="u1", tier="u1")
+"""Of a row: seconds since the first, its amount in usual amounts, its place on the unit sphere,
+whether its class is any but the commonest, and how many of `TIERS` its amount passes."""
+TIERS = 0.6, 0.8, 0.9, 0.97
+"""Quantiles of the table's own amounts, so that pacing by them cannot hide a wrong scale."""
 
 KEY = _record(value="i4", sort="u1", ahead="u1", soon="u1")
 """Of a row's value in a key: its code among all keys' values, and as bins which value it is or how
@@ -38,7 +40,7 @@ RANGE = _record(count="f4", mean="f4", low="f4", high="f4", last="f4")
 
 LATEST = _record(
     time="f8", row="i4", profile="i4", listed="i4", ticket="i4", left="i4", hour="f4", day="f4", spend="f4", x="f4",
-    y="f4", z="f4", gap="u1", rare="u1", low="u1", high="u1", classes="u1",
+    y="f4", z="f4", gap="u1", rare="u1", low="u1", high="u1", classes="u1", tier="u1",
 )  # fmt: skip
 """Of an entity at its latest row. `hour`, `day` and `spend` are totals that fade. `left` is the rows that its profile
 still asks for, `ticket` the first of its tickets in the urn, and `listed` the last row that it was a candidate for."""

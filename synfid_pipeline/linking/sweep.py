@@ -13,7 +13,7 @@ from .bins import exp, log2, wide
 from .candidates import begin, chance_of_listing, gather, serve, uniform
 from .claims import claim
 from .features import BEGINNING, CELLS, PROFILE
-from .histories import FIRST_RARE, RANKS, remember
+from .histories import remember
 from .records import (
     GuideArrays,
     HistoryArrays,
@@ -121,17 +121,17 @@ def _offer_entities(
             offset = _NEVER
         else:
             offset = np.log(max(latest.left, 1) / chance)
-            offset += pace[int(done.rows)].pull if done.rows < RANKS else 0.0
-            offset += pace[FIRST_RARE].pull if row.rare and not done.rare else 0.0
+            offset += pacing.pulled(pace, row, wide(done.rows), done.rare > 0, wide(latest.tier))
             offset += offered.candidates[c].claim
         end = features.glance(rows, histories, i, entity, offered.cells, tally.cells)
         end = features.joining(rows, histories, profiles, i, entity, offered.cells, end)
         _offer(offered, tally, entity, features.joining_context(row, latest), offset, end)
     if tally.entities < len(histories.latest):
         offset = np.log(len(supply.pool) * (1 - i / len(rows.facts)))
-        offset += (
-            np.log(guide.kept[2 * NEW + row.rare]) if following else pace[0].pull + row.rare * pace[FIRST_RARE].pull
-        )
+        if following:
+            offset += np.log(guide.kept[2 * NEW + row.rare])
+        else:
+            offset += pacing.pulled(pace, row, 0, False, 0)
         end = features.beginning(rows, histories, i, offered.cells, tally.cells)
         _offer(offered, tally, NEW, BEGINNING + row.rare, offset, end)
 

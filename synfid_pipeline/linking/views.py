@@ -13,7 +13,7 @@ from ..tables.columns import Numbers
 from ..tables.events import Events
 from ..tables.times import SECOND
 from .bins import DAY, HOUR, count_bin, gap_bin
-from .records import FACTS, KEY, Census, KeyArray, Rows
+from .records import FACTS, KEY, TIERS, Census, KeyArray, Rows
 
 MOST_KEYS, MOST_MEASURES = 12, 4
 """Each one costs time at every candidate, so a wide table keeps its roles and its most telling other columns."""
@@ -85,6 +85,7 @@ class Views:
         facts = np.zeros(len(events), FACTS)
         facts["time"] = time = (events.time - events.time[0]) / SECOND
         facts["spend"] = np.minimum(_amounts(events) / self.usual_amount, 1e9)
+        facts["tier"] = np.searchsorted(np.quantile(facts["spend"], TIERS), facts["spend"])
         if _role(events, "label"):
             facts["rare"] = events.role("label").hashes() != self.usual_class
         facts["x"], facts["y"], facts["z"] = _on_sphere(events) if View("place") in self.keys else (np.nan,) * 3
