@@ -40,6 +40,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.linking_accuracy
 
 calibration: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.decisions
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 10
 

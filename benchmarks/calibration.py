@@ -1,25 +1,21 @@
 """How often each layer says `degraded`: on fresh draws, on planted faults, and on held-out real customers."""
 
 import argparse
-import os
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 import yaml
 
-from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.metrics.scoring import layer_score
 from synfid_pipeline.study.steps.layers import layers as layers_of
 from synfid_pipeline.study.steps.velocity import velocity_summary
 
-from .common import RETAIL, Bench, show
+from .common import RETAIL, Bench, show, trials_of
 from .faults import FAULTS
 
 CARDS, LARGEST = 1500, 400
@@ -60,14 +56,6 @@ def held_out(index: int) -> list[Trial]:
     return list(judge(bench, "held-out half", orders[~first], "customer"))
 
 
-def trials_of(run: Callable[[int], list[Trial]], seeds: range) -> Iterator[Trial]:
-    compile_all()
-    with get_context("spawn").Pool(maxtasksperchild=4) as pool:
-        for done, trials in enumerate(pool.imap(run, seeds), 1):
-            print(f"{done} of {len(seeds)} real tables", file=sys.stderr)
-            yield from trials
-
-
 def tabulate(title: str, trials: Iterable[Trial], verdict: str, *, details: bool) -> None:
     groups = defaultdict(list)
     for name, kind, verdicts, degraded in trials:
@@ -98,7 +86,6 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="also count the degraded metrics")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.tables)
-    os.environ["NUMBA_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if "fresh" in arguments.parts:
         trials = list(trials_of(partial(simulated, faults="faults" in arguments.parts), seeds))
         tabulate("Share of trials called degraded:", trials, "degraded", details=arguments.details)

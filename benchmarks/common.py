@@ -1,11 +1,15 @@
 """What the benchmarks share."""
 
+import os
+import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from synfid_pipeline.api.arguments import rules_of, source_of
+from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import Method, Partition
 from synfid_pipeline.study.cache import Cache
 from synfid_pipeline.study.inputs import Tables
@@ -27,6 +31,16 @@ class Bench:
         count = len(self._tables.synthetic_sources) + 1
         self._tables.synthetic_sources[f"table_{count}"] = source_of(synthetic, "synthetic", None)
         return self.real.on(Partition(f"table_{count}", count))
+
+
+def trials_of(run: Callable[[int], list[Any]], seeds: range) -> Iterator[Any]:
+    """A process per usable core, each with one thread."""
+    compile_all()
+    os.environ["NUMBA_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with get_context("spawn").Pool(len(os.sched_getaffinity(0)), maxtasksperchild=25) as pool:
+        for done, trials in enumerate(pool.imap(run, seeds), 1):
+            print(f"{done} of {len(seeds)} real tables", file=sys.stderr)
+            yield from trials
 
 
 def seconds(work: Callable[[], object]) -> float:

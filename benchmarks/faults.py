@@ -108,6 +108,38 @@ def duplicated_rows(rows: Frame, real: Frame, random: Random) -> Frame:
     return pd.concat([rows, rows[random.random(len(rows)) < 0.3]])
 
 
+def private_merchants_in_a_smaller_table(rows: Frame, real: Frame, random: Random) -> Frame:
+    return private_merchants(rows[rows["card"].factorize()[0] % 10 < 6], real, random)
+
+
+def independent_columns(rows: Frame, real: Frame, random: Random) -> Frame:
+    """Without ids."""
+    return pd.DataFrame({name: random.permutation(rows[name].to_numpy()) for name in rows if name != "card"})
+
+
+def a_cent_added(rows: Frame, real: Frame, random: Random) -> Frame:
+    return real.assign(amount=real["amount"] + 0.01)
+
+
+def noised_copy(rows: Frame, real: Frame, random: Random) -> Frame:
+    """The real rows under new ids, with amounts moved by up to 2% and times by up to a minute."""
+    return real.assign(
+        card=real["card"].factorize()[0] + 10**9,
+        amount=(real["amount"] * random.uniform(0.98, 1.02, len(real))).round(2),
+        time=real["time"] + pd.to_timedelta(random.integers(-60, 60, len(real)), "s"),
+    )
+
+
+def copy_shifted_per_card(rows: Frame, real: Frame, random: Random) -> Frame:
+    codes, cards = (copy := noised_copy(rows, real, random))["card"].factorize()
+    return copy.assign(time=copy["time"] + pd.to_timedelta(random.integers(-(10**6), 10**6, len(cards))[codes], "s"))
+
+
+def a_tenth_copied_with_noise(rows: Frame, real: Frame, random: Random) -> Frame:
+    copy = noised_copy(rows, real, random)
+    return pd.concat([rows[rows["card"].factorize()[0] % 10 > 0], copy[copy["card"] % 10 == 0]])
+
+
 FAULTS: dict[Callable[[Frame, Frame, Random], Frame], str] = {
     tripled_amounts: "P1",
     flattened_amounts: "P1",

@@ -69,10 +69,15 @@ def unseen_categories(view: View, reference: View) -> Floats:
     return np.array(unseen)
 
 
-def _is_commonest(real: Categories) -> Callable[[Column], Floats]:
-    """A category enters correlations as whether it has its commonest real value."""
+def _is_flag(real: Categories) -> bool:
+    return len(real.levels) <= 2 and set(real.text.to_pylist()) <= {"0", "1"}
+
+
+def _indicator(real: Categories) -> Callable[[Column], Floats]:
+    """A category enters correlations as whether it has its commonest real value; a flag, as whether it is set."""
     commonest = real.text.take(np.argsort(-real.counts(), kind="stable")[:1])
-    return lambda column: (column.categories.positions_in(commonest) == 0).astype(float)
+    wanted = not (_is_flag(real) and commonest.to_pylist() == ["0"])
+    return lambda column: ((column.categories.positions_in(commonest) == 0) == wanted).astype(float)
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
@@ -81,7 +86,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     scales = {name: RobustScale(own.values) for name, own in real.columns.items() if not isinstance(own, Categories)}
 
     def reader(name: str) -> Callable[[View], Floats]:
-        as_number = scales.get(name) or _is_commonest(real.columns[name].categories)
+        as_number = scales.get(name) or _indicator(real.columns[name].categories)
         return lambda view: as_number(view.events.columns[name])
 
     numbers = {name: reader(name) for name in real.columns}
@@ -95,6 +100,10 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
         natural = None if real.schema.kinds[name] == "time" else scales[name].undone
         return Metric(*names, lambda view: slices(view.per_row(numbers[name])), natural=natural)
 
+    def named(name: str) -> str:
+        plain = name in scales or _is_flag(real.columns[name].categories)
+        return repr(name) if plain else f"the commonest value of {name!r}"
+
     def correlated(view: View) -> Floats:
         return correlations(np.array([view.per_row(own) for own in numbers.values()]))
 
@@ -102,7 +111,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     metrics.append(Metric("null_shares", "the columns' share of nulls", null_shares, natural=None))
     if len(real.columns) > 1:
         about, pairs = "the correlation between", combinations(real.columns, 2)
-        each = [(f"correlation:{one}~{other}", f"{about} {one!r} and {other!r}") for one, other in pairs]
+        each = [(f"correlation:{one}~{other}", f"{about} {named(one)} and {named(other)}") for one, other in pairs]
         metrics.append(Metric("correlations", f"{about} columns", correlated, natural=None, elements=each, least=0.05))
     if "category" in real.schema.kinds.values():
         about = "the categorical values are not in the real table"

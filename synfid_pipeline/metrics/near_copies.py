@@ -95,7 +95,9 @@ def _search(space: Space, real: View, synthetic: View, holdout: View | None, tes
     # The real side's own rate rests on few hits too, where it has few points.
     allowed = min(1, margin * by_chance + noise.COINCIDENCES / len(known.entity))
     tail = tests * bdtrc(np.arange(-1, count + 1), count, allowed)
-    bound, distinct = int(np.argmax(tail <= FALSE_ALARMS)) - 1, len(np.unique(hits))
+    bound = int(np.argmax(tail <= FALSE_ALARMS)) - 1
+    # Two entities with the same habits meet many times, so no real entity counts for much by itself.
+    distinct = int(np.minimum(np.bincount(known.entity[np.unique(hits)]), max(2, by_chance * count / 4)).sum())
     return _Found(space, len(hits) / count, by_chance, bound / count, (distinct - bound) / count, tail[distinct])
 
 
@@ -120,5 +122,5 @@ def near_copies(real: Events, synthetic: Events, holdout: Events | None) -> Metr
         difference = of_rows(found.space.about, gap, band)
         given |= {"verdict": "degraded", "chance": found.probability, "difference": difference}
     else:
-        gap = min(gap, band)  # Many rows beside a few real ones have collapsed, and copy little.
+        gap = min(gap, band)  # The hits were on a few real rows or entities.
     return noise.metric_score(gap=gap, adjusted_gap=gap, noise_band=band, **given)

@@ -14,7 +14,7 @@ from .metric import Layer, Metric, Setup
 from .view import View
 
 ATTRIBUTES = ("merchant", "device", "ip")
-_MOST_ENTITIES, _MOST_STEPS, _MOST_PAIRS = 2000, 10_000_000, 100_000
+_MOST_ENTITIES, _MOST_STEPS, _MOST_PAIRS = 2000, 10_000_000, 50_000
 
 
 def _adjacency(rows: Any, columns: Any, shape: tuple[int, int]) -> sparse.csr_array:

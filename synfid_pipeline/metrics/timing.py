@@ -42,6 +42,8 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     # Rows at one time fall outside the span together, so they count as one case.
     tied = np.diff(np.flatnonzero(changes(real.time)), append=len(real)) / len(real)
     at_once = min(_MOST_BY_TIES, COINCIDENCES * float(tied @ tied))
+    # Ties come in pairs. Thinning lowers their share as it does the rows, and leaves this noise as it is.
+    in_pairs = COINCIDENCES * np.sqrt(4 * (share := ties(View(real))[0]) * (1 - share) / len(real))
     metrics = [
         Metric(
             "timestamps",
@@ -54,7 +56,14 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
         Metric("weekday", "the weekday", lambda v: shares(v.per_row(_weekdays), 7), jensen_shannon, unit="weekday"),
         Metric("outside_span", "the rows lie outside the real time span", outside_span, two_sample=True, least=at_once),
         Metric(
-            "ties", "the share of rows at the same time as another", ties, equal_size=True, root_n=False, unit="share"
+            "ties",
+            "the share of rows at the same time as another",
+            ties,
+            equal_size=True,
+            root_n=False,
+            by_rows=True,
+            least=in_pairs,
+            unit="share",
         ),
     ]
     return Setup(metrics, real.keeping(set()))

@@ -15,7 +15,7 @@ from synfid_pipeline.metrics.ranking import downstream_correlation, indistinguis
 from synfid_pipeline.metrics.scoring import layer_score
 from synfid_pipeline.study.steps.layers import layers
 from synfid_pipeline.study.steps.velocity import velocity_summary
-from tests.support import COLUMNS, RETAIL, cards, conformance_rules, needs_shared, retail_config
+from tests.support import COLUMNS, RETAIL, RULES, cards, conformance_rules, needs_shared, retail_config
 
 
 @cache
@@ -103,3 +103,27 @@ def test_only_the_adjusted_ratio_ranks_real_rows_above_a_constant_table():
     assert own["dr_adjusted"] < 1
     assert flat["dr_adjusted"] > 8
     assert (own["verdict"], flat["verdict"]) == ("within_noise", "degraded")
+
+
+def test_one_lost_correlation_among_thirty_is_named():
+    random = np.random.default_rng(0)
+    real, other = (cards(300, s).join(pd.DataFrame(random.normal(size=(20_000, 30))).add_prefix("x")) for s in (0, 1))
+    real["x1"] = 0.8 * real["x0"] + 0.6 * real["x1"]
+    result = evaluate(real, other, columns=COLUMNS, rules=RULES, layers="columns").to_dict()["results"][0]
+    [pair] = (metric for metric in result["metrics"] if metric.get("part_of"))
+    assert (pair["name"], pair["real"], pair["synthetic"]) == (
+        "correlation:x0~x1",
+        pytest.approx(0.8, abs=0.05),
+        pytest.approx(0, abs=0.05),
+    )
+    assert "'x0' and 'x1' is lower" in result["decision"]["cautions"][0]["text"]
+
+
+def test_a_few_entities_that_stand_out_are_no_alarm():
+    """No real card changes its country, so the real halves show no noise at all."""
+    real, other = (cards(1500, seed).assign(country="FR") for seed in (0, 1))
+    travellers = other["card"].isin(other["card"].value_counts().index[:6]) & (np.arange(len(other)) % 2 == 0)
+    tables = {"few": other.assign(country=np.where(travellers, "DE", "FR"))}
+    tables["all"] = other.assign(country=np.resize(["DE", "FR"], len(other)))
+    summary = evaluate(real, tables, columns=COLUMNS | {"country": "country"}, rules=RULES, layers="P2").to_dict()
+    assert ["country_entropy" in own["layers"]["P2"]["degraded"] for own in summary["results"]] == [False, True]

@@ -1,0 +1,218 @@
+"""Each way in which a table can be unfit, and the ways in which it must not be called so."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import faults
+from benchmarks.common import Bench
+from synfid_pipeline import InputError, evaluate
+from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.study.steps.decision import decided
+from tests.support import COLUMNS, RULES, cards
+
+SHARED_DEVICE = {"name": "device_of_two", "by": ["device"], "window": "30d", "when": "distinct(entity) > 1"}
+PLAIN = {"entity": "e", "time": "t"}
+ANY = {"name": "r", "when": "x > 0"}
+
+
+@cache
+def draw(seed, count=1500):
+    return simulate(count, seed, largest=40)
+
+
+@cache
+def bench():
+    return Bench(draw(0), ROLES, ["standard", SHARED_DEVICE], layers=dict.fromkeys(LAYER_NAMES, False))
+
+
+def judged(*tables, on=None):
+    on = on or bench()
+    return decided(on.real, [on.against(table).partition for table in tables])[0]
+
+
+def flagged(entities, alerting):
+    return pd.DataFrame({"e": range(entities), "t": 0, "x": np.arange(entities) < alerting})
+
+
+def result(real, synthetic, **options):
+    options = {"columns": PLAIN, "rules": ANY, "layers": []} | options
+    return evaluate(real, synthetic, **options).to_dict()["results"][0]
+
+
+def test_the_five_measures_on_paper():
+    real = pd.DataFrame({"e": list("aaabbc"), "t": range(6), "x": [1, 1, 0, 0, 1, 0], "y": [1, 0, 1, 0, 0, 0]})
+    scopes = result(real, real.assign(x=[1, 0, 0, 0, 0, 0]), columns=PLAIN | {"label": "y"})["scopes"]
+    found = {name: (own["real"], own["synthetic"]) for name, own in scopes["all"]["rules"]["r"]["measures"].items()}
+    assert found == {
+        "entity_share": pytest.approx((2 / 3, 1 / 3)),
+        "alerts_per_1000_rows": pytest.approx((500, 1000 / 6)),
+        "alerts_per_entity": pytest.approx((1, 1 / 3)),
+        "precision": pytest.approx((1 / 3, 1)),
+        "catch_rate": (0.5, 0.5),
+    }
+    assert scopes["0"]["rules"]["r"]["measures"]["alerts_per_1000_rows"]["real"] == 500
+
+
+@pytest.mark.parametrize(
+    ("real", "synthetic", "status", "verdict"),
+    [
+        ((20_000, 10_000), (20_000, 11_500), "fit", "fit"),  # Beyond the noise, within the tolerance.
+        ((300, 30), (300, 39), "fit", "fit"),  # Beyond the tolerance, within the noise.
+        ((3000, 300), (3000, 450), "off", "unfit"),
+        ((3000, 300), (3000, 0), "off", "unfit"),
+        ((3000, 0), (3000, 100), "off", "unfit"),
+        ((3000, 2), (3000, 2), "unchecked", "undetermined"),
+        ((3000, 300), (5, 1), "unchecked", "undetermined"),
+    ],
+)
+def test_a_rule_is_off_only_beyond_both_noise_and_tolerance(real, synthetic, status, verdict):
+    decision = result(flagged(*real), flagged(*synthetic))["decision"]
+    assert (decision["rules"], decision["verdict"]) == ({"r": status}, verdict)
+
+
+def test_a_rules_own_tolerance_stands_above_the_projects():
+    rules = [ANY, {"name": "strict", "when": "x > 0", "tolerance": 0.05}]
+    tables = flagged(20_000, 10_000), flagged(20_000, 13_000)
+    assert result(*tables, rules=rules, tolerance=0.5)["decision"]["rules"] == {"r": "fit", "strict": "off"}
+
+
+def test_the_band_is_passed_about_one_time_in_twenty():
+    """A few entities hold most alerts, and there is no tolerance to hide behind."""
+    random, rules = np.random.default_rng(0), [{"name": f"r{i}", "when": f"x > {i}"} for i in range(3)]
+
+    def table():
+        entities = np.repeat(np.arange(300), np.minimum(random.zipf(2, 300), 200))
+        return pd.DataFrame({"e": entities, "t": 0, "x": random.exponential(size=300)[entities]})
+
+    settings = {"tolerance": 0, "layers": dict.fromkeys(LAYER_NAMES, False)}
+    unfit = [judged(table(), on=Bench(table(), PLAIN, rules, **settings)).verdict == "unfit" for _ in range(100)]
+    assert 1 <= sum(unfit) <= 10
+
+
+@pytest.mark.parametrize(
+    ("fault", "measure"),
+    [
+        (faults.permuted_labels, "precision"),
+        (faults.histories_ended_early, "alerts_per_entity"),
+        (faults.independent_columns, "entity_share"),
+        (faults.tripled_amounts, "alerts_per_1000_rows"),
+    ],
+)
+def test_a_fault_makes_a_table_unfit_in_the_measure_that_notices_it(fault, measure):
+    decision = judged(fault(draw(1), draw(0), np.random.default_rng(0)))
+    assert decision.verdict == "unfit"
+    assert measure in {reason.measure for reason in decision.reasons}
+    assert all(abs(own.real - (own.synthetic or 0)) > max(own.band, 0.2 * own.real) for own in decision.reasons)
+
+
+@pytest.mark.parametrize("count", [900, 3000])
+def test_a_rule_across_entities_is_judged_at_any_size(count):
+    fresh = draw(2, count)
+    private = fresh.assign(device=fresh["device"].astype(str) + "/" + fresh["card"].astype(str))
+    assert judged(fresh).rules["device_of_two"] == "fit"
+    assert judged(private).named("off") == ["device_of_two"]
+
+
+def test_seeds_pool_their_evidence_and_a_repeated_table_adds_none():
+    on = Bench(flagged(20_000, 2000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
+    seeds = [flagged(400, count) for count in (56, 49, 60, 52, 58, 47, 61, 55)]
+    assert {judged(table, on=on).verdict for table in seeds[:2]} == {"fit"}
+    assert judged(*seeds, on=on).verdict == "unfit"
+    assert judged(*[seeds[3]] * 8, on=on).verdict == "fit"
+
+
+def test_one_broken_seed_is_not_averaged_away():
+    on = Bench(flagged(5000, 1000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
+    decision = judged(*[flagged(5000, 1000)] * 9, flagged(5000, 100), on=on)
+    assert (decision.verdict, decision.reasons[0].seed) == ("unfit", 10)
+
+
+def test_a_fault_in_one_segment_is_found_there_alone():
+    real = flagged(8000, 2000).assign(region=lambda rows: np.where(rows["e"] % 10, "FR", "DE"))
+    broken = real.assign(x=real["x"] & (real["region"] == "FR"))
+    assert result(real, broken)["decision"]["verdict"] == "fit"
+    assert {own["scope"] for own in result(real, broken, segments="region")["decision"]["reasons"]} == {"region=DE"}
+
+
+def test_the_queue_of_an_action_counts_a_row_once():
+    rules = [
+        ANY | {"action": "block"},
+        {"name": "s", "when": "e < 20", "action": "block"},
+        {"name": "t", "when": "e > 0"},
+    ]
+    queues = result(flagged(100, 10), flagged(100, 50), rules=rules)["actions"]
+    assert queues == {"block": {"rules": ["r", "s"], "real": 0.2, "synthetic": 0.5}}
+
+
+def test_a_degraded_layer_is_a_caution_and_leaves_the_verdict():
+    later = cards(1500, 1).assign(time=lambda rows: rows["time"] + pd.Timedelta(hours=9))
+    decision = result(cards(1500), later, columns=COLUMNS, rules=RULES, layers=["time"])["decision"]
+    assert decision["verdict"] == "fit"
+    assert [own.get("layer", own["kind"]) for own in decision["cautions"]] == ["time", "copying_unchecked"]
+
+
+def test_real_devices_that_reappear_are_a_caution_and_shared_merchants_are_not():
+    real, fresh = (draw(seed).assign(card=lambda rows, s=seed: f"{s}-" + rows["card"].astype(str)) for seed in (0, 1))
+    fresh = fresh.assign(ip="new " + fresh["ip"].astype(str), device=np.resize(real["device"].to_numpy(), len(fresh)))
+    cautions = result(real, fresh, columns=ROLES, rules=RULES)["decision"]["cautions"]
+    assert [(own["column"], own["share"]) for own in cautions if own["kind"] == "identifiers"] == [("device", 1)]
+
+
+@pytest.mark.parametrize(
+    ("gates", "failed"),
+    [
+        ({"decision": "fit"}, "the decision is unfit: spend"),
+        ({"rules": ["spend"]}, "the rule spend is off"),
+        ({"rules": ["burst"]}, None),
+        ({"classes": {1: {"b_vr": 0.001}}}, "b_vr in the class 1"),
+        ({"classes": {1: {"b_vr": 1}}}, None),
+    ],
+)
+def test_gates(gates, failed):
+    tripled = cards(1500, 1).assign(amount=lambda rows: rows["amount"] * 3)
+    found = result(cards(1500), tripled, columns=COLUMNS, rules=RULES, gates=gates)["failed_gates"]
+    assert [own[: len(failed or "")] for own in found] == [failed] * bool(failed)
+
+
+@pytest.mark.parametrize("gates", [{"rules": ["brust"]}, {"classes": {7: {"dr": 1}}}])
+def test_a_gate_that_could_never_fail_is_refused(gates):
+    with pytest.raises(InputError, match="gates: "):
+        result(cards(), cards(seed=1), columns=COLUMNS, rules=RULES, gates=gates)
+
+
+def test_several_tables_share_one_real_side_and_a_copier_never_ranks_first():
+    tables = {"copy": cards(600).assign(amount=lambda rows: rows["amount"] + 0.01), "fresh": cards(600, 1)}
+    evaluation = evaluate(cards(600), tables, columns=COLUMNS, rules=RULES, layers=["copying"])
+    fresh, copy = evaluation.to_dict()["leaderboard"]
+    assert (fresh["generator"], fresh["rank"], fresh["decision"]["verdict"], fresh["copied"]) == ("fresh", 1, "fit", 0)
+    assert (copy["rank"], copy["decision"]["reasons"][0]["kind"]) == (2, "copying")
+    assert copy["b_vr"] < fresh["b_vr"]
+    frame = evaluation.to_frame().set_index(["generator", "scope", "rule"], verify_integrity=True)
+    assert len(frame) == 2 * 3 * 2
+    assert frame.loc[("copy", "all", "burst"), ["decision", "status"]].tolist() == ["unfit", "fit"]
+
+
+def test_the_command_exits_1_on_a_failed_gate(synfid, tmp_path):
+    for name, table in {"real": cards(1500), "good": cards(1500, 1), "flat": cards(1500, 1).assign(amount=9)}.items():
+        table.to_parquet(tmp_path / f"{name}.parquet")
+    flags = [
+        "--entity",
+        "card",
+        "--time",
+        "time",
+        "--amount",
+        "amount",
+        "--gates",
+        "decision=fit",
+        "--layers",
+        "--json",
+    ]
+    good, flat = (
+        synfid("evaluate", tmp_path / "real.parquet", tmp_path / f"{n}.parquet", *flags) for n in ("good", "flat")
+    )
+    assert (good.status, flat.status) == (0, 1)
+    assert flat.json["results"][0]["failed_gates"]
