@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from ..assignment import seeded
 from ..metrics.noise import COINCIDENCES
-from ..tables.columns import Categories
+from ..tables.columns import Categories, floats_where, matches
 from ..tables.events import Events
 
 ROLES = ("entity", "device", "ip")
@@ -19,6 +19,8 @@ def reappearing(real: Events, synthetic: Events, holdout: Events | None) -> dict
     found, second = {}, seeded(0, "identifiers").random(real.entities)[real.entity.codes] < 0.5
     for role in (role for role in ROLES if role in real.schema.roles and (role != "entity" or synthetic.ids)):
         known, own = real.role(role).categories, synthetic.role(role).categories.compact()
+        if _is_counter(own):
+            continue
         if holdout is None:
             usual = 1 - (1 - _share(known.take(second), known.take(~second))) ** 2
         else:
@@ -27,6 +29,13 @@ def reappearing(real: Events, synthetic: Events, holdout: Events | None) -> dict
         if share * count > min(2 * usual, (1 + usual) / 2) * count + COINCIDENCES * np.sqrt(usual * count):
             found[real.schema.roles[role]] = share
     return found
+
+
+def _is_counter(own: Categories) -> bool:
+    """Any table may number its entities from 0 or 1, with or without a prefix. That reveals nothing."""
+    digits = pc.replace_substring_regex(own.text, r"^\D*", "")
+    numbers = floats_where(digits, matches(digits, r"^\d+$"))
+    return bool(len(numbers) and numbers.max() <= len(numbers))
 
 
 def _share(own: Categories, known: Categories) -> float:

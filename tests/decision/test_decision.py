@@ -119,7 +119,7 @@ def test_a_rule_across_entities_is_judged_at_any_size(count):
 
 def test_seeds_pool_their_evidence_and_a_repeated_table_adds_none():
     on = Bench(flagged(20_000, 2000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
-    seeds = [flagged(400, count) for count in (56, 49, 60, 52, 58, 47, 61, 55)]
+    seeds = [flagged(400, count) for count in (50, 44, 57, 49, 58, 43, 56, 55)]
     assert {judged(table, on=on).verdict for table in seeds[:2]} == {"fit"}
     assert judged(*seeds, on=on).verdict == "unfit"
     assert judged(*[seeds[3]] * 8, on=on).verdict == "fit"
@@ -191,8 +191,8 @@ def test_several_tables_share_one_real_side_and_a_copier_never_ranks_first():
     assert (fresh["generator"], fresh["rank"], fresh["decision"]["verdict"], fresh["copied"]) == ("fresh", 1, "fit", 0)
     assert (copy["rank"], copy["decision"]["reasons"][0]["kind"]) == (2, "copying")
     assert copy["b_vr"] < fresh["b_vr"]
-    frame = evaluation.to_frame().set_index(["generator", "scope", "rule"], verify_integrity=True)
-    assert len(frame) == 2 * 3 * 2
+    frame = evaluation.to_frame().set_index(["generator", "scope", "rule"])
+    assert len(set(frame.index)) == len(frame) == 2 * 3 * 2
     assert frame.loc[("copy", "all", "burst"), ["decision", "status"]].tolist() == ["unfit", "fit"]
 
 
@@ -216,3 +216,9 @@ def test_the_command_exits_1_on_a_failed_gate(synfid, tmp_path):
     )
     assert (good.status, flat.status) == (0, 1)
     assert flat.json["results"][0]["failed_gates"]
+
+
+@pytest.mark.parametrize(("first", "cautions"), [(1, []), (52_000, ["e"])])
+def test_real_ids_that_reappear_are_a_caution_unless_they_only_count(first, cautions):
+    table = flagged(500, 100).assign(e=range(first, first + 500))
+    assert [own["column"] for own in result(table, table)["decision"]["cautions"] if "column" in own] == cautions
