@@ -3,13 +3,17 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo ui test test-ui test-cluster test-install lint bench calibration
+.PHONY: demo ui kernels test test-ui test-cluster test-install lint bench calibration
 
 demo: .venv/.installed
 	$(BIN)/synfid demo demo
 
 ui: demo
 	$(BIN)/synfid ui --config demo/synfid.yaml
+
+# Compiled once, before tests that run side by side would each do it.
+kernels: .venv/.installed-dev
+	$(BIN)/python -c 'import synfid_pipeline.cli.main, synfid_pipeline.compiled as own; own.compile_all()'
 
 test: .venv/.installed-dev
 	$(PYTEST) -n 2 --dist worksteal

@@ -1,52 +1,88 @@
-"""`synfid run` as users wait for it: the first time, unchanged, and with many rules."""
+"""`synfid run` as users wait for it: on small tables beside release 531ab2f, unchanged, and with many rules."""
 
+import io
 import json
+import os
 import subprocess
 import sys
+import tarfile
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from synfid_pipeline.compiled import compile_all
-from synfid_pipeline.generators.references import REFERENCES
 from synfid_pipeline.generators.simulator import ROLES, simulate
 
 from .common import seconds, show, show_targets
-from .workloads import FIVE, varied_rules
+from .workloads import varied_rules
 
+ROOT, RELEASE = Path(__file__).parents[1], "531ab2f"
+WARM_UP = "import synfid_pipeline.cli.main, synfid_pipeline.pipeline.backfill\n"
+WARM_UP += "synfid_pipeline.compiled.compile_all()"
 WITHOUT_DAGSTER = "import sys, pathlib, synfid_pipeline.study.study as p; s = p.Study.load(pathlib.Path(sys.argv[1]))\n"
 WITHOUT_DAGSTER += "for own in s.config.partitions: p.graph.results.scorecard.get(s.on(own))\ns.publish()"
 
 
-def project(folder: Path, rules: list[dict[str, Any]], **settings: Any) -> Path:
+def project(folder: Path, generators: dict[str, Any], rules: Any = None, **settings: Any) -> Path:
     folder.mkdir()
-    (folder / "rules.json").write_text(json.dumps({"rules": rules}))
-    generators = {name: {"reference": name} for name in REFERENCES}
-    given = {"real": "../real.parquet", "columns": ROLES, "rules": "rules.json", "generators": generators, **settings}
+    if rules:
+        (folder / "rules.json").write_text(json.dumps({"rules": rules}))
+        settings["rules"] = "rules.json"
+    given = {"real": "../real.parquet", "columns": ROLES, "generators": generators, **settings}
     (folder / "synfid.json").write_text(json.dumps(given))
     return folder / "synfid.json"
 
 
-def python(*arguments: object) -> float:
-    return seconds(lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True))
+def python(*arguments: object, code: Path = ROOT) -> float:
+    """With bytecode cached, as after an install."""
+    variables = os.environ | {"PYTHONPATH": str(code), "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, arguments)]
+    return seconds(lambda: subprocess.run(command, cwd=code, env=variables, check=True, capture_output=True))
 
 
-def run(config: Path) -> float:
-    return python("-m", "synfid_pipeline", "run", "--config", config)
+def run(config: Path, code: Path = ROOT) -> float:
+    return python("-m", "synfid_pipeline", "run", "--config", config, code=code)
+
+
+def released(folder: Path) -> Path:
+    """It draws with Matplotlib, which is installed beside it."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    if not find_spec("matplotlib"):
+        python("-m", "pip", "install", "--target", folder, "--constraint", folder / "constraints.txt", "matplotlib")
+    return folder
+
+
+def small_tables(folder: Path) -> dict[str, str]:
+    """A real table and four generators' of 3,000 rows each, two of them without ids."""
+    tables = [simulate(400, seed, largest=60).iloc[:3000] for seed in range(5)]
+    for seed, name in enumerate(names := ["real", "a", "b", "c", "d"]):
+        tables[seed].drop(columns=[ROLES["entity"]] * (seed > 2)).to_parquet(folder / f"{name}.parquet")
+    return {name: f"../{name}.parquet" for name in names[1:]}
 
 
 def main() -> None:
-    compile_all()
     with tempfile.TemporaryDirectory() as name:
-        simulate(5000, largest=2000).to_parquet((folder := Path(name)) / "real.parquet")
-        first = run(config := project(folder / "fifteen", FIVE, seeds=[1, 2, 3]))
+        generators, old = small_tables(folder := Path(name)), released(Path(name) / "released")
+        for code in (ROOT, old):
+            python("-c", WARM_UP, code=code)
+        before = run(project(folder / "before", generators), old)
+        first = run(config := project(folder / "now", generators))
         unchanged = run(config)
-        through = run(project(folder / "through", varied_rules(), max_concurrent_runs=1))
-        direct = python("-c", WITHOUT_DAGSTER, project(folder / "direct", varied_rules()))
-    heads = ["15 partitions, first run", "Unchanged", "100 rules, 5 partitions", "The same without Dagster"]
-    show(heads, [[f"{own:.1f} s" for own in (first, unchanged, through, direct)]])
+        through = run(project(folder / "through", generators, varied_rules(), max_concurrent_runs=1))
+        direct = python("-c", WITHOUT_DAGSTER, project(folder / "direct", generators, varied_rules()))
+    heads = [
+        f"Four tables of 3,000 rows, {RELEASE}",
+        "Now",
+        "Unchanged",
+        "100 rules, in turn",
+        "The same without Dagster",
+    ]
+    show(heads, [[f"{own:.1f} s" for own in (before, first, unchanged, through, direct)]])
     show_targets([
-        ("Unchanged run over the first", unchanged / first, "at most", 0.1),
+        (f"Four small tables, over {RELEASE}", first / before, "at most", 1 / 3),
+        (f"An unchanged run, over {RELEASE}'s first", unchanged / before, "at most", 0.1),
         ("Dagster's share of a run with 100 rules", 1 - direct / through, "at most", 0.5),
     ])  # fmt: skip
 
