@@ -37,7 +37,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.windows
 	$(BIN)/python -m benchmarks.pipeline
-	$(BIN)/python -m benchmarks.layers
+	$(BIN)/python -m benchmarks.evaluation
 	$(BIN)/python -m benchmarks.sampling
 	$(BIN)/python -m benchmarks.causes
 	$(BIN)/python -m benchmarks.linking
