@@ -106,9 +106,7 @@ def linker(work: Work) -> dict[str, np.ndarray]:
     return fit(real_events.get(work)).to_arrays()
 
 
-def assigned_kind(work: Work, mode: Mode) -> Assigned | Linked:
-    if mode != "learned":
-        return Assigned(mode, Blocks(mode, sizes(work)))
+def _linked(work: Work) -> Linked:
     from ...linking import Linker
 
     def memo(entities: Flags, compute: Callable[[], np.ndarray]) -> np.ndarray:
@@ -117,6 +115,17 @@ def assigned_kind(work: Work, mode: Mode) -> Assigned | Linked:
 
     fitted = work.cache.once("linker", lambda: Linker.from_arrays(linker.get(work)))
     return Linked(Learned(fitted, real_events.get(work)), memo)
+
+
+ASSIGNERS: dict[Mode, Callable[[Work], Assigned | Linked]] = {
+    "consecutive": lambda work: Assigned("consecutive", Blocks("consecutive", sizes(work))),
+    "shuffled": lambda work: Assigned("shuffled", Blocks("shuffled", sizes(work))),
+    "learned": _linked,
+}
+
+
+def assigned_kind(work: Work, mode: Mode) -> Assigned | Linked:
+    return ASSIGNERS[mode](work)
 
 
 def _units(work: Work) -> int:
