@@ -17,7 +17,7 @@ def amount(value: float) -> str:
 
 
 def share(value: float) -> str:
-    return f"{100 * value:,.0f}%" if abs(value) >= 0.0995 else f"{100 * value:.2g}%"
+    return f"{100 * value:,.0f}%" if abs(value) >= 0.0995 else f"{round(100 * value, 4) + 0.0:.2g}%"
 
 
 def _in_unit(value: float, unit: str) -> str:

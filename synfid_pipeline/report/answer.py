@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple, get_args
 
 from ..results.decision import Caution, Status
@@ -87,9 +88,14 @@ def answer(summary: Summary) -> Answer:
         scope.append(f"Do not test {some(off, _MOST_NAMES)} on it: {'that is' if len(off) == 1 else 'those are'} off.")
     if unchecked := decision.named("unchecked"):
         scope.append(f"{some(unchecked, _MOST_NAMES)} could not be checked.")
-    if decision.unseen:
-        entities, alerts = (f"{decision.unseen[name]:.0%}" for name in ("entity_share", "alerts_per_1000_rows"))
-        scope.append(f"At worst, a fit rule may hide a gap of {entities} in entities flagged and {alerts} in alerts.")
+    if len(best.seeds) > 1 and decision.verdict == "fit":
+        alone = [result.seed for result in results_of(summary, best) if result.decision.verdict == "fit"]
+        which = "any seed" if alone == best.seeds else f"seed {alone[0]}" if alone else "every seed: none is fit alone"
+        scope.append(f"Take the table of {which}.")
+    if bands := relative_bands(best):
+        widest = max(bands, key=bands.__getitem__)
+        typical = f"{median(bands.values()):.0%} for a typical fit rule and " * (len(bands) > 2)
+        scope.append(f"Noise could hide a gap in entities flagged of {typical}{bands[widest]:.0%} for {widest}.")
     headline = {
         "fit": f"Use {best.generator}",
         "unfit": f"No table is fit. Use {best.generator} for {counted(len(fit), 'rule')} only",
@@ -120,6 +126,12 @@ def objection(summary: Summary, row: Standing) -> Objection:
             plainest = (own for own in reasons if (own.rule, own.scope) == (reasons[0].rule, ALL))
             return Objection(row, group[0].cause.title, next(plainest, reasons[0]).text)
     return Objection(row, "No cause was found", decision.reasons[0].text)
+
+
+def relative_bands(row: Standing) -> dict[str, float]:
+    """For each fit rule, the band of its entities flagged over the real figure."""
+    measures = {name: row.measures[ALL][name]["entity_share"] for name in row.decision.named("fit")}
+    return {name: own.band / own.real for name, own in measures.items() if own.band and own.real}
 
 
 def cautions_of(row: Standing) -> list[Caution]:

@@ -52,6 +52,11 @@ class Section:
     def plots(self, seed: int) -> Plots | None:
         return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
 
+    @cached_property
+    def rough(self) -> list[str]:
+        """The fit rules that are so rare that their band reaches down to no entity at all."""
+        return [name for name, band in answer.relative_bands(self.row).items() if band >= 1]
+
     @property
     def warnings(self) -> dict[str, list[int]]:
         """With the seeds that give each. A metric without a ratio says so itself."""

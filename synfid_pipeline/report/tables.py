@@ -30,6 +30,8 @@ _MEASURE_HEADS = ("generator", "scope", "rule", "status", "measure", "real", "sy
 def leaderboard_cells(row: Standing) -> dict[str, str]:
     """By head. Those of one kind of entities have the same heads."""
     spread = "" if row.spread is None else f" ± {wording.ratio(row.spread)}"
+    off = row.decision.named("off") if row.verdict == "within_noise" else []
+    misleading = f"unfit all the same, with {wording.counted(len(off), 'rule')} off" * bool(off)
     return {
         "Rank": str(row.rank),
         "Generator": row.generator,
@@ -39,7 +41,7 @@ def leaderboard_cells(row: Standing) -> dict[str, str]:
         **({"Control DR": wording.ratio(row.dr_control)} if row.assignment else {}),
         "Adjusted DR": wording.ratio(row.dr_adjusted) + spread,
         "Verdict": wording.VERDICTS[row.verdict],
-        "Remarks": wording.remarks(row),
+        "Remarks": "; ".join(filter(None, [misleading, wording.remarks(row)])),
     }
 
 

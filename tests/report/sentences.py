@@ -2,6 +2,7 @@
 
 import re
 from html.parser import HTMLParser
+from statistics import median
 
 NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?"
 BLOCKS = {"p", "li", "figcaption", "summary", "h1", "h2", "h3", "h4"}
@@ -83,7 +84,11 @@ def claims(summary, generator, tolerance):
     yield "fit for # of # rules", [(counts["fit"], len(decision["rules"]))]
     yield "fit for all # rules", [(counts["fit"],)] * (counts["fit"] == len(decision["rules"]))
     yield "for # rules?", [(counts["fit"],)]
-    yield "a gap of # in entities flagged and # in alerts", [tuple(decision["unseen"].values())]
+    flagged = [row["measures"]["all"][name]["entity_share"] for name, own in decision["rules"].items() if own == "fit"]
+    if bands := [own["band"] / own["real"] for own in flagged if own["real"]]:
+        yield "flagged of # for a typical fit rule and # for", [(median(bands), max(bands))]
+        yield "flagged of # for", [(max(bands),)]
+    yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]
     yield from ((f"# {status}", [(count,)]) for status, count in counts.items())
     yield "; # caution", [(len(cautions) + bool(counts["unchecked"]),)]
     yield "tables of seeds # and #", [tuple(row["seeds"])]

@@ -88,3 +88,14 @@ def test_the_tables_lead_with_the_decision():
     assert [board["dear"][key] for key in ("decision", "rules_fit", "rules_off")] == ["unfit", "1", "1"]
     measures = csv.DictReader(io.StringIO(files["measures.csv"]))
     assert {row["rule"] for row in measures if (row["generator"], row["off"]) == ("dear", "True")} == {"spend"}
+
+
+@pytest.mark.parametrize(
+    ("alone", "advice"), [(["fresh", "fresh"], "any seed"), (["dear", "fresh"], "seed 1"), (["dear"] * 2, "every seed")]
+)
+def test_the_answer_says_which_seeds_table_to_take(alone, advice):
+    summary, results = only("fresh"), {result.generator: result for result in everything().results}
+    seeds = [results[name].model_copy(update={"generator": "fresh", "seed": i}) for i, name in enumerate(alone)]
+    board = [summary.leaderboard[0].model_copy(update={"seeds": [0, 1]})]
+    found = answer(summary.model_copy(update={"results": seeds, "leaderboard": board}))
+    assert found.scope[1].startswith(f"Take the table of {advice}")

@@ -61,6 +61,7 @@ def test_each_cell_holds_synthetic_real_and_band(published):
             for cells, by_rule in zip(shown, row["measures"].values(), strict=True):
                 for (text, off), measure in zip(cells, by_rule[rule].values(), strict=True):
                     numbers = re.findall(f"{NUMBER}|n/a", text + "%" * ("% ±" in text))
+                    assert "any" not in text or measure["band"] >= 1
                     assert all(map(rounds_to, (measure[key] for key in ("synthetic", "real", "band")), numbers))
                     assert off == measure["off"]
 
