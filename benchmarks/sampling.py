@@ -1,6 +1,6 @@
 """The memory that it takes to score a tenth of a large Parquet folder, with all layers.
 
-Takes the rows in millions, 50 by default. Each million needs about 60 MB in the temporary folder.
+Takes the rows in millions, 50 by default. Each million needs about 40 MB in the temporary folder.
 """
 
 import json

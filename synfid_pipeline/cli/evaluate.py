@@ -44,6 +44,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_settings(parser)
     options.add_reading(parser, "the real file")
     options.add_reading(parser, "the synthetic file", "synthetic-")
+    options.add_reading(parser, "the holdout, where it differs from the real file", "holdout-")
 
 
 def run(arguments: Namespace) -> int:
@@ -63,7 +64,7 @@ def run(arguments: Namespace) -> int:
             layers=arguments.layers,
             tolerance=arguments.tolerance,
             segments=arguments.segments,
-            holdout=arguments.holdout and options.table(arguments, arguments.holdout),
+            holdout=arguments.holdout and _holdout(arguments),
             gates=_gates(arguments.gates),
             **options.settings(arguments),
         )
@@ -77,6 +78,14 @@ def run(arguments: Namespace) -> int:
         if len(summary.results) == 1:
             terminal.show_details(summary)
     return int(any(own.failed_gates for own in summary.results))
+
+
+def _holdout(arguments: Namespace) -> dict[str, Any]:
+    """The real table's `table` or `query` would make it the real table."""
+    shared = {
+        key: own for key, own in options.table(arguments, arguments.holdout).items() if key not in ("table", "query")
+    }
+    return shared | options.table(arguments, arguments.holdout, "holdout_")
 
 
 def _named(paths: list[str]) -> list[tuple[str, str]]:

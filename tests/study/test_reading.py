@@ -145,3 +145,10 @@ def test_a_command_gets_the_table_as_synfid_read_it(project):
     assert list(synthetic_events.get(study.on(Partition("mine", 42))).time) == list(study.files.real().time)
     first = {"card": "7", "time": pd.Timestamp("2024-07-01 10:00"), "is_fraud": "0", "amount": 1.5, "merchant": "007"}
     assert pq.read_table(project.path / "seen.parquet").to_pylist()[0] == first
+
+
+def test_the_holdout_flag_does_not_inherit_the_real_tables_name(synfid, project):
+    database, flags = kinds.sqlite(cards(), project.path)["path"], ["--entity", "card", "--time", "time", "--layers"]
+    call = "evaluate", database, project.path / "b.parquet", "--table", "payments", *flags, "--json", "--holdout"
+    assert synfid(*call, project.path / "real.csv").json["provenance"]["holdout"]
+    assert "has no table 'unseen'" in synfid(*call, database, "--holdout-table", "unseen").err
