@@ -1,21 +1,14 @@
 """Names the causes of each gap: the generator's own, and what giving entities to rows does to real ones too."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from ..assignment import seeded
 from ..entities.kinds import Kind
-from ..metrics.scopes import Scope
 from ..results.diagnosis import Cause
-from ..tables.events import Events
 from . import suspects
 from .findings import ENOUGH, Gap, Grounds
 from .lab import LEEWAY, MOST, Found, Lab, unsettled
-from .sides import Tables
+from .sides import Pair, Tables
 
-SAMPLE_ROWS = 60_000
 _FURTHER_COLUMNS = 24
 """Beside those that the rules read, how many the signs of a fault are looked for in."""
 _SHORTFALLS = {
@@ -52,34 +45,28 @@ def diagnose(tables: Tables, gaps: Sequence[Gap]) -> list[list[Cause]]:
 def _investigate(whole: Tables, found: Found) -> None:
     """Rules within entities are tried on a sample, if it shows their gap. The others need every entity."""
 
-    def search(tables: Tables, searches: list[suspects.Search], gaps: Sequence[Gap]) -> None:
+    def keeping(gaps: Sequence[Gap], *further: str) -> Pair:
+        kept = {*further, whole.label or "", *(name for gap in gaps for name in gap.columns)}
+        return whole.reference.keeping(kept), whole.synthetic.keeping(kept)
+
+    def on_whole(tables: Tables, pair: Pair, searches: list[suspects.Search], gaps: Sequence[Gap]) -> None:
         for across in (False, True):
-            own = [gap for gap in unsettled(gaps, found) if gap.across == across]
-            Lab(tables, own).search(searches, own, found)
+            own = [gap for gap in gaps if gap.across == across]
+            Lab(tables, pair, own).search(searches, own, found)
 
-    def changed(tables: Tables, change: Callable[[Events], Events]) -> Tables:
-        return replace(tables, reference=change(tables.reference), synthetic=change(tables.synthetic))
-
-    search(whole, suspects.OF_WHOLE_TABLES, list(found))
-    real, left = whole.reference, unsettled(found, found)
+    on_whole(whole, whole.both, suspects.OF_WHOLE_TABLES, list(found))
+    real, gaps = whole.reference, unsettled(found, found)
     further = sorted(real.columns, key=lambda name: not real.schema.roles_of(name))[:_FURTHER_COLUMNS]
-    narrow = changed(whole, lambda events: events.keeping({*further, *(c for gap in left for c in gap.columns)}))
-    within = [gap for gap in left if not gap.across]
-    if within and max(map(len, whole.both)) > 1.5 * SAMPLE_ROWS:
-        lab = Lab(changed(narrow, lambda events: _sample(events, whole.rarest)), within)
-        shown = [gap for gap in within if abs(lab.width(gap) / gap.width - 1) < LEEWAY]
-        lab.search(suspects.FAULTS + suspects.LAST_RESORTS, shown, found)
-        left = [gap for gap in left if gap not in shown]
-    search(narrow, suspects.FAULTS + suspects.LAST_RESORTS, left)
-
-
-def _sample(events: Events, rarest: Scope | None) -> Events:
-    """Whole entities, taken evenly from the order by class and size, so that the heavy tail keeps its weight."""
-    rare = rarest.entities(events) if rarest else np.zeros(events.entities, bool)
-    order = np.lexsort((seeded(0, "sample").random(events.entities), -events.sizes, rare))
-    chosen, taken = np.empty(events.entities, bool), np.arange(events.entities + 1) * SAMPLE_ROWS / len(events)
-    chosen[order] = np.diff(np.floor(taken + 0.5)) > 0
-    return events.of_entities(chosen) if chosen.any() else events
+    tables = Tables(*keeping(gaps, *further), whole.kind, whole.rarest)
+    within = [gap for gap in gaps if not gap.across and tables.sample != tables.both]
+    sample = Lab(tables, tables.sample, within)
+    shown = [gap for gap in within if abs(sample.width(gap) / gap.width - 1) < LEEWAY]
+    others = [gap for gap in gaps if gap not in shown]
+    sample.search(suspects.FAULTS, shown, found)
+    left = others + unsettled(shown, found, ENOUGH)  # A sample's noise can hide a cause.
+    on_whole(tables, keeping(left), suspects.FAULTS, left)
+    sample.search(suspects.LAST_RESORTS, shown, found)
+    on_whole(tables, keeping(others), suspects.LAST_RESORTS, others)
 
 
 def _imposed(gap: Gap, kind: Kind) -> Iterator[Cause]:

@@ -1,11 +1,11 @@
 """The figures behind a diagnosis. They are passed around, so they hold summaries and never an identifying value."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ..assignment import ks_statistic
-from ..compiled import Flags, Floats
+from ..compiled import Flags, Floats, Longs
 from ..decision.counts import Alerts
 from ..engine.calendar import hour, local_time
 from ..engine.functions import reads_text
@@ -86,35 +86,47 @@ def quantity(rule: Rule, schema: Schema) -> str:
     return f"the value that it holds against {amount(rule.test.threshold)}" if spelt else rule.test.text
 
 
-def table_shapes(real: Events, synthetic: Events) -> Shapes:
-    """Entity sizes, activity and timestamps on each side."""
-    first, span = real.time[0], max(1, real.time[-1] - real.time[0])
+def _span(real: Events) -> int:
+    return max(1, int(real.time[-1] - real.time[0]))
+
+
+def _bin_starts(events: Events, real: Events) -> Longs:
+    """The row at which each of the equal bins of the real span begins, and that at which the last one ends."""
+    edges = [*(-(-_span(real) * i // _BINS) for i in range(_BINS)), _span(real) + 1]
+    return np.searchsorted(events.time, real.time[0] + np.array(edges))
+
+
+def table_shapes(views: Sequence[View]) -> Shapes:
+    """Entity sizes, activity and timestamps, in the real table and the synthetic one."""
+    real, synthetic = (view.events for view in views)
     sizes = np.unique(np.rint(np.geomspace(1, max(real.sizes.max(), synthetic.sizes.max()), _POINTS)))
 
-    def side(events: Events) -> dict[str, list[Figure]]:
-        view, position = View(events), (events.time - first) / span
+    def side(view: View) -> dict[str, list[Figure]]:
+        events = view.events
         return {
             "at_least": list(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
-            "rows_per_day": list(slices(aggregates.rows_per_active_day(view), _POINTS)),
-            "gap_variance": list(slices(aggregates.gap_variance(view) / 3600**2, _POINTS)),
-            "over_span": list(np.histogram(position, _BINS, (0, 1))[0] / len(events)),
-            "by_hour": list(shares(hour(local_time(events)), 24)),
+            "rows_per_day": list(slices(view.per_entity(aggregates.rows_per_active_day), _POINTS)),
+            "gap_variance": list(slices(view.per_entity(aggregates.gap_variance) / 3600**2, _POINTS)),
+            "over_span": list(np.diff(_bin_starts(events, real)) / len(events)),
+            "by_hour": list(view.once("by hour", lambda: shares(hour(local_time(events)), 24))),
         }
 
-    one, other = side(real), side(synthetic)
+    one, other = map(side, views)
     series = {name: {"real": one[name], "synthetic": other[name]} for name in one}
-    return Shapes(sizes=list(sizes), days=span / DAY, ks=ks_statistic(real.sizes, synthetic.sizes), series=series)
+    return Shapes(
+        sizes=list(sizes), days=_span(real) / DAY, ks=ks_statistic(real.sizes, synthetic.sizes), series=series
+    )
 
 
 def alert_volumes(real: Alerts, synthetic: Alerts) -> list[Volume]:
     """For each rule, its alerts over the real span."""
-    first, span = real.events.time[0], max(1, real.events.time[-1] - real.events.time[0])
+    starts = {table.events: _bin_starts(table.events, real.events) for table in (real, synthetic)}
 
     def binned(table: Alerts, rule: Triggers) -> tuple[list[Figure], float]:
-        elapsed = table.events.time[rule.alerts] - first
-        counts = np.histogram(elapsed, _BINS, (0, span))[0]
-        scale = len(real.events) / len(table.events) * _BINS * DAY / span
-        return list(counts * scale), 1 - counts.sum() / len(elapsed) if len(elapsed) else 0
+        assert rule.alerts is not None
+        counts = np.diff(np.searchsorted(rule.alerts, starts[table.events].astype(rule.alerts.dtype)))
+        scale = len(real.events) / len(table.events) * _BINS * DAY / _span(real.events)
+        return list(counts * scale), 1 - counts.sum() / len(rule.alerts) if len(rule.alerts) else 0
 
     volumes = []
     for one, other in zip(real.rules, synthetic.rules, strict=True):
@@ -123,17 +135,20 @@ def alert_volumes(real: Alerts, synthetic: Alerts) -> list[Volume]:
     return volumes
 
 
-def threshold_curves(test: Test, sides: dict[str, Sequence[Triggers]]) -> Curves:
+def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Curves:
     """The trigger rate of each side as the rule's threshold varies."""
     peaks = {side: [table.peak for table in tables if table.peak is not None] for side, tables in sides.items()}
     pooled = np.concatenate([own[0] for own in peaks.values()])
     pooled = pooled[np.isfinite(pooled)]
     grid = np.quantile(pooled, np.linspace(0.01, 0.99, _POINTS)) if len(pooled) else np.empty(0)
     thresholds = np.unique([*(float(f"{value:.2g}") for value in grid), test.threshold])
-    rates: dict[str, list[Figure]] = {
-        side: [float(np.mean([beyond(peak, test.op, level).mean() for peak in own])) for level in thresholds]
-        for side, own in peaks.items()
-    }
+
+    def triggering(peak: Floats) -> Floats:
+        ordered = np.sort(peak[~np.isnan(peak)])
+        below = np.searchsorted(ordered, thresholds, "right" if test.op in (">", "<=") else "left")
+        return (len(ordered) - below if test.op.startswith(">") else below) / len(peak)
+
+    rates = {side: list(np.mean([triggering(peak) for peak in own], axis=0)) for side, own in peaks.items()}
     return Curves(thresholds=list(thresholds), threshold=test.threshold, rates=rates)
 
 
@@ -178,16 +193,15 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
     return comparisons
 
 
-def triggering_profiles(events: Events, tables: Sequence[Triggers]) -> list[dict[str, dict[str, Figure]]]:
+def triggering_profiles(view: View, tables: Sequence[Triggers]) -> list[dict[str, dict[str, Figure]]]:
     """For each rule, medians over the entities that trigger, and over the others."""
-    view = View(events)
     values = {
-        "rows": events.sizes,
-        "rows_per_active_day": aggregates.rows_per_active_day(view),
-        "mean_gap_hours": aggregates.mean_gap(view) / 3600,
+        "rows": view.events.sizes,
+        "rows_per_active_day": view.per_entity(aggregates.rows_per_active_day),
+        "mean_gap_hours": view.per_entity(aggregates.mean_gap) / 3600,
     }
-    if "amount" in events.schema.roles:
-        values["mean_amount"] = aggregates.mean_amount(view)
+    if "amount" in view.events.schema.roles:
+        values["mean_amount"] = view.per_entity(aggregates.mean_amount)
 
     def profile(chosen: Flags) -> dict[str, Figure]:
         known = {name: own[chosen & ~np.isnan(own)] for name, own in values.items()}

@@ -27,9 +27,9 @@ def _matching(own: Any, other: Any, ties: Any) -> Any:
 
 def _matching_within(groups: Any, other_groups: Any, own: Any, other: Any, ties: Any) -> Any:
     """The same, group by group. It is -1 in a negative group, and in one that the other side lacks."""
-    found = np.full(len(own), -1)
+    found, tied_groups = np.full(len(own), -1), groups[ties]
     for group in np.flatnonzero(np.bincount(groups + 1)[1:]):
-        rows, pool = ties[groups[ties] == group], np.flatnonzero(other_groups == group)
+        rows, pool = ties[tied_groups == group], np.flatnonzero(other_groups == group)
         if len(pool):
             found[rows] = pool[_matching(own[rows], other[pool], np.arange(len(rows)))]
     return found
@@ -41,7 +41,7 @@ def positions(own: Column, other: Column, *, by_value: bool) -> tuple[Any, Any]:
     With `by_value` a category has the same rank on both sides, for rules to which it matters which is which.
     """
     if isinstance(other, Numbers):
-        return np.nan_to_num(own.values, nan=np.inf), np.nan_to_num(other.values, nan=np.inf)
+        return np.fmin(own.values, np.inf), np.fmin(other.values, np.inf)
     ranks = by_frequency(own.categories)
     if by_value:
         known = own.categories.positions_in(other.text.take(np.argsort(-other.counts(), kind="stable")))
@@ -56,8 +56,8 @@ def with_distribution(
     # Equal values go entity by entity, so that a value which an entity keeps does not begin to vary.
     ties = View(events.with_ids(events.entity.only(random.permutation(events.entities)))).order
     scales = positions(events.columns[name], other.columns[name], by_value=by_value)
-    both = all(own.any() and not own.all() for own in classes)
-    rows = _matching_within(classes[0] * int(both), classes[1] * int(both), *scales, ties)
+    split = all(own.any() and not own.all() for own in classes)
+    rows = _matching_within(*classes, *scales, ties) if split else _matching(*scales, ties)
     return events.with_column(name, other.columns[name].take(rows))
 
 

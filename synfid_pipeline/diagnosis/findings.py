@@ -11,7 +11,7 @@ from ..decision.counts import MEASURES, PRECISION
 from ..decision.measures import Measured
 from ..engine.nodes import columns_read, walk
 from ..engine.rules import Rule
-from ..entities.kinds import Kind
+from ..entities.kinds import Kind, Sizes
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
 from ..results.decision import Measure, MeasureName
@@ -132,7 +132,7 @@ class Findings:
     """The table against its reference."""
     schema: Schema
     kind: Kind
-    thinned: bool
+    sizes: Sizes
 
     def gap(self, rule: Rule) -> Gap:
         """Where the rule is off, and there best where the generator is at fault. Otherwise its trigger rate."""
@@ -148,13 +148,16 @@ class Findings:
         s, m = _TRIGGER_RATE if ranked[_TRIGGER_RATE] else map(int, np.unravel_index(ranked.argmax(), ranked.shape))
         at, scope = (s, position, m), family.scopes[s]
         given, against = self.decided.measure(at), self.own.measure(at)
-        reference, matched, band = against.real, against.synthetic, against.band
-        rates = self.velocity.scopes[scope.name].rules[rule.name]
+        reference, band, rates = against.real, against.band, self.velocity.scopes[scope.name].rules[rule.name]
         if not given.off:
             given = given.model_copy(update={"real": rates.real, "synthetic": rates.synthetic})
-            reference, matched, band = rates.real, rates.synthetic, rates.noise_band
-        if m == 0 and rates.control is not None:  # The summary's own control, over all its draws.
-            reference, matched = rates.control, rates.matched
+            reference, band = rates.real, rates.noise_band
+        thinned = self.kind.equalised and self.sizes.synthetic > self.sizes.real
+        matched = (against.synthetic if m else rates.matched) if thinned else given.synthetic
+        cut = given.off and rule.spans_entities(self.schema.roles["entity"])
+        cut = cut and not self.kind.matches_population(self.sizes, thinned=self.kind.equalised) and not thinned
+        if m == 0 and rates.control is not None and not cut:  # The summary's own control, over all its draws.
+            reference = rates.control
         grounds, severity = (
             (Grounds.OFF_BY_OWN_FAULT, both.max()) if both.any()
             else (Grounds.DEGRADED, score.adjusted_gap) if degraded
@@ -163,7 +166,7 @@ class Findings:
         )  # fmt: skip
         return Gap(
             rule, self.schema, self.kind, scope, family.rarest, MEASURES[m], reference or 0, matched or 0, given,
-            band or 0, self.thinned, grounds, severity or 0,
+            band or 0, thinned, grounds, severity or 0,
         )  # fmt: skip
 
     def worst(self, rules: list[Rule]) -> list[Gap]:

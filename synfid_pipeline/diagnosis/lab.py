@@ -1,18 +1,17 @@
 """Runs the suspects' experiments on one pair of tables, each for all the rules that it bears on at once."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ..assignment import seeded
 from ..decision.counts import MEASURES, Alerts, counts, fractions, values
-from ..engine.triggers import Triggers, run_rules
+from ..engine.triggers import run_rules
 from ..results.diagnosis import Cause
 from ..tables.events import Events
 from .findings import ENOUGH, Gap
-from .sides import Tables
+from .sides import Pair, Tables
 from .suspects import LAST_RESORTS, Change, Search, Suspect, Trial
 
 MOST = 0.5
@@ -36,36 +35,33 @@ def unsettled(gaps: Iterable[Gap], found: Found, share: float = _SETTLED) -> lis
 
 
 def _figures(events: Events, gaps: Sequence[Gap]) -> dict[Gap, float]:
-    def figure(gap: Gap, triggers: Triggers) -> float:
-        sums = counts(Alerts(events, [triggers]), [gap.scope], gap.rarest, np.zeros(events.entities, np.int8), 1)
-        return float(values(fractions(sums))[0, 0, 0, MEASURES.index(gap.measure)])
-
-    tables = run_rules(events, [gap.rule for gap in gaps], alerts=True)
-    return {gap: figure(gap, triggers) for gap, triggers in zip(gaps, tables, strict=True)}
+    triggers = dict(zip(gaps, run_rules(events, [gap.rule for gap in gaps], alerts=True), strict=True))
+    figures: dict[Gap, float] = {}
+    together = np.zeros(events.entities, np.int8)
+    for scope in {gap.scope for gap in gaps}:
+        own = [gap for gap in gaps if gap.scope == scope]
+        sums = counts(Alerts(events, [triggers[gap] for gap in own]), [scope], own[0].rarest, together, 1)
+        measures = values(fractions(sums))[0, 0]
+        figures |= {gap: float(measures[i, MEASURES.index(gap.measure)]) for i, gap in enumerate(own)}
+    return figures
 
 
 class Lab:
-    """The gaps are all of rules within entities, or all of rules across them."""
+    """The suspects come from `tables`, and are tried on `pair`. All the rules lie within entities, or none does."""
 
-    def __init__(self, tables: Tables, gaps: Sequence[Gap]) -> None:
-        self._given, self._gaps = tables, gaps
+    def __init__(self, tables: Tables, pair: Pair, gaps: Sequence[Gap]) -> None:
+        self._tables, self._given, self._gaps = tables, pair, gaps
+
+    def _equalised(self, *pair: Events) -> Sequence[Events]:
+        return self._tables.equalised(*pair) if self._gaps[0].across else pair
 
     @cached_property
-    def _tables(self) -> Tables:
-        both = self._equalised(*self._given.both)
-        return self._given if both == self._given.both else replace(self._given, reference=both[0], synthetic=both[1])
-
-    def _equalised(self, reference: Events, synthetic: Events) -> tuple[Events, Events]:
-        """Rules across entities depend on how many there are."""
-        kind = self._given.kind
-        fewer, more = sorted(map(kind.size, (reference, synthetic)))
-        if not self._gaps[0].across or fewer > 0.98 * more:
-            return reference, synthetic
-        return kind.thinned(reference, fewer, seeded(0, "cut")), kind.thinned(synthetic, fewer, seeded(0, "cut"))
+    def _pair(self) -> Sequence[Events]:
+        return self._equalised(*self._given)
 
     @cached_property
     def _before(self) -> list[dict[Gap, float]]:
-        return [_figures(events, self._gaps) for events in self._tables.both]
+        return [_figures(events, self._gaps) for events in self._pair]
 
     def width(self, gap: Gap) -> float:
         return self._before[1][gap] - self._before[0][gap]
@@ -83,7 +79,7 @@ class Lab:
                         _note(found, gap, suspect, 1, text)
 
     def _try(self, suspect: Suspect, trial: Trial, gaps: list[Gap], found: Found) -> None:
-        given, kind = self._tables.both, self._tables.kind
+        given, kind = self._pair, self._tables.kind
 
         def side_after(side: int, change: Change | None) -> Events:
             if not change:

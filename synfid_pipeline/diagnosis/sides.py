@@ -1,7 +1,7 @@
 """A synthetic table beside its reference, and the signs on which several suspects draw."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,9 @@ from .signs import ENTITY, Links, Partner
 
 WEAKER = 0.7
 """A link, or a habit of sharing, counts as changed where one table has under this much of the other's."""
+SAMPLE_ROWS = 60_000
+Pair = tuple[Events, Events]
+"""The reference, and the synthetic table."""
 Strength = tuple[float, float]
 """Of a link in the reference, and in the synthetic table."""
 
@@ -36,10 +39,33 @@ class Tables:
     synthetic: Events
     kind: Kind
     rarest: Scope | None
+    _distances: dict[object, float] = field(default_factory=dict)
 
     @property
-    def both(self) -> tuple[Events, Events]:
+    def both(self) -> Pair:
         return self.reference, self.synthetic
+
+    @cached_property
+    def sample(self) -> Pair:
+        """Whole entities, taken evenly from the order by class and size, so that the heavy tail keeps its weight."""
+
+        def of(events: Events) -> Events:
+            rare = self.rarest.entities(events) if self.rarest else np.zeros(events.entities, bool)
+            order = np.lexsort((seeded(0, "sample").random(events.entities), -events.sizes, rare))
+            chosen, due = np.empty(events.entities, bool), np.arange(events.entities + 1) * SAMPLE_ROWS / len(events)
+            chosen[order] = np.diff(np.floor(due + 0.5)) > 0
+            return events.of_entities(chosen) if chosen.any() and len(events) > 1.5 * SAMPLE_ROWS else events
+
+        return of(self.reference), of(self.synthetic)
+
+    def equalised(self, reference: Events, synthetic: Events) -> Pair:
+        """At one size, for rules across entities, which depend on how many there are."""
+        fewer, more = sorted(map(self.kind.size, (reference, synthetic)))
+        if fewer > 0.98 * more:
+            return reference, synthetic
+        return self.kind.thinned(reference, fewer, seeded(0, "cut")), self.kind.thinned(
+            synthetic, fewer, seeded(0, "cut")
+        )
 
     @property
     def label(self) -> str | None:
@@ -71,17 +97,29 @@ class Tables:
         """How much of its strength the label's typical link keeps."""
         return typical_ratio(self.strengths(self.label).values()) if self.label else 1
 
+    def column_distance(self, name: str, apart: Scope | None, *, by_value: bool) -> float:
+        """KS, over all rows or those of one scope."""
+        key = name, apart, by_value
+        if key not in self._distances:
+            scales = experiments.positions(
+                self.synthetic.columns[name], self.reference.columns[name], by_value=by_value
+            )
+            rows = rows_of(apart, self.synthetic, self.reference) if apart else (slice(None), slice(None))
+            self._distances[key] = signs.ks(scales[0][rows[0]], scales[1][rows[1]])
+        return self._distances[key]
+
     def gap_distance(self, apart: Scope | None = None) -> float:
         """KS, between the gaps of entities of like size: all, or those before the rows of one scope."""
-        rows = rows_of(apart, self.synthetic, self.reference)
-        view, wanted = experiments.gap_quantiles(self.synthetic, self.reference, rows, seeded(0, "gaps"))
+        reference, synthetic = self.sample
+        rows = rows_of(apart, synthetic, reference)
+        view, wanted = experiments.gap_quantiles(synthetic, reference, rows, seeded(0, "gaps"))
         counted = ~view.first & rows[0][view.order]
         return signs.ks(view.gaps[counted], wanted[counted])
 
     @cached_property
     def time_distances(self) -> dict[str, float]:
         """KS, of the gaps and then of the timestamps themselves."""
-        one, other = self.reference.time, self.synthetic.time
+        one, other = (signs.strided(events.time) for events in self.both)
         return {
             "the gaps within entities": self.gap_distance(),
             "the timestamps": signs.ks(one, other),

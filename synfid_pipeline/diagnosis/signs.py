@@ -20,9 +20,13 @@ Partner = tuple[str, ...]
 """What a column can be linked with: the `ENTITY`, a side of the `TIME`, or ("column", name)."""
 
 
+def strided(values: Any) -> Any:
+    return values[:: len(values) // _ROWS + 1]
+
+
 def ks(one: Any, other: Any) -> float:
     """The KS distance, to within about 0.01, from a sample of a long column."""
-    one, other = (np.sort(own[:: len(own) // _ROWS + 1]) for own in (one, other))
+    one, other = (np.sort(strided(own)) for own in (one, other))
     if not len(one) or not len(other):
         return 0
     grid = np.concatenate([own[:: len(own) // 200 + 1] for own in (one, other)])

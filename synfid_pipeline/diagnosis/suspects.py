@@ -163,7 +163,9 @@ def sharing(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
         def split(events: Events, other: Events, random: Random, name: str = name) -> Events:
             return experiments.with_less_sharing(events, other, name, random)
 
-        holders = [signs.holdings(events, name)[2] for events in tables.both]
+        holders = [
+            signs.holdings(events, name)[2] for events in tables.equalised(*(e.keeping({name}) for e in tables.both))
+        ]
         if not all(found.any() for found in holders):
             continue
         real, synthetic = (np.log(found[found > 0]).mean() for found in holders)
@@ -187,38 +189,51 @@ def sharing(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
 
 def distorted_columns(tables: Tables, gaps: Sequence[Gap], apart: Scope | None = None) -> Iterator[Suspect]:
     """With `apart`, that scope's rows and the others each have a distribution of their own."""
+    for name, own, by_value in _read_columns(tables, gaps):
+        distance = tables.column_distance(name, apart, by_value=by_value)
+        if name == tables.label and not apart:  # A rare class can double, and the distance hardly show it.
+            fewer, more = sorted(rows.mean() for rows in rows_of(tables.rarest, *tables.both))
+            suspected = distance > _APART or fewer < WEAKER * more
+        else:
+            suspected = distance > _FAR_APART and not (apart and apart.column == name)
+        if suspected:
+            yield _distorted_column(tables, name, distance, own, apart, by_value=by_value)
+
+
+def distorted_details(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
+    """A rule can turn on a far tail, on round numbers or on a value that it names, though the column looks right."""
+    for name, own, by_value in _read_columns(tables, gaps):
+        distance = tables.column_distance(name, None, by_value=by_value)
+        if (
+            name != tables.label
+            and distance <= _FAR_APART
+            and (by_value or isinstance(tables.reference.columns[name], Numbers))
+        ):
+            yield _distorted_column(tables, name, distance, own, None, by_value=by_value)
+
+
+def _read_columns(tables: Tables, gaps: Sequence[Gap]) -> Iterator[tuple[str, list[Gap], bool]]:
+    """Each with the gaps that depend on it, and whether it matters to those which value is which."""
     named = {gap: named_columns(gap.rule) | {tables.label, gap.scope.column} for gap in gaps}
     for name, own in _by_column(gaps, lambda gap: gap.columns).items():
-        for by_value in (False, True) if not apart or name != apart.column else ():
+        for by_value in (False, True):
             if chosen := [gap for gap in own if (name in named[gap]) == by_value]:
-                yield from _distorted_column(tables, name, chosen, apart, by_value=by_value)
+                yield name, chosen, by_value
 
 
 def _distorted_column(
-    tables: Tables, name: str, gaps: list[Gap], apart: Scope | None, *, by_value: bool
-) -> Iterator[Suspect]:
+    tables: Tables, name: str, distance: float, gaps: list[Gap], apart: Scope | None, *, by_value: bool
+) -> Suspect:
     def mapped(events: Events, other: Events, random: Random) -> Events:
         rows = rows_of(apart, events, other)
         return experiments.with_distribution(events, other, name, rows, random, by_value=by_value)
 
-    real, synthetic = (events.columns[name] for events in tables.both)
-    scales, rows = experiments.positions(synthetic, real, by_value=by_value)[::-1], rows_of(apart, *tables.both)
-    distance = signs.ks(scales[0][rows[0]], scales[1][rows[1]])
-    # A rule can turn on a far tail, on a value that it names or on a rare class, which the distance hardly shows.
-    if apart:
-        suspected = distance > _FAR_APART
-    elif name == tables.label:
-        fewer, more = sorted(own.mean() for own in rows_of(tables.rarest, *tables.both))
-        suspected = distance > _APART or fewer < WEAKER * more
-    else:
-        suspected = distance > _FAR_APART or by_value or isinstance(real, Numbers)
-    if suspected:
-        yield Suspect(
-            "column_distorted", name, f"The column {name!r} is distorted",
-            f"Its distribution{_among(apart)} is {distance:.2g} from the real one (KS).",
-            f"Give {name!r} more weight in training, or transform it so that the generator learns its shape and tail.",
-            _either_way("the values", mapped, tables.kind, apart), gaps,
-        )  # fmt: skip
+    return Suspect(
+        "column_distorted", name, f"The column {name!r} is distorted",
+        f"Its distribution{_among(apart)} is {distance:.2g} from the real one (KS).",
+        f"Give {name!r} more weight in training, or transform it so that the generator learns its shape and tail.",
+        _either_way("the values", mapped, tables.kind, apart), gaps,
+    )  # fmt: skip
 
 
 def distorted_times(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
@@ -336,5 +351,5 @@ OF_WHOLE_TABLES: list[Search] = [duplicated_entities, duplicated_rows]
 """A sample would part the copies."""
 FAULTS: list[Search] = [histories, independent_rows, sharing, distorted_columns, loose_labels, distorted_times]
 """Each comes before those that can be its symptoms: short histories also have other gaps and fewer merchants."""
-LAST_RESORTS: list[Search] = [lost_timing, changed_links, within_scopes]
+LAST_RESORTS: list[Search] = [distorted_details, lost_timing, changed_links, within_scopes]
 """Any of the faults also changes these."""

@@ -1,3 +1,4 @@
+import json
 import re
 from functools import cache
 
@@ -8,11 +9,13 @@ import pytest
 from benchmarks import faults
 from benchmarks.causes import RULES, retail
 from benchmarks.common import Bench
-from synfid_pipeline.diagnosis import causes
-from synfid_pipeline.diagnosis.evidence import threshold_transfer
+from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.diagnosis import sides
+from synfid_pipeline.diagnosis.evidence import threshold_curves, threshold_transfer
 from synfid_pipeline.diagnosis.lab import closed
 from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
+from synfid_pipeline.engine.triggers import Triggers, beyond
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.diagnosis import diagnosis, diagnosis_of
@@ -67,8 +70,8 @@ def small(seed):
 
 
 @cache
-def all_rules(assignment="consecutive"):
-    return Bench(small(0), ROLES, RULES, assignment=assignment)
+def all_rules():
+    return Bench(small(0), ROLES, RULES, layers=dict.fromkeys(LAYER_NAMES, False))
 
 
 def planted(fault):
@@ -140,7 +143,7 @@ def test_an_experiment_that_overshoots_or_moves_away_explains_nothing(before, af
 
 
 def test_a_sample_of_entities_names_the_same_cause_and_quotes_the_whole_tables_figures(monkeypatch):
-    monkeypatch.setattr(causes, "SAMPLE_ROWS", 5000)
+    monkeypatch.setattr(sides, "SAMPLE_ROWS", 5000)
     worst = diagnosis.get(all_rules().against(planted(faults.tripled_amounts))).rules[0]
     assert first_cause(worst) == ("column_distorted", "amount")
     assert f"this table from {worst.finding.synthetic:.0%} to" in worst.causes[0].evidence
@@ -185,6 +188,58 @@ def test_threshold_transfer_names_its_quantity_unless_that_spells_out_an_id():
     found = diagnosis.get(Bench(small(0), ROLES, ["standard", secret]).against(small(1))).threshold_transfer
     assert found["amount_spike"][0].quantity == "amount / median(amount, past=True) in 30d"
     assert "d17" not in found["secret"][0].quantity
+
+
+FORMS = {
+    "lists": {"watched": ["debit"]},
+    "features": {"today": "sum(amount, window='day')"},
+    "rules": [
+        {"name": "daily", "when": "today > 400 and payment_method in watched"},
+        {"name": "recent", "last": 3, "when": "mean(amount) > 150"},
+        {"name": "often", "window": "30d", "when": "sum(rule('daily')) > 1"},
+        {"name": "band", "by": ["entity", "floor(amount / 200)"], "when": "amount > 200 and count() > 2"},
+        {"name": "prefix", "by": ["left(device, 12)"], "window": "30d", "when": "distinct(entity) > 3"},
+    ],
+}
+
+
+def test_calendar_windows_lists_features_named_rules_and_computed_keys_are_diagnosed(tmp_path):
+    (file := tmp_path / "rules.json").write_text(json.dumps(FORMS))
+    table = faults.pooled_devices(planted(faults.tripled_amounts), None, None)
+    found = {own.rule: first_cause(own) for own in diagnosis.get(Bench(small(0), ROLES, [file]).against(table)).rules}
+    amounts = dict.fromkeys(["daily", "recent", "often", "band"], ("column_distorted", "amount"))
+    assert found == amounts | {"prefix": ("sharing_invented", "device")}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: rows.assign(amount=np.nan), ("column_distorted", "amount")),
+        (lambda rows: rows.assign(device=None), ("column_distorted", "device")),
+        (lambda rows: rows.assign(is_fraud=0), ("column_distorted", "is_fraud")),
+        (lambda rows: rows.assign(time=rows["time"].min()), ("timestamps_distorted", "time")),
+        (lambda rows: rows.assign(card=np.arange(len(rows))), ("histories_short", None)),
+        (lambda rows: rows.assign(card=rows["card"] % 30), ("histories_long", None)),
+    ],
+)
+def test_a_collapsed_table_is_diagnosed(change, cause):
+    assert first_cause(diagnosis.get(all_rules().against(change(small(1)))).rules[0]) == cause
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+@pytest.mark.parametrize("dropped", [[], ["card"]])
+def test_every_diagnosis_of_a_tiny_table_has_a_cause(rows, dropped):
+    table = small(1).head(rows).assign(amount=5000).drop(columns=dropped)
+    found = diagnosis.get(Bench(small(0).head(2000), ROLES, RULES).against(table))
+    assert all(own.causes for own in found.rules)
+    assert len(found.plots.volumes) == 15
+
+
+@pytest.mark.parametrize("op", [">", ">=", "<", "<="])
+def test_a_threshold_curve_counts_ties_and_nulls_as_the_rule_does(op):
+    peak = np.array([1, 2, 2, 3, np.nan])
+    curves = threshold_curves(Threshold(Node("column"), op, 2, ()), {"real": [Triggers(peak > 2, peak)]})
+    assert curves.rates["real"] == [beyond(peak, op, level).mean() for level in curves.thresholds]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -11,10 +11,12 @@ from ...diagnosis.findings import FEW, Findings, Gap, control_share
 from ...diagnosis.sides import Tables
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
+from ...metrics.view import View
 from ...results.diagnosis import Curves, Diagnosis, Plots, RuleDiagnosis
 from ...tables.events import ALL
 from ..cache import TRIGGERS, typed
 from ..step import Step, Work
+from ..store import digest
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
 from .synthetic import kind_of, synthetic_triggers, with_entities
@@ -31,16 +33,21 @@ def _tables(work: Work) -> Tables:
     return Tables(reference, kind.matched(synthetic, kind.size(real), work.partition.seed), kind, family(work).rarest)
 
 
+def _reference_triggers(work: Work, tables: Tables, rules: Sequence[Rule]) -> list[Triggers]:
+    keys = [shared_key(work, __name__, tables.kind.key, len(tables.reference), rule.when.key) for rule in rules]
+    return work.cache.get_many(
+        keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
+    )
+
+
 def _findings(work: Work, tables: Tables) -> Findings:
     """The generator's own part of each gap is judged as the decision would, with the reference for the real table."""
     rules, judged, kind = checked_rules(work), family(work), tables.kind
     decided = own = Measured(judged, alert_measures.get(work))
-    thinned = len(tables.synthetic) < len(with_entities(work))
+    sizes = kind.sizes(real_events.get(work), with_entities(work))
     if tables.reference is not real_events.get(work):
-        keys = [shared_key(work, __name__, kind.key, len(tables.reference), rule.when.key) for rule in rules]
-        first = work.cache.get_many(
-            keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
-        )
+        first = _reference_triggers(work, tables, rules)
+        thinned = len(tables.synthetic) < len(with_entities(work))
         second = run_rules(tables.synthetic, rules, alerts=True) if thinned else synthetic_triggers.each(work)
         both = Alerts(tables.reference, first), Alerts(tables.synthetic, second)
         same_size = kind.size(tables.reference) == kind.size(tables.synthetic)
@@ -48,15 +55,19 @@ def _findings(work: Work, tables: Tables) -> Findings:
         own = Measured(
             judged, deals.deal(*both, *scoped) if same_size else deals.compare(*both, rules, *scoped), _WIDENED
         )
-    return Findings(velocity_summary.get(work), decided, own, tables.reference.schema, kind, thinned)
+    return Findings(velocity_summary.get(work), decided, own, tables.reference.schema, kind, sizes)
 
 
-def _diagnosed(work: Work, tables: Tables, gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
+def _views(work: Work) -> tuple[View, View]:
+    return work.cache.once((__name__, "view"), lambda: View(real_events.get(work))), View(with_entities(work))
+
+
+def _diagnosed(work: Work, tables: Tables, views: Sequence[View], gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
     if not gaps:
         return []
     names, scores = [gap.rule.name for gap in gaps], velocity_summary.get(work).scopes[ALL].rules
-    real = evidence.triggering_profiles(real_events.get(work), real_triggers.each(work, names))
-    synthetic = evidence.triggering_profiles(with_entities(work), synthetic_triggers.each(work, names))
+    real = evidence.triggering_profiles(views[0], real_triggers.each(work, names))
+    synthetic = evidence.triggering_profiles(views[1], synthetic_triggers.each(work, names))
     return [
         RuleDiagnosis(
             rule=gap.rule.name,
@@ -76,20 +87,18 @@ def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
     if known := [own for own in diagnosis.get(work).rules if own.rule == rule.name]:
         return known[0]
     tables = _tables(work)
-    return _diagnosed(work, tables, [_findings(work, tables).gap(rule)])[0]
+    return _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule)])[0]
 
 
-def _curves(work: Work, rule: Rule, control: float | None) -> Curves | None:
-    if not rule.test or evidence.names_ids(rule, real_events.get(work).schema):
+def _curves(work: Work, tables: Tables, rule: Rule) -> Curves | None:
+    names, real = [rule.name], real_events.get(work)
+    if not rule.test or evidence.names_ids(rule, real.schema):
         return None
-    names = [rule.name]
-    sides: dict[str, Sequence[Triggers]] = {
-        "real": real_triggers.each(work, names),
-        "synthetic": synthetic_triggers.each(work, names),
-    }
-    return evidence.threshold_curves(
-        rule.test, sides | ({} if control is None else {"control": control_draws(work, names)[0]})
-    )
+    sides = {"real": real_triggers.each(work, names), "synthetic": synthetic_triggers.each(work, names)}
+    if tables.reference is not real:  # The control of a smaller table is thinned, and only one such draw is kept.
+        whole = len(tables.reference) == len(real)
+        sides["control"] = control_draws(work, names)[0] if whole else _reference_triggers(work, tables, [rule])
+    return evidence.threshold_curves(rule.test, sides)
 
 
 @Step(
@@ -97,12 +106,14 @@ def _curves(work: Work, rule: Rule, control: float | None) -> Curves | None:
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
     [velocity_summary, alert_measures],
-    tolerances,
+    lambda work: (
+        tolerances(work) | {"the tested quantities": digest([r.test and r.test.text for r in work.rules.active])}
+    ),
 )
 def diagnosis(work: Work) -> Diagnosis:
     logging.getLogger("synfid").info("Diagnosing the worst rules")
-    scores, rules, tables = velocity_summary.get(work).scopes[ALL].rules, checked_rules(work), _tables(work)
-    diagnosed = _diagnosed(work, tables, _findings(work, tables).worst(rules))
+    rules, tables = checked_rules(work), _tables(work)
+    diagnosed = _diagnosed(work, tables, views := _views(work), _findings(work, tables).worst(rules))
     first_with = {(c.cause, c.column): own.rule for own in reversed(diagnosed) for c in own.causes}.values()
     plotted = checked_rules(work, [own.rule for i, own in enumerate(diagnosed) if i < FEW or own.rule in first_with])
     real = Alerts(real_events.get(work), real_triggers.each(work))
@@ -118,9 +129,9 @@ def diagnosis(work: Work) -> Diagnosis:
             if not evidence.carries_ids(rule.test.value, real.events.schema)
         },
         plots=Plots(
-            shapes=evidence.table_shapes(real.events, synthetic.events),
+            shapes=evidence.table_shapes(views),
             volumes=dict(zip((rule.name for rule in rules), evidence.alert_volumes(real, synthetic), strict=True)),
-            curves={rule.name: own for rule in plotted if (own := _curves(work, rule, scores[rule.name].control))},
+            curves={rule.name: own for rule in plotted if (own := _curves(work, tables, rule))},
             columns={rule.name: evidence.column_comparisons(real.events, synthetic.events, rule) for rule in plotted},
         ),
     )
