@@ -32,8 +32,12 @@ class Block(Rows):
     _shared: dict[object, dict[str, Any]] = field(default_factory=dict, init=False)
 
     def _window(self, node: Node, span: Span) -> Column:
-        other = self.partners[span.theirs] if span.crosses else self
         ours = self._grouping(span.ours, span.ties)
+        return ours.restore(self._arranged(node, span, ours))
+
+    def _arranged(self, node: Node, span: Span, ours: Grouping) -> Column:
+        """The node's values in the order of `ours`."""
+        other = self.partners[span.theirs] if span.crosses else self
         theirs = other._grouping(self.key, span.ties) if span.crosses else ours
         where = theirs.arrange(Numbers(other.numbers(span.where))).values if span.where else None
         lower = self._lower(span, other, ours, theirs)
@@ -47,7 +51,7 @@ class Block(Rows):
         arguments = [theirs.arrange(other.column(argument)) for argument in node.args]
         shared = self._shared.setdefault((theirs, node.args, span.where), {})
         windows = Windows(ours.time, lower, upper, theirs, arguments, where, node.value, shared)
-        return ours.restore(as_column(WINDOW_FUNCTIONS[node.op].compute(windows)))
+        return as_column(WINDOW_FUNCTIONS[node.op].compute(windows))
 
     def _lower(self, span: Span, other: "Block", ours: Grouping, theirs: Grouping) -> Ints:
         if other is self:

@@ -77,7 +77,8 @@ class Node:
     def __post_init__(self) -> None:
         meaning, children = repr((self.op, self.args, self.value, self.span)), self.args
         if span := self.span:
-            children += (*([span.where] if span.where else []), *(node for match in span.matches for node in match))
+            keys = dict.fromkeys(node for match in span.matches for node in match)
+            children += (*([span.where] if span.where else []), *keys)
         self.__dict__.update(
             key=hashlib.sha256(meaning.encode()).hexdigest()[:32],
             children=children,
