@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ..metrics import near_copies
 from ..metrics.differences import share
 from ..metrics.noise import FALSE_ALARMS
 from ..results.decision import Caution, Decision, Measures, Reason
@@ -42,9 +43,7 @@ def decide(family: Family, tables: Mapping[int, Evidence], *, yardstick: bool = 
     )
     unseen = measured.unseen([name for name, status in rules.items() if status == "fit"])
     cautions = [*_layers(tables), *_identifiers(tables), *(_seeds(family, tables) if verdict != "unfit" else ())]
-    if not copied and not any(m.layer == COPYING for table in tables.values() for m in table.metrics):
-        text = "Copying was not checked, as that layer is turned off."
-        cautions.append(Caution(kind="copying_unchecked", text=text))
+    cautions += _copying_unchecked(tables) if not copied else ()
     cautions += [
         Caution(kind="unchecked", rule=r, text=sentences.unchecked(r)) for r in rules if rules[r] == "unchecked"
     ]
@@ -76,6 +75,14 @@ def _copying(tables: Mapping[int, Evidence], *, yardstick: bool) -> list[Reason]
     assert worst.difference
     text = worst.difference.text
     return [Reason(kind="copying", measure=worst.name, text=text, synthetic=worst.gap, band=worst.noise_band)]
+
+
+def _copying_unchecked(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
+    near = [metric for table in tables.values() for metric in table.metrics if metric.name == near_copies.NAME]
+    if not near:
+        yield Caution(kind="copying_unchecked", text="Copying was not checked, as that layer is turned off.")
+    elif reasons := [metric.reason for metric in near if metric.verdict == "undetermined"]:
+        yield Caution(kind="copying_unchecked", text=f"Near copies could not be checked: {reasons[0]}.")
 
 
 def _layers(tables: Mapping[int, Evidence]) -> Iterator[Caution]:

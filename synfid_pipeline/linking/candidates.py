@@ -82,7 +82,7 @@ def gather(rows: Any, histories: Any, urn: Any, i: int, draws: int, truth: int, 
                 if entity >= 0 and (value.slots <= SLOTS or latest[entity].left > 0):
                     count = _add(latest, i, entity, SLOTS / value.slots, found, count)
     for _ in range(draws if tally.tickets else 0):
-        count = _add(latest, i, np.int64(urn[int(uniform(tally) * tally.tickets)].entity), 0.0, found, count)
+        count = _add(latest, i, wide(urn[int(uniform(tally) * tally.tickets)].entity), 0.0, found, count)
     return _add(latest, i, truth, 0.0, found, count) if truth >= 0 else count
 
 

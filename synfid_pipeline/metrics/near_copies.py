@@ -19,8 +19,8 @@ NAME = "near_copies"
 CHANCE = 0.01
 """The limit of nearness is this quantile of a real row's distance to the rows of other entities."""
 FALSE_ALARMS = 0.002
-_FARTHEST = 0.25
-"""In ranks from 0 to 1. Rows that differ in a category are further apart."""
+_NEAREST, _FARTHEST = 1e-4, 0.25
+"""In ranks from 0 to 1. The first is the limit where many rows are equal; unequal categories lie beyond the second."""
 _MARGIN, _MARGIN_WITH_HOLDOUT = 2, 1.5
 """A generator that favours common values comes near real rows more often than they come near each other."""
 _MOST_BY_HOLDOUT = 0.1
@@ -62,7 +62,8 @@ def _sample(points: Floats, count: int = _MOST_QUERIES) -> Floats:
 
 def _limit(real: Points) -> tuple[float, float]:
     """The limit, and the share of real points within it of another entity's. Halves are held against each other."""
-    second = seeded(0, NAME).permutation(real.entity.max() + 1)[real.entity] % 2 == 1
+    entities, numbers = np.unique(real.entity, return_inverse=True)
+    second = seeded(0, NAME).permutation(len(entities))[numbers] % 2 == 1
     pairs = [(_sample(real.coordinates[own]), _Index(real.coordinates[~own])) for own in (second, ~second)]
 
     def distances(count: int, limit: float) -> Floats:
@@ -70,8 +71,8 @@ def _limit(real: Points) -> tuple[float, float]:
 
     # A first look bounds the search, which makes it fast.
     rough = min(_FARTHEST, np.quantile(distances(100, _FARTHEST), 10 * CHANCE, method="higher"))
-    found = distances(_MOST_QUERIES, rough)
-    limit = min(rough, np.quantile(found, CHANCE / 2, method="lower"))
+    found = distances(_MOST_QUERIES, rough := max(rough, _NEAREST))
+    limit = min(rough, np.quantile(found, CHANCE / 2, method="lower")) or _NEAREST
     return float(limit), max(CHANCE, 1 - np.mean(found > limit + 1e-12) ** 2)
 
 
@@ -79,7 +80,7 @@ def _search(space: Space, real: View, synthetic: View, holdout: View | None, tes
     rows = len(real.events)
     part = np.clip(_FEWEST_QUERIES / len(synthetic.events), _INDEXED / rows, _MOST_INDEXED / rows)
     known, own = space.points(real, part), _sample(space.points(synthetic, part).coordinates)
-    if min(len(np.unique(known.entity)), count := len(own)) < noise.FEWEST:
+    if min(len(np.unique(known.group)), count := len(own)) < noise.FEWEST or not np.ptp(known.entity):
         return None
     (limit, by_chance), index = _limit(known), _Index(known.coordinates)
     hits = index.hits(own, limit)
@@ -96,8 +97,8 @@ def _search(space: Space, real: View, synthetic: View, holdout: View | None, tes
     allowed = min(1, margin * by_chance + noise.COINCIDENCES / len(known.entity))
     tail = tests * bdtrc(np.arange(-1, count + 1), count, allowed)
     bound = int(np.argmax(tail <= FALSE_ALARMS)) - 1
-    # Two entities with the same habits meet many times, so no real entity counts for much by itself.
-    distinct = int(np.minimum(np.bincount(known.entity[np.unique(hits)]), max(2, by_chance * count / 4)).sum())
+    per_group = np.unique(known.group[np.unique(hits)], return_counts=True)[1]
+    distinct = int(np.minimum(per_group, max(2, by_chance * count / 4)).sum())  # No one coincidence counts for much.
     return _Found(space, len(hits) / count, by_chance, bound / count, (distinct - bound) / count, tail[distinct])
 
 
@@ -113,7 +114,7 @@ def near_copies(real: Events, synthetic: Events, holdout: Events | None) -> Metr
     """The gap is the share of near copies beyond chance, in the space that shows the most."""
     found = max(_searches(real, synthetic, holdout), key=lambda own: own.lead, default=None)
     if found is None:
-        return noise.unavailable("copying", NAME, "the tables are too small, or their rows too much alike, to tell")
+        return noise.unavailable("copying", NAME, "the tables are too small, or their rows too much alike")
     gap, band = (max(0, (own - found.by_chance) / (1 - found.by_chance)) for own in (found.share, found.bound))
     notes = [f"Held against {'the holdout and ' * bool(holdout)}the distance between real entities."]
     notes += ["Estimated from a sample."] * (len(real) > _INDEXED or len(synthetic) > _MOST_QUERIES)

@@ -11,11 +11,14 @@ from ..compiled import Floats, Longs
 from ..tables.columns import Categories, Column, Numbers
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
+from ..tables.times import DAY
 from .view import View
 
 MOST_COLUMNS = 8
 _GAP = object()
 """Stands for the time since the entity's last row, among column names."""
+_COARSE = 0.05
+"""Where two gaps are equal more often than this, as with dates, short runs of them repeat by chance."""
 _SAMPLE, _KNOTS, _SLABS = 5000, 257, 8
 
 
@@ -47,6 +50,8 @@ class _Ranks:
 class Points(NamedTuple):
     coordinates: Floats
     entity: np.ndarray
+    group: np.ndarray
+    """Points that one coincidence may bring near another entity's: an entity's or, given the time, its day's."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,8 @@ class Space:
     def points(self, view: View, part: float) -> Points:
         rows, ids = self._rows(view, part), view.events.ids
         coordinates = self._coordinates(view, [rows[back] for _, back in self.parts])
-        return Points(coordinates, ids.codes[rows[0]] if ids else rows[0])
+        entity, timed = ids.codes[rows[0]] if ids else rows[0], self.parts[0][0] == view.events.schema.roles["time"]
+        return Points(coordinates, entity, entity + timed * (view.events.time[rows[0]] // DAY << 32))
 
     def shuffled(self, view: View, part: float, count: int) -> Floats:
         """Points whose parts come from different rows."""
@@ -111,7 +117,8 @@ def _comparable(real: Events, synthetic: Events, name: str) -> bool:
         in_first = np.append(known.take(~second).counts() > 0, True)
         unseen = own.categories.positions_in(known.text) == len(known.levels)
         shared = in_first[_thinned(known.take(second)).categories.codes]
-        return bool(len(shared) and shared.mean() > 0.5 and unseen.mean() < 0.5 and not own.nulls().all())
+        least = 0.05 if name == real.schema.roles.get("merchant") else 0.5  # A small table sees few merchants twice.
+        return bool(len(shared) and shared.mean() > least and unseen.mean() < 0.5 and not own.nulls().all())
     values = _thinned(known).values
     values = values[~np.isnan(values)]
     plain = not real.schema.roles_of(name) and real.schema.kinds[name] != "time"
@@ -148,8 +155,10 @@ def spaces(real: View, synthetic: View) -> Iterator[Space]:
     yield from (space for space in found if len(space.parts) > 1)
     if synthetic.events.ids:
         ranks = ranks | {_GAP: _Ranks(_column(real, _GAP))}
-        gaps: list[tuple[Any, int]] = [(_GAP, back) for back in range(4)]
-        yield Space("the runs of five rows nearly repeat the gaps of a real run", gaps, ranks)
+        gaps: list[tuple[Any, int]] = [(_GAP, back) for back in range(8)]
+        yield Space("the runs of five rows nearly repeat the gaps of a real run", gaps[:4], ranks)
+        if _alike(_column(real, _GAP)) > _COARSE:
+            yield Space("the runs of nine rows nearly repeat the gaps of a real run", gaps, ranks)
         for length in (2, 3) if amount in names else ():
             about = f"the runs of {'two' if length == 2 else 'three'} rows nearly repeat a real run's gaps and amounts"
             yield Space(about, gaps[: length - 1] + [(amount, back) for back in range(length)], ranks)

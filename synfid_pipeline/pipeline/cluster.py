@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -27,7 +28,9 @@ def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: 
         asset_selection=frozenset(request.assets),
         job_code_origin=origin,
     )
-    instance.launch_run(run.run_id, None)  # type: ignore[arg-type]  # Celery's launcher needs no workspace.
+    with warnings.catch_warnings():  # Dagster's launcher registers its task anew for each run.
+        warnings.filterwarnings("ignore", "Task name .* is already registered")
+        instance.launch_run(run.run_id, None)  # type: ignore[arg-type]  # Celery's launcher needs no workspace.
     return run.run_id
 
 

@@ -44,6 +44,28 @@ def test_a_disguised_copy_is_found(name):
     assert score.gap > 0.9
 
 
+SMALL = cards(300)
+FEW = cards(1000).assign(card=lambda rows: rows["card"] % 3)
+DATED = REAL.assign(time=REAL["time"].dt.floor("D"))
+
+
+@pytest.mark.parametrize(
+    ("real", "copy"),
+    [
+        (SMALL, SMALL.drop(columns="card").assign(amount=SMALL["amount"] * 1.1)),
+        (
+            SMALL,
+            SMALL.drop(columns="card").assign(time=SMALL["time"] + pd.Timedelta(days=7), amount=SMALL["amount"] + 0.01),
+        ),
+        (FEW, FEW.assign(amount=FEW["amount"] + 0.01)),
+        (DATED, DATED.assign(amount=DATED["amount"] + 0.01)),
+    ],
+    ids=["small, with other amounts", "small, a week later", "three large entities", "dates only"],
+)
+def test_a_copy_of_an_unusual_table_is_found(real, copy):
+    assert found(copy, real).verdict == "degraded"
+
+
 def test_the_share_that_was_copied_is_estimated():
     table = planted(faults.a_tenth_copied_with_noise)
     score = found(table)
@@ -89,6 +111,8 @@ def test_the_holdout_sets_the_reference_and_cannot_excuse_a_copy():
 
 def test_too_few_rows_give_no_verdict():
     assert found(REAL.head(10)).verdict == "undetermined"
+    summary = evaluate(REAL, FRESH.head(10), columns=COLUMNS, rules=RULES, layers="copying").to_dict()
+    assert "copying_unchecked" in [caution["kind"] for caution in summary["results"][0]["decision"]["cautions"]]
 
 
 @needs_shared
