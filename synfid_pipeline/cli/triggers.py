@@ -75,8 +75,8 @@ def run(arguments: Namespace) -> int:
         tables = dict(zip(rules.active, run_rules(events, rules.active, alerts=True), strict=True))
         counts = _count(events, tables)
     if arguments.json:
-        checked = [outcome._asdict() for outcome in examples]
-        print_json({"format": FORMAT, "real": asdict(counts), "skipped_rules": rules.skipped, "examples": checked})
+        checked = {"examples": [outcome._asdict() for outcome in examples]} if examples else {}
+        print_json({"format": FORMAT, "real": asdict(counts), "skipped_rules": rules.skipped} | checked)
     else:
         _show(counts)
         terminal.show_skipped(rules.skipped)

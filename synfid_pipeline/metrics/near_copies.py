@@ -39,6 +39,10 @@ class _Found(NamedTuple):
     """How far the distinct real points that were hit exceed that bound."""
     probability: float
 
+    @property
+    def rank(self) -> float:
+        return self.share - self.by_chance if self.lead > 0 else self.lead
+
 
 class _Index:
     def __init__(self, points: Floats) -> None:
@@ -112,7 +116,7 @@ def _searches(real: Events, synthetic: Events, holdout: Events | None) -> Iterat
 
 def near_copies(real: Events, synthetic: Events, holdout: Events | None) -> MetricScore:
     """The gap is the share of near copies beyond chance, in the space that shows the most."""
-    found = max(_searches(real, synthetic, holdout), key=lambda own: own.lead, default=None)
+    found = max(_searches(real, synthetic, holdout), key=lambda own: own.rank, default=None)
     if found is None:
         return noise.unavailable("copying", NAME, "the tables are too small, or their rows too much alike")
     gap, band = (max(0, (own - found.by_chance) / (1 - found.by_chance)) for own in (found.share, found.bound))

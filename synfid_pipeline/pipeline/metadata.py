@@ -1,6 +1,6 @@
 """What Dagster shows of a result. The history is seen by many, so it holds no real row and no id."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import dagster as dg
@@ -9,7 +9,7 @@ from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
 from ..report import figures, tables, wording
 from ..results import Result
-from ..results.decision import Decision, Status
+from ..results.decision import Caution, Decision, Reason, Status
 from ..results.diagnosis import Diagnosis
 from ..results.scores import Velocity
 from ..results.summary import Scorecard, Summary
@@ -76,7 +76,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
 
 def of_decision(decision: Decision) -> Metadata:
     about: Metadata = {"decision": decision.verdict, "in_words": decision.text}
-    found = {"reasons": decision.reasons, "cautions": decision.cautions}
+    found: dict[str, Sequence[Reason | Caution]] = {"reasons": decision.reasons, "cautions": decision.cautions}
     about |= {name: lines(own.text for own in each[:_MOST_LINES]) for name, each in found.items() if each}
     return about | {f"rules_{status}": len(decision.named(status)) for status in get_args(Status)}
 

@@ -99,7 +99,7 @@ def test_a_baseline_of_zero_leaves_dr_undefined_with_the_reason():
         ("absent.csv", {}, "absent.csv does not exist"),
         ([1, 2], {}, "must be a path or a pandas, Arrow or Polars table"),
         (cards(), {"columns": {"entity": "card"}}, "the role 'time' is required"),
-        (cards(), {"assignment": "random"}, "'consecutive' or 'shuffled'"),
+        (cards(), {"assignment": "random"}, "'consecutive', 'shuffled' or 'learned'"),
         (cards(), {"rules": "standart"}, "Did you mean 'standard'"),
     ],
 )
