@@ -17,6 +17,7 @@ from tests.test_docs import blocks
 
 pytestmark = pytest.mark.install
 PIP = [sys.executable, "-m", "pip", "--quiet"]
+EXTRAS = ("delta", "postgres")
 FOLLOW_THEIR_USERS = ("dagster", "llvmlite", "pydantic-core")
 """Each release of a dependency demands its own release of these."""
 
@@ -29,7 +30,7 @@ def wheel(source, folder):
 def oldest():
     """Constraints: each dependency at its lower bound, and theirs as pinned."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needed = project["dependencies"] + project["optional-dependencies"]["delta"]
+    needed = project["dependencies"] + [line for extra in EXTRAS for line in project["optional-dependencies"][extra]]
     bounds = dict(re.match(r"([\w-]+)>=([\d.]+)", line).groups() for line in needed)
     pinned = dict(re.findall(r"^([\w.-]+)==(.*)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
     kept = {name: version for name, version in pinned.items() if not name.startswith(FOLLOW_THEIR_USERS)}
@@ -101,7 +102,9 @@ def test_the_component_of_the_docs_loads_in_a_freshly_scaffolded_project(install
 
 def test_the_tests_of_tables_and_figures_pass_on_the_lower_bounds(installed):
     """The demo has tried the pipeline on them."""
-    installed.add("pytest", "deltalake", "hypothesis", "jsonschema", "networkx", "openpyxl", "polars")
+    installed.add(
+        f"{installed.wheel}[{','.join(EXTRAS)}]", "pytest", "hypothesis", "jsonschema", "networkx", "openpyxl", "polars"
+    )
     (checkout := installed.folder / "checkout").mkdir()
     for name in ("tests", "rules", "docs", "examples", "benchmarks", "pyproject.toml"):  # All but the package.
         (checkout / name).symlink_to(ROOT / name)
