@@ -106,7 +106,7 @@ def test_the_tests_of_tables_and_figures_pass_on_the_lower_bounds(installed):
         f"{installed.wheel}[{','.join(EXTRAS)}]", "pytest", "hypothesis", "jsonschema", "networkx", "openpyxl", "polars"
     )
     (checkout := installed.folder / "checkout").mkdir()
-    for name in ("tests", "rules", "docs", "examples", "benchmarks", "pyproject.toml"):  # All but the package.
+    for name in ("tests", "rules", "docs", "examples", "benchmarks", "pyproject.toml", "constraints.txt"):
         (checkout / name).symlink_to(ROOT / name)
     if SHARED.exists():
         (installed.folder / "shared").symlink_to(SHARED)

@@ -1,9 +1,10 @@
 import json
+from importlib.metadata import version
 
 import pytest
 
 from tests.golden.projects import HERE, retail, simulated
-from tests.support import needs_shared
+from tests.support import ROOT, needs_shared
 
 
 def leaves(value, path=()):
@@ -16,11 +17,31 @@ def leaves(value, path=()):
         yield path, value
 
 
+def pinned(package):
+    return f"{package}=={version(package)}" in (ROOT / "constraints.txt").read_text().splitlines()
+
+
+def comparable(text):
+    """Another scikit-learn fits other trees, and another PyArrow writes other bytes for the inputs."""
+    keys = [] if pinned("scikit-learn") else ["downstream", "auc_gap", "downstream_correlation"]
+
+    def kept(found):
+        found = {key: value for key, value in found.items() if key not in keys}
+        for key in found.keys() & {"metrics", "cautions"}:
+            found[key] = [own for own in found[key] if own.get("layer") not in keys]
+        return found
+
+    summary = json.loads(text, object_hook=kept)
+    if not pinned("pyarrow"):
+        del summary["provenance"]["real"], summary["provenance"]["inputs"]
+    return dict(leaves(summary))
+
+
 @pytest.mark.parametrize("make", [simulated, pytest.param(retail, marks=needs_shared)])
 def test_every_frozen_figure_is_as_it_was(make, tmp_path):
     (folder := tmp_path / "project").mkdir()
-    found = dict(leaves(json.loads(make(folder).summary_from_nothing(tmp_path / "fresh"))))
-    frozen = dict(leaves(json.loads((HERE / f"{make.__name__}.json").read_text())))
+    found = comparable(make(folder).summary_from_nothing(tmp_path / "fresh"))
+    frozen = comparable((HERE / f"{make.__name__}.json").read_text())
     assert len(frozen) > 3000
     assert {
         path: (value, found.get(path, "absent"))
