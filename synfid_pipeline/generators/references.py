@@ -38,7 +38,7 @@ def entity_bootstrap(real: Events, random: Random) -> Events:
     sizes = real.sizes[drawn]
     entity = np.repeat(np.arange(len(drawn), dtype=np.int32), sizes)
     rows = view.order[view.starts[drawn][entity] + np.arange(len(entity)) - (np.cumsum(sizes) - sizes)[entity]]
-    order = np.argsort(rows)
+    order = np.argsort(rows, kind="stable")
     ids = numbered(entity[order])
     return real.with_ids(None).take(rows[order]).with_ids(Categories(ids.codes, ids.text))
 
