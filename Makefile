@@ -19,7 +19,7 @@ test: .venv/.installed-dev
 	$(PYTEST) -n 2 --dist worksteal
 
 test-ui: .venv/.installed-dev
-	$(PYTEST) -m browser
+	$(PYTEST) -m browser -n 2 --dist loadgroup
 
 test-cluster: .venv/.installed-dev
 	$(PYTEST) -m cluster

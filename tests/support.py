@@ -121,10 +121,12 @@ def publish(config):
 
 
 def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    """Asks less often as it waits, since each question costs a server time."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.1)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still not so after {seconds} s"
+        time.sleep(min(0.1 + waited / 5, 2))
     return value
 
 

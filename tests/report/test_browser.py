@@ -17,7 +17,7 @@ from tests.browsers import chromium
 from tests.report.sentences import wrong_numbers
 from tests.support import COLUMNS, RULES, cards, publish
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("demo")]
 AUDIT = (Path(__file__).parent / "audit.js").read_text()
 UNFOLD = "document.querySelectorAll('details').forEach(own => own.open = true)"
 PRINTED_WIDTH = 695
