@@ -1,18 +1,23 @@
 """When a measure is off, and what that makes of its rule."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..metrics.noise import FALSE_ALARMS
 from ..metrics.scopes import Scope
 from ..results.decision import Measure, MeasureName, Measures, Reason, Status
 from . import sentences
 from .counts import MEASURES, PRECISION, values
 from .deals import Comparison
 
+FALSE_ALARMS = 0.025
+"""The band's half of the 5%. The rest is for copying, rare rules across entities, and the error of so few deals."""
+_TOGETHER = 1.5
+"""Under a rule across entities they alert together, so dealing them one by one understates the noise by about this."""
+_PLAINLY_APART = 2 / 3
+"""The band is widened for that only up to this share of the larger figure, so that it hides no dead rule."""
 _ROUNDING = 1 + 1e-9
 """With few entities, a difference is often exactly that of the deal which sets the band."""
 
@@ -25,6 +30,8 @@ class Family:
     """By rule."""
     scopes: Sequence[Scope]
     rarest: Scope | None
+    across: Collection[str]
+    """The rules across entities."""
 
 
 @dataclass(frozen=True)
@@ -48,20 +55,28 @@ class Measured:
         """How many spreads a faultless table stays within, in all measures at once."""
         return self.widened * float(np.quantile(self.comparison.largest, 1 - FALSE_ALARMS, method="higher"))
 
-    def _limit(self, spread: np.ndarray) -> np.ndarray:
+    @cached_property
+    def band(self) -> np.ndarray:
+        dealt = self.spreads * self.comparison.spread
+        across = np.array([name in self.family.across for name in self.family.tolerances])[:, None]
+        widest = _PLAINLY_APART * np.fmax(self.real, self.synthetic)
+        return np.where(across, np.fmax(dealt, np.minimum(_TOGETHER * dealt, widest)), dealt)
+
+    def _limit(self, band: np.ndarray) -> np.ndarray:
         tolerances = np.array(list(self.family.tolerances.values()))[:, None]
-        return np.asarray(np.maximum(self.spreads * spread, tolerances * self.real))
+        return np.asarray(np.maximum(band, tolerances * self.real))
 
     @cached_property
     def excess(self) -> np.ndarray:
         """The difference over the larger of band and tolerance, where that is above 1; otherwise 0."""
-        difference, limit = np.abs(self.synthetic - self.real), self._limit(self.comparison.spread)
+        difference, limit = np.abs(self.synthetic - self.real), self._limit(self.band)
         off = (difference > _ROUNDING * limit) & (limit > 0)
         return np.asarray(np.divide(difference, limit, out=np.zeros(limit.shape), where=off))
 
     def statuses(self) -> dict[str, Status]:
         """A rule is checked if a table on which it never fires would be off."""
-        missed = np.delete(self.real > _ROUNDING * self._limit(self.comparison.silent_spread), PRECISION, axis=-1)
+        limit = self._limit(self.spreads * self.comparison.silent_spread)
+        missed = np.delete(self.real > _ROUNDING * limit, PRECISION, axis=-1)
         return {
             name: "off" if self.excess[:, r].any() else "fit" if missed[:, r].any() else "unchecked"
             for r, name in enumerate(self.family.tolerances)
@@ -72,8 +87,7 @@ class Measured:
             value[at] if parts[1][at] else None
             for value, parts in ((self.real, self.comparison.real), (self.synthetic, self.comparison.synthetic))
         )
-        band = self.spreads * self.comparison.spread[at]
-        return Measure(real=real, synthetic=synthetic, band=band, off=bool(self.excess[at]))
+        return Measure(real=real, synthetic=synthetic, band=self.band[at], off=bool(self.excess[at]))
 
     def measures(self) -> Measures:
         names = MEASURES if self.family.rarest else MEASURES[:PRECISION]
@@ -98,5 +112,5 @@ class Measured:
 
     def unseen(self, rules: Sequence[str]) -> dict[MeasureName, float]:
         chosen = np.isin(list(self.family.tolerances), rules) & (self.real[0, :, 0] > 0)
-        limits, real = self._limit(self.comparison.spread)[0, chosen], self.real[0, chosen]
+        limits, real = self._limit(self.band)[0, chosen], self.real[0, chosen]
         return {name: float(np.max(limits[:, m] / real[:, m])) for m, name in enumerate(MEASURES[:2]) if chosen.any()}

@@ -25,6 +25,7 @@ _MARGIN, _MARGIN_WITH_HOLDOUT = 2, 1.5
 """A generator that favours common values comes near real rows more often than they come near each other."""
 _MOST_BY_HOLDOUT = 0.1
 """A table that is near the holdout more often than this has copied it too."""
+_MOST_OF_IT = 0.7
 _INDEXED, _MOST_INDEXED, _FEWEST_QUERIES, _MOST_QUERIES = 30_000, 200_000, 500, 4000
 
 
@@ -80,10 +81,24 @@ def _limit(real: Points) -> tuple[float, float]:
     return float(limit), max(CHANCE, 1 - np.mean(found > limit + 1e-12) ** 2)
 
 
+def _distinct(known: Points, hits: np.ndarray, most: float, count: int, asked: float) -> int:
+    """The real points that were hit by `count` synthetic ones, which are the share `asked` of all.
+
+    No one coincidence counts for more than `most`. Two entities with the same habits meet on many days, so an entity
+    counts for more than its share only if most of it is hit.
+    """
+    hit, entity = np.unique(hits), np.unique(known.entity, return_inverse=True)[1]
+    _, first, per_group = np.unique(known.group[hit], return_index=True, return_counts=True)
+    sizes = np.bincount(entity)
+    capped = np.bincount(entity[hit[first]], np.minimum(per_group, most), len(sizes))
+    whole = np.bincount(entity[hit], minlength=len(sizes)) > _MOST_OF_IT * asked * sizes
+    return int(np.where(whole, capped, np.minimum(capped, max(most, count / len(sizes)))).sum())
+
+
 def _search(space: Space, real: View, synthetic: View, holdout: View | None, tests: int) -> _Found | None:
     rows = len(real.events)
     part = np.clip(_FEWEST_QUERIES / len(synthetic.events), _INDEXED / rows, _MOST_INDEXED / rows)
-    known, own = space.points(real, part), _sample(space.points(synthetic, part).coordinates)
+    known, own = space.points(real, part), _sample(every := space.points(synthetic, part).coordinates)
     if min(len(np.unique(known.group)), count := len(own)) < noise.FEWEST or not np.ptp(known.entity):
         return None
     (limit, by_chance), index = _limit(known), _Index(known.coordinates)
@@ -101,8 +116,7 @@ def _search(space: Space, real: View, synthetic: View, holdout: View | None, tes
     allowed = min(1, margin * by_chance + noise.COINCIDENCES / len(known.entity))
     tail = tests * bdtrc(np.arange(-1, count + 1), count, allowed)
     bound = int(np.argmax(tail <= FALSE_ALARMS)) - 1
-    per_group = np.unique(known.group[np.unique(hits)], return_counts=True)[1]
-    distinct = int(np.minimum(per_group, max(2, by_chance * count / 4)).sum())  # No one coincidence counts for much.
+    distinct = _distinct(known, hits, max(2, by_chance * count / 4), count, count / len(every))
     return _Found(space, len(hits) / count, by_chance, bound / count, (distinct - bound) / count, tail[distinct])
 
 

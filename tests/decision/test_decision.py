@@ -117,6 +117,16 @@ def test_a_rule_across_entities_is_judged_at_any_size(count):
     assert judged(private).named("off") == ["device_of_two"]
 
 
+@pytest.mark.parametrize(
+    ("real", "synthetic", "within", "across"),
+    [(400, 330, "off", "fit"), (400, 220, "off", "off"), (18, 0, "off", "off")],
+)
+def test_entities_that_alert_together_get_a_wider_band_that_hides_no_dead_rule(real, synthetic, within, across):
+    tables = [flagged(2000, count).assign(d=lambda rows: rows["e"] // 2) for count in (real, synthetic)]
+    rules = [ANY, {"name": "pair", "by": ["d"], "window": "1d", "when": "x > 0 and distinct(entity) > 1"}]
+    assert result(*tables, rules=rules, tolerance=0.1)["decision"]["rules"] == {"r": within, "pair": across}
+
+
 def test_seeds_pool_their_evidence_and_a_repeated_table_adds_none():
     on = Bench(flagged(20_000, 2000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
     seeds = [flagged(400, count) for count in (50, 44, 57, 49, 58, 43, 56, 55)]

@@ -72,6 +72,14 @@ def test_the_share_that_was_copied_is_estimated():
     assert (score.verdict, score.gap) == ("degraded", pytest.approx(np.mean(table["card"] >= 10**9), abs=0.025))
 
 
+@pytest.mark.parametrize(("share", "verdict"), [(0.4, "within_noise"), (1, "degraded")])
+def test_one_entity_that_often_meets_a_real_one_is_a_copy_only_if_it_repeats_most_of_it(share, verdict):
+    busy = cards(400, 5).sample(len(REAL) // 10, random_state=0).assign(card=-1)
+    twin = busy.sample(frac=share, random_state=0).assign(amount=lambda rows: rows["amount"] + 0.01)
+    tables = pd.concat([FRESH[FRESH["card"] % 4 == 0], twin]).drop(columns="card"), pd.concat([REAL, busy])
+    assert found(*tables).verdict == verdict
+
+
 def test_a_row_key_with_a_duplicate_hides_nothing():
     keys = np.arange(len(REAL))
     tables = NOISED.assign(key=keys[::-1]), REAL.assign(key=np.maximum(keys, 1))

@@ -64,7 +64,9 @@ def tolerances(work: Work) -> Ingredients:
 
 
 def family(work: Work) -> Family:
-    return Family(_tolerances(work), scopes(work), rarest_class(real_events.get(work)))
+    real = real_events.get(work)
+    across = {rule.name for rule in work.rules.active if rule.spans_entities(real.schema.roles["entity"])}
+    return Family(_tolerances(work), scopes(work), rarest_class(real), across)
 
 
 def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Measures]:
