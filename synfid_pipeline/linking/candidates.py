@@ -15,6 +15,8 @@ RECENT = 5
 FARTHEST = 2048
 SLOTS = 8
 """So many slots of each of the row's values are searched for holders: two to four of them."""
+UNUSUAL_SLOTS, UNUSUAL_SHORTLISTS = 64, 3
+"""An unusual row searches more slots, and its shortlist is so many times as long."""
 CROWDED = 512
 """The holders of a value with more slots than this are left to the urn."""
 
@@ -22,8 +24,8 @@ CROWDED = 512
 def room_for(rows: Rows, supply: Supply, guide: Guide, noted: int) -> Options:
     """For the options of so many rows."""
     keys, measures = rows.keys.shape[1], rows.scores.shape[1]
-    candidates = 2 + RECENT * (1 + int(np.log(FARTHEST))) + keys * (2 + SLOTS) + guide.draws
-    options = guide.shortlist + 3 + max(guide.profiles, len(supply.stocks))
+    candidates = 2 + RECENT * (1 + int(np.log(FARTHEST))) + keys * (2 + UNUSUAL_SLOTS) + guide.draws
+    options = UNUSUAL_SHORTLISTS * guide.shortlist + 3 + max(guide.profiles, len(supply.stocks))
     return Options(
         np.empty(noted * options, OPTION),
         np.empty(noted * options * tables(keys, measures), np.uint16),
@@ -58,6 +60,15 @@ def _add(latest: Any, i: int, entity: int, chance: float, found: Any, count: int
 
 
 @helper
+def is_unusual(rows: Any, histories: Any, i: int) -> bool:
+    """Of a rare class, or with a value that no one has had. Only its other values can lead to its entity."""
+    unusual = rows.facts[i].rare > 0
+    for k in range(rows.keys.shape[1]):
+        unusual |= histories.values[at(rows.keys[i, k].value)].holders == 0
+    return bool(unusual)
+
+
+@helper
 def gather(rows: Any, histories: Any, urn: Any, i: int, draws: int, truth: int, found: Any) -> int:
     """Fill `found` with different entities: of recent rows, holders of the row's values, draws, and `truth` if any."""
     latest, tally, count = histories.latest, histories.tally[0], 0
@@ -70,6 +81,7 @@ def gather(rows: Any, histories: Any, urn: Any, i: int, draws: int, truth: int, 
             back += 1
         else:
             back, reach = int(reach) + 1, reach * np.exp(1 / RECENT)
+    slots = UNUSUAL_SLOTS if tally.unusual else SLOTS
     for k in range(rows.keys.shape[1]):
         value = histories.values[rows.keys[i, k].value]
         if value.holders:
@@ -77,10 +89,10 @@ def gather(rows: Any, histories: Any, urn: Any, i: int, draws: int, truth: int, 
             count = _add(latest, i, wide(value.main), 1.0, found, count)
         if value.holders > 1 and value.slots <= CROWDED:
             first = int(uniform(tally) * value.slots)
-            for slot in range(first, first + min(SLOTS, value.slots)):
+            for slot in range(first, first + min(slots, value.slots)):
                 entity = histories.holdings[value.start + (slot & (value.slots - 1))].holder - 1
-                if entity >= 0 and (value.slots <= SLOTS or latest[entity].left > 0):
-                    count = _add(latest, i, entity, SLOTS / value.slots, found, count)
+                if entity >= 0 and (value.slots <= slots or latest[entity].left > 0):
+                    count = _add(latest, i, entity, slots / value.slots, found, count)
     for _ in range(draws if tally.tickets else 0):
         count = _add(latest, i, wide(urn[int(uniform(tally) * tally.tickets)].entity), 0.0, found, count)
     return _add(latest, i, truth, 0.0, found, count) if truth >= 0 else count
@@ -95,14 +107,15 @@ def chance_of_listing(rows: Any, histories: Any, i: int, entity: int, draws: int
         return 1.0
     if back <= FARTHEST and rows.facts[i].time - latest.time <= DAY:
         missed = 1 - RECENT / (back - 0.5)
+    slots = UNUSUAL_SLOTS if histories.tally[0].unusual else SLOTS
     for k in range(rows.keys.shape[1]):
         value = histories.values[at(rows.keys[i, k].value)]
         if value.holders and (value.holder == entity or value.main == entity):
             return 1.0
         if value.slots <= CROWDED and held(histories, entity, k, rows.keys[i, k].value).count:
-            if value.slots <= SLOTS:
+            if value.slots <= slots:
                 return 1.0
-            missed *= 1 - SLOTS / value.slots
+            missed *= 1 - slots / value.slots
     if latest.left <= 0:
         return 0.0
     drawn = draws * latest.left / histories.tally[0].tickets

@@ -22,8 +22,9 @@ from .records import (
 )
 
 RANKS = FIRST_RARE = 12
-PACED = RANKS + 1 + len(TIERS)
-"""`passed` counts the entities that have a first row, a second, and so on; a rare class; and each tier."""
+BOTH_CLASSES, FIRST_TIER = RANKS + 1, RANKS + 2
+PACED = FIRST_TIER + len(TIERS)
+"""`passed` counts the entities with a first row, a second, and so on; a rare class; both kinds; and each tier."""
 _POINTS = 64
 
 
@@ -94,12 +95,13 @@ def remember(rows: Any, histories: Any, i: int, entity: int) -> None:
     latest.hour, latest.day = faded(latest.hour, gap, HOUR) + 1, faded(latest.day, gap, DAY) + 1
     latest.spend = faded(latest.spend, gap, DAY) + row.spend
     latest.time, latest.row, latest.rare, latest.x, latest.y, latest.z = row.time, i, row.rare, row.x, row.y, row.z
+    histories.passed[BOTH_CLASSES] += latest.classes == 2 >> row.rare
     latest.classes |= 1 << row.rare
     if summary.rows < RANKS:
         histories.passed[int(summary.rows)] += 1
     histories.passed[FIRST_RARE] += row.rare and not summary.rare
     for tier in range(latest.tier, row.tier):
-        histories.passed[FIRST_RARE + 1 + tier] += 1
+        histories.passed[FIRST_TIER + tier] += 1
     latest.tier = max(latest.tier, row.tier)
     summary.rows += 1
     summary.rare += row.rare

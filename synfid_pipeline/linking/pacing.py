@@ -1,6 +1,7 @@
 """Keeps the entities' number and sizes on the real table's course, from which small errors would carry them away.
 
-Paced are the numbers of entities that have a first row, a second and so on, a row of a rare class, and large amounts.
+Paced are the numbers of entities that have a first row, a second and so on, a row of a rare class, rows of both
+kinds of class, and large amounts.
 """
 
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled import helper
-from .histories import FIRST_RARE, PACED, RANKS
+from .histories import BOTH_CLASSES, FIRST_RARE, FIRST_TIER, PACED, RANKS
 from .records import PACE
 
 EVERY = 8
@@ -21,7 +22,7 @@ def pace_of(sizes: np.ndarray) -> np.ndarray:
     """Where a few entities hold most rows, the rows say little about the number of entities, which then gets slack."""
     pace = np.zeros(PACED, PACE)
     pace["gain"] = GAIN
-    pace["gain"][FIRST_RARE + 1 :] = 2 * GAIN
+    pace["gain"][FIRST_RARE:] = 2 * GAIN
     pace[0]["gain"], pace[0]["slack"] = 2 * GAIN, min(0.3, np.linalg.norm(sizes) / sizes.sum())
     return pace
 
@@ -47,9 +48,10 @@ def steer(pace: Any, curves: Any, passed: Any, i: int, rows: int) -> None:
 
 
 @helper
-def pulled(pace: Any, row: Any, rows: int, rare: bool, tier: int) -> float:
-    """The pulls on giving the row to an entity that has so many rows, perhaps a rare one, and this tier."""
+def pulled(pace: Any, row: Any, rows: int, classes: int, tier: int) -> float:
+    """The pulls on giving the row to an entity that has so many rows, these classes as bits, and this tier."""
     total = pace[rows].pull if rows < RANKS else 0.0
     for own in range(tier, row.tier):
-        total += pace[FIRST_RARE + 1 + own].pull
-    return float(total + (pace[FIRST_RARE].pull if row.rare and not rare else 0.0))
+        total += pace[FIRST_TIER + own].pull
+    total += pace[BOTH_CLASSES].pull if classes == 2 >> row.rare else 0.0
+    return float(total + (pace[FIRST_RARE].pull if row.rare and classes < 2 else 0.0))

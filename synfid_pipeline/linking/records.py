@@ -68,7 +68,9 @@ OFFER = _record(profile="i4", place="i4", stock="i4", stock_due="i4")
 """The pool's `profile` by place; each profile's `place` and `stock`; and in the order in which the profiles began in
 the real table, their stocks."""
 
-TALLY = _record(entities="i8", tickets="i8", issued="i8", random="u8", options="i8", cells="i8", choices="i8")
+TALLY = _record(
+    entities="i8", tickets="i8", issued="i8", random="u8", options="i8", cells="i8", choices="i8", unusual="u1"
+)
 
 CANDIDATE = _record(entity="i8", chance="f8", weight="f8", claim="f8")
 """An entity that a row might join, the chance that it was found, its promise at a glance, and its claim."""

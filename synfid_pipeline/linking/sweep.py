@@ -10,7 +10,7 @@ import numpy as np
 from ..compiled import at, helper, kernel
 from . import features, pacing
 from .bins import exp, log2, wide
-from .candidates import begin, chance_of_listing, gather, serve, uniform
+from .candidates import UNUSUAL_SHORTLISTS, begin, chance_of_listing, gather, is_unusual, serve, uniform
 from .claims import claim
 from .features import BEGINNING, CELLS, PROFILE
 from .histories import remember
@@ -95,9 +95,9 @@ def _shortlist(rows: Any, histories: Any, offered: Any, guide: Any, i: int, coun
     for c in range(count):
         found[c].weight = exp(_GLANCE_TRUST * (found[c].weight - best))
         total += found[c].weight
-    mark = uniform(tally)
+    mark, places = uniform(tally), guide.shortlist * (UNUSUAL_SHORTLISTS if tally.unusual else 1)
     for c in range(count):
-        chance = min(1.0, guide.shortlist * found[c].weight / total)
+        chance = min(1.0, places * found[c].weight / total)
         mark += chance
         if mark >= 1 or found[c].entity == truth:
             found[kept].entity, found[kept].chance, found[kept].claim = found[c].entity, chance, found[c].claim
@@ -121,7 +121,7 @@ def _offer_entities(
             offset = _NEVER
         else:
             offset = np.log(max(latest.left, 1) / chance)
-            offset += pacing.pulled(pace, row, wide(done.rows), done.rare > 0, wide(latest.tier))
+            offset += pacing.pulled(pace, row, wide(done.rows), wide(latest.classes), wide(latest.tier))
             offset += offered.candidates[c].claim
         end = features.glance(rows, histories, i, entity, offered.cells, tally.cells)
         end = features.joining(rows, histories, profiles, i, entity, offered.cells, end)
@@ -131,7 +131,7 @@ def _offer_entities(
         if following:
             offset += np.log(guide.kept[2 * NEW + row.rare])
         else:
-            offset += pacing.pulled(pace, row, 0, False, 0)
+            offset += pacing.pulled(pace, row, 0, 0, 0)
         end = features.beginning(rows, histories, i, offered.cells, tally.cells)
         _offer(offered, tally, NEW, BEGINNING + row.rare, offset, end)
 
@@ -182,6 +182,7 @@ def _sweep(
     for i in range(start, stop):
         entity = profile = own = wide(guide.owner[i])
         truth, weighed, weights = wide(NEW), True, guide.weights[guide.model[i]]
+        tally.unusual = is_unusual(rows, histories, i)
         if following:
             truth = own if histories.summary[own].rows else truth
             weighed = uniform(tally) < guide.kept[2 * truth + rows.facts[i].rare]

@@ -55,6 +55,15 @@ def test_a_collapsed_private_column_makes_no_giant(real, linker, device):
     assert ks_statistic(sizes, real.sizes) < 0.1
 
 
+def test_fraud_finds_its_card_among_thousands():
+    """It shares no device with its card, and many cards are as old."""
+    real, other = traffic(6000, 0), traffic(6000, 1)
+    linked = link_entities(real, other.drop(columns="card"), columns=ROLES)
+    shares = linked.groupby("card")["is_fraud"].mean()
+    assert (shares > 0).sum() == pytest.approx(real.groupby("card")["is_fraud"].any().sum(), rel=0.15)
+    assert np.mean(shares[shares > 0] == 1) < 0.2
+
+
 def test_the_stored_linker_links_as_the_fitted_one(real, linker):
     stored = Linker.from_arrays(ARRAYS.decode(ARRAYS.encode(linker.to_arrays())))
     assert np.array_equal(stored.link(real, 3), linker.link(real, 3))
