@@ -1,4 +1,4 @@
-"""`synfid run` as users wait for it: on small tables beside release 531ab2f, unchanged, and with many rules."""
+"""`synfid run` as users wait for it: beside release 531ab2f, unchanged, and with many rules."""
 
 import io
 import json
@@ -70,6 +70,7 @@ def main() -> None:
         before = run(project(folder / "before", generators), old)
         first = run(config := project(folder / "now", generators))
         unchanged = run(config)
+        demos = [python("-m", "synfid_pipeline", "demo", folder / f"demo_{c.name}", code=c) for c in (old, ROOT)]
         through = run(project(folder / "through", generators, varied_rules(), max_concurrent_runs=1))
         direct = python("-c", WITHOUT_DAGSTER, project(folder / "direct", generators, varied_rules()))
     heads = [
@@ -78,11 +79,14 @@ def main() -> None:
         "Unchanged",
         "100 rules, in turn",
         "The same without Dagster",
+        f"The demo, {RELEASE}",
+        "Now",
     ]
-    show(heads, [[f"{own:.1f} s" for own in (before, first, unchanged, through, direct)]])
+    show(heads, [[f"{own:.1f} s" for own in (before, first, unchanged, through, direct, *demos)]])
     show_targets([
         (f"Four small tables, over {RELEASE}", first / before, "at most", 1 / 3),
         (f"An unchanged run, over {RELEASE}'s first", unchanged / before, "at most", 0.1),
+        (f"The demo, over {RELEASE}'s", demos[1] / demos[0], "at most", 1),
         ("Dagster's share of a run with 100 rules", 1 - direct / through, "at most", 0.5),
     ])  # fmt: skip
 
