@@ -49,8 +49,12 @@ _GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
     "linked_rows": (_without_ids, "those without their ids, which the linker supplies"),
     "high_amounts": (_high_amounts, "those with every amount doubled"),
     "shuffled_labels": (partial(_shuffled, "is_fraud"), "those with the fraud labels dealt out at random"),
-    "independent_rows": (partial(_shuffled, "card"), "those with the ids dealt out at random"),
     "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
+}
+_REFERENCES = {
+    "real_rows": "the real rows without their ids, as a yardstick",
+    "independent_columns": "each real column shuffled on its own",
+    "gaussian_copula": "the real columns, tied by their correlations alone",
 }
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
     f"{name}_{seed}": partial(make, seed) for name, (make, _) in _GENERATORS.items() for seed in _SEEDS
@@ -71,6 +75,7 @@ _RULES = """rules:
 def _config() -> str:
     columns = "".join(f"  {role}: {column}\n" for role, column in ROLES.items())
     files = "".join(f"  {name}: data/{name}_{{seed}}.parquet  # {about}\n" for name, (_, about) in _GENERATORS.items())
+    references = "".join(f"  {name}: {{reference: {name}}}  # {about}\n" for name, about in _REFERENCES.items())
     return f"""{_HEADING}title: Simulated card traffic
 real: data/real.parquet
 columns:
@@ -78,7 +83,7 @@ columns:
 segments: [payment_method]
 assignment: learned
 generators:
-{files}seeds: {_SEEDS}
+{files}{references}seeds: {_SEEDS}
 output: results
 """
 

@@ -93,6 +93,17 @@ class Tables:
         return found if all(synthetic < WEAKER * real for real, synthetic in found) else []
 
     @cached_property
+    def column_hold(self) -> float:
+        """How much of its strength the typical link between two columns keeps, whichever one column is left out."""
+        names = list(self.reference.columns)
+        pairs = {
+            (name, other): own
+            for i, name in enumerate(names[:-1])
+            for (_, other), own in self.strengths(name, [("column", other) for other in names[i + 1 :]]).items()
+        }
+        return max((typical_ratio(own for pair, own in pairs.items() if n not in pair) for n in names), default=1)
+
+    @cached_property
     def label_hold(self) -> float:
         """How much of its strength the label's typical link keeps."""
         return typical_ratio(self.strengths(self.label).values()) if self.label else 1

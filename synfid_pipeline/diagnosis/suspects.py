@@ -157,6 +157,23 @@ def independent_rows(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
         )  # fmt: skip
 
 
+def independent_columns(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
+    """Without ids, entities are made from what goes together in the rows, so this can spoil any rule."""
+
+    def shuffled(events: Events, _: Events, random: Random) -> Events:
+        for name in events.columns:
+            events = experiments.with_column_shuffled(events, name, random)
+        return experiments.with_ids_shuffled(events, random)
+
+    if not tables.kind.own_histories and tables.column_hold < WEAKER:
+        yield Suspect(
+            "interaction_lost", None, "The links between the columns are lost",
+            f"The typical link between two columns keeps {share(tables.column_hold)} of its strength.",
+            "Use a generator that draws a row's columns and its time together, or one that generates whole entities.",
+            [Trial("Shuffling every column, and the entities, in both tables", shuffled, shuffled)], gaps,
+        )  # fmt: skip
+
+
 def sharing(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
     for name, own in _by_column(gaps, lambda gap: gap.shared).items():
 
@@ -349,7 +366,15 @@ def within_scopes(tables: Tables, gaps: Sequence[Gap]) -> Iterator[Suspect]:
 Search = Callable[[Tables, Sequence[Gap]], Iterator[Suspect]]
 OF_WHOLE_TABLES: list[Search] = [duplicated_entities, duplicated_rows]
 """A sample would part the copies."""
-FAULTS: list[Search] = [histories, independent_rows, sharing, distorted_columns, loose_labels, distorted_times]
+FAULTS: list[Search] = [
+    histories,
+    independent_rows,
+    independent_columns,
+    sharing,
+    distorted_columns,
+    loose_labels,
+    distorted_times,
+]
 """Each comes before those that can be its symptoms: short histories also have other gaps and fewer merchants."""
 LAST_RESORTS: list[Search] = [distorted_details, lost_timing, changed_links, within_scopes]
 """Any of the faults also changes these."""

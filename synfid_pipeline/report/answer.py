@@ -125,7 +125,10 @@ def objection(summary: Summary, row: Standing) -> Objection:
         if reasons := [reason for reason in decision.reasons if reason.rule in rules]:
             plainest = (own for own in reasons if (own.rule, own.scope) == (reasons[0].rule, ALL))
             return Objection(row, group[0].cause.title, next(plainest, reasons[0]).text)
-    return Objection(row, "No cause was found", decision.reasons[0].text)
+    alone = [own.decision for own in summary.results if own.generator == row.generator]
+    pooled_only = not any(own.named("off") for own in alone)
+    title = "It is off only over all seeds together" if pooled_only else "No cause was found"
+    return Objection(row, title, decision.reasons[0].text)
 
 
 def relative_bands(row: Standing) -> dict[str, float]:

@@ -117,6 +117,13 @@ def test_real_customers_drawn_with_replacement_are_duplicates_and_no_column_is_b
     assert [cause.cause for cause in found["shared_merchant"].causes] == ["duplicated_entities"]
 
 
+@pytest.mark.parametrize(("fault", "named"), [(faults.independent_columns, True), (faults.permuted_merchants, False)])
+def test_linked_rows_are_blamed_on_all_their_columns_only_if_more_than_one_is_loose(fault, named):
+    linked = Bench(small(0), ROLES, RULES, assignment="learned", layers=dict.fromkeys(LAYER_NAMES, False))
+    found = diagnosis.get(linked.against(planted(fault).drop(columns="card", errors="ignore"))).rules
+    assert (("interaction_lost", None) in {first_cause(own) for own in found if own.causes}) == named
+
+
 def test_two_faults_are_each_named_for_their_own_rules():
     table = faults.pooled_devices(planted(faults.tripled_amounts), None, None)
     found = {own.rule: first_cause(own) for own in diagnosis.get(all_rules().against(table)).rules}

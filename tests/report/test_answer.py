@@ -71,6 +71,13 @@ def test_a_cause_that_only_a_later_seed_shows_is_named():
     assert wording.remarks(row) == "degraded on 1 of 2 seeds"
 
 
+def test_a_rule_that_no_seed_alone_shows_off_is_said_to_be_so():
+    summary = only("dear")
+    seeds = [own.model_copy(update={"generator": "dear"}) for own in summary.results if own.generator == "fresh"]
+    found = objection(summary.model_copy(update={"results": seeds}), summary.leaderboard[0])
+    assert found.cause == "It is off only over all seeds together"
+
+
 def test_the_terminal_says_the_same_on_one_screen(capsys):
     terminal.show_summary(everything())
     lines, found = capsys.readouterr().out.splitlines(), answer(everything())

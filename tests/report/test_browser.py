@@ -49,9 +49,15 @@ def test_the_demo_tells_its_story(demo):
     assert {name: other.cause for name, other in others.items()} == {
         "high_amounts": "The column 'amount' is distorted",
         "shuffled_labels": "The labels are loose from behaviour",
-        "independent_rows": "Rows are independent of each other",
         "noisy_copy": "It copies real rows",
+        "independent_columns": "The links between the columns are lost",
+        "gaussian_copula": "The links between the columns are lost",
+        "real_rows": "A yardstick, not a candidate",
     }
+    real = others["real_rows"].row
+    for name in ("independent_columns", "gaussian_copula"):
+        assert name not in real.tied_with
+        assert others[name].row.dr > 3 * max(1, real.dr)
 
 
 def test_the_demos_numbers_are_the_summarys(demo):
