@@ -1,4 +1,4 @@
-"""Another tool's quality report on two Parquet files, with its defaults. Prints the seconds and the peak GiB.
+"""Another tool's quality report on two Parquet files. Prints the seconds and the peak GiB.
 
 It runs in that tool's own environment, and so imports nothing of synfid. Imports are not timed.
 """
@@ -15,6 +15,8 @@ from pathlib import Path
 import pandas as pd
 
 Report = Callable[[pd.DataFrame, pd.DataFrame], object]
+EMBEDDED = 10_000
+"""mostlyai-qa advises a limit on the rows that it embeds. Without one it takes over ten minutes."""
 CATEGORIES = ["merchant", "payment_method", "failed", "ip", "device", "country", "is_fraud"]
 
 
@@ -35,7 +37,8 @@ def mostlyai() -> Report:
 
     def report(real: pd.DataFrame, synthetic: pd.DataFrame) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, report_path=Path(folder) / "report.html")
+            path = Path(folder) / "report.html"
+            qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, report_path=path, max_sample_size_embeddings=EMBEDDED)
 
     return report
 
