@@ -13,7 +13,6 @@ from .deals import Comparison, pooled
 from .measures import Family, Measured
 
 COPYING = "copying"
-_COPYING_FALSE_ALARMS = 0.002
 _ONE_SEED = 1.5
 """A seed that is off by this many of its own bands counts, although the others may average it away."""
 
@@ -69,7 +68,7 @@ def _copying(tables: Mapping[int, Evidence], *, yardstick: bool) -> list[Reason]
     if yardstick:
         text = "This reference is built from real rows. It is a yardstick for the others, and no candidate."
         return [Reason(kind="copying", text=text)]
-    if not (found := _beyond(tables, COPYING, _COPYING_FALSE_ALARMS)):
+    if not (found := _beyond(tables, COPYING, near_copies.FALSE_ALARMS)):
         return []
     _, worst = max(found, key=lambda own: own[1].gap or 0)
     assert worst.difference
