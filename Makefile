@@ -46,7 +46,7 @@ bench: .venv/.installed-dev
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.decisions
 	$(BIN)/python -m benchmarks.calibration
-	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 10
+	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 20
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

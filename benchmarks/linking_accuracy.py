@@ -4,6 +4,7 @@ import argparse
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from synfid_pipeline.study.steps.velocity import velocity_summary
 
 from . import faults
 from .calibration import CARDS, LARGEST, LAYERS
-from .common import RETAIL, Bench, show
+from .common import RETAIL, Bench, show, trials_of
 from .workloads import COLUMNS, retail_lines, varied_rules
 
 PACKS = ["standard", "patterns"]
@@ -102,8 +103,9 @@ def show_bad_orders(seeds: range) -> None:
     )
 
 
-def simulated_trials(seed: int, draws: int) -> Iterator[tuple[str, list[bool], list[str]]]:
+def simulated_trials(seed: int, draws: int) -> list[tuple[str, list[bool], list[str]]]:
     """The table; whether it is unfit and each layer degraded; and the degraded metrics."""
+    logging.getLogger("synfid").setLevel(logging.ERROR)
     random = np.random.default_rng(seed)
 
     def draw(size: float = 1) -> pd.DataFrame:
@@ -111,18 +113,19 @@ def simulated_trials(seed: int, draws: int) -> Iterator[tuple[str, list[bool], l
 
     bench = Bench(real := draw(), ROLES, PACKS, assignment="learned")
     cases = [(f"fresh draw, {size:g} x", draw(size)) for size in (0.1, 1, 1, 3) for _ in range(draws)]
-    planted = [*BAD, *[faults.permuted_merchants] * draws]
+    planted, trials = [*BAD, *[faults.permuted_merchants] * draws], []
     for name, table in cases + [(fault.__name__.replace("_", " "), fault(draw(), real, random)) for fault in planted]:
         work = bench.against(table.drop(columns="card"))
         scores = [layer_score(layers.get(work, layer)) for layer in LAYER_NAMES]
         verdicts = [velocity_summary.get(work).scopes["all"].verdict, *(own.verdict for own in scores)]
         alarms = [decision.get(work)[0].verdict == "unfit", *(verdict == "degraded" for verdict in verdicts)]
-        yield name, alarms, [metric for own in scores for metric in own.degraded]
+        trials.append((name, alarms, [metric for own in scores for metric in own.degraded]))
+    return trials
 
 
 def show_alarms(seeds: range, draws: int, *, details: bool) -> None:
     found, degraded = defaultdict(list), defaultdict[str, Counter[str]](Counter)
-    for name, alarms, metrics in (trial for seed in seeds for trial in simulated_trials(seed, draws)):
+    for name, alarms, metrics in trials_of(partial(simulated_trials, draws=draws), seeds):
         found[name].append(alarms)
         degraded[name].update(metrics)
     print("Simulated tables without ids, linked. Share of trials called unfit, and degraded in each layer:\n")

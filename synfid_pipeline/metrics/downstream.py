@@ -1,13 +1,13 @@
 """Downstream: does a fraud model see the synthetic table as it sees held-out real entities?"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..assignment import seeded
-from ..compiled import Flags, Floats
+from ..compiled import Flags, Floats, Ints
 from ..engine.calendar import hour, local_time, weekday
 from ..engine.nodes import Node, columns_read, walk
 from ..engine.rules import Rule
@@ -16,6 +16,7 @@ from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
 from .metric import Layer, Metric, NotApplicable, Setup
+from .view import View
 
 MOST_ROWS = 60_000
 """Per real part."""
@@ -50,6 +51,19 @@ def ranking_scores(truth: Flags, scores: Floats) -> tuple[float, float]:
     )
     caught, alerts = hits.cumsum(), (hits + misses).cumsum()
     return misses @ (caught - hits / 2) / (caught[-1] * misses.sum()), hits @ (caught / alerts) / caught[-1]
+
+
+def influences(entity: Ints, counted: Flags, hits: Flags, entities: int) -> Floats:
+    """How far each entity pulls the share of `hits` among the `counted` rows. Their mean varies as that share does."""
+    among, found = (np.bincount(entity[rows], minlength=entities) for rows in (counted, hits))
+    total = max(1, among.sum())
+    return (found - among * found.sum() / total) * entities / total
+
+
+class _Scored(NamedTuple):
+    scores: dict[str, float]
+    influences: dict[str, Floats]
+    """For the scores that are shares of rows: one entity can raise many of the false alerts."""
 
 
 class _Models:
@@ -101,16 +115,20 @@ class _Models:
         with self.pools.limit(limits=1):
             return np.asarray(model.decision_function(rows))
 
-    def scores(self, events: Events) -> dict[str, float]:
+    def scored(self, events: Events) -> _Scored:
         rows, truth = self._examples(events)
         if truth.all() or not truth.any():
-            return dict.fromkeys(SCORES, np.nan)
+            return _Scored(dict.fromkeys(SCORES, np.nan), {})
         predicted = self._predict(self.model, rows)
         alerts = predicted >= self.threshold
-        caught = np.count_nonzero(alerts & truth)
+        caught = np.count_nonzero(hits := alerts & truth)
         transferred = ranking_scores(self.truth, self._predict(self._fit(rows, truth), self.rows))
         values = *ranking_scores(truth, predicted), caught / max(1, alerts.sum()), caught / truth.sum(), *transferred
-        return dict(zip(SCORES, values, strict=True))
+        entity, shares = events.entity.codes[~events.role("label").nulls()], {"precision": alerts, "recall": truth}
+        return _Scored(
+            dict(zip(SCORES, values, strict=True)),
+            {name: influences(entity, counted, hits, events.entities) for name, counted in shares.items()},
+        )
 
 
 def _real_parts(real: Events) -> tuple[Events, Events]:
@@ -136,14 +154,19 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
             raise NotApplicable(f"half of the real entities have fewer than {FEWEST_POSITIVES} rows of each class")
     models = _Models(training, window_features(rules, real.schema.roles), positive)
 
+    def scored(view: View) -> _Scored:
+        return view.once("scores", lambda: models.scored(view.events))
+
     def metric(name: str) -> Metric:
         """A few large entities decide these scores, so their noise hardly falls with size."""
         return Metric(
             name,
             SCORES[name],
-            lambda v: scalar(v.once("scores", lambda: models.scores(v.events))[name]),
+            lambda view: scalar(scored(view).scores[name]),
             equal_size=True,
             root_n=False,
+            by_rows=True,
+            sample=lambda view: scored(view).influences.get(name, np.empty(0)),
         )
 
     note = (

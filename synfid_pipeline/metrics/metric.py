@@ -45,7 +45,7 @@ class Metric:
     """From the profile's scale to the `unit`; None where its figures would tell a reader nothing."""
     unit: str = ""
     sample: Callable[[View], Floats] | None = None
-    """The independent values, one per entity, whose distribution the profile is."""
+    """The independent values, one per entity, whose distribution the profile is, or whose mean varies as it does."""
     elements: Sequence[tuple[str, str]] = ()
     """A name and an `about` for each figure of the profile, where each is judged by itself too."""
     least: float = 0

@@ -42,16 +42,20 @@ class FittedLayer:
     def _lacking(self, metric: Metric) -> list[str]:
         return [role for role in metric.needs if role not in self.setup.reference.schema.roles]
 
+    def _sized(self, metric: Metric, view: View, kind: Kind, size: int, *purpose: object) -> View:
+        """Thinned to `size`, if the metric needs equal sizes."""
+        if not metric.equal_size or kind.size(view.events) <= size:
+            return view
+        random = seeded(self.baseline.seed, "equal size", *purpose)
+        return view.once("thinned", lambda: View(kind.thinned(view.events, size, random)))
+
     def _profiles(self, view: View, kind: Kind, size: int, *purpose: object, reference: View | None = None) -> Profiles:
-        """Those for equal sizes come after thinning to `size`. Without a `reference`, the view is itself that."""
+        """Without a `reference`, the view is itself that."""
 
         def profile(metric: Metric) -> np.ndarray:
             if metric.two_sample:
                 return np.zeros(1) if reference is None else metric.measure(view, reference).mean(keepdims=True)
-            if metric.equal_size and kind.size(view.events) > size:
-                random = seeded(self.baseline.seed, "equal size", *purpose)
-                return metric.measure(view.once("thinned", lambda: View(kind.thinned(view.events, size, random))))
-            return metric.measure(view)
+            return metric.measure(self._sized(metric, view, kind, size, *purpose))
 
         return {metric.name: profile(metric) for metric in self.metrics}
 
@@ -148,7 +152,8 @@ class FittedLayer:
             floor = max(noise.COINCIDENCES / cases, 0 if metric.elements else metric.least)
             if metric.sample:
                 others = view.events.entities if kind.equalised else real.entities
-                floor = max(floor, noise.sampling_floor(metric.sample(view), reference.control, others, tests))
+                sample = metric.sample(self._sized(metric, view, kind, sizes.smaller, seed))
+                floor = max(floor, noise.sampling_floor(sample, reference.control, others, tests))
             band = null.band(tests=tests, floor=floor)
             gap, more = metric.distance(reference.control, profile), dict[str, Any]()
             verdict = noise.verdict_of(gap, band, fewest=fewest, widest=1 if metric.two_sample else np.inf)

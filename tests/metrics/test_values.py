@@ -136,6 +136,17 @@ def test_ranking_scores_on_paper_and_against_scikit_learn():
     assert downstream.ranking_scores(truth, scores) == pytest.approx(expected)
 
 
+def test_a_share_of_rows_is_as_unsure_as_resampling_its_entities_shows():
+    random = np.random.default_rng(0)
+    sizes, right = random.geometric(0.1, 400), random.random(400) < 0.8
+    entity = np.repeat(np.arange(400), sizes)
+    own = downstream.influences(entity, np.ones(len(entity), bool), right[entity], 400)
+    drawn = random.integers(400, size=(4000, 400))
+    shares = (sizes * right)[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
+    assert own.std() / sqrt(400) == pytest.approx(shares.std(), rel=0.05)
+    assert shares.std() > 3 * sqrt(0.8 * 0.2 / len(entity))
+
+
 def test_the_classifier_gets_no_window_that_reads_the_label():
     whens = ["count(where=label == 1) > 1", "count(by=[entity, is_fraud]) > 1", "max(label) > 0", "sum(amount) > 1"]
     rules = rules_of([{"name": f"r{i}", "when": when} for i, when in enumerate(whens)], COLUMNS).active
