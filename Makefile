@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+VENV := $(PYTHON) -m venv
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
+PIP := $(INSTALL) --quiet -c constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
 .PHONY: demo ui kernels test test-ui test-cluster test-install lint bench calibration
@@ -49,7 +51,7 @@ calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 20
 
 .venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(VENV) .venv
 	$(PIP) -e .
 	touch $@
 

@@ -1,11 +1,10 @@
 """`synfid run` as users wait for it: beside release 531ab2f, unchanged, and with many rules."""
 
-import io
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -46,9 +45,8 @@ def run(config: Path, code: Path = ROOT) -> float:
 
 def released(folder: Path) -> Path:
     """It draws with Matplotlib, which is installed beside it."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+    subprocess.run(["git", "archive", "--output", archive := folder.with_suffix(".zip"), RELEASE], cwd=ROOT, check=True)
+    shutil.unpack_archive(archive, folder)
     if not find_spec("matplotlib"):
         python("-m", "pip", "install", "--target", folder, "--constraint", folder / "constraints.txt", "matplotlib")
     return folder

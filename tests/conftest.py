@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from typing import NamedTuple
@@ -8,6 +9,10 @@ from synfid_pipeline.cli.main import main
 from tests.support import Folder
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The imported modules stay, and going over them again and again is dear.
 
 
 class Outcome(NamedTuple):

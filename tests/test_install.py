@@ -45,8 +45,8 @@ class Installed:
         self.add(self.wheel)
 
     def add(self, *packages):
-        install = ["install", "--no-compile", "--constraint", "oldest.txt", *packages]
-        subprocess.run([*PIP, "--python", self.bin / "python", *install], cwd=self.folder, check=True)
+        install = ["pip", "install", "--python", self.bin / "python", "--constraint", "oldest.txt", *packages]
+        subprocess.run([sys.executable, "-m", "uv", "--quiet", *install], cwd=self.folder, check=True)
 
     def run(self, *command, cwd=None, **variables):
         variables |= {"PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}", "VIRTUAL_ENV": str(self.bin.parent)}

@@ -1,7 +1,7 @@
 """What worked with release 531ab2f keeps working, and what it stored still opens."""
 
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import dagster as dg
@@ -23,8 +23,7 @@ def test_a_program_that_uses_every_function_flag_and_key_of_the_release_works(tm
 
 
 def test_a_project_stored_by_the_release_keeps_its_history_and_its_generated_table(tmp_path, synfid):
-    with tarfile.open(HERE / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(HERE / "stored.tar.xz", tmp_path)
     project = Folder(tmp_path)
     before = project.summary["results"][0]
     with history.opened(project.study().project) as instance:
