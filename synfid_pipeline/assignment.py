@@ -1,7 +1,6 @@
 """Pseudo-entities for rows without ids, with sizes drawn from the real entities of the same class."""
 
 import logging
-import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -163,7 +162,7 @@ def thin(events: Events, rows: int, random: np.random.Generator) -> Events:
 
 def ks_statistic(one: np.ndarray, other: np.ndarray) -> float:
     """The largest distance between two empirical distribution functions."""
-    from scipy.stats import ks_2samp  # Slow to import.
-
-    with warnings.catch_warnings(action="ignore"):  # They concern the p-value.
-        return float(ks_2samp(one, other, method="asymp").statistic)
+    # Importing scipy.stats for this would cost every run most of a second.
+    points = np.union1d(one, other)
+    first, second = (np.searchsorted(np.sort(own), points, "right") / len(own) for own in (one, other))
+    return float(np.abs(first - second).max())

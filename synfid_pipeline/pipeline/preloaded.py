@@ -5,6 +5,5 @@ from importlib import import_module
 from ..processes import frozen_imports
 
 with frozen_imports():
-    for name in ("synfid_pipeline.pipeline.local", "scipy.stats", "sklearn.ensemble"):
-        import_module(name)
+    import_module("synfid_pipeline.pipeline.local")
     import_module("synfid_pipeline.compiled").compile_all()

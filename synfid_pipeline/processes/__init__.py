@@ -31,14 +31,23 @@ def guarded(
 
 
 @contextmanager
-def frozen_imports() -> Iterator[None]:
-    """Keep the garbage collector from going over modules again and again: they are a million objects, and all stay."""
+def uncollected() -> Iterator[None]:
+    """For imports, which make a million objects that all stay. The collector would go over them again and again."""
+    enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if enabled:
+            gc.enable()
+
+
+@contextmanager
+def frozen_imports() -> Iterator[None]:
+    """Keeps the collector from them for good, so it is for synfid's own processes only."""
+    with uncollected():
+        yield
         gc.freeze()
-        gc.enable()
 
 
 def preload_workers(*modules: str) -> None:
