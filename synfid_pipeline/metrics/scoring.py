@@ -65,11 +65,13 @@ class FittedLayer:
         affordable = _DEAR_RESAMPLES if self.setup.dear else _RESAMPLED_ROWS // len(self.setup.reference)
         return int(np.clip(affordable, _FEWEST_RESAMPLES, noise.RESAMPLES))
 
-    def resampled(self, kind: Kind, level: int = 0) -> Profiles:
+    def resampled(self, kind: Kind, level: int = 0, shared: View | None = None) -> Profiles:
+        """`shared` is a view of the real table. The layer keeps none, as one grows to several times the table."""
         real, seed = self.setup.reference, self.baseline.seed
 
         def compute() -> Profiles:
-            whole = self._whole if (population := kind.population(real)) is real else View(population)
+            population = kind.population(real)
+            whole = shared if shared and population is real else View(population)
 
             def pair(split: tuple[int, Flags]) -> tuple[Profiles, Profiles]:
                 repeat, chosen = split
@@ -92,7 +94,8 @@ class FittedLayer:
     def reference(self, kind: Kind, sizes: Sizes) -> dict[str, Reference]:
         real, plain, size = self.setup.reference, kind.of_real, sizes.smaller
         plain_size = max(1, round(plain.size(real) * size / sizes.real))
-        view = self._whole if (given := plain.as_given(real)) is real else View(given)
+        shared = View(real)
+        view = shared if (given := plain.as_given(real)) is real else View(given)
         whole = self.memo(("real", plain.key, plain_size), lambda: self._profiles(view, plain, plain_size, "real"))
 
         def control() -> Profiles:
@@ -101,7 +104,7 @@ class FittedLayer:
             return {name: known_mean([draw[name] for draw in draws], axis=0) for name in whole}
 
         controls, repeats = self.memo(("control", kind.key, size), control), self.baseline.repeats
-        halves, treated, null = self.resampled(plain), self.resampled(kind), self.resampled(kind, sizes.level)
+        halves, treated, null = (self.resampled(*own, shared) for own in [(plain, 0), (kind, 0), (kind, sizes.level)])
         return {n: Reference(whole[n], controls[n], halves[n][:repeats], treated[n][:repeats], null[n]) for n in whole}
 
     def scores(self, synthetic: Events, kind: Kind, references: dict[str, Reference], seed: int) -> list[MetricScore]:
@@ -113,7 +116,7 @@ class FittedLayer:
         fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
         cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
         against = kind.reference_name if kind.assignment else NATIVE.reference_name
-        tests = len(measurable)
+        tests, real_view = len(measurable), View(real)
 
         def factor(metric: Metric) -> float:
             return noise.noise_factor(sizes, equal_size=metric.equal_size or kind.equalised, root_n=metric.root_n)
@@ -175,7 +178,7 @@ class FittedLayer:
             notes = [self.setup.note] * bool(self.setup.note)
             if (metric.equal_size or kind.equalised) and sizes.real != sizes.synthetic:
                 notes.append(f"The larger side is thinned to {sizes.smaller:,} {kind.unit}.")
-            if metric.estimated and (metric.estimated(view) or metric.estimated(self._whole)):
+            if metric.estimated and (metric.estimated(view) or metric.estimated(real_view)):
                 notes.append("Estimated from a sample.")
             more |= {"note": " ".join(notes)} if notes else {}
             about = "how many of " * metric.two_sample + metric.about
@@ -183,10 +186,6 @@ class FittedLayer:
 
         divisible = (m for m in self.metrics if m.elements and m.name in measurable and fewest >= noise.FEWEST)
         return [*map(scored, self.setup.metrics), *(own for metric in divisible for own in elements(metric))]
-
-    @cached_property
-    def _whole(self) -> View:
-        return View(self.setup.reference)
 
 
 def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
