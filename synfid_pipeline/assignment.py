@@ -160,9 +160,9 @@ def thin(events: Events, rows: int, random: np.random.Generator) -> Events:
     return events.take(kept)
 
 
-def ks_statistic(one: np.ndarray, other: np.ndarray) -> float:
-    """The largest distance between two empirical distribution functions."""
+def ks_statistic(one: np.ndarray, other: np.ndarray, points: np.ndarray | None = None) -> float:
+    """The largest distance between two empirical distribution functions, at `points` or else anywhere."""
     # Importing scipy.stats for this would cost every run most of a second.
-    points = np.union1d(one, other)
+    points = np.union1d(one, other) if points is None else points
     first, second = (np.searchsorted(np.sort(own), points, "right") / len(own) for own in (one, other))
     return float(np.abs(first - second).max())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..assignment import seeded
+from ..assignment import ks_statistic, seeded
 from ..compiled import Flags, Floats, Hashes, Longs
 from ..engine.calendar import hour, local_time
 from ..metrics.view import View
@@ -29,9 +29,7 @@ def ks(one: Any, other: Any) -> float:
     one, other = (np.sort(strided(own)) for own in (one, other))
     if not len(one) or not len(other):
         return 0
-    grid = np.concatenate([own[:: len(own) // 200 + 1] for own in (one, other)])
-    below = [np.searchsorted(own, grid, "right") / len(own) for own in (one, other)]
-    return float(np.abs(below[0] - below[1]).max())
+    return ks_statistic(one, other, np.concatenate([own[:: len(own) // 200 + 1] for own in (one, other)]))
 
 
 def by_frequency(column: Categories) -> Floats:
