@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from synfid_pipeline.cli.demo import write_project
 from tests.servers import graphql, ui
 from tests.support import ROOT, SHARED, Folder
 from tests.test_docs import blocks
@@ -68,14 +67,10 @@ def installed(tmp_path_factory):
 
 
 def test_the_demo_and_the_ui_work_in_a_folder_with_spaces_and_accents(installed):
-    """With a generator of each kind and one seed. The tests of the report run the whole demo."""
-    config = write_project(installed.folder / "demo")
-    others = r"^  (high_amounts|shuffled_labels|real_rows|independent_columns):.*\n|, 2(?=\]$)"
-    config.write_text(re.sub(others, "", config.read_text(), flags=re.MULTILINE))
     assert installed.run("synfid", "demo").stderr.count("Compiling synfid's kernels") == 1
     summary = json.loads((installed.folder / "demo/results/summary.json").read_text())
     verdicts = {row["generator"]: row["decision"]["verdict"] for row in summary["leaderboard"]}
-    assert (len(summary["results"]), verdicts["gaussian_copula"]) == (4, "unfit")
+    assert (len(summary["results"]), verdicts["gaussian_copula"]) == (16, "unfit")
     assert [verdicts[name] for name in ("fresh_draw", "noisy_copy")] == ["fit", "unfit"]
     with ui(installed.folder / "demo", [installed.bin / "synfid"]) as port:
         nodes = graphql(port, "{ assetNodes { assetKey { path } assetMaterializations(limit: 1) { runId } } }")
