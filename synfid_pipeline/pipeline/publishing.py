@@ -16,6 +16,8 @@ from .resources import INVOCATION, invocation_of
 
 PUBLISHES = "synfid/publishes"
 """Tags a publication with its attempt's number, and the runs of `synfid run`, which publishes for itself, with 0."""
+_INPUTS = "synfid/inputs"
+"""Tags a publication with the stamps of the files as they were when it was asked for."""
 _ATTEMPTS = 2
 
 
@@ -25,7 +27,7 @@ def stamps(project: Project) -> str:
 
 def publication(graph: Graph, study: Study, attempt: int = 1) -> list[dg.RunRequest]:
     steps = study.ledger.stale(study.final_steps()) or ([] if study.published() else study.final_steps()[1:])
-    tags = {PUBLISHES: str(attempt), INVOCATION: study.invocation}
+    tags = {PUBLISHES: str(attempt), INVOCATION: study.invocation, _INPUTS: stamps(study.project)}
     return [dg.RunRequest(asset_selection=graph.selection(steps), tags=tags)] if steps else []
 
 
@@ -70,10 +72,12 @@ def publish_results(graph: Graph) -> dg.SensorDefinition:
         _settle(graph, study, instance, runs)
         attempt = 1
         if runs and all(PUBLISHES in run.tags for run in runs):
-            attempt += int(runs[0].tags[PUBLISHES].replace("true", "1"))
-            if not runs[0].is_failure or attempt > _ATTEMPTS:
+            last, now = runs[0], stamps(project)
+            edited = last.tags.get(_INPUTS, now) != now  # Perhaps the very cure, made before this look.
+            attempt += 0 if edited else int(last.tags[PUBLISHES].replace("true", "1"))
+            if not last.is_failure or attempt > _ATTEMPTS:
                 # A publication that keeps failing waits for an edit, or for the next batch.
-                after["failed_on"] = runs[0].is_failure and stamps(project)
+                after["failed_on"] = last.is_failure and now
                 return dg.SensorResult(cursor=json.dumps(after))
         return dg.SensorResult(run_requests=publication(graph, study, attempt), cursor=json.dumps(after))
 

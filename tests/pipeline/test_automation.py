@@ -112,14 +112,15 @@ def test_foreign_runs_neither_start_nor_delay_a_publication(project, instance):
     assert len(look()) == 1
 
 
-def test_a_failed_publication_is_tried_again_and_then_waits_for_an_edit(project, instance):
+@pytest.mark.parametrize("looks_before_the_edit", [2, 0])
+def test_a_failed_publication_is_tried_again_and_then_waits_for_an_edit(project, instance, looks_before_the_edit):
     settle(project)
     look, failed = looker(project, instance, "publish_results"), dg.DagsterRunStatus.FAILURE
     assets, tags = {dg.AssetKey("leaderboard"), dg.AssetKey("report")}, {PUBLISHES: "1"}
     instance.add_run(dg.DagsterRun("evaluate", status=failed, asset_selection=assets, tags=tags))
     [again] = look()
     instance.add_run(dg.DagsterRun("evaluate", status=failed, asset_selection=assets, tags=again.tags))
-    assert (look(), look()) == ([], [])
+    assert [look() for _ in range(looks_before_the_edit)] == [[]] * looks_before_the_edit
     project.rules(RULES[::-1])
     assert [set(run.asset_selection) for run in look()] == [assets]
 
