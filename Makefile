@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
 PIP := $(INSTALL) --quiet -c constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo ui kernels test test-ui test-cluster test-install lint bench calibration
+.PHONY: demo ui kernels test test-ui test-cluster test-install test-spark test-mysql lint bench calibration
 
 demo: .venv/.installed
 	$(BIN)/synfid demo demo
@@ -28,6 +28,13 @@ test-cluster: .venv/.installed-dev
 
 test-install: .venv/.installed-dev
 	$(PYTEST) -m install
+
+test-spark: .venv/.installed-dev
+	$(PIP) pyspark
+	$(PYTEST) -m spark
+
+test-mysql: .venv/.installed-dev
+	$(PYTEST) -m mysql
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
