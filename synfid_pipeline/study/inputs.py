@@ -40,6 +40,16 @@ class Inputs(Protocol):
     def holdout(self, real: Events) -> Events | None: ...
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events: ...
 
+    def real_sources(self) -> list[Source]:
+        """Every real table as it was given, with no row dropped or sampled out: the real one, then any holdout."""
+
+    def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
+        """The generator's table as it was given. A reference has none."""
+
+    def calibrated(self, generator: str) -> bool:
+        """Whether its tables are calibrated on the rules."""
+        return False
+
     def real_ingredients(self) -> Ingredients:
         return {}
 
@@ -81,6 +91,12 @@ class Tables(Inputs):
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
         return read_synthetic(self.synthetic_sources[partition.generator], real, self.reading)
+
+    def real_sources(self) -> list[Source]:
+        return [source for source in (self.real_source, self.holdout_source) if source]
+
+    def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
+        return self.synthetic_sources[partition.generator]
 
 
 def stamp(path: Path) -> Stamp:
@@ -235,8 +251,11 @@ class Files(Inputs):
         with self._unchanged(file):
             return read_holdout(self.source(file), real, self.project.config)
 
+    def real_sources(self) -> list[Source]:
+        config = self.project.config
+        return [self.source(file) for file in (config.real, config.holdout) if file]
+
     def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
-        """A reference generator has none."""
         generator = self.project.config.generators[partition.generator]
         if isinstance(generator, Command):
             return open_table(self._generated(partition, generator, cache), "the command's output", _options(generator))

@@ -6,6 +6,7 @@ from ...assignment import numbered
 from ...engine.triggers import Triggers, run_rules
 from ...entities.kinds import NATIVE, Kind
 from ...tables.events import Events
+from ...tables.sources import Source
 from .. import checks
 from ..cache import ARRAY, EVENTS, TRIGGERS
 from ..step import RULES, Step, Work
@@ -19,6 +20,16 @@ from .real import (
     real_size_distribution,
     sizes,
 )
+
+
+def synthetic_source(work: Work) -> Source | None:
+    """The table that is judged, with every row and in its own columns. A reference has none."""
+    return work.inputs.synthetic_source(work.partition, work.cache)
+
+
+def read_synthetic_events(work: Work) -> Events:
+    """Unlike the stored events, these know each row's place in `synthetic_source`."""
+    return work.inputs.synthetic(work.partition, real_events.get(work), work.cache)
 
 
 @Step(
@@ -44,7 +55,7 @@ from .real import (
     },
 )
 def synthetic_events(work: Work) -> Events:
-    return work.inputs.synthetic(work.partition, real_events.get(work), work.cache)
+    return read_synthetic_events(work)
 
 
 def kind_of(work: Work) -> Kind:
