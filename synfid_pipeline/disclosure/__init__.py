@@ -1,0 +1,1 @@
+"""The searches for real people in a synthetic table, and their verdict."""

@@ -1,0 +1,41 @@
+"""One verdict for all of a generator's tables."""
+
+from collections.abc import Iterable, Mapping
+
+from ..results.disclosure import Disclosure
+
+FALSE_ALARMS = 0.01
+"""How often a table, or a generator, that copies nothing may be said to leak. All searches share it."""
+
+
+def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
+    """The generator's disclosure, from that of each seed's table.
+
+    The seeds share the false alarms (Bonferroni). A finding that is too weak for that becomes a caution, and its own
+    table still leaks.
+    """
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    findings = [
+        finding.model_copy(update={"seed": seed, "text": f"With seed {seed}: {finding.text}"})
+        for seed, table in tables.items()
+        for finding in table.findings
+    ]
+    sure = [finding for finding in findings if finding.p_value <= FALSE_ALARMS / len(tables)]
+    # Seeds repeat each other, so only the largest finding of each kind and column is kept.
+    largest = {(finding.kind, finding.column): finding for finding in sorted(sure, key=lambda finding: finding.share)}
+    cautions = list(dict.fromkeys(caution for table in tables.values() for caution in table.cautions))
+    if findings and not sure:
+        cautions += [f"{finding.text} Among {len(tables)} seeds, chance could do that." for finding in findings]
+    unchecked = any(table.verdict == "unchecked" for table in tables.values())
+    return Disclosure(
+        verdict="leaks" if sure else "unchecked" if unchecked else "clear",
+        findings=list(largest.values()),
+        cautions=cautions,
+        twins=_largest(table.twins for table in tables.values()),
+        membership_auc=_largest(table.membership_auc for table in tables.values()),
+    )
+
+
+def _largest(figures: Iterable[float | None]) -> float | None:
+    return max((figure for figure in figures if figure is not None), default=None)

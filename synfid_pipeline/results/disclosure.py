@@ -1,0 +1,42 @@
+"""Whether a real person can be found in a table."""
+
+from typing import Literal
+
+from . import Figure, Result
+
+FindingKind = Literal["rows", "twins", "identifiers", "membership"]
+
+
+class Finding(Result):
+    """One way in which real data gets out. It quotes no real value."""
+
+    kind: FindingKind
+    share: float
+    """Of the rows, the entities or a column's distinct values. For `membership`, the AUC."""
+    chance: float
+    """The same figure for a table that copies nothing."""
+    text: str
+    """What was found, and what to do."""
+    p_value: float
+    """At most how often a table that copies nothing gives a finding as strong, in any of the searches."""
+    column: str | None = None
+    """For `identifiers`."""
+    seed: int | None = None
+    """In a generator's decision, the seed whose table gives the finding."""
+
+
+class Disclosure(Result):
+    verdict: Literal["clear", "leaks", "unchecked"]
+    findings: list[Finding]
+    cautions: list[str]
+    """What is worth a look but is no leak, and which searches the tables did not allow."""
+    twins: Figure = None
+    """The share of entities with a twin, chance included. Null where none could be searched for."""
+    membership_auc: Figure = None
+    """With a holdout: how often an entity that was trained on lies nearer the table than a held-out one."""
+
+    @property
+    def copied(self) -> float:
+        """The share of rows or entities, beyond chance, that were found to be copies."""
+        copies = [finding for finding in self.findings if finding.kind in ("rows", "twins")]
+        return max(((finding.share - finding.chance) / (1 - finding.chance) for finding in copies), default=0.0)
