@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..config.method import Method, Partition
@@ -68,6 +70,21 @@ class Task:
         return {"asset": self.asset, "generator": generator, "seed": seed, "rule": self.rule}
 
 
+class Declaration(NamedTuple):
+    """One step's word that a result depends on something."""
+
+    name: str
+    """What users know the thing by. Several steps may use one name for different things."""
+    step: str
+    value: str
+
+
+def _by_name(declarations: set[Declaration]) -> Ingredients:
+    """Each name with a hash of all that was declared under it, so that no declaration can replace another."""
+    groups = groupby(sorted(declarations), key=attrgetter("name"))
+    return {name: digest(list(group)) for name, group in groups}
+
+
 class Parts(NamedTuple):
     """Splits a step into results that are cached apart."""
 
@@ -120,21 +137,33 @@ class Step(Generic[T]):
             return {}
         return work.cache.once(self.parts, partial(self.parts.of, work)) if self.parts else {"": {}}
 
-    def _common(self, work: Work) -> Ingredients:
-        """What all of its parts depend on."""
+    def _declarations(self, work: Work) -> set[Declaration]:
+        """What all of its parts depend on: its own settings and code, and those of every step upstream."""
         if self not in work.known:
-            found: Ingredients = {}
-            for step in (step for step in self.reads if self.partitioned or not step.partitioned):
-                found |= step._common(work)
+            declarations = self._declare(self.settings(work)) | self._declare({"synfid's code": code_of(self.module)})
+            for step in self.reads:
+                if step.partitioned and not self.partitioned:
+                    continue  # A step that gathers partitions names their results in its own settings.
+                declarations |= step._declarations(work)
                 if step.parts and step.parts != self.parts:
-                    found[step.parts.name] = digest(list(step.parts_of(work).items()))
-            work.known[self] = found | self.settings(work) | {"synfid's code": code_of(self.module)}
-        return dict(work.known[self])
+                    declarations |= step._declare({step.parts.name: digest(list(step.parts_of(work).items()))})
+            work.known[self] = declarations
+        return set(work.known[self])
+
+    def _declare(self, ingredients: Ingredients) -> set[Declaration]:
+        return {Declaration(name, self.name, value) for name, value in ingredients.items()}
 
     def tasks(self, work: Work, names: Iterable[str] | None = None) -> list[Task]:
-        parts, common, partition = self.parts_of(work), self._common(work), work.at if self.partitioned else None
+        """A task for each of these parts, or for all."""
+        parts, common = self.parts_of(work), self._declarations(work)
         return [
-            Task(self.name, common | parts[name], partition, name, name if self.parts == RULES else None)
+            Task(
+                kind=self.name,
+                ingredients=_by_name(common | self._declare(parts[name])),
+                partition=work.at if self.partitioned else None,
+                part=name,
+                rule=name if self.parts == RULES else None,
+            )
             for name in (parts if names is None else names)
         ]
 
