@@ -21,15 +21,15 @@ def reading(*values: object) -> dict[str, Any]:
     return dict(zip(Reading.model_fields, values, strict=True))
 
 
-def source_of(table: Any, what: str, time_column: str | None) -> Source:
+def source_of(table: Any, what: str, time_column: str | None, ignore: Sequence[str] = ()) -> Source:
     """A table, a path, or a dict as in the config. In a dict, `data` can hold a table in place of `path`."""
     given = dict(table) if isinstance(table, Mapping) else {"data": table}
     if isinstance(data := given.pop("data", None), str | os.PathLike):
         given["path"], data = data, None
     if data is not None or not isinstance(table, Mapping | str | os.PathLike):
-        return open_table(data, what, validate(ReadOptions, given, what), time_column)
+        return open_table(data, what, validate(ReadOptions, given, what), time_column, ignore)
     file = validate(File, {key: os.fspath(own) if key == "path" else own for key, own in given.items()}, what)
-    return open_file(file, Path(), time_column)
+    return open_file(file, Path(), time_column, ignore)
 
 
 def rules_of(rules: Rules, roles: dict[str, str], real: Source | None = None) -> RuleSet:

@@ -49,7 +49,7 @@ def trigger_table(
     `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
     """
     method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample), "trigger_table")
-    source = source_of(real, "the real table", method.columns["time"])
+    source = source_of(real, "the real table", method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set)
     frame = trigger_frame(events, rule_set.active, run_rules(events, rule_set.active))
@@ -74,7 +74,7 @@ def alert_table(
     `trigger_table`.
     """
     method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample), "alert_table")
-    source = source_of(table, "the table", method.columns["time"])
+    source = source_of(table, "the table", method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set, alerts=True)
     rows, places = given_rows(events)

@@ -1,4 +1,4 @@
-"""Where tables come from: files, databases, commands and references."""
+"""Where tables come from: files, databases, commands, references and the built-in model."""
 
 import re
 from difflib import get_close_matches
@@ -99,6 +99,8 @@ class File(ReadOptions):
 class Generated(Model):
     assignment: Mode | None = None
     """How this generator's rows get pseudo-entities, where it differs from the project's."""
+    calibrate: bool = False
+    """Keep only the entities, about a third, whose alerts together match the real ones."""
 
 
 class GeneratedFile(Generated, File):
@@ -126,8 +128,20 @@ class Reference(Generated):
     """A built-in generator that places the other scores."""
 
 
+class Histories(Generated):
+    """synfid's own generator."""
+
+    model: Literal["histories"]
+    """The built-in model of whole histories, fitted on the real table."""
+    scale: Annotated[float, Field(gt=0, le=1000)] = 1
+    """How many entities to make, as a multiple of the real table's."""
+    calibrate: bool = True
+    """Draw more entities than wanted, and keep those whose alerts together match the real ones."""
+
+
 def _generator_kind(given: Any) -> str:
-    known = [*Command.model_fields, *Reference.model_fields, *GeneratedFile.model_fields]
+    """By the keys, even if mistyped, so that an error speaks of the kind that was meant."""
+    known = [*Command.model_fields, *Reference.model_fields, *Histories.model_fields, *GeneratedFile.model_fields]
     keys = (
         [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
     )
@@ -135,6 +149,8 @@ def _generator_kind(given: Any) -> str:
         return "<file>"
     if any(key in Command.model_fields.keys() - GeneratedFile.model_fields.keys() for key in keys):
         return "<command>"
+    if "model" in keys or "scale" in keys:
+        return "<model>"
     return "<reference>" if "reference" in keys else "<file>"
 
 
@@ -142,6 +158,7 @@ FileOrPath = Annotated[File, BeforeValidator(_as_file, json_schema_input_type=Fi
 Generator = Annotated[
     Annotated[GeneratedFile, BeforeValidator(_as_file, json_schema_input_type=GeneratedFile | str), Tag("<file>")]
     | Annotated[Command, Tag("<command>")]
-    | Annotated[Reference, Tag("<reference>")],
+    | Annotated[Reference, Tag("<reference>")]
+    | Annotated[Histories, Tag("<model>")],
     Discriminator(_generator_kind),
 ]

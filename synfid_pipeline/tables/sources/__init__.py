@@ -1,6 +1,7 @@
 """Where tables are read from. A new kind of source is a class, and a place in `SOURCES`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,22 @@ SOURCES: list[type[Source]] = [
 """The first that takes a table reads it."""
 
 
-def open_table(table: Any, shown: str, options: ReadOptions, time_column: str | None = None) -> Source:
+def open_table(
+    table: Any, shown: str, options: ReadOptions, time_column: str | None = None, ignore: Sequence[str] = ()
+) -> Source:
     if kind := next((kind for kind in SOURCES if kind.takes(table)), None):
-        return kind(table, shown, options, time_column)
+        return kind(table, shown, options, time_column, ignore)
     raise InputError(f"{shown} must be a path or a pandas, Arrow or Polars table, not {type(table).__name__}")
 
 
-def open_file(file: File, folder: Path, time_column: str | None) -> Source:
+def open_file(file: File, folder: Path, time_column: str | None, ignore: Sequence[str] = ()) -> Source:
     """A table as the config names it. Relative paths start from `folder`."""
     if file.url:
         url = Url(file.url.get_secret_value())
         shown = f"{file.table or 'the query'} in {url.shown}" if file.table or file.query else url.shown
-        return open_table(folder / own if (own := url.file()) else url, shown, file, time_column)
+        return open_table(folder / own if (own := url.file()) else url, shown, file, time_column, ignore)
     path = folder / Path(file.path).expanduser()
     is_pattern = re.search(r"[*?[]", file.path) and not path.exists()
-    return open_table(Pattern(file.path, folder, open_table) if is_pattern else path, file.path, file, time_column)
+    return open_table(
+        Pattern(file.path, folder, open_table) if is_pattern else path, file.path, file, time_column, ignore
+    )

@@ -29,6 +29,8 @@ class Source:
     options: ReadOptions
     time_column: str | None = None
     """Marks the header among title rows."""
+    ignore: Sequence[str] = ()
+    """Columns that will not be asked for, by the project's names. A database does not fetch them."""
     suffixes: ClassVar[tuple[str, ...]] = ()
     accepts: ClassVar[tuple[str, ...]] = ()
     """Which of `names`, `table` and `query` apply."""

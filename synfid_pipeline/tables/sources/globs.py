@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ class Pattern(NamedTuple):
     text: str
     folder: Path
     """Where a relative pattern starts. Its own name is no pattern."""
-    open: Callable[[Path, str, ReadOptions, str | None], Source]
+    open: Callable[[Path, str, ReadOptions, str | None, Sequence[str]], Source]
 
 
 class Glob(Source):
@@ -39,7 +39,8 @@ class Glob(Source):
         options = self.options.model_copy(update={"rename": {}})
         ours = {ours: theirs for theirs, ours in self.options.rename.items()}
         time = ours.get(self.time_column or "", self.time_column)
-        return [self.given.open(path, f"{path.name} of {self.shown}", options, time) for path in self.paths()]
+        ignore = [ours.get(name, name) for name in self.ignore]
+        return [self.given.open(path, f"{path.name} of {self.shown}", options, time, ignore) for path in self.paths()]
 
     def fingerprint(self) -> str:
         hashes = [source.fingerprint() for source in self._matches()]
