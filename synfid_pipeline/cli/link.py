@@ -10,9 +10,10 @@ from ..documents import validate
 from ..errors import InputError
 from ..report import terminal
 from ..study.export import FORMATS, noted_as_linked, with_ids
+from ..study.overwriting import refuse_overwriting
 from ..study.store import write_atomically
 from . import options
-from .console import progress_bars
+from .console import note, progress_bars
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,8 +31,7 @@ def run(arguments: Namespace) -> int:
     output: Path = arguments.output
     if (form := output.suffix.lower()[1:]) not in FORMATS:
         raise InputError(f"--output: {output.name} must end in .parquet or .csv")
-    if output.resolve() in [Path(path).resolve() for path in (arguments.real, arguments.synthetic)]:
-        raise InputError(f"the output would overwrite the input {output}")
+    refuse_overwriting([output], [arguments.real, arguments.synthetic])
     method = validate(
         Method, reading(*options.settings(arguments).values()) | {"seeds": [arguments.seed]}, "synfid link"
     )
@@ -41,4 +41,8 @@ def run(arguments: Namespace) -> int:
     table = noted_as_linked(with_ids(source, events, typed=form == "parquet"))
     write_atomically(output, FORMATS[form](table))
     terminal.say(f"Wrote {len(table):,} rows in {events.entities:,} entities to {output}")
+    note(
+        "This says nothing of whether the table is fit for your rules, or holds real people. Before you share it, "
+        "get a verdict from `synfid evaluate`, with the real table and this file."
+    )
     return 0
