@@ -16,6 +16,7 @@ from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
 from .metric import Layer, Metric, NotApplicable, Setup
+from .showing import class_labels
 from .view import View
 
 MOST_ROWS = 60_000
@@ -170,8 +171,8 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
         )
 
     note = (
-        f"Finds the class {positive!r}; trained on {training.entities:,} of the {real.entities:,} real entities, "
-        f"with {held_out.entities:,} others held out."
+        f"Finds the class {class_labels(real)[positive]!r}; trained on {training.entities:,} of the "
+        f"{real.entities:,} real entities, with {held_out.entities:,} others held out."
     )
     return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()), dear=True)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..compiled import Flags
 from ..errors import InputError, suggest
 from ..tables.events import ALL, Events
+from .showing import class_labels, labels
 
 MOST_SEGMENTS = 10
 """Per column."""
@@ -18,6 +19,7 @@ class Scope(NamedTuple):
     """The rows that have one value in a column, and the entities that have such a row."""
 
     name: str
+    """Fit to be shared, which `value` may not be."""
     column: str | None = None
     value: str | None = None
 
@@ -36,7 +38,9 @@ class Scope(NamedTuple):
 def scopes_of(real: Events, segments: Sequence[str] = ()) -> list[Scope]:
     """`segments` are columns or roles, whose commonest real values each make a scope."""
     label = real.schema.roles.get("label")
-    scopes = [Scope(ALL), *(Scope(f"{c} (class)" if c == ALL else c, label, c) for c in real.classes())]
+    scopes = [Scope(ALL)]
+    for value, shown in class_labels(real).items():
+        scopes.append(Scope(f"{shown} (class)" if shown == ALL else shown, label, value))
     for name in dict.fromkeys(segments):
         if (column := real.schema.column_of(name)) in (real.schema.roles["entity"], real.schema.roles["time"]):
             raise InputError(f"segments: {name!r} is the entity or the time. Use `derive` to make a coarser column.")
@@ -44,7 +48,8 @@ def scopes_of(real: Events, segments: Sequence[str] = ()) -> list[Scope]:
             raise InputError(f"segments: the real table has no column {name!r}. {suggest(name, real.columns)}")
         known = real.columns[column].categories.canonical()
         values = known.text.take(np.argsort(-known.counts(), kind="stable")[:MOST_SEGMENTS]).to_pylist()
-        scopes += [Scope(f"{name}={value}", column, value) for value in values]
+        for value, shown in zip(values, labels(real, column, values), strict=True):
+            scopes.append(Scope(f"{name}={shown}", column, value))
     return scopes
 
 

@@ -35,7 +35,7 @@ def real_counts(real: Events, rules: Sequence[Rule], tables: Sequence[Triggers],
 
     counted, rarest = {scope.name: count(scope.entities(real)) for scope in scopes}, rarest_class(real)
     return RealCounts(
-        rows=len(real), dropped_rows=real.notes.dropped_rows, scopes=counted, rarest_class=rarest and rarest.value
+        rows=len(real), dropped_rows=real.notes.dropped_rows, scopes=counted, rarest_class=rarest and rarest.name
     )
 
 

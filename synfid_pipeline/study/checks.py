@@ -8,6 +8,7 @@ import numpy as np
 from ..assignment import SizeDistribution, ks_statistic, size_distribution
 from ..engine.nodes import walk
 from ..engine.rules import Rule, columns_of
+from ..metrics.showing import FEWEST_HOLDERS, class_labels, printable
 from ..tables.events import ALL, Events
 from ..tables.times import DAY
 
@@ -31,10 +32,14 @@ def columns_present(synthetic: Events, rules: Sequence[Rule]) -> Check:
 
 
 def classes_plausible(real: Events, synthetic: Events) -> Check:
-    own, known = ({name: float(rows.mean()) for name, rows in e.classes().items()} for e in (synthetic, real))
+    real_shares, synthetic_shares = (
+        {value: float(rows.mean()) for value, rows in events.classes().items()} for events in (real, synthetic)
+    )
+    # Only the real table's classes go by their numbers, so that "#2" means one thing.
+    new_labels = {value: "another" if name.startswith("#") else name for value, name in class_labels(synthetic).items()}
     problems, offending = [], {}
-    for name in sorted(own | known):
-        share, expected = own.get(name, 0.0), known.get(name, 0.0)
+    for value, name in sorted((new_labels | class_labels(real)).items()):
+        share, expected = synthetic_shares.get(value, 0.0), real_shares.get(value, 0.0)
         if not expected:
             problems.append(f"The class {name!r} is only in the synthetic table, on {share:.1%} of rows.")
         elif not 0.5 <= share / expected <= 2:
@@ -65,15 +70,16 @@ def time_span_plausible(real: Events, synthetic: Events) -> Check:
 def sizes_match(sizes: SizeDistribution, synthetic: Events, tolerance: float = 0) -> Check:
     """Per class, a KS test at the 0.1% level. A distance within `tolerance` passes."""
     problems, offending = [], {}
-    for name, own in size_distribution(synthetic).items():
-        if name in sizes:
-            ks, limit = ks_statistic(own, sizes[name]), 1.95 * float(np.sqrt(1 / len(own) + 1 / len(sizes[name])))
-            if ks > max(limit, tolerance):
-                offending[name] = {"ks": ks, "limit": limit}
-                of = "" if name == ALL else f" in the class {name!r}"
-                problems.append(
-                    f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}."
-                )
+    for value, synthetic_sizes in size_distribution(synthetic).items():
+        if value not in sizes:
+            continue
+        ks = ks_statistic(synthetic_sizes, sizes[value])
+        limit = 1.95 * float(np.sqrt(1 / len(synthetic_sizes) + 1 / len(sizes[value])))
+        if ks > max(limit, tolerance):
+            name = printable(value) if value == ALL or len(sizes[value]) >= FEWEST_HOLDERS else "a rare class"
+            offending[name] = {"ks": ks, "limit": limit}
+            of = "" if value == ALL else f" in the class {name!r}"
+            problems.append(f"Entity sizes{of} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}.")
     return Check(problems, offending)
 
 
