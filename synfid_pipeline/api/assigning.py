@@ -14,7 +14,8 @@ from ..errors import InputError
 from ..tables.columns import Column, Numbers
 from ..tables.reader import infer_kind
 from ..tables.sources import Source
-from ..tables.times import NO_TIME, to_times
+from ..tables.times import to_times
+from ..tables.units import NO_TIME
 from ..tables.values import plain, to_categories, to_numbers
 from .arguments import source_of
 

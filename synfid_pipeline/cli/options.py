@@ -48,7 +48,8 @@ def partition(config: Config, arguments: Namespace) -> Partition:
 def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
     """A flag for each field of `Reading`."""
     group = parser.add_argument_group(
-        "roles", "The column that plays each part. Rules refer to columns by role. Several --entity make one entity."
+        "roles",
+        "The column that plays each part. Rules refer to columns by role. Repeat --entity or --time for several.",
     )
     for role in ROLES:
         flags = dict.fromkeys([f"--{role.replace('_', '-')}", f"--{role}"])
@@ -106,7 +107,7 @@ def settings(arguments: Namespace) -> Settings:
     columns: dict[str, str | list[str]] = {}
     for role in dict(given):
         names = list(dict.fromkeys(column for own, column in given if own == role))
-        if len(names) > 1 and role != "entity":
+        if len(names) > 1 and role not in ("entity", "time"):
             raise InputError(f"the role {role!r} is given twice, as {names[0]!r} and as {names[1]!r}")
         columns[role] = names if len(names) > 1 else names[0]
     return Settings(

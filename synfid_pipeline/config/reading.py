@@ -9,16 +9,21 @@ from .fields import Texts, TimeUnit, Zone
 
 
 class _Joint(str):
-    """The one name that an entity of several columns goes by."""
+    """The one name that an entity or a time of several columns goes by."""
 
     parts: list[str]
 
 
+def parts_of(name: str | None) -> list[str]:
+    """The columns behind a role's joint name; none behind any other name."""
+    return name.parts if isinstance(name, _Joint) else []
+
+
 class Reading(Model):
     columns: dict[str, str]
-    """role: column. entity and time are required; any other role name is allowed. entity may be a list."""
+    """role: column. entity and time are required; any other role name is allowed. entity and time may be lists."""
     time_unit: TimeUnit | None = None
-    """The unit of a numeric time column. Seconds unless given."""
+    """The unit of a numeric time column. Seconds unless given. excel is a spreadsheet's day numbers."""
     timezone: Zone = "UTC"
     """The zone of the calendar, and of times written without one, such as Europe/London."""
     derive: dict[str, str] = Field(default={})
@@ -36,38 +41,48 @@ class Reading(Model):
     @property
     def entity_columns(self) -> list[str]:
         """The parts of an entity of several columns; none for an entity of one."""
-        return entity.parts if isinstance(entity := self.columns["entity"], _Joint) else []
+        return parts_of(self.columns["entity"])
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The parts of a time of several columns; none for a time of one."""
+        return parts_of(self.columns["time"])
 
     @field_validator("columns", mode="wrap", json_schema_input_type=dict[str, str | list[str]])
     @classmethod
     def _roles(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> dict[str, str]:
-        entity = given.get("entity") if hasattr(given, "get") else None
-        listed, parts = entity.parts if isinstance(entity, _Joint) else entity, list[str]()
-        if isinstance(listed, list | tuple):
-            parts = list(validate({str(i): part for i, part in enumerate(listed)}).values())
-            if not parts or len(set(parts)) < len(parts):
-                raise ValueError("the entity needs one or more columns, each given once")
-            given = {**given, "entity": "+".join(parts)}
+        parts: dict[str, list[str]] = {}
+        for role in ("entity", "time"):
+            listed = given.get(role) if hasattr(given, "get") else None
+            listed = parts_of(listed) or listed
+            if isinstance(listed, list | tuple):
+                parts[role] = list(validate({str(i): part for i, part in enumerate(listed)}).values())
+                if not listed or len(set(parts[role])) < len(listed):
+                    raise ValueError(f"the {role} needs one or more columns, each given once")
+                given = {**given, role: "+".join(parts[role])}
         columns: dict[str, str] = validate(given)
+        for role, names in parts.items():
+            if len(names) > 1:
+                columns[role] = joint = _Joint(columns[role])
+                joint.parts = names
         for role in ("entity", "time"):
             if role not in columns:
                 raise ValueError(f"the role {role!r} is required")
-            if twins := [other for other in columns if other != role and columns[other] == columns[role]]:
-                raise ValueError(f"the roles {role!r} and {twins[0]!r} cannot share the column {columns[role]!r}")
-        if len(parts) > 1:
-            if columns["time"] in parts:
-                raise ValueError(f"the roles 'entity' and 'time' cannot share the column {columns['time']!r}")
-            columns["entity"] = joint = _Joint(columns["entity"])
-            joint.parts = parts
+            # The parts of an entity stay columns, and so may have roles. Those of a time do not.
+            reserved = {columns[role], *(parts_of(columns[role]) if role == "time" else ())}
+            for other, name in columns.items():
+                if other != role and (shared := reserved & {name, *parts_of(name)}):
+                    raise ValueError(f"the roles {role!r} and {other!r} cannot share the column {min(shared)!r}")
         return columns
 
     @field_serializer("columns")
     def _as_given(self, columns: dict[str, str]) -> dict[str, str | list[str]]:
-        return {role: name.parts if isinstance(name, _Joint) else name for role, name in columns.items()}
+        return {role: parts_of(name) or name for role, name in columns.items()}
 
     @model_validator(mode="after")
     def _roles_are_read(self) -> Self:
-        for role, name in [*self.columns.items(), *(("entity", part) for part in self.entity_columns)]:
+        parts = [(role, part) for role, name in self.columns.items() for part in parts_of(name)]
+        for role, name in [*self.columns.items(), *parts]:
             if name in self.ignore:
                 raise ValueError(f"ignore: the column {name!r} has the role {role!r}")
             if name in self.derive and role in ("entity", "time"):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,25 @@ _FEWEST_FOR_KEYS = 100
 """In fewer rows, a quantity can differ on each by chance."""
 
 
+class Form(TypedDict):
+    """How the real table writes one column. It holds no real value, and is stored as JSON."""
+
+    type: str
+    """The Arrow type; see `layout.type_of`."""
+    header: NotRequired[str]
+    """The table's own name for the column."""
+    spellings: NotRequired[dict[str, str]]
+    """The words for "0" and "1", such as No and Yes."""
+    field: NotRequired[str | None]
+    """Which part of a time of several columns this is."""
+    pattern: NotRequired[str]
+    """The strftime format of times that are text, or packed digits."""
+    unit: NotRequired[str]
+    """The unit of times that are numbers."""
+    zoned: NotRequired[bool]
+    """Whether times are written with a zone."""
+
+
 @dataclass(frozen=True)
 class Schema:
     """What the real table decides for both sides."""
@@ -31,6 +50,12 @@ class Schema:
     """The zone of the calendar."""
     entity_parts: list[str] = field(default_factory=list)
     """Of an entity of several columns. They stay among the columns, for the rules."""
+    time_parts: list[str] = field(default_factory=list)
+    """Of a time of several columns. They are not among the columns."""
+    layout: dict[str, Form] = field(default_factory=dict, compare=False)
+    """The real source's columns that were read, in its order."""
+    date_format: str | None = field(default=None, compare=False)
+    """The real source's."""
 
     def column_of(self, name: str) -> str:
         return self.roles.get(name, name)

@@ -1,24 +1,27 @@
-"""Tables for other tools: a source as it came, and events as synfid read them."""
+"""Tables for other tools: a source as it came, events as synfid read them, and events as the real source has them."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Ints
-from ..config.sources import ReadOptions
+from ..compiled import Flags, Ints, Longs
+from ..config.sources import ReadOptions, ValueOptions
 from ..errors import InputError
 from .columns import Categories, Column, matches
-from .events import Events, Schema
-from .reader import infer_kind
+from .events import Events, Form, Schema
+from .reader import infer_kind, read_time
 from .sampling import Batch, picked
-from .sources import Source
+from .sources import Source, open_table
 from .sources.base import named
-from .times import NO_TIME, SECOND, to_times
-from .values import MISSING, to_numbers, trimmed
+from .times import Written, further_times, placed, to_times
+from .units import NO_TIME, SECOND
+from .values import MISSING, to_categories, to_numbers, trimmed
+from .writing import written, written_time
+from .zones import to_local
 
 
 def given_rows(events: Events) -> tuple[Ints | None, Ints]:
@@ -64,7 +67,8 @@ def with_types(table: pa.Table, source: Source, schema: Schema) -> pa.Table:
     for name, cells in zip(table.column_names, table.columns, strict=True):
         own = ours.get(name, name)
         dated = schema.dated and bool(named(own, [schema.roles["time"]]))
-        columns.append(_typed(cells, source.options, dated=dated, words=bool(named(own, words))))
+        is_part = bool(named(own, schema.time_parts))  # As a number or a timestamp, it might read otherwise.
+        columns.append(cells if is_part else _typed(cells, source.options, dated=dated, words=bool(named(own, words))))
     return pa.table(columns, table.column_names)
 
 
@@ -86,6 +90,103 @@ def _typed(cells: pa.ChunkedArray, options: ReadOptions, *, dated: bool, words: 
         if kind == "number" and not words:
             return pa.array(to_numbers(cells, "", options.decimal, strict=True)[0], from_pandas=True)
     return cells
+
+
+def as_source(events: Events) -> pa.Table:
+    """The rows in the real source's own columns: its names, order, types, units, formats and spellings.
+
+    Read with the real table's settings, as by `reopened`, the result gives the same events. So a column whose real
+    form cannot hold a value is widened: to text, to float64 or to a timestamp. An entity or a time that does not
+    split into its parts is one column, under its joint name. Only a local time in the hour that the clocks repeat is
+    read back otherwise, as the first.
+
+    Args:
+        events: Any rows under the real table's schema. Derived and ignored columns are left out.
+    """
+    schema = events.schema
+    assert schema.layout, "this schema is not that of a whole real table"
+    entity, time = schema.roles["entity"], schema.roles["time"]
+    columns: dict[str, Column] = dict(events.columns)
+    if events.ids:
+        is_split = entity not in schema.layout
+        columns |= (is_split and _split_ids(events.ids, schema.entity_parts)) or {entity: events.ids}
+    arrays = _time_columns(events)
+    for name, form in schema.layout.items():
+        if schema.kinds.get(name) == "time" and name in columns:
+            arrays[name] = _further_time_column(columns[name].values, form, schema)
+        elif name in columns:
+            arrays[name] = written(columns[name], form)
+    if events.ids and entity in columns and entity not in schema.layout:
+        arrays[entity] = events.ids.text.take(events.ids.codes).cast(pa.string())
+    names = [name for name in (entity, time) if name not in schema.layout] + list(schema.layout)
+    names = [name for name in names if name in arrays]
+    headers = [schema.layout[name]["header"] if name in schema.layout else name for name in names]
+    return pa.table([arrays[name] for name in names], headers)
+
+
+def reopened(table: pa.Table, options: ValueOptions, shown: str) -> Source:
+    """A table from `as_source` as a source, under those of the real table's `options` that do not concern its file."""
+    settings = options.model_dump(include=set(ValueOptions.model_fields))
+    settings["rename"] = {theirs: ours for theirs, ours in options.rename.items() if named(theirs, table.column_names)}
+    return open_table(table, shown, ReadOptions(**settings))
+
+
+def _split_ids(ids: Categories, parts: Sequence[str]) -> dict[str, Column]:
+    """The inverse of `joint_ids`; empty unless every id has these parts."""
+    pattern = r"\|".join(rf"(?P<part{i}>(?:[^|\\]|\\.)+)" for i in range(len(parts)))
+    split = pc.extract_regex(ids.text, f"(?s)^{pattern}$")
+    if split.null_count:
+        return {}
+    columns: dict[str, Column] = {}
+    for name, escaped in zip(parts, split.flatten(), strict=True):
+        of_ids = to_categories(pa.chunked_array([pc.replace_substring_regex(escaped, r"\\(.)", r"\1")]))
+        columns[name] = of_ids.take(ids.codes)
+    return columns
+
+
+def _time_columns(events: Events) -> dict[str, pa.Array]:
+    schema = events.schema
+    time = schema.roles["time"]
+    forms = {name: schema.layout[name] for name in ([time] if time in schema.layout else schema.time_parts)}
+    first = next(iter(forms.values()))
+    zone = schema.timezone if schema.dated and not first["zoned"] else None
+    units = [form["unit"] for form in forms.values() if "unit" in form and form["field"] in (None, "date")]
+    options = ReadOptions(date_format=schema.date_format, time_unit=units[0] if units else None)
+    with suppress(InputError, pa.ArrowException):
+        fields = [form["field"] for form in forms.values()]
+        arrays = {name: written_time(events.time, form, zone, fields) for name, form in forms.items()}
+        columns = {name: pa.chunked_array([array]) for name, array in arrays.items()}
+        if _are_read_back(events.time, read_time(columns, "", options, schema.timezone), schema.timezone):
+            return arrays
+    return {time: _stamps(events.time, first, schema) if schema.dated else pa.array(events.time, pa.duration("us"))}
+
+
+def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema) -> pa.Array:
+    is_null = np.isnan(seconds)
+    times = np.where(is_null, NO_TIME, np.rint(np.where(is_null, 0, seconds) * SECOND).astype(np.int64))
+    with suppress(InputError, pa.ArrowException):
+        array = written_time(times, form, None if form["zoned"] else schema.timezone)
+        options = ReadOptions(date_format=schema.date_format)
+        read_back = further_times(pa.chunked_array([array]), "", options, schema.timezone, strict=True)
+        if _are_read_back(times, read_back, schema.timezone):
+            return array
+    return _stamps(times, form, schema)
+
+
+def _are_read_back(times: Longs, read_back: Written, zone: str) -> bool:
+    is_null = times == NO_TIME
+    if np.array_equal(placed(read_back, zone).values, times):
+        return True
+    # In the hour that the clocks repeat, the right reading of the clock is the most that a local time can give.
+    is_local = read_back.dated and not np.any(read_back.zoned)
+    return is_local and np.array_equal(read_back.values[~is_null], to_local(times[~is_null], zone))
+
+
+def _stamps(times: Longs, form: Form, schema: Schema) -> pa.Array:
+    """Timestamps, which hold any time. They have a zone if the real times have."""
+    if form["zoned"]:
+        return pa.array(times, pa.timestamp("us", "UTC"), mask=times == NO_TIME)
+    return pa.array(to_local(times, schema.timezone), pa.timestamp("us"), mask=times == NO_TIME)
 
 
 def as_read(events: Events, without: Collection[str] = ()) -> pa.Table:

@@ -7,14 +7,15 @@ import numpy as np
 
 from ..config.reading import Reading
 from ..errors import MAX_CLASSES, InputError, suggest
-from .columns import null_column
-from .events import Events, Kind
+from .columns import Categories, matches, null_column
+from .events import Events, Form, Kind
 from .ordering import canonical, in_time_order
-from .reader import Reader
+from .reader import Reader, columns_behind
 from .sampling import sample
 from .sources import Source
 from .sources.base import named
-from .times import MICROSECONDS, SECOND, YEAR
+from .times import CLOCK
+from .units import DAY, HOUR, MICROSECONDS, SECOND, UNITS, YEAR, in_microseconds, recent_unit, unit_advice
 from .values import to_categories
 
 NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
@@ -23,7 +24,7 @@ CATEGORY_ROLES = ("label", "merchant", "device", "ip", "country", "payment_metho
 
 def load_real(source: Source, reading: Reading) -> Events:
     """Every column but the derived ones, in canonical order."""
-    events = canonical(_load_own(source, reading, column_names(source, reading)))
+    events = canonical(_load_own(source, reading, column_names(source, reading), with_layout=True))
     limit_classes(events, source)
     return events
 
@@ -36,37 +37,42 @@ def load_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events
 
 
 def column_names(source: Source, reading: Reading) -> list[str]:
-    """The source's columns that are not ignored, spelt as the roles spell them. A role's column must exist."""
-    roles = [name for role, name in reading.columns.items() if role != "entity" and name not in reading.derive]
-    as_role = {source.require(name): name for name in [*_id_columns(source, reading), *roles]}
-    ignored = {own for name in reading.ignore for own in named(name, source.names)} - as_role.keys()
-    return [as_role.get(name, name) for name in source.names if name not in ignored]
+    """The source's columns that are not ignored, spelt as the roles spell them. A role's column must exist.
+
+    A time of several columns is listed once, under its joint name.
+    """
+    time = reading.columns["time"]
+    time_columns = columns_behind(source, time)
+    names = [time if name in time_columns else name for name in _names_read(source, reading).values()]
+    return [name for position, name in enumerate(names) if name != time or names.index(time) == position]
+
+
+def _names_read(source: Source, reading: Reading) -> dict[int, str]:
+    """The project's name for each column that is not ignored, by its position in the source."""
+    roles = [name for name in reading.columns.values() if name not in reading.derive]
+    as_role = {source.require(part): part for name in roles for part in columns_behind(source, name)}
+    ignored = {match for name in reading.ignore for match in named(name, source.names)} - as_role.keys()
+    return {position: as_role.get(name, name) for position, name in enumerate(source.names) if name not in ignored}
 
 
 def _id_columns(source: Source, reading: Reading) -> list[str]:
-    """An export gives an entity of several columns as one, under their joint name."""
-    entity = reading.columns["entity"]
-    return reading.entity_columns if reading.entity_columns and not source.find(entity) else [entity]
+    return columns_behind(source, reading.columns["entity"])
 
 
-def _load_own(source: Source, reading: Reading, needed: Collection[str]) -> Events:
+def _load_own(source: Source, reading: Reading, needed: Collection[str], *, with_layout: bool = False) -> Events:
     roles, kinds = reading.columns, dict[str, Kind | None]()
     for name in column_names(source, reading):
         if name in needed and name not in (roles["entity"], roles["time"]):
             has = {role for role in roles if roles[role] == name}
             is_category = has & {*CATEGORY_ROLES} or name in reading.entity_columns
             kinds[name] = "number" if has & {*NUMBER_ROLES} else "category" if is_category else None
-    events = _read(source, reading, kinds, _id_columns(source, reading))
-    span = int(events.time.max()) - int(events.time.min())
-    if not events.schema.dated and not (reading.time_unit or source.options.time_unit):
-        if span > 200 * YEAR or events.time.max() > 1000 * YEAR:
-            raise InputError(
-                f"{source.shown}: read as seconds, the times in {roles['time']!r} run over centuries. Set `time_unit`."
-            )
-        events.notes.warnings.append(
-            f"The times in {roles['time']!r} are numbers, read as seconds: they span {span / SECOND / 86400:.3g} days. "
-            "Set `time_unit` to confirm or correct that."
-        )
+    forms: dict[str, Form] = {}
+    events = _read(source, reading, kinds, _id_columns(source, reading), forms=forms if with_layout else None)
+    if with_layout:
+        headers = source.content.names
+        layout = {name: forms[name] | {"header": headers[at]} for at, name in _names_read(source, reading).items()}
+        events = replace(events, schema=replace(events.schema, layout=layout, date_format=source.options.date_format))
+    events.notes.warnings.extend(_time_warnings(events, source, source.options.time_unit or reading.time_unit))
     for name in reading.ignore:
         if not named(name, source.names):
             events.notes.warnings.append(f"There is no column {name!r} to ignore. {suggest(name, source.names)}")
@@ -80,21 +86,60 @@ def _load_own(source: Source, reading: Reading, needed: Collection[str]) -> Even
     return events
 
 
+def _time_warnings(events: Events, source: Source, unit: str | None) -> list[str]:
+    """Where the real times may mean something else than they were read as."""
+    name, first, last = events.schema.roles["time"], int(events.time.min()), int(events.time.max())
+    if events.schema.time_parts:
+        return []
+    if events.schema.dated:
+        clocks = [
+            other
+            for other, column in events.columns.items()
+            if isinstance(column, Categories) and len(column.levels) > 1 and matches(column.text[:100], CLOCK).all()
+        ]
+        if not clocks or np.any((events.time - first) % HOUR):
+            return []
+        if len(np.unique((events.time - first) % DAY)) > 2:  # Midnight moves by an hour in summer.
+            return []
+        return [
+            f"{name!r} holds dates, and {clocks[0]!r} times of day. To read both, set `time: [{name}, {clocks[0]}]`."
+        ]
+    if unit == "d" and recent_unit(first / DAY, last / DAY) == "excel":
+        return [
+            f"As days since 1970, the times in {name!r} lie after 2059. "
+            "If they are a spreadsheet's day numbers, set `time_unit: excel`."
+        ]
+    if unit:
+        return []
+    if last - first > 200 * YEAR or last > 1000 * YEAR:
+        advice = unit_advice(first / SECOND, last / SECOND)
+        raise InputError(f"{source.shown}: read as seconds, the times in {name!r} run over centuries. {advice}")
+    return [
+        f"The times in {name!r} are numbers, read as seconds: they span {(last - first) / DAY:.3g} days. "
+        f"Set `time_unit` ({', '.join(UNITS)}) to confirm or correct that."
+    ]
+
+
 def _read(
-    source: Source, reading: Reading, kinds: dict[str, Kind | None], ids: Sequence[str], real: Events | None = None
+    source: Source,
+    reading: Reading,
+    kinds: dict[str, Kind | None],
+    ids: Sequence[str],
+    real: Events | None = None,
+    forms: dict[str, Form] | None = None,
 ) -> Events:
     """The table, or its sample. `ids` that are wholly empty in a synthetic table count as none."""
     warnings, drawn = list(source.content.warnings), None
     if reading.sample and reading.sample < 1:
         rows = (real and real.notes.sample) or reading.sample
-        drawn = sample(source, [reading.columns["time"], *kinds], ids, reading.sample, rows)
+        drawn = sample(source, [*columns_behind(source, reading.columns["time"]), *kinds], ids, reading.sample, rows)
         if not len(drawn.rows):
             raise InputError(f"{source.shown} has no rows, or none in a sample of {reading.sample:g}. Raise `sample`.")
         source = drawn.source
     if real and (empty := [name for name in ids if to_categories(source.column(name)).nulls().all()]):
         warnings.append(f"The column {empty[0]!r} is empty, so entities are assigned.")
         ids = []
-    events = Reader(source, reading, real, warnings).read(kinds, ids)
+    events = Reader(source, reading, real, warnings, forms).read(kinds, ids)
     if not drawn:
         return events
     return replace(events, origin=drawn.rows[events.origin], notes=replace(events.notes, sample=drawn.share))
@@ -104,12 +149,12 @@ def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
     """The real table's columns but the derived ones, with the real table's types, in canonical order."""
     roles = real.schema.roles
     kinds = {name: kind for name, kind in real.schema.kinds.items() if name not in reading.derive}
-    for name in (roles["time"], *kinds.keys() & {roles.get("label", "")}):
+    for name in (*columns_behind(source, reading.columns["time"]), *kinds.keys() & {roles.get("label", "")}):
         source.require(name)
     present: dict[str, Kind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
     lacking = [name for name in _id_columns(source, reading) if not source.find(name)]
     events = _read(source, reading, present, [] if lacking or not keep_ids else _id_columns(source, reading), real)
-    if not events.schema.dated:
+    if not events.schema.dated and not events.schema.time_parts:
         _refuse_other_unit(events, real, source, source.options.time_unit or reading.time_unit or "s")
     limit_classes(events, source)
     columns = {
@@ -124,7 +169,7 @@ def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
 
 def _other_names(source: Source, real: Events, reading: Reading, ids: list[str], absent: list[str]) -> list[str]:
     """Where a table lacks a column and has one of its own, that may be the same under another name."""
-    known = [*real.schema.roles.values(), *real.schema.kinds, *reading.ignore]
+    known = [*real.schema.roles.values(), *real.schema.kinds, *real.schema.time_parts, *reading.ignore]
     extra = [name for name in source.names if not named(name, known)]
     lack = f"There is no column {ids[0]!r}, so entities are assigned." if ids else ""
     if not extra or not (ids or absent):
@@ -150,9 +195,13 @@ def _refuse_other_unit(events: Events, real: Events, source: Source, unit: str) 
     middle = float(np.median(events.time))
     if first - (last - first) <= middle <= last + (last - first):
         return
-    for other, factor in MICROSECONDS.items():
-        if first < middle / MICROSECONDS[unit] * factor <= last:
-            raise InputError(
-                f"{source.shown}: read in {unit!r}, the times lie far outside the real span; in {other!r} they lie "
-                f"inside it. Set `time_unit: {other}` for this table."
-            )
+    lowest, number, highest = (
+        float(time) / MICROSECONDS[unit] for time in (events.time.min(), middle, events.time.max())
+    )
+    if fitting := [other for other in UNITS if first < in_microseconds(number, other) <= last]:
+        # Counts that start near zero lie inside in every smaller unit too. The right one also spans about as much.
+        other = max(fitting, key=lambda other: in_microseconds(highest, other) - in_microseconds(lowest, other))
+        raise InputError(
+            f"{source.shown}: read in {unit!r}, the times lie far outside the real span; in {other!r} they lie "
+            f"inside it. Set `time_unit: {other}` for this table."
+        )

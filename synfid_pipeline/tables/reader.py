@@ -1,22 +1,25 @@
 """Types a source's columns, and says what was odd about them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Floats, in_parallel
-from ..config.reading import Reading
+from ..compiled import in_parallel
+from ..config.reading import Reading, parts_of
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
-from .events import Events, Kind, Notes, Schema
+from .events import Events, Form, Kind, Notes, Schema
+from .layout import form_of, time_form_of
 from .sources import Source
-from .times import DATE_LIKE, NO_TIME, SECOND, Times, to_times
+from .time_parts import Field, fields_of, joined_time
+from .times import DATE_LIKE, Times, Written, as_written, further_times, placed, refuse_clock_alone
+from .units import NO_TIME, SECOND
 from .values import (
     MISSING,
     doubtful_point,
@@ -29,6 +32,8 @@ from .values import (
     words_among_numbers,
 )
 
+_log = logging.getLogger("synfid")
+
 
 @dataclass
 class Reader:
@@ -37,6 +42,9 @@ class Reader:
     real: Events | None = None
     """Given for a synthetic table, where an unreadable cell in a column without a role becomes null."""
     warnings: list[str] = field(default_factory=list)
+    """They reach the report, and so quote no cell."""
+    forms: dict[str, Form] | None = None
+    """Where given, it is filled with how the source writes each column."""
 
     def read(self, kinds: dict[str, Kind | None], id_columns: Sequence[str]) -> Events:
         """The rows that have a time and, given `id_columns`, an entity. A kind that is None is inferred."""
@@ -50,9 +58,12 @@ class Reader:
         columns = {name: column for name, (_, column, _) in zip(wanted, read, strict=True)}
         found = {name: kind for name, (kind, _, _) in zip(wanted, read, strict=True) if name in kinds}
         self.warnings += [warning for _, _, warnings in read for warning in warnings]
-        ids = _joint([columns[name].categories for name in id_columns]) if id_columns else None
+        ids = joint_ids([columns[name].categories for name in id_columns]) if id_columns else None
         roles, zone, parts = self.reading.columns, self.reading.timezone, self.reading.entity_columns
-        schema, origin = Schema(roles, found, times.dated, zone, parts), np.arange(rows, dtype=np.int32)
+        schema, origin = (
+            Schema(roles, found, times.dated, zone, parts, self.reading.time_columns),
+            np.arange(rows, dtype=np.int32),
+        )
         events = Events(schema, times.values, ids, {name: columns[name] for name in kinds}, origin=origin)
         unusable = times.values == NO_TIME
         if ids:
@@ -72,10 +83,20 @@ class Reader:
     def _where(self, name: str) -> str:
         return f"{self.source.shown}, column {name!r}"
 
+    @property
+    def _options(self) -> ReadOptions:
+        options = self.source.options
+        return options.model_copy(update={"time_unit": options.time_unit or self.reading.time_unit})
+
     def _times(self, name: str) -> Times:
-        options, zone = self.source.options, self.reading.timezone
-        options = options.model_copy(update={"time_unit": options.time_unit or self.reading.time_unit})
-        times = to_times(self.source.column(name), self._where(name), options, zone)
+        zone = self.reading.timezone
+        columns = {part: self.source.column(part) for part in columns_behind(self.source, name)}
+        written = read_time(columns, self.source.shown, self._options, zone)
+        if self.forms is not None:
+            fields = fields_of(columns, self.source.shown) if len(columns) > 1 else {None: name}
+            for time_field, part in fields.items():
+                self._note_time_form(part, columns[part], written, self._options, time_field)
+        times = placed(written, zone)
         if times.repeated or times.skipped:
             self.warnings.append(
                 f"As the clocks change in {zone}, {times.repeated:,} time(s) in {name!r} occur twice, and are read as "
@@ -101,62 +122,92 @@ class Reader:
                 "It counts as an entity; leave the cells empty if it is none."
             )
 
+    def _note_time_form(
+        self, name: str, values: pa.ChunkedArray, written: Written, options: ReadOptions, part: Field | None = None
+    ) -> None:
+        if self.forms is not None:
+            form = time_form_of(values, written.values, options, typed=self.source.content.typed, field=part)
+            self.forms[name] = form | {"zoned": bool(np.any(written.zoned))}
+
     def _column(self, name: str, given: Kind | None) -> tuple[Kind, Column, list[str]]:
-        values, where, decimal = self.source.column(name), self._where(name), self.source.options.decimal
-        values = values if given == "category" else plain(values)  # Categories keep a dictionary's codes.
-        has_role, kind = name in self.reading.columns.values(), given or infer_kind(values, decimal)
-        if kind == "category":
-            like = self.real and self.real.columns.get(name)
-            column = to_categories(values, like.categories if like else None)
-            if not given and (words := words_among_numbers(column)):
-                problem = f"holds numbers and {', '.join(map(repr, words))}, so it is read as categories"
-                return kind, column, [f"The column {name!r} {problem}. If those mean missing, empty their cells."]
-            return kind, column, []
-        warnings = []
+        """The column's kind, its values, and warnings about them."""
+        values = self.source.column(name)
+        with self.source.converting(name):
+            # Categories keep a dictionary's codes.
+            kind, column, warnings = self._typed(name, values if given == "category" else plain(values), given)
+            if self.forms is not None and kind != "time":
+                self.forms[name] = form_of(values, column, typed=self.source.content.typed)
+        return kind, column, warnings
+
+    def _typed(self, name: str, values: pa.ChunkedArray, given: Kind | None) -> tuple[Kind, Column, list[str]]:
+        kind = given or infer_kind(values, self.source.options.decimal)
         if kind == "number":
-            if not decimal and (
-                text := doubtful_point(values, map(self.source.column_at, range(len(self.source.names))))
-            ):
-                raise InputError(
-                    f"{where}: {text!r} could be {float(text):g} or {text.replace('.', '')}. "
-                    'Set `decimal` to "." or "," for this file.'
-                )
-            numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
-        else:
-            try:
-                numbers, unread = self._seconds(values, f"The column {name!r}")
-            except InputError as error:
-                if not self.real:
-                    return "category", to_categories(values), [f"{error} Until then it is read as categories."]
-                numbers, unread = np.full(len(values), np.nan), 0
-                warnings.append(f"{error} Until then it counts as null.")
-        if unread:
-            warnings.append(f"{unread:,} values of {name!r} are not of the real column's type, and count as null.")
+            return kind, *self._numbers(name, values)
+        if kind == "time":
+            return self._further_times(name, values)
+        like = self.real and self.real.columns.get(name)
+        column = to_categories(values, like.categories if like else None)
+        if given or not (words := words_among_numbers(column)):
+            return kind, column, []
+        _log.warning(f"The words among the numbers of {name!r} are {', '.join(map(repr, words))}.")
+        problem = f"holds numbers and {len(words)} other value(s), which the log names, so it is read as categories"
+        return kind, column, [f"The column {name!r} {problem}. If those mean missing, empty their cells."]
+
+    def _numbers(self, name: str, values: pa.ChunkedArray) -> tuple[Numbers, list[str]]:
+        where, decimal = self._where(name), self.source.options.decimal
+        if not decimal and (text := doubtful_point(values, self.source.text_columns())):
+            raise InputError(
+                f"{where}: {text!r} could be {float(text):g} or {text.replace('.', '')}. "
+                'Set `decimal` to "." or "," for this file.'
+            )
+        has_role = name in self.reading.columns.values()
+        numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
+        warnings = _unread_warnings(name, unread)
         if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= HUGE:
             if (infinite := np.isinf(numbers)).any():
                 warnings.append(f"{infinite.sum():,} values of {name!r} are infinite, and count as null.")
                 numbers = np.where(infinite, np.nan, numbers)
             if huge := np.count_nonzero(np.abs(numbers) >= HUGE):
                 warnings.append(f"{huge:,} values of {name!r} are beyond {HUGE:g}. They are kept; check the export.")
-        return kind, Numbers(numbers), warnings
+        return Numbers(numbers), warnings
 
-    def _seconds(self, values: pa.ChunkedArray, where: str) -> tuple[Floats, int]:
-        """A further column of times, and how many could not be read."""
-        zone, times = self.reading.timezone, None
-        if (form := self.source.options.date_format) and is_text(values.type):
-            with suppress(InputError):  # It is the time column's format, which this one need not share.
-                times = to_times(values, where, ReadOptions(date_format=form), zone).values
-            with suppress(InputError):  # Its order of day and month does hold for the whole file.
-                day = ReadOptions(date_format=form.partition(" %H")[0].partition(" %I")[0])
-                times = to_times(values, where, day, zone).values if times is None else times
-        if times is None:
-            options = ReadOptions(time_unit=self.source.options.time_unit or self.reading.time_unit or "s")
-            times = to_times(values, where, options, zone, strict=not self.real).values
+    def _further_times(self, name: str, values: pa.ChunkedArray) -> tuple[Kind, Column, list[str]]:
+        """As seconds. If they cannot be read, a real column becomes categories, and a synthetic one null."""
+        zone = self.reading.timezone
+        try:
+            written = further_times(values, f"The column {name!r}", self._options, zone, strict=not self.real)
+        except InputError as error:
+            _log.warning(str(error))
+            problem = f"The column {name!r} cannot be read as times; the log says why. Until that is cured it"
+            if self.real:
+                return "time", Numbers(np.full(len(values), np.nan)), [f"{problem} counts as null."]
+            return "category", to_categories(values), [f"{problem} is read as categories."]
+        self._note_time_form(name, values, written, ReadOptions())
+        times = placed(written, zone).values
         unread = int(np.sum(times == NO_TIME) - to_categories(values).nulls().sum()) if self.real else 0
-        return np.where(times == NO_TIME, np.nan, times / SECOND), unread
+        return "time", Numbers(np.where(times == NO_TIME, np.nan, times / SECOND)), _unread_warnings(name, unread)
 
 
-def _joint(parts: Sequence[Categories]) -> Categories:
+def _unread_warnings(name: str, unread: int) -> list[str]:
+    return [f"{unread:,} values of {name!r} are not of the real column's type, and count as null."] if unread else []
+
+
+def columns_behind(source: Source, name: str) -> list[str]:
+    """Those that hold the entity or the time. An export may give several as one, under their joint name."""
+    return parts_of(name) if parts_of(name) and not source.find(name) else [name]
+
+
+def read_time(columns: Mapping[str, pa.ChunkedArray], shown: str, options: ReadOptions, zone: str) -> Written:
+    """A table's time, from its one column or from several."""
+    if len(columns) > 1:
+        return joined_time(columns, shown, options, zone)
+    [(name, values)] = columns.items()
+    written = as_written(values, where := f"{shown}, column {name!r}", options, zone)
+    refuse_clock_alone(written, where)
+    return written
+
+
+def joint_ids(parts: Sequence[Categories]) -> Categories:
     """One id from several, as `a|b`; null where any is."""
     if len(parts) == 1:
         return parts[0]

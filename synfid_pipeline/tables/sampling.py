@@ -48,6 +48,7 @@ def sample(source: Source, names: Sequence[str], ids: Sequence[str], entities: f
     kept, total = counts[0] if counts[0, 1] else counts[1]
     options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
     held = open_table(pa.table(columns, list(at)), f"the sample of {source.shown}", options)
+    held.content = held.content._replace(typed=source.content.typed)
     return Sample(held, positions, float(kept / max(total, 1)))
 
 

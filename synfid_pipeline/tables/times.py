@@ -1,6 +1,7 @@
 """Time columns of any spelling as whole microseconds since 1970, UTC."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import duckdb
@@ -12,24 +13,25 @@ from ..compiled import Flags, Longs
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import matches, per_row
+from .units import DAY, HOUR, LATEST, MICROSECONDS, NO_TIME, SECOND, YEAR, refuse_dates_as_numbers, scaled, width_of
 from .values import MISSING, is_text, plain, to_categories, to_numbers, trimmed
 from .zones import ZONED, from_local, with_offsets
 
-SECOND = 1_000_000
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR
-YEAR = 365 * DAY
-NO_TIME = np.iinfo(np.int64).min
-MICROSECONDS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "d": DAY}
-LATEST = 2**61
-"""Times and windows stay below this, so that their sums and differences fit in 64 bits."""
+__all__ = ["DAY", "HOUR", "LATEST", "MICROSECONDS", "NO_TIME", "SECOND", "YEAR", "Times", "to_times"]
 
+CLOCK = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?([a-z]{1,5}|[+-]\d[\d:]*)?$"
+"""A time of day with no date."""
 ISO = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
 DATE_LIKE = ISO + (
     r"|^(\d\d?[-/. ](\d\d?|\pL{3,9})|\pL{3,9} \d\d?,?)[-/. ]\d{4}\b|^\d\d?(/\d\d?/|-\pL{3}-)\d\d\b"
 ).replace(r"\pL", r"[A-Za-z\x{c0}-\x{ffff}]")  # The exact class of letters takes 20 ms to compile, at every use.
-_PACKED_DAYS = ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
-_CLOCKS = ["", " %H:%M:%S", " %H:%M", " %H:%M:%S.%n", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%z", " %H:%M:%S %z"]
+_NO_DATE = rf"{MISSING}|^[+-]?infinity$"
+"""PostgreSQL writes `infinity` for a date that never comes."""
+_FIRST_DAYS = (-25569, -25568, -25567)
+"""30 December 1899 to 1 January 1900, where spreadsheets and strptime put a time that has no date."""
+_SEVERAL_COLUMNS = "If the date is in another column, name both, as in `time: [Date, Time]` or --time Date --time Time."
+_CLOCKS = ["", " %H:%M:%S", " %H:%M", " %H:%M:%S.%n", " %I:%M:%S %p", " %I:%M %p"]
+_CLOCKS += [f"{clock}{gap}%z" for clock in (" %H:%M:%S", " %H:%M") for gap in ("", " ")]
 _NAMED = [
     f"{weekday}{date} {year}"
     for weekday in ("", "%a ", "%A ")
@@ -41,6 +43,17 @@ _ORDERS = {
     "month first": ["%m %d %y", "%m %d %Y", "%Y %m %d", *_NAMED],
     "year first": ["%y %m %d"],
 }
+
+
+class Written(NamedTuple):
+    """Times before those without a zone are placed in one."""
+
+    values: Longs
+    """NO_TIME is null."""
+    dated: bool
+    """False where the column held counts of a unit."""
+    zoned: Flags | bool = False
+    """Which were written with a zone, and so are in UTC already."""
 
 
 class Times(NamedTuple):
@@ -66,96 +79,72 @@ def to_times(
     values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
 ) -> Times:
     """Dates with no zone are in `zone`. Text that is no time is refused if `strict`, and otherwise null."""
+    return placed(as_written(values, where, options, zone, strict=strict), zone)
+
+
+def as_written(
+    values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
+) -> Written:
+    """The arguments are those of `to_times`. Here `zone` only says what an abbreviation such as BST means."""
     values, form = plain(values), options.date_format
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("us"))
-    if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
-        times = _scale(values.cast(pa.int64()), values.type.unit, where)
-        return Times(times, False) if pa.types.is_duration(values.type) else _placed(times, bool(values.type.tz), zone)
+    if pa.types.is_duration(values.type):
+        return Written(scaled(values.cast(pa.int64()), values.type.unit, where), dated=False)
+    if pa.types.is_timestamp(values.type):
+        return Written(scaled(values.cast(pa.int64()), values.type.unit, where), True, bool(values.type.tz))
     if form and not is_text(values.type):
         spelt = to_categories(values)
         values = pa.chunked_array([spelt.text.take(spelt.to_arrow().indices)])
     if is_text(values.type):
-        found = trimmed(values)
-        text = pc.if_else(matches(found.levels, MISSING), None, found.levels)
+        cells = trimmed(values)
+        text = pc.if_else(matches(cells.levels, _NO_DATE), None, cells.levels)
         present = text.drop_null()
         if form or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
             if not form or "%Z" in form:
                 text, form = with_offsets(text, zone, where, anywhere=bool(form)), form and form.replace("%Z", "%z")
             zoned = matches(text, ZONED) | bool(form and re.search("%z|%[Sfgn] ?(UTC|GMT)$", form))
-            times = per_row(_read_dates(text, where, form, strict), found.codes, NO_TIME)
-            return _placed(times, per_row(zoned, found.codes, False), zone)
+            times = per_row(_read_dates(text, where, form, strict), cells.codes, NO_TIME)
+            return Written(times, True, per_row(zoned, cells.codes, False))
         if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():
-            values = text.cast(pa.int64()).take(found.to_arrow().indices)
+            values = text.cast(pa.int64()).take(cells.to_arrow().indices)
         else:
             values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])
     if options.time_unit is None:
-        _refuse_dates_as_numbers(values, where)
-    return Times(_scale(values, options.time_unit or "s", where), False)
+        refuse_dates_as_numbers(values, where)
+    return Written(scaled(values, options.time_unit or "s", where), dated=options.time_unit == "excel")
 
 
-def _placed(times: Longs, zoned: Flags | bool, zone: str) -> Times:
+def refuse_clock_alone(written: Written, where: str) -> None:
+    """For the time column, all of whose rows would otherwise fall on one day."""
+    if not written.dated or not len(written.values) or written.values.max() // DAY not in _FIRST_DAYS:
+        return
+    raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
+
+
+def placed(written: Written, zone: str) -> Times:
+    times, zoned = written.values, written.zoned
+    if not written.dated:
+        return Times(times, dated=False)
     present = times != NO_TIME
     local = present & ~zoned if isinstance(zoned, np.ndarray) else present[: 0 if zoned else None]
     counts = int(np.count_nonzero(present) - np.count_nonzero(local)), int(np.count_nonzero(local))
     if zone == "UTC" or not counts[1]:
         return Times(times, True, *counts)
-    times, found = times.copy(), from_local(times[local], zone)
-    times[local] = found.values
-    return Times(times, True, *counts, len(found.repeated), len(found.skipped))
+    times, localized = times.copy(), from_local(times[local], zone)
+    times[local] = localized.values
+    return Times(times, True, *counts, len(localized.repeated), len(localized.skipped))
 
 
-def _scale(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
-    factor = MICROSECONDS[unit]
-    if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_finite(values), values, None)
-    numbers = np.asarray(pc.fill_null(values, 0) if values.null_count else values)
-    ends = numbers.min(initial=0).item(), numbers.max(initial=0).item()
-    if any(abs(end) * factor >= LATEST for end in ends):
-        raise InputError(f"{where}: {max(ends, key=abs):g} is too large for a time in {unit!r}. Set `time_unit`.")
-    if numbers.dtype.kind == "f":
-        # A day's fraction, as spreadsheets write it, is exact only to about a millisecond.
-        step = 1000 if unit == "d" else 1
-        scaled = np.rint(numbers * (factor / step)).astype(np.int64) * step
-    else:
-        whole = numbers.astype(np.int64, copy=False)
-        scaled = whole if factor == 1 else whole // 1000 if unit == "ns" else whole * int(factor)
-    return np.where(np.asarray(values.is_null()), NO_TIME, scaled) if values.null_count else scaled
-
-
-def _refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
-    lowest, highest = pc.min_max(values).as_py().values()
-    if lowest is not None and 36526 <= lowest <= highest < 51136:  # The years 2000 to 2039.
-        raise InputError(
-            f"{where}: {lowest:g} could be a spreadsheet's number for a date, or a count of seconds. "
-            "Format the column as dates and save it again, or set `time_unit`."
-        )
-    if lowest is None or not 10**4 <= lowest <= highest < 10**14:
-        return
-    for form in (day + clock for day in _PACKED_DAYS for clock in ("", "%H%M", "%H%M%S")):
-        if 10 ** (_width(form) - 2) <= lowest <= highest < 10 ** _width(form) and _are_packed(values, form):
-            raise InputError(
-                f"{where}: {lowest:.0f} could be a date or a count of seconds. "
-                f'Set `date_format` for this file, such as "{form}", or set `time_unit`.'
-            )
-
-
-def _width(form: str) -> int:
-    """Of a format that is all digits."""
-    return len(form) + 2 * form.count("%Y")
-
-
-def _are_packed(values: pa.ChunkedArray, form: str) -> bool:
-    """Whether the digits of every number spell a time in this format."""
-    limits = {"Y": (1950, 2099), "y": (0, 99), "m": (1, 12), "d": (1, 31), "H": (0, 24), "M": (0, 59), "S": (0, 60)}
-    for some in (values[:1000], values):
-        numbers = rest = np.asarray(some.drop_null())
-        for field in form[::-2]:
-            rest, own = np.divmod(rest, 10_000 if field == "Y" else 100)
-            if np.any((own < limits[field][0]) | (own >= limits[field][1] + 1)):
-                return False
-    # A few counts of seconds can fit by chance, unless the year comes first and in full.
-    return form.startswith("%Y") or len(np.unique(numbers)) >= (2 if "%Y" in form else 20)
+def further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str, *, strict: bool) -> Written:
+    """A column of times other than the time column, whose `date_format` it need not share."""
+    if options.date_format and is_text(values.type):
+        # The order of day and month does hold for the whole file.
+        day_format = options.date_format.partition(" %H")[0].partition(" %I")[0]
+        for form in (options.date_format, day_format):
+            with suppress(InputError):
+                return as_written(values, where, ReadOptions(date_format=form), zone)
+    return as_written(values, where, ReadOptions(time_unit=options.time_unit or "s"), zone, strict=strict)
 
 
 def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
@@ -164,29 +153,30 @@ def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
     return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
 
 
-def _by_format(text: pa.Array, formats: list[str]) -> Longs:
+def by_format(text: pa.Array, formats: list[str]) -> Longs:
     times = _select("try_strptime(text, ?)", text, formats)
     if not any(form.endswith("%z") for form in formats):
         return times
     # Given a format with a zone, DuckDB rolls 30 February over into March. Without one it refuses that day.
     local = pc.replace_substring_regex(text, r" ?(Z|[+-]\d\d:?\d*)$", "")
-    valid = _by_format(local, [re.sub(" ?%z$", "", form) for form in formats]) != NO_TIME
+    valid = by_format(local, [re.sub(" ?%z$", "", form) for form in formats]) != NO_TIME
     return np.where(valid, times, NO_TIME)
 
 
 def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: bool) -> Longs:
     present = np.asarray(text.is_valid())
     if date_format:
+        _refuse_format_without_day(date_format, where)
         if re.fullmatch("(%[YymdHMS])+", date_format):  # As a number, 01022024 has lost its zero.
-            short = pc.equal(pc.utf8_length(text), _width(date_format) - 1)
-            text = pc.if_else(short, pc.utf8_lpad(text, _width(date_format), "0"), text)
+            short = pc.equal(pc.utf8_length(text), width_of(date_format) - 1)
+            text = pc.if_else(short, pc.utf8_lpad(text, width_of(date_format), "0"), text)
         try:
-            readings = {"": _by_format(text, [date_format])}
+            readings = {"": by_format(text, [date_format])}
         except duckdb.Error:
             raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
         if not date_format.startswith("%Y-") and (left := present & (readings[""] == NO_TIME)).any():
             # A workbook's date cells beside its text.
-            readings[""] = np.where(left, _by_format(text, ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f"]), readings[""])
+            readings[""] = np.where(left, by_format(text, ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f"]), readings[""])
     else:
         readings = _readings(text, present)
     unread = {order: present & (reading == NO_TIME) for order, reading in readings.items()}
@@ -195,6 +185,8 @@ def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: boo
         failed = min(unread.values(), key=np.sum)
         if not strict:
             return _read_dates(pc.if_else(failed, None, text), where, date_format, True)
+        if matches(text, CLOCK)[present].all():
+            raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
         raise InputError(
             f"{where}: cannot read {text[int(np.argmax(failed))].as_py()!r} as a time "
             f"({failed.sum():,} such value(s)). Correct it, or set `date_format` for this file."
@@ -204,11 +196,53 @@ def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: boo
         # Nearly every dd/mm/yy column also reads as yy/mm/dd; that is a real doubt only if it spans less time.
         doubtful = other_order != "year first" or np.ptp(other[present]) < np.ptp(reading[present])
         if doubtful and (other != reading).any():
+            cell = text[int(np.argmax(other != reading))].as_py()
             raise InputError(
-                f"{where}: {text[int(np.argmax(other != reading))].as_py()!r} could be {order} or {other_order}, and "
-                'no other value settles it. Set `date_format` for this file, such as "%d/%m/%Y %H:%M".'
+                f"{where}: {cell!r} could be {order} or {other_order}, and no other value settles it. Set "
+                f'`date_format` for this file to "{_format_for(cell, order)}" or "{_format_for(cell, other_order)}".'
             )
     return reading
+
+
+def _refuse_format_without_day(form: str, where: str) -> None:
+    """strptime fills in 1 January 1900, so rows of different days would meet."""
+    directives = set(re.findall(r"%-?(.)", form))
+    has_day = ("d" in directives and directives & set("mbBh")) or "j" in directives
+    has_weekday = directives & set("UWV") and directives & set("aAwu")
+    if not directives & set("cx") and not (directives & set("YyG") and (has_day or has_weekday)):
+        raise InputError(
+            f"{where}: `date_format` {form!r} names no day, for which it needs a year, a month and a day of the "
+            f"month. {_SEVERAL_COLUMNS}"
+        )
+
+
+def _format_for(cell: str, order: str) -> str:
+    """The `date_format` that reads cells like this one in this order of day, month and year."""
+    clock = re.search(r"\d\d?:\d\d.*", cell)
+    fields = iter({"day first": "dmy", "month first": "mdy", "year first": "ymd"}[order])
+
+    def directive(part: re.Match[str]) -> str:
+        if not part[0].isdigit():
+            next(fields, "")
+            return "%b" if len(part[0]) == 3 else "%B"
+        return "%Y" if len(part[0]) == 4 else f"%{next(fields, 'y')}"
+
+    date = re.sub(r"\d+|[A-Za-z]{3,}", directive, cell[: clock.start()] if clock else cell)
+    if not clock:
+        return date
+    offset = re.search(r" ?(?=[+-]\d[\d:]*$)", clock[0])
+    return date + clock_format(clock[0]) + (f"{offset[0]}%z" if offset else "")
+
+
+def clock_format(cell: str) -> str:
+    """The format of a time of day such as `9:30 PM`, without its zone."""
+    half_of_day = re.search("(?i)( ?)[ap]m", cell)
+    form = "%I:%M" if half_of_day else "%H:%M"
+    if re.match(r"\d+:\d+:\d", cell):
+        form += ":%S"
+    if fraction := re.search(r"\.(\d+)", cell):
+        form += ".%g" if len(fraction[1]) == 3 else ".%f"
+    return f"{form}{half_of_day[1]}%p" if half_of_day else form
 
 
 def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
@@ -225,5 +259,5 @@ def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
     readings = {}
     for order, dates in _ORDERS.items():
         formats = [date + clock for date in dates for clock in _CLOCKS]
-        readings[order] = np.where(known == NO_TIME, _by_format(spaced, formats), known)
+        readings[order] = np.where(known == NO_TIME, by_format(spaced, formats), known)
     return readings

@@ -1,5 +1,6 @@
 """Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -31,6 +32,11 @@ _FEW_WORDS = 5
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def words_of(name: str) -> list[str]:
+    """Of a column's name, in any style: `TransactionDT`, `is_fraud`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -48,6 +48,13 @@ def from_local(clock: Longs, zone: str) -> Localized:
     return Localized(values, odd[~skipped], odd[skipped])
 
 
+def to_local(times: Longs, zone: str) -> Longs:
+    """What the zone's clocks show at these times."""
+    inside = np.clip(times, *_CALENDAR)
+    clock = pd.DatetimeIndex(inside.view("datetime64[us]"), tz="UTC").tz_convert(ZoneInfo(zone)).tz_localize(None)
+    return np.where(inside == times, clock.asi8, times)
+
+
 def with_offsets(text: pa.Array, zone: str, where: str, *, anywhere: bool = False) -> pa.Array:
     """`10:00 CEST` as `10:00+02:00`. DuckDB would read BST as Bangladesh's time."""
     before, after = (f"({_CLOCK} )", r"\b") if anywhere else (f"({_CLOCK}) ?", "$")

@@ -46,13 +46,15 @@ def test_an_entity_of_two_columns_is_scored_as_one_of_one(ids):
     assert result(split(cards()), split(other) if ids else other, PAIR) == result(cards(), other, COLUMNS)
 
 
-def test_a_repeated_flag_is_an_entity_of_several_columns_and_no_other_role(synfid, tmp_path):
+def test_a_repeated_flag_is_an_entity_of_several_columns_but_no_label(synfid, tmp_path):
     split(cards()).to_csv(real := tmp_path / "real.csv", index=False)
     assert synfid("init", tmp_path, "--real", real, "--entity", "card1", "--entity", "addr1").status == 0
     found = synfid("triggers", "--config", tmp_path / "synfid.yaml", "--json").json
     assert found["real"]["scopes"]["all"]["entities"] == 120
-    twice = synfid("evaluate", real, real, "--entity", "card1", "--time", "time", "--time", "amount")
-    assert "the role 'time' is given twice" in twice.err
+    twice = synfid(
+        "evaluate", real, real, "--entity", "card1", "--time", "time", "--label", "card", "--label", "amount"
+    )
+    assert "the role 'label' is given twice" in twice.err
 
 
 def test_derived_columns_build_on_each_other_and_may_have_a_role():

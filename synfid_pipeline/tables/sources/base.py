@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ...config.sources import ReadOptions
 from ...errors import InputError, suggest
+from ..values import is_text
 from .files import content_hash
 from .parts import Columns
 
@@ -48,9 +49,7 @@ class Source:
 
     def describe(self) -> object:
         """All but the content that decides what is read."""
-        return type(self).__name__, self.options.model_dump(
-            include=ReadOptions.model_fields.keys() - {"table", "query"}
-        )
+        return type(self).__name__, self.options.model_dump(include=set(ReadOptions.model_fields))
 
     def paths(self) -> list[Path]:
         """The files and folders that hold the table."""
@@ -99,6 +98,18 @@ class Source:
             values = self.content.fetch(position)
         return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
+    def ignored_among(self, headers: Sequence[str]) -> set[str]:
+        """Which of the table's own column names `ignore` means."""
+        theirs = {ours: theirs for theirs, ours in self.options.rename.items()}
+        return {header for name in self.ignore for header in named(theirs.get(name, name), headers)}
+
+    def text_columns(self) -> Iterator[pa.ChunkedArray]:
+        """One at a time, as they are asked for, but for the ignored ones."""
+        ignored = self.ignored_among(self.content.names)
+        for position, header in enumerate(self.content.names):
+            if header not in ignored and is_text((values := self.column_at(position)).type):
+                yield values
+
     def batches(self, positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
         """These columns, some rows at a time. A column's type can differ between batches."""
         with self.reading():
@@ -118,6 +129,17 @@ class Source:
             raise InputError(f"cannot read {self.shown}: {cause}") from None
         except (OSError, ValueError, pa.ArrowException) as error:
             raise InputError(f"cannot read {self.shown}: {self.cause(error)}") from None
+
+    @contextmanager
+    def converting(self, name: str) -> Iterator[None]:
+        """Around work on one column, so that a failure names it."""
+        try:
+            yield
+        except (pa.ArrowException, OverflowError, UnicodeError):  # Their messages can quote a cell.
+            raise InputError(
+                f"{self.shown}: the column {name!r} has a type or a value that cannot be read. "
+                "Convert it to text or numbers, or list it under `ignore`."
+            ) from None
 
     def cause(self, error: Exception) -> str:
         # The summary repeats this message, and holds no absolute path.

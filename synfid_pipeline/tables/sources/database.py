@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...config.sources import ReadOptions
 from ...errors import InputError, suggest
 from ..cells import concatenated
 from ..columns import per_row
@@ -38,6 +39,11 @@ class Database(Source):
     def identity(self) -> list[str | None]:
         """What is fetched from where. It holds no password."""
         return [str(self.given), self.options.table, self.options.query]
+
+    def describe(self) -> object:
+        """Two statements that give the same rows give the same results."""
+        options = ReadOptions.model_fields.keys() - {"table", "query"}
+        return type(self).__name__, self.options.model_dump(include=options)
 
     def statement(self, quote: Callable[[str], str], known: Callable[[], Iterable[str]] | None = None) -> str:
         """`known` lists the tables of a file, where there may be just one."""

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ...config.reading import parts_of
 from ...errors import InputError
 from .base import Source, named
 
@@ -28,8 +29,8 @@ def header_of(top: list[list[str]], source: Source) -> Header:
             raise InputError(f"{source.shown} has {width} columns, and `names` lists {len(given)}")
         return Header(dict(enumerate(given)), int(bool(source.options.header_row) or top[0][: len(given)] == given))
     theirs = {ours: theirs for theirs, ours in source.options.rename.items()}
-    time = theirs.get(source.time_column or "", source.time_column)
-    with_time = [i for i, row in enumerate(top) if time and named(time, row)]
+    time = [theirs.get(name, name) for name in [*parts_of(source.time_column), source.time_column] if name]
+    with_time = [i for i, row in enumerate(top) if any(named(name, row) for name in time)]
     widths = [sum(map(bool, row)) for row in top]
     at = (with_time or [i for i, width in enumerate(widths) if 2 * width > max(widths)])[0]
     names = {i: name for i, name in enumerate(top[at]) if name}

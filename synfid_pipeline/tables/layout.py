@@ -1,0 +1,128 @@
+"""How the real table writes each of its columns, noted while it is read so that other rows can be written alike."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
+
+from ..compiled import Longs
+from ..config.sources import ReadOptions
+from .columns import Column, Numbers, matches
+from .events import Form
+from .time_parts import Field, holds_numbers, packed_clock_format, split_format
+from .times import by_format, clock_format
+from .units import DAY, NO_TIME
+from .values import MISSING, TRUTHS, is_text, plain, trimmed
+
+_SAMPLE = 500
+_OFFSET = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+_PLAIN_ISO = r"%Y-%m-%d( %H:%M(:%S(\.%[fg])?)?)?"
+
+
+def type_text(kind: pa.DataType) -> str:
+    """An Arrow type as text, since a layout is stored as JSON."""
+    return str(pa.schema([("", kind)]).serialize().to_pybytes().hex())
+
+
+def type_of(form: Form) -> pa.DataType:
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(form["type"])))[0].type
+
+
+def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
+    """For numbers or categories.
+
+    Args:
+        values: The column as the source gave it.
+        column: The same as it was read.
+        typed: False for a text file, whose cells get the type that loses nothing.
+    """
+    top = plain(values[: 20 * _SAMPLE])
+    if not is_text(top.type) or pa.types.is_time(values.type):
+        return Form(type=type_text(values.type))
+    cells = trimmed(top).levels
+    cells = cells.filter(~matches(cells, MISSING))
+    if len(cells) and not typed and matches(cells, "(?i)^(true|false)$").all():
+        return Form(type=type_text(pa.bool_()))
+    kind = values.type if typed else pa.string()
+    is_number = isinstance(column, Numbers)
+    if len(cells) and matches(cells, f"(?i)^({'|'.join(TRUTHS) if is_number else 'true|false'})$").all():
+        spellings = {str(int(TRUTHS[word.lower()])): word for word in cells.to_pylist()}
+        return Form(type=type_text(kind), spellings=spellings)
+    if is_number:
+        is_whole = not np.any(column.values % 1 > 0) and not matches(cells, r"[.,]\d\d?\D*$").any()
+        kind = pa.int64() if is_whole else pa.float64()
+    elif not typed and len(cells) and matches(column.categories.text, r"^(0|-?[1-9]\d{0,17})$").all():
+        kind = pa.int64()
+    return Form(type=type_text(kind))
+
+
+def time_form_of(
+    values: pa.ChunkedArray, times: Longs, options: ReadOptions, *, typed: bool, field: Field | None = None
+) -> Form:
+    """For a column of times, or for one part of a time.
+
+    Args:
+        values: The column as the source gave it.
+        times: Each row's whole time as written, before it is placed in a zone.
+        options: With the `time_unit` that holds for this table.
+        typed: False for a text file.
+        field: Which part of the time this is, if it is only one.
+    """
+    rows = np.flatnonzero(times != NO_TIME)
+    rows = rows[:: len(rows) // _SAMPLE + 1]  # From all over, since the first rows' day may equal their month.
+    sample = plain(values).take(rows)
+    form = Form(type=type_text(values.type if typed else pa.string()), field=field)
+    if not len(rows) or pa.types.is_temporal(values.type):
+        return form
+    of_day, of_clock = split_format(options.date_format)
+    stated = {None: options.date_format, "date": of_day, "clock": of_clock}.get(field)
+    if stated:
+        return form | {"pattern": stated}
+    if holds_numbers(sample):
+        if field == "clock" and (packed := packed_clock_format(plain(values), "")):
+            return form | {"pattern": packed}
+        unit = options.time_unit or ("d" if field else "s")
+        return form | {"unit": unit, "type": form["type"] if typed else type_text(pa.int64())}
+    text = trimmed(sample)
+    cells = text.levels.take(text.codes)
+    if field == "month":
+        return form | {"pattern": "%b" if matches(cells, "^...$").all() else "%B"}
+    pattern = _clock_pattern(cells[0].as_py()) if field == "clock" else _date_pattern(cells, times[rows])
+    if not pattern or (not typed and not field and re.fullmatch(_PLAIN_ISO, pattern)):
+        return form | {"type": type_text(pa.timestamp("us"))}
+    return form | {"pattern": pattern}
+
+
+def _clock_pattern(cell: str) -> str:
+    return clock_format(cell) + _utc_like(cell)
+
+
+def _utc_like(cell: str) -> str:
+    """UTC, spelt as the cell spells its own zone, or nothing if it has none."""
+    offset = re.search(rf":\d\d(?:[.\d]*)({_OFFSET})", cell)
+    return re.sub(r"\d", "0", offset[1]).replace("-", "+") if offset else ""
+
+
+def _date_pattern(cells: Any, times: Longs) -> str | None:
+    """The format under which these cells are on the days of these times."""
+    first = cells[0].as_py()
+    clock = re.search(r"\d\d?:\d\d.*", first)
+    date = first[: clock.start()] if clock else first
+    gap = date[len(date.rstrip(" ,T")) :]
+    date = date.removesuffix(gap)
+    short_year = re.search(r"(?<=[-/. ])\d\d$", date) if not re.search(r"\d{4}", date) else None
+    in_full = f"{date[:-2]}20{date[-2:]}" if short_year else date  # pandas guesses no year of two digits.
+    days = pa.array([re.sub(r"[ ,T]*\d\d?:\d\d.*", "", cell) for cell in cells.to_pylist()])
+    for day_first in (False, True):
+        with warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
+            pattern = guess_datetime_format(in_full, dayfirst=day_first)
+        if pattern and short_year:
+            pattern = pattern.replace("%Y", "%y")
+        # An offset can move a time into the next day.
+        slack = DAY if _utc_like(first) else 0
+        if pattern and np.all(np.abs(by_format(days, [pattern]) - (times // DAY * DAY).astype(float)) <= slack):
+            return str(pattern + gap + (_clock_pattern(clock[0]) if clock else ""))
+    return None
