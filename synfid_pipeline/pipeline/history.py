@@ -16,6 +16,7 @@ from filelock import FileLock
 from ..bundle import DAGSTER_YAML
 from ..config.project import Cluster, Project
 from ..errors import InputError
+from ..study.folders import make_private
 from ..study.store import write_atomically, writing
 from .internals import keeping_connections
 
@@ -108,8 +109,8 @@ def _reach(cluster: Cluster) -> None:
 @contextmanager
 def opened(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.dagster_home
-    with writing(home):
-        home.mkdir(exist_ok=True)
+    with writing(home.name):
+        make_private(home, for_group=bool(project.config.cluster))  # Its logs hold what commands print.
         with FileLock(home / ".lock"):
             _write_settings(project)
             try:

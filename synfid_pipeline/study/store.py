@@ -14,16 +14,23 @@ import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
+from ..config.project import Project
 from ..errors import InputError
+from .folders import make_private
 
 FORMAT = 1
+A_WEEK = 7 * 86400
 _ABANDONED_AFTER = 3600
+_CONTENTS = (
+    "store.json", "batches.json", "entries", "failures", "fetched", "locks", "materialized", "runs", "scratch",
+    "summaries",
+)  # fmt: skip
 
 
 def digest(value: Any) -> str:
@@ -31,16 +38,18 @@ def digest(value: Any) -> str:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(place: str) -> Iterator[None]:
+    """Turns a full disk and the like into a message that names the place."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write to {path.name}: {error.strerror or error}") from None
+        raise InputError(f"cannot write to {place}: {error.strerror or error}") from None
 
 
-def write_atomically(path: Path, content: bytes | pa.Buffer) -> None:
+def write_atomically(path: Path, content: bytes | pa.Buffer, place: str | None = None) -> None:
+    """`place` is what an error calls the folder."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    with writing(path.parent):
+    with writing(place or path.parent.name):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_bytes(content)
@@ -68,8 +77,11 @@ class Manifest(NamedTuple):
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, for_group: bool = False) -> None:
+        """Nothing is created before the first write. A new folder is its owner's alone, unless it is `for_group`."""
         self.folder, self.entries = folder, folder / "entries"
+        self._for_group = for_group
+        self._prepared = False
         about = read_json(folder / "store.json")
         if isinstance(about, dict) and about.get("format", FORMAT) != FORMAT:
             raise InputError(
@@ -78,13 +90,26 @@ class Store:
             )
         self._marked = about == {"format": FORMAT}
 
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        return cls(project.store, for_group=bool(project.config.cluster))
+
     def subfolder(self, name: str) -> Path:
-        if not self._marked:
-            write_atomically(self.folder / "store.json", json.dumps({"format": FORMAT}).encode())
-            self._marked = True
-        with writing(self.folder):
+        with writing("the store"):
+            if not self._prepared:
+                make_private(self.folder, for_group=self._for_group, contents=[f"/{name}" for name in _CONTENTS])
+                if not self._marked:
+                    write_atomically(self.folder / "store.json", json.dumps({"format": FORMAT}).encode())
+                self._prepared = True
             (self.folder / name).mkdir(exist_ok=True)
         return self.folder / name
+
+    def sign_in(self, run: str) -> None:
+        """Leave proof that a run uses this very folder, and not another machine's copy of it."""
+        write_atomically(self.subfolder("runs") / digest(run), b"")
+
+    def signed_in(self, run: str) -> bool:
+        return (self.folder / "runs" / digest(run)).exists()
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[Any]:
         """Held across processes and machines, and freed when its holder dies."""
@@ -127,8 +152,8 @@ class Store:
         else:
             suffix, content = ".json", json.dumps(value, allow_nan=False).encode()
         manifest = Manifest(key, suffix, hashlib.sha256(content).hexdigest(), by, sorted(uses))
-        write_atomically(self.subfolder("entries") / f"{key}{suffix}", content)
-        write_atomically(self.entries / f"{key}.manifest", json.dumps(manifest._asdict()).encode())
+        write_atomically(self.subfolder("entries") / f"{key}{suffix}", content, "the store")
+        write_atomically(self.entries / f"{key}.manifest", json.dumps(manifest._asdict()).encode(), "the store")
 
     def drop(self, key: str) -> None:
         (self.entries / f"{key}.manifest").unlink(missing_ok=True)
@@ -160,6 +185,9 @@ class Store:
             if time.time() - about.st_mtime > _ABANDONED_AFTER if own[3] else own[1] not in kept:
                 path.unlink(missing_ok=True)
                 sizes.append(about.st_size)
+        for proof in (self.folder / "runs").glob("[0-9a-f]" * 32):
+            if time.time() - proof.stat().st_mtime > A_WEEK:
+                proof.unlink(missing_ok=True)
         files, size = also()
         return files + len(sizes), size + sum(sizes)
 

@@ -1,13 +1,19 @@
 import errno
 import hashlib
 import json
+import os
+import sqlite3
+import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
+from synfid_pipeline.pipeline import history
 from synfid_pipeline.study.cache import Cache, typed
 from synfid_pipeline.study.inputs import files_in
 from synfid_pipeline.study.steps.decision import decision
@@ -138,3 +144,46 @@ def test_a_change_behind_a_linked_folder_is_seen(project):
         assert len(project.study().files.real()) == rows
     (project.path / "elsewhere" / "loop").symlink_to("../real")
     assert files_in(project.path / "real") == [project.path / "real" / "more" / "part.parquet"]
+
+
+@pytest.fixture
+def group_umask():
+    before = os.umask(0o002)
+    yield
+    os.umask(before)
+
+
+def added_by_git(folder):
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    listed = subprocess.run(["git", "ls-files", "-o", "--exclude-standard"], cwd=folder, capture_output=True, text=True)
+    return set(listed.stdout.split())
+
+
+def test_a_new_store_and_history_are_private_and_git_passes_them_over(project, group_umask):
+    inputs = added_by_git(project.path)
+    with history.opened((study := evaluated(project)).project):
+        folders = study.store.folder, study.project.dagster_home
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
+    assert added_by_git(project.path) == inputs
+
+
+def test_a_folder_that_exists_keeps_its_rights_and_its_own_files(project, group_umask):
+    project.path.chmod(0o2775)
+    (project.path / ".gitignore").write_text("*.log")
+    with closing(sqlite3.connect(project.path / "b.db")) as database:
+        cards(seed=2).to_sql("b", database, index=False)
+    project.set(store=".", generators={"b": "b.db"})
+    (project.path / "mine.log").touch()
+    inputs = added_by_git(project.path)
+    evaluated(project)
+    evaluated(project)
+    assert (stat.S_IMODE(project.path.stat().st_mode), added_by_git(project.path)) == (0o2775, inputs)
+    assert (project.path / ".gitignore").read_text().count("/entries") == 1
+    made = [path for name in ("entries", "fetched", "locks") for path in (project.path / name).rglob("*")]
+    assert [path for path in made if not path.stat().st_mode & stat.S_IWGRP] == []
+
+
+def test_a_clusters_new_store_is_open_to_its_group_alone(project, group_umask):
+    project.set(cluster={})
+    (store := project.study().store).put(KEY, [1], "x", [])
+    assert stat.S_IMODE(store.folder.stat().st_mode) == 0o770
