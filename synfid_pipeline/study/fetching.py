@@ -1,42 +1,67 @@
 """Databases' rows in the store, fetched once for all the processes of a run."""
 
+import json
 import os
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Collection
-from dataclasses import dataclass
-from json import dumps
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
 from ..tables.sources.database import Database
-from .store import Store, digest, read_json, write_atomically, writing
+from .store import A_WEEK, Store, digest, read_json, write_atomically, writing
 
 _KEPT = 2
 """Of a statement's fetches with different rows, so that a run which is under way keeps its own."""
-_A_WEEK = 7 * 86400
 
 
 @dataclass(frozen=True)
 class Fetches:
-    """Under `fetched/<statement>/`: a folder of rows named by their hash, and a file per run that names its folder."""
+    """Under `fetched/<statement>/`: folders of rows named by their hash, and a note per batch of runs.
+
+    The note names the batch's folder, or holds the error that its fetch gave.
+    """
 
     store: Store
-    run: str
+    batch: str
     place: int = 0
     """Among the config's URLs. Two may differ only in their secrets, which no name here may depend on."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """Those that this reader has met. They hold for it, or it would store rows under the key of no content."""
 
     def __call__(self, source: Database) -> Path:
+        """The folder with the source's rows, which are fetched if no run of the batch has done so."""
         name = digest([source.identity(), self.place])
+        if name not in self.errors:
+            try:
+                return self._rows(source, name)
+            except InputError as error:
+                self.errors[name] = str(error)
+        raise InputError(self.errors[name])
+
+    @property
+    def _note(self) -> str:
+        return f"{digest(self.batch)}.json"
+
+    def _rows(self, source: Database, name: str) -> Path:
         home = self.store.subfolder("fetched") / name
         with self.store.lock(name):
-            if not isinstance(outcome := read_json(note := home / f"{digest(self.run)}.json"), dict):
-                # A failure holds for the run too: a later success would be stored under the key of no content.
-                write_atomically(note, dumps(outcome := _fetch(source, home)).encode())
+            outcome = read_json(home / self._note)
+            if not isinstance(outcome, dict):
+                outcome = _fetch(source, home)
+                write_atomically(home / self._note, json.dumps(outcome).encode(), "the store")
         if "error" in outcome:
             raise InputError(outcome["error"])
         return home / str(outcome["rows"])
+
+    def forget_errors(self) -> None:
+        """Let a retry fetch what its batch could not. The rows that the batch did fetch stay, so all runs agree."""
+        for note in self.store.folder.glob(f"fetched/*/{self._note}"):
+            with self.store.lock(note.parent.name):
+                if "error" in (read_json(note) or {}):
+                    note.unlink()
 
     def clean(self, current: Collection[str]) -> tuple[int, int]:
         """Remove all rows but those with these hashes. Returns the number of files, and their bytes."""
@@ -48,11 +73,12 @@ class Fetches:
 
 
 def _fetch(source: Database, home: Path) -> dict[str, str]:
-    with writing(home.parent):
+    with writing("the store"):
         home.mkdir(exist_ok=True)
         for left in home.glob("partial*"):  # By a run that was killed. The lock shows that none is at work.
             shutil.rmtree(left, ignore_errors=True)
-        partial = Path(tempfile.mkdtemp(prefix="partial", dir=home))
+        partial = home / f"partial{uuid.uuid4().hex}"
+        partial.mkdir()  # Not by tempfile, whose folders are closed to a cluster's other users.
         try:
             rows = source.fetch(partial)
             if not (home / rows).exists():
@@ -65,6 +91,6 @@ def _fetch(source: Database, home: Path) -> dict[str, str]:
         for folder in sorted(filter(Path.is_dir, home.iterdir()), key=lambda own: own.stat().st_mtime_ns)[:-_KEPT]:
             shutil.rmtree(folder, ignore_errors=True)
         for note in home.glob("*.json"):
-            if time.time() - note.stat().st_mtime > _A_WEEK:
+            if time.time() - note.stat().st_mtime > A_WEEK:
                 note.unlink(missing_ok=True)
     return {"rows": rows}
