@@ -3,15 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pydantic import JsonValue
-
 from ..config.project import Project
 from ..errors import InputError
 from ..report import terminal, wording
-from ..results.changes import Changes, Move
+from ..results.changes import Changes, DecisionChange, InputChange, Move
 from ..results.summary import FORMAT
-from ..study.changes import changes
-from ..study.history import History
+from ..study.changes import changes, read_summary
+from ..study.history import History, last_changes
 from ..study.store import read_json
 from . import options
 from .console import note, print_json
@@ -20,63 +18,76 @@ _MOST_MOVES = 15
 
 
 def configure(parser: ArgumentParser) -> None:
-    about = "two summaries, the older first; default: the project's last two"
+    about = "two summaries, the older first; default: the project's last two evaluations"
     parser.add_argument("files", nargs="*", type=Path, metavar="OLD.json NEW.json", help=about)
     options.add_config(parser)
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
-    """Say what changed between two summaries. Exits 1 if a decision got worse."""
-    (old_file, old), (new_file, new) = _named(arguments.files) if arguments.files else _last_two(arguments.config)
-    found = changes(old, new, (str(old_file), str(new_file)))
+    """Say what changed between two summaries. Exits 1 if a decision got worse, and 2 if one is now missing."""
+    changed = _between_files(arguments.files) if arguments.files else _in_project(arguments.config)
     if arguments.json:
-        print_json({"format": FORMAT} | found.to_json())
+        print_json({"format": FORMAT} | changed.to_json())
     else:
-        _show(found)
-    return int(found.worse)
+        _show(changed)
+    if changed.worse:
+        return 1
+    return 2 if changed.unfinished else 0
 
 
-def _named(files: list[Path]) -> list[tuple[Path, JsonValue]]:
+def _between_files(files: list[Path]) -> Changes:
     if len(files) != 2:
-        raise InputError("name two summaries, the older first, or none for the project's last two")
-    found = [(file, read_json(file)) for file in files]
-    for file, summary in found:
-        if summary is None:
+        raise InputError("name two summaries, the older first, or none for the project's last two evaluations")
+    summaries = []
+    for file in files:
+        if (content := read_json(file)) is None:
             raise InputError(f"{file} {'is not readable JSON' if file.exists() else 'does not exist'}")
-    return found
+        summaries.append(read_summary(content, str(file)))
+    return changes(*summaries)
 
 
-def _last_two(config: Path) -> list[tuple[Path, JsonValue]]:
-    if not (last := (history := History.of(Project.load(config))).newest_first(2)):
+def _in_project(config: Path) -> Changes:
+    entries = History.of(Project.load(config)).entries()
+    if not entries:
         raise InputError("the project has no summary yet. Make one with `synfid run`.")
-    if len(last) == 1:
-        note("The project has one summary so far, and keeps the next when a run changes it.")
-    return [(last[-1][0], history.before(last[0][1]) or last[0][1]), last[0]]
+    if changed := last_changes(entries):
+        return changed
+    note("The project has one evaluation so far, and keeps the next when a run changes it.")
+    only = entries[-1].summary
+    return changes(only, only)
 
 
-def _show(found: Changes) -> None:
-    if found.inputs is None:
-        inputs = ["unknown, as a summary has no provenance"]
+def _show(changed: Changes) -> None:
+    if changed.inputs is None:
+        _section("Inputs", ["unknown, as a summary has no provenance"])
     else:
-        named = ("rule", "setting", "generator")
-        inputs = [f"{f'{own.kind} ' * (own.kind in named)}{own.name}: {own.change}" for own in found.inputs]
-    _section("Inputs", inputs)
-    _section(
-        "Decisions",
-        [f"{d.generator}: {d.old or 'none'} -> {d.new or 'none'}{' (worse)' * d.worse}" for d in found.decisions],
-    )
-    _section("Rules", [f"{r.generator}, {r.rule}: {r.old or 'none'} -> {r.new or 'none'}" for r in found.rules])
-    beyond = [move for move in found.moves if move.beyond_noise]
+        _section("Inputs", [_input(change) for change in changed.inputs])
+    _section("Decisions", [_decision(change) for change in changed.decisions])
+    _section("Rules", [f"{r.generator}, {r.rule}: {r.old or 'none'} -> {r.new or 'none'}" for r in changed.rules])
+    beyond = [move for move in changed.moves if move.beyond_noise]
     terminal.say(
-        f"Figures: {len(beyond):,} moved beyond noise, and {len(found.moves) - len(beyond):,} within it", "bold"
+        f"Figures: {len(beyond):,} moved beyond noise, and {len(changed.moves) - len(beyond):,} within it", "bold"
     )
     if beyond:
         heads = ["Generator", "Seed", "Scope", "Rule", "Measure", "Synthetic", "Real", "Noise"]
         terminal.table(heads, map(_cells, beyond[:_MOST_MOVES]), numbers=(1, 5, 6, 7))
     if len(beyond) > _MOST_MOVES:
         terminal.say(f"These are the {_MOST_MOVES} largest; --json gives all.", "dim")
-    terminal.say(*("\nA decision got worse.", "red") if found.worse else ("\nNo decision got worse.", None))
+    if changed.worse or changed.unfinished:
+        terminal.say(f"\n{changed.headline}", "red")
+    else:
+        terminal.say("\nNo decision got worse.")
+
+
+def _input(change: InputChange) -> str:
+    name = f"{change.kind} {change.name}" if change.kind in ("rule", "setting", "generator") else change.name
+    return f"{name}: {change.change}"
+
+
+def _decision(change: DecisionChange) -> str:
+    line = f"{change.generator}: {change.before} -> {change.after}"
+    return f"{line} (worse)" if change.worse else line
 
 
 def _section(title: str, lines: list[str]) -> None:

@@ -9,7 +9,7 @@ from ..compiled import compile_all
 from ..config.method import Partition
 from ..processes import frozen_imports, preload_workers
 from ..report import terminal
-from ..results.summary import FORMAT
+from ..results.summary import FORMAT, Summary
 from ..study.plan import Plan
 from ..study.study import Study
 from . import options
@@ -53,11 +53,22 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
         terminal.show_summary(summary, study.changes())
         terminal.say(f"\nComputed {len(computed)} result(s)." if computed else "\nNothing had to be computed.")
         terminal.say(f"Report: {_shown(study.project.output / 'report.html')}")
-    unfinished = [own for own in (*summary.failed, *summary.pending) if (own.generator, own.seed) in partitions]
-    for own in unfinished if as_json else []:
-        note(f"{own.generator}, seed {own.seed}: {getattr(own, 'error', 'its inputs changed during the run')}", "red")
-    gated = any(own.failed_gates for own in summary.results if (own.generator, own.seed) in partitions)
-    return 2 if unfinished else int(gated)
+    return _exit_status(study, summary, partitions, as_json=as_json)
+
+
+def _exit_status(study: Study, summary: Summary, partitions: Collection[Partition], *, as_json: bool) -> int:
+    """Also prints what the summary leaves out of each error: it is for sharing, and the terminal is not."""
+    failures = {Partition(run.generator, run.seed): run.error for run in summary.failed}
+    pending = {Partition(run.generator, run.seed) for run in summary.pending}
+    unfinished = [partition for partition in partitions if partition in failures or partition in pending]
+    for partition in unfinished:
+        error = study.failure(partition) or "its inputs changed during the run"
+        if as_json or error != failures.get(partition):
+            note(f"{partition}: {error}", "red")
+    if unfinished:
+        return 2
+    gated = [result for result in summary.results if (result.generator, result.seed) in partitions]
+    return 1 if any(result.failed_gates for result in gated) else 0
 
 
 def _shown(path: Path) -> Path:

@@ -50,10 +50,6 @@ def run_command(
                 problem = "wrote something other than Parquet to {output}"
     lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
     ending = "".join(f"\n  {line[:300]}" for line in lines[-_LAST_LINES:])
-    # The summary repeats this message, and holds no absolute path.
-    ending = ending.replace(str(values["output"]), "{output}").replace(f"{folder}/real.parquet", "{real_parquet}")
-    ending = ending.replace(f"{project.file.parent}/", "")
-    ending = re.sub(r"""(?<![\w.:/])/(?:[^\s"'/]+/)+""", ".../", ending)
     raise InputError(f"the command {problem}" + (f". Its error output ended:{ending}" if ending else ""))
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field, JsonValue, ValidationError
 
@@ -12,7 +13,9 @@ from ..results.changes import Changes, DecisionChange, InputChange, Move, RuleCh
 from ..results.summary import Provenance, Run
 
 V = TypeVar("V")
-_BEST_FIRST = ("fit", "undetermined", "unfit")
+_VERDICTS = ("fit", "undetermined", "unfit")
+_DISCLOSURES = ("clear", "unchecked", "leaks")
+"""Both from best to worst."""
 
 
 class _Measure(Result):
@@ -35,9 +38,39 @@ class _Result(Run):
     scopes: dict[str, _Scope]
 
 
+class _Disclosure(Result):
+    verdict: Literal["clear", "unchecked", "leaks"]
+
+
+class _Reason(Result):
+    kind: str
+
+
+class Grade(NamedTuple):
+    """The two verdicts on a table. Either can get worse."""
+
+    verdict: str
+    disclosure: str
+
+    def is_worse_than(self, other: "Grade") -> bool:
+        less_fit = _VERDICTS.index(self.verdict) > _VERDICTS.index(other.verdict)
+        less_safe = _DISCLOSURES.index(self.disclosure) > _DISCLOSURES.index(other.disclosure)
+        return less_fit or less_safe
+
+
 class _Decision(Result):
     verdict: Literal["fit", "undetermined", "unfit"]
     rules: dict[str, str]
+    reasons: list[_Reason] = Field(default=[])
+    disclosure: _Disclosure | None = None
+
+    @property
+    def grade(self) -> Grade:
+        if self.disclosure:
+            return Grade(self.verdict, self.disclosure.verdict)
+        # Earlier releases looked for copied rows only, so they could show a leak but clear no table.
+        copies = any(reason.kind == "copying" for reason in self.reasons)
+        return Grade(self.verdict, "leaks" if copies else "unchecked")
 
 
 class _Standing(Result):
@@ -45,12 +78,49 @@ class _Standing(Result):
     decision: _Decision | None = None
 
 
-class _Summary(Result):
+class Compared(Result):
     """As much of a summary as is compared. What earlier versions did not write is optional."""
 
     leaderboard: list[_Standing]
     results: list[_Result]
+    failed: list[Run] = Field(default=[])
+    pending: list[Run] = Field(default=[])
     provenance: Provenance | None = None
+
+    @cached_property
+    def decisions(self) -> dict[str, _Decision]:
+        return {row.generator: row.decision for row in self.leaderboard if row.decision}
+
+    @cached_property
+    def grades(self) -> dict[str, Grade]:
+        return {generator: decision.grade for generator, decision in self.decisions.items()}
+
+    @cached_property
+    def unfinished(self) -> dict[str, Literal["failed", "pending"]]:
+        """The generators that lack the result of one seed or more, and why."""
+        return {run.generator: "pending" for run in self.pending} | {run.generator: "failed" for run in self.failed}
+
+    def without(self, generator: str) -> Self:
+        return type(self)(
+            leaderboard=[row for row in self.leaderboard if row.generator != generator],
+            results=[result for result in self.results if result.generator != generator],
+            failed=self.failed,
+            pending=self.pending,
+            provenance=self.provenance,
+        )
+
+    def with_generator(self, generator: str, other: Self) -> Self:
+        """This summary, with the decision, the results and the tables of one generator taken from another."""
+        rest = self.without(generator)
+        leaderboard = rest.leaderboard + [row for row in other.leaderboard if row.generator == generator]
+        results = rest.results + [result for result in other.results if result.generator == generator]
+        provenance = self.provenance
+        if provenance and other.provenance:
+            tables = provenance.inputs | {generator: other.provenance.inputs.get(generator, {})}
+            provenance = provenance.model_copy(update={"inputs": tables})
+        return type(self)(
+            leaderboard=leaderboard, results=results, failed=self.failed, pending=self.pending, provenance=provenance
+        )
 
 
 class _Spot(NamedTuple):
@@ -61,9 +131,10 @@ class _Spot(NamedTuple):
     measure: str
 
 
-def _read(summary: JsonValue, shown: str) -> _Summary:
+def read_summary(summary: JsonValue, shown: str) -> Compared:
+    """`shown` names it in the error, if it is no summary."""
     try:
-        return _Summary.model_validate(summary)
+        return Compared.model_validate(summary)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
@@ -75,29 +146,39 @@ def _differing(old: Mapping[str, V], new: Mapping[str, V]) -> list[tuple[str, V 
     return [(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
-def _inputs(old: Provenance, new: Provenance) -> Iterator[InputChange]:
-    def hashes(own: Provenance, other: Provenance) -> dict[str, Mapping[str, object]]:
-        return {
-            "synfid": {"synfid's version": own.synfid},
-            "real": {"the real table": own.real},
-            "holdout": {"the holdout": own.holdout},
-            "rule": own.rules,
-            # A setting that only one version of synfid has is no edit, and a new seed is no new table.
-            "setting": {name: value for name, value in own.settings.items() if name in other.settings},
-            "generator": {
-                name: {seed: value for seed, value in seeds.items() if seed in other.inputs.get(name, {})}
-                for name, seeds in own.inputs.items()
-            },
-        }
+def _hashes(provenance: Provenance, other: Provenance) -> dict[str, Mapping[str, object]]:
+    """By kind of input and by name, the hashes that can be held against the other summary's."""
+    return {
+        "synfid": {"synfid's version": provenance.synfid},
+        "real": {"the real table": provenance.real},
+        "holdout": {"the holdout": provenance.holdout},
+        "rule": provenance.rules,
+        # A setting that only one version of synfid has is no edit, and a new seed is no new table.
+        "setting": {name: value for name, value in provenance.settings.items() if name in other.settings},
+        "generator": {
+            name: {seed: value for seed, value in seeds.items() if seed in other.inputs.get(name, {})}
+            for name, seeds in provenance.inputs.items()
+        },
+    }
 
-    after = hashes(new, old)
-    for kind, before in hashes(old, new).items():
+
+def _inputs(old: Compared, new: Compared) -> list[InputChange] | None:
+    if not old.provenance or not new.provenance:
+        return None
+    inputs, after = [], _hashes(new.provenance, old.provenance)
+    for kind, before in _hashes(old.provenance, new.provenance).items():
         for name, was, now in _differing(before, after[kind]):
             change = "added" if was is None else "removed" if now is None else "changed"
-            yield InputChange(kind=kind, name=name, change=change)
+            # A summary has no hash of a generator without a result, though the config still names it.
+            if kind == "generator" and now is None:
+                change = new.unfinished.get(name, change)
+            if kind == "generator" and was is None and name in old.unfinished:
+                change = "changed"
+            inputs.append(InputChange(kind=kind, name=name, change=change))
+    return inputs
 
 
-def _figures(summary: _Summary) -> dict[_Spot, _Measure]:
+def _figures(summary: Compared) -> dict[_Spot, _Measure]:
     found = {}
     for result in summary.results:
         for name, scope in result.scopes.items():
@@ -109,7 +190,7 @@ def _figures(summary: _Summary) -> dict[_Spot, _Measure]:
     return found
 
 
-def _moves(old: _Summary, new: _Summary) -> Iterator[tuple[float, Move]]:
+def _moves(old: Compared, new: Compared) -> Iterator[tuple[float, Move]]:
     """Each with its size in bands. A difference from the real figure is noisy on both nights, so the bands add up."""
     before = _figures(old)
     for spot, now in _figures(new).items():
@@ -123,29 +204,34 @@ def _moves(old: _Summary, new: _Summary) -> Iterator[tuple[float, Move]]:
         yield size, Move.model_validate(spot._asdict() | figures | {"band": band, "beyond_noise": size > 1})
 
 
-def changes(old: JsonValue, new: JsonValue, shown: tuple[str, str] = ("the old summary", "the new one")) -> Changes:
-    both = [_read(summary, name) for summary, name in zip((old, new), shown, strict=True)]
-    before, after = ({row.generator: row.decision for row in own.leaderboard if row.decision} for own in both)
-    decisions = [
-        DecisionChange(
-            generator=generator,
-            old=was,
-            new=now,
-            worse=bool(was and now and _BEST_FIRST.index(now) > _BEST_FIRST.index(was)),
-        )
-        for generator, was, now in _differing(*({g: d.verdict for g, d in own.items()} for own in (before, after)))
-    ]
+def _decision(generator: str, old: Compared, new: Compared) -> DecisionChange | None:
+    """None where the generator's decision is as it was, on all its seeds."""
+    was, now = old.grades.get(generator), new.grades.get(generator)
+    worse = bool(was and now and now.is_worse_than(was))
+    details: dict[str, object] = {}
+    if was and generator in new.unfinished:
+        details["unfinished"] = new.unfinished[generator]
+    if was and now and was.disclosure != now.disclosure and (worse or old.decisions[generator].disclosure):
+        details |= {"old_disclosure": was.disclosure, "new_disclosure": now.disclosure}
+    verdicts = {"old": was and was.verdict, "new": now and now.verdict}
+    if verdicts["old"] == verdicts["new"] and not details:
+        return None
+    return DecisionChange.model_validate({"generator": generator, "worse": worse, **verdicts, **details})
+
+
+def changes(old: Compared, new: Compared) -> Changes:
+    generators = sorted(old.grades.keys() | new.grades.keys())
+    decisions = [change for generator in generators if (change := _decision(generator, old, new))]
     rules = [
         RuleChange(generator=generator, rule=rule, old=was, new=now)
-        for generator in after
-        if generator in before
-        for rule, was, now in _differing(before[generator].rules, after[generator].rules)
+        for generator, decision in new.decisions.items()
+        if generator in old.decisions
+        for rule, was, now in _differing(old.decisions[generator].rules, decision.rules)
     ]
-    known = [own.provenance for own in both if own.provenance]
     return Changes(
-        worse=any(own.worse for own in decisions),
-        inputs=list(_inputs(*known)) if len(known) == 2 else None,
+        worse=any(decision.worse for decision in decisions),
+        inputs=_inputs(old, new),
         decisions=decisions,
         rules=rules,
-        moves=[move for _, move in sorted(_moves(*both), key=lambda sized: -sized[0])],
+        moves=[move for _, move in sorted(_moves(old, new), key=lambda sized: -sized[0])],
     )

@@ -1,38 +1,128 @@
-"""The last summaries that a project published, numbered from the oldest."""
+"""The summaries that a project published, and which of them a new one is held against.
 
-from dataclasses import dataclass
-from functools import reduce
+An evaluation may publish many summaries, as its partitions end, fail and are repaired. It is over only once a summary
+has a result for every partition and a later batch of runs publishes another. Until then each summary is held against
+all since the end of the evaluation before, so no order of successes and failures can hide a worse decision.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import JsonValue
-
 from ..config.project import Project
+from ..errors import InputError
+from ..results.changes import Changes
+from .changes import Compared, Grade, changes, read_summary
 from .store import read_json, write_atomically
 
 KEPT = 30
 
 
-def _completes(new: Any, old: Any) -> bool:
-    """Whether `new` is `old` again, or `old` with some of its missing results."""
-    lacking = [(own["generator"], own["seed"]) for own in (*old["pending"], *old["failed"])]
-    gained = [own for own in new["results"] if (own["generator"], own["seed"]) in lacking]
-    return bool(new == old or (gained and all(own in new["results"] for own in old["results"])))
+@dataclass(frozen=True)
+class Entry:
+    """A summary in the history."""
+
+    number: int
+    content: Any
+    """As JSON."""
+    summary: Compared
+    interim: bool = False
+    """Its own batch went on to publish another, so some of its results were yet to be replaced."""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it ends an evaluation, if a later one follows it."""
+        return not self.summary.unfinished and not self.interim
+
+    def results(self, generator: str) -> list[Any]:
+        return [result for result in self.content["results"] if result["generator"] == generator]
+
+    def is_part_of(self, later: "Entry") -> bool:
+        """Whether every result is still there in the later one."""
+        return all(result in later.content["results"] for result in self.content["results"])
+
+    def grades(self, later: "Entry") -> dict[str, Grade]:
+        """The decisions that a later summary must answer to.
+
+        A decision on a generator's first seeds is none of them while those results stand: more seeds only complete it.
+        """
+        return {
+            generator: grade
+            for generator, grade in self.summary.grades.items()
+            if generator not in self.summary.unfinished
+            or any(result not in later.results(generator) for result in self.results(generator))
+        }
 
 
-def _lacking(summary: Any) -> set[str]:
-    unfinished = {own["generator"] for own in (*summary["pending"], *summary["failed"])}
-    return unfinished - {own["generator"] for own in summary["leaderboard"]}
+def _since_final(earlier: Sequence[Entry], evaluations: int) -> Sequence[Entry]:
+    """The entries from the end of the last evaluation on, or from that of the one before."""
+    finals = [position for position, entry in enumerate(earlier) if entry.is_final]
+    return earlier[finals[-evaluations] :] if len(finals) >= evaluations else earlier
 
 
-def _filled(summary: Any, older: Any) -> Any:
-    """A generator with no result keeps its last one, so that a night's failure cannot hide a worse decision."""
-    lacking = _lacking(summary)
-    rows = {key: [own for own in older[key] if own["generator"] in lacking] for key in ("leaderboard", "results")}
-    if "provenance" in summary and "provenance" in older:
-        known = {name: own for name, own in older["provenance"]["inputs"].items() if name in lacking}
-        summary["provenance"]["inputs"] |= known
-    return summary | {key: summary[key] + rows[key] for key in rows}
+def last_changes(entries: Sequence[Entry]) -> Changes | None:
+    """What the last entry changed. None in a project's first evaluation."""
+    *earlier, now = entries
+    recent = _since_final(earlier, 1)
+    # Only a whole evaluation clears a worse decision: a failure or a partial run leaves the last one's standing.
+    candidates = [*recent, *reversed(_since_final(earlier, 2))] if now.summary.unfinished else recent
+    generators = dict.fromkeys([*now.summary.grades, *now.summary.unfinished])
+    witnesses = {generator: entry for generator in generators if (entry := _witness(generator, candidates, now))}
+    bases = [entry for entry in recent if entry.is_final or not entry.is_part_of(now)]
+    if not bases and not witnesses:
+        return None
+    baseline = (bases or recent)[0].summary
+    for generator in generators:
+        if generator in witnesses:
+            baseline = baseline.with_generator(generator, witnesses[generator].summary)
+        elif generator in baseline.unfinished:  # Its first seeds, which the later ones only complete.
+            baseline = baseline.without(generator)
+    return changes(baseline, now.summary)
+
+
+def _witness(generator: str, entries: Sequence[Entry], now: Entry) -> Entry | None:
+    """The first entry in which the generator did better than now, or else the first with an earlier result of it."""
+    judged = [(entry, grades[generator]) for entry in entries if generator in (grades := entry.grades(now))]
+    grade_now = now.summary.grades.get(generator)
+    better = [entry for entry, grade in judged if grade_now and grade_now.is_worse_than(grade)]
+    earlier = [
+        entry
+        for entry, _ in judged
+        if entry.is_final or generator in now.summary.unfinished or entry.results(generator) != now.results(generator)
+    ]
+    return next(iter([*better, *earlier]), None)
+
+
+def _followed_by(entries: Sequence[Entry], content: Any, *, same_batch: bool) -> list[Entry]:
+    """The history with one more summary. That takes the last one's place if no decision is lost by it."""
+    summary = read_summary(content, "the new summary")
+    if not entries:
+        return [Entry(1, content, summary)]
+    *earlier, last = entries
+    if content == last.content:
+        return list(entries)
+    new = Entry(last.number + 1, content, summary)
+    completes = not last.is_final and last.is_part_of(new) and len(new.summary.results) > len(last.summary.results)
+    still_known = {
+        (generator, grade)
+        for entry in (*earlier[-1:], new)
+        for generator, grade in entry.summary.grades.items()
+        if generator not in entry.summary.unfinished
+    }
+    if (same_batch or completes) and last.grades(new).items() <= still_known:
+        return [*earlier, replace(new, number=last.number)]
+    return [*earlier, replace(last, interim=True) if same_batch else last, new]
+
+
+def _still_needed(entries: Sequence[Entry]) -> set[int]:
+    """The numbers of the entries that the next summary may be held against, however long a generator has failed."""
+    recent = _since_final(entries[:-1], 2)
+    last_with = {graded: entry for entry in recent for graded in entry.grades(entries[-1]).items()}
+    finals = [entry for entry in recent if entry.is_final]
+    return {entry.number for entry in (*finals, *last_with.values(), entries[-1])}
 
 
 @dataclass(frozen=True)
@@ -45,41 +135,56 @@ class History:
     def of(cls, project: Project) -> Self:
         return cls(project.store / "summaries", project.output / "summary.json")
 
-    def _numbered(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]" * 6 + ".json"))
+    @property
+    def _batches(self) -> Path:
+        """Holds the `batch` that wrote the last summary, and the numbers of the `interim` ones."""
+        return self.folder.with_name("batches.json")
 
-    def newest_first(self, count: int) -> list[tuple[Path, JsonValue]]:
-        """Passes over damaged files."""
-        found: list[tuple[Path, JsonValue]] = []
-        for path in reversed(self._numbered() or [self.published]):
-            summary = read_json(path) if len(found) < count else None
-            if isinstance(summary, dict) and summary.keys() >= {"leaderboard", "results", "pending", "failed"}:
-                found.append((path, summary))
-        return found
+    def _file(self, number: int) -> Path:
+        return self.folder / f"{number:06}.json"
 
-    def before(self, summary: JsonValue) -> JsonValue:
-        """The summary that this one follows, whether or not it has been kept yet."""
-        last = [own for _, own in self.newest_first(2)]
-        if len(last) <= (position := int(bool(last) and _completes(summary, last[0]))):
-            return None
-        if not _lacking(found := last[position]):
-            return found
-        return reduce(_filled, [own for _, own in self.newest_first(KEPT)][position + 1 :], found)
+    def _read_batches(self) -> tuple[str | None, list[int]]:
+        match read_json(self._batches):
+            case {"batch": str(batch), "interim": list(interim)}:
+                return batch, interim
+        return None, []
 
-    def keep(self, summary: JsonValue, content: bytes) -> None:
-        """Before `published` is replaced. An evaluation that is made in parts counts once."""
-        last = self.newest_first(1)
-        if last and last[0][1] == summary:
+    def _files(self) -> dict[int, Path]:
+        return {int(path.stem): path for path in sorted(self.folder.glob("[0-9]" * 6 + ".json"))}
+
+    def entries(self) -> list[Entry]:
+        """The newest summary and the two evaluations before it, the oldest first. Passes over damaged files."""
+        _, interim = self._read_batches()
+        entries: list[Entry] = []
+        for number, path in reversed((self._files() or {1: self.published}).items()):
+            content = read_json(path)
+            with suppress(InputError):
+                entries.insert(0, Entry(number, content, read_summary(content, path.name), number in interim))
+            if sum(entry.is_final for entry in entries[:-1]) == 2:
+                break
+        return entries
+
+    def _with(self, entries: Sequence[Entry], summary: Any, batch: str) -> list[Entry]:
+        last_batch, _ = self._read_batches()
+        return _followed_by(entries, summary, same_batch=batch == last_batch)
+
+    def changes(self, summary: Any, batch: str) -> Changes | None:
+        """What a batch's summary changes. The answer is the same before and after it is kept."""
+        return last_changes(self._with(self.entries(), summary, batch))
+
+    def keep(self, summary: Any, content: bytes, batch: str) -> None:
+        """Call this before `published` is replaced. `content` is the summary as it is written there."""
+        before = self.entries()
+        if before and before[-1].content == summary:
             return
-        if last and last[0][0] == self.published:
-            self._append(self.published.read_bytes())
-        if last and _completes(summary, last[0][1]):
-            write_atomically(self.newest_first(1)[0][0], content)
-        else:
-            self._append(content)
-        for path in self._numbered()[:-KEPT]:
-            path.unlink()
-
-    def _append(self, content: bytes) -> None:
-        number = max((int(path.stem) for path in self._numbered()), default=0) + 1
-        write_atomically(self.folder / f"{number:06}.json", content)
+        if before and not self._file(before[-1].number).exists():
+            write_atomically(self._file(before[-1].number), self.published.read_bytes())
+        entries = self._with(before, summary, batch)
+        # First, so that a kill between the two writes can only make an evaluation last longer.
+        interim = [entry.number for entry in entries if entry.interim]
+        write_atomically(self._batches, json.dumps({"batch": batch, "interim": interim}).encode())
+        write_atomically(self._file(entries[-1].number), content)
+        needed = _still_needed(entries)
+        for number, path in list(self._files().items())[:-KEPT]:
+            if number not in needed:
+                path.unlink()

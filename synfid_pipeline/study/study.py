@@ -2,7 +2,8 @@
 
 import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Self
 
 from ..config.method import Partition
 from ..config.project import Project
+from ..config.sources import Command
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
@@ -18,10 +20,11 @@ from ..results.changes import Changes
 from ..results.summary import Summary
 from . import graph
 from .cache import Cache
-from .changes import changes
+from .failures import shareable
 from .history import History
-from .inputs import Files, files_in, input_paths
+from .inputs import Files, files_in, input_paths, named_tables
 from .ledger import Ledger
+from .overwriting import refuse_overwriting_project
 from .step import Outcomes, Task, Work
 from .steps.report import report
 from .steps.results import check_settings, leaderboard, results_of
@@ -34,7 +37,7 @@ class Study:
     def __init__(self, project: Project, invocation: str | None = None) -> None:
         self.project, self.config = project, project.config
         self.invocation = invocation or uuid.uuid4().hex
-        self.store = Store(project.store)
+        self.store = Store.of(project)
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
         self.history = History.of(project)
         self.files = Files(project, self.store, self.invocation)
@@ -76,13 +79,23 @@ class Study:
 
     def record_failure(self, partition: Partition, error: str) -> None:
         self.store.subfolder("failures")
-        write_atomically(self._failure_file(partition), json.dumps(error).encode())
+        write_atomically(self._failure_file(partition), json.dumps(error).encode(), "the store")
+
+    @contextmanager
+    def recording_failure(self, partition: Partition) -> Iterator[None]:
+        """An error in the block becomes the partition's failure, and is raised again. Ctrl-C is no failure."""
+        try:
+            yield
+        except Exception as error:
+            expected = isinstance(error, InputError)
+            self.record_failure(partition, str(error) if expected else f"{type(error).__name__}: {error}")
+            raise
 
     def forget_failure(self, partition: Partition) -> None:
         self._failure_file(partition).unlink(missing_ok=True)
 
     def failure(self, partition: Partition) -> str | None:
-        """The error that the partition's present inputs gave."""
+        """The error that the partition's present inputs gave, in full. It may quote real data."""
         return error if isinstance(error := read_json(self._failure_file(partition)), str) else None
 
     def finished(self, partition: Partition) -> bool:
@@ -93,12 +106,43 @@ class Study:
         """Results are found by today's inputs, so none is an old one."""
         return set(filter(self.finished, self.config.partitions))
 
+    @cached_property
+    def _paths(self) -> list[str]:
+        """Of the tables and the commands' inputs, as the config spells them."""
+        commands = [generator for generator in self.config.generators.values() if isinstance(generator, Command)]
+        tables = [table.path for table in named_tables(self.project)]
+        return [*tables, *(path for command in commands for path in command.inputs)]
+
     def final(self, assuming_finished: Iterable[Partition] = ()) -> Work:
-        """For the steps that sum up all partitions."""
-        done = {*self._finished, *assuming_finished}
-        errors = {partition: self.failure(partition) for partition in self.config.partitions if partition not in done}
-        failed = [(partition, error) for partition, error in errors.items() if error]
-        return replace(self.work, outcomes=Outcomes(sorted(done), failed, [p for p in errors if not errors[p]]))
+        """For the steps that sum up all partitions. What they make is shared, so they never see an error in full."""
+        finished = {*self._finished, *assuming_finished}
+        failed, pending = [], []
+        for partition in self.config.partitions:
+            if partition in finished:
+                continue
+            if error := self.failure(partition):
+                failed.append((partition, shareable(error, self._paths)))
+            else:
+                pending.append(partition)
+        return replace(self.work, outcomes=Outcomes(sorted(finished), failed, pending))
+
+    def evaluate_pending(self) -> None:
+        """Evaluate here, one by one, the partitions that have neither a result nor a failure."""
+        pending = self.final().outcomes.pending
+        if pending:
+            self.check()  # A mistake on the real side is no generator's failure.
+        for partition in pending:
+            self.files.log(f"Evaluating {partition}")
+            # A cache for each, so that memory does not grow with the number of partitions.
+            work = replace(self.work, cache=Cache(self.store, self.invocation)).on(partition)
+            try:
+                with self.recording_failure(partition):
+                    for step in graph.PARTITIONED:
+                        step.each(work)
+            except Exception as error:
+                self.files.log(f"{partition} failed: {error}")
+            else:
+                self._finished.add(partition)
 
     def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Task]:
         work = self.final(assuming_finished)
@@ -108,9 +152,8 @@ class Study:
         return leaderboard.get(self.final())
 
     def changes(self) -> Changes | None:
-        """Since the summary before, if there is one. Publishing does not alter the answer."""
-        before = self.history.before(now := self.summary().to_json())
-        return changes(before, now) if before else None
+        """Since the evaluation before, if there is one. Publishing does not alter the answer."""
+        return self.history.changes(self.summary().to_json(), self.invocation)
 
     def _outdated_files(self) -> dict[Path, bytes]:
         summary = self.summary()
@@ -127,14 +170,11 @@ class Study:
         with self.store.lock("publish"):  # Two runs at once must not leave a mix of their files.
             files = self._outdated_files()
             if content := files.get(self.history.published):
-                self.history.keep(json.loads(content), content)
+                self.history.keep(json.loads(content), content, self.invocation)
             self.write(files)
 
     def write(self, files: dict[Path, bytes]) -> None:
-        if clash := self._inputs().intersection(path.resolve() for path in files):
-            raise InputError(
-                f"the results would overwrite the input {min(clash).name}. Choose another folder for them."
-            )
+        refuse_overwriting_project(files, self.project)
         for path, content in files.items():
             write_atomically(path, content)
 

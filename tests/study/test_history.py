@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from synfid_pipeline.config.method import Partition
 from synfid_pipeline.study import history
+from synfid_pipeline.study.changes import changes, read_summary
 from synfid_pipeline.study.steps.results import scorecard
 from tests.support import RULES, Folder, cards
 
@@ -64,14 +66,15 @@ def test_a_rules_meaning_and_a_setting_are_inputs_but_wording_is_not(project, sy
 
 
 def test_only_a_changed_summary_is_kept_and_only_so_many(project, monkeypatch):
-    monkeypatch.setattr(history, "KEPT", 2)
+    monkeypatch.setattr(history, "KEPT", 3)
     (project.path / "results" / "summary.json").unlink()
     publish(project)
     assert kept(project) == 1
-    for title in "xyz":
+    for title in "wxyz":
         project.set(title=title)
         publish(project)
-    assert [own["title"] for _, own in project.study().history.newest_first(9)] == ["z", "y"]
+    assert [entry.content["title"] for entry in project.study().history.entries()] == ["x", "y", "z"]
+    assert kept(project) == 3
 
 
 def test_a_summary_with_results_missing_does_not_hide_a_worse_decision(project, synfid):
@@ -101,3 +104,36 @@ def test_provenance_holds_hashes_and_no_path(first):
     assert (list(provenance["rules"]), list(provenance["inputs"]["b"])) == (["burst", "spend"], ["42"])
     assert len(provenance["real"]) >= 32
     assert "/" not in json.dumps(provenance)
+
+
+def test_a_failed_generator_is_not_called_removed_and_compare_does_not_exit_0(project, first, synfid):
+    (project.path / "b.parquet").unlink()
+    (study := project.study()).record_failure(Partition("b", 42), "b.parquet does not exist")
+    study.publish()
+    files = [folder.path / "results" / "summary.json" for folder in (first, project)]
+    for arguments in (["--config", project.config], files):
+        outcome = synfid("compare", *arguments)
+        assert (outcome.status, "removed" in outcome.out) == (2, False)
+        assert "generator b: failed" in outcome.out
+        assert "b: fit -> failed" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "worse"),
+    [
+        ("clear", "leaks", True),
+        ("clear", "unchecked", True),
+        ("unchecked", "leaks", True),
+        ("leaks", "clear", False),
+        (None, "leaks", True),
+        (None, "unchecked", False),
+        (None, "clear", False),
+    ],
+)
+def test_the_verdict_on_disclosure_can_get_worse_by_itself(old, new, worse):
+    def summary(disclosure):
+        """Earlier releases gave no such verdict."""
+        decision = {"verdict": "unfit", "rules": {}} | ({"disclosure": {"verdict": disclosure}} if disclosure else {})
+        return read_summary({"leaderboard": [{"generator": "g", "decision": decision}], "results": []}, "it")
+
+    assert changes(summary(old), summary(new)).worse == worse
