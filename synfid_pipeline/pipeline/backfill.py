@@ -51,7 +51,7 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
                     forget_failed(request)
                     raise InputError(error)
 
-        reap(graph, instance, study.store, queued_elsewhere=bool(project.config.cluster))
+        reap(graph, instance, study.store)
         shared(plan.real, "Preparing the real table")
         for partition in plan.partitions:
             study.forget_failure(partition)

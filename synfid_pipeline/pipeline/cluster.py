@@ -14,7 +14,7 @@ from ..study.study import Study
 from . import definitions as module
 from .graph import Graph, partition_key
 from .history import QUEUE, environment, opened
-from .ownership import DIED, reap
+from .ownership import DIED, not_shared, reap
 from .runs import Outcome, Request
 from .site import JOB
 
@@ -55,15 +55,20 @@ def run(
                 request = waiting.pop(0)
                 launched[_launch(definitions, instance, request, origin)] = request
             time.sleep(0.5)
-            reap(graph, instance, study.store, queued_elsewhere=True)
-            for own in instance.get_runs(dg.RunsFilter(run_ids=list(launched))):
-                if own.is_finished:
-                    yield launched.pop(own.run_id), None if own.is_success else DIED
+            untraced = [run for run in reap(graph, instance, study.store) if run.run_id in launched]
+            for run in instance.get_runs(dg.RunsFilter(run_ids=list(launched))):
+                signed_in = study.store.signed_in(run.run_id)
+                if run.is_success and not signed_in:
+                    raise InputError(not_shared(run, study.store))
+                if run.is_finished:
+                    yield launched.pop(run.run_id), None if run.is_success else DIED
                 else:
-                    _fail_if_task_ended(instance, own)
-                if own.status != dg.DagsterRunStatus.STARTING:
+                    _fail_if_task_ended(instance, run)
+                if run.is_finished or signed_in:
                     active = time.monotonic()
             if time.monotonic() - active > (patience := study.config.cluster.patience):
+                if untraced:
+                    raise InputError(not_shared(untraced[0], study.store))
                 raise InputError(f"no worker started a run for {patience:g} s. Start `synfid worker`, and run again.")
     finally:
         for run_id in launched:

@@ -42,7 +42,7 @@ def _execute(request: Request) -> str | None:
         with keeping_connections(dg.DagsterInstance.get()) as instance:
             return execute(_definitions(), instance, request)
     except Exception as failure:  # Dagster's own, as on a full disk.
-        return str(failure).partition("\n")[0]
+        return f"{type(failure).__name__}: {failure}".partition("\n")[0]
 
 
 def run(project: Project, requests: Sequence[Request]) -> Generator[Outcome, None, None]:

@@ -54,22 +54,45 @@ def busy(graph: Graph, instance: dg.DagsterInstance) -> bool:
     )
 
 
-def reap(graph: Graph, instance: dg.DagsterInstance, store: Store, *, queued_elsewhere: bool) -> None:
+def _runs_are_local(graph: Graph, instance: dg.DagsterInstance) -> bool:
+    """Whether every run starts on this machine, and so sees the same folders."""
+    return graph.site.alone and isinstance(instance.run_launcher, dg.DefaultRunLauncher)
+
+
+def reap(graph: Graph, instance: dg.DagsterInstance, store: Store) -> list[dg.DagsterRun]:
     """Fail our runs whose process is gone, which would otherwise hold their place in the queue for ever.
 
-    A live run holds a lock from its first event on. `queued_elsewhere` runs may wait long for a worker.
+    A live run holds a lock in the store. A free lock says nothing unless the run provably uses this very store: on
+    Kubernetes, say, each container may have a copy of the project.
+
+    Returns:
+        The silent runs that left no trace in this store, and so were left alone.
     """
+    local, untraced = _runs_are_local(graph, instance), []
     for run in unfinished(graph, instance):
         starting = run.status == dg.DagsterRunStatus.STARTING
-        waiting = run.status == dg.DagsterRunStatus.QUEUED or (starting and queued_elsewhere)
+        waiting = run.status == dg.DagsterRunStatus.QUEUED or (starting and not local)
         if waiting or not in_one_process(graph, run):
             continue
         last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         if time.time() - max((record.timestamp for record in last), default=0) < (_START_UP if starting else _SILENCE):
             continue
+        if not local and not store.signed_in(run.run_id):
+            untraced.append(run)
+            continue
         with suppress(Timeout), store.lock(digest(run.run_id), wait=False):
             if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
                 instance.report_run_failed(now, DIED)
+    return untraced
+
+
+def not_shared(run: dg.DagsterRun, store: Store) -> str:
+    """For a run that left no trace in the store."""
+    message = (
+        f"The run {run.run_id[:8]} has left no trace in {store.folder}. All machines must share that folder: "
+        "put the project, or its `store`, on a shared file system."
+    )
+    return message if run.is_finished else f"{message} If they do, the run died as it started: terminate it."
 
 
 def forget_unreached(graph: Graph, study: Study, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:

@@ -1,9 +1,10 @@
 """The sensor that refreshes the leaderboard and the report when a batch of runs ends, even if some failed."""
 
-import json
 from collections.abc import Sequence
+from typing import Literal, Self
 
 import dagster as dg
+from pydantic import BaseModel, ValidationError
 
 from ..config.project import Project
 from ..errors import InputError
@@ -11,14 +12,11 @@ from ..study.inputs import input_paths, stamp
 from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import Graph, partition_in
-from .ownership import DIED, busy, forget_unreached, reap, recent
-from .resources import INVOCATION, invocation_of
+from .ownership import DIED, busy, forget_unreached, not_shared, reap, recent
+from .resources import INVOCATION, PUBLISHES, invocation_of, publishes_for_itself
 
-PUBLISHES = "synfid/publishes"
-"""Tags a publication with its attempt's number, and the runs of `synfid run`, which publishes for itself, with 0."""
 _INPUTS = "synfid/inputs"
 """Tags a publication with the stamps of the files as they were when it was asked for."""
-_ATTEMPTS = 2
 
 
 def stamps(project: Project) -> str:
@@ -43,43 +41,72 @@ def _settle(graph: Graph, study: Study, instance: dg.DagsterInstance, runs: Sequ
             forget_unreached(graph, study, instance, run)
 
 
+class _Cursor(BaseModel):
+    """What the sensor remembers between looks."""
+
+    after: int = 0
+    """The storage id of the newest run that it has seen."""
+    open: list[int] = []
+    """Those of the runs that had not ended."""
+    failed_on: str | Literal[False] = False
+    """The stamps of the inputs with which publishing failed for the last time."""
+
+    @classmethod
+    def read(cls, text: str | None) -> Self:
+        """One that cannot be read starts afresh, which costs a second look at the last runs."""
+        try:
+            return cls.model_validate_json(text or "")
+        except ValidationError:
+            return cls()
+
+
+def _next_attempt(runs: Sequence[dg.DagsterRun], project: Project) -> int | None:
+    """The number of the publication that is due after these runs, newest first, if any is. It is tried twice."""
+    if not runs or any(run.tags.get(PUBLISHES, "0") == "0" for run in runs):
+        return 1
+    last, now = runs[0], stamps(project)
+    if not last.is_failure:
+        return None
+    if last.tags.get(_INPUTS, now) != now:  # The edit may be the very cure, made before this look.
+        return 1
+    return 2 if last.tags[PUBLISHES] == "1" else None
+
+
+def _look(graph: Graph, context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+    project, instance = Project.load(graph.site.file), context.instance
+    store = Store.of(project)
+    untraced = reap(graph, instance, store)
+    if busy(graph, instance):
+        return dg.SkipReason(not_shared(untraced[0], store) if untraced else "Waiting for the runs under way.")
+
+    seen = _Cursor.read(context.cursor)
+    records = [r for r in recent(graph, instance) if r.storage_id > seen.after or r.storage_id in seen.open]
+    ended = [record.dagster_run for record in records if record.dagster_run.is_finished]
+    runs = [run for run in ended if not publishes_for_itself(run)]
+    cursor = _Cursor(
+        after=max([seen.after, *(record.storage_id for record in records)]),
+        open=[record.storage_id for record in records if not record.dagster_run.is_finished],
+    )
+    edited_since_failure = seen.failed_on and seen.failed_on != stamps(project)
+    if not runs and not edited_since_failure:
+        cursor.failed_on = seen.failed_on
+        context.update_cursor(cursor.model_dump_json())
+        return dg.SkipReason("No run has ended since the last look.")
+    if runs and runs[0].is_success and not store.signed_in(runs[0].run_id):
+        context.log.warning(not_shared(runs[0], store))
+
+    study = graph.site.study(invocation_of(runs[0]) if runs else None)
+    _settle(graph, study, instance, runs)
+    attempt = _next_attempt(runs, project)
+    if attempt is None:
+        # A publication that keeps failing waits for an edit, or for the next batch.
+        cursor.failed_on = stamps(project) if runs[0].is_failure else False
+        return dg.SensorResult(cursor=cursor.model_dump_json())
+    return dg.SensorResult(run_requests=publication(graph, study, attempt), cursor=cursor.model_dump_json())
+
+
 def publish_results(graph: Graph) -> dg.SensorDefinition:
     site = graph.site
-
-    def due(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        project, instance = Project.load(site.file), context.instance
-        reap(graph, instance, Store(project.store), queued_elsewhere=bool(project.config.cluster) or not site.alone)
-        if busy(graph, instance):
-            return dg.SkipReason("Waiting for the runs under way.")
-        cursor = json.loads(context.cursor or "0")
-        cursor = cursor if isinstance(cursor, dict) else {"after": cursor}  # Earlier versions kept a number.
-        records = [
-            r
-            for r in recent(graph, instance)
-            if r.storage_id > cursor["after"] or r.storage_id in cursor.get("open", [])
-        ]
-        runs = [
-            r.dagster_run for r in records if r.dagster_run.is_finished and r.dagster_run.tags.get(PUBLISHES) != "0"
-        ]
-        after = {
-            "after": max([cursor["after"], *(r.storage_id for r in records)]),
-            "open": [r.storage_id for r in records if not r.dagster_run.is_finished],
-        }
-        if not runs and (not cursor.get("failed_on") or cursor["failed_on"] == stamps(project)):
-            context.update_cursor(json.dumps(cursor | after))
-            return dg.SkipReason("No run has ended since the last look.")
-        study = site.study(invocation_of(runs[0]) if runs else None)
-        _settle(graph, study, instance, runs)
-        attempt = 1
-        if runs and all(PUBLISHES in run.tags for run in runs):
-            last, now = runs[0], stamps(project)
-            edited = last.tags.get(_INPUTS, now) != now  # Perhaps the very cure, made before this look.
-            attempt += 0 if edited else int(last.tags[PUBLISHES].replace("true", "1"))
-            if not last.is_failure or attempt > _ATTEMPTS:
-                # A publication that keeps failing waits for an edit, or for the next batch.
-                after["failed_on"] = last.is_failure and now
-                return dg.SensorResult(cursor=json.dumps(after))
-        return dg.SensorResult(run_requests=publication(graph, study, attempt), cursor=json.dumps(after))
 
     @dg.sensor(
         name=site.name("publish_results"),
@@ -90,7 +117,7 @@ def publish_results(graph: Graph) -> dg.SensorDefinition:
     )
     def look(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         try:
-            return due(context)
+            return _look(graph, context)
         except InputError as error:
             return dg.SkipReason(str(error))
 

@@ -1,5 +1,6 @@
 """What every run gets: the project as it stands when the run starts."""
 
+import logging
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,8 +8,10 @@ from contextlib import contextmanager
 import dagster as dg
 
 from ..config.method import Partition
+from ..config.project import Project
 from ..errors import InputError
-from ..study.store import digest
+from ..study.fetching import Fetches
+from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
 from .ownership import STUDY, in_one_process
@@ -16,11 +19,14 @@ from .site import Site
 
 INVOCATION = "synfid/invocation"
 """Tags the runs of one batch, which read a database once between them."""
+PUBLISHES = "synfid/publishes"
+"""Tags a publication with its attempt's number, and the runs of `synfid run`, which publishes for itself, with 0."""
 REGENERATE = "synfid/regenerate"
 """Tags a run that calls its generator's command whether or not anything changed."""
 
 
 def invocation_of(run: dg.DagsterRun) -> str:
+    """The run's batch. A run that was launched alone is a batch of its own."""
     return run.tags.get(INVOCATION) or run.tags.get("dagster/backfill") or run.run_id
 
 
@@ -42,24 +48,58 @@ def observations(site: Site, study: Study, partitions: Iterable[Partition]) -> l
     ]
 
 
+def publishes_for_itself(run: dg.DagsterRun) -> bool:
+    """Whether `synfid run` waits for it. A retry in the UI inherits the tag, with nobody waiting."""
+    return run.tags.get(PUBLISHES) == "0" and not run.parent_run_id
+
+
+def asked_for_alone(run: dg.DagsterRun) -> bool:
+    """Whether a run is no part of a batch, in which each partition has a run of its own."""
+    return not run.tags.keys() & {INVOCATION, PUBLISHES, "dagster/partition", "dagster/backfill"}
+
+
+class _ToRunLog(logging.Handler):
+    def __init__(self, log: dg.DagsterLogManager) -> None:
+        super().__init__(logging.WARNING)
+        self.log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.log.warning(record.getMessage())
+
+
+@contextmanager
+def _warnings_in(log: dg.DagsterLogManager) -> Iterator[None]:
+    """synfid's warnings may quote cells, which the summary leaves out. The run's log is where to find them."""
+    logger, handler = logging.getLogger("synfid"), _ToRunLog(log)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
 def study_resource(graph: Graph) -> dg.ResourceDefinition:
     @dg.resource(description="The config, the rules and the store.")
     @contextmanager
-    def study(context: dg.InitResourceContext) -> Iterator[Study]:
+    def study_of_run(context: dg.InitResourceContext) -> Iterator[Study]:
         run, instance, site = context.run, context.instance, graph.site
         assert run and instance and context.log
         if STUDY not in run.tags:
             instance.add_run_tags(run.run_id, {STUDY: site.job})
         try:
-            own = site.study(invocation_of(run))
+            if run.parent_run_id:  # A retry inherits its batch. Loading the study may already ask a database.
+                Fetches(Store.of(Project.load(site.file)), invocation_of(run)).forget_errors()
+            study = site.study(invocation_of(run))
         except InputError as error:
             raise dg.Failure(str(error)) from None
-        own.files.log = context.log.info
+        study.files.log = context.log.info
         # The lock keeps `clean` away, and shows `reap` that the run is alive.
-        with own.store.lock(digest(run.run_id) if in_one_process(graph, run) else uuid.uuid4().hex):
+        lock = study.store.lock(digest(run.run_id) if in_one_process(graph, run) else uuid.uuid4().hex)
+        with lock, _warnings_in(context.log):
+            study.store.sign_in(run.run_id)
             partition = partition_in(run.tags)
-            for event in observations(site, own, [p for p in own.config.partitions if p == partition]):
+            for event in observations(site, study, [p for p in study.config.partitions if p == partition]):
                 instance.report_runless_asset_event(event)
-            yield own
+            yield study
 
-    return study
+    return study_of_run

@@ -6,8 +6,7 @@ import dagster as dg
 
 from ..config.method import Partition
 from .graph import partition_key
-from .publishing import PUBLISHES
-from .resources import INVOCATION
+from .resources import INVOCATION, PUBLISHES
 from .site import JOB
 
 

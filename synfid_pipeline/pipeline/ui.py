@@ -20,6 +20,7 @@ from . import definitions
 from .front import HOST, listening
 from .history import environment, opened
 
+_STOPPED = "Nothing is evaluated, by the schedule or otherwise, until this is corrected."
 _RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
@@ -62,7 +63,9 @@ def serve(study: Study, port: int, announce: Callable[[str], object]) -> None:
                 elif (now := _definition_stamps(project)) != loaded and _query(port, _RELOAD):
                     loaded = now
                     try:
-                        front.output = Study.load(project.file).project.output
+                        edited = Study.load(project.file)
+                        front.output = edited.project.output
+                        definitions.build(edited)  # Some mistakes, such as a bad cron, only Dagster can tell.
                     except InputError as error:
-                        logging.getLogger("synfid").warning("Error: %s", error)
+                        logging.getLogger("synfid").warning("Error: %s\n%s", error, _STOPPED)
             raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")

@@ -7,8 +7,7 @@ from synfid_pipeline.config.method import Partition
 from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.graph import Graph
-from synfid_pipeline.pipeline.publishing import PUBLISHES
-from synfid_pipeline.pipeline.resources import REGENERATE
+from synfid_pipeline.pipeline.resources import PUBLISHES, REGENERATE
 from synfid_pipeline.pipeline.runs import Request, execute
 from synfid_pipeline.study.graph import FINAL, STEPS
 from synfid_pipeline.study.steps.results import scorecard

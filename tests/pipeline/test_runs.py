@@ -145,7 +145,7 @@ def test_only_our_own_run_that_holds_no_lock_is_reaped(project, monkeypatch):
             ]
         ]
         with study.store.lock(digest(runs[0].run_id)):
-            ownership.reap(Graph.of(study), instance, study.store, queued_elsewhere=False)
+            ownership.reap(Graph.of(study), instance, study.store)
         assert [instance.get_run_by_id(run.run_id).is_failure for run in runs] == [False, True, False, False, False]
 
 
