@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ..results.disclosure import Disclosure
-
-FALSE_ALARMS = 0.01
-"""How often a table, or a generator, that copies nothing may be said to leak. All searches share it."""
+from .chance import FALSE_ALARMS
 
 
 def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:

@@ -1,0 +1,69 @@
+"""Whether more of a table resembles the real one than chance allows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from ..compiled import Floats, Longs
+
+FALSE_ALARMS = 0.01
+"""How often a table, or a generator, that copies nothing may be said to leak. All searches share it."""
+FEWEST = 20
+"""With fewer rows, entities or values than this on a side, finding nothing is no evidence."""
+CHANCE = 0.01
+"""A match counts towards the reported share if it scores higher than all but this share of each control."""
+
+
+class Excess(NamedTuple):
+    share: float
+    chance: float
+    """The share for a table that copies nothing."""
+    p_value: float
+
+
+def excess(scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin: float) -> Excess:
+    """Tests whether the highest scores belong to the table more often than to each control.
+
+    Args:
+        scores: For each row or entity that was asked about, how far its best real match stands out.
+        matched: That match. Each counts once, as many can resemble one real row by one coincidence.
+        controls: The scores of rows or entities that are known to be no copies.
+        margin: Taken off the table's scores. A generator that learnt from the real rows comes a little nearer to them
+            than other real rows do, while a copy comes nearer by far.
+    """
+    highest_first = np.argsort(-scores, kind="stable")
+    once_each = scores[highest_first[np.unique(matched[highest_first], return_index=True)[1]]]
+    p_value = max(_rank_test(once_each - margin, len(scores), control) for control in controls)
+    limit = max(np.quantile(control, 1 - CHANCE, method="lower") for control in controls)
+    chance = max(float(np.mean(control > limit)) for control in controls)
+    return Excess(float(np.mean(scores > limit)), chance, p_value)
+
+
+def _rank_test(scores: Floats, asked: int, control: Floats) -> float:
+    """Fisher's exact test of who holds the highest 4, 8, 16, ... places, with Bonferroni's correction.
+
+    Few places show a few plain copies, and many places show many faint ones. Ties go to the control.
+    """
+    ranking = np.argsort(-np.concatenate([control, scores]), kind="stable")
+    held_by_table = np.cumsum(ranking >= len(control))
+    depths = np.unique(np.minimum(2 ** np.arange(2, 13), len(scores)))
+    tails = [_hypergeometric_tail(held_by_table[depth - 1], depth, asked, len(control)) for depth in depths]
+    return min(1.0, len(depths) * min(tails))
+
+
+def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> float:
+    """The chance of at least `hits` marked ones. It spares importing scipy.stats, which is slow."""
+
+    def log_choose(total: int, chosen: Longs | int) -> Floats:
+        return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
+
+    counts = np.arange(hits, min(draws, marked) + 1)
+    ways = log_choose(marked, counts) + log_choose(others, draws - counts)
+    return float(np.exp(ways - log_choose(marked + others, draws)).sum())
+
+
+def allowing_for(tests: int, result: Excess) -> Excess:
+    """Bonferroni's correction."""
+    return result._replace(p_value=min(1.0, tests * result.p_value))

@@ -1,0 +1,73 @@
+"""Whether the table shows who was in the data that its generator learnt from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..assignment import seeded
+from ..compiled import Floats
+from ..tables.columns import Numbers
+from ..tables.events import Events
+from .chance import FEWEST, Excess
+from .matching import Queries, Scale, best_matches
+from .tables import Tables
+
+LEAST_AUC = 0.55
+_ENTITIES, _ROWS_EACH = 1500, 4
+_UNLIKE = 0.2
+"""A Kolmogorov-Smirnov distance from which a column tells the holdout from the real table without any generator."""
+
+
+def membership(tables: Tables, names: Sequence[str]) -> Excess | None:
+    """Mann and Whitney's test of whether trained-on entities lie nearer the table than held-out ones.
+
+    An entity's nearness is how far the best synthetic match of its rows stands out, on average.
+
+    Returns:
+        The AUC as the share. None without a holdout, or where the tables are too small.
+    """
+    if not tables.holdout:
+        return None
+    sides, random = (tables.real.parts[0], tables.holdout.parts[0]), seeded(0, "membership")
+    if min(*(side.entities for side in sides), len(tables.synthetic.parts[0])) < FEWEST:
+        return None
+    trained, held_out = (_drawn(side, random) for side in sides)
+    names = [name for name in names if _distance(trained, held_out, name) < _UNLIKE]
+    if len(names) < 2:
+        return None
+    scale = Scale(tables.synthetic, names)
+    queries = Queries.joined([scale.queries(trained), scale.queries(held_out)])
+    matches = best_matches(scale, queries, ((part, np.zeros(len(part), np.uint64)) for part in tables.synthetic))
+    trained_nearness, held_out_nearness = (
+        np.bincount(side.entity.codes, scores) / side.sizes
+        for side, scores in zip((trained, held_out), np.split(matches.standing_out, [len(trained)]), strict=True)
+    )
+    auc = _auc(trained_nearness, held_out_nearness)
+    standard_error = np.sqrt((trained.entities + held_out.entities + 1) / (12 * trained.entities * held_out.entities))
+    return Excess(auc, 0.5, float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0)
+
+
+def _drawn(events: Events, random: np.random.Generator) -> Events:
+    """Some entities, and about `_ROWS_EACH` rows of each."""
+    entity = events.entity.codes
+    is_chosen = random.permutation(events.entities) < _ENTITIES
+    return events.take(is_chosen[entity] & (random.random(len(events)) * events.sizes[entity] < _ROWS_EACH))
+
+
+def _distance(trained: Events, held_out: Events, name: str) -> float:
+    """A holdout from a later year lies far from the table in its times, whatever the generator did."""
+    if not isinstance(trained.column(name), Numbers):
+        return 0.0
+    first, second = (np.sort(side.column(name).values) for side in (trained, held_out))
+    both = np.concatenate([first, second])
+    shares = [np.searchsorted(side, both, "right") / len(side) for side in (first, second)]
+    return float(np.abs(shares[0] - shares[1]).max())
+
+
+def _auc(higher: Floats, lower: Floats) -> float:
+    """How often a value of `higher` is above one of `lower`. A tie counts half."""
+    lower = np.sort(lower)
+    return float(
+        np.mean(np.searchsorted(lower, higher, "left") + np.searchsorted(lower, higher, "right")) / (2 * len(lower))
+    )

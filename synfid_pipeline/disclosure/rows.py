@@ -1,0 +1,152 @@
+"""Rows that equal real ones or lie near them, in all or within a class."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from ..assignment import seeded
+from ..compiled import Flags, Hashes, Longs
+from ..metrics.showing import class_labels
+from ..tables.events import Events
+from ..tables.ordering import row_hashes
+from .chance import FEWEST, Excess, allowing_for, excess
+from .matching import Queries, Scale, best_matches
+from .tables import Table, Tables
+
+MARGIN = 1.5
+"""In nats. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
+_EQUAL_MARGIN = 2
+"""A generator that favours common values may equal real rows this many times as often as they equal each other."""
+_ASKED, _ASKED_IN_CLASSES, _FEWEST_IN_CONTROL = 4000, 2000, 200
+
+
+class CopiedRows(NamedTuple):
+    which: str
+    """To follow "3% of"."""
+    exact: bool
+    excess: Excess
+
+
+class _Group(NamedTuple):
+    which: str
+    synthetic: Queries
+    control: Queries
+
+
+def copied_rows(tables: Tables, names: Sequence[str]) -> list[CopiedRows]:
+    """Every test of the rows, with p-values that allow for the others. The first is of near copies among all rows."""
+    if len(names) < 2 or len(tables.real.parts[0]) < FEWEST:
+        return []
+    tests = [*_near_rows(tables, names), _equal_rows(tables, names)]
+    return [test._replace(excess=allowing_for(len(tests), test.excess)) for test in tests]
+
+
+def _owners(events: Events, *, by_row: bool) -> Hashes:
+    if by_row:
+        return row_hashes([np.arange(1, len(events) + 1, dtype=np.uint64)], len(events))
+    return events.ids.hashes() if events.ids else np.zeros(len(events), np.uint64)
+
+
+def _has_few_entities(real: Table) -> bool:
+    """Then other entities' rows are no guide to chance, and a real row is held against all rows but itself."""
+    return real.parts[0].entities < FEWEST
+
+
+def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
+    """Each group has two controls: real rows against other entities' rows, and its own values in new rows.
+
+    The second allows for a generator that reuses each column's real values, and still copies no row.
+    """
+    scale, random = Scale(tables.real_parts(), names), seeded(0, "rows")
+    owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
+    groups = list(_groups(tables, scale, owners_of(tables.real.parts[0]), random))
+    sets = [
+        queries for group in groups for queries in (group.synthetic, group.control, group.synthetic.shuffled(random))
+    ]
+    matches = best_matches(scale, Queries.joined(sets), ((part, owners_of(part)) for part in tables.real_parts()))
+    ends = np.cumsum([len(queries.owners) for queries in sets])
+    scores, matched = np.split(matches.standing_out, ends), np.split(matches.row, ends)
+    for group, first in zip(groups, range(0, len(sets), 3), strict=True):
+        controls = scores[first + 1 : first + 3]
+        if len(scores[first]) < FEWEST:  # A few rows, shuffled, are often the same rows.
+            controls = controls[:1]
+        yield CopiedRows(group.which, False, excess(scores[first], matched[first], controls, margin=MARGIN))
+
+
+def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
+    """All rows, each small class, and the rows that scoring drops."""
+    real, synthetic = tables.real.parts[0], tables.synthetic
+
+    def drawn(rows: Flags, most: float) -> Longs:
+        positions = np.flatnonzero(rows)
+        return np.sort(random.choice(positions, min(len(positions), int(np.ceil(most))), replace=False))
+
+    def asked(parts: Sequence[Events], most: float, value: str | None = None) -> Queries:
+        pieces = []
+        for part in parts:
+            rows = np.ones(len(part), bool) if value is None else part.classes().get(value, np.zeros(0, bool))
+            pieces.append(scale.queries(part.take(drawn(rows, most / len(parts)))))
+        return Queries.joined(pieces)
+
+    def control(rows: Longs) -> Queries:
+        """Other real rows fill up a class that is too small to show what chance does."""
+        rows = np.union1d(rows, drawn(np.ones(len(real), bool), max(0, _FEWEST_IN_CONTROL - len(rows))))
+        return scale.queries(real.take(rows), owners[rows])
+
+    ordinary = drawn(np.ones(len(real), bool), _ASKED)
+    yield _Group("the rows", asked(synthetic.parts, _ASKED), control(ordinary))
+    if synthetic.dropped:
+        yield _Group("the rows without an entity or a time", asked(synthetic.dropped, _ASKED), control(ordinary))
+    small = {value: rows for value, rows in real.classes().items() if rows.mean() <= 0.5}
+    labels = class_labels(real)
+    for value, rows in small.items():
+        most = max(_FEWEST_IN_CONTROL, _ASKED_IN_CLASSES / len(small))
+        queries = asked(synthetic.parts, most, value)
+        if len(queries.owners):
+            yield _Group(f"the rows of the class {labels[value]!r}", queries, control(drawn(rows, most)))
+
+
+def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
+    """Unlike the search for near rows, this asks about every row, so it finds a few dozen copies among millions."""
+    random, real = seeded(0, "equal rows"), tables.real.parts[0]
+
+    def hashes(events: Events) -> Hashes:
+        return row_hashes((events.column(name).hashes() for name in names), len(events))
+
+    def shuffled(events: Events) -> Hashes:
+        rows = random.permutation(len(events))
+        columns = (events.column(name).hashes()[np.roll(rows, random.integers(len(rows)))] for name in names)
+        return row_hashes(columns, len(events))
+
+    synthetic = np.sort(np.concatenate([hashes(part) for part in tables.synthetic]))
+    mixed = np.sort(np.concatenate([shuffled(part) for part in tables.synthetic]))
+    owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
+    control, control_owners = _sorted_with(hashes(real), owners_of(real))
+    is_equal, mixed_is_equal = np.zeros((2, len(synthetic)), bool)
+    control_is_equal = np.zeros(len(control), bool)
+    for part in tables.real_parts():
+        known, owners = _sorted_with(hashes(part), owners_of(part))
+        is_equal |= known.take(np.searchsorted(known, synthetic), mode="clip") == synthetic
+        mixed_is_equal |= known.take(np.searchsorted(known, mixed), mode="clip") == mixed
+        # Equal rows lie together, so another owner's is nearly always the first or the last of them.
+        for end in (np.searchsorted(known, control), np.searchsorted(known, control, "right") - 1):
+            same_row = known.take(end, mode="clip") == control
+            control_is_equal |= same_row & (owners.take(end, mode="clip") != control_owners)
+
+    def p_value(control_hits: int, control_rows: int) -> float:
+        """Given the number of hits on both sides, the table's are binomial. Each real row counts once."""
+        hits, weight = len(np.unique(synthetic[is_equal])), _EQUAL_MARGIN * len(synthetic)
+        return float(bdtrc(hits - 1, hits + control_hits, weight / (weight + control_rows)))
+
+    controls = (control_is_equal, mixed_is_equal)
+    chance = max(float(np.mean(flags)) for flags in controls)
+    largest_p = max(p_value(np.count_nonzero(flags), len(flags)) for flags in controls)
+    return CopiedRows("the rows", True, Excess(float(np.mean(is_equal)), chance, largest_p))
+
+
+def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:
+    order = np.argsort(hashes)
+    return hashes[order], owners[order]

@@ -1,0 +1,32 @@
+"""The tables that are searched. Only one part of each need be in memory at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..tables.events import Events
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every row of a table, whether scoring uses it or not."""
+
+    parts: Sequence[Events]
+    """Each holds whole entities, and is a fair sample of them."""
+    dropped: Sequence[Events] = ()
+    """The rows that lack an entity or a time. They have no ids, and a missing time is made up."""
+
+    def __iter__(self) -> Iterator[Events]:
+        yield from self.parts
+        yield from self.dropped
+
+
+@dataclass(frozen=True)
+class Tables:
+    real: Table
+    synthetic: Table
+    holdout: Table | None = None
+
+    def real_parts(self) -> Iterator[Events]:
+        """Every real row that was given, the holdout's included."""
+        yield from self.real
+        yield from self.holdout or ()

@@ -1,0 +1,174 @@
+"""Entities that repeat a real entity's history, under whatever disguise."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..assignment import seeded
+from ..compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, kernel
+from ..tables.events import Events
+from .chance import FEWEST, Excess, allowing_for, excess
+from .matching import PLACES, enter
+from .tables import Tables
+from .words import NO_WORD, Histories, WordView, views
+
+MARGIN = 0.2
+"""On the log of a ratio of evidence. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
+FEWEST_ROWS = 3
+"""A shorter history is left to the search for rows."""
+_KEPT = 0.25
+"""The share of its words that a twin is taken to keep through its disguise."""
+_WEAK = 10.0
+"""In nats: evidence that chance gives easily. It keeps a ratio of two weak matches near 1."""
+_ASKED, _LONGEST, _MOST_HOLDERS = 2000, 48, 256
+"""These bound the cost: the entities asked about, the rows of each, and the real entities that a word may have."""
+
+
+class Twins(NamedTuple):
+    about: str
+    """The view, to follow "alike in"."""
+    excess: Excess
+
+
+def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
+    """A test in each view and in all together, with p-values that allow for the others.
+
+    There are two controls: real entities against the other real ones, and the table's own rows dealt out anew.
+    """
+    real, synthetic, random = tables.real.parts[0], tables.synthetic.parts[0], seeded(0, "twins")
+    if not synthetic.ids or min(np.count_nonzero(side.sizes >= FEWEST_ROWS) for side in (real, synthetic)) < FEWEST:
+        return []
+    real_histories = Histories.of(real, names)
+    all_views = list(views(real_histories, real.schema.roles["time"]))
+    asked, control = (_drawn(side, random) for side in (synthetic, real))
+    asked_histories = Histories.of(asked, names, _LONGEST)
+    sets = [asked_histories, asked_histories.shuffled(random), Histories.of(control, names, _LONGEST)]
+    vocabularies, bags = zip(*(_bags(view, sets) for view in all_views), strict=True)
+    queries = sparse.hstack(bags, format="csr").sorted_indices()
+    view_ends = np.cumsum([len(vocabulary) for vocabulary in vocabularies])
+
+    shape = (queries.shape[0], len(all_views) + 1, PLACES)
+    evidence, matched, entities_before = np.zeros(shape), np.full(shape, -1, np.int64), 0
+    for position, part in enumerate(part for part in tables.real_parts() if part.ids):
+        histories = Histories.of(part, names) if position else real_histories
+        holders, is_rare = _holders(all_views, vocabularies, histories)
+        itself = np.full(queries.shape[0], -1, np.int64)
+        itself[-control.entities :] = pd.Index(_ids(part)).get_indexer(_ids(control))
+        index = *_arrays(holders), holders.data, is_rare, part.sizes / len(part)
+        _weigh(*_arrays(queries), view_ends, itself, *index, entities_before, evidence.ravel(), matched.ravel())
+        entities_before += part.entities
+
+    standing_out = np.log((evidence[..., 0] + _WEAK) / (evidence[..., -1] + _WEAK))
+    scores, *controls = np.split(standing_out, [asked.entities, 2 * asked.entities])
+    tests = []
+    for view, about in enumerate([*(view.about for view in all_views), "all columns together"]):
+        view_controls = [control_scores[:, view] for control_scores in controls]
+        result = excess(scores[:, view], matched[: asked.entities, view, 0], view_controls, margin=MARGIN)
+        tests.append(Twins(about, allowing_for(len(all_views) + 1, result)))
+    return tests
+
+
+def _drawn(events: Events, random: np.random.Generator) -> Events:
+    chosen = np.zeros(events.entities, bool)
+    chosen[random.permutation(np.flatnonzero(events.sizes >= FEWEST_ROWS))[:_ASKED]] = True
+    return events.of_entities(chosen)
+
+
+def _ids(events: Events) -> Hashes:
+    return events.entity.recoded(np.arange(events.entities, dtype=np.int32)).hashes()
+
+
+def _arrays(matrix: Any) -> tuple[Longs, Ints]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+
+
+def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    return sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape)
+
+
+def _bags(view: WordView, sets: Sequence[Histories]) -> tuple[pd.Index, Any]:
+    """The words that are asked about, and a sparse matrix of (entity, word), through all sets."""
+    firsts = np.cumsum([0, *(histories.entity[-1] + 1 for histories in sets)])
+    entity = np.concatenate([histories.entity + first for histories, first in zip(sets, firsts, strict=False)])
+    words = np.concatenate([view.words(histories) for histories in sets])
+    codes, vocabulary = pd.factorize(words[words != NO_WORD])
+    return pd.Index(vocabulary), _counted(entity[words != NO_WORD], codes, (firsts[-1], len(vocabulary)))
+
+
+def _holders(all_views: Sequence[WordView], vocabularies: Sequence[pd.Index], real: Histories) -> tuple[Any, Flags]:
+    """A sparse matrix of (word, real entity), with the rows that have each; and which words are rare enough to use."""
+    matrices, flags = [], []
+    for view, vocabulary in zip(all_views, vocabularies, strict=True):
+        codes = vocabulary.get_indexer(view.words(real))
+        rows = np.flatnonzero(codes >= 0)
+        matrix = _counted(codes[rows], real.entity[rows], (len(vocabulary), real.entity[-1] + 1))
+        holders = np.diff(matrix.indptr)
+        matrix.data[np.repeat(holders > _MOST_HOLDERS, holders)] = 0
+        matrix.eliminate_zeros()
+        matrices.append(matrix)
+        flags.append(holders <= _MOST_HOLDERS)
+    return sparse.vstack(matrices, format="csr"), np.concatenate(flags)
+
+
+@kernel
+def _weigh(
+    word_starts: Longs,
+    words: Ints,
+    view_ends: Longs,
+    itself: Longs,
+    holder_starts: Longs,
+    holders: Ints,
+    holder_rows: Ints,
+    is_rare: Flags,
+    shares_of_rows: Floats,
+    entities_before: int,
+    best_evidence: OutFloats,
+    best_entities: OutLongs,
+) -> None:
+    """The product of the two sparse matrices, of which only each query's best real entities per view are kept.
+
+    The evidence is a log likelihood ratio. An unrelated entity has a word with the chance p, which grows with its
+    rows and the word's; a twin has it with the chance _KEPT + (1 - _KEPT) p. A real query does not see `itself`.
+    """
+    entities, view_count = len(shares_of_rows), len(view_ends)
+    in_view, in_all = np.zeros(entities), np.zeros(entities)
+    met_in_view, met_in_all = np.empty(entities, np.int64), np.empty(entities, np.int64)
+    for query in range(len(itself)):
+        position, count_in_all = word_starts[query], 0
+        for view in range(view_count):
+            count_in_view, if_none_shared = 0, 0.0
+            while position < word_starts[query + 1] and words[position] < view_ends[view]:
+                word = words[position]
+                position += 1
+                if not is_rare[word]:
+                    continue
+                if_none_shared += np.log(1 - _KEPT)
+                rows_with_word = 0
+                for entry in range(holder_starts[word], holder_starts[word + 1]):
+                    if holders[entry] != itself[query]:
+                        rows_with_word += holder_rows[entry]
+                for entity in holders[holder_starts[word] : holder_starts[word + 1]]:
+                    if entity == itself[query]:
+                        continue
+                    if in_view[entity] == 0:
+                        met_in_view[count_in_view] = entity
+                        count_in_view += 1
+                    chance = min(1.0, rows_with_word * shares_of_rows[entity])
+                    in_view[entity] += np.log(1 + _KEPT / (1 - _KEPT) / chance)
+            ranking = (query * (view_count + 1) + view) * PLACES
+            for entity in met_in_view[:count_in_view]:
+                evidence = in_view[entity] + if_none_shared
+                in_view[entity] = 0
+                if evidence > 0:
+                    enter(best_evidence, best_entities, ranking, evidence, entities_before + entity)
+                    if in_all[entity] == 0:
+                        met_in_all[count_in_all] = entity
+                        count_in_all += 1
+                    in_all[entity] += evidence
+        ranking = (query * (view_count + 1) + view_count) * PLACES
+        for entity in met_in_all[:count_in_all]:
+            enter(best_evidence, best_entities, ranking, in_all[entity], entities_before + entity)
+            in_all[entity] = 0

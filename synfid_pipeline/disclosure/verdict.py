@@ -1,0 +1,128 @@
+"""Runs the four searches, and says whether a table is clear or leaks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..metrics.differences import share
+from ..results.disclosure import Disclosure, Finding, FindingKind
+from ..tables.events import Events
+from .chance import FALSE_ALARMS, FEWEST, Excess
+from .columns import telling_columns
+from .identifiers import Reappearing, identifier_columns, reappearing
+from .membership import membership
+from .rows import CopiedRows, copied_rows
+from .tables import Table, Tables
+from .twins import FEWEST_ROWS, Twins, twins
+
+_SEARCHES = 4
+_RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or train this one less closely."
+
+
+def search(real: Events, synthetic: Events, holdout: Events | None = None) -> Disclosure:
+    """Whether a real person can be found in `synthetic`, for tables that are whole and in memory."""
+    return search_tables(Tables(Table([real]), Table([synthetic]), Table([holdout]) if holdout else None))
+
+
+def search_tables(tables: Tables) -> Disclosure:
+    """Whether a real person can be found in any row of the synthetic table."""
+    real, synthetic = tables.real.parts[0], tables.synthetic.parts[0]
+    identifiers = identifier_columns(real)
+    names = telling_columns(real, synthetic, identifiers)
+    row_tests, twin_tests = copied_rows(tables, names), twins(tables, names)
+    identifier_tests, membership_test = reappearing(tables, identifiers), membership(tables, names)
+    findings = [
+        *_of_rows(row_tests),
+        *_of_twins(twin_tests),
+        *_of_identifiers(identifier_tests),
+        *_of_membership(membership_test),
+    ]
+
+    rows_searched = bool(row_tests) and len(synthetic) >= FEWEST
+    cautions = list(_stray_identifiers(identifier_tests))
+    if not rows_searched:
+        cautions.append(f"Finding copied rows takes {FEWEST} rows in each table, and two columns that vary.")
+    if synthetic.ids and not twin_tests:
+        cautions.append(f"Finding twins takes {FEWEST} entities of at least {FEWEST_ROWS} rows in each table.")
+    if tables.holdout and not membership_test:
+        cautions.append(
+            f"Testing membership takes {FEWEST} entities in the holdout, and two columns like the real ones."
+        )
+    # New ids alone do not clear a table: every disguise starts with those.
+    searched = rows_searched or twin_tests or membership_test
+    return Disclosure(
+        verdict="leaks" if findings else "clear" if searched else "unchecked",
+        findings=findings,
+        cautions=cautions,
+        twins=max([twin_tests[-1], *filter(_leaks, twin_tests)], key=_share).excess.share if twin_tests else None,
+        membership_auc=membership_test.share if membership_test else None,
+    )
+
+
+def _is_beyond_chance(result: Excess) -> bool:
+    return _SEARCHES * result.p_value <= FALSE_ALARMS
+
+
+def _leaks(test: CopiedRows | Twins | Reappearing) -> bool:
+    return _is_beyond_chance(test.excess)
+
+
+def _share(test: CopiedRows | Twins) -> float:
+    return test.excess.share - test.excess.chance
+
+
+def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
+    p_value = _SEARCHES * result.p_value
+    return Finding(kind=kind, share=result.share, chance=result.chance, text=text, p_value=p_value, **more)
+
+
+def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
+    """One finding: of all rows if they show it, and else of the group that shows most."""
+    leaking = list(filter(_leaks, tests))
+    if not leaking:
+        return
+    # Where nearly all copies are exact, saying so is more useful than a slightly larger share.
+    worst = max(leaking, key=lambda test: (test.which == tests[0].which, _share(test) + 0.02 * test.exact))
+    text = (
+        f"{share(worst.excess.share)} of {worst.which} are {'exact' if worst.exact else 'near'} copies of real ones; "
+        f"chance gives {share(worst.excess.chance)}. {_RETRAIN.format('rows')}"
+    )
+    yield _finding("rows", worst.excess._replace(p_value=min(test.excess.p_value for test in leaking)), text)
+
+
+def _of_twins(tests: Sequence[Twins]) -> Iterator[Finding]:
+    leaking = list(filter(_leaks, tests))
+    if not leaking:
+        return
+    worst = max(leaking, key=_share)
+    text = (
+        f"{share(worst.excess.share)} of the entities with at least {FEWEST_ROWS} rows have a real twin, alike in "
+        f"{worst.about}; chance gives {share(worst.excess.chance)}. {_RETRAIN.format('histories')}"
+    )
+    yield _finding("twins", worst.excess._replace(p_value=min(test.excess.p_value for test in leaking)), text)
+
+
+def _of_identifiers(tests: Sequence[Reappearing]) -> Iterator[Finding]:
+    for test in filter(_leaks, tests):
+        text = (
+            f"Real identifiers reappear: {share(test.excess.share)} of the values in {test.column!r} belong to one real "
+            f"entity; chance gives {share(test.excess.chance)}. Make new values for that column, or remove it."
+        )
+        yield _finding("identifiers", test.excess, text, column=test.column)
+
+
+def _stray_identifiers(tests: Sequence[Reappearing]) -> Iterator[str]:
+    for test in tests:
+        if not _leaks(test) and test.excess.share > 2 * test.excess.chance:
+            yield (
+                f"{test.hits:,} values in {test.column!r} belong to one real entity each. That is too few to tell from "
+                "chance. If they identify people, replace them."
+            )
+
+
+def _of_membership(result: Excess | None) -> Iterator[Finding]:
+    if result and _is_beyond_chance(result):
+        text = (
+            "The table shows who was trained on: such entities lie nearer to it than held-out ones, with an AUC of "
+            f"{result.share:.2f}, where chance gives 0.5. {_RETRAIN.format('values')}"
+        )
+        yield _finding("membership", result, text)
