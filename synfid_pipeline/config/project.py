@@ -57,7 +57,7 @@ class Config(Method):
     report_url: str | None = None
     """Where you publish the output folder. Dagster then links to the report there."""
     store: str | None = None
-    """The folder for cached results. It holds real rows."""
+    """The folder for cached results. It holds real rows, so a new one is its owner's alone."""
     max_concurrent_runs: Annotated[int, Field(ge=1, le=256)] = 2
     schedule: Schedule | None = None
     """Turns the nightly schedule on."""

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from synfid_pipeline.cli.main import main
 from tests.servers import graphql, ui
 from tests.support import RULES, cards, until
 
@@ -30,6 +31,21 @@ def select_all(page, count):
     return page.get_by_role("dialog").get_by_text(f"{count} partitions", exact=True).count()
 
 
+def backfill(page, port, count):
+    """Launches all partitions, and returns how the backfill ended."""
+    page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
+    page.get_by_role("button", name="Materialize all").click()
+    until(lambda: select_all(page, count))
+    page.get_by_role("button", name="Launch backfill").click()
+
+    def ended():
+        query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
+        statuses = [result["status"] for result in graphql(port, query)["partitionBackfillsOrError"]["results"]]
+        return next((status for status in statuses if status.startswith("COMPLETED")), None)
+
+    return until(ended, 400)
+
+
 def published(project):
     exists = (project.path / "results" / "summary.json").exists()
     return {(own["generator"], own["seed"]): own["rows"] for own in project.summary["results"]} if exists else {}
@@ -53,17 +69,7 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
         assert until(lambda: settled(port)) == {"SUCCESS"}
         assert [tags["dagster/partition"] for _, tags in runs(port) if "dagster/partition" in tags] == ["a|1"]
 
-        page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
-        page.get_by_role("button", name="Materialize all").click()
-        until(lambda: select_all(page, 4))
-        page.get_by_role("button", name="Launch backfill").click()
-        backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
-        until(
-            lambda: (
-                graphql(port, backfills)["partitionBackfillsOrError"]["results"] == [{"status": "COMPLETED_SUCCESS"}]
-            ),
-            400,
-        )
+        assert backfill(page, port, 4) == "COMPLETED_SUCCESS"
         assert until(lambda: len(published(project)) == 4)
         assert until(lambda: settled(port)) == {"SUCCESS"}
     assert project.summary_bytes == project.summary_from_nothing(tmp_path / "fresh")
@@ -111,6 +117,36 @@ def test_a_failed_gate_a_typo_and_the_report_as_seen_in_the_browser(project, syn
         until(lambda: len(graphql(port, "{ assetNodes { id } }")["assetNodes"]) == 1)
         page.goto(f"http://127.0.0.1:{port}/asset-groups")
         page.get_by_text("mistake_in_config_or_rules").first.wait_for()
+
+
+def test_a_failure_late_in_a_backfill_leaves_no_check_green(project, capfd):
+    from tests.browsers import chromium
+
+    for name in "ab":  # The real table is fit while nothing looks for copies.
+        cards().to_parquet(project.path / f"{name}.parquet")
+    project.set(layers=dict.fromkeys(project.get("layers"), False), max_concurrent_runs=1)
+    project.set(gates={"b_vr": 1})  # Any table passes it, so only a missing result can fail the check.
+    assert main(["run", "--config", str(project.config)]) == 0
+    cards().assign(amount=900).to_parquet(project.path / "a.parquet")
+    cards().drop(columns="time").to_parquet(project.path / "b.parquet")
+    with ui(project.path) as port, chromium(1500) as page:
+        page.set_default_timeout(90_000)
+        assert backfill(page, port, 2) == "COMPLETED_FAILED"
+        until(lambda: project.summary["failed"] and settled(port), 240)
+        for check, finding in [
+            ("no_decision_worse", "a was fit, and is now unfit. b was fit, and is now failed."),
+            ("gates", "b, seed 42: not checked, as it ended in an error. Checked 1 of 2 partitions."),
+        ]:
+            page.goto(f"http://127.0.0.1:{port}/assets/leaderboard?view=checks&checkDetail={check}")
+            page.get_by_text(finding).first.wait_for()
+            page.get_by_text("Failed", exact=True).first.wait_for()
+        page.goto(f"http://127.0.0.1:{port}/results/report.html")
+        page.get_by_text("A decision got worse.").wait_for()
+
+        project.set(schedule={"cron": "99 * * * *"})
+        terminal = []
+        until(lambda: terminal.append(capfd.readouterr().err) or "not a valid cron schedule" in "".join(terminal))
+    assert main(["compare", "--config", str(project.config)]) == 1
 
 
 def test_the_sensor_sees_edits_through_to_a_new_report(project, synfid):
