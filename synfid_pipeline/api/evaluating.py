@@ -1,6 +1,7 @@
 """One comparison, with no project and no Dagster."""
 
 import html
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,9 +14,11 @@ from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..config.sources import Generated
 from ..documents import validate
+from ..metrics.noise import NO_RATIO
 from ..report.content import Content
 from ..report.page import render_page
 from ..report.tables import leaderboard_markdown
+from ..results.summary import Summary
 from ..study.cache import Cache
 from ..study.inputs import Tables
 from ..study.step import Outcomes, Work
@@ -24,6 +27,7 @@ from ..study.store import Memory, write_atomically
 from .arguments import Columns, Rules, reading, rules_of, source_of
 
 TABLE_KEYS = {"path", "data", "url"}
+WARNINGS_LOGGER = "synfid.evaluate"
 
 
 class Evaluation:
@@ -37,10 +41,12 @@ class Evaluation:
         return self._content.summary.to_json()
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per generator, scope and rule: the rule's status, its measures, and its scores."""
+        """A row per generator, scope and rule: the rule's status and gap, its measures, and its scores."""
         return pd.DataFrame(
             {"generator": result.generator, "scope": scope, "rule": name}
             | {"decision": result.decision.verdict, "status": result.decision.rules[name]}
+            | {"status_gap": result.decision.gaps[name].text, "disclosure": result.decision.disclosure.verdict}
+            | {"calibrated": name in result.decision.calibrated_on}
             | {f"{measure}_{part}": value for measure, own in rule.measures.items() for part, value in own}
             | rule.model_dump(exclude={"measures"})
             for result in self._content.summary.results
@@ -80,6 +86,7 @@ def evaluate(
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
     sample: float | None = None,
+    probes: bool = True,
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
 
@@ -90,21 +97,34 @@ def evaluate(
     """
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
     given = reading(columns, time_unit, timezone, derive, ignore, sample)
-    given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates}
+    given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
     given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
     method = validate(Method, given, "evaluate")
-    source = source_of(real, "the real table", time := method.columns["time"])
+    source = source_of(real, "the real table", time := method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     others, own_assignments = {}, {}
     for name, what, table in _named(synthetic):
         table = dict(table) if isinstance(table, Mapping) else table
         asked = table.pop("assignment", None) if isinstance(table, dict) else None
         own_assignments[name] = validate(Generated, {"assignment": asked}, what).assignment or method.assignment
-        others[name] = source_of(table, what, time)
-    unseen = None if holdout is None else source_of(holdout, "the holdout", time)
+        others[name] = source_of(table, what, time, method.ignore)
+    unseen = None if holdout is None else source_of(holdout, "the holdout", time, method.ignore)
     tables = Tables(method, source, others, unseen, own_assignments)
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in others])
-    return Evaluation(report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)))
+    content = report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes))
+    _log_warnings(content.summary)
+    return Evaluation(content)
+
+
+def _log_warnings(summary: Summary) -> None:
+    """A script may never look at the summary's warnings."""
+    log = logging.getLogger(WARNINGS_LOGGER)
+    for warning in summary.warnings:
+        log.warning(warning)
+    for result in summary.results:
+        for warning in result.warnings:
+            if NO_RATIO not in warning:
+                log.warning(f"{result.generator}: {warning}")
 
 
 class _Generator(BaseModel):

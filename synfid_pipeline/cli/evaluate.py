@@ -1,17 +1,22 @@
 """`synfid evaluate`."""
 
+import logging
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-from ..api.evaluating import TABLE_KEYS, evaluate
+from ..api.evaluating import TABLE_KEYS, WARNINGS_LOGGER, evaluate
 from ..config.fields import Mode
 from ..config.method import LAYER_NAMES
 from ..config.sources import is_url
+from ..engine.rule_files import watched_files
 from ..errors import InputError
 from ..report import terminal
 from ..results.summary import Summary
+from ..study.overwriting import refuse_overwriting
 from . import options
 from .console import note, print_json, working
 
@@ -29,6 +34,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--tolerance", type=float, default=0.2, help="in a rule's measures; default: 0.2")
     parser.add_argument("--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="more scopes")
+    parser.add_argument(
+        "--probes", action=BooleanOptionalAction, default=True, help="also try about 60 ordinary rules; default: yes"
+    )
     parser.add_argument("--holdout", metavar="TABLE", help="real entities that no generator saw; read as REAL is")
     parser.add_argument(
         "--gates",
@@ -37,7 +45,7 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="KEY=VALUE",
-        help="exit 1 unless it holds: decision=fit, rules=A,B, dr_adjusted=3 or classes.1.dr_adjusted=3",
+        help="exit 1 unless it holds: decision=fit, rules=A,B, probes=0.8, dr_adjusted=3 or classes.1.dr_adjusted=3",
     )
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
     options.add_json(parser)
@@ -50,11 +58,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Compare synthetic tables with the real one, with no project and no Dagster."""
     rules = arguments.rules or ["standard"]
-    if arguments.report and arguments.report.resolve() in [
-        Path(p).resolve() for p in (arguments.real, *arguments.synthetic, arguments.holdout or "", *rules)
-    ]:
-        raise InputError(f"the report would overwrite the input {arguments.report}")
-    with working("Reading the tables"):
+    if arguments.report:
+        tables = [path for path in (arguments.real, *arguments.synthetic, arguments.holdout) if path]
+        refuse_overwriting([arguments.report], [*tables, *watched_files(rules, Path())])
+    with working("Reading the tables"), _warnings_left_to_the_summary():
         result = evaluate(
             options.table(arguments, arguments.real),
             {name: options.table(arguments, path, "synthetic_") for name, path in _named(arguments.synthetic)},
@@ -64,6 +71,7 @@ def run(arguments: Namespace) -> int:
             layers=arguments.layers,
             tolerance=arguments.tolerance,
             segments=arguments.segments,
+            probes=arguments.probes,
             holdout=arguments.holdout and _holdout(arguments),
             gates=_gates(arguments.gates),
             **options.settings(arguments),
@@ -78,6 +86,17 @@ def run(arguments: Namespace) -> int:
         if len(summary.results) == 1:
             terminal.show_details(summary)
     return int(any(own.failed_gates for own in summary.results))
+
+
+@contextmanager
+def _warnings_left_to_the_summary() -> Iterator[None]:
+    """Which is printed with them, so they would appear twice."""
+    log = logging.getLogger(WARNINGS_LOGGER)
+    log.disabled = True
+    try:
+        yield
+    finally:
+        log.disabled = False
 
 
 def _holdout(arguments: Namespace) -> dict[str, Any]:

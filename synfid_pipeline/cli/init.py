@@ -12,11 +12,11 @@ from ..api.arguments import source_of
 from ..api.triggering import events_for_rules
 from ..config.project import Config
 from ..config.sources import is_url
-from ..diagnosis.evidence import threshold_transfer
+from ..decision.thresholds import threshold_flagging
 from ..documents import validate
 from ..engine.rule_files import GENERAL_PACKS
 from ..engine.rules import Rule, load_rules
-from ..engine.triggers import Triggers, run_rules
+from ..engine.triggers import Triggers, beyond, run_rules
 from ..errors import InputError, suggest
 from ..report import terminal, wording
 from ..study.store import write_atomically
@@ -171,15 +171,14 @@ def _advice(rule: Rule, outcome: Triggers) -> str | None:
         return None
     extreme = "no entity" if rate < _FEW else "all entities"
     advice = f"{rule.name} triggers for almost {extreme}, so it tells generators apart poorly."
-    tunings = (
-        threshold_transfer(rule.test, outcome.peak, outcome.peak) if rule.test and outcome.peak is not None else []
-    )
-    if rule.test and (usable := [own for own in tunings if own.real >= _FEW]):
-        own = usable[-1]
-        return (
-            f"{advice} A rule of your own with the threshold {own.op} {wording.figure(own.threshold)} "
-            f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(own.real)}."
-        )
+    if rule.test and outcome.peak is not None:
+        op, threshold = rule.test.op[0], threshold_flagging(0.05, rule.test, outcome.peak)
+        flagged = beyond(outcome.peak, op, threshold).mean()
+        if flagged >= _FEW:
+            return (
+                f"{advice} A rule of your own with the threshold {op} {wording.figure(threshold)} "
+                f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(flagged)}."
+            )
     return f"{advice} No threshold does much better on this data."
 
 

@@ -22,7 +22,7 @@ class Limits(Model):
 
     @property
     def limits(self) -> dict[str, float]:
-        return {name: value for name, value in self if isinstance(value, float)}
+        return {name: value for name, value in self if isinstance(value, float) and name != "probes"}
 
 
 class Gates(Limits):
@@ -31,6 +31,8 @@ class Gates(Limits):
     decision: Literal["fit"] | None = None
     rules: Texts = Field(default=[])
     """Each of these must be fit."""
+    probes: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The least share of the probes that must be within tolerance."""
     classes: dict[Annotated[str, BeforeValidator(_class_name)], Limits] = {}
     """Limits for one class, or one segment."""
     P1: Limit = None

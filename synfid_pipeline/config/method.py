@@ -31,6 +31,8 @@ class Method(Reading):
     """The relative difference in a rule's measures that the team can live with."""
     segments: Annotated[Texts, Field(max_length=5)] = []
     """Columns whose ten commonest values are each judged as a scope."""
+    probes: bool = True
+    """Also try about 60 ordinary rules on each table, to estimate how new rules will fare."""
     gates: Gates = Gates()
     title: str = ""
     """What the report and the leaderboard call this data."""
@@ -52,6 +54,8 @@ class Method(Reading):
         for gate in self.gates.limits:
             if gate in LAYER_NAMES and gate not in self.active_layers:
                 raise ValueError(f"gates: the layer {gate!r} is turned off")
+        if self.gates.probes is not None and not self.probes:
+            raise ValueError("gates: the probes are turned off")
         return self
 
 

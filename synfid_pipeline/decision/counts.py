@@ -1,21 +1,23 @@
-"""The table of counts, of whose sums every measure is a ratio."""
+"""What rules do on a table, as counts, and the five measures that are ratios of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import NamedTuple, Self, get_args
 
 import numpy as np
 
+from ..compiled import Floats, Ints, Longs
 from ..engine.rules import Rule
-from ..engine.triggers import Triggers
+from ..engine.triggers import Triggers, run_rules
 from ..metrics.scopes import Scope
 from ..results.decision import MeasureName, Queue
 from ..tables.events import Events
 
 MEASURES: tuple[MeasureName, ...] = get_args(MeasureName)
-PRECISION = MEASURES.index("precision")
-SIZES = 3
-"""The first counts are of entities, rows and rows of the rarest class. No rule bears on them."""
+"""In the order of every array's measure axis."""
+ENTITY_SHARE, ALERTS_PER_ROW, ALERTS_PER_ENTITY, PRECISION, CATCH_RATE = range(len(MEASURES))
+ALL_ROWS = 0
+"""The first scope is the whole table."""
 
 
 @dataclass(frozen=True)
@@ -25,49 +27,130 @@ class Alerts:
     events: Events
     rules: Sequence[Triggers]
 
+    @classmethod
+    def of(cls, events: Events, rules: Sequence[Rule]) -> Self:
+        return cls(events, run_rules(events, rules, alerts=True))
 
-def counts(table: Alerts, scopes: Sequence[Scope], rarest: Scope | None, unit: Any, units: int) -> np.ndarray:
-    """By (unit, scope): the `SIZES`, then per rule the entities that trigger, its alerts, and those that catch.
+    def only(self, positions: Sequence[int]) -> "Alerts":
+        """With the rules at these positions."""
+        return Alerts(self.events, [self.rules[position] for position in positions])
 
-    `unit` numbers each entity, or the bundle of entities that it is counted in.
+
+class Counts(NamedTuple):
+    """Arrays of (..., scope, rule). No rule bears on the first three, whose last axis may have a length of 1."""
+
+    entities: Floats
+    """Those with a row in the scope."""
+    rows: Floats
+    positives: Floats
+    """Rows of the rarest class."""
+    flagged: Floats
+    """The scope's entities that have an alert, on any of their rows."""
+    alerts: Floats
+    true_alerts: Floats
+    """Alerts on rows of the rarest class."""
+    alerting_entities: Floats
+    """The entities that `alerts` come from."""
+    caught_entities: Floats
+    """The entities that `true_alerts` come from."""
+
+    @classmethod
+    def mean(cls, tables: Sequence["Counts"]) -> "Counts":
+        return cls(*np.mean([table.to_array() for table in tables], axis=0))
+
+    def to_array(self) -> Floats:
+        """(field, ..., scope, rule). `Counts(*array)` undoes it."""
+        return np.array(np.broadcast_arrays(*self))
+
+    def total(self) -> "Counts":
+        """Summed over the first axis."""
+        return Counts(*(count.sum(axis=0) for count in self))
+
+    def denominators(self) -> Floats:
+        """(..., scope, rule, measure)."""
+        return _by_measure(self.entities, self.rows, self.entities, self.alerts, self.positives)
+
+    def measures(self) -> Floats:
+        """(..., scope, rule, measure). An empty scope has 0 in each, but with no alert, precision is NaN."""
+        numerators = _by_measure(self.flagged, 1000 * self.alerts, self.alerts, self.true_alerts, self.true_alerts)
+        denominators = self.denominators()
+        if_empty = np.zeros(numerators.shape)
+        if_empty[..., PRECISION] = np.nan
+        return np.divide(numerators, denominators, out=if_empty, where=denominators > 0)
+
+    def contributors(self) -> Floats:
+        """(..., scope, rule, measure): how many entities contribute to each numerator."""
+        alerting, caught = self.alerting_entities, self.caught_entities
+        return _by_measure(self.flagged, alerting, alerting, caught, caught)
+
+    def supporting_alerts(self) -> Floats:
+        """(..., scope, rule, measure): how many alerts each measure rests on."""
+        return _by_measure(self.alerts, self.alerts, self.alerts, self.true_alerts, self.true_alerts)
+
+
+def _by_measure(*arrays: Floats) -> Floats:
+    return np.stack(np.broadcast_arrays(*arrays), axis=-1)
+
+
+def count_by_group(
+    table: Alerts, scopes: Sequence[Scope], rarest: Scope | None, *, group_of_entity: Longs, groups: int
+) -> Counts:
+    """The counts of each group of entities, as (group, scope, rule). They add up over any set of groups.
+
+    Args:
+        rarest: The class that precision and catch rate are about, if there is one.
+        group_of_entity: Numbers below `groups`. With `np.arange(entities)`, each entity is counted by itself.
     """
     events = table.events
-    of_row = unit[events.entity.codes]
-    positive = rarest.rows(events) if rarest else np.zeros(len(events), bool)
-    found = np.empty((units, len(scopes), SIZES + 3 * len(table.rules)))
-    for position, scope in enumerate(scopes):
-        rows, members = scope.rows(events), scope.entities(events)
-        counted = [unit[members], of_row[rows], of_row[rows & positive]]
-        for rule in table.rules:
-            assert rule.alerts is not None
-            alerts = rule.alerts[rows[rule.alerts]]
-            counted += [unit[members & rule.triggered], of_row[alerts], of_row[alerts[positive[alerts]]]]
-        found[:, position] = np.transpose([np.bincount(own, minlength=units) for own in counted])
-    return found
+    entity_of_row = events.entity.codes
+    is_positive = rarest.rows(events) if rarest else np.zeros(len(events), bool)
+
+    def per_group(entities: Ints | Longs) -> Longs:
+        return np.bincount(group_of_entity[entities], minlength=groups)
+
+    def distinct(entities: Ints) -> Longs:
+        return np.flatnonzero(np.bincount(entities))
+
+    counts = Counts(*np.zeros((3, groups, len(scopes), 1)), *np.zeros((5, groups, len(scopes), len(table.rules))))
+    for s, scope in enumerate(scopes):
+        in_scope, is_member = scope.rows(events), scope.entities(events)
+        counts.entities[:, s, 0] = per_group(np.flatnonzero(is_member))
+        counts.rows[:, s, 0] = per_group(entity_of_row[in_scope])
+        counts.positives[:, s, 0] = per_group(entity_of_row[in_scope & is_positive])
+        for r, rule in enumerate(table.rules):
+            assert rule.alerts is not None, "run the rules with alerts=True"
+            alert_rows = rule.alerts[in_scope[rule.alerts]]
+            alerting = entity_of_row[alert_rows]
+            caught = alerting[is_positive[alert_rows]]
+            counts.flagged[:, s, r] = per_group(np.flatnonzero(is_member & rule.triggered))
+            counts.alerts[:, s, r] = per_group(alerting)
+            counts.true_alerts[:, s, r] = per_group(caught)
+            counts.alerting_entities[:, s, r] = per_group(distinct(alerting))
+            counts.caught_entities[:, s, r] = per_group(distinct(caught))
+    return counts
 
 
-def fractions(sums: np.ndarray) -> np.ndarray:
-    """From sums of `counts`, each measure's numerator and denominator, by (part, ..., scope, rule, measure)."""
-    entities, rows, positives = (sums[..., i : i + 1] for i in range(SIZES))
-    triggered, alerts, caught = (sums[..., SIZES + i :: 3] for i in range(3))
-    above, below = [triggered, 1000 * alerts, alerts, caught, caught], [entities, rows, entities, alerts, positives]
-    return np.array([np.stack(np.broadcast_arrays(*part), axis=-1) for part in (above, below)])
-
-
-def values(parts: np.ndarray) -> np.ndarray:
-    """The measures. A table with no rows in a scope raises no alerts there; one with no alerts has no precision."""
-    above, below = parts
-    empty = np.where(np.arange(len(MEASURES)) == PRECISION, np.nan, np.zeros(above.shape))
-    return np.asarray(np.divide(above, below, out=empty, where=below > 0))
+def count(table: Alerts, scopes: Sequence[Scope], rarest: Scope | None) -> Counts:
+    """The whole table's counts, as (scope, rule)."""
+    one_group = np.zeros(table.events.entities, np.int64)
+    return count_by_group(table, scopes, rarest, group_of_entity=one_group, groups=1).total()
 
 
 def queues(rules: Sequence[Rule], real: Alerts, synthetic: Alerts) -> dict[str, Queue]:
-    def share(table: Alerts, chosen: list[int]) -> float:
-        return float(np.any([table.rules[i].flags(len(table.events)) for i in chosen], axis=0).mean())
+    """For each action, the share of each table's rows on which any of its rules alerts."""
 
-    actions = [rule.text.action for rule in rules]
-    positions = {action: [i for i, own in enumerate(actions) if own == action] for action in actions if action}
+    def share_of_rows(table: Alerts) -> float:
+        return float(np.any([rule.flags(len(table.events)) for rule in table.rules], axis=0).mean())
+
+    by_action: dict[str, list[int]] = {}
+    for position, rule in enumerate(rules):
+        if rule.text.action:
+            by_action.setdefault(rule.text.action, []).append(position)
     return {
-        action: Queue(rules=[rules[i].name for i in own], real=share(real, own), synthetic=share(synthetic, own))
-        for action, own in positions.items()
+        action: Queue(
+            rules=[rules[position].name for position in positions],
+            real=share_of_rows(real.only(positions)),
+            synthetic=share_of_rows(synthetic.only(positions)),
+        )
+        for action, positions in by_action.items()
     }

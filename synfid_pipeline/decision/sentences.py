@@ -1,53 +1,83 @@
 """The decision in the team's units."""
 
-from collections.abc import Mapping, Sequence
+import math
 
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
-from ..results.decision import Measure, MeasureName, Status
+from ..metrics.showing import printable
+from ..results.decision import Measure, MeasureName
+from .agreement import SOLID_ENTITIES
+
+PRECISION_UNCHECKED = "its precision and catch rate rest on too few entities to check"
+_NOUNS: dict[MeasureName, str] = {
+    "entity_share": "entities flagged",
+    "alerts_per_1000_rows": "alerts",
+    "alerts_per_entity": "alerts per entity",
+    "precision": "precision",
+    "catch_rate": "catch rate",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def rows_named(scope: Scope | None) -> str:
     if scope is None or scope.column is None:
         return "rows"
-    is_class = scope.name in (scope.value, f"{scope.value} (class)")
-    return f"rows of class {scope.value}" if is_class else f"rows with {scope.name}"
+    # Only the name is fit to be shown. A segment's is "column=value", and a class's is its value.
+    is_segment = "=" in scope.name and scope.name != printable(scope.value or "")
+    return f"rows with {scope.name}" if is_segment else f"rows of class {scope.name.removesuffix(' (class)')}"
 
 
-def off(rule: str, scope: Scope, name: MeasureName, measure: Measure, rarest: Scope | None) -> str:
-    rows, whole = rows_named(scope), scope.column is None
-    show = amount if name.startswith("alerts") else share
-    real, synthetic = show(measure.real or 0), show(measure.synthetic or 0)
-    where = "" if whole else f"Among {rows}, "
+def gap(name: MeasureName, relative: float, scope: Scope) -> str:
+    """A relative gap in words, such as "6% more alerts" or "21 times the alerts among rows of class 1"."""
+    noun = _NOUNS[name]
+    where = f" among {rows_named(scope)}" if scope.column else ""
+    more, fewer = ("higher", "lower") if name in ("precision", "catch_rate") else ("more", "fewer")
+    if relative == 0:
+        return "no gap"
+    if math.isnan(relative) or relative == -1:
+        return f"no {noun}{where}"
+    if math.isinf(relative):
+        return f"{noun}{where} where real traffic has none"
+    if relative >= 1:
+        return f"{amount(round(1 + relative, 1))} times the {noun}{where}"
+    # A tolerance is a round number, and a gap just beside it must not read as if it lay on it.
+    percent = 100 * abs(relative)
+    size = f"{percent:.3g}%" if percent > 1 and round(percent) % 5 == 0 else share(abs(relative))
+    return f"{size} {more if relative > 0 else fewer} {noun}{where}"
+
+
+def too_rare(flagged: float) -> str:
+    if not flagged:
+        return "it flags no real entity, so it cannot be checked"
+    # A mean over cuts is rounded down, so that it never reads as enough.
+    return f"it flags only {max(1, int(flagged))} of the {SOLID_ENTITIES} real entities that a check takes"
+
+
+def cut(side: str) -> str:
+    return f"the {side} table was cut to the other's number of entities"
+
+
+def figures(rule: str, scope: Scope, name: MeasureName, measure: Measure, rarest: Scope | None) -> str:
+    """A sentence with both tables' figures for one measure."""
+    rows, positives = rows_named(scope), rows_named(rarest)
     if measure.synthetic is None:
-        lacking = f"{rows_named(rarest)}{'' if whole else f' among its {rows}'}" if name == "catch_rate" else rows
+        lacking = rows
+        if name == "catch_rate":
+            lacking = f"{positives} among its {rows}" if scope.column else positives
         return f"{rule} cannot alert on {lacking}: the table has none."
-    return {
-        "entity_share": f"{rule} flags {synthetic} of the entities{'' if whole else f' that have {rows}'}; "
-        f"on real traffic it flags {real}.",
-        "alerts_per_1000_rows": f"{rule} raises {synthetic} alerts per 1,000 {rows}; real traffic raises {real}.",
-        "alerts_per_entity": f"{where}{rule} raises {synthetic} alerts per entity; real traffic raises {real}.",
-        "precision": f"{where}{rule} has {synthetic} of its alerts on {rows_named(rarest)}; on real traffic, {real}.",
-        "catch_rate": f"{where}{rule} catches {synthetic} of the {rows_named(rarest)}; on real traffic, {real}.",
+
+    show = amount if name.startswith("alerts") else share
+    real, synthetic = show(measure.real or 0), show(measure.synthetic)
+    among = f"Among {rows}, " if scope.column else ""
+    entities = f"entities that have {rows}" if scope.column else "entities"
+    sentence = {
+        "entity_share": f"{rule} flags {synthetic} of the {entities}; on real traffic it flags {real}",
+        "alerts_per_1000_rows": f"{rule} raises {synthetic} alerts per 1,000 {rows}; real traffic raises {real}",
+        "alerts_per_entity": f"{among}{rule} raises {synthetic} alerts per entity; real traffic raises {real}",
+        "precision": f"{among}{rule} has {synthetic} of its alerts on {positives}; on real traffic, {real}",
+        "catch_rate": f"{among}{rule} catches {synthetic} of the {positives}; on real traffic, {real}",
     }[name]
-
-
-def unchecked(rule: str) -> str:
-    return f"{rule} is unchecked: at these sizes, even a table on which it never fires would pass."
-
-
-def verdict(name: str, statuses: Sequence[Status], unseen: Mapping[MeasureName, float], *, copies: bool) -> str:
-    count, fit, off, unchecked = len(statuses), *map(statuses.count, ("fit", "off", "unchecked"))
-    rules = f"{count} rule{'s' * (count != 1)}"
-    if name == "undetermined":
-        return f"Undetermined: {unchecked} of {rules} could not be checked. That takes more entities."
-    if name == "unfit":
-        faults = ["it copies real rows"] * copies + [f"{off} of {rules} {'is' if off == 1 else 'are'} off"] * bool(off)
-        return f"Unfit: {', and '.join(faults)}." + f" It is still fit for {fit}." * bool(fit and not copies)
-    text = f"Fit for {fit} of {rules}" + f", with {unchecked} unchecked" * bool(unchecked) + "."
-    if unseen:
-        text += (
-            f" A rule could still differ unseen by up to {share(unseen['entity_share'])} in the entities that it "
-            f"flags, and {share(unseen['alerts_per_1000_rows'])} in its alerts."
-        )
-    return text
+    return f"{sentence} ({cut(measure.cut)})." if measure.cut else f"{sentence}."

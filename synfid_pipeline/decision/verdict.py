@@ -1,109 +1,221 @@
 """Fit, unfit or undetermined, for one table or for all of a generator's."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ..metrics import near_copies
+import numpy as np
+
+from ..disclosure import seeds as disclosure_seeds
+from ..inference import error_rates
 from ..metrics.differences import share
-from ..metrics.noise import FALSE_ALARMS
-from ..results.decision import Caution, Decision, Measures, Reason
+from ..results.decision import Caution, Decision, Measures, Probes, Reason, RuleGap, Status, TableVerdict
+from ..results.disclosure import Disclosure
 from ..results.scores import MetricScore
-from . import sentences
-from .deals import Comparison, pooled
-from .measures import Family, Measured
+from . import comparison, probes
+from .agreement import SOLID_ENTITIES
+from .sentences import counted
+from .statuses import Family, Judgement
 
-COPYING = "copying"
-_ONE_SEED = 1.5
-"""A seed that is off by this many of its own bands counts, although the others may average it away."""
+_COPYING_LAYER = "copying"
+_ONE_SEED_INFLATION = 1.5
+"""A seed that is off by this many of its own bands counts, although the others may average it away.
+
+Chosen on the simulator. `benchmarks/decisions.py` checks the false alarms of pooled seeds.
+"""
+_YARDSTICK = "This reference is built from real rows. It is a yardstick for the others, and no candidate."
+_DISCLOSURE_UNCHECKED = (
+    "the tables allow no search for real people. To settle that: more rows, or columns that tell rows apart."
+)
 
 
 class Evidence(NamedTuple):
     """What is known of one table."""
 
-    comparison: Comparison
+    comparison: comparison.Comparison
+    disclosure: Disclosure
     metrics: Sequence[MetricScore]
-    identifiers: Mapping[str, float] = {}
-    """Per column, the share of its values that are real ones."""
+    probes: Probes | None
 
 
-def decide(family: Family, tables: Mapping[int, Evidence], *, yardstick: bool = False) -> tuple[Decision, Measures]:
-    """`tables` are by seed. A yardstick is made of real rows on purpose."""
-    measured = Measured(family, pooled([table.comparison for table in tables.values()]))
-    rules, reasons = measured.statuses(), measured.reasons()
-    for seed, table in tables.items() if len(tables) > 1 else ():
-        for reason in Measured(family, table.comparison, _ONE_SEED).reasons():
-            if rules[reason.rule or ""] != "off":
-                rules[reason.rule or ""] = "off"
-                reasons.append(reason.model_copy(update={"seed": seed, "text": f"With seed {seed}: {reason.text}"}))
-    copied = _copying(tables, yardstick=yardstick)
-    statuses = list(rules.values())
-    verdict: Literal["fit", "unfit", "undetermined"] = (
-        "unfit" if copied or reasons else "undetermined" if 2 * statuses.count("unchecked") > len(rules) else "fit"
-    )
-    unseen = measured.unseen([name for name, status in rules.items() if status == "fit"])
-    cautions = [*_layers(tables), *_identifiers(tables), *(_seeds(family, tables) if verdict != "unfit" else ())]
-    cautions += _copying_unchecked(tables) if not copied else ()
-    cautions += [
-        Caution(kind="unchecked", rule=r, text=sentences.unchecked(r)) for r in rules if rules[r] == "unchecked"
-    ]
-    text = sentences.verdict(verdict, statuses, unseen, copies=bool(copied))
+class _Rules(NamedTuple):
+    """How the rules fare."""
+
+    statuses: dict[str, Status]
+    gaps: dict[str, RuleGap]
+    reasons: list[Reason]
+
+    def named(self, status: Status) -> list[str]:
+        return [name for name in self.statuses if self.statuses[name] == status]
+
+    @property
+    def enough(self) -> int:
+        """How many must be fit for the table to be."""
+        return math.ceil(len(self.statuses) / 2)
+
+
+def decide(
+    family: Family, tables: Mapping[int, Evidence], *, must_be_clear: bool, yardstick: bool, calibrated: bool
+) -> tuple[Decision, Measures]:
+    """The decision, and every measure behind it.
+
+    Args:
+        tables: By seed. Several are pooled.
+        must_be_clear: False where the user turned the searches for disclosure off.
+        yardstick: The tables are made of real rows on purpose.
+        calibrated: The tables were calibrated on the family's rules.
+    """
+    judgement = Judgement(family, comparison.pooled([table.comparison for table in tables.values()]))
+    rules = _judge_rules(judgement, tables)
+    disclosure = disclosure_seeds.pooled({seed: table.disclosure for seed, table in tables.items()})
+    leaks = [Reason(kind="copying", text=_YARDSTICK)] if yardstick else _leaks(disclosure)
+    doubts = _doubts(judgement, rules, calibrated=calibrated)
+    if must_be_clear and disclosure.verdict == "unchecked":
+        doubts.append(_DISCLOSURE_UNCHECKED)
+
+    verdict: TableVerdict
+    if leaks or rules.named("off"):
+        verdict, text = "unfit", _unfit(rules, leaks=bool(leaks))
+    elif doubts:
+        verdict, text = "undetermined", f"Undetermined: {' Also, '.join(doubts)}"
+    else:
+        verdict, text = "fit", _fit(judgement, rules)
+
+    cautions = [*_layer_cautions(tables), *_disclosure_cautions(disclosure)]
+    if verdict != "unfit":
+        cautions += _seed_cautions(family, tables)
+    for name in rules.named("unchecked"):
+        cautions.append(Caution(kind="unchecked", rule=name, text=f"{name} is unchecked: {rules.gaps[name].text}."))
+
     decision = Decision(
-        verdict=verdict, text=text, rules=rules, reasons=copied + reasons, cautions=cautions, unseen=unseen
+        verdict=verdict,
+        text=text,
+        rules=rules.statuses,
+        gaps=rules.gaps,
+        unchecked={name: judgement.why_unchecked(name) for name in rules.named("unchecked")},
+        reasons=leaks + rules.reasons,
+        cautions=cautions,
+        unseen=judgement.largest_gaps(rules.named("fit")),
+        disclosure=disclosure,
+        probes=probes.mean([table.probes for table in tables.values() if table.probes]),
+        calibrated_on=family.rules if calibrated else [],
     )
-    return decision, measured.measures()
+    return decision, judgement.measures()
 
 
-def _beyond(tables: Mapping[int, Evidence], layer: str, chance: float) -> list[tuple[int, MetricScore]]:
-    """A layer's metrics that noise gives less often than `chance`, in any of the tables; the surest first."""
-    found = [
-        (seed, metric)
-        for seed, table in tables.items()
-        for metric in table.metrics
-        if metric.layer == layer and metric.verdict == "degraded" and (metric.chance or 0) <= chance / len(tables)
-    ]
-    return sorted(found, key=lambda own: own[1].chance or 0)
+def _judge_rules(pooled: Judgement, tables: Mapping[int, Evidence]) -> _Rules:
+    """By the pooled tables, except that one broken seed is not averaged away."""
+    statuses, gaps, reasons = pooled.statuses(), pooled.gaps(), pooled.reasons()
+    for seed, table in tables.items():
+        alone = Judgement(pooled.family, table.comparison, band_inflation=_ONE_SEED_INFLATION)
+        for reason in alone.reasons():
+            assert reason.rule
+            if statuses[reason.rule] != "off":
+                gap = alone.gaps()[reason.rule]
+                statuses[reason.rule] = "off"
+                gaps[reason.rule] = gap.model_copy(update={"text": f"{gap.text}, with seed {seed}"})
+                reasons.append(reason.model_copy(update={"seed": seed, "text": f"With seed {seed}: {reason.text}"}))
+    return _Rules(statuses, gaps, _each_rule_first(reasons))
 
 
-def _copying(tables: Mapping[int, Evidence], *, yardstick: bool) -> list[Reason]:
-    if yardstick:
-        text = "This reference is built from real rows. It is a yardstick for the others, and no candidate."
-        return [Reason(kind="copying", text=text)]
-    if not (found := _beyond(tables, COPYING, near_copies.FALSE_ALARMS)):
+def _each_rule_first(reasons: Sequence[Reason]) -> list[Reason]:
+    """Each rule's worst reason, and then the rest, so that a list which is cut short omits no rule."""
+    worst: dict[str | None, Reason] = {}
+    rest = []
+    for reason in reasons:
+        if reason.rule in worst:
+            rest.append(reason)
+        else:
+            worst[reason.rule] = reason
+    return [*worst.values(), *rest]
+
+
+def _leaks(disclosure: Disclosure) -> list[Reason]:
+    reasons = []
+    for finding in disclosure.findings:
+        reason = Reason(
+            kind="copying", measure=finding.kind, text=finding.text, synthetic=finding.share, band=finding.chance
+        )
+        reasons.append(reason if finding.seed is None else reason.model_copy(update={"seed": finding.seed}))
+    return reasons
+
+
+def _doubts(judgement: Judgement, rules: _Rules, *, calibrated: bool) -> list[str]:
+    """What in the rules keeps a table that is not unfit from being fit, if anything, and what would settle it."""
+    problems = []
+    fit = len(rules.named("fit"))
+    if fit < rules.enough:
+        problems.append(f"it is fit for {fit:,} of {counted(len(rules.statuses), 'rule')}, which is under half")
+    far_apart = judgement.far_apart()
+    if far_apart:
+        first, others = far_apart[0], len(far_apart) - 1
+        rest = f" and {counted(others, 'more rule')} are" if others else " is"
+        problems.append(f"{first} ({rules.gaps[first].brief}){rest} far from real traffic")
+    if not problems:
         return []
-    _, worst = max(found, key=lambda own: own[1].gap or 0)
-    assert worst.difference
-    text = worst.difference.text
-    return [Reason(kind="copying", measure=worst.name, text=text, synthetic=worst.gap, band=worst.noise_band)]
+
+    if np.count_nonzero(~judgement.agreement.too_rare) < rules.enough:
+        # Neither a tolerance nor a better table helps a rule that hardly fires on the real one.
+        remedies = [f"more entities, so that half of the rules flag {SOLID_ENTITIES} real ones"]
+    else:
+        remedies = ["more entities"]
+        if not far_apart:
+            remedies += _wider_tolerance(judgement, rules.enough)
+        if not calibrated:
+            remedies.append("calibration (`calibrate: true`)")
+    return [f"{', and '.join(problems)}. To settle that: {', or '.join(remedies)}."]
 
 
-def _copying_unchecked(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
-    near = [metric for table in tables.values() for metric in table.metrics if metric.name == near_copies.NAME]
-    if not near:
-        yield Caution(kind="copying_unchecked", text="Copying was not checked, as that layer is turned off.")
-    elif reasons := [metric.reason for metric in near if metric.verdict == "undetermined"]:
-        yield Caution(kind="copying_unchecked", text=f"Near copies could not be checked: {reasons[0]}.")
+def _wider_tolerance(judgement: Judgement, enough: int) -> list[str]:
+    """The least tolerance, in whole percent, at which enough rules would be fit."""
+    needed = np.sort(judgement.agreement.tolerance_needed())[enough - 1]
+    return [f"a tolerance of {math.ceil(round(100 * needed, 6))}%"] if np.isfinite(needed) else []
 
 
-def _layers(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
-    """Each layer's own verdict spends 5%. Here they share it."""
-    layers = dict.fromkeys(m.layer for table in tables.values() for m in table.metrics if m.gap is not None)
-    for layer in (name for name in layers if name != COPYING):
-        for seed, metric in _beyond(tables, layer, FALSE_ALARMS / len(layers))[:1]:
+def _unfit(rules: _Rules, *, leaks: bool) -> str:
+    fit, off = len(rules.named("fit")), len(rules.named("off"))
+    rules_off = f"{off:,} of {counted(len(rules.statuses), 'rule')} {'is' if off == 1 else 'are'} off"
+    if leaks:
+        return f"Unfit: it leaks real data, and {rules_off}." if off else "Unfit: it leaks real data."
+    return f"Unfit: {rules_off}. It is still fit for {fit:,}." if fit else f"Unfit: {rules_off}."
+
+
+def _fit(judgement: Judgement, rules: _Rules) -> str:
+    fit, unchecked = rules.named("fit"), rules.named("unchecked")
+    tally = f"Fit for {len(fit):,} of {counted(len(rules.statuses), 'rule')}"
+    if unchecked:
+        tally += f", with {len(unchecked):,} unchecked"
+    largest = judgement.largest_gaps(fit)
+    return (
+        f"{tally}. Over all rows, a fit rule differs by at most {share(largest['entity_share'])} in the entities "
+        f"that it flags, and {share(largest['alerts_per_1000_rows'])} in its alerts."
+    )
+
+
+def _layer_cautions(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
+    """For each layer, its surest difference in any table. Layers and seeds share the false alarms (Bonferroni)."""
+    scores = [(seed, metric) for seed, table in tables.items() for metric in table.metrics]
+    layers = dict.fromkeys(metric.layer for _, metric in scores if metric.gap is not None)
+    for layer in layers:
+        degraded = [(seed, metric) for seed, metric in scores if metric.layer == layer and metric.difference]
+        if layer == _COPYING_LAYER or not degraded:
+            continue
+        seed, metric = min(degraded, key=lambda score: score[1].chance or 0)
+        if (metric.chance or 0) <= error_rates.CAUTIONS / len(layers) / len(tables):
             assert metric.difference
             yield Caution(kind="layer", layer=layer, metric=metric.name, seed=seed, text=metric.difference.text)
 
 
-def _identifiers(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
-    for column in dict.fromkeys(name for table in tables.values() for name in table.identifiers):
-        found = max(table.identifiers.get(column, 0) for table in tables.values())
-        text = f"Real identifiers reappear: {share(found)} of the values in {column!r} are in the real table too."
-        yield Caution(kind="identifiers", column=column, share=found, text=text)
+def _disclosure_cautions(disclosure: Disclosure) -> Iterator[Caution]:
+    for text in disclosure.cautions:
+        yield Caution(kind="copying_unchecked" if disclosure.verdict == "unchecked" else "disclosure", text=text)
 
 
-def _seeds(family: Family, tables: Mapping[int, Evidence]) -> Iterator[Caution]:
-    if alone := [str(seed) for seed, table in tables.items() if Measured(family, table.comparison).excess.any()]:
+def _seed_cautions(family: Family, tables: Mapping[int, Evidence]) -> Iterator[Caution]:
+    unfit_alone = [str(seed) for seed, table in tables.items() if Judgement(family, table.comparison).excess.any()]
+    if unfit_alone:
         text = (
-            f"Judged alone, the table of seed {' and of seed '.join(alone)} is unfit. "
+            f"Judged alone, the table of seed {' and of seed '.join(unfit_alone)} is unfit. "
             "Noise does that to up to one table in twenty."
         )
         yield Caution(kind="seeds", text=text)

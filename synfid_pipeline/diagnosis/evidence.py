@@ -11,18 +11,17 @@ from ..engine.calendar import hour, local_time
 from ..engine.functions import reads_text
 from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
-from ..engine.triggers import Triggers, beyond
-from ..metrics import aggregates
+from ..engine.triggers import Triggers
+from ..metrics import aggregates, showing
 from ..metrics.differences import amount
 from ..metrics.distances import known_mean, shares, slices
 from ..metrics.view import View
 from ..results import Figure
-from ..results.diagnosis import ColumnComparison, Curves, Shapes, Transfer, Volume
+from ..results.diagnosis import ColumnComparison, Curves, Shapes, Volume
 from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 from ..tables.times import DAY
 
-ALERT_RATES = (0.01, 0.05)
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
 _POINTS, _BINS = 50, 26
 _MATCHING = ("==", "!=", "startswith", "endswith", "contains")
@@ -152,20 +151,6 @@ def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Cur
     return Curves(thresholds=list(thresholds), threshold=test.threshold, rates=rates)
 
 
-def threshold_transfer(test: Test, real: Floats, synthetic: Floats) -> list[Transfer]:
-    """The loosest threshold that alerts on at most each target share of synthetic entities, tried on the real ones."""
-    sign, op = (1, ">") if test.op.startswith(">") else (-1, "<")
-    ranked = -np.sort(-sign * synthetic[np.isfinite(synthetic)])
-    transfers = []
-    for target in ALERT_RATES if len(ranked) else ():
-        threshold = sign * ranked[min(int(target * len(synthetic)), len(ranked) - 1)]
-        alerts = {
-            side: float(beyond(peak, op, threshold).mean()) for side, peak in (("synthetic", synthetic), ("real", real))
-        }
-        transfers.append(Transfer(quantity=test.text, target=target, op=op, threshold=threshold, **alerts))
-    return transfers
-
-
 def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[ColumnComparison]:
     """Quantiles or category shares of each column that the rule reads."""
     quantities = {
@@ -187,9 +172,12 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
         known = sides["real"].categories
         top = known.text.take(np.argsort(-known.counts(), kind="stable")[:6])
         shown = may_show_values(real.schema, name) and name not in listed
-        labels = top.to_pylist() if shown else [f"#{rank + 1}" for rank in range(len(top))]
+        values = top.to_pylist()
+        labels = showing.labels(real, name, values) if shown else [f"#{rank + 1}" for rank in range(len(top))]
         found = {s: list(shares(own.categories.positions_in(top), len(top) + 1)) for s, own in sides.items()}
-        comparisons.append(ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=not shown, values=found))
+        comparisons.append(
+            ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=labels != values, values=found)
+        )
     return comparisons
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..decision import sentences
 from ..decision.counts import MEASURES, PRECISION
-from ..decision.measures import Measured
+from ..decision.statuses import Cell, Judgement
 from ..engine.nodes import columns_read, walk
 from ..engine.rules import Rule
 from ..entities.kinds import Kind, Sizes
@@ -113,22 +113,22 @@ class Gap:
 
     def finding(self) -> Finding:
         control = self.kind.of_control(self.reference)
-        text = sentences.off(self.rule.name, self.scope, self.measure, self.given, self.rarest)
+        text = sentences.figures(self.rule.name, self.scope, self.measure, self.given, self.rarest)
         return Finding(
             scope=self.scope.name,
             measure=self.measure,
             control=control,
             text=text if control is None else f"{text} Real rows without ids give {self.show(control)}.",
-            **self.given.model_dump(exclude={"band"}),
+            **self.given.model_dump(include={"real", "synthetic", "off"}),
         )
 
 
 @dataclass(frozen=True)
 class Findings:
     velocity: Velocity
-    decided: Measured
+    decided: Judgement
     """The table against the real one."""
-    own: Measured
+    own: Judgement
     """The table against its reference."""
     schema: Schema
     kind: Kind
@@ -137,7 +137,7 @@ class Findings:
     def gap(self, rule: Rule) -> Gap:
         """Where the rule is off, and there best where the generator is at fault. Otherwise its trigger rate."""
         family = self.decided.family
-        position, score = list(family.tolerances).index(rule.name), self.velocity.scopes[ALL].rules[rule.name]
+        position, score = family.rules.index(rule.name), self.velocity.scopes[ALL].rules[rule.name]
         off, own = self.decided.excess[:, position], self.own.excess[:, position].copy()
         degraded = score.verdict == "degraded"
         own[_TRIGGER_RATE] = max(own[_TRIGGER_RATE], degraded)
@@ -146,11 +146,11 @@ class Findings:
         both = np.where(off > 0, own, 0)
         ranked = both if both.any() else off * (not degraded)
         s, m = _TRIGGER_RATE if ranked[_TRIGGER_RATE] else map(int, np.unravel_index(ranked.argmax(), ranked.shape))
-        at, scope = (s, position, m), family.scopes[s]
+        at, scope = Cell(s, position, m), family.scopes[s]
         given, against = self.decided.measure(at), self.own.measure(at)
         reference, band, rates = against.real, against.band, self.velocity.scopes[scope.name].rules[rule.name]
         if not given.off:
-            given = given.model_copy(update={"real": rates.real, "synthetic": rates.synthetic})
+            given = given.model_copy(update={"real": rates.real, "synthetic": rates.synthetic, "cut": None})
             reference, band = rates.real, rates.noise_band
         thinned = self.kind.equalised and self.sizes.synthetic > self.sizes.real
         matched = (against.synthetic if m else rates.matched) if thinned else given.synthetic

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..assignment import seeded
-from ..decision.counts import MEASURES, Alerts, counts, fractions, values
+from ..decision.counts import MEASURES, Alerts, count
 from ..engine.triggers import run_rules
 from ..results.diagnosis import Cause
 from ..tables.events import Events
@@ -37,11 +37,9 @@ def unsettled(gaps: Iterable[Gap], found: Found, share: float = _SETTLED) -> lis
 def _figures(events: Events, gaps: Sequence[Gap]) -> dict[Gap, float]:
     triggers = dict(zip(gaps, run_rules(events, [gap.rule for gap in gaps], alerts=True), strict=True))
     figures: dict[Gap, float] = {}
-    together = np.zeros(events.entities, np.int8)
     for scope in {gap.scope for gap in gaps}:
         own = [gap for gap in gaps if gap.scope == scope]
-        sums = counts(Alerts(events, [triggers[gap] for gap in own]), [scope], own[0].rarest, together, 1)
-        measures = values(fractions(sums))[0, 0]
+        measures = count(Alerts(events, [triggers[gap] for gap in own]), [scope], own[0].rarest).measures()[0]
         figures |= {gap: float(measures[i, MEASURES.index(gap.measure)]) for i, gap in enumerate(own)}
     return figures
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..results.decision import Decision, Measures
-from ..results.scores import MetricScore, Verdict
+from ..results.scores import Verdict
 from ..results.summary import Correlation, LayerStanding, Scorecard, Standing
 from ..tables.events import ALL
-from . import near_copies
 from .distances import mean_of
 
 
@@ -54,9 +53,13 @@ def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
     return [placed(row) for row in rows]
 
 
-def _copied(metric: MetricScore) -> float:
-    """Any table has a few rows near real ones, so those count only beyond their band."""
-    return metric.gap or 0 if metric.name != near_copies.NAME or metric.verdict == "degraded" else 0
+def _copied(results: Sequence[Scorecard]) -> float | None:
+    """The largest share of any table's rows or entities that are copies, or have a twin. None if nobody looked."""
+    if "copying" not in results[0].layers:
+        return None
+    beyond_chance = [result.decision.disclosure.copied for result in results]
+    scores = [metric for result in results for metric in result.metrics if metric.layer == "copying"]
+    return max(*beyond_chance, 0, *(metric.gap or 0 for metric in scores if metric.name != "near_copies"))
 
 
 def standing(results: Sequence[Scorecard], decision: Decision, measures: Measures, *, yardstick: bool) -> Standing:
@@ -89,7 +92,7 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
             for name in results[0].layers
         },
         auc_gap=mean_of(metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")),
-        copied=max((_copied(metric) for metric in metrics if metric.layer == "copying"), default=None),
+        copied=_copied(results),
         rank=0,
         tied_with=[],
     )

@@ -1,6 +1,6 @@
 """What Dagster shows of a result. The history is seen by many, so it holds no real row and no id."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, get_args
 
 import dagster as dg
@@ -9,10 +9,12 @@ from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
 from ..report import figures, tables, wording
 from ..results import Result
-from ..results.decision import Caution, Decision, Reason, Status
+from ..results.decision import Decision, Status
 from ..results.diagnosis import Diagnosis
+from ..results.disclosure import Disclosure
 from ..results.scores import Velocity
 from ..results.summary import Scorecard, Summary
+from ..results.thresholds import Thresholds
 from ..study.graph import FINAL
 from ..study.step import RULES, Step
 from ..study.study import Study
@@ -25,7 +27,7 @@ ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
 _MOST_LINES = 5
 _RANK = (
     "Each table ranks by the adjusted gap, smallest first: the mean difference between real and synthetic trigger "
-    "rates, less what assigning entities explains. A generator that copies real rows ranks last."
+    "rates, less what assigning entities explains. A generator that leaks real data ranks last."
 )
 
 
@@ -75,10 +77,30 @@ def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
 
 
 def of_decision(decision: Decision) -> Metadata:
-    about: Metadata = {"decision": decision.verdict, "in_words": decision.text}
-    found: dict[str, Sequence[Reason | Caution]] = {"reasons": decision.reasons, "cautions": decision.cautions}
-    about |= {name: lines(own.text for own in each[:_MOST_LINES]) for name, each in found.items() if each}
+    about: Metadata = {"decision": decision.verdict, "disclosure": decision.disclosure.verdict}
+    about["in_words"] = decision.text
+    # The first reasons are each leak's, and one for each rule that is off.
+    distinct = len(decision.disclosure.findings) + len(decision.named("off"))
+    if decision.reasons:
+        about["reasons"] = lines(reason.text for reason in decision.reasons[: max(distinct, _MOST_LINES)])
+    if decision.cautions:
+        about["cautions"] = lines(caution.text for caution in decision.cautions[:_MOST_LINES])
+    about["rules"] = lines(f"{name} is {decision.rules[name]}: {gap.text}" for name, gap in decision.gaps.items())
+    if decision.probes and decision.probes.within_tolerance is not None:
+        about["probes_within_tolerance"] = decision.probes.within_tolerance
+    if decision.calibrated_on:
+        about["calibrated_on"] = ", ".join(decision.calibrated_on)
     return about | {f"rules_{status}": len(decision.named(status)) for status in get_args(Status)}
+
+
+def of_disclosure(disclosure: Disclosure) -> Metadata:
+    findings = lines(finding.text for finding in disclosure.findings)
+    return {"disclosure": disclosure.verdict, "findings": findings, "cautions": lines(disclosure.cautions)}
+
+
+def of_thresholds(thresholds: Thresholds) -> Metadata:
+    ranges = (f"{name}: {wording.threshold_range(span)}" for name, span in thresholds.ranges.items())
+    return {ROWS: len(thresholds.ranges), "ranges": lines(ranges)}
 
 
 def of_scorecard(result: Scorecard) -> Metadata:
@@ -92,12 +114,12 @@ def _board(summary: Summary) -> dg.MetadataValue[Any]:
     blocks = []
     for kind, rows in tables.by_kind(summary).items():
         cells = [
-            f"| {tables.escaped(row.generator)} | **{row.decision.verdict}** "
+            f"| {tables.escaped(row.generator)} | **{row.decision.verdict}** | {row.decision.disclosure.verdict} "
             f"| {len(row.decision.named('off'))} of {len(row.decision.rules)} | {wording.gap(row.adjusted_gap)} "
             f"| {row.rank} |"
             for row in rows
         ]
-        heads = ["| Generator | Decision | Rules off | Adjusted gap | Rank |", "|---|---|---|---|---|"]
+        heads = ["| Generator | Decision | Disclosure | Rules off | Adjusted gap | Rank |", "|---" * 6 + "|"]
         blocks += [f"**{kind}**", "\n".join(heads + cells)]
     blocks += [_RANK] * bool(blocks) + [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
     return dg.MetadataValue.md("\n\n".join(blocks))
@@ -108,7 +130,9 @@ def of_leaderboard(summary: Summary) -> Metadata:
     numbers = {
         f"{key}/{row.generator}": value for row in board for key, value in row if key in keys and value is not None
     }
-    decisions = {f"decision/{row.generator}": row.decision.text for row in board}
+    decisions = {
+        f"decision/{row.generator}": " ".join([row.decision.text, *wording.outlook(row.decision)]) for row in board
+    }
     return decisions | {ROWS: len(board), "leaderboard": _board(summary), "failed": len(summary.failed), **numbers}
 
 
@@ -125,6 +149,9 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
     "assigned_synthetic": lambda codes: {ROWS: len(codes), "entities": int(codes.max()) + 1},
     "velocity_summary": of_velocity,
     "decision": lambda decided: of_decision(decided[0]),
+    "disclosure": of_disclosure,
+    "probe_book": lambda probes: {ROWS: len(probes)},
+    "thresholds": of_thresholds,
     "diagnosis": of_diagnosis,
     "layers": lambda metrics: scores(layer_score(metrics)) | {ROWS: len(metrics)},
     "scorecard": of_scorecard,

@@ -23,6 +23,12 @@ def _breakable(name: str) -> Markup:
     return Markup("_<wbr>").join(name.split("_"))
 
 
+def _with_code(text: str) -> Markup:
+    """What stands between backticks, as code."""
+    parts = text.split("`")
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -33,9 +39,14 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = "ratio", "percent", "figure", "gap", "counted", "some", "no_diagnosis"
+    words = "ratio", "percent", "figure", "threshold", "gap", "counted", "some", "no_diagnosis"
     environment.filters |= {name: getattr(wording, name) for name in words}
-    environment.filters |= {"count": "{:,}".format, "breakable": _breakable, "tally": answer.tally}
+    environment.filters |= {
+        "count": "{:,}".format,
+        "breakable": _breakable,
+        "with_code": _with_code,
+        "tally": answer.tally,
+    }
     environment.globals |= {"draw": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
     return environment
 

@@ -46,16 +46,11 @@ class Section:
 
     @cached_property
     def shown(self) -> Scorecard:
-        """The table behind the plots: that of the seed whose rules fare most like the generator's."""
-        return max(self.results, key=lambda own: len(own.decision.rules.items() & self.row.decision.rules.items()))
+        """The table behind the plots: the one to use, if the generator serves at all."""
+        return answer.best_table(self.content.summary, self.row)
 
     def plots(self, seed: int) -> Plots | None:
         return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
-
-    @cached_property
-    def rough(self) -> list[str]:
-        """The fit rules that are so rare that their band reaches down to no entity at all."""
-        return [name for name, band in answer.relative_bands(self.row).items() if band >= 1]
 
     @property
     def warnings(self) -> dict[str, list[int]]:
@@ -93,9 +88,9 @@ class Section:
             else Remark(c.text, wording.CAUTIONS.get(c.kind, ""), c)
             for c in answer.cautions_of(self.row)
         ]
-        if names := self.row.decision.named("unchecked"):
-            text = f"{wording.some(names, len(names))} could not be checked: too few entities are flagged."
-            found.append(Remark(text, wording.CAUTIONS["unchecked"]))
+        unchecked = [caution.text for caution in self.row.decision.cautions if caution.kind == "unchecked"]
+        if unchecked:
+            found.append(Remark(" ".join(unchecked), wording.CAUTIONS["unchecked"]))
         return found
 
     def degraded(self, layer: str) -> list[Remark]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from ..results.decision import Decision
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary
 from . import answer, wording
@@ -24,7 +25,7 @@ _BOARD_FIELDS = (
     "verdict",
 )
 _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "verdict")
-_MEASURE_HEADS = ("generator", "scope", "rule", "status", "measure", "real", "synthetic", "band", "off")
+_MEASURE_FIELDS = ("real", "synthetic", "band", "off", "gap", "solid", "within_tolerance", "cut")
 
 
 def leaderboard_cells(row: Standing) -> dict[str, str]:
@@ -76,7 +77,9 @@ def as_cell(value: Any) -> Any:
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
-    csv.writer(text := io.StringIO()).writerows([as_cell(value) for value in row] for row in rows)
+    text = io.StringIO()
+    for row in rows:
+        csv.writer(text).writerow(as_cell(wording.printable(cell) if isinstance(cell, str) else cell) for cell in row)
     return text.getvalue()
 
 
@@ -96,11 +99,20 @@ def _why(summary: Summary, row: Standing) -> str:
 def leaderboard_markdown(summary: Summary) -> str:
     found = answer.answer(summary)
     blocks = [f"## {escaped(summary.title)}\n"] * bool(summary.title)
-    blocks.append(" ".join([f"**{escaped(found.headline)}.**", *map(escaped, found.scope)]) + "\n")
+    opening = [*found.scope, found.offer] if found.offer else found.scope
+    blocks.append(" ".join([f"**{escaped(found.headline)}.**", *map(escaped, opening)]) + "\n")
     if summary.leaderboard:
-        rows = answer.by_merit(summary)
-        decisions = ([row.generator, row.decision.verdict, answer.tally(row), _why(summary, row)] for row in rows)
-        blocks.append(_markdown(["Generator", "Decision", "Rules", "Why"], decisions))
+        decisions = (
+            [
+                row.generator,
+                row.decision.verdict,
+                row.decision.disclosure.verdict,
+                answer.tally(row),
+                _why(summary, row),
+            ]
+            for row in answer.by_merit(summary)
+        )
+        blocks.append(_markdown(["Generator", "Decision", "Disclosure", "Rules", "Why"], decisions))
     for title, rows in by_kind(summary).items():
         cells = [leaderboard_cells(row) for row in rows]
         blocks += [f"### {title}\n", _markdown(list(cells[0]), (list(own.values()) for own in cells))]
@@ -113,12 +125,14 @@ def leaderboard_markdown(summary: Summary) -> str:
 def _leaderboard_csv(summary: Summary) -> str:
     """New columns come last, for those who read them by position."""
     heads = [*_BOARD_FIELDS, "seeds", "remarks", "decision", *(f"rules_{status}" for status in answer.STATUSES), "why"]
-    heads += ["assignment", "dr_consecutive"]
+    heads += ["assignment", "dr_consecutive", "disclosure", "probes_within_tolerance", "calibrated_on"]
     rows = [
         dict(row)
         | {"seeds": len(row.seeds), "remarks": wording.remarks(row), "decision": row.decision.verdict}
         | {f"rules_{status}": len(row.decision.named(status)) for status in answer.STATUSES}
-        | {"why": _why(summary, row)}
+        | {"why": _why(summary, row), "disclosure": row.decision.disclosure.verdict}
+        | {"probes_within_tolerance": row.decision.probes and row.decision.probes.within_tolerance}
+        | {"calibrated_on": " ".join(row.decision.calibrated_on)}
         for row in summary.leaderboard
     ]
     rows += [
@@ -128,28 +142,66 @@ def _leaderboard_csv(summary: Summary) -> str:
     return _csv([heads, *([row.get(head) for head in heads] for row in rows)])
 
 
-def files(summary: Summary) -> dict[str, str]:
-    rules = [
-        [result.generator, result.seed, scope, name, *attrgetter(*_RULE_FIELDS)(rule), result.decision.rules[name]]
+_STATUS_HEADS = ("status_gap", "disclosure", "calibrated")
+
+
+def _beside_status(decision: Decision, rule: str) -> list[Any]:
+    """The cells under `_STATUS_HEADS`."""
+    return [decision.gaps[rule].text, decision.disclosure.verdict, rule in decision.calibrated_on]
+
+
+def _rules_table(summary: Summary) -> tuple[list[str], list[list[Any]]]:
+    """Heads, and a row per table, scope and rule."""
+    rows = [
+        [
+            result.generator,
+            result.seed,
+            scope,
+            name,
+            *attrgetter(*_RULE_FIELDS)(rule),
+            result.decision.rules[name],
+            *_beside_status(result.decision, name),
+        ]
         for result in summary.results
         for scope, scores in result.scopes.items()
         for name, rule in scores.rules.items()
     ]
-    formats: list[Any] = [str] * 4 + [wording.percent] * 3 + [wording.gap] + [wording.ratio] * 2
-    formats += [wording.VERDICTS.get, str]
-    heads = ["generator", "seed", "scope", "rule", *_RULE_FIELDS, "status"]
-    readable = ([show(value) for show, value in zip(formats, row, strict=True)] for row in rules)
-    measures = [
-        [row.generator, scope, rule, row.decision.rules[rule], name, own.real, own.synthetic, own.band, own.off]
+    return ["generator", "seed", "scope", "rule", *_RULE_FIELDS, "status", *_STATUS_HEADS], rows
+
+
+def _measures_csv(summary: Summary) -> str:
+    rows = [
+        [
+            row.generator,
+            scope,
+            rule,
+            row.decision.rules[rule],
+            name,
+            *attrgetter(*_MEASURE_FIELDS)(measure),
+            *_beside_status(row.decision, rule),
+        ]
         for row in summary.leaderboard
         for scope, by_rule in row.measures.items()
         for rule, by_name in by_rule.items()
-        for name, own in by_name.items()
+        for name, measure in by_name.items()
     ]
+    return _csv([["generator", "scope", "rule", "status", "measure", *_MEASURE_FIELDS, *_STATUS_HEADS], *rows])
+
+
+def files(summary: Summary) -> dict[str, str]:
+    """The text of each table in the output folder, by file name."""
+    heads, rules = _rules_table(summary)
+    formats: dict[str, Any] = {
+        **dict.fromkeys(["real", "control", "synthetic"], wording.percent),
+        **dict.fromkeys(["dr", "dr_adjusted"], wording.ratio),
+        "gap": wording.gap,
+        "verdict": wording.VERDICTS.get,
+    }
+    readable = ([formats.get(head, str)(cell) for head, cell in zip(heads, row, strict=True)] for row in rules)
     return {
         "leaderboard.csv": _leaderboard_csv(summary),
         "leaderboard.md": leaderboard_markdown(summary),
-        "measures.csv": _csv([_MEASURE_HEADS, *measures]),
+        "measures.csv": _measures_csv(summary),
         "rules.csv": _csv([heads, *rules]),
         "rules.md": _markdown(heads, readable),
     }

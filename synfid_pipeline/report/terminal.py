@@ -57,12 +57,14 @@ def _height(lines: Iterable[_Line]) -> int:
 def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     """The report's first screen. Where that is more than a terminal's, reasons and then warnings give way."""
     found, rows = answer.answer(summary), answer.by_merit(summary)
-    style = _STYLES[found.chosen.decision.verdict if found.chosen else "unfit"]
+    style = _STYLES[found.verdict]
     opening = [_Line(f"{summary.title}: " * bool(summary.title) + f"{found.headline}.", f"bold {style}")]
     if found.chosen:
         opening.append(_Line(" ".join(found.scope)))
         opening += _some([f"Caution: {own.text}" for own in answer.cautions_of(found.chosen)], 1)
     shown, closing = rows[:_MOST_ROWS], list(_closing(summary, changes))
+    if found.offer:
+        closing.insert(0, _Line(found.offer))
     if rest := rows[_MOST_ROWS:]:
         closing.insert(0, _Line(f"The report has {wording.counted(len(rest), 'more generator')}.", "dim"))
     own = dict.fromkeys(f"{result.generator}: {text}" for result in summary.results for text in result.warnings)
@@ -71,7 +73,8 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     room = _LINES - _height([*opening, *closing]) - len(shown) - 2
 
     def objections(with_reason: int) -> list[_Line]:
-        faulty = (answer.objection(summary, row) for row in shown if row.decision.verdict != "fit")
+        told = found.chosen if found.verdict == "undetermined" else None  # The opening has said why.
+        faulty = (answer.objection(summary, row) for row in shown if row.decision.verdict != "fit" and row is not told)
         return [
             _Line(f"{row.generator}: {cause}." + f" {reason}" * (position < with_reason))
             for position, (row, cause, reason) in enumerate(faulty)
@@ -83,8 +86,8 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
         say(*line)
     if shown:
         say()
-        heads = ["Generator", "Decision", "Fit", "Off", "Unchecked", "B_VR", "Adjusted DR"]
-        table(heads, map(_cells, shown), numbers=range(2, 7))
+        heads = ["Generator", "Decision", "Disclosure", "Fit", "Off", "Unchecked", "B_VR", "Adjusted DR"]
+        table(heads, map(_cells, shown), numbers=range(3, 8))
     for line in next((lines for lines in choices if _height(lines) <= room), choices[-1]) + closing:
         say(*line)
 
@@ -95,6 +98,9 @@ def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
     if kinds := {row.assignment for row in summary.leaderboard if row.assignment}:
         how = ", by a linker fitted on real data" * ("learned" in kinds)
         yield _Line(f"Tables without ids had entities imposed{how}.", "dim")
+    calibrated = [row.generator for row in summary.leaderboard if row.decision.calibrated_on]
+    if calibrated and len(summary.leaderboard) > 1:
+        yield _Line(f"Calibrated on all the rules: {wording.some(calibrated)}.", "dim")
     if summary.skipped_rules:
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))
@@ -106,7 +112,8 @@ def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
 
 def _cells(row: Standing) -> list[str]:
     counts = (f"{len(row.decision.named(status)):,}" for status in answer.STATUSES)
-    return [row.generator, row.decision.verdict, *counts, wording.gap(row.b_vr), wording.ratio(row.dr_adjusted)]
+    verdicts = row.decision.verdict, row.decision.disclosure.verdict
+    return [row.generator, *verdicts, *counts, wording.gap(row.b_vr), wording.ratio(row.dr_adjusted)]
 
 
 def _some(remarks: Sequence[str], most: int) -> list[_Line]:
@@ -125,12 +132,12 @@ def show_details(summary: Summary) -> None:
     names = list(dict.fromkeys([*(reason.rule for reason in row.decision.reasons if reason.rule), *statuses]))
 
     def cells(name: str) -> list[str]:
-        shown = [(wording.MEASURES[key].show, own) for key, own in list(measures[name].items())[:2]]
-        return [name, statuses[name], *(show(value) for show, own in shown for value in (own.synthetic, own.real))]
+        alerts = measures[name]["alerts_per_1000_rows"]
+        figures = wording.figure(alerts.synthetic), wording.figure(alerts.real)
+        return [name, *figures, f"{statuses[name]}: {row.decision.gaps[name].text}"]
 
     say()
-    heads = ["Rule", "Status", "Flags", "(real)", "Alerts/1,000 rows", "(real)"]
-    table(heads, map(cells, names[:_MOST_ROWS]), numbers=range(2, 6))
+    table(["Rule", "Alerts/1,000 rows", "(real)", "Status"], map(cells, names[:_MOST_ROWS]), numbers=range(1, 3))
     if rest := names[_MOST_ROWS:]:
         say(f"The report has {wording.counted(len(rest), 'more rule')}.", "dim")
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from ..results.decision import Decision
 from ..results.summary import Standing
+from ..results.thresholds import ThresholdRange
 
 VERDICTS = {"within_noise": "within noise", "degraded": "degraded", "undetermined": "undetermined"}
 KINDS = {
@@ -20,6 +22,11 @@ CAVEAT = (
     "means as good as real rows without ids. It never means fit to test rules on: only the decision does."
 )
 LINKER = "The linker, which gives entities to rows without ids, was fitted on real data."
+DISCLOSURE = {
+    "clear": "It is clear: no real person was found in it.",
+    "leaks": "It leaks real data.",
+    "unchecked": "It was not checked for real people.",
+}
 UNDEFINED = "n/a"
 
 
@@ -35,6 +42,20 @@ def percent(value: float | None) -> str:
     if value is None:
         return UNDEFINED
     return f"{value:.{3 if 0 < value < 0.0005 else 2 if 0 < value < 0.01 else 1}%}"
+
+
+def threshold(value: float) -> str:
+    """With every digit that a rule would need."""
+    return f"{value:,.10g}"
+
+
+def threshold_range(span: ThresholdRange) -> str:
+    today = f"{span.quantity} {span.op} {threshold(span.current)} today (unit: {span.unit})"
+    if span.low is None or span.high is None:
+        return f"{today}; it is not fit there, so it has no range"
+    if span.low == span.high:
+        return f"{today}; within tolerance only there"
+    return f"{today}; within tolerance from {threshold(span.low)} to {threshold(span.high)}"
 
 
 def figure(value: float | None) -> str:
@@ -62,10 +83,25 @@ def no_diagnosis(verdicts: Iterable[str]) -> str:
     return "No diagnosis: there is no gap beyond noise."
 
 
+def outlook(decision: Decision) -> list[str]:
+    """Sentences on how rules beyond the book will fare, and on what flatters those in it."""
+    sentences = []
+    if decision.calibrated_on:
+        sentences.append(f"It was calibrated on {some(decision.calibrated_on)}.")
+    probes = decision.probes
+    if probes and probes.rules:
+        sentences.append(
+            f"Of {counted(probes.rules, 'other ordinary rule')} (probes), {probes.within_tolerance:.0%} are within "
+            f"tolerance in alerts and entities flagged, and {probes.fit:.0%} in every measure."
+        )
+    return sentences
+
+
 def remarks(row: Standing) -> str:
     degraded, seeds = row.degraded_seeds, len(row.seeds)
     return "; ".join(
-        ["a yardstick, built from real rows" if row.yardstick else "copies real rows"] * row.decision.copies
+        ["a yardstick, built from real rows" if row.yardstick else "leaks real data"] * row.decision.copies
+        + [f"calibrated on {counted(len(row.decision.calibrated_on), 'rule')}"] * bool(row.decision.calibrated_on)
         + [f"degraded on {degraded} of {seeds} seeds"] * (0 < degraded < seeds)
         + ([f"cannot be told apart from {some(row.tied_with)}"] if row.tied_with else [])
     )
@@ -140,9 +176,8 @@ METRICS = {
 }
 """What a difference means, for the metrics that their layer's sentence does not cover."""
 CAUTIONS = {
-    "identifiers": "Those values can point to real people. Guard the table as you do the real data.",
-    "unchecked": "Such a rule may or may not behave as on real traffic. Checking it takes more entities.",
-    "copying_unchecked": "The table could be a copy of the real one, and still be called fit.",
+    "unchecked": "Do not rely on this table for such a rule.",
+    "copying_unchecked": "The table could hold real data. Do not hand it over.",
     "seeds": "The seeds together are within the limits. If you use a single table, prefer another seed's.",
 }
 """What each kind of caution means, other than a layer's."""

@@ -2,10 +2,15 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from . import Figure, Result
+from .disclosure import Disclosure
 
 MeasureName = Literal["entity_share", "alerts_per_1000_rows", "alerts_per_entity", "precision", "catch_rate"]
 Status = Literal["fit", "off", "unchecked"]
+WhyUnchecked = Literal["too_rare", "beyond_tolerance"]
+TableVerdict = Literal["fit", "unfit", "undetermined"]
 
 
 class Measure(Result):
@@ -15,6 +20,13 @@ class Measure(Result):
     """How far apart noise alone can put the two."""
     off: bool
     """They differ by more than both the band and the tolerance."""
+    gap: Figure = None
+    """(synthetic - real) / real."""
+    solid: bool = False
+    """At least 20 real entities contribute to its numerator."""
+    within_tolerance: bool = False
+    cut: Literal["real", "synthetic"] | None = None
+    """For a rule across entities, the table that was cut to the other's number of entities."""
 
 
 Measures = dict[str, dict[str, dict[MeasureName, Measure]]]
@@ -35,7 +47,8 @@ class Reason(Result):
 
 
 class Caution(Result):
-    kind: Literal["layer", "unchecked", "identifiers", "copying_unchecked", "seeds"]
+    kind: Literal["layer", "unchecked", "disclosure", "identifiers", "copying_unchecked", "seeds"]
+    """Only summaries of earlier versions have `identifiers`, with its `column` and `share`."""
     text: str
     layer: str | None = None
     metric: str | None = None
@@ -45,23 +58,54 @@ class Caution(Result):
     share: Figure = None
 
 
-class Decision(Result):
-    verdict: Literal["fit", "unfit", "undetermined"]
+class RuleGap(Result):
+    """The measure that says best how far a rule is from the real one. For a fit rule, its largest solid gap."""
+
+    scope: str
+    measure: MeasureName
+    gap: Figure
+    brief: str
+    """Such as "6% more alerts"."""
     text: str
-    """The verdict in a sentence or two."""
+    """The same, with whatever qualifies it."""
+
+
+class Probes(Result):
+    """How ordinary rules fare that are not in the book. The shares are null where the real table allows none."""
+
+    rules: int
+    within_tolerance: Figure
+    """The share whose entities flagged and alerts per row, over all rows, are both within tolerance."""
+    fit: Figure
+    """The share that are within tolerance in every solid measure, class and segment, as a fit rule is."""
+
+
+class Decision(Result):
+    """Summaries of earlier versions lack the fields that have a default."""
+
+    verdict: TableVerdict
+    text: str
+    """The verdict in a sentence or two. An undetermined one says what would settle it."""
     rules: dict[str, Status]
+    gaps: dict[str, RuleGap] = Field(default={})
+    unchecked: dict[str, WhyUnchecked] = Field(default={})
     reasons: list[Reason]
-    """The worst first."""
+    """Leaks, then the worst reason of each rule that is off, then the rest."""
     cautions: list[Caution]
     unseen: dict[MeasureName, float]
-    """The largest relative difference that could have gone unseen in a rule that is fit, over all entities."""
+    """The largest relative gap among the fit rules, over all rows."""
+    disclosure: Disclosure = Disclosure(verdict="unchecked", findings=[], cautions=[])
+    probes: Probes | None = None
+    """Null where they are turned off. For a generator, the mean over its tables."""
+    calibrated_on: list[str] = Field(default=[])
+    """The rules to which the table was calibrated. Their agreement says little of other rules; the probes do."""
 
     @property
     def copies(self) -> bool:
         return any(reason.kind == "copying" for reason in self.reasons)
 
     def named(self, status: Status) -> list[str]:
-        return [name for name, own in self.rules.items() if own == status]
+        return [name for name in self.rules if self.rules[name] == status]
 
 
 class Queue(Result):

@@ -51,16 +51,6 @@ class RuleDiagnosis(Result):
     """Per side, for the `triggering` entities and the `others`: their share, and their medians."""
 
 
-class Transfer(Result):
-    quantity: str = ""
-    """What the threshold is on."""
-    target: float
-    op: str
-    threshold: float
-    synthetic: float
-    real: float
-
-
 class Shapes(Result):
     sizes: list[float]
     days: float
@@ -101,5 +91,4 @@ class Plots(Result):
 
 class Diagnosis(Result):
     rules: list[RuleDiagnosis]
-    threshold_transfer: dict[str, list[Transfer]]
     plots: Plots

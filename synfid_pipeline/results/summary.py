@@ -2,10 +2,13 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from . import Figure, Result
 from .decision import Decision, Measures, Queue
-from .diagnosis import RuleDiagnosis, Transfer
+from .diagnosis import RuleDiagnosis
 from .scores import Assignment, LayerScore, MetricScore, Velocity, Verdict
+from .thresholds import ThresholdRange, Transfer
 
 FORMAT = 1
 
@@ -38,7 +41,13 @@ class Scorecard(Velocity, Run):
     layers: dict[str, LayerScore]
     metrics: list[MetricScore]
     diagnosis: list[RuleDiagnosis]
+    threshold_ranges: dict[str, ThresholdRange] = Field(default={})
     threshold_transfer: dict[str, list[Transfer]]
+    """Thresholds that are tuned to a share of the entities."""
+    budget_transfer: dict[str, list[Transfer]] = Field(default={})
+    """Those that are tuned to a number of alerts, or to a catch rate."""
+    untunable_rules: list[str] = Field(default=[])
+    """They compare no quantity with a number, so they have no range and no transfer."""
     failed_gates: list[str]
 
 
@@ -110,4 +119,6 @@ class Summary(Result):
     results: list[Scorecard]
     failed: list[Failure]
     pending: list[Run]
+    built_in_generators: list[str] = Field(default=[])
+    """The project's generators with `model: histories`, whether or not they have a result."""
     provenance: Provenance

@@ -27,7 +27,7 @@ def check_names(gates: Gates, rules: RuleSet, scopes: Sequence[Scope]) -> None:
 
 
 def gates(wanted: Gates, result: Scorecard) -> Check:
-    failures = [*_decision(wanted, result), *_limits(wanted, result, ALL)]
+    failures = [*_decision(wanted, result), *_probes(wanted, result), *_limits(wanted, result, ALL)]
     failures += [failure for name, limits in wanted.classes.items() for failure in _limits(limits, result, name)]
     return Check([problem for _, problem, _ in failures], {gate: values for gate, _, values in failures})
 
@@ -37,10 +37,22 @@ def _decision(wanted: Gates, result: Scorecard) -> Iterator[Failure]:
     if wanted.decision and decision.verdict != wanted.decision:
         why = decision.reasons[0].text if decision.reasons else decision.text.partition(": ")[2]
         yield "decision", f"the decision is {decision.verdict}: {why}", {"value": decision.verdict, "wanted": "fit"}
-    for name in (name for name in wanted.rules if decision.rules[name] != "fit"):
-        why = next((f": {reason.text}" for reason in decision.reasons if reason.rule == name), "")
+    for name in wanted.rules:
         status = decision.rules[name]
-        yield f"rules.{name}", f"the rule {name} is {status}{why}", {"value": status, "wanted": "fit"}
+        if status != "fit":
+            problem = f"the rule {name} is {status}: {decision.gaps[name].text}"
+            yield f"rules.{name}", problem, {"value": status, "wanted": "fit"}
+
+
+def _probes(wanted: Gates, result: Scorecard) -> Iterator[Failure]:
+    if wanted.probes is None:
+        return
+    share = result.decision.probes.within_tolerance if result.decision.probes else None
+    values: dict[str, object] = {"value": share, "wanted": wanted.probes}
+    if share is None:
+        yield "probes", "the real table is too small for any probe, so none is within tolerance", values
+    elif share < wanted.probes:
+        yield "probes", f"{share:.1%} of the probes are within tolerance, and {wanted.probes:.1%} must be", values
 
 
 def _limits(limits: Limits, result: Scorecard, scope: str) -> Iterator[Failure]:

@@ -25,12 +25,14 @@ BASE = {
     "rules": ["rules.yaml"],
     "layers": dict.fromkeys(LAYER_NAMES, False),
     "baseline": {"repeats": 5},
+    "probes": False,
     "generators": {"g": {"path": "other.csv"}},
 }
 GENERATORS = {
     "GeneratedFile": {"path": "other.csv"},
     "Command": {"command": [sys.executable, "-S", "-c", COPY, "other.parquet", "{output}"]},
     "Reference": {"reference": "real_rows"},
+    "Histories": {"model": "histories"},
 }
 """By the schema's name for each kind."""
 NEW_VALUES = {
@@ -70,6 +72,10 @@ NEW_VALUES = {
     "command": [sys.executable, "-S", "-c", COPY, "third.parquet", "{output}"],
     "inputs": ["third.csv"],
     "reference": "independent_columns",
+    "model": "histories",
+    "scale": 2,
+    "calibrate": True,
+    "generators.Histories.calibrate": False,
 }
 """By a key's full path, or else by its name at any level."""
 BEARS_ON_NO_FIGURE = {

@@ -3,18 +3,25 @@
 from collections.abc import Sequence
 
 from ...config.method import Partition
-from ...decision import counts, deals, verdict
-from ...decision.identifiers import reappearing
-from ...decision.measures import Family
+from ...decision import comparison, counts, verdict
+from ...decision.comparison import Comparison
+from ...decision.statuses import Family
 from ...metrics.scopes import rarest_class
 from ...results.decision import Decision, Measures, Queue
-from ..cache import arrays_of, typed
+from ..cache import ARRAYS, Codec, typed
 from ..inputs import Ingredients
 from ..step import Step, Work
 from ..store import digest
+from .disclosure import disclosure, disclosure_of
 from .layers import layers
-from .real import checked_rules, holdout_events, real_events, real_triggers, scopes, segments
-from .synthetic import synthetic_events, synthetic_triggers, with_entities
+from .probes import probes_of, real_probes, synthetic_probes
+from .real import checked_rules, real_events, real_triggers, scopes, segments
+from .synthetic import synthetic_triggers, with_entities
+
+_COMPARISON = Codec[Comparison](
+    encode=lambda compared: ARRAYS.encode(compared.to_arrays()),
+    decode=lambda stored: Comparison.from_arrays(ARRAYS.decode(stored)),
+)
 
 
 def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
@@ -24,13 +31,13 @@ def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
 
 @Step(
     "decision",
-    "One row per scope, rule and measure: both tables' counts, and the spread over random deals of their entities.",
-    arrays_of(deals.Comparison),
+    "One row per scope, rule and measure: both tables' counts, and the standard error from permuting their entities.",
+    _COMPARISON,
     [real_triggers, synthetic_triggers],
     segments,
 )
-def alert_measures(work: Work) -> deals.Comparison:
-    return deals.compare(*_alerts(work), checked_rules(work), scopes(work), rarest_class(real_events.get(work)))
+def alert_measures(work: Work) -> Comparison:
+    return comparison.compare(*_alerts(work), checked_rules(work), scopes(work), rarest_class(real_events.get(work)))
 
 
 @Step(
@@ -42,16 +49,6 @@ def alert_measures(work: Work) -> deals.Comparison:
 )
 def queues(work: Work) -> dict[str, Queue]:
     return counts.queues(work.rules.active, *_alerts(work))
-
-
-@Step(
-    "decision",
-    "One row per column in which real identifiers reappear: their share.",
-    typed(dict[str, float]),
-    [synthetic_events, holdout_events],
-)
-def real_identifiers(work: Work) -> dict[str, float]:
-    return reappearing(real_events.get(work), synthetic_events.get(work), holdout_events.get(work))
 
 
 def _tolerances(work: Work) -> dict[str, float]:
@@ -72,20 +69,33 @@ def family(work: Work) -> Family:
 def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Measures]:
     """For one table, or for all of one generator's."""
 
-    def evidence(own: Work) -> verdict.Evidence:
-        metrics = [metric for scores in layers.each(own) for metric in scores]
-        return verdict.Evidence(alert_measures.get(own), metrics, real_identifiers.get(own))
+    def evidence(table: Work) -> verdict.Evidence:
+        metrics = [metric for scores in layers.each(table) for metric in scores]
+        return verdict.Evidence(alert_measures.get(table), disclosure_of(table), metrics, probes_of(table))
 
-    tables = {partition.seed: evidence(work.on(partition)) for partition in partitions}
-    return verdict.decide(family(work), tables, yardstick=work.inputs.is_yardstick(partitions[0].generator))
+    generator = partitions[0].generator
+    return verdict.decide(
+        family(work),
+        {partition.seed: evidence(work.on(partition)) for partition in partitions},
+        must_be_clear=disclosure.needed(work),
+        yardstick=work.inputs.is_yardstick(generator),
+        calibrated=work.inputs.calibrated(generator),
+    )
+
+
+def _settings(work: Work) -> Ingredients:
+    return tolerances(work) | {
+        "the probes' settings": digest([work.method.probes, work.method.tolerance]),
+        "whether the table is calibrated": str(work.inputs.calibrated(work.partition.generator)),
+    }
 
 
 @Step(
     "decision",
     "One row per rule: fit, off or unchecked. With the verdict, its reasons and its cautions.",
     typed(tuple[Decision, Measures]),
-    [alert_measures, real_identifiers, layers],
-    tolerances,
+    [alert_measures, disclosure, layers, real_probes, synthetic_probes],
+    _settings,
 )
 def decision(work: Work) -> tuple[Decision, Measures]:
     return decided(work, [work.partition])

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from ...decision import deals
+from ...decision.comparison import compare, compare_as_given
 from ...decision.counts import Alerts
-from ...decision.measures import Measured
+from ...decision.statuses import Judgement
 from ...diagnosis import causes, evidence
 from ...diagnosis.findings import FEW, Findings, Gap, control_share
 from ...diagnosis.sides import Tables
@@ -16,14 +16,14 @@ from ...results.diagnosis import Curves, Diagnosis, Plots, RuleDiagnosis
 from ...tables.events import ALL
 from ..cache import TRIGGERS, typed
 from ..step import Step, Work
-from ..store import digest
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
 from .synthetic import kind_of, synthetic_triggers, with_entities
+from .thresholds import tested_quantities
 from .velocity import velocity_summary
 
 _WIDENED = 1.5
-"""Entities that were given to rows are not independent of each other, so dealing them understates their noise."""
+"""Entities that were given to rows are not independent of each other, so permuting them understates their noise."""
 
 
 def _tables(work: Work) -> Tables:
@@ -43,7 +43,7 @@ def _reference_triggers(work: Work, tables: Tables, rules: Sequence[Rule]) -> li
 def _findings(work: Work, tables: Tables) -> Findings:
     """The generator's own part of each gap is judged as the decision would, with the reference for the real table."""
     rules, judged, kind = checked_rules(work), family(work), tables.kind
-    decided = own = Measured(judged, alert_measures.get(work))
+    decided = own = Judgement(judged, alert_measures.get(work))
     sizes = kind.sizes(real_events.get(work), with_entities(work))
     if tables.reference is not real_events.get(work):
         first = _reference_triggers(work, tables, rules)
@@ -52,9 +52,8 @@ def _findings(work: Work, tables: Tables) -> Findings:
         both = Alerts(tables.reference, first), Alerts(tables.synthetic, second)
         same_size = kind.size(tables.reference) == kind.size(tables.synthetic)
         scoped = judged.scopes, judged.rarest
-        own = Measured(
-            judged, deals.deal(*both, *scoped) if same_size else deals.compare(*both, rules, *scoped), _WIDENED
-        )
+        compared = compare_as_given(*both, *scoped) if same_size else compare(*both, rules, *scoped)
+        own = Judgement(judged, compared, band_inflation=_WIDENED)
     return Findings(velocity_summary.get(work), decided, own, tables.reference.schema, kind, sizes)
 
 
@@ -106,9 +105,7 @@ def _curves(work: Work, tables: Tables, rule: Rule) -> Curves | None:
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
     [velocity_summary, alert_measures],
-    lambda work: (
-        tolerances(work) | {"the tested quantities": digest([r.test and r.test.text for r in work.rules.active])}
-    ),
+    lambda work: tolerances(work) | tested_quantities(work),
 )
 def diagnosis(work: Work) -> Diagnosis:
     logging.getLogger("synfid").info("Diagnosing the worst rules")
@@ -120,14 +117,6 @@ def diagnosis(work: Work) -> Diagnosis:
     synthetic = Alerts(with_entities(work), synthetic_triggers.each(work))
     return Diagnosis(
         rules=diagnosed,
-        threshold_transfer={
-            rule.name: evidence.threshold_transfer(
-                rule.test._replace(text=evidence.quantity(rule, real.events.schema)), one.peak, other.peak
-            )
-            for rule, one, other in zip(rules, real.rules, synthetic.rules, strict=True)
-            if rule.test and one.peak is not None and other.peak is not None
-            if not evidence.carries_ids(rule.test.value, real.events.schema)
-        },
         plots=Plots(
             shapes=evidence.table_shapes(views),
             volumes=dict(zip((rule.name for rule in rules), evidence.alert_volumes(real, synthetic), strict=True)),

@@ -1,6 +1,8 @@
 """A partition's scorecard, and the summary over all partitions."""
 
 from ...config.method import Method, Partition
+from ...config.project import Config
+from ...config.sources import Histories
 from ...metrics import ranking
 from ...metrics.noise import NO_RATIO
 from ...metrics.scoring import layer_score
@@ -8,6 +10,7 @@ from ...metrics.velocity import real_counts
 from ...results.decision import Measure, MeasureName
 from ...results.scores import LayerScore, ScopeScore
 from ...results.summary import FORMAT, Failure, Run, Scorecard, Standing, Summary
+from ...results.thresholds import Transfer
 from ...tables.events import ALL
 from .. import checks
 from ..cache import typed
@@ -20,6 +23,7 @@ from .decision import decided, decision, queues
 from .diagnosis import diagnosis
 from .layers import layers
 from .real import checked_rules, real_events, real_triggers, scopes
+from .thresholds import thresholds
 from .velocity import velocity_summary
 
 
@@ -33,7 +37,7 @@ def check_settings(work: Work) -> None:
     "results",
     "One row per layer: its ratio and verdict. With the decision, held against the gates.",
     typed(Scorecard),
-    [decision, velocity_summary, queues, diagnosis, layers],
+    [decision, velocity_summary, queues, thresholds, diagnosis, layers],
     lambda work: {"the gates": digest(work.method.gates.model_dump())},
     checks={
         "gates": (
@@ -51,6 +55,7 @@ def scorecard(work: Work) -> Scorecard:
     rules = LayerScore(**dict(scope), degraded=[name for name, r in scope.rules.items() if r.verdict == "degraded"])
     unrated = sum(metric.dr_adjusted is None for metric in metrics)
     warnings = velocity.warnings + [f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."] * bool(unrated)
+    tuned = thresholds.get(work)
     result = Scorecard(
         **work.partition._asdict(),
         **dict(velocity.model_copy(update={"warnings": warnings, "scopes": measured})),
@@ -59,10 +64,17 @@ def scorecard(work: Work) -> Scorecard:
         layers={name: layer_score(scores) for name, scores in by_layer.items()} | {"P4": rules},
         metrics=metrics,
         diagnosis=explained.rules,
-        threshold_transfer=explained.threshold_transfer,
+        threshold_ranges=tuned.ranges,
+        threshold_transfer=_tuned_to(["entity_share"], tuned.transfers),
+        budget_transfer=_tuned_to(["alerts_per_1000_rows", "catch_rate"], tuned.transfers),
+        untunable_rules=[name for name in verdict.rules if name not in tuned.ranges],
         failed_gates=[],
     )
     return result.model_copy(update={"failed_gates": gates(work.method.gates, result).problems})
+
+
+def _tuned_to(measures: list[MeasureName], transfers: dict[str, list[Transfer]]) -> dict[str, list[Transfer]]:
+    return {rule: [tuned for tuned in transfers[rule] if tuned.measure in measures] for rule in transfers}
 
 
 def _with_measures(scope: ScopeScore, measures: dict[str, dict[MeasureName, Measure]]) -> ScopeScore:
@@ -76,12 +88,17 @@ def results_of(work: Work) -> list[Task]:
     return [task for step in dict.fromkeys(steps) for task in step.tasks(work)]
 
 
+def _built_in_generators(work: Work) -> list[str]:
+    generators = work.method.generators if isinstance(work.method, Config) else {}
+    return sorted(name for name in generators if isinstance(generators[name], Histories))
+
+
 def _outcomes(work: Work) -> Ingredients:
     finished, failed, pending = work.outcomes
     keys = [(partition, [task.key for task in results_of(work.on(partition))]) for partition in finished]
     settings = work.method.model_dump(mode="json", include=set(Method.model_fields))
     return {
-        "the settings": digest([settings, work.rules.skipped, VERSION]),
+        "the settings": digest([settings, work.rules.skipped, _built_in_generators(work), VERSION]),
         "the results": digest([keys, failed, pending]),
     }
 
@@ -115,5 +132,6 @@ def leaderboard(work: Work) -> Summary:
         results=results,
         failed=[Failure(**partition._asdict(), error=error) for partition, error in work.outcomes.failed],
         pending=[Run(**partition._asdict()) for partition in work.outcomes.pending],
+        built_in_generators=_built_in_generators(work),
         provenance=provenance(work),
     )

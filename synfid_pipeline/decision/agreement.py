@@ -1,0 +1,114 @@
+"""Whether two tables' measures agree within the tolerance.
+
+A team uses this table, and back-tests on this real history. So agreement is a plain fact about the two, and needs no
+test: it depends neither on noise nor on which other rules there are.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..compiled import Flags, Floats
+from .counts import ALL_ROWS, ENTITY_SHARE, Counts
+
+SOLID_ENTITIES = 20
+"""A measure is solid if at least so many real entities contribute to its numerator."""
+FAR_APART_RATIO, FAR_APART_ALERTS = 2, 20
+"""A measure is far apart if one side has over twice the other's figure, on at least 20 alerts."""
+ROUNDING = 1 + 1e-9
+"""Ratios of counts often meet a limit exactly, and floating point must not push them over it."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Arrays are (scope, rule, measure), unless they say otherwise."""
+
+    real_counts: Counts
+    synthetic_counts: Counts
+    tolerance: Floats | float
+    """One for all rules, or (rule,)."""
+
+    @cached_property
+    def real(self) -> Floats:
+        return self.real_counts.measures()
+
+    @cached_property
+    def synthetic(self) -> Floats:
+        return self.synthetic_counts.measures()
+
+    @cached_property
+    def difference(self) -> Floats:
+        return np.abs(self.synthetic - self.real)
+
+    @cached_property
+    def gap(self) -> Floats:
+        """(synthetic - real) / real. It is 0 where both are 0, and infinite where only the real figure is."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.difference == 0, 0, (self.synthetic - self.real) / self.real)
+
+    @cached_property
+    def allowance(self) -> Floats:
+        """The largest difference that is within tolerance."""
+        return np.asarray(self.tolerance)[..., None] * self.real
+
+    @cached_property
+    def within_tolerance(self) -> Flags:
+        return self.difference <= ROUNDING * self.allowance
+
+    @cached_property
+    def solid(self) -> Flags:
+        return self.real_counts.contributors() >= SOLID_ENTITIES
+
+    @cached_property
+    def far_apart(self) -> Flags:
+        """This catches what is too rare on the real side to be solid, such as 128 alerts against 6."""
+
+        def far_above(larger: Floats, smaller: Floats, counts: Counts) -> Flags:
+            return (larger > ROUNDING * FAR_APART_RATIO * smaller) & (counts.supporting_alerts() >= FAR_APART_ALERTS)
+
+        too_many = far_above(self.synthetic, self.real, self.synthetic_counts)
+        too_few = far_above(self.real, self.synthetic, self.real_counts)
+        return too_many | too_few
+
+    @cached_property
+    def disagrees(self) -> Flags:
+        """The measures that keep their rule from being fit."""
+        return (self.solid & ~self.within_tolerance) | self.far_apart
+
+    @cached_property
+    def too_rare(self) -> Flags:
+        """(rule,): it flags too few real entities to be judged."""
+        return ~self.solid[ALL_ROWS, :, ENTITY_SHARE]
+
+    @cached_property
+    def agrees(self) -> Flags:
+        """(rule,): it is fit, unless the permutation test finds it off."""
+        return ~self.too_rare & ~self.disagrees.any(axis=(0, 2))
+
+    def tolerance_needed(self) -> Floats:
+        """(rule,): the least tolerance at which it would agree. Infinite where none would do."""
+        solid_gaps = np.where(self.solid, np.abs(self.gap), 0)
+        largest = np.nan_to_num(solid_gaps, nan=np.inf, posinf=np.inf).max(axis=(0, 2))
+        return np.where(self.too_rare | self.far_apart.any(axis=(0, 2)), np.inf, largest)
+
+    def telling_measure(self, rule: int, among: Flags | None = None) -> tuple[int, int]:
+        """The scope and measure that say best how far a rule is from the real one.
+
+        That is its largest solid gap if it agrees. If not, it is its largest fault, and one over all rows is preferred
+        as the easiest to picture.
+
+        Args:
+            among: (scope, measure), the faults to choose from in place of those that disagree.
+        """
+        candidates = (self.disagrees[:, rule] if among is None else among).copy()
+        if candidates[ALL_ROWS].any():
+            candidates[ALL_ROWS + 1 :] = False
+        if not candidates.any():
+            candidates = self.solid[:, rule].copy()
+            if self.too_rare[rule]:
+                candidates[ALL_ROWS, ENTITY_SHARE] = True
+        # Rounded, so that of measures with one gap the first and plainest wins.
+        sizes = np.nan_to_num(np.abs(self.gap[:, rule]).round(9))
+        scope, measure = np.unravel_index(np.where(candidates, sizes, -1).argmax(), sizes.shape)
+        return int(scope), int(measure)

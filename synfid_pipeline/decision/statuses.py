@@ -1,0 +1,177 @@
+"""Each rule's status: `off` by the permutation test, `fit` by the tolerance, and `unchecked` otherwise."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import Floats
+from ..inference import error_rates
+from ..metrics.scopes import Scope
+from ..results.decision import Measure, MeasureName, Measures, Reason, RuleGap, Status, WhyUnchecked
+from . import sentences
+from .agreement import ROUNDING, Agreement
+from .comparison import Comparison
+from .counts import ALERTS_PER_ENTITY, ALERTS_PER_ROW, ALL_ROWS, CATCH_RATE, ENTITY_SHARE, MEASURES, PRECISION
+
+_INFLATION_ACROSS_ENTITIES = 1.5
+"""Under a rule across entities they alert together, so permuting them one by one understates the noise by about this.
+
+Tuned on halves of the retail orders. `benchmarks/decisions.py` checks it.
+"""
+_MOST_INFLATED_BAND = 2 / 3
+"""The inflation stops at this share of the larger figure, so that it hides no rule that never fires."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """The rules and scopes that are tested together."""
+
+    tolerances: dict[str, float]
+    """By rule, in the order of the arrays."""
+    scopes: Sequence[Scope]
+    rarest: Scope | None
+    """The class that precision and catch rate are about."""
+    across: Collection[str]
+    """The rules across entities."""
+
+    @property
+    def rules(self) -> list[str]:
+        return list(self.tolerances)
+
+
+class Cell(NamedTuple):
+    """An index into arrays of (scope, rule, measure)."""
+
+    scope: int
+    rule: int
+    measure: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A comparison held against noise and tolerance. Arrays are (scope, rule, measure)."""
+
+    family: Family
+    comparison: Comparison
+    band_inflation: float = 1
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        tolerances = np.array(list(self.family.tolerances.values()))
+        return Agreement(self.comparison.real, self.comparison.synthetic, tolerances)
+
+    @cached_property
+    def band(self) -> Floats:
+        """The difference that a faultless table stays within, in all measures at once."""
+        null = self.comparison.null
+        band = self.band_inflation * null.critical_value(error_rates.RULES) * null.standard_error
+
+        larger_figure = np.fmax(self.agreement.real, self.agreement.synthetic)
+        inflated = np.minimum(_INFLATION_ACROSS_ENTITIES * band, _MOST_INFLATED_BAND * larger_figure)
+        is_across = np.array([name in self.family.across for name in self.family.rules])
+        return np.where(is_across[:, None], np.fmax(band, inflated), band)
+
+    @cached_property
+    def excess(self) -> Floats:
+        """For a measure that is off, its difference over the larger of band and allowance. For the others, 0."""
+        difference, limit = self.agreement.difference, np.maximum(self.band, self.agreement.allowance)
+        is_off = (difference > ROUNDING * limit) & (limit > 0)
+        return np.divide(difference, limit, out=np.zeros(limit.shape), where=is_off)
+
+    def statuses(self) -> dict[str, Status]:
+        is_off = self.excess.any(axis=(0, 2))
+        return {
+            name: "off" if is_off[rule] else "fit" if self.agreement.agrees[rule] else "unchecked"
+            for rule, name in enumerate(self.family.rules)
+        }
+
+    def why_unchecked(self, name: str) -> WhyUnchecked:
+        return "too_rare" if self.agreement.too_rare[self.family.rules.index(name)] else "beyond_tolerance"
+
+    def far_apart(self) -> list[str]:
+        """The rules whose alerts over all rows are far apart."""
+        volumes = self.agreement.far_apart[ALL_ROWS][:, [ALERTS_PER_ROW, ALERTS_PER_ENTITY]]
+        return [self.family.rules[rule] for rule in np.flatnonzero(volumes.any(axis=1))]
+
+    @cached_property
+    def _defined(self) -> tuple[Floats, Floats]:
+        """Each table's measures as users see them: NaN where the denominator is 0."""
+        real, synthetic = self.comparison.real, self.comparison.synthetic
+        return (
+            np.where(real.denominators() > 0, self.agreement.real, np.nan),
+            np.where(synthetic.denominators() > 0, self.agreement.synthetic, np.nan),
+        )
+
+    def measure(self, cell: Cell) -> Measure:
+        real, synthetic = (figures[cell] for figures in self._defined)
+        real_cut, synthetic_cut = self.comparison.real_cut[cell.rule], self.comparison.synthetic_cut[cell.rule]
+        return Measure(
+            real=real,
+            synthetic=synthetic,
+            band=self.band[cell],
+            off=bool(self.excess[cell]),
+            gap=None if np.isnan(real + synthetic) else self.agreement.gap[cell],
+            solid=bool(self.agreement.solid[cell]),
+            within_tolerance=bool(self.agreement.within_tolerance[cell]),
+            cut="real" if real_cut else "synthetic" if synthetic_cut else None,
+        )
+
+    def measures(self) -> Measures:
+        names = MEASURES if self.family.rarest else MEASURES[:PRECISION]
+        return {
+            scope.name: {
+                rule: {name: self.measure(Cell(s, r, m)) for m, name in enumerate(names)}
+                for r, rule in enumerate(self.family.rules)
+            }
+            for s, scope in enumerate(self.family.scopes)
+        }
+
+    def reasons(self) -> list[Reason]:
+        """One for each measure that is off, the worst first."""
+        cells = [Cell(*position) for position in np.argwhere(self.excess)]
+        reasons = []
+        for cell in sorted(cells, key=lambda cell: -round(self.excess[cell], 9)):
+            scope, rule, name = self.family.scopes[cell.scope], self.family.rules[cell.rule], MEASURES[cell.measure]
+            if scope == self.family.rarest and cell.measure == CATCH_RATE:
+                continue  # That is the class's alerts per row again.
+            measure = self.measure(cell)
+            text = sentences.figures(rule, scope, name, measure, self.family.rarest)
+            figures = measure.model_dump(include={"real", "synthetic", "band"})
+            reasons.append(Reason(kind="rule", rule=rule, scope=scope.name, measure=name, text=text, **figures))
+        return reasons
+
+    def gaps(self) -> dict[str, RuleGap]:
+        """For each rule, the gap behind its status."""
+        return {name: self._gap(rule, status) for rule, (name, status) in enumerate(self.statuses().items())}
+
+    def _gap(self, rule: int, status: Status) -> RuleGap:
+        agreement = self.agreement
+        s, m = agreement.telling_measure(rule, among=self.excess[:, rule] > 0 if status == "off" else None)
+        cell, scope = Cell(s, rule, m), self.family.scopes[s]
+        measure = self.measure(cell)
+        brief = sentences.gap(MEASURES[m], agreement.gap[cell], scope)
+
+        if status == "off":
+            text = brief
+        elif status == "fit":
+            unsure = self.family.rarest and not agreement.solid[ALL_ROWS, rule, PRECISION]
+            text = f"{brief}; {sentences.PRECISION_UNCHECKED}" if unsure else brief
+        elif agreement.too_rare[rule]:
+            text = f"{brief}, but {sentences.too_rare(self.comparison.real.flagged[ALL_ROWS, rule])}"
+        elif agreement.within_tolerance[cell]:
+            text = f"{brief}, which is too far apart at any tolerance"
+        else:
+            text = f"{brief}, which chance could do with so few entities"
+        if measure.cut:
+            text += f" ({sentences.cut(measure.cut)})"
+        return RuleGap(scope=scope.name, measure=MEASURES[m], gap=measure.gap, brief=brief, text=text)
+
+    def largest_gaps(self, rules: Collection[str]) -> dict[MeasureName, float]:
+        """Among these rules and over all rows, the largest gap in entities flagged and in alerts."""
+        if not rules:
+            return {}
+        gaps = np.abs(self.agreement.gap[ALL_ROWS, [self.family.rules.index(name) for name in rules]])
+        return {MEASURES[measure]: float(gaps[:, measure].max()) for measure in (ENTITY_SHARE, ALERTS_PER_ROW)}

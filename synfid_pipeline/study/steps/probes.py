@@ -1,0 +1,77 @@
+"""The probes: ordinary rules made from the real table, and how each synthetic table fares on them."""
+
+import logging
+
+import numpy as np
+
+from ...decision import probes
+from ...decision.agreement import Agreement
+from ...decision.counts import Alerts, Counts, count
+from ...engine.rules import Rule
+from ...metrics.scopes import rarest_class
+from ...results.decision import Probes
+from ...tables.events import Events
+from ..cache import ARRAY, typed
+from ..step import Step, Work
+from .real import real_events, scopes, segments
+from .synthetic import assigned_synthetic, with_entities
+
+
+def _wanted(work: Work) -> bool:
+    return work.method.probes
+
+
+@Step(
+    "decision",
+    "One row per probe: an ordinary rule, with a threshold that suits the real table.",
+    typed(list[probes.Probe]),
+    [real_events],
+    needed=_wanted,
+)
+def probe_book(work: Work) -> list[probes.Probe]:
+    logging.getLogger("synfid").info("Choosing the probes")
+    return probes.probes_for(real_events.get(work))
+
+
+def _rules(work: Work) -> list[Rule]:
+    return work.cache.once("probes", lambda: probes.as_rules(probe_book.get(work), work.method.columns))
+
+
+def _counts(work: Work, events: Events) -> np.ndarray:
+    return count(Alerts.of(events, _rules(work)), scopes(work), rarest_class(real_events.get(work))).to_array()
+
+
+@Step(
+    "decision",
+    "One row per scope and probe: its alerts and entities on the real table.",
+    ARRAY,
+    [probe_book],
+    segments,
+    needed=_wanted,
+)
+def real_probes(work: Work) -> np.ndarray:
+    return _counts(work, real_events.get(work))
+
+
+@Step(
+    "decision",
+    "One row per scope and probe: its alerts and entities on this table.",
+    ARRAY,
+    [probe_book, assigned_synthetic],
+    segments,
+    needed=_wanted,
+)
+def synthetic_probes(work: Work) -> np.ndarray:
+    logging.getLogger("synfid").info("Running the probes")
+    return _counts(work, with_entities(work))
+
+
+def probes_of(work: Work) -> Probes | None:
+    """How the table fares, unless the probes are turned off."""
+    if not _wanted(work):
+        return None
+    # A table may be calibrated on the team's rules, so a probe that is one of them says nothing of new rules.
+    book = {rule.when.key for rule in work.rules.active}
+    is_new = np.array([probe.when.key not in book for probe in _rules(work)], bool)
+    real, synthetic = (Counts(*step.get(work)[..., is_new]) for step in (real_probes, synthetic_probes))
+    return probes.score(Agreement(real, synthetic, work.method.tolerance))
