@@ -91,13 +91,13 @@ def compare_as_given(
     """With no table cut, whatever the rules and sizes."""
     rng = seeded(seed, "deals")
     bundles = permutation.bundled([real.events.entities, synthetic.events.entities], rng)
-    in_second = permutation.regroupings(bundles[0].count, bundles[1].count, permutations=permutations, rng=rng)
+    in_second = permutation.regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
 
     def compare_batch(positions: range) -> Comparison:
         # The last group holds the entities that fill no bundle. They count in the measures, but are not permuted.
         counts = [
-            count_by_group(table.only(positions), scopes, rarest, group_of_entity=of_entity, groups=count + 1)
-            for table, (of_entity, count) in zip((real, synthetic), bundles, strict=True)
+            count_by_group(table.only(positions), scopes, rarest, group_of_entity=of_entity, groups=full + 1)
+            for table, (of_entity, full) in zip((real, synthetic), bundles, strict=True)
         ]
         first, second = ([field[:-1] for field in table] for table in counts)
         null = permutation.permutation_null(first, second, statistic=_measures, in_second=in_second)

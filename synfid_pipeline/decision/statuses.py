@@ -82,7 +82,7 @@ class Judgement:
         return np.divide(difference, limit, out=np.zeros(limit.shape), where=is_off)
 
     def statuses(self) -> dict[str, Status]:
-        is_off = self.excess.any(axis=(0, 2))
+        is_off = self.excess.max(axis=(0, 2)) > 0
         return {
             name: "off" if is_off[rule] else "fit" if self.agreement.agrees[rule] else "unchecked"
             for rule, name in enumerate(self.family.rules)
@@ -133,7 +133,7 @@ class Judgement:
         """One for each measure that is off, the worst first."""
         cells = [Cell(*position) for position in np.argwhere(self.excess)]
         reasons = []
-        for cell in sorted(cells, key=lambda cell: -round(self.excess[cell], 9)):
+        for cell in sorted(cells, key=lambda cell: -round(float(self.excess[cell]), 9)):
             scope, rule, name = self.family.scopes[cell.scope], self.family.rules[cell.rule], MEASURES[cell.measure]
             if scope == self.family.rarest and cell.measure == CATCH_RATE:
                 continue  # That is the class's alerts per row again.

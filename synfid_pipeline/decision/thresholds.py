@@ -54,7 +54,7 @@ class _Ranked(NamedTuple):
     def counts(self, limits: Floats) -> Floats:
         """(field of `Counts`, limit): how many values lie above each limit."""
         above = [len(values) - np.searchsorted(values, limits, side="right") for values in self[1:]]
-        return Counts(*self.sizes, *above).to_array().astype(float)
+        return np.array(np.broadcast_arrays(*self.sizes, *above), float)
 
 
 def _ranked(events: Events, test: Test, family: Family) -> list[_Ranked]:

@@ -22,8 +22,9 @@ class Bundles(NamedTuple):
     """A sample's members in random groups of equal size, which are far cheaper to permute than the members."""
 
     of_member: Longs
-    """Each member's bundle. Those left over have the number `count`, and are not permuted."""
-    count: int
+    """Each member's bundle. Those left over have the number `full`, and are not permuted."""
+    full: int
+    """How many bundles there are."""
 
 
 class MaxT(NamedTuple):
