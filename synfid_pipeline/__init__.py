@@ -3,14 +3,12 @@
 The names here are the public Python interface; the submodules are internal.
 """
 
-from .processes import uncollected
-
-with uncollected():
-    from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
-    from .api.evaluating import Evaluation, evaluate
-    from .api.linking import link_entities
-    from .api.triggering import alert_table, trigger_table
-    from .errors import InputError
+from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
+from .api.evaluating import Evaluation, evaluate
+from .api.linking import link_entities
+from .api.sql import rules_to_sql
+from .api.triggering import alert_table, trigger_table
+from .errors import InputError
 
 __all__ = [
     "Evaluation",
@@ -20,5 +18,6 @@ __all__ = [
     "compute_entity_size_distribution",
     "evaluate",
     "link_entities",
+    "rules_to_sql",
     "trigger_table",
 ]

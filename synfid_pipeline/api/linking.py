@@ -29,8 +29,8 @@ def link(
     """`progress` is told a stage and the share of it that is done."""
     from ..linking import fit
 
-    source = source_of(synthetic, "the synthetic table", time := method.columns["time"])
-    known = read_real(source_of(real, "the real table", time), method)
+    source = source_of(synthetic, "the synthetic table", time := method.columns["time"], method.ignore)
+    known = read_real(source_of(real, "the real table", time, method.ignore), method)
     events = read_synthetic(source, known, method, keep_ids=False)
     read = [warning.replace("were dropped", "get no entity") for warning in events.notes.warnings]
     absent = [f"The column {name!r} is missing, and counts as all null." for name in events.notes.absent]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from . import commands, compare, demo, evaluate, export, init, link, options, run, serving, triggers
+from . import commands, compare, demo, evaluate, export, init, link, options, run, serving, sql, triggers
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
@@ -23,6 +23,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "compare": (compare.configure, compare.run),
     "link": (link.configure, link.run),
     "export": (export.configure, export.run),
+    "sql": (sql.configure, sql.run),
     "clean": (options.add_config, commands.clean),
     "schema": (commands.schema_flags, commands.schema),
     "worker": (serving.worker_flags, serving.worker),

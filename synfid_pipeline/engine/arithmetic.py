@@ -5,7 +5,7 @@ import numpy as np
 from ..compiled import Floats, Ints, Longs, at, helper, kernel
 
 TOLERANCE = 1e-12
-_ROUNDING = 1e-15
+ROUNDING = 1e-15
 """A few units in a float's last place."""
 
 COMPARISONS = {"<": 0b001, "==": 0b010, "<=": 0b011, ">": 0b100, "!=": 0b101, ">=": 0b110}
@@ -62,7 +62,7 @@ def add(left: Floats, right: Floats, sign: float) -> Floats:
     result = np.empty(len(left))
     for i in range(len(left)):
         total = left[i] + sign * right[i]
-        result[i] = 0.0 if abs(total) < _ROUNDING * abs(left[i]) else total
+        result[i] = 0.0 if abs(total) < ROUNDING * abs(left[i]) else total
     return result
 
 
@@ -84,7 +84,7 @@ def remainder(left: Floats, right: Floats) -> Floats:
         a, b = left[i], right[i]
         times = a / b
         if abs(times) < 1e12:
-            whole = abs(times - np.rint(times)) <= _ROUNDING * abs(times)
+            whole = abs(times - np.rint(times)) <= ROUNDING * abs(times)
             result[i] = 0.0 if whole else a - np.floor(times) * b
         else:
             result[i] = a % b if b != 0 else np.nan
@@ -95,7 +95,7 @@ def remainder(left: Floats, right: Floats) -> Floats:
 def _floor(value: float) -> float:
     """Of the number as it is on paper: 1.15 * 100 is 115, though a little less in binary."""
     nearest = np.rint(value)
-    return nearest if abs(value - nearest) <= _ROUNDING * min(abs(value), 1e12) else np.floor(value)
+    return nearest if abs(value - nearest) <= ROUNDING * min(abs(value), 1e12) else np.floor(value)
 
 
 @kernel

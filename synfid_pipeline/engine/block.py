@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Hashes, Ints, Longs
+from ..compiled import Ints, Longs
 from ..tables.columns import Column, Numbers
-from ..tables.ordering import row_hashes, sort_ties
 from .functions import WINDOW_FUNCTIONS, Windows, as_column
 from .grouping import Grouping, dense_codes, first_reaching, inverse, joint_codes, last_few, split_groups
 from .nodes import NEIGHBOURS, Node, Span
@@ -105,11 +104,6 @@ class Block(Rows):
         if not grouping.has_ties:
             return grouping
         order = np.arange(len(self.rows), dtype=np.int32) if grouping.order is None else grouping.order.copy()
-        sort_ties(order, grouping.upper(past=True).astype(np.int64), tie_keys(self, ties))
+        self.sort_ties(order, grouping.upper(past=True).astype(np.int64), ties)
         back = inverse(order) if grouping.back is None else np.where(grouping.back < 0, -1, inverse(order))
         return grouping.reordered(order, back)
-
-
-def tie_keys(rows: Rows, ties: tuple[str, ...]) -> Hashes:
-    """What orders rows with equal times."""
-    return row_hashes((rows.named(name).hashes() for name in ties), len(rows.time))

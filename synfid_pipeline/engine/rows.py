@@ -6,15 +6,18 @@ from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..compiled import Floats, Ints, Longs
-from ..tables.columns import Column
+from ..compiled import Floats, Hashes, Ints, Longs
+from ..tables.columns import Categories, Column, per_row
 from ..tables.events import Events
+from ..tables.ordering import sort_ties
 from . import arithmetic, text
 from .calendar import Clock, clock_for
 from .equality import Members, as_number, equal
 from .functions import ROW_FUNCTIONS, as_column
-from .grouping import gather, gather_times
+from .grouping import gather, gather_times, inverse
 from .nodes import Node, Span
 
 _ON_NUMBERS: dict[str, Callable[..., Any]] = {
@@ -37,10 +40,20 @@ class Table:
     known: dict[Node, Column] = field(default_factory=dict)
     ranks: dict[tuple[str, ...], Ints] = field(default_factory=dict)
     """Each row's place in time order, with ties ordered by these columns."""
+    _level_ranks: dict[str, Ints] = field(default_factory=dict, init=False)
 
     @cached_property
     def clock(self) -> Clock:
         return clock_for(self.events.time, self.events.schema.timezone)
+
+    def level_ranks(self, name: str) -> Ints:
+        """Each level's place in a column of categories: numbers by size, and then words by code point."""
+        if name not in self._level_ranks:
+            column = self.events.column(name).categories
+            levels = pa.table({"number": column.level_numbers, "text": column.text})
+            order = pc.sort_indices(levels, [("number", "ascending"), ("text", "ascending")])
+            self._level_ranks[name] = inverse(np.asarray(order).astype(np.int32))
+        return self._level_ranks[name]
 
 
 @dataclass(eq=False)
@@ -72,6 +85,27 @@ class Rows:
         if name not in self._columns:
             self._columns[name] = self._cut(self.table.events.column(name))
         return self._columns[name]
+
+    def sort_ties(self, order: Ints, moments: Longs, ties: tuple[str, ...]) -> None:
+        """Sort rows with equal times by their values, nulls last. Any SQL database can follow this order.
+
+        Args:
+            order: Positions among these rows. It is sorted in place.
+            moments: For each place in `order`, a number that is constant over a stretch of equal times.
+            ties: The columns to sort by, the weightiest first.
+        """
+        for name in reversed(ties):  # Each sort is stable, so the last one weighs most.
+            sort_ties(order, moments, self._sort_keys(name))
+
+    def _sort_keys(self, name: str) -> Hashes:
+        column = self.named(name)
+        if isinstance(column, Categories):
+            return per_row(self.table.level_ranks(name), column.codes, len(column.levels)).astype(np.uint64)
+        # A float's bits sort as the float does, once the sign bit is flipped, and all bits of a negative one.
+        bits = (column.values + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
+        keys = np.where(column.values < 0, ~bits, bits | np.uint64(1 << 63))
+        keys[column.nulls()] = np.iinfo(np.uint64).max
+        return keys
 
     def forget(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

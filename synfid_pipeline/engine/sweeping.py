@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from ..compiled import Ints, Longs, in_parallel
 from ..tables.columns import Categories, Column, Numbers
-from ..tables.ordering import sort_ties
-from .block import Block, Key, tie_keys
+from .block import Block, Key
 from .functions import reads_text
 from .grouping import gather, inverse, sort_by
 from .nodes import Node, Span, column_node, walk
@@ -98,7 +97,7 @@ def _prepare(table: Table, key: Key | None, nodes: Sequence[Node]) -> list[Key]:
     for node in crossing:
         if node.span and node.ordered and node.span.ties not in table.ranks:
             order = np.arange(len(table.events), dtype=np.int32)
-            sort_ties(order, table.events.time, tie_keys(Rows(table, None, set()), node.span.ties))
+            Rows(table, None, set()).sort_ties(order, table.events.time, node.span.ties)
             table.ranks[node.span.ties] = inverse(order)
     return list(dict.fromkeys(node.span.theirs for node in crossing if node.span))
 

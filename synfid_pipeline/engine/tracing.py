@@ -13,7 +13,6 @@ from ..tables.events import Events
 from ..tables.times import SECOND
 from ..tables.values import to_categories
 from .arithmetic import COMPARISONS
-from .block import tie_keys
 from .nodes import Node, walk, within_rule
 from .rows import Rows, Table
 from .rules import Rule
@@ -43,7 +42,7 @@ def trace(events: Events, rule: Rule, entity: str) -> Trace:
     table, parts = Table(events), _parts(rule, events)
     rows = np.flatnonzero(chosen[events.entity.codes]).astype(np.int32)
     if ties := next((n.span.ties for n in walk([rule.when], within_rule) if n.span and n.ordered), ()):
-        rows = rows[np.lexsort([tie_keys(Rows(table, rows, set()), ties), events.time[rows]])]
+        Rows(table, None, set()).sort_ties(rows, events.time[rows], ties)
     nodes = [*parts, Node("rule", (rule.when,))]
     *values, alerts = (_values(n, own.take(rows)) for n, own in zip(nodes, whole_columns(table, nodes), strict=True))
     times = _times(events, events.time[rows])

@@ -87,9 +87,9 @@ def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) ->
 
 def _run(events: Events, rules: Sequence[Rule], alerts: bool) -> list[Triggers]:
     tests = [rule.test or Test(Node("rule", (rule.when,)), ">", 0.0, ()) for rule in rules]
-    gated = [_gated(test) for test in tests]
-    wanted = {key: _Tested(np.empty(events.entities)) for key in gated}
-    for test, key in zip(tests, gated, strict=True) if alerts else ():
+    gated_tests = [gated(test) for test in tests]
+    wanted = {key: _Tested(np.empty(events.entities)) for key in gated_tests}
+    for test, key in zip(tests, gated_tests, strict=True) if alerts else ():
         wanted[key].alerts[test.op, test.threshold] = [np.empty(0, np.int32)]
     last_use = {node: position for position, (value, _) in enumerate(wanted) for node in walk([value])}
     expiring = defaultdict(list)
@@ -110,7 +110,7 @@ def _run(events: Events, rules: Sequence[Rule], alerts: bool) -> list[Triggers]:
         return Triggers(beyond(tested.peaks, test.op, test.threshold), tested.peaks if rule.test else None, rows)
 
     sweep(Table(events), (column_node(events.schema.roles["entity"]),), [value for value, _ in wanted], visit)
-    return [outcome(rule, test, wanted[key]) for rule, test, key in zip(rules, tests, gated, strict=True)]
+    return [outcome(rule, test, wanted[key]) for rule, test, key in zip(rules, tests, gated_tests, strict=True)]
 
 
 def has_interchangeable_rows(events: Events, rules: Sequence[Rule], *, alerts: bool = True) -> bool:
@@ -142,7 +142,8 @@ def trigger_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Trigge
     return pd.DataFrame({rule.name: own.triggered[order] for rule, own in zip(rules, tables, strict=True)}, index=index)
 
 
-def _gated(test: Test) -> tuple[Node, float]:
+def gated(test: Test) -> tuple[Node, float]:
+    """The tested value, null where a gate fails; and 1 if high values alert, or -1 if low ones do."""
     value = Node("only_where", (test.value, Node("and", test.gates))) if test.gates else test.value
     return value, 1.0 if test.op.startswith(">") else -1.0
 

@@ -8,10 +8,8 @@ import pytest
 from synfid_pipeline import alert_table, compiled, trigger_table
 from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.engine import sweeping, triggers
-from synfid_pipeline.engine.block import tie_keys
 from synfid_pipeline.engine.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS
 from synfid_pipeline.engine.nodes import walk
-from synfid_pipeline.engine.rows import Rows, Table
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.engine.oracle import Oracle
 from tests.support import events
@@ -132,11 +130,12 @@ def loaded_in(rows, timezone):
 
 
 def history_order(loaded, rule):
-    """The docs leave the order of equal times open, but for its following the values that the rule reads."""
+    """By time, and then by the values that the rule reads, nulls last."""
     orders = {node.span.ties for node in walk([rule.when]) if node.span and node.ordered} or {()}
     if len(orders) > 1 and len(np.unique(loaded.time)) < len(loaded):
         return None  # It names a rule that orders them otherwise, and the oracle follows one order.
-    return np.lexsort([tie_keys(Rows(Table(loaded), None, set()), orders.pop()), loaded.time])
+    values = pd.DataFrame({name: loaded.column(name).to_arrow().to_pylist() for name in ("time", *orders.pop())})
+    return values.sort_values(list(values), kind="stable", na_position="last").index.to_numpy()
 
 
 def found_and_expected(rows, loaded, text):

@@ -1,0 +1,36 @@
+"""The rules as SQL, for a table that synfid never reads."""
+
+from collections.abc import Mapping
+
+from ..config.reading import Reading
+from ..documents import validate
+from .arguments import Columns, Rules, reading, rules_of
+
+
+def rules_to_sql(
+    rules: Rules,
+    *,
+    columns: Columns,
+    table: str,
+    dialect: str,
+    timezone: str | None = None,
+    time_unit: str | None = None,
+    derive: Mapping[str, str] | None = None,
+) -> str:
+    """One SELECT that gives the table's columns, and a boolean per rule that is never null: whether the row alerts.
+
+    Args:
+        rules: Packs, files or dicts, as for `evaluate`. A built-in rule whose role has no column is left out.
+        columns: role: column. The time is a timestamp in UTC or, with `time_unit`, a number.
+        table: The table's or view's name, such as `bank.payments`.
+        dialect: `duckdb`, `postgres` or `spark`.
+        timezone: The zone of calendar windows, `hour()`, `weekday()` and `day()`. UTC unless given.
+        derive: name: expression, for columns that the table lacks and the rules read.
+
+    Raises:
+        InputError: A rule has a mistake, or the dialect cannot express it. The message names the rule.
+    """
+    from ..engine.sql import query  # SQLGlot is slow to import, and few commands need it.
+
+    settings = validate(Reading, reading(columns, time_unit, timezone, derive, (), None), "rules_to_sql")
+    return query(rules_of(rules, settings.columns).active, settings, table, dialect)

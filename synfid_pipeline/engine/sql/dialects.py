@@ -1,0 +1,235 @@
+"""What differs between the databases, and the one way to make an expression: a template, filled with parsed parts.
+
+A user's names and values enter only as SQLGlot's identifiers and literals, and never as text to be parsed.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+
+from ...errors import InputError, suggest
+
+Sql = exp.Expr
+Part = Sql | float
+_OPERATORS = (exp.Binary, exp.Unary, exp.Predicate, exp.AtTimeZone)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)
+
+
+class Inexpressible(InputError):
+    """A rule holds something that a dialect has no words for."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Each text below is a template in the dialect's own syntax."""
+
+    name: str
+    whole_row: str
+    """The row of `synfid_input` as one value."""
+    row_fields: str
+    """The columns of `input_row` again."""
+    position: str
+    """A number that differs on each row, and rises in the order that the table is read."""
+    type_name: str
+    float_types: tuple[str, ...]
+    zoned_types: tuple[str, ...]
+    naive_types: tuple[str, ...]
+    zoned_cast: str
+    naive_cast: str
+    microseconds: str
+    """Since 1970, of a timestamp with a zone or of one in UTC, whatever the session's zone."""
+    wall_clock: str
+    """The timestamp that clocks in `zone` show at `x` microseconds."""
+    weekday: str
+    """Monday is 0."""
+    period_start: str
+    matches: str
+    without_zeros: str
+    """The text `x`, with 7.0 as 7."""
+    contains: str
+    distinct: tuple[str, str]
+    """A window aggregate of `x`, and what then makes the answer of its result `x`."""
+    quantile: tuple[str, str]
+    """The same, at the level `q`."""
+    nearest_whole: str = "ROUND(x)"
+    by_code_point: str = "x"
+    """Text, so that it sorts as the engine sorts it."""
+    longest_name: float = math.inf
+    """In bytes."""
+    most_steps: float = math.inf
+    """How long a chain of steps it can analyse with its default settings."""
+    inlines_steps: bool = False
+    """Whether its planner copies a step's expression to every use, which grows exponentially over a chain of steps."""
+    expands_variables: bool = False
+    """Whether it replaces ${name} anywhere in a query, even within quotes."""
+    zones: dict[str, str] = field(default_factory=dict)
+    """Other names for the zones that it would take for a fixed offset."""
+
+    def __call__(self, template: str, **parts: Part) -> Sql:
+        """The template, with a copy of each part in place of its name."""
+        holder = exp.Tuple(expressions=[_parsed(template, self.name).copy()])
+        for slot in list(holder.find_all(exp.Column)):
+            if slot.name in parts:
+                part = parts[slot.name]
+                filling = part.copy() if isinstance(part, Sql) else number(part)
+                slot.replace(exp.Paren(this=filling) if _needs_brackets(filling, slot.parent) else filling)
+        expression: Sql = holder.expressions[0]
+        return expression.pop()
+
+    def identifier(self, name: str) -> exp.Identifier:
+        if "\0" in name or (self.expands_variables and "${" in name):
+            raise Inexpressible(f"{self.name} cannot hold the name {name!r}")
+        if len(name.encode()) > self.longest_name:
+            raise Inexpressible(f"{self.name} would cut the name {name!r} to {self.longest_name} bytes")
+        return exp.Identifier(this=name, quoted=True)
+
+    def text(self, value: str) -> Sql:
+        if "\0" in value:
+            raise Inexpressible("SQL text cannot hold the character NUL")
+        if self.expands_variables and "${" in value:
+            pieces = re.split(r"(?<=\$)(?=\{)", value)
+            return exp.Anonymous(this="CONCAT", expressions=[exp.Literal.string(piece) for piece in pieces])
+        return exp.Literal.string(value)
+
+    def comment(self, text: str) -> str:
+        """On one line. SQLGlot itself takes apart what would end the comment."""
+        printable = "".join(character if character.isprintable() else " " for character in text)
+        return " ".join(printable.replace("${", "$ {").split())
+
+    def is_among(self, value: Sql, members: list[Sql]) -> Sql:
+        """Null where the value is, also for no members."""
+        if not members:
+            return self("x <> x", x=value)
+        if len(members) == 1:
+            return self("x = member", x=value, member=members[0])
+        condition = self("x IN (0)", x=value)
+        condition.set("expressions", members)
+        return condition
+
+
+def number(value: float) -> Sql:
+    """A literal that every dialect turns into this very float."""
+    if math.isnan(value):
+        return exp.Null()
+    if isinstance(value, int) or (value.is_integer() and abs(value) < 1e15):
+        return exp.Literal.number(int(value))
+    spelt = repr(float(value))
+    # Without an exponent it is a decimal, and one of over 15 digits can be off in the float's last bit.
+    needs_exponent = "e" not in spelt and len(spelt) > 16
+    magnitude = exp.Literal(this=spelt.lstrip("-") + ("e0" if needs_exponent else ""), is_string=False)
+    return exp.Neg(this=magnitude) if value < 0 else magnitude
+
+
+def any_of(conditions: list[Sql]) -> Sql:
+    """As a balanced tree, since parsers limit the depth of an expression."""
+    if len(conditions) <= 8:
+        return exp.or_(*conditions)
+    middle = len(conditions) // 2
+    return exp.or_(any_of(conditions[:middle]), any_of(conditions[middle:]), copy=False)
+
+
+@cache
+def _parsed(template: str, dialect: str) -> Sql:
+    return sqlglot.parse_one(template, read=dialect)
+
+
+def _needs_brackets(part: Sql, parent: Sql | None) -> bool:
+    if not isinstance(part, _OPERATORS) or not isinstance(parent, _OPERATORS):
+        return False
+    if isinstance(part, exp.Paren) or isinstance(parent, exp.Paren):
+        return False
+    if isinstance(parent, exp.Connector):
+        return isinstance(part, exp.Connector)
+    return not (isinstance(parent, exp.Predicate) and isinstance(part, (*_ARITHMETIC, exp.Neg)))
+
+
+DUCKDB = Dialect(
+    name="duckdb",
+    whole_row="synfid_input",
+    row_fields="input_row.*",
+    position="ROW_NUMBER() OVER ()",
+    type_name="TYPEOF(x)",
+    float_types=("FLOAT", "DOUBLE"),
+    zoned_types=("TIMESTAMP WITH TIME ZONE",),
+    naive_types=("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "DATE"),
+    zoned_cast="CAST(x AS TIMESTAMPTZ)",
+    naive_cast="CAST(x AS TIMESTAMP)",
+    microseconds="EPOCH_US(x)",
+    wall_clock="(MAKE_TIMESTAMP(x) AT TIME ZONE 'UTC') AT TIME ZONE zone",
+    weekday="EXTRACT(ISODOW FROM x) - 1",
+    period_start="DATE_TRUNC('{period}', x)",
+    matches="REGEXP_MATCHES(x, pattern)",
+    without_zeros=r"REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '\1')",
+    contains="CONTAINS(x, s)",
+    distinct=("COUNT(DISTINCT x)", "x"),
+    quantile=("QUANTILE_CONT(x, q)", "x"),
+)
+
+POSTGRES = Dialect(
+    name="postgres",
+    whole_row="synfid_input",
+    row_fields="(input_row).*",
+    position="ROW_NUMBER() OVER ()",
+    type_name="CAST(PG_TYPEOF(x) AS TEXT)",
+    float_types=("real", "double precision"),
+    zoned_types=("timestamp with time zone",),
+    naive_types=("timestamp without time zone", "date"),
+    zoned_cast="CAST(x AS TIMESTAMPTZ)",
+    naive_cast="CAST(x AS TIMESTAMP)",
+    microseconds="CASE WHEN ISFINITE(x) THEN CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT) END",
+    wall_clock="(CAST('epoch' AS TIMESTAMPTZ) + x * INTERVAL '1 microsecond') AT TIME ZONE zone",
+    weekday="EXTRACT(ISODOW FROM x) - 1",
+    period_start="DATE_TRUNC('{period}', x)",
+    matches="x ~ pattern",
+    without_zeros=r"REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '\1')",
+    contains="POSITION(s IN x) > 0",
+    # It has neither as a window function, so the window's values are gathered first.
+    distinct=("ARRAY_AGG(x)", "(SELECT COUNT(DISTINCT item) FROM UNNEST(x) AS items(item))"),
+    quantile=("ARRAY_AGG(x)", "(SELECT PERCENTILE_CONT(q) WITHIN GROUP (ORDER BY item) FROM UNNEST(x) AS items(item))"),
+    by_code_point='x COLLATE "C"',
+    longest_name=63,
+    inlines_steps=True,
+    zones={"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"},
+)
+
+SPARK = Dialect(
+    name="spark",
+    whole_row="STRUCT(synfid_input.*)",
+    row_fields="input_row.*",
+    position="MONOTONICALLY_INCREASING_ID()",
+    type_name="TYPEOF(x)",
+    float_types=("float", "double"),
+    zoned_types=("timestamp",),
+    naive_types=("timestamp_ntz", "date"),
+    zoned_cast="CAST(x AS TIMESTAMP)",
+    naive_cast="CAST(x AS TIMESTAMP_NTZ)",
+    microseconds=(
+        "CASE WHEN TYPEOF(x) = 'timestamp' THEN UNIX_MICROS(CAST(x AS TIMESTAMP)) "
+        "ELSE TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), CAST(x AS TIMESTAMP_NTZ)) END"
+    ),
+    wall_clock=(
+        "CONVERT_TIMEZONE('UTC', zone, CAST('1970-01-01' AS TIMESTAMP_NTZ) + x * MAKE_DT_INTERVAL(0, 0, 0, 0.000001))"
+    ),
+    weekday="WEEKDAY(x)",
+    period_start="DATE_TRUNC('{period}', CAST(x AS DATE))",
+    matches="x RLIKE pattern",
+    without_zeros="REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '$1')",
+    contains="CONTAINS(x, s)",
+    distinct=("COLLECT_SET(x)", "SIZE(x)"),
+    quantile=("PERCENTILE(x, q)", "x"),
+    nearest_whole="RINT(x)",
+    most_steps=25,  # Its analyser makes 100 passes, and was seen to need up to 4 for a step.
+    expands_variables=True,
+)
+
+DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, POSTGRES, SPARK)}
+
+
+def dialect_named(name: str) -> Dialect:
+    if name not in DIALECTS:
+        raise InputError(f"there is no dialect {name!r}. {suggest(str(name), DIALECTS)}")
+    return DIALECTS[name]

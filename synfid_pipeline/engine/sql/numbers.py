@@ -1,0 +1,126 @@
+"""Arithmetic and comparisons as in `engine.arithmetic`, which treats floats as the decimals that they stand for."""
+
+import math
+from dataclasses import dataclass
+
+from ..arithmetic import ROUNDING, TOLERANCE
+from ..equality import Members
+from .dialects import Dialect, Sql, any_of, number
+from .steps import Steps
+
+_EXACT_BELOW = 1e11
+"""Two whole numbers below this never lie within the tolerance of each other."""
+_MARGIN = "tolerance * LEAST(ABS(a), ABS(b))"
+_COMPARISONS = {
+    ">": f"a - b > {_MARGIN}",
+    "<": f"b - a > {_MARGIN}",
+    ">=": f"b - a <= {_MARGIN}",
+    "<=": f"a - b <= {_MARGIN}",
+    "==": f"ABS(a - b) <= {_MARGIN}",
+}
+
+
+@dataclass
+class Arithmetic:
+    """Arguments and results are doubles, or conditions. No expression here can raise an error in the database."""
+
+    sql: Dialect
+    steps: Steps
+
+    def compare(self, op: str, left: Sql, right: Sql) -> Sql:
+        return self.sql(_COMPARISONS[op], a=self._short(left), b=self._short(right), tolerance=TOLERANCE)
+
+    def compare_with(self, op: str, value: Sql, constant: float, *, whole: bool) -> Sql:
+        """The tolerance moves into the constant. A value that is always `whole` needs none."""
+        needs_margin = not (whole and constant.is_integer() and abs(constant) < _EXACT_BELOW)
+        low, high = _bounds(constant) if needs_margin else (constant, constant)
+        return self.sql(f"x {op} bound", x=value, bound=high if op in (">", "<=") else low)
+
+    def is_among(self, value: Sql, members: Members, *, whole: bool = False) -> Sql:
+        constants = [constant for constant in members.numbers.tolist() if math.isfinite(constant)]
+        # A named list holds ids, which must be equal to the last digit.
+        exact_below = math.inf if members.name else _EXACT_BELOW
+        wholes = {constant for constant in constants if constant.is_integer() and abs(constant) < exact_below}
+        value, conditions = self._short(value), []
+        if wholes or not constants:
+            snapped = value if whole else self._snapped(value)
+            conditions.append(self.sql.is_among(snapped, [number(constant) for constant in sorted(wholes)]))
+        for low, high in (_bounds(constant) for constant in constants if constant not in wholes):
+            conditions.append(self.sql("x BETWEEN low AND high", x=value, low=low, high=high))
+        return any_of(conditions)
+
+    def add(self, op: str, left: Sql, right: Sql) -> Sql:
+        """What is left of terms that cancel is rounding, and becomes zero."""
+        template = f"CASE WHEN ABS(a {op} b) < rounding * ABS(a) THEN 0 ELSE a {op} b END"
+        return self.sql(template, a=self._short(left), b=self._short(right), rounding=ROUNDING)
+
+    def divide(self, left: Sql, right: Sql) -> Sql:
+        is_safe = right.is_number and right.to_py() != 0
+        return self.sql("a / b" if is_safe else "a / NULLIF(b, 0)", a=left, b=right)
+
+    def remainder(self, left: Sql, right: Sql) -> Sql:
+        """With the divisor's sign; 0.3 % 0.1 is 0."""
+        left, right = self._short(left), self._short(right)
+        times = self._short(self.divide(left, right))
+        return self.sql(
+            "CASE WHEN ABS(times) < 1e12 AND ABS(times - nearest) <= rounding * ABS(times) THEN 0 "
+            "ELSE a - CASE WHEN nearest > times THEN nearest - 1 ELSE nearest END * b END",
+            a=left,
+            b=right,
+            times=times,
+            nearest=self._nearest(times),
+            rounding=ROUNDING,
+        )
+
+    def floor(self, value: Sql) -> Sql:
+        """1.15 * 100 gives 115, though it is a little less in binary."""
+        value = self._short(value)
+        template = "CASE WHEN nearest - x <= rounding * LEAST(ABS(x), 1e12) THEN nearest ELSE nearest - 1 END"
+        return self.sql(template, x=value, nearest=self._nearest(value), rounding=ROUNDING)
+
+    def round(self, value: Sql, digits: int) -> Sql:
+        """Halves go away from zero."""
+        value, scale = self._short(value), 10.0 ** abs(digits)
+        there, back = ("*", "/") if digits >= 0 else ("/", "*")
+        scaled = self.sql(f"ABS(x) {there} scale", x=value, scale=scale)
+        return self.sql(
+            f"CASE WHEN scaled < all_whole THEN SIGN(x) * (rounded {back} scale) ELSE x END",
+            x=value,
+            scaled=scaled,
+            all_whole=2**52,
+            rounded=self.floor(self.sql("x + 0.5", x=scaled)),
+            scale=scale,
+        )
+
+    def log(self, value: Sql) -> Sql:
+        return self.sql("LN(CASE WHEN x > 0 THEN x END)", x=self._short(value))
+
+    def great_circle(self, lat1: Sql, lon1: Sql, lat2: Sql, lon2: Sql) -> Sql:
+        haversine = self.sql(
+            "POWER(SIN(RADIANS(lat2 - lat1) / 2), 2) "
+            "+ COS(RADIANS(lat1)) * COS(RADIANS(lat2)) * POWER(SIN(RADIANS(lon2 - lon1) / 2), 2)",
+            lat1=self._short(lat1),
+            lon1=lon1,
+            lat2=self._short(lat2),
+            lon2=lon2,
+        )
+        template = "2 * 6371 * ASIN(SQRT(CASE WHEN x > 1 THEN 1 ELSE ABS(x) END))"
+        return self.sql(template, x=self.steps.named(haversine, "haversine"))
+
+    def _snapped(self, value: Sql) -> Sql:
+        """The nearest whole number, if the value equals it within the tolerance."""
+        nearest = self._nearest(value)
+        is_whole = self.sql("ABS(x - nearest) <= tolerance * ABS(x)", x=value, nearest=nearest, tolerance=TOLERANCE)
+        return self.sql("CASE WHEN is_whole THEN nearest ELSE x END", is_whole=is_whole, nearest=nearest, x=value)
+
+    def _nearest(self, value: Sql) -> Sql:
+        return self.sql(self.sql.nearest_whole, x=value)
+
+    def _short(self, value: Sql) -> Sql:
+        return value if value.is_number else self.steps.named(value, "number")
+
+
+def _bounds(constant: float) -> tuple[float, float]:
+    """The lowest and the highest number that equal the constant."""
+    margin = TOLERANCE * abs(constant)
+    return constant - margin, constant + margin

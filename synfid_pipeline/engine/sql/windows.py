@@ -1,0 +1,268 @@
+"""Aggregates and history as window functions.
+
+| The rows that are seen | The frame |
+|---|---|
+| A stretch of time | `RANGE`, over microseconds |
+| A calendar period | The period's start is part of the partition |
+| The last N | `ROWS`; or, if only some rows count, `RANGE` over a running count of those |
+| Another key's rows; only the earlier rows that count | As above, with each row there twice (`Steps.doubled`) |
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from ...tables.units import DAY, HOUR, SECOND
+from ..arithmetic import ROUNDING
+from ..nodes import Node, Span
+from .dialects import Sql, number
+from .steps import POSITION, ascending
+
+if TYPE_CHECKING:
+    from .values import Values
+
+_MOST_ROWS = 10**10
+"""More than any one group has."""
+
+Frame = Callable[[Sql, str], Sql]
+"""Gives a column with an aggregate over some rows. It takes the aggregate, and a name for it."""
+
+
+@dataclass
+class _Groups:
+    """The groups that a span cuts the table into."""
+
+    partition: list[Sql]
+    order: list[exp.Ordered]
+    """By time and then, if the span needs it, so that no two rows are equal."""
+    counts: Sql | None
+    """The condition for a row to be seen. None is every row."""
+    title: str
+
+
+class Windows:
+    def __init__(self, values: "Values") -> None:
+        self.values, self.sql, self.steps = values, values.sql, values.steps
+
+    @property
+    def time(self) -> Sql:
+        return self.values.columns.time
+
+    def aggregate(self, node: Node, span: Span) -> Sql:
+        """Any window function but `previous`, as a double."""
+        if node.op == "since_previous":
+            return self._seconds_since(self.previous(self.time, span))
+        if node.args:
+            typed = self.values.comparable if node.op == "distinct" else self.values.number
+            argument = self.steps.named(typed(node.args[0]), "argument")
+        else:
+            argument = self.time
+        twice = span.crosses or bool(span.last and span.past)
+        with self._groups(span, argument, twice=twice, ordered=bool(span.last), sees_itself=True) as groups:
+            if span.last:
+                result = self._of_last(node, self._counted(argument, groups), groups, span, span.last)
+            else:
+                result = self._statistic(node, self._counted(argument, groups), self._time_frame(groups, span))
+        return self._null_without_key(result, span)
+
+    def previous(self, value: Sql, span: Span) -> Sql:
+        """The value on the last earlier row that is in the window and counts."""
+        value = self.steps.named(value, "argument")
+        twice = span.crosses or span.past or span.where is not None
+        with self._groups(span, value, twice=twice, ordered=True, sees_itself=False) as groups:
+            if twice:
+                # A row that counts starts a run, which lasts until the next. It is the only one in it that counts.
+                run = exp.Window(partition_by=[part.copy() for part in (*groups.partition, self._rank(groups))])
+                frame, template = self._frame(run, f"{groups.title}_previous"), "MAX(x)"
+            else:
+                frame, template = self._frame(_window(groups, groups.order), f"{groups.title}_previous"), "LAG(x)"
+            result = frame(self.sql(template, x=self._counted(value, groups)), "previous")
+            if span.window is not None:
+                then = frame(self.sql(template, x=self._counted(self.time, groups)), "previous_time")
+                template = "CASE WHEN t - earlier <= size THEN x END"
+                result = self.sql(template, t=self.time, earlier=then, size=span.window, x=result)
+        if span.last == 1 and not span.past:  # The row itself is then the last one, and leaves no room for another.
+            result = self.sql("CASE WHEN NOT COALESCE(own, FALSE) THEN x END", own=self._sees_itself(span), x=result)
+        return self._null_without_key(result, span)
+
+    @contextmanager
+    def _groups(self, span: Span, argument: Sql, *, twice: bool, ordered: bool, sees_itself: bool) -> Iterator[_Groups]:
+        """Everything that needs other windows is worked out first, as none can be taken while rows are there twice."""
+        keys, time = self._keys(span), self.time
+        period = [self._period(span.calendar)] if span.calendar else []
+        counts = self.steps.named(self.values.truth(span.where), "counts") if span.where else None
+        if span.past and span.window == 0:  # Not every dialect accepts a frame that ends before it starts.
+            counts = exp.false()
+        ties = [key for name in span.ties for key in self.values.sort_keys(name)] if ordered else []
+        order = [time, *ties, POSITION] if ordered else [time]
+        needs = [argument, *order, *period, *(side for key in keys for side in key), counts or time]
+        with self.steps.doubled(needs) if twice else nullcontext() as is_seen:
+            partition = [ours for ours, _ in keys]
+            if is_seen:
+                either = "CASE WHEN is_seen THEN theirs ELSE ours END"
+                partition = [
+                    ours if ours == theirs else self.sql(either, is_seen=is_seen, theirs=theirs, ours=ours)
+                    for ours, theirs in keys
+                ]
+                counts = self.sql("is_seen AND x", is_seen=is_seen, x=counts) if counts else is_seen
+                if ordered and span.past:
+                    order.insert(1, is_seen)  # A row looks before any row of its time is seen.
+                elif ordered:
+                    order.append(self.sql("NOT x", x=is_seen) if sees_itself else is_seen)
+            partition = [self.steps.named(key, "key") for key in partition]
+            partition += [*period, self._apart(partition)]
+            yield _Groups(partition, [ascending(key) for key in order], counts, _title(span))
+
+    def _keys(self, span: Span) -> list[tuple[Sql, Sql]]:
+        """Each part of the key, on the row that looks and on the rows that are seen."""
+        comparable, named = self.values.comparable, self.steps.named
+        return [
+            (named(comparable(ours, theirs), "key"), named(comparable(theirs, ours), "key"))
+            for ours, theirs in zip(span.ours, span.theirs, strict=True)
+        ]
+
+    def _period(self, calendar: str) -> Sql:
+        start = self.sql(self.sql.period_start.format(period=calendar), x=self.values.columns.wall_clock)
+        return self.steps.named(start, calendar)
+
+    def _apart(self, keys: list[Sql]) -> Sql:
+        """Gives each dropped row, and each with a null key, a group of its own: together they could be a huge one."""
+        lacks = exp.or_(*(self.sql("x IS NULL", x=part) for part in (self.time, *self._nullable(keys))))
+        return self.steps.named(self.sql("CASE WHEN lacks THEN x END", lacks=lacks, x=POSITION), "apart")
+
+    def _nullable(self, keys: list[Sql]) -> list[Sql]:
+        """A row without an entity is dropped anyway."""
+        columns = self.values.columns
+        return [key for key in keys if key != columns.text(columns.reading.columns["entity"])]
+
+    def _null_without_key(self, value: Sql, span: Span) -> Sql:
+        if not (keys := self._nullable([ours for ours, _ in self._keys(span)])):
+            return value
+        has_key = exp.and_(*(self.sql("NOT x IS NULL", x=key) for key in keys))
+        return self.sql("CASE WHEN has_key THEN x END", has_key=has_key, x=value)
+
+    def _sees_itself(self, span: Span) -> Sql:
+        conditions = [self.sql("a = b", a=ours, b=theirs) for ours, theirs in self._keys(span) if ours != theirs]
+        return exp.and_(self.values.truth(span.where) if span.where else exp.true(), *conditions)
+
+    def _counted(self, value: Sql, groups: _Groups) -> Sql:
+        """Null on the rows that do not count, which every aggregate then skips."""
+        return self.sql("CASE WHEN counts THEN x END", counts=groups.counts, x=value) if groups.counts else value
+
+    def _frame(self, window: exp.Window, title: str) -> Frame:
+        return lambda aggregate, name: self.steps.over(window, aggregate, name, title)
+
+    def _time_frame(self, groups: _Groups, span: Span) -> Frame:
+        extent = _extent("RANGE", span.window, stops_before=span.past and span.window != 0)
+        title = f"{groups.title}_{span.calendar or _duration(span.window)}{'_past' if span.past else ''}"
+        return self._frame(_window(groups, groups.order[:1], extent), title)
+
+    def _rank(self, groups: _Groups) -> Sql:
+        """How many rows that count the group has up to this one."""
+        frame = self._frame(_window(groups, groups.order, _extent("ROWS", None)), f"{groups.title}_in_order")
+        return frame(self.sql("COUNT(x)", x=self._counted(self.time, groups)), "rank")
+
+    def _of_last(self, node: Node, value: Sql, groups: _Groups, span: Span, last: int) -> Sql:
+        if groups.counts:
+            window = _window(groups, [ascending(self._rank(groups))], _extent("RANGE", last - 1))
+        else:
+            window = _window(groups, groups.order, _extent("ROWS", last - 1))
+        of_last = self._statistic(node, value, self._frame(window, f"{groups.title}_last_{last}"))
+        if span.window is None:
+            return of_last
+        # The window and the last rows both end at this row, so one of the two holds the other.
+        in_time = self._time_frame(groups, span) if span.past else self._time_frame_to_row(groups, span.window)
+        return self.sql(
+            "CASE WHEN in_window > n THEN of_last ELSE of_window END",
+            in_window=in_time(self.sql("COUNT(x)", x=self._counted(self.time, groups)), "count"),
+            n=last,
+            of_last=of_last,
+            of_window=self._statistic(node, value, in_time),
+        )
+
+    def _time_frame_to_row(self, groups: _Groups, size: int) -> Frame:
+        """From all rows at the window's start up to this row, without the later rows of the same time.
+
+        The order is one long decimal: the time, and the row's rank in its low digits. Ranks fill under half of a
+        microsecond's room, so going back by the window and one more half reaches the start's rows and no others.
+        """
+        place = self.sql(
+            "CAST(CAST(t AS DECIMAL(19, 0)) * room + n AS DECIMAL(38, 0))",
+            t=self.time,
+            room=2 * _MOST_ROWS,
+            n=self._rank(groups),
+        )
+        extent = _extent("RANGE", (2 * size + 1) * _MOST_ROWS)
+        window = _window(groups, [ascending(self.steps.named(place, "time_and_rank"))], extent)
+        return self._frame(window, f"{groups.title}_{_duration(size)}_to_this_row")
+
+    def _statistic(self, node: Node, value: Sql, frame: Frame) -> Sql:
+        def of(function: str) -> Sql:
+            return frame(self.sql(f"{function}(x)", x=value), function)
+
+        match node.op:
+            case "count":
+                return self.sql("CAST(x AS DOUBLE)", x=of("COUNT"))
+            case "min" | "max":
+                return of(node.op.upper())
+            case "since_first":
+                return self._seconds_since(of("MIN"))
+            case "sum":
+                return self._total(node, value, frame)
+            case "mean":
+                return self.sql("total / NULLIF(n, 0)", total=self._total(node, value, frame), n=of("COUNT"))
+            case "std":  # Equal values must give 0, and not what rounding leaves.
+                template = "CASE WHEN high > low THEN deviation WHEN n > 1 THEN 0 END"
+                return self.sql(template, high=of("MAX"), low=of("MIN"), deviation=of("STDDEV_SAMP"), n=of("COUNT"))
+            case "distinct":
+                gather, finish = self.sql.distinct
+                gathered = frame(self.sql(gather, x=value), "distinct")
+                return self.sql("CAST(x AS DOUBLE)", x=self._finished(finish, gathered))
+            case _:
+                gather, finish = self.sql.quantile
+                gathered = frame(self.sql(gather, x=value, q=node.value), "quantile")
+                return self._finished(finish, gathered, q=node.value)
+
+    def _finished(self, template: str, gathered: Sql, **parts: float) -> Sql:
+        """At once, so that later steps need not carry a window's values along."""
+        return self.steps.named(self.sql(template, x=gathered, **parts), gathered.name.rpartition("_")[0])
+
+    def _total(self, node: Node, value: Sql, frame: Frame) -> Sql:
+        """0 over no rows, and where only rounding is left: 0.1 + 0.2 - 0.3."""
+        total = frame(self.sql("SUM(x)", x=value), "sum")
+        if self.values.is_whole(node.args[0]):
+            return self.sql("COALESCE(x, 0)", x=total)
+        size = frame(self.sql("SUM(ABS(x))", x=value), "sum_of_sizes")
+        return self.sql("CASE WHEN ABS(x) > rounding * size THEN x ELSE 0 END", x=total, rounding=ROUNDING, size=size)
+
+    def _seconds_since(self, earlier: Sql) -> Sql:
+        return self.sql("CAST(t - earlier AS DOUBLE) / 1000000", t=self.time, earlier=earlier)
+
+
+def _window(groups: _Groups, order: list[exp.Ordered], extent: exp.WindowSpec | None = None) -> exp.Window:
+    partition = [key.copy() for key in groups.partition]
+    return exp.Window(partition_by=partition, order=exp.Order(expressions=[key.copy() for key in order]), spec=extent)
+
+
+def _extent(kind: str, back: int | None, *, stops_before: bool = False) -> exp.WindowSpec:
+    """From `back` before the row, or from the start for None."""
+    start = "UNBOUNDED" if back is None else number(back)
+    end = {"end": number(1), "end_side": "PRECEDING"} if stops_before else {"end": "CURRENT ROW"}
+    return exp.WindowSpec(kind=kind, start=start, start_side="PRECEDING", **end)
+
+
+def _title(span: Span) -> str:
+    parts = [node.value if node.op == "column" else node.op for node in span.theirs]
+    return f"by_{'_'.join(parts)[:24] or 'nothing'}"
+
+
+def _duration(microseconds: int | None) -> str:
+    if microseconds is None:
+        return "ever"
+    for unit, size in {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}.items():
+        if microseconds % size == 0:
+            return f"{microseconds // size}{unit}"
+    return f"{microseconds}us"

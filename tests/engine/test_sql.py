@@ -1,0 +1,235 @@
+"""The SQL must give the engine's alerts, row for row, in real databases."""
+
+import random
+import re
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import sqlglot
+import yaml
+
+from synfid_pipeline import InputError, alert_table, rules_to_sql
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.reading import Reading
+from synfid_pipeline.engine.rule_files import PACKS
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.study.reading import read_real
+from tests.engine import test_properties as properties
+from tests.engine.databases import DATABASES
+from tests.support import RETAIL, ROOT, conformance_rules, needs_shared, retail_config
+
+COLUMNS = {"entity": "entity", "time": "time"}
+MARKS = {"duckdb": (), "postgres": pytest.mark.cluster, "spark": pytest.mark.spark}
+
+
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=MARKS[name]) for name in DATABASES])
+def database(request):
+    with DATABASES[request.param]() as opened:
+        yield opened
+
+
+def in_engine_order(rows, **reading):
+    """Of rows that a rule cannot tell apart, the engine has one first and a database the first that it reads."""
+    kept = read_real(source_of(rows, "rows", None), Reading(**reading)).origin
+    return rows.take([*np.setdiff1d(range(len(rows)), kept), *kept])
+
+
+def assert_same_alerts(database, rows, rules, **reading):
+    """Returns the alerts."""
+    rows = rows if isinstance(rows, pa.Table) else pa.Table.from_pandas(rows, preserve_index=False)
+    rows = in_engine_order(rows, **reading)
+    expected = alert_table(rows, rules=rules, **reading)
+    result = database.run(rules_to_sql(rules, table="payments", dialect=database.dialect, **reading), rows)
+    assert result.column_names == [*rows.column_names, *expected]
+    differing = [name for name in expected if result[name].to_pylist() != expected[name].tolist()]
+    assert not differing, [rule for rule in rules["rules"] if rule["name"] in differing] if "rules" in rules else ""
+    return expected
+
+
+def named(*conditions):
+    return {"rules": [{"name": f"r{i}", "when": when} for i, when in enumerate(conditions)]}
+
+
+def hours(*offsets):
+    return pd.Timestamp("2024-03-01") + pd.to_timedelta(offsets, unit="h")
+
+
+def random_rows(draw, timezone, tables=4):
+    """Several of the oracle's small tables as one, with the time as a timestamp."""
+    frame = pd.DataFrame([row for _ in range(tables) for row in properties.table(draw, timezone=timezone)])
+    return frame.assign(time=pd.to_datetime(frame["time"], unit="s", utc=True))
+
+
+@needs_shared
+def test_the_conformance_rules_on_the_retail_orders(database):
+    orders, columns = pd.read_csv(RETAIL / "orders.csv", parse_dates=["time"]), retail_config()["columns"]
+    assert assert_same_alerts(database, orders, {"rules": conformance_rules()}, columns=columns).any().all()
+
+
+@pytest.fixture(scope="module")
+def bank():
+    frame = simulate(400, largest=150, transfers=True, bin_attacks=True)
+    return frame.assign(time=frame["time"].dt.tz_localize("UTC"))
+
+
+def test_the_packs(database, bank):
+    alerts = assert_same_alerts(database, bank, PACKS, columns=ROLES | {"counterparty": "counterparty", "bin": "bin"})
+    assert not alerts.attrs["skipped_rules"]
+    assert alerts.any().mean() > 0.7
+
+
+def test_the_cookbook(database, bank, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("blocked_merchants.txt").write_text(f"17\n{bank['merchant'][0]}\n")
+    for text, name in re.findall(r"```yaml\n(# (\S+)\n.*?)```", (ROOT / "docs/cookbook.md").read_text(), re.DOTALL):
+        Path(name).write_text(text)
+    config = yaml.safe_load(Path("synfid.yaml").read_text())
+    alerts = assert_same_alerts(database, bank, config["rules"], columns=config["columns"], timezone=config["timezone"])
+    assert len(alerts.columns) == 20
+    assert alerts.any().mean() > 0.7
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ten_random_rules(database, seed):
+    draw, timezone = random.Random(seed), [*properties.STARTS][seed % len(properties.STARTS)]
+    rows, file = random_rows(draw, timezone), properties.rule_file(draw)
+    assert_same_alerts(database, rows, file, columns=COLUMNS, timezone=timezone)
+
+
+def test_every_form_on_the_row(database):
+    rows = random_rows(random.Random(0), "America/New_York")
+    conditions = [f"{value} {test}" for value in properties.ON_THE_ROW for test in ("> 2", "% 2 == 1")]
+    file = named(*conditions, *properties.CONDITIONS) | {"lists": properties.LISTS}
+    assert_same_alerts(database, rows, file, columns=COLUMNS, timezone="America/New_York")
+
+
+def test_decimals_count_as_on_paper(database):
+    rows = pd.DataFrame({"entity": 1, "time": hours(0, 1, 2, 3, 4), "x": [0.1, 0.2, -0.3, 1.15, 2.675]})
+    rules = named(
+        "sum(x) > 0.3",
+        "sum(x) == 0",
+        "floor(x * 100) == 115",
+        "round(x, 2) == 2.68",
+        "x % 0.1 == 0",
+        "x + 0.2 - 0.3 == 0",
+        "std(0.1 + 0 * x) == 0",
+        "x * 3 in [0.3, 0.6]",
+        "(5 - 2) / (4 - 2) == 1.5",
+    )
+    assert assert_same_alerts(database, rows, rules, columns=COLUMNS).sum().tolist() == [2, 1, 1, 1, 3, 1, 4, 2, 5]
+
+
+def test_rows_without_an_entity_or_a_time_stay_and_neither_alert_nor_count(database):
+    rows = pd.DataFrame({"entity": ["a", None, " ", "a", "a"], "time": hours(0, 1, 2, None, 3), "x": 5})
+    alerts = assert_same_alerts(database, rows, named("x > 0", "count(by=[]) == 2"), columns=COLUMNS)
+    assert alerts.sum().tolist() == [2, 1]
+
+
+def test_a_column_is_read_whatever_its_type(database):
+    rows = pa.table(
+        {
+            "entity": [4e15, 4e15, 12345678.0, 12345678.0],
+            "time": [date(2024, 3, day) for day in (1, 2, 3, 4)],
+            "failed": [True, False, None, True],
+            "abroad": [True, False, None, True],
+            "amount": pa.array([0.1, 0.2, float("nan"), float("inf")], pa.float32()),
+            "price": [Decimal("2.50"), Decimal("7.00"), None, Decimal("2.50")],
+            "code": ["007", " 7 ", "", "x"],
+            "card": [4000001234567890123, 4000001234567890124, None, 5],
+            "opened": pa.array(hours(-24, 0, None, 71), pa.timestamp("us")),
+            "closed": pa.array(hours(-24, 0, None, 71), pa.timestamp("us", "UTC")),
+        }
+    )
+    rules = named(
+        'left(entity, 6) == "123456"',
+        "sum(failed) == 1 and not failed",
+        "abroad and abroad == true",
+        "sum(amount) == 0.3",
+        "is_null(amount)",
+        "price == 2.5",
+        "price in [7]",
+        "code == 7",
+        "code != price",
+        "card == 4000001234567890123",
+        "time - opened == 3600",
+        "time - closed == 86400",
+    )
+    roles = COLUMNS | {"failed": "failed", "amount": "amount"}
+    assert assert_same_alerts(database, rows, rules, columns=roles).any().all()
+
+
+@pytest.mark.parametrize(("unit", "per_hour"), [("s", 3600), ("ms", 3_600_000), ("ns", 3600 * 10**9), ("d", 1 / 24)])
+def test_a_time_that_is_a_number(database, unit, per_hour):
+    rows = pd.DataFrame({"entity": 1, "time": [(475_000 + hour) * per_hour for hour in (0, 1, 3, 4, 6)]})
+    rules = named('count(window="1h") == 2', "hour() == 17")
+    assert assert_same_alerts(database, rows, rules, columns=COLUMNS, time_unit=unit).sum().tolist() == [2, 1]
+
+
+def test_derived_columns_and_an_entity_of_several(database):
+    rows = pd.DataFrame({"a": ["x|y", "x", "x", None], "b": ["z", "y|z", "y|z", "z"], "time": hours(0, 1, 2, 3)})
+    rows = rows.assign(cents=[100, 250, 300, 5], card=[40000011, 40000022, 51000033, 1])
+    alerts = assert_same_alerts(
+        database,
+        rows,
+        named("sum(amount) == 5.5", "count(by=[merchant]) == 2", "double > 2"),
+        columns={"entity": ["a", "b"], "time": "time", "amount": "units", "merchant": "issuer"},
+        derive={"units": "cents / 100", "issuer": "floor(card / 100)", "double": "units * 2"},
+    )
+    assert alerts.sum().tolist() == [1, 1, 2]
+
+
+def test_names_and_values_stay_names_and_values(database):
+    texts = ["'; DROP TABLE payments; --", "\\", "\\'", "${env:HOME}", "100%_", "*/", 'É\n"`', "a", "A"]
+    column, table = 'a"b`c \\ -- /* ?', 'pay"ments`; --'
+    rows = pa.table({"select": ["u"] * len(texts), "input_row": hours(*range(len(texts))), column: texts})
+    rules = [
+        {"name": f"order-{i}.", "description": f"*/ {text} /*+ \\", "when": f"col({column!r}) == {text!r}"}
+        for i, text in enumerate(texts)
+    ]
+    query = rules_to_sql(
+        rules, columns={"entity": "select", "time": "input_row"}, table=table, dialect=database.dialect
+    )
+    result = database.run(query, rows, table)
+    assert result[column].to_pylist() == texts
+    assert [result[rule["name"]].to_pylist() for rule in rules] == np.eye(len(texts), dtype=bool).tolist()
+
+
+def test_long_lists_and_long_chains(database):
+    rows = pd.DataFrame({"entity": 1, "time": hours(0, 1, 2), "amount": [0.5, 7, 4000.25], "shop": ["s1", "t", None]})
+    lists = {"amounts": [i / 2 for i in range(1200)], "shops": [f"s{i}" for i in range(1200)], "nothing": []}
+    rules = named("amount in amounts", "shop in shops", "shop not in nothing", " + ".join(["amount"] * 40) + " == 280")
+    alerts = assert_same_alerts(database, rows, rules | {"lists": lists}, columns=COLUMNS | {"amount": "amount"})
+    assert alerts.sum().tolist() == [2, 1, 2, 1]
+
+
+@pytest.mark.parametrize("dialect", DATABASES)
+def test_the_query_is_one_select_with_named_steps_and_the_descriptions(dialect):
+    text = rules_to_sql("standard", columns=ROLES, table="bank.payments", dialect=dialect)
+    [query] = sqlglot.parse(text, dialect)
+    assert isinstance(query, sqlglot.exp.Select)
+    assert {"by_card_1h_1", "by_card_1d_1", "by_card_30d_past_1"} <= {step.alias for step in query.ctes}
+    assert "/* More than 3 payments within an hour */" in text
+    assert re.search("FROM .bank.[.].payments.", text)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "rule", "cause"),
+    [
+        ("postgres", {"name": "r" * 64, "when": "x > 0"}, "would cut the name"),
+        ("spark", {"name": "r", "when": 'col("${x}") > 0'}, "cannot hold the name"),
+        ("duckdb", {"name": "r", "when": r'x == "\0"'}, "NUL"),
+    ],
+)
+def test_what_a_dialect_cannot_express_is_refused_by_the_rules_name(dialect, rule, cause):
+    with pytest.raises(InputError, match=f"the rule '{rule['name']}' .*{cause}"):
+        rules_to_sql(rule, columns=COLUMNS, table="payments", dialect=dialect)
+
+
+def test_an_unknown_dialect_is_named():
+    with pytest.raises(InputError, match="Did you mean 'postgres'"):
+        rules_to_sql("standard", columns=COLUMNS, table="payments", dialect="postgresql")
