@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import dagster as dg
@@ -15,20 +15,17 @@ from ..study.store import digest
 from ..study.study import Study
 from . import checks, metadata
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
-from .resources import REGENERATE, generator_version, real_version
+from .resources import REGENERATE, asked_for_alone, generator_version, real_version
 
 
 @contextmanager
 def _failure_recorded(study: Study, partition: Partition | None) -> Iterator[None]:
+    known = partition in study.config.partitions
     try:
-        yield
-    except Exception as error:
-        expected = isinstance(error, InputError)
-        if partition in study.config.partitions and partition:
-            study.record_failure(partition, str(error) if expected else f"{type(error).__name__}: {error}")
-        if expected:
-            raise dg.Failure(str(error)) from None
-        raise
+        with study.recording_failure(partition) if partition and known else nullcontext():
+            yield
+    except InputError as error:
+        raise dg.Failure(str(error)) from None
 
 
 def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
@@ -43,6 +40,8 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
         study: Study = getattr(context.resources, graph.site.resource)
         partition = partition_in(context.run.tags) if step.partitioned else None
         with _failure_recorded(study, partition):
+            if step in FINAL and asked_for_alone(context.run):
+                study.evaluate_pending()
             work = study.on(partition) if partition else study.final() if step in FINAL else study.work
             if partition and step.source and REGENERATE in context.run.tags:
                 study.files.regenerate(partition)
