@@ -16,8 +16,7 @@ from ..compiled import Flags, Floats
 from ..engine.arithmetic import TOLERANCE
 from ..engine.nodes import Test
 from ..engine.rules import Rule
-from ..engine.triggers import _gated as gated
-from ..engine.triggers import row_values
+from ..engine.triggers import gated, row_values
 from ..results.decision import MeasureName
 from ..results.thresholds import ThresholdRange, Transfer
 from ..tables.events import Events
