@@ -1,5 +1,6 @@
 """Starts `synfid ui` and other servers for a test, and ends them."""
 
+import getpass
 import http.client
 import json
 import os
@@ -53,6 +54,21 @@ def postgres(password=None):
         ):
             ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
             until(lambda: subprocess.run(ready).returncode == 0)
+            yield port
+
+
+@contextmanager
+def mariadb(*settings):
+    """Yields the port of a server on loopback, which lets any user in."""
+    search = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+    server, port = shutil.which("mariadbd", path=search), free_port()
+    assert server, "install MariaDB: apt-get install mariadb-server"
+    with tempfile.TemporaryDirectory() as folder:
+        places = [f"--datadir={folder}", f"--socket={folder}/socket", f"--pid-file={folder}/pid"]
+        network = ["--bind-address=127.0.0.1", f"--port={port}", "--skip-grant-tables"]
+        command = [server, "--no-defaults", f"--user={getpass.getuser()}", *places, *network, *settings]
+        with running(command, stderr=subprocess.DEVNULL) as process:
+            until(lambda: any(link.status == "LISTEN" for link in process.net_connections()))
             yield port
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 from ..api.arguments import source_of
 from ..api.triggering import events_for_rules
+from ..config.fields import as_list
 from ..config.project import Config
+from ..config.reading import joint_name, parts_of
 from ..config.sources import is_url
 from ..decision.thresholds import threshold_flagging
 from ..documents import validate
@@ -22,13 +24,12 @@ from ..report import terminal, wording
 from ..study.store import write_atomically
 from ..tables.roles import ROLES, candidates
 from ..tables.sources import Source
-from ..tables.sources.urls import Url, with_password_in
+from ..tables.sources.urls import Url, without_literal_secrets
 from . import options
 from .console import working
 
 _FEW, _MOST = 0.005, 0.8
-_PASSWORD = "SYNFID_DB_PASSWORD"
-_STAND_INS = {name: {"reference": name} for name in ("gaussian_copula", "independent_columns")}
+_OURS = {"ours": {"model": "histories"}}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -65,20 +66,23 @@ def run(arguments: Namespace) -> int:
     reading, table = options.settings(arguments), options.table(arguments, arguments.real)
     given, synthetic = reading["columns"], options.pairs(arguments.synthetic, "NAME=FILE")
     generators = {name: options.table(arguments, path, "synthetic_") for name, path in synthetic.items()}
-    seeds, time = _seeds([path for path in synthetic.values() if not is_url(path)]), given.get("time")
+    seeds = _seeds([path for path in synthetic.values() if not is_url(path)])
+    time = joint_name(as_list(given["time"])) if "time" in given else None
+    variables: dict[str, str] = {}
     with working("Reading the real table"):
-        source, remarks = source_of(table, "--real", time if isinstance(time, str) else None), []
+        source, remarks = source_of(table, "--real", time, reading["ignore"]), []
         if source.content.headless:
             table["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
-            source = source_of(table, "--real", None)
+            source = source_of(table, "--real", None, reading["ignore"])
             remarks.append(
                 f"{source.shown} seems to have no header, so its columns are called column_1 to {table['names'][-1]}. "
                 "Name them with --names."
             )
         settings = dict(reading) | {
-            "real": _entry(arguments.folder, table),
+            "real": _entry(arguments.folder, table, variables),
             "columns": _roles(source, given, set(arguments.without), reading["ignore"], remarks),
-            "generators": {name: _entry(arguments.folder, own) for name, own in generators.items()} or _STAND_INS,
+            "generators": {name: _entry(arguments.folder, entry, variables) for name, entry in generators.items()}
+            or _OURS,
             "seeds": seeds,
         }
         config = validate(Config, settings, "init")
@@ -98,15 +102,14 @@ def run(arguments: Namespace) -> int:
     for rule, own in zip(rules.active, outcomes, strict=True):
         if advice := _advice(rule, own):
             terminal.say(f"Warning: {advice}", "yellow")
-    if any(
-        _entry(arguments.folder, own) != _entry(arguments.folder, own, hide=False)
-        for own in (table, *generators.values())
-    ):
-        remarks.append(f"The config holds no password. Put it in the environment variable {_PASSWORD}.")
+    for url, variable in variables.items():
+        users = [name for name, entry in ({"--real": table} | generators).items() if entry.get("url") == url]
+        secret = "the password" if "PASSWORD" in variable else "the whole URL"
+        remarks.append(f"The config holds no secret. Put {secret} of {', '.join(users)} in the variable {variable}.")
     for remark in remarks:
         terminal.say(remark, "yellow")
     if not synthetic:
-        terminal.say("No --synthetic file was given, so two built-in generators stand in.")
+        terminal.say("No --synthetic file was given, so synfid's own generator will make a table.")
     terminal.say(f"\nWrote {file}. Check its roles, then run: synfid run --config {_quoted(str(file))}")
     return 0
 
@@ -119,6 +122,8 @@ def _roles(
         flag, names = f"--{role.replace('_', '-')}", found.get(role, [])
         if len(names) > 1:
             otherwise = "" if role in ROLES[:2] else f", or pass --without {role}"
+            if parts_of(names[0]):
+                otherwise = ", once for each part"
             questions.append(
                 f"{role} could be {' or '.join(map(repr, names[:8]))}. Choose with {flag} COLUMN{otherwise}."
             )
@@ -126,9 +131,14 @@ def _roles(
             questions.append(
                 f"no column looks like the {role}. Name it with {flag} COLUMN. {suggest('', source.names)}"
             )
+    if "entity" not in given and source.content.unnamed:
+        remarks.append(
+            "A column with no name is not read. If it is the entity, pass "
+            f"--rename {source.content.unnamed[0]}=entity --entity entity."
+        )
     if questions:
         raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in [*remarks, *questions]))
-    chosen: dict[str, str | list[str]] = {role: names[0] for role, names in found.items()}
+    chosen: dict[str, str | list[str]] = {role: parts_of(names[0]) or names[0] for role, names in found.items()}
     chosen |= given
     return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}
 
@@ -151,10 +161,24 @@ def _seeds(paths: list[str]) -> list[int]:
     return sorted(common or {42})
 
 
-def _entry(folder: Path, table: dict[str, Any], *, hide: bool = True) -> dict[str, Any] | str:
+def _without_secrets(url: str, variables: dict[str, str]) -> str:
+    """`variables` has the environment variable of each URL so far that needs one, and gains this one's."""
+    taken = {variable for other, variable in variables.items() if other != url}
+    suffixes = ["", *(f"_{number}" for number in range(2, len(taken) + 2))]
+    password, whole = (
+        next(name + suffix for suffix in suffixes if name + suffix not in taken)
+        for name in ("SYNFID_DB_PASSWORD", "SYNFID_DB_URL")
+    )
+    safe_url, variable = without_literal_secrets(url, password, whole)
+    if variable:
+        variables[url] = variable
+    return safe_url
+
+
+def _entry(folder: Path, table: dict[str, Any], variables: dict[str, str]) -> dict[str, Any] | str:
     """A table as the config in `folder` names it."""
     if (url := table.get("url")) and not (file := Url(url).file()):
-        return table | {"url": with_password_in(_PASSWORD, url) if hide else url}
+        return table | {"url": _without_secrets(url, variables)}
     path, others = _from(folder, str(file) if url else table["path"]), table.keys() - {"url", "path"}
     return {"path": path} | {key: own for key, own in table.items() if key in others} if others else path
 
@@ -206,7 +230,7 @@ real: {_inline(settings["real"])}
 
 # role: column. Other roles that synfid knows: {unused or "none"}.
 columns:
-{block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns or d
+{block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns, m, h, d or excel
 {zone}  # of the calendar, and of times written without one
 {others}
 # Built-in packs, and your own YAML or JSON rule files. Try them with `synfid triggers`.

@@ -14,6 +14,14 @@ class _Joint(str):
     parts: list[str]
 
 
+def joint_name(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0]
+    name = _Joint("+".join(parts))
+    name.parts = parts
+    return name
+
+
 def parts_of(name: str | None) -> list[str]:
     """The columns behind a role's joint name; none behind any other name."""
     return name.parts if isinstance(name, _Joint) else []
@@ -61,10 +69,7 @@ class Reading(Model):
                     raise ValueError(f"the {role} needs one or more columns, each given once")
                 given = {**given, role: "+".join(parts[role])}
         columns: dict[str, str] = validate(given)
-        for role, names in parts.items():
-            if len(names) > 1:
-                columns[role] = joint = _Joint(columns[role])
-                joint.parts = names
+        columns |= {role: joint_name(names) for role, names in parts.items()}
         for role in ("entity", "time"):
             if role not in columns:
                 raise ValueError(f"the role {role!r} is required")

@@ -47,6 +47,10 @@ class ReadOptions(ValueOptions):
 
     separator: str | None = None
     """The character between the cells of a text file."""
+    quote: Literal['"', "'", ""] | None = None
+    """The character around a text file's cells that hold a separator; empty if there is none."""
+    escape: Literal["\\", '"', "'"] | None = None
+    """The character before a quote inside a quoted cell: a backslash in Spark's files, and else the quote itself."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
     header_row: Annotated[int, Field(ge=1)] | None = None

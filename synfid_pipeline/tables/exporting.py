@@ -17,6 +17,7 @@ from .reader import infer_kind, read_time
 from .sampling import Batch, picked
 from .sources import Source, open_table
 from .sources.base import named
+from .sources.database import Database
 from .times import Written, further_times, placed, to_times
 from .units import NO_TIME, SECOND
 from .values import MISSING, to_categories, to_numbers, trimmed
@@ -41,7 +42,12 @@ def as_given(source: Source, rows: Ints | None = None, names: Collection[str] | 
         first, last = np.searchsorted(rows, [start, start + len(batch[0])])
         return np.bincount(rows[first:last] - start, minlength=len(batch[0])) > 0
 
-    at = range(len(source.names)) if names is None else [source.names.index(source.require(name)) for name in names]
+    at = [source.names.index(source.require(name)) for name in names or ()]
+    if names is None:
+        at = list(range(len(source.names)))
+    if isinstance(source, Database):  # It has not fetched these.
+        ignored = source.ignored_among(source.content.names)
+        at = [position for position in at if source.content.names[position] not in ignored]
     columns = [source.column_at(i) for i in at] if rows is None else picked(source, at, chosen)[0]
     return pa.table(columns, [source.content.names[i] for i in at], metadata=source.content.metadata)
 

@@ -172,6 +172,8 @@ def _other_names(source: Source, real: Events, reading: Reading, ids: list[str],
     known = [*real.schema.roles.values(), *real.schema.kinds, *real.schema.time_parts, *reading.ignore]
     extra = [name for name in source.names if not named(name, known)]
     lack = f"There is no column {ids[0]!r}, so entities are assigned." if ids else ""
+    if ids and source.content.unnamed:
+        return [lack + source.unnamed_hint(ids[0])]
     if not extra or not (ids or absent):
         return [lack] if 0 < len(ids) < len(reading.entity_columns) else []
     return [

@@ -12,6 +12,7 @@ from ..compiled import in_parallel
 from ..config.reading import Reading, parts_of
 from ..config.sources import ReadOptions
 from ..errors import InputError
+from .amounts import count_currencies, lone_credits
 from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
 from .events import Events, Form, Kind, Notes, Schema
@@ -162,7 +163,7 @@ class Reader:
             )
         has_role = name in self.reading.columns.values()
         numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
-        warnings = _unread_warnings(name, unread)
+        warnings = _unread_warnings(name, unread) + _amount_warnings(name, values)
         if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= HUGE:
             if (infinite := np.isinf(numbers)).any():
                 warnings.append(f"{infinite.sum():,} values of {name!r} are infinite, and count as null.")
@@ -186,6 +187,20 @@ class Reader:
         times = placed(written, zone).values
         unread = int(np.sum(times == NO_TIME) - to_categories(values).nulls().sum()) if self.real else 0
         return "time", Numbers(np.where(times == NO_TIME, np.nan, times / SECOND)), _unread_warnings(name, unread)
+
+
+def _amount_warnings(name: str, values: pa.ChunkedArray) -> list[str]:
+    if not is_text(values.type) or not (has_marks := matches(values, r"[^\d.,+\- ]")).any():
+        return []
+    warnings = []
+    if (currencies := count_currencies(pc.unique(values.filter(has_marks)))) > 1:
+        warnings.append(
+            f"The column {name!r} mixes {currencies} currencies. They are not converted, so its sums and "
+            "thresholds mean nothing. Convert it to one currency first."
+        )
+    if lone_credits(trimmed(values).levels) is not None:
+        warnings.append(f"In {name!r} only credits are marked, so they are read as negative, and the rest as positive.")
+    return warnings
 
 
 def _unread_warnings(name: str, unread: int) -> list[str]:

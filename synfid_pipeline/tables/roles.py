@@ -1,25 +1,32 @@
 """Proposes a column for each role, from the names and then the contents."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..config.fields import as_list
+from ..config.reading import joint_name, parts_of
+from ..errors import InputError
 from .cells import concatenated
 from .columns import matches
 from .reader import infer_kind
 from .sources import Source
 from .sources.base import named
-from .values import is_text, plain, to_categories
+from .time_parts import FIELD_NAMES, Field, packed_clock_format
+from .times import CLOCK
+from .values import is_text, plain, to_categories, words_of
 
 _FILLERS = {
     "id", "no", "nr", "num", "number", "code", "key", "name", "hash", "token", "ref", "is", "has", "flag", "address",
     "addr", "at", "utc", "usd", "eur", "gbp", "days", "transaction", "trans", "txn", "tx", "event", "invoice", "order",
 }  # fmt: skip
 _SAMPLE = 200_000
+_OTHER_DATES = {"birth", "dob", "expiry", "expires", "expiration", "open", "opened", "signup", "since"}
+"""In the names of dates that are not the transaction's."""
 
 
 class Contents(NamedTuple):
@@ -30,6 +37,10 @@ class Contents(NamedTuple):
     dates: bool
     clock: bool
     """Times of day, with no date."""
+    packed_clock: bool
+    """Numbers that spell times of day, as 143207 does."""
+    has_hours: bool
+    """Dates with a time of day other than midnight."""
     addresses: bool
     """IP addresses."""
     epoch: bool
@@ -57,11 +68,21 @@ def _contents(values: pa.ChunkedArray, decimal: str | None) -> Contents:
         len(values),
         fractional,
         dates,
-        clock=all_like(r"(?i)^\d\d?:\d\d[\d:.]* ?([ap]m)?$"),
+        clock=all_like(CLOCK),
+        packed_clock=kind != "time" and all_like(r"^\d{1,6}$") and _spell_clocks(levels),
+        has_hours=bool(
+            dates and matches(levels, r"[ T]\d\d?:\d\d").any() and not matches(levels, "[ T]0?0:00(:00|$)").all()
+        ),
         addresses=all_like(r"(?i)^(\d{1,3}(\.\d{1,3}){3}|[\da-f:]*::[\da-f:.]*|[\da-f]{1,4}(:[\da-f]{1,4}){7})$"),
         epoch=all_like(r"^(9\d{8}|1\d{9}|20\d{8})(\d{3})?(\.\d+)?$") and 4 * len(levels) > len(values),
         rarer=float(column.counts().min() / len(values)) if is_flag else None,
     )
+
+
+def _spell_clocks(levels: pa.Array) -> bool:
+    with suppress(InputError):
+        return bool(packed_clock_format(pa.chunked_array([levels]), ""))
+    return False
 
 
 def _repeats(own: Contents) -> bool:
@@ -115,12 +136,8 @@ _BY_VALUES: dict[str, Callable[[Contents], bool]] = {
 }
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-
-
 def _stems(name: str) -> set[str]:
-    words = _words(name)
+    words = words_of(name)
     core = "".join(word for word in words if word not in _FILLERS)
     return {core, core.removesuffix("id"), "".join(words)} - {""}
 
@@ -136,7 +153,34 @@ def _hinted(role: str, free: dict[str, Contents]) -> list[str]:
         "country": lambda own: own.kind == "category" and own.distinct <= 300,
     }
     words = set(usual.split()) | set(other.split() if role == "label" else ())
-    return [name for name, own in free.items() if words & set(_words(name)) and stricter.get(role, fits)(own)]
+    return [name for name, own in free.items() if words & set(words_of(name)) and stricter.get(role, fits)(own)]
+
+
+def _times_in_parts(free: dict[str, Contents]) -> list[str]:
+    """Each way to make the time of a day and a time of day. None if one column holds both."""
+    by_field: dict[Field, list[str]] = {field: [] for field in FIELD_NAMES}
+    for name, contents in free.items():
+        field = next((field for field, words in FIELD_NAMES.items() if _stems(name) & words), None)
+        if "time" in words_of(name) and contents.packed_clock:
+            field = "clock"
+        if contents.clock or contents.dates:
+            by_field["clock" if contents.clock else "date"].append(name)
+        elif field and contents.filled and (field != "clock" or contents.packed_clock):
+            by_field[field].append(name)
+    of_time = [name for name in by_field["date"] if not _OTHER_DATES & set(words_of(name))]
+    if any(free[name].has_hours for name in of_time) or any(_is_whole_time(name, free[name]) for name in free):
+        return []
+    usual = [name for name in of_time if _stems(name) & set(_ROLES["time"][1].split())]
+    days = [[name] for name in usual or of_time]
+    if not days and all(by_field[field] for field in ("year", "month", "day")):
+        days = [[by_field[field][0] for field in ("year", "month", "day")]]
+    counted = list(takewhile(bool, (by_field[field] for field in ("hour", "minute", "second"))))
+    clocks = [[name] for name in by_field["clock"]] or [[names[0] for names in counted]]
+    return [joint_name(day + clock) for day in days for clock in clocks if len(day + clock) > 1]
+
+
+def _is_whole_time(name: str, contents: Contents) -> bool:
+    return contents.epoch and bool(_stems(name) & set(_ROLES["time"][1].split()))
 
 
 def _top(source: Source, names: list[str]) -> dict[str, Contents]:
@@ -153,16 +197,24 @@ def _top(source: Source, names: list[str]) -> dict[str, Contents]:
 def candidates(
     source: Source, settled: Mapping[str, str | list[str]], unwanted: set[str], ignored: Iterable[str] = ()
 ) -> dict[str, list[str]]:
-    """For each role that is neither settled nor unwanted, the columns that fit it equally well."""
+    """For each role that is neither settled nor unwanted, the columns that fit it equally well.
+
+    A time of several columns is given by its joint name.
+    """
     given = [name for own in settled.values() for name in as_list(own)]
     taken = {own for name in (*given, *ignored) for own in named(name, source.names)}
     free = _top(source, [name for name in source.names if name not in taken])
     found: dict[str, list[str]] = {}
+    if "time" not in settled and (times := _times_in_parts(free)):
+        found["time"] = times
+        free = {name: contents for name, contents in free.items() if name not in parts_of(times[0])}
     for role, (fits, *tiers) in _ROLES.items():
-        if role in settled or role in unwanted:
+        if role in settled or role in unwanted or role in found:
             continue
         fitting = [name for name, own in free.items() if own.filled and fits(own)]
         usual, other = ([name for name in fitting if _stems(name) & set(tier.split())] for tier in tiers)
+        if role == "time":  # A day's column beside a whole time is derived from it.
+            usual = [name for name in usual if free[name].has_hours] or usual
         found[role] = usual or [name for name in fitting if role == "time" and free[name].dates] or other
         if len(found[role]) == 1:
             del free[found[role][0]]

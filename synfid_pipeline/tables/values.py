@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from ..compiled import Flags, Floats, Ints, Longs, kernel
 from ..errors import InputError
+from .amounts import bare, lone_credits, may_be_codes
 from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches, per_row
 from .encoding import dictionary_of, distinct
 
@@ -55,10 +57,21 @@ def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return _from_decimals(values)
     if pa.types.is_null(kind) or pa.types.is_string_view(kind) or pa.types.is_time(kind):
         return values.cast(pa.large_string())
+    if pa.types.is_interval(kind):
+        return pa.chunked_array([[span and _length(span) for span in values.to_pylist()]], pa.duration("us"))
     if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
         return values
-    spelt = [value.hex() if isinstance(value, bytes) else value and str(value) for value in values.to_pylist()]
-    return pa.chunked_array([[value or None for value in spelt]], pa.large_string())
+    spelt = [value.hex() if isinstance(value, bytes) else value for value in values.to_pylist()]
+    return pa.chunked_array(
+        [[None if value in (None, "", [], {}) else str(value) for value in spelt]], pa.large_string()
+    )
+
+
+def _length(span: pa.MonthDayNano) -> timedelta:
+    """As PostgreSQL and DuckDB count it: a year has 365.25 days, and a month 30."""
+    years = int(span.months / 12)
+    days = 365.25 * years + 30 * (span.months - 12 * years) + span.days
+    return timedelta(days=days, microseconds=span.nanoseconds // 1000)
 
 
 def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -185,20 +198,23 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
         return bool(pa.types.is_floating(values.type) or pa.types.is_duration(values.type))
     levels = trimmed(values).levels
     words = f"{_BOOLEAN}|{_INFINITE}|{MISSING}"
-    readable = any(
-        _all_match(_bare(levels), f"{pattern}|{words}")
-        for mark, pattern in _WITH_MARK.items()
-        if decimal in (None, mark)
-    )
-    return readable and not matches(levels, ID_DIGITS).any() and not (len(levels) and matches(levels, MISSING).all())
+    patterns = [f"{pattern}|{words}" for mark, pattern in _WITH_MARK.items() if decimal in (None, mark)]
+    for some in (levels[:20], levels):  # The first few nearly always settle it.
+        numbers = bare(some)
+        if not any(matches(numbers, pattern).all() for pattern in patterns):
+            return False
+    are_ids = matches(levels, ID_DIGITS).any() or may_be_codes(levels)
+    return not are_ids and not (len(levels) and matches(levels, MISSING).all())
 
 
 def words_among_numbers(column: Categories) -> list[str]:
     """The few words that keep a column of quantities from being read as one."""
     number = f"{'|'.join(_WITH_MARK.values())}|{MISSING}"
-    if not is_text(column.levels.type) or np.sum(~matches(_bare(column.levels[:50]), number)) > _FEW_WORDS:
+    if not is_text(column.levels.type) or np.sum(~matches(bare(column.levels[:50]), number)) > _FEW_WORDS:
         return []
-    words = ~matches(_bare(column.levels), number)
+    if may_be_codes(column.levels):
+        return []
+    words = ~matches(bare(column.levels), number)
     counts, few = column.counts(), words.sum() <= min(_FEW_WORDS, np.sum(~words) - 1)
     if not few or counts[words].sum() > counts[~words].sum() or matches(column.levels, ID_DIGITS).any():
         return []
@@ -209,22 +225,15 @@ def doubtful_point(values: pa.ChunkedArray, others: Iterable[pa.ChunkedArray]) -
     """A value such as 1.500, where its point may group thousands, as the rest of the table suggests."""
     grouped = rf"^[+-]?(\d{{1,3}}|[1-9]\d{{0,2}}\.\d{{3}})$|{MISSING}"
     for some in (values[:1000], values):
-        if not is_text(values.type) or not matches(levels := _bare(trimmed(some).levels), grouped).all():
+        if not is_text(values.type) or not matches(levels := bare(trimmed(some).levels), grouped).all():
             return None
     if not (pointed := matches(levels, r"\.")).any():
         return None
     # What pads 1.5 to 1.500 would pad 2 as well.
     padded = matches(levels, r"\.\d\d0$").any() and matches(levels, r"^[+-]?[1-9]\d*$").any()
-    tops = (_bare(trimmed(own[:1000]).levels) for own in others if is_text(own.type))
+    tops = (bare(trimmed(own[:1000]).levels) for own in others if is_text(own.type))
     commas = (matches(top, r",\d\d?$").any() and _all_match(top, f"{_WITH_MARK[',']}|{MISSING}") for top in tops)
     return str(levels.filter(pointed)[0]) if padded or any(commas) else None
-
-
-def _bare(text: pa.Array) -> pa.Array:
-    """Without currency signs, grouping spaces and accountants' brackets."""
-    text = pc.replace_substring_regex(text, r"\s*\p{Sc}\s*", "")
-    text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
-    return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(\d.*)-$", r"-\1\2\3")
 
 
 def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, strict: bool) -> tuple[Floats, int]:
@@ -238,6 +247,8 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
         return np.ascontiguousarray(values.cast(pa.float64(), safe=False).to_numpy()), 0
     found = trimmed(values)
     numbers = _read_numbers(found.levels, where, decimal)
+    if (is_credit := lone_credits(found.levels)) is not None:
+        numbers[is_credit] *= -1
     unread: Flags = np.isnan(numbers)
     if unread.any():
         for pattern, value in [(f"(?i)^{word}$", truth) for word, truth in TRUTHS.items()] + [(_INFINITE, np.inf)]:
@@ -255,7 +266,7 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
 def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
     if decimal != "," and (readable := matches(text, PLAIN_NUMBER)).all():
         return floats_where(text, readable).copy()
-    text = _bare(text)
+    text = bare(text)
     readings = []
     for mark in [decimal] if decimal else _WITH_MARK:
         ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")

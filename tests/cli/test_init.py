@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from synfid_pipeline.study.study import Study
 from tests.support import cards
@@ -29,3 +30,28 @@ def test_what_init_suggests_can_be_turned_on(project, synfid, tmp_path):
     config.write_text(config.read_text().replace("# gates:", "gates:").replace("# assignment:", "assignment:"))
     settings = Study.load(config).config
     assert (settings.gates.decision, settings.assignment) == ("fit", "learned")
+
+
+def test_init_proposes_a_time_of_two_columns_and_the_built_in_generator(synfid, tmp_path):
+    table = cards().assign(Date=lambda rows: rows.time.dt.date, Time=lambda rows: rows.time.dt.time)
+    table.drop(columns="time").to_csv(tmp_path / "real.csv", index=False)
+    for folder, flags in [("proposed", []), ("given", ["--time", "Date", "--time", "Time"])]:
+        assert synfid("init", tmp_path / folder, "--real", tmp_path / "real.csv", *flags).status == 0
+        config = yaml.safe_load((tmp_path / folder / "synfid.yaml").read_text())
+        assert (config["columns"]["time"], config["generators"]) == (["Date", "Time"], {"ours": {"model": "histories"}})
+
+
+def test_init_leaves_no_secret_in_clear_and_keeps_paths(project, synfid, tmp_path):
+    urls = {
+        "postgresql://me:sesame@db/a?sslkey=/k.pem": "postgresql://me:${SYNFID_DB_PASSWORD}@db/a?sslkey=/k.pem",
+        "postgresql://db/b?password=sesame2&user=me": "postgresql://db/b?password=${SYNFID_DB_PASSWORD_2}&user=me",
+        "snowflake://me@db/c?private_key_file=/k.p8": "snowflake://me@db/c?private_key_file=/k.p8",
+        "trino://me:${MINE}@db/d?access_token=${TOKEN}": "trino://me:${MINE}@db/d?access_token=${TOKEN}",
+        "bigquery://project?credentials_base64=sesame": "${SYNFID_DB_URL}",
+        'trino://db/e?http_headers={"a":"sesame"}': "${SYNFID_DB_URL_2}",
+    }
+    named = [f"g{number}={url}" for number, url in enumerate(urls)]
+    made = synfid("init", tmp_path, "--real", project.path / "real.csv", "--synthetic", *named)
+    generators = yaml.safe_load((tmp_path / "synfid.yaml").read_text())["generators"]
+    assert [entry["url"] for entry in generators.values()] == list(urls.values())
+    assert "sesame" not in str(made) and "SYNFID_DB_URL_2" in made.out

@@ -117,7 +117,7 @@ def test_yes_and_no_meet_booleans(real, synthetic, expected):
 
 def test_a_word_among_numbers_is_named_in_the_log_alone(caplog):
     table = pd.DataFrame({"card": 1, "time": DAYS, "x": ["1", "2.5", "unknown"]})
-    warnings = load(table.assign(opened=["2024-01-01"] * (len(table) - 1) + ["ask me"])).notes.warnings
+    warnings = load(table.assign(opened=["2024-01-01", "2024-01-02", "ask me"])).notes.warnings
     assert ["holds numbers and 1 other" in warnings[0], "cannot be read as times" in warnings[1]] == [True, True]
     assert [word in str(warnings) for word in ("unknown", "ask me")] == [False, False]
     assert [word in caplog.text for word in ("unknown", "ask me")] == [True, True]

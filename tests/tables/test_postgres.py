@@ -1,7 +1,9 @@
 """Against a real server on loopback."""
 
 import json
+import signal
 import subprocess
+import sys
 import uuid
 from contextlib import closing
 from datetime import UTC, date, datetime
@@ -14,8 +16,8 @@ from adbc_driver_postgresql import dbapi
 
 from synfid_pipeline import InputError
 from synfid_pipeline.api.arguments import source_of
-from tests.servers import postgres
-from tests.support import SYNFID, cards, needs_shared
+from tests.servers import postgres, running
+from tests.support import SYNFID, cards, free_port, needs_shared, until
 from tests.tables import kinds
 from tests.tables.test_reading import EXPECTED, FRAME, read
 
@@ -99,6 +101,41 @@ def test_a_database_is_only_read(server, driver, query):
     with pytest.raises(InputError, match=r"read-only|only reads|data-modifying|INTO"):
         read({"url": server.url(driver), "query": query})
     assert len(read(table)) == len(FRAME)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_infinity_is_null_and_an_ignored_column_is_not_computed(server, driver):
+    query = """select 'infinity'::date as a, '-infinity'::timestamp as b, 'infinity'::timestamptz as c,
+        '2024-07-01'::date as "D%", 1 / (n - 1) as broken from generate_series(1, 1) n"""
+    source = source_of({"url": server.url(driver), "query": query}, "table", None, ["broken"])
+    assert [source.column(name)[0].as_py() for name in source.names] == [None, None, None, date(2024, 7, 1), None]
+
+
+def test_libpqs_forms_of_url(server):
+    server.store(FRAME)
+    asking = "select current_setting('unix_socket_directories')"
+    [folder] = server.cursor(lambda cursor: (cursor.execute(asking), cursor.fetchone())[1])
+    login, password = server.url().partition("@")[0], quote(PASSWORD, safe="")
+    for url in (
+        f"{login}@127.0.0.1:{free_port()},127.0.0.1:{server.port}/postgres?target_session_attrs=any",
+        f"{login}@{quote(folder, safe='')}:{server.port}/postgres",
+        f"postgres:///postgres?host={folder}&port={server.port}&user=synfid&password={password}",
+        f"postgresql://127.0.0.1:{server.port}/postgres?user=synfid&password={password}&application_name=a@b",
+    ):
+        assert len(read({"url": url, "table": "payments"})) == len(FRAME)
+
+
+@pytest.mark.parametrize(
+    "query", ["select pg_sleep(60) as slow", "select pg_sleep(0.0002) from generate_series(1, 1e6) slow"]
+)
+def test_ctrl_c_during_a_query_stays_an_interrupt(server, query):
+    table = {"url": server.url(), "query": query}
+    program = f"from synfid_pipeline.api.arguments import source_of; source_of({table!r}, 'table', None).fingerprint()"
+    active = "select 1 from pg_stat_activity where application_name = 'synfid' and wait_event = 'PgSleep'"
+    with running([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True) as process:
+        until(lambda: server.cursor(lambda cursor: (cursor.execute(active), cursor.fetchall())[1]))
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30)[1].endswith("KeyboardInterrupt\n")
 
 
 def test_results_are_keyed_by_the_rows_in_any_order(server, project):

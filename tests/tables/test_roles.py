@@ -32,9 +32,22 @@ def test_contents_decide_where_names_say_nothing():
     assert found == {"entity": ["x"], "time": ["y"]}
 
 
-def test_a_time_of_day_is_not_taken_for_the_time():
-    frame = pd.DataFrame({"user": [1, 1, 2], "date": ["2024-01-01"] * 3, "time": ["10:00"] * 3})
-    assert proposed(frame)["time"] == ["date"]
+@pytest.mark.parametrize(
+    ("formats", "time"),
+    [
+        ({"time": "%H:%M", "date": "%Y-%m-%d"}, "date+time"),
+        ({"Year": "%Y", "Month": "%m", "Day": "%d", "Time": "%H:%M"}, "Year+Month+Day+Time"),
+        ({"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}, "year+month+day+hour+minute"),
+        ({"CustomerDOB": "%d/%m/80", "TransactionDate": "%d/%m/%y", "TransactionTime": "%H%M%S"}, None),
+        ({"timestamp": "%Y-%m-%d %H:%M", "date": "%Y-%m-%d", "hour": "%H"}, "timestamp"),
+    ],
+    ids=range(5),
+)
+def test_a_time_of_several_columns_is_proposed(formats, time):
+    table = cards()
+    parts = {name: table["time"].dt.strftime(form) for name, form in formats.items()}
+    found = proposed(table[["card"]].assign(**parts))
+    assert found["time"] == [time or "TransactionDate+TransactionTime"]
 
 
 def test_values_bear_out_a_hint_in_the_name():

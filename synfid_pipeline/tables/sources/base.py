@@ -1,5 +1,6 @@
 """What every source is: named Arrow columns, read whole or in batches, and only when asked for."""
 
+import errno
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ from ..values import is_text
 from .files import content_hash
 from .parts import Columns
 
-RAGGED = "Look for a stray separator or quote, or set `separator` and `header_row`."
+RAGGED = (
+    "Look for a stray separator or quote, or for a second table, or set `separator`, `quote`, `escape` or `header_row`."
+)
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 _ONLY_FOR = {"names": "text files and workbooks", "table": "databases", "query": "databases"}
 
 
@@ -88,7 +92,17 @@ class Source:
         if self.content.headless:  # Its names are a row of data, which must not reach the summary.
             raise InputError(f"{self.shown} has no column {name!r}: it seems to have no header. Set `names`.")
         hint = f" Its lines do not split into the same cells. {RAGGED}" if len(self.names) == 1 else ""
-        raise InputError(f"{self.shown} has no column {name!r}. {suggest(name, self.names)}{hint}")
+        raise InputError(
+            f"{self.shown} has no column {name!r}. {suggest(name, self.names)}{hint}{self.unnamed_hint(name)}"
+        )
+
+    def unnamed_hint(self, name: str) -> str:
+        """For a table that lacks this column, a sentence on a column with no name that may be it."""
+        if not (unnamed := self.content.unnamed):
+            return ""
+        return (
+            f" A column or index with no name is not read. If it is {name!r}, set `rename: {{{unnamed[0]}: {name}}}`."
+        )
 
     def column(self, name: str) -> pa.ChunkedArray:
         return self.column_at(self.names.index(self.require(name)))
@@ -120,14 +134,19 @@ class Source:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Around all reading, so that a failure is an InputError which names this table."""
         try:
-            yield
+            with _interruptible():
+                yield
         except InputError:
             raise
         except UnicodeError:
             cause = "it is not in the expected encoding. Set `encoding`, such as cp1252 or utf-16."
             raise InputError(f"cannot read {self.shown}: {cause}") from None
         except (OSError, ValueError, pa.ArrowException) as error:
+            if getattr(error, "errno", None) in _NO_ROOM:
+                cause = f"{self.cause(error)}. Make room, or set TMPDIR to another folder."
+                raise InputError(f"cannot write a temporary copy of {self.shown}: {cause}") from None
             raise InputError(f"cannot read {self.shown}: {self.cause(error)}") from None
 
     @contextmanager
@@ -144,6 +163,20 @@ class Source:
     def cause(self, error: Exception) -> str:
         # The summary repeats this message, and holds no absolute path.
         return re.sub(r"""(['"])(/|[A-Z]:\\).*?\1""", "the file", getattr(error, "strerror", None) or str(error))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """After Ctrl-C a driver may raise an error of its own, about the query or the closing of its connection."""
+    try:
+        yield
+    except Exception as error:
+        earlier: list[BaseException] = [error]
+        for link in earlier:
+            if isinstance(link, KeyboardInterrupt):
+                raise link from None
+            earlier += [other for other in (link.__cause__, link.__context__) if other and other not in earlier]
+        raise
 
 
 def named(name: str, names: Sequence[str]) -> list[str]:

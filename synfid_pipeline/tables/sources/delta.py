@@ -31,10 +31,12 @@ class Delta(Source):
         except Exception as error:  # deltalake's errors have no common base.
             raise refusal(error) from None
 
+        ignored = self.ignored_among(names)
+
         def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
             try:
                 yield from gathered(pa.RecordBatchReader.from_stream(table.scan(columns=[names[i] for i in positions])))
             except Exception as error:
                 raise refusal(error) from None
 
-        return of_batches(names, batches)
+        return of_batches(names, batches, ignored)

@@ -3,15 +3,18 @@
 import glob
 import hashlib
 import json
+import re
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...config.sources import ReadOptions
 from ...errors import InputError
 from .base import Source, named
-from .parquet import Parquet, refuse_logged
-from .parts import Columns, joined, uneven
+from .delta import Delta
+from .lakes import committed, hive_values, is_working, refuse_logged
+from .parts import Columns, joined, uneven, with_constants
 
 
 class Pattern(NamedTuple):
@@ -28,36 +31,55 @@ class Glob(Source):
     def takes(cls, given: Any) -> bool:
         return isinstance(given, Pattern)
 
-    def paths(self) -> list[Path]:
-        text, folder, _ = self.given
-        names = glob.glob(str(Path(text).expanduser()), root_dir=folder, recursive=True)  # noqa: PTH207 - It may be absolute.
-        # Writers leave markers such as _SUCCESS, and Excel leaves ~$book.xlsx beside an open book.
-        found = {folder / name for name in names if not Path(name).name.startswith(("_", "~$"))}
-        return sorted(found - {above for path in found for above in path.parents})
+    def _matches(self) -> dict[Path, dict[str, str | None]]:
+        """Each file or folder that holds rows, with the Hive columns in its path."""
+        pattern = Path(self.given.text).expanduser()
+        asked_for = [part for part in pattern.parts if is_working(part)]
+        # Folders before the first wildcard only lead to the table, unless they are its partitions.
+        start = next((i for i, part in enumerate(pattern.parts) if re.search(r"[*?[]", part)), 0)
+        while start and "=" in pattern.parts[start - 1]:
+            start -= 1
+        matches = {}
+        for name in glob.glob(str(pattern), root_dir=self.given.folder, recursive=True):  # noqa: PTH207 - It may be absolute.
+            path, below = self.given.folder / name, Path(name).parts[start:]
+            if all(not is_working(part) or any(fnmatch(part, asked) for asked in asked_for) for part in below):
+                matches[path] = hive_values(below if path.is_dir() else below[:-1])
+        folders_of_others = {above for path in matches for above in path.parents}
+        return {
+            path: matches[path] for path in committed(sorted(matches.keys() - folders_of_others)) if not _is_idle(path)
+        }
 
-    def _matches(self) -> list[Source]:
-        options = self.options.model_copy(update={"rename": {}})
-        ours = {ours: theirs for theirs, ours in self.options.rename.items()}
-        time = ours.get(self.time_column or "", self.time_column)
-        ignore = [ours.get(name, name) for name in self.ignore]
-        return [self.given.open(path, f"{path.name} of {self.shown}", options, time, ignore) for path in self.paths()]
+    def paths(self) -> list[Path]:
+        return list(self._matches())
+
+    def _open(self, path: Path) -> Source:
+        return self.given.open(path, f"{path.name} of {self.shown}", self.options, self.time_column, self.ignore)
 
     def fingerprint(self) -> str:
-        hashes = [source.fingerprint() for source in self._matches()]
-        if not hashes or "unreadable" in hashes:
-            return "unreadable"
-        return hashlib.sha256(json.dumps(sorted(hashes)).encode()).hexdigest()
+        hashes = []
+        for path, constants in self._matches().items():
+            if (content := self._open(path).fingerprint()) == "unreadable":
+                return content
+            hashes.append(f"{content}{constants or ''}")
+        return hashlib.sha256(json.dumps(sorted(hashes)).encode()).hexdigest() if hashes else "unreadable"
 
     def read(self) -> Columns:
-        if not (sources := self._matches()):
+        if not (matches := self._matches()):
             raise InputError(f"{self.shown} does not exist, and as a pattern it matches no file")
-        refuse_logged(source.given for source in sources if isinstance(source, Parquet))
+        refuse_logged(path for path in matches if not Delta.takes(path))
         known: list[str] = []
         parts = []
-        for source in sources:
-            names = [(named(name, known) or [name])[0] for name in source.names]
-            known += [name for name in names if name not in known]
+        for path, constants in matches.items():
+            source = self._open(path)
             # Through the file's own source, so that an error names the file.
-            parts.append(source.content._replace(names=names, fetch=source.column_at, batches=source.batches))
+            part = with_constants(source.content._replace(fetch=source.column_at, batches=source.batches), constants)
+            names = [(named(name, known) or [name])[0] for name in part.names]
+            known += [name for name in names if name not in known]
+            parts.append(part._replace(names=names))
         warnings = [warning for part in parts for warning in part.warnings]
-        return joined(parts)._replace(warnings=list(dict.fromkeys(warnings + uneven(parts))))
+        return joined(parts)._replace(warnings=warnings + uneven(parts))
+
+
+def _is_idle(path: Path) -> bool:
+    """Spark writes an empty file for a task that had no rows."""
+    return path.name.startswith("part-") and path.is_file() and not path.stat().st_size

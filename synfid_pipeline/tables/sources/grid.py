@@ -1,44 +1,170 @@
-"""Finds the header of a grid of cells, as text files and workbooks are."""
+"""Finds the table in a grid of cells, as text files and workbooks are, between its titles and its closing lines."""
 
 import re
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal
+
+import pyarrow as pa
 
 from ...config.reading import parts_of
 from ...errors import InputError
 from .base import Source, named
+from .parts import may_be_ids
+
+Row = list[str]
+"""Cells without the spaces around them. A blank one is empty."""
+Shape = Literal["blank", "date", "number", "text"]
 
 HEADER_WITHIN = 50
-_VALUE = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T].*)?")
+TOP = 2 * HEADER_WITHIN
+"""So many rows show what the data looks like."""
+MOST_CLOSING = 50
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = rf"\d{{1,4}}[-/. ](\d\d?|{_MONTH})[-/., ]+\d{{1,4}}|{_MONTH} \d\d?,? \d+"
+_DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY}|\d\d?:\d\d)([ T,:].*)?")
+_NUMBER = re.compile(r"\W*([A-Z]{3} |[A-Z]{1,2}\$ ?)?[\d.,' ]*\d([eE][+-]?\d+)?\W*([A-Z]{2,3})?")
+_TOTAL = r"(grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt"
+_SUMS_UP = re.compile(rf"(?i)\b({_TOTAL}|balance|saldo|solde|end of|rows|records|count|generated|exported|printed)\b")
 
 
-class Header(NamedTuple):
+def shape_of(cell: str) -> Shape:
+    if not cell:
+        return "blank"
+    return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Row
+    """Empty for a file that has none."""
     names: dict[int, str]
-    """By position in the grid. A column with no name is left out."""
+    """By position. A column with a blank header is here only if it is asked for."""
     body: int
     """The first row of data."""
-    headless: int = 0
+    width: int
+    """The number of cells in a row of data."""
+    shapes: list[Shape]
+    """What each column usually holds."""
+    time: int | None
+    """The position of the time, or else of the first column of dates."""
+    titles: int
+    headless: int
+    """Where the header looks like a row of data, the number of columns."""
+
+    def looks_like_data(self, row: Row) -> bool:
+        """Whether a line that may have fewer or more cells has the rows' kinds of value in their places."""
+        pairs = [(shape_of(cell), usual) for cell, usual in zip(row, self.shapes, strict=False) if cell]
+        has_value = any(shape != "text" for shape, _ in pairs)
+        is_alike = all(shape == usual or usual in ("text", "blank") for shape, usual in pairs)
+        has_time = self.time is None or any(row[self.time : self.time + 1])
+        is_long = len(pairs) >= min(3, self.width)
+        return has_value and is_alike and has_time and is_long and not _SUMS_UP.search(" ".join(row))
+
+    def is_closing(self, row: Row) -> bool:
+        """Whether a line at the end of the file is no row, but a total, a balance or a note."""
+        filled = [(cell, position) for position, cell in enumerate(row) if cell]
+        if self.width < 2 or (self.header and row[:2] == self.header[:2]):
+            return False
+        sums_up = bool(_SUMS_UP.search(" ".join(row)))
+        if len(row) < self.width:
+            return not self.looks_like_data(row)
+        if len(row) > self.width:  # With a value in it, it may be a row with a stray separator.
+            return sums_up or all(shape_of(cell) in ("text", "blank") for cell in row)
+        first, position = filled[0]
+        if self.time is not None and shape_of(row[self.time]) == self.shapes[self.time] != "text":
+            # A total can add up a numeric time with the rest.
+            return self.shapes[self.time] == "number" and bool(re.fullmatch(f"(?i)({_TOTAL}):?", first))
+        is_misplaced = shape_of(first) == "text" and self.shapes[position] in ("date", "number")
+        has_no_time = self.time is not None and self.shapes[self.time] != "text"
+        is_sparse = 2 * len(filled) <= self.width + 1
+        return (sums_up and (has_no_time or is_misplaced)) or (is_misplaced and is_sparse and len(first) > 4)
+
+    def closing_lines(self, bottom: Sequence[Row]) -> int:
+        """How many of these last rows, none of them blank, close the table."""
+        count = 0
+        while count < min(len(bottom), MOST_CLOSING) and self.is_closing(bottom[-1 - count]):
+            count += 1
+        return count
+
+    def warnings(self, closing: int, file_name: str) -> list[str]:
+        lines = {"title line(s) above the header": self.titles, "closing line(s) at the end": closing}
+        skipped = " and ".join(f"{count} {what}" for what, count in lines.items() if count)
+        return [f"{skipped} of {file_name} are not read as rows."] if skipped else []
+
+    def unnamed(self, column_at: Callable[[int], pa.ChunkedArray]) -> list[str]:
+        """What to call the columns that are left out for their blank header, and may hold ids."""
+        return [_stand_in(i) for i in range(self.width) if i not in self.names and may_be_ids(column_at(i))]
 
 
-def header_of(top: list[list[str]], source: Source) -> Header:
-    """The row that names the time column, or else the first full row."""
-    if not any(map(any, top)):
-        raise InputError(f"{source.shown} is empty")
-    width = max(i + 1 for row in top for i, cell in enumerate(row) if cell)
-    if given := source.options.names:
-        if not width <= len(given) <= len(top[0]):
-            raise InputError(f"{source.shown} has {width} columns, and `names` lists {len(given)}")
-        return Header(dict(enumerate(given)), int(bool(source.options.header_row) or top[0][: len(given)] == given))
+def _stand_in(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def time_names(source: Source) -> list[str]:
+    """What the table itself calls the time, or its parts."""
     theirs = {ours: theirs for theirs, ours in source.options.rename.items()}
-    time = [theirs.get(name, name) for name in [*parts_of(source.time_column), source.time_column] if name]
-    with_time = [i for i, row in enumerate(top) if any(named(name, row) for name in time)]
+    return [theirs.get(name, name) for name in [*parts_of(source.time_column), source.time_column] if name]
+
+
+def grid_of(top: list[Row], source: Source) -> Grid:
+    """From the first rows that are not blank. Where `header_row` is set, they start there."""
+    if not top:
+        raise InputError(f"{source.shown} is empty")
+    filled_width = max(i + 1 for row in top for i, cell in enumerate(row) if cell)
+    naming_time = [i for i, row in enumerate(top) if any(named(name, row) for name in time_names(source))]
+    if given := source.options.names:
+        at, header = 0, top[0] if source.options.header_row or top[0][: len(given)] == given else []
+        if not filled_width <= len(given) <= len(top[0]):
+            raise InputError(f"{source.shown} has {filled_width} columns, and `names` lists {len(given)}")
+        names = dict(enumerate(given))
+    else:
+        at = 0 if source.options.header_row else _header_at(top, naming_time)
+        header = top[at]
+        asked_for = {*source.options.rename, *time_names(source)}
+        names = {i: name or _stand_in(i) for i, name in enumerate(header) if name or _stand_in(i) in asked_for}
+    body = at + bool(header)
+    rows = top[body:]
+    # Either the header or the rows may end in a separator that the other lacks.
+    fitting = [len(row) for row in rows if len(row) > max(names) and not any(row[len(header or top[0]) :])]
+    width = Counter(fitting).most_common(1)[0][0] if fitting else len(header or top[0])
+    shapes = [_usual_shape([row[i] for row in rows if len(row) == width]) for i in range(width)]
+    times = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
+    times += [i for i, shape in enumerate(shapes) if shape == "date"]
+    headless = filled_width if not given and not naming_time and _is_data(header, shapes) else 0
+    grid = Grid(header, names, body, width, shapes, times[0] if times else None, at, headless)
+    if any(grid.looks_like_data(row) for row in top[:at]):
+        raise InputError(
+            f"{source.shown}: the lines above the header look like rows of data. If it holds several tables, save "
+            "each as a file and name them with a glob. If those lines are titles, set `header_row`."
+        )
+    return grid
+
+
+def _header_at(top: list[Row], naming_time: list[int]) -> int:
+    """The first row that names the time, or else the first that is about as full as any."""
     widths = [sum(map(bool, row)) for row in top]
-    at = (with_time or [i for i, width in enumerate(widths) if 2 * width > max(widths)])[0]
-    names = {i: name for i, name in enumerate(top[at]) if name}
-    return Header(names, at + 1, width * (not with_time and _is_data(top[at], top[at + 1 :])))
+    full = [i for i, width in enumerate(widths) if 2 * width > max(widths)]
+    # A title such as `Date,2024-03-31` may name the time too, but has a value beside it.
+    of_words = [i for i, row in enumerate(top) if widths[i] > 1 and "date" not in map(shape_of, row)]
+    if naming_time:
+        return ([i for i in naming_time if i in of_words] or naming_time)[0]
+    # A title may be nearly as wide as the table. Its header is at least as full as its rows, and holds no value.
+    usual = Counter(widths).most_common(1)[0][0]
+    fullest = next(i for i, width in enumerate(widths) if width >= usual)
+    is_header = fullest in full and {shape_of(cell) for cell in top[fullest]} <= {"text", "blank"}
+    has_values = any(shape_of(cell) in ("date", "number") for cell in chain(*top[fullest:]))
+    return fullest if is_header and has_values else full[0]
 
 
-def _is_data(first: list[str], rest: list[list[str]]) -> bool:
+def _usual_shape(cells: list[str]) -> Shape:
+    shapes = Counter(shape_of(cell) for cell in cells if cell)
+    return shapes.most_common(1)[0][0] if shapes else "blank"
+
+
+def _is_data(first: Row, shapes: list[Shape]) -> bool:
     """Whether every column of numbers or dates has one in its first row too."""
-    below = [[row[i] for row in rest if row[i]] for i in range(len(first))]
-    above = [cell for cell, own in zip(first, below, strict=True) if cell and own and all(map(_VALUE.fullmatch, own))]
-    return bool(above) and all(map(_VALUE.fullmatch, above))
+    above = [cell for cell, shape in zip(first, shapes, strict=False) if cell and shape in ("date", "number")]
+    return bool(above) and all(shape_of(cell) != "text" for cell in above)

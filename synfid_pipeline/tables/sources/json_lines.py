@@ -15,6 +15,7 @@ from ...errors import InputError
 from ..cells import from_cells
 from .base import Source
 from .files import Scratch, blocks, opened
+from .lakes import refuse_logged
 from .parts import Columns, spool, spooled
 
 MAX_ARRAY = 200_000_000
@@ -25,6 +26,8 @@ class JsonLines(Source):
     suffixes = (".jsonl", ".ndjson", ".json")
 
     def read(self) -> Columns:
+        if ".metadata.json" in self.given.name:
+            refuse_logged([self.given])
         # The last line can bring a new column, so the file is parsed before any name is known.
         spool((table for table in self._tables() if table.num_columns), (scratch := Scratch()).folder)
         if not (columns := spooled(scratch)).names:

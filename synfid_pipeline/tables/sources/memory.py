@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..cells import from_cells
 from .base import Source
-from .parts import Columns
+from .parts import BATCH_ROWS, Columns
 
 _PLAIN = [np.dtype(name) for name in ("float64", "M8[s]", "M8[ms]", "M8[us]", "M8[ns]")]
 
@@ -23,9 +23,18 @@ class InMemory(Source):
         if not isinstance(table := self.given, pd.DataFrame):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
             return Columns(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
-        in_index = [name for name in table.index.names if name is not None and name not in table.columns]
-        frame, decimal = table.reset_index(in_index) if in_index else table, self.options.decimal
-        return Columns([str(name) for name in frame.columns], lambda i: _from_pandas(frame.iloc[:, i], decimal))
+        frame, unnamed = table, []
+        for level, name in reversed(list(enumerate(table.index.names))):
+            stand_in = "index" if table.index.nlevels == 1 else f"level_{level}"  # As pandas calls them.
+            if name is None and stand_in in self.options.rename:
+                name = stand_in
+            if name is not None and name not in table.columns:
+                frame = frame.copy(deep=False)
+                frame.insert(0, name, table.index.get_level_values(level))
+            elif name is None and not table.index.get_level_values(level)[:BATCH_ROWS].is_unique:
+                unnamed.insert(0, stand_in)
+        names, decimal = [str(name) for name in frame.columns], self.options.decimal
+        return Columns(names, lambda position: _from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
 
 
 def _from_pandas(series: pd.Series, decimal: str | None) -> Any:

@@ -1,19 +1,22 @@
 """Parquet and Feather files, and Parquet folders."""
 
+import base64
 import re
-from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from .base import Source
 from .files import files_in, starts_with
-from .parts import Columns, joined, of_dataset, uneven
+from .lakes import committed, hive_values, is_working, refuse_logged
+from .parts import BATCH_ROWS, Columns, joined, may_be_ids, of_dataset, uneven
 
-_LOGS = {"_delta_log": "a Delta table. Name that table's own folder", ".hoodie": "a Hudi table. Export it first"}
+# In nanoseconds, which is Arrow's default for INT96, the year 9999 wraps around.
+_PARQUET = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
 
 
 class Parquet(Source):
@@ -25,11 +28,12 @@ class Parquet(Source):
 
     def read(self) -> Columns:
         if not self.given.is_dir():
-            return _columns(ds.dataset(self.given, format=self._form()))
+            return self._columns(ds.dataset(self.given, self._schema(self.given), self._format))
         inside = {file: file.relative_to(self.given) for file in files_in(self.given)}
-        if not (files := [file for file, own in inside.items() if not any(p.startswith("_") for p in own.parts)]):
-            raise ValueError("the folder holds no Parquet file")
+        files = [file for file, relative in inside.items() if not any(map(is_working, relative.parts))]
         refuse_logged(files)
+        if not (files := committed(files)):
+            raise ValueError("the folder holds no Parquet file")
         parts = []
         # A dataset gives every file its first file's columns, so each run of like files is one of its own.
         for (schema, keys), alike in groupby(files, lambda file: self._layout(file, inside[file])):
@@ -38,40 +42,58 @@ class Parquet(Source):
             dataset = ds.dataset(
                 [str(file) for file in alike],
                 pa.unify_schemas([schema, folders]),
-                self._form(),
+                self._format,
                 partitioning=ds.partitioning(folders, flavor="hive"),
                 partition_base_dir=str(self.given),
             )
-            parts.append(_columns(dataset))
+            parts.append(self._columns(dataset))
         return joined(parts)._replace(warnings=uneven(parts))
 
-    def _form(self) -> str:
-        return "feather" if self.given.suffix.lower() in (".feather", ".arrow") else "parquet"
+    @property
+    def _is_feather(self) -> bool:
+        return self.given.suffix.lower() in (".feather", ".arrow")
+
+    @property
+    def _format(self) -> ds.FileFormat:
+        return ds.IpcFileFormat() if self._is_feather else _PARQUET
+
+    def _schema(self, file: Path) -> pa.Schema:
+        schema = ds.dataset(file, format=self._format).schema
+        return schema if self._is_feather else _with_instants(schema, file)
+
+    def _columns(self, dataset: ds.Dataset) -> Columns:
+        # pandas saves an index with no name under such a one. Mostly it holds a filtered frame's row numbers.
+        indexes = [name for name in dataset.schema.names if re.fullmatch(r"__index_level_\d+__", name)]
+        left_out = [name for name in indexes if name not in self.options.rename]
+        unnamed = [name for name in left_out if may_be_ids(dataset.head(BATCH_ROWS, columns=[name])[name])]
+        names = [name for name in dataset.schema.names if name not in left_out]
+        return of_dataset(dataset, names)._replace(unnamed=unnamed)
 
     def _layout(self, file: Path, relative: Path) -> tuple[pa.Schema, list[str]]:
         try:
-            schema = ds.dataset(file, format=self._form()).schema
+            schema = self._schema(file)
         except (OSError, pa.ArrowInvalid) as error:
             advice = "A folder is read as Parquet; name other files with a glob, such as folder/*.csv."
             raise ValueError(f"{relative}: {self.cause(error)} {advice}") from None
-        return schema, [folder.partition("=")[0] for folder in relative.parts[:-1] if "=" in folder]
+        return schema, list(hive_values(relative.parts[:-1]))
 
     def cause(self, error: Exception) -> str:
         if type(error) is ValueError or getattr(error, "errno", None) or isinstance(error, NotImplementedError):
             return super().cause(error)
-        return f"it is damaged, cut short or not {self._form().title()}."  # Arrow's message quotes raw bytes.
+        # Arrow's message quotes raw bytes.
+        return f"it is damaged, cut short or not {'Feather' if self._is_feather else 'Parquet'}."
 
 
-def _columns(dataset: ds.Dataset) -> Columns:
-    # pandas saves the row numbers of a filtered or shuffled frame under such a name.
-    return of_dataset(
-        dataset, [name for name in dataset.schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
-    )
-
-
-def refuse_logged(files: Iterable[Path]) -> None:
-    """Only its log says which of such a table's files still count."""
-    for folder in {above for parent in {file.parent for file in files} for above in (parent.resolve() / "_").parents}:
-        for log, kind in _LOGS.items():
-            if (folder / log).is_dir():
-                raise ValueError(f"its files, deleted rows among them, belong to {folder.name}, {kind}.")
+def _with_instants(schema: pa.Schema, file: Path) -> pa.Schema:
+    """Spark writes instants in UTC as INT96, which Arrow gives no zone."""
+    if pa.timestamp("us") not in schema.types:
+        return schema
+    footer = pq.read_metadata(file)
+    columns = map(footer.schema.column, range(footer.num_columns))
+    instants = {column.path for column in columns if column.physical_type == "INT96"}
+    if instants and (stored := (footer.metadata or {}).get(b"ARROW:schema")):
+        # Arrow, as the writer, notes which of them were local times.
+        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+        instants -= {field.name for field in written if pa.types.is_timestamp(field.type) and not field.type.tz}
+    fields = [field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema]
+    return pa.schema(fields, schema.metadata)

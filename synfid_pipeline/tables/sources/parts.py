@@ -1,14 +1,16 @@
 """A table's columns, and one table made of parts whose columns and types may differ."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 
 from ..cells import concatenated
+from ..values import plain
 from .files import Scratch
 
 BATCH_ROWS = 2**18
@@ -27,17 +29,47 @@ class Columns(NamedTuple):
     headless: int = 0
     """Where the names look like a row of data, the number of columns."""
     metadata: dict[bytes, bytes] | None = None
+    unnamed: Sequence[str] = ()
+    """Columns that are left out for having no name, and may hold ids. `rename` knows them by these names."""
 
 
-def of_batches(names: list[str], batches: Batches) -> Columns:
-    """For a source that is read by rows, so that one pass serves all columns."""
+def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
+    """Whether values repeat, as those of a row number do not."""
+    present = plain(values[:BATCH_ROWS]).drop_null()
+    return bool(0 < pc.count_distinct(present).as_py() < len(present))
+
+
+def with_constants(part: Columns, constants: Mapping[str, str | None]) -> Columns:
+    """With further columns that have one value each, unless it has them already."""
+    added = {name: pa.scalar(value, pa.string()) for name, value in constants.items() if name not in part.names}
+    if not added:
+        return part
+    width, values = len(part.names), list(added.values())
+
+    def constant(position: int, rows: int) -> pa.ChunkedArray:
+        return pa.chunked_array([pa.repeat(values[position - width], rows)])
+
+    def fetch(position: int) -> Any:
+        return part.fetch(position) if position < width else constant(position, len(part.fetch(0)))
+
+    def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
+        stored = [i for i in positions if i < width] or [0]  # Any column tells how many rows there are.
+        for batch in part.batches(stored) if part.batches else [[part.fetch(i) for i in stored]]:
+            yield [batch[stored.index(i)] if i < width else constant(i, len(batch[0])) for i in positions]
+
+    return part._replace(names=[*part.names, *added], fetch=fetch, batches=batches)
+
+
+def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> Columns:
+    """For a source that is read by rows, so that one pass serves all columns but the ignored."""
 
     @cache
-    def whole() -> list[pa.ChunkedArray]:
-        found = list(batches(range(len(names))))
-        return [concatenated([batch[i] for batch in found]) for i in range(len(names))]
+    def one_pass(positions: tuple[int, ...]) -> dict[int, pa.ChunkedArray]:
+        pieces = list(batches(positions))
+        return {position: concatenated([batch[i] for batch in pieces]) for i, position in enumerate(positions)}
 
-    return Columns(names, lambda position: whole()[position], batches)
+    usual = tuple(position for position, name in enumerate(names) if name not in ignored)
+    return Columns(names, lambda position: one_pass(usual if position in usual else (position,))[position], batches)
 
 
 def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:
@@ -89,6 +121,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
         lambda positions: (piece for part in parts for piece in pieces(part, positions, whole=False)),
         typed=any(part.typed for part in parts),
         headless=max(part.headless for part in parts),
+        unnamed=[name for part in parts for name in part.unnamed],
     )
 
 

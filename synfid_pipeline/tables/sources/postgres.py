@@ -1,6 +1,7 @@
 """PostgreSQL, straight into Arrow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from typing import Any
 
@@ -8,16 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .base import missing_package
-from .database import Database, quoted
+from .database import FINITE, Database, quoted, selecting
 from .parts import gathered
 from .urls import Url
 
 _AS_THEY_COME = {
-    "bool", "int2", "int4", "int8", "float4", "float8", "numeric", "text", "varchar", "bpchar", "bytea",
-    "date", "time", "timestamp", "timestamptz",
-}  # fmt: skip
+    "bool",
+    "int2",
+    "int4",
+    "int8",
+    "float4",
+    "float8",
+    "numeric",
+    "text",
+    "varchar",
+    "bpchar",
+    "bytea",
+    "time",
+}
 # The driver gives money in cents, and most other types as their internal bytes.
-_CONVERTED = {"money": "{}::numeric", "interval": "extract(epoch FROM {})::float8"}
+_CONVERTED = {"money": "{}::numeric", "interval": "extract(epoch FROM {})::float8", "ignored": "NULL::bool"}
+_CONVERTED |= dict.fromkeys(["date", "timestamp", "timestamptz"], FINITE)
 _EXACT = ("numeric", "money")
 _AS_PRINTED = "nullif(format('%s', {}), '')"
 
@@ -27,37 +39,54 @@ class Postgres(Database):
     def takes(cls, given: Any) -> bool:
         return isinstance(given, Url) and given.scheme in ("postgresql", "postgres")
 
-    def tables(self) -> Iterator[pa.Table]:
+    def tables(self) -> Generator[pa.Table, None, None]:
         try:
             from adbc_driver_postgresql import dbapi
         except ImportError:
             raise missing_package("PostgreSQL", "synfid[postgres]") from None
-        statement = self.statement(quoted)
+        statement = self.statement("postgresql", quoted)
+        url = self.given.for_libpq({"connect_timeout": "30", "application_name": "synfid"}, {"client_encoding": "utf8"})
         try:
-            with closing(dbapi.connect(_connection_string(self.given))) as connection, connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION READ ONLY")
-                if not (fields := cursor.adbc_execute_schema(statement)).names:  # This only prepares it.
-                    raise ValueError("`query` gives no columns. It must be one SELECT, as synfid only reads.")
-                kinds = [(field.metadata or {}).get(b"POSTGRESQL:type", b"").decode() for field in fields]
-                cursor.execute(_readable(statement, kinds))
-                reader = cursor.fetch_record_batch()
-                yield pa.table([pa.nulls(0)] * len(fields), fields.names)
-                for batch in gathered(reader):
-                    own = [_decimals(c) if kind in _EXACT else c for c, kind in zip(batch, kinds, strict=True)]
-                    yield pa.table(own, fields.names)
+            with closing(dbapi.connect(url)) as connection, connection.cursor() as cursor:
+                yield from _interruptibly(self._fetched(cursor, statement), cursor.adbc_cancel)
         except dbapi.Error as error:
-            raise ValueError(str(error)) from None
+            raise ValueError(str(error)) from error
+
+    def _fetched(self, cursor: Any, statement: str) -> Iterator[pa.Table]:
+        cursor.execute("SET TRANSACTION READ ONLY")
+        fields = cursor.adbc_execute_schema(statement)  # This only prepares it.
+        if not fields.names:
+            raise ValueError("`query` gives no columns. It must be one SELECT, as synfid only reads.")
+        ignored = self.ignored_among(fields.names)
+        kinds = [
+            "ignored" if field.name in ignored else (field.metadata or {}).get(b"POSTGRESQL:type", b"").decode()
+            for field in fields
+        ]
+        cursor.execute(_readable(statement, kinds))
+        reader = cursor.fetch_record_batch()
+        yield pa.table([pa.nulls(0)] * len(fields), fields.names)
+        for batch in gathered(reader):
+            columns = [_decimals(cells) if kind in _EXACT else cells for cells, kind in zip(batch, kinds, strict=True)]
+            yield pa.table(columns, fields.names)
 
     def cause(self, error: Exception) -> str:
         return " ".join(super().cause(ValueError(self.given.without_secrets(str(error)))).split())
 
 
-def _connection_string(given: Url) -> str:
-    url = given.parsed()
-    parts = {"host": url.host, "port": url.port, "user": url.username, "password": url.password, "dbname": url.database}
-    settings = {"connect_timeout": 30, "application_name": "synfid", **parts, **url.query, "client_encoding": "utf8"}
-    escaped = {key: str(own).replace("\\", "\\\\").replace("'", "\\'") for key, own in settings.items() if own}
-    return " ".join(f"{key}='{own}'" for key, own in escaped.items())
+def _interruptibly(tables: Iterator[pa.Table], cancel: Callable[[], None]) -> Iterator[pa.Table]:
+    """Fetch on another thread. On the main one the driver takes Ctrl-C for itself, and gives a mere error."""
+    with ThreadPoolExecutor(1) as worker:
+        while True:
+            fetching = worker.submit(next, tables, None)
+            try:
+                table = fetching.result()
+            finally:
+                while not fetching.done():  # Again and again, as the query may not have started yet.
+                    cancel()
+                    wait([fetching], timeout=0.2)
+            if table is None:
+                return
+            yield table
 
 
 def _readable(statement: str, kinds: list[str]) -> str:
@@ -66,7 +95,7 @@ def _readable(statement: str, kinds: list[str]) -> str:
         name if kind in _AS_THEY_COME else _CONVERTED.get(kind, _AS_PRINTED).format(name)
         for name, kind in zip(names, kinds, strict=True)
     ]
-    return f"SELECT {', '.join(columns)} FROM (\n{statement}\n) AS given ({', '.join(names)})"
+    return selecting(columns, statement, names)
 
 
 def _decimals(numeric: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,25 +1,40 @@
-"""CSV, TSV and the like, packed or not."""
+"""CSV, TSV and the like, packed or not. Every line is a row, a header, a title, a closing line or an error."""
 
 import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from itertools import chain, islice
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns import matches
 from ..times import database
+from ..values import MISSING
 from .base import RAGGED, Source
+from .dialects import Dialect, dialect_of, unquoted
 from .files import LONG_LINE, Scratch, blocks, opened
-from .grid import HEADER_WITHIN, header_of
+from .grid import MOST_CLOSING, TOP, Grid, Row, grid_of, shape_of
 from .parts import BATCH_ROWS, Columns
 
 _HELD = 2**25
 """A file of up to this many bytes is parsed at once. A larger one waits to be asked for, whole or in batches."""
-_SPACES = re.compile(r"\n[^\S\n]+(?=\n|\Z)")
+_END_LINES = 20 * TOP
+"""Looked at, at each end of a file. Blank lines count."""
+_SPACES = re.compile(r"\n(?:[^\S\n]+(?=\n|\Z)|\ufeff)")
+"""A line of spaces, or the byte order mark of a file that was appended."""
+_IN_SINGLE_QUOTES = r"(?s)^\s*'(.*)'\s*$"
+_OTHER_FORMATS = {
+    (".zip", ".bz2", ".xz", ".snappy", ".lz4", ".deflate"): (
+        "only gzip (.gz) and Zstandard (.zst) compression can be read. Unpack it first."
+    ),
+    (".orc", ".avro"): "ORC and Avro are not read. Write it as Parquet.",
+}
 
 
 class Text(Source):
@@ -27,65 +42,181 @@ class Text(Source):
     accepts = ("names",)
 
     def read(self) -> Columns:
-        if self.given.suffix.lower() in (".zip", ".bz2", ".xz"):
-            raise ValueError("only gzip (.gz) and Zstandard (.zst) compression can be read. Unpack it first.")
-        options, scratch = self.options, Scratch()
-        # DuckDB knows few encodings, takes one kind of line end per file, and counts a line of spaces as a row.
-        with opened(self.given, options.encoding) as text, (scratch.folder / "table.csv").open("wb") as copy:
-            size = sum(copy.write(_SPACES.sub("\n", f"\n{block}")[1:].encode()) for block in blocks(text))
-        # With no header to miss, rows that the sniffer took for a title would be lost in silence.
-        skipped = options.header_row - 1 if options.header_row else 0 if options.names else None
-        given = {key: own for key, own in {"sep": options.separator, "skiprows": skipped}.items() if own is not None}
-
-        def parsed() -> duckdb.DuckDBPyRelation:
-            return _parsed(glob.escape(str(scratch.folder / "table.csv")), given)
-
-        with _splitting():
-            top = (parsed().limit(HEADER_WITHIN) if size > _HELD else parsed()).to_arrow_table()
-        rows = [[(cell or "").strip() for cell in row.values()] for row in top[:HEADER_WITHIN].to_pylist()]
-        header = header_of(rows, self)
-        kept = list(header.names)
+        for suffixes, refusal in _OTHER_FORMATS.items():
+            if self.given.suffix.lower() in suffixes:
+                raise ValueError(refusal)
+        body = self._body()
+        kept, is_large = list(body.grid.names), body.file.stat().st_size > _HELD
+        top = body.table(BATCH_ROWS if is_large else None)
+        if self.options.quote is None:
+            body.single_quoted = [i for i, cells in enumerate(top.columns) if _is_single_quoted(cells)]
+        if not is_large:
+            body.scratch.remove()
 
         @cache
         def whole() -> pa.Table:
-            with _splitting():
-                return _filled((parsed().to_arrow_table() if size > _HELD else top)[header.body :])
+            return body.cleaned(body.table() if is_large else top)
 
         def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
-            with _splitting():
-                for number, batch in enumerate(parsed().to_arrow_reader(BATCH_ROWS)):
-                    body = _filled(pa.table(batch)[0 if number else header.body :])
-                    yield [body.column(kept[position]) for position in positions]
+            for batch in map(body.cleaned, body.batches()):
+                yield [batch.column(kept[position]) for position in positions]
 
-        names, streamed = list(header.names.values()), batches if size > _HELD else None
-        if not streamed:
-            scratch.remove()
-        return Columns(names, lambda i: whole().column(kept[i]), streamed, typed=False, headless=header.headless)
+        return Columns(
+            list(body.grid.names.values()),
+            lambda position: whole().column(kept[position]),
+            batches if is_large else None,
+            body.grid.warnings(body.closing, self.given.name),
+            typed=False,
+            headless=body.grid.headless,
+            unnamed=body.grid.unnamed(top.column),
+        )
+
+    def _body(self) -> "_Body":
+        """Copy the lines of data, as DuckDB knows few encodings and takes one kind of line end per file.
+
+        It is told their dialect and width, since its sniffer would skip any lines before the widest.
+        """
+        options, skipped = self.options, (self.options.header_row or 1) - 1
+        with opened(self.given, options.encoding) as text:
+            titles = sum(bool(line.strip()) for line in islice(text, skipped))
+            pieces = (_SPACES.sub("\n", f"\n{block}")[1:] for block in blocks(text))
+            first = next(pieces, "")
+            lines = first.split("\n", _END_LINES)[:_END_LINES]
+            dialect = dialect_of(lines, self)
+            top = list(islice(_for_the_top(dialect, lines, self).rows(lines), TOP))
+            grid = grid_of([unquoted(row) for row, _ in top], self)
+            above = top[grid.body - 1][1] if grid.body else 0
+            body = _Body(replace(grid, titles=grid.titles + titles), dialect, skipped + above, options.quote is None)
+            rest = first.split("\n", above)[above:]
+            last_lines, with_backslash = body.copy(chain(rest, pieces))
+        if with_backslash and not options.escape:
+            body.dialect = dialect.with_escape_for(with_backslash)
+        body.cut_closing_lines(last_lines)
+        return body
 
 
-def _parsed(path: str, given: dict[str, Any]) -> duckdb.DuckDBPyRelation:
-    # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
-    # Quoting is fixed, as the sniffer sees only the first rows and takes apostrophes for quotes.
-    fixed: dict[str, Any] = {"quotechar": '"', "escapechar": '"', "comment": "", "hive_partitioning": False}
-    return database().read_csv(path, header=False, all_varchar=True, **fixed, **given)
+def _for_the_top(dialect: Dialect, lines: list[str], source: Source) -> Dialect:
+    with_backslash = [line for line in lines if dialect.quote and f"\\{dialect.quote}" in line]
+    return dialect if source.options.escape else dialect.with_escape_for(with_backslash)
 
 
-@contextmanager
-def _splitting() -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.Error, OSError) as error:  # DuckDB's own message quotes the row, which must not reach the summary.
-        if "Maximum line size" in str(error):
-            raise ValueError(LONG_LINE) from None
-        which = f"line {line[1]} does" if (line := re.search(r"on Line: (\d+)", str(error))) else "its lines do"
-        raise ValueError(f"{which} not split into the same cells throughout. {RAGGED}") from None
+@dataclass
+class _Body:
+    """The lines of data, in a temporary UTF-8 file."""
+
+    grid: Grid
+    dialect: Dialect
+    lines_above: int
+    doubts_quotes: bool
+    """Whether a quote may be a stray one, as no setting says that quotes are meant."""
+    closing: int = 0
+    single_quoted: list[int] = field(default_factory=list)
+    """The columns whose every value is in single quotes."""
+    has_quotes: bool = False
+    scratch: Scratch = field(default_factory=Scratch)
+
+    @property
+    def file(self) -> Path:
+        return self.scratch.folder / "table.csv"
+
+    def copy(self, pieces: Iterator[str]) -> tuple[list[str], list[str]]:
+        """Write these whole lines. Returns the last of them, and some that have a backslash before a quote."""
+        last_lines, with_backslash, quote = [""], list[str](), self.dialect.quote
+        with self.file.open("wb") as copy:
+            for piece in pieces:
+                copy.write(piece.encode())
+                last_lines = (last_lines[:-1] + piece.rsplit("\n", _END_LINES))[-_END_LINES:]
+                if quote and quote in piece:
+                    self.has_quotes = True
+                    if len(with_backslash) < _END_LINES and f"\\{quote}" in piece:
+                        with_backslash += [line for line in piece.split("\n") if f"\\{quote}" in line][:_END_LINES]
+        return last_lines, with_backslash
+
+    def cut_closing_lines(self, last_lines: list[str]) -> None:
+        """Blank lines go with them, as those may have any number of separators."""
+        size = kept = self.file.stat().st_size
+        for line in reversed(last_lines):
+            if self.dialect.quote and line.replace(f"\\{self.dialect.quote}", "").count(self.dialect.quote) % 2:
+                break  # It may be the end of a cell of several lines.
+            rows = [unquoted(row) for row, _ in self.dialect.rows([line])]
+            if rows and (self.closing == MOST_CLOSING or not self.grid.is_closing(rows[0])):
+                break
+            self.closing += len(rows)
+            kept -= len(line.encode()) + 1
+        with self.file.open("r+b") as copy:
+            copy.truncate(min(max(kept + 1, 0), size))
+
+    def _parsed(self) -> duckdb.DuckDBPyRelation:
+        # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
+        return database().read_csv(
+            glob.escape(str(self.file)),
+            auto_detect=False,
+            header=False,
+            columns={f"column_{position}": "VARCHAR" for position in range(self.grid.width)},
+            sep=self.dialect.separator,
+            quotechar=self.dialect.quote,
+            escapechar=self.dialect.escape,
+            hive_partitioning=False,
+        )
+
+    def table(self, limit: int | None = None) -> pa.Table:
+        with self._splitting():
+            return (self._parsed().limit(limit) if limit else self._parsed()).to_arrow_table()
+
+    def batches(self) -> Iterator[pa.Table]:
+        with self._splitting():
+            yield from map(pa.table, self._parsed().to_arrow_reader(BATCH_ROWS))
+
+    @contextmanager
+    def _splitting(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:  # DuckDB's own message quotes the row.
+            if "Maximum line size" in str(error):
+                raise ValueError(LONG_LINE) from None
+            line = re.search(r"on Line: (\d+)", str(error))
+            which = f"line {int(line[1]) + self.lines_above} does" if line else "its lines do"
+            raise ValueError(f"{which} not split into the same cells as the header. {RAGGED}") from None
+
+    def cleaned(self, cells: pa.Table) -> pa.Table:
+        """Without blank rows, repeats of the header, and single quotes."""
+        if self.has_quotes and self.doubts_quotes:
+            self._refuse_swallowed_rows(cells)
+        for position in self.single_quoted:
+            bare = pc.replace_substring_regex(cells.column(position), _IN_SINGLE_QUOTES, r"\1")
+            cells = cells.set_column(position, cells.column_names[position], pc.replace_substring(bare, "''", "'"))
+        cells = _without(cells, [""] * self.grid.width)
+        return _without(cells, self.grid.header) if self.grid.width > 1 and not self.grid.headless else cells
+
+    def _refuse_swallowed_rows(self, cells: pa.Table) -> None:
+        """A quote that opens one row's cell and another that ends a later row's make one cell of all between."""
+        if self.grid.time is None:
+            return
+        separator, time_shape = self.dialect.separator, self.grid.shapes[self.grid.time]
+        for column in cells.columns:
+            for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+                lines = [line for line in cell.split("\n") if line]
+                is_rows = len(lines) > 1 and cell.count(separator) == (len(lines) - 1) * (self.grid.width - 1)
+                if is_rows and any(shape_of(part) == time_shape for line in lines for part in line.split(separator)):
+                    raise ValueError(
+                        f"one quoted cell holds {len(lines)} lines that look like rows. Remove the stray quote, or "
+                        "set `quote` to '' if no cell is quoted, or to '\"' if the cell is meant."
+                    )
 
 
-def _filled(cells: pa.Table) -> pa.Table:
-    """Without the rows in which every cell is blank."""
-    filled = pa.repeat(False, len(cells))
-    for column in cells.columns:
-        filled = pc.or_(filled, pc.fill_null(pc.not_equal(pc.utf8_trim_whitespace(column), ""), False))
-        if pc.all(filled).as_py():
+def _is_single_quoted(cells: pa.ChunkedArray) -> bool:
+    present = cells[:10_000].drop_null()
+    is_quoted = matches(present, _IN_SINGLE_QUOTES)
+    return bool(is_quoted.any() and (is_quoted | matches(present, rf"{MISSING}|^\s*$")).all())
+
+
+def _without(cells: pa.Table, row: Row) -> pa.Table:
+    """Without the rows that equal this one. The first column nearly always shows that there are none."""
+    if not row:
+        return cells
+    is_same = pa.repeat(True, len(cells))
+    for column, cell in zip(cells.columns, row, strict=False):
+        is_same = pc.and_(is_same, pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), cell), not cell))
+        if not pc.any(is_same).as_py():
             return cells
-    return cells.filter(filled)
+    return cells.filter(pc.invert(is_same))

@@ -2,17 +2,33 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_plus, urlencode
 
 if TYPE_CHECKING:
     import sqlalchemy
 
 _VARIABLE = r"\$\{(\w+)\}"
-_SECRET = r"(?i)://[^:/]*:(.*)@|[?&;][\w.]*(?:pass|pwd|token|secret|key|odbc_connect)\w*=([^&]*)"
+_PASSWORD = re.compile(r"://[^:/]*:(?!\d+(?:,[^/]*)?/[^@]*\?[^@]*=)(.*)@")
+"""The lookahead tells a port, with an @ in a later parameter, from a password."""
+_PARAMETER = re.compile(r"[?&;]([^=&;?]+)=([^&]*)|[?&]([^=&]+)(?=&|$)")
+"""A name and its value, or a value alone."""
+_HARMLESS = {
+    "host", "hostaddr", "port", "dbname", "database", "user", "schema", "catalog", "warehouse", "role", "location",
+    "http_path", "driver", "charset", "client_encoding", "application_name", "connect_timeout", "timeout", "sslmode",
+    "ssl_verify_cert", "ssl_verify_identity", "encrypt", "trustservercertificate", "trusted_connection", "service",
+    "service_name", "target_session_attrs", "channel_binding", "gssencmode", "authenticator", "protocol", "secure",
+}  # fmt: skip
+"""Any other parameter is taken for a secret, as drivers have too many names for those to list."""
+_PATHS = {
+    "sslkey", "sslcert", "sslrootcert", "sslcrl", "passfile", "private_key_file", "private_key_path",
+    "credentials_path", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "read_default_file",
+}  # fmt: skip
+"""These name a file. A config may hold them, but an output may not."""
+_SHORTEST_SECRET = 4
+"""Hiding each `1` or `on` would garble a message."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +37,15 @@ class Url:
 
     @property
     def text(self) -> str:
-        """With the environment's values. Those of a user or password may hold any character."""
+        """With the environment's values. Those of a user or a password may hold any character."""
 
-        def value(found: re.Match[str]) -> str:
-            own = os.environ.get(found[1], found[0])
-            in_login = 0 <= self.template.find("://") < found.start() < self.template.rfind("@")
-            return quote(own, safe=":") if in_login else own
+        def value(variable: re.Match[str]) -> str:
+            if variable[1] not in os.environ:
+                return variable[0]
+            if re.search(r"(?i)[?&](password|pwd)=$", self.template[: variable.start()]):
+                return quote(os.environ[variable[1]], safe="")
+            in_login = 0 <= self.template.find("://") < variable.start() < self.template.rfind("@")
+            return quote(os.environ[variable[1]], safe=":") if in_login else os.environ[variable[1]]
 
         return re.sub(_VARIABLE, value, self.template).strip()
 
@@ -44,38 +63,90 @@ class Url:
         found = re.fullmatch(r"(?:sqlite(?:\+pysqlite)?|duckdb):///([^?]+)(\?.*)?", self.text)
         return Path(unquote(found[1])) if found and not re.search(_VARIABLE, found[1]) else None
 
+    def _checked(self) -> str:
+        if unset := [name for name in re.findall(_VARIABLE, self.template) if not os.environ.get(name)]:
+            raise ValueError(f"the environment variable {unset[0]} is not set")
+        password = _PASSWORD.search(self.text)
+        if password and "@" in password[1]:  # The rest would show as a host's name.
+            raise ValueError("`url` has a second '@'. In a password or an option, write it as %40.")
+        return self.text
+
     def parsed(self) -> "sqlalchemy.engine.URL":
         import sqlalchemy
 
-        if unset := [name for name in re.findall(_VARIABLE, self.template) if not os.environ.get(name)]:
-            raise ValueError(f"the environment variable {unset[0]} is not set")
+        text = self._checked()
         try:
-            url = sqlalchemy.engine.make_url(self.text)
+            return sqlalchemy.engine.make_url(text)
         except (sqlalchemy.exc.ArgumentError, ValueError):
             raise ValueError("`url` is not of the form postgresql://user:password@host:5432/database") from None
-        if url.password and re.search("://[^:/]*:[^@]*@[^@]*@", self.text):  # The rest would show as a host's name.
-            raise ValueError("`url` has a second '@'. In a password or an option, write it as %40.")
-        return url
+
+    def for_libpq(self, defaults: dict[str, str], fixed: dict[str, str]) -> str:
+        """The URL as it is, since libpq takes forms that SQLAlchemy does not, such as several hosts.
+
+        Args:
+            defaults: Parameters that the URL's own override.
+            fixed: Parameters that override the URL's.
+        """
+        text = self._checked()
+        if password := _PASSWORD.search(text):  # A bare / or % in it would end it early, or be refused.
+            text = text[: password.start(1)] + quote(unquote(password[1]), safe="") + text[password.end(1) :]
+        address, _, parameters = text.partition("://")[2].partition("?")
+        in_order = [urlencode(defaults), parameters.strip("&"), urlencode(fixed)]  # The last of a name counts.
+        return f"postgresql://{address}?{'&'.join(filter(None, in_order))}"
 
     def without_secrets(self, message: str) -> str:
-        found = [part for match in re.finditer(_SECRET, self.text) for part in match.groups() if part]
-        spellings = {own for part in found for own in (part, unquote(part), quote(unquote(part), safe=""))}
-        for secret in sorted(spellings, key=len, reverse=True):
+        secrets = set()
+        for name, start, end in _secrets(self.text):
+            secret = self.text[start:end]
+            if re.fullmatch(_VARIABLE, secret):  # It is not set, which the message may be saying.
+                continue
+            spellings = {secret, unquote(secret), unquote_plus(secret), quote(unquote(secret), safe="")}
+            if _is_password(name) or len(secret) >= _SHORTEST_SECRET:
+                secrets |= spellings
+            # A driver may quote one value of a list, as of `odbc_connect` or `http_headers`.
+            if name not in _PATHS:
+                secrets |= set(re.findall(r"""[^\s;:=@,"'{}\[\]]{8,}""", unquote_plus(secret)))
+        for secret in sorted(secrets, key=len, reverse=True):
             message = message.replace(secret, "***")
         return message
 
     def __str__(self) -> str:
-        return _hidden(self.text, lambda _: "***")
+        text = self.text
+        for _, start, end in reversed(_secrets(text)):
+            text = f"{text[:start]}***{text[end:]}"
+        return text
 
 
-def with_password_in(variable: str, template: str) -> str:
-    """The URL with an environment variable in place of a password that it spells out."""
-    return _hidden(template, lambda secret: secret if re.fullmatch(_VARIABLE, secret) else f"${{{variable}}}")
+def _is_password(name: str) -> bool:
+    return name in ("password", "pwd")
 
 
-def _hidden(text: str, stand_in: Callable[[str], str]) -> str:
-    def hide(found: re.Match[str]) -> str:
-        start, end = found.span(group := found.lastindex or 0)
-        return text[found.start() : start] + stand_in(found[group]) + text[end : found.end()]
+def _secrets(text: str) -> list[tuple[str, int, int]]:
+    """The name, start and end of the password, and of each parameter that is not known to be harmless."""
+    password = _PASSWORD.search(text)
+    spans = [("password", *password.span(1))] if password else []
+    if password and "@" in password[1]:  # Where it ends is in doubt.
+        return [("", password.start(1), len(text))]
+    for parameter in _PARAMETER.finditer(text, password.end() if password else 0):
+        name = (parameter[1] or "").lower()
+        if name not in _HARMLESS or ";" in parameter[2]:  # Some drivers part further parameters with it.
+            spans.append((name, *parameter.span(2 if name else 3)))
+    return [(name, start, end) for name, start, end in spans if end > start]
 
-    return re.sub(_SECRET, hide, text)
+
+def without_literal_secrets(template: str, password_variable: str, url_variable: str) -> tuple[str, str | None]:
+    """A URL for a config, and the environment variable that it then needs, if any.
+
+    A password alone gets a variable of its own. With any other secret, the whole URL does.
+    """
+    literal = [
+        (name, start, end)
+        for name, start, end in _secrets(template)
+        if (name not in _PATHS or ";" in template[start:end]) and not re.fullmatch(_VARIABLE, template[start:end])
+    ]
+    if not literal:
+        return template, None
+    name, start, end = literal[0]
+    if len(literal) == 1 and _is_password(name):
+        return f"{template[:start]}${{{password_variable}}}{template[end:]}", password_variable
+    return f"${{{url_variable}}}", url_variable

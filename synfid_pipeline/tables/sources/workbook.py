@@ -1,6 +1,7 @@
 """A sheet of a workbook. Its cells keep their types."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from ...errors import InputError, suggest
 from ..cells import cell_text, from_cells
 from .base import Source
-from .grid import HEADER_WITHIN, header_of
+from .grid import MOST_CLOSING, TOP, Row, grid_of
 from .parts import Columns
 
 
@@ -18,19 +19,30 @@ class Workbook(Source):
     accepts = ("names",)
 
     def read(self) -> Columns:
-        rows = [[_cell(cell) for cell in row] for row in self._rows()]
-        rows = [row for row in rows if any(cell is not None for cell in row)]
-        header = header_of([[(cell_text(cell) or "").strip() for cell in row] for row in rows[:HEADER_WITHIN]], self)
-        kept, shown, options = list(header.names.items()), self.shown, self.options
+        skipped = (self.options.header_row or 1) - 1
+        sheet = [[_cell(cell) for cell in row] for row in self._rows()]
+        titles, rows = _filled(sheet[:skipped]), _filled(sheet[skipped:])
+        grid = grid_of(_as_text(rows[:TOP]), self)
+        grid = replace(grid, titles=grid.titles + len(titles))
+        header, rows = rows[: grid.body][-1:], rows[grid.body :]
+        closing = grid.closing_lines(_as_text(rows[-MOST_CLOSING:]))
+        rows = [row for row in rows[: len(rows) - closing] if grid.width == 1 or grid.headless or row not in header]
+        kept, shown, options = list(grid.names.items()), self.shown, self.options
 
         def fetch(position: int) -> pa.Array:
             at, name = kept[position]
-            cells, where = [row[at] for row in rows[header.body :]], f"{shown}, column {name!r}"
+            cells, where = [row[at] for row in rows], f"{shown}, column {name!r}"
             if not options.date_format:
                 _refuse_swapped_dates(cells, where)
             return from_cells(cells, options.decimal)
 
-        return Columns(list(header.names.values()), fetch, headless=header.headless)
+        return Columns(
+            list(grid.names.values()),
+            fetch,
+            warnings=grid.warnings(closing, self.given.name),
+            headless=grid.headless,
+            unnamed=grid.unnamed(lambda at: from_cells([row[at] for row in rows])),
+        )
 
     def _rows(self) -> list[list[Any]]:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -46,9 +58,17 @@ class Workbook(Source):
                 name = filled[0]
             if name not in book.sheet_names:
                 raise InputError(f"{self.shown} has no sheet {name!r}. {suggest(name, book.sheet_names)}")
-            return book.get_sheet_by_name(name).to_python(skip_empty_area=False)[(self.options.header_row or 1) - 1 :]
+            return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         except CalamineError as error:
             raise InputError(f"cannot read {self.shown} as a workbook: {error}") from None
+
+
+def _filled(rows: list[list[Any]]) -> list[list[Any]]:
+    return [row for row in rows if any(cell is not None for cell in row)]
+
+
+def _as_text(rows: list[list[Any]]) -> list[Row]:
+    return [[(cell_text(cell) or "").strip() for cell in row] for row in rows]
 
 
 def _cell(cell: Any) -> Any:

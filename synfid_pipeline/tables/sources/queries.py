@@ -1,0 +1,76 @@
+"""The guard on `query`: one statement, which only reads. Some databases commit whatever they are given."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_DIALECTS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql", "awsathena": "athena"}
+"""Where SQLGlot's name differs from SQLAlchemy's."""
+READ_ONLY = ("postgresql", "mysql", "mariadb", "oracle", "sqlite", "duckdb")
+"""These refuse to write, since they get a read-only transaction or file."""
+_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
+_WRITES = {
+    "INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "CREATE", "ALTER", "TRUNCATE", "GRANT", "REVOKE", "EXEC", "EXECUTE",
+}  # fmt: skip
+_ONLY_READS = "`query` must be one SELECT, as synfid only reads"
+
+
+def one_select(query: str, database: str) -> str:
+    """The statement, without the semicolons and comments around it, so that it can be a subquery.
+
+    Args:
+        query: As the user gave it.
+        database: SQLAlchemy's name for the dialect.
+
+    Raises:
+        ValueError: If it is not one statement that only reads, or cannot be shown to be.
+    """
+    from sqlglot import Dialect, TokenType, exp
+    from sqlglot.errors import SqlglotError
+
+    dialect = Dialect.get_or_raise(name if Dialect.get(name := _DIALECTS.get(database, database)) else None)
+    query = re.sub(r"\A(\s*#.*\n)+", "", query)
+    try:
+        tokens = dialect.tokenize(query)
+    except SqlglotError:
+        raise ValueError("`query` has a quote or a comment that does not end") from None
+    inner = [i for i, token in enumerate(tokens) if token.token_type != TokenType.SEMICOLON]
+    if not inner or len(inner) != inner[-1] - inner[0] + 1:
+        raise ValueError(_ONLY_READS)
+    tokens = tokens[inner[0] : inner[-1] + 1]
+    statement = query[tokens[0].start : tokens[-1].end + 1]
+    # As they are written, so that a string or a quoted name keeps its quotes and is no keyword.
+    words = [query[token.start : token.end + 1].upper() for token in tokens]
+    keywords = {word for before, word in zip(["", *words], words, strict=False) if before != "."}
+    runs_comments = database in ("mysql", "mariadb") and re.search(r"/\*M?!", statement)
+    if next((word for word in words if word != "("), "") not in _STARTS or "INTO" in keywords or runs_comments:
+        raise ValueError(_ONLY_READS)
+    # SQL Server needs no semicolon between statements, so that the parser may take a second one for an alias.
+    if database == "mssql" and keywords & _WRITES:
+        raise ValueError(_ONLY_READS)
+    try:
+        with _quiet():
+            [tree] = dialect.parser().parse(tokens, query)
+    except (SqlglotError, RecursionError):
+        if database in READ_ONLY:  # It knows more of its own SQL than the parser does.
+            return statement
+        raise ValueError(
+            "`query` cannot be parsed, so it is not known to only read. Make it a view, and name that as `table`."
+        ) from None
+    if not tree or tree.find(exp.DML, exp.DDL, exp.Drop, exp.Alter):
+        raise ValueError(_ONLY_READS)
+    if database not in READ_ONLY and (not isinstance(tree, exp.Query | exp.Values) or tree.find(exp.Command)):
+        raise ValueError(_ONLY_READS)
+    return statement
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """SQLGlot logs the text of a statement that it only partly understands."""
+    log = logging.getLogger("sqlglot")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
