@@ -137,15 +137,16 @@ class Files(Inputs):
     log: Callable[[str], object] = logging.getLogger("synfid").debug
     _hashes: dict[object, tuple[list[Stamp], str]] = field(default_factory=dict)
     _outputs: dict[str, str] = field(default_factory=dict)
+    _fetch_errors: dict[str, str] = field(default_factory=dict)
 
     def source(self, file: File) -> Source:
-        source = open_file(file, self.project.file.parent, self.project.config.columns["time"])
+        config = self.project.config
+        source = open_file(file, self.project.file.parent, config.columns["time"], config.ignore)
         if isinstance(source, Database):
-            config = self.project.config
             urls = [
                 own.url for own in (config.real, config.holdout, *config.generators.values()) if isinstance(own, File)
             ]
-            source.kept = Fetches(self.store, self.fetch, urls.index(file.url))
+            source.kept = Fetches(self.store, self.fetch, urls.index(file.url), self._fetch_errors)
         return source
 
     def _stamps(self, file: File | str) -> list[Stamp]:
