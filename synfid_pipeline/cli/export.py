@@ -15,13 +15,23 @@ def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
     parser.add_argument("--to", type=Path, default=Path("export"), metavar="DIR", help="default: ./export")
     parser.add_argument("--format", choices=("parquet", "csv"), default="parquet")
+    parser.add_argument(
+        "--with-real",
+        action="store_true",
+        help="allow real data: add the real table's alerts and triggers, keep ignored columns, and write a reference "
+        "or a table that leaks",
+    )
 
 
 def run(arguments: Namespace) -> int:
-    """Write a generator's table with its entities, and the alerts and trigger tables."""
+    """Write a generator's table as it came, with its entities, its alerts and its trigger table."""
     study = Study.load(arguments.config)
+    partition = options.partition(study.config, arguments)
     with working("Exporting"):
-        paths = export(study, options.partition(study.config, arguments), arguments.to, arguments.format)
+        paths = export(study, partition, arguments.to, arguments.format, with_real=arguments.with_real)
     terminal.say("\n".join(map(str, paths)))
-    note(f"{paths[-2].name} and {paths[-1].name} hold real entity ids.")
+    # Also those of an earlier export, which would be sent along with the folder.
+    real_files = [path.name for name in ("real_alerts", "real_triggers") for path in arguments.to.glob(f"{name}.*")]
+    if real_files:
+        note(f"Do not share {arguments.to}: {', '.join(sorted(real_files))} in it hold real ids.", "yellow")
     return 0

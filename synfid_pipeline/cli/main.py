@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from . import commands, compare, demo, evaluate, export, init, link, options, run, serving, sql, triggers
+from ..study.export import Refused
+from . import commands, compare, demo, evaluate, export, handover, init, link, options, run, serving, sql, triggers
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
@@ -22,6 +23,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "explain": (commands.explain_flags, commands.explain),
     "compare": (compare.configure, compare.run),
     "link": (link.configure, link.run),
+    "handover": (handover.configure, handover.run),
     "export": (export.configure, export.run),
     "sql": (sql.configure, sql.run),
     "clean": (options.add_config, commands.clean),
@@ -34,7 +36,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
-        epilog="Exit status: 0 done; 1 a gate or an example failed, or a decision got worse; "
+        epilog="Exit status: 0 done; 1 a gate or an example failed, a decision got worse, or a table was refused; "
         "2 bad input, or a generator failed; 3 a fault in synfid.",
         allow_abbrev=False,
     )
@@ -56,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Refused as error:
+        note(f"Refused: {error}", "red")
+        return 1
     except (InputError, OSError) as error:
         note(f"Error: {error}", "red")
     except MemoryError:

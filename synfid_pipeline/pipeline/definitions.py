@@ -13,6 +13,7 @@ from ..study.study import Study
 from .assets import assets_of
 from .automation import automation_of
 from .graph import Graph
+from .handover import handover_asset
 from .history import CONFIG_VARIABLE
 from .ownership import STUDY
 from .resources import study_resource
@@ -34,7 +35,8 @@ def build(study: Study, site: Site | None = None) -> dg.Definitions:
             run_tags={STUDY: site.job},
         )
         resources = {site.resource: study_resource(graph)}
-        return dg.Definitions(assets=assets, jobs=[job], resources=resources, **automation_of(graph, study.config))
+        automation = automation_of(graph, study.config)
+        return dg.Definitions(assets=[*assets, handover_asset(graph)], jobs=[job], resources=resources, **automation)
 
 
 def _ignore_previews() -> None:

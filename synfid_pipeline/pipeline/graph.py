@@ -19,7 +19,7 @@ from .site import Site, identifier
 MOST_RULE_ASSETS = 25
 """Past this many rules there is one asset per rule file, as each asset costs Dagster time in every run."""
 
-REAL_FILE, GENERATOR_INPUTS = "real_file", "generator_inputs"
+REAL_FILE, GENERATOR_INPUTS, HANDOVER = "real_file", "generator_inputs", "handover"
 _BY_NAME = {step.name: step for step in STEPS}
 
 
@@ -76,7 +76,7 @@ class Graph:
             return False
         name, *part = key.path[depth:]
         step = _BY_NAME.get(name)
-        return len(part) == bool(step.parts and not step.one_asset) if step else False
+        return len(part) == bool(step.parts and not step.one_asset) if step else (name, part) == (HANDOVER, [])
 
     def _key(self, step: Step[Any], part: str) -> dg.AssetKey:
         return self.site.key(step.name, part) if part and not step.one_asset else self.site.key(step.name)

@@ -59,7 +59,8 @@ def test_explain_prints_the_cause_with_its_evidence(project, synfid):
 @pytest.mark.parametrize(("form", "read"), [("parquet", pd.read_parquet), ("csv", pd.read_csv)])
 def test_the_exported_table_gives_the_exported_triggers(project, synfid, tmp_path, form, read):
     cards(seed=1, ids=False).assign(merchant="=SUM(A1)").to_parquet(project.path / "a.parquet")
-    assert synfid("export", "a", "--config", project.config, "--to", tmp_path, "--format", form).status == 0
+    flags = "--config", project.config, "--to", tmp_path, "--format", form, "--with-real"
+    assert synfid("export", "a", *flags).status == 0
     table, triggers = (read(tmp_path / f"a_42_{name}.{form}") for name in ("assigned", "triggers"))
     assert set(table["merchant"]) == {"'=SUM(A1)" if form == "csv" else "=SUM(A1)"}
     assert trigger_table(table, columns=COLUMNS, rules=RULES).reset_index().to_dict() == triggers.to_dict()

@@ -67,7 +67,7 @@ def tables(draw):
 
 
 def exported(config, generator, form="parquet"):
-    paths = export(Study.load(config), Partition(generator, 42), config.parent / "export", form)
+    paths = export(Study.load(config), Partition(generator, 42), config.parent / "export", form, with_real=True)
     return {path.stem: path for path in paths}
 
 
@@ -117,3 +117,48 @@ def test_the_exported_alerts_are_those_of_the_exported_rows(project, generator, 
     assert alerts[names].equals(synfid.alert_table(rows, columns=COLUMNS, rules=RULES))
     expected = synfid.alert_table(cards(), columns=COLUMNS, rules=RULES, sample=sample)
     assert pd.read_parquet(files["real_alerts"])[names].equals(expected.reset_index(drop=True))
+
+
+def export_of(synfid, project, generator, *flags):
+    """The outcome, and the names of the files in the folder."""
+    outcome = synfid("export", generator, "--config", project.config, "--to", project.path / "export", *flags)
+    return outcome, sorted(path.stem for path in project.path.glob("export/*"))
+
+
+def test_real_files_are_written_only_when_asked_for_and_named_as_long_as_they_lie_there(project, synfid):
+    outcome, files = export_of(synfid, project, "b")
+    assert (outcome.status, files) == (0, ["b_42_alerts", "b_42_assigned", "b_42_triggers"])
+    assert "real ids" not in outcome.err
+    assert export_of(synfid, project, "b", "--with-real")[1] == [*files, "real_alerts", "real_triggers"]
+    assert "real_alerts.parquet, real_triggers.parquet in it hold real ids" in export_of(synfid, project, "b")[0].err
+
+
+@pytest.mark.parametrize(("generator", "cause"), [("real.csv", "leaks"), ({"reference": "row_bootstrap"}, "reference")])
+def test_a_copy_or_a_reference_needs_with_real_though_the_layer_is_off(project, synfid, generator, cause):
+    project.set(generators={"g": generator}, layers={"copying": False})
+    outcome, files = export_of(synfid, project, "g")
+    assert (outcome.status, files) == (1, [])
+    assert cause in outcome.err and "--with-real" in outcome.err
+    assert "g_42_assigned" in export_of(synfid, project, "g", "--with-real")[1]
+
+
+def test_a_column_that_was_never_searched_needs_with_real(project, synfid):
+    cards().assign(email="ada@example.org").to_csv(project.path / "real.csv", index=False)
+    cards(seed=2).assign(email="ada@example.org").to_parquet(project.path / "b.parquet")
+    project.set(ignore=["email"])
+    assert "Left out 'email'" in export_of(synfid, project, "b")[0].err
+    assert list(pd.read_parquet(project.path / "export/b_42_assigned.parquet")) == list(cards())
+    export_of(synfid, project, "b", "--with-real")
+    assert "email" in pd.read_parquet(project.path / "export/b_42_assigned.parquet")
+
+
+def test_the_seed_is_the_configs_first(project, synfid):
+    project.set(seeds=[7, 3])
+    assert "b_7_assigned" in export_of(synfid, project, "b")[1]
+
+
+def test_an_export_does_not_join_the_real_files(project, synfid):
+    project.set(real="**/*.csv")
+    outcome, files = export_of(synfid, project, "b", "--format", "csv")
+    assert (outcome.status, files) == (2, [])
+    assert "would become part of the input" in outcome.err

@@ -52,8 +52,7 @@ def _alerts(rules: Sequence[Rule], columns: Columns) -> list[Sql]:
             result = exp.alias_(values.alerts(rule.when), sql.identifier(rule.name))
         except Inexpressible as error:
             raise Inexpressible(f"the rule {rule.name!r} cannot be written in SQL: {error}") from None
-        if description := sql.comment(rule.text.description):
-            result.add_comments([description])
+        result.add_comments([sql.comment(rule.text.description or rule.text.when)])
         results.append(result)
     return results
 

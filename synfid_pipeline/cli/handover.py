@@ -1,0 +1,42 @@
+"""`synfid handover`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..report import terminal
+from ..study.study import Study
+from . import options
+from .console import note, working
+from .run import materialize
+from .sql import add_dialect
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_partition(parser)
+    parser.add_argument("--to", type=Path, required=True, metavar="FOLDER", help="new, or an earlier handover")
+    add_dialect(parser)
+    options.add_config(parser)
+
+
+def run(arguments: Namespace) -> int:
+    """Write a folder for a receiver: a generator's table, the rules as SQL, and the alerts that they must give."""
+    from ..study.handover import check_request, hand_over  # SQLGlot is slow to import, and few commands need it.
+
+    study = Study.load(arguments.config)
+    partition = options.partition(study.config, arguments)
+    check_request(study, partition, arguments.to)
+    if not study.finished(partition):
+        if materialize(study, [partition], as_json=False) == 2:
+            return 2
+        study = Study.load(arguments.config)
+    with working("Writing the folder"):
+        manifest = hand_over(study, partition, arguments.to, arguments.dialect)
+    terminal.say(f"Wrote {manifest.rows:,} rows of {partition} to {arguments.to}.", "bold")
+    terminal.say(f"It is clear of real data, and its verdict is {manifest.verdict}.")
+    for status in ("fit", "off", "unchecked"):
+        if names := [name for name in manifest.rules if manifest.rules[name] == status]:
+            terminal.say(f"  {status}: {', '.join(names)}")
+    for name, why in manifest.left_out.items():
+        note(f"{name} is left out: {why}.", "yellow")
+    terminal.say("The report now names the files' hashes.")
+    return 0

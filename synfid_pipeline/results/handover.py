@@ -1,0 +1,47 @@
+"""What is said of a folder that was handed over: to its receiver, and in the team's own report."""
+
+from . import Result
+from .decision import Status, TableVerdict
+
+
+class TableSettings(Result):
+    """How `table.parquet` is read. These are keywords of `alert_table` and `rules_to_sql`."""
+
+    columns: dict[str, str]
+    timezone: str
+    time_unit: str | None
+    derive: dict[str, str]
+
+
+class Manifest(Result):
+    """manifest.json. It leaves the building, so it holds no figure of the real table."""
+
+    synfid: str
+    """The version."""
+    generator: str
+    seed: int
+    rows: int
+    verdict: TableVerdict
+    rules: dict[str, Status]
+    """The rules that are in the folder."""
+    left_out: dict[str, str]
+    """The other rules, with the reason."""
+    calibrated_on: list[str]
+    dialect: str
+    settings: TableSettings
+    files: dict[str, str]
+    """The SHA-256 of each other file."""
+
+
+class Receipt(Result):
+    """What the team keeps of a handover."""
+
+    generator: str
+    seed: int
+    written: str
+    """The time in UTC, in ISO 8601."""
+    verdict: TableVerdict
+    evidence: str
+    """The store's key of the decision that the folder rests on."""
+    files: dict[str, str]
+    """The SHA-256 of every file, the manifest included."""

@@ -1,0 +1,46 @@
+"""Writes a folder whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...errors import InputError
+from ..store import read_json, writing
+
+MANIFEST = "manifest.json"
+
+
+def check_replaceable(folder: Path) -> None:
+    """It must be new, empty, or hold an earlier handover and nothing else: all that is in it will be sent."""
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise InputError(f"{folder} is the folder that you are in. Name a new one.")
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a new folder.")
+    manifest = read_json(folder / MANIFEST)
+    is_ours = isinstance(manifest, dict) and "synfid" in manifest and isinstance(manifest.get("files"), dict)
+    replaceable = {MANIFEST, *manifest["files"]} if is_ours else set()
+    if others := sorted(path.name for path in folder.iterdir() if path.name not in replaceable or path.is_dir()):
+        raise InputError(f"{folder} already holds {others[0]}, which is no part of a handover. Name a new folder.")
+
+
+def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
+    """The files are written beside the folder, and then take its place."""
+    check_replaceable(folder)
+    target = folder.resolve()
+    staged, earlier = (target.with_name(f".{target.name}.{uuid.uuid4().hex}.{end}") for end in ("partial", "earlier"))
+    with writing(str(folder)):
+        try:
+            staged.mkdir(parents=True)
+            for name, content in files.items():
+                (staged / name).write_bytes(content)
+            if target.exists():
+                target.rename(earlier)
+            staged.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            for leftover in (staged, earlier):
+                shutil.rmtree(leftover, ignore_errors=True)
