@@ -42,7 +42,8 @@ def add_partition(parser: ArgumentParser) -> None:
 
 
 def partition(config: Config, arguments: Namespace) -> Partition:
-    return config.select([arguments.generator], [] if arguments.seed is None else [arguments.seed])[0]
+    seed = config.seeds[0] if arguments.seed is None else arguments.seed
+    return config.select([arguments.generator], [seed])[0]
 
 
 def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:

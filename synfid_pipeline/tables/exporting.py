@@ -157,7 +157,7 @@ def _time_columns(events: Events) -> dict[str, pa.Array]:
     first = next(iter(forms.values()))
     zone = schema.timezone if schema.dated and not first["zoned"] else None
     units = [form["unit"] for form in forms.values() if "unit" in form and form["field"] in (None, "date")]
-    options = ReadOptions(date_format=schema.date_format, time_unit=units[0] if units else None)
+    options = ReadOptions.model_validate({"date_format": schema.date_format, "time_unit": units[0] if units else None})
     with suppress(InputError, pa.ArrowException):
         fields = [form["field"] for form in forms.values()]
         arrays = {name: written_time(events.time, form, zone, fields) for name, form in forms.items()}

@@ -29,6 +29,9 @@ _WITH_MARK = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
 }
+_GROUP_MARK = r"[, '\x{2019}\x{a0}\x{202f}]"
+_GROUPED = rf"^[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+$"
+"""An id that a spreadsheet has formatted as a quantity: 17,850."""
 _FEW_WORDS = 5
 
 
@@ -181,6 +184,8 @@ def _are_codes(levels: pa.Array) -> bool:
 
 
 def _one_spelling(levels: pa.Array, like: Categories | None) -> pa.Array:
+    if matches(levels[:1000], _GROUPED).any() and _all_match(levels, rf"{_GROUPED}|^\d+$|{MISSING}"):
+        levels = pc.replace_substring_regex(levels, _GROUP_MARK, "")
     if _are_codes(like.text if like and len(like.levels) else levels):
         for pattern, spelling in ((MISSING, ""), ("(?i)^true$", "1"), (f"(?i:^false$)|{_ZERO}", "0")):
             levels = pc.replace_substring_regex(levels, pattern, spelling)

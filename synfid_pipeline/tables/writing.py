@@ -40,8 +40,8 @@ def written(column: Column, form: Form) -> pa.Array:
             typed = pc.round(pc.multiply(numbers, SECOND)).cast(pa.int64()).cast(pa.duration("us")).cast(kind)
         else:
             typed = _cast(numbers, kind)
-        read_back = to_numbers(pa.chunked_array([typed]), "", ".", strict=False)[0]
-        if np.array_equal(read_back, column.values, equal_nan=True):
+        numbers_read = to_numbers(pa.chunked_array([typed]), "", ".", strict=False)[0]
+        if np.array_equal(numbers_read, column.values, equal_nan=True):
             return typed
     return numbers
 

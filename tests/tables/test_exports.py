@@ -150,6 +150,11 @@ def test_amounts_with_a_currency_or_a_side(values):
     assert amounts(values) == amounts(values, "fee") == ([2300.25, -5], [])
 
 
+def test_ids_that_a_spreadsheet_has_grouped_are_the_same_ids():
+    events = read(FRAME.assign(entity=["17,850", "1,217,850", "12", "12"]))
+    assert events.to_arrow()["entity"].to_pylist() == ["17850", "1217850", "12", "12"]
+
+
 def test_what_makes_sums_doubtful_is_warned_about():
     values, [warning] = amounts(["USD 1.50", "2.50 €", "£3", "$4"])
     assert values == [1.5, 2.5, 3, 4] and "mixes 3 currencies" in warning

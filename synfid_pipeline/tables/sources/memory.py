@@ -23,7 +23,7 @@ class InMemory(Source):
         if not isinstance(table := self.given, pd.DataFrame):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
             return Columns(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
-        frame, unnamed = table, []
+        frame, unnamed = table, list[str]()
         for level, name in reversed(list(enumerate(table.index.names))):
             stand_in = "index" if table.index.nlevels == 1 else f"level_{level}"  # As pandas calls them.
             if name is None and stand_in in self.options.rename:

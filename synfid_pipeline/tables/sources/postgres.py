@@ -79,11 +79,13 @@ def _interruptibly(tables: Iterator[pa.Table], cancel: Callable[[], None]) -> It
         while True:
             fetching = worker.submit(next, tables, None)
             try:
-                table = fetching.result()
+                while not fetching.done():  # In steps, as no signal ends a wait once the driver has connected.
+                    wait([fetching], timeout=0.2)
             finally:
                 while not fetching.done():  # Again and again, as the query may not have started yet.
                     cancel()
                     wait([fetching], timeout=0.2)
+            table = fetching.result()
             if table is None:
                 return
             yield table
