@@ -1,6 +1,6 @@
 """Real ids, card numbers, addresses and the like that reappear in a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -88,12 +88,19 @@ def _keys(column: Categories) -> Hashes:
     return np.asarray(hashes[np.asarray(prefixes.indices)] + np.asarray(numbers))
 
 
-def reappearing(tables: Tables, identifiers: Iterable[str]) -> list[Reappearing]:
-    """A test of the entity and of each identifier, with p-values that allow for the others."""
+def reappearing(tables: Tables, identifiers: Sequence[str]) -> list[Reappearing]:
+    """A test of the entity, of each identifier and of the table's own columns. Each allows for the others."""
     real = tables.real.parts[0]
     entity = real.schema.roles["entity"]
-    searched = [(entity, entity), *((name, entity if _names_entities(real, name) else name) for name in identifiers)]
-    tests = [test for name, source in searched if (test := _reappearing(tables, name, source))]
+    originals = {entity: entity} | {name: entity if _names_entities(real, name) else name for name in identifiers}
+    searched = [
+        (name, _distinct(_column(part, name) for part in tables.synthetic), original)
+        for name, original in originals.items()
+    ]
+    for name, column in tables.own_columns.items():
+        keys = _distinct([column])
+        searched += [(name, keys, original) for original in dict.fromkeys(originals.values())]
+    tests = [_reappearing(tables, name, keys, original) for name, keys, original in searched if len(keys)]
     return [test._replace(excess=allowing_for(len(tests), test.excess)) for test in tests]
 
 
@@ -103,25 +110,22 @@ def _column(events: Events, name: str) -> Categories | None:
     return events.columns[name].categories.compact()
 
 
-def _distinct(parts: Iterable[Events], name: str) -> Hashes:
+def _distinct(columns: Iterable[Categories | None]) -> Hashes:
     """Sorted keys. Of very many, some from all over their range."""
     keys = np.empty(0, np.uint64)
-    for part in parts:
-        if column := _column(part, name):
-            keys = np.union1d(keys, _keys(column))
-            keys = keys[:: 1 + len(keys) // _MOST_VALUES]
+    for column in filter(None, columns):
+        keys = np.union1d(keys, _keys(column))
+        keys = keys[:: 1 + len(keys) // _MOST_VALUES]
     return keys
 
 
-def _reappearing(tables: Tables, name: str, real_name: str) -> Reappearing | None:
+def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Reappearing:
     """Two kinds of chance can explain a real value in the table, and a leak must be beyond both.
 
     Entities share values, as a household does its address. And numbers that lie close together are hit by any
     counter, which then hits the real numbers next to its own as often.
     """
-    keys, control = _distinct(tables.synthetic, name), _distinct([tables.real.parts[0]], real_name)
-    if not len(keys):
-        return None
+    control = _distinct([_column(tables.real.parts[0], real_name)])
     around = keys + _NEIGHBOURS[:, None]
     holders = _real_holders(tables, real_name, np.concatenate([keys, control, around.ravel()]))
     holders, control_holders, neighbour_holders = np.split(holders, [len(keys), len(keys) + len(control)])
@@ -138,7 +142,7 @@ def _reappearing(tables: Tables, name: str, real_name: str) -> Reappearing | Non
     if len(keys) > 2 and not np.ptp(np.diff(keys)):  # A counter, in steps of any size.
         hits, p_value = 0, 1.0
     chance = max(by_sharing * asked, by_counting * np.count_nonzero(among_real)) / len(keys)
-    return Reappearing(name, int(hits), Excess(hits / len(keys), float(chance), p_value))
+    return Reappearing(name, int(hits), Excess(float(hits / len(keys)), float(chance), p_value))
 
 
 def _real_holders(tables: Tables, name: str, keys: Hashes) -> Longs:

@@ -26,12 +26,15 @@ _ASKED, _ASKED_IN_CLASSES, _FEWEST_IN_CONTROL = 4000, 2000, 200
 class CopiedRows(NamedTuple):
     which: str
     """To follow "3% of"."""
+    part: float
+    """Their share of the table."""
     exact: bool
     excess: Excess
 
 
 class _Group(NamedTuple):
     which: str
+    part: float
     synthetic: Queries
     control: Queries
 
@@ -73,7 +76,7 @@ def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
         controls = scores[first + 1 : first + 3]
         if len(scores[first]) < FEWEST:  # A few rows, shuffled, are often the same rows.
             controls = controls[:1]
-        yield CopiedRows(group.which, False, excess(scores[first], matched[first], controls, margin=MARGIN))
+        yield CopiedRows(group.which, group.part, False, excess(scores[first], matched[first], controls, margin=MARGIN))
 
 
 def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
@@ -97,16 +100,19 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
         return scale.queries(real.take(rows), owners[rows])
 
     ordinary = drawn(np.ones(len(real), bool), _ASKED)
-    yield _Group("the rows", asked(synthetic.parts, _ASKED), control(ordinary))
+    yield _Group("the rows", 1, asked(synthetic.parts, _ASKED), control(ordinary))
     if synthetic.dropped:
-        yield _Group("the rows without an entity or a time", asked(synthetic.dropped, _ASKED), control(ordinary))
+        dropped = len(synthetic.dropped[0])
+        part = dropped / (dropped + len(synthetic.parts[0]))
+        yield _Group("the rows without an entity or a time", part, asked(synthetic.dropped, _ASKED), control(ordinary))
     small = {value: rows for value, rows in real.classes().items() if rows.mean() <= 0.5}
     labels = class_labels(real)
     for value, rows in small.items():
         most = max(_FEWEST_IN_CONTROL, _ASKED_IN_CLASSES / len(small))
         queries = asked(synthetic.parts, most, value)
         if len(queries.owners):
-            yield _Group(f"the rows of the class {labels[value]!r}", queries, control(drawn(rows, most)))
+            part = np.mean(synthetic.parts[0].classes().get(value, 0))
+            yield _Group(f"the rows of the class {labels[value]!r}", float(part), queries, control(drawn(rows, most)))
 
 
 def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
@@ -144,7 +150,7 @@ def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
     controls = (control_is_equal, mixed_is_equal)
     chance = max(float(np.mean(flags)) for flags in controls)
     largest_p = max(p_value(np.count_nonzero(flags), len(flags)) for flags in controls)
-    return CopiedRows("the rows", True, Excess(float(np.mean(is_equal)), chance, largest_p))
+    return CopiedRows("the rows", 1, True, Excess(float(np.mean(is_equal)), chance, largest_p))
 
 
 def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:

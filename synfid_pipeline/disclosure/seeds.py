@@ -30,6 +30,7 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
         verdict="leaks" if sure else "unchecked" if unchecked else "clear",
         findings=list(largest.values()),
         cautions=cautions,
+        near_copies=_largest(table.near_copies for table in tables.values()),
         twins=_largest(table.twins for table in tables.values()),
         membership_auc=_largest(table.membership_auc for table in tables.values()),
     )

@@ -1,8 +1,9 @@
 """The tables that are searched. Only one part of each need be in memory at a time."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from ..tables.columns import Categories
 from ..tables.events import Events
 
 
@@ -25,6 +26,8 @@ class Tables:
     real: Table
     synthetic: Table
     holdout: Table | None = None
+    own_columns: Mapping[str, Categories] = field(default_factory=dict)
+    """Those of the synthetic table that the real one lacks."""
 
     def real_parts(self) -> Iterator[Events]:
         """Every real row that was given, the holdout's included."""

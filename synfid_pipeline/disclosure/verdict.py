@@ -53,6 +53,7 @@ def search_tables(tables: Tables) -> Disclosure:
         verdict="leaks" if findings else "clear" if searched else "unchecked",
         findings=findings,
         cautions=cautions,
+        near_copies=_copied(row_tests) or (0 if rows_searched else None),
         twins=max([twin_tests[-1], *filter(_leaks, twin_tests)], key=_share).excess.share if twin_tests else None,
         membership_auc=membership_test.share if membership_test else None,
     )
@@ -70,6 +71,11 @@ def _share(test: CopiedRows | Twins) -> float:
     return test.excess.share - test.excess.chance
 
 
+def _copied(tests: Sequence[CopiedRows]) -> float:
+    """The share of all rows."""
+    return max((test.part * _share(test) / (1 - test.excess.chance) for test in filter(_leaks, tests)), default=0)
+
+
 def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
     p_value = _SEARCHES * result.p_value
     return Finding(kind=kind, share=result.share, chance=result.chance, text=text, p_value=p_value, **more)
@@ -81,7 +87,7 @@ def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
     if not leaking:
         return
     # Where nearly all copies are exact, saying so is more useful than a slightly larger share.
-    worst = max(leaking, key=lambda test: (test.which == tests[0].which, _share(test) + 0.02 * test.exact))
+    worst = max(leaking, key=lambda test: (test.which == tests[0].which, _share(test) * (1.1 if test.exact else 1)))
     text = (
         f"{share(worst.excess.share)} of {worst.which} are {'exact' if worst.exact else 'near'} copies of real ones; "
         f"chance gives {share(worst.excess.chance)}. {_RETRAIN.format('rows')}"

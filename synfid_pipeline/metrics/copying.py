@@ -7,7 +7,6 @@ from ..compiled import Floats, Hashes
 from ..tables.ordering import row_hashes
 from .distances import scalar
 from .metric import Layer, Metric, Setup
-from .near_copies import near_copies
 from .view import View
 
 RUN = 3
@@ -64,10 +63,4 @@ METRICS = [
         "copied_runs", "the runs of three rows repeat a real run's values", copied_runs, two_sample=True, by_chance=True
     ),
 ]
-LAYER = Layer(
-    "Copying",
-    lambda real, _: Setup(METRICS, real),
-    by_entity=False,
-    shared_columns=True,
-    direct=[lambda *tables: [near_copies(*tables)]],
-)
+LAYER = Layer("Copying", lambda real, _: Setup(METRICS, real), by_entity=False, shared_columns=True)

@@ -9,7 +9,6 @@ import numpy as np
 from ..compiled import Floats
 from ..engine.nodes import Node
 from ..engine.rules import Rule
-from ..results.scores import MetricScore
 from ..tables.events import Events
 from .distances import Distance, mean_difference, signed_exp, signed_log, slices
 from .view import View
@@ -91,5 +90,3 @@ class Layer:
     """Leave out the columns that the synthetic table lacks, instead of reading them as null."""
     features: Callable[[Sequence[Rule], dict[str, str]], list[Node]] = lambda rules, roles: []
     """What it takes from the rules. It keeps their columns even if they are row keys, which layers do not compare."""
-    direct: Sequence[Callable[[Events, Events, Events | None], list[MetricScore]]] = ()
-    """Metrics that find their own noise, from the real table, the synthetic one as it came, and the holdout."""

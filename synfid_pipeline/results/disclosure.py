@@ -24,12 +24,18 @@ class Finding(Result):
     seed: int | None = None
     """In a generator's decision, the seed whose table gives the finding."""
 
+    @property
+    def beyond_chance(self) -> float:
+        return max(0, (self.share - self.chance) / (1 - self.chance))
+
 
 class Disclosure(Result):
     verdict: Literal["clear", "leaks", "unchecked"]
     findings: list[Finding]
     cautions: list[str]
     """What is worth a look but is no leak, and which searches the tables did not allow."""
+    near_copies: Figure = None
+    """The share of rows, beyond chance, that were found to be copies. Null where rows could not be searched."""
     twins: Figure = None
     """The share of entities with a twin, chance included. Null where none could be searched for."""
     membership_auc: Figure = None
@@ -38,5 +44,4 @@ class Disclosure(Result):
     @property
     def copied(self) -> float:
         """The share of rows or entities, beyond chance, that were found to be copies."""
-        copies = [finding for finding in self.findings if finding.kind in ("rows", "twins")]
-        return max(((finding.share - finding.chance) / (1 - finding.chance) for finding in copies), default=0.0)
+        return max([self.near_copies or 0, *(f.beyond_chance for f in self.findings if f.kind == "twins")])

@@ -1,12 +1,16 @@
 """Whether a real person can be found in a generator's table."""
 
-from ...decision.identifiers import reappearing
-from ...metrics.near_copies import near_copies
-from ...results.disclosure import Disclosure, Finding
+import logging
+
+from ...disclosure.tables import Table, Tables
+from ...disclosure.verdict import search_tables
+from ...results.disclosure import Disclosure
+from ...tables.sources.base import named
 from ..cache import typed
 from ..step import Step, Work
+from ..whole_tables import own_columns, whole_table
 from .real import holdout_events, real_events
-from .synthetic import synthetic_events
+from .synthetic import synthetic_events, synthetic_source
 
 TURNED_OFF = Disclosure(
     verdict="unchecked", findings=[], cautions=["Disclosure was not checked, as the layer `copying` is turned off."]
@@ -21,18 +25,29 @@ TURNED_OFF = Disclosure(
     needed=lambda work: "copying" in work.method.active_layers,
 )
 def disclosure(work: Work) -> Disclosure:
-    tables = real_events.get(work), synthetic_events.get(work), holdout_events.get(work)
-    findings = [
-        Finding(kind="identifiers", column=name, share=share, chance=0, p_value=0, text=f"Real {name!r} reappear.")
-        for name, share in reappearing(*tables).items()
+    logging.getLogger("synfid").info("Searching the table for real rows, histories and identifiers")
+    real, source = real_events.get(work), synthetic_source(work)
+    real_table, *holdout = _real_tables(work)
+    synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
+    columns = own_columns(source, real, work.method) if source else {}
+    result = search_tables(Tables(real_table, synthetic, holdout[0] if holdout else None, columns))
+    unread = [
+        f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
+        for name in work.method.ignore
+        if source and named(name, source.names)
     ]
-    rows = near_copies(*tables)
-    if rows.difference:
-        text = rows.difference.text
-        findings.append(Finding(kind="rows", share=rows.gap or 0, chance=0, p_value=rows.chance or 0, text=text))
-    if findings:
-        return Disclosure(verdict="leaks", findings=findings, cautions=[])
-    return Disclosure(verdict="unchecked" if rows.verdict == "undetermined" else "clear", findings=[], cautions=[])
+    return result.model_copy(update={"cautions": [*result.cautions, *unread]})
+
+
+def _real_tables(work: Work) -> list[Table]:
+    """The real table and any holdout. All generators share one reading of them."""
+    real, holdout = real_events.get(work), holdout_events.get(work)
+
+    def read() -> list[Table]:
+        pairs = zip(work.inputs.real_sources(), (real, holdout), strict=False)
+        return [whole_table(source, scored, real, work.method) for source, scored in pairs if scored]
+
+    return work.cache.once(("whole tables", holdout_events.tasks(work)[0].key), read)
 
 
 def disclosure_of(work: Work) -> Disclosure:

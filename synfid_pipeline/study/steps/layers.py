@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ...compiled import in_parallel
+from ...disclosure.scores import copying_scores
 from ...engine.nodes import columns_read
 from ...entities.kinds import NATIVE, Kind
 from ...metrics.layers import LAYERS
@@ -18,7 +19,8 @@ from ..cache import ARRAYS, typed
 from ..inputs import Ingredients
 from ..step import Parts, Step, Work
 from ..store import digest
-from .real import checked_rules, holdout_events, real_events, shared_key
+from .disclosure import disclosure
+from .real import checked_rules, real_events, shared_key
 from .synthetic import assigned_synthetic, kind_of, with_entities
 
 
@@ -92,23 +94,23 @@ def layer_noise(work: Work, names: list[str]) -> list[Profiles]:
     "fidelity",
     "One row per metric: its gap, ratios and verdict.",
     typed(list[MetricScore]),
-    [layer_noise, holdout_events],
+    [layer_noise, disclosure],
     parts=EACH_LAYER,
 )
 def layers(work: Work, names: list[str]) -> list[list[MetricScore]]:
     """The store is read first, so that the measuring can run on threads."""
-    seed, holdout = work.partition.seed, holdout_events.get(work)
 
-    def jobs(name: str) -> list[Callable[[], list[MetricScore]]]:
+    def job(name: str) -> Callable[[], list[MetricScore]]:
         arrays, (layer, synthetic, kind) = layer_noise.get(work, name), _compared(work, name)
         if isinstance(layer, str):
-            return [lambda: [unavailable(name, name, layer)]]
+            return lambda: [unavailable(name, name, layer)]
         references = {m.name: Reference(*(arrays[f"{p} {m.name}"] for p in Reference._fields)) for m in layer.metrics}
-        real, synthetic = layer.setup.reference, synthetic.keeping(set(layer.setup.reference.columns))
-        direct = [partial(own, real, kind.as_given(synthetic), holdout) for own in LAYERS[name].direct]
-        return [partial(layer.scores, synthetic, kind, references, seed), *direct]
+        synthetic = synthetic.keeping(set(layer.setup.reference.columns))
+        return partial(layer.scores, synthetic, kind, references, work.partition.seed)
 
-    listed = [(name, job) for name in names for job in jobs(name)][::-1]  # The last are the longest.
+    jobs = [job(name) for name in reversed(names)]  # The last are the longest.
     logging.getLogger("synfid").info(f"Measuring {', '.join(names)}")
-    done = list(zip(listed, in_parallel(lambda own: own[1](), listed, rows=len(real_events.get(work))), strict=True))
-    return [[score for (own, _), scores in done[::-1] if own == name for score in scores] for name in names]
+    scores = in_parallel(lambda run: run(), jobs, rows=len(real_events.get(work)))[::-1]
+    if "copying" in names:
+        scores[names.index("copying")] += copying_scores(disclosure.get(work))
+    return scores

@@ -1,0 +1,149 @@
+"""Every row of a table, for the searches for disclosure: those that scoring drops or samples out as well."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..config.reading import Reading
+from ..disclosure.tables import Table
+from ..tables.cells import concatenated
+from ..tables.columns import Categories
+from ..tables.events import Events
+from ..tables.ordering import row_hashes
+from ..tables.reader import columns_behind
+from ..tables.sources import Source, open_table
+from ..tables.sources.base import named
+from ..tables.sources.files import Scratch
+from ..tables.values import plain, to_categories
+from .reading import read_synthetic
+
+CELLS_PER_PART = 10_000_000
+"""Under `sample`, about this much of a table is in memory at a time, or as much as the sample if that is more."""
+
+
+def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> Table:
+    """The source is read again only if `scored`, the events that scoring uses, lack some of its rows."""
+    if source is None or not (scored.notes.sample or scored.notes.dropped_rows):
+        return Table([_without_derived(scored, reading)])
+    rows = (len(scored) + scored.notes.dropped_rows) / (scored.notes.sample or 1)
+    rows_per_part = max(CELLS_PER_PART / (len(real.columns) + 2), len(scored) + scored.notes.dropped_rows)
+    count, reading = math.ceil(rows / rows_per_part), reading.model_copy(update={"sample": None})
+    if count == 1:
+        kept, dropped = _kept_and_dropped(source, real, reading)
+        return Table([kept], dropped)
+    parts, dropped_parts = _OnDisk(), _OnDisk()
+    for part in _split_by_entity(source, count, real, reading):
+        kept, dropped = _kept_and_dropped(part, real, reading)
+        parts.extend([kept])
+        dropped_parts.extend(dropped)
+    return Table(parts, dropped_parts)
+
+
+def _without_derived(events: Events, reading: Reading) -> Events:
+    """A derived column says nothing that its sources have not said. A label is kept for its classes."""
+    return events.keeping(events.columns.keys() - (reading.derive.keys() - {reading.columns.get("label")}))
+
+
+def _kept_and_dropped(source: Source, real: Events, reading: Reading) -> tuple[Events, list[Events]]:
+    kept = _without_derived(read_synthetic(source, real, reading), reading)
+    if not kept.notes.dropped_rows:
+        return kept, []
+    every = read_synthetic(source, real, reading, keep_ids=False)
+    if every.notes.dropped_rows:
+        every = read_synthetic(_with_times_filled(source, every, real, reading), real, reading, keep_ids=False)
+    assert every.origin is not None and kept.origin is not None
+    return kept, [_without_derived(every.take(~np.isin(every.origin, kept.origin)), reading)]
+
+
+def _with_times_filled(source: Source, timed: Events, real: Events, reading: Reading) -> Source:
+    """Each row that has no time takes the earliest one, as the source writes it."""
+    assert timed.origin is not None
+    donors = np.full(len(timed) + timed.notes.dropped_rows, timed.origin[0])
+    donors[timed.origin] = timed.origin
+    columns = {name: source.column(name) for name in _names_read(source, real, reading)}
+    for name in columns_behind(source, reading.columns["time"]):
+        columns[name] = plain(columns[name]).take(donors)
+    return _like(source, columns)
+
+
+def _names_read(source: Source, real: Events, reading: Reading) -> list[str]:
+    roles = [name for role in ("entity", "time") for name in columns_behind(source, reading.columns[role])]
+    return [name for name in dict.fromkeys([*roles, *real.columns]) if name not in reading.derive and source.find(name)]
+
+
+def _like(source: Source, columns: dict[str, pa.ChunkedArray]) -> Source:
+    """These columns, which are read as the source's own are."""
+    options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
+    held = open_table(pa.table(columns), source.shown, options)
+    held.content = held.content._replace(typed=source.content.typed)
+    return held
+
+
+def _split_by_entity(source: Source, count: int, real: Events, reading: Reading) -> Iterator[Source]:
+    """Streams the source once into up to `count` parts on disk. Rows without an entity are dealt out in turn."""
+    names, scratch, files = _names_read(source, real, reading), Scratch(), []
+    id_names = [name for name in columns_behind(source, reading.columns["entity"]) if name in names]
+    for batch in source.batches([source.names.index(source.require(name)) for name in names]):
+        table = pa.table([plain(column) for column in batch], names)
+        ids = [to_categories(table[name]) for name in id_names]
+        part = np.arange(len(table)) % count
+        if ids:
+            hashes = row_hashes((column.hashes() for column in ids), len(table))
+            part = np.where(np.any([column.nulls() for column in ids], axis=0), part, (hashes % count).astype(int))
+        # A column's type can differ between batches, so each has a file, with a record batch per part.
+        files.append(scratch.folder / f"{len(files)}.arrow")
+        with _writer(files[-1], table.schema) as writer:
+            for number in range(count):
+                rows = table.filter(part == number).columns
+                writer.write_batch(pa.record_batch([column.combine_chunks() for column in rows], names))
+    for number in range(count):
+        pieces = [pa.ipc.open_file(str(file)).get_batch(number) for file in files]
+        if any(len(piece) for piece in pieces):
+            yield _like(source, {name: concatenated([piece[name] for piece in pieces]) for name in names})
+
+
+def _writer(file: Path, schema: pa.Schema) -> Any:
+    return pa.ipc.new_file(str(file), schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
+
+
+class _OnDisk(Sequence[Events]):
+    """Only the first part, which the searches use most, stays in memory."""
+
+    def __init__(self) -> None:
+        self._scratch, self._count = Scratch(), 0
+
+    def extend(self, parts: Sequence[Events]) -> None:
+        for events in parts:
+            if self._count:
+                table = events.to_arrow()
+                with _writer(self._scratch.folder / f"{self._count}.arrow", table.schema) as writer:
+                    writer.write_table(table)
+            else:
+                self._first = events
+            self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: Any) -> Any:
+        if not 0 <= position < self._count:
+            raise IndexError(position)
+        if position == 0:
+            return self._first
+        return Events.from_arrow(pa.ipc.open_file(str(self._scratch.folder / f"{position}.arrow")).read_all())
+
+
+def own_columns(source: Source, real: Events, reading: Reading) -> dict[str, Categories]:
+    """The first distinct values of each column that only this table has. It may hold real ids under another name."""
+    known = [*_names_read(source, real, reading), *reading.derive, *reading.ignore]
+    positions = [position for position, name in enumerate(source.names) if not named(name, known)]
+    batch = next(iter(source.batches(positions)), []) if positions else []
+    return {
+        source.names[position]: to_categories(column).compact()
+        for position, column in zip(positions, batch, strict=False)
+        if not pa.types.is_nested(column.type)
+    }
