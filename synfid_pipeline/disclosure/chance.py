@@ -14,6 +14,8 @@ FEWEST = 20
 """With fewer rows, entities or values than this on a side, finding nothing is no evidence."""
 CHANCE = 0.01
 """A match counts towards the reported share if it scores higher than all but this share of each control."""
+_CHANCES = (CHANCE, 0.03, 0.1, 0.3)
+"""The wider limits count faint copies too, where they are many."""
 
 
 class Excess(NamedTuple):
@@ -21,6 +23,8 @@ class Excess(NamedTuple):
     chance: float
     """The share for a table that copies nothing."""
     p_value: float
+    copied: float = 0
+    """For rows and twins: an estimate of the share of copies, which holds if the p-value is small."""
 
 
 def excess(scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin: float) -> Excess:
@@ -36,9 +40,21 @@ def excess(scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin
     highest_first = np.argsort(-scores, kind="stable")
     once_each = scores[highest_first[np.unique(matched[highest_first], return_index=True)[1]]]
     p_value = max(_rank_test(once_each - margin, len(scores), control) for control in controls)
-    limit = max(np.quantile(control, 1 - CHANCE, method="lower") for control in controls)
-    chance = max(float(np.mean(control > limit)) for control in controls)
-    return Excess(float(np.mean(scores > limit)), chance, p_value)
+    levels = [_shares(scores, controls, chance) for chance in _CHANCES]
+    share, chance = max(levels, key=lambda level: _surely_copied(*level, len(scores)))
+    return Excess(*levels[0], p_value, (share - chance) / (1 - chance))
+
+
+def _shares(scores: Floats, controls: Sequence[Floats], chance: float) -> tuple[float, float]:
+    """Of the table and of the highest control, above the score that `chance` of that control exceeds."""
+    limit = max(np.quantile(control, 1 - chance, method="higher") for control in controls)
+    return float(np.mean(scores > limit)), max(float(np.mean(control > limit)) for control in controls)
+
+
+def _surely_copied(share: float, chance: float, count: int) -> float:
+    """The share of copies, less three standard errors."""
+    standard_error = np.sqrt((share * (1 - share) + chance * (1 - chance)) / count)
+    return float((share - chance - 3 * standard_error) / (1 - chance))
 
 
 def _rank_test(scores: Floats, asked: int, control: Floats) -> float:

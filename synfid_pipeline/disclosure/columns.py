@@ -10,7 +10,7 @@ from ..tables.columns import Column, Numbers
 from ..tables.events import Events
 
 _SAMPLE = 20_000
-_MOST_COLUMNS = 40
+_MOST_COLUMNS = 100
 _RICH = 3.0
 """In nats: as informative as twenty equally common values."""
 

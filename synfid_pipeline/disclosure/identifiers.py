@@ -23,6 +23,8 @@ _LONG_NUMBER = 10**6
 _ODDS_MARGIN = 2
 """How many times the odds of chance a table may have, since those are estimates."""
 _NEIGHBOURS = np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]).astype(np.uint64)
+_COUNTERS_STEPS = (1, 2, 5, 10, 100, 1000)
+_FEWEST_MERCHANTS = 500
 _MOST_VALUES = 200_000
 
 
@@ -45,6 +47,8 @@ def _is_identifier(real: Events, name: str) -> bool:
     holders = _holders(column.categories, real)
     if not holders.any() or np.mean(holders[holders > 0] == 1) < (_MOST if roles & _IDENTIFYING_ROLES else _NEARLY_ALL):
         return False
+    if "merchant" in roles:  # A small table sees few merchants twice, although they are everybody's.
+        return bool(np.count_nonzero(holders) >= _FEWEST_MERCHANTS)
     if not isinstance(column, Numbers):
         return True
     # A measurement differs on most rows too. A home's latitude or a date of birth is one that its entity keeps.
@@ -139,7 +143,7 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
     by_counting = float(neighbour_is_real[:, among_real].mean()) if hits else 0.0
 
     p_value = max(_beyond(hits, asked, by_sharing), _beyond(hits, np.count_nonzero(among_real), by_counting))
-    if len(keys) > 2 and not np.ptp(np.diff(keys)):  # A counter, in steps of any size.
+    if len(keys) > 2 and any(np.all(np.diff(keys) == step) for step in _COUNTERS_STEPS):
         hits, p_value = 0, 1.0
     chance = max(by_sharing * asked, by_counting * np.count_nonzero(among_real)) / len(keys)
     return Reappearing(name, int(hits), Excess(float(hits / len(keys)), float(chance), p_value))

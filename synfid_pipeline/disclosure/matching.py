@@ -4,7 +4,7 @@ Each column multiplies a pair's odds by 1 + 1 / p, where p is the share of rows 
 made anew multiplies them by about 1, so nobody has to say which columns a copier kept.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,12 @@ PLACES = 3
 """The best match is held against the one in this place, so that a real row may have one duplicate."""
 _NEAR = 1 / 8
 """Nearness counts for less than equality, as the size of a copier's noise is unknown."""
-_CANDIDATES = 96
-"""How many rows around a query are compared, in each order of the table."""
-_LEADING_COLUMNS, _MOST_IN_SCALE = 8, 1_000_000
-_NULL = 2**30
+_LEADING_COLUMNS, _CANDIDATES, _FEW_CANDIDATES = 8, 96, 12
+"""How many rows around a query are compared: in the order of each leading column, and in that of each other one."""
+_MOST_IN_SCALE, _MOST_KNOTS, _ROWS_PER_KNOT = 1_000_000, 2048, 16
+_EVEN_ODDS = 1e-300
+"""Odds are kept in this unit, so that a hundred columns can each multiply them by a million."""
+_STEPS, _NULL = 2**28, 2**30
 
 
 class Queries(NamedTuple):
@@ -65,45 +67,56 @@ class Scale:
                 self._sorted, step = {name: values[::2].copy() for name, values in self._sorted.items()}, 2 * step
         self.rows = len(self._sorted[names[0]])
 
-    def _bounds(self, name: str, values: Floats) -> tuple[Longs, Longs]:
-        """How many values of the scale are below each, and how many are not above it."""
-        order = np.argsort(values)  # Sorted keys search several times as fast.
-        below, not_above = np.empty((2, len(values)), np.int64)
-        below[order] = np.searchsorted(self._sorted[name], values[order], "left")
-        not_above[order] = np.searchsorted(self._sorted[name], values[order], "right")
-        return below, not_above
-
     def places(self, events: Events) -> Ints:
-        """(row, column): twice a number's rank, or a category's hash."""
+        """(row, column): a number's quantile, in `_STEPS`, or a category's hash."""
         places = np.empty((len(events), len(self.names)), np.int32)
         for position, name in enumerate(self.names):
             values = _sortable(events.column(name))
             if self.is_number[position]:
-                below, not_above = self._bounds(name, values)
-                values = np.where(np.isnan(values), _NULL, below + not_above)
+                values = np.where(np.isnan(values), _NULL, _STEPS * np.interp(values, *_quantiles(self._sorted[name])))
             places[:, position] = values
         return places
 
+    def _count_equal(self, events: Events, name: str) -> Longs:
+        values, known = _sortable(events.column(name)), self._sorted[name]
+        return np.asarray(np.searchsorted(known, values, "right") - np.searchsorted(known, values, "left"))
+
     def queries(self, events: Events, owners: Hashes | None = None) -> Queries:
         """Rows with `owners` are from the searched table itself, and do not count towards their own values' shares."""
-        bounds = [self._bounds(name, _sortable(events.column(name))) for name in self.names]
-        equal = np.column_stack([not_above - below for below, not_above in bounds])
+        equal = np.column_stack([self._count_equal(events, name) for name in self.names])
         if owners is None:
             owners = np.zeros(len(events), np.uint64)
         else:
             equal -= 1
         return Queries(self.places(events), 1 + self.rows / np.maximum(equal, 1), owners)
 
-    def orders(self) -> list[tuple[int, int]]:
-        """Pairs of columns to sort by. A copy lies near its original in any order whose columns it kept."""
-        numbers = [int(position) for position in np.flatnonzero(self.is_number)]
-        others = [position for position in range(len(self.names)) if position not in numbers]
-        pairs = []
-        for first in range(min(len(self.names), _LEADING_COLUMNS)):
-            seconds = [position for position in numbers + others if position != first]
-            ties_matter = np.count_nonzero(np.diff(self._sorted[self.names[first]])) < self.rows / 8
-            pairs += [(first, second) for second in seconds[: 2 if ties_matter else 1]]
-        return pairs
+    def orders(self) -> Iterator[tuple[tuple[int, int], int]]:
+        """Pairs of columns to sort by, each with its number of candidates.
+
+        A copy lies near its original in any order whose columns it kept.
+        """
+        numbers_first = [int(position) for position in np.argsort(~self.is_number, kind="stable")]
+        for first, name in enumerate(self.names):
+            seconds = [position for position in numbers_first if position != first]
+            if first >= _LEADING_COLUMNS:
+                yield (first, seconds[0]), _FEW_CANDIDATES
+                continue
+            yield (first, seconds[0]), _CANDIDATES
+            ties_matter = np.count_nonzero(np.diff(self._sorted[name])) < self.rows / 8
+            if ties_matter and len(seconds) > 1:
+                yield (first, seconds[1]), _CANDIDATES
+
+
+def _quantiles(ascending: Floats) -> tuple[Floats, Floats]:
+    """Knots, and their quantiles. Between knots, a copy can lie far nearer its original than the next value does."""
+    known = ascending[: np.searchsorted(ascending, np.nan)]
+    if not len(known):
+        return np.zeros(1), np.zeros(1)
+    knots = np.unique(np.append(known[:: max(_ROWS_PER_KNOT, len(known) // _MOST_KNOTS)], known[-1]))
+    middles = (np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")) / (2 * len(known))
+    # A value far outside the range must not look like the smallest or the largest one.
+    span = knots[-1] - knots[0] or 1
+    return np.r_[knots[0] - span, knots, knots[-1] + span], np.r_[-1, middles, 2]
 
 
 def _sortable(column: Column) -> Floats:
@@ -113,19 +126,20 @@ def _sortable(column: Column) -> Floats:
 def best_matches(scale: Scale, queries: Queries, parts: Iterable[tuple[Events, Hashes]]) -> Matches:
     """`parts` are those of the searched table, each with its rows' owners."""
     count = len(queries.owners)
-    odds, rows = np.ones(count * PLACES), np.full(count * PLACES, -1, np.int64)
-    nearness = np.where(scale.is_number, _NEAR * scale.rows, 0.0)
-    asked, orders, rows_before = (queries.places.ravel(), queries.gains.ravel(), queries.owners), scale.orders(), 0
+    odds, rows = np.full(count * PLACES, _EVEN_ODDS), np.full(count * PLACES, -1, np.int64)
+    # A share 2 * distance / _STEPS of the rows lies as near. No nearness counts for more than a unique equal value.
+    near = np.where(scale.is_number, _NEAR * _STEPS / 2, 0.0), _NEAR * _STEPS / 2 / scale.rows
+    asked, rows_before = (queries.places.ravel(), queries.gains.ravel(), queries.owners), 0
     for part, owners in parts:
         places = scale.places(part)
-        for pair in orders:
+        for pair, candidates in scale.orders():
             keys = _keys(places, pair)
             order = np.argsort(keys)
             centres = np.searchsorted(keys[order], _keys(queries.places, pair))
-            starts = np.clip(centres - _CANDIDATES // 2, 0, max(0, len(part) - _CANDIDATES))
-            _compare(*asked, starts, places.ravel(), owners, order, nearness, rows_before, odds, rows)
+            starts = np.clip(centres - candidates // 2, 0, max(0, len(part) - candidates))
+            _compare(*asked, starts, candidates, places.ravel(), owners, order, *near, rows_before, odds, rows)
         rows_before += len(part)
-    return Matches(np.log(odds[::PLACES] / odds[PLACES - 1 :: PLACES]), rows[::PLACES])
+    return Matches(np.log(odds[::PLACES]) - np.log(odds[PLACES - 1 :: PLACES]), rows[::PLACES])
 
 
 def _keys(places: Ints, pair: tuple[int, int]) -> Longs:
@@ -153,10 +167,12 @@ def _compare(
     gains: Floats,
     query_owners: Hashes,
     starts: Longs,
+    candidates: int,
     places: Ints,
     owners: Hashes,
     order: Longs,
     nearness: Floats,
+    least_distance: float,
     rows_before: int,
     best_odds: OutFloats,
     best_rows: OutLongs,
@@ -165,11 +181,11 @@ def _compare(
     width = len(nearness)
     for query in np.argsort(starts):  # Neighbours share their candidates, which then stay in the processor's cache.
         query_row, query_gains = query_places[query * width :], gains[query * width :]
-        for row in order[starts[query] : starts[query] + _CANDIDATES]:
+        for row in order[starts[query] : starts[query] + candidates]:
             if query_owners[query] != 0 and query_owners[query] == owners[row]:
                 continue
-            candidate, odds = places[row * width :], 1.0
+            candidate, odds = places[row * width :], _EVEN_ODDS
             for column in range(width):
                 distance = abs(query_row[column] - candidate[column])
-                odds *= query_gains[column] if distance == 0 else 1 + nearness[column] / (distance + 1)
+                odds *= query_gains[column] if distance == 0 else 1 + nearness[column] / (distance + least_distance)
             enter(best_odds, best_rows, query * PLACES, odds, rows_before + row)

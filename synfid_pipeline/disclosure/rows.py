@@ -150,7 +150,9 @@ def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
     controls = (control_is_equal, mixed_is_equal)
     chance = max(float(np.mean(flags)) for flags in controls)
     largest_p = max(p_value(np.count_nonzero(flags), len(flags)) for flags in controls)
-    return CopiedRows("the rows", 1, True, Excess(float(np.mean(is_equal)), chance, largest_p))
+    share = float(np.mean(is_equal))
+    copied = (share - chance) / (1 - chance) if share > chance else 0
+    return CopiedRows("the rows", 1, True, Excess(share, chance, largest_p, copied))
 
 
 def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:

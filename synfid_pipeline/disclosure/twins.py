@@ -16,7 +16,7 @@ from .tables import Tables
 from .words import NO_WORD, Histories, WordView, views
 
 MARGIN = 0.2
-"""On the log of a ratio of evidence. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
+"""A log ratio. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
 FEWEST_ROWS = 3
 """A shorter history is left to the search for rows."""
 _KEPT = 0.25

@@ -54,7 +54,7 @@ def search_tables(tables: Tables) -> Disclosure:
         findings=findings,
         cautions=cautions,
         near_copies=_copied(row_tests) or (0 if rows_searched else None),
-        twins=max([twin_tests[-1], *filter(_leaks, twin_tests)], key=_share).excess.share if twin_tests else None,
+        twins=max(list(filter(_leaks, twin_tests)) or twin_tests[-1:], key=_share).excess.share if twin_tests else None,
         membership_auc=membership_test.share if membership_test else None,
     )
 
@@ -73,7 +73,7 @@ def _share(test: CopiedRows | Twins) -> float:
 
 def _copied(tests: Sequence[CopiedRows]) -> float:
     """The share of all rows."""
-    return max((test.part * _share(test) / (1 - test.excess.chance) for test in filter(_leaks, tests)), default=0)
+    return max((test.part * test.excess.copied for test in filter(_leaks, tests)), default=0)
 
 
 def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
@@ -110,8 +110,8 @@ def _of_twins(tests: Sequence[Twins]) -> Iterator[Finding]:
 def _of_identifiers(tests: Sequence[Reappearing]) -> Iterator[Finding]:
     for test in filter(_leaks, tests):
         text = (
-            f"Real identifiers reappear: {share(test.excess.share)} of the values in {test.column!r} belong to one real "
-            f"entity; chance gives {share(test.excess.chance)}. Make new values for that column, or remove it."
+            f"Real identifiers reappear: {share(test.excess.share)} of the values in {test.column!r} belong to one "
+            f"real entity; chance gives {share(test.excess.chance)}. Make new values for that column, or remove it."
         )
         yield _finding("identifiers", test.excess, text, column=test.column)
 

@@ -145,5 +145,4 @@ def own_columns(source: Source, real: Events, reading: Reading) -> dict[str, Cat
     return {
         source.names[position]: to_categories(column).compact()
         for position, column in zip(positions, batch, strict=False)
-        if not pa.types.is_nested(column.type)
     }

@@ -1,0 +1,210 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import disguises, faults
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.reading import Reading
+from synfid_pipeline.disclosure.chance import excess
+from synfid_pipeline.disclosure.seeds import pooled
+from synfid_pipeline.disclosure.verdict import search
+from synfid_pipeline.results.disclosure import Disclosure, Finding
+from synfid_pipeline.study.reading import read_real, read_synthetic
+from tests.support import COLUMNS, RETAIL, cards, needs_shared, retail_config
+
+
+def renumbered(rows, first=10**6):
+    return rows.assign(card=rows["card"] + first)
+
+
+REAL, FRESH = cards(400), renumbered(cards(400, 1))
+
+
+def searched(synthetic, real=REAL, holdout=None, roles=COLUMNS):
+    reading = Reading(columns=roles)
+    known = read_real(source_of(real, "real", None), reading)
+    others = [table for table in (synthetic, holdout) if table is not None]
+    return search(known, *(read_synthetic(source_of(table, "other", None), known, reading) for table in others))
+
+
+def kinds(*tables, **options):
+    return {finding.kind for finding in searched(*tables, **options).findings}
+
+
+def planted(disguise, share=1, real=REAL):
+    return disguises.planted(disguise, real, FRESH, COLUMNS, share, np.random.default_rng(0))
+
+
+NOISED = faults.noised_copy(FRESH, REAL, np.random.default_rng(0)).drop(columns="card")
+COPIES = {
+    "a cent added": REAL.assign(amount=REAL["amount"] + 0.01),
+    "noised": NOISED,
+    "rounded": REAL.assign(amount=REAL["amount"].round(), time=REAL["time"].dt.floor("h")),
+    "float32": REAL.assign(amount=REAL["amount"].astype("float32").astype(float)),
+    "new amounts": NOISED.assign(amount=np.random.default_rng(0).permutation(NOISED["amount"])),
+    "new merchants": REAL.assign(merchant="shop " + REAL["merchant"].astype(str), amount=REAL["amount"] + 0.01),
+    "years later": REAL.assign(time=REAL["time"] + pd.Timedelta(days=1000)),
+}
+
+
+@pytest.mark.parametrize("name", COPIES)
+def test_disguised_rows_are_found_without_ids(name):
+    result = searched(COPIES[name].drop(columns="card", errors="ignore"))
+    assert [finding.kind for finding in result.findings] == ["rows"]
+    assert result.copied > 0.9
+
+
+@pytest.mark.parametrize("disguise", disguises.DISGUISES)
+def test_disguised_histories_are_found_among_others(disguise):
+    result = searched(planted(disguise, 0.3))
+    assert "twins" in {finding.kind for finding in result.findings}
+    assert result.twins == pytest.approx(0.3, abs=0.12)
+
+
+FEW = REAL.assign(card=REAL["card"] % 3)
+DATED = REAL.assign(time=REAL["time"].dt.floor("D"))
+TINY = REAL.head(40)
+MEASURES = [f"measure_{number}" for number in range(60)]
+
+
+def wide(rows, seed):
+    return rows.join(pd.DataFrame(np.random.default_rng(seed).normal(size=(len(rows), 60)), rows.index, MEASURES))
+
+
+@pytest.mark.parametrize(
+    ("real", "copy"),
+    [
+        (FEW, FEW.assign(amount=FEW["amount"] + 0.01)),
+        (DATED, DATED.assign(amount=DATED["amount"] + 0.01)),
+        (TINY, TINY.assign(amount=TINY["amount"] + 0.01)),
+        (wide(REAL[:1000], 0), wide(FRESH[:1000], 1).assign(**wide(REAL[:1000], 0)[MEASURES[-4:]])),
+        (wide(REAL[:1000], 0), wide(FRESH[:1000], 1).assign(**wide(REAL[:1000], 0)[MEASURES].round())),
+        (REAL.assign(key=np.arange(len(REAL))), NOISED.assign(key=np.arange(len(REAL))[::-1])),
+    ],
+    ids=[
+        "three large entities",
+        "dates only",
+        "forty rows",
+        "four of sixty columns",
+        "sixty, rounded",
+        "with row numbers",
+    ],
+)
+def test_a_copy_of_an_unusual_table_is_found(real, copy):
+    assert "rows" in kinds(copy.drop(columns="card", errors="ignore"), real)
+
+
+def test_a_few_exact_copies_are_found_in_a_large_table():
+    real, fresh = cards(4000), renumbered(cards(4000, 1))
+    assert len(real) > 40_000
+    table = pd.concat([fresh, real[real["is_fraud"] == 0].sample(30, random_state=0)]).drop(columns="card")
+    [finding] = searched(table, real).findings
+    assert (finding.kind, finding.share) == ("rows", 30 / len(table))
+
+
+def test_copies_of_a_tiny_class_are_found_and_counted_as_a_share_of_all_rows():
+    real = REAL.assign(is_fraud=(np.arange(len(REAL)) % 800 == 0).astype(int))
+    rare = real[real["is_fraud"] == 1]
+    result = searched(
+        pd.concat([FRESH.assign(is_fraud=0), renumbered(rare.assign(amount=rare["amount"] + 0.01))]), real
+    )
+    assert "100% of the rows of the class '1' are near copies" in result.findings[0].text
+    assert result.copied == pytest.approx(len(rare) / (len(rare) + len(FRESH)))
+
+
+def named(rows):
+    return rows.assign(shop="shop " + rows["merchant"].astype(str), row=np.arange(len(rows)))
+
+
+@pytest.mark.parametrize(
+    ("real", "table"),
+    [
+        (REAL, FRESH),
+        (REAL, cards(400, 1)),
+        (REAL, FRESH.drop(columns="card")),
+        (REAL, faults.independent_columns(REAL, REAL, np.random.default_rng(0))),
+        (REAL, FRESH.assign(amount=REAL["amount"].median(), merchant=REAL["merchant"].mode()[0], is_fraud=0)),
+        (named(REAL), named(FRESH.assign(merchant=np.resize(REAL["merchant"].unique(), len(FRESH))))),
+        (FEW, FRESH),
+        (wide(REAL[:1000], 0), wide(FRESH[:1000], 1)),
+    ],
+    ids=["fresh", "counted from 1", "no ids", "real values in new rows", "collapsed", "implied", "few", "wide"],
+)
+def test_a_table_that_copies_nothing_is_clear(real, table):
+    result = searched(table, real)
+    assert (result.verdict, result.copied) == ("clear", 0)
+
+
+OWNED = {
+    "text": lambda card: "c" + (card * 7919).astype(str) + "@example.com",
+    "long numbers": lambda card: 4111_0000_0000 + card * 7919,
+    "a place": lambda card: np.sin(card) * 90,
+}
+
+
+@pytest.mark.parametrize("name", OWNED)
+def test_real_identifiers_are_found_in_a_column_with_no_role_and_not_quoted(name):
+    real = REAL.assign(detail=OWNED[name](REAL["card"]))
+    assert not kinds(FRESH.assign(detail=OWNED[name](FRESH["card"])), real)
+    borrowed = FRESH["card"].where(FRESH["card"] % 10 > 0, FRESH["card"] - 10**6)
+    [finding] = searched(FRESH.assign(detail=OWNED[name](borrowed)), real).findings
+    assert (finding.kind, finding.column, finding.share) == ("identifiers", "detail", pytest.approx(0.1))
+    assert not any(str(value) in finding.text for value in real["detail"].unique())
+
+
+def test_real_ids_are_found_but_a_counter_that_runs_over_them_is_not():
+    real = REAL.assign(card=np.random.default_rng(0).permutation(1000)[REAL["card"]])
+    assert kinds(FRESH.assign(card=real["card"].unique()[FRESH["card"] % 400]), real) == {"identifiers"}
+    counted = FRESH.assign(card=FRESH["card"] - 10**6)
+    assert not kinds(counted[counted["card"] % 7 > 0], real)
+
+
+def test_payees_that_name_real_entities_are_found_however_many_pay_them():
+    def paying(rows, payees):
+        return rows.assign(payee=np.random.default_rng(0).choice(payees["card"].unique(), len(rows)))
+
+    real, roles = REAL.assign(card=REAL["card"] * 7919), COLUMNS | {"counterparty": "payee"}
+    assert not kinds(paying(FRESH, FRESH), paying(real, real), roles=roles)
+    assert [finding.column for finding in searched(paying(FRESH, real), paying(real, real), roles=roles).findings] == [
+        "payee"
+    ]
+
+
+def test_membership_shows_only_where_the_table_is_nearer_the_entities_that_were_trained_on():
+    holdout = renumbered(cards(400, 2), 2 * 10**6)
+    assert searched(FRESH, holdout=holdout).membership_auc == pytest.approx(0.5, abs=0.05)
+    assert searched(FRESH, holdout=holdout.assign(time=holdout["time"] + pd.Timedelta(days=365))).verdict == "clear"
+    assert "membership" in kinds(NOISED, holdout=holdout)
+    assert kinds(renumbered(holdout), holdout=holdout) == {"rows", "twins"}
+
+
+def test_too_few_rows_are_unchecked_and_never_clear():
+    for result in (searched(FRESH.head(10)), searched(FRESH, REAL.head(10)), searched(FRESH.head(1), REAL.head(1))):
+        assert result.verdict == "unchecked"
+        assert "takes 20 rows" in result.cautions[0]
+
+
+def test_the_rank_test_is_exact_and_counts_each_real_match_once():
+    scores, control = np.array([9.0, 8, 7, 6]), [np.array([3.0, 2, 1, 0])]
+    assert excess(scores, np.arange(4), control, margin=0).p_value == pytest.approx(1 / 70)
+    assert excess(scores, np.zeros(4, int), control, margin=0).p_value == pytest.approx(1 / 2)
+    assert excess(scores, np.arange(4), control, margin=9).p_value == pytest.approx(1)
+
+
+def test_seeds_share_the_false_alarms():
+    def leaking(p_value):
+        finding = Finding(kind="rows", share=0.1, chance=0.01, text="Copies.", p_value=p_value)
+        return Disclosure(verdict="leaks", findings=[finding], cautions=[])
+
+    clear = Disclosure(verdict="clear", findings=[], cautions=[])
+    weak, strong = (pooled({1: clear, 2: leaking(p_value)}) for p_value in (0.008, 0.004))
+    assert (weak.verdict, weak.cautions) == ("clear", ["With seed 2: Copies. Among 2 seeds, chance could do that."])
+    assert (strong.verdict, strong.findings[0].seed) == ("leaks", 2)
+    assert pooled({1: clear, 2: clear.model_copy(update={"verdict": "unchecked"})}).verdict == "unchecked"
+
+
+@needs_shared
+@pytest.mark.parametrize("model", ["ctgan", "tvae", "gaussian_copula"])
+def test_the_sdv_tables_are_clear(model):
+    table = RETAIL / f"synthetic/{model}_0.parquet"
+    assert searched(table, RETAIL / "orders.csv", roles=retail_config()["columns"]).verdict == "clear"
