@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..compiled import Floats, Longs
+from ..inference import error_rates
 
-FALSE_ALARMS = 0.01
-"""How often a table, or a generator, that copies nothing may be said to leak. All searches share it."""
+FALSE_ALARMS = error_rates.DISCLOSURE
+"""All searches share it."""
 FEWEST = 20
 """With fewer rows, entities or values than this on a side, finding nothing is no evidence."""
 CHANCE = 0.01

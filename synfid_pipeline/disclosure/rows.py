@@ -20,7 +20,7 @@ MARGIN = 1.5
 """In nats. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
 _EQUAL_MARGIN = 2
 """A generator that favours common values may equal real rows this many times as often as they equal each other."""
-_ASKED, _ASKED_IN_CLASSES, _FEWEST_IN_CONTROL = 4000, 2000, 200
+_ASKED, _ASKED_RESCALED, _ASKED_IN_CLASSES, _FEWEST_IN_CONTROL = 4000, 500, 2000, 200
 
 
 class CopiedRows(NamedTuple):
@@ -80,7 +80,7 @@ def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
 
 
 def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
-    """All rows, each small class, and the rows that scoring drops."""
+    """All rows, as they are and rescaled; the rows that scoring drops; and each small class."""
     real, synthetic = tables.real.parts[0], tables.synthetic
 
     def drawn(rows: Flags, most: float) -> Longs:
@@ -101,6 +101,12 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
 
     ordinary = drawn(np.ones(len(real), bool), _ASKED)
     yield _Group("the rows", 1, asked(synthetic.parts, _ASKED), control(ordinary))
+    # Ranked within their own table, numbers undo a shift of all times or a change of currency.
+    some = synthetic.parts[0].take(drawn(np.ones(len(synthetic.parts[0]), bool), _ASKED_RESCALED))
+    rescaled = Scale(synthetic, scale.names).queries(some)
+    yield _Group(
+        "the rows, once shifted or scaled back,", 1, rescaled, control(random.permutation(ordinary)[: len(some)])
+    )
     if synthetic.dropped:
         dropped = len(synthetic.dropped[0])
         part = dropped / (dropped + len(synthetic.parts[0]))

@@ -82,12 +82,15 @@ def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Findi
 
 
 def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
-    """One finding: of all rows if they show it, and else of the group that shows most."""
+    """One finding: of the group that holds most copies."""
     leaking = list(filter(_leaks, tests))
     if not leaking:
         return
-    # Where nearly all copies are exact, saying so is more useful than a slightly larger share.
-    worst = max(leaking, key=lambda test: (test.which == tests[0].which, _share(test) * (1.1 if test.exact else 1)))
+    # Of the tests that find about as many, the exact one says most, and then the first.
+    most = max(test.part * _share(test) for test in leaking)
+    worst = max(
+        (test for test in leaking if test.part * _share(test) >= min(most, 0.8 * most)), key=lambda test: test.exact
+    )
     text = (
         f"{share(worst.excess.share)} of {worst.which} are {'exact' if worst.exact else 'near'} copies of real ones; "
         f"chance gives {share(worst.excess.chance)}. {_RETRAIN.format('rows')}"

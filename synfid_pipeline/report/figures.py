@@ -19,6 +19,12 @@ MOST_RULES = 5
 _LEAST_RATIO = 0.1
 _DURATIONS = {"days": 86400, "hours": 3600, "minutes": 60}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_FINDINGS = {
+    "rows": "Copied rows",
+    "twins": "Entities with a twin",
+    "identifiers": "Real identifiers",
+    "membership": "Telling who was trained on (AUC)",
+}
 
 
 def as_image(plot: Markup) -> str:
@@ -59,15 +65,13 @@ def percentiles(title: str, sides: Sides, *, percent: bool = False) -> Markup:
     return lines(axis("percentile", [0, 100]), y, _along([100 * (i + 0.5) / count for i in range(count)], sides))
 
 
-def reason(own: Reason) -> Markup:
-    if own.kind == "copying":
-        return bars("Copied rows", [Bars("", {"chance": own.band, "synthetic": own.synthetic})], wording.percent)
-    measure = wording.MEASURES[own.measure or ""]
-    return bars(measure.title, [Bars("", {"real": own.real, "synthetic": own.synthetic}, own.band)], measure.show)
-
-
-def share(title: str, value: Figure) -> Markup:
-    return bars(title, [Bars("", {"real": value, "new": 1 - (value or 0)})], wording.percent)
+def reason(cause: Reason) -> Markup:
+    if cause.kind == "copying":
+        sides = Bars("", {"chance": cause.band, "synthetic": cause.synthetic})
+        show = wording.figure if cause.measure == "membership" else wording.percent
+        return bars(_FINDINGS[cause.measure or "rows"], [sides], show)
+    measure = wording.MEASURES[cause.measure or ""]
+    return bars(measure.title, [Bars("", {"real": cause.real, "synthetic": cause.synthetic}, cause.band)], measure.show)
 
 
 def difference(metric: MetricScore, reference: str) -> Markup:

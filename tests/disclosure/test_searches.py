@@ -63,6 +63,7 @@ def test_disguised_histories_are_found_among_others(disguise):
 
 FEW = REAL.assign(card=REAL["card"] % 3)
 DATED = REAL.assign(time=REAL["time"].dt.floor("D"))
+PLAIN = REAL.assign(amount=REAL["amount"].round(-2), merchant=REAL["merchant"] % 9)
 TINY = REAL.head(40)
 MEASURES = [f"measure_{number}" for number in range(60)]
 
@@ -76,6 +77,7 @@ def wide(rows, seed):
     [
         (FEW, FEW.assign(amount=FEW["amount"] + 0.01)),
         (DATED, DATED.assign(amount=DATED["amount"] + 0.01)),
+        (PLAIN, PLAIN.assign(time=PLAIN["time"] + pd.Timedelta(days=1000), amount=PLAIN["amount"] * 80)),
         (TINY, TINY.assign(amount=TINY["amount"] + 0.01)),
         (wide(REAL[:1000], 0), wide(FRESH[:1000], 1).assign(**wide(REAL[:1000], 0)[MEASURES[-4:]])),
         (wide(REAL[:1000], 0), wide(FRESH[:1000], 1).assign(**wide(REAL[:1000], 0)[MEASURES].round())),
@@ -84,6 +86,7 @@ def wide(rows, seed):
     ids=[
         "three large entities",
         "dates only",
+        "plain, shifted and scaled",
         "forty rows",
         "four of sixty columns",
         "sixty, rounded",
