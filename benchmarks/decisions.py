@@ -1,9 +1,12 @@
-"""How often the decision is right: on faultless tables of three sizes, and on planted faults."""
+"""How often the decision is right: on faultless tables of several sizes, and on planted faults.
+
+Its constants were tuned on the simulator and the retail orders, and not on the other real tables.
+"""
 
 import argparse
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -15,11 +18,13 @@ from synfid_pipeline.study.steps.decision import decided
 
 from . import faults
 from .common import RETAIL, Bench, show, trials_of
+from .cookbook import random_halves, varied_book
+from .real_data import JUDGED_ON, RealTable
 
 CARDS, LARGEST = 1500, 400
 Frame = pd.DataFrame
-Trial = tuple[str, str, str, bool]
-"""The data, the table, the verdict, and whether it copies."""
+Trial = tuple[str, str, str, bool, float]
+"""The data, the table, the verdict, whether it leaks, and the share of its rules that are fit."""
 PLANTED = [
     faults.permuted_labels,
     faults.histories_ended_early,
@@ -34,6 +39,7 @@ PLANTED = [
 COPIES = [faults.a_cent_added, faults.noised_copy, faults.copy_shifted_per_card, faults.a_tenth_copied_with_noise]
 MERCHANTS = {"name": "busy_merchant", "by": ["merchant"], "window": "1d", "when": "distinct(entity) > 1"}
 DEVICES = {"name": "device_of_two", "by": ["device"], "window": "30d", "when": "distinct(entity) > 1"}
+BOOK = ["standard", "patterns", DEVICES, MERCHANTS]
 
 
 class Judge:
@@ -41,15 +47,13 @@ class Judge:
 
     def __init__(self, data: str, real: Frame, columns: dict[str, str], rules: list) -> None:
         self.data, self.real = data, real
-        self.benches = [
-            Bench(real, columns, [*rules, MERCHANTS], layers={name: on and name == "copying" for name in LAYER_NAMES})
-            for on in (False, True)
-        ]
+        layers = [{name: on and name == "copying" for name in LAYER_NAMES} for on in (False, True)]
+        self.benches = [Bench(real, columns, rules, layers=chosen, probes=False) for chosen in layers]
 
     def __call__(self, name: str, *tables: Frame, copying: bool = True) -> Trial:
         bench = self.benches[copying]
         decision, _ = decided(bench.real, [bench.against(table).partition for table in tables])
-        return self.data, name, decision.verdict, decision.copies
+        return self.data, name, decision.verdict, decision.copies, len(decision.named("fit")) / len(decision.rules)
 
     def planted(self, fresh: Frame, random: np.random.Generator, chosen: list[Callable]) -> Iterator[Trial]:
         for fault in chosen:
@@ -62,7 +66,7 @@ def simulated(index: int, *, faulty: range) -> list[Trial]:
     def draw(size: float) -> Frame:
         return simulate(round(CARDS * size), int(random.integers(2**62)), largest=LARGEST)
 
-    judge, fresh = Judge("simulator", draw(1), ROLES, ["standard", "patterns", DEVICES]), draw(1)
+    judge, fresh = Judge(f"simulator, {CARDS:,} cards", draw(1), ROLES, BOOK), draw(1)
     trials = [
         judge("faultless, 0.1 x", draw(0.1)),
         judge("faultless, 1 x", fresh),
@@ -84,7 +88,9 @@ def retail(index: int, *, faulty: range) -> list[Trial]:
     place = random.permutation(len(customers))[codes] / len(customers)
     columns = {role: names.get(name, name) for role, name in config["columns"].items()}
     half, quarter = (
-        Judge("retail", orders[place < share], columns, [RETAIL / path for path in config["rules"]])
+        Judge(
+            "retail orders", orders[place < share], columns, [*(RETAIL / path for path in config["rules"]), MERCHANTS]
+        )
         for share in (0.5, 0.25)
     )
     trials = [
@@ -97,28 +103,64 @@ def retail(index: int, *, faulty: range) -> list[Trial]:
     return trials
 
 
+def larger(cards: int, index: int, *, faulty: range) -> list[Trial]:
+    """Faultless tables only, by their rules. `benchmarks/disclosure.py` counts the false leaks."""
+    seeds = np.random.default_rng([index, cards]).integers(2**62, size=2)
+    real, fresh = (simulate(cards, int(seed), largest=LARGEST) for seed in seeds)
+    return [Judge(f"simulator, {cards:,} cards", real, ROLES, BOOK)("faultless, 1 x", fresh, copying=False)]
+
+
+@cache
+def _loaded(name: str) -> RealTable:
+    return JUDGED_ON[name]()
+
+
+def untuned(name: str, index: int, *, faulty: range) -> list[Trial]:
+    """Random halves of a real table, under 20 of the cookbook's rules with thresholds that suit it."""
+    random = np.random.default_rng(index)
+    real, other, roles = random_halves(_loaded(name), random)
+    judge = Judge(name, real, roles, varied_book(real, roles, 20, random))
+    trials = [judge("faultless, 1 x", other)]
+    if index in faulty:
+        planted = [faults.amounts_a_quarter_higher, faults.tripled_amounts, faults.histories_thinned]
+        trials += judge.planted(other, random, [*planted, faults.uniform_timestamps])
+    return trials
+
+
+DATA = {
+    "simulator": simulated,
+    "13000": partial(larger, 13_000),
+    "100000": partial(larger, 100_000),
+    "retail": retail,
+    "grocery": partial(untuned, "grocery baskets"),
+    "cds": partial(untuned, "CD purchases"),
+}
+
+
+def _row(outcomes: list[list]) -> list[object]:
+    verdicts, leaks, rules_fit = zip(*outcomes, strict=True)
+    counts = [verdicts.count(verdict) for verdict in ("fit", "undetermined", "unfit")]
+    return [len(outcomes), *(f"{total / len(outcomes):.0%}" for total in (*counts, sum(leaks), sum(rules_fit)))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=100, help="how many real tables")
     parser.add_argument("--faulty", type=int, default=30, help="how many of them also meet the faults")
     parser.add_argument("--first", type=int, default=1000, help="the first one's seed")
-    parser.add_argument("--data", nargs="+", default=["simulator", "retail"])
+    parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
     arguments = parser.parse_args()
     seeds, groups = range(arguments.first, arguments.first + arguments.tables), defaultdict(list)
-    for name, run in (("simulator", simulated), ("retail", retail)):
+    for name in arguments.data:
         if name == "retail" and not RETAIL.exists():
             print("The retail data is absent, so it was skipped.")
-        elif name in arguments.data:
-            for data, table, *outcome in trials_of(partial(run, faulty=seeds[: arguments.faulty]), seeds):
-                groups[data, table].append(outcome)
+            continue
+        for data, table, *outcome in trials_of(partial(DATA[name], faulty=seeds[: arguments.faulty]), seeds):
+            groups[data, table].append(outcome)
 
-    def row(own: list[list]) -> list[object]:
-        verdicts, copies = zip(*own, strict=True)
-        counts = [*map(Counter(verdicts).__getitem__, ("fit", "undetermined", "unfit")), sum(copies)]
-        return [len(own), *(f"{count / len(own):.0%}" for count in counts)]
-
-    heads = ["Data", "Table", "Trials", "Fit", "Undetermined", "Unfit", "Copies"]
-    show(heads, ([*key, *row(own)] for key, own in groups.items()))
+    heads = ["Data", "Table", "Trials", "Fit", "Undetermined", "Unfit", "Leaks", "Rules fit"]
+    show(heads, ([*key, *_row(outcomes)] for key, outcomes in groups.items()))
+    print(f"Tuned on the simulator and the retail orders. Not tuned on: {', '.join(JUDGED_ON)}.")
 
 
 if __name__ == "__main__":

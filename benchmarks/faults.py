@@ -12,6 +12,10 @@ def tripled_amounts(rows: Frame, real: Frame, random: Random) -> Frame:
     return rows.assign(amount=rows["amount"] * 3)
 
 
+def amounts_a_quarter_higher(rows: Frame, real: Frame, random: Random) -> Frame:
+    return rows.assign(amount=rows["amount"] * 1.25)
+
+
 def flattened_amounts(rows: Frame, real: Frame, random: Random) -> Frame:
     return rows.assign(amount=round(rows["amount"].mean(), 2))
 

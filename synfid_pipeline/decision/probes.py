@@ -5,9 +5,7 @@ share of them on which a table agrees estimates how a rule written tomorrow will
 them, or that estimate would flatter.
 """
 
-import math
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -25,8 +23,8 @@ from .counts import ALERTS_PER_ROW, ALL_ROWS, ENTITY_SHARE
 MOST_PROBES = 60
 WINDOWS = ("20m", "2d", "2h", "14d", "12h", "5d", "45d")
 """Short and long take turns. None is a usual choice, so that a probe is hardly ever a rule of the team's."""
-_QUANTITIES = 32
-"""About so many pairs of a form and a window are computed. Further thresholds on one cost next to nothing."""
+_QUANTITIES = 36
+"""So many pairs of a form and a window are computed. Further thresholds on one cost next to nothing."""
 _SHARES_FLAGGED = (0.02, 0.15, 0.06, 0.3)
 """The shares of the real entities at which thresholds are aimed."""
 _AIMED_ENTITIES, _LARGEST_SHARE = 50, 0.4
@@ -43,9 +41,12 @@ class Probe(NamedTuple):
 def probes_for(real: Events) -> list[Probe]:
     """Up to `MOST_PROBES` probes that suit the real table. A table of under 50 entities has none."""
     forms = list(_forms(real))
-    windows_each = min(math.ceil(_QUANTITIES / len(forms)), len(WINDOWS))
-    windows = cycle(WINDOWS)
-    templates = [Probe(window, form) for form in forms for window in islice(windows, windows_each)]
+    # Every form gets one window before any gets a second.
+    templates = [
+        Probe(WINDOWS[(position + turn) % len(WINDOWS)], form)
+        for turn in range(len(WINDOWS))
+        for position, form in enumerate(forms)
+    ][:_QUANTITIES]
     rules = as_rules([_with_threshold(template, 1) for template in templates], real.schema.roles)
 
     choices: list[list[Probe]] = []
@@ -78,30 +79,37 @@ def _with_threshold(template: Probe, threshold: float) -> Probe:
 
 
 def _forms(real: Events) -> Iterator[str]:
-    """Conditions on one entity's history that the roles allow, with {} for the threshold."""
-    roles = real.schema.roles
-    yield "count() > {}"
-    yield "count() > 2 and since_previous() < {}"
-    yield "count(where=hour() < 10 or hour() >= 19) > {}"
-    yield "count(where=weekday() >= 4) > {}"
+    """Conditions on one entity's history that the roles allow, with {} for the threshold.
 
-    amounts = real.role("amount").values if real.schema.kinds.get(roles.get("amount", "")) == "number" else np.empty(0)
+    As in a team's book, some count rows in a window, and others pick out one large payment in unusual circumstances.
+    The mix was tuned on the simulator and the retail orders. `benchmarks/probes.py` checks it.
+    """
+    roles = real.schema.roles
+    has_amounts = real.schema.kinds.get(roles.get("amount", "")) == "number"
+    amounts = real.role("amount").values if has_amounts else np.empty(0)
     amounts = amounts[np.isfinite(amounts)]
     if len(amounts):
         small, large = (f"{amount:.2g}" for amount in np.quantile(amounts, [0.25, 0.85]))
         yield "sum(amount) > {}"
+        yield "count(past=True) == 0 and amount > {}"
         yield "std(amount) > {}"
-        yield "count(past=True) > 0 and amount > {}"
+        yield "mean(amount, past=True) > 0 and amount / mean(amount, past=True) > {}"
         yield f"count(where=amount > {large}) > {{}}"
         yield f"count(where=amount < {small}) > {{}}"
-        yield "mean(amount, past=True) > 0 and amount / mean(amount, past=True) > {}"
+        yield "(hour() < 11 or hour() >= 18) and mean(amount) > {}"
+        yield "weekday() >= 4 and max(amount) > {}"
+        for role in ("merchant", "device", "counterparty"):
+            if role in roles:
+                yield f"count(by=[entity, {role}], past=True) == 0 and amount > {{}}"
 
+    yield "count() > {}"
+    yield "count() > 2 and since_previous() < {}"
+    yield "count(where=hour() < 10 or hour() >= 19) > {}"
     for role in ("merchant", "device", "ip", "country", "payment_method", "counterparty"):
         if role in roles:
             yield f"distinct({role}) > {{}}"
-    for role in ("merchant", "counterparty"):
-        if role in roles:
-            yield f"count(by=[entity, {role}]) > {{}}"
+    if "merchant" in roles:
+        yield "count(by=[entity, merchant]) > {}"
     if "failed" in roles:
         yield "count(where=failed) > {}"
     if "latitude" in roles and "longitude" in roles:

@@ -1,0 +1,67 @@
+"""Whether the probes foretell how other rules fare: their share within tolerance, beside the cookbook's."""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.study.steps.probes import probes_of
+
+from . import faults
+from .common import RETAIL, Bench, show, show_targets
+from .cookbook import Rule, alerts_by_entity, random_halves, varied_book
+from .real_data import JUDGED_ON, TUNED_ON
+
+TOLERANCE = 0.2
+FAULTS = [
+    faults.amounts_a_quarter_higher,
+    faults.tripled_amounts,
+    faults.evenly_spaced_gaps,
+    faults.uniform_timestamps,
+    faults.histories_thinned,
+    faults.dealt_out_rows,
+]
+
+
+def _measures(table: pd.DataFrame, roles: dict[str, str], rules: list[Rule]) -> pd.DataFrame:
+    """Entities flagged and alerts per row, by rule. They are counted with pandas, and not as the probes are."""
+    alerts = alerts_by_entity(table, roles, rules)
+    return pd.concat([(alerts > 0).mean(), alerts.sum() / len(table)], axis=1)
+
+
+def shares(
+    real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
+) -> Iterator[tuple[str, float, float]]:
+    """For a faultless table and each faulty one: its name, the probes' share, and the cookbook's."""
+    book = varied_book(real, roles, 60, random)
+    bench, on_real = Bench(real, roles, book[:1]), _measures(real, roles, book)
+    tables = {"faultless": fresh} | {fault.__name__.replace("_", " "): fault(fresh, real, random) for fault in FAULTS}
+    for name, table in tables.items():
+        gaps = (_measures(table, roles, book) / on_real - 1).abs()
+        yield name, probes_of(bench.against(table)).within_tolerance, (gaps <= TOLERANCE).all(axis=1).mean()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=3, help="on each kind of data")
+    trials, rows = parser.parse_args().trials, []
+    real_tables = {name: load() for name, load in ((TUNED_ON if RETAIL.exists() else {}) | JUDGED_ON).items()}
+    for seed in range(trials):
+        random = np.random.default_rng(seed)
+        pairs = {"simulator": (*(simulate(3000, 2 * seed + side, largest=400) for side in (0, 1)), ROLES)}
+        pairs |= {name: random_halves(table, random) for name, table in real_tables.items()}
+        rows += [(data, *result) for data, pair in pairs.items() for result in shares(*pair, random)]
+
+    results = pd.DataFrame(rows, columns=["data", "table", "probes", "cookbook"])
+    results["distance"] = (results["probes"] - results["cookbook"]).abs()
+    means = results.groupby(["data", "table"], sort=False).mean()
+    heads = ["Data", "Table", "Probes", "Cookbook", "Mean distance"]
+    show(heads, ([*key, *(f"{share:.0%}" for share in row)] for key, row in means.iterrows()))
+    points = 100 * results.groupby("data", sort=False)["distance"].mean()
+    show_targets((f"Points apart, {data}", distance, "at most", 15) for data, distance in points.items())
+
+
+if __name__ == "__main__":
+    main()
