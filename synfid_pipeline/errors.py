@@ -17,6 +17,10 @@ class InputError(ValueError):
     """A file, table, rule or setting that cannot be used. The message names the cause."""
 
 
+class WriteError(InputError):
+    """A file could not be written, as on a full disk. No table is at fault."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence with the known name nearest to a mistyped one."""
     by_lower = {option.lower(): option for option in known}

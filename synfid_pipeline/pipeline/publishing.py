@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..study.inputs import input_paths, stamp
 from ..study.store import Store, digest
 from ..study.study import Study
-from .graph import Graph, partition_in
+from .graph import HANDOVER, Graph, partition_in
 from .ownership import DIED, busy, forget_unreached, not_shared, reap, recent
 from .resources import INVOCATION, PUBLISHES, invocation_of, publishes_for_itself
 
@@ -31,7 +31,9 @@ def publication(graph: Graph, study: Study, attempt: int = 1) -> list[dg.RunRequ
 
 def _settle(graph: Graph, study: Study, instance: dg.DagsterInstance, runs: Sequence[dg.DagsterRun]) -> None:
     """Record what failed runs, such as a killed one, could not. `runs` come newest first."""
-    latest = {partition_in(run.tags): run for run in reversed(runs)}
+    # A handover that is refused fails its run, and says nothing of the partition's evaluation.
+    evaluations = [run for run in runs if run.asset_selection != {graph.site.key(HANDOVER)}]
+    latest = {partition_in(run.tags): run for run in reversed(evaluations)}
     for partition in study.config.partitions:
         died = partition in latest and latest[partition].is_failure
         if died and not study.finished(partition) and not study.failure(partition):

@@ -96,8 +96,8 @@ class Compared(Result):
         return {generator: decision.grade for generator, decision in self.decisions.items()}
 
     @cached_property
-    def unfinished(self) -> dict[str, Literal["failed", "pending"]]:
-        """The generators that lack the result of one seed or more, and why."""
+    def unfinished(self) -> dict[str, str]:
+        """The generators that lack the result of one seed or more, each with `failed` or `pending`."""
         return {run.generator: "pending" for run in self.pending} | {run.generator: "failed" for run in self.failed}
 
     def without(self, generator: str) -> Self:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, WriteError
 from ..tables.sources.database import Database
 from .store import A_WEEK, Store, digest, read_json, write_atomically, writing
 
@@ -37,6 +37,8 @@ class Fetches:
         if name not in self.errors:
             try:
                 return self._rows(source, name)
+            except WriteError:
+                raise
             except InputError as error:
                 self.errors[name] = str(error)
         raise InputError(self.errors[name])

@@ -21,15 +21,15 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from ..config.project import Project
-from ..errors import InputError
+from ..errors import InputError, WriteError
 from .folders import make_private
 
 FORMAT = 1
 A_WEEK = 7 * 86400
 _ABANDONED_AFTER = 3600
 _CONTENTS = (
-    "store.json", "batches.json", "entries", "failures", "fetched", "locks", "materialized", "runs", "scratch",
-    "summaries",
+    "store.json", "batches.json", "entries", "failures", "fetched", "handovers", "locks", "materialized", "runs",
+    "scratch", "summaries",
 )  # fmt: skip
 
 
@@ -43,7 +43,8 @@ def writing(place: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write to {place}: {error.strerror or error}") from None
+        cause = os.strerror(error.errno) if error.errno else error  # Arrow's own text is a riddle.
+        raise WriteError(f"cannot write to {place}: {cause}") from None
 
 
 def write_atomically(path: Path, content: bytes | pa.Buffer, place: str | None = None) -> None:

@@ -15,6 +15,7 @@ from ..config.sources import Command
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
+from ..report.handovers import with_handovers
 from ..report.page import with_changes
 from ..results.changes import Changes
 from ..results.summary import Summary
@@ -25,6 +26,7 @@ from .history import History
 from .inputs import Files, files_in, input_paths, named_tables
 from .ledger import Ledger
 from .overwriting import refuse_overwriting_project
+from .receipts import handed_over
 from .step import Outcomes, Task, Work
 from .steps.report import report
 from .steps.results import check_settings, leaderboard, results_of
@@ -157,10 +159,11 @@ class Study:
 
     def _outdated_files(self) -> dict[Path, bytes]:
         summary = self.summary()
-        texts = {"report.html": with_changes(report.get(self.final()), self.changes()), **tables.files(summary)}
+        page = with_changes(report.get(self.final()), self.changes())
+        texts = {"report.html": with_handovers(page, handed_over(self.store, self.final())), **tables.files(summary)}
         texts["summary.json"] = json.dumps(summary.to_json(), indent=1, allow_nan=False) + "\n"
         files = {self.project.output / name: text.encode() for name, text in texts.items()}
-        return {path: own for path, own in files.items() if not path.is_file() or path.read_bytes() != own}
+        return {path: content for path, content in files.items() if not path.is_file() or path.read_bytes() != content}
 
     def published(self) -> bool:
         return not self._outdated_files()

@@ -92,6 +92,13 @@ def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed
     assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": ownership.DIED}]
 
 
+def test_a_refused_handover_is_no_failure_of_its_partition(project, instance):
+    refused = {"asset_selection": {dg.AssetKey("handover")}, "tags": {"dagster/partition": "a|42"}}
+    instance.add_run(dg.DagsterRun("__ASSET_JOB", status=dg.DagsterRunStatus.FAILURE, **refused))
+    assert len(looker(project, instance, "publish_results")()) == 1
+    assert project.study().summary().failed == []
+
+
 def test_each_materialization_of_a_teams_asset_starts_its_tables_once(project, instance):
     project.set(generators={"a": {"path": "a.parquet", "asset": ["lake", "a"]}, "b": "b.parquet"})
     project.set(real={"path": "real.csv", "asset": "payments"})
