@@ -16,7 +16,7 @@ _WORDS = (
     "лв", "руб", "грн", "円", "元", "원", "đ",  # noqa: RUF001 - Cyrillic is meant.
 )  # fmt: skip
 """Currencies' signs that are letters. Unicode classes the others as such."""
-_DEBIT, _CREDIT = "(?i:DR|DB|D)", "(?i:CR|C)"
+_DEBIT, _CREDIT = "(?i:debit|DR|DB|D)", "(?i:credit|CR|C)"
 _NO_LETTER = r"[\d\s\x{a0}\x{202f}.,'\x{2019}()+\-\x{2212}]+"
 _SPACE = r"[\s\x{a0}\x{202f}]*"
 _MOST_MARKS = 400
@@ -63,6 +63,7 @@ def bare(text: pa.Array) -> pa.Array:
             currency = "|".join(sorted(spellings, key=len, reverse=True))
             text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){_SPACE}(?:{currency}){_SPACE}", r"\1")
             text = pc.replace_substring_regex(text, rf"([\d).\-]){_SPACE}(?:{currency})([-)]?)$", r"\1\2")
+        text = pc.replace_substring_regex(text, r"^(?:-(-)|([-+]) +)", r"\1\2")  # A debit may have a minus as well.
         text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
     return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(\d.*)-$", r"-\1\2\3")
 

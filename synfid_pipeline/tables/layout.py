@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from ..compiled import Longs
 from ..config.sources import ReadOptions
 from .columns import Column, Numbers, matches
 from .events import Form
-from .time_parts import Field, holds_numbers, packed_clock_format, split_format
+from .time_parts import PACKED_DAY, Field, holds_numbers, is_packed_day, packed_clock_format, split_format
 from .times import by_format, clock_format
 from .units import DAY, NO_TIME
 from .values import MISSING, TRUTHS, is_text, plain, trimmed
@@ -81,6 +80,8 @@ def time_form_of(
     stated = {None: options.date_format, "date": of_day, "clock": of_clock}.get(field)
     if stated:
         return form | {"pattern": stated}
+    if field == "date" and is_packed_day(sample):
+        return form | {"pattern": PACKED_DAY}
     if holds_numbers(sample):
         if field == "clock" and (packed := packed_clock_format(plain(values), "")):
             return form | {"pattern": packed}
@@ -90,10 +91,15 @@ def time_form_of(
     cells = text.levels.take(text.codes)
     if field == "month":
         return form | {"pattern": "%b" if matches(cells, "^...$").all() else "%B"}
-    pattern = _clock_pattern(cells[0].as_py()) if field == "clock" else _date_pattern(cells, times[rows])
+    pattern = _clock_pattern(_fullest(cells)) if field == "clock" else _date_pattern(cells, times[rows])
     if not pattern or (not typed and not field and re.fullmatch(_PLAIN_ISO, pattern)):
         return form | {"type": type_text(pa.timestamp("us"))}
     return form | {"pattern": pattern}
+
+
+def _fullest(cells: pa.Array) -> str:
+    """Some writers leave out seconds or a fraction that are zero."""
+    return str(max(cells.to_pylist(), key=len))
 
 
 def _clock_pattern(cell: str) -> str:
@@ -106,11 +112,11 @@ def _utc_like(cell: str) -> str:
     return re.sub(r"\d", "0", offset[1]).replace("-", "+") if offset else ""
 
 
-def _date_pattern(cells: Any, times: Longs) -> str | None:
+def _date_pattern(cells: pa.Array, times: Longs) -> str | None:
     """The format under which these cells are on the days of these times."""
-    first = cells[0].as_py()
-    clock = re.search(r"\d\d?:\d\d.*", first)
-    date = first[: clock.start()] if clock else first
+    cell = _fullest(cells)
+    clock = re.search(r"\d\d?:\d\d.*", cell)
+    date = cell[: clock.start()] if clock else cell
     gap = date[len(date.rstrip(" ,T")) :]
     date = date.removesuffix(gap)
     short_year = re.search(r"(?<=[-/. ])\d\d$", date) if not re.search(r"\d{4}", date) else None
@@ -122,7 +128,7 @@ def _date_pattern(cells: Any, times: Longs) -> str | None:
         if pattern and short_year:
             pattern = pattern.replace("%Y", "%y")
         # An offset can move a time into the next day.
-        slack = DAY if _utc_like(first) else 0
+        slack = DAY if _utc_like(cell) else 0
         if pattern and np.all(np.abs(by_format(days, [pattern]) - (times // DAY * DAY).astype(float)) <= slack):
             return str(pattern + gap + (_clock_pattern(clock[0]) if clock else ""))
     return None

@@ -16,10 +16,12 @@ from .sources import Source
 from .sources.base import named
 from .times import CLOCK
 from .units import DAY, HOUR, MICROSECONDS, SECOND, UNITS, YEAR, in_microseconds, recent_unit, unit_advice
-from .values import to_categories
+from .values import to_categories, words_of
 
 NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
 CATEGORY_ROLES = ("label", "merchant", "device", "ip", "country", "payment_method", "counterparty")
+_OF_DAY = {"date", "day", "transaction", "trans", "txn", "tx"}
+"""The words in the name of a column that holds the transaction's own day."""
 
 
 def load_real(source: Source, reading: Reading) -> Events:
@@ -111,6 +113,14 @@ def _time_warnings(events: Events, source: Source, unit: str | None) -> list[str
         ]
     if unit:
         return []
+    dates = [
+        other for other in source.names if {"date", "day"} & set(words_of(other)) and set(words_of(other)) <= _OF_DAY
+    ]
+    if dates and dates[0] != name and first >= 0 and last <= 240000 * SECOND:  # As digits, 24:00:00.
+        raise InputError(
+            f"{source.shown}: {name!r} may hold times of day, and {dates[0]!r} their dates. Set "
+            f"`time: [{dates[0]}, {name}]` if so, and else `time_unit`."
+        )
     if last - first > 200 * YEAR or last > 1000 * YEAR:
         advice = unit_advice(first / SECOND, last / SECOND)
         raise InputError(f"{source.shown}: read as seconds, the times in {name!r} run over centuries. {advice}")

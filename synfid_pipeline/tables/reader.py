@@ -189,16 +189,23 @@ class Reader:
         return "time", Numbers(np.where(times == NO_TIME, np.nan, times / SECOND)), _unread_warnings(name, unread)
 
 
+def _has_marks(text: pa.ChunkedArray) -> bool:
+    """Whether any byte is a letter, a dollar sign or beyond ASCII. It is far cheaper than a pattern on each cell."""
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in text.chunks)
+    return any(data.max(initial=0) >= ord("A") or np.any(data == ord("$")) for data in contents)
+
+
 def _amount_warnings(name: str, values: pa.ChunkedArray) -> list[str]:
-    if not is_text(values.type) or not (has_marks := matches(values, r"[^\d.,+\- ]")).any():
+    if not is_text(values.type) or not _has_marks(values):
         return []
+    cells = trimmed(values).levels
     warnings = []
-    if (currencies := count_currencies(pc.unique(values.filter(has_marks)))) > 1:
+    if (currencies := count_currencies(cells)) > 1:
         warnings.append(
             f"The column {name!r} mixes {currencies} currencies. They are not converted, so its sums and "
             "thresholds mean nothing. Convert it to one currency first."
         )
-    if lone_credits(trimmed(values).levels) is not None:
+    if lone_credits(cells) is not None:
         warnings.append(f"In {name!r} only credits are marked, so they are read as negative, and the rest as positive.")
     return warnings
 

@@ -33,6 +33,7 @@ FIELD_NAMES: dict[Field, set[str]] = {
 """Words in a column's name. The first field that has one wins, so `hour_of_day` is an hour and `date_year` a year."""
 MONTHS = [name.lower() for name in calendar.month_abbr[1:]]
 LENGTHS: dict[Field, int] = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
+PACKED_DAY = "%Y%m%d"
 _CLOCK_FORMAT = re.compile(r"%-?[HI](.*%-?[MSfgnpzZ])?")
 _ANY_DAY, _ANY_DAYS_START = "2020-01-01 ", 18262 * DAY
 """A clock is read as a time on this day."""
@@ -115,7 +116,9 @@ def fields_of(parts: Parts, where: str) -> dict[Field, str]:
 def _dates(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Written:
     if pa.types.is_timestamp(values.type) and values.type.tz:
         values = pc.local_timestamp(values)
-    if not (options.date_format or options.time_unit) and holds_numbers(values):
+    if not options.date_format and is_packed_day(values):
+        options = ReadOptions(date_format=PACKED_DAY)
+    elif not (options.date_format or options.time_unit) and holds_numbers(values):
         values = pa.chunked_array([pa.array(to_numbers(values, where, None, strict=True)[0], from_pandas=True)])
         refuse_dates_as_numbers(values, where)
         lowest, highest = pc.min_max(values).as_py().values()
@@ -126,6 +129,12 @@ def _dates(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Written
     if days.dated and np.any(days.values[days.values != NO_TIME] % DAY):
         raise InputError(f"{where} has times of day of its own. Name it alone as the time.")
     return days
+
+
+def is_packed_day(values: pa.ChunkedArray) -> bool:
+    """Beside a clock, 20240301 is no count of seconds."""
+    days = to_categories(values[:2000]).compact().text
+    return bool(len(days) and matches(days, r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$").all())
 
 
 def holds_numbers(values: pa.ChunkedArray) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..compiled import Flags, Floats, Ints, Longs, kernel
 from ..errors import InputError
-from .amounts import bare, lone_credits, may_be_codes
+from .amounts import bare, currencies_in, lone_credits, may_be_codes
 from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches, per_row
 from .encoding import dictionary_of, distinct
 
@@ -236,9 +236,10 @@ def doubtful_point(values: pa.ChunkedArray, others: Iterable[pa.ChunkedArray]) -
         return None
     # What pads 1.5 to 1.500 would pad 2 as well.
     padded = matches(levels, r"\.\d\d0$").any() and matches(levels, r"^[+-]?[1-9]\d*$").any()
+    is_money = bool(currencies_in(trimmed(values).levels))  # Few currencies have three decimals.
     tops = (bare(trimmed(own[:1000]).levels) for own in others if is_text(own.type))
     commas = (matches(top, r",\d\d?$").any() and _all_match(top, f"{_WITH_MARK[',']}|{MISSING}") for top in tops)
-    return str(levels.filter(pointed)[0]) if padded or any(commas) else None
+    return str(levels.filter(pointed)[0]) if padded or is_money or any(commas) else None
 
 
 def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, strict: bool) -> tuple[Floats, int]:
@@ -252,8 +253,6 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
         return np.ascontiguousarray(values.cast(pa.float64(), safe=False).to_numpy()), 0
     found = trimmed(values)
     numbers = _read_numbers(found.levels, where, decimal)
-    if (is_credit := lone_credits(found.levels)) is not None:
-        numbers[is_credit] *= -1
     unread: Flags = np.isnan(numbers)
     if unread.any():
         for pattern, value in [(f"(?i)^{word}$", truth) for word, truth in TRUTHS.items()] + [(_INFINITE, np.inf)]:
@@ -271,7 +270,7 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
 def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
     if decimal != "," and (readable := matches(text, PLAIN_NUMBER)).all():
         return floats_where(text, readable).copy()
-    text = bare(text)
+    is_credit, text = lone_credits(text), bare(text)
     readings = []
     for mark in [decimal] if decimal else _WITH_MARK:
         ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
@@ -286,4 +285,4 @@ def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
                 f"{where}: {text[level].as_py()!r} could be {best[level]:g} or {other[level]:g}. "
                 'Set `decimal` to "." or "," for this file.'
             )
-    return best.copy()
+    return best.copy() if is_credit is None else np.where(is_credit, -best, best)

@@ -114,7 +114,7 @@ def test_a_project_with_every_setting_is_scored_and_exported(project):
     for name in generators:
         card = scorecard.get((study := project.study()).on(partition := Partition(name, 42)))
         assert card.scopes["all"].rules["r"].synthetic == 0
-        rows = export(study, partition, project.path / "export", "parquet")[0]
+        rows = export(study, partition, project.path / "export", "parquet", with_real=True)[0]
         again = synfid.trigger_table(rows, columns=PAIR, rules=RULES, timezone="Asia/Tokyo")
         assert again["burst"].mean() == card.scopes["all"].rules["burst"].synthetic
 

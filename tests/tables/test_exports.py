@@ -32,8 +32,9 @@ def either_size(request, monkeypatch):
         ("", "x,2024-04-01,1200,Closing balance\n", "1 closing"),
         ("Statement\nAccount,123\ntime,2024-03-31\n\n", "", "3 title line(s) above the header"),
         ("Statement,,,,\n", "End of report,,,,\n", "1 title line(s) above the header and 1 closing"),
+        ("", "---,---,---,---,---\n" + ",Total,1,,\n" * 5, "6 closing"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_titles_and_closing_lines_are_counted(tmp_path, either_size, above, below, counted):
     events = read(saved(tmp_path, above + CLEAN + below))
@@ -78,8 +79,10 @@ NARROWER = ROWS.replace(",0\n", "\n").replace(",1\n", "\n")
         (NARROWER + CLEAN, "above the header look like rows"),
         (CLEAN.replace("NA", '"NA').replace("FR", 'FR"', 1), "one quoted cell holds 3 lines"),
         (CLEAN.replace("NA", '"NA'), "not split"),
+        (CLEAN + "8,2024-01-01\n" * 10, "line 6 does not split"),
+        ("8,2024-01-01\n" * 10 + CLEAN, "above the header look like rows"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_no_row_vanishes(tmp_path, either_size, content, message):
     with pytest.raises(InputError, match=message):
@@ -143,8 +146,9 @@ def amounts(values, name="amount"):
         ["US$2,300.25 CR", "DR US$ 5"],
         ["2300.25 INR CR", "INR 5.00 DR"],
         ["2.300,25 C", "5,00 D"],
+        ["+ 2300.25 Credit", "-5.00 DR"],
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_amounts_with_a_currency_or_a_side(values):
     assert amounts(values) == amounts(values, "fee") == ([2300.25, -5], [])
@@ -167,6 +171,11 @@ def test_letters_that_are_no_currency_make_no_number():
         assert amounts(values, "code") == (values, [])
     with pytest.raises(InputError, match="is not a number"):
         amounts(["1.5 MLN"])
+
+
+def test_a_point_before_three_digits_of_money_is_in_doubt():
+    with pytest.raises(InputError, match="Set `decimal`"):
+        amounts(["Rp 15.000", "Rp 250.000"])
 
 
 @pytest.mark.parametrize(

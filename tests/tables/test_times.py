@@ -33,6 +33,7 @@ PARTS = [
     ({"Datum": ["01.03.24", "13.03.24"], "Uhrzeit": ["08.05", "19.20"]}, {"date_format": "%d.%m.%y %H.%M"}),
     ({"Date": ISO, "Time": ["10:05+02:00", "19:20Z"]}, {}),
     ({"Date": [20240301, 20240313], "Time": [80500, 192000]}, {"date_format": "%Y%m%d%H%M%S"}),
+    ({"Date": [20240301, 20240313], "Time": ["08:05", "19:20"]}, {}),
     ({"Date": ISO, "Time": [805, 1920]}, {"date_format": "%H%M"}),
     ({"Date": [date(2024, 3, 1), date(2024, 3, 13)], "Time": [time(8, 5), time(19, 20)]}, {}),
     ({"Date": ISO, "Time": [timedelta(minutes=485), timedelta(minutes=1160)]}, {}),
@@ -97,6 +98,12 @@ def test_a_clock_of_packed_digits_needs_no_format_where_the_values_settle_it():
 def test_what_is_not_one_time_is_refused(parts, options, message):
     with pytest.raises(InputError, match=message):
         load(table_of(parts, **options), list(parts))
+
+
+@pytest.mark.parametrize("clock", [[80500, 192000], [timedelta(hours=8), timedelta(hours=19)]])
+def test_a_numeric_clock_beside_an_unused_date_is_refused(clock):
+    with pytest.raises(InputError, match=r"time: \[Date, Time\]"):
+        load(table_of({"Date": ISO, "Time": clock}), "Time")
 
 
 def test_dates_beside_an_unused_clock_are_warned_about():

@@ -53,7 +53,8 @@ class Dialect:
         return bool(re.fullmatch(f"(?:{cell})(?:{separator}(?:{cell}))*", line))
 
     def with_escape_for(self, lines: Sequence[str]) -> "Dialect":
-        """Spark writes a quote inside a cell as \\", where others double it. `lines` are those with that pair."""
+        """Spark writes a quote inside a cell as \\", where others double it. Lines with that pair decide."""
+        lines = [line for line in lines if self.quote and f"\\{self.quote}" in line]
         for dialect in (self, replace(self, escape="\\")):
             if all(map(dialect.is_whole, lines)):
                 return dialect

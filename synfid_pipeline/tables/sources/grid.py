@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Literal
 
 import pyarrow as pa
@@ -18,10 +18,11 @@ Row = list[str]
 """Cells without the spaces around them. A blank one is empty."""
 Shape = Literal["blank", "date", "number", "text"]
 
-HEADER_WITHIN = 50
-TOP = 2 * HEADER_WITHIN
-"""So many rows show what the data looks like."""
+TOP = 100
+"""The header lies within so many rows, and those below it show what the data looks like."""
 MOST_CLOSING = 50
+_MOST_DATED_NOTES = 5
+"""A statement has a few lines such as `From,2024-01-01`. More are rows that lack some columns."""
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"\d{{1,4}}[-/. ](\d\d?|{_MONTH})[-/., ]+\d{{1,4}}|{_MONTH} \d\d?,? \d+"
 _DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY}|\d\d?:\d\d)([ T,:].*)?")
@@ -54,20 +55,27 @@ class Grid:
     headless: int
     """Where the header looks like a row of data, the number of columns."""
 
-    def looks_like_data(self, row: Row) -> bool:
+    def looks_like_data(self, row: Row, fewest_cells: int = 3) -> bool:
         """Whether a line that may have fewer or more cells has the rows' kinds of value in their places."""
         pairs = [(shape_of(cell), usual) for cell, usual in zip(row, self.shapes, strict=False) if cell]
         has_value = any(shape != "text" for shape, _ in pairs)
         is_alike = all(shape == usual or usual in ("text", "blank") for shape, usual in pairs)
         has_time = self.time is None or any(row[self.time : self.time + 1])
-        is_long = len(pairs) >= min(3, self.width)
+        is_long = len(pairs) >= min(fewest_cells, self.width)
         return has_value and is_alike and has_time and is_long and not _SUMS_UP.search(" ".join(row))
+
+    def hold_data(self, lines: Sequence[Row]) -> bool:
+        """Whether lines that would be skipped, above or below the rows, seem to be rows themselves."""
+        short_rows = sum(self.looks_like_data(line, 2) for line in lines)
+        return short_rows > _MOST_DATED_NOTES or any(map(self.looks_like_data, lines))
 
     def is_closing(self, row: Row) -> bool:
         """Whether a line at the end of the file is no row, but a total, a balance or a note."""
         filled = [(cell, position) for position, cell in enumerate(row) if cell]
-        if self.width < 2 or (self.header and row[:2] == self.header[:2]):
-            return False
+        if self.width < 2 or (len(filled) > 1 and sum(cell in self.header for cell, _ in filled) == len(filled)):
+            return False  # The second is the header of another table.
+        if not any(character.isalnum() for cell in row for character in cell):
+            return True  # A rule of dashes.
         sums_up = bool(_SUMS_UP.search(" ".join(row)))
         if len(row) < self.width:
             return not self.looks_like_data(row)
@@ -84,10 +92,8 @@ class Grid:
 
     def closing_lines(self, bottom: Sequence[Row]) -> int:
         """How many of these last rows, none of them blank, close the table."""
-        count = 0
-        while count < min(len(bottom), MOST_CLOSING) and self.is_closing(bottom[-1 - count]):
-            count += 1
-        return count
+        closing = list(takewhile(self.is_closing, bottom[::-1][:MOST_CLOSING]))
+        return 0 if self.hold_data(closing) else len(closing)
 
     def warnings(self, closing: int, file_name: str) -> list[str]:
         lines = {"title line(s) above the header": self.titles, "closing line(s) at the end": closing}
@@ -130,12 +136,14 @@ def grid_of(top: list[Row], source: Source) -> Grid:
     # Either the header or the rows may end in a separator that the other lacks.
     fitting = [len(row) for row in rows if len(row) > max(names) and not any(row[len(header or top[0]) :])]
     width = Counter(fitting).most_common(1)[0][0] if fitting else len(header or top[0])
-    shapes = [_usual_shape([row[i] for row in rows if len(row) == width]) for i in range(width)]
+    whole = [row for row in rows if len(row) == width]
+    typical = whole[:1] + [row for row in whole[1:] if not _SUMS_UP.search(" ".join(row))]
+    shapes = [_usual_shape([row[i] for row in typical]) for i in range(width)]
     times = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
     times += [i for i, shape in enumerate(shapes) if shape == "date"]
     headless = filled_width if not given and not naming_time and _is_data(header, shapes) else 0
     grid = Grid(header, names, body, width, shapes, times[0] if times else None, at, headless)
-    if any(grid.looks_like_data(row) for row in top[:at]):
+    if grid.hold_data(top[:at]):
         raise InputError(
             f"{source.shown}: the lines above the header look like rows of data. If it holds several tables, save "
             "each as a file and name them with a glob. If those lines are titles, set `header_row`."

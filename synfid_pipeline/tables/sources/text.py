@@ -83,21 +83,17 @@ class Text(Source):
             first = next(pieces, "")
             lines = first.split("\n", _END_LINES)[:_END_LINES]
             dialect = dialect_of(lines, self)
-            top = list(islice(_for_the_top(dialect, lines, self).rows(lines), TOP))
+            so_far = dialect if options.escape else dialect.with_escape_for(lines)
+            top = list(islice(so_far.rows(lines), TOP))
             grid = grid_of([unquoted(row) for row, _ in top], self)
             above = top[grid.body - 1][1] if grid.body else 0
             body = _Body(replace(grid, titles=grid.titles + titles), dialect, skipped + above, options.quote is None)
             rest = first.split("\n", above)[above:]
             last_lines, with_backslash = body.copy(chain(rest, pieces))
-        if with_backslash and not options.escape:
+        if not options.escape:
             body.dialect = dialect.with_escape_for(with_backslash)
         body.cut_closing_lines(last_lines)
         return body
-
-
-def _for_the_top(dialect: Dialect, lines: list[str], source: Source) -> Dialect:
-    with_backslash = [line for line in lines if dialect.quote and f"\\{dialect.quote}" in line]
-    return dialect if source.options.escape else dialect.with_escape_for(with_backslash)
 
 
 @dataclass
@@ -134,17 +130,21 @@ class _Body:
 
     def cut_closing_lines(self, last_lines: list[str]) -> None:
         """Blank lines go with them, as those may have any number of separators."""
-        size = kept = self.file.stat().st_size
+        quote, size = self.dialect.quote, self.file.stat().st_size
+        end = size + 1
+        bottom: list[Row] = []
+        ends: list[int] = []  # Where each of those lines ends in the file.
         for line in reversed(last_lines):
-            if self.dialect.quote and line.replace(f"\\{self.dialect.quote}", "").count(self.dialect.quote) % 2:
-                break  # It may be the end of a cell of several lines.
-            rows = [unquoted(row) for row, _ in self.dialect.rows([line])]
-            if rows and (self.closing == MOST_CLOSING or not self.grid.is_closing(rows[0])):
+            is_open = quote and line.replace(f"\\{quote}", "").count(quote) % 2  # It may end a cell of several lines.
+            rows = [unquoted(row) for row, _ in self.dialect.rows([line])][:1]
+            if is_open or (rows and len(bottom) == MOST_CLOSING):
                 break
-            self.closing += len(rows)
-            kept -= len(line.encode()) + 1
+            bottom += rows
+            ends += [end] * len(rows)
+            end -= len(line.encode()) + 1
+        self.closing = self.grid.closing_lines(bottom[::-1])
         with self.file.open("r+b") as copy:
-            copy.truncate(min(max(kept + 1, 0), size))
+            copy.truncate(min([*ends, end][self.closing], size))
 
     def _parsed(self) -> duckdb.DuckDBPyRelation:
         # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
