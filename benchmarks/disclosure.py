@@ -118,7 +118,7 @@ def cost(times: int, *, every_column: bool) -> tuple[float, float, float]:
 
     real = draw(0)
     frame = pl.from_pandas(workloads.by_role(real) if every_column else real)
-    polars = processor_seconds(lambda: peers.with_polars(frame)) if times == 1 else np.nan
+    polars = processor_seconds(partial(peers.with_polars, frame)) if times == 1 else np.nan
     judge = Judge(real, ROLES if every_column else workloads.COLUMNS)
     del real, frame
     synthetic = judge.read(draw(1))

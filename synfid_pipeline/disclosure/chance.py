@@ -15,6 +15,8 @@ FEWEST = 20
 """With fewer rows, entities or values than this on a side, finding nothing is no evidence."""
 CHANCE = 0.01
 """A match counts towards the reported share if it scores higher than all but this share of each control."""
+_DEPTHS = np.array([4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024, 2048])
+_TAIL, _FEWEST_OUTLIERS = 20, 3
 _CHANCES = (CHANCE, 0.03, 0.1, 0.3)
 """The wider limits count faint copies too, where they are many."""
 
@@ -28,7 +30,9 @@ class Excess(NamedTuple):
     """For rows and twins: an estimate of the share of copies, which holds if the p-value is small."""
 
 
-def excess(scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin: float) -> Excess:
+def excess(
+    scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin: float, outliers: bool = False
+) -> Excess:
     """Tests whether the highest scores belong to the table more often than to each control.
 
     Args:
@@ -37,10 +41,14 @@ def excess(scores: Floats, matched: Longs, controls: Sequence[Floats], *, margin
         controls: The scores of rows or entities that are known to be no copies.
         margin: Taken off the table's scores. A generator that learnt from the real rows comes a little nearer to them
             than other real rows do, while a copy comes nearer by far.
+        outliers: Whether a few scores far beyond every control's are enough, too few though they are for the ranks.
     """
     highest_first = np.argsort(-scores, kind="stable")
     once_each = scores[highest_first[np.unique(matched[highest_first], return_index=True)[1]]]
     p_value = max(_rank_test(once_each - margin, len(scores), control) for control in controls)
+    if outliers:
+        beyond = max(_outlier_test(once_each - margin, len(scores), control) for control in controls)
+        p_value = min(1.0, 2 * p_value, 2 * beyond)
     levels = [_shares(scores, controls, chance) for chance in _CHANCES]
     share, chance = max(levels, key=lambda level: _surely_copied(*level, len(scores)))
     return Excess(*levels[0], p_value, (share - chance) / (1 - chance))
@@ -59,15 +67,31 @@ def _surely_copied(share: float, chance: float, count: int) -> float:
 
 
 def _rank_test(scores: Floats, asked: int, control: Floats) -> float:
-    """Fisher's exact test of who holds the highest 4, 8, 16, ... places, with Bonferroni's correction.
+    """Fisher's exact test of who holds the highest 4, 6, 8, 12, 16, ... places, with Bonferroni's correction.
 
     Few places show a few plain copies, and many places show many faint ones. Ties go to the control.
     """
     ranking = np.argsort(-np.concatenate([control, scores]), kind="stable")
     held_by_table = np.cumsum(ranking >= len(control))
-    depths = np.unique(np.minimum(2 ** np.arange(2, 13), len(scores)))
+    depths = np.unique(np.minimum(_DEPTHS, len(scores)))
     tails = [_hypergeometric_tail(held_by_table[depth - 1], depth, asked, len(control)) for depth in depths]
     return min(1.0, len(depths) * min(tails))
+
+
+def _outlier_test(scores: Floats, asked: int, control: Floats) -> float:
+    """The chance of three scores this far beyond the control's highest, if its tail goes on exponentially.
+
+    The tail is taken to be twice as long as the control's highest scores suggest.
+    """
+    if len(scores) < _FEWEST_OUTLIERS or len(control) <= _TAIL:
+        return 1.0
+    highest = np.sort(control)[-_TAIL - 1 :]
+    lead, length = np.sort(scores)[-_FEWEST_OUTLIERS] - highest[-1], 2 * np.mean(highest[1:] - highest[0])
+    if lead <= 0 or length == 0:
+        return 1.0
+    # Of those beyond the control's highest score, each further one is the table's with this chance.
+    weight = asked * np.exp(-lead / length)
+    return float((weight / (weight + len(control))) ** _FEWEST_OUTLIERS)
 
 
 def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> float:

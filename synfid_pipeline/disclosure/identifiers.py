@@ -37,10 +37,11 @@ class Reappearing(NamedTuple):
 
 def identifier_columns(real: Events) -> list[str]:
     """The columns, beside the entity, whose values nearly all belong to one entity or name one."""
-    return [name for name in real.columns if _is_identifier(real, name) or _names_entities(real, name)]
+    return [name for name in real.columns if is_owned(real, name) or _names_entities(real, name)]
 
 
-def _is_identifier(real: Events, name: str) -> bool:
+def is_owned(real: Events, name: str) -> bool:
+    """Whether nearly all of the column's values belong to one entity each."""
     column, roles = real.columns[name], real.schema.roles_of(name)
     if roles & _QUANTITY_ROLES:
         return False

@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 
 from ..assignment import seeded
 from ..compiled import Flags, Hashes, Longs
+from ..metrics.scopes import Scope
 from ..metrics.showing import class_labels
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
@@ -90,7 +91,7 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
     def asked(parts: Sequence[Events], most: float, value: str | None = None) -> Queries:
         pieces = []
         for part in parts:
-            rows = np.ones(len(part), bool) if value is None else part.classes().get(value, np.zeros(0, bool))
+            rows = np.ones(len(part), bool) if value is None else _in_class(part, value)
             pieces.append(scale.queries(part.take(drawn(rows, most / len(parts)))))
         return Queries.joined(pieces)
 
@@ -117,8 +118,12 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
         most = max(_FEWEST_IN_CONTROL, _ASKED_IN_CLASSES / len(small))
         queries = asked(synthetic.parts, most, value)
         if len(queries.owners):
-            part = np.mean(synthetic.parts[0].classes().get(value, 0))
+            part = np.mean(_in_class(synthetic.parts[0], value))
             yield _Group(f"the rows of the class {labels[value]!r}", float(part), queries, control(drawn(rows, most)))
+
+
+def _in_class(events: Events, value: str) -> Flags:
+    return Scope(value, events.schema.roles["label"], value).rows(events)
 
 
 def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:

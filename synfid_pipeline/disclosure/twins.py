@@ -1,5 +1,6 @@
 """Entities that repeat a real entity's history, under whatever disguise."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from ..assignment import seeded
 from ..compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, kernel
 from ..tables.events import Events
-from .chance import FEWEST, Excess, allowing_for, excess
+from .chance import Excess, allowing_for, excess
 from .matching import PLACES, enter
 from .tables import Tables
 from .words import NO_WORD, Histories, WordView, views
@@ -19,6 +20,8 @@ MARGIN = 0.2
 """A log ratio. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
 FEWEST_ROWS = 3
 """A shorter history is left to the search for rows."""
+FEWEST_ENTITIES = 10
+_FEWEST_SHUFFLED, _MOST_SHUFFLES = 200, 20
 _KEPT = 0.25
 """The share of its words that a twin is taken to keep through its disguise."""
 _WEAK = 10.0
@@ -39,13 +42,17 @@ def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
     There are two controls: real entities against the other real ones, and the table's own rows dealt out anew.
     """
     real, synthetic, random = tables.real.parts[0], tables.synthetic.parts[0], seeded(0, "twins")
-    if not synthetic.ids or min(np.count_nonzero(side.sizes >= FEWEST_ROWS) for side in (real, synthetic)) < FEWEST:
+    if not synthetic.ids or synthetic.sizes.max() < FEWEST_ROWS:
+        return []
+    if np.count_nonzero(real.sizes >= FEWEST_ROWS) < FEWEST_ENTITIES:
         return []
     real_histories = Histories.of(real, names)
     all_views = list(views(real_histories, real.schema.roles["time"]))
     asked, control = (_drawn(side, random) for side in (synthetic, real))
     asked_histories = Histories.of(asked, names, _LONGEST)
-    sets = [asked_histories, asked_histories.shuffled(random), Histories.of(control, names, _LONGEST)]
+    shuffles = min(_MOST_SHUFFLES, math.ceil(_FEWEST_SHUFFLED / asked.entities))
+    shuffled = [asked_histories.shuffled(random) for _ in range(shuffles)]
+    sets = [asked_histories, *shuffled, Histories.of(control, names, _LONGEST)]
     vocabularies, bags = zip(*(_bags(view, sets) for view in all_views), strict=True)
     queries = sparse.hstack(bags, format="csr").sorted_indices()
     view_ends = np.cumsum([len(vocabulary) for vocabulary in vocabularies])
@@ -62,13 +69,15 @@ def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
         entities_before += part.entities
 
     standing_out = np.log((evidence[..., 0] + _WEAK) / (evidence[..., -1] + _WEAK))
-    scores, *controls = np.split(standing_out, [asked.entities, 2 * asked.entities])
-    tests = []
-    for view, about in enumerate([*(view.about for view in all_views), "all columns together"]):
-        view_controls = [control_scores[:, view] for control_scores in controls]
-        result = excess(scores[:, view], matched[: asked.entities, view, 0], view_controls, margin=MARGIN)
-        tests.append(Twins(about, allowing_for(len(all_views) + 1, result)))
-    return tests
+    scores, *controls = np.split(standing_out, [asked.entities, -control.entities])
+
+    def tested(view: int, *, outliers: bool = False) -> Excess:
+        in_view = [control_scores[:, view] for control_scores in controls]
+        return excess(scores[:, view], matched[: asked.entities, view, 0], in_view, margin=MARGIN, outliers=outliers)
+
+    # Half of the false alarms go to the views together, which find most disguises.
+    tests = [Twins(view.about, allowing_for(2 * len(all_views), tested(at))) for at, view in enumerate(all_views)]
+    return [*tests, Twins("all columns together", allowing_for(2, tested(-1, outliers=True)))]
 
 
 def _drawn(events: Events, random: np.random.Generator) -> Events:

@@ -8,11 +8,11 @@ from ..results.disclosure import Disclosure, Finding, FindingKind
 from ..tables.events import Events
 from .chance import FALSE_ALARMS, FEWEST, Excess
 from .columns import telling_columns
-from .identifiers import Reappearing, identifier_columns, reappearing
+from .identifiers import Reappearing, identifier_columns, is_owned, reappearing
 from .membership import membership
 from .rows import CopiedRows, copied_rows
 from .tables import Table, Tables
-from .twins import FEWEST_ROWS, Twins, twins
+from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins, twins
 
 _SEARCHES = 4
 _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or train this one less closely."
@@ -27,7 +27,7 @@ def search_tables(tables: Tables) -> Disclosure:
     """Whether a real person can be found in any row of the synthetic table."""
     real, synthetic = tables.real.parts[0], tables.synthetic.parts[0]
     identifiers = identifier_columns(real)
-    names = telling_columns(real, synthetic, identifiers)
+    names = telling_columns(real, synthetic, [name for name in identifiers if is_owned(real, name)])
     row_tests, twin_tests = copied_rows(tables, names), twins(tables, names)
     identifier_tests, membership_test = reappearing(tables, identifiers), membership(tables, names)
     findings = [
@@ -42,13 +42,13 @@ def search_tables(tables: Tables) -> Disclosure:
     if not rows_searched:
         cautions.append(f"Finding copied rows takes {FEWEST} rows in each table, and two columns that vary.")
     if synthetic.ids and not twin_tests:
-        cautions.append(f"Finding twins takes {FEWEST} entities of at least {FEWEST_ROWS} rows in each table.")
+        cautions.append(f"Finding twins takes histories of {FEWEST_ROWS} rows or more, {FEWEST_ENTITIES} of them real.")
     if tables.holdout and not membership_test:
         cautions.append(
             f"Testing membership takes {FEWEST} entities in the holdout, and two columns like the real ones."
         )
     # New ids alone do not clear a table: every disguise starts with those.
-    searched = rows_searched or twin_tests or membership_test
+    searched = len(synthetic) >= FEWEST and (row_tests or twin_tests or membership_test)
     return Disclosure(
         verdict="leaks" if findings else "clear" if searched else "unchecked",
         findings=findings,

@@ -32,7 +32,7 @@ class Histories:
     entity: Longs
     series: dict[str, Column]
     """The columns, and `GAPS`. A column's key is its quoted name, as findings print it."""
-    _binned: dict[tuple[str, int], Hashes] = field(default_factory=dict)
+    _binned: dict[tuple[str, bytes], Hashes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: Events, names: Sequence[str], longest: int | None = None) -> "Histories":
@@ -54,9 +54,10 @@ class Histories:
         """Each row's bin or, without `edges`, its exact value. A null is `NO_WORD`."""
         if edges is None:
             return self.series[key].hashes()
-        if (key, id(edges)) not in self._binned:
-            self._binned[key, id(edges)] = _bins(self.series[key].values, edges)
-        return self._binned[key, id(edges)]
+        binning = key, edges.tobytes()
+        if binning not in self._binned:
+            self._binned[binning] = _bins(self.series[key].values, edges)
+        return self._binned[binning]
 
 
 Words = Callable[[Histories], Hashes]

@@ -61,6 +61,17 @@ def test_disguised_histories_are_found_among_others(disguise):
     assert result.twins == pytest.approx(0.3, abs=0.12)
 
 
+def test_a_handful_of_long_histories_are_found_and_so_are_those_of_a_tiny_table():
+    def disguised(rows):
+        return renumbered(disguises.noise_and_shifted_times(rows, COLUMNS, np.random.default_rng(0)), 2 * 10**6)
+
+    largest = REAL["card"].value_counts().index
+    assert "twins" in kinds(pd.concat([FRESH, disguised(REAL[REAL["card"].isin(largest[:5])])]))
+    tiny = REAL[REAL["card"].isin(largest[:12])]
+    assert "twins" in kinds(disguised(tiny), tiny)
+    assert not kinds(FRESH, tiny)
+
+
 FEW = REAL.assign(card=REAL["card"] % 3)
 DATED = REAL.assign(time=REAL["time"].dt.floor("D"))
 PLAIN = REAL.assign(amount=REAL["amount"].round(-2), merchant=REAL["merchant"] % 9)
