@@ -50,7 +50,7 @@ def excess(
         beyond = max(_outlier_test(once_each - margin, len(scores), control) for control in controls)
         p_value = min(1.0, 2 * p_value, 2 * beyond)
     levels = [_shares(scores, controls, chance) for chance in _CHANCES]
-    share, chance = max(levels, key=lambda level: _surely_copied(*level, len(scores)))
+    share, chance = max(levels, key=lambda level: _surely_copied(level[0], level[1], len(scores)))
     return Excess(*levels[0], p_value, (share - chance) / (1 - chance))
 
 

@@ -37,7 +37,7 @@ def telling_columns(real: Events, synthetic: Events, identifiers: Collection[str
     }
     entropies = {name: entropy(values) for name, values in hashes.items()}
     chosen: list[str] = []
-    repeats = []
+    repeats: list[np.ndarray] = []
     for name in sorted((name for name in hashes if entropies[name] > 0), key=lambda name: -entropies[name]):
         # A merchant's name says nothing that its number has not said, and would make one coincidence look like two.
         may_be_implied = entropies[name] > _RICH and name not in (roles["time"], roles.get("amount"))

@@ -134,7 +134,7 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
     around = keys + _NEIGHBOURS[:, None]
     holders = _real_holders(tables, real_name, np.concatenate([keys, control, around.ravel()]))
     holders, control_holders, neighbour_holders = np.split(holders, [len(keys), len(keys) + len(control)])
-    asked, hits = np.count_nonzero(holders <= 1), np.count_nonzero(holders == 1)
+    asked, hits = int(np.sum(holders <= 1)), int(np.sum(holders == 1))
 
     # Good and Turing's estimate: to one of its two holders, a value with two is a value that one other entity holds.
     alone, paired = np.count_nonzero(control_holders == 1), np.count_nonzero(control_holders == 2)
@@ -143,11 +143,11 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
     among_real = neighbour_is_real.any(axis=0) | (holders[holders <= 1] == 1)
     by_counting = float(neighbour_is_real[:, among_real].mean()) if hits else 0.0
 
-    p_value = max(_beyond(hits, asked, by_sharing), _beyond(hits, np.count_nonzero(among_real), by_counting))
+    p_value = max(_beyond(hits, asked, by_sharing), _beyond(hits, int(among_real.sum()), by_counting))
     if len(keys) > 2 and any(np.all(np.diff(keys) == step) for step in _COUNTERS_STEPS):
         hits, p_value = 0, 1.0
-    chance = max(by_sharing * asked, by_counting * np.count_nonzero(among_real)) / len(keys)
-    return Reappearing(name, int(hits), Excess(float(hits / len(keys)), float(chance), p_value))
+    chance = max(by_sharing * asked, by_counting * int(among_real.sum())) / len(keys)
+    return Reappearing(name, hits, Excess(float(hits / len(keys)), float(chance), p_value))
 
 
 def _real_holders(tables: Tables, name: str, keys: Hashes) -> Longs:

@@ -118,8 +118,8 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
         most = max(_FEWEST_IN_CONTROL, _ASKED_IN_CLASSES / len(small))
         queries = asked(synthetic.parts, most, value)
         if len(queries.owners):
-            part = np.mean(_in_class(synthetic.parts[0], value))
-            yield _Group(f"the rows of the class {labels[value]!r}", float(part), queries, control(drawn(rows, most)))
+            part = float(np.mean(_in_class(synthetic.parts[0], value)))
+            yield _Group(f"the rows of the class {labels[value]!r}", part, queries, control(drawn(rows, most)))
 
 
 def _in_class(events: Events, value: str) -> Flags:
@@ -160,7 +160,7 @@ def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
 
     controls = (control_is_equal, mixed_is_equal)
     chance = max(float(np.mean(flags)) for flags in controls)
-    largest_p = max(p_value(np.count_nonzero(flags), len(flags)) for flags in controls)
+    largest_p = max(p_value(int(flags.sum()), len(flags)) for flags in controls)
     share = float(np.mean(is_equal))
     copied = (share - chance) / (1 - chance) if share > chance else 0
     return CopiedRows("the rows", 1, True, Excess(share, chance, largest_p, copied))

@@ -64,8 +64,18 @@ def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
         holders, is_rare = _holders(all_views, vocabularies, histories)
         itself = np.full(queries.shape[0], -1, np.int64)
         itself[-control.entities :] = pd.Index(_ids(part)).get_indexer(_ids(control))
-        index = *_arrays(holders), holders.data, is_rare, part.sizes / len(part)
-        _weigh(*_arrays(queries), view_ends, itself, *index, entities_before, evidence.ravel(), matched.ravel())
+        _weigh(
+            *_arrays(queries),
+            view_ends,
+            itself,
+            *_arrays(holders),
+            holders.data,
+            is_rare,
+            part.sizes / len(part),
+            entities_before,
+            evidence.ravel(),
+            matched.ravel(),
+        )
         entities_before += part.entities
 
     standing_out = np.log((evidence[..., 0] + _WEAK) / (evidence[..., -1] + _WEAK))

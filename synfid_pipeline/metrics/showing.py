@@ -25,7 +25,7 @@ def labels(events: Events, column: str, values: Sequence[str]) -> list[str]:
     entity = events.ids.codes if events.ids else np.arange(len(events))
 
     def is_common(position: int) -> bool:
-        return np.count_nonzero(np.bincount(entity[positions == position])) >= FEWEST_HOLDERS
+        return bool(np.count_nonzero(np.bincount(entity[positions == position])) >= FEWEST_HOLDERS)
 
     return [
         printable(value) if _FLAG.fullmatch(value) or is_common(position) else f"#{position + 1}"

@@ -85,7 +85,8 @@ def _like(source: Source, columns: dict[str, pa.ChunkedArray]) -> Source:
 
 def _split_by_entity(source: Source, count: int, real: Events, reading: Reading) -> Iterator[Source]:
     """Streams the source once into up to `count` parts on disk. Rows without an entity are dealt out in turn."""
-    names, scratch, files = _names_read(source, real, reading), Scratch(), []
+    names, scratch = _names_read(source, real, reading), Scratch()
+    files: list[Path] = []
     id_names = [name for name in columns_behind(source, reading.columns["entity"]) if name in names]
     for batch in source.batches([source.names.index(source.require(name)) for name in names]):
         table = pa.table([plain(column) for column in batch], names)
