@@ -53,6 +53,8 @@ def assign_synthetic_entities(
         raise InputError("learned assignment needs the real table, not only its sizes. Use link_entities.")
     source = source_of(synthetic, "the synthetic table", time_col)
     stamps = source.column(time_col)
+    for warning in source.warnings():
+        logging.getLogger("synfid").warning(warning)
     # Only the order matters here, so whole numbers of any unit can stay as they are.
     unit = source.options.time_unit or ("us" if pa.types.is_integer(stamps.type) else "s")
     options = source.options.model_copy(update={"time_unit": unit})

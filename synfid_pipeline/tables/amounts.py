@@ -53,18 +53,19 @@ def _marked(mark: str) -> str:
 
 def bare(text: pa.Array) -> pa.Array:
     """Without currencies and grouping spaces, and with a leading minus for a debit or accountants' brackets."""
-    if matches(text, r"[^\d.,+\-]").any():
-        for mark, sign in ((_DEBIT, "-"), (_CREDIT, "")):
-            text = pc.replace_substring_regex(text, _marked(mark), rf"{sign}\1\2")
-        text = pc.utf8_trim_whitespace(text)
-        if currencies := currencies_in(text):
-            # After letters a point ends an abbreviation, as in Rs.500. After a sign it is a decimal mark, as in $.50.
-            spellings = [re.escape(mark) + (r"\.?" if mark in _WORDS else "") for mark in currencies]
-            currency = "|".join(sorted(spellings, key=len, reverse=True))
-            text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){_SPACE}(?:{currency}){_SPACE}", r"\1")
-            text = pc.replace_substring_regex(text, rf"([\d).\-]){_SPACE}(?:{currency})([-)]?)$", r"\1\2")
-        text = pc.replace_substring_regex(text, r"^(?:-(-)|([-+]) +)", r"\1\2")  # A debit may have a minus as well.
-        text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
+    if not matches(text, r"[^\d.,+\-]|-$").any():
+        return text
+    for mark, sign in ((_DEBIT, "-"), (_CREDIT, "")):
+        text = pc.replace_substring_regex(text, _marked(mark), rf"{sign}\1\2")
+    text = pc.utf8_trim_whitespace(text)
+    if currencies := currencies_in(text):
+        # After letters a point ends an abbreviation, as in Rs.500. After a sign it is a decimal mark, as in $.50.
+        spellings = [re.escape(mark) + (r"\.?" if mark in _WORDS else "") for mark in currencies]
+        currency = "|".join(sorted(spellings, key=len, reverse=True))
+        text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]*){_SPACE}(?:{currency}){_SPACE}", r"\1")
+        text = pc.replace_substring_regex(text, rf"([\d).\-]){_SPACE}(?:{currency})([-)]?)$", r"\1\2")
+    text = pc.replace_substring_regex(text, r"^(?:-(-)|([-+]) +)", r"\1\2")  # A debit may have a minus as well.
+    text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
     return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(\d.*)-$", r"-\1\2\3")
 
 

@@ -139,7 +139,7 @@ def _read(
     forms: dict[str, Form] | None = None,
 ) -> Events:
     """The table, or its sample. `ids` that are wholly empty in a synthetic table count as none."""
-    warnings, drawn = list(source.content.warnings), None
+    warnings, drawn = source.warnings(), None
     if reading.sample and reading.sample < 1:
         rows = (real and real.notes.sample) or reading.sample
         drawn = sample(source, [*columns_behind(source, reading.columns["time"]), *kinds], ids, reading.sample, rows)

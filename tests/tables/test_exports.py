@@ -40,7 +40,7 @@ def test_titles_and_closing_lines_are_counted(tmp_path, either_size, above, belo
     events = read(saved(tmp_path, above + CLEAN + below))
     assert events.to_arrow().to_pydict() == EXPECTED
     [warning] = events.notes.warnings
-    assert warning.startswith(counted) and str(tmp_path) not in warning
+    assert warning.startswith(counted)
 
 
 def test_a_total_that_adds_up_a_numeric_time_is_no_row(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from ...config.sources import ReadOptions
-from ...errors import InputError, suggest
+from ...errors import InputError, WriteError, suggest
 from ..values import is_text
 from .files import content_hash
 from .parts import Columns
@@ -81,6 +81,13 @@ class Source:
             renamed[matches[0]] = ours
         return [renamed.get(name, name) for name in own]
 
+    def warnings(self) -> list[str]:
+        """About the file as a whole."""
+        content = self.content
+        lines = {"title line(s) above the header": content.titles, "closing line(s) at the end": content.closing}
+        skipped = " and ".join(f"{count:,} {what}" for what, count in lines.items() if count)
+        return [f"{skipped} are not read as rows.", *content.warnings] if skipped else list(content.warnings)
+
     def find(self, name: str) -> str | None:
         if len(matches := named(name, self.names)) > 1:
             raise InputError(f"{self.shown} has {len(matches)} columns named {name!r}. Rename all but one.")
@@ -146,7 +153,7 @@ class Source:
         except (OSError, ValueError, pa.ArrowException) as error:
             if getattr(error, "errno", None) in _NO_ROOM:
                 cause = f"{self.cause(error)}. Make room, or set TMPDIR to another folder."
-                raise InputError(f"cannot write a temporary copy of {self.shown}: {cause}") from None
+                raise WriteError(f"cannot write a temporary copy of {self.shown}: {cause}") from None
             raise InputError(f"cannot read {self.shown}: {self.cause(error)}") from None
 
     @contextmanager

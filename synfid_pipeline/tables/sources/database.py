@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...config.sources import ReadOptions
-from ...errors import InputError, suggest
+from ...errors import InputError, WriteError, suggest
 from ..cells import concatenated
 from ..columns import per_row
 from ..encoding import distinct
@@ -115,6 +115,8 @@ class Database(Source):
     def fingerprint(self) -> str:
         try:
             return self.kept(self).name if self.kept else self._own[1]
+        except WriteError:  # The store is at fault, and the run must stop.
+            raise
         except InputError:  # Reading it says why.
             return "unreadable"
 

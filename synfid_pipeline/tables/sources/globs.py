@@ -77,7 +77,7 @@ class Glob(Source):
             known += [name for name in names if name not in known]
             parts.append(part._replace(names=names))
         warnings = [warning for part in parts for warning in part.warnings]
-        return joined(parts)._replace(warnings=warnings + uneven(parts))
+        return joined(parts)._replace(warnings=list(dict.fromkeys(warnings + uneven(parts))))
 
 
 def _is_idle(path: Path) -> bool:

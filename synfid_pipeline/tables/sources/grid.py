@@ -95,11 +95,6 @@ class Grid:
         closing = list(takewhile(self.is_closing, bottom[::-1][:MOST_CLOSING]))
         return 0 if self.hold_data(closing) else len(closing)
 
-    def warnings(self, closing: int, file_name: str) -> list[str]:
-        lines = {"title line(s) above the header": self.titles, "closing line(s) at the end": closing}
-        skipped = " and ".join(f"{count} {what}" for what, count in lines.items() if count)
-        return [f"{skipped} of {file_name} are not read as rows."] if skipped else []
-
     def unnamed(self, column_at: Callable[[int], pa.ChunkedArray]) -> list[str]:
         """What to call the columns that are left out for their blank header, and may hold ids."""
         return [_stand_in(i) for i in range(self.width) if i not in self.names and may_be_ids(column_at(i))]

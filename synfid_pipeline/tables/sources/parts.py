@@ -31,6 +31,9 @@ class Columns(NamedTuple):
     metadata: dict[bytes, bytes] | None = None
     unnamed: Sequence[str] = ()
     """Columns that are left out for having no name, and may hold ids. `rename` knows them by these names."""
+    titles: int = 0
+    closing: int = 0
+    """How many lines above the header, and after the last row, are no part of the table."""
 
 
 def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
@@ -122,6 +125,8 @@ def joined(parts: Sequence[Columns]) -> Columns:
         typed=any(part.typed for part in parts),
         headless=max(part.headless for part in parts),
         unnamed=[name for part in parts for name in part.unnamed],
+        titles=sum(part.titles for part in parts),
+        closing=sum(part.closing for part in parts),
     )
 
 

@@ -39,7 +39,8 @@ class Workbook(Source):
         return Columns(
             list(grid.names.values()),
             fetch,
-            warnings=grid.warnings(closing, self.given.name),
+            titles=grid.titles,
+            closing=closing,
             headless=grid.headless,
             unnamed=grid.unnamed(lambda at: from_cells([row[at] for row in rows])),
         )
