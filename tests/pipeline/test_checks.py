@@ -27,7 +27,7 @@ def project(project):
     """Both tables are the real one, which is fit while nothing looks for copies."""
     for name in "ab":
         cards().to_parquet(project.path / f"{name}.parquet")
-    project.set(layers=dict.fromkeys(project.get("layers"), False), gates={"decision": "fit"})
+    project.set(layers=dict.fromkeys(project.get("layers"), False), gates={"decision": "fit"}, probes=False)
     return project
 
 

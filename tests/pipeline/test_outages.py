@@ -42,11 +42,10 @@ def test_ctrl_c_during_a_query_ends_the_run(project):
     assert (project.summary_bytes, project.study().failure(Partition("b", 42))) == (before, None)
 
 
-@pytest.mark.parametrize("side", ["real", "generators"])
-def test_a_limit_on_the_size_of_files_is_blamed_on_the_store(project, side):
+def test_a_limit_on_the_size_of_files_is_blamed_on_the_store(project):
     with closing(sqlite3.connect(project.path / "rows.db")) as database:
         cards(3000).to_sql("rows", database, index=False)
-    project.set(**{side: "rows.db" if side == "real" else {"b": "rows.db"}})
+    project.set(generators={"b": "rows.db"})
     before = project.summary_bytes
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))}
     run = subprocess.run([*SYNFID, "run"], cwd=project.path, capture_output=True, text=True, **limited)

@@ -43,7 +43,7 @@ def test_a_run_prints_and_logs_what_it_keeps_out_of_files_and_metadata(project, 
     table.to_csv(folder / "typed_over.csv", index=False)
     crash = {"command": [sys.executable, "-c", f"exit('bad row: ' + {MARKER.lower()!r}.upper())"]}
     for generator in (crash, str(folder / "typed_over.csv"), str(folder / "absent.csv")):
-        project.set(generators={"mine": generator}, gates={"decision": "fit"})
+        project.set(generators={"mine": generator}, gates={"decision": "fit"}, probes=False)
         outcome = synfid("run", "--config", project.config, "--json")
         assert (outcome.status, MARKER in outcome.err, MARKER in outcome.out) == (2, True, False)
         for file in (project.path / "results").iterdir():

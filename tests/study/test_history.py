@@ -36,7 +36,9 @@ def kept(project):
 
 
 def test_a_worse_decision_exits_1_naming_the_input_the_rule_and_the_move(project, first, synfid):
-    cards(seed=2).eval("amount = amount * 9").to_parquet(project.path / "b.parquet")
+    cards().to_parquet(project.path / "b.parquet")  # Every rule is fit on the real table itself.
+    publish(project)
+    cards().eval("amount = amount * 9").to_parquet(project.path / "b.parquet")
     publish(project)
     found = (outcome := synfid("compare", "--config", project.config, "--json")).json
     assert (outcome.status, found["inputs"]) == (1, [{"kind": "generator", "name": "b", "change": "changed"}])

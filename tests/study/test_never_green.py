@@ -120,7 +120,7 @@ class Evaluated:
     def __init__(self, project):
         self.project = project
         tables = {name: f"{name}_{{seed}}.parquet" for name in "ab"}
-        project.set(generators=tables, gates={"decision": "fit"})
+        project.set(generators=tables, gates={"decision": "fit"}, probes=False)
         project.set(layers=dict.fromkeys(project.get("layers"), False))
 
     def edit(self, partition, table):
