@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..compiled import Flags, Floats
-from .counts import ALL_ROWS, ENTITY_SHARE, Counts
+from .counts import ALERTS_PER_ROW, ALL_ROWS, ENTITY_SHARE, Counts
 
 SOLID_ENTITIES = 20
 """A measure is solid if at least so many real entities contribute to its numerator."""
@@ -107,7 +107,7 @@ class Agreement:
         if not candidates.any():
             candidates = self.solid[:, rule].copy()
             if self.too_rare[rule]:
-                candidates[ALL_ROWS, ENTITY_SHARE] = True
+                candidates[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
         # Rounded, so that of measures with one gap the first and plainest wins.
         sizes = np.nan_to_num(np.abs(self.gap[:, rule]).round(9))
         scope, measure = np.unravel_index(np.where(candidates, sizes, -1).argmax(), sizes.shape)

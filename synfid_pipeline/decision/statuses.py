@@ -161,6 +161,7 @@ class Judgement:
             text = f"{brief}; {sentences.PRECISION_UNCHECKED}" if unsure else brief
         elif agreement.too_rare[rule]:
             text = f"{brief}, but {sentences.too_rare(self.comparison.real.flagged[ALL_ROWS, rule])}"
+            brief += "; too rare"
         elif agreement.within_tolerance[cell]:
             text = f"{brief}, which is too far apart at any tolerance"
         else:

@@ -1,6 +1,7 @@
 """What Dagster shows of a result. The history is seen by many, so it holds no real row and no id."""
 
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import PurePath
 from typing import Any, get_args
 
 import dagster as dg
@@ -162,7 +163,7 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
 def _report(site: Site, study: Study) -> Metadata:
     if link := site.report_link(study.config):
         return {"report": dg.MetadataValue.url(link)}
-    return {"report": f"{study.project.output / 'report.html'} (set report_url to get a link)"}
+    return {"report": f"{PurePath(study.config.output).name}/report.html (set report_url to get a link)"}
 
 
 def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, Any]) -> Metadata:

@@ -44,6 +44,8 @@ class Answer:
     """Of the table to use."""
     offer: str | None = None
     """Where no table is fit, what else the team can try."""
+    handover: str | None = None
+    """The command that hands a fit table over."""
 
 
 def results_of(summary: Summary, row: Standing) -> list[Scorecard]:
@@ -125,7 +127,9 @@ def answer(summary: Summary) -> Answer:
         "undetermined": f"No table is approved. {best.generator} serves for {rules}",
     }[use.verdict]
     others = [objection(summary, row) for row in rows[1:]]
-    return Answer(headline, best, list(_scope(best, use)), others, use.verdict, offer)
+    ready = use.verdict == "fit" and use.table.decision.disclosure.verdict == "clear"
+    handover = f"synfid handover {best.generator} --seed {use.table.seed} --to FOLDER" if ready else None
+    return Answer(headline, best, list(_scope(best, use)), others, use.verdict, offer, handover)
 
 
 def _scope(row: Standing, use: _Use) -> Iterator[str]:

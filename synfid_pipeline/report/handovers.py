@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..results.handover import Receipt
-from .page import _templates
+from .page import templates
 
 
 def with_handovers(page: str, receipts: Sequence[tuple[Receipt, bool]]) -> str:
@@ -14,4 +14,4 @@ def with_handovers(page: str, receipts: Sequence[tuple[Receipt, bool]]) -> str:
     """
     if not receipts:
         return page
-    return page.replace("</main>", f"{_templates().get_template('handovers.html').render(receipts=receipts)}</main>", 1)
+    return page.replace("</main>", f"{templates().get_template('handovers.html').render(receipts=receipts)}</main>", 1)

@@ -30,7 +30,7 @@ def _with_code(text: str) -> Markup:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -57,7 +57,7 @@ def render_page(content: Content) -> str:
     sections = {row.generator: Section(content, row, f"g{i}", i < DETAILED_GENERATORS) for i, row in enumerate(rows)}
     found = answer.answer(summary)
     classes = [name for name in summary.real.scopes if name != ALL and not name.startswith(segments)]
-    template = _templates().get_template("report.html")
+    template = templates().get_template("report.html")
     return template.render(
         content=content,
         summary=summary,
@@ -79,4 +79,4 @@ def with_changes(page: str, changes: Changes | None) -> str:
     """The page is stored under its inputs, and history is none of them, so this is filled in at publication."""
     if changes is None:
         return page
-    return page.replace(_CHANGES, _templates().get_template("changes.html").render(changes=changes), 1)
+    return page.replace(_CHANGES, templates().get_template("changes.html").render(changes=changes), 1)

@@ -88,9 +88,10 @@ class Section:
             else Remark(c.text, wording.CAUTIONS.get(c.kind, ""), c)
             for c in answer.cautions_of(self.row)
         ]
-        unchecked = [caution.text for caution in self.row.decision.cautions if caution.kind == "unchecked"]
+        unchecked = self.row.decision.named("unchecked")
         if unchecked:
-            found.append(Remark(" ".join(unchecked), wording.CAUTIONS["unchecked"]))
+            text = f"It is unchecked for {wording.some(unchecked, len(unchecked))}. Each rule below gives its gap."
+            found.append(Remark(text, wording.CAUTIONS["unchecked"]))
         return found
 
     def degraded(self, layer: str) -> list[Remark]:
@@ -105,7 +106,7 @@ class Section:
     def state(self, layer: str) -> str:
         """A layer's verdict spends 5% by itself, so one that is degraded and no caution may well be chance."""
         if layer == "copying" and self.row.decision.copies:
-            return "copies"
+            return "leaks"
         if any(caution.layer == layer for caution in self.row.decision.cautions):
             return "caution"
         return "borderline" if self.degraded(layer) else self.row.layers[layer].verdict

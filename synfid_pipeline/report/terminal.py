@@ -105,9 +105,9 @@ def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))
     if changes:
-        moved = [f"{own.generator} from {own.old or 'none'} to {own.new or 'none'}" for own in changes.decisions]
+        moved = [f"{own.generator} from {own.before} to {own.after}" for own in changes.decisions]
         what = f"{wording.some(moved, 2)}. See `synfid compare`" if moved else "no decision changed"
-        yield _Line(f"Since the last run: {what}.", "red" if changes.worse else "dim")
+        yield _Line(f"Since the last run: {what}.", "red" if changes.worse or changes.unfinished else "dim")
 
 
 def _cells(row: Standing) -> list[str]:

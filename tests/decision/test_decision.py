@@ -11,12 +11,15 @@ from benchmarks.common import Bench
 from synfid_pipeline import InputError, evaluate
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.results.disclosure import Disclosure
 from synfid_pipeline.study.steps.decision import decided
+from synfid_pipeline.study.steps.disclosure import disclosure
 from tests.support import COLUMNS, RULES, cards
 
 SHARED_DEVICE = {"name": "device_of_two", "by": ["device"], "window": "30d", "when": "distinct(entity) > 1"}
 PLAIN = {"entity": "e", "time": "t"}
 ANY = {"name": "r", "when": "x > 0"}
+RULES_ALONE = {"layers": dict.fromkeys(LAYER_NAMES, False), "probes": False}
 
 
 @cache
@@ -26,7 +29,7 @@ def draw(seed, count=1500):
 
 @cache
 def bench():
-    return Bench(draw(0), ROLES, ["standard", SHARED_DEVICE], layers=dict.fromkeys(LAYER_NAMES, False))
+    return Bench(draw(0), ROLES, ["standard", SHARED_DEVICE], **RULES_ALONE)
 
 
 def judged(*tables, on=None):
@@ -39,7 +42,7 @@ def flagged(entities, alerting):
 
 
 def result(real, synthetic, **options):
-    options = {"columns": PLAIN, "rules": ANY, "layers": []} | options
+    options = {"columns": PLAIN, "rules": ANY, "layers": [], "probes": False} | options
     return evaluate(real, synthetic, **options).to_dict()["results"][0]
 
 
@@ -61,7 +64,10 @@ def test_the_five_measures_on_paper():
     ("real", "synthetic", "status", "verdict"),
     [
         ((20_000, 10_000), (20_000, 11_500), "fit", "fit"),  # Beyond the noise, within the tolerance.
-        ((300, 30), (300, 39), "fit", "fit"),  # Beyond the tolerance, within the noise.
+        ((300, 30), (300, 36), "fit", "fit"),  # Exactly at the tolerance.
+        ((300, 30), (300, 37), "unchecked", "undetermined"),  # Beyond the tolerance, within the noise.
+        ((300, 20), (300, 20), "fit", "fit"),
+        ((300, 19), (300, 19), "unchecked", "undetermined"),
         ((3000, 300), (3000, 450), "off", "unfit"),
         ((3000, 300), (3000, 0), "off", "unfit"),
         ((3000, 0), (3000, 100), "off", "unfit"),
@@ -88,7 +94,7 @@ def test_the_band_is_passed_about_one_time_in_twenty():
         entities = np.repeat(np.arange(300), np.minimum(random.zipf(2, 300), 200))
         return pd.DataFrame({"e": entities, "t": 0, "x": random.exponential(size=300)[entities]})
 
-    settings = {"tolerance": 0, "layers": dict.fromkeys(LAYER_NAMES, False)}
+    settings = {"tolerance": 0, **RULES_ALONE}
     unfit = [judged(table(), on=Bench(table(), PLAIN, rules, **settings)).verdict == "unfit" for _ in range(100)]
     assert 1 <= sum(unfit) <= 10
 
@@ -119,7 +125,7 @@ def test_a_rule_across_entities_is_judged_at_any_size(count):
 
 @pytest.mark.parametrize(
     ("real", "synthetic", "within", "across"),
-    [(400, 330, "off", "fit"), (400, 220, "off", "off"), (18, 0, "off", "off")],
+    [(400, 330, "off", "unchecked"), (400, 220, "off", "off"), (18, 0, "off", "off")],
 )
 def test_entities_that_alert_together_get_a_wider_band_that_hides_no_dead_rule(real, synthetic, within, across):
     tables = [flagged(2000, count).assign(d=lambda rows: rows["e"] // 2) for count in (real, synthetic)]
@@ -128,15 +134,15 @@ def test_entities_that_alert_together_get_a_wider_band_that_hides_no_dead_rule(r
 
 
 def test_seeds_pool_their_evidence_and_a_repeated_table_adds_none():
-    on = Bench(flagged(20_000, 2000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
+    on = Bench(flagged(20_000, 2000), PLAIN, ANY, **RULES_ALONE)
     seeds = [flagged(400, count) for count in (50, 44, 57, 49, 58, 43, 56, 55)]
-    assert {judged(table, on=on).verdict for table in seeds[:2]} == {"fit"}
+    assert {judged(table, on=on).verdict for table in seeds[:2]} == {"fit", "undetermined"}
     assert judged(*seeds, on=on).verdict == "unfit"
-    assert judged(*[seeds[3]] * 8, on=on).verdict == "fit"
+    assert judged(*[seeds[3]] * 8, on=on).verdict == "undetermined"
 
 
 def test_one_broken_seed_is_not_averaged_away():
-    on = Bench(flagged(5000, 1000), PLAIN, ANY, layers=dict.fromkeys(LAYER_NAMES, False))
+    on = Bench(flagged(5000, 1000), PLAIN, ANY, **RULES_ALONE)
     decision = judged(*[flagged(5000, 1000)] * 9, flagged(5000, 100), on=on)
     assert (decision.verdict, decision.reasons[0].seed) == ("unfit", 10)
 
@@ -165,11 +171,72 @@ def test_a_degraded_layer_is_a_caution_and_leaves_the_verdict():
     assert [own.get("layer", own["kind"]) for own in decision["cautions"]] == ["time", "copying_unchecked"]
 
 
-def test_real_devices_that_reappear_are_a_caution_and_shared_merchants_are_not():
+def test_real_devices_that_reappear_make_a_table_unfit():
     real, fresh = (draw(seed).assign(card=lambda rows, s=seed: f"{s}-" + rows["card"].astype(str)) for seed in (0, 1))
     fresh = fresh.assign(ip="new " + fresh["ip"].astype(str), device=np.resize(real["device"].to_numpy(), len(fresh)))
-    cautions = result(real, fresh, columns=ROLES, rules=RULES)["decision"]["cautions"]
-    assert [(own["column"], own["share"]) for own in cautions if own["kind"] == "identifiers"] == [("device", 1)]
+    decision = result(real, fresh, columns=ROLES, rules=RULES, layers=["copying"])["decision"]
+    [finding] = decision["disclosure"]["findings"]
+    assert (decision["verdict"], decision["disclosure"]["verdict"], finding["column"]) == ("unfit", "leaks", "device")
+    assert [decision["reasons"][0][key] for key in ("kind", "measure", "text")] == [
+        "copying",
+        "identifiers",
+        finding["text"],
+    ]
+
+
+@pytest.mark.parametrize(("layers", "verdict"), [(["copying"], "undetermined"), ([], "fit")])
+def test_a_fit_table_must_be_clear_unless_the_search_is_turned_off(layers, verdict, monkeypatch):
+    unchecked = Disclosure(verdict="unchecked", findings=[], cautions=[])
+    monkeypatch.setattr(disclosure, "compute", lambda work: unchecked)
+    decision = result(flagged(300, 30), flagged(300, 30), layers=layers)["decision"]
+    assert (decision["rules"], decision["verdict"]) == ({"r": "fit"}, verdict)
+
+
+def test_a_rare_rule_that_one_entity_floods_keeps_the_table_from_being_fit():
+    real = flagged(3000, 300).assign(z=lambda rows: rows["e"] < 6)
+    flood = pd.DataFrame({"e": 0, "t": range(1, 123), "x": False, "z": True})
+    decision = result(real, pd.concat([real, flood]), rules=[ANY, {"name": "rare", "when": "z > 0"}])["decision"]
+    assert (decision["rules"], decision["unchecked"]) == ({"r": "fit", "rare": "unchecked"}, {"rare": "too_rare"})
+    assert decision["text"].startswith("Undetermined: rare (21.3 times the alerts per entity; too rare) is far")
+
+
+@pytest.mark.parametrize(
+    ("real", "synthetic", "gap"),
+    [
+        (50, 53, "6% more entities flagged"),
+        (50, 50, "no gap"),
+        (30, 20, "33% fewer entities flagged, which chance could do with so few entities"),
+        (6, 3, "50% fewer entities flagged, but it flags only 6 of the 20 real entities that a check takes"),
+        (0, 0, "no gap, but it flags no real entity, so it cannot be checked"),
+        (50, 0, "no entities flagged"),
+        (50, 150, "3 times the entities flagged"),
+    ],
+)
+def test_each_status_gives_its_gap_in_words(real, synthetic, gap):
+    assert result(flagged(300, real), flagged(300, synthetic))["decision"]["gaps"]["r"]["text"] == gap
+
+
+def test_an_undetermined_table_names_the_tolerance_that_settles_it():
+    tables = flagged(300, 30), flagged(300, 40)
+    assert "or a tolerance of 34%, or calibration" in result(*tables)["decision"]["text"]
+    assert [result(*tables, tolerance=most)["decision"]["verdict"] for most in (0.33, 0.34)] == ["undetermined", "fit"]
+    assert result(*tables, tolerance=0.34)["decision"]["unseen"]["entity_share"] == pytest.approx(1 / 3)
+
+
+def test_each_rule_that_is_off_has_a_reason_before_any_has_a_second():
+    rules = [ANY, {"name": "slightly", "when": "x > 0 or e >= 2000"}]
+    reasons = result(flagged(3000, 100), flagged(3000, 700), rules=rules)["decision"]["reasons"]
+    assert [reason["rule"] for reason in reasons[:3]] == ["r", "slightly", "r"]
+
+
+def test_a_real_figure_that_was_cut_says_so():
+    tables = [flagged(size, count).assign(d=lambda rows: rows["e"] // 2) for size, count in ((4000, 2000), (2000, 0))]
+    rules = [ANY, {"name": "pair", "by": ["d"], "window": "1d", "when": "x > 0 and distinct(entity) > 1"}]
+    found = result(*tables, rules=rules)
+    cut = {name: rule["measures"]["entity_share"]["cut"] for name, rule in found["scopes"]["all"]["rules"].items()}
+    assert cut == {"r": None, "pair": "real"}
+    for reason in found["decision"]["reasons"]:
+        assert ("the real table was cut" in reason["text"]) == (reason["rule"] == "pair")
 
 
 @pytest.mark.parametrize(
@@ -195,15 +262,21 @@ def test_a_gate_that_could_never_fail_is_refused(gates):
 
 
 def test_several_tables_share_one_real_side_and_a_copier_never_ranks_first():
-    tables = {"copy": cards(600).assign(amount=lambda rows: rows["amount"] + 0.01), "fresh": cards(600, 1)}
-    evaluation = evaluate(cards(600), tables, columns=COLUMNS, rules=RULES, layers=["copying"])
+    tables = {"copy": cards(1500).assign(amount=lambda rows: rows["amount"] + 0.01), "fresh": cards(1500, 1)}
+    evaluation = evaluate(cards(1500), tables, columns=COLUMNS, rules=RULES, layers=["copying"])
     fresh, copy = evaluation.to_dict()["leaderboard"]
     assert (fresh["generator"], fresh["rank"], fresh["decision"]["verdict"], fresh["copied"]) == ("fresh", 1, "fit", 0)
     assert (copy["rank"], copy["decision"]["reasons"][0]["kind"]) == (2, "copying")
     assert copy["b_vr"] < fresh["b_vr"]
     frame = evaluation.to_frame().set_index(["generator", "scope", "rule"])
     assert len(set(frame.index)) == len(frame) == 2 * 3 * 2
-    assert frame.loc[("copy", "all", "burst"), ["decision", "status"]].tolist() == ["unfit", "fit"]
+    assert frame.loc[("copy", "all", "burst"), ["decision", "disclosure", "status", "status_gap"]].tolist() == [
+        "unfit",
+        "leaks",
+        "fit",
+        "no gap",
+    ]
+    assert copy["copied"] > 0.9
 
 
 def test_the_command_exits_1_on_a_failed_gate(synfid, tmp_path):
@@ -226,9 +299,3 @@ def test_the_command_exits_1_on_a_failed_gate(synfid, tmp_path):
     )
     assert (good.status, flat.status) == (0, 1)
     assert flat.json["results"][0]["failed_gates"]
-
-
-@pytest.mark.parametrize(("first", "cautions"), [(1, []), (52_000, ["e"])])
-def test_real_ids_that_reappear_are_a_caution_unless_they_only_count(first, cautions):
-    table = flagged(500, 100).assign(e=range(first, first + 500))
-    assert [own["column"] for own in result(table, table)["decision"]["cautions"] if "column" in own] == cautions

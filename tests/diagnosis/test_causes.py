@@ -11,7 +11,7 @@ from benchmarks.causes import RULES, retail
 from benchmarks.common import Bench
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.diagnosis import sides
-from synfid_pipeline.diagnosis.evidence import threshold_curves, threshold_transfer
+from synfid_pipeline.diagnosis.evidence import threshold_curves
 from synfid_pipeline.diagnosis.lab import closed
 from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
@@ -19,6 +19,7 @@ from synfid_pipeline.engine.triggers import Triggers, beyond
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.diagnosis import diagnosis, diagnosis_of
+from synfid_pipeline.study.steps.thresholds import thresholds
 from synfid_pipeline.study.steps.velocity import velocity_summary
 from tests.support import COLUMNS, needs_shared
 
@@ -192,7 +193,7 @@ def test_explaining_one_rule_gives_the_summarys_answer_or_no_cause():
 
 def test_threshold_transfer_names_its_quantity_unless_that_spells_out_an_id():
     secret = {"name": "secret", "window": "1d", "when": "count(where=device == 'd17') >= 0"}
-    found = diagnosis.get(Bench(small(0), ROLES, ["standard", secret]).against(small(1))).threshold_transfer
+    found = thresholds.get(Bench(small(0), ROLES, ["standard", secret]).against(small(1))).transfers
     assert found["amount_spike"][0].quantity == "amount / median(amount, past=True) in 30d"
     assert "d17" not in found["secret"][0].quantity
 
@@ -252,20 +253,6 @@ def test_a_threshold_curve_counts_ties_and_nulls_as_the_rule_does(op):
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_fresh_draw_gets_no_diagnosis(seed):
     assert diagnosis.get(bench().against(draw(seed))).to_json()["rules"] == []
-
-
-def test_a_threshold_tuned_on_halved_values_alerts_on_half_of_the_real_entities():
-    real = np.arange(1.0, 101)
-    one, five = threshold_transfer(Threshold(Node("column"), ">", 0, (), "amount"), real, real / 2)
-    assert one.to_json() == {
-        "quantity": "amount",
-        "target": 0.01,
-        "op": ">",
-        "threshold": 49.5,
-        "synthetic": 0.01,
-        "real": 0.51,
-    }
-    assert (five.synthetic, five.real) == (0.05, 0.53)
 
 
 @pytest.mark.parametrize("swap", [{"US": "NG", "NG": "US"}, {"NG": "DE"}])

@@ -141,7 +141,7 @@ def commands_on_a_project():
     found["run"] = cli("run --config own.yaml --generator made --seed 1 --json", status=1)
     found["triggers"] = cli("triggers --config own.yaml --json")
     found["explain"] = cli("explain made large --config own.yaml --seed 1 --json")
-    cli("export made --config own.yaml --seed 1 --to exported --format csv")
+    cli("export made --config own.yaml --seed 1 --to exported --format csv --with-real")
     cli("clean --config own.yaml")
     for line in SERVERS:
         parser().parse_args(note_flags(line))

@@ -2,11 +2,10 @@
 
 import re
 from html.parser import HTMLParser
-from statistics import median
 
 NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?"
 BLOCKS = {"p", "li", "figcaption", "summary", "h1", "h2", "h3", "h4"}
-WRITTEN = {"text", "title", "evidence", "remedy", "reason", "warnings", "error", "failed_gates"}
+WRITTEN = {"text", "brief", "title", "evidence", "remedy", "reason", "warnings", "error", "failed_gates"}
 """The summary's keys that hold sentences."""
 
 
@@ -60,7 +59,7 @@ def written(value, key=None):
         for name, inner in value.items() if isinstance(value, dict) else ((key, own) for own in value):
             yield from written(inner, name)
     elif key in WRITTEN and isinstance(value, str):
-        yield value
+        yield value.replace("`", "")
 
 
 def tally(decision):
@@ -74,7 +73,7 @@ def claims(summary, generator, tolerance):
     yield "The real data has # rows of # entit", [(real["rows"], real["scopes"]["all"]["entities"])]
     yield "# real rows were used, and # dropped", [(real["rows"], real["dropped_rows"])]
     yield "class # is the rarest", [(float(real["rarest_class"]),)]
-    yield "the tolerance of #", [(tolerance,)]
+    yield "of the real ones: #", [(tolerance,)]
     yield r"Across # generators, [^.]* is #", [(correlation["generators"], correlation["spearman"])]
     if generator is None:
         return
@@ -84,11 +83,16 @@ def claims(summary, generator, tolerance):
     yield "fit for # of # rules", [(counts["fit"], len(decision["rules"]))]
     yield "fit for all # rules", [(counts["fit"],)] * (counts["fit"] == len(decision["rules"]))
     yield "for # rules?", [(counts["fit"],)]
-    flagged = [row["measures"]["all"][name]["entity_share"] for name, own in decision["rules"].items() if own == "fit"]
-    if bands := [own["band"] / own["real"] for own in flagged if own["real"]]:
-        yield "flagged of # for a typical fit rule and # for", [(median(bands), max(bands))]
-        yield "flagged of # for", [(max(bands),)]
-    yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]
+    probes = [own["probes"] for own in (decision, *(result["decision"] for result in results))]
+    yield "Of # other [^.]*, # are within [^.]* and # in", [tuple(own.values()) for own in probes]
+    yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]
+    yield "--seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]
+    spans = [span for result in results for span in result["threshold_ranges"].values()]
+    for quantity, op in {(span["quantity"], span["op"]) for span in spans}:
+        figures = [(span["current"], span["low"], span["high"]) for span in spans if span["quantity"] == quantity]
+        today = re.escape(f"{quantity} {op}") + " # today"
+        yield today + r" \([^)]*\); within tolerance from # to #", figures
+        yield today, [figure[:1] for figure in figures]
     yield from ((f"# {status}", [(count,)]) for status, count in counts.items())
     yield "; # caution", [(len(cautions) + bool(counts["unchecked"]),)]
     yield "tables of seeds # and #", [tuple(row["seeds"])]

@@ -8,7 +8,10 @@ from synfid_pipeline import evaluate
 from synfid_pipeline.report import tables, terminal, wording
 from synfid_pipeline.report.answer import answer, objection
 from synfid_pipeline.results.summary import Summary
+from synfid_pipeline.study.inputs import Tables
 from tests.support import COLUMNS, RULES, cards
+
+CLEAR = "It is clear: no real person was found in it."
 
 
 @cache
@@ -33,11 +36,11 @@ def only(*names):
 @pytest.mark.parametrize(
     ("names", "headline", "scope"),
     [
-        (["copy", "dear", "fresh", "tiny"], "Use fresh", ["It is fit for all 2 rules."]),
+        (["copy", "dear", "fresh", "tiny"], "Use fresh", [CLEAR, "It is fit for all 2 rules."]),
         (
             ["copy", "dear", "tiny"],
             "No table is fit. Use dear for 1 rule only",
-            ["It is fit for 1 of 2 rules: burst.", "Do not test spend on it: that is off."],
+            [CLEAR, "It is fit for 1 of 2 rules: burst."],
         ),
         (["copy"], "Do not use copy", []),
         (["copy", "no_ids"], "Use none of these tables", []),
@@ -55,8 +58,8 @@ def test_each_other_table_gets_its_own_cause():
     causes = {other.row.generator: other.cause for other in answer(only("fresh", "dear", "tiny", "copy")).others}
     assert list(causes.items()) == [
         ("dear", "The column 'amount' is distorted"),
-        ("tiny", "Too little data"),
-        ("copy", "It copies real rows"),
+        ("tiny", "It cannot be approved"),
+        ("copy", "It leaks real data"),
     ]
 
 
@@ -90,19 +93,53 @@ def test_the_terminal_says_the_same_on_one_screen(capsys):
 
 def test_the_tables_lead_with_the_decision():
     files = tables.files(everything())
-    assert files["leaderboard.md"].startswith("**Use fresh.** It is fit for all 2 rules.")
+    assert files["leaderboard.md"].startswith(f"**Use fresh.** {CLEAR} It is fit for all 2 rules.")
     board = {row["generator"]: row for row in csv.DictReader(io.StringIO(files["leaderboard.csv"]))}
     assert [board["dear"][key] for key in ("decision", "rules_fit", "rules_off")] == ["unfit", "1", "1"]
+    assert [board[name]["disclosure"] for name in ("fresh", "copy")] == ["clear", "leaks"]
+    gaps = {result.generator: result.decision.gaps for result in everything().results}
+    for name in ("rules.csv", "measures.csv"):
+        for row in csv.DictReader(io.StringIO(files[name])):
+            assert row["status_gap"] == gaps[row["generator"]][row["rule"]].text
     measures = csv.DictReader(io.StringIO(files["measures.csv"]))
     assert {row["rule"] for row in measures if (row["generator"], row["off"]) == ("dear", "True")} == {"spend"}
 
 
 @pytest.mark.parametrize(
-    ("alone", "advice"), [(["fresh", "fresh"], "any seed"), (["dear", "fresh"], "seed 1"), (["dear"] * 2, "every seed")]
+    ("alone", "seed", "headline"),
+    [
+        (["fresh", "fresh"], 0, "Use fresh"),
+        (["dear", "fresh"], 1, "Use fresh"),
+        (["copy", "dear"], 1, "No table is fit. Use fresh for 1 rule only"),
+    ],
 )
-def test_the_answer_says_which_seeds_table_to_take(alone, advice):
+def test_the_answer_names_a_seed_whose_own_table_is_fit_for_the_rules_that_it_names(alone, seed, headline):
     summary, results = only("fresh"), {result.generator: result for result in everything().results}
     seeds = [results[name].model_copy(update={"generator": "fresh", "seed": i}) for i, name in enumerate(alone)]
     board = [summary.leaderboard[0].model_copy(update={"seeds": [0, 1]})]
     found = answer(summary.model_copy(update={"results": seeds, "leaderboard": board}))
-    assert found.scope[1].startswith(f"Take the table of {advice}")
+    assert (found.headline, found.scope[0]) == (headline, f"Take the table of seed {seed}.")
+
+
+def test_a_rule_that_is_off_is_named_with_its_gap():
+    summary = only("dear")
+    assert f"Do not test spend ({summary.leaderboard[0].decision.gaps['spend'].brief}) on it." in answer(summary).scope
+
+
+def test_the_built_in_generator_is_offered_where_no_table_is_fit_and_the_project_lacks_it(capsys):
+    terminal.show_summary(only("dear"))
+    assert "ours: {model: histories}" in capsys.readouterr().out
+    assert answer(only("dear", "fresh")).offer is None
+    assert answer(only("dear").model_copy(update={"built_in_generators": ["ours"]})).offer is None
+
+
+def test_every_output_says_which_rules_a_table_was_calibrated_on(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(Tables, "calibrated", lambda self, generator: True)
+    found = evaluate(cards(600), cards(1800, 1), columns=COLUMNS, rules=RULES, layers=[], probes=False, tolerance=0.5)
+    summary = Summary.model_validate(found.to_dict())
+    terminal.show_summary(summary)
+    assert summary.results[0].decision.calibrated_on == ["burst", "spend"]
+    assert found.to_frame()["calibrated"].all()
+    assert "burst spend" in tables.files(summary)["leaderboard.csv"]
+    for text in (capsys.readouterr().out, repr(found), found.write_report(tmp_path / "report.html").read_text()):
+        assert "It was calibrated on burst and spend." in text

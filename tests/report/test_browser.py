@@ -49,7 +49,7 @@ def test_the_demo_tells_its_story(demo):
     assert {name: other.cause for name, other in others.items()} == {
         "high_amounts": "The column 'amount' is distorted",
         "shuffled_labels": "The labels are loose from behaviour",
-        "noisy_copy": "It copies real rows",
+        "noisy_copy": "It leaks real data",
         "independent_columns": "The links between the columns are lost",
         "gaussian_copula": "The links between the columns are lost",
         "real_rows": "A yardstick, not a candidate",

@@ -4,11 +4,11 @@ from tests.support import cards, publish
 
 
 def test_the_page_and_the_terminal_say_what_changed_since_the_last_run(project, capsys):
-    cards(600).to_csv(project.path / "real.csv", index=False)
-    cards(600, 1).to_parquet(project.path / "b.parquet")
-    project.set(generators={"b": "b.parquet"})
+    cards(1500).to_csv(project.path / "real.csv", index=False)
+    cards(1500, 1).to_parquet(project.path / "b.parquet")
+    project.set(generators={"b": "b.parquet"}, probes=False)
     assert "Since the last run" not in publish(project.config)[0]
-    cards(600, 1).assign(amount=900).to_parquet(project.path / "b.parquet")
+    cards(1500, 1).assign(amount=900).to_parquet(project.path / "b.parquet")
     page, _ = publish(project.config)
     sentences = [text for _, text in Page(page).sentences]
     assert sentences[sentences.index("Since the last run") + 1 :][:2] == [

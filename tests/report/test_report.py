@@ -52,6 +52,17 @@ def test_a_cell_that_a_spreadsheet_would_run_is_marked_as_text():
     assert tables.escaped("a|b <i>") == r"a\|b \<i\>"
 
 
+def test_control_characters_and_rare_segment_values_reach_no_file(tmp_path):
+    real = cards(300).assign(is_fraud=lambda t: t["is_fraud"].map({0: "ok", 1: "bad\x1b[31m"}))
+    real["shop"] = real["card"].map({real["card"][0]: "Only Me Ltd"}).fillna("mall\x07")
+    options = {"columns": COLUMNS, "rules": RULES, "segments": "shop", "layers": [], "probes": False}
+    found = evaluate(real, real.assign(amount=900), **options)
+    page = found.write_report(tmp_path / "report.html").read_text()
+    assert "mall" in page
+    for text in (page, *tables.files(Summary.model_validate(found.to_dict())).values()):
+        assert not re.search("[\x1b\x07]|Only Me", text)
+
+
 def test_a_notebook_gets_the_report_in_a_frame():
     result = evaluate(cards(), cards(), columns=COLUMNS, rules=RULES, layers=[])
     assert result._repr_html_().startswith('<iframe srcdoc="&lt;!doctype html&gt;')

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from functools import cache
 
 import pytest
 import yaml
@@ -152,6 +153,12 @@ def folder(tmp_path_factory):
     return folder
 
 
+@cache
+def first_outcome(folder, config_text):
+    """Most edits start from one config, whose results then stay in the used store."""
+    return outcome(folder, yaml.safe_load(config_text), "used")
+
+
 def outcome(folder, config, store):
     """The summary, or the refusal: a stored result must not stand in for an error either."""
     (folder / "synfid.yaml").write_text(yaml.safe_dump({"store": store} | config))
@@ -171,7 +178,7 @@ def test_a_used_store_gives_what_an_empty_one_does(folder, path, monkeypatch):
     name = ".".join(path) if ".".join(path) in values else path[-1]
     assert name in values, f"give the new key {'.'.join(path)} a value in NEW_VALUES or BEARS_ON_NO_FIGURE"
     before, after = before_and_after(path, values[name])
-    earlier = outcome(folder, before, "used")
+    earlier = first_outcome(folder, yaml.safe_dump(before))
     assert isinstance(earlier, dict), earlier
 
     cached = outcome(folder, after, "used")
