@@ -47,7 +47,7 @@ def alert_counts(database: Any, file: Path, rules: list[str]) -> list[int]:
     query = rules_to_sql("standard", columns=ROLES, table="payments", dialect=database.dialect)
     sums = ", ".join(f"SUM(CAST({name} AS INT))" for name in rules)
     result = database.connection.sql(f"SELECT {sums} FROM ({query}) AS alerts")
-    return list(result.first() if database.dialect == "spark" else result.fetchone())
+    return list(result.first() if database.dialect == "spark" else result.fetchall()[0])
 
 
 def main() -> None:

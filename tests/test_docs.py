@@ -28,7 +28,10 @@ def blocks(page):
 def test_the_examples_run(page, project, synfid, monkeypatch):
     monkeypatch.chdir(project.path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    cards(60).to_csv("payments.csv", index=False)
+    # Only the tutorial's table is large enough for a rule to be fit, which a handover needs.
+    is_tutorial = page.name == "tutorial.md"
+    only_parsed = ELSEWHERE if is_tutorial else (*ELSEWHERE, "handover")
+    cards(400 if is_tutorial else 60).to_csv("payments.csv", index=False)
     cards(60, 1, ids=False).to_parquet("ctgan.parquet")
     project.set(real="payments.csv", generators={"ctgan": "ctgan.parquet"})
     for language, text in blocks(page):
@@ -46,7 +49,7 @@ def test_the_examples_run(page, project, synfid, monkeypatch):
                 os.chdir(arguments[0])
             elif program == "make":
                 assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
-            elif program == "synfid" and arguments[0] in ELSEWHERE:
+            elif program == "synfid" and arguments[0] in only_parsed:
                 parser().parse_args(arguments)
             elif program == "synfid":
                 outcome = synfid(*arguments[: arguments.index(">") if ">" in arguments else None])

@@ -234,7 +234,8 @@ def test_two_files_features_of_one_name_both_keep_their_meaning(tmp_path):
 
 def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
     def content(text):
-        return {"table.parquet": text, "manifest.json": b'{"synfid": "1", "files": {"table.parquet": ""}}'}
+        manifest = {"synfid": "1", "files": {"table.parquet": hashlib.sha256(text).hexdigest()}}
+        return {"table.parquet": text, "manifest.json": json.dumps(manifest).encode()}
 
     folder, write_bytes = tmp_path / "out", Path.write_bytes
     write_whole(folder, content(b"first"))
@@ -253,6 +254,9 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
         write_whole(folder, content(b"fourth"))
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert (folder / "table.parquet").read_bytes() == b"second"
+    (folder / "notes.txt").replace(folder / "table.parquet")
+    with pytest.raises(InputError, match="was edited"):
+        write_whole(folder, content(b"fifth"))
 
 
 def test_the_asset_writes_a_partitions_folder_and_fails_on_a_leak_only_if_it_was_asked_for_alone(project):

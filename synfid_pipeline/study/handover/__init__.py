@@ -1,6 +1,5 @@
 """A folder for a receiver: a table that may leave the building, its rules, and the alerts that they must give."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
@@ -32,12 +31,13 @@ from ..steps.real import assignment_of, checked_rules, real_events
 from ..steps.results import scorecard
 from ..steps.synthetic import kind_of, synthetic_events
 from ..study import Study
-from .folder import MANIFEST, check_replaceable, write_whole
+from .folder import MANIFEST, check_replaceable, sha256, write_whole
 from .readme import readme
 from .rule_file import rewritten, rule_file
 from .table import Table, receivers_table
 from .withheld import Screen
 
+_log = logging.getLogger("synfid")
 _FILES = ("table.parquet", "alerts.parquet", "rules.yaml", "rules.sql", "README.md", MANIFEST)
 
 
@@ -60,8 +60,11 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str) ->
     dialect_named(dialect)
     check_request(study, partition, folder)
     work = study.on(partition)
-    decision = scorecard.get(work).decision
+    result = scorecard.get(work)
+    decision = result.decision
     _check_decision(partition, decision)
+    for problem in result.failed_gates:
+        _log.warning(f"The table fails a gate of the config: {problem}")
     manifest, files = _contents(work, decision, dialect)
     write_whole(folder, files)
     receipt = Receipt(
@@ -127,11 +130,10 @@ def _contents(work: Work, decision: Decision, dialect: str) -> tuple[Manifest, d
 
 
 def _warn_of_missing_rows(events: Events) -> None:
-    log = logging.getLogger("synfid")
     if events.notes.sample:
-        log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
+        _log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
     if events.notes.dropped_rows:
-        log.warning(f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind.")
+        _log.warning(f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind.")
 
 
 def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
@@ -145,7 +147,7 @@ def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect:
         try:
             _query([rule], settings, table, dialect)
         except Inexpressible as error:
-            logging.getLogger("synfid").warning(str(error))
+            _log.warning(str(error))
             reasons[rule.name] = f"{dialect} cannot express it"
     return reasons
 
@@ -183,4 +185,4 @@ def _alerts(events: Events, table: Table, rules: Sequence[Rule]) -> pa.Table:
 
 
 def _hashes(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    return {name: sha256(content) for name, content in files.items()}

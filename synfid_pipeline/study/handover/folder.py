@@ -1,5 +1,6 @@
 """Writes a folder whole or not at all."""
 
+import hashlib
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -9,6 +10,10 @@ from ...errors import InputError
 from ..store import read_json, writing
 
 MANIFEST = "manifest.json"
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def check_replaceable(folder: Path) -> None:
@@ -21,9 +26,11 @@ def check_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Name a new folder.")
     manifest = read_json(folder / MANIFEST)
     is_ours = isinstance(manifest, dict) and "synfid" in manifest and isinstance(manifest.get("files"), dict)
-    replaceable = {MANIFEST, *manifest["files"]} if is_ours else set()
-    if others := sorted(path.name for path in folder.iterdir() if path.name not in replaceable or path.is_dir()):
-        raise InputError(f"{folder} already holds {others[0]}, which is no part of a handover. Name a new folder.")
+    for path in sorted(folder.iterdir()):
+        if not is_ours or not path.is_file() or path.name not in (MANIFEST, *manifest["files"]):
+            raise InputError(f"{folder} already holds {path.name}, which is no part of a handover. Name a new folder.")
+        if path.name != MANIFEST and sha256(path.read_bytes()) != manifest["files"][path.name]:
+            raise InputError(f"{path} was edited after the handover, and would be lost. Name a new folder.")
 
 
 def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
