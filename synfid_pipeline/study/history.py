@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..config.project import Project
 from ..errors import InputError
@@ -84,7 +84,7 @@ def last_changes(entries: Sequence[Entry]) -> Changes | None:
 
 
 def _witness(generator: str, entries: Sequence[Entry], now: Entry) -> Entry | None:
-    """The first entry in which the generator did better than now, or else the first with an earlier result of it."""
+    """The entry to hold a generator against: the first in which it did better, or else had an earlier result."""
     judged = [(entry, grades[generator]) for entry in entries if generator in (grades := entry.grades(now))]
     grade_now = now.summary.grades.get(generator)
     better = [entry for entry, grade in judged if grade_now and grade_now.is_worse_than(grade)]
@@ -125,6 +125,16 @@ def _still_needed(entries: Sequence[Entry]) -> set[int]:
     return {entry.number for entry in (*finals, *last_with.values(), entries[-1])}
 
 
+class _Batches(NamedTuple):
+    """batches.json. The summaries cannot hold this, since equal inputs must give equal summaries."""
+
+    last_batch: str | None = None
+    last_number: int = 0
+    """Of the summary that the last batch wrote."""
+    interim: Sequence[int] = ()
+    """The numbers of the summaries that their own batch went on to follow with another."""
+
+
 @dataclass(frozen=True)
 class History:
     folder: Path
@@ -137,24 +147,23 @@ class History:
 
     @property
     def _batches(self) -> Path:
-        """Holds the `batch` that wrote the last summary, and the numbers of the `interim` ones."""
         return self.folder.with_name("batches.json")
 
     def _file(self, number: int) -> Path:
         return self.folder / f"{number:06}.json"
 
-    def _read_batches(self) -> tuple[str | None, list[int]]:
-        match read_json(self._batches):
-            case {"batch": str(batch), "interim": list(interim)}:
-                return batch, interim
-        return None, []
+    def _read_batches(self) -> _Batches:
+        try:
+            return _Batches(**read_json(self._batches))
+        except TypeError:  # Earlier releases wrote none.
+            return _Batches()
 
     def _files(self) -> dict[int, Path]:
         return {int(path.stem): path for path in sorted(self.folder.glob("[0-9]" * 6 + ".json"))}
 
     def entries(self) -> list[Entry]:
         """The newest summary and the two evaluations before it, the oldest first. Passes over damaged files."""
-        _, interim = self._read_batches()
+        interim = self._read_batches().interim
         entries: list[Entry] = []
         for number, path in reversed((self._files() or {1: self.published}).items()):
             content = read_json(path)
@@ -165,8 +174,9 @@ class History:
         return entries
 
     def _with(self, entries: Sequence[Entry], summary: Any, batch: str) -> list[Entry]:
-        last_batch, _ = self._read_batches()
-        return _followed_by(entries, summary, same_batch=batch == last_batch)
+        batches = self._read_batches()
+        same_batch = bool(entries) and (batch, entries[-1].number) == (batches.last_batch, batches.last_number)
+        return _followed_by(entries, summary, same_batch=same_batch)
 
     def changes(self, summary: Any, batch: str) -> Changes | None:
         """What a batch's summary changes. The answer is the same before and after it is kept."""
@@ -181,8 +191,8 @@ class History:
             write_atomically(self._file(before[-1].number), self.published.read_bytes())
         entries = self._with(before, summary, batch)
         # First, so that a kill between the two writes can only make an evaluation last longer.
-        interim = [entry.number for entry in entries if entry.interim]
-        write_atomically(self._batches, json.dumps({"batch": batch, "interim": interim}).encode())
+        batches = _Batches(batch, entries[-1].number, [entry.number for entry in entries if entry.interim])
+        write_atomically(self._batches, json.dumps(batches._asdict()).encode())
         write_atomically(self._file(entries[-1].number), content)
         needed = _still_needed(entries)
         for number, path in list(self._files().items())[:-KEPT]:
