@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +18,7 @@ from synfid_pipeline import InputError, alert_table, rules_to_sql
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.engine.rule_files import PACKS
+from synfid_pipeline.engine.sql.dialects import DIALECTS
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.reading import read_real
 from tests.engine import test_properties as properties
@@ -71,6 +73,17 @@ def test_the_conformance_rules_on_the_retail_orders(database):
     assert assert_same_alerts(database, orders, {"rules": conformance_rules()}, columns=columns).any().all()
 
 
+def test_in_another_order_an_alert_moves_only_among_rows_that_the_rule_cannot_tell_apart(database):
+    rows = random_rows(random.Random(0), "UTC").sample(frac=1, random_state=0).reset_index(drop=True)
+    rules = named("since_previous() == 0", "amount > previous(amount)")
+    query = rules_to_sql(rules, columns=COLUMNS, table="payments", dialect=database.dialect)
+    result, expected = database.run(query, pa.table(rows)), alert_table(rows, rules=rules, columns=COLUMNS)
+    for name, read in (("r0", ["entity", "time"]), ("r1", ["entity", "time", "amount"])):
+        alerts = rows.assign(sql=result[name].to_pylist(), engine=expected[name]).groupby(read, dropna=False)
+        assert alerts["sql"].sum().tolist() == alerts["engine"].sum().tolist()
+        assert expected[name].any()
+
+
 @pytest.fixture(scope="module")
 def bank():
     frame = simulate(400, largest=150, transfers=True, bin_attacks=True)
@@ -95,7 +108,9 @@ def test_the_cookbook(database, bank, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_ten_random_rules(database, seed):
+def test_ten_random_rules(database, seed, monkeypatch):
+    if seed % 4 == 3:  # Steps are merged only for Spark, which most runs of the tests lack.
+        monkeypatch.setitem(DIALECTS, database.dialect, replace(DIALECTS[database.dialect], most_steps=0))
     draw, timezone = random.Random(seed), [*properties.STARTS][seed % len(properties.STARTS)]
     rows, file = random_rows(draw, timezone), properties.rule_file(draw)
     assert_same_alerts(database, rows, file, columns=COLUMNS, timezone=timezone)
