@@ -131,6 +131,9 @@ def test_no_command_puts_a_real_value_into_anything_that_is_shared(tmp_path, syn
     run("evaluate", "real.csv", "rows.csv", *options, *flags)
     if "generate" in COMMANDS:
         run("generate", "real.csv", "--output", "shared/generated.parquet", "--rules", "rules.yaml", *flags)
+    # No rule is fit in a segment that only the marked entity is in.
+    simpler = {"segments": [], "generators": {"other": "other.csv"}, "output": "shared/later results"}
+    Path("synfid.yaml").write_text(yaml.safe_dump(config | simpler))
     run("handover", "other", "--to", "shared/handover")
     printed["Dagster's metadata"] = dagster_metadata(tmp_path / "synfid.yaml")
     run("clean")
