@@ -35,8 +35,8 @@ TARGETS: dict[MeasureName, tuple[float, ...]] = {
 """What thresholds are tuned to: at most so many entities or alerts, or at least such a catch rate."""
 _DIGITS = np.arange(100, 1000)
 """A range is checked at every threshold of three significant digits."""
-_DECADES = 8
-"""So many powers of ten below the largest value are checked."""
+_DECADES = 6
+"""A range is sought so many powers of ten to either side of today's threshold."""
 
 
 class _Ranked(NamedTuple):
@@ -130,7 +130,7 @@ class Tuning:
         low = high = None
         if is_fit:
             current = self._sign * self.test.threshold
-            thresholds = np.union1d(_round_numbers(self.real[0][ALL_ROWS].alerts), [current])
+            thresholds = np.union1d(_round_numbers(self.real[0][ALL_ROWS].alerts, around=current), [current])
             agrees = self._agreement(thresholds, inclusive=self.test.op.endswith("=")).agrees
             looser = thresholds[~agrees & (thresholds < current)].max(initial=-np.inf)
             stricter = thresholds[~agrees & (thresholds > current)].min(initial=np.inf)
@@ -203,16 +203,17 @@ def _loosest_within(ascending: Floats, budget: float) -> float:
     return ascending[max(len(ascending) - 1 - int(budget), 0)]
 
 
-def _round_numbers(ascending: Floats) -> Floats:
+def _round_numbers(ascending: Floats, *, around: float) -> Floats:
     """The numbers of three significant digits that span these values: only whole ones, if the values are whole."""
     values = ascending[np.isfinite(ascending)]
     if not values.any():
         return np.zeros(1)
-    top = int(np.log10(np.abs(values[[0, -1]]).max()) // 1)
+    # Not the largest value, which one outlier could put far above all that matters.
+    magnitude = abs(around) or np.median(np.abs(values[values != 0]))
+    middle = int(np.clip(np.log10(magnitude), -290, 290)) - 2
+    powers = range(middle - _DECADES, middle + _DECADES + 1)
     # Dividing by a power of ten gives the float that the decimal would, and multiplying by its inverse does not.
-    decades = [
-        _DIGITS * 10.0**power if power >= 0 else _DIGITS / 10.0**-power for power in range(top - _DECADES, top - 1)
-    ]
+    decades = [_DIGITS * 10.0**power if power >= 0 else _DIGITS / 10.0**-power for power in powers]
     positive = np.concatenate(decades)
     numbers = np.concatenate([-positive[::-1], [0], positive])
     if (values % 1 == 0).all():

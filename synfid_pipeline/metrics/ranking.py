@@ -53,15 +53,6 @@ def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
     return [placed(row) for row in rows]
 
 
-def _copied(results: Sequence[Scorecard]) -> float | None:
-    """The largest share of any table's rows or entities that are copies, or have a twin. None if nobody looked."""
-    if "copying" not in results[0].layers:
-        return None
-    beyond_chance = [result.decision.disclosure.copied for result in results]
-    scores = [metric for result in results for metric in result.metrics if metric.layer == "copying"]
-    return max(*beyond_chance, 0, *(metric.gap or 0 for metric in scores if metric.name != "near_copies"))
-
-
 def standing(results: Sequence[Scorecard], decision: Decision, measures: Measures, *, yardstick: bool) -> Standing:
     """One generator over its seeds, not yet ranked."""
     scopes, metrics = [r.scopes[ALL] for r in results], [metric for result in results for metric in result.metrics]
@@ -92,7 +83,7 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
             for name in results[0].layers
         },
         auc_gap=mean_of(metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")),
-        copied=_copied(results),
+        copied=max((metric.gap or 0 for metric in metrics if metric.layer == "copying"), default=None),
         rank=0,
         tied_with=[],
     )

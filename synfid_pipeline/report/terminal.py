@@ -62,7 +62,7 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     if found.chosen:
         opening.append(_Line(" ".join(found.scope)))
         opening += _some([f"Caution: {own.text}" for own in answer.cautions_of(found.chosen)], 1)
-    shown, closing = rows[:_MOST_ROWS], list(_closing(summary, changes))
+    shown, closing = rows[:_MOST_ROWS], list(_closing(summary, changes, found.chosen))
     if found.offer:
         closing.insert(0, _Line(found.offer))
     if rest := rows[_MOST_ROWS:]:
@@ -92,15 +92,15 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
         say(*line)
 
 
-def _closing(summary: Summary, changes: Changes | None) -> Iterator[_Line]:
+def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None) -> Iterator[_Line]:
     if summary.leaderboard:
         yield _Line("B_VR: the mean gap in entities flagged. Adjusted DR: a gap over its noise.", "dim")
     if kinds := {row.assignment for row in summary.leaderboard if row.assignment}:
         how = ", by a linker fitted on real data" * ("learned" in kinds)
         yield _Line(f"Tables without ids had entities imposed{how}.", "dim")
-    calibrated = [row.generator for row in summary.leaderboard if row.decision.calibrated_on]
-    if calibrated and len(summary.leaderboard) > 1:
-        yield _Line(f"Calibrated on all the rules: {wording.some(calibrated)}.", "dim")
+    calibrated = [row.generator for row in summary.leaderboard if row.decision.calibrated_on and row is not chosen]
+    if calibrated:
+        yield _Line(f"Calibrated on all of the rules: {wording.some(calibrated)}.", "dim")
     if summary.skipped_rules:
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))

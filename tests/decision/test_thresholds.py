@@ -30,6 +30,12 @@ def test_a_range_ends_where_the_gap_passes_the_tolerance(when, low, high):
     assert (span["low"], span["high"], span["current"]) == (low, high, float(when.split()[-1]))
 
 
+def test_an_outlier_does_not_coarsen_a_range():
+    values = np.append(np.arange(1, 1001), 10**14)
+    span = result({"x": values}, {"x": values - 20}, "x > 500")["threshold_ranges"]["r0"]
+    assert (span["low"], span["high"]) == (1, 901)
+
+
 def test_a_range_ends_where_too_few_real_entities_are_flagged():
     values = {"x": np.arange(1, 1001)}
     assert result(values, values, "x > 500")["threshold_ranges"]["r0"]["high"] == 980

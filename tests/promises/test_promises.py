@@ -1,6 +1,7 @@
 """What worked with release 531ab2f keeps working, and what it stored still opens."""
 
 import json
+import lzma
 import shutil
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import dagster as dg
 
 from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
+from synfid_pipeline.results.summary import Summary
 from tests.promises import program
-from tests.support import Folder
+from tests.support import Folder, publish
 
 HERE = Path(__file__).parent
 
@@ -41,3 +43,14 @@ def test_a_project_stored_by_the_release_keeps_its_history_and_its_generated_tab
         assert [(own.partition_key, own.run_id in runs) for own in records] == [("made|42", False), ("made|42", True)]
     compared = synfid("compare", "--config", project.config, "--json")
     assert (compared.status, compared.json["inputs"], compared.json["decisions"][0]["old"]) == (0, None, None)
+
+
+def test_a_summary_of_release_e0ce0e0_opens_whole_and_can_be_compared(project, synfid):
+    text = lzma.decompress((HERE / "summary_e0ce0e0.json.xz").read_bytes())
+    assert Summary.model_validate_json(text).to_json() == json.loads(text)
+
+    (old := project.path / "old.json").write_bytes(text)
+    publish(project.config)
+    compared = synfid("compare", old, project.path / "results" / "summary.json", "--json").json
+    before = {row["generator"]: row["decision"]["verdict"] for row in json.loads(text)["leaderboard"]}
+    assert before.items() <= {change["generator"]: change["old"] for change in compared["decisions"]}.items()

@@ -23,6 +23,7 @@ BASE = {
     "real": {"path": "real.csv"},
     "holdout": {"path": "holdout.csv"},
     "columns": COLUMNS,
+    "ignore": ["day", "clock", "noon"],
     "rules": ["rules.yaml"],
     "layers": dict.fromkeys(LAYER_NAMES, False),
     "baseline": {"repeats": 5},
@@ -41,7 +42,7 @@ NEW_VALUES = {
     "time_unit": "ms",
     "timezone": "Asia/Tokyo",
     "derive": {"large": "amount > 50"},
-    "ignore": ["shop"],
+    "ignore": [*BASE["ignore"], "shop"],
     "sample": 0.7,
     "assignment": "shuffled",
     "split": "row",
@@ -66,6 +67,8 @@ NEW_VALUES = {
     "date_format": "%d/%m/%Y",
     "rename": {"amount": "price"},
     "separator": ";",
+    "quote": "'",
+    "escape": "\\",
     "encoding": "utf-16",
     "header_row": 2,
     "sheet": "second",
@@ -141,6 +144,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stale")
     for seed, name in enumerate(["real", "holdout", "other", "third"]):
         table = cards(30, seed).assign(shop=lambda table: table.index % 2)
+        table = table.assign(
+            day=table["time"].dt.strftime("%F"), clock=table["time"].dt.strftime("%T"), noon="12:00:00"
+        )
         table.to_csv(folder / f"{name}.csv", index=False)
         table.to_parquet(folder / f"{name}.parquet")
         with closing(sqlite3.connect(folder / f"{name}.db")) as database:
@@ -187,3 +193,12 @@ def test_a_used_store_gives_what_an_empty_one_does(folder, path, monkeypatch):
     else:
         shutil.rmtree(folder / "empty", ignore_errors=True)
         assert cached == outcome(folder, after, "empty")
+
+
+def test_another_part_of_a_time_in_several_columns_is_read_anew(folder):
+    before, after = (
+        BASE | {"columns": COLUMNS | {"time": ["day", clock]}, "ignore": ["time"]} for clock in ("clock", "noon")
+    )
+    earlier, cached = outcome(folder, before, "used"), outcome(folder, after, "used")
+    assert cached == outcome(folder, after, "unused")
+    assert cached["real"] != earlier["real"]
