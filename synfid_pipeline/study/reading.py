@@ -1,5 +1,6 @@
 """Tables with their derived columns. The loader cannot add those itself, as the engine lies above it."""
 
+import logging
 from dataclasses import replace
 
 from ..config.reading import Reading
@@ -54,6 +55,8 @@ def read_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
 def read_holdout(source: Source, real: Events, reading: Reading) -> Events:
     if not (events := read_synthetic(source, real, reading)).ids:
         raise InputError(f"{source.shown} has no ids in {reading.columns['entity']!r}. A holdout is real entities.")
+    for warning in events.notes.warnings:
+        logging.getLogger("synfid").warning(f"In the holdout: {warning}")
     return events
 
 

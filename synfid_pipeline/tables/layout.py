@@ -1,6 +1,7 @@
 """How the real table writes each of its columns, noted while it is read so that other rows can be written alike."""
 
 import re
+import threading
 import warnings
 
 import numpy as np
@@ -19,6 +20,8 @@ from .values import MISSING, TRUTHS, is_text, plain, trimmed
 _SAMPLE = 500
 _OFFSET = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _PLAIN_ISO = r"%Y-%m-%d( %H:%M(:%S(\.%[fg])?)?)?"
+_FILTERS = threading.Lock()
+"""Columns are read side by side, and the filters of warnings are global."""
 
 
 def type_text(kind: pa.DataType) -> str:
@@ -123,7 +126,7 @@ def _date_pattern(cells: pa.Array, times: Longs) -> str | None:
     in_full = f"{date[:-2]}20{date[-2:]}" if short_year else date  # pandas guesses no year of two digits.
     days = pa.array([re.sub(r"[ ,T]*\d\d?:\d\d.*", "", cell) for cell in cells.to_pylist()])
     for day_first in (False, True):
-        with warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
+        with _FILTERS, warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
             pattern = guess_datetime_format(in_full, dayfirst=day_first)
         if pattern and short_year:
             pattern = pattern.replace("%Y", "%y")

@@ -53,6 +53,15 @@ def test_a_last_row_is_kept_whatever_its_words(tmp_path):
         assert cells(table, "shop") == ["Shell", "Total"]
 
 
+def test_a_merchant_called_total_is_kept_beside_a_numeric_time(tmp_path):
+    assert cells(saved(tmp_path, "shop,time\nTotal,1\nShell,2\nTotal,3\n"), "shop") == ["Total", "Shell", "Total"]
+
+
+def test_the_header_is_found_below_titles_where_the_time_is_not_known(tmp_path):
+    table = saved(tmp_path, "Bank,Acme\nAccount,123\n,card,time\n0,a,5\n1,b,6\n")
+    assert source_of(table, "table", None).names == ["card", "time"]
+
+
 def test_a_workbooks_title_and_total_are_counted(tmp_path):
     total = pd.DataFrame({"entity": ["Total"], "amount": [1231.75]})
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Literal
 
 import pyarrow as pa
@@ -51,6 +51,8 @@ class Grid:
     """What each column usually holds."""
     time: int | None
     """The position of the time, or else of the first column of dates."""
+    repeated: set[str]
+    """The values that several of the first rows hold. Among them, `Total` is a merchant."""
     titles: int
     headless: int
     """Where the header looks like a row of data, the number of columns."""
@@ -84,7 +86,8 @@ class Grid:
         first, position = filled[0]
         if self.time is not None and shape_of(row[self.time]) == self.shapes[self.time] != "text":
             # A total can add up a numeric time with the rest.
-            return self.shapes[self.time] == "number" and bool(re.fullmatch(f"(?i)({_TOTAL}):?", first))
+            is_total = re.fullmatch(f"(?i)({_TOTAL}):?", first) and first not in self.repeated
+            return self.shapes[self.time] == "number" and bool(is_total)
         is_misplaced = shape_of(first) == "text" and self.shapes[position] in ("date", "number")
         has_no_time = self.time is not None and self.shapes[self.time] != "text"
         is_sparse = 2 * len(filled) <= self.width + 1
@@ -137,7 +140,8 @@ def grid_of(top: list[Row], source: Source) -> Grid:
     times = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
     times += [i for i, shape in enumerate(shapes) if shape == "date"]
     headless = filled_width if not given and not naming_time and _is_data(header, shapes) else 0
-    grid = Grid(header, names, body, width, shapes, times[0] if times else None, at, headless)
+    repeated = {cell for cell, count in Counter(cell for row in whole for cell in row).items() if count > 1}
+    grid = Grid(header, names, body, width, shapes, times[0] if times else None, repeated, at, headless)
     if grid.hold_data(top[:at]):
         raise InputError(
             f"{source.shown}: the lines above the header look like rows of data. If it holds several tables, save "
@@ -147,19 +151,15 @@ def grid_of(top: list[Row], source: Source) -> Grid:
 
 
 def _header_at(top: list[Row], naming_time: list[int]) -> int:
-    """The first row that names the time, or else the first that is about as full as any."""
-    widths = [sum(map(bool, row)) for row in top]
-    full = [i for i, width in enumerate(widths) if 2 * width > max(widths)]
-    # A title such as `Date,2024-03-31` may name the time too, but has a value beside it.
-    of_words = [i for i, row in enumerate(top) if widths[i] > 1 and "date" not in map(shape_of, row)]
+    """The first row that names the time, or else the fullest row of words that has values below it."""
+    widths, shapes = [sum(map(bool, row)) for row in top], [set(map(shape_of, row)) for row in top]
     if naming_time:
-        return ([i for i in naming_time if i in of_words] or naming_time)[0]
-    # A title may be nearly as wide as the table. Its header is at least as full as its rows, and holds no value.
-    usual = Counter(widths).most_common(1)[0][0]
-    fullest = next(i for i, width in enumerate(widths) if width >= usual)
-    is_header = fullest in full and {shape_of(cell) for cell in top[fullest]} <= {"text", "blank"}
-    has_values = any(shape_of(cell) in ("date", "number") for cell in chain(*top[fullest:]))
-    return fullest if is_header and has_values else full[0]
+        # A title such as `Date,2024-03-31` may name the time too, but has a date beside it.
+        return next((i for i in naming_time if widths[i] > 1 and "date" not in shapes[i]), naming_time[0])
+    has_values = [bool(row_shapes & {"date", "number"}) for row_shapes in shapes]
+    full = [i for i, width in enumerate(widths) if 2 * width > max(widths)]
+    above_values = [i for i in full if widths[i] > 1 and not has_values[i] and any(has_values[i + 1 : i + 2])]
+    return max(above_values, key=widths.__getitem__, default=full[0])
 
 
 def _usual_shape(cells: list[str]) -> Shape:
