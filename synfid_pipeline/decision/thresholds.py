@@ -8,6 +8,7 @@ a larger value is nearer to alerting, and a larger threshold is stricter.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -172,7 +173,7 @@ class Tuning:
         return transfers
 
     def _tuned(self) -> Iterator[tuple[MeasureName, float, float]]:
-        """Each target that the synthetic table can meet, with the threshold above which it does."""
+        """Each target that the synthetic table can meet, with a round threshold above which it does."""
         table = self.synthetic[0][ALL_ROWS]
         entities, rows, positives = table.sizes
         peaks, values = (ranked[np.isfinite(ranked)] for ranked in (table.flagged, table.alerts))
@@ -180,15 +181,15 @@ class Tuning:
             return
 
         for target in TARGETS["entity_share"]:
-            yield "entity_share", target, _loosest_within(peaks, target * entities)
+            yield "entity_share", target, _rounded(_loosest_within(peaks, target * entities), ROUND_CEILING)
         for target in TARGETS["alerts_per_1000_rows"]:
-            yield "alerts_per_1000_rows", target, _loosest_within(values, target * rows / 1000)
+            yield "alerts_per_1000_rows", target, _rounded(_loosest_within(values, target * rows / 1000), ROUND_CEILING)
         for target in TARGETS["catch_rate"]:
             to_catch = int(np.ceil(target * positives))
             if 0 < to_catch <= len(table.true_alerts):
                 below_the_last_caught = np.searchsorted(values, table.true_alerts[-to_catch], side="left") - 1
                 if below_the_last_caught >= 0:
-                    yield "catch_rate", target, values[below_the_last_caught]
+                    yield "catch_rate", target, _rounded(values[below_the_last_caught], ROUND_FLOOR)
 
 
 def threshold_flagging(share: float, test: Test, peaks: Floats) -> float:
@@ -196,6 +197,11 @@ def threshold_flagging(share: float, test: Test, peaks: Floats) -> float:
     _, sign = gated(test)
     ascending = np.sort(sign * peaks[np.isfinite(peaks)])
     return sign * _loosest_within(ascending, share * len(peaks)) if len(ascending) else np.nan
+
+
+def _rounded(threshold: float, direction: str) -> float:
+    """To three significant digits, since one row's exact value could point to a person."""
+    return float(Context(prec=3, rounding=direction).create_decimal(f"{threshold:.12g}"))
 
 
 def _loosest_within(ascending: Floats, budget: float) -> float:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
+from ..metrics.showing import FEWEST_HOLDERS, printable
 from ..report import figures, tables, wording
 from ..results import Result
 from ..results.decision import Decision, Status
@@ -142,7 +143,8 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
     "synthetic_events": of_events,
     "real_size_distribution": lambda sizes: {
         ROWS: sum(map(len, sizes.values())),
-        "entities": {name: len(sizes[name]) for name in sizes},
+        # A cell that was typed over is a class too, and must not be named.
+        "entities": {printable(name): len(sizes[name]) for name in sizes if len(sizes[name]) >= FEWEST_HOLDERS},
     },
     "linker": lambda arrays: {ROWS: len(arrays["folds"]), "weights": arrays["weights"].size},
     "baseline_splits": lambda splits: {ROWS: len(splits)},

@@ -64,9 +64,9 @@ def test_thresholds_tuned_on_halved_values_do_not_hold_on_the_real_ones():
     assert [[row[key] for key in ("measure", "target", "threshold", "synthetic", "real")] for row in tuned] == [
         ["entity_share", 0.01, 495, 0.01, 0.505],
         ["entity_share", 0.05, 475, 0.05, 0.525],
-        ["alerts_per_1000_rows", 1, 499.5, 1, 501],
+        ["alerts_per_1000_rows", 1, 500, 0, 500],
         ["alerts_per_1000_rows", 10, 495, 10, 505],
-        ["catch_rate", 0.25, 487.5, 0.25, 1],
+        ["catch_rate", 0.25, 487, 0.26, 1],
         ["catch_rate", 0.5, 475, 0.5, 1],
     ]
     assert not any(row["holds"] for row in tuned)
