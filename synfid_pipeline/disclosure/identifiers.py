@@ -141,7 +141,8 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
     by_sharing = (2 * paired + 1) / (alone + 2 * paired + 1)
     neighbour_is_real = (neighbour_holders.reshape(around.shape) > 0)[:, holders <= 1]
     among_real = neighbour_is_real.any(axis=0) | (holders[holders <= 1] == 1)
-    by_counting = float(neighbour_is_real[:, among_real].mean()) if hits else 0.0
+    neighbours = neighbour_is_real[:, among_real]
+    by_counting = float((neighbours.sum() + 1) / (neighbours.size + 2))  # Never 0, so that one hit proves nothing.
 
     p_value = max(_beyond(hits, asked, by_sharing), _beyond(hits, int(among_real.sum()), by_counting))
     if len(keys) > 2 and any(np.all(np.diff(keys) == step) for step in _COUNTERS_STEPS):

@@ -105,9 +105,8 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
     # Ranked within their own table, numbers undo a shift of all times or a change of currency.
     some = synthetic.parts[0].take(drawn(np.ones(len(synthetic.parts[0]), bool), _ASKED_RESCALED))
     rescaled = Scale(synthetic, scale.names).queries(some)
-    yield _Group(
-        "the rows, once shifted or scaled back,", 1, rescaled, control(random.permutation(ordinary)[: len(some)])
-    )
+    as_many = control(random.permutation(ordinary)[: len(some)])
+    yield _Group("the rows, once shifted or scaled back,", 1, rescaled, as_many)
     if synthetic.dropped:
         dropped = len(synthetic.dropped[0])
         part = dropped / (dropped + len(synthetic.parts[0]))

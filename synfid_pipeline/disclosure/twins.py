@@ -37,7 +37,7 @@ class Twins(NamedTuple):
 
 
 def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
-    """A test in each view and in all together, with p-values that allow for the others.
+    """A test in each view and, last, in all together, with p-values that allow for the others.
 
     There are two controls: real entities against the other real ones, and the table's own rows dealt out anew.
     """

@@ -54,7 +54,7 @@ def search_tables(tables: Tables) -> Disclosure:
         findings=findings,
         cautions=cautions,
         near_copies=_copied(row_tests) or (0 if rows_searched else None),
-        twins=max(list(filter(_leaks, twin_tests)) or twin_tests[-1:], key=_share).excess.share if twin_tests else None,
+        twins=_with_a_twin(twin_tests),
         membership_auc=membership_test.share if membership_test else None,
     )
 
@@ -76,6 +76,14 @@ def _copied(tests: Sequence[CopiedRows]) -> float:
     return max((test.part * test.excess.copied for test in filter(_leaks, tests)), default=0)
 
 
+def _with_a_twin(tests: Sequence[Twins]) -> float | None:
+    """The share in the view that finds most or, without a finding, in all views together."""
+    leaking = list(filter(_leaks, tests))
+    if leaking:
+        return max(leaking, key=_share).excess.share
+    return tests[-1].excess.share if tests else None
+
+
 def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
     p_value = _SEARCHES * result.p_value
     return Finding(kind=kind, share=result.share, chance=result.chance, text=text, p_value=p_value, **more)
@@ -88,9 +96,8 @@ def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
         return
     # Of the tests that find about as many, the exact one says most, and then the first.
     most = max(test.part * _share(test) for test in leaking)
-    worst = max(
-        (test for test in leaking if test.part * _share(test) >= min(most, 0.8 * most)), key=lambda test: test.exact
-    )
+    about_as_many = [test for test in leaking if test.part * _share(test) >= most - 0.2 * abs(most)]
+    worst = max(about_as_many, key=lambda test: test.exact)
     text = (
         f"{share(worst.excess.share)} of {worst.which} are {'exact' if worst.exact else 'near'} copies of real ones; "
         f"chance gives {share(worst.excess.chance)}. {_RETRAIN.format('rows')}"
@@ -123,8 +130,8 @@ def _stray_identifiers(tests: Sequence[Reappearing]) -> Iterator[str]:
     for test in tests:
         if not _leaks(test) and test.excess.share > 2 * test.excess.chance:
             yield (
-                f"{test.hits:,} values in {test.column!r} belong to one real entity each. That is too few to tell from "
-                "chance. If they identify people, replace them."
+                f"{test.hits:,} value(s) in {test.column!r} belong to one real entity each. That is too few to tell "
+                "from chance. If they identify people, replace them."
             )
 
 

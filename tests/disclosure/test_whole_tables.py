@@ -60,6 +60,7 @@ def test_copies_of_rows_outside_the_sample_are_found(small_parts):
 def test_real_ids_are_found_under_another_name_and_an_ignored_column_is_named():
     origin = REAL["card"].unique()[FRESH["card"] % 400]
     assert "'modelled_on'" in texts(FRESH.assign(modelled_on=origin, batch=FRESH["card"] % 9))["identifiers"]
+    assert not texts(FRESH.assign(model_version=7919))
     result = disclosure.get(Bench(REAL.assign(note="a"), COLUMNS, RULES, ignore="note").against(FRESH.assign(note="a")))
     assert "'note', which `ignore` leaves out" in result.cautions[0]
 
