@@ -12,6 +12,7 @@ from ..engine.rules import Rule, RuleSet
 from ..engine.tracing import trace
 from ..engine.triggers import Triggers, run_rules
 from ..errors import InputError
+from ..metrics.scopes import rarest_class, scopes_of
 from ..report import terminal, wording
 from ..results.summary import FORMAT
 from ..study.study import Study
@@ -88,20 +89,20 @@ def run(arguments: Namespace) -> int:
 
 def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
     tables = {rule.name: table for rule, table in by_rule.items()}
-    scopes = {
-        scope: _Scope(int(members.sum()), {name: int((t.triggered & members).sum()) for name, t in tables.items()})
-        for scope, members in events.scopes().items()
-    }
-    classes = events.classes()
-    rarest = min(classes, key=lambda name: classes[name].sum()) if len(classes) > 1 else None
-    positive = None if rarest is None else classes[rarest]
+    scopes = {}
+    for scope in scopes_of(events):
+        members = scope.entities(events)
+        triggered = {name: int((table.triggered & members).sum()) for name, table in tables.items()}
+        scopes[scope.name] = _Scope(int(members.sum()), triggered)
+    rarest = rarest_class(events)
+    positive = rarest.rows(events) if rarest else None
     volumes = {name: _volume(events, table.flags(len(events)), positive) for name, table in tables.items()}
     queues: dict[str, Flags] = {}
     for rule, table in by_rule.items():
         if action := rule.text.action:
             queues.setdefault(action, np.zeros(len(events), bool))[table.alerts] = True
     actions = {action: _volume(events, alerting, positive) for action, alerting in queues.items()}
-    return _Counts(len(events), events.notes.dropped_rows, scopes, rarest, volumes, actions)
+    return _Counts(len(events), events.notes.dropped_rows, scopes, rarest.name if rarest else None, volumes, actions)
 
 
 def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:

@@ -82,8 +82,7 @@ def _load_own(source: Source, reading: Reading, needed: Collection[str], *, with
         events.notes.warnings.insert(
             0,
             f"This is a sample: {100 * (reading.sample or 1):g}% of the entities, whole, with {len(events):,} rows "
-            f"({events.notes.sample:.1%}). Rules across entities alert less than on the whole table, and copies of "
-            "rows outside the sample go unseen.",
+            f"({events.notes.sample:.1%}). Rules across entities alert less than on the whole table.",
         )
     return events
 

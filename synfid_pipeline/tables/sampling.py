@@ -46,10 +46,16 @@ def sample(source: Source, names: Sequence[str], ids: Sequence[str], entities: f
 
     columns, positions = picked(source, list(at.values()), chosen)
     kept, total = counts[0] if counts[0, 1] else counts[1]
-    options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
-    held = open_table(pa.table(columns, list(at)), f"the sample of {source.shown}", options)
-    held.content = held.content._replace(typed=source.content.typed)
+    held = held_like(source, dict(zip(at, columns, strict=True)), f"the sample of {source.shown}")
     return Sample(held, positions, float(kept / max(total, 1)))
+
+
+def held_like(source: Source, columns: dict[str, pa.ChunkedArray], shown: str) -> Source:
+    """Some of a source's cells, under the project's names, as a source that is read as that one is."""
+    options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
+    held = open_table(pa.table(columns), shown, options)
+    held.content = held.content._replace(typed=source.content.typed)
+    return held
 
 
 def picked(source: Source, positions: Sequence[int], chosen: Callable[[Batch, int], Flags]) -> tuple[Batch, Ints]:

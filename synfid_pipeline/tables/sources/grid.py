@@ -159,7 +159,7 @@ def _header_at(top: list[Row], naming_time: list[int]) -> int:
     has_values = [bool(row_shapes & {"date", "number"}) for row_shapes in shapes]
     full = [i for i, width in enumerate(widths) if 2 * width > max(widths)]
     above_values = [i for i in full if widths[i] > 1 and not has_values[i] and any(has_values[i + 1 : i + 2])]
-    return max(above_values, key=widths.__getitem__, default=full[0])
+    return max(above_values, key=lambda i: (len(top[i]), widths[i]), default=full[0])
 
 
 def _usual_shape(cells: list[str]) -> Shape:
