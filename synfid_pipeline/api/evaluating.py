@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
-from ..config.sources import Generated
+from ..config.sources import Generated, Histories
 from ..documents import validate
 from ..metrics.noise import NO_RATIO
 from ..report.content import Content
@@ -102,15 +102,19 @@ def evaluate(
     method = validate(Method, given, "evaluate")
     source = source_of(real, "the real table", time := method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
-    others, own_assignments = {}, {}
+    others, settings = {}, dict[str, Generated]()
     for name, what, table in _named(synthetic):
         table = dict(table) if isinstance(table, Mapping) else table
-        asked = table.pop("assignment", None) if isinstance(table, dict) else None
-        own_assignments[name] = validate(Generated, {"assignment": asked}, what).assignment or method.assignment
+        if isinstance(table, dict) and "model" in table:
+            settings[name] = validate(Histories, table, what)
+            continue
+        keys = Generated.model_fields.keys() & table.keys() if isinstance(table, dict) else ()
+        asked = {key: table.pop(key) for key in keys}
+        settings[name] = validate(Generated, asked, what)
         others[name] = source_of(table, what, time, method.ignore)
     unseen = None if holdout is None else source_of(holdout, "the holdout", time, method.ignore)
-    tables = Tables(method, source, others, unseen, own_assignments)
-    outcomes = Outcomes([Partition(name, method.seeds[0]) for name in others])
+    tables = Tables(method, source, others, unseen, settings)
+    outcomes = Outcomes([Partition(name, method.seeds[0]) for name in settings])
     content = report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes))
     _log_warnings(content.summary)
     return Evaluation(content)
@@ -133,7 +137,8 @@ class _Generator(BaseModel):
 
 def _named(synthetic: Any) -> list[tuple[str, str, Any]]:
     """Each table, with its name and what messages call it. A dict that says where a table is, is one table."""
-    if not isinstance(synthetic, Mapping) or not synthetic or TABLE_KEYS & synthetic.keys():
+    is_one = not isinstance(synthetic, Mapping) or not synthetic or TABLE_KEYS & synthetic.keys()
+    if is_one or (isinstance(synthetic.get("model"), str) and synthetic["model"] == "histories"):
         return [("synthetic", "the synthetic table", synthetic)]
     names = [validate(_Generator, {"name": name}, f"the table {name!r}").name for name in synthetic]
     return [(name, f"the table {name!r}", synthetic[name]) for name in names]

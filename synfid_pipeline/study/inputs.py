@@ -1,7 +1,7 @@
 """Where a study's tables come from: a project's sources and generators, or tables in hand."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from ..config.fields import Mode
 from ..config.method import Partition
 from ..config.project import Project
 from ..config.reading import Reading
-from ..config.sources import Command, File, ReadOptions, Reference, ValueOptions
+from ..config.sources import Command, File, Generated, Histories, ReadOptions, Reference, ValueOptions
 from ..engine.rule_files import watched_files
 from ..errors import InputError
 from ..generators.command import run_command
@@ -46,9 +46,12 @@ class Inputs(Protocol):
     def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
         """The generator's table as it was given. A reference has none."""
 
+    def generators(self) -> Mapping[str, Generated]:
+        """Each generator's own settings."""
+
     def calibrated(self, generator: str) -> bool:
         """Whether its tables are calibrated on the rules."""
-        return False
+        return self.generators().get(generator, Generated()).calibrate
 
     def real_ingredients(self) -> Ingredients:
         return {}
@@ -65,7 +68,7 @@ class Inputs(Protocol):
 
     def assignments(self) -> dict[str, Mode]:
         """Of the generators that have their own."""
-        return {}
+        return {name: given.assignment for name, given in self.generators().items() if given.assignment}
 
     def prepare(self, partition: Partition, cache: Cache) -> None:
         """Do what must happen before the partition's ingredients are known."""
@@ -78,10 +81,11 @@ class Tables(Inputs):
     real_source: Source
     synthetic_sources: dict[str, Source]
     holdout_source: Source | None = None
-    own_assignments: dict[str, Mode] = field(default_factory=dict)
+    settings: dict[str, Generated] = field(default_factory=dict)
+    """Of the generators that have any. The model has no source."""
 
-    def assignments(self) -> dict[str, Mode]:
-        return self.own_assignments
+    def generators(self) -> Mapping[str, Generated]:
+        return self.settings
 
     def real(self) -> Events:
         return read_real(self.real_source, self.reading)
@@ -204,6 +208,8 @@ class Files(Inputs):
             return self._of_file(generator.for_seed(partition.seed), "the generator's file")
         if isinstance(generator, Reference):
             return {"the reference generator": generator.reference, "the seed": str(partition.seed)}
+        if isinstance(generator, Histories):
+            return {"the model's settings": digest([generator.model, generator.scale]), "the seed": str(partition.seed)}
         # By the output's content, as a command may give another table each time.
         if (key := self.command_key(partition)) not in self._outputs and (manifest := self.store.verified(key)):
             self._outputs[key] = manifest.sha256
@@ -215,8 +221,8 @@ class Files(Inputs):
             isinstance(given := self.project.config.generators[generator], Reference) and given.reference in YARDSTICKS
         )
 
-    def assignments(self) -> dict[str, Mode]:
-        return {name: own.assignment for name, own in self.project.config.generators.items() if own.assignment}
+    def generators(self) -> Mapping[str, Generated]:
+        return self.project.config.generators
 
     def command_key(self, partition: Partition) -> str:
         return digest(["generator_output", self.command_ingredients(partition)])

@@ -133,7 +133,9 @@ def _warn_of_missing_rows(events: Events) -> None:
     if events.notes.sample:
         _log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
     if events.notes.dropped_rows:
-        _log.warning(f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind.")
+        _log.warning(
+            f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind."
+        )
 
 
 def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:

@@ -6,10 +6,13 @@ from ...assignment import numbered
 from ...engine.triggers import Triggers, run_rules
 from ...entities.kinds import NATIVE, Kind
 from ...tables.events import Events
+from ...tables.exporting import reopened
 from ...tables.sources import Source
 from .. import checks
 from ..cache import ARRAY, EVENTS, TRIGGERS
+from ..reading import read_synthetic
 from ..step import RULES, Step, Work
+from .generating import is_made, made_table
 from .real import (
     TRIGGER_ROW,
     assigned_kind,
@@ -24,19 +27,27 @@ from .real import (
 
 def synthetic_source(work: Work) -> Source | None:
     """The table that is judged, with every row and in its own columns. A reference has none."""
-    return work.inputs.synthetic_source(work.partition, work.cache)
+    table = made_table.get(work) if is_made(work, work.partition.generator) else None
+    if table is None:
+        return work.inputs.synthetic_source(work.partition, work.cache)
+    return reopened(table, work.inputs.real_sources()[0].options, f"the table of {work.partition}")
 
 
 def read_synthetic_events(work: Work) -> Events:
     """Unlike the stored events, these know each row's place in `synthetic_source`."""
-    return work.inputs.synthetic(work.partition, real_events.get(work), work.cache)
+    real = real_events.get(work)
+    if not is_made(work, work.partition.generator):
+        return work.inputs.synthetic(work.partition, real, work.cache)
+    source = synthetic_source(work)
+    assert source
+    return read_synthetic(source, real, work.method.model_copy(update={"sample": None}))  # It imitates the sample.
 
 
 @Step(
     "synthetic",
     "One row per synthetic transaction, with the real table's types.",
     EVENTS,
-    [real_events],
+    [real_events, made_table],
     lambda work: {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition),
     source="generator_inputs",
     checks={

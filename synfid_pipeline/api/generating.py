@@ -1,0 +1,104 @@
+"""synfid's own generator on users' tables."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from ..config.method import Method
+from ..config.sources import Histories
+from ..documents import validate
+from ..engine.rules import check_names, check_types
+from ..study.making import Maker
+from ..study.reading import read_real
+from ..tables.exporting import as_source
+from .arguments import Columns, Rules, reading, rules_of, source_of
+
+
+class Generated(NamedTuple):
+    table: pa.Table
+    """In the real table's own columns and types."""
+    entities: int
+    calibrated_on: list[str]
+
+
+def generate_table(
+    real: Any, method: Method, model: Histories, rules: Rules, progress: Callable[[str, float], None] = lambda *_: None
+) -> Generated:
+    """`progress` is told a stage and the share of it that is done."""
+    from ..generators.histories.fitting import fit
+
+    source = source_of(real, "the real table", method.columns["time"], method.ignore)
+    book = rules_of(rules, method.columns, source).active if model.calibrate else []
+    events = read_real(source, method)
+    check_names(book, method.columns, [*method.columns.values(), *events.columns])
+    check_types(book, events)
+    for warning in events.notes.warnings:
+        logging.getLogger("synfid").warning(warning)
+
+    fitted = fit(events, method.derive, lambda done: progress("Fitting the model", done))
+    drawn = Maker(events, method, book, method.seeds[0], progress).drawn(fitted, model)
+    return Generated(as_source(drawn), drawn.entities, [rule.name for rule in book])
+
+
+def generate(
+    real: Any,
+    *,
+    columns: Columns,
+    rules: Rules = "standard",
+    seed: int = 42,
+    scale: float = 1,
+    calibrate: bool = True,
+    tolerance: float = 0.2,
+    segments: str | Iterable[str] = (),
+    time_unit: str | None = None,
+    timezone: str | None = None,
+    derive: Mapping[str, str] | None = None,
+    ignore: Iterable[str] = (),
+    sample: float | None = None,
+) -> pd.DataFrame:
+    """A synthetic table of whole histories, with the real table's columns and types. `evaluate` gives its verdict.
+
+    Args:
+        scale: How many entities to make, as a multiple of the real table's.
+        calibrate: Draw more entities than wanted, and keep those whose alerts under `rules` match the real ones.
+            `attrs["calibrated_on"]` then names the rules.
+
+    The other arguments are those of `evaluate`. Bad input raises `InputError`.
+    """
+    given = reading(columns, time_unit, timezone, derive, ignore, sample)
+    given |= {"seeds": [seed], "tolerance": tolerance}
+    given |= {"segments": segments if isinstance(segments, str) else list(segments)}
+    model = validate(Histories, {"model": "histories", "scale": scale, "calibrate": calibrate}, "generate")
+    generated = generate_table(real, validate(Method, given, "generate"), model, rules)
+
+    data = real.get("data") if isinstance(real, Mapping) else real
+    frame = _as_frame(generated.table, like=data if isinstance(data, pd.DataFrame) else None)
+    frame.attrs["calibrated_on"] = generated.calibrated_on
+    return frame
+
+
+def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
+    """With the dtypes of the real DataFrame, if there was one, as far as they hold the values."""
+    frame = pd.DataFrame({name: _as_series(table[name]) for name in table.column_names})
+    if like is None:
+        return frame
+    real_columns = {str(name): name for name in like.columns}
+    for name in frame.columns.intersection(list(real_columns)):
+        dtype = like[real_columns[name]].dtype
+        if isinstance(dtype, pd.CategoricalDtype):  # Its categories are real values, and lack the made-up ones.
+            dtype = "category"
+        with suppress(TypeError, ValueError, OverflowError):
+            cast = frame[name].astype(dtype)
+            if (cast.isna() | (cast == frame[name])).all():
+                frame[name] = cast
+    return frame.rename(columns=real_columns)
+
+
+def _as_series(values: pa.ChunkedArray) -> pd.Series:
+    """As floats, whole numbers with nulls among them would lose the digits of a long id."""
+    is_whole_with_nulls = pa.types.is_integer(values.type) and values.null_count
+    return values.to_pandas(types_mapper=(lambda _: pd.Int64Dtype()) if is_whole_with_nulls else None)

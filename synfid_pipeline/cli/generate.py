@@ -1,0 +1,60 @@
+"""`synfid generate`."""
+
+import json
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+
+from ..api.arguments import reading
+from ..api.generating import generate_table
+from ..config.method import Method
+from ..config.sources import Histories
+from ..documents import validate
+from ..engine.rule_files import watched_files
+from ..errors import InputError
+from ..report import terminal
+from ..study.export import FORMATS
+from ..study.overwriting import refuse_overwriting
+from ..study.store import write_atomically
+from . import options
+from .console import note, progress_bars
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("real", metavar="REAL", help="the table to learn from")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .parquet or .csv file")
+    parser.add_argument("--seed", type=int, default=42, help="default: 42")
+    parser.add_argument("--scale", type=float, default=1, help="entities, as a multiple of the real ones; default: 1")
+    group = parser.add_argument_group("calibration", "Keeps the entities whose alerts together match the real ones.")
+    group.add_argument("--calibrate", action=BooleanOptionalAction, default=True, help="default: on")
+    group.add_argument("--rules", action="extend", nargs="+", metavar="RULES", help="packs or files; default: standard")
+    group.add_argument("--tolerance", type=float, default=0.2, help="default: 0.2")
+    group.add_argument(
+        "--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="match in these too"
+    )
+    options.add_settings(parser)
+    options.add_reading(parser, "the real file")
+
+
+def run(arguments: Namespace) -> int:
+    """Make a synthetic table of whole histories, from a model that is fitted on the real table."""
+    output: Path = arguments.output
+    form, rules = output.suffix.lower()[1:], arguments.rules or ["standard"]
+    if form not in FORMATS:
+        raise InputError(f"--output: {output.name} must end in .parquet or .csv")
+    refuse_overwriting([output], [arguments.real, *map(str, watched_files(rules, Path()))])
+    given = reading(*options.settings(arguments).values())
+    given |= {"seeds": [arguments.seed], "tolerance": arguments.tolerance, "segments": arguments.segments}
+    method = validate(Method, given, "synfid generate")
+    asked = {"model": "histories", "scale": arguments.scale, "calibrate": arguments.calibrate}
+    model = validate(Histories, asked, "synfid generate")
+
+    with progress_bars() as progress:
+        table, entities, calibrated_on = generate_table(
+            options.table(arguments, arguments.real), method, model, rules, progress
+        )
+    table = table.replace_schema_metadata({"calibrated_on": json.dumps(calibrated_on)})
+    write_atomically(output, FORMATS[form](table))
+    terminal.say(f"Wrote {len(table):,} rows in {entities:,} entities to {output}")
+    terminal.say(f"Calibrated on: {', '.join(calibrated_on)}" if calibrated_on else "Not calibrated.")
+    note("Before you share it, get a verdict from `synfid evaluate`, with the real table and this file.")
+    return 0

@@ -1,0 +1,44 @@
+"""Random numbers for the entity in hand, and the draw of a donor from a forest."""
+
+from typing import Any
+
+import numpy as np
+
+from ...compiled import at, helper, mix
+from .records import NONE, QUESTIONS_ABOUT_TIME, QUESTIONS_PER_PART
+
+
+@helper
+def seed_entity(memory: Any, seed: Any, entity: Any) -> None:
+    """Each entity has a stream of its own, so the threads' number and order change nothing."""
+    memory.progress[0].random = mix(mix(np.uint64(seed)) + np.uint64(entity))
+
+
+@helper
+def uniform(memory: Any) -> Any:
+    """In [0, 1), by SplitMix64."""
+    progress = memory.progress[0]
+    progress.random += np.uint64(0x9E3779B97F4A7C15)
+    return (mix(progress.random) >> np.uint64(11)) / 2.0**53
+
+
+@helper
+def between(memory: Any, first: Any, end: Any) -> Any:
+    """A whole number from `first` up to `end`, which is left out."""
+    return first + int(uniform(memory) * (end - first))
+
+
+@helper
+def question_about(part: Any, question: Any) -> Any:
+    return QUESTIONS_ABOUT_TIME + QUESTIONS_PER_PART * part + question
+
+
+@helper
+def draw_donor(model: Any, memory: Any, question: Any) -> Any:
+    """A real row from the leaf that the features lead to, in one of the question's trees."""
+    position = model.roots[question, between(memory, 0, model.roots.shape[1])]
+    while model.nodes[at(position)].feature != NONE:
+        split = model.nodes[at(position)]
+        position = split.left if memory.vector[at(split.feature)] <= split.threshold else split.right
+    leaf = model.nodes[at(position)]
+    return model.members[between(memory, leaf.left, leaf.right)]

@@ -1,0 +1,111 @@
+"""Draws a table from the fitted model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...assignment import seeded
+from ...compiled import Flags, Ints, Longs
+from ...tables.columns import Categories, Column, Numbers
+from ...tables.events import Events, Notes
+from ...tables.reader import joint_ids
+from ...tables.units import SECOND
+from ...tables.zones import from_local
+from .decoding import Decoder, taken_ids
+from .fitted import Fitted
+from .naming import first_new_number, made_up
+from .pooling import blur
+from .real import Coded, RealRows
+from .records import NONE
+from .sweep import draw_rows
+
+
+class Draw:
+    """A pool of new entities, from which a table takes `entities`. The first so many are a fair table by themselves.
+
+    Attributes:
+        pool: All entities' rows in time order, without the derived columns. Entity codes are positions in the pool.
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        real: Events,
+        *,
+        entities: int,
+        tables: int,
+        seed: int,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        """The pool has `tables` times the entities, and `progress` is told the share of it that is drawn."""
+        self._real, self._plan, self.entities = RealRows(real), fitted.plan, entities
+        random = seeded(seed, "histories")
+        sizes = np.concatenate([_sizes(real, entities, random) for _ in range(tables)])
+        rows, is_drawn = draw_rows(fitted.model, sizes, seed, progress)
+
+        entity = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[is_drawn]
+        starts = np.append(0, np.cumsum(np.bincount(entity)))
+        decoder = Decoder(self._real, rows.time[is_drawn], starts, entities, random)
+        position = np.append(np.cumsum(is_drawn) - 1, NONE).astype(np.int32)  # Of each row among those drawn.
+        columns: dict[str, Column] = {}
+        for number, part in enumerate(fitted.plan.parts):
+            origin = position[rows.origin[is_drawn, number]]
+            columns[part.name] = decoder.part(part, rows.level[is_drawn, number], origin)
+        del rows
+        for lookup in fitted.plan.lookups:
+            columns[lookup.name] = decoder.lookup(lookup, columns)
+
+        time = from_local(decoder.time, real.schema.timezone).values
+        order = np.argsort(time, kind="stable")
+        for name, column in columns.items():
+            is_time = real.schema.kinds[name] == "time"
+            columns[name] = (_instants(column, real.schema.timezone) if is_time else column).take(order)
+        unnamed = Events(real.schema, time[order], None, columns, Notes(zoned=real.notes.zoned))
+        self.pool = self._named(unnamed, entity[order], np.arange(len(sizes)))
+
+    def table(self, kept: Flags) -> Events:
+        """The rows of these entities of the pool, which must be as many as a table has."""
+        # Counterparties name the first entities of the pool, so one that comes in takes the id of one that goes.
+        number = np.arange(len(kept))
+        number[self.entities :][kept[self.entities :]] = np.flatnonzero(~kept[: self.entities])
+        events = self.pool.of_entities(kept)
+        return self._named(events, events.entity.codes, number[kept])
+
+    def _named(self, events: Events, entity: Ints, number_of_entity: Longs) -> Events:
+        """The rows with new ids for their entities, and new row keys in time order."""
+        key, schema = self._plan.entity_key, events.schema
+        taken = self._real.coded(key).text if key else taken_ids(self._real)
+        ids = Categories(entity, made_up(number_of_entity, taken))
+        if key:
+            events = events.with_column(key, ids)
+            a_row = np.empty(len(number_of_entity), np.int64)
+            a_row[entity] = np.arange(len(entity))
+            joint = joint_ids([events.columns[name].categories.take(a_row) for name in schema.entity_parts])
+            ids = Categories(entity, joint.text.take(joint.codes))
+        keys = {name: _row_keys(self._real.coded(name), len(events)) for name in self._plan.row_keys}
+        columns = events.columns | keys
+        return replace(events, ids=ids, columns={name: columns[name] for name in schema.kinds if name in columns})
+
+
+def _sizes(real: Events, entities: int, random: np.random.Generator) -> Longs:
+    """One size from each of `entities` equal slices of the real sizes, in random order. Rare sizes are blurred."""
+    sizes = Coded.of_numbers(np.sort(real.sizes).astype(float))
+    assert sizes.numbers is not None
+    slices = (random.permutation(entities) + random.random(entities)) / entities
+    level = sizes.levels[(slices * real.entities).astype(np.int64)]
+    blurred = blur(sizes.numbers, sizes.levels, np.arange(real.entities, dtype=np.int32)).draw(level, random)
+    return np.rint(blurred).astype(np.int64)
+
+
+def _instants(local_seconds: Column, zone: str) -> Numbers:
+    seconds = local_seconds.values.copy()
+    present = ~np.isnan(seconds)
+    seconds[present] = from_local(np.rint(seconds[present] * SECOND).astype(np.int64), zone).values / SECOND
+    return Numbers(seconds)
+
+
+def _row_keys(real_keys: Coded, rows: int) -> Column:
+    if real_keys.numbers is not None:
+        return Numbers(first_new_number(real_keys.numbers[-1]) + np.arange(rows, dtype=float))
+    return Categories(np.arange(rows, dtype=np.int32), made_up(np.arange(rows), real_keys.text))

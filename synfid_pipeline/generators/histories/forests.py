@@ -1,0 +1,153 @@
+"""Forests whose leaves hold donors. scikit-learn finds the splits on a sample, and all donors then fill the leaves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from ...compiled import Floats, Ints, OutInts, helper, kernel
+from .pooling import FEWEST_ENTITIES, is_pool
+from .records import NODE, NONE, Matrix, Nodes
+
+# Tuned on the simulator and the retail orders. benchmarks/histories.py checks them on other real tables.
+_GROWTH_ROWS = 20_000
+_GROWTH_LEAF = 20
+_FEWEST_DONORS = 12
+_FEATURE_SHARE = 0.6
+
+
+class Question(NamedTuple):
+    """What one forest is to learn."""
+
+    donors: Ints
+    """The donors that answer it."""
+    features: list[int]
+    """Those that are known when it is asked."""
+    targets: np.ndarray
+    """(its donors, targets). A good split parts donors whose targets differ."""
+    key: int
+    """The feature by which large leaves are cut further, so that donors match closely in it."""
+    strata: tuple[int, ...] = ()
+    """Features, such as the label, by whose being above zero the donors are parted before any other split."""
+
+
+class Tree(NamedTuple):
+    nodes: np.ndarray
+    """`records.NODE`, with the root first."""
+    members: Ints
+
+
+def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats, random: np.random.Generator) -> Tree:
+    """One random tree, each of whose leaves has donors from enough entities.
+
+    Args:
+        features: (features, all donors).
+        entity, weight: (all donors,). Donors with more weight are likelier to be among those that shape the splits.
+    """
+    for position, feature in enumerate(question.strata):
+        is_above, further = features[feature, question.donors] > 0, question.strata[position + 1 :]
+        sides = [
+            question._replace(donors=question.donors[rows], targets=question.targets[rows], strata=further)
+            for rows in (~is_above, is_above)
+        ]
+        if all(is_pool(entity[side.donors]) for side in sides):
+            root = Tree(np.zeros(1, NODE), np.zeros(0, np.int32))
+            roots, tree = joined([root, *(grow(side, features, entity, weight, random) for side in sides)])
+            tree.nodes[0] = feature, 0, roots[1], roots[2]
+            return tree
+
+    donors = question.donors
+    race = random.exponential(size=len(donors)) / weight[donors]  # The first to finish are a weighted sample.
+    sample = np.sort(np.argsort(race)[:_GROWTH_ROWS])
+    regressor = DecisionTreeRegressor(
+        min_samples_leaf=_GROWTH_LEAF, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
+    )
+    grown = regressor.fit(features[np.ix_(question.features, donors[sample])].T, question.targets[sample]).tree_
+
+    proposed = np.zeros(grown.node_count, NODE)
+    is_split = grown.children_left >= 0
+    proposed["feature"] = np.where(is_split, np.take(question.features, grown.feature, mode="clip"), NONE)
+    proposed["threshold"] = grown.threshold
+    proposed["left"], proposed["right"] = grown.children_left, grown.children_right
+
+    nodes, members = np.zeros(2 * len(donors) // _FEWEST_DONORS + 1, NODE), donors.copy()
+    count = _fill(proposed, features, entity, question.key, nodes, members)
+    return Tree(nodes[:count].copy(), members)
+
+
+@kernel
+def _fill(proposed: Nodes, features: Matrix, entity: Ints, key: int, nodes: Nodes, members: OutInts) -> int:
+    """Send the `members` down the proposed tree, and write the tree that they allow into `nodes`.
+
+    A split that would leave one side with too few donors or entities is passed over, and all go the other way.
+    Below the proposed leaves, the members are halved by the feature `key` for as long as they allow.
+
+    Returns:
+        The number of nodes.
+    """
+    seen = np.empty(FEWEST_ENTITIES, np.int32)
+    count = 1
+    waiting = [(0, 0, 0, len(members))]  # A node to write, its proposed node, and its stretch of the members.
+    while waiting:
+        position, source, first, end = waiting.pop()
+        feature, threshold = proposed[source].feature, proposed[source].threshold
+        left_source, right_source = int(proposed[source].left), int(proposed[source].right)
+        is_proposed = feature != NONE
+        if not is_proposed:
+            feature, left_source, right_source = key, source, source
+            threshold = np.float32(np.median(features[key][members[first:end]]))
+
+        middle = _partition(members, first, end, features[feature], threshold)
+        node = nodes[position]
+        if _has_enough(members, first, middle, entity, seen) and _has_enough(members, middle, end, entity, seen):
+            node.feature, node.threshold, node.left, node.right = feature, threshold, count, count + 1
+            waiting.append((count, left_source, first, middle))
+            waiting.append((count + 1, right_source, middle, end))
+            count += 2
+        elif is_proposed:
+            goes_left = _has_enough(members, first, middle, entity, seen)
+            waiting.append((position, left_source if goes_left else right_source, first, end))
+        else:
+            node.feature, node.left, node.right = NONE, first, end
+    return count
+
+
+@helper
+def _partition(members: Any, first: Any, end: Any, values: Any, threshold: Any) -> Any:
+    """Move the members at or under the threshold to the front. Returns where the others start."""
+    middle = first
+    for position in range(first, end):
+        if values[members[position]] <= threshold:
+            members[middle], members[position] = members[position], members[middle]
+            middle += 1
+    return middle
+
+
+@helper
+def _has_enough(members: Any, first: Any, end: Any, entity: Any, seen: Any) -> Any:
+    if end - first < _FEWEST_DONORS:
+        return False
+    count = 0
+    for position in range(first, end):
+        seen[count] = entity[members[position]]
+        earlier = 0
+        while seen[earlier] != seen[count]:
+            earlier += 1
+        count += earlier == count
+        if count == FEWEST_ENTITIES:
+            return True
+    return False
+
+
+def joined(trees: list[Tree]) -> tuple[Ints, Tree]:
+    """All trees in one pair of arrays, and where each has its root."""
+    roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
+    first_members = np.cumsum([0, *(len(tree.members) for tree in trees)])[:-1]
+    nodes = np.empty(sum(len(tree.nodes) for tree in trees), NODE)
+    for tree, root, first_member in zip(trees, roots, first_members, strict=True):
+        moved = nodes[root : root + len(tree.nodes)]
+        moved[:] = tree.nodes
+        shift = np.where(moved["feature"] == NONE, first_member, root)
+        moved["left"] += shift
+        moved["right"] += shift
+    return roots.astype(np.int32), Tree(nodes, np.concatenate([tree.members for tree in trees]))

@@ -1,0 +1,107 @@
+"""Pools of rows that hold several entities each, so that nothing that is drawn rests on one person."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Flags, Floats, Ints, Longs, kernel
+
+FEWEST_ENTITIES = 5
+"""A value is public, and a pool of rows may be drawn from, only with this many real entities behind it."""
+_WIDEST_POOL = 50
+"""Rows. Away from the extremes, rare numbers are blurred over this many neighbours."""
+
+
+def holders(levels: Ints, entity: Ints, count: int) -> Longs:
+    """How many entities hold each of `count` levels. `levels` and `entity` are per row, and the level -1 is null."""
+    present = levels >= 0
+    pairs = np.unique(entity[present].astype(np.int64) * count + levels[present])
+    return np.bincount(pairs % max(count, 1), minlength=count)
+
+
+def is_pool(entity: Ints) -> bool:
+    """Whether rows of these entities may be drawn from."""
+    return bool(np.count_nonzero(np.bincount(entity)) >= FEWEST_ENTITIES)
+
+
+@kernel
+def pools(entity: Ints, may_start: Flags, fewest_rows: int) -> Longs:
+    """Cut rows, in their order, into runs that each have enough entities and at least `fewest_rows` rows.
+
+    Args:
+        entity: (rows,).
+        may_start: (rows,), whether a run may start at the row.
+
+    Returns:
+        Each run's first row, and then the number of rows. There is no run if all rows together have too few entities.
+    """
+    bounds = [0]
+    members = np.empty(FEWEST_ENTITIES, np.int32)
+    member_count = 0
+    for row in range(len(entity)):
+        if may_start[row] and member_count == FEWEST_ENTITIES and row - bounds[-1] >= fewest_rows:
+            bounds.append(row)
+            member_count = 0
+        if member_count < FEWEST_ENTITIES and entity[row] not in members[:member_count]:
+            members[member_count] = entity[row]
+            member_count += 1
+    if member_count == FEWEST_ENTITIES:
+        bounds.append(len(entity))
+    elif len(bounds) > 1:
+        bounds[-1] = len(entity)  # The last few rows join the run before them.
+    return np.array(bounds)
+
+
+def value_changes(values: np.ndarray) -> Flags:
+    """Whether each value differs from the one before it. The first does."""
+    changes = np.ones(len(values), bool)
+    changes[1:] = values[1:] != values[:-1]
+    return changes
+
+
+class Blur(NamedTuple):
+    """Per level, the interval from which its stand-ins are drawn. A public level is its own interval."""
+
+    low: Floats
+    high: Floats
+
+    def draw(self, levels: Ints, random: np.random.Generator) -> Floats:
+        low, high = self.low[levels], self.high[levels]
+        return np.asarray(low + (high - low) * random.random(len(levels)))
+
+
+def blur(values: Floats, levels: Ints, entity: Ints) -> Blur:
+    """Microaggregation: each rare number is replaced by an interval around the mean of its pool of neighbours.
+
+    The interval has the pool's mean, so totals are kept, and lies within the pool, so no extreme is shown.
+
+    Args:
+        values: (levels,), ascending.
+        levels, entity: (rows,). The level -1 is null.
+    """
+    public = holders(levels, entity, len(values)) >= FEWEST_ENTITIES
+    low, high = np.where(public, values, np.nan), np.where(public, values, np.nan)
+    rare_rows = np.flatnonzero((levels >= 0) & ~np.append(public, True)[levels])
+    rare_rows = rare_rows[np.argsort(-levels[rare_rows], kind="stable")]  # From the top, so that its pool is tight.
+    rare_levels = levels[rare_rows]
+    bounds = pools(entity[rare_rows], value_changes(rare_levels) & _pool_starts(len(rare_rows)), 1)
+
+    if len(bounds) > 1:
+        rare_values, starts, sizes = values[rare_levels], bounds[:-1], np.diff(bounds)
+        mean = np.add.reduceat(rare_values, starts) / sizes
+        variance = np.add.reduceat((rare_values - np.repeat(mean, sizes)) ** 2, starts) / sizes
+        room = np.minimum(rare_values[starts] - mean, mean - rare_values[bounds[1:] - 1])
+        reach = np.clip(room, 0, np.sqrt(3 * variance))  # A uniform distribution of that reach has that variance.
+        low[rare_levels] = np.repeat(mean - reach, sizes)
+        high[rare_levels] = np.repeat(mean + reach, sizes)
+    elif public.any():  # Too few rare numbers for a pool: each becomes a public neighbour.
+        neighbour = np.searchsorted(values[public], values).clip(max=public.sum() - 1)
+        low = high = values[public][neighbour]
+    return Blur(low, high)
+
+
+def _pool_starts(rows: int) -> Flags:
+    """Where a pool of sorted numbers may start: anywhere near the ends, where they lie far apart, and rarely within."""
+    position = np.arange(rows)
+    from_an_end = np.minimum(position, rows - position)
+    return np.asarray(position % np.clip(from_an_end // 10, 1, _WIDEST_POOL) == 0)

@@ -1,0 +1,120 @@
+"""Describes each level by numbers, so that trees can split on a category with thousands of values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from ...compiled import Flags, Floats, Ints, Longs
+from ...tables.units import DAY
+from .plan import Part
+from .pooling import FEWEST_ENTITIES
+from .real import Coded
+from .records import DAY_PARTS, LEVEL, TRAITS
+
+_COMMONEST = 4
+"""So many of a category's levels are told apart by name."""
+AXES = 4
+
+
+def describe_levels(part: Part, column: Coded, holders: Longs, entities: int) -> np.ndarray:
+    """A part's `records.LEVEL`s, as yet without traits."""
+    levels, rows = np.zeros(column.count, LEVEL), column.row_counts
+    levels["popularity"] = np.log(np.maximum(holders, 1) / entities)
+    levels["share"] = rows / max(rows.sum(), 1)
+    if part.treatment == "class":
+        levels["score"], levels["share"] = np.arange(column.count), 1  # No class is ever a repeat beyond chance.
+    elif column.numbers is not None:
+        levels["score"] = ndtri((np.cumsum(rows) - rows / 2) / rows.sum())
+
+    # A rare category that k entities hold is drawn about k times. If each draw shares it with this chance, an entity
+    # meets k - 1 others there on average, as each real holder does.
+    chance = np.sqrt(1 - 1 / np.maximum(holders, 1)) if part.treatment == "category" else 0
+    levels["shared"] = np.where(holders >= FEWEST_ENTITIES, 1, chance)
+    return levels
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Each column with mean 0 and, unless it is a rare flag, variance 1."""
+    values = values.astype(np.float32)
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 0.1))
+
+
+def commonest_flags(levels: Ints, described: np.ndarray) -> Flags:
+    """(rows, a few): whether each row has one of the most popular levels."""
+    commonest = np.argsort(-described["popularity"], kind="stable")[:_COMMONEST]
+    return np.asarray(levels[:, None] == commonest)
+
+
+def profile(part: Part, levels: Ints, described: np.ndarray) -> np.ndarray:
+    """(rows, a few): a part's values as standardised numbers, the most telling first."""
+    of_row = np.append(described, np.zeros(1, LEVEL))[levels]
+    if part.treatment == "number":
+        return standardised(np.column_stack([of_row["score"], levels < 0]))
+    leading = of_row["score"] if part.treatment == "class" else of_row["popularity"]
+    return standardised(np.column_stack([leading, of_row["score"], commonest_flags(levels, described)]))
+
+
+def time_profile(time: Longs) -> np.ndarray:
+    """(rows, 4): the hour on a circle, whether it is the weekend, and the season."""
+    angle = 2 * np.pi * (time % DAY) / DAY
+    season = np.argsort(np.argsort(time, kind="stable")) / len(time)
+    return standardised(np.column_stack([np.cos(angle), np.sin(angle), (time // DAY + 3) % 7 >= 5, season]))
+
+
+class Context(NamedTuple):
+    """Of each donor."""
+
+    time: Longs
+    rare_class: Flags
+    amount: Floats
+    """As a score."""
+
+
+class CategoryTraits(NamedTuple):
+    """By public level."""
+
+    records: np.ndarray
+    """`records.TRAITS`."""
+    axes: np.ndarray
+    """(public levels, a few): the principal components of its rows' means in the other columns."""
+
+
+def category_traits(
+    public_level: Ints, holders: Longs, others: Sequence[np.ndarray], context: Context
+) -> CategoryTraits:
+    """What the rows of each public level are like. A level with few holders is pulled towards the average.
+
+    Args:
+        public_level: (donors,), the position among the public levels, or -1.
+        holders: (public levels,).
+        others: The profiles of the time and of the other parts.
+    """
+    rows = np.flatnonzero(public_level >= 0)
+    membership = sparse.csr_array(
+        (np.ones(len(rows), np.float32), (public_level[rows], rows)), (len(holders), len(public_level))
+    )
+    row_counts = membership.sum(axis=1)[:, None]
+    trust = (holders / (holders + FEWEST_ENTITIES))[:, None]
+
+    def means(values: np.ndarray) -> np.ndarray:
+        """(public levels, columns) from (donors, columns)."""
+        overall = values.mean(axis=0)
+        return np.asarray(overall + trust * (membership @ values - row_counts * overall) / np.maximum(row_counts, 1))
+
+    def lifts(group: Longs, groups: int) -> np.ndarray:
+        flags = np.eye(groups, dtype=np.float32)[group]
+        return np.asarray(np.log((means(flags) + 1e-3) / (flags.mean(axis=0) + 1e-3)))
+
+    typical = np.column_stack([means(values) for values in others])
+    _, directions = np.linalg.eigh(typical.T @ (typical * row_counts))
+    axes = typical @ directions[:, ::-1][:, :AXES]
+
+    records = np.zeros(len(holders), TRAITS)
+    records["amount"] = means(context.amount[:, None])[:, 0]
+    records["first_axis"], records["second_axis"] = axes[:, 0], axes[:, 1]
+    records["hour_lift"] = lifts(context.time % DAY * DAY_PARTS // DAY, DAY_PARTS)
+    records["class_lift"] = lifts(context.rare_class.astype(np.int64), 2)
+    return CategoryTraits(records, axes.astype(np.float32))

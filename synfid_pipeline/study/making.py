@@ -1,0 +1,77 @@
+"""The tables that synfid makes itself: a draw from its model, and the calibrated part of any generator's table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..assignment import seeded
+from ..compiled import Flags
+from ..config.method import Method
+from ..config.sources import Histories
+from ..engine.derived import parse_derived
+from ..engine.rules import Rule
+from ..metrics.scopes import scopes_of
+from ..tables.columns import Categories
+from ..tables.events import Events
+
+if TYPE_CHECKING:  # Only a project that uses the model should wait for scikit-learn's trees to load.
+    from ..generators.histories.fitted import Fitted
+
+_KEPT_ONE_IN = 3
+_POOL_ROWS, _MOST_TABLES = 500_000, 12
+"""For a small table the model draws a larger pool, up to these limits, as few entities then decide each total."""
+
+
+@dataclass(frozen=True)
+class Maker:
+    real: Events
+    method: Method
+    rules: Sequence[Rule]
+    seed: int
+    progress: Callable[[str, float], None] = lambda *_: None
+    """It is told a stage, and the share of it that is done."""
+
+    def drawn(self, fitted: "Fitted", model: Histories) -> Events:
+        """A table from the model, without the derived columns."""
+        from ..generators.histories.drawing import Draw
+
+        entities = max(1, round(model.scale * self.real.entities))
+        affordable = int(_POOL_ROWS / (model.scale * len(self.real)))
+        draw = Draw(
+            fitted,
+            self.real,
+            entities=entities,
+            tables=int(np.clip(affordable, _KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
+            seed=self.seed,
+            progress=lambda done: self.progress("Drawing histories", done),
+        )
+        if not model.calibrate:
+            return draw.pool
+        pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.pool, check=False)
+        return draw.table(self._calibrated(pool, entities))
+
+    def kept_entities(self, table: Events) -> Flags:
+        """(entities,): the third of any table's entities that calibration keeps."""
+        place = seeded(self.seed, "pool").permutation(table.entities).astype(np.int32)  # Ids may follow an order.
+        shuffled = Categories(place[table.entity.codes], table.entity.levels.take(np.argsort(place)))
+        return self._calibrated(table.with_ids(shuffled), max(1, round(table.entities / _KEPT_ONE_IN)))[place]
+
+    def _calibrated(self, pool: Events, entities: int) -> Flags:
+        from ..generators.calibration.calibrating import calibrate
+
+        return calibrate(
+            self.real,
+            pool,
+            entities=entities,
+            rules=self.rules,
+            tolerances=[tolerance_of(rule, self.method) for rule in self.rules],
+            scopes=scopes_of(self.real, self.method.segments),
+            seed=self.seed,
+            progress=lambda done: self.progress("Calibrating", done),
+        )
+
+
+def tolerance_of(rule: Rule, method: Method) -> float:
+    return method.tolerance if rule.text.tolerance is None else rule.text.tolerance

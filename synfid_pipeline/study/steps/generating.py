@@ -1,0 +1,86 @@
+"""synfid's own model, and the tables that it draws or that calibration cuts."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ...config.sources import Histories
+from ...entities.assigners import Assigner
+from ...tables.columns import Categories
+from ...tables.events import Events
+from ...tables.exporting import as_source
+from ..cache import ARRAYS, Codec
+from ..inputs import Ingredients
+from ..making import Maker, tolerance_of
+from ..step import Step, Work
+from ..store import digest
+from .real import assigned_kind, assignment_of, checked_rules, linker, real_events, real_size_distribution, segments
+
+
+@Step(
+    "real",
+    "The fitted model of histories: its trees, and the parts of real rows in their leaves.",
+    ARRAYS,
+    [real_events],
+    needed=lambda work: any(isinstance(given, Histories) for given in work.inputs.generators().values()),
+)
+def history_model(work: Work) -> dict[str, np.ndarray]:
+    from ...generators.histories.fitting import fit
+
+    logging.getLogger("synfid").info("Fitting the model of histories")
+    return fit(real_events.get(work), work.method.derive).to_arrays()
+
+
+def is_made(work: Work, generator: str) -> bool:
+    """Whether synfid makes this generator's tables itself."""
+    return work.inputs.calibrated(generator) or isinstance(work.inputs.generators().get(generator), Histories)
+
+
+def _ingredients(work: Work) -> Ingredients:
+    partition = work.partition
+    ingredients = {"the generator's name": partition.generator} | work.inputs.synthetic_ingredients(partition)
+    if not work.inputs.calibrated(partition.generator):
+        return ingredients
+    rules = [(rule.when.key, tolerance_of(rule, work.method)) for rule in work.rules.active]
+    ingredients |= {"the seed": str(partition.seed), "the assignment mode": assignment_of(work)}
+    return ingredients | segments(work) | {"the rules that it is calibrated on": digest(rules)}
+
+
+@Step(
+    "synthetic",
+    "One row per transaction that the model drew or that calibration kept. Other generators have none.",
+    Codec[pa.Table | None](
+        lambda table: False if table is None else table, lambda stored: None if stored is False else stored
+    ),
+    [history_model, real_size_distribution, linker],
+    _ingredients,
+    source="generator_inputs",
+    needed=lambda work: any(is_made(work, generator) for generator in work.inputs.generators()),
+)
+def made_table(work: Work) -> pa.Table | None:
+    """In the real source's own columns and types."""
+    generator, seed = work.partition
+    if not is_made(work, generator):
+        return None
+    real, given = real_events.get(work), work.inputs.generators()[generator]
+    maker = Maker(real, work.method, checked_rules(work), seed)
+    if isinstance(given, Histories):
+        from ...generators.histories.fitted import Fitted
+
+        logging.getLogger("synfid").info("Drawing histories")
+        return as_source(maker.drawn(Fitted.from_arrays(history_model.get(work)), given))
+
+    logging.getLogger("synfid").info("Calibrating")
+    pool = work.inputs.synthetic(work.partition, real, work.cache)
+    if not pool.ids:
+        pool = _with_new_entities(pool, assigned_kind(work, assignment_of(work)).assigner, seed)
+    kept = pool.of_entities(maker.kept_entities(pool))
+    present = kept.keeping(kept.columns.keys() - set(pool.notes.absent))
+    return as_source(replace(present, schema=real.schema))
+
+
+def _with_new_entities(rows: Events, assigner: Assigner, seed: int) -> Events:
+    assigned = assigner.assign(rows, seed)
+    return assigned.with_ids(Categories(assigned.entity.codes, assigner.names(assigned)))
