@@ -5,6 +5,7 @@ The names here are the public Python interface; the submodules are internal.
 
 from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
 from .api.evaluating import Evaluation, evaluate
+from .api.generating import generate
 from .api.linking import link_entities
 from .api.sql import rules_to_sql
 from .api.triggering import alert_table, trigger_table
@@ -17,6 +18,7 @@ __all__ = [
     "assign_synthetic_entities",
     "compute_entity_size_distribution",
     "evaluate",
+    "generate",
     "link_entities",
     "rules_to_sql",
     "trigger_table",

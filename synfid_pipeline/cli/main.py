@@ -10,7 +10,22 @@ from importlib.metadata import version
 
 from ..errors import InputError
 from ..study.export import Refused
-from . import commands, compare, demo, evaluate, export, handover, init, link, options, run, serving, sql, triggers
+from . import (
+    commands,
+    compare,
+    demo,
+    evaluate,
+    export,
+    generate,
+    handover,
+    init,
+    link,
+    options,
+    run,
+    serving,
+    sql,
+    triggers,
+)
 from .console import logged, note
 
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
@@ -22,6 +37,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "evaluate": (evaluate.configure, evaluate.run),
     "explain": (commands.explain_flags, commands.explain),
     "compare": (compare.configure, compare.run),
+    "generate": (generate.configure, generate.run),
     "link": (link.configure, link.run),
     "handover": (handover.configure, handover.run),
     "export": (export.configure, export.run),
