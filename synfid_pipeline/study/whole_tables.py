@@ -15,7 +15,8 @@ from ..tables.columns import Categories
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
 from ..tables.reader import columns_behind
-from ..tables.sources import Source, open_table
+from ..tables.sampling import held_like
+from ..tables.sources import Source
 from ..tables.sources.base import named
 from ..tables.sources.files import Scratch
 from ..tables.values import plain, to_categories
@@ -67,20 +68,12 @@ def _with_times_filled(source: Source, timed: Events, real: Events, reading: Rea
     columns = {name: source.column(name) for name in _names_read(source, real, reading)}
     for name in columns_behind(source, reading.columns["time"]):
         columns[name] = plain(columns[name]).take(donors)
-    return _like(source, columns)
+    return held_like(source, columns, source.shown)
 
 
 def _names_read(source: Source, real: Events, reading: Reading) -> list[str]:
     roles = [name for role in ("entity", "time") for name in columns_behind(source, reading.columns[role])]
     return [name for name in dict.fromkeys([*roles, *real.columns]) if name not in reading.derive and source.find(name)]
-
-
-def _like(source: Source, columns: dict[str, pa.ChunkedArray]) -> Source:
-    """These columns, which are read as the source's own are."""
-    options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
-    held = open_table(pa.table(columns), source.shown, options)
-    held.content = held.content._replace(typed=source.content.typed)
-    return held
 
 
 def _split_by_entity(source: Source, count: int, real: Events, reading: Reading) -> Iterator[Source]:
@@ -104,7 +97,8 @@ def _split_by_entity(source: Source, count: int, real: Events, reading: Reading)
     for number in range(count):
         pieces = [pa.ipc.open_file(str(file)).get_batch(number) for file in files]
         if any(len(piece) for piece in pieces):
-            yield _like(source, {name: concatenated([piece[name] for piece in pieces]) for name in names})
+            columns = {name: concatenated([piece[name] for piece in pieces]) for name in names}
+            yield held_like(source, columns, source.shown)
 
 
 def _writer(file: Path, schema: pa.Schema) -> Any:
