@@ -132,7 +132,9 @@ def test_the_largest_size_and_amount_are_blurred_and_the_rows_still_add_up():
     real = pd.concat([real, giant], ignore_index=True)
     real.loc[0, "amount"] = 9_876_543.21
     made = drawn(real, {"entity": "card", "time": "time", "amount": "amount"}, scale=4)
-    assert 500 < made.card.value_counts().max() < 4000
+    largest = made.card.value_counts().head(4)
+    assert largest.min() > 1000
+    assert (largest / 6000 - 1).abs().mean() > 0.2
     assert made.amount.max() < 5_000_000
     assert len(made) == pytest.approx(4 * len(real), rel=0.3)
 
@@ -217,9 +219,10 @@ def test_pools_hold_five_entities_and_take_in_the_last_rows():
 
 def test_a_rare_number_is_blurred_around_its_pools_mean():
     values = np.array([1.0, 10, 20, 30, 40, 900])
-    low, high = blur(values, np.array([0] * 5 + [1, 2, 3, 4, 5], np.int32), np.arange(10, dtype=np.int32))
-    assert low.tolist() == [1, 10, 10, 10, 10, 10]
-    assert high.tolist() == [1, 390, 390, 390, 390, 390]
+    pooled = blur(values, np.array([0] * 5 + [1, 2, 3, 4, 5], np.int32), np.arange(10, dtype=np.int32))
+    assert pooled.mean.tolist() == [1, 200, 200, 200, 200, 200]
+    largest = pooled.draw(np.full(1000, 5), np.random.default_rng(0))
+    assert (largest.min(), largest.max()) == pytest.approx((10, 390), abs=2)
 
 
 def test_a_grid_moves_numbers_off_the_real_ones():

@@ -6,6 +6,7 @@ from typing import Any
 from ...compiled import helper
 from ...tables.units import SECOND
 from .donors import between, draw_donor, question_about, uniform
+from .expecting import expected_score, moved_level
 from .records import EARLIER, FIRST_ROW, LATER_ROW, NEW, NEW_VALUE, NONE, NULL, SAME
 from .remembering import NUMBER_MEMORY, is_rare_class, level_of, lift_of, use_of
 
@@ -56,8 +57,12 @@ def _draw_class(model: Any, memory: Any, rows: Any, row: Any, part: Any, questio
 
 @helper
 def _draw_number(model: Any, memory: Any, rows: Any, row: Any, part: Any, question: Any) -> None:
+    expected = memory.parts[part].expected_score = expected_score(model, memory, part)
     donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
-    _adopt(model, memory, rows, row, part, donor.level)
+    level = donor.level
+    if level != NONE:
+        level = moved_level(model, part, level, expected - donor.expected, uniform(memory))
+    _adopt(model, memory, rows, row, part, level)
     if not donor.lag:
         return
     # The donor repeated a number of its own, so this entity repeats the one of its own that is most like that.

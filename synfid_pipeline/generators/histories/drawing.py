@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from ...assignment import seeded
 from ...compiled import Flags, Ints, Longs
@@ -15,10 +16,12 @@ from ...tables.zones import from_local
 from .decoding import Decoder, taken_ids
 from .fitted import Fitted
 from .naming import first_new_number, made_up
-from .pooling import blur
+from .pooling import blur, value_changes
 from .real import Coded, RealRows
 from .records import NONE
 from .sweep import draw_rows
+
+_FURTHEST_QUANTILE = 0.98
 
 
 class Draw:
@@ -89,13 +92,24 @@ class Draw:
 
 
 def _sizes(real: Events, entities: int, random: np.random.Generator) -> Longs:
-    """One size from each of `entities` equal slices of the real sizes, in random order. Rare sizes are blurred."""
+    """One size from each of `entities` equal slices of the real sizes, in random order.
+
+    A rare size comes from a gamma distribution with its pool's mean and variance. Alerts grow faster than rows, so
+    the largest entities must stay as unequal as they are.
+    """
     sizes = Coded.of_numbers(np.sort(real.sizes).astype(float))
     assert sizes.numbers is not None
-    slices = (random.permutation(entities) + random.random(entities)) / entities
-    level = sizes.levels[(slices * real.entities).astype(np.int64)]
-    blurred = blur(sizes.numbers, sizes.levels, np.arange(real.entities, dtype=np.int32)).draw(level, random)
-    return np.rint(blurred).astype(np.int64)
+    mean, deviation, _ = blur(sizes.numbers, sizes.levels, np.arange(real.entities, dtype=np.int32))
+    mean, deviation = mean[sizes.levels], deviation[sizes.levels]  # By real entity, ascending in size.
+
+    place = (random.permutation(entities) + random.random(entities)) * real.entities / entities
+    like = place.astype(np.int64)
+    bounds = np.append(np.flatnonzero(value_changes(mean)), real.entities)
+    pool = np.searchsorted(bounds, like, side="right") - 1
+    quantile = np.clip((place - bounds[pool]) / np.diff(bounds)[pool], 1 - _FURTHEST_QUANTILE, _FURTHEST_QUANTILE)
+    shape = (mean[like] / np.maximum(deviation[like], 1e-3)) ** 2
+    blurred = np.where(deviation[like] > 0, gammaincinv(shape, quantile) / shape, 1) * mean[like]
+    return np.maximum(np.rint(blurred), 1).astype(np.int64)
 
 
 def _instants(local_seconds: Column, zone: str) -> Numbers:

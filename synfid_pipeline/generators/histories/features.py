@@ -62,6 +62,7 @@ PART_BEFORE = (
 )
 PART_CONTEXT = (
     "usual_score",  # The entity's mean score in this row's class.
+    "expected_score",  # See `expecting.py`.
     "last_lift",  # How well the latest value suits this row's hour and class.
     "surroundings",  # What other entities do at this time. See `Model.surroundings`.
 )

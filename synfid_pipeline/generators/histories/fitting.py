@@ -14,15 +14,16 @@ from .budgets import elasticities, real_budgets
 from .clock import Clock, fit_clock
 from .crowds import REACHES, Crowds, find_crowds
 from .dependencies import Parent
+from .expecting import TERMS
 from .features import feature_count, new_memory, part_features
 from .fitted import Fitted
 from .forests import Question, Tree, grow, joined
 from .observing import observe
 from .plan import Part, drawn_column, make_plan
 from .pooling import FEWEST_ENTITIES, holders
-from .questions import Donors, questions
+from .questions import Donors, fit_expectations, questions
 from .real import Coded, RealRows
-from .records import CROWD_POOL, DONOR, GUARD, LEVEL, NODE, NONE, PART, SETTINGS, TIME_DONOR, TRAITS, Model, Rows
+from .records import CROWD_POOL, DONOR, GUARD, LEVEL, NODE, NONE, PART, SETTINGS, TERM, TIME_DONOR, TRAITS, Model, Rows
 
 _MOST_DONORS, _MOST_FEATURE_CELLS = 300_000, 150_000_000
 """A larger table, or a wider one, lends a random sample of its rows."""
@@ -41,6 +42,7 @@ def fit(events: Events, derived: Collection[str] = (), progress: Callable[[float
         real = RealRows(events)
         plan = make_plan(real, derived)
         donors = _donors(real, plan.parts)
+        fit_expectations(donors, plan.parts)
         progress(0.2)
         model = _with_forests(donors, plan.parts, lambda done: progress(0.2 + 0.8 * done))
     return Fitted(plan, model)
@@ -85,6 +87,7 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
         budgets[donor_entities],
         sizes[donor_entities],
         elasticities(budgets, sizes),
+        np.zeros((len(parts), 2, TERMS), TERM),
         np.zeros((0, 0), np.int32),
         np.zeros(0, NODE),
         np.zeros(0, np.int32),
@@ -96,7 +99,7 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
     if label != NONE:
         among_others = _share_among_others(rare_class, period, real.entity)
         features[part_features(label, "surroundings")[0]] = among_others[donor_rows]
-    return Donors(model, features, real.entity[donor_rows], described.leading_profiles, described.axes)
+    return Donors(model, features, real.entity[donor_rows], described.closeness, described.axes)
 
 
 def _sample_rows(real: RealRows, most: int, random: np.random.Generator) -> Longs:
@@ -185,7 +188,8 @@ class _Levels:
         self.scores = [levels["score"] for levels in described]
         self.traits = np.concatenate(records, dtype=TRAITS)
         self.axes = np.concatenate(axes)
-        self.leading_profiles = np.array([profile[:, 0] for profile in profiles]).reshape(-1, len(donors)).T
+        leading = np.array([profile[:, 0] for profile in profiles]).reshape(-1, len(donors))
+        self.closeness = np.abs(leading @ leading.T)
 
 
 def _observed(model: Model, real: RealRows, columns: list[Coded], budgets: np.ndarray, donor_rows: Longs) -> np.ndarray:

@@ -11,9 +11,9 @@ from .records import NODE, NONE, Matrix, Nodes
 
 # Tuned on the simulator and the retail orders. benchmarks/histories.py checks them on other real tables.
 _GROWTH_ROWS = 20_000
-_GROWTH_LEAF = 20
+_GROWTH_LEAF = 12
 _FEWEST_DONORS = 12
-_FEATURE_SHARE = 0.6
+_FEATURE_SHARE = 0.35
 
 
 class Question(NamedTuple):

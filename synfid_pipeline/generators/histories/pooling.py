@@ -60,27 +60,28 @@ def value_changes(values: np.ndarray) -> Flags:
 
 
 class Blur(NamedTuple):
-    """Per level, the interval from which its stand-ins are drawn. A public level is its own interval."""
+    """Per level, what its pool of neighbours is like. A public level is a pool by itself."""
 
-    low: Floats
-    high: Floats
+    mean: Floats
+    deviation: Floats
+    room: Floats
+    """From the mean to the pool's nearer end."""
 
     def draw(self, levels: Ints, random: np.random.Generator) -> Floats:
-        low, high = self.low[levels], self.high[levels]
-        return np.asarray(low + (high - low) * random.random(len(levels)))
+        """Uniform around the pool's mean, so totals are kept, and within the pool, so no extreme is shown."""
+        reach = np.minimum(np.sqrt(3) * self.deviation, self.room)[levels]  # At most, that of the pool's variance.
+        return np.asarray(self.mean[levels] + reach * random.uniform(-1, 1, len(levels)))
 
 
 def blur(values: Floats, levels: Ints, entity: Ints) -> Blur:
-    """Microaggregation: each rare number is replaced by an interval around the mean of its pool of neighbours.
-
-    The interval has the pool's mean, so totals are kept, and lies within the pool, so no extreme is shown.
+    """Microaggregation: each rare number is pooled with its neighbours, and only the pool is drawn from.
 
     Args:
         values: (levels,), ascending.
         levels, entity: (rows,). The level -1 is null.
     """
     public = holders(levels, entity, len(values)) >= FEWEST_ENTITIES
-    low, high = np.where(public, values, np.nan), np.where(public, values, np.nan)
+    pooled = Blur(np.where(public, values, np.nan), np.zeros(len(values)), np.zeros(len(values)))
     rare_rows = np.flatnonzero((levels >= 0) & ~np.append(public, True)[levels])
     rare_rows = rare_rows[np.argsort(-levels[rare_rows], kind="stable")]  # From the top, so that its pool is tight.
     rare_levels = levels[rare_rows]
@@ -91,13 +92,12 @@ def blur(values: Floats, levels: Ints, entity: Ints) -> Blur:
         mean = np.add.reduceat(rare_values, starts) / sizes
         variance = np.add.reduceat((rare_values - np.repeat(mean, sizes)) ** 2, starts) / sizes
         room = np.minimum(rare_values[starts] - mean, mean - rare_values[bounds[1:] - 1])
-        reach = np.clip(room, 0, np.sqrt(3 * variance))  # A uniform distribution of that reach has that variance.
-        low[rare_levels] = np.repeat(mean - reach, sizes)
-        high[rare_levels] = np.repeat(mean + reach, sizes)
+        for of_level, of_pool in zip(pooled, (mean, np.sqrt(variance), room.clip(min=0)), strict=True):
+            of_level[rare_levels] = np.repeat(of_pool, sizes)
     elif public.any():  # Too few rare numbers for a pool: each becomes a public neighbour.
         neighbour = np.searchsorted(values[public], values).clip(max=public.sum() - 1)
-        low = high = values[public][neighbour]
-    return Blur(low, high)
+        pooled.mean[:] = values[public][neighbour]
+    return pooled
 
 
 def _pool_starts(rows: int) -> Flags:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...compiled import Flags
 from ...tables.units import SECOND
+from .expecting import TERMS, expected_scores, fit_terms
 from .features import (
     CATEGORY_KNOWN,
     DAY_KNOWN,
@@ -44,16 +45,41 @@ class Donors(NamedTuple):
     """(features, donors)"""
     entity: np.ndarray
     """(donors,)"""
-    leading_profiles: np.ndarray
-    """(donors, parts): each part as one standardised number."""
+    closeness: np.ndarray
+    """(parts, parts): how strongly two are related."""
     axes: np.ndarray
     """(rows of `Model.traits`, a few): see `traits.CategoryTraits`."""
+
+
+def fit_expectations(donors: Donors, parts: list[Part]) -> None:
+    """Fill in `Model.terms`, and the donors' expected scores."""
+    model, label = donors.model, donors.model.settings[0]["label"]
+    for number in (number for number, part in enumerate(parts) if part.treatment == "number"):
+        chosen = part_features(number, "usual_score", "recent_score")
+        for other in sorted(
+            _related(model, number, donors.closeness[number]), key=lambda other: -donors.closeness[number, other]
+        ):
+            if parts[other].treatment == "number":
+                chosen += part_features(other, "score")
+            elif parts[other].treatment == "category" and number == model.settings[0]["amount"]:
+                chosen += part_features(other, "typical_amount")
+        chosen = chosen[:TERMS]
+
+        values, scores = model.donors[number], donors.features[part_features(number, "score")[0]]
+        is_rare = model.donors["level"][label] > 0 if 0 <= label < number else np.zeros(len(values), bool)
+        for rare_class in (0, 1):
+            rows = np.flatnonzero(is_rare == rare_class)
+            known = rows[values["level"][rows] != NONE]
+            terms = fit_terms(donors.features[np.ix_(chosen, known)], chosen, scores[known])
+            model.terms[number, rare_class] = terms
+            values["expected"][rows] = expected_scores(terms, donors.features[np.ix_(terms["feature"], rows)])
+        donors.features[part_features(number, "expected_score")[0]] = values["expected"]
 
 
 def questions(donors: Donors, parts: list[Part]) -> Iterator[Question | None]:
     """In the order of `Model.roots`. None stands for a question that is never asked."""
     is_first = donors.features[time_features("position")[0]] == 0
-    closeness = np.abs(donors.leading_profiles.T @ donors.leading_profiles)
+    closeness = donors.closeness
     yield _about_budget(donors, parts, len(parts), np.zeros(len(parts)))
     yield from _about_time(donors, parts, is_first)
     for number, part in enumerate(parts):

@@ -56,6 +56,7 @@ LEVEL = record(
     share="f4",  # Of the rows.
     shared="f4",  # The chance that an entity which draws it shares it with others, and gets no value of its own.
     traits="i4",  # Its row in `Model.traits`. Row 0 says nothing, and stands for every rare level.
+    is_price_point="u1",
 )
 
 TRAITS = record(
@@ -80,10 +81,13 @@ DONOR = record(
     share="f4",  # The log of the value's share of the entity's earlier rows.
     age="f4",  # The log of the seconds since it last had the value.
     lift="f4",  # How well the value suits the row's hour and class.
+    expected="f4",  # A number's score, as `expecting.py` predicts it.
     move="u1",
     same_class="u1",  # The entity last had the value on a row of the same class.
     crowd="u1",  # 0, or which of `crowds.REACHES` explains the value, counted from 1.
 )
+
+TERM = record(feature="i4", weight="f4")
 
 NODE = record(feature="i4", threshold="f4", left="i4", right="i4")
 """A split sends features at or under the threshold left. A leaf has the feature NONE, and its donors are
@@ -128,6 +132,8 @@ class Model(NamedTuple):
     """(first rows,): those entities' numbers of rows."""
     elasticities: Annotated[np.ndarray, array_type("f8")]
     """(parts + 1,)"""
+    terms: Annotated[np.ndarray, array_type(TERM, 3)]
+    """(parts, class, terms): the regression for a number's expected score."""
     roots: Annotated[np.ndarray, array_type("i4", 2)]
     """(questions, trees): each tree's first node."""
     nodes: Annotated[np.ndarray, array_type(NODE)]

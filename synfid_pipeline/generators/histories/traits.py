@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from ...compiled import Flags, Floats, Ints, Longs
 from ...tables.units import DAY
+from .expecting import price_points
 from .plan import Part
 from .pooling import FEWEST_ENTITIES
 from .real import Coded
@@ -26,7 +27,8 @@ def describe_levels(part: Part, column: Coded, holders: Longs, entities: int) ->
     levels["share"] = rows / max(rows.sum(), 1)
     if part.treatment == "class":
         levels["score"], levels["share"] = np.arange(column.count), 1  # No class is ever a repeat beyond chance.
-    elif column.numbers is not None:
+    elif column.numbers is not None and column.count:
+        levels["is_price_point"] = price_points(rows, holders >= FEWEST_ENTITIES)
         levels["score"] = ndtri((np.cumsum(rows) - rows / 2) / rows.sum())
 
     # A rare category that k entities hold is drawn about k times. If each draw shares it with this chance, an entity
