@@ -182,7 +182,7 @@ def _draw_new_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> 
 
 @helper
 def _join_crowd(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: Any) -> Any:
-    """Take a value that other entities flock to at this time. Returns whether the row's class has such crowds."""
+    """Take a value that other entities flock to at this time. Returns whether there is one to take."""
     rare_class, reach = memory.progress[0].rare_class, donor.crowd - 1
     low, end = model.crowds[part, rare_class, reach, 0], model.crowds[part, rare_class, reach, 1]
     if low == end:
@@ -197,8 +197,9 @@ def _join_crowd(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: 
     for _ in range(4 * _TRIES if donor.move == EARLIER else 1):  # For a return, best a value that the entity knows.
         _take(rows, row, part, model.crowd_levels[between(memory, pool.first, pool.end)], False)
         if use_of(model, memory, rows, part, row).count:
-            break
-    return True
+            return True
+    # An entity keeps its habits where it can, but fraud goes where the fraud is.
+    return donor.move != EARLIER or rare_class == 1
 
 
 @helper

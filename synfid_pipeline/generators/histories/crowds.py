@@ -1,7 +1,6 @@
 """Finds the rows whose value other entities flock to at the same time: a busy hour, or a compromised terminal.
 
-A row's value is explained by a mixture: the entity's own past, its class at large, or the other entities' rows within
-some reach of it in time. EM fits the weights, and each row is given to one component at random by its posterior.
+A row is in a crowd if more of the other entities' rows around it, in its class, have its value than chance explains.
 A drawn row whose donor was in a crowd takes its value from the real crowd rows of its own time. So drawn entities
 meet without looking at each other, and any subset of them keeps its share of the meetings.
 """
@@ -10,17 +9,33 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import pdtrc
 
 from ...compiled import Bytes, Flags, Floats, Ints, Longs
 from .pooling import pools, value_changes
 from .real import RealRows
 from .records import CROWD_POOL
 
-REACHES = (8, 64, 512, 4096, 2**31)
+REACHES = (8, 32, 256, 2048, 2**31)
 """How many rows of the same class a crowd extends over, to either side. The last is the whole class."""
-_STANDS_OUT = 4
+_STANDS_OUT = 2
 """A value counts as a crowd's only where it is this many times commoner than it usually is."""
-_EM_ROUNDS = 40
+_GRADES = ((0, 1), (1, 2), (2, 2**31))
+"""Rows are judged in these ranges of companions beyond the fewest that stand out."""
+
+
+class Company(NamedTuple):
+    """Arrays of (reaches, rows)."""
+
+    others: np.ndarray
+    """The other entities' rows within the reach."""
+    companions: np.ndarray
+    """Those of them with the row's value."""
+
+    @property
+    def share(self) -> Floats:
+        """(rows,): of companions, at the widest reach."""
+        return np.asarray(self.companions[-1] / np.maximum(self.others[-1], 1))
 
 
 class CrowdPools(NamedTuple):
@@ -38,8 +53,8 @@ class Crowds(NamedTuple):
 
 def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.random.Generator) -> Crowds:
     """For one category. `levels` and `rare_class` are per row."""
-    choices, own_share = _choices(levels, real.entity)
-    overall = _densities(levels[choices], real.entity[choices], [len(choices)])[0]
+    choices, is_return = _choices(levels, real.entity)
+    overall = _company(levels[choices], real.entity[choices], [len(choices)]).share
     crowds = Crowds(np.zeros(len(levels), np.uint8), {})
     for is_rare in (0, 1):
         in_class = np.flatnonzero(rare_class[choices] == is_rare)
@@ -47,10 +62,12 @@ def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.rand
         rows = choices[in_class]
         if len(rows) <= 2 * REACHES[0]:
             continue
-        densities = _densities(levels[rows], real.entity[rows], REACHES)
-        component = _components(densities, overall[in_class], own_share[in_class], random)
+        company = _company(levels[rows], real.entity[rows], REACHES)
+        # Without crowds, a new value would be drawn from its class, but a return would know nothing of the class.
+        usual_share = np.where(is_return[in_class], overall[in_class], company.share)
+        reach_of_rows = _reach_of_rows(company, usual_share, is_return[in_class], random)
         for number, reach in enumerate(REACHES):
-            members = rows[component == number + 1]
+            members = rows[reach_of_rows == number + 1]
             fewest_rows = reach * len(members) // len(rows)
             bounds = pools(real.entity[members], np.ones(len(members), bool), fewest_rows)
             if len(bounds) > 1:
@@ -59,22 +76,14 @@ def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.rand
     return crowds
 
 
-def _choices(levels: Ints, entity: Ints) -> tuple[Longs, Floats]:
-    """The rows on which an entity takes another value than its latest, and that value's share of its earlier rows."""
+def _choices(levels: Ints, entity: Ints) -> tuple[Longs, Flags]:
+    """The rows on which an entity takes another value than its latest, and whether it has had that value before."""
     rows = np.flatnonzero(levels >= 0)
-    levels, entity = levels[rows], entity[rows]
-    earlier_rows = _position_in_run(value_changes(entity))
-    holding = entity.astype(np.int64) * (levels.max(initial=0) + 1) + levels
-    order = np.argsort(holding, kind="stable")
-    earlier_uses = np.empty(len(rows))
-    earlier_uses[order] = _position_in_run(value_changes(holding[order]))
+    holding = entity[rows].astype(np.int64) * (levels.max(initial=0) + 1) + levels[rows]
+    is_return = np.ones(len(rows), bool)
+    is_return[np.unique(holding, return_index=True)[1]] = False
     changed = value_changes(holding)
-    return rows[changed], (earlier_uses / np.maximum(earlier_rows, 1))[changed]
-
-
-def _position_in_run(starts_run: Flags) -> Longs:
-    position = np.arange(len(starts_run))
-    return np.asarray(position - np.maximum.accumulate(np.where(starts_run, position, 0)))
+    return rows[changed], is_return[changed]
 
 
 def _neighbours(group: np.ndarray, reaches: list[int]) -> np.ndarray:
@@ -88,51 +97,40 @@ def _neighbours(group: np.ndarray, reaches: list[int]) -> np.ndarray:
     return counts
 
 
-def _densities(levels: Ints, entity: Ints, reaches: Sequence[int]) -> np.ndarray:
-    """(reaches, rows): the share of the other entities' rows within each reach of a row that have its value."""
+def _company(levels: Ints, entity: Ints, reaches: Sequence[int]) -> Company:
+    """For rows in time order."""
     rows = len(levels)
     extents = [min(reach, rows) for reach in reaches]
     position, extent = np.arange(rows), np.array(extents)[:, None]
     within = np.minimum(position + extent + 1, rows) - np.maximum(position - extent, 0)
     holding = entity.astype(np.int64) * (levels.max(initial=0) + 1) + levels
-    others = np.maximum(within - _neighbours(entity, extents), 1)
-    return np.asarray((_neighbours(levels, extents) - _neighbours(holding, extents)) / others)
+    return Company(
+        others=within - _neighbours(entity, extents),
+        companions=_neighbours(levels, extents) - _neighbours(holding, extents),
+    )
 
 
-def _components(densities: np.ndarray, overall: Floats, own_share: Floats, random: np.random.Generator) -> Longs:
-    """(rows,): 0, or the reach that explains each row's value, counted from 1.
+def _reach_of_rows(company: Company, usual_share: Floats, is_return: Flags, random: np.random.Generator) -> Longs:
+    """(rows,): 0, or the smallest reach at which a row has companions beyond chance, counted from 1.
 
-    Args:
-        densities: (reaches, rows), within the rows' class.
-        overall: The value's share among the other entities' rows of all classes.
-        own_share: Its share of the entity's earlier rows.
+    By chance, the companions would be Poisson. Of the rows that have some number of them, only the excess over what
+    chance gives are taken, at random, so that a table without crowds gets none.
     """
-    # Without crowds, a new value would be drawn from its class, but a return would know of no other entity.
-    is_return = own_share > 0
-    lift = densities / np.maximum(np.where(is_return, overall, densities[-1]), 1e-12)
-    # Against the usual component. A crowd can raise the chance of a return to no more than 1.
-    ratio = np.where(lift > _STANDS_OUT, lift / (1 + own_share * (lift - 1)).clip(min=1), 0)
-
-    component = np.zeros(len(own_share), np.int64)
-    for same_move in (is_return, ~is_return):
-        doubtful = same_move & ratio.any(axis=0)
-        if doubtful.any():
-            likelihood = np.vstack([np.ones(doubtful.sum()), ratio[:, doubtful]])
-            posterior = _posterior(likelihood, np.sum(same_move & ~doubtful))
-            component[doubtful] = np.sum(np.cumsum(posterior, axis=0)[:-1] < random.random(doubtful.sum()), axis=0)
-    return component
-
-
-def _posterior(likelihood: np.ndarray, plain_rows: int) -> np.ndarray:
-    """(components, rows), by EM. `plain_rows` further rows can only be of the first component."""
-    weights = np.full(len(likelihood), 0.01)
-    weights[0] = 1
-    for _ in range(_EM_ROUNDS):
-        posterior = likelihood * weights[:, None]
-        posterior /= posterior.sum(axis=0)
-        weights = posterior.sum(axis=1)
-        weights[0] += plain_rows + 1
-    return np.asarray(posterior)
+    reach = np.zeros(len(usual_share), np.int64)
+    for number, (others, companions) in enumerate(zip(*company, strict=True)):
+        by_chance = usual_share * others
+        standing_out = np.floor(_STANDS_OUT * by_chance) + 1  # The fewest companions that do.
+        for same_move in (is_return, ~is_return):
+            rows = np.flatnonzero(same_move & (reach == 0))
+            stride = len(rows) // 20_000 + 1
+            for extra, end in _GRADES:
+                fewest, too_many = standing_out[rows] + extra, standing_out[rows] + end
+                graded = rows[(companions[rows] >= fewest) & (companions[rows] < too_many)]
+                mean = by_chance[rows[::stride]]
+                expected = stride * np.sum(pdtrc(fewest[::stride] - 1, mean) - pdtrc(too_many[::stride] - 1, mean))
+                excess = len(graded) - expected - 2 * np.sqrt(2 * expected)  # Companions come in pairs.
+                reach[graded[random.random(len(graded)) * len(graded) < excess]] = number + 1
+    return reach
 
 
 def _timed(bounds: Longs, time: Longs) -> np.ndarray:
