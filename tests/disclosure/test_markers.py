@@ -129,8 +129,7 @@ def test_no_command_puts_a_real_value_into_anything_that_is_shared(tmp_path, syn
     run("link", "real.csv", "rows.csv", "--output", "shared/linked.csv", *flags)
     options = ["--rules", "rules.yaml", "--layers", "columns", "copying", "--report", "shared/evaluated.html", "--json"]
     run("evaluate", "real.csv", "rows.csv", *options, *flags)
-    if "generate" in COMMANDS:
-        run("generate", "real.csv", "--output", "shared/generated.parquet", "--rules", "rules.yaml", *flags)
+    run("generate", "real.csv", "--output", "shared/generated.parquet", "--rules", "rules.yaml", *flags)
     # No rule is fit in a segment that only the marked entity is in.
     simpler = {"segments": [], "generators": {"other": "other.csv"}, "output": "shared/later results"}
     Path("synfid.yaml").write_text(yaml.safe_dump(config | simpler))
