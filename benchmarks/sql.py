@@ -20,34 +20,34 @@ from tests.engine.databases import DATABASES
 from .common import show, show_targets
 
 CARDS = 1_350, 13_500
-"""The larger table has the same span of time, and about 590,000 rows."""
-REPEATS = 2
+"""Over the same span of time."""
+LARGEST = 1_000
+"""Rows of one card. Spark's cost grows with the square of the rows in a window, so huge cards would be all of it."""
 
 
 def processor_seconds(work: Callable[[], object]) -> float:
-    """The best of a few runs, in this process and in those that it started, as Spark's is."""
+    """In this process and in those that it started, as Spark's is."""
 
     def used() -> float:
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         return sum(sum(process.cpu_times()[:2]) for process in processes)
 
-    times = []
-    for _ in range(REPEATS):
-        before = used()
-        work()
-        times.append(used() - before)
-    return min(times)
+    before = used()
+    work()
+    return used() - before
 
 
-def alert_counts(database: Any, file: Path, rules: list[str]) -> list[int]:
+def count_alerts(database: Any, file: Path, expected: dict[str, int]) -> None:
+    """`expected` is the engine's count for each rule."""
     if database.dialect == "spark":
         database.connection.read.parquet(str(file)).createOrReplaceTempView("payments")
     else:
         database.connection.read_parquet(str(file)).create_view("payments")
     query = rules_to_sql("standard", columns=ROLES, table="payments", dialect=database.dialect)
-    sums = ", ".join(f"SUM(CAST({name} AS INT))" for name in rules)
+    sums = ", ".join(f"SUM(CAST({name} AS INT))" for name in expected)
     result = database.connection.sql(f"SELECT {sums} FROM ({query}) AS alerts")
-    return list(result.first() if database.dialect == "spark" else result.fetchall()[0])
+    counts = result.first() if database.dialect == "spark" else result.fetchall()[0]
+    assert list(counts) == list(expected.values()), f"{database.dialect} gives other alerts than the engine"
 
 
 def main() -> None:
@@ -56,18 +56,18 @@ def main() -> None:
         files, rows, expected, seconds = [], [], [], {"synfid's engine": []}
         for cards in CARDS:
             files.append(Path(folder, f"{cards}.parquet"))
-            simulate(cards).to_parquet(files[-1], coerce_timestamps="us")
+            simulate(cards, largest=LARGEST).to_parquet(files[-1], coerce_timestamps="us")
             alerts = alert_table(files[-1], columns=ROLES)
             rows.append(len(alerts))
-            expected.append(alerts.sum())
+            expected.append(alerts.sum().to_dict())
             seconds["synfid's engine"].append(processor_seconds(partial(alert_table, files[-1], columns=ROLES)))
         for dialect in dialects:
             with DATABASES[dialect]() as database:
-                # The larger goes first, so that the smaller does not pay for warming up and flatter the ratio.
-                for file, counts in zip(files[::-1], expected[::-1], strict=True):
-                    count = partial(alert_counts, database, file, list(counts.index))
-                    assert count() == counts.tolist(), f"{dialect} gives other alerts than the engine"
-                    seconds.setdefault(dialect, []).insert(0, processor_seconds(count))
+                small, large = (partial(count_alerts, database, *table) for table in zip(files, expected, strict=True))
+                small()
+                # The smaller goes last, so that it does not pay for warming up and flatter the ratio.
+                of_large = processor_seconds(large)
+                seconds[dialect] = [processor_seconds(small), of_large]
     show(
         ["Processor seconds", *(f"{count:,} rows" for count in rows)],
         ([name, *(f"{time:.2f}" for time in times)] for name, times in seconds.items()),
