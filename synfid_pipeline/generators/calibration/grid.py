@@ -8,11 +8,12 @@ import numpy as np
 from ...compiled import Floats
 from ...decision.agreement import SOLID_ENTITIES
 from ...engine.binding import Meaning
+from ...engine.calendar import local_time
 from ...engine.nodes import Node
 from ...engine.rules import Rule, load_rules
 from ...engine.triggers import beyond, run_rules
 from ...tables.events import Events
-from ...tables.units import DAY
+from ...tables.units import DAY, HOUR
 
 WINDOWS = ("5m", "1h", "6h", "1d", "3d", "7d", "30d", "90d")
 """The probes use none of these, so no rule of the grid is a probe."""
@@ -50,10 +51,13 @@ def grid_rules(real: Events) -> list[Rule]:
 
 def _entries(real: Events) -> Iterator[dict[str, object]]:
     """Each is as a rule file would give it. Its threshold is replaced later."""
-    has_clock = np.any((real.time - real.time[0]) % (DAY // 24))
+    has_clock = np.any((real.time - real.time[0]) % HOUR)
     windows = WINDOWS if has_clock else WINDOWS[_WINDOWS_WITHIN_A_DAY:]
     roles = real.schema.roles
-    main_forms, further_forms = ["count() > 1"], []
+    main_forms, further_forms = ["count() > 1"], ["count(where=weekday() >= 5) > 1"]
+    if has_clock:
+        early, late = np.quantile(local_time(real) % DAY, [0.12, 0.88]) // HOUR
+        further_forms += [f"count(where=hour() <= {early}) > 1", f"count(where=hour() >= {late}) > 1"]
 
     amounts = real.role("amount").values if real.schema.kinds.get(roles.get("amount", "")) == "number" else np.empty(0)
     if np.isfinite(amounts).any():

@@ -20,8 +20,7 @@ REACHES = (8, 32, 256, 2048, 2**31)
 """How many rows of the same class a crowd extends over, to either side. The last is the whole class."""
 _STANDS_OUT = 2
 """A value counts as a crowd's only where it is this many times commoner than it usually is."""
-_GRADES = ((0, 1), (1, 2), (2, 2**31))
-"""Rows are judged in these ranges of companions beyond the fewest that stand out."""
+_GRADES = 4
 
 
 class Company(NamedTuple):
@@ -111,26 +110,33 @@ def _company(levels: Ints, entity: Ints, reaches: Sequence[int]) -> Company:
 
 
 def _reach_of_rows(company: Company, usual_share: Floats, is_return: Flags, random: np.random.Generator) -> Longs:
-    """(rows,): 0, or the smallest reach at which a row has companions beyond chance, counted from 1.
-
-    By chance, the companions would be Poisson. Of the rows that have some number of them, only the excess over what
-    chance gives are taken, at random, so that a table without crowds gets none.
-    """
+    """(rows,): 0, or the smallest reach at which a row has companions beyond chance, counted from 1."""
     reach = np.zeros(len(usual_share), np.int64)
     for number, (others, companions) in enumerate(zip(*company, strict=True)):
-        by_chance = usual_share * others
-        standing_out = np.floor(_STANDS_OUT * by_chance) + 1  # The fewest companions that do.
         for same_move in (is_return, ~is_return):
             rows = np.flatnonzero(same_move & (reach == 0))
-            stride = len(rows) // 20_000 + 1
-            for extra, end in _GRADES:
-                fewest, too_many = standing_out[rows] + extra, standing_out[rows] + end
-                graded = rows[(companions[rows] >= fewest) & (companions[rows] < too_many)]
-                mean = by_chance[rows[::stride]]
-                expected = stride * np.sum(pdtrc(fewest[::stride] - 1, mean) - pdtrc(too_many[::stride] - 1, mean))
-                excess = len(graded) - expected - 2 * np.sqrt(2 * expected)  # Companions come in pairs.
-                reach[graded[random.random(len(graded)) * len(graded) < excess]] = number + 1
+            chance = _chance_of_a_crowd(companions[rows], usual_share[rows] * others[rows])
+            reach[rows[random.random(len(rows)) < chance]] = number + 1
     return reach
+
+
+def _chance_of_a_crowd(companions: Longs, by_chance: Floats) -> Floats:
+    """(rows,): one minus the local false discovery rate, where chance makes the companions Poisson with this mean.
+
+    Rows are graded by how far their companions stand out. Only a grade's excess over chance counts, so a table without
+    crowds gets none. The share of rows in no crowd is estimated from the lowest grade, as Storey (2002) does.
+    """
+    standing_out = np.floor(_STANDS_OUT * by_chance) + 1  # The fewest companions that do.
+    grade = np.clip(companions - standing_out + 1, 0, _GRADES - 1).astype(np.int64)
+    observed = np.bincount(grade, minlength=_GRADES)
+
+    glance = slice(None, None, len(companions) // 20_000 + 1)
+    at_least = [pdtrc(standing_out[glance] + extra - 1, by_chance[glance]).sum() for extra in range(_GRADES - 1)]
+    expected = -np.diff([len(by_chance[glance]), *at_least, 0]) * glance.step
+    expected *= min(1, observed[0] / max(expected[0], 1))
+    excess = observed - expected - 2 * np.sqrt(2 * expected.clip(min=0))  # Two standard errors, of rows in pairs.
+    excess[0] = 0
+    return np.asarray((excess / np.maximum(observed, 1))[grade])
 
 
 def _timed(bounds: Longs, time: Longs) -> np.ndarray:

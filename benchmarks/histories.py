@@ -1,0 +1,186 @@
+"""The model of histories: whether its tables are fit and clear, how other rules fare on them, and what it costs."""
+
+import argparse
+import logging
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
+
+from synfid_pipeline import generate
+from synfid_pipeline.api.arguments import rules_of, source_of
+from synfid_pipeline.config.method import LAYER_NAMES, Method, Partition
+from synfid_pipeline.config.sources import Histories
+from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
+from synfid_pipeline.study.cache import Cache
+from synfid_pipeline.study.inputs import Tables
+from synfid_pipeline.study.step import Work
+from synfid_pipeline.study.steps.decision import decision
+from synfid_pipeline.study.steps.generating import made_table
+from synfid_pipeline.study.steps.probes import probes_of
+from synfid_pipeline.study.store import Memory
+
+from . import peers
+from .common import RETAIL, peak_gib, show, show_targets
+from .cookbook import Rule, alerts_by_entity, varied_book
+from .real_data import JUDGED_ON, TUNED_ON, RealTable
+from .workloads import by_role
+
+HELD_OUT = 0.25
+DEVICE_RULES = ("shared_device", "cards_per_device")
+
+
+def simulator() -> RealTable:
+    """Another draw than the model was tuned on."""
+    return RealTable(simulate(6000, seed=7), ROLES)
+
+
+def split(table: RealTable) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The entities to learn from, and the holdout."""
+    codes, entities = pd.factorize(table.rows[table.roles["entity"]])
+    is_held_out = (np.random.default_rng(0).random(len(entities)) < HELD_OUT)[codes]
+    return table.rows[~is_held_out], table.rows[is_held_out]
+
+
+def books(real: pd.DataFrame, roles: dict[str, str]) -> tuple[list[Any], list[Rule]]:
+    """The team's rules, and others that nothing is calibrated on.
+
+    The packs' thresholds suit card payments, so on other tables most of their rules are too rare to be judged. There
+    the team's book is the standard pack and twenty of the cookbook's rules, at thresholds that suit the table.
+    """
+    varied = varied_book(real, roles, 60, np.random.default_rng(0))
+    teams = ["standard", "patterns", "ecommerce"] if roles == ROLES else ["standard", *varied[:20]]
+    return teams, varied[20:]
+
+
+def share_within_tolerance(real: pd.DataFrame, table: pd.DataFrame, roles: dict[str, str], rules: list[Rule]) -> float:
+    """The share of rules whose entities flagged and alerts per row are both within 20% of the real table's."""
+    measures = []
+    for rows in (real, table):
+        alerts = alerts_by_entity(rows, roles, rules)
+        measures.append(pd.concat([(alerts > 0).mean(), alerts.sum() / len(rows)], axis=1))
+    return float(((measures[1] / measures[0] - 1).abs() <= 0.2).all(axis=1).mean())
+
+
+def fraud_auc(training: pd.DataFrame, unseen: pd.DataFrame) -> float:
+    """Of a classifier on each row's values and its card's past."""
+
+    def features(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+        rows = rows.sort_values(["card", "time"], kind="stable")
+        cards = rows.groupby("card")
+        uses = {name: rows.groupby(["card", name]).cumcount() for name in ("merchant", "ip", "country")}
+        past = {
+            "rows": cards.cumcount(),
+            "gap": cards["time"].diff().dt.total_seconds(),
+            "last": cards["amount"].shift(),
+        }
+        return rows[["amount", "failed", "account_age"]].assign(hour=rows["time"].dt.hour, **uses, **past), rows[
+            "is_fraud"
+        ]
+
+    inputs, truth = features(unseen)
+    return roc_auc_score(
+        truth, HistGradientBoostingClassifier(random_state=0).fit(*features(training)).predict_proba(inputs)[:, 1]
+    )
+
+
+def runs(table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
+    """One row of figures for each seed. The model is fitted once, as in a project."""
+    (real, holdout), roles = split(table), table.roles
+    teams, others = books(real, roles)
+    method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
+    models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
+    tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)
+    work = Work(method, rules_of(teams, roles), tables, Cache(Memory(), ""))
+    for seed in range(seeds):
+        calibrated, plain = (work.on(Partition(name, seed)) for name in models)
+        judged, rows = decision.get(calibrated)[0], made_table.get(calibrated).to_pandas()
+        figures = {
+            "fit": judged.verdict == "fit",
+            "clear": judged.disclosure.verdict == "clear",
+            "membership": judged.disclosure.membership_auc,
+            "rules fit": len(judged.named("fit")) / len(judged.rules),
+            "probes": probes_of(calibrated).within_tolerance,
+            "probes, uncalibrated": probes_of(plain).within_tolerance,
+            "other rules": share_within_tolerance(real, rows, roles, others),
+        }
+        if roles == ROLES:
+            figures["devices"] = all(judged.rules[name] == "fit" for name in DEVICE_RULES)
+            figures["AUC lost"] = fraud_auc(real, holdout) - fraud_auc(rows, holdout)
+        misses = {name: judged.gaps[name].text for name in judged.rules if judged.rules[name] != "fit"}
+        print(seed, figures, misses, [finding.text for finding in judged.disclosure.findings], file=sys.stderr)
+        yield figures
+
+
+def quality(names: list[str] | None, seeds: int) -> None:
+    loaders = {"simulator": simulator} | (TUNED_ON if RETAIL.exists() else {}) | JUDGED_ON
+    chosen = [name for name in loaders if not names or name.split()[0] in names]
+    results = pd.DataFrame({"data": name, **figures} for name in chosen for figures in runs(loaders[name](), seeds))
+    means = results.set_index("data").astype(float).groupby(level=0, sort=False).mean()
+    show(["Data", *means], ([name, *(f"{mean:.3f}" for mean in row)] for name, row in means.iterrows()))
+    targets = [
+        ("Runs that are fit and clear", (results["fit"] & results["clear"]).mean(), "at least", 0.9),
+        ("Membership AUC, the worst run", results["membership"].max(), "at most", 0.55),
+        ("Probes within tolerance, the worst table", means["probes"].min(), "at least", 0.9),
+        ("The same, uncalibrated", means["probes, uncalibrated"].min(), "at least", 0.65),
+    ]
+    if "devices" in means:
+        targets.append(("Runs in which both rules on devices are fit", means["devices"].min(), "at least", 1))
+        targets.append(("AUC that a classifier loses, the worst run", results["AUC lost"].max(), "at most", 0.03))
+    show_targets(targets)
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and of processor time."""
+    clock, processor = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - clock, time.process_time() - processor
+
+
+def ten_times() -> None:
+    """In a process of its own, for its peak memory. Text is held as categories, so that the peak is synfid's."""
+    real = simulate(10 * FULL_CARDS).astype(dict.fromkeys(["payment_method", "ip", "device", "country"], "category"))
+    print(*timed(partial(generate, real, columns=ROLES)), len(real), peak_gib())
+
+
+def speed() -> None:
+    real = simulate()
+    generate(simulate(50), columns=ROLES)  # Loads the kernels.
+    polars = min(timed(partial(peers.with_polars, pl.from_pandas(by_role(real)))) for _ in range(5))
+    usual = timed(partial(generate, real, columns=ROLES))
+    command = [sys.executable, "-m", __spec__.name, "--parts", "ten-times"]
+    *larger, rows, peak = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
+    heads = [f"{len(real):,} rows", "Polars' five rules", "Fit, draw and calibrate", "Ten times the rows"]
+    kinds = enumerate(["Seconds", "Processor seconds"])
+    show(heads, ([kind, *(f"{times[index]:.2f}" for times in (polars, usual, larger))] for index, kind in kinds))
+    show_targets(
+        [
+            ("Fitting, drawing and calibrating over Polars' five rules", usual[0] / polars[0], "at most", 100),
+            ("10 times the rows", 10 * (larger[0] / rows) / (usual[0] / len(real)), "at most", 12),
+            ("Peak GiB at 10 times the rows", peak, "at most", 8),
+        ]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=["quality", "speed", "ten-times"], default=["quality"])
+    parser.add_argument("--data", nargs="+", choices=["simulator", "retail", "grocery", "CD"], help="default: all")
+    parser.add_argument("--seeds", type=int, default=5)
+    arguments = parser.parse_args()
+    logging.getLogger("synfid").setLevel(logging.ERROR)
+    parts = {"quality": partial(quality, arguments.data, arguments.seeds), "speed": speed, "ten-times": ten_times}
+    for name in arguments.parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
