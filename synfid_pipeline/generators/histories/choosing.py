@@ -12,6 +12,8 @@ from .remembering import NUMBER_MEMORY, is_rare_class, level_of, lift_of, use_of
 
 _TRIES = 12
 """Donors that are asked before a value is taken that suits less well."""
+_SCORE_BLUR = 0.1
+"""In a large table many entities hold each amount, but a run of exact amounts would still point to one."""
 _FURTHEST_REPEAT = 0.25
 """In normal scores. The number as many rows back as the donor's may lie four times as far."""
 _CANDIDATES = 16
@@ -61,7 +63,8 @@ def _draw_number(model: Any, memory: Any, rows: Any, row: Any, part: Any, questi
     donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
     level = donor.level
     if level != NONE:
-        level = moved_level(model, part, level, expected - donor.expected, uniform(memory))
+        shift = expected - donor.expected + _SCORE_BLUR * (2 * uniform(memory) - 1)
+        level = moved_level(model, part, level, shift, uniform(memory))
     _adopt(model, memory, rows, row, part, level)
     if not donor.lag:
         return

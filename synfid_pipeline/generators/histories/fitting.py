@@ -67,8 +67,9 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
     crowds = in_parallel(crowds_in, range(len(parts)), rows=len(real))
     period = clock.periods_of(real.time)
     surroundings = np.zeros((clock.period.max() + 1, len(parts)), np.float32)
-    for number, found in enumerate(crowds):
-        surroundings[:, number] = np.bincount(period, rare_class if number == label else found.reach > 0)
+    flagged = [rare_class if number == label else crowd.reach > 0 for number, crowd in enumerate(crowds)]
+    for number in range(len(parts)):
+        surroundings[:, number] = np.bincount(period, flagged[number])
     surroundings /= np.bincount(period)[:, None]
 
     described = _Levels(real, parts, columns, donor_rows, rare_class, settings["amount"][0])
@@ -94,11 +95,10 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
         *_crowd_arrays(crowds),
     )
     features = _observed(model, real, columns, budgets, donor_rows)
-    for number, found in enumerate(crowds):
-        model.donors["crowd"][number] = found.reach[donor_rows]
-    if label != NONE:
-        among_others = _share_among_others(rare_class, period, real.entity)
-        features[part_features(label, "surroundings")[0]] = among_others[donor_rows]
+    for number in (number for number in range(len(parts)) if flagged[number].any()):
+        model.donors["crowd"][number] = crowds[number].reach[donor_rows]
+        among_others = _share_among_others(flagged[number], period, real.entity)
+        features[part_features(number, "surroundings")[0]] = among_others[donor_rows]
     return Donors(model, features, real.entity[donor_rows], described.closeness, described.axes)
 
 
@@ -212,7 +212,8 @@ def _observed(model: Model, real: RealRows, columns: list[Coded], budgets: np.nd
 def _share_among_others(flagged: Flags, period: Ints, entity: Ints) -> np.ndarray:
     """(rows,): the flagged share of the other entities' rows in each row's period.
 
-    With its own rows counted, one card's burst of fraud would teach the trees that fraud comes in waves.
+    A drawn row is none of its period's real rows. With its own rows counted, one card's burst of fraud would teach
+    the trees that fraud comes in waves.
     """
     visit = np.cumsum(np.append(False, (np.diff(period) != 0) | (np.diff(entity) != 0)))
     others = np.bincount(period)[period] - np.bincount(visit)[visit]

@@ -14,6 +14,7 @@ _GROWTH_ROWS = 20_000
 _GROWTH_LEAF = 12
 _FEWEST_DONORS = 12
 _FEATURE_SHARE = 0.35
+_MAJORITY = 0.5
 
 
 class Question(NamedTuple):
@@ -27,6 +28,9 @@ class Question(NamedTuple):
     """(its donors, targets). A good split parts donors whose targets differ."""
     key: int
     """The feature by which large leaves are cut further, so that donors match closely in it."""
+    largest_share: float = _MAJORITY
+    """No split may leave one entity with more of a side's donors. A drawn entity keeps coming back to the leaves that
+    suit it, and would otherwise repeat that entity's history."""
     strata: tuple[int, ...] = ()
     """Features, such as the label, by whose being above zero the donors are parted before any other split."""
 
@@ -71,21 +75,26 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     proposed["left"], proposed["right"] = grown.children_left, grown.children_right
 
     nodes, members = np.zeros(2 * len(donors) // _FEWEST_DONORS + 1, NODE), donors.copy()
-    count = _fill(proposed, features, entity, question.key, nodes, members)
+    count = _fill(proposed, features, entity, question.key, question.largest_share, nodes, members)
     return Tree(nodes[:count].copy(), members)
 
 
 @kernel
-def _fill(proposed: Nodes, features: Matrix, entity: Ints, key: int, nodes: Nodes, members: OutInts) -> int:
+def _fill(
+    proposed: Nodes, features: Matrix, entity: Ints, key: int, largest_share: float, nodes: Nodes, members: OutInts
+) -> int:
     """Send the `members` down the proposed tree, and write the tree that they allow into `nodes`.
 
-    A split that would leave one side with too few donors or entities is passed over, and all go the other way.
+    A split that would leave one side with too few donors or entities, or mostly one entity's, is passed over, and all
+    go the way of the majority.
     Below the proposed leaves, the members are halved by the feature `key` for as long as they allow.
 
     Returns:
         The number of nodes.
     """
-    seen = np.empty(FEWEST_ENTITIES, np.int32)
+    tally = np.zeros(entity.max() + 1, np.int32)
+    if _top_share(members, 0, len(members), entity, tally) > _MAJORITY:
+        largest_share = 1.0  # One entity has most of the rows, so no split could pass.
     count = 1
     waiting = [(0, 0, 0, len(members))]  # A node to write, its proposed node, and its stretch of the members.
     while waiting:
@@ -99,13 +108,15 @@ def _fill(proposed: Nodes, features: Matrix, entity: Ints, key: int, nodes: Node
 
         middle = _partition(members, first, end, features[feature], threshold)
         node = nodes[position]
-        if _has_enough(members, first, middle, entity, seen) and _has_enough(members, middle, end, entity, seen):
+        left_share = _top_share(members, first, middle, entity, tally)
+        right_share = _top_share(members, middle, end, entity, tally)
+        if max(left_share, right_share) <= largest_share:
             node.feature, node.threshold, node.left, node.right = feature, threshold, count, count + 1
             waiting.append((count, left_source, first, middle))
             waiting.append((count + 1, right_source, middle, end))
             count += 2
         elif is_proposed:
-            goes_left = _has_enough(members, first, middle, entity, seen)
+            goes_left = middle - first >= end - middle
             waiting.append((position, left_source if goes_left else right_source, first, end))
         else:
             node.feature, node.left, node.right = NONE, first, end
@@ -124,19 +135,19 @@ def _partition(members: Any, first: Any, end: Any, values: Any, threshold: Any) 
 
 
 @helper
-def _has_enough(members: Any, first: Any, end: Any, entity: Any, seen: Any) -> Any:
-    if end - first < _FEWEST_DONORS:
-        return False
-    count = 0
+def _top_share(members: Any, first: Any, end: Any, entity: Any, tally: Any) -> Any:
+    """The largest share of these members that one entity has, or infinity if they are too few to be a leaf.
+
+    `tally` has a zero for each entity, and is left so.
+    """
+    entities = most = 0
     for position in range(first, end):
-        seen[count] = entity[members[position]]
-        earlier = 0
-        while seen[earlier] != seen[count]:
-            earlier += 1
-        count += earlier == count
-        if count == FEWEST_ENTITIES:
-            return True
-    return False
+        tally[entity[members[position]]] += 1
+    for position in range(first, end):
+        count = tally[entity[members[position]]]
+        entities, most = entities + (count > 0), max(most, count)
+        tally[entity[members[position]]] = 0
+    return most / (end - first) if entities >= FEWEST_ENTITIES and end - first >= _FEWEST_DONORS else np.inf
 
 
 def joined(trees: list[Tree]) -> tuple[Ints, Tree]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...assignment import seeded
 from ...compiled import Flags
 from ...tables.units import SECOND
 from .expecting import TERMS, expected_scores, fit_terms
@@ -21,7 +22,7 @@ from .features import (
 )
 from .forests import Question
 from .plan import Part
-from .pooling import is_pool
+from .pooling import FEWEST_ENTITIES, is_pool
 from .records import EARLIER, NEW, NONE, NULL, SAME, Model
 from .timing import DAYS_FOR_A_NEW_HOUR
 from .traits import commonest_flags, standardised
@@ -33,6 +34,7 @@ _TIME_FOR_PARTS = (
     *("position", "size", "rows_left", "room", "last_gap", "session", "pause_rate", "count_1h", "count_1d", "count_7d"),
     *("gap", "pace", "hour", "weekday", "traffic", "since_first"),
 )
+_LARGEST_SHARE_OF_VALUES = 0.25
 _RELATED_PARTS = 10
 
 
@@ -90,14 +92,16 @@ def questions(donors: Donors, parts: list[Part]) -> Iterator[Question | None]:
         yield _question(donors, is_first, features, of_value)
         if part.constant or _always_follows_its_parent(donors.model, number):
             yield from (None, None)
-        elif part.treatment != "category":
+        elif part.treatment == "class":
             yield from (_question(donors, ~is_first, features, of_value), None)
+        elif part.treatment == "number":
+            yield from (_about_values(donors, ~is_first, features, of_value), None)
         else:
             about_move = _question(donors, ~is_first, features, _move_targets(values))
             yield about_move._replace(strata=(*about_move.strata, *part_features(number, "surroundings")))
             is_new = (values["move"] == NEW) & (values["crowd"] == 0)
             pool = is_new & ~is_first if is_pool(donors.entity[is_new & ~is_first]) else is_new
-            yield _question(donors, pool, features, of_value)
+            yield _about_values(donors, pool, features, of_value)
 
 
 def _about_budget(donors: Donors, parts: list[Part], number: int, closeness: np.ndarray) -> Question:
@@ -206,6 +210,15 @@ def _move_targets(values: np.ndarray) -> np.ndarray:
     return np.column_stack([moves, values["crowd"] > 0, to_what])
 
 
+def _about_values(donors: Donors, chosen: Flags, features: list[int], targets: np.ndarray) -> Question:
+    """Values tell whose they are, as gaps and moves hardly do. So no entity may lend many, or shape a leaf."""
+    rows = np.bincount(donors.entity[chosen], minlength=donors.entity.max() + 1)
+    most = max(_LARGEST_SHARE_OF_VALUES / 5 * np.minimum(rows, np.sort(rows)[-FEWEST_ENTITIES]).sum(), 1)
+    lent = seeded(0, "lent").random(len(chosen)) * rows[donors.entity] < most
+    question = _question(donors, chosen & lent if is_pool(donors.entity[chosen & lent]) else chosen, features, targets)
+    return question._replace(largest_share=_LARGEST_SHARE_OF_VALUES)
+
+
 def _question(donors: Donors, chosen: Flags, features: list[int], targets: np.ndarray) -> Question:
     """Where the chosen donors are too few, all answer. The key is the feature most correlated with the first target."""
     rows = np.flatnonzero(chosen) if is_pool(donors.entity[chosen]) else np.arange(len(chosen))
@@ -221,4 +234,5 @@ def _question(donors: Donors, chosen: Flags, features: list[int], targets: np.nd
     label = donors.model.settings[0]["label"]
     of_class = part_features(label, "score", "last_score") if label != NONE else []
     strata = [feature for feature in of_class if feature in features][:1]
-    return Question(rows.astype(np.int32), useful or features[:1], targets, features[np.argmax(closeness)], (*strata,))
+    key = features[np.argmax(closeness)]
+    return Question(rows.astype(np.int32), useful or features[:1], targets, key, strata=tuple(strata))

@@ -1,0 +1,35 @@
+"""Fits TabularARGN on a Parquet file of histories and writes a sample. Prints the processor seconds.
+
+It runs in an environment of its own, with `mostlyai-engine`, and so imports nothing of synfid. Imports are not timed.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from mostlyai import engine
+
+TRAINING_MINUTES = 3
+
+
+def main(real: Path, output: Path, entity: str, time_column: str) -> None:
+    rows = pd.read_parquet(real).sort_values([entity, time_column], kind="stable")
+    start = time.process_time()
+    engine.set_random_state(0)
+    with tempfile.TemporaryDirectory() as workspace:
+        relative_times = {time_column: "TABULAR_DATETIME_RELATIVE"}
+        encodings = dict.fromkeys(rows.columns.drop(entity), "AUTO") | relative_times
+        engine.split(rows, tgt_context_key=entity, tgt_encoding_types=encodings, workspace_dir=workspace)
+        engine.analyze(workspace_dir=workspace)
+        engine.encode(workspace_dir=workspace)
+        engine.train(max_training_time=TRAINING_MINUTES, workspace_dir=workspace)
+        engine.generate(sample_size=rows[entity].nunique(), workspace_dir=workspace)
+        pd.read_parquet(Path(workspace) / "SyntheticData").to_parquet(output)
+    print(json.dumps(time.process_time() - start))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

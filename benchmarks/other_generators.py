@@ -1,0 +1,71 @@
+"""The model of histories beside TabularARGN and SDV's tables, on the retail orders: quality and processor time."""
+
+import argparse
+import logging
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from time import process_time
+
+import pandas as pd
+
+from synfid_pipeline import evaluate, generate, link_entities
+
+from .common import RETAIL, show
+from .histories import books, share_within_tolerance
+from .real_data import RealTable, retail_orders
+
+Made = tuple[pd.DataFrame, float]
+"""A table, and the processor seconds that it took."""
+
+
+def _timed(make: Callable[[], pd.DataFrame]) -> Made:
+    start = process_time()
+    return make(), process_time() - start
+
+
+def _tabular_argn(real: RealTable, python: Path) -> Made:
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder) / "real.parquet", Path(folder) / "made.parquet"
+        real.rows.to_parquet(files[0])
+        command = [python, "-I", Path(__file__).with_name("argn.py"), *files, real.roles["entity"], real.roles["time"]]
+        printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        return pd.read_parquet(files[1]), float(printed.split()[-1])
+
+
+def tables(real: RealTable, rules: list[object], argn_python: Path | None) -> Iterator[tuple[str, Made]]:
+    ours = partial(generate, real.rows, columns=real.roles, rules=rules)
+    generate(real.rows.head(500), columns=real.roles)  # Loads the kernels.
+    yield "Histories, calibrated", _timed(ours)
+    yield "Histories", _timed(partial(ours, calibrate=False))
+    if argn_python:
+        yield "TabularARGN", _tabular_argn(real, argn_python)
+    for model in ("gaussian_copula", "ctgan", "tvae"):
+        rows = pd.read_parquet(RETAIL / "synthetic" / f"{model}_0.parquet")
+        yield (
+            f"SDV {model}, linked (time of linking alone)",
+            _timed(partial(link_entities, real.rows, rows, columns=real.roles)),
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--argn-python", type=Path, help="the Python of an environment with mostlyai-engine")
+    arguments = parser.parse_args()
+    logging.getLogger("synfid").setLevel(logging.ERROR)
+    real, rows = retail_orders(), []
+    teams, others = books(real.rows, real.roles)
+    for name, (table, seconds) in tables(real, teams, arguments.argn_python):
+        evaluation = evaluate(real.rows, table, columns=real.roles, rules=teams, layers=["copying"])
+        decision = evaluation.to_dict()["results"][0]["decision"]
+        statuses = list(decision["rules"].values())
+        shares = decision["probes"]["within_tolerance"], share_within_tolerance(real.rows, table, real.roles, others)
+        verdicts = decision["verdict"], decision["disclosure"]["verdict"], f"{statuses.count('fit')} of {len(statuses)}"
+        rows.append([name, *verdicts, *(f"{share:.0%}" for share in shares), f"{seconds:.0f}"])
+    show(["Generator", "Verdict", "Disclosure", "Rules fit", "Probes", "Other rules", "Processor seconds"], rows)
+
+
+if __name__ == "__main__":
+    main()
