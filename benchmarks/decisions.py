@@ -103,11 +103,13 @@ def retail(index: int, *, faulty: range) -> list[Trial]:
     return trials
 
 
-def larger(cards: int, index: int, *, faulty: range) -> list[Trial]:
+def rules_alone(cards: int, index: int, *, faulty: range) -> list[Trial]:
     """Faultless tables only, by their rules. `benchmarks/disclosure.py` counts the false leaks."""
     seeds = np.random.default_rng([index, cards]).integers(2**62, size=2)
     real, fresh = (simulate(cards, int(seed), largest=LARGEST) for seed in seeds)
-    return [Judge(f"simulator, {cards:,} cards", real, ROLES, BOOK)("faultless, 1 x", fresh, copying=False)]
+    return [
+        Judge(f"simulator, {cards:,} cards, rules alone", real, ROLES, BOOK)("faultless, 1 x", fresh, copying=False)
+    ]
 
 
 @cache
@@ -129,8 +131,9 @@ def untuned(name: str, index: int, *, faulty: range) -> list[Trial]:
 
 DATA = {
     "simulator": simulated,
-    "13000": partial(larger, 13_000),
-    "100000": partial(larger, 100_000),
+    "1500": partial(rules_alone, 1500),
+    "13000": partial(rules_alone, 13_000),
+    "100000": partial(rules_alone, 100_000),
     "retail": retail,
     "grocery": partial(untuned, "grocery baskets"),
     "cds": partial(untuned, "CD purchases"),
