@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     with working("Writing the folder"):
         manifest = hand_over(study, partition, arguments.to, arguments.dialect)
     terminal.say(f"Wrote {manifest.rows:,} rows of {partition} to {arguments.to}.", "bold")
-    terminal.say(f"It is clear of real data, and its verdict is {manifest.verdict}.")
+    terminal.say(f"No real person was found in it, and its verdict is {manifest.verdict}.")
     for status in ("fit", "off", "unchecked"):
         if names := [name for name in manifest.rules if manifest.rules[name] == status]:
             terminal.say(f"  {status}: {', '.join(names)}")

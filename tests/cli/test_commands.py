@@ -101,8 +101,10 @@ def test_init_suggests_a_threshold_for_a_rule_that_never_triggers(synfid, tmp_pa
 def test_the_retail_lines_go_from_init_to_a_report_as_they_are(synfid, tmp_path, project):
     assert "135,080 of 541,909 rows" in synfid("init", tmp_path, "--real", RETAIL / "lines.parquet").err
     layers = project.get("layers") | {"P1": False}
-    (config := tmp_path / "synfid.yaml").write_text(f"{config.read_text()}layers: {layers}\n")
-    summary = synfid("run", "--config", config, "--generator", "independent_columns", "--json").json
+    config = tmp_path / "synfid.yaml"
+    quick = config.read_text().replace("ours: {model: histories}", "quick: {reference: independent_columns}")
+    config.write_text(f"{quick}layers: {layers}\n")
+    summary = synfid("run", "--config", config, "--json").json
     assert (summary["real"]["dropped_rows"], summary["real"]["scopes"]["all"]["entities"]) == (135_080, 4372)
     assert "135,080 dropped" in (tmp_path / "results" / "report.html").read_text()
 
