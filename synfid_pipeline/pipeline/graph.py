@@ -60,7 +60,7 @@ class Graph:
         versions = {own: digest([r.when.key for r in rules if assets[r.name] == own]) for own in set(assets.values())}
         parts = {step.name: list(step.parts_of(study.work)) for step in STEPS}
         site = site or Site(study.project.file)
-        return cls(site, sorted(config.generators), config.seeds, parts, assets, versions, _producers(config))
+        return cls(site, sorted(config.generators), sorted(config.seeds), parts, assets, versions, _producers(config))
 
     @cached_property
     def partitions(self) -> dg.MultiPartitionsDefinition:
