@@ -1,5 +1,12 @@
 """Numba kernels with one fixed signature each, compiled on first use and cached on disk.
 
+A kernel's signature is read from its annotations, which may be:
+
+- `int`, `float` or `bool`;
+- a flat array, such as `Floats`, or `OutFloats` if the kernel writes to it;
+- any other array, as `Annotated[np.ndarray, array_type(...)]`;
+- a `NamedTuple` whose fields are annotated with `array_type` or as scalars.
+
 Kernels release the GIL and run on plain threads, which keeps them safe in forked workers.
 """
 
@@ -9,15 +16,16 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from enum import EnumMeta
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = Annotated[NDArray[np.float64], "float64"]
 Ints = Annotated[NDArray[np.int32], "int32"]
@@ -30,16 +38,99 @@ OutInts = Annotated[Ints, "written"]
 OutLongs = Annotated[Longs, "written"]
 OutHashes = Annotated[Hashes, "written"]
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_kernels: list[Callable[[], Any]] = []
-_lock = threading.Lock()
+_FEWEST_ROWS_FOR_THREADS = 50_000
+"""It trades the cost of starting threads against idle cores, and changes no result."""
+
+_loaders: list[Callable[[], object]] = []
+"""For each kernel that has been imported, the function that compiles it or loads it from the cache."""
+_compiling = threading.Lock()
+
+
+def record(**fields: Any) -> np.dtype:
+    """A structured dtype whose fields kernels read as attributes, as in `record(time="f8", place=("f4", 3))`."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def array_type(dtype: DTypeLike, dimensions: int = 1) -> numba.types.Array:
+    """Numba's type for a writable array in C order."""
+    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+
+
+def tuple_type(named_tuple: type) -> numba.types.NamedTuple:
+    """Numba's type for a `NamedTuple` class, from the annotations of its fields."""
+    annotations = get_type_hints(named_tuple, include_extras=True).values()
+    return numba.types.NamedTuple([_numba_type(annotation) for annotation in annotations], named_tuple)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function`, when it is first called, for the types in its annotations. It takes no keyword arguments."""
+    load = functools.cache(lambda: _compiled(function))
+    _loaders.append(load)
+    dispatcher = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal dispatcher
+        if dispatcher is None:
+            with _compiling:
+                dispatcher = load()
+        return dispatcher(*arguments)
+
+    return cast(Function, call)
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. It is inlined into them, and stays plain Python elsewhere.
+
+    Its annotations are for the reader alone. It counts no references, which is fast, and so cannot allocate an array.
+    """
+    cast(Any, function).py_func = function  # As on Numba's own functions; `_sources` knows a helper by it.
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
+def compile_all() -> None:
+    """Compile, or load from the cache, every kernel in the modules that have been imported so far."""
+    with _compiling:
+        for load in _loaders:
+            load()
+
+
+def threads() -> int:
+    """The number of usable cores, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], *, rows: int) -> list[Result]:
+    """`work` applied to each item, in order. It runs on threads if the job, which is about `rows` rows, repays them."""
+    items = list(items)
+    if threads() == 1 or len(items) < 2 or rows < _FEWEST_ROWS_FOR_THREADS:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads()) as pool:
+        return list(pool.map(work, items))
+
+
+@helper
+def mix(word: Any) -> Any:
+    """The SplitMix64 finaliser: a well-spread hash of a uint64, or of each in an array."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@helper
+def at(index: Any) -> Any:
+    """An integer index as unsigned. Where it cannot be negative, that spares Numba's wrap-around test in hot loops."""
+    return np.uint64(index)
 
 
 class _Announcer(event.Listener):
+    """Tells the user, once, why the first run is slow."""
+
     announced = False
 
     def on_start(self, _: object) -> None:
@@ -54,33 +145,62 @@ class _Announcer(event.Listener):
 _announcer = _Announcer()
 
 
-def _numba_type(annotation: Any) -> Any:
-    if get_origin(annotation) is not Annotated:
+def _numba_type(annotation: Any) -> numba.types.Type:
+    """Numba's type for one of the annotations that are listed at the top of this module."""
+    if annotation in _SCALARS:
         return _SCALARS[annotation]
-    _, dtype, *written = get_args(annotation)
-    if not isinstance(dtype, str):  # A Numba type, for records and tuples of arrays.
-        return dtype
+    if get_origin(annotation) is not Annotated:
+        return tuple_type(annotation)
+    _, declared, *flags = get_args(annotation)
+    if isinstance(declared, numba.types.Type):
+        return declared
     # Read-only types accept both Arrow's buffers and ordinary arrays, so one compilation serves both.
-    return numba.types.Array(getattr(numba, dtype), 1, "C", readonly=not written)
+    return numba.types.Array(getattr(numba, declared), 1, "C", readonly="written" not in flags)
 
 
-def _inlined(function: Any) -> Iterator[bytes]:
-    """All that a function's machine code comes from: its file, and the helpers and constants that it names."""
-    names, file = function.__code__.co_names, Path(function.__code__.co_filename)
-    yield file.read_bytes() if file.is_file() else b""
-    named = [function.__globals__.get(name) for name in names]
-    ours = [own for own in named if isinstance(own, ModuleType) and own.__name__.startswith(str(__package__))]
-    for value in named + [getattr(module, name, None) for module in ours for name in names]:
+def _sources(function: Callable[..., Any], visited: set[object]) -> Iterator[bytes]:
+    """All that a function's machine code comes from: its file, and the helpers and constants that it names.
+
+    Functions in `visited` are left out, and those that are read are added to it.
+    """
+    if function in visited:
+        return
+    visited.add(function)
+    file = Path(function.__code__.co_filename)
+    if file.is_file():
+        yield file.read_bytes()
+    for value in _globals_named_by(function):
         if hasattr(value, "py_func"):
-            yield from _inlined(cast(Any, value).py_func)
-        elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
-            yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+            yield from _sources(value.py_func, visited)
+        elif isinstance(value, np.ndarray):
+            yield value.tobytes()
+        elif isinstance(value, EnumMeta):
+            yield repr(value.__members__).encode()
+        elif isinstance(value, int | float | tuple | np.generic):
+            yield repr(value).encode()
 
 
-def _compiled(function: Any) -> Any:
-    signature = tuple(_numba_type(kind) for name, kind in function.__annotations__.items() if name != "return")
-    # Numba names the cache files after the function, and watches only the function's own file.
-    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(b''.join(_inlined(function))).hexdigest()[:16]}"
+def _globals_named_by(function: Callable[..., Any]) -> list[Any]:
+    """What a function may reach as `name`, or as `module.name` in a module of this package. Other names give None."""
+    names = function.__code__.co_names
+    values = [function.__globals__.get(name) for name in names]
+    modules = [value for value in values if isinstance(value, ModuleType)]
+    for module in modules:
+        if module.__name__.startswith(str(__package__)):
+            values += [getattr(module, name, None) for name in names]
+    return values
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's dispatcher for a kernel, with its one signature compiled or loaded from the cache."""
+    arguments = [annotation for name, annotation in function.__annotations__.items() if name != "return"]
+    signature = tuple(_numba_type(annotation) for annotation in arguments)
+
+    # Numba names the cache files after the function, and watches only the function's own file. With this hash in the
+    # name, an edit to a helper in another file recompiles too.
+    fingerprint = hashlib.sha256(b"".join(_sources(function, set()))).hexdigest()[:16]
+    function.__qualname__ = f"{function.__name__}_{fingerprint}"
+
     build = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
     try:
         dispatcher = build(cache=True)
@@ -94,59 +214,3 @@ def _compiled(function: Any) -> Any:
             dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
-
-
-def kernel(function: F) -> F:
-    """Compile `function`, when it is first called, for the types in its annotations."""
-    _kernels.append(load := functools.cache(lambda: _compiled(function)))
-    dispatcher = None
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        nonlocal dispatcher
-        if dispatcher is None:
-            with _lock:
-                dispatcher = load()
-        return dispatcher(*arguments)
-
-    return cast(F, call)
-
-
-def compile_all() -> None:
-    with _lock:
-        for load in _kernels:
-            load()
-
-
-def helper(function: F) -> F:
-    """A function that kernels call. It is compiled only into them, and stays plain Python elsewhere."""
-    cast(Any, function).py_func = function
-    return cast(F, register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
-
-
-def threads() -> int:
-    """The usable cores, or NUMBA_NUM_THREADS."""
-    return int(numba.config.NUMBA_NUM_THREADS)
-
-
-def in_parallel(work: Callable[[T], R], items: Iterable[T], *, rows: int) -> list[R]:
-    """Map over threads, unless there are too few rows to repay starting them."""
-    items = list(items)
-    if threads() == 1 or len(items) < 2 or rows < 50_000:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads()) as pool:
-        return list(pool.map(work, items))
-
-
-@helper
-def mix(value: Any) -> Any:
-    """The SplitMix64 finaliser: a well-spread 64-bit hash of a 64-bit word."""
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))
-
-
-@helper
-def at(index: Any) -> Any:
-    """An index known not to be negative, which spares Numba's wrap-around test in hot loops."""
-    return np.uint64(index)

@@ -27,6 +27,12 @@ def test_an_edit_to_a_helper_or_a_constant_in_another_file_recompiles(tmp_path):
         assert run(tmp_path, "main.py") == expected
 
 
+def test_a_helper_may_read_a_field_that_has_its_own_name(tmp_path):
+    helper = "from synfid_pipeline.compiled import helper\n@helper\ndef real(x): return x.real\n"
+    (tmp_path / "main.py").write_text(helper + KERNEL.format("2 * real(x)"))
+    assert run(tmp_path, "main.py") == ("42\n", NOTICE)
+
+
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
 def test_a_truncated_cache_is_compiled_anew(tmp_path, pattern):
     (tmp_path / "main.py").write_text(KERNEL.format("2 * x"))
