@@ -26,10 +26,11 @@ def link(real: pd.DataFrame, other: pd.DataFrame) -> float:
 
 def with_giant(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     """As many rows, of which the largest card's are drawn again, at other times, until it has `GIANT`."""
-    random, own = np.random.default_rng(seed), rows["card"] == rows["card"].mode()[0]
-    giant = rows[own].sample(GIANT, replace=True, random_state=random)
+    random = np.random.default_rng(seed)
+    of_largest = rows["card"] == rows["card"].mode()[0]
+    giant = rows[of_largest].sample(GIANT, replace=True, random_state=random)
     giant["time"] += pd.to_timedelta(random.integers(3600, size=GIANT), "s")
-    return pd.concat([giant, rows[~own].sample(len(rows) - GIANT, random_state=random)], ignore_index=True)
+    return pd.concat([giant, rows[~of_largest].sample(len(rows) - GIANT, random_state=random)], ignore_index=True)
 
 
 def ten_times() -> None:
@@ -53,7 +54,7 @@ def main() -> None:
     child = subprocess.run([sys.executable, "-m", __spec__.name, "ten-times"], stdout=subprocess.PIPE, check=True)
     larger, rows, peak = map(float, child.stdout.split())
     times = {"Polars' five rules": polars, "Fit and link": usual, "With a giant": giant, "Ten times the rows": larger}
-    show([f"{len(other):,} rows", *times], [["seconds", *(f"{own:.2f}" for own in times.values())]])
+    show([f"{len(other):,} rows", *times], [["seconds", *(f"{taken:.2f}" for taken in times.values())]])
     return show_targets(
         [
             ("Fitting and linking over Polars' five rules", usual / polars, "at most", 40),

@@ -35,13 +35,17 @@ BAD = faults.tripled_amounts, faults.flattened_amounts, faults.uniform_timestamp
 
 
 def orders() -> tuple[pd.DataFrame, dict[str, str], Any]:
+    """The retail orders, with their columns' roles and their rules."""
     config = yaml.safe_load((RETAIL / "synfid.yaml").read_text())
     table = pd.read_csv(RETAIL / "orders.csv", dtype={"product": str}, parse_dates=["time"])
     return table, config["columns"], [RETAIL / path for path in config["rules"]]
 
 
 def tables(names: list[str]) -> Iterator[tuple[str, pd.DataFrame, dict[str, str], Any]]:
-    """The linker's constants were chosen on the first two, with other splits and seeds."""
+    """The named tables, each with a title, its roles and its rules.
+
+    The linker's constants were chosen on the first two, with other splits and seeds.
+    """
     if "simulator" in names:
         yield "Simulator, both packs", simulate(seed=1000), ROLES, PACKS
     if not RETAIL.exists():
@@ -63,17 +67,21 @@ def tables(names: list[str]) -> Iterator[tuple[str, pd.DataFrame, dict[str, str]
 
 
 def halves(table: pd.DataFrame, entity: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of a random half of the entities, and those of the rest."""
     first = table[entity].isin(np.random.default_rng(seed).permutation(table[entity].unique())[::2])
     return table[first], table[~first]
 
 
 def held_out(table: pd.DataFrame, columns: dict[str, str], rules: Any, seed: int) -> list[float]:
+    """One split's figures, in the order of the columns of `show_held_out`."""
     real, other = halves(table, columns["entity"], seed)
     bench = Bench(real, columns, rules, **LINKED_ONLY)
     native, linked = bench.against(other), bench.against(other.drop(columns=columns["entity"]))
-    own, scores = velocity_summary.get(native).scopes["all"], (result := velocity_summary.get(linked)).scopes["all"]
+    with_ids = velocity_summary.get(native).scopes["all"]
+    result = velocity_summary.get(linked)
+    scores = result.scopes["all"]
     statuses = Counter(decision.get(linked)[0].rules.values())
-    ratios = [own.dr or 0, scores.dr_consecutive or 0, scores.dr or 0, scores.dr_control or 0]
+    ratios = [with_ids.dr or 0, scores.dr_consecutive or 0, scores.dr or 0, scores.dr_control or 0]
     return [*ratios, result.size_ks, statuses["fit"] / (statuses["fit"] + statuses["off"])]
 
 
@@ -84,19 +92,21 @@ def show_held_out(names: list[str], seeds: range) -> None:
 
     print(f"Fitted on half of the entities, and applied to the other half's rows. Means of {len(seeds)} splits:\n")
     heads = ["Table", "DR, own ids", "Consecutive", "Linked", "Control", "Size KS", "Checked rules that are fit"]
-    show(heads, [row(*own) for own in tables(names)])
+    show(heads, [row(*table) for table in tables(names)])
 
 
 def show_bad_orders(seeds: range) -> None:
-    found, (table, columns, rules) = defaultdict(list), orders()
+    """Whether faults that are planted in the retail orders still show once those are linked."""
+    table, columns, rules = orders()
+    outcomes = defaultdict(list)
     for seed in seeds:
         real, other = halves(table, columns["entity"], seed)
         bench = Bench(real, columns, rules, **LINKED_ONLY)
         for fault in BAD:
             work = bench.against(fault(other.drop(columns=columns["entity"]), real, np.random.default_rng(seed)))
             unfit = decision.get(work)[0].verdict == "unfit"
-            found[fault.__name__].append([velocity_summary.get(work).scopes["all"].dr, unfit])
-    means = {name.replace("_", " "): np.mean(own, axis=0) for name, own in found.items()}
+            outcomes[fault.__name__].append([velocity_summary.get(work).scopes["all"].dr, unfit])
+    means = {name.replace("_", " "): np.mean(trials, axis=0) for name, trials in outcomes.items()}
     show(
         ["Retail orders, linked", "DR", "Unfit"],
         ([name, f"{dr:.1f}", f"{bad:.0%}"] for name, (dr, bad) in means.items()),
@@ -104,35 +114,43 @@ def show_bad_orders(seeds: range) -> None:
 
 
 def simulated_trials(seed: int, draws: int) -> list[tuple[str, list[bool], list[str]]]:
-    """The table; whether it is unfit and each layer degraded; and the degraded metrics."""
+    """For each table tried: its name, whether it is unfit and each layer degraded, and the degraded metrics."""
     logging.getLogger("synfid").setLevel(logging.ERROR)
     random = np.random.default_rng(seed)
 
     def draw(size: float = 1) -> pd.DataFrame:
         return simulate(round(CARDS * size), int(random.integers(2**62)), largest=LARGEST)
 
-    bench = Bench(real := draw(), ROLES, PACKS, assignment="learned")
+    real = draw()
+    bench = Bench(real, ROLES, PACKS, assignment="learned")
     cases = [(f"fresh draw, {size:g} x", draw(size)) for size in (0.1, 1, 1, 3) for _ in range(draws)]
-    planted, trials = [*BAD, *[faults.permuted_merchants] * draws], []
-    for name, table in cases + [(fault.__name__.replace("_", " "), fault(draw(), real, random)) for fault in planted]:
+    for fault in [*BAD, *[faults.permuted_merchants] * draws]:
+        cases.append((fault.__name__.replace("_", " "), fault(draw(), real, random)))
+    trials = []
+    for name, table in cases:
         work = bench.against(table.drop(columns="card"))
         scores = [layer_score(layers.get(work, layer)) for layer in LAYER_NAMES]
-        verdicts = [velocity_summary.get(work).scopes["all"].verdict, *(own.verdict for own in scores)]
+        verdicts = [velocity_summary.get(work).scopes["all"].verdict, *(score.verdict for score in scores)]
         alarms = [decision.get(work)[0].verdict == "unfit", *(verdict == "degraded" for verdict in verdicts)]
-        trials.append((name, alarms, [metric for own in scores for metric in own.degraded]))
+        trials.append((name, alarms, [metric for score in scores for metric in score.degraded]))
     return trials
 
 
 def show_alarms(seeds: range, draws: int, *, details: bool) -> None:
-    found, degraded = defaultdict(list), defaultdict[str, Counter[str]](Counter)
+    """How often faultless and faulty simulated tables raise an alarm, once they are linked."""
+    alarms_by_table = defaultdict(list)
+    degraded = defaultdict[str, Counter[str]](Counter)
     for name, alarms, metrics in trials_of(partial(simulated_trials, draws=draws), seeds):
-        found[name].append(alarms)
+        alarms_by_table[name].append(alarms)
         degraded[name].update(metrics)
     print("Simulated tables without ids, linked. Share of trials called unfit, and degraded in each layer:\n")
-    rows = ([name, len(own), *(f"{share:.0%}" for share in np.mean(own, axis=0))] for name, own in found.items())
+    rows = []
+    for name, trials in alarms_by_table.items():
+        rows.append([name, len(trials), *(f"{share:.0%}" for share in np.mean(trials, axis=0))])
     show(["Table", "Trials", "Unfit", *LAYERS], rows)
-    for name, metrics_found in degraded.items() if details else ():
-        print(name, metrics_found.most_common(12))
+    if details:
+        for name, counts in degraded.items():
+            print(name, counts.most_common(12))
 
 
 def main() -> None:

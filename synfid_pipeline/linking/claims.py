@@ -1,61 +1,90 @@
 """An entity's claim to rows with its private values, such as its device.
 
 One that drew too small a profile would lose such rows to a new entity, and the two would share them for good. No real
-history shows that state, so the weights cannot learn to avoid it.
+history shows that state, so the weights cannot learn to avoid it. A claim adds utility by a fixed rule instead.
+
+The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled import Flags, Floats, Hashes, Longs, at, helper
-from .bins import log2
-from .records import Census, Histories, Rows
+from .arrays import Census, EncodedRows, EntityHistories
+from .bins import rough_log2
 
-_PER_DOUBLING, _MOST_DOUBLINGS = 3.0, 5.0
+_UTILITY_PER_DOUBLING, _MOST_DOUBLINGS = 3.0, 5.0
 """A claim grows with the rows on which the entity had the value."""
-_CROWD, _SAMPLE = 8, 200_000
+_FEWEST_PUBLIC_HOLDERS = 8
+_MOST_ROWS_READ = 200_000
+"""To measure a key's privacy. It bounds the time and the memory."""
 
 
 class Claims(NamedTuple):
     """What the real table says of each key."""
 
     privacy: Floats
-    """1 if all rows with a recurring value lie with its main holder, and 0 if half do or fewer."""
+    """(key,): 1 if all rows with a recurring value lie with its main holder, and 0 if half do or fewer."""
     variety: Floats
-    """Values per row."""
+    """(key,): different values per row."""
     largest: Longs
-    """The rows of its commonest value."""
+    """(key,): the rows of its commonest value."""
     public: Hashes
     """The values of private keys that many entities share even so."""
 
     @classmethod
-    def of(cls, rows: Rows, census: Census, real: Histories) -> "Claims":
-        """Entities count alike, and rows of a rare class not at all."""
-        some = np.flatnonzero(rows.facts["rare"] == 0)[:: 1 + len(rows.facts) // _SAMPLE]
-        entity, codes, values = real.entity[some, None], rows.keys["value"][some], real.values
-        weights = (census.counts[codes] > 2) / real.summary["rows"][entity].astype(float)
-        with_main = np.sum(weights * (values["main"][codes] == entity), axis=0)
-        privacy = np.maximum(0, 2 * with_main / (weights.sum(axis=0) + 1) - 1)
-        public = (privacy[census.keys] > 0) & (values["holders"] >= _CROWD) & (2 * values["most"] < census.counts)
-        largest = np.array([census.counts[census.keys == k].max() for k in range(len(privacy))])
-        return cls(privacy, np.bincount(census.keys) / len(rows.facts), largest, census.hashes[public])
+    def of(cls, table: EncodedRows, census: Census, histories: EntityHistories) -> "Claims":
+        """Measure the real table, given its entities' histories at its end."""
+        privacy = _privacy(table, census, histories)
+        has_many_holders = histories.values["holders"] >= _FEWEST_PUBLIC_HOLDERS
+        has_no_majority = 2 * histories.values["main_rows"] < census.rows
+        is_public = (privacy[census.key] > 0) & has_many_holders & has_no_majority
+        return cls(
+            privacy=privacy,
+            variety=np.bincount(census.key) / len(table.facts),
+            largest=np.array([census.rows[census.key == key].max() for key in range(len(privacy))]),
+            public=census.hash[is_public],
+        )
 
-    def for_table(self, census: Census, rows: int, real_rows: float) -> tuple[Floats, Flags]:
-        """Each key's strength, and the values that can be claimed.
+    def strengths(self, census: Census, rows: int) -> Floats:
+        """(key,): a claim's utility per doubling, in a table of so many rows with these values.
 
-        A generator may lump values together, or emit only a few. Claims to those would make giants.
+        It fades where the table has under half of the real variety: claims to a generator's few values make giants.
         """
-        variety = np.minimum(1, 2 * np.bincount(census.keys) / rows / self.variety)
-        lumps = census.counts > 2 * self.largest[census.keys] * max(1, rows / real_rows)
-        return _PER_DOUBLING * self.privacy * variety**2, ~(lumps | census.nulls | np.isin(census.hashes, self.public))
+        variety = np.minimum(1, 2 * np.bincount(census.key) / rows / self.variety)
+        return _UTILITY_PER_DOUBLING * self.privacy * variety**2
+
+    def claimable(self, census: Census, relative_size: float) -> Flags:
+        """(value,): which values can be claimed, in a table that has `relative_size` times the real rows.
+
+        A value far commoner than any real one cannot: a generator has lumped many values into it.
+        """
+        is_lump = census.rows > 2 * self.largest[census.key] * max(1, relative_size)
+        return ~(is_lump | census.is_null | np.isin(census.hash, self.public))
+
+
+def _privacy(table: EncodedRows, census: Census, histories: EntityHistories) -> Floats:
+    """(key,): `Claims.privacy`. Entities count alike, and rare rows not at all."""
+    step = 1 + len(table.facts) // _MOST_ROWS_READ
+    rows = np.flatnonzero(table.facts["rare"] == 0)[::step]
+    entity = histories.entity[rows, None]
+    codes = table.keys["value"][rows]  # (row, key)
+    recurs = census.rows[codes] > 2
+    weights = recurs / histories.summary["rows"][entity].astype(float)
+    with_main_holder = np.sum(weights * (histories.values["main_holder"][codes] == entity), axis=0)
+    return np.asarray(np.maximum(0, 2 * with_main_holder / (weights.sum(axis=0) + 1) - 1))
 
 
 @helper
-def claim(rows: Any, histories: Any, strengths: Any, i: int, entity: int) -> float:
+def claim(table: EncodedRows, histories: EntityHistories, strengths: Floats, row: int, entity: int) -> float:
+    """The utility of an entity's claim to a row, given each key's strength. A rare row cannot be claimed."""
     total = 0.0
-    for k in range(0 if rows.facts[i].rare else len(strengths)):
-        value = histories.values[at(rows.keys[i, k].value)]
-        if value.main == entity and value.private and 4 * value.most > value.rows:
-            total += strengths[k] * min(log2(1 + value.most), _MOST_DOUBLINGS)
+    if table.facts[row].rare:
+        return total
+    for key in range(len(strengths)):
+        value = histories.values[at(table.keys[row, key].value)]
+        has_over_a_quarter = 4 * value.main_rows > value.rows
+        if value.main_holder == entity and value.private and has_over_a_quarter:
+            total += strengths[key] * min(rough_log2(1 + value.main_rows), _MOST_DOUBLINGS)
     return total

@@ -45,7 +45,7 @@ def test_unseen_cards_are_found_again_in_a_table_of_any_size(real, linker, count
 
 @pytest.mark.parametrize(
     "device",
-    [lambda own: None, lambda own: own.str[-1], lambda own: own.mask(np.arange(len(own)) % 3 == 0, "other")],
+    [lambda ids: None, lambda ids: ids.str[-1], lambda ids: ids.mask(np.arange(len(ids)) % 3 == 0, "other")],
     ids=["null", "few values", "a lump"],
 )
 def test_a_collapsed_private_column_makes_no_giant(real, linker, device):
@@ -93,7 +93,7 @@ def test_a_folds_weights_learn_nothing_from_its_own_entities():
     part = real.of_entities(linker.folds == 0)
     owners = part.entity.positions_in(real.entity.text)
     stranger = np.full_like(owners, np.flatnonzero(linker.folds == 1)[0])
-    held_out, seen = (pairs_found(owners, linker.link(part, 0, own)) for own in (owners, stranger))
+    held_out, seen = (pairs_found(owners, linker.link(part, 0, given)) for given in (owners, stranger))
     assert held_out < seen / 2
 
 
