@@ -1,4 +1,8 @@
-"""Pseudo-entities for rows without ids, with sizes drawn from the real entities of the same class."""
+"""Pseudo-entities for rows without ids, with sizes drawn from the real entities of the same class.
+
+Each class's rows are cut into blocks of the drawn sizes: in time order for `consecutive`, and in a random order for
+`shuffled`. A class is a value of the label.
+"""
 
 import logging
 import zlib
@@ -15,7 +19,7 @@ from .tables.columns import Categories, Column
 from .tables.events import ALL, Events
 from .tables.ordering import canonical_order
 
-NO_LABEL = "null"
+_NO_LABEL = "null"
 """The class of rows whose label is missing."""
 
 
@@ -45,68 +49,88 @@ class SizeDistribution(Mapping[str, Longs]):
         return len(self.sizes)
 
     def pooled(self) -> Longs:
+        """All classes' sizes together, sorted."""
         return np.sort(np.concatenate(list(self.sizes.values())))
 
 
 def label_of(events: Events) -> Categories | None:
+    """The table's label column, or None if no column has that role."""
     return events.role("label").categories if "label" in events.schema.roles else None
 
 
-def class_rows(label: Categories | None, rows: int) -> dict[str, Ints]:
+def _rows_by_class(label: Categories | None, rows: int) -> dict[str, Ints]:
+    """Each class's row numbers, with the classes in order of name. Without a label, all `rows` are one class."""
     if label is None:
         return {ALL: np.arange(rows, dtype=np.int32)}
-    names = {int(code): label.text[code].as_py() for code in np.flatnonzero(label.counts())}
-    found = {name: label.codes == code for code, name in names.items()}
-    if (unlabelled := label.nulls()).any():
-        found[NO_LABEL] = unlabelled | found.get(NO_LABEL, False)
-    return {name: np.flatnonzero(found[name]).astype(np.int32) for name in sorted(found)}
+    masks = {}
+    for code in np.flatnonzero(label.counts()):
+        masks[label.text[code].as_py()] = label.codes == int(code)
+    unlabelled = label.nulls()
+    if unlabelled.any():
+        masks[_NO_LABEL] = unlabelled | masks.get(_NO_LABEL, False)  # A class may itself be called "null".
+    return {name: np.flatnonzero(masks[name]).astype(np.int32) for name in sorted(masks)}
 
 
 def class_sizes(entity: Categories, label: Categories | None) -> dict[str, Longs]:
-    counts = {name: entity.take(rows).counts() for name, rows in class_rows(label, len(entity.codes)).items()}
-    return {name: np.sort(own[own > 0]) for name, own in counts.items() if own.any()}
+    """For each class, the sorted numbers of rows that entities have in it, without the zeros."""
+    sizes = {}
+    for name, rows in _rows_by_class(label, len(entity.codes)).items():
+        rows_per_entity = entity.take(rows).counts()
+        if rows_per_entity.any():
+            sizes[name] = np.sort(rows_per_entity[rows_per_entity > 0])
+    return sizes
 
 
 def size_distribution(events: Events) -> SizeDistribution:
+    """The sizes of the entities in a table with ids."""
     roles = events.schema.roles
     return SizeDistribution(class_sizes(events.entity, label_of(events)), roles["entity"], roles.get("label"))
 
 
 @kernel
-def shuffle_ties(rows: OutInts, keys: Longs, seed: int) -> None:
-    """Shuffle `rows` within each stretch of equal `keys[rows]`."""
+def _shuffle_ties(rows: OutInts, keys: Longs, seed: int) -> None:
+    """Shuffle `rows` in place within each stretch of equal `keys[rows]`, by Fisher and Yates."""
     start = 0
-    for i in range(1, len(rows)):
-        if keys[at(rows[i])] != keys[at(rows[i - 1])]:
-            start = i
+    for position in range(1, len(rows)):
+        if keys[at(rows[position])] != keys[at(rows[position - 1])]:
+            start = position
         else:
-            j = start + np.int64(mix(np.uint64(seed) + np.uint64(i)) % np.uint64(i - start + 1))
-            rows[i], rows[j] = rows[j], rows[i]
+            random_word = mix(np.uint64(seed) + np.uint64(position))
+            other = start + np.int64(random_word % np.uint64(position - start + 1))
+            rows[position], rows[other] = rows[other], rows[position]
 
 
-def draw_sizes(pool: Longs, rows: int, random: np.random.Generator) -> Longs:
-    """Sizes drawn with replacement until they cover `rows`; the last takes what is left."""
+def _draw_sizes(pool: Longs, rows: int, rng: np.random.Generator) -> Longs:
+    """Sizes drawn from `pool` with replacement until they add up to `rows`; the last takes what is left."""
+    batch = int(1.5 * rows / pool.mean()) + 32  # One is enough, but for rare bad luck with a heavy tail.
     sizes = np.empty(0, np.int64)
-    while sizes.sum() < rows:  # One draw, but for rare bad luck with a heavy tail.
-        sizes = np.append(sizes, random.choice(pool, int(1.5 * rows / pool.mean()) + 32))
+    while sizes.sum() < rows:
+        sizes = np.append(sizes, rng.choice(pool, batch))
     sizes = sizes[: np.searchsorted(np.cumsum(sizes), rows) + 1]
     sizes[-1] -= sizes.sum() - rows
     return sizes
 
 
-def entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Ints:
+def _entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Ints:
     """An entity for each row of a table in canonical order, numbered class by class."""
-    codes, entities = np.empty(len(time), np.int32), 0
-    for name, rows in class_rows(label, len(time)).items():
-        random = seeded(seed, "assignment", name)
-        blocks = draw_sizes(sizes[name] if name in sizes else sizes.pooled(), len(rows), random)
+    codes = np.empty(len(time), np.int32)
+    entities = 0
+    for name, rows in _rows_by_class(label, len(time)).items():
+        rng = seeded(seed, "assignment", name)
+        pool = sizes[name] if name in sizes else sizes.pooled()
+        blocks = _draw_sizes(pool, len(rows), rng)
         if mode == "shuffled":
-            random.shuffle(rows)
-        else:
-            shuffle_ties(rows, time, int(random.integers(2**62)))
+            rng.shuffle(rows)
+        else:  # Rows of one instant are sorted by their values, which would put like rows in one block.
+            _shuffle_ties(rows, time, int(rng.integers(2**62)))
         codes[rows] = np.repeat(np.arange(entities, entities + len(blocks), dtype=np.int32), blocks)
         entities += len(blocks)
     return codes
+
+
+def assign(events: Events, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Events:
+    """The same rows, in the same order, under pseudo-entities. Any ids they had are ignored."""
+    return events.with_ids(numbered(_entity_codes(events.time, label_of(events), sizes, seed, mode)))
 
 
 def assign_rows(
@@ -117,52 +141,58 @@ def assign_rows(
     seed: int,
     mode: BlockMode,
 ) -> tuple[Ints, Ints, Categories | None]:
-    """For rows in any order: their canonical order and, in that order, their entities and labels."""
-    order, time = canonical_order(time, columns)
-    label = label and label.take(order)
-    if label and (unknown := [name for name in label.compact().text.to_pylist() if name not in sizes]):
-        logging.getLogger("synfid").warning(f"The real table has no class {unknown[0]!r}; it gets the pooled sizes.")
-    return order, entity_codes(time, label, sizes, seed, mode), label
+    """Pseudo-entities for rows in any order. The other `columns` serve only to order rows of the same time.
+
+    Returns:
+        The row numbers in canonical order and, in that order, the rows' entities and their labels.
+    """
+    order, sorted_time = canonical_order(time, columns)
+    if label is not None:
+        label = label.take(order)
+        unknown = [name for name in label.compact().text.to_pylist() if name not in sizes]
+        if unknown:
+            warning = f"The real table has no class {unknown[0]!r}; it gets the pooled sizes."
+            logging.getLogger("synfid").warning(warning)
+    return order, _entity_codes(sorted_time, label, sizes, seed, mode), label
 
 
 def permuted_within_entities(codes: Ints, seed: int) -> Ints:
-    """The rows entity by entity, in random order within each."""
+    """Row numbers, entity by entity and in random order within each, given each row's entity."""
     rows = np.argsort(codes, kind="stable").astype(np.int32)
-    shuffle_ties(rows, codes.astype(np.int64), int(seeded(seed, "within entities").integers(2**62)))
+    _shuffle_ties(rows, codes.astype(np.int64), int(seeded(seed, "within entities").integers(2**62)))
     return rows
 
 
 def entity_names(codes: Ints, label: Categories | None) -> pa.Array:
-    """`syn_<class>_<k>` for each code."""
+    """(entity,): the id `syn_<class>_<k>`, given each row's class and its entity, as numbered class by class."""
     names = []
-    for name, rows in class_rows(label, len(codes)).items():
-        numbers = pa.array(np.arange(np.ptp(codes[rows]) + 1)).cast(pa.string())
+    for name, rows in _rows_by_class(label, len(codes)).items():
+        entities = np.ptp(codes[rows]) + 1
+        numbers = pa.array(np.arange(entities)).cast(pa.string())
         names.append(pc.binary_join_element_wise(f"syn_{name}", numbers, "_"))
     return pa.concat_arrays(names)
 
 
 def numbered(codes: Ints) -> Categories:
-    # Far from any real id, so that no counterparty is taken for a pseudo-entity.
-    return Categories(codes, pa.array(np.arange(codes.max() + 1, dtype=np.int64) - 2**62))
+    """An id column from each row's entity, numbered from 0."""
+    # The ids are far from any real one, so that no counterparty is taken for a pseudo-entity.
+    ids = np.arange(codes.max() + 1, dtype=np.int64) - 2**62
+    return Categories(codes, pa.array(ids))
 
 
-def assign(events: Events, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Events:
-    """The same rows, in the same order, under pseudo-entities. Any ids they had are ignored."""
-    return events.with_ids(numbered(entity_codes(events.time, label_of(events), sizes, seed, mode)))
-
-
-def thin(events: Events, rows: int, random: np.random.Generator) -> Events:
-    """A uniform sample of at most `rows` rows."""
+def thin(events: Events, rows: int, rng: np.random.Generator) -> Events:
+    """A uniform sample of at most `rows` rows, in their order."""
     if len(events) <= rows:
         return events
     kept = np.ones(len(events), bool)
-    kept[random.choice(len(events), len(events) - rows, replace=False, shuffle=False)] = False
+    kept[rng.choice(len(events), len(events) - rows, replace=False, shuffle=False)] = False
     return events.take(kept)
 
 
 def ks_statistic(one: np.ndarray, other: np.ndarray, points: np.ndarray | None = None) -> float:
-    """The largest distance between two empirical distribution functions, at `points` or else anywhere."""
+    """Kolmogorov and Smirnov's distance between two samples' distribution functions, at `points` or else anywhere."""
     # Importing scipy.stats for this would cost every run most of a second.
-    points = np.union1d(one, other) if points is None else points
-    first, second = (np.searchsorted(np.sort(own), points, "right") / len(own) for own in (one, other))
+    if points is None:
+        points = np.union1d(one, other)
+    first, second = (np.searchsorted(np.sort(sample), points, "right") / len(sample) for sample in (one, other))
     return float(np.abs(first - second).max())

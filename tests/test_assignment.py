@@ -29,9 +29,9 @@ def test_assigned_sizes_match_the_real_ones_in_each_class(sizes, mode):
     assigned = assign_synthetic_entities(cards(2000, 1, ids=False), sizes, "time", 3, assignment=mode)
     for label, rows in assigned.groupby("is_fraud"):
         assert rows["card"].str.fullmatch(rf"syn_{label}_\d+").all()
-        own = rows["card"].value_counts().to_numpy()
-        assert ks_2samp(own, sizes[label]).pvalue > 0.05
-        assert ks_statistic(own, sizes[label]) == pytest.approx(ks_2samp(own, sizes[label]).statistic)
+        drawn = rows["card"].value_counts().to_numpy()
+        assert ks_2samp(drawn, sizes[label]).pvalue > 0.05
+        assert ks_statistic(drawn, sizes[label]) == pytest.approx(ks_2samp(drawn, sizes[label]).statistic)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -51,7 +51,7 @@ def test_only_consecutive_entities_are_blocks_in_time(sizes, mode, blocks):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_ties_depend_on_values_and_the_seed_but_not_on_order_names_or_types(sizes, mode):
-    rows = cards(300, 1, ids=False).assign(time=lambda own: own["time"].dt.floor("30D"))
+    rows = cards(300, 1, ids=False).assign(time=lambda table: table["time"].dt.floor("30D"))
     other = (
         rows.sample(frac=1, random_state=0).astype({"merchant": str, "is_fraud": bool}).rename(columns={"amount": "z"})
     )

@@ -21,15 +21,19 @@ FITTED_ON_REAL_DATA = (
 
 
 class Assigner(Protocol):
+    """Gives entities to a table's rows."""
+
     def assign(self, events: Events, seed: int) -> Events:
         """The same rows, in the same order, under new entities."""
 
     def names(self, assigned: Events) -> pa.Array:
-        """An id for each of those entities, as users get it."""
+        """(entity,): the ids that users get, for a table that `assign` returned."""
 
 
 @dataclass(frozen=True)
 class Blocks:
+    """Cuts each class's rows into blocks of the real entities' sizes."""
+
     mode: BlockMode
     sizes: SizeDistribution
 
@@ -42,6 +46,8 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Learned:
+    """Links rows by a model of which rows belong together. Its entities are called `syn_<k>`."""
+
     linker: "Linker"
     real: Events
     """The table that it was fitted on."""
@@ -57,13 +63,16 @@ class Learned:
         return part.with_ids(numbered(self.linker.link(part, seed, self.owners(part))))
 
     def owners(self, part: Events) -> Ints:
+        """(row,): for real rows under their real ids, the entity's number in the whole real table."""
         return part.entity.positions_in(self.real.entity.text)
 
     def names(self, assigned: Events) -> pa.Array:
-        return pc.binary_join_element_wise("syn", pa.array(np.arange(assigned.entities)).cast(pa.string()), "_")
+        numbers = pa.array(np.arange(assigned.entities)).cast(pa.string())
+        return pc.binary_join_element_wise("syn", numbers, "_")
 
 
 def _same_rows(events: Events, real: Events) -> bool:
-    return np.array_equal(events.time, real.time) and all(
-        np.array_equal(column.hashes(), real.columns[name].hashes()) for name, column in events.columns.items()
-    )
+    """Whether a table holds exactly the real rows, whatever its ids."""
+    if not np.array_equal(events.time, real.time):
+        return False
+    return all(np.array_equal(column.hashes(), real.columns[name].hashes()) for name, column in events.columns.items())

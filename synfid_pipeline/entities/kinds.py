@@ -1,4 +1,14 @@
-"""Native and assigned entities behind one interface, so that no metric, diagnosis or step tells them apart."""
+"""How a synthetic table is set beside the real one, which depends on where its entities came from.
+
+| Kind       | Its entities             | Its size is in | It is held against                     |
+|------------|--------------------------|----------------|----------------------------------------|
+| `Kind`     | The generator's own      | Entities       | The real table                         |
+| `Rowwise`  | None                     | Rows           | The real rows                          |
+| `Assigned` | Blocks of rows           | Rows           | The control: the real rows in blocks   |
+| `Linked`   | From the learned linker  | Entities       | The control: the real rows linked anew |
+
+The control shows what the assignment alone costs, so that the generator is not blamed for it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,10 +22,11 @@ from ..config.fields import Mode
 from ..tables.events import Events
 from .assigners import Assigner, Learned
 
-CONTROL_DRAWS = 8
-LINKED_DRAWS = 2
+_CONTROL_DRAWS = 8
+"""The control's figures are means over so many assignments. More are steadier, and slower."""
+_LINKED_DRAWS = 2
 """Fewer, as each is a pass of the linker."""
-Random = np.random.Generator
+_LOWEST_LEVEL = -10
 
 
 class Sizes(NamedTuple):
@@ -24,7 +35,7 @@ class Sizes(NamedTuple):
     real: int
     synthetic: int
     level: int
-    """Their ratio as a power of two, so that tables of like size share their resamples."""
+    """log2(synthetic / real), rounded and clipped, so that tables of like size share their resamples."""
 
     @property
     def smaller(self) -> int:
@@ -35,20 +46,27 @@ class Kind:
     """How a synthetic table is set beside the real one. This base is for a table with its own entities."""
 
     name: Literal["native", "assigned"] = "native"
-    unit, reference_name = "entities", "the real data"
+    """As the summary gives it."""
     key = "native"
     """Names it in what the store keeps."""
     assignment: Mode | None = None
+    """How its rows get entities, if they have none."""
+    unit = "entities"
+    """What its size counts."""
+    reference_name = "the real data"
+    """What sentences call the table that it is held against."""
     equalised = False
     """Whether every figure is taken at equal sizes."""
     keeps_entities = True
     """Whether parts of the real table keep their entities, so that results per entity can be reused."""
-    most_level = 0
-    """A larger native table needs no resamples of its own."""
+    highest_level = 0
+    """Of `Sizes.level`. A larger native table needs no resamples of its own."""
     shortfall: Literal["independent_rows", "linker_misses"] | None = None
     """The root cause of what the control misses too."""
     groups_by_label = False
     """Whether another label would put a row in another entity, so that it bears on every rule."""
+    size_tolerance = 0.0
+    """The KS distance between entity sizes that is no fault, however many entities there are."""
 
     @property
     def own_histories(self) -> bool:
@@ -57,43 +75,60 @@ class Kind:
 
     @property
     def gap_name(self) -> str:
-        """What the generator answers for."""
+        """What sentences call the difference that the generator answers for."""
         return "the gap" if self.own_histories else f"the gap to {self.reference_name}"
 
-    size_tolerance = 0.0
-    """The KS distance between entity sizes that is no fault, however many entities there are."""
+    @property
+    def for_rows(self) -> "Kind":
+        """The kind to use for metrics in which ids play no part."""
+        return self
+
+    @property
+    def of_real(self) -> "Kind":
+        """The kind by which the real table is seen for the plain gap and its baseline."""
+        return self
 
     def of_control(self, figure: float) -> float | None:
-        """A figure of the control, which native entities do not have."""
-        return None
+        """A figure of the control as it is reported: None for native entities, which have no control."""
+        return None if self.own_histories else figure
 
     def size(self, events: Events) -> int:
+        """A table's size, in `unit`."""
         return events.entities
 
     def sizes(self, real: Events, synthetic: Events) -> Sizes:
-        first, second = self.size(real), self.size(synthetic)
-        return Sizes(first, second, int(np.clip(round(np.log2(second / first)), -10, self.most_level)))
+        """Both tables' sizes in `unit`, with their ratio."""
+        real_size, synthetic_size = self.size(real), self.size(synthetic)
+        level = np.clip(round(np.log2(synthetic_size / real_size)), _LOWEST_LEVEL, self.highest_level)
+        return Sizes(real_size, synthetic_size, int(level))
 
     def as_given(self, events: Events) -> Events:
-        """Without what such a generator does not emit."""
+        """A table as such a generator would give it: with or without its ids."""
         return events
 
     def with_entities(self, events: Events, seed: int) -> Events:
+        """A generator's table with entities: its own, or those that are assigned with this seed."""
         return events
 
     def regrouped(self, events: Events) -> Events:
-        """After an experiment that changes the labels or the order of the rows. Linking anew would be too dear."""
+        """A table whose labels or order an experiment has changed, with entities to suit.
+
+        Only blocks are drawn again. Linking anew would be too dear.
+        """
         return events
 
-    def thinned(self, events: Events, size: int, random: Random) -> Events:
-        return events if events.entities <= size else events.of_entities(random.permutation(events.entities) < size)
+    def thinned(self, events: Events, size: int, rng: np.random.Generator) -> Events:
+        """A random part of a table, of at most `size` in `unit`."""
+        if events.entities <= size:
+            return events
+        return events.of_entities(rng.permutation(events.entities) < size)
 
     def matched(self, synthetic: Events, size: int, seed: int) -> Events:
-        """The table as it is held against the control."""
+        """The synthetic table as it is held against a control of this `size`."""
         return self.as_given(synthetic)
 
     def controls(self, real: Events, size: int) -> Iterator[Events]:
-        """Draws of the real rows treated as such a table; none where that is the real table itself."""
+        """Draws of the real rows, treated as such a table of this `size`; none where that is the real table itself."""
         return iter(())
 
     def population(self, real: Events) -> Events:
@@ -101,37 +136,30 @@ class Kind:
         return real
 
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
-        """Two parts of the real table, each treated as such a table."""
+        """The two parts of a split of the real table, each treated as such a table. `repeat` numbers the split."""
         return self.as_given(first), self.as_given(second)
 
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
-        """Whether figures that depend on how many entities made the rows can be compared."""
+        """Whether figures that depend on how many entities made the rows can be compared.
+
+        `thinned` says whether the larger table has been cut to the size of the smaller.
+        """
         return thinned or 0.8 <= sizes.synthetic / sizes.real <= 1.25
-
-    @property
-    def for_rows(self) -> "Kind":
-        """For metrics in which ids play no part."""
-        return self
-
-    @property
-    def of_real(self) -> "Kind":
-        """How the real table is seen for the plain gap and its baseline."""
-        return self
 
 
 NATIVE = Kind()
 
 
-class Rows(Kind):
+class Rowwise(Kind):
     """A table without ids, compared row by row."""
 
-    name, unit, reference_name, key = "assigned", "rows", "the control", "rows"
+    name = "assigned"
+    key = "rows"
+    unit = "rows"
+    reference_name = "the control"
     keeps_entities = False
-    most_level = 3
+    highest_level = 3
     """A larger table loses bursts when its rows are thinned, so its resamples must too."""
-
-    def of_control(self, figure: float) -> float | None:
-        return figure
 
     def size(self, events: Events) -> int:
         return len(events)
@@ -139,18 +167,22 @@ class Rows(Kind):
     def as_given(self, events: Events) -> Events:
         return events.with_ids(None)
 
-    def thinned(self, events: Events, size: int, random: Random) -> Events:
-        return thin(events, size, random)
+    def thinned(self, events: Events, size: int, rng: np.random.Generator) -> Events:
+        return thin(events, size, rng)
 
 
 @dataclass(frozen=True)
-class Assigned(Rows):
+class Assigned(Rowwise):
     """Real and synthetic rows go through the same assignment, at equal numbers of rows."""
 
-    assignment: Mode = field()
+    assignment: Mode = field()  # Without `field`, the base's None would be its default.
     assigner: Assigner
-    equalised, for_rows, of_real = True, Rows(), NATIVE
-    shortfall, groups_by_label = "independent_rows", True
+
+    equalised = True
+    shortfall = "independent_rows"
+    groups_by_label = True
+    for_rows = Rowwise()
+    of_real = NATIVE
 
     @property
     def key(self) -> str:  # type: ignore[override]
@@ -162,24 +194,30 @@ class Assigned(Rows):
     def regrouped(self, events: Events) -> Events:
         return self.assigner.assign(events, 0)
 
-    def _draw(self, events: Events, rows: int, seed: int, *purpose: object) -> Events:
-        random = seeded(seed, *purpose)
-        return self.assigner.assign(thin(events.with_ids(None), rows, random), int(random.integers(2**62)))
-
     def matched(self, synthetic: Events, size: int, seed: int) -> Events:
-        return synthetic if len(synthetic) <= size else self._draw(synthetic, size, seed, "matched")
+        if len(synthetic) <= size:
+            return synthetic
+        return self._thinned_and_assigned(synthetic, size, seeded(seed, "matched"))
 
     def controls(self, real: Events, size: int) -> Iterator[Events]:
         """Their seeds are fixed, so no setting moves the control."""
-        return (self._draw(real, size, draw, "control") for draw in range(CONTROL_DRAWS))
+        return (self._thinned_and_assigned(real, size, seeded(draw, "control")) for draw in range(_CONTROL_DRAWS))
 
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
         rows = min(len(first), len(second))
-        return self._draw(first, rows, seed, "first", repeat), self._draw(second, rows, seed, "second", repeat)
+        return (
+            self._thinned_and_assigned(first, rows, seeded(seed, "first", repeat)),
+            self._thinned_and_assigned(second, rows, seeded(seed, "second", repeat)),
+        )
 
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
         """Thinning rows does not lower the number of entities that made them."""
         return sizes.level <= 0
+
+    def _thinned_and_assigned(self, events: Events, rows: int, rng: np.random.Generator) -> Events:
+        """At most so many of a table's rows, under new entities."""
+        sample = thin(events.with_ids(None), rows, rng)
+        return self.assigner.assign(sample, int(rng.integers(2**62)))
 
 
 @dataclass(frozen=True)
@@ -191,29 +229,35 @@ class Linked(Kind):
 
     assigner: Learned
     memo: Callable[[Flags, Callable[[], np.ndarray]], np.ndarray]
-    """Keeps the control of these real entities."""
-    name, reference_name, key, assignment = "assigned", "the control", "learned", "learned"
-    keeps_entities, size_tolerance, for_rows, of_real = False, 0.1, Rows(), NATIVE
-    shortfall = "linker_misses"
+    """Given a mask of the real entities and a function that links their rows, gives its result or a stored one."""
 
-    def of_control(self, figure: float) -> float | None:
-        return figure
+    name = "assigned"
+    key = "learned"
+    assignment = "learned"
+    reference_name = "the control"
+    keeps_entities = False
+    shortfall = "linker_misses"
+    size_tolerance = 0.1
+    """`benchmarks.linking_accuracy` measures the distance that faultless linked tables have."""
+    for_rows = Rowwise()
+    of_real = NATIVE
 
     def with_entities(self, events: Events, seed: int) -> Events:
         return self.assigner.assign(events, seed)
 
     def controls(self, real: Events, size: int) -> Iterator[Events]:
         """`real` may be some of the real entities, and lack columns that the linker reads."""
-        chosen = np.bincount(self.assigner.owners(real), minlength=self.assigner.real.entities) > 0
+        whole = self.assigner.real
+        is_present = np.bincount(self.assigner.owners(real), minlength=whole.entities) > 0
 
         def link() -> np.ndarray:
-            part = self.assigner.real if chosen.all() else self.assigner.real.of_entities(chosen)
-            draws = in_parallel(
-                lambda draw: self.assigner.reassign(part, draw), range(LINKED_DRAWS), rows=10 * len(part)
-            )
+            """(draw, row): the linked entities."""
+            part = whole if is_present.all() else whole.of_entities(is_present)
+            work = 10 * len(part)  # Linking a row is far more work than the engine's.
+            draws = in_parallel(lambda seed: self.assigner.reassign(part, seed), range(_LINKED_DRAWS), rows=work)
             return np.array([events.entity.codes for events in draws])
 
-        return (real.with_ids(numbered(codes)) for codes in self.memo(chosen, link))
+        return (real.with_ids(numbered(codes)) for codes in self.memo(is_present, link))
 
     def population(self, real: Events) -> Events:
         return next(self.controls(real, real.entities))
