@@ -15,7 +15,7 @@ ui: demo
 
 # Compiled once, before tests that run side by side would each do it.
 kernels: .venv/.installed-dev
-	$(BIN)/python -c 'import synfid_pipeline.cli.main, synfid_pipeline.linking, synfid_pipeline.compiled as own; own.compile_all()'
+	$(BIN)/python -c 'import synfid_pipeline.cli.main, synfid_pipeline.entities.linking, synfid_pipeline.compiled as kernels; kernels.compile_all()'
 
 test: .venv/.installed-dev
 	$(PYTEST) -n 2 --dist worksteal

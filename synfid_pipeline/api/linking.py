@@ -27,7 +27,7 @@ def link(
     real: Any, synthetic: Any, method: Method, progress: Callable[[str, float], None] = lambda *_: None
 ) -> LinkedRows:
     """`progress` is told a stage and the share of it that is done."""
-    from ..linking import fit
+    from ..entities.linking import fit
 
     source = source_of(synthetic, "the synthetic table", time := method.columns["time"], method.ignore)
     known = read_real(source_of(real, "the real table", time, method.ignore), method)

@@ -13,7 +13,7 @@ from ..config.fields import BlockMode
 from ..tables.events import Events
 
 if TYPE_CHECKING:  # Only a project that links should wait for the linker's kernels to compile.
-    from ..linking import Linker, Progress
+    from .linking import Linker, Progress
 
 FITTED_ON_REAL_DATA = (
     "These entities come from a linker that was fitted on real data. Their sizes and habits follow real entities'."

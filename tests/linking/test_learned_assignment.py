@@ -32,7 +32,7 @@ def summary():
 
 
 def by_name(entries):
-    return {own["generator"]: own for own in entries}
+    return {entry["generator"]: entry for entry in entries}
 
 
 def test_each_result_names_its_assignment(summary):
@@ -43,7 +43,7 @@ def test_each_result_names_its_assignment(summary):
         "native": ("native", None),
     }
     for entries in (summary["results"], summary["leaderboard"]):
-        assert {own["generator"]: (own["entities"], own["assignment"]) for own in entries} == expected
+        assert {entry["generator"]: (entry["entities"], entry["assignment"]) for entry in entries} == expected
 
 
 def test_the_consecutive_ratio_stands_beside_the_learned_one(summary):

@@ -100,14 +100,14 @@ def sizes(work: Work) -> SizeDistribution:
     needed=lambda work: "learned" in (work.method.assignment, *work.inputs.assignments().values()),
 )
 def linker(work: Work) -> dict[str, np.ndarray]:
-    from ...linking import fit
+    from ...entities.linking import fit
 
     logging.getLogger("synfid").info("Fitting the linker")
     return fit(real_events.get(work)).to_arrays()
 
 
 def _linked(work: Work) -> Linked:
-    from ...linking import Linker
+    from ...entities.linking import Linker
 
     def memo(entities: Flags, compute: Callable[[], np.ndarray]) -> np.ndarray:
         key = shared_key(work, __name__, "linked control", hashlib.sha256(entities.tobytes()).hexdigest())

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..compiled import Floats, Hashes, Ints, Longs, kernel
-from ..tables.events import Events
-from ..tables.times import SECOND
+from ...compiled import Floats, Hashes, Ints, Longs, kernel
+from ...tables.events import Events
+from ...tables.times import SECOND
 from .arrays import Census, EncodedRows, Occurrences
 from .attributes import Attribute, SuccessivePairs, degrees, has_role, keys_and_measures
 from .bins import count_bin, gap_bin

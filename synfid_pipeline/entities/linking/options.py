@@ -5,7 +5,7 @@ The constants were chosen on the simulator and the retail orders; `benchmarks.li
 
 import numpy as np
 
-from ..compiled import at, helper
+from ...compiled import at, helper
 from . import pacing
 from .arrays import NEW, EncodedRows, EntityHistories, Guide, Options, Profiles, Supply, Weights
 from .bins import int64

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...compiled import at, helper
+from ....compiled import at, helper
 from ..arrays import Cells, Weights
 from ..records import Latest, RowFacts
 

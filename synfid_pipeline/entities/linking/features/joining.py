@@ -11,7 +11,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ...compiled import at, helper
+from ....compiled import at, helper
 from ..arrays import Cells, EncodedRows, EntityHistories, Profiles
 from ..bins import (
     DAY,

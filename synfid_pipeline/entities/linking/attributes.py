@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..compiled import Floats, Hashes, Ints, Longs
-from ..tables.columns import Numbers
-from ..tables.events import Events
-from ..tables.times import SECOND
+from ...compiled import Floats, Hashes, Ints, Longs
+from ...tables.columns import Numbers
+from ...tables.events import Events
+from ...tables.times import SECOND
 from .bins import DAY, HOUR
 
 _MOST_KEYS, _MOST_MEASURES = 12, 4

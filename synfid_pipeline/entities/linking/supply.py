@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import helper
+from ...compiled import helper
 from .arrays import EntityHistories, Profiles, Supply, Urn
 from .bins import score_level
 from .records import POOL_ENTRY, SIZE_CLASS, TICKET, Latest, Tally

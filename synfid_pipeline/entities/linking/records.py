@@ -5,7 +5,7 @@ Times are in seconds since the table's first row. A field that is "binned" holds
 
 from typing import Annotated, Any
 
-from ..compiled import record
+from ...compiled import record
 
 TIER_QUANTILES = 0.6, 0.8, 0.9, 0.97
 """They sort amounts into tiers. They are of the table's own amounts, so pacing by tiers cannot hide a wrong scale."""

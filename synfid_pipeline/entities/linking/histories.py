@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs, at, helper, kernel
+from ...compiled import Floats, Ints, Longs, at, helper, kernel
 from . import records
 from .arrays import EncodedRows, EntityHistories, Holdings
 from .bins import DAY, HOUR, NO_GAP, faded, gap_bin, int64

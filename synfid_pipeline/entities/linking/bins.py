@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..compiled import helper
+from ...compiled import helper
 
 HOUR, DAY = 3600.0, 86400.0
 NO_GAP = 31

@@ -8,8 +8,8 @@ The constants were chosen on the simulator and the retail orders; `benchmarks.li
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs, in_parallel
-from ..tables.events import Events
+from ...compiled import Floats, Ints, Longs, in_parallel
+from ...tables.events import Events
 from . import logit
 from .arrays import NEW, Census, EncodedRows, Guide, Options, Profiles, Weights
 from .claims import Claims

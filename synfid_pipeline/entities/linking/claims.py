@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Flags, Floats, Hashes, Longs, at, helper
+from ...compiled import Flags, Floats, Hashes, Longs, at, helper
 from .arrays import Census, EncodedRows, EntityHistories
 from .bins import rough_log2
 

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..compiled import Floats, Ints, array_type, at, helper, kernel
+from ...compiled import Floats, Ints, array_type, at, helper, kernel
 from .arrays import NEW, Cells, Options, Weights
 from .bins import int64
 from .features import glancing, joining

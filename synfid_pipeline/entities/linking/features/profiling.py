@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ...compiled import helper
+from ....compiled import helper
 from ..arrays import Cells, EncodedRows, EntityHistories, Profiles
 from ..bins import centred_bin, count_bin, excess_bin, progress_bin, rough_log2, score_level, share_bin, spend_level
 from ..records import EntitySummary

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import Floats, Ints
-from ..tables.events import Events
+from ...compiled import Floats, Ints
+from ...tables.events import Events
 from .arrays import Guide, Profiles
 from .claims import Claims
 from .encoding import RowEncoder

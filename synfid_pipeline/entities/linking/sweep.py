@@ -3,7 +3,7 @@
 The same pass links a table and follows the real entities, so the weights are fitted on the choices that they will face.
 """
 
-from ..compiled import helper, kernel
+from ...compiled import helper, kernel
 from . import pacing
 from .arrays import NEW, EncodedRows, EntityHistories, Guide, Options, Profiles, Supply
 from .bins import int64

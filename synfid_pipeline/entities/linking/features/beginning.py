@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ...compiled import helper
+from ....compiled import helper
 from ..arrays import Cells, EncodedRows, EntityHistories
 from ..bins import NO_GAP, centred_bin, count_bin, gap_bin, progress_bin
 from .cells import put, put_nulls

@@ -9,7 +9,7 @@ In order, they are:
 
 import numpy as np
 
-from ...compiled import at, helper
+from ....compiled import at, helper
 from ..arrays import Cells, EncodedRows, EntityHistories
 from ..bins import count_bin, excess_bin, gap_bin, score_level
 from ..histories import may_hold

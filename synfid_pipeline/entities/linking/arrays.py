@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..compiled import Flags, Hashes, Longs, array_type
+from ...compiled import Flags, Hashes, Longs, array_type
 from . import records
 
 Cells = Annotated[np.ndarray, array_type("u2")]

@@ -8,7 +8,7 @@ The constants were chosen on the simulator and the retail orders; `benchmarks.li
 
 import numpy as np
 
-from ..compiled import Floats, Longs, helper
+from ...compiled import Floats, Longs, helper
 from .arrays import Paces
 from .records import PACE, TIER_QUANTILES, RowFacts
 

@@ -10,7 +10,7 @@ The constants trade speed for accuracy. They were chosen on the simulator and th
 
 import numpy as np
 
-from ..compiled import at, helper, mix
+from ...compiled import at, helper, mix
 from .arrays import NEW, Candidates, EncodedRows, EntityHistories, Guide, Options, Urn
 from .bins import DAY, int64, rough_exp, rough_log2
 from .claims import claim
