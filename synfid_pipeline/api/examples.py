@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..config.reading import Reading
 from ..engine.derived import parse_derived
-from ..engine.rule_files import Example
+from ..engine.language.rule_files import Example
 from ..engine.rules import Rule
 from ..engine.triggers import run_rules
 from ..errors import InputError, suggest

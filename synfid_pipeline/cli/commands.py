@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pydantic import BaseModel
 
 from ..config.project import Config
-from ..engine.rule_files import RuleFile
+from ..engine.language.rule_files import RuleFile
 from ..report import terminal
 from ..results.summary import Summary
 from ..study.steps.diagnosis import diagnosis_of

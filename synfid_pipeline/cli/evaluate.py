@@ -12,7 +12,7 @@ from ..api.evaluating import TABLE_KEYS, WARNINGS_LOGGER, evaluate
 from ..config.fields import Mode
 from ..config.method import LAYER_NAMES
 from ..config.sources import is_url
-from ..engine.rule_files import watched_files
+from ..engine.language.rule_files import watched_files
 from ..errors import InputError
 from ..report import terminal
 from ..results.summary import Summary

@@ -9,7 +9,7 @@ from ..api.generating import generate_table
 from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
-from ..engine.rule_files import watched_files
+from ..engine.language.rule_files import watched_files
 from ..errors import InputError
 from ..report import terminal
 from ..study.export import FORMATS

@@ -16,7 +16,7 @@ from ..config.reading import joint_name, parts_of
 from ..config.sources import is_url
 from ..decision.thresholds import threshold_flagging
 from ..documents import validate
-from ..engine.rule_files import GENERAL_PACKS
+from ..engine.language.rule_files import GENERAL_PACKS
 from ..engine.rules import Rule, load_rules
 from ..engine.triggers import Triggers, beyond, run_rules
 from ..errors import InputError, suggest

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..compiled import Flags, Floats
-from ..engine.arithmetic import TOLERANCE
+from ..engine.kernels.arithmetic import TOLERANCE
 from ..engine.nodes import Test
 from ..engine.rules import Rule
 from ..engine.triggers import gated, row_values

@@ -8,7 +8,7 @@ from ..assignment import ks_statistic
 from ..compiled import Flags, Floats, Longs
 from ..decision.counts import Alerts
 from ..engine.calendar import hour, local_time
-from ..engine.functions import reads_text
+from ..engine.kernels.functions import reads_text
 from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers

@@ -7,14 +7,14 @@ import numpy as np
 from ..compiled import Flags
 from ..errors import suggest
 from ..tables.events import Events
-from .binding import Meaning
-from .equality import as_number
-from .functions import reads_text
+from .kernels.equality import as_number
+from .kernels.functions import reads_text
+from .kernels.rows import Table
+from .kernels.sweeping import whole_columns
+from .kernels.text import gives_text
+from .language.binding import Meaning
+from .language.spots import Spot
 from .nodes import Node, origins, walk, within_rule
-from .rows import Table
-from .spots import Spot
-from .sweeping import whole_columns
-from .text import gives_text
 
 _TAKE_ANYTHING = ("distinct", "previous", "is_null", "coalesce", "rule")
 

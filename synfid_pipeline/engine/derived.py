@@ -9,12 +9,12 @@ from ..errors import InputError
 from ..tables.columns import Categories, Column, Numbers, null_column
 from ..tables.events import Events, Kind
 from ..tables.loading import CATEGORY_ROLES
-from .binding import Meaning
 from .checking import check_names, check_types
-from .language import Parser
-from .rows import Table
-from .sweeping import whole_columns
-from .text import gives_text
+from .kernels.rows import Table
+from .kernels.sweeping import whole_columns
+from .kernels.text import gives_text
+from .language.binding import Meaning
+from .language.parser import Parser
 
 
 @dataclass(frozen=True)

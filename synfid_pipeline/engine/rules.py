@@ -10,11 +10,11 @@ from typing import Any
 from ..errors import InputError, suggest
 from ..tables.events import Events
 from . import checking
-from .binding import Meaning
-from .book import Book
-from .functions import WINDOW_FUNCTIONS
+from .kernels.functions import WINDOW_FUNCTIONS
+from .language.binding import Meaning
+from .language.book import Book
+from .language.rule_files import RuleText, documents
 from .nodes import Node, Test
-from .rule_files import RuleText, documents
 
 _WINDOW_CALL = re.compile(rf"\b({'|'.join(WINDOW_FUNCTIONS)}) *\(")
 

@@ -12,11 +12,11 @@ from ..tables.columns import Categories, Column
 from ..tables.events import Events
 from ..tables.times import SECOND
 from ..tables.values import to_categories
-from .arithmetic import COMPARISONS
+from .kernels.arithmetic import COMPARISONS
+from .kernels.rows import Rows, Table
+from .kernels.sweeping import whole_columns
 from .nodes import Node, walk, within_rule
-from .rows import Rows, Table
 from .rules import Rule
-from .sweeping import whole_columns
 
 Value = str | float | bool | None
 _CONDITIONS = (*COMPARISONS, "and", "or", "not", "in", "rule", "is_null", "startswith", "endswith", "contains")

@@ -14,13 +14,13 @@ from ..compiled import Flags, Floats, Ints
 from ..tables.columns import Column
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
-from . import arithmetic
-from .block import Block
-from .grouping import changes
+from .kernels import arithmetic
+from .kernels.block import Block
+from .kernels.grouping import changes
+from .kernels.rows import Table
+from .kernels.sweeping import sweep, whole_columns
 from .nodes import Node, Test, column_node, walk
-from .rows import Table
 from .rules import Rule
-from .sweeping import sweep, whole_columns
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiled import Floats
-from ..engine.grouping import changes
+from ..engine.kernels.grouping import changes
 from ..tables.times import DAY
 from .metric import Layer, Setup, over_entities
 from .view import View

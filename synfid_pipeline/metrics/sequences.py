@@ -7,7 +7,7 @@ import numpy as np
 
 from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, kernel
-from ..engine.grouping import renumber
+from ..engine.kernels.grouping import renumber
 from ..engine.rules import Rule
 from ..tables.events import Events
 from .distances import ratio_of, signed_exp, slices

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compiled import Floats
 from ..engine.calendar import hour, local_time, weekday
-from ..engine.grouping import changes
+from ..engine.kernels.grouping import changes
 from ..engine.rules import Rule
 from ..tables.events import Events
 from ..tables.times import DAY

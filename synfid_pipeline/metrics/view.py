@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..compiled import Flags, Floats, Ints, Longs
-from ..engine.grouping import changes, sort_by
+from ..engine.kernels.grouping import changes, sort_by
 from ..tables.columns import HUGE, Categories
 from ..tables.events import Events
 from ..tables.times import SECOND

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from ..config.project import Project
-from ..engine.rule_files import watched_files
+from ..engine.language.rule_files import watched_files
 from ..errors import InputError
 from ..processes import guarded
 from ..study.inputs import stamp

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..config.method import Method, Partition
-from ..engine.rule_files import RuleText
+from ..engine.language.rule_files import RuleText
 from ..results.diagnosis import Plots
 from ..results.summary import Summary
 

@@ -14,7 +14,7 @@ from ..config.method import Partition
 from ..config.project import Project
 from ..config.reading import Reading
 from ..config.sources import Command, File, Generated, Histories, ReadOptions, Reference, ValueOptions
-from ..engine.rule_files import watched_files
+from ..engine.language.rule_files import watched_files
 from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import YARDSTICKS, generate

@@ -8,7 +8,7 @@ import pytest
 
 from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.api.triggering import alert_table
-from synfid_pipeline.engine import sweeping
+from synfid_pipeline.engine.kernels import sweeping
 from synfid_pipeline.engine.triggers import Triggers, run_rules
 from tests.support import COLUMNS, RULES, cards, events
 

@@ -12,8 +12,8 @@ import yaml
 from synfid_pipeline import InputError, alert_table, evaluate
 from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.bundle import RULE_PACKS
-from synfid_pipeline.engine import language
-from synfid_pipeline.engine.rule_files import PACKS, watched_files
+from synfid_pipeline.engine.language.parser import Parser
+from synfid_pipeline.engine.language.rule_files import PACKS, watched_files
 from synfid_pipeline.generators.simulator import simulate
 from synfid_pipeline.metrics.downstream import window_features
 from tests.support import COLUMNS, cards
@@ -61,8 +61,8 @@ def test_a_long_list_of_numbers_in_the_rule():
 
 
 def test_an_aliased_expression_is_parsed_once(tmp_path, monkeypatch):
-    parsed, parse = [], language.Parser.expression
-    monkeypatch.setattr(language.Parser, "expression", lambda parser: parsed.append(parser.text) or parse(parser))
+    parsed, parse = [], Parser.expression
+    monkeypatch.setattr(Parser, "expression", lambda parser: parsed.append(parser.text) or parse(parser))
     copies = "".join(f"- {{name: r{i}, window: {i}h, when: *shared}}\n" for i in range(1, 20))
     (file := tmp_path / "rules.yaml").write_text("rules:\n- {name: r0, when: &shared count() > 1}\n" + copies)
     assert len({rule.when for rule in rules_of(file, PLAIN).active}) == 20

@@ -7,8 +7,9 @@ import pytest
 
 from synfid_pipeline import alert_table, compiled, trigger_table
 from synfid_pipeline.api.arguments import rules_of
-from synfid_pipeline.engine import sweeping, triggers
-from synfid_pipeline.engine.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS
+from synfid_pipeline.engine import triggers
+from synfid_pipeline.engine.kernels import sweeping
+from synfid_pipeline.engine.kernels.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS
 from synfid_pipeline.engine.nodes import walk
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.engine.oracle import Oracle

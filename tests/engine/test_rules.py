@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline import InputError, trigger_table
-from synfid_pipeline.engine import functions, sliding
+from synfid_pipeline.engine.kernels import functions, sliding
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.support import COLUMNS, RETAIL, SHARED, cards, needs_shared
 

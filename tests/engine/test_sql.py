@@ -17,7 +17,7 @@ import yaml
 from synfid_pipeline import InputError, alert_table, rules_to_sql
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
-from synfid_pipeline.engine.rule_files import PACKS
+from synfid_pipeline.engine.language.rule_files import PACKS
 from synfid_pipeline.engine.sql.dialects import DIALECTS
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.reading import read_real

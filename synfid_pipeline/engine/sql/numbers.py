@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ..arithmetic import ROUNDING, TOLERANCE
-from ..equality import Members
+from ..kernels.arithmetic import ROUNDING, TOLERANCE
+from ..kernels.equality import Members
 from .dialects import Dialect, Sql, any_of, number
 from .steps import Steps
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from ...tables.columns import number_text
 from ...tables.loading import CATEGORY_ROLES
-from ..equality import Members, as_number
+from ..kernels.equality import Members, as_number
 from ..nodes import ORDERINGS, Node, column_node, origins
 from .columns import Columns, Holds
 from .dialects import Sql, number

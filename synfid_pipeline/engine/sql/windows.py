@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ...tables.units import DAY, HOUR, SECOND
-from ..arithmetic import ROUNDING
+from ..kernels.arithmetic import ROUNDING
 from ..nodes import Node, Span
 from .dialects import Sql, number
 from .steps import POSITION, ascending

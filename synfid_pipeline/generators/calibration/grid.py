@@ -7,8 +7,8 @@ import numpy as np
 
 from ...compiled import Floats
 from ...decision.agreement import SOLID_ENTITIES
-from ...engine.binding import Meaning
 from ...engine.calendar import local_time
+from ...engine.language.binding import Meaning
 from ...engine.nodes import Node
 from ...engine.rules import Rule, load_rules
 from ...engine.triggers import beyond, run_rules

@@ -12,8 +12,8 @@ import yaml
 from ...config.method import Partition
 from ...config.reading import Reading
 from ...config.sources import Reference
-from ...engine.binding import Meaning
 from ...engine.derived import parse_derived
+from ...engine.language.binding import Meaning
 from ...engine.rules import Rule, columns_of, load_rules
 from ...engine.sql import query
 from ...engine.sql.dialects import Inexpressible, dialect_named

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...engine.rule_files import PACKS, documents
+from ...engine.language.rule_files import PACKS, documents
 from ...engine.rules import Rule, load_rules
 from ...errors import InputError
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...disclosure.identifiers import identifier_columns
-from ...engine.equality import Members
+from ...engine.kernels.equality import Members
 from ...engine.nodes import ORDERINGS, Node, walk
 from ...engine.rules import Rule
 from ...tables.events import Events

@@ -1,7 +1,7 @@
 """The report. It alone reaches the code that draws and words it, so editing that recomputes no score."""
 
 from ...diagnosis.evidence import names_ids
-from ...engine.rule_files import RuleText
+from ...engine.language.rule_files import RuleText
 from ...engine.rules import Rule
 from ...report.content import Content
 from ...report.page import render_page

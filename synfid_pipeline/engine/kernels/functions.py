@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs
-from ..tables.columns import Column, Numbers
+from ...compiled import Floats, Ints, Longs
+from ...tables.columns import Column, Numbers
+from ..calendar import day_of_month, hour, weekday
 from . import arithmetic, quantiles, sliding, text
-from .calendar import day_of_month, hour, weekday
 from .grouping import Grouping, dense_codes, gather
 
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ..bundle import RULE_PACKS
-from ..config.fields import Name
-from ..documents import Model, read_document, validate
-from ..errors import InputError, suggest
-from .language import MOST_LAST
+from ...bundle import RULE_PACKS
+from ...config.fields import Name
+from ...documents import Model, read_document, validate
+from ...errors import InputError, suggest
+from .parser import MOST_LAST
 
 GENERAL_PACKS = ("standard", "patterns")
 PACKS = (*GENERAL_PACKS, "aml", "ecommerce")

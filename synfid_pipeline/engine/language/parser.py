@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
 
-from ..errors import MAX_EXPRESSION_CHARACTERS, MAX_EXPRESSION_DEPTH, InputError, suggest
-from ..tables.times import DAY, HOUR, LATEST, SECOND
-from .calendar import PERIODS
-from .equality import Members
-from .functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS, Function
-from .nodes import Match, Node, Span, column_node
+from ...errors import MAX_EXPRESSION_CHARACTERS, MAX_EXPRESSION_DEPTH, InputError, suggest
+from ...tables.times import DAY, HOUR, LATEST, SECOND
+from ..calendar import PERIODS
+from ..kernels.equality import Members
+from ..kernels.functions import ROW_FUNCTIONS, WINDOW_FUNCTIONS, Function
+from ..nodes import Match, Node, Span, column_node
 from .spots import Spot
 
 MOST_LAST = 10**9

@@ -9,13 +9,13 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from ..documents import validate
-from ..errors import MAX_RULES, InputError, suggest
+from ...documents import validate
+from ...errors import MAX_RULES, InputError, suggest
+from ..kernels.equality import Members
+from ..nodes import Match, Node, Span
 from .binding import NAMED, Meaning, bind, with_ties
-from .equality import Members
-from .language import Expression, Parser, key_fields, parse_window
 from .lists import read_list
-from .nodes import Match, Node, Span
+from .parser import Expression, Parser, key_fields, parse_window
 from .rule_files import Document, RuleText
 from .spots import Spot
 

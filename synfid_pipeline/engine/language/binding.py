@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
-from ..errors import MAX_EXPRESSION_DEPTH
-from .language import Expression, folded, key_fields, too_deep
-from .nodes import Match, Node, Span, Test, column_node, columns_read, walk, within_rule
+from ...errors import MAX_EXPRESSION_DEPTH
+from ..nodes import Match, Node, Span, Test, column_node, columns_read, walk, within_rule
+from .parser import Expression, folded, key_fields, too_deep
 from .spots import Spot
 from .thresholds import tested_value
 

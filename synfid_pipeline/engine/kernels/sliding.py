@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs, at, helper, kernel
+from ...compiled import Floats, Ints, Longs, at, helper, kernel
 
 
 @kernel

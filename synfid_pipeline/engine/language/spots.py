@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..errors import InputError
+from ...errors import InputError
 
 
 class Spot(NamedTuple):

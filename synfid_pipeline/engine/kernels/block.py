@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Ints, Longs
-from ..tables.columns import Column, Numbers
+from ...compiled import Ints, Longs
+from ...tables.columns import Column, Numbers
+from ..nodes import NEIGHBOURS, Node, Span
 from .functions import WINDOW_FUNCTIONS, Windows, as_column
 from .grouping import Grouping, dense_codes, first_reaching, inverse, joint_codes, last_few, split_groups
-from .nodes import NEIGHBOURS, Node, Span
 from .rows import Rows
 
 Key = tuple[Node, ...]

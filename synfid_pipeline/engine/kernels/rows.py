@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Floats, Hashes, Ints, Longs
-from ..tables.columns import Categories, Column, per_row
-from ..tables.events import Events
-from ..tables.ordering import sort_ties
+from ...compiled import Floats, Hashes, Ints, Longs
+from ...tables.columns import Categories, Column, per_row
+from ...tables.events import Events
+from ...tables.ordering import sort_ties
+from ..calendar import Clock, clock_for
+from ..nodes import Node, Span
 from . import arithmetic, text
-from .calendar import Clock, clock_for
 from .equality import Members, as_number, equal
 from .functions import ROW_FUNCTIONS, as_column
 from .grouping import gather, gather_times, inverse
-from .nodes import Node, Span
 
 _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "+": lambda a, b: arithmetic.add(a, b, 1.0),

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Floats
-from ..tables.columns import PLAIN_NUMBER, Categories, Column, floats_where, matches, number_text, per_row
-from ..tables.values import TRUTHS
+from ...compiled import Floats
+from ...tables.columns import PLAIN_NUMBER, Categories, Column, floats_where, matches, number_text, per_row
+from ...tables.values import TRUTHS
 from . import arithmetic
 
 _LONG = 1000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs, at, helper, kernel
+from ...compiled import Floats, Ints, Longs, at, helper, kernel
 
 TOLERANCE = 1e-12
 ROUNDING = 1e-15

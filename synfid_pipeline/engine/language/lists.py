@@ -7,11 +7,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..config.sources import ReadOptions
-from ..errors import InputError
-from ..tables.sources import open_table
-from ..tables.values import is_text, to_categories, trimmed
-from .equality import Members
+from ...config.sources import ReadOptions
+from ...errors import InputError
+from ...tables.sources import open_table
+from ...tables.values import is_text, to_categories, trimmed
+from ..kernels.equality import Members
 
 _CELLS = (".csv", ".tsv", ".xlsx", ".xlsm")
 _TYPED = (".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".json")

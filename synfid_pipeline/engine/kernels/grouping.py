@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..compiled import Flags, Floats, Ints, Longs, at, kernel, mix
-from ..tables.columns import Categories, Column, Numbers
-from ..tables.values import dense
-from .calendar import PERIODS, Clock
+from ...compiled import Flags, Floats, Ints, Longs, at, kernel, mix
+from ...tables.columns import Categories, Column, Numbers
+from ...tables.values import dense
+from ..calendar import PERIODS, Clock
 
 C = TypeVar("C", bound=Column)
 

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from ..compiled import Ints, Longs, in_parallel
-from ..tables.columns import Categories, Column, Numbers
+from ...compiled import Ints, Longs, in_parallel
+from ...tables.columns import Categories, Column, Numbers
+from ..nodes import Node, Span, column_node, walk
 from .block import Block, Key
 from .functions import reads_text
 from .grouping import gather, inverse, sort_by
-from .nodes import Node, Span, column_node, walk
 from .rows import Rows, Table
 from .text import gives_text, paired
 

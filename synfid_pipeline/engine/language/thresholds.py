@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .nodes import ORDERINGS, Node, Test, walk
+from ..nodes import ORDERINGS, Node, Test, walk
 from .spots import Spot
 
 _STATISTICS = ("mean", "std", "quantile")

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Floats
-from ..tables.columns import Categories, Column, Numbers, per_row
-from ..tables.encoding import distinct
-from ..tables.events import Events
-from .nodes import Node, origins
+from ...compiled import Flags, Floats
+from ...tables.columns import Categories, Column, Numbers, per_row
+from ...tables.encoding import distinct
+from ...tables.events import Events
+from ..nodes import Node, origins
 
 
 def gives_text(node: Node, events: Events) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from ..compiled import Floats, Ints, Longs, at, helper, kernel
+from ...compiled import Floats, Ints, Longs, at, helper, kernel
 
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 
