@@ -1,7 +1,7 @@
 """What the simulator adds for the aml and ecommerce packs: transfers between accounts, and attacks on a BIN.
 
-Rows have `card`, `second` and `amount`, and whatever else is not the card's usual. The rates and amounts are
-invented to give the packs' rules something to find, and are fitted to no data.
+Rows have `card`, `second` and `amount`, and whatever else is not the card's usual. The rates and amounts only serve
+to give the packs' rules something to find.
 """
 
 import numpy as np
