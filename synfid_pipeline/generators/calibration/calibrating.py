@@ -23,7 +23,9 @@ _SLACK = 0.1
 """Of the tolerance. A measure is a ratio of two totals, so each must lie well within it."""
 _RARE_SLACK = 0.35
 """A total that is not solid rests on few people. It is only kept from being far apart, and never matched."""
-_ROUNDS = 8
+_MOST_EMPHASIS = 9
+"""A total that is missed gains weight with each round, up to this many times, as it may be out of reach."""
+_ROUNDS = 6
 
 
 class Goal(NamedTuple):
@@ -84,7 +86,8 @@ def calibrate(
         progress(0.5 + 0.5 * done / _ROUNDS)
         if not is_missed.any() and (done > 1 or not across):
             break
-        aims = aims._replace(weight=np.where(is_missed, 3 * aims.weight, aims.weight))
+        heavier = np.minimum(3 * aims.weight, _MOST_EMPHASIS * first_aims.weight)
+        aims = aims._replace(weight=np.where(is_missed, heavier, aims.weight))
     progress(1)
     return best
 

@@ -62,9 +62,7 @@ def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.rand
         if len(rows) <= 2 * REACHES[0]:
             continue
         company = _company(levels[rows], real.entity[rows], REACHES)
-        # Without crowds, a new value would be drawn from its class, but a return would know nothing of the class.
-        usual_share = np.where(is_return[in_class], overall[in_class], company.share)
-        reach_of_rows = _reach_of_rows(company, usual_share, is_return[in_class], random)
+        reach_of_rows = _reach_of_rows(company, overall[in_class], is_return[in_class], random)
         for number, reach in enumerate(REACHES):
             members = rows[reach_of_rows == number + 1]
             fewest_rows = reach * len(members) // len(rows)
@@ -109,10 +107,15 @@ def _company(levels: Ints, entity: Ints, reaches: Sequence[int]) -> Company:
     )
 
 
-def _reach_of_rows(company: Company, usual_share: Floats, is_return: Flags, random: np.random.Generator) -> Longs:
-    """(rows,): 0, or the smallest reach at which a row has companions beyond chance, counted from 1."""
-    reach = np.zeros(len(usual_share), np.int64)
+def _reach_of_rows(company: Company, overall: Floats, is_return: Flags, random: np.random.Generator) -> Longs:
+    """(rows,): 0, or the smallest reach at which a row has companions beyond chance, counted from 1.
+
+    `overall` is the value's share among the other entities' rows of all classes.
+    """
+    reach = np.zeros(len(overall), np.int64)
     for number, (others, companions) in enumerate(zip(*company, strict=True)):
+        # A whole class is a crowd only to a return. A new value is drawn from its class in any case.
+        usual_share = np.where(is_return & (number == len(REACHES) - 1), overall, company.share)
         for same_move in (is_return, ~is_return):
             rows = np.flatnonzero(same_move & (reach == 0))
             chance = _chance_of_a_crowd(companions[rows], usual_share[rows] * others[rows])

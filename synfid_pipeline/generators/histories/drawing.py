@@ -22,6 +22,10 @@ from .records import NONE
 from .sweep import draw_rows
 
 _FURTHEST_QUANTILE = 0.98
+_LARGE_SHARE = 0.005
+"""An entity with this share of a table's rows is a large one."""
+_FURTHER_TABLES, _FURTHER_ROWS = 30, 1_000_000
+"""The large entities of so many further tables join a pool, as far as these rows allow."""
 
 
 class Draw:
@@ -41,10 +45,10 @@ class Draw:
         seed: int,
         progress: Callable[[float], None] = lambda _: None,
     ) -> None:
-        """The pool has `tables` times the entities, and `progress` is told the share of it that is drawn."""
+        """The pool has at least `tables` times the entities, and `progress` is told the share of it that is drawn."""
         self._real, self._plan, self.entities = RealRows(real), fitted.plan, entities
         random = seeded(seed, "histories")
-        sizes = np.concatenate([_sizes(real, entities, random) for _ in range(tables)])
+        sizes = _pool_sizes(real, entities, tables, random)
         rows, is_drawn = draw_rows(fitted.model, sizes, seed, progress)
 
         entity = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[is_drawn]
@@ -89,6 +93,21 @@ class Draw:
         keys = {name: _row_keys(self._real.coded(name), len(events)) for name in self._plan.row_keys}
         columns = events.columns | keys
         return replace(events, ids=ids, columns={name: columns[name] for name in schema.kinds if name in columns})
+
+
+def _pool_sizes(real: Events, entities: int, tables: int, random: np.random.Generator) -> Longs:
+    """The sizes of so many tables and then, if there is more than one, of further large entities.
+
+    One very large entity can raise most of a rule's alerts, so calibration needs many of those to choose from.
+    """
+    sizes = [_sizes(real, entities, random) for _ in range(tables)]
+    least = _LARGE_SHARE * sizes[0].sum()
+    large_rows = sizes[0][sizes[0] >= least].sum()
+    if tables > 1 and large_rows:
+        for _ in range(min(_FURTHER_ROWS // large_rows, _FURTHER_TABLES)):
+            further = _sizes(real, entities, random)
+            sizes.append(further[further >= least])
+    return np.concatenate(sizes)
 
 
 def _sizes(real: Events, entities: int, random: np.random.Generator) -> Longs:
