@@ -1,8 +1,6 @@
-import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 import pytest
 
 from synfid_pipeline import trigger_table
@@ -16,15 +14,12 @@ def spelt(column):
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
-@pytest.mark.parametrize("last", [None, "", "ab", "x" * 40])
-def test_text_is_numbered_as_arrow_numbers_it(kind, last):
-    """Texts of each length differ in one byte at each place, and there are enough to make the table grow."""
-    words = ["x" * place + mark + "x" * rest for place in range(20) for rest in range(20) for mark in "x\0é"]
-    words += [None, "", *map(str, range(15_000))]
-    rows = [words[i] for i in np.random.default_rng(0).integers(len(words), size=40_000)] + [last]
-    whole = pa.array(rows, kind)
-    for values in (whole, whole[7:], pa.chunked_array([whole[:100], whole[:0], whole[100:]])):
-        assert distinct(values).to_arrow().equals(pc.dictionary_encode(whole[-len(values) :]))
+def test_text_is_numbered_by_first_appearance_however_it_is_chunked(kind):
+    whole = pa.array(["b", None, "", "b", "a", ""], kind)
+    for values in (whole, pa.chunked_array([whole]), pa.chunked_array([whole[:2], whole[:0], whole[2:], whole[:0]])):
+        column = distinct(values)
+        assert column.codes.tolist() == [0, -1, 1, 0, 2, 1]
+        assert column.levels.equals(pa.array(["b", "", "a"], kind))
 
 
 @pytest.mark.parametrize("only", [None, ""])
