@@ -38,6 +38,7 @@ class Model(BaseModel):
 
 
 def validate(model: type[M], given: Any, where: str) -> M:
+    """`given` as an instance of `model`, or an InputError that starts with `where` and lists the first problems."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -63,8 +64,12 @@ def _screen(data: bytes) -> None:
     """Refuse what must not be built: too much, too deep for the parser's stack, or with a tag."""
     values = depth = 0
     for event in yaml.parse(data, _TextLoader):
-        values += isinstance(event, yaml.NodeEvent)
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.NodeEvent):
+            values += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if values > MAX_DOCUMENT_VALUES:
             raise ValueError(
                 f"the file is over the limit of {MAX_DOCUMENT_VALUES:,} values. Give a long list a file of its own."
@@ -76,6 +81,7 @@ def _screen(data: bytes) -> None:
 
 
 def read_document(path: Path, shown: str) -> Any:
+    """The content of a YAML or JSON file. Any fault in it is an InputError that calls it `shown`."""
     try:
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
             raise ValueError(f"the file is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes")
@@ -85,9 +91,11 @@ def read_document(path: Path, shown: str) -> Any:
         try:
             _screen(data)
         except yaml.scanner.ScannerError:
-            _screen(data := _MATCHED_KEY.sub(lambda key: re.sub(rb":\s+", b":", key[0]), data))
+            data = _MATCHED_KEY.sub(lambda key: re.sub(rb":\s+", b":", key[0]), data)
+            _screen(data)
         loader = _TextLoader(data)
-        if (root := loader.get_single_node()) is None:
+        root = loader.get_single_node()
+        if root is None:
             raise ValueError("the file is empty")
         _expanded_size(root, {})
         return loader.construct_document(root)
@@ -113,12 +121,16 @@ def _refuse_repeats(keys: Iterable[str]) -> None:
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object's pairs as a dict. Python would let the last of a repeated key win."""
     _refuse_repeats(key for key, _ in pairs)
     return dict(pairs)
 
 
 def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
-    """Count values as if aliases were written out, without writing them out."""
+    """How many values a node has with its aliases written out. Too many, or a repeated key, is a ValueError.
+
+    `sizes` remembers the answer for each node, by its id, so that no alias is followed twice.
+    """
     if id(node) not in sizes:
         children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):

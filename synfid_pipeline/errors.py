@@ -22,9 +22,10 @@ class WriteError(InputError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence with the known name nearest to a mistyped one."""
+    """A sentence with the known name nearest to a mistyped one, or with the known names if none is near."""
     by_lower = {option.lower(): option for option in known}
-    if close := get_close_matches(name.lower(), by_lower, n=1):
+    close = get_close_matches(name.lower(), by_lower, n=1)
+    if close:
         return f"Did you mean {by_lower[close[0]]!r}?"
     options = list(by_lower.values())
     return f"Known: {', '.join(options[:30]) or 'none'}{', ...' if len(options) > 30 else ''}."

@@ -27,7 +27,8 @@ def compute_entity_size_distribution(real: Any, entity_col: str, class_col: str 
     """
     source = source_of(real, "the real table", entity_col)
     label = to_categories(source.column(class_col)) if class_col else None
-    if not (sizes := class_sizes(to_categories(source.column(entity_col)), label)):
+    sizes = class_sizes(to_categories(source.column(entity_col)), label)
+    if not sizes:
         raise InputError(f"{source.shown} has no row with an entity")
     return SizeDistribution(sizes, entity_col, class_col)
 
@@ -59,7 +60,8 @@ def assign_synthetic_entities(
     unit = source.options.time_unit or ("us" if pa.types.is_integer(stamps.type) else "s")
     options = source.options.model_copy(update={"time_unit": unit})
     time = to_times(stamps, f"{source.shown}, column {time_col!r}", options).values
-    if not len(rows := np.flatnonzero(time != NO_TIME)):
+    rows = np.flatnonzero(time != NO_TIME)
+    if not len(rows):
         raise InputError(f"{source.shown} has no row with a time")
     others = [name for name in source.names if name not in (source.require(time_col), source.find(entity_col))]
     columns = {name: _content(source, name) for name in others}
@@ -69,15 +71,16 @@ def assign_synthetic_entities(
         time, label = time[rows], label and label.take(rows)
         columns = {name: column.take(rows) for name, column in columns.items()}
     order, codes, label = assign_rows(time, columns, label, size_distribution, seed, mode)
-    shown = permuted_within_entities(codes, seed)
+    output_order = permuted_within_entities(codes, seed)
     is_frame = isinstance(synthetic, pd.DataFrame) and time_col in synthetic
     whole = synthetic if is_frame else pa.table({name: source.column(name) for name in source.names}).to_pandas()
-    frame = whole.take(rows[order[shown]]).reset_index(drop=True)
-    frame[entity_col] = entity_names(codes, label).take(codes[shown]).to_pandas()
+    frame = whole.take(rows[order[output_order]]).reset_index(drop=True)
+    frame[entity_col] = entity_names(codes, label).take(codes[output_order]).to_pandas()
     return frame
 
 
 def _content(source: Source, name: str) -> Column:
+    """A column as numbers where it reads as such, and else as categories. It orders rows that share a time."""
     values = plain(source.column(name))
     if infer_kind(values, None) == "number":
         try:

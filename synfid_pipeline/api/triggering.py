@@ -21,7 +21,15 @@ from .arguments import Columns, Rules, reading, rules_of, source_of
 
 
 def events_for_rules(source: Source, method: Method, rules: RuleSet, *also: str, alerts: bool = False) -> Events:
-    """The columns that the rules read, checked against them. Warnings go to the log."""
+    """Read the columns that the rules need, and check the rules against them. Warnings go to the log.
+
+    Args:
+        source: The table.
+        method: Its roles and settings.
+        rules: Those that will be run.
+        also: Further columns to read.
+        alerts: The rules will be run for each row's alert, and not only for each entity's trigger.
+    """
     check_names(rules.active, method.columns, [*column_names(source, method), method.columns["entity"], *method.derive])
     events = read_for_rules(source, method, {*columns_of(rules.active), *also})
     check_types(rules.active, events)
@@ -78,7 +86,8 @@ def alert_table(
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set, alerts=True)
     rows, places = given_rows(events)
-    flags = np.zeros((len(rule_set.active), len(events) + events.notes.dropped_rows * (rows is None)), bool)
+    length = len(events) + events.notes.dropped_rows if rows is None else len(rows)
+    flags = np.zeros((len(rule_set.active), length), bool)  # (rule, row)
     for column, outcome in zip(flags, run_rules(events, rule_set.active, alerts=True), strict=True):
         column[places[outcome.alerts]] = True
     data = table.get("data") if isinstance(table, Mapping) else table

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..config.project import Project
 from ..errors import InputError
 from ..report import terminal, wording
-from ..results.changes import Changes, DecisionChange, InputChange, Move
+from ..results.changes import Changes, DecisionChange, InputChange, Move, RuleChange
 from ..results.summary import FORMAT
 from ..study.changes import changes, read_summary
 from ..study.history import History, last_changes
@@ -37,21 +37,25 @@ def run(arguments: Namespace) -> int:
 
 
 def _between_files(files: list[Path]) -> Changes:
+    """What changed from the first of two summary files to the second."""
     if len(files) != 2:
         raise InputError("name two summaries, the older first, or none for the project's last two evaluations")
     summaries = []
     for file in files:
-        if (content := read_json(file)) is None:
+        content = read_json(file)
+        if content is None:
             raise InputError(f"{file} {'is not readable JSON' if file.exists() else 'does not exist'}")
         summaries.append(read_summary(content, str(file)))
     return changes(*summaries)
 
 
 def _in_project(config: Path) -> Changes:
+    """What the last evaluation of this config's project changed."""
     entries = History.of(Project.load(config)).entries()
     if not entries:
         raise InputError("the project has no summary yet. Make one with `synfid run`.")
-    if changed := last_changes(entries):
+    changed = last_changes(entries)
+    if changed:
         return changed
     note("The project has one evaluation so far, and keeps the next when a run changes it.")
     only = entries[-1].summary
@@ -62,9 +66,9 @@ def _show(changed: Changes) -> None:
     if changed.inputs is None:
         _section("Inputs", ["unknown, as a summary has no provenance"])
     else:
-        _section("Inputs", [_input(change) for change in changed.inputs])
-    _section("Decisions", [_decision(change) for change in changed.decisions])
-    _section("Rules", [f"{r.generator}, {r.rule}: {r.old or 'none'} -> {r.new or 'none'}" for r in changed.rules])
+        _section("Inputs", [_input_line(change) for change in changed.inputs])
+    _section("Decisions", [_decision_line(change) for change in changed.decisions])
+    _section("Rules", [_rule_line(change) for change in changed.rules])
     beyond = [move for move in changed.moves if move.beyond_noise]
     terminal.say(
         f"Figures: {len(beyond):,} moved beyond noise, and {len(changed.moves) - len(beyond):,} within it", "bold"
@@ -80,14 +84,18 @@ def _show(changed: Changes) -> None:
         terminal.say("\nNo decision got worse.")
 
 
-def _input(change: InputChange) -> str:
+def _input_line(change: InputChange) -> str:
     name = f"{change.kind} {change.name}" if change.kind in ("rule", "setting", "generator") else change.name
     return f"{name}: {change.change}"
 
 
-def _decision(change: DecisionChange) -> str:
+def _decision_line(change: DecisionChange) -> str:
     line = f"{change.generator}: {change.before} -> {change.after}"
     return f"{line} (worse)" if change.worse else line
+
+
+def _rule_line(change: RuleChange) -> str:
+    return f"{change.generator}, {change.rule}: {change.old or 'none'} -> {change.new or 'none'}"
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -97,8 +105,10 @@ def _section(title: str, lines: list[str]) -> None:
 
 
 def _cells(move: Move) -> list[str]:
+    """A moved figure's row in the printed table."""
+
     def step(old: float | None, new: float | None) -> str:
-        return wording.figure(old) + f" -> {wording.figure(new)}" * (old != new)
+        return wording.figure(old) if old == new else f"{wording.figure(old)} -> {wording.figure(new)}"
 
     figures = step(move.old, move.new), step(move.old_real, move.new_real), wording.figure(move.band)
     return [move.generator, str(move.seed), move.scope, move.rule or "all rules", move.measure, *figures]

@@ -17,6 +17,7 @@ _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def note(text: str, style: str | None = None) -> None:
+    """Print to standard error, with control characters made harmless. `style` is one of Rich's, such as "red"."""
     _errors.print("\n".join(map(printable, text.split("\n"))), style=style)
 
 
@@ -25,6 +26,8 @@ def print_json(value: Any) -> None:
 
 
 class _Handler(logging.Handler):
+    """Prints synfid's warnings, and shows its lesser messages beside the spinner, if there is one."""
+
     spinner: Status | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -39,8 +42,9 @@ _handler = _Handler()
 
 @contextmanager
 def logged() -> Iterator[None]:
+    """Within the block, synfid's log goes to the terminal and nowhere else."""
     log = logging.getLogger("synfid")
-    before = log.level, log.propagate
+    level, propagate = log.level, log.propagate
     log.setLevel(logging.INFO)
     log.propagate = False
     log.addHandler(_handler)
@@ -48,8 +52,8 @@ def logged() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(_handler)
-        log.setLevel(before[0])
-        log.propagate = before[1]
+        log.setLevel(level)
+        log.propagate = propagate
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,21 @@ from ..config.sources import is_url
 from ..decision.thresholds import threshold_flagging
 from ..documents import validate
 from ..engine.language.rule_files import GENERAL_PACKS
-from ..engine.rules import Rule, load_rules
+from ..engine.rules import Rule, RuleSet, load_rules
 from ..engine.triggers import Triggers, beyond, run_rules
 from ..errors import InputError, suggest
 from ..report import terminal, wording
 from ..study.store import write_atomically
-from ..tables.roles import ROLES, candidates
+from ..tables.roles import REQUIRED_ROLES, ROLES, candidates
 from ..tables.sources import Source
 from ..tables.sources.urls import Url, without_literal_secrets
 from . import options
 from .console import working
 
-_FEW, _MOST = 0.005, 0.8
+_LOWEST_USEFUL_RATE, _HIGHEST_USEFUL_RATE = 0.005, 0.8
+"""A rule that triggers for a share of the entities outside this range earns a warning. A rule of thumb."""
+_SUGGESTED_RATE = 0.05
+"""The share of the entities for which the threshold that such a warning suggests would trigger."""
 _OURS = {"ours": {"model": "histories"}}
 
 
@@ -50,7 +54,7 @@ def configure(parser: ArgumentParser) -> None:
         action="extend",
         nargs="+",
         default=[],
-        choices=ROLES[2:],
+        choices=[role for role in ROLES if role not in REQUIRED_ROLES],
         metavar="ROLE",
         help="propose no column for these",
     )
@@ -61,52 +65,46 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Write synfid.yaml for your own files, proposing a column for each role."""
-    if (file := arguments.folder / "synfid.yaml").exists():
+    folder = arguments.folder
+    file = folder / "synfid.yaml"
+    if file.exists():
         raise InputError(f"{file} exists, and init overwrites nothing. Edit it, or name another folder.")
-    reading, table = options.settings(arguments), options.table(arguments, arguments.real)
-    given, synthetic = reading["columns"], options.pairs(arguments.synthetic, "NAME=FILE")
+    reading = options.settings(arguments)
+    real = options.table(arguments, arguments.real)
+    given_roles, ignored = reading["columns"], reading["ignore"]
+    synthetic = options.pairs(arguments.synthetic, "NAME=FILE")
     generators = {name: options.table(arguments, path, "synthetic_") for name, path in synthetic.items()}
     seeds = _seeds([path for path in synthetic.values() if not is_url(path)])
-    time = joint_name(as_list(given["time"])) if "time" in given else None
+    time = joint_name(as_list(given_roles["time"])) if "time" in given_roles else None
     variables: dict[str, str] = {}
+    remarks: list[str] = []
+
     with working("Reading the real table"):
-        source, remarks = source_of(table, "--real", time, reading["ignore"]), []
+        source = source_of(real, "--real", time, ignored)
         if source.content.headless:
-            table["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
-            source = source_of(table, "--real", None, reading["ignore"])
+            real["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
+            source = source_of(real, "--real", None, ignored)
             remarks.append(
-                f"{source.shown} seems to have no header, so its columns are called column_1 to {table['names'][-1]}. "
+                f"{source.shown} seems to have no header, so its columns are called column_1 to {real['names'][-1]}. "
                 "Name them with --names."
             )
-        settings = dict(reading) | {
-            "real": _entry(arguments.folder, table, variables),
-            "columns": _roles(source, given, set(arguments.without), reading["ignore"], remarks),
-            "generators": {name: _entry(arguments.folder, entry, variables) for name, entry in generators.items()}
-            or _OURS,
-            "seeds": seeds,
-        }
+        settings = dict(reading)
+        settings["real"] = _entry(folder, real, variables)
+        settings["columns"] = _roles(source, given_roles, set(arguments.without), ignored, remarks)
+        settings["generators"] = {name: _entry(folder, table, variables) for name, table in generators.items()} or _OURS
+        settings["seeds"] = seeds
         config = validate(Config, settings, "init")
         rules = load_rules(GENERAL_PACKS, config.columns, Path())
         events = events_for_rules(source, config, rules)
         outcomes = run_rules(events, rules.active)
-    write_atomically(file, _text(settings).encode())
+    write_atomically(file, _config_text(settings).encode())
+
     terminal.say(f"{len(events):,} rows of {events.entities:,} entities.\n")
-    rows = ([role, column, "given" if role in given else "proposed"] for role, column in config.columns.items())
+    rows = ([role, column, "given" if role in given_roles else "proposed"] for role, column in config.columns.items())
     terminal.table(["Role", "Column", ""], rows, numbers=())
     terminal.say()
-    rows = (
-        [rule.name, wording.percent(own.triggered.mean())] for rule, own in zip(rules.active, outcomes, strict=True)
-    )
-    terminal.table(["Rules that will run", "Entities that trigger"], rows, numbers=[1])
-    terminal.show_skipped(rules.skipped)
-    for rule, own in zip(rules.active, outcomes, strict=True):
-        if advice := _advice(rule, own):
-            terminal.say(f"Warning: {advice}", "yellow")
-    for url, variable in variables.items():
-        users = [name for name, entry in ({"--real": table} | generators).items() if entry.get("url") == url]
-        secret = "the password" if "PASSWORD" in variable else "the whole URL"
-        remarks.append(f"The config holds no secret. Put {secret} of {', '.join(users)} in the variable {variable}.")
-    for remark in remarks:
+    _show_rules(rules, outcomes)
+    for remark in remarks + _remarks_on_secrets({"--real": real} | generators, variables):
         terminal.say(remark, "yellow")
     if not synthetic:
         terminal.say("No --synthetic file was given, so synfid's own generator will make a table.")
@@ -114,20 +112,51 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _show_rules(rules: RuleSet, outcomes: Sequence[Triggers]) -> None:
+    """Print how often each active rule triggers, given its outcome, and warn of those that will tell little."""
+    paired = list(zip(rules.active, outcomes, strict=True))
+    rows = ([rule.name, wording.percent(outcome.triggered.mean())] for rule, outcome in paired)
+    terminal.table(["Rules that will run", "Entities that trigger"], rows, numbers=[1])
+    terminal.show_skipped(rules.skipped)
+    for rule, outcome in paired:
+        advice = _advice(rule, outcome)
+        if advice:
+            terminal.say(f"Warning: {advice}", "yellow")
+
+
+def _remarks_on_secrets(tables: dict[str, dict[str, Any]], variables: dict[str, str]) -> list[str]:
+    """What to put in each environment variable. `tables` are settings by name, and `variables` are by URL."""
+    remarks = []
+    for url, variable in variables.items():
+        users = [name for name, table in tables.items() if table.get("url") == url]
+        secret = "the password" if "PASSWORD" in variable else "the whole URL"
+        remarks.append(f"The config holds no secret. Put {secret} of {', '.join(users)} in the variable {variable}.")
+    return remarks
+
+
 def _roles(
     source: Source, given: dict[str, str | list[str]], unwanted: set[str], ignored: list[str], remarks: list[str]
 ) -> dict[str, str | list[str]]:
-    found, questions = candidates(source, given, unwanted, ignored), []
+    """Each role's column, or columns: those that are `given`, and proposals for the other roles but the `unwanted`.
+
+    No `ignored` column is proposed. What the user should know is added to `remarks`.
+
+    Raises:
+        InputError: With a question for each role that several columns fit, or that is required and none fits.
+    """
+    proposals = candidates(source, given, unwanted, ignored)
+    questions = []
     for role in ROLES:
-        flag, names = f"--{role.replace('_', '-')}", found.get(role, [])
+        flag = f"--{role.replace('_', '-')}"
+        names = proposals.get(role, [])
         if len(names) > 1:
-            otherwise = "" if role in ROLES[:2] else f", or pass --without {role}"
+            how = f"Choose with {flag} COLUMN"
             if parts_of(names[0]):
-                otherwise = ", once for each part"
-            questions.append(
-                f"{role} could be {' or '.join(map(repr, names[:8]))}. Choose with {flag} COLUMN{otherwise}."
-            )
-        elif not names and role in ROLES[:2] and role not in given:
+                how += ", once for each part"
+            elif role not in REQUIRED_ROLES:
+                how += f", or pass --without {role}"
+            questions.append(f"{role} could be {' or '.join(map(repr, names[:8]))}. {how}.")
+        elif not names and role in REQUIRED_ROLES and role not in given:
             questions.append(
                 f"no column looks like the {role}. Name it with {flag} COLUMN. {suggest('', source.names)}"
             )
@@ -138,86 +167,115 @@ def _roles(
         )
     if questions:
         raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in [*remarks, *questions]))
-    chosen: dict[str, str | list[str]] = {role: parts_of(names[0]) or names[0] for role, names in found.items()}
+    chosen: dict[str, str | list[str]] = {role: parts_of(names[0]) or names[0] for role, names in proposals.items()}
     chosen |= given
     return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}
 
 
 def _seeds(paths: list[str]) -> list[int]:
-    """Those for which every path with {seed} has a file."""
-    common: set[int] | None = None
-    for path in (str(Path(path).expanduser()) for path in paths):
-        pattern = re.escape(path).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
-        if not (names := glob.glob(glob.escape(path).replace("{seed}", "*"))):  # noqa: PTH207 - It may be absolute.
-            names = glob.glob(path.replace("{seed}", "*"), recursive=True)  # noqa: PTH207
-            pattern = re.sub(r"(\\\*)+/?|\\\?|\\\[.*?\\\]", ".*?", pattern)
-        if not (files := [match for name in names if (match := re.fullmatch(pattern, name))]):
+    """The seeds for which every path with {seed} has a file; 42 if none has {seed}. Each path must name a file."""
+    seeds_by_path = []
+    for given in paths:
+        path = str(Path(given).expanduser())
+        files = _files_named_by(path)
+        if not files:
             raise InputError(f"{path} does not exist")
         if "{seed}" in path:
-            own = {int(match[1]) for match in files}
-            common = own if common is None else common & own
-    if common == set():
+            seeds_by_path.append({int(file[1]) for file in files})
+    if not seeds_by_path:
+        return [42]
+    common = set.intersection(*seeds_by_path)
+    if not common:
         raise InputError("the synthetic files have no seed in common")
-    return sorted(common or {42})
+    return sorted(common)
+
+
+def _files_named_by(path: str) -> list[re.Match[str]]:
+    """A match for each file that a path names, literally or else as a glob. Its first group is the {seed}."""
+    pattern = re.escape(path).replace(re.escape("{seed}"), r"(0|[1-9]\d*)")
+    names = glob.glob(glob.escape(path).replace("{seed}", "*"))  # noqa: PTH207 - It may be absolute.
+    if not names:
+        names = glob.glob(path.replace("{seed}", "*"), recursive=True)  # noqa: PTH207
+        pattern = re.sub(r"(\\\*)+/?|\\\?|\\\[.*?\\\]", ".*?", pattern)  # The glob has seen to its own wildcards.
+    matches = [re.fullmatch(pattern, name) for name in names]
+    return [match for match in matches if match]
 
 
 def _without_secrets(url: str, variables: dict[str, str]) -> str:
-    """`variables` has the environment variable of each URL so far that needs one, and gains this one's."""
+    """The URL with an environment variable in place of its secrets.
+
+    `variables` has the variable of each URL so far that needs one, and gains this one's.
+    """
     taken = {variable for other, variable in variables.items() if other != url}
-    suffixes = ["", *(f"_{number}" for number in range(2, len(taken) + 2))]
-    password, whole = (
-        next(name + suffix for suffix in suffixes if name + suffix not in taken)
-        for name in ("SYNFID_DB_PASSWORD", "SYNFID_DB_URL")
-    )
-    safe_url, variable = without_literal_secrets(url, password, whole)
+
+    def unused(name: str) -> str:
+        numbered = [f"{name}_{number}" for number in range(2, len(taken) + 2)]
+        return next(candidate for candidate in [name, *numbered] if candidate not in taken)
+
+    safe_url, variable = without_literal_secrets(url, unused("SYNFID_DB_PASSWORD"), unused("SYNFID_DB_URL"))
     if variable:
         variables[url] = variable
     return safe_url
 
 
 def _entry(folder: Path, table: dict[str, Any], variables: dict[str, str]) -> dict[str, Any] | str:
-    """A table as the config in `folder` names it."""
-    if (url := table.get("url")) and not (file := Url(url).file()):
+    """A table's settings as the config in `folder` has them: a bare path, if they are nothing more.
+
+    A URL's secret is replaced by an environment variable, which is added to `variables` under the URL.
+    """
+    url = table.get("url")
+    file = Url(url).file() if url else table["path"]
+    if url and not file:
         return table | {"url": _without_secrets(url, variables)}
-    path, others = _from(folder, str(file) if url else table["path"]), table.keys() - {"url", "path"}
-    return {"path": path} | {key: own for key, own in table.items() if key in others} if others else path
+    path = _path_from(folder, str(file))
+    read_options = {key: value for key, value in table.items() if key not in ("url", "path")}
+    return {"path": path} | read_options if read_options else path
 
 
-def _from(folder: Path, path: str) -> str:
-    """Relative to the config where the two lie near each other, so that they can move together."""
+def _path_from(folder: Path, path: str) -> str:
+    """A path as a config in `folder` has it: relative where the two lie near, so that they can move together."""
     whole = Path(path).expanduser().parent.resolve() / Path(path).name
     relative = os.path.relpath(whole, folder.resolve())
     return str(whole) if relative.count("..") > 2 else relative
 
 
 def _advice(rule: Rule, outcome: Triggers) -> str | None:
-    if _FEW <= (rate := float(outcome.triggered.mean())) <= _MOST:
+    """For a rule that triggers for almost no entity or almost all, a warning with a better threshold; else None."""
+    rate = float(outcome.triggered.mean())
+    if _LOWEST_USEFUL_RATE <= rate <= _HIGHEST_USEFUL_RATE:
         return None
-    extreme = "no entity" if rate < _FEW else "all entities"
+    extreme = "no entity" if rate < _LOWEST_USEFUL_RATE else "all entities"
     advice = f"{rule.name} triggers for almost {extreme}, so it tells generators apart poorly."
     if rule.test and outcome.peak is not None:
-        op, threshold = rule.test.op[0], threshold_flagging(0.05, rule.test, outcome.peak)
-        flagged = beyond(outcome.peak, op, threshold).mean()
-        if flagged >= _FEW:
+        strict_op = rule.test.op[0]  # >= as >, and <= as <.
+        threshold = threshold_flagging(_SUGGESTED_RATE, rule.test, outcome.peak)
+        new_rate = beyond(outcome.peak, strict_op, threshold).mean()
+        if new_rate >= _LOWEST_USEFUL_RATE:
             return (
-                f"{advice} A rule of your own with the threshold {op} {wording.figure(threshold)} "
-                f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(flagged)}."
+                f"{advice} A rule of your own with the threshold {strict_op} {wording.figure(threshold)} "
+                f"in place of {rule.test.op} {rule.test.threshold:g} would trigger for {wording.percent(new_rate)}."
             )
     return f"{advice} No threshold does much better on this data."
 
 
 def _quoted(text: str) -> str:
+    """Text as a YAML scalar, in quotes unless it is a simple name or path."""
     plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
     return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def _inline(value: Any) -> str:
+    """A dict, a list or a scalar as YAML on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_quoted(key)}: {_inline(own)}" for key, own in value.items()) + "}"
-    return f"[{', '.join(map(_inline, value))}]" if isinstance(value, list) else _quoted(str(value))
+        return "{" + ", ".join(f"{_quoted(key)}: {_inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return _quoted(str(value))
 
 
-def _text(settings: dict[str, Any]) -> str:
+def _config_text(settings: dict[str, Any]) -> str:
+    """synfid.yaml for these settings, with comments that show what else can be set."""
+
     def block(entries: dict[str, Any]) -> str:
         return "".join(f"  {_quoted(key)}: {_inline(value)}\n" for key, value in entries.items())
 

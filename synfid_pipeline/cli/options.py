@@ -10,9 +10,10 @@ from ..config.method import Partition
 from ..config.project import Config
 from ..config.sources import ReadOptions, is_url
 from ..errors import InputError
-from ..tables.roles import ROLES
+from ..tables.roles import REQUIRED_ROLES, ROLES
 
 _SEVERAL = {"names": "NAME", "rename": "THEIRS=OURS"}
+"""The read options that take several values, each with what help calls one."""
 
 
 class Settings(TypedDict):
@@ -37,24 +38,26 @@ def add_json(parser: ArgumentParser) -> None:
 
 
 def add_partition(parser: ArgumentParser) -> None:
+    """The arguments that `partition` reads."""
     parser.add_argument("generator", metavar="GENERATOR")
     parser.add_argument("--seed", type=int, help="default: the config's first")
 
 
 def partition(config: Config, arguments: Namespace) -> Partition:
+    """The generator and the seed that the arguments name. The config must have both."""
     seed = config.seeds[0] if arguments.seed is None else arguments.seed
     return config.select([arguments.generator], [seed])[0]
 
 
 def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
-    """A flag for each field of `Reading`."""
+    """Add a flag for each field of `Reading`. `required` is whether --entity and --time are."""
     group = parser.add_argument_group(
         "roles",
         "The column that plays each part. Rules refer to columns by role. Repeat --entity or --time for several.",
     )
     for role in ROLES:
         flags = dict.fromkeys([f"--{role.replace('_', '-')}", f"--{role}"])
-        group.add_argument(*flags, action="append", metavar="COLUMN", required=required and role in ("entity", "time"))
+        group.add_argument(*flags, action="append", metavar="COLUMN", required=required and role in REQUIRED_ROLES)
     group.add_argument("--role", action="append", default=[], metavar="ROLE=COLUMN", help="any other role")
     group.add_argument("--time-unit", choices=get_args(TimeUnit), help="of a numeric time column")
     group = parser.add_argument_group("every table")
@@ -65,6 +68,13 @@ def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
 
 
 def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
+    """Add a flag for each field of `ReadOptions`.
+
+    Args:
+        parser: The command's.
+        of: What help calls the table that they are for.
+        prefix: Starts each flag's name, as "synthetic-" does.
+    """
     group = parser.add_argument_group(f"reading {of}", "Ordinary exports need none of these.")
     for name in _read_options(prefix):
         flag, about = f"--{prefix}{name.replace('_', '-')}", ReadOptions.model_fields[name].description or ""
@@ -75,39 +85,40 @@ def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
 
 
 def _read_options(prefix: str) -> list[str]:
-    """With no prefix, --time-unit is the setting for every table."""
+    """The fields of `ReadOptions` that get a flag. With no prefix, --time-unit is the setting for every table."""
     return [name for name in ReadOptions.model_fields if prefix or name != "time_unit"]
 
 
 def table(arguments: Namespace, path: str, prefix: str = "") -> dict[str, Any]:
-    """A table as the config names it."""
+    """A table's settings as the config has them, from its path or URL and the read options that start with `prefix`."""
     given = {name: getattr(arguments, prefix + name) for name in _read_options(prefix)}
     given["rename"] = given["rename"] and pairs(given["rename"], _SEVERAL["rename"])
     if len(given["names"] or ()) == 1:  # No table has just one column.
         given["names"] = [name.strip() for name in given["names"][0].split(",")]
-    return {"url" if is_url(path) else "path": path} | {
-        name: value for name, value in given.items() if value is not None
-    }
+    location = {"url" if is_url(path) else "path": path}
+    return location | {name: value for name, value in given.items() if value is not None}
 
 
 def pairs(given: Iterable[str], form: str) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """Arguments such as `a=b` as a dict. `form`, such as NAME=FILE, is what an error says was expected."""
+    values: dict[str, str] = {}
     for text in given:
         name, _, value = text.partition("=")
         if not name or not value:
             raise InputError(f"{text!r} is not of the form {form}")
-        if name in found:
+        if name in values:
             raise InputError(f"{name!r} is given twice")
-        found[name] = value
-    return found
+        values[name] = value
+    return values
 
 
 def settings(arguments: Namespace) -> Settings:
+    """What the flags of `add_settings` say. The entity and the time may each be a list of columns."""
     given = [(role, column) for role in ROLES for column in getattr(arguments, role) or ()]
     given += [pair for text in arguments.role for pair in pairs([text], "ROLE=COLUMN").items()]
     columns: dict[str, str | list[str]] = {}
     for role in dict(given):
-        names = list(dict.fromkeys(column for own, column in given if own == role))
+        names = list(dict.fromkeys(column for other, column in given if other == role))
         if len(names) > 1 and role not in ("entity", "time"):
             raise InputError(f"the role {role!r} is given twice, as {names[0]!r} and as {names[1]!r}")
         columns[role] = names if len(names) > 1 else names[0]

@@ -34,13 +34,15 @@ def run(arguments: Namespace) -> int:
 
 
 def materialize(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
+    """Compute what these partitions lack, publish, and print the summary. Returns the exit status."""
     with working("Looking for what changed"):
-        if (plan := Plan.of(study, partitions)).steps:
+        plan = Plan.of(study, partitions)
+        if plan.steps:
             study.check()
             with frozen_imports():
                 compile_all()  # First, so that the workers find the kernels in the cache.
                 if len(plan.partitions) > 1 and not study.config.cluster:
-                    models = ["sklearn.ensemble"] * ("downstream" in study.config.active_layers)
+                    models = ["sklearn.ensemble"] if "downstream" in study.config.active_layers else []
                     preload_workers("synfid_pipeline", *models, "synfid_pipeline.pipeline.preloaded")
                 from ..pipeline.backfill import carry_out  # Slow to import, and an unchanged run needs no Dagster.
             study = carry_out(study, plan, note)
@@ -57,7 +59,10 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
 
 
 def _exit_status(study: Study, summary: Summary, partitions: Collection[Partition], *, as_json: bool) -> int:
-    """Also prints what the summary leaves out of each error: it is for sharing, and the terminal is not."""
+    """2 if one of these partitions has no result, else 1 if one fails a gate, else 0.
+
+    It also prints what the summary leaves out of each error: that is for sharing, and the terminal is not.
+    """
     failures = {Partition(run.generator, run.seed): run.error for run in summary.failed}
     pending = {Partition(run.generator, run.seed) for run in summary.pending}
     unfinished = [partition for partition in partitions if partition in failures or partition in pending]
@@ -76,6 +81,7 @@ def _shown(path: Path) -> Path:
 
 
 def _dry_run(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
+    """Print what a run of these partitions would compute, and why. Returns the exit status."""
     reasons = Plan.of(study, partitions).reasons(study)
     if as_json:
         print_json({"format": FORMAT, "would_compute": [task.to_dict() | {"why": why} for task, why in reasons]})

@@ -25,12 +25,16 @@ from .traces import show_trace
 
 @dataclass(frozen=True)
 class _Scope:
+    """All entities, or those with a row of one class: how many there are, and how many trigger each rule."""
+
     entities: int
     triggered: dict[str, int]
 
 
 @dataclass(frozen=True)
 class _Volume:
+    """The alerts of a rule or an action. Precision and catch rate concern the rarest class, and need a label."""
+
     alerts: int
     alerts_per_1000_rows: float
     alerts_per_entity: float
@@ -40,6 +44,8 @@ class _Volume:
 
 @dataclass(frozen=True)
 class _Counts:
+    """What the rules do on the real table. The fields are the keys of the JSON."""
+
     rows: int
     dropped_rows: int
     scopes: dict[str, _Scope]
@@ -73,54 +79,63 @@ def run(arguments: Namespace) -> int:
     with working("Running the rules"):
         known = [*column_names(source, config), config.columns["entity"], *config.derive]
         examples = list(check_examples(rules.active, config, events.schema, known))
-        tables = dict(zip(rules.active, run_rules(events, rules.active, alerts=True), strict=True))
-        counts = _count(events, tables)
+        outcomes = dict(zip(rules.active, run_rules(events, rules.active, alerts=True), strict=True))
+        counts = _count(events, outcomes)
     if arguments.json:
         checked = {"examples": [outcome._asdict() for outcome in examples]} if examples else {}
         print_json({"format": FORMAT, "real": asdict(counts), "skipped_rules": rules.skipped} | checked)
     else:
         _show(counts)
         terminal.show_skipped(rules.skipped)
-        if arguments.rule is not None and len(ids := events.entity.text.filter(tables[rules.active[0]].triggered)):
-            terminal.say(f"Some that trigger, for --entity: {', '.join(sorted(ids.to_pylist())[:5])}")
+        if arguments.rule is not None:
+            ids = events.entity.text.filter(outcomes[rules.active[0]].triggered).to_pylist()
+            if ids:
+                terminal.say(f"Some that trigger, for --entity: {', '.join(sorted(ids)[:5])}")
         _show_examples(examples)
     return int(any(outcome.problem for outcome in examples))
 
 
 def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
-    tables = {rule.name: table for rule, table in by_rule.items()}
+    """Sum up each rule's outcome on these events, by scope, by rule and by action."""
+    by_name = {rule.name: outcome for rule, outcome in by_rule.items()}
     scopes = {}
     for scope in scopes_of(events):
         members = scope.entities(events)
-        triggered = {name: int((table.triggered & members).sum()) for name, table in tables.items()}
+        triggered = {name: int((outcome.triggered & members).sum()) for name, outcome in by_name.items()}
         scopes[scope.name] = _Scope(int(members.sum()), triggered)
     rarest = rarest_class(events)
     positive = rarest.rows(events) if rarest else None
-    volumes = {name: _volume(events, table.flags(len(events)), positive) for name, table in tables.items()}
+    volumes = {name: _volume(events, outcome.flags(len(events)), positive) for name, outcome in by_name.items()}
     queues: dict[str, Flags] = {}
-    for rule, table in by_rule.items():
-        if action := rule.text.action:
-            queues.setdefault(action, np.zeros(len(events), bool))[table.alerts] = True
+    for rule, outcome in by_rule.items():
+        if rule.text.action:
+            queues.setdefault(rule.text.action, np.zeros(len(events), bool))[outcome.alerts] = True
     actions = {action: _volume(events, alerting, positive) for action, alerting in queues.items()}
     return _Counts(len(events), events.notes.dropped_rows, scopes, rarest.name if rarest else None, volumes, actions)
 
 
 def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:
-    alerts, precision, catch_rate = int(alerting.sum()), None, None
+    """From a flag for each row that alerts, and one for each row of the rarest class, if there is a label."""
+    alerts = int(alerting.sum())
+    precision = catch_rate = None
     if positive is not None:
         caught = int((alerting & positive).sum())
-        precision, catch_rate = caught / alerts if alerts else None, caught / int(positive.sum())
+        precision = caught / alerts if alerts else None
+        catch_rate = caught / int(positive.sum())
     return _Volume(alerts, 1000 * alerts / len(events), alerts / events.entities, precision, catch_rate)
 
 
 def _show(counts: _Counts) -> None:
     terminal.say(f"{counts.rows:,} rows, {counts.scopes[ALL].entities:,} entities. Entities that trigger each rule:")
     heads = ["Rule", *(scope if scope == ALL else f"class {scope}" for scope in counts.scopes)]
-    shares = (
-        [name, *(f"{(n := s.triggered[name]):,} ({wording.percent(n / s.entities)})" for s in counts.scopes.values())]
-        for name in counts.rules
-    )
-    terminal.table(heads, shares, numbers=range(1, len(heads)))
+    rows = []
+    for rule in counts.rules:
+        cells = [rule]
+        for scope in counts.scopes.values():
+            triggered = scope.triggered[rule]
+            cells.append(f"{triggered:,} ({wording.percent(triggered / scope.entities)})")
+        rows.append(cells)
+    terminal.table(heads, rows, numbers=range(1, len(heads)))
 
     terminal.say("\nRows on which each rule alerts:")
     _show_volumes("Rule", counts.rules, labelled=counts.rarest_class is not None)
@@ -136,24 +151,24 @@ def _show(counts: _Counts) -> None:
 
 
 def _show_volumes(head: str, volumes: dict[str, _Volume], *, labelled: bool) -> None:
-    heads = [head, "Alerts", "Per 1,000 rows", *(["Precision", "Catch rate"] * labelled)]
-    rows = (
-        [
-            name,
-            f"{volume.alerts:,}",
-            wording.figure(volume.alerts_per_1000_rows),
-            wording.percent(volume.precision),
-            wording.percent(volume.catch_rate),
-        ][: len(heads)]
-        for name, volume in volumes.items()
-    )
+    """Print a table of alerts, whose first column, the names, is headed `head`. `labelled` adds what needs a label."""
+    heads = [head, "Alerts", "Per 1,000 rows"]
+    if labelled:
+        heads += ["Precision", "Catch rate"]
+    rows = []
+    for name, volume in volumes.items():
+        cells = [name, f"{volume.alerts:,}", wording.figure(volume.alerts_per_1000_rows)]
+        if labelled:
+            cells += [wording.percent(volume.precision), wording.percent(volume.catch_rate)]
+        rows.append(cells)
     terminal.table(heads, rows, numbers=range(1, len(heads)))
 
 
 def _show_examples(outcomes: list[Outcome]) -> None:
+    """Print how many of the rules' examples hold, and what is wrong with each of the others."""
     failed = [outcome for outcome in outcomes if outcome.problem]
     if outcomes:
         terminal.say(f"\nExamples that hold: {len(outcomes) - len(failed):,} of {len(outcomes):,}.")
-    for own in failed:
-        about = f" ({own.description})" * bool(own.description)
-        terminal.say(f"Rule {own.rule}, example {own.example}{about}: {own.problem}.", "red")
+    for failure in failed:
+        about = f" ({failure.description})" if failure.description else ""
+        terminal.say(f"Rule {failure.rule}, example {failure.example}{about}: {failure.problem}.", "red")

@@ -26,12 +26,13 @@ _zones = cache(available_timezones)  # It opens every zone's file.
 
 
 def _known_zone(zone: str) -> str:
-    if zone != "UTC" and zone not in (zones := _zones()):
-        raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(zones))}")
+    if zone != "UTC" and zone not in _zones():
+        raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(_zones()))}")
     return zone
 
 
 def as_list(given: Any) -> Any:
+    """A single text or number as a list of one. Anything else stays as it is."""
     return [given] if isinstance(given, str | int) else given
 
 

@@ -75,6 +75,7 @@ class Config(Method):
 
     @property
     def partitions(self) -> list[Partition]:
+        """Every pair of a generator and a seed, by the generator's name."""
         return [Partition(name, seed) for name in sorted(self.generators) for seed in self.seeds]
 
     def select(self, generators: Collection[str], seeds: Collection[int]) -> list[Partition]:
@@ -92,7 +93,8 @@ class Config(Method):
 
     @model_validator(mode="after")
     def _partition_limit(self) -> Self:
-        if (count := len(self.generators) * len(self.seeds)) > MAX_PARTITIONS:
+        count = len(self.generators) * len(self.seeds)
+        if count > MAX_PARTITIONS:
             raise ValueError(f"generators x seeds gives {count:,} partitions, over the limit of {MAX_PARTITIONS:,}")
         return self
 
@@ -113,11 +115,13 @@ class Project:
 
     @classmethod
     def load(cls, file: Path) -> Self:
+        """Read and check a config file. A mistake in it is an InputError."""
         if not file.exists():
             raise InputError(f"{file} does not exist. Create one with `synfid init`, or name it with --config.")
         return cls(file.absolute(), validate(Config, read_document(file, str(file)), str(file)))
 
     def path(self, relative: str) -> Path:
+        """A path of the config, which starts from the config's folder unless it is absolute."""
         return self.file.parent / Path(relative).expanduser()
 
     @property
@@ -132,5 +136,9 @@ class Project:
     @property
     def dagster_home(self) -> Path:
         """One history for each config in the folder, and another for a cluster."""
-        variants = [self.file.stem] * (self.file.stem != "synfid") + ["cluster"] * bool(self.config.cluster)
-        return self.path("_".join(["dagster_home", *variants]))
+        name = "dagster_home"
+        if self.file.stem != "synfid":
+            name += f"_{self.file.stem}"
+        if self.config.cluster:
+            name += "_cluster"
+        return self.path(name)

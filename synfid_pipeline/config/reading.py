@@ -15,6 +15,7 @@ class _Joint(str):
 
 
 def joint_name(parts: list[str]) -> str:
+    """The name of several columns as one, such as `Date+Time`. `parts_of` gives them back."""
     if len(parts) == 1:
         return parts[0]
     name = _Joint("+".join(parts))
@@ -59,10 +60,11 @@ class Reading(Model):
     @field_validator("columns", mode="wrap", json_schema_input_type=dict[str, str | list[str]])
     @classmethod
     def _roles(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> dict[str, str]:
+        """Each role's column, with a joint name for a list. `validate` is Pydantic's check of a dict of texts."""
         parts: dict[str, list[str]] = {}
         for role in ("entity", "time"):
             listed = given.get(role) if hasattr(given, "get") else None
-            listed = parts_of(listed) or listed
+            listed = parts_of(listed) or listed  # Settings that were validated before have a joint name already.
             if isinstance(listed, list | tuple):
                 parts[role] = list(validate({str(i): part for i, part in enumerate(listed)}).values())
                 if not listed or len(set(parts[role])) < len(listed):
@@ -74,18 +76,23 @@ class Reading(Model):
             if role not in columns:
                 raise ValueError(f"the role {role!r} is required")
             # The parts of an entity stay columns, and so may have roles. Those of a time do not.
-            reserved = {columns[role], *(parts_of(columns[role]) if role == "time" else ())}
+            reserved = {columns[role]}
+            if role == "time":
+                reserved.update(parts_of(columns[role]))
             for other, name in columns.items():
-                if other != role and (shared := reserved & {name, *parts_of(name)}):
+                shared = reserved & {name, *parts_of(name)}
+                if other != role and shared:
                     raise ValueError(f"the roles {role!r} and {other!r} cannot share the column {min(shared)!r}")
         return columns
 
     @field_serializer("columns")
     def _as_given(self, columns: dict[str, str]) -> dict[str, str | list[str]]:
+        """The roles as they are written in a config, with a list in place of a joint name."""
         return {role: parts_of(name) or name for role, name in columns.items()}
 
     @model_validator(mode="after")
     def _roles_are_read(self) -> Self:
+        """Refuse a role's column that is ignored, and an entity or a time that is derived."""
         parts = [(role, part) for role, name in self.columns.items() for part in parts_of(name)]
         for role, name in [*self.columns.items(), *parts]:
             if name in self.ignore:

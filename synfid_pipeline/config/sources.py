@@ -21,11 +21,12 @@ def _known_encoding(name: str) -> str:
 
 
 def is_url(text: str) -> bool:
-    """Or an environment variable that holds one."""
+    """Whether text is a URL, or an environment variable such as ${DB} that stands for one."""
     return bool(re.match(r"\s*[\w+:]{2,}://|\$\{\w+\}$", text))
 
 
 def _as_file(given: Any) -> Any:
+    """A bare path as the settings of a file. Anything else is left for validation."""
     return {"path": given} if isinstance(given, str) else given
 
 
@@ -96,8 +97,9 @@ class File(ReadOptions):
         return self
 
     def for_seed(self, seed: int) -> Self:
+        """This table with the seed in place of {seed} in its path, table or query."""
         given = {"path": self.path, "table": self.table, "query": self.query}
-        return self.model_copy(update={key: own and own.replace("{seed}", str(seed)) for key, own in given.items()})
+        return self.model_copy(update={key: text and text.replace("{seed}", str(seed)) for key, text in given.items()})
 
 
 class Generated(Model):
@@ -124,6 +126,7 @@ class Command(Generated, ValueOptions):
     """The key of your own Dagster asset that produces the command's inputs."""
 
     def takes(self, placeholder: str) -> bool:
+        """Whether any argument has this placeholder, which is given without its braces."""
         return any(f"{{{placeholder}}}" in part for part in self.command)
 
 
@@ -144,16 +147,20 @@ class Histories(Generated):
 
 
 def _generator_kind(given: Any) -> str:
-    """By the keys, even if mistyped, so that an error speaks of the kind that was meant."""
-    known = [*Command.model_fields, *Reference.model_fields, *Histories.model_fields, *GeneratedFile.model_fields]
-    keys = (
-        [near for key in given for near in get_close_matches(str(key), known, n=1)] if isinstance(given, dict) else []
-    )
-    if "path" in keys or "url" in keys:
+    """The tag of the model that is to validate a generator's settings.
+
+    It goes by their keys, even if mistyped, so that an error speaks of the kind that was meant.
+    """
+    if not isinstance(given, dict):
         return "<file>"
-    if any(key in Command.model_fields.keys() - GeneratedFile.model_fields.keys() for key in keys):
+    known = [*Command.model_fields, *Reference.model_fields, *Histories.model_fields, *GeneratedFile.model_fields]
+    keys = {nearest for key in given for nearest in get_close_matches(str(key), known, n=1)}
+    only_of_commands = Command.model_fields.keys() - GeneratedFile.model_fields.keys()
+    if keys & {"path", "url"}:
+        return "<file>"
+    if keys & only_of_commands:
         return "<command>"
-    if "model" in keys or "scale" in keys:
+    if keys & {"model", "scale"}:
         return "<model>"
     return "<reference>" if "reference" in keys else "<file>"
 

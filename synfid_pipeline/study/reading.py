@@ -14,6 +14,7 @@ from ..tables.sources import Source
 
 
 def _checked(source: Source, reading: Reading) -> Derived:
+    """The project's derived columns, once it is sure that the source has what they read."""
     derived = parse_derived(reading.derive, reading.columns)
     if ignored := [name for name in derived.columns if name in reading.ignore]:
         raise InputError(f"derive reads the column {ignored[0]!r}, which `ignore` leaves out")
@@ -22,23 +23,30 @@ def _checked(source: Source, reading: Reading) -> Derived:
 
 
 def _added(events: Events, derived: Derived, *, check: bool) -> Events:
-    """Each is a function of the row's other values, so the canonical order stays as it is."""
+    """The events with their derived columns. `check` refuses arithmetic on words, and is for the real table.
+
+    Each is a function of the row's other values, so the canonical order stays as it is.
+    """
     if not derived.meanings:
         return events
     events = derived.add_to(events, check=check)
     for name in derived.meanings:
-        if isinstance(column := events.columns[name], Categories):
+        column = events.columns[name]
+        if isinstance(column, Categories):
             events = events.with_column(name, column.canonical())
     return events
 
 
 def read_real(source: Source, reading: Reading) -> Events:
+    """The whole real table, with its derived columns, in canonical order."""
     derived = _checked(source, reading)
-    loading.limit_classes(events := _added(loading.load_real(source, reading), derived, check=True), source)
+    events = _added(loading.load_real(source, reading), derived, check=True)
+    loading.limit_classes(events, source)  # Again, as the label may be derived.
     return events
 
 
 def read_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events:
+    """The `needed` columns and the derived ones, in time order, which is enough to run rules on."""
     derived = _checked(source, reading)
     events = _added(loading.load_for_rules(source, reading, {*needed, *derived.columns}), derived, check=True)
     loading.limit_classes(events, source)
@@ -46,6 +54,7 @@ def read_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events
 
 
 def read_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: bool = True) -> Events:
+    """A synthetic table under the real one's schema, in canonical order, and without its ids unless `keep_ids`."""
     events = loading.load_synthetic(source, real, reading, keep_ids=keep_ids)
     events = _added(events, parse_derived(reading.derive, reading.columns), check=False)
     loading.limit_classes(events, source)
@@ -53,7 +62,9 @@ def read_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
 
 
 def read_holdout(source: Source, real: Events, reading: Reading) -> Events:
-    if not (events := read_synthetic(source, real, reading)).ids:
+    """Further real entities, under the real table's schema. Warnings go to the log."""
+    events = read_synthetic(source, real, reading)
+    if not events.ids:
         raise InputError(f"{source.shown} has no ids in {reading.columns['entity']!r}. A holdout is real entities.")
     for warning in events.notes.warnings:
         logging.getLogger("synfid").warning(f"In the holdout: {warning}")
@@ -61,9 +72,13 @@ def read_holdout(source: Source, real: Events, reading: Reading) -> Events:
 
 
 def derived_anew(events: Events, reading: Reading) -> Events:
-    """For a reference generator, which treats derived columns as any others. Its ids are no real ones."""
+    """A reference generator's events with their derived columns computed again, since it draws those as any others.
+
+    Columns that are derived from the entity stay as they were drawn, as the generator's ids are no real ones.
+    """
     derived = parse_derived(reading.derive, reading.columns)
-    own = {
-        name: meaning for name, meaning in derived.meanings.items() if reading.columns["entity"] not in meaning.columns
-    }
-    return canonical(_added(events, replace(derived, meanings=own), check=False)) if own else events
+    entity = reading.columns["entity"]
+    meanings = {name: meaning for name, meaning in derived.meanings.items() if entity not in meaning.columns}
+    if not meanings:
+        return events
+    return canonical(_added(events, replace(derived, meanings=meanings), check=False))

@@ -25,13 +25,14 @@ _MOST_MARKS = 400
 
 @cache
 def _codes() -> frozenset[str]:
-    """Of ISO 4217, past and present."""
+    """The currency codes of ISO 4217, past and present."""
     from babel.core import get_global
 
     return frozenset(get_global("all_currencies"))
 
 
 def _words_in(text: pa.Array) -> set[str]:
+    """The letters and signs that stand around the digits of these amounts, as words."""
     distinct = pc.unique(pc.replace_substring_regex(text, _NO_LETTER, " ")).drop_null()[:_MOST_MARKS]
     return {word for words in distinct.to_pylist() for word in words.split()}
 
@@ -48,17 +49,19 @@ def currencies_in(text: pa.Array) -> set[str]:
 
 
 def _marked(mark: str) -> str:
+    """The pattern of an amount with a debit's or credit's `mark` before or after it. Group 1 or 2 is the amount."""
     return rf"^{mark}\.?{_SPACE}(\PL.*|[A-Z]{{3}}\b.*)$|^(.*\PL|.*\b[A-Z]{{3}} ){mark}\.?$"
 
 
 def bare(text: pa.Array) -> pa.Array:
-    """Without currencies and grouping spaces, and with a leading minus for a debit or accountants' brackets."""
+    """Amounts as text without currencies and grouping spaces, and with a minus for a debit or accountants' brackets."""
     if not matches(text, r"[^\d.,+\-]|-$").any():
         return text
     for mark, sign in ((_DEBIT, "-"), (_CREDIT, "")):
         text = pc.replace_substring_regex(text, _marked(mark), rf"{sign}\1\2")
     text = pc.utf8_trim_whitespace(text)
-    if currencies := currencies_in(text):
+    currencies = currencies_in(text)
+    if currencies:
         # After letters a point ends an abbreviation, as in Rs.500. After a sign it is a decimal mark, as in $.50.
         spellings = [re.escape(mark) + (r"\.?" if mark in _WORDS else "") for mark in currencies]
         currency = "|".join(sorted(spellings, key=len, reverse=True))
@@ -86,7 +89,7 @@ def lone_credits(text: pa.Array) -> Flags | None:
 
 
 def count_currencies(text: pa.Array) -> int:
-    """A sign beside the code that it may stand for, such as € and EUR, counts once."""
+    """How many currencies these amounts name. A sign and the code that it may stand for, as € and EUR, are one."""
     marks = currencies_in(text)
     if len(marks) < 2:
         return len(marks)

@@ -16,6 +16,7 @@ _WITH_COMMA = re.compile(r"\d,\d")
 
 
 def cell_text(cell: Any) -> str | None:
+    """A cell of any Python type as the text that a CSV file would hold; None for a null."""
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
@@ -30,14 +31,18 @@ def cell_text(cell: Any) -> str | None:
 
 
 def _moment(day: date) -> datetime:
+    """A date as its midnight. A datetime stays as it is."""
     return day if isinstance(day, datetime) else datetime.combine(day, time())
 
 
 def from_cells(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
-    """Of the cells' type where they share one, and else text that reads as each cell's value."""
+    """Python values as an array: of their type where they share one, and else text that reads as each value.
+
+    `decimal` is the mark by which that text will be read, if one is set.
+    """
     kinds = set(map(type, cells)) - {type(None)}
     if kinds & {float, Decimal}:
-        cells = [cell if cell == cell else None for cell in cells]
+        cells = [cell if cell == cell else None for cell in cells]  # NaN alone differs from itself.
         kinds = set(map(type, cells)) - {type(None)}
     if kinds - {date} and all(issubclass(kind, date) for kind in kinds):
         cells = [cell and _moment(cell) for cell in cells]
@@ -57,16 +62,19 @@ def _without_mark(number: float | Decimal) -> Any:
     sign, digits, exponent = Decimal(str(number)).as_tuple()
     if isinstance(exponent, str):
         return number
-    return int(number) if number == int(number) else f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    if number == int(number):
+        return int(number)
+    minus = "-" if sign else ""
+    return f"{minus}{''.join(map(str, digits))}e{exponent}"
 
 
 def concatenated(pieces: Sequence[Any]) -> pa.ChunkedArray:
-    """The pieces end to end, in the narrowest type that alters no value."""
-    whole = [piece if isinstance(piece, pa.ChunkedArray) else pa.chunked_array([piece]) for piece in pieces]
-    if len({piece.type for piece in whole} - {pa.null()}) > 1:
-        whole = [piece if piece.type == pa.null() else plain(piece) for piece in whole]
+    """Arrow arrays, chunked or not, end to end, in the narrowest type that alters no value."""
+    chunked = [piece if isinstance(piece, pa.ChunkedArray) else pa.chunked_array([piece]) for piece in pieces]
+    if len({piece.type for piece in chunked} - {pa.null()}) > 1:
+        chunked = [piece if piece.type == pa.null() else plain(piece) for piece in chunked]
     with suppress(pa.ArrowException):
-        tables = [pa.table({"values": piece}) for piece in whole or [pa.nulls(0)]]
+        tables = [pa.table({"values": piece}) for piece in chunked or [pa.nulls(0)]]
         return pa.concat_tables(tables, promote_options="permissive").column(0)
-    mixed = from_cells([cell for piece in whole for cell in piece.to_pylist()])
+    mixed = from_cells([cell for piece in chunked for cell in piece.to_pylist()])
     return pa.chunked_array([mixed.cast(pa.large_string()) if mixed.type == pa.null() else mixed])

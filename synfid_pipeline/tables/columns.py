@@ -24,20 +24,23 @@ def number_text(value: float) -> str:
 
 
 def matches(text: Any, pattern: str) -> Flags:
+    """Whether each cell of an Arrow text array holds the regular expression. A null does not."""
     return np.asarray(pc.fill_null(pc.match_substring_regex(text, pattern), False))
 
 
 def floats_where(text: Any, readable: Flags) -> Floats:
+    """An Arrow text array as floats where it is `readable`, and NaN elsewhere."""
     return np.asarray(pc.cast(pc.if_else(pa.array(readable), text, None), pa.float64()))
 
 
 def per_row(of_level: Any, codes: Ints, null: Any) -> Any:
-    """Spread a value per level over the rows; the code -1 reads the appended null."""
+    """Each row's value, from a NumPy array with a value for each level. The code -1 gets `null`."""
     return np.append(of_level, np.array(null, of_level.dtype)).take(codes)
 
 
 @kernel
 def _number_hashes(values: Floats) -> Hashes:
+    """A hash of each number's bits: the same for 0.0 and -0.0, and 0 for NaN."""
     bits = values.view(np.uint64)
     hashes = np.empty(len(values), np.uint64)
     for i in range(len(values)):
@@ -48,6 +51,7 @@ def _number_hashes(values: Floats) -> Hashes:
 
 @kernel
 def _counts(codes: Ints, levels: int) -> Longs:
+    """How many rows have each code from 0 to `levels` - 1."""
     counts = np.zeros(levels + 2, np.int64)
     for i in range(len(codes)):
         counts[min(at(codes[i] + 1), at(levels + 1))] += 1  # A damaged file's code must not write elsewhere.
@@ -56,6 +60,8 @@ def _counts(codes: Ints, levels: int) -> Longs:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
+    """A column of quantities."""
+
     values: Floats
     """NaN is null."""
 
@@ -66,10 +72,12 @@ class Numbers:
         return np.isnan(self.values)
 
     def hashes(self) -> Hashes:
+        """A hash of each row's value; 0 for a null."""
         return _number_hashes(self.values)
 
     @cached_property
     def categories(self) -> "Categories":
+        """The column with each distinct number as a level."""
         codes, levels = pd.factorize(self.values + 0.0)
         return Categories(codes.astype(np.int32), pa.array(levels))
 
@@ -79,6 +87,8 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Categories:
+    """A column of words or ids: its distinct values, the levels, and a code for each row."""
+
     codes: Ints
     """Positions in `levels`; -1 is null."""
     levels: pa.Array
@@ -111,6 +121,7 @@ class Categories:
 
     @cached_property
     def values(self) -> Floats:
+        """Each row as a number; NaN for a null or a word."""
         return per_row(self.level_numbers, self.codes, np.nan)
 
     @property
@@ -118,9 +129,11 @@ class Categories:
         return self
 
     def hashes(self) -> Hashes:
+        """A hash of each row's value, which does not depend on its code; 0 for a null."""
         return per_row(self._of_levels.hashes, self.codes, 0)
 
     def counts(self) -> Any:
+        """Each level's number of rows."""
         return _counts(np.ascontiguousarray(self.codes, np.int32), len(self.levels))
 
     def positions_in(self, text: pa.Array) -> Ints:
@@ -129,12 +142,13 @@ class Categories:
         return per_row(np.asarray(positions), self.codes, -1)
 
     def only(self, levels: Any) -> "Categories":
-        """Renumber onto these levels, in this order."""
+        """The same rows with only the levels at these positions, in this order. Rows of the others are null."""
         renumbered = np.full(len(self.levels), -1, np.int32)
         renumbered[levels] = np.arange(len(levels))
         return Categories(per_row(renumbered, self.codes, -1), self.levels.take(levels))
 
     def compact(self) -> "Categories":
+        """Without the levels that no row has."""
         used = np.flatnonzero(self.counts())
         return self if len(used) == len(self.levels) else self.only(used)
 

@@ -15,6 +15,7 @@ from .times import SECOND
 
 Kind = Literal["number", "category", "time"]
 ALL = "all"
+"""The name of the scope that holds every entity."""
 _FEWEST_FOR_KEYS = 100
 """In fewer rows, a quantity can differ on each by chance."""
 
@@ -43,9 +44,11 @@ class Schema:
     """What the real table decides for both sides."""
 
     roles: dict[str, str]
+    """Each role's column."""
     kinds: dict[str, Kind]
     """Every column but the entity and the time."""
     dated: bool
+    """Whether times are dates, rather than counts from an unknown start."""
     timezone: str = "UTC"
     """The zone of the calendar."""
     entity_parts: list[str] = field(default_factory=list)
@@ -58,17 +61,19 @@ class Schema:
     """The real source's."""
 
     def column_of(self, name: str) -> str:
+        """The column that a role, or a column's own name, stands for."""
         return self.roles.get(name, name)
 
     def roles_of(self, column: str) -> set[str]:
-        return {role for role, own in self.roles.items() if own == column}
+        return {role for role, name in self.roles.items() if name == column}
 
 
 @dataclass(frozen=True)
 class Notes:
-    """What reading the table found."""
+    """What was noticed while the table was read."""
 
     dropped_rows: int = 0
+    """How many rows had no time or no entity."""
     absent: list[str] = field(default_factory=list)
     """Columns of the real table that this one lacks, and holds as nulls."""
     warnings: list[str] = field(default_factory=list)
@@ -84,9 +89,11 @@ class Events:
 
     schema: Schema
     time: Longs
-    """Microseconds."""
+    """Each row's, in microseconds: since 1970 in UTC, if the schema is `dated`."""
     ids: Categories | None
+    """Each row's entity. None for a table whose entities are yet to be assigned."""
     columns: dict[str, Column]
+    """The others, by name."""
     notes: Notes = field(default_factory=Notes)
     origin: Ints | None = None
     """Each row's position in the input. It is not stored."""
@@ -96,15 +103,18 @@ class Events:
 
     @property
     def entity(self) -> Categories:
+        """The ids of a table that is known to have them."""
         assert self.ids is not None, "assign entities first"
         return self.ids
 
     @property
     def entities(self) -> int:
+        """How many there are."""
         return len(self.entity.levels)
 
     @cached_property
     def sizes(self) -> Longs:
+        """Each entity's number of rows."""
         return self.entity.counts()
 
     @cached_property
@@ -134,10 +144,11 @@ class Events:
         return Numbers(self.time / SECOND)
 
     def role(self, role: str) -> Column:
+        """The column that has this role."""
         return self.column(self.schema.roles[role])
 
     def take(self, rows: Any) -> "Events":
-        """These rows, which must keep the time order."""
+        """The rows at these positions, or under this mask. They must keep the time order."""
         if rows.dtype == bool:
             rows = np.flatnonzero(rows)
         ids = self.ids and self.ids.take(rows).compact()
@@ -146,6 +157,7 @@ class Events:
         return replace(self, time=self.time[rows], ids=ids, columns=columns, origin=origin)
 
     def of_entities(self, chosen: Flags) -> "Events":
+        """All rows of some entities. `chosen` has a flag for each entity."""
         return self.take(chosen[self.entity.codes])
 
     def with_ids(self, ids: Categories | None) -> "Events":
@@ -155,10 +167,11 @@ class Events:
         return replace(self, columns={**self.columns, name: column})
 
     def keeping(self, names: set[str]) -> "Events":
+        """With only these of the columns, beside the entity and the time."""
         return replace(self, columns={name: column for name, column in self.columns.items() if name in names})
 
     def classes(self) -> dict[str, Flags]:
-        """The rows of each label value."""
+        """For each value of the label, in sorted order, a flag per row. Empty without a label."""
         if "label" not in self.schema.roles:
             return {}
         label = self.role("label").categories
@@ -174,6 +187,7 @@ class Events:
         return scopes
 
     def to_arrow(self) -> pa.Table:
+        """The table as it is stored, with the schema and the notes as metadata. `from_arrow` undoes it."""
         roles = self.schema.roles
         arrays = {roles["entity"]: self.ids.to_arrow()} if self.ids else {}
         arrays[roles["time"]] = pa.array(self.time, pa.timestamp("us"))
@@ -209,5 +223,6 @@ class Events:
 
 
 def _stored_categories(values: pa.ChunkedArray) -> Categories:
+    """A dictionary column, as Parquet gives it back, as categories with sorted levels."""
     encoded = values.unify_dictionaries().combine_chunks()
     return Categories(np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary).canonical()

@@ -26,7 +26,12 @@ from .zones import to_local
 
 
 def given_rows(events: Events) -> tuple[Ints | None, Ints]:
-    """Which of the input's rows a file about these events has (None is all), and each event's place among them."""
+    """How events line up with a file that repeats their input, as an export does.
+
+    Returns:
+        The positions in the input of the rows that such a file has: a sample's, sorted, or None for all.
+        Then, for each event, its row in that file.
+    """
     assert events.origin is not None, "these events were not read from a source"
     if not events.notes.sample:
         return None, events.origin
@@ -35,66 +40,100 @@ def given_rows(events: Events) -> tuple[Ints | None, Ints]:
 
 
 def as_given(source: Source, rows: Ints | None = None, names: Collection[str] | None = None) -> pa.Table:
-    """The source's own names, types and order. `rows` are sorted positions, and `names` the project's."""
+    """A source's cells under its own names and types, and in its order.
 
-    def chosen(batch: Batch, start: int) -> Flags:
+    Args:
+        source: The table.
+        rows: The sorted positions of the rows to keep; None for all.
+        names: The project's names of the columns to keep; None for all.
+    """
+
+    def is_wanted(batch: Batch, start: int) -> Flags:
         assert rows is not None
         first, last = np.searchsorted(rows, [start, start + len(batch[0])])
         return np.bincount(rows[first:last] - start, minlength=len(batch[0])) > 0
 
-    at = [source.names.index(source.require(name)) for name in names or ()]
-    if names is None:
-        at = list(range(len(source.names)))
+    headers = source.content.names
+    positions = list(range(len(headers))) if names is None else [source.position(name) for name in names]
     if isinstance(source, Database):  # It has not fetched these.
-        ignored = source.ignored_among(source.content.names)
-        at = [position for position in at if source.content.names[position] not in ignored]
-    columns = [source.column_at(i) for i in at] if rows is None else picked(source, at, chosen)[0]
-    return pa.table(columns, [source.content.names[i] for i in at], metadata=source.content.metadata)
+        ignored = source.ignored_among(headers)
+        positions = [position for position in positions if headers[position] not in ignored]
+    if rows is None:
+        columns = [source.column_at(position) for position in positions]
+    else:
+        columns, _ = picked(source, positions, is_wanted)
+    return pa.table(columns, [headers[position] for position in positions], metadata=source.content.metadata)
 
 
 def with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
-    """In place of the column of that name, or else last."""
-    if not (same := named(name, table.column_names)):
+    """The table with `values` in place of its column of that name, or else as a new last column."""
+    namesakes = named(name, table.column_names)
+    if not namesakes:
         return table.append_column(name, values)
-    table = table.set_column(table.column_names.index(same[0]), same[0], values)
-    if about := table.schema.pandas_metadata:  # pandas would restore the old column's type.
-        about["columns"] = [column for column in about["columns"] if column.get("field_name") != same[0]]
-        table = table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(about)})
+    header = namesakes[0]
+    table = table.set_column(table.column_names.index(header), header, values)
+    for_pandas = table.schema.pandas_metadata
+    if for_pandas:  # pandas would restore the old column's type.
+        for_pandas["columns"] = [column for column in for_pandas["columns"] if column.get("field_name") != header]
+        table = table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(for_pandas)})
     return table
 
 
 def with_types(table: pa.Table, source: Source, schema: Schema) -> pa.Table:
-    """A text file's cells as numbers, booleans and times, wherever that loses nothing."""
+    """A text file's cells as numbers, booleans and times, wherever that loses nothing.
+
+    Args:
+        table: Columns of `source`, as from `as_given`. They are returned as they are unless it is a text file.
+        source: Where they came from.
+        schema: The real table's, which says what is a time and what a category.
+    """
     if source.content.typed:
         return table
-    ours = dict(zip(source.content.names, source.names, strict=True))
-    words = [schema.roles["entity"], *(name for name, kind in schema.kinds.items() if kind == "category")]
+    project_names = dict(zip(source.content.names, source.names, strict=True))
+    categories = [schema.roles["entity"], *(name for name, kind in schema.kinds.items() if kind == "category")]
     columns = []
-    for name, cells in zip(table.column_names, table.columns, strict=True):
-        own = ours.get(name, name)
-        dated = schema.dated and bool(named(own, [schema.roles["time"]]))
-        is_part = bool(named(own, schema.time_parts))  # As a number or a timestamp, it might read otherwise.
-        columns.append(cells if is_part else _typed(cells, source.options, dated=dated, words=bool(named(own, words))))
+    for header, cells in zip(table.column_names, table.columns, strict=True):
+        name = project_names.get(header, header)
+        if named(name, schema.time_parts):  # As a number or a timestamp, it might read otherwise.
+            columns.append(cells)
+            continue
+        is_time = schema.dated and bool(named(name, [schema.roles["time"]]))
+        columns.append(_typed(cells, source.options, is_time=is_time, is_category=bool(named(name, categories))))
     return pa.table(columns, table.column_names)
 
 
-def _typed(cells: pa.ChunkedArray, options: ReadOptions, *, dated: bool, words: bool) -> pa.ChunkedArray | pa.Array:
-    found = trimmed(cells)
-    text, rows = pc.if_else(matches(found.levels, MISSING), None, found.levels), found.to_arrow().indices
-    if not len(present := text.drop_null()):
+def _typed(
+    cells: pa.ChunkedArray, options: ReadOptions, *, is_time: bool, is_category: bool
+) -> pa.ChunkedArray | pa.Array:
+    """One text column in the type that loses nothing, which may be text.
+
+    Args:
+        cells: The text.
+        options: Those of its file.
+        is_time: It is the table's time column, and holds dates.
+        is_category: It is read as categories, and so must not become floats.
+    """
+    column = trimmed(cells)
+    levels = pc.if_else(matches(column.levels, MISSING), None, column.levels)
+    level_of_row = column.to_arrow().indices
+    present = levels.drop_null()
+    if not len(present):
         return cells
     with suppress(InputError, pa.ArrowInvalid):
-        if (kind := "time" if dated else infer_kind(cells, options.decimal)) == "time":
-            times = to_times(cells, "", options if dated else ReadOptions())
-            values = pa.array(times.values, pa.timestamp("us"), mask=times.values == NO_TIME)
+        kind = "time" if is_time else infer_kind(cells, options.decimal)
+        if kind == "time":
+            times = to_times(cells, "", options if is_time else ReadOptions())
             # A column has one zone, and a microsecond's precision. Only text keeps each cell's.
-            return values if times.dated and not times.zoned and not matches(present, r"\.\d{7}").any() else cells
+            if not times.dated or times.zoned or matches(present, r"\.\d{7}").any():
+                return cells
+            return pa.array(times.values, pa.timestamp("us"), mask=times.values == NO_TIME)
         if matches(present, r"^(0|-?[1-9]\d*)$").all():
-            return text.cast(pa.int64()).take(rows)
+            return levels.cast(pa.int64()).take(level_of_row)
         if matches(present, "(?i)^(true|false)$").all():
-            return pc.equal(pc.utf8_lower(text), "true").take(rows)
-        if kind == "number" and not words:
-            return pa.array(to_numbers(cells, "", options.decimal, strict=True)[0], from_pandas=True)
+            return pc.equal(pc.utf8_lower(levels), "true").take(level_of_row)
+        if kind == "number" and not is_category:
+            numbers, _ = to_numbers(cells, "", options.decimal, strict=True)
+            return pa.array(numbers, from_pandas=True)
     return cells
 
 
@@ -114,8 +153,8 @@ def as_source(events: Events) -> pa.Table:
     entity, time = schema.roles["entity"], schema.roles["time"]
     columns: dict[str, Column] = dict(events.columns)
     if events.ids:
-        is_split = entity not in schema.layout
-        columns |= (is_split and _split_ids(events.ids, schema.entity_parts)) or {entity: events.ids}
+        id_parts = {} if entity in schema.layout else _split_ids(events.ids, schema.entity_parts)
+        columns |= id_parts or {entity: events.ids}
     arrays = _time_columns(events)
     for name, form in schema.layout.items():
         if schema.kinds.get(name) == "time" and name in columns:
@@ -138,7 +177,7 @@ def reopened(table: pa.Table, options: ValueOptions, shown: str) -> Source:
 
 
 def _split_ids(ids: Categories, parts: Sequence[str]) -> dict[str, Column]:
-    """The inverse of `joint_ids`; empty unless every id has these parts."""
+    """Ids such as `a|b` as a column for each name in `parts`. Empty unless every id has that many parts."""
     pattern = r"\|".join(rf"(?P<part{i}>(?:[^|\\]|\\.)+)" for i in range(len(parts)))
     split = pc.extract_regex(ids.text, f"(?s)^{pattern}$")
     if split.null_count:
@@ -151,11 +190,13 @@ def _split_ids(ids: Categories, parts: Sequence[str]) -> dict[str, Column]:
 
 
 def _time_columns(events: Events) -> dict[str, pa.Array]:
+    """By name, the time's columns in their real forms, if those read back right; else one column that holds any."""
     schema = events.schema
     time = schema.roles["time"]
-    forms = {name: schema.layout[name] for name in ([time] if time in schema.layout else schema.time_parts)}
-    first = next(iter(forms.values()))
-    zone = schema.timezone if schema.dated and not first["zoned"] else None
+    names = [time] if time in schema.layout else schema.time_parts
+    forms = {name: schema.layout[name] for name in names}
+    first_form = forms[names[0]]
+    zone = schema.timezone if schema.dated and not first_form["zoned"] else None
     units = [form["unit"] for form in forms.values() if "unit" in form and form["field"] in (None, "date")]
     options = ReadOptions.model_validate({"date_format": schema.date_format, "time_unit": units[0] if units else None})
     with suppress(InputError, pa.ArrowException):
@@ -164,10 +205,13 @@ def _time_columns(events: Events) -> dict[str, pa.Array]:
         columns = {name: pa.chunked_array([array]) for name, array in arrays.items()}
         if _are_read_back(events.time, read_time(columns, "", options, schema.timezone), schema.timezone):
             return arrays
-    return {time: _stamps(events.time, first, schema) if schema.dated else pa.array(events.time, pa.duration("us"))}
+    if schema.dated:
+        return {time: _stamps(events.time, first_form, schema)}
+    return {time: pa.array(events.time, pa.duration("us"))}
 
 
 def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema) -> pa.Array:
+    """Seconds since 1970, with NaN for null, in the real column's form or else as timestamps."""
     is_null = np.isnan(seconds)
     times = np.where(is_null, NO_TIME, np.rint(np.where(is_null, 0, seconds) * SECOND).astype(np.int64))
     with suppress(InputError, pa.ArrowException):
@@ -180,6 +224,7 @@ def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema) -> pa.
 
 
 def _are_read_back(times: Longs, read_back: Written, zone: str) -> bool:
+    """Whether `read_back`, which was read from a written copy of `times`, gives them again in this zone."""
     is_null = times == NO_TIME
     if np.array_equal(placed(read_back, zone).values, times):
         return True
@@ -196,7 +241,10 @@ def _stamps(times: Longs, form: Form, schema: Schema) -> pa.Array:
 
 
 def as_read(events: Events, without: Collection[str] = ()) -> pa.Table:
-    """Times as timestamps, categories as text, and numbers as integers where all are whole."""
+    """Events as a table, but for the columns in `without`.
+
+    Times are timestamps, categories are text, and numbers are integers where all are whole.
+    """
     schema = events.schema
     # With a zone wherever times without one would be read back as other times, or be warned about.
     stamp = pa.timestamp("us", schema.timezone if events.notes.zoned or schema.timezone != "UTC" else None)
@@ -213,4 +261,4 @@ def as_read(events: Events, without: Collection[str] = ()) -> pa.Table:
     arrays = {schema.roles["entity"]: array(events.ids)} if events.ids else {}
     arrays[schema.roles["time"]] = pa.array(events.time, stamp)
     arrays |= {name: array(column, schema.kinds[name]) for name, column in events.columns.items()}
-    return pa.table({name: own for name, own in arrays.items() if name not in without})
+    return pa.table({name: values for name, values in arrays.items() if name not in without})

@@ -18,6 +18,7 @@ from .units import DAY, NO_TIME
 from .values import MISSING, TRUTHS, is_text, plain, trimmed
 
 _SAMPLE = 500
+"""About so many rows show how a column of times is written."""
 _OFFSET = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _PLAIN_ISO = r"%Y-%m-%d( %H:%M(:%S(\.%[fg])?)?)?"
 _FILTERS = threading.Lock()
@@ -30,11 +31,12 @@ def type_text(kind: pa.DataType) -> str:
 
 
 def type_of(form: Form) -> pa.DataType:
+    """The Arrow type that a form holds as text. The inverse of `type_text`."""
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(form["type"])))[0].type
 
 
 def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
-    """For numbers or categories.
+    """How the real table writes a column of numbers or categories.
 
     Args:
         values: The column as the source gave it.
@@ -50,7 +52,8 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
         return Form(type=type_text(pa.bool_()))
     kind = values.type if typed else pa.string()
     is_number = isinstance(column, Numbers)
-    if len(cells) and matches(cells, f"(?i)^({'|'.join(TRUTHS) if is_number else 'true|false'})$").all():
+    truth_words = "|".join(TRUTHS) if is_number else "true|false"
+    if len(cells) and matches(cells, f"(?i)^({truth_words})$").all():
         spellings = {str(int(TRUTHS[word.lower()])): word for word in cells.to_pylist()}
         return Form(type=type_text(kind), spellings=spellings)
     if is_number:
@@ -64,7 +67,7 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
 def time_form_of(
     values: pa.ChunkedArray, times: Longs, options: ReadOptions, *, typed: bool, field: Field | None = None
 ) -> Form:
-    """For a column of times, or for one part of a time.
+    """How the real table writes a column of times, or one part of a time.
 
     Args:
         values: The column as the source gave it.
@@ -86,7 +89,8 @@ def time_form_of(
     if field == "date" and is_packed_day(sample):
         return form | {"pattern": PACKED_DAY}
     if holds_numbers(sample):
-        if field == "clock" and (packed := packed_clock_format(plain(values), "")):
+        packed = packed_clock_format(plain(values), "") if field == "clock" else None
+        if packed:
             return form | {"pattern": packed}
         unit = options.time_unit or ("d" if field else "s")
         return form | {"unit": unit, "type": form["type"] if typed else type_text(pa.int64())}
@@ -101,11 +105,12 @@ def time_form_of(
 
 
 def _fullest(cells: pa.Array) -> str:
-    """Some writers leave out seconds or a fraction that are zero."""
+    """The longest cell, as some writers leave out seconds or a fraction that are zero."""
     return str(max(cells.to_pylist(), key=len))
 
 
 def _clock_pattern(cell: str) -> str:
+    """The strftime format that writes a time of day as this cell does, in UTC if it has a zone."""
     return clock_format(cell) + _utc_like(cell)
 
 
@@ -116,7 +121,7 @@ def _utc_like(cell: str) -> str:
 
 
 def _date_pattern(cells: pa.Array, times: Longs) -> str | None:
-    """The format under which these cells are on the days of these times."""
+    """The strftime format under which each text cell is on the day of its time; None if none is guessed."""
     cell = _fullest(cells)
     clock = re.search(r"\d\d?:\d\d.*", cell)
     date = cell[: clock.start()] if clock else cell

@@ -25,15 +25,15 @@ _OF_DAY = {"date", "day", "transaction", "trans", "txn", "tx"}
 
 
 def load_real(source: Source, reading: Reading) -> Events:
-    """Every column but the derived ones, in canonical order."""
-    events = canonical(_load_own(source, reading, column_names(source, reading), with_layout=True))
+    """The real table, with every column but the derived ones, in canonical order."""
+    events = canonical(_load_real_columns(source, reading, column_names(source, reading), with_layout=True))
     limit_classes(events, source)
     return events
 
 
 def load_for_rules(source: Source, reading: Reading, needed: set[str]) -> Events:
     """Only the needed columns, in time order. Enough for the engine, whose results ignore the order of ties."""
-    events = in_time_order(_load_own(source, reading, needed))
+    events = in_time_order(_load_real_columns(source, reading, needed))
     limit_classes(events, source)
     return events
 
@@ -58,28 +58,43 @@ def _names_read(source: Source, reading: Reading) -> dict[int, str]:
 
 
 def _id_columns(source: Source, reading: Reading) -> list[str]:
+    """The source's columns that together name the entity."""
     return columns_behind(source, reading.columns["entity"])
 
 
-def _load_own(source: Source, reading: Reading, needed: Collection[str], *, with_layout: bool = False) -> Events:
-    roles, kinds = reading.columns, dict[str, Kind | None]()
-    for name in column_names(source, reading):
-        if name in needed and name not in (roles["entity"], roles["time"]):
-            has = {role for role in roles if roles[role] == name}
-            is_category = has & {*CATEGORY_ROLES} or name in reading.entity_columns
-            kinds[name] = "number" if has & {*NUMBER_ROLES} else "category" if is_category else None
+def _kind_by_role(name: str, reading: Reading) -> Kind | None:
+    """The kind that a column's roles demand; None where its values decide."""
+    roles = {role for role, column in reading.columns.items() if column == name}
+    if roles.intersection(NUMBER_ROLES):
+        return "number"
+    if roles.intersection(CATEGORY_ROLES) or name in reading.entity_columns:
+        return "category"
+    return None
+
+
+def _load_real_columns(
+    source: Source, reading: Reading, needed: Collection[str], *, with_layout: bool = False
+) -> Events:
+    """The entity, the time and the `needed` columns of a table that decides its own types, in the source's order.
+
+    `with_layout` also notes in the schema how each column is written, and needs all of them to be read.
+    """
+    entity_and_time = reading.columns["entity"], reading.columns["time"]
+    names = [name for name in column_names(source, reading) if name in needed and name not in entity_and_time]
+    kinds = {name: _kind_by_role(name, reading) for name in names}
     forms: dict[str, Form] = {}
     events = _read(source, reading, kinds, _id_columns(source, reading), forms=forms if with_layout else None)
     if with_layout:
         headers = source.content.names
         layout = {name: forms[name] | {"header": headers[at]} for at, name in _names_read(source, reading).items()}
         events = replace(events, schema=replace(events.schema, layout=layout, date_format=source.options.date_format))
-    events.notes.warnings.extend(_time_warnings(events, source, source.options.time_unit or reading.time_unit))
+    warnings = events.notes.warnings
+    warnings.extend(_time_warnings(events, source, source.options.time_unit or reading.time_unit))
     for name in reading.ignore:
         if not named(name, source.names):
-            events.notes.warnings.append(f"There is no column {name!r} to ignore. {suggest(name, source.names)}")
+            warnings.append(f"There is no column {name!r} to ignore. {suggest(name, source.names)}")
     if events.notes.sample:
-        events.notes.warnings.insert(
+        warnings.insert(
             0,
             f"This is a sample: {100 * (reading.sample or 1):g}% of the entities, whole, with {len(events):,} rows "
             f"({events.notes.sample:.1%}). Rules across entities alert less than on the whole table.",
@@ -88,30 +103,41 @@ def _load_own(source: Source, reading: Reading, needed: Collection[str], *, with
 
 
 def _time_warnings(events: Events, source: Source, unit: str | None) -> list[str]:
-    """Where the real times may mean something else than they were read as."""
-    name, first, last = events.schema.roles["time"], int(events.time.min()), int(events.time.max())
+    """Where the real times may mean something else than they were read as. `unit` is the stated `time_unit`."""
     if events.schema.time_parts:
         return []
     if events.schema.dated:
-        clocks = [
-            other
-            for other, column in events.columns.items()
-            if isinstance(column, Categories) and len(column.levels) > 1 and matches(column.text[:100], CLOCK).all()
-        ]
-        if not clocks or np.any((events.time - first) % HOUR):
-            return []
-        if len(np.unique((events.time - first) % DAY)) > 2:  # Midnight moves by an hour in summer.
-            return []
+        return _unread_clock_warnings(events)
+    if not unit:
+        return _assumed_seconds_warnings(events, source)
+    if unit == "d" and recent_unit(events.time.min() / DAY, events.time.max() / DAY) == "excel":
         return [
-            f"{name!r} holds dates, and {clocks[0]!r} times of day. To read both, set `time: [{name}, {clocks[0]}]`."
-        ]
-    if unit == "d" and recent_unit(first / DAY, last / DAY) == "excel":
-        return [
-            f"As days since 1970, the times in {name!r} lie after 2059. "
+            f"As days since 1970, the times in {events.schema.roles['time']!r} lie after 2059. "
             "If they are a spreadsheet's day numbers, set `time_unit: excel`."
         ]
-    if unit:
+    return []
+
+
+def _unread_clock_warnings(events: Events) -> list[str]:
+    """A warning if the time column holds only days, and another column times of day."""
+    clocks = [
+        name
+        for name, column in events.columns.items()
+        if isinstance(column, Categories) and len(column.levels) > 1 and matches(column.text[:100], CLOCK).all()
+    ]
+    if not clocks:
         return []
+    elapsed = events.time - events.time.min()
+    if np.any(elapsed % HOUR) or len(np.unique(elapsed % DAY)) > 2:  # Midnight moves by an hour in summer.
+        return []
+    name = events.schema.roles["time"]
+    return [f"{name!r} holds dates, and {clocks[0]!r} times of day. To read both, set `time: [{name}, {clocks[0]}]`."]
+
+
+def _assumed_seconds_warnings(events: Events, source: Source) -> list[str]:
+    """The warning for numbers that were read as seconds for want of a unit. An InputError if that looks wrong."""
+    name = events.schema.roles["time"]
+    first, last = int(events.time.min()), int(events.time.max())
     dates = [
         other for other in source.names if {"date", "day"} & set(words_of(other)) and set(words_of(other)) <= _OF_DAY
     ]
@@ -137,15 +163,27 @@ def _read(
     real: Events | None = None,
     forms: dict[str, Form] | None = None,
 ) -> Events:
-    """The table, or its sample. `ids` that are wholly empty in a synthetic table count as none."""
+    """The table, or its sample, in the source's order.
+
+    Args:
+        source: The table.
+        reading: The project's roles and settings.
+        kinds: The columns to read beside the time and the entity, each with its kind, or None to infer that.
+        ids: The entity's columns. In a synthetic table, they count as none if one is wholly empty.
+        real: For a synthetic table, the real one.
+        forms: Where given, it is filled with how the source writes each column.
+    """
     warnings, drawn = source.warnings(), None
     if reading.sample and reading.sample < 1:
-        rows = (real and real.notes.sample) or reading.sample
-        drawn = sample(source, [*columns_behind(source, reading.columns["time"]), *kinds], ids, reading.sample, rows)
+        # A table without ids is cut to the same share of its rows as the real one.
+        row_share = real.notes.sample if real and real.notes.sample else reading.sample
+        names = [*columns_behind(source, reading.columns["time"]), *kinds]
+        drawn = sample(source, names, ids, reading.sample, row_share)
         if not len(drawn.rows):
             raise InputError(f"{source.shown} has no rows, or none in a sample of {reading.sample:g}. Raise `sample`.")
         source = drawn.source
-    if real and (empty := [name for name in ids if to_categories(source.column(name)).nulls().all()]):
+    empty = [name for name in ids if real and to_categories(source.column(name)).nulls().all()]
+    if empty:
         warnings.append(f"The column {empty[0]!r} is empty, so entities are assigned.")
         ids = []
     events = Reader(source, reading, real, warnings, forms).read(kinds, ids)
@@ -155,11 +193,16 @@ def _read(
 
 
 def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: bool = True) -> Events:
-    """The real table's columns but the derived ones, with the real table's types, in canonical order."""
+    """A synthetic table with the real one's columns and types, but no derived ones, in canonical order.
+
+    A column that it lacks is null. It has no ids if it lacks their columns, or if `keep_ids` is false.
+    """
     roles = real.schema.roles
     kinds = {name: kind for name, kind in real.schema.kinds.items() if name not in reading.derive}
-    for name in (*columns_behind(source, reading.columns["time"]), *kinds.keys() & {roles.get("label", "")}):
+    for name in columns_behind(source, reading.columns["time"]):
         source.require(name)
+    if roles.get("label") in kinds:
+        source.require(roles["label"])
     present: dict[str, Kind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
     lacking = [name for name in _id_columns(source, reading) if not source.find(name)]
     events = _read(source, reading, present, [] if lacking or not keep_ids else _id_columns(source, reading), real)
@@ -176,22 +219,31 @@ def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
     return canonical(replace(events, schema=schema, columns=columns, notes=notes))
 
 
-def _other_names(source: Source, real: Events, reading: Reading, ids: list[str], absent: list[str]) -> list[str]:
-    """Where a table lacks a column and has one of its own, that may be the same under another name."""
+def _other_names(
+    source: Source, real: Events, reading: Reading, lacking_ids: list[str], absent: list[str]
+) -> list[str]:
+    """A warning where a synthetic table lacks a column and has another, which may be the same under another name.
+
+    `lacking_ids` are the entity's columns that it lacks, and `absent` the others.
+    """
     known = [*real.schema.roles.values(), *real.schema.kinds, *real.schema.time_parts, *reading.ignore]
     extra = [name for name in source.names if not named(name, known)]
-    lack = f"There is no column {ids[0]!r}, so entities are assigned." if ids else ""
-    if ids and source.content.unnamed:
-        return [lack + source.unnamed_hint(ids[0])]
-    if not extra or not (ids or absent):
-        return [lack] if 0 < len(ids) < len(reading.entity_columns) else []
-    return [
-        f"{lack} Only this table has {', '.join(map(repr, extra[:8]))}{' and others' * (len(extra) > 8)}. "
-        f"If one stands for {(ids or absent)[0]!r}, set `rename: {{{extra[0]}: {(ids or absent)[0]}}}`.".strip()
-    ]
+    lacking = lacking_ids or absent
+    no_ids = f"There is no column {lacking_ids[0]!r}, so entities are assigned." if lacking_ids else ""
+    if lacking_ids and source.content.unnamed:
+        return [no_ids + source.unnamed_hint(lacking_ids[0])]
+    if not extra or not lacking:
+        has_part_of_ids = 0 < len(lacking_ids) < len(reading.entity_columns)
+        return [no_ids] if has_part_of_ids else []
+    listed = ", ".join(map(repr, extra[:8]))
+    if len(extra) > 8:
+        listed += " and others"
+    advice = f"If one stands for {lacking[0]!r}, set `rename: {{{extra[0]}: {lacking[0]}}}`."
+    return [f"{no_ids} Only this table has {listed}. {advice}".strip()]
 
 
 def limit_classes(events: Events, source: Source) -> None:
+    """Raise an InputError, which names the source, if the label has too many values to be classes."""
     if events.schema.roles.get("label") in events.columns:
         classes = np.count_nonzero(events.role("label").categories.counts())
         if classes > MAX_CLASSES:
@@ -202,17 +254,21 @@ def limit_classes(events: Events, source: Source) -> None:
 
 
 def _refuse_other_unit(events: Events, real: Events, source: Source, unit: str) -> None:
+    """Raise an InputError if numeric times, read in `unit`, lie far from the real ones, and another unit would fit."""
     first, last = float(real.time[0]), float(real.time[-1])
-    middle = float(np.median(events.time))
-    if first - (last - first) <= middle <= last + (last - first):
+    span = last - first
+    median_time = float(np.median(events.time))
+    if first - span <= median_time <= last + span:
         return
-    lowest, number, highest = (
-        float(time) / MICROSECONDS[unit] for time in (events.time.min(), middle, events.time.max())
+    # The numbers as the table has them.
+    lowest, median, highest = (
+        float(time) / MICROSECONDS[unit] for time in (events.time.min(), median_time, events.time.max())
     )
-    if fitting := [other for other in UNITS if first < in_microseconds(number, other) <= last]:
+    fitting = [other for other in UNITS if first < in_microseconds(median, other) <= last]
+    if fitting:
         # Counts that start near zero lie inside in every smaller unit too. The right one also spans about as much.
-        other = max(fitting, key=lambda other: in_microseconds(highest, other) - in_microseconds(lowest, other))
+        best = max(fitting, key=lambda other: in_microseconds(highest, other) - in_microseconds(lowest, other))
         raise InputError(
-            f"{source.shown}: read in {unit!r}, the times lie far outside the real span; in {other!r} they lie "
-            f"inside it. Set `time_unit: {other}` for this table."
+            f"{source.shown}: read in {unit!r}, the times lie far outside the real span; in {best!r} they lie "
+            f"inside it. Set `time_unit: {best}` for this table."
         )

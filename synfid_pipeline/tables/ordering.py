@@ -29,6 +29,7 @@ def _add_unnamed(keys: OutHashes, hashes: Hashes, name: int) -> None:
 
 @kernel
 def _chain(keys: OutHashes, hashes: Hashes) -> None:
+    """Fold one more column's hashes into the rows' keys, in place. The order of the columns matters."""
     for i in range(len(keys)):
         keys[i] = mix(keys[i] + np.uint64(1)) ^ hashes[i]
 
@@ -56,13 +57,19 @@ def content_keys(columns: dict[str, Column], rows: int) -> Hashes:
 
 @kernel
 def sort_ties(order: OutInts, time: Longs, keys: Hashes) -> None:
-    """Stably sort by `keys[order]` each stretch over which `time` is constant."""
+    """Break ties in time by a key, stably and in place.
+
+    Args:
+        order: Row numbers, in time order.
+        time: The time at each place of `order`, and so sorted.
+        keys: By row number.
+    """
     start = 0
     while start < len(order):
         end = start + 1
         while end < len(order) and time[at(end)] == time[at(start)]:
             end += 1
-        if end - start > 24:
+        if end - start > 24:  # Shorter stretches get an insertion sort, which needs no new arrays.
             rows = order[start:end].copy()
             tied = np.empty(end - start, np.uint64)
             for i in range(end - start):
@@ -94,6 +101,7 @@ def canonical_order(time: Longs, columns: dict[str, Column], ids: Categories | N
 
 
 def reordered(events: Events, order: Any) -> Events:
+    """The events with their rows in `order`, an array of row numbers."""
     columns = in_parallel(lambda column: column.take(order), events.columns.values(), rows=len(order))
     return replace(
         events,
@@ -105,6 +113,7 @@ def reordered(events: Events, order: Any) -> Events:
 
 
 def in_time_order(events: Events) -> Events:
+    """The events sorted by time. Rows with equal times come in no set order."""
     if np.all(events.time[1:] >= events.time[:-1]):
         return events
     return reordered(events, np.argsort(events.time))
@@ -112,6 +121,9 @@ def in_time_order(events: Events) -> Events:
 
 def canonical(events: Events) -> Events:
     """The table with sorted levels and rows, so that equal content gives equal arrays."""
-    columns = {name: own.canonical() if isinstance(own, Categories) else own for name, own in events.columns.items()}
+    columns = {
+        name: column.canonical() if isinstance(column, Categories) else column
+        for name, column in events.columns.items()
+    }
     events = replace(events, ids=events.ids and events.ids.canonical(), columns=columns)
     return reordered(events, canonical_order(events.time, events.columns, events.ids)[0])

@@ -16,6 +16,7 @@ from .sources import Source, open_table
 from .values import WHOLE, is_text, plain, trimmed
 
 Batch = list[pa.ChunkedArray]
+"""Some rows of a table, as a list of columns."""
 
 
 class Sample(NamedTuple):
@@ -26,28 +27,40 @@ class Sample(NamedTuple):
     """Of the rows, or of those with an entity where there are any."""
 
 
-def sample(source: Source, names: Sequence[str], ids: Sequence[str], entities: float, rows: float) -> Sample:
-    """This share of the entities, whole, and that share of the rows which have none.
+def sample(source: Source, names: Sequence[str], ids: Sequence[str], entity_share: float, row_share: float) -> Sample:
+    """A share of the entities, whole, and a share of the rows which have no entity.
 
     Each is chosen by a hash of its content, so the order of the rows and the size of the batches do not matter.
+
+    Args:
+        source: The table.
+        names: The columns to keep, beside `ids`.
+        ids: The columns that together name the entity. Empty for a table without ids.
+        entity_share: The chance that an entity is kept.
+        row_share: The chance that a row without an entity is kept.
     """
-    at = {name: source.names.index(source.require(name)) for name in dict.fromkeys([*ids, *sorted(names)])}
-    counts = np.zeros((2, 2), np.int64)
+    positions = {name: source.position(name) for name in dict.fromkeys([*ids, *sorted(names)])}
+    rows_seen = rows_with_id = kept_with_id = 0
 
-    def chosen(batch: Batch, _: int) -> Flags:
+    def is_drawn(batch: Batch, _: int) -> Flags:
+        nonlocal rows_seen, rows_with_id, kept_with_id
         batch = [_viewless(column) for column in batch]
-        keys = [_hashes(column) for column in batch[: len(ids)]]
-        loose = np.any([own == 0 for own in keys], axis=0) if ids else np.ones(len(batch[0]), bool)
-        kept = _below(keys, len(loose), entities)
-        if loose.any():
-            kept[loose] = _below([_hashes(column.filter(loose)) for column in batch], int(loose.sum()), rows)
-        counts[:] += [[np.count_nonzero(own & kept), np.count_nonzero(own)] for own in (~loose, loose)]
-        return kept
+        rows = len(batch[0])
+        id_hashes = [_hashes(column) for column in batch[: len(ids)]]
+        lacks_id = np.any([hashes == 0 for hashes in id_hashes], axis=0) if ids else np.ones(rows, bool)
+        is_kept = _falls_in_share(id_hashes, rows, entity_share)
+        if lacks_id.any():
+            cell_hashes = [_hashes(column.filter(lacks_id)) for column in batch]
+            is_kept[lacks_id] = _falls_in_share(cell_hashes, int(lacks_id.sum()), row_share)
+        rows_seen += rows
+        rows_with_id += int(np.count_nonzero(~lacks_id))
+        kept_with_id += int(np.count_nonzero(~lacks_id & is_kept))
+        return is_kept
 
-    columns, positions = picked(source, list(at.values()), chosen)
-    kept, total = counts[0] if counts[0, 1] else counts[1]
-    held = held_like(source, dict(zip(at, columns, strict=True)), f"the sample of {source.shown}")
-    return Sample(held, positions, float(kept / max(total, 1)))
+    columns, kept_rows = picked(source, list(positions.values()), is_drawn)
+    share = kept_with_id / rows_with_id if rows_with_id else len(kept_rows) / max(rows_seen, 1)
+    held = held_like(source, dict(zip(positions, columns, strict=True)), f"the sample of {source.shown}")
+    return Sample(held, kept_rows, share)
 
 
 def held_like(source: Source, columns: dict[str, pa.ChunkedArray], shown: str) -> Source:
@@ -59,7 +72,13 @@ def held_like(source: Source, columns: dict[str, pa.ChunkedArray], shown: str) -
 
 
 def picked(source: Source, positions: Sequence[int], chosen: Callable[[Batch, int], Flags]) -> tuple[Batch, Ints]:
-    """These columns in the chosen rows, and which those are. `chosen` gets each batch and its first row's position."""
+    """Stream a source, and keep some rows of the columns at `positions`.
+
+    `chosen` gets each batch and the position of its first row, and returns a flag for each of its rows.
+
+    Returns:
+        The columns with the chosen rows only, and the positions of those rows in the source.
+    """
     pieces, rows, start = [], [np.empty(0, np.int32)], 0
     for batch in source.batches(positions):
         kept = np.flatnonzero(chosen(batch, start))
@@ -70,17 +89,18 @@ def picked(source: Source, positions: Sequence[int], chosen: Callable[[Batch, in
 
 
 def _viewless(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow cannot take rows of Polars' kind of text."""
+    """The column, as ordinary text if it is a string view, as Polars' text is. Arrow cannot take rows of those."""
     return values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values
 
 
-def _below(keys: Sequence[Hashes], rows: int, share: float) -> Flags:
+def _falls_in_share(columns: Sequence[Hashes], rows: int, share: float) -> Flags:
+    """Whether each row's hash over these columns lies in the lowest `share` of all hashes."""
     # Salted, as the id 0 would hash to 0 and be in every sample.
-    return np.asarray(pd.util.hash_array(row_hashes(keys, rows) + np.uint64(1)) < share * 2.0**64)
+    return np.asarray(pd.util.hash_array(row_hashes(columns, rows) + np.uint64(1)) < share * 2.0**64)
 
 
 def _hashes(values: pa.ChunkedArray) -> Hashes:
-    """0 for a null, and the same for 7, 7.0 and "7", whatever else is in the batch."""
+    """A hash of each cell: 0 for a null, and the same for 7, 7.0 and "7", whatever else is in the batch."""
     values = plain(values)
     if pa.types.is_temporal(values.type):
         values = values.cast(pa.int32() if values.type == pa.date32() else pa.int64()).cast(pa.float64(), safe=False)
@@ -88,5 +108,5 @@ def _hashes(values: pa.ChunkedArray) -> Hashes:
         values = values.cast(pa.large_string())
     if not is_text(values.type):
         return Numbers(np.ascontiguousarray(values.cast(pa.float64()).to_numpy())).hashes()
-    found = trimmed(values)
-    return Categories(found.codes, pc.replace_substring_regex(found.levels, WHOLE, r"\1")).hashes()
+    cells = trimmed(values)
+    return Categories(cells.codes, pc.replace_substring_regex(cells.levels, WHOLE, r"\1")).hashes()

@@ -33,6 +33,7 @@ FIELD_NAMES: dict[Field, set[str]] = {
 """Words in a column's name. The first field that has one wins, so `hour_of_day` is an hour and `date_year` a year."""
 MONTHS = [name.lower() for name in calendar.month_abbr[1:]]
 LENGTHS: dict[Field, int] = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
+"""In microseconds."""
 PACKED_DAY = "%Y%m%d"
 _CLOCK_FORMAT = re.compile(r"%-?[HI](.*%-?[MSfgnpzZ])?")
 _ANY_DAY, _ANY_DAYS_START = "2020-01-01 ", 18262 * DAY
@@ -66,21 +67,22 @@ def joined_time(parts: Parts, where: str, options: ReadOptions, zone: str) -> Wr
 
 def split_format(date_format: str | None) -> tuple[str | None, str | None]:
     """What a format says of the day, and of the time of day."""
-    if not date_format or not (clock := _CLOCK_FORMAT.search(date_format)):
+    clock = _CLOCK_FORMAT.search(date_format or "")
+    if not date_format or not clock:
         return date_format, None
     return date_format.replace(clock[0], "").strip(" ,TZ") or None, clock[0]
 
 
 def field_of(name: str, values: pa.ChunkedArray) -> Field | None:
-    """By a column's values where they show it, and else by its name."""
+    """Which part of a time a column holds: by its values where they show it, else by its name, else None."""
     by_name = next((field for field, words in FIELD_NAMES.items() if words & set(words_of(name))), None)
-    top = values[:2000].drop_null()
-    if pa.types.is_time(top.type) or pa.types.is_duration(top.type):
+    first_rows = values[:2000].drop_null()
+    if pa.types.is_time(first_rows.type) or pa.types.is_duration(first_rows.type):
         return "clock"
-    if pa.types.is_temporal(top.type):
-        is_clock = pa.types.is_timestamp(top.type) and by_name == "clock" and "date" not in words_of(name)
+    if pa.types.is_temporal(first_rows.type):
+        is_clock = pa.types.is_timestamp(first_rows.type) and by_name == "clock" and "date" not in words_of(name)
         return "clock" if is_clock else "date"
-    text = to_categories(top).compact().text
+    text = to_categories(first_rows).compact().text
     if len(text) and matches(text, CLOCK).mean() > 0.5:
         return "clock"
     if len(text) and matches(text, DATE_LIKE + r"|^\d\d?[-.]\d\d?[-.]\d\d$").mean() > 0.5:
@@ -114,6 +116,7 @@ def fields_of(parts: Parts, where: str) -> dict[Field, str]:
 
 
 def _dates(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Written:
+    """Each row's midnight, from the date column of a time of several. Numbers with no `time_unit` count days."""
     if pa.types.is_timestamp(values.type) and values.type.tz:
         values = pc.local_timestamp(values)
     if not options.date_format and is_packed_day(values):
@@ -132,19 +135,23 @@ def _dates(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Written
 
 
 def is_packed_day(values: pa.ChunkedArray) -> bool:
-    """Beside a clock, 20240301 is no count of seconds."""
+    """Whether a column's first rows are all days such as 20240301. Beside a clock, that is no count of seconds."""
     days = to_categories(values[:2000]).compact().text
     return bool(len(days) and matches(days, r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$").all())
 
 
 def holds_numbers(values: pa.ChunkedArray) -> bool:
+    """Whether a column from `plain` has a numeric type, or starts with text that is all numbers."""
     if not is_text(values.type):
         return not pa.types.is_temporal(values.type)
     return bool(matches(to_categories(values[:2000]).text, rf"^-?\d*[.,]?\d+$|{MISSING}").all())
 
 
 def _within(values: pa.ChunkedArray, where: str, what: str, lowest: float, below: float) -> Floats:
-    """A column's numbers, which must lie in this range. NaN is null."""
+    """A column's numbers, with NaN for null, which must be at least `lowest` and less than `below`.
+
+    The InputError for any other names the column as `where`, and the part of a time that it should hold as `what`.
+    """
     numbers = to_numbers(values, where, None, strict=True)[0]
     is_outside = (numbers < lowest) | (numbers >= below)
     if what in ("year", "month", "day"):
@@ -158,6 +165,13 @@ def _within(values: pa.ChunkedArray, where: str, what: str, lowest: float, below
 
 
 def _calendar_days(columns: dict[Field, pa.ChunkedArray], places: dict[Field, str], year_name: str) -> Longs:
+    """Each row's midnight in microseconds since 1970, or NO_TIME, from a year, a month and a day.
+
+    Args:
+        columns: The column of each field. A month may be a number or a name.
+        places: What messages call each of those.
+        year_name: The name of the year's column.
+    """
     month_column = columns["month"]
     if not holds_numbers(month_column):
         names = to_categories(month_column)
@@ -173,13 +187,17 @@ def _calendar_days(columns: dict[Field, pa.ChunkedArray], places: dict[Field, st
     is_null = np.isnan(year + month + day)
     months = np.where(is_null, 0, (year - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
     dates = months.astype("M8[D]") + np.where(is_null, 0, day - 1).astype("m8[D]")
-    if (is_past_the_end := dates.astype("M8[M]") != months).any():
+    is_past_the_end = dates.astype("M8[M]") != months
+    if is_past_the_end.any():
         raise InputError(f"{places['day']}: the month of data row {np.argmax(is_past_the_end) + 1} has no such day")
     return np.where(is_null, NO_TIME, dates.view(np.int64) * DAY)
 
 
 def _counted_clock(columns: dict[Field, pa.ChunkedArray], places: dict[Field, str], rows: int) -> Longs:
-    """Hours, minutes and seconds. The largest of them counts from midnight."""
+    """Microseconds since midnight for each of `rows`, from those of hour, minute and second that are in `columns`.
+
+    The largest of them counts from midnight. `places` has what messages call each column.
+    """
     total, larger = np.zeros(rows), DAY + SECOND  # 24:00 is the end of a day.
     for field, length in LENGTHS.items():
         if field in columns:
@@ -189,6 +207,7 @@ def _counted_clock(columns: dict[Field, pa.ChunkedArray], places: dict[Field, st
 
 
 def _rounded(microseconds: Floats, step: int = 1) -> Longs:
+    """To the nearest multiple of `step`, with NO_TIME for NaN."""
     is_null = np.isnan(microseconds)
     return np.where(is_null, NO_TIME, np.rint(np.where(is_null, 0, microseconds) / step).astype(np.int64) * step)
 
@@ -210,7 +229,14 @@ def packed_clock_format(values: pa.ChunkedArray, where: str) -> str | None:
 
 
 def _clock(values: pa.ChunkedArray, where: str, form: str | None, zone: str) -> Written:
-    """Microseconds since midnight. For a clock with a zone, that is midnight in UTC."""
+    """A column of times of day as microseconds since midnight. For a clock with a zone, that is midnight in UTC.
+
+    Args:
+        values: The column as the source gave it.
+        where: What messages call it.
+        form: The clock's part of `date_format`, if it has one.
+        zone: Says what an abbreviation such as BST means.
+    """
     values = plain(values)
     if pa.types.is_duration(values.type):
         return as_written(values, where, ReadOptions())

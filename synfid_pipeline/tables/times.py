@@ -22,9 +22,11 @@ __all__ = ["DAY", "HOUR", "LATEST", "MICROSECONDS", "NO_TIME", "SECOND", "YEAR",
 CLOCK = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?([a-z]{1,5}|[+-]\d[\d:]*)?$"
 """A time of day with no date."""
 ISO = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+"""Text that starts with a year, a month and a day."""
 DATE_LIKE = ISO + (
     r"|^(\d\d?[-/. ](\d\d?|\pL{3,9})|\pL{3,9} \d\d?,?)[-/. ]\d{4}\b|^\d\d?(/\d\d?/|-\pL{3}-)\d\d\b"
 ).replace(r"\pL", r"[A-Za-z\x{c0}-\x{ffff}]")  # The exact class of letters takes 20 ms to compile, at every use.
+"""Text that starts with a date, in any usual order."""
 _NO_DATE = rf"{MISSING}|^[+-]?infinity$"
 """PostgreSQL writes `infinity` for a date that never comes."""
 _FIRST_DAYS = (-25569, -25568, -25567)
@@ -38,18 +40,20 @@ _NAMED = [
     for date in ("%d %b", "%d %B", "%b %d", "%B %d")
     for year in ("%y", "%Y")
 ]
+"""Formats of dates with the month's name."""
 _ORDERS = {
     "day first": ["%d %m %y", "%d %m %Y", "%Y %m %d", *_NAMED],
     "month first": ["%m %d %y", "%m %d %Y", "%Y %m %d", *_NAMED],
     "year first": ["%y %m %d"],
 }
+"""The formats of dates in each order of their parts, once all separators have become spaces."""
 
 
 class Written(NamedTuple):
     """Times before those without a zone are placed in one."""
 
     values: Longs
-    """NO_TIME is null."""
+    """Microseconds since 1970, on the clock that they were written in. NO_TIME is null."""
     dated: bool
     """False where the column held counts of a unit."""
     zoned: Flags | bool = False
@@ -57,8 +61,10 @@ class Written(NamedTuple):
 
 
 class Times(NamedTuple):
+    """Times in UTC, and counts of how they were written."""
+
     values: Longs
-    """NO_TIME is null."""
+    """Microseconds since 1970. NO_TIME is null."""
     dated: bool
     """False where the column held numbers."""
     zoned: int = 0
@@ -68,9 +74,11 @@ class Times(NamedTuple):
     repeated: int = 0
     """How many of those occur twice, as the clocks go back."""
     skipped: int = 0
+    """How many do not exist, as the clocks go forward."""
 
 
 def database() -> duckdb.DuckDBPyConnection:
+    """A new DuckDB connection in memory, which works in UTC and downloads nothing."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
@@ -78,35 +86,53 @@ def database() -> duckdb.DuckDBPyConnection:
 def to_times(
     values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
 ) -> Times:
-    """Dates with no zone are in `zone`. Text that is no time is refused if `strict`, and otherwise null."""
+    """A column of timestamps, dates, numbers or text as times in UTC.
+
+    Args:
+        values: The column as a source gave it.
+        where: What messages call the column.
+        options: For the `date_format`, the `time_unit` and the `decimal` mark.
+        zone: That of dates which are written without one.
+        strict: Raise an InputError for text that is no time, rather than make it null.
+    """
     return placed(as_written(values, where, options, zone, strict=strict), zone)
 
 
 def as_written(
     values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
 ) -> Written:
-    """The arguments are those of `to_times`. Here `zone` only says what an abbreviation such as BST means."""
-    values, form = plain(values), options.date_format
+    """The first half of `to_times`, with its arguments: the times, before local ones are moved to UTC.
+
+    Here `zone` only says what an abbreviation such as BST means.
+    """
+    values, date_format = plain(values), options.date_format
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("us"))
     if pa.types.is_duration(values.type):
         return Written(scaled(values.cast(pa.int64()), values.type.unit, where), dated=False)
     if pa.types.is_timestamp(values.type):
-        return Written(scaled(values.cast(pa.int64()), values.type.unit, where), True, bool(values.type.tz))
-    if form and not is_text(values.type):
-        spelt = to_categories(values)
-        values = pa.chunked_array([spelt.text.take(spelt.to_arrow().indices)])
+        return Written(scaled(values.cast(pa.int64()), values.type.unit, where), dated=True, zoned=bool(values.type.tz))
+    if date_format and not is_text(values.type):  # Digits such as 20240301.
+        digits = to_categories(values)
+        values = pa.chunked_array([digits.text.take(digits.to_arrow().indices)])
     if is_text(values.type):
-        cells = trimmed(values)
+        cells = trimmed(values)  # Each distinct text is read once.
         text = pc.if_else(matches(cells.levels, _NO_DATE), None, cells.levels)
         present = text.drop_null()
-        if form or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all():
-            if not form or "%Z" in form:
-                text, form = with_offsets(text, zone, where, anywhere=bool(form)), form and form.replace("%Z", "%z")
-            zoned = matches(text, ZONED) | bool(form and re.search("%z|%[Sfgn] ?(UTC|GMT)$", form))
-            times = per_row(_read_dates(text, where, form, strict), cells.codes, NO_TIME)
-            return Written(times, True, per_row(zoned, cells.codes, False))
-        if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():
+        are_dates = date_format or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all()
+        if are_dates:
+            if not date_format:
+                text = with_offsets(text, zone, where)
+            elif "%Z" in date_format:
+                text = with_offsets(text, zone, where, anywhere=True)
+                date_format = date_format.replace("%Z", "%z")
+            format_has_zone = bool(date_format and re.search("%z|%[Sfgn] ?(UTC|GMT)$", date_format))
+            is_zoned = matches(text, ZONED) | format_has_zone
+            times = _read_dates(text, where, date_format, strict=strict)
+            return Written(
+                per_row(times, cells.codes, NO_TIME), dated=True, zoned=per_row(is_zoned, cells.codes, False)
+            )
+        if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():  # As floats, nanoseconds would be rounded.
             values = text.cast(pa.int64()).take(cells.to_arrow().indices)
         else:
             values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])
@@ -116,28 +142,33 @@ def as_written(
 
 
 def refuse_clock_alone(written: Written, where: str) -> None:
-    """For the time column, all of whose rows would otherwise fall on one day."""
+    """Raise an InputError if the time column holds only times of day, which would all fall on one day."""
     if not written.dated or not len(written.values) or written.values.max() // DAY not in _FIRST_DAYS:
         return
     raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
 
 
 def placed(written: Written, zone: str) -> Times:
-    times, zoned = written.values, written.zoned
+    """The times in UTC, with those that were written without a zone taken to be in `zone`."""
+    times = written.values
     if not written.dated:
         return Times(times, dated=False)
-    present = times != NO_TIME
-    local = present & ~zoned if isinstance(zoned, np.ndarray) else present[: 0 if zoned else None]
-    counts = int(np.count_nonzero(present) - np.count_nonzero(local)), int(np.count_nonzero(local))
-    if zone == "UTC" or not counts[1]:
-        return Times(times, True, *counts)
-    times, localized = times.copy(), from_local(times[local], zone)
-    times[local] = localized.values
-    return Times(times, True, *counts, len(localized.repeated), len(localized.skipped))
+    is_present = times != NO_TIME
+    is_local = is_present & np.logical_not(written.zoned)
+    local = int(np.count_nonzero(is_local))
+    zoned = int(np.count_nonzero(is_present)) - local
+    if zone == "UTC" or not local:
+        return Times(times, dated=True, zoned=zoned, local=local)
+    localized = from_local(times[is_local], zone)
+    times = times.copy()
+    times[is_local] = localized.values
+    return Times(
+        times, dated=True, zoned=zoned, local=local, repeated=len(localized.repeated), skipped=len(localized.skipped)
+    )
 
 
 def further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str, *, strict: bool) -> Written:
-    """A column of times other than the time column, whose `date_format` it need not share."""
+    """As `as_written`, for a column of times other than the time column, whose `date_format` it need not share."""
     if options.date_format and is_text(values.type):
         # The order of day and month does hold for the whole file.
         day_format = options.date_format.partition(" %H")[0].partition(" %I")[0]
@@ -148,12 +179,14 @@ def further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, zon
 
 
 def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
+    """Microseconds, or NO_TIME, from a DuckDB expression of a column `text`. `parameters` fill its `?` marks."""
     connection = database().register("cells", pa.table({"text": text}))
     query = f"SELECT coalesce(epoch_us(({expression})::TIMESTAMPTZ), {NO_TIME}) AS time FROM cells"
     return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
 
 
 def by_format(text: pa.Array, formats: list[str]) -> Longs:
+    """Each text as microseconds since 1970, by the first strptime format that fits it; NO_TIME if none does."""
     times = _select("try_strptime(text, ?)", text, formats)
     if not any(form.endswith("%z") for form in formats):
         return times
@@ -163,39 +196,61 @@ def by_format(text: pa.Array, formats: list[str]) -> Longs:
     return np.where(valid, times, NO_TIME)
 
 
-def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: bool) -> Longs:
-    present = np.asarray(text.is_valid())
+def _read_dates(text: pa.Array, where: str, date_format: str | None, *, strict: bool) -> Longs:
+    """Each text as microseconds since 1970, or NO_TIME. `where` and `strict` are as in `to_times`.
+
+    Without a `date_format`, one order of day, month and year must read them all, and no other order differently.
+    """
+    is_present = np.asarray(text.is_valid())
     if date_format:
         _refuse_format_without_day(date_format, where)
-        if re.fullmatch("(%[YymdHMS])+", date_format):  # As a number, 01022024 has lost its zero.
-            short = pc.equal(pc.utf8_length(text), width_of(date_format) - 1)
-            text = pc.if_else(short, pc.utf8_lpad(text, width_of(date_format), "0"), text)
-        try:
-            readings = {"": by_format(text, [date_format])}
-        except duckdb.Error:
-            raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
-        if not date_format.startswith("%Y-") and (left := present & (readings[""] == NO_TIME)).any():
-            # A workbook's date cells beside its text.
-            readings[""] = np.where(left, by_format(text, ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f"]), readings[""])
+        text = _with_leading_zero(text, date_format)
+        readings = {"": _by_stated_format(text, date_format, where)}
     else:
-        readings = _readings(text, present)
-    unread = {order: present & (reading == NO_TIME) for order, reading in readings.items()}
-    whole = {order: readings[order] for order in readings if not unread[order].any()}
-    if not whole:
-        failed = min(unread.values(), key=np.sum)
-        if not strict:
-            return _read_dates(pc.if_else(failed, None, text), where, date_format, True)
-        if matches(text, CLOCK)[present].all():
-            raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
-        raise InputError(
-            f"{where}: cannot read {text[int(np.argmax(failed))].as_py()!r} as a time "
-            f"({failed.sum():,} such value(s)). Correct it, or set `date_format` for this file."
-        )
-    (order, reading), *others = whole.items()
+        readings = _readings(text, is_present)
+    unread = {order: is_present & (reading == NO_TIME) for order, reading in readings.items()}
+    complete = {order: reading for order, reading in readings.items() if not unread[order].any()}
+    if complete:
+        return _only_reading(complete, text, where)
+    is_unread = min(unread.values(), key=np.sum)
+    if not strict:
+        return _read_dates(pc.if_else(is_unread, None, text), where, date_format, strict=True)
+    if matches(text, CLOCK)[is_present].all():
+        raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
+    raise InputError(
+        f"{where}: cannot read {text[int(np.argmax(is_unread))].as_py()!r} as a time "
+        f"({is_unread.sum():,} such value(s)). Correct it, or set `date_format` for this file."
+    )
+
+
+def _with_leading_zero(text: pa.Array, date_format: str) -> pa.Array:
+    """Under a format of digits alone, put back the zero that 01022024 has lost as a number."""
+    if not re.fullmatch("(%[YymdHMS])+", date_format):
+        return text
+    width = width_of(date_format)
+    return pc.if_else(pc.equal(pc.utf8_length(text), width - 1), pc.utf8_lpad(text, width, "0"), text)
+
+
+def _by_stated_format(text: pa.Array, date_format: str, where: str) -> Longs:
+    """As `by_format`, for the user's format. A workbook's date cells, which come as ISO text, may lie among them."""
+    try:
+        times = by_format(text, [date_format])
+    except duckdb.Error:
+        raise InputError(f"{where}: `date_format` {date_format!r} is not a strptime format") from None
+    is_unread = np.asarray(text.is_valid()) & (times == NO_TIME)
+    if date_format.startswith("%Y-") or not is_unread.any():
+        return times
+    return np.where(is_unread, by_format(text, ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f"]), times)
+
+
+def _only_reading(readings: dict[str, Longs], text: pa.Array, where: str) -> Longs:
+    """The first of the readings of `text`, each under an order of day, month and year. They must agree."""
+    is_present = np.asarray(text.is_valid())
+    (order, reading), *others = readings.items()
     for other_order, other in others:
         # Nearly every dd/mm/yy column also reads as yy/mm/dd; that is a real doubt only if it spans less time.
-        doubtful = other_order != "year first" or np.ptp(other[present]) < np.ptp(reading[present])
-        if doubtful and (other != reading).any():
+        is_plausible = other_order != "year first" or np.ptp(other[is_present]) < np.ptp(reading[is_present])
+        if is_plausible and (other != reading).any():
             cell = text[int(np.argmax(other != reading))].as_py()
             raise InputError(
                 f"{where}: {cell!r} could be {order} or {other_order}, and no other value settles it. Set "
@@ -205,7 +260,7 @@ def _read_dates(text: pa.Array, where: str, date_format: str | None, strict: boo
 
 
 def _refuse_format_without_day(form: str, where: str) -> None:
-    """strptime fills in 1 January 1900, so rows of different days would meet."""
+    """Raise an InputError if a format names no day, for which strptime would fill in 1 January 1900."""
     directives = set(re.findall(r"%-?(.)", form))
     has_day = ("d" in directives and directives & set("mbBh")) or "j" in directives
     has_weekday = directives & set("UWV") and directives & set("aAwu")
@@ -240,13 +295,14 @@ def clock_format(cell: str) -> str:
     form = "%I:%M" if half_of_day else "%H:%M"
     if re.match(r"\d+:\d+:\d", cell):
         form += ":%S"
-    if fraction := re.search(r"\.(\d+)", cell):
+    fraction = re.search(r"\.(\d+)", cell)
+    if fraction:
         form += ".%g" if len(fraction[1]) == 3 else ".%f"
     return f"{form}{half_of_day[1]}%p" if half_of_day else form
 
 
 def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
-    """The column under each order of day, month and year. ISO 8601 values have only one."""
+    """The times of `text` under each of `_ORDERS`, or under "" alone if all are ISO 8601. `present` is not null."""
     # The cast takes a zone only after seconds, and with no space before it.
     iso = pc.replace_substring_regex(text, r"([ T]\d\d?:\d\d)( ?(Z|[+-]\d\d:?\d*))$", r"\1:00\2")
     iso = pc.replace_substring_regex(iso, r" ([+-]\d\d:?\d*)$", r"\1")

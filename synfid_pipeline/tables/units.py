@@ -25,9 +25,11 @@ _RECENT = 20 * YEAR, 70 * YEAR
 """About 1990 to 2040. No number falls into this span in two units."""
 _PACKED_DAYS = ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
 _LIMITS = {"Y": (1950, 2099), "y": (0, 99), "m": (1, 12), "d": (1, 31), "H": (0, 24), "M": (0, 59), "S": (0, 60)}
+"""The lowest and highest value of each strftime field, in digits that may spell a time."""
 
 
 def in_microseconds(number: float, unit: str) -> float:
+    """One number of this unit as microseconds since 1970."""
     return (number - EXCEL_EPOCH) * DAY if unit == "excel" else number * MICROSECONDS[unit]
 
 
@@ -40,13 +42,15 @@ def recent_unit(lowest: float, highest: float) -> str | None:
 
 
 def unit_advice(lowest: float, highest: float) -> str:
-    if unit := recent_unit(lowest, highest):
+    """A sentence on which `time_unit` to set, for a column of numbers with this range."""
+    unit = recent_unit(lowest, highest)
+    if unit:
         return f"If they are recent dates, set `time_unit: {unit}`."
     return f"Set `time_unit` to one of {', '.join(UNITS)}."
 
 
 def scaled(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
-    """Numbers of this unit as microseconds, with NO_TIME for a null."""
+    """Numbers of this unit as microseconds, with NO_TIME for a null. `where` is what messages call the column."""
     factor = DAY if unit == "excel" else MICROSECONDS[unit]
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, None)
@@ -59,15 +63,18 @@ def scaled(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
         step = 1000 if factor > SECOND else 1
         times = np.rint(numbers * (factor / step)).astype(np.int64) * step
     else:
-        whole = numbers.astype(np.int64, copy=False)
-        times = whole if factor == 1 else whole // 1000 if unit == "ns" else whole * int(factor)
+        times = numbers.astype(np.int64, copy=False)
+        if unit == "ns":
+            times = times // 1000
+        elif unit != "us":
+            times = times * int(factor)
     if unit == "excel":
         times = times - EXCEL_EPOCH * DAY
     return np.where(np.asarray(values.is_null()), NO_TIME, times) if values.null_count else times
 
 
 def in_unit(times: Longs, unit: str) -> np.ndarray:
-    """The inverse of `scaled`: integers where all are whole."""
+    """Microseconds as numbers of this unit, and as integers where all are whole. The inverse of `scaled`."""
     if unit == "excel":
         times, unit = times + EXCEL_EPOCH * DAY, "d"
     if unit == "ns":
@@ -77,7 +84,10 @@ def in_unit(times: Longs, unit: str) -> np.ndarray:
 
 
 def refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
-    """For numbers with no stated unit, which would otherwise be read as seconds."""
+    """Raise an InputError if numbers with no stated unit may be dates, such as 45352 or 20240301.
+
+    They would otherwise be read as seconds. `where` is what the message calls the column.
+    """
     lowest, highest = pc.min_max(values).as_py().values()
     if lowest is None:
         return
@@ -90,7 +100,8 @@ def refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
     # Seconds since 1970 have ten digits too, and those of a few hours can all spell a date and an hour.
     forms = [form for form in forms if not form.endswith("%H") or form == "%Y%m%d%H"]
     of_this_width = [form for form in forms if 10 ** (width_of(form) - 2) <= lowest <= highest < 10 ** width_of(form)]
-    if fitting := [f'"{form}"' for form in of_this_width if are_packed(values, form)]:
+    fitting = [f'"{form}"' for form in of_this_width if are_packed(values, form)]
+    if fitting:
         raise InputError(
             f"{where}: each value could be a date or a count of seconds. Set `date_format` for this file to "
             f"{' or '.join(fitting)}, or set `time_unit: s`."
@@ -98,17 +109,21 @@ def refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
 
 
 def width_of(form: str) -> int:
-    """Of a format that is all digits."""
+    """How many digits a format of digits alone writes: 8 for %Y%m%d."""
     return len(form) + 2 * form.count("%Y")
 
 
 def are_packed(values: pa.ChunkedArray, form: str) -> bool:
-    """Whether the digits of every number spell a time in this format."""
-    for some in (values[:1000], values):
-        numbers = rest = np.asarray(some.drop_null())
-        for field in form[::-2]:
+    """Whether the digits of every number spell a time in a format such as %Y%m%d."""
+    fields_from_right = form.replace("%", "")[::-1]
+    for tried in (values[:1000], values):  # The first rows nearly always settle it.
+        numbers = np.asarray(tried.drop_null())
+        rest = numbers
+        for field in fields_from_right:
             rest, digits = np.divmod(rest, 10_000 if field == "Y" else 100)
-            if np.any((digits < _LIMITS[field][0]) | (digits >= _LIMITS[field][1] + 1)):
+            lowest, highest = _LIMITS[field]
+            if np.any((digits < lowest) | (digits >= highest + 1)):
                 return False
     # A few counts of seconds can fit by chance, unless the year comes first and in full.
-    return form.startswith("%Y") or len(np.unique(numbers)) >= (2 if "%Y" in form else 20)
+    fewest_distinct = 2 if "%Y" in form else 20
+    return form.startswith("%Y") or len(np.unique(numbers)) >= fewest_distinct

@@ -25,14 +25,18 @@ _BOOLEAN = r"(?i:^(true|false)$)"
 _ZERO = r"^0E-\d+$"
 """As Java and Python print a decimal zero."""
 WHOLE = r"^(-?\d+)(\.0+|,00?)$"
+"""A whole number with a fraction of zero, such as 7.0 or 7,00. The first group is the number without it."""
 _WITH_MARK = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
 }
+"""By decimal mark, the pattern of a number that uses it, with or without grouped thousands."""
 _GROUP_MARK = r"[, '\x{2019}\x{a0}\x{202f}]"
+"""What stands between groups of three digits."""
 _GROUPED = rf"^[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+$"
 """An id that a spreadsheet has formatted as a quantity: 17,850."""
 _FEW_WORDS = 5
+"""Up to so many distinct words among numbers are taken for markers, such as `unknown`, and warned about."""
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -40,7 +44,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def words_of(name: str) -> list[str]:
-    """Of a column's name, in any style: `TransactionDT`, `is_fraud`."""
+    """The words of a column's name, in lower case, from any style: `TransactionDT`, `is_fraud`."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
@@ -64,20 +68,21 @@ def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array([[span and _length(span) for span in values.to_pylist()]], pa.duration("us"))
     if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
         return values
-    spelt = [value.hex() if isinstance(value, bytes) else value for value in values.to_pylist()]
-    return pa.chunked_array(
-        [[None if value in (None, "", [], {}) else str(value) for value in spelt]], pa.large_string()
-    )
+    # Bytes, lists and structs are left. Empty ones count as null.
+    cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in values.to_pylist()]
+    texts = [None if cell in (None, "", [], {}) else str(cell) for cell in cells]
+    return pa.chunked_array([texts], pa.large_string())
 
 
 def _length(span: pa.MonthDayNano) -> timedelta:
-    """As PostgreSQL and DuckDB count it: a year has 365.25 days, and a month 30."""
+    """An interval's length, as PostgreSQL and DuckDB count it: a year has 365.25 days, and a month 30."""
     years = int(span.months / 12)
     days = 365.25 * years + 30 * (span.months - 12 * years) + span.days
     return timedelta(days=days, microseconds=span.nanoseconds // 1000)
 
 
 def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A decimal column as int64 if that holds it, as text if it is whole but longer, and else as float64."""
     with suppress(pa.ArrowException):
         return values.cast(pa.int64())
     with suppress(pa.ArrowException):  # Whole, and so long that they are ids.
@@ -86,12 +91,13 @@ def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def trimmed(values: pa.ChunkedArray) -> Categories:
-    """Distinct text without surrounding spaces; blank text is null."""
-    found = distinct(values)
-    return _respell(found, pc.utf8_trim_whitespace(found.levels))
+    """A text column as categories, without the spaces around each value. Blank text is null."""
+    column = distinct(values)
+    return _respell(column, pc.utf8_trim_whitespace(column.levels))
 
 
 def _respell(column: Categories, levels: pa.Array) -> Categories:
+    """The column with a new text for each of its levels. Levels that become equal merge, and blank ones are null."""
     blank = pc.equal(pc.binary_length(levels), 0)
     if levels.equals(column.levels) and not pc.any(blank).as_py():
         return column
@@ -101,6 +107,7 @@ def _respell(column: Categories, levels: pa.Array) -> Categories:
 
 @kernel
 def _offsets(values: Longs, lowest: int) -> Ints:
+    """Each value minus `lowest`, as a code."""
     codes = np.empty(len(values), np.int32)
     for i in range(len(values)):
         codes[i] = values[i] - lowest
@@ -109,7 +116,7 @@ def _offsets(values: Longs, lowest: int) -> Ints:
 
 @kernel
 def _float_offsets(values: Floats, lowest: float) -> tuple[Ints, bool]:
-    """The same with NaN as null, and whether all other values are whole."""
+    """Each value minus `lowest` as a code, with -1 for NaN; and whether all values but NaN are whole."""
     codes, whole = np.empty(len(values), np.int32), True
     for i in range(len(values)):
         value = values[i] if values[i] == values[i] else lowest - 1
@@ -119,7 +126,11 @@ def _float_offsets(values: Floats, lowest: float) -> tuple[Ints, bool]:
 
 
 def dense(array: np.ndarray) -> Categories | None:
-    """Whole numbers in a narrow range are their own codes, which spares hashing them."""
+    """Numbers as categories without hashing them, if they are whole and span no more values than there are rows.
+
+    Returns:
+        Categories with a level for every number from the lowest to the highest, used or not. None for other numbers.
+    """
     if not len(array):
         return None
     lowest, highest = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
@@ -133,43 +144,52 @@ def dense(array: np.ndarray) -> Categories | None:
 
 
 def _distinct_floats(values: pa.ChunkedArray) -> Categories:
-    found = distinct(values)
-    levels = np.asarray(found.levels) + 0.0
-    finite = np.isfinite(levels)
-    whole = np.all((levels[finite] % 1 == 0) & (np.abs(levels[finite]) < 2**62))
-    merged = distinct(pa.array(levels, mask=~finite).cast(pa.int64() if whole else pa.float64(), safe=False))
-    return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
+    """Floats as categories, whose levels are integers if all are whole. NaN and infinity are null."""
+    column = distinct(values)
+    levels = np.asarray(column.levels) + 0.0  # Adding zero turns -0.0 into 0.0.
+    is_finite = np.isfinite(levels)
+    are_whole = np.all((levels[is_finite] % 1 == 0) & (np.abs(levels[is_finite]) < 2**62))
+    merged = distinct(pa.array(levels, mask=~is_finite).cast(pa.int64() if are_whole else pa.float64(), safe=False))
+    return Categories(per_row(merged.codes, column.codes, -1), merged.levels)
 
 
 def to_categories(values: pa.ChunkedArray, like: Categories | None = None) -> Categories:
-    """`like` is the real column, which decides whether `NA` and `true` are words, and how to spell a truth."""
+    """A column of any type as categories, with one spelling for each value.
+
+    Args:
+        values: The column as a source gave it.
+        like: For a synthetic column, the real one. It decides whether `NA` and `true` are words, and how yes and no
+            are spelt.
+    """
     if pa.types.is_dictionary(values.type):
-        codes, levels = dictionary_of(values)
-        found = to_categories(levels, like)
-        return found.recoded(per_row(found.codes, codes, -1))
-    found = _categories(plain(values), like)
-    if like is None or not (spelt := _truths(like)):
-        return found
-    own = [spelt.get(_TRUTH_VALUES.get(text.lower()), text) for text in found.text.to_pylist()]
-    return _respell(Categories(found.codes, found.text), pa.array(own, pa.large_string()))
+        codes, dictionary = dictionary_of(values)
+        entries = to_categories(dictionary, like)
+        return entries.recoded(per_row(entries.codes, codes, -1))
+    column = _categories(plain(values), like)
+    spellings = {} if like is None else _truth_spellings(like)
+    if not spellings:
+        return column
+    levels = [spellings.get(_TRUTH_VALUES.get(text.lower()), text) for text in column.text.to_pylist()]
+    return _respell(Categories(column.codes, column.text), pa.array(levels, pa.large_string()))
 
 
-def _truths(column: Categories) -> dict[float | None, str]:
-    """How a column that holds only a yes and a no spells each."""
+def _truth_spellings(column: Categories) -> dict[float | None, str]:
+    """How a column of yes and no spells 1.0 and 0.0. Empty for any other column."""
     levels = column.text.to_pylist() if len(column.levels) <= 2 else []
-    spelt = {_TRUTH_VALUES.get(text.lower()): text for text in levels}
-    if None in spelt or len(spelt) < len(levels):
+    spellings = {_TRUTH_VALUES.get(text.lower()): text for text in levels}
+    if None in spellings or len(spellings) < len(levels):
         return {}
-    return {0.0: "0", 1.0: "1"} if levels in (["0"], ["1"]) else spelt
+    return {0.0: "0", 1.0: "1"} if levels in (["0"], ["1"]) else spellings
 
 
 def _categories(values: pa.ChunkedArray, like: Categories | None) -> Categories:
+    """A column from `plain` as categories. `like` is as in `to_categories`."""
     if pa.types.is_integer(values.type):
         return dense(values.to_numpy()) or distinct(values)
     if pa.types.is_floating(values.type):
         return dense(values.to_numpy()) or _distinct_floats(values)
-    found = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
-    return _respell(found, _one_spelling(found.levels, like))
+    column = trimmed(values if is_text(values.type) else values.cast(pa.large_string()))
+    return _respell(column, _one_spelling(column.levels, like))
 
 
 def _all_match(levels: pa.Array, pattern: str) -> bool:
@@ -184,6 +204,10 @@ def _are_codes(levels: pa.Array) -> bool:
 
 
 def _one_spelling(levels: pa.Array, like: Categories | None) -> pa.Array:
+    """A new text for each level, such that equal numbers are spelt alike: 17,850 as 17850, and 7.0 as 7.
+
+    If the real column `like`, or else these levels, hold only numbers and booleans, true becomes 1 and NA blank.
+    """
     if matches(levels[:1000], _GROUPED).any() and _all_match(levels, rf"{_GROUPED}|^\d+$|{MISSING}"):
         levels = pc.replace_substring_regex(levels, _GROUP_MARK, "")
     if _are_codes(like.text if like and len(like.levels) else levels):
@@ -204,8 +228,8 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
     levels = trimmed(values).levels
     words = f"{_BOOLEAN}|{_INFINITE}|{MISSING}"
     patterns = [f"{pattern}|{words}" for mark, pattern in _WITH_MARK.items() if decimal in (None, mark)]
-    for some in (levels[:20], levels):  # The first few nearly always settle it.
-        numbers = bare(some)
+    for tried in (levels[:20], levels):  # The first few nearly always settle it.
+        numbers = bare(tried)
         if not any(matches(numbers, pattern).all() for pattern in patterns):
             return False
     are_ids = matches(levels, ID_DIGITS).any() or may_be_codes(levels)
@@ -213,37 +237,67 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
 
 
 def words_among_numbers(column: Categories) -> list[str]:
-    """The few words that keep a column of quantities from being read as one."""
+    """The few words that keep a column of quantities from being read as one. Empty for true categories."""
+    if not is_text(column.levels.type):
+        return []
     number = f"{'|'.join(_WITH_MARK.values())}|{MISSING}"
-    if not is_text(column.levels.type) or np.sum(~matches(bare(column.levels[:50]), number)) > _FEW_WORDS:
+    if np.sum(~matches(bare(column.levels[:50]), number)) > _FEW_WORDS:  # The first few nearly always settle it.
         return []
     if may_be_codes(column.levels):
         return []
-    words = ~matches(bare(column.levels), number)
-    counts, few = column.counts(), words.sum() <= min(_FEW_WORDS, np.sum(~words) - 1)
-    if not few or counts[words].sum() > counts[~words].sum() or matches(column.levels, ID_DIGITS).any():
+    is_word = ~matches(bare(column.levels), number)
+    rows = column.counts()
+    are_few = is_word.sum() <= _FEW_WORDS and is_word.sum() < np.sum(~is_word)
+    fill_most_rows = rows[is_word].sum() > rows[~is_word].sum()
+    if not are_few or fill_most_rows or matches(column.levels, ID_DIGITS).any():
         return []
-    return sorted(column.levels.filter(words).to_pylist())
+    return sorted(column.levels.filter(is_word).to_pylist())
 
 
-def doubtful_point(values: pa.ChunkedArray, others: Iterable[pa.ChunkedArray]) -> str | None:
-    """A value such as 1.500, where its point may group thousands, as the rest of the table suggests."""
-    grouped = rf"^[+-]?(\d{{1,3}}|[1-9]\d{{0,2}}\.\d{{3}})$|{MISSING}"
-    for some in (values[:1000], values):
-        if not is_text(values.type) or not matches(levels := bare(trimmed(some).levels), grouped).all():
+def doubtful_point(values: pa.ChunkedArray, text_columns: Iterable[pa.ChunkedArray]) -> str | None:
+    """A value such as 1.500, if there is reason to think that its point groups thousands; else None.
+
+    Args:
+        values: A column of numbers, as the source gave it.
+        text_columns: The table's, in which a decimal comma would be such a reason. They are read only if need be.
+    """
+    if not is_text(values.type):
+        return None
+    may_be_grouped = rf"^[+-]?(\d{{1,3}}|[1-9]\d{{0,2}}\.\d{{3}})$|{MISSING}"
+    for tried in (values[:1000], values):  # The first rows nearly always settle it.
+        cells = trimmed(tried).levels
+        numbers = bare(cells)
+        if not matches(numbers, may_be_grouped).all():
             return None
-    if not (pointed := matches(levels, r"\.")).any():
+    has_point = matches(numbers, r"\.")
+    if not has_point.any():
         return None
     # What pads 1.5 to 1.500 would pad 2 as well.
-    padded = matches(levels, r"\.\d\d0$").any() and matches(levels, r"^[+-]?[1-9]\d*$").any()
-    is_money = bool(currencies_in(trimmed(values).levels))  # Few currencies have three decimals.
-    tops = (bare(trimmed(own[:1000]).levels) for own in others if is_text(own.type))
-    commas = (matches(top, r",\d\d?$").any() and _all_match(top, f"{_WITH_MARK[',']}|{MISSING}") for top in tops)
-    return str(levels.filter(pointed)[0]) if padded or is_money or any(commas) else None
+    is_padded_unevenly = matches(numbers, r"\.\d\d0$").any() and matches(numbers, r"^[+-]?[1-9]\d*$").any()
+    is_money = bool(currencies_in(cells))  # Few currencies have three decimals.
+    if is_padded_unevenly or is_money or any(map(_has_decimal_commas, text_columns)):
+        return str(numbers.filter(has_point)[0])
+    return None
+
+
+def _has_decimal_commas(text: pa.ChunkedArray) -> bool:
+    """Whether a text column starts with numbers such as 7,50."""
+    numbers = bare(trimmed(text[:1000]).levels)
+    return bool(matches(numbers, r",\d\d?$").any()) and _all_match(numbers, f"{_WITH_MARK[',']}|{MISSING}")
 
 
 def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, strict: bool) -> tuple[Floats, int]:
-    """Floats with NaN for null, and the count of unreadable values, which `strict` refuses."""
+    """A column of any type as numbers. Durations become seconds, and yes and no 1 and 0.
+
+    Args:
+        values: The column as a source gave it.
+        where: What messages call the column.
+        decimal: The decimal mark of text; None to infer it.
+        strict: Raise an InputError for text that is no number, rather than make it null.
+
+    Returns:
+        A float for each row, with NaN for null, and the number of rows that could not be read.
+    """
     values = plain(values)
     if pa.types.is_duration(values.type):
         return np.asarray(values.to_numpy() / np.timedelta64(1, "s")), 0
@@ -251,26 +305,31 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
         raise InputError(f"{where} holds dates, where numbers are needed")
     if not is_text(values.type):
         return np.ascontiguousarray(values.cast(pa.float64(), safe=False).to_numpy()), 0
-    found = trimmed(values)
-    numbers = _read_numbers(found.levels, where, decimal)
+    cells = trimmed(values)
+    numbers = _read_numbers(cells.levels, where, decimal)
     unread: Flags = np.isnan(numbers)
     if unread.any():
-        for pattern, value in [(f"(?i)^{word}$", truth) for word, truth in TRUTHS.items()] + [(_INFINITE, np.inf)]:
-            numbers[matches(found.levels, pattern)] = value
-        unread = np.isnan(numbers) & ~matches(found.levels, MISSING)
+        for word, truth in TRUTHS.items():
+            numbers[matches(cells.levels, f"(?i)^{word}$")] = truth
+        numbers[matches(cells.levels, _INFINITE)] = np.inf
+        unread = np.isnan(numbers) & ~matches(cells.levels, MISSING)
     if strict and unread.any():
         level = int(np.argmax(unread))
         raise InputError(
-            f"{where}: {found.levels[level].as_py()!r} in data row {np.argmax(found.codes == level) + 1} is not a "
+            f"{where}: {cells.levels[level].as_py()!r} in data row {np.argmax(cells.codes == level) + 1} is not a "
             "number. Correct it or, if the decimal mark is the cause, set `decimal`."
         )
-    return per_row(numbers, found.codes, np.nan), int(found.counts()[unread].sum())
+    return per_row(numbers, cells.codes, np.nan), int(cells.counts()[unread].sum())
 
 
 def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
-    if decimal != "," and (readable := matches(text, PLAIN_NUMBER)).all():
-        return floats_where(text, readable).copy()
-    is_credit, text = lone_credits(text), bare(text)
+    """Each text's number, or NaN. With no `decimal`, the mark that reads more wins, and a tie may be an error."""
+    if decimal != ",":
+        is_plain = matches(text, PLAIN_NUMBER)
+        if is_plain.all():
+            return floats_where(text, is_plain).copy()
+    is_credit = lone_credits(text)
+    text = bare(text)
     readings = []
     for mark in [decimal] if decimal else _WITH_MARK:
         ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
@@ -278,11 +337,11 @@ def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
     readings.sort(key=lambda reading: np.isnan(reading).sum())
     best, other = readings[0], readings[-1]
     if np.isnan(best).sum() == np.isnan(other).sum():
-        differ = (np.abs(best - other) > 0) & matches(text, ",")
-        if differ.any():
-            level = int(np.argmax(differ))
+        is_ambiguous = (np.abs(best - other) > 0) & matches(text, ",")
+        if is_ambiguous.any():
+            first = int(np.argmax(is_ambiguous))
             raise InputError(
-                f"{where}: {text[level].as_py()!r} could be {best[level]:g} or {other[level]:g}. "
+                f"{where}: {text[first].as_py()!r} could be {best[first]:g} or {other[first]:g}. "
                 'Set `decimal` to "." or "," for this file.'
             )
     return best.copy() if is_credit is None else np.where(is_credit, -best, best)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..compiled import Longs
-from .columns import Categories, Column
+from .columns import Categories, Column, Numbers
 from .events import Form
 from .layout import type_of
 from .time_parts import LENGTHS
@@ -20,33 +20,45 @@ from .zones import to_local
 
 
 def written(column: Column, form: Form) -> pa.Array:
+    """A column of numbers or categories in the type and the spellings that `form` says the real table has."""
     kind = type_of(form)
-    if spellings := form.get("spellings"):
+    spellings = form.get("spellings")
+    if spellings:
         column = column.categories
         words = [spellings.get(text, text) for text in column.text.to_pylist()]
         return _cast(pa.array(words, pa.string()), kind).take(column.to_arrow().indices)
     if isinstance(column, Categories):
-        column = column.compact()
-        levels = column.text.cast(pa.string())
-        with suppress(pa.ArrowException):
-            typed = _cast(levels, kind)
-            read_back = to_categories(pa.chunked_array([typed]))
-            if is_text(kind) or read_back.text.take(read_back.to_arrow().indices).equals(column.text):
-                levels = typed
-        return levels.take(column.to_arrow().indices)
+        return _written_categories(column.compact(), kind)
+    return _written_numbers(column, kind)
+
+
+def _written_categories(column: Categories, kind: pa.DataType) -> pa.Array:
+    """In this type if it gives every level back, and else as text."""
+    levels = column.text.cast(pa.string())
+    with suppress(pa.ArrowException):
+        typed = _cast(levels, kind)
+        read_back = to_categories(pa.chunked_array([typed]))
+        if is_text(kind) or read_back.text.take(read_back.to_arrow().indices).equals(column.text):
+            levels = typed
+    return levels.take(column.to_arrow().indices)
+
+
+def _written_numbers(column: Numbers, kind: pa.DataType) -> pa.Array:
+    """In this type if it gives every number back, and else as float64."""
     numbers = column.to_arrow()
     with suppress(pa.ArrowException):
         if pa.types.is_duration(kind):
             typed = pc.round(pc.multiply(numbers, SECOND)).cast(pa.int64()).cast(pa.duration("us")).cast(kind)
         else:
             typed = _cast(numbers, kind)
-        numbers_read = to_numbers(pa.chunked_array([typed]), "", ".", strict=False)[0]
-        if np.array_equal(numbers_read, column.values, equal_nan=True):
+        read_back, _ = to_numbers(pa.chunked_array([typed]), "", ".", strict=False)
+        if np.array_equal(read_back, column.values, equal_nan=True):
             return typed
     return numbers
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The values in this type, or in the nearest one from which Arrow can take rows."""
     if pa.types.is_dictionary(kind):
         return _cast(values, kind.value_type).dictionary_encode().cast(pa.dictionary(pa.int32(), kind.value_type))
     return values.cast(pa.large_string() if pa.types.is_string_view(kind) else kind)  # Arrow cannot take from a view.
@@ -69,12 +81,13 @@ def written_time(times: Longs, form: Form, zone: str | None, fields: Collection[
     if field == "date":
         clock = clock // DAY * DAY
     stamps = pa.array(clock, pa.timestamp("us"), mask=is_null)
-    if pattern := form.get("pattern"):
+    pattern, unit = form.get("pattern"), form.get("unit")
+    if pattern:
         pattern = re.sub("%Z", "UTC", pattern.replace("%z", "+0000"))
         connection = database().register("cells", pa.table({"time": stamps}))
         cells = connection.sql("SELECT strftime(time, ?) AS text FROM cells", params=[pattern]).to_arrow_table()
         return _cast(cells["text"].combine_chunks(), kind)
-    if unit := form.get("unit"):
+    if unit:
         numbers = pa.array(_counts(clock, field, unit, fields), mask=is_null)
         with suppress(pa.ArrowInvalid):
             typed = _cast(numbers, kind)
@@ -87,13 +100,24 @@ def written_time(times: Longs, form: Form, zone: str | None, fields: Collection[
 
 
 def _counts(clock: Longs, field: str | None, unit: str, fields: Collection[str | None]) -> np.ndarray:
+    """The numbers in a numeric column of times.
+
+    Args:
+        clock: The times on the clock that is to be written, in microseconds since 1970.
+        field: The part of the time that the column holds; None for all of it.
+        unit: That of a whole time or a date.
+        fields: The parts that all of the time's columns hold.
+    """
     if field in ("year", "month", "day"):
         return np.asarray(getattr(pc, field)(pa.array(clock, pa.timestamp("us"))))
-    if field == "clock":
+    if field == "clock":  # A spreadsheet's fraction of a day.
         return clock % DAY / DAY
     if field not in LENGTHS:
         return in_unit(clock, unit)
-    length, lengths = LENGTHS[field], [LENGTHS[other] for other in LENGTHS if other in fields]
-    rest = clock % min([DAY, *(other for other in lengths if other > length)])
-    is_smallest = length == min(lengths)
-    return rest / length if is_smallest and np.any(rest % length) else rest // length
+    # An hour, a minute or a second counts from the next larger field there is. The smallest keeps the fraction.
+    length = LENGTHS[field]
+    lengths = [LENGTHS[other] for other in LENGTHS if other in fields]
+    next_larger = min((other for other in lengths if other > length), default=DAY)
+    elapsed = clock % next_larger
+    keeps_fraction = length == min(lengths) and np.any(elapsed % length)
+    return elapsed / length if keeps_fraction else elapsed // length

@@ -28,19 +28,29 @@ SOURCES: list[type[Source]] = [
 def open_table(
     table: Any, shown: str, options: ReadOptions, time_column: str | None = None, ignore: Sequence[str] = ()
 ) -> Source:
-    if kind := next((kind for kind in SOURCES if kind.takes(table)), None):
-        return kind(table, shown, options, time_column, ignore)
+    """The source for a path, a URL, a pattern or a table in memory. Nothing is read yet.
+
+    Args:
+        table: What holds the rows.
+        shown: What messages call it.
+        options: How to read it.
+        time_column: The project's name for the time, which marks the header among title rows.
+        ignore: The project's names of columns that will not be asked for.
+    """
+    for kind in SOURCES:
+        if kind.takes(table):
+            return kind(table, shown, options, time_column, ignore)
     raise InputError(f"{shown} must be a path or a pandas, Arrow or Polars table, not {type(table).__name__}")
 
 
 def open_file(file: File, folder: Path, time_column: str | None, ignore: Sequence[str] = ()) -> Source:
-    """A table as the config names it. Relative paths start from `folder`."""
+    """As `open_table`, for a table as the config names it. Relative paths start from `folder`."""
     if file.url:
         url = Url(file.url.get_secret_value())
         shown = f"{file.table or 'the query'} in {url.shown}" if file.table or file.query else url.shown
-        return open_table(folder / own if (own := url.file()) else url, shown, file, time_column, ignore)
+        database_file = url.file()
+        return open_table(folder / database_file if database_file else url, shown, file, time_column, ignore)
     path = folder / Path(file.path).expanduser()
     is_pattern = re.search(r"[*?[]", file.path) and not path.exists()
-    return open_table(
-        Pattern(file.path, folder, open_table) if is_pattern else path, file.path, file, time_column, ignore
-    )
+    table = Pattern(file.path, folder, open_table) if is_pattern else path
+    return open_table(table, file.path, file, time_column, ignore)

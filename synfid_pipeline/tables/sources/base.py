@@ -20,6 +20,7 @@ from .parts import Columns
 RAGGED = (
     "Look for a stray separator or quote, or for a second table, or set `separator`, `quote`, `escape` or `header_row`."
 )
+"""Advice for a text file whose lines have different numbers of cells."""
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 _ONLY_FOR = {"names": "text files and workbooks", "table": "databases", "query": "databases"}
 
@@ -29,6 +30,7 @@ class Source:
     """A kind of source says what it `takes` and how to `read` it. Making one reads nothing."""
 
     given: Any = field(repr=False)
+    """What holds the table: a path, a URL, a pattern or a table in memory."""
     shown: str
     """What messages call this table."""
     options: ReadOptions
@@ -37,14 +39,17 @@ class Source:
     ignore: Sequence[str] = ()
     """Columns that will not be asked for, by the project's names. A database does not fetch them."""
     suffixes: ClassVar[tuple[str, ...]] = ()
+    """The endings of the files that this kind takes."""
     accepts: ClassVar[tuple[str, ...]] = ()
     """Which of `names`, `table` and `query` apply."""
 
     @classmethod
     def takes(cls, given: Any) -> bool:
+        """Whether this kind of source reads what is given. By default, a file with one of its `suffixes`."""
         return isinstance(given, Path) and re.sub(r"\.(gz|zst)$", "", given.name.lower()).endswith(cls.suffixes)
 
     def read(self) -> Columns:
+        """Open the table. Others use `content`, which calls this once and turns its errors into messages."""
         raise NotImplementedError
 
     def fingerprint(self) -> str:
@@ -74,12 +79,15 @@ class Source:
 
     @cached_property
     def names(self) -> list[str]:
-        own, renamed = self.content.names, {}
+        """The project's name for each column: its header, or what `rename` makes of that."""
+        headers = self.content.names
+        renamed = {}
         for theirs, ours in self.options.rename.items():
-            if not (matches := named(theirs, own)):
-                raise InputError(f"{self.shown} has no column {theirs!r} to rename. {suggest(theirs, own)}")
+            matches = named(theirs, headers)
+            if not matches:
+                raise InputError(f"{self.shown} has no column {theirs!r} to rename. {suggest(theirs, headers)}")
             renamed[matches[0]] = ours
-        return [renamed.get(name, name) for name in own]
+        return [renamed.get(header, header) for header in headers]
 
     def warnings(self) -> list[str]:
         """About the file as a whole."""
@@ -89,13 +97,17 @@ class Source:
         return [f"{skipped} are not read as rows.", *content.warnings] if skipped else list(content.warnings)
 
     def find(self, name: str) -> str | None:
-        if len(matches := named(name, self.names)) > 1:
+        """The one of `names` that is this name, perhaps in another letter case; None if there is none."""
+        matches = named(name, self.names)
+        if len(matches) > 1:
             raise InputError(f"{self.shown} has {len(matches)} columns named {name!r}. Rename all but one.")
         return matches[0] if matches else None
 
     def require(self, name: str) -> str:
-        if (found := self.find(name)) is not None:
-            return found
+        """As `find`, but a missing column is an InputError that suggests a cure."""
+        match = self.find(name)
+        if match is not None:
+            return match
         if self.content.headless:  # Its names are a row of data, which must not reach the summary.
             raise InputError(f"{self.shown} has no column {name!r}: it seems to have no header. Set `names`.")
         hint = f" Its lines do not split into the same cells. {RAGGED}" if len(self.names) == 1 else ""
@@ -105,14 +117,20 @@ class Source:
 
     def unnamed_hint(self, name: str) -> str:
         """For a table that lacks this column, a sentence on a column with no name that may be it."""
-        if not (unnamed := self.content.unnamed):
+        unnamed = self.content.unnamed
+        if not unnamed:
             return ""
         return (
             f" A column or index with no name is not read. If it is {name!r}, set `rename: {{{unnamed[0]}: {name}}}`."
         )
 
+    def position(self, name: str) -> int:
+        """Of a column that must exist, by the project's name for it."""
+        return self.names.index(self.require(name))
+
     def column(self, name: str) -> pa.ChunkedArray:
-        return self.column_at(self.names.index(self.require(name)))
+        """A whole column that must exist, by the project's name for it."""
+        return self.column_at(self.position(name))
 
     def column_at(self, position: int) -> pa.ChunkedArray:
         with self.reading():
@@ -125,10 +143,13 @@ class Source:
         return {header for name in self.ignore for header in named(theirs.get(name, name), headers)}
 
     def text_columns(self) -> Iterator[pa.ChunkedArray]:
-        """One at a time, as they are asked for, but for the ignored ones."""
+        """The columns that hold text and are not ignored. Each is read only when its turn comes."""
         ignored = self.ignored_among(self.content.names)
         for position, header in enumerate(self.content.names):
-            if header not in ignored and is_text((values := self.column_at(position)).type):
+            if header in ignored:
+                continue
+            values = self.column_at(position)
+            if is_text(values.type):
                 yield values
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
@@ -168,13 +189,13 @@ class Source:
             ) from None
 
     def cause(self, error: Exception) -> str:
-        # The summary repeats this message, and holds no absolute path.
+        """What a message says of an error in reading. The summary repeats it, so absolute paths are taken out."""
         return re.sub(r"""(['"])(/|[A-Z]:\\).*?\1""", "the file", getattr(error, "strerror", None) or str(error))
 
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """After Ctrl-C a driver may raise an error of its own, about the query or the closing of its connection."""
+    """Turns an error that Ctrl-C led to back into KeyboardInterrupt. A driver may raise its own for it."""
     try:
         yield
     except Exception as error:
@@ -187,10 +208,12 @@ def _interruptible() -> Iterator[None]:
 
 
 def named(name: str, names: Sequence[str]) -> list[str]:
-    """The columns of this name or else, as spreadsheets retype headers, of this name in another letter case."""
+    """Those of `names` that equal `name` or else, as spreadsheets retype headers, differ only in case and spaces."""
+    exact = [other for other in names if other == name]
     folded = name.strip().casefold()
-    return [own for own in names if own == name] or [own for own in names if own.strip().casefold() == folded]
+    return exact or [other for other in names if other.strip().casefold() == folded]
 
 
 def missing_package(what: str, package: str) -> ValueError:
+    """The error to raise where reading `what`, such as "a Delta table", needs an optional package."""
     return ValueError(f"{what} needs a package that is not installed. Run: pip install '{package}'")

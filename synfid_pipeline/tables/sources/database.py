@@ -36,6 +36,7 @@ class Database(Source):
     accepts = ("table", "query")
 
     def tables(self) -> Generator[pa.Table, None, None]:
+        """The statement's rows, a table for each batch. The first may be empty, and so only name the columns."""
         raise NotImplementedError
 
     def identity(self) -> list[str | None]:
@@ -43,7 +44,7 @@ class Database(Source):
         return [str(self.given), self.options.table, self.options.query, *sorted(self.ignore)]
 
     def describe(self) -> object:
-        """Two statements that give the same rows give the same results."""
+        """The options but for the statement, since two statements that give the same rows give the same results."""
         options = ReadOptions.model_fields.keys() - {"table", "query"}
         return type(self).__name__, self.options.model_dump(include=options)
 
@@ -72,31 +73,37 @@ class Database(Source):
 
         A failure to read is an InputError. One to write is an OSError, since the source is not at fault.
         """
-        total, rows, types = 0, 0, dict[str, list[pa.ChunkedArray]]()
+        rows = sum_of_hashes = 0
+        empty_pieces: dict[str, list[pa.ChunkedArray]] = {}  # For each column, the type that it had in each batch.
 
-        def hashed() -> Generator[pa.Table, None, None]:
-            nonlocal total, rows
+        def hashed_tables() -> Generator[pa.Table, None, None]:
+            nonlocal rows, sum_of_hashes
             with self.reading(), closing(self.tables()) as tables:
                 if isinstance(self.given, Path) and not self.given.exists():
                     raise InputError(f"{self.shown} does not exist")
                 for table in map(self._with_unique_names, tables):
-                    total, rows = (total + self._sum_of_rows(table)) % 2**64, rows + len(table)
+                    rows += len(table)
+                    sum_of_hashes = (sum_of_hashes + self._sum_of_row_hashes(table)) % 2**64
                     for name in table.column_names:
-                        types.setdefault(name, []).append(pa.chunked_array([], table[name].type))
+                        empty_pieces.setdefault(name, []).append(pa.chunked_array([], table[name].type))
                     yield table
 
-        with closing(hashed()) as tables:
+        with closing(hashed_tables()) as tables:
             spool(tables, folder)
-        kinds = {name: str(concatenated(empty).type).partition("(")[0] for name, empty in types.items()}
-        return hashlib.sha256(json.dumps([kinds, rows, total]).encode()).hexdigest()
+        # Without a decimal's precision and scale, which depend on how the rows fell into batches.
+        types = {name: str(concatenated(pieces).type).partition("(")[0] for name, pieces in empty_pieces.items()}
+        return hashlib.sha256(json.dumps([types, rows, sum_of_hashes]).encode()).hexdigest()
 
     def _with_unique_names(self, table: pa.Table) -> pa.Table:
+        """The table with one column of each name. Only ignored names may be repeated."""
         names = table.column_names
-        if twice := {name for name in names if names.count(name) > 1} - self.ignored_among(names):
-            raise InputError(f"{self.shown} has several columns named {min(twice)!r}. Rename all but one.")
+        repeated = {name for name in names if names.count(name) > 1} - self.ignored_among(names)
+        if repeated:
+            raise InputError(f"{self.shown} has several columns named {min(repeated)!r}. Rename all but one.")
         return table.select([names.index(name) for name in dict.fromkeys(names)])
 
-    def _sum_of_rows(self, table: pa.Table) -> int:
+    def _sum_of_row_hashes(self, table: pa.Table) -> int:
+        """A hash of each row's values, summed modulo 2**64, so that the rows' order does not matter."""
         keys = np.zeros(len(table), np.uint64)
         for name, column in zip(table.column_names, table.columns, strict=True):
             with self.converting(name):
@@ -108,30 +115,35 @@ class Database(Source):
         return int(pd.util.hash_array(keys).sum())
 
     @cached_property
-    def _own(self) -> tuple[Scratch, str]:
+    def _private_fetch(self) -> tuple[Scratch, str]:
+        """The temporary folder into which this source has fetched for itself, and the hash of the rows."""
         with self.reading():
-            return (scratch := Scratch()), self.fetch(scratch.folder)
+            scratch = Scratch()
+            return scratch, self.fetch(scratch.folder)
 
     def fingerprint(self) -> str:
+        """The hash of the rows, which are fetched for it if need be; "unreadable" if they cannot be."""
         try:
-            return self.kept(self).name if self.kept else self._own[1]
+            return self.kept(self).name if self.kept else self._private_fetch[1]
         except WriteError:  # The store is at fault, and the run must stop.
             raise
         except InputError:  # Reading it says why.
             return "unreadable"
 
     def read(self) -> Columns:
-        if not (columns := spooled(self.kept(self) if self.kept else self._own[0])).names:
+        columns = spooled(self.kept(self) if self.kept else self._private_fetch[0])
+        if not columns.names:  # Later fetches have displaced this one.
             raise InputError(f"{self.shown} changed while it was being read. Run again.")
         return columns
 
 
 def quoted(name: str) -> str:
+    """A name as a quoted identifier of standard SQL."""
     return '"{}"'.format(name.replace('"', '""'))
 
 
 def selecting(expressions: Sequence[str], statement: str, names: Sequence[str] = ()) -> str:
-    """Expressions over a statement's columns, which `names` can name anew."""
+    """A SELECT of these expressions from `statement` as a subquery, whose columns `names` can name anew."""
     renaming = f" ({', '.join(names)})" if names else ""
     return f"SELECT {', '.join(expressions)} FROM (\n{statement}\n) AS given{renaming}"
 

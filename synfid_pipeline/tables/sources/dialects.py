@@ -19,6 +19,8 @@ _UNUSED = "\x1f"
 
 @dataclass(frozen=True)
 class Dialect:
+    """How one file writes its cells."""
+
     separator: str
     quote: str
     """Empty where no cell is quoted."""
@@ -53,7 +55,7 @@ class Dialect:
         return bool(re.fullmatch(f"(?:{cell})(?:{separator}(?:{cell}))*", line))
 
     def with_escape_for(self, lines: Sequence[str]) -> "Dialect":
-        """Spark writes a quote inside a cell as \\", where others double it. Lines with that pair decide."""
+        """This dialect, or the one that escapes a quote by a backslash, as Spark does: whichever fits the lines."""
         lines = [line for line in lines if self.quote and f"\\{self.quote}" in line]
         for dialect in (self, replace(self, escape="\\")):
             if all(map(dialect.is_whole, lines)):
@@ -65,7 +67,10 @@ class Dialect:
 
 
 def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
-    """From the settings and the first lines. The escape is the usual one until `with_escape_for` has seen the file."""
+    """A text file's dialect, from the source's options and its first lines.
+
+    The escape is the usual one until `with_escape_for` has seen the file.
+    """
     options = source.options
     quote = '"' if options.quote is None else options.quote
     escape = options.escape or quote
@@ -82,7 +87,8 @@ def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
         has_header = any(len(row) > 1 and named(name, unquoted(row)) for row in rows for name in time_names(source))
         return has_header, count / len(rows), width
 
-    merits = {(dialect := Dialect(separator, quote, escape)): merit(dialect) for separator in _SEPARATORS}
+    dialects = [Dialect(separator, quote, escape) for separator in _SEPARATORS]
+    merits = {dialect: merit(dialect) for dialect in dialects}
     best = max(merits, key=merits.__getitem__)
     has_header, share, _ = merits[best]
     if not has_header and share <= 0.2:  # One column, in which a few cells may have a comma.

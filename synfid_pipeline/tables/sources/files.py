@@ -18,19 +18,27 @@ LONG_LINE = f"a line is longer than the limit of {MAX_LINE:,} characters. A tabl
 
 
 def files_in(path: Path) -> list[Path]:
-    """Links to folders are followed, as the Parquet reader follows them."""
+    """The files below a folder, sorted, but for hidden ones; or a path that is no folder, alone.
+
+    Links to folders are followed, as the Parquet reader follows them.
+    """
     if not path.is_dir():
         return [path]
-    found = []
-    for own in sorted(path.iterdir()):
-        leads_back = own.is_symlink() and any(own.resolve() == above.resolve() for above in own.parents)
-        if not own.name.startswith((".", "__pycache__")) and (own.is_file() or (own.is_dir() and not leads_back)):
-            found += files_in(own)
-    return found
+    files = []
+    for child in sorted(path.iterdir()):
+        if child.name.startswith((".", "__pycache__")):
+            continue
+        leads_back = child.is_symlink() and any(child.resolve() == above.resolve() for above in child.parents)
+        if child.is_file() or (child.is_dir() and not leads_back):
+            files += files_in(child)
+    return files
 
 
 def content_hash(path: Path) -> str:
-    """Commands' stored outputs are found by this hash, so a change to it calls every command again."""
+    """A hash of a file's bytes, or of the names and bytes in a folder. An unreadable file gives "unreadable".
+
+    Commands' stored outputs are looked up by this hash, so a change to it calls every command again.
+    """
     hashes = []
     try:
         for file in files_in(path):
@@ -42,6 +50,7 @@ def content_hash(path: Path) -> str:
 
 
 def starts_with(path: object, mark: bytes, offset: int = 0) -> bool:
+    """Whether `path` is that of a readable file which has the bytes `mark` at `offset`."""
     with suppress(OSError):
         if isinstance(path, Path) and path.is_file():
             with path.open("rb") as file:
@@ -50,6 +59,7 @@ def starts_with(path: object, mark: bytes, offset: int = 0) -> bool:
 
 
 def opened(path: Path, encoding: str | None) -> io.TextIOWrapper:
+    """A file as text, unpacked if its name says so. The default `encoding` is UTF-8, with or without a BOM."""
     return io.TextIOWrapper(pa.input_stream(path), encoding or "utf-8-sig")
 
 
@@ -67,7 +77,9 @@ class Scratch:
 
     @cached_property
     def folder(self) -> Path:
-        weakref.finalize(self, shutil.rmtree, folder := tempfile.mkdtemp(prefix="synfid-"), ignore_errors=True)
+        """It is made when first asked for."""
+        folder = tempfile.mkdtemp(prefix="synfid-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
 
     def remove(self) -> None:

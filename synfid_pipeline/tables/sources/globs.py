@@ -18,10 +18,13 @@ from .parts import Columns, joined, uneven, with_constants
 
 
 class Pattern(NamedTuple):
+    """A glob, such as exports/*.csv."""
+
     text: str
     folder: Path
     """Where a relative pattern starts. Its own name is no pattern."""
     open: Callable[[Path, str, ReadOptions, str | None, Sequence[str]], Source]
+    """Makes the source for one matching file: `open_table`, which this module cannot import."""
 
 
 class Glob(Source):
@@ -45,9 +48,8 @@ class Glob(Source):
             if all(not is_working(part) or any(fnmatch(part, asked) for asked in asked_for) for part in below):
                 matches[path] = hive_values(below if path.is_dir() else below[:-1])
         folders_of_others = {above for path in matches for above in path.parents}
-        return {
-            path: matches[path] for path in committed(sorted(matches.keys() - folders_of_others)) if not _is_idle(path)
-        }
+        innermost = sorted(matches.keys() - folders_of_others)
+        return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
 
     def paths(self) -> list[Path]:
         return list(self._matches())
@@ -58,13 +60,16 @@ class Glob(Source):
     def fingerprint(self) -> str:
         hashes = []
         for path, constants in self._matches().items():
-            if (content := self._open(path).fingerprint()) == "unreadable":
+            content = self._open(path).fingerprint()
+            if content == "unreadable":
                 return content
             hashes.append(f"{content}{constants or ''}")
         return hashlib.sha256(json.dumps(sorted(hashes)).encode()).hexdigest() if hashes else "unreadable"
 
     def read(self) -> Columns:
-        if not (matches := self._matches()):
+        """The matching files end to end. A header that differs only in letter case takes its first spelling."""
+        matches = self._matches()
+        if not matches:
             raise InputError(f"{self.shown} does not exist, and as a pattern it matches no file")
         refuse_logged(path for path in matches if not Delta.takes(path))
         known: list[str] = []
@@ -81,5 +86,5 @@ class Glob(Source):
 
 
 def _is_idle(path: Path) -> bool:
-    """Spark writes an empty file for a task that had no rows."""
+    """Whether this is the empty file that Spark writes for a task with no rows."""
     return path.name.startswith("part-") and path.is_file() and not path.stat().st_size

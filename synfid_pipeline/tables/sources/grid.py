@@ -29,9 +29,11 @@ _DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY}|\d\d?:\d\d)([ T,:].*)?")
 _NUMBER = re.compile(r"\W*([A-Z]{3} |[A-Z]{1,2}\$ ?)?[\d.,' ]*\d([eE][+-]?\d+)?\W*([A-Z]{2,3})?")
 _TOTAL = r"(grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt"
 _SUMS_UP = re.compile(rf"(?i)\b({_TOTAL}|balance|saldo|solde|end of|rows|records|count|generated|exported|printed)\b")
+"""Words that mark a line as a total, a balance or a note."""
 
 
 def shape_of(cell: str) -> Shape:
+    """What a cell's text looks like. Times of day count as dates, and amounts with a currency as numbers."""
     if not cell:
         return "blank"
     return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
@@ -39,12 +41,14 @@ def shape_of(cell: str) -> Shape:
 
 @dataclass(frozen=True)
 class Grid:
+    """Where the table lies among a file's rows of cells, and what its rows look like."""
+
     header: Row
     """Empty for a file that has none."""
     names: dict[int, str]
     """By position. A column with a blank header is here only if it is asked for."""
     body: int
-    """The first row of data."""
+    """The position of the first row of data, among the rows that are not blank."""
     width: int
     """The number of cells in a row of data."""
     shapes: list[Shape]
@@ -54,6 +58,7 @@ class Grid:
     repeated: set[str]
     """The values that several of the first rows hold. Among them, `Total` is a merchant."""
     titles: int
+    """How many lines stand above the header."""
     headless: int
     """Where the header looks like a row of data, the number of columns."""
 
@@ -73,9 +78,10 @@ class Grid:
 
     def is_closing(self, row: Row) -> bool:
         """Whether a line at the end of the file is no row, but a total, a balance or a note."""
-        filled = [(cell, position) for position, cell in enumerate(row) if cell]
-        if self.width < 2 or (len(filled) > 1 and sum(cell in self.header for cell, _ in filled) == len(filled)):
-            return False  # The second is the header of another table.
+        filled = [(cell, column) for column, cell in enumerate(row) if cell]
+        is_another_header = len(filled) > 1 and all(cell in self.header for cell, _ in filled)
+        if self.width < 2 or is_another_header:
+            return False
         if not any(character.isalnum() for cell in row for character in cell):
             return True  # A rule of dashes.
         sums_up = bool(_SUMS_UP.search(" ".join(row)))
@@ -83,12 +89,13 @@ class Grid:
             return not self.looks_like_data(row)
         if len(row) > self.width:  # With a value in it, it may be a row with a stray separator.
             return sums_up or all(shape_of(cell) in ("text", "blank") for cell in row)
-        first, position = filled[0]
+        first, column = filled[0]
         if self.time is not None and shape_of(row[self.time]) == self.shapes[self.time] != "text":
             # A total can add up a numeric time with the rest.
             is_total = re.fullmatch(f"(?i)({_TOTAL}):?", first) and first not in self.repeated
             return self.shapes[self.time] == "number" and bool(is_total)
-        is_misplaced = shape_of(first) == "text" and self.shapes[position] in ("date", "number")
+        # The line is as wide as a row, but its time is not like the rows'. A label may stand where a value belongs.
+        is_misplaced = shape_of(first) == "text" and self.shapes[column] in ("date", "number")
         has_no_time = self.time is not None and self.shapes[self.time] != "text"
         is_sparse = 2 * len(filled) <= self.width + 1
         return (sums_up and (has_no_time or is_misplaced)) or (is_misplaced and is_sparse and len(first) > 4)
@@ -99,11 +106,15 @@ class Grid:
         return 0 if self.hold_data(closing) else len(closing)
 
     def unnamed(self, column_at: Callable[[int], pa.ChunkedArray]) -> list[str]:
-        """What to call the columns that are left out for their blank header, and may hold ids."""
+        """What to call the columns that are left out for their blank header, and may hold ids.
+
+        `column_at` gives the cells of the column at a position.
+        """
         return [_stand_in(i) for i in range(self.width) if i not in self.names and may_be_ids(column_at(i))]
 
 
 def _stand_in(position: int) -> str:
+    """The name of a column whose header is blank."""
     return f"column_{position + 1}"
 
 
@@ -114,35 +125,56 @@ def time_names(source: Source) -> list[str]:
 
 
 def grid_of(top: list[Row], source: Source) -> Grid:
-    """From the first rows that are not blank. Where `header_row` is set, they start there."""
+    """Find the header, the columns' names and the look of a row.
+
+    Args:
+        top: The file's first rows that are not blank. Where `header_row` is set, they start there.
+        source: For its options, and the name of its time.
+    """
     if not top:
         raise InputError(f"{source.shown} is empty")
     filled_width = max(i + 1 for row in top for i, cell in enumerate(row) if cell)
     naming_time = [i for i, row in enumerate(top) if any(named(name, row) for name in time_names(source))]
-    if given := source.options.names:
-        at, header = 0, top[0] if source.options.header_row or top[0][: len(given)] == given else []
-        if not filled_width <= len(given) <= len(top[0]):
-            raise InputError(f"{source.shown} has {filled_width} columns, and `names` lists {len(given)}")
-        names = dict(enumerate(given))
+    given_names = source.options.names
+    if given_names:
+        header_at = 0
+        has_header = source.options.header_row or top[0][: len(given_names)] == given_names
+        header = top[0] if has_header else []
+        if not filled_width <= len(given_names) <= len(top[0]):
+            raise InputError(f"{source.shown} has {filled_width} columns, and `names` lists {len(given_names)}")
+        names = dict(enumerate(given_names))
     else:
-        at = 0 if source.options.header_row else _header_at(top, naming_time)
-        header = top[at]
+        header_at = 0 if source.options.header_row else _header_at(top, naming_time)
+        header = top[header_at]
         asked_for = {*source.options.rename, *time_names(source)}
         names = {i: name or _stand_in(i) for i, name in enumerate(header) if name or _stand_in(i) in asked_for}
-    body = at + bool(header)
+    body = header_at + 1 if header else header_at
     rows = top[body:]
+
     # Either the header or the rows may end in a separator that the other lacks.
-    fitting = [len(row) for row in rows if len(row) > max(names) and not any(row[len(header or top[0]) :])]
-    width = Counter(fitting).most_common(1)[0][0] if fitting else len(header or top[0])
+    header_width = len(header or top[0])
+    widths = Counter(len(row) for row in rows if len(row) > max(names) and not any(row[header_width:]))
+    width = widths.most_common(1)[0][0] if widths else header_width
     whole = [row for row in rows if len(row) == width]
+
     typical = whole[:1] + [row for row in whole[1:] if not _SUMS_UP.search(" ".join(row))]
     shapes = [_usual_shape([row[i] for row in typical]) for i in range(width)]
-    times = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
-    times += [i for i, shape in enumerate(shapes) if shape == "date"]
-    headless = filled_width if not given and not naming_time and _is_data(header, shapes) else 0
-    repeated = {cell for cell, count in Counter(cell for row in whole for cell in row).items() if count > 1}
-    grid = Grid(header, names, body, width, shapes, times[0] if times else None, repeated, at, headless)
-    if grid.hold_data(top[:at]):
+    time_positions = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
+    time_positions += [i for i, shape in enumerate(shapes) if shape == "date"]
+    is_headless = not given_names and not naming_time and _is_data(header, shapes)
+    cell_counts = Counter(cell for row in whole for cell in row)
+    grid = Grid(
+        header=header,
+        names=names,
+        body=body,
+        width=width,
+        shapes=shapes,
+        time=time_positions[0] if time_positions else None,
+        repeated={cell for cell, count in cell_counts.items() if count > 1},
+        titles=header_at,
+        headless=filled_width if is_headless else 0,
+    )
+    if grid.hold_data(top[:header_at]):
         raise InputError(
             f"{source.shown}: the lines above the header look like rows of data. If it holds several tables, save "
             "each as a file and name them with a glob. If those lines are titles, set `header_row`."
@@ -151,8 +183,13 @@ def grid_of(top: list[Row], source: Source) -> Grid:
 
 
 def _header_at(top: list[Row], naming_time: list[int]) -> int:
-    """The first row that names the time, or else the fullest row of words that has values below it."""
-    widths, shapes = [sum(map(bool, row)) for row in top], [set(map(shape_of, row)) for row in top]
+    """The header's position in `top`.
+
+    It is the first of the rows that name the time, whose positions are `naming_time`; or else the fullest row of words
+    that has values below it.
+    """
+    widths = [sum(map(bool, row)) for row in top]  # In cells that are not blank.
+    shapes = [set(map(shape_of, row)) for row in top]
     if naming_time:
         # A title such as `Date,2024-03-31` may name the time too, but has a date beside it.
         return next((i for i in naming_time if widths[i] > 1 and "date" not in shapes[i]), naming_time[0])
@@ -168,6 +205,6 @@ def _usual_shape(cells: list[str]) -> Shape:
 
 
 def _is_data(first: Row, shapes: list[Shape]) -> bool:
-    """Whether every column of numbers or dates has one in its first row too."""
+    """Whether a supposed header is a row of data: it has no text above any column of numbers or dates."""
     above = [cell for cell, shape in zip(first, shapes, strict=False) if cell and shape in ("date", "number")]
     return bool(above) and all(shape_of(cell) != "text" for cell in above)

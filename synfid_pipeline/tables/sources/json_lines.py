@@ -29,12 +29,15 @@ class JsonLines(Source):
         if ".metadata.json" in self.given.name:
             refuse_logged([self.given])
         # The last line can bring a new column, so the file is parsed before any name is known.
-        spool((table for table in self._tables() if table.num_columns), (scratch := Scratch()).folder)
-        if not (columns := spooled(scratch)).names:
+        scratch = Scratch()
+        spool((table for table in self._tables() if table.num_columns), scratch.folder)
+        columns = spooled(scratch)
+        if not columns.names:
             raise InputError(f"{self.shown} has no rows")
         return columns
 
     def _tables(self) -> Iterator[pa.Table]:
+        """The file's rows, a table for each block of lines. Their columns and types may differ."""
         with opened(self.given, self.options.encoding) as text:
             is_array = text.read(1000).lstrip().startswith("[")
         with opened(self.given, self.options.encoding) as text:
@@ -48,14 +51,18 @@ class JsonLines(Source):
                 line += block.count("\n")
 
     def _table(self, rows: list[dict[str, Any]]) -> pa.Table:
+        """JSON objects as a table, with a column for each key that any of them has."""
         if len(rows) == 1 and all(isinstance(cell, list | dict) for cell in rows[0].values()):
             raise ValueError(f"it holds one object, and no rows. {_SHAPE}")
-        cells = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
-        return pa.table({name: from_cells(own, self.options.decimal) for name, own in cells.items()})
+        names = dict.fromkeys(chain.from_iterable(rows))
+        return pa.table({name: from_cells([row.get(name) for row in rows], self.options.decimal) for name in names})
 
 
 def _by_arrow(block: str) -> pa.Table | None:
-    """Arrow is ten times as fast, but refuses mixed types, rounds long integers and drops the offsets of times."""
+    """A block of lines as Arrow parses it, or None where that might alter a value.
+
+    Arrow is ten times as fast, but refuses mixed types, rounds long integers and drops the offsets of times.
+    """
 
     def parse(schema: pa.Schema | None) -> pa.Table:
         whole = pyarrow.json.ReadOptions(block_size=len(content) + 1)
@@ -65,18 +72,20 @@ def _by_arrow(block: str) -> pa.Table | None:
     with suppress(pa.ArrowException):
         table = parse(None)
         floats = [column for column in table.columns if pa.types.is_floating(column.type)]
-        if any(pa.types.is_nested(kind) for kind in table.schema.types) or any(
-            pc.any(pc.greater_equal(pc.abs(column), 2.0**53)).as_py() for column in floats
-        ):
+        may_be_rounded = any(pc.any(pc.greater_equal(pc.abs(column), 2.0**53)).as_py() for column in floats)
+        if may_be_rounded or any(map(pa.types.is_nested, table.schema.types)):
             return None
-        as_text = pa.schema([f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in table.schema])
+        as_text = pa.schema(
+            [field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field for field in table.schema]
+        )
         return table if as_text == table.schema else parse(as_text)
     return None
 
 
-def _objects(block: str, first: int) -> list[dict[str, Any]]:
+def _objects(block: str, first_line: int) -> list[dict[str, Any]]:
+    """The JSON object on each line of a block. `first_line` is the number of its first line, for messages."""
     rows = []
-    for number, line in enumerate(block.split("\n"), first):
+    for number, line in enumerate(block.split("\n"), first_line):
         if line.strip():
             try:
                 rows.append(json.loads(line))
@@ -88,7 +97,9 @@ def _objects(block: str, first: int) -> list[dict[str, Any]]:
 
 
 def _array(text: io.TextIOWrapper) -> list[dict[str, Any]]:
-    if len(content := text.read(MAX_ARRAY + 1)) > MAX_ARRAY:
+    """The objects of a file that is one JSON array."""
+    content = text.read(MAX_ARRAY + 1)
+    if len(content) > MAX_ARRAY:
         raise ValueError(f"it is one array, longer than the limit of {MAX_ARRAY:,} characters. {_SHAPE}")
     with suppress(ValueError, RecursionError):
         rows = json.loads(content)

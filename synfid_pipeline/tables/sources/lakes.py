@@ -31,6 +31,7 @@ def _folders_above(files: Iterable[Path]) -> set[Path]:
 
 
 def refuse_logged(files: Iterable[Path]) -> None:
+    """Raise a ValueError if a file lies in a Delta, Hudi or Iceberg table, where only a log says which files count."""
     for folder in _folders_above(files):
         for log, kind in _BY_LOG.items():
             if any(folder.glob(log)):
@@ -40,12 +41,17 @@ def refuse_logged(files: Iterable[Path]) -> None:
 def committed(files: Sequence[Path]) -> list[Path]:
     """Without the files of a Spark streaming sink that its log does not list, which failed batches left behind."""
     for folder in _folders_above(files):
-        if (log := folder / "_spark_metadata").is_dir():
-            batches = [batch for batch in log.iterdir() if re.fullmatch(r"\d+(\.compact)?", batch.name)]
-            # The log's paths are those of the machine that wrote it, but each file's name is unique.
-            entries = "".join(batch.read_text("utf-8", "replace") for batch in batches)
-            names = {unquote(name) for name in re.findall(r'"path": ?"[^"]*/([^"/]+)"', entries)}
+        log = folder / "_spark_metadata"
+        if log.is_dir():
+            listed = _names_in_log(log)
             files = [
-                file for file in files if file.name in names or file.is_dir() or folder not in _folders_above([file])
+                file for file in files if file.name in listed or file.is_dir() or folder not in _folders_above([file])
             ]
     return list(files)
+
+
+def _names_in_log(log: Path) -> set[str]:
+    """The names of the files that a sink's log lists. Its paths are the writing machine's, but each name is unique."""
+    batches = [batch for batch in log.iterdir() if re.fullmatch(r"\d+(\.compact)?", batch.name)]
+    entries = "".join(batch.read_text("utf-8", "replace") for batch in batches)
+    return {unquote(name) for name in re.findall(r'"path": ?"[^"]*/([^"/]+)"', entries)}

@@ -20,7 +20,9 @@ class InMemory(Source):
         return isinstance(given, pd.DataFrame) or hasattr(given, "__arrow_c_stream__")
 
     def read(self) -> Columns:
-        if not isinstance(table := self.given, pd.DataFrame):
+        """A DataFrame's index counts among the columns where it has a name, or `rename` gives it one."""
+        table = self.given
+        if not isinstance(table, pd.DataFrame):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
             return Columns(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
         frame, unnamed = table, list[str]()
@@ -37,7 +39,8 @@ class InMemory(Source):
         return Columns(names, lambda position: _from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
 
 
-def _from_pandas(series: pd.Series, decimal: str | None) -> Any:
+def _from_pandas(series: pd.Series, decimal: str | None) -> pa.Array | pa.ChunkedArray:
+    """A pandas column in Arrow, with NaN and NaT as null. `decimal` is the mark by which its text will be read."""
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         return _from_numpy(series.dt.tz_convert(None).to_numpy()).view(pa.array(series.iloc[:0]).type)
     if isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN:
@@ -50,7 +53,7 @@ def _from_pandas(series: pd.Series, decimal: str | None) -> Any:
 
 
 def _from_numpy(values: np.ndarray) -> pa.Array:
-    """Arrow's own search for NaN and NaT is much slower than NumPy's."""
+    """Floats or times of 64 bits in Arrow, with NaN and NaT as null. Arrow's own search for those is much slower."""
     nulls, data = np.isnan(values), pa.py_buffer(np.ascontiguousarray(values).view(np.int64))
     present = pa.py_buffer(np.packbits(~nulls, bitorder="little")) if nulls.any() else None
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [present, data])

@@ -32,7 +32,8 @@ class Parquet(Source):
         inside = {file: file.relative_to(self.given) for file in files_in(self.given)}
         files = [file for file, relative in inside.items() if not any(map(is_working, relative.parts))]
         refuse_logged(files)
-        if not (files := committed(files)):
+        files = committed(files)
+        if not files:
             raise ValueError("the folder holds no Parquet file")
         parts = []
         # A dataset gives every file its first file's columns, so each run of like files is one of its own.
@@ -62,6 +63,7 @@ class Parquet(Source):
         return schema if self._is_feather else _with_instants(schema, file)
 
     def _columns(self, dataset: ds.Dataset) -> Columns:
+        """A dataset's columns, but for an unnamed pandas index that `rename` does not ask for."""
         # pandas saves an index with no name under such a one. Mostly it holds a filtered frame's row numbers.
         indexes = [name for name in dataset.schema.names if re.fullmatch(r"__index_level_\d+__", name)]
         left_out = [name for name in indexes if name not in self.options.rename]
@@ -70,6 +72,7 @@ class Parquet(Source):
         return of_dataset(dataset, names)._replace(unnamed=unnamed)
 
     def _layout(self, file: Path, relative: Path) -> tuple[pa.Schema, list[str]]:
+        """A file's schema, and the Hive columns in its path, which is `relative` to the table's folder."""
         try:
             schema = self._schema(file)
         except (OSError, pa.ArrowInvalid) as error:
@@ -85,13 +88,14 @@ class Parquet(Source):
 
 
 def _with_instants(schema: pa.Schema, file: Path) -> pa.Schema:
-    """Spark writes instants in UTC as INT96, which Arrow gives no zone."""
+    """A Parquet file's schema with its INT96 columns in UTC. Spark writes instants so, and Arrow gives them no zone."""
     if pa.timestamp("us") not in schema.types:
         return schema
     footer = pq.read_metadata(file)
     columns = map(footer.schema.column, range(footer.num_columns))
     instants = {column.path for column in columns if column.physical_type == "INT96"}
-    if instants and (stored := (footer.metadata or {}).get(b"ARROW:schema")):
+    stored = (footer.metadata or {}).get(b"ARROW:schema")
+    if instants and stored:
         # Arrow, as the writer, notes which of them were local times.
         written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
         instants -= {field.name for field in written if pa.types.is_timestamp(field.type) and not field.type.tz}

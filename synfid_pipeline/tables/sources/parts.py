@@ -15,9 +15,12 @@ from .files import Scratch
 
 BATCH_ROWS = 2**18
 Batches = Callable[[Sequence[int]], Iterator[list[pa.ChunkedArray]]]
+"""Gives the columns at some positions, a batch of rows at a time."""
 
 
 class Columns(NamedTuple):
+    """A table that has been opened: its headers, and the means to read its columns."""
+
     names: list[str]
     fetch: Callable[[int], Any]
     """The whole column at a position."""
@@ -29,6 +32,7 @@ class Columns(NamedTuple):
     headless: int = 0
     """Where the names look like a row of data, the number of columns."""
     metadata: dict[bytes, bytes] | None = None
+    """That of the Arrow schema, where the table has one."""
     unnamed: Sequence[str] = ()
     """Columns that are left out for having no name, and may hold ids. `rename` knows them by these names."""
     titles: int = 0
@@ -42,8 +46,16 @@ def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
     return bool(0 < pc.count_distinct(present).as_py() < len(present))
 
 
+def _batches_of(part: Columns, positions: list[int], *, whole: bool = False) -> Iterable[list[pa.ChunkedArray]]:
+    """These columns in batches, or in one if `whole`. For no positions the first comes, to tell the number of rows."""
+    positions = positions or [0]
+    if part.batches and not whole:
+        return part.batches(positions)
+    return [[part.fetch(position) for position in positions]]
+
+
 def with_constants(part: Columns, constants: Mapping[str, str | None]) -> Columns:
-    """With further columns that have one value each, unless it has them already."""
+    """The table with further columns that have one value each, by name, unless it has them already."""
     added = {name: pa.scalar(value, pa.string()) for name, value in constants.items() if name not in part.names}
     if not added:
         return part
@@ -56,15 +68,16 @@ def with_constants(part: Columns, constants: Mapping[str, str | None]) -> Column
         return part.fetch(position) if position < width else constant(position, len(part.fetch(0)))
 
     def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
-        stored = [i for i in positions if i < width] or [0]  # Any column tells how many rows there are.
-        for batch in part.batches(stored) if part.batches else [[part.fetch(i) for i in stored]]:
-            yield [batch[stored.index(i)] if i < width else constant(i, len(batch[0])) for i in positions]
+        stored = [position for position in positions if position < width]
+        for batch in _batches_of(part, stored):
+            rows = len(batch[0])
+            yield [batch[stored.index(i)] if i < width else constant(i, rows) for i in positions]
 
     return part._replace(names=[*part.names, *added], fetch=fetch, batches=batches)
 
 
 def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> Columns:
-    """For a source that is read by rows, so that one pass serves all columns but the ignored."""
+    """The columns of a source that is read by rows. One pass serves all of `names` but the `ignored`."""
 
     @cache
     def one_pass(positions: tuple[int, ...]) -> dict[int, pa.ChunkedArray]:
@@ -76,11 +89,12 @@ def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> 
 
 
 def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:
-    """Batches large enough to repay what each costs to handle."""
+    """Small batches joined into ones large enough to repay what each costs to handle, as lists of columns."""
     waiting, rows = [], 0
     for batch in small:
         waiting.append(batch)
-        if (rows := rows + len(batch)) >= BATCH_ROWS:
+        rows += len(batch)
+        if rows >= BATCH_ROWS:
             yield pa.Table.from_batches(waiting).columns
             waiting, rows = [], 0
     if waiting:
@@ -88,6 +102,8 @@ def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]
 
 
 def of_dataset(dataset: pyarrow.dataset.Dataset, names: list[str]) -> Columns:
+    """These columns of an Arrow dataset, each read only when it is asked for."""
+
     def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
         # A file at a time and with no reading ahead, which piles up when the consumer is slower.
         wanted, options = [names[position] for position in positions], {"batch_readahead": 0, "use_threads": False}
@@ -107,13 +123,16 @@ def joined(parts: Sequence[Columns]) -> Columns:
     names = list(dict.fromkeys(name for part in parts for name in part.names))
 
     def pieces(part: Columns, positions: Sequence[int], *, whole: bool) -> Iterator[list[pa.ChunkedArray]]:
-        if twice := [names[i] for i in positions if part.names.count(names[i]) > 1]:
-            raise ValueError(f"a file has several columns named {twice[0]!r}. Rename all but one.")
-        present = {i: part.names.index(names[i]) for i in positions if names[i] in part.names}
-        own = list(present.values()) or [0]  # Any column tells how many rows there are.
-        for batch in part.batches(own) if part.batches and not whole else [[part.fetch(i) for i in own]]:
-            found = dict(zip(present, batch, strict=False))
-            yield [found[i] if i in found else pa.chunked_array([pa.nulls(len(batch[0]))]) for i in positions]
+        """One part's batches of the columns at these positions of the joined table."""
+        wanted = [names[position] for position in positions]
+        for name in wanted:
+            if part.names.count(name) > 1:
+                raise ValueError(f"a file has several columns named {name!r}. Rename all but one.")
+        present = [name for name in dict.fromkeys(wanted) if name in part.names]
+        for batch in _batches_of(part, [part.names.index(name) for name in present], whole=whole):
+            columns = dict(zip(present, batch, strict=False))
+            rows = len(batch[0])
+            yield [columns[name] if name in columns else pa.chunked_array([pa.nulls(rows)]) for name in wanted]
 
     def fetch(position: int) -> pa.ChunkedArray:
         return concatenated([piece[0] for part in parts for piece in pieces(part, [position], whole=True)])
@@ -131,13 +150,14 @@ def joined(parts: Sequence[Columns]) -> Columns:
 
 
 def uneven(parts: Sequence[Columns]) -> list[str]:
+    """A warning for each column that only some of the parts have."""
     names = dict.fromkeys(name for part in parts for name in part.names)
     lacking = [name for name in names if any(name not in part.names for part in parts)]
     return [f"Only some of the files have the column {name!r}; it is null in the others." for name in lacking]
 
 
 def spool(tables: Iterable[pa.Table], folder: Path) -> None:
-    """Write rows that can be had only once, as they come."""
+    """Write rows that can be had only once, as they come: a numbered Arrow file for each table."""
     options = pa.ipc.IpcWriteOptions(compression="lz4", unify_dictionaries=True)
     for number, table in enumerate(tables):
         with pa.ipc.new_file(str(folder / f"{number:08}.arrow"), table.schema, options=options) as writer:
@@ -145,12 +165,16 @@ def spool(tables: Iterable[pa.Table], folder: Path) -> None:
 
 
 def spooled(place: Path | Scratch) -> Columns:
+    """The table that `spool` wrote into a folder. A Scratch is kept alive for as long as the result is."""
+
+    def folder() -> Path:
+        return place.folder if isinstance(place, Scratch) else place
+
     def part(name: str) -> Columns:
         def reader(positions: Sequence[int]) -> pa.ipc.RecordBatchFileReader:
-            file = (place.folder if isinstance(place, Scratch) else place) / name
-            return pa.ipc.open_file(str(file), options=pa.ipc.IpcReadOptions(included_fields=list(positions)))
+            options = pa.ipc.IpcReadOptions(included_fields=list(positions))
+            return pa.ipc.open_file(str(folder() / name), options=options)
 
         return Columns(reader([]).schema.names, lambda position: reader([position]).read_all().column(0))
 
-    files = sorted((place.folder if isinstance(place, Scratch) else place).glob("*.arrow"))
-    return joined([part(file.name) for file in files])
+    return joined([part(file.name) for file in sorted(folder().glob("*.arrow"))])

@@ -27,11 +27,13 @@ _AS_THEY_COME = {
     "bytea",
     "time",
 }
+"""The types that the driver gives in a usable form."""
 # The driver gives money in cents, and most other types as their internal bytes.
 _CONVERTED = {"money": "{}::numeric", "interval": "extract(epoch FROM {})::float8", "ignored": "NULL::bool"}
 _CONVERTED |= dict.fromkeys(["date", "timestamp", "timestamptz"], FINITE)
 _EXACT = ("numeric", "money")
 _AS_PRINTED = "nullif(format('%s', {}), '')"
+"""For any other type: the value as psql prints it."""
 
 
 class Postgres(Database):
@@ -53,6 +55,7 @@ class Postgres(Database):
             raise ValueError(str(error)) from error
 
     def _fetched(self, cursor: Any, statement: str) -> Iterator[pa.Table]:
+        """The statement's rows through an ADBC cursor, in a read-only transaction. The first table is empty."""
         cursor.execute("SET TRANSACTION READ ONLY")
         fields = cursor.adbc_execute_schema(statement)  # This only prepares it.
         if not fields.names:
@@ -74,7 +77,10 @@ class Postgres(Database):
 
 
 def _interruptibly(tables: Iterator[pa.Table], cancel: Callable[[], None]) -> Iterator[pa.Table]:
-    """Fetch on another thread. On the main one the driver takes Ctrl-C for itself, and gives a mere error."""
+    """The same tables, fetched on another thread, so that Ctrl-C can `cancel` the query.
+
+    On the main thread the driver takes Ctrl-C for itself, and gives a mere error.
+    """
     with ThreadPoolExecutor(1) as worker:
         while True:
             fetching = worker.submit(next, tables, None)
@@ -92,6 +98,7 @@ def _interruptibly(tables: Iterator[pa.Table], cancel: Callable[[], None]) -> It
 
 
 def _readable(statement: str, kinds: list[str]) -> str:
+    """The statement, with each column converted to a usable type. `kinds` has their PostgreSQL types, or "ignored"."""
     names = [f"c{position}" for position in range(len(kinds))]
     columns = [
         name if kind in _AS_THEY_COME else _CONVERTED.get(kind, _AS_PRINTED).format(name)
@@ -101,7 +108,7 @@ def _readable(statement: str, kinds: list[str]) -> str:
 
 
 def _decimals(numeric: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The driver gives NUMERIC as text, in which `decimal: ","` would misread the point."""
+    """A NUMERIC column as decimals or floats. The driver gives text, whose point `decimal: ","` would misread."""
     text = pa.chunked_array([getattr(chunk, "storage", chunk) for chunk in numeric.chunks], pa.string())
     scale = pc.max(pc.binary_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py() or 0
     with suppress(pa.ArrowInvalid):  # NaN, or too many digits.

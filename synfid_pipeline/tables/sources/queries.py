@@ -29,14 +29,15 @@ def one_select(query: str, database: str) -> str:
     from sqlglot import Dialect, TokenType, exp
     from sqlglot.errors import SqlglotError
 
-    dialect = Dialect.get_or_raise(name if Dialect.get(name := _DIALECTS.get(database, database)) else None)
-    query = re.sub(r"\A(\s*#.*\n)+", "", query)
+    name = _DIALECTS.get(database, database)
+    dialect = Dialect.get_or_raise(name if Dialect.get(name) else None)  # None is SQLGlot's generic SQL.
+    query = re.sub(r"\A(\s*#.*\n)+", "", query)  # Only some dialects know these as comments.
     try:
         tokens = dialect.tokenize(query)
     except SqlglotError:
         raise ValueError("`query` has a quote or a comment that does not end") from None
     inner = [i for i, token in enumerate(tokens) if token.token_type != TokenType.SEMICOLON]
-    if not inner or len(inner) != inner[-1] - inner[0] + 1:
+    if not inner or len(inner) != inner[-1] - inner[0] + 1:  # A semicolon lies between two of them.
         raise ValueError(_ONLY_READS)
     tokens = tokens[inner[0] : inner[-1] + 1]
     statement = query[tokens[0].start : tokens[-1].end + 1]
@@ -44,7 +45,8 @@ def one_select(query: str, database: str) -> str:
     words = [query[token.start : token.end + 1].upper() for token in tokens]
     keywords = {word for before, word in zip(["", *words], words, strict=False) if before != "."}
     runs_comments = database in ("mysql", "mariadb") and re.search(r"/\*M?!", statement)
-    if next((word for word in words if word != "("), "") not in _STARTS or "INTO" in keywords or runs_comments:
+    first_word = next((word for word in words if word != "("), "")
+    if first_word not in _STARTS or "INTO" in keywords or runs_comments:
         raise ValueError(_ONLY_READS)
     # SQL Server needs no semicolon between statements, so that the parser may take a second one for an alias.
     if database == "mssql" and keywords & _WRITES:
@@ -67,7 +69,7 @@ def one_select(query: str, database: str) -> str:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """SQLGlot logs the text of a statement that it only partly understands."""
+    """Silences SQLGlot, which logs the text of a statement that it only partly understands."""
     log = logging.getLogger("sqlglot")
     was_disabled, log.disabled = log.disabled, True
     try:

@@ -31,7 +31,8 @@ _PACKAGES = {
     "redshift": "sqlalchemy-redshift", "databricks": "databricks-sqlalchemy", "clickhouse": "clickhouse-sqlalchemy",
     "trino": "trino[sqlalchemy]",
 }  # fmt: skip
-_ROWS = 50_000
+"""The package to install for a driver's module or a dialect, where its name differs."""
+_ROWS_PER_FETCH = 50_000
 _MYSQL = ("mysql", "mariadb")
 # The protocols' codes for types, as every driver of each gives them in a cursor's description.
 _MYSQL_TIMESTAMP, _MYSQL_DATES, _MYSQL_BIT = 7, (7, 10, 12), 16
@@ -44,6 +45,7 @@ class Sql(Database):
         return isinstance(given, Url)
 
     def engine(self) -> "sqlalchemy.engine.Engine":
+        """SQLAlchemy's engine for the URL. A missing driver is a ValueError that names its package."""
         import sqlalchemy
 
         url = self.given.parsed()
@@ -55,7 +57,8 @@ class Sql(Database):
             module = (error.name or url.get_driver_name()).partition(".")[0]
             raise missing_package(url.drivername, _PACKAGES.get(module, module)) from None
         except sqlalchemy.exc.NoSuchModuleError:
-            if (backend := url.get_backend_name()) in _PACKAGES:
+            backend = url.get_backend_name()
+            if backend in _PACKAGES:
                 raise missing_package(backend, _PACKAGES[backend]) from None
             raise ValueError(
                 f"SQLAlchemy has no dialect {url.drivername!r}. Install the package that adds it. "
@@ -86,14 +89,14 @@ class Sql(Database):
                 result = connection.execution_options(stream_results=True).exec_driver_sql(statement)
                 names, described = list(result.keys()), result.cursor.description
                 yield pa.table([pa.nulls(0)] * len(names), names)
-                for rows in result.partitions(_ROWS):
+                for rows in result.partitions(_ROWS_PER_FETCH):
                     yield self._table(rows, names, described if dialect in _MYSQL else None)
                 transaction.rollback()
         except sqlalchemy.exc.SQLAlchemyError as error:
             raise ValueError(str(getattr(error, "orig", None) or error)) from error
 
     def _narrowed(self, statement: str, connection: "sqlalchemy.Connection") -> str:
-        """With nulls in place of ignored columns and infinite dates, so that the driver never meets those."""
+        """The statement with nulls for ignored columns and infinite dates, so that the driver never meets those."""
         dialect = connection.dialect
         is_postgres = dialect.name == "postgresql"
         # Other databases refuse some queries as a subquery. There the ignored columns are dropped on arrival.
@@ -114,6 +117,7 @@ class Sql(Database):
         return whole.replace("*", ", ".join(expressions), 1)
 
     def _table(self, rows: Sequence[Any], names: list[str], of_mysql: Sequence[Any] | None) -> pa.Table:
+        """The driver's rows as a table. `of_mysql` is the cursor's description, if the database is MySQL."""
         ignored, columns = self.ignored_among(names), []
         for position, (name, cells) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
             if name in ignored:
@@ -130,13 +134,16 @@ class Sql(Database):
 
 
 def _quoted(dialect: "sqlalchemy.Dialect", name: str) -> str:
-    """For a statement with no parameters, in which a percent sign is not doubled."""
+    """A name as the dialect quotes it, for a statement with no parameters, in which a percent sign is not doubled."""
     text = dialect.identifier_preparer.quote(name)
     return text.replace("%%", "%") if dialect.paramstyle in ("format", "pyformat") else text
 
 
 def _from_mysql(cells: Sequence[Any], described: Sequence[Any]) -> Sequence[Any]:
-    """`described` is the column's entry in the cursor's description."""
+    """A column's cells with bits as numbers, zero dates as None and TIMESTAMPs in UTC.
+
+    `described` is the column's entry in the cursor's description.
+    """
     kind, length = described[1], described[3]
     if kind == _MYSQL_BIT:
         # The result of a function of a BIT, such as COALESCE, comes as its digits.
@@ -152,7 +159,7 @@ def _from_mysql(cells: Sequence[Any], described: Sequence[Any]) -> Sequence[Any]
 class SqliteFile(Sql):
     @classmethod
     def takes(cls, given: Any) -> bool:
-        return starts_with(given, b"SQLite format 3\0") or _ends(given, ".sqlite", ".sqlite3")
+        return starts_with(given, b"SQLite format 3\0") or _has_suffix(given, ".sqlite", ".sqlite3")
 
     def engine(self) -> "sqlalchemy.engine.Engine":
         import sqlalchemy
@@ -167,7 +174,7 @@ class SqliteFile(Sql):
 class DuckDbFile(Database):
     @classmethod
     def takes(cls, given: Any) -> bool:
-        return (starts_with(given, b"DUCK", 8) and starts_with(given, b"\0\0", 18)) or _ends(given, ".duckdb")
+        return (starts_with(given, b"DUCK", 8) and starts_with(given, b"\0\0", 18)) or _has_suffix(given, ".duckdb")
 
     def tables(self) -> Generator[pa.Table, None, None]:
         path = str(self.given.absolute()).replace("'", "''")
@@ -191,17 +198,21 @@ class DuckDbFile(Database):
 
 
 def _of_duckdb(column: str, kind: str) -> str:
+    """The expression that gives a column of this DuckDB type in a form that Arrow can use."""
     if kind.startswith(("date", "timestamp")):
         return FINITE.format(column)
     # Arrow would get these as their internal bytes.
     return f"{column}::VARCHAR" if kind in ("bit", "bignum", "varint", "union", "variant") else column
 
 
-def _ends(given: Any, *suffixes: str) -> bool:
+def _has_suffix(given: Any, *suffixes: str) -> bool:
     return isinstance(given, Path) and given.suffix.lower() in suffixes
 
 
 def _with_log(path: Path, ending: str) -> list[Path]:
-    """The latest rows can be in the write-ahead log alone. A mere reader may leave an empty one."""
+    """A database file, and its write-ahead log, whose name adds `ending`, if that holds anything.
+
+    The latest rows can be in the log alone. A mere reader may leave an empty one.
+    """
     log = path.with_name(path.name + ending)
     return [path, log] if log.is_file() and log.stat().st_size else [path]

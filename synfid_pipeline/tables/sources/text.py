@@ -38,6 +38,8 @@ _OTHER_FORMATS = {
 
 
 class Text(Source):
+    """Any file that no other kind of source takes."""
+
     suffixes = ("",)
     accepts = ("names",)
 
@@ -73,23 +75,25 @@ class Text(Source):
         )
 
     def _body(self) -> "_Body":
-        """Copy the lines of data, as DuckDB knows few encodings and takes one kind of line end per file.
+        """Find the table in the file, and copy its lines of data for DuckDB to parse.
 
-        It is told their dialect and width, since its sniffer would skip any lines before the widest.
+        DuckDB knows few encodings and takes one kind of line end per file. It is told the dialect and the width, since
+        its sniffer would skip any lines before the widest.
         """
         options, skipped = self.options, (self.options.header_row or 1) - 1
         with opened(self.given, options.encoding) as text:
             titles = sum(bool(line.strip()) for line in islice(text, skipped))
             pieces = (_SPACES.sub("\n", f"\n{block}")[1:] for block in blocks(text))
-            first = next(pieces, "")
-            lines = first.split("\n", _END_LINES)[:_END_LINES]
+            first_block = next(pieces, "")
+            lines = first_block.split("\n", _END_LINES)[:_END_LINES]
             dialect = dialect_of(lines, self)
-            so_far = dialect if options.escape else dialect.with_escape_for(lines)
-            top = list(islice(so_far.rows(lines), TOP))
+            dialect_of_top = dialect if options.escape else dialect.with_escape_for(lines)
+            top = list(islice(dialect_of_top.rows(lines), TOP))
             grid = grid_of([unquoted(row) for row, _ in top], self)
-            above = top[grid.body - 1][1] if grid.body else 0
-            body = _Body(replace(grid, titles=grid.titles + titles), dialect, skipped + above, options.quote is None)
-            rest = first.split("\n", above)[above:]
+            above = top[grid.body - 1][1] if grid.body else 0  # In lines, of which a row may have several.
+            grid = replace(grid, titles=grid.titles + titles)
+            body = _Body(grid, dialect, lines_above=skipped + above, doubts_quotes=options.quote is None)
+            rest = first_block.split("\n", above)[above:]
             last_lines, with_backslash = body.copy(chain(rest, pieces))
         if not options.escape:
             body.dialect = dialect.with_escape_for(with_backslash)
@@ -104,9 +108,11 @@ class _Body:
     grid: Grid
     dialect: Dialect
     lines_above: int
+    """How many lines of the original file come before these, for the line numbers in messages."""
     doubts_quotes: bool
     """Whether a quote may be a stray one, as no setting says that quotes are meant."""
     closing: int = 0
+    """How many closing lines were cut off."""
     single_quoted: list[int] = field(default_factory=list)
     """The columns whose every value is in single quotes."""
     has_quotes: bool = False
@@ -130,7 +136,10 @@ class _Body:
         return last_lines, with_backslash
 
     def cut_closing_lines(self, last_lines: list[str]) -> None:
-        """Blank lines go with them, as those may have any number of separators."""
+        """Cut totals and notes off the end of the copy, whose `last_lines` these are, and count them.
+
+        Blank lines go with them, as those may have any number of separators.
+        """
         quote, size = self.dialect.quote, self.file.stat().st_size
         end = size + 1
         bottom: list[Row] = []
@@ -161,6 +170,7 @@ class _Body:
         )
 
     def table(self, limit: int | None = None) -> pa.Table:
+        """All rows, or the first `limit`, with every cell as text."""
         with self._splitting():
             return (self._parsed().limit(limit) if limit else self._parsed()).to_arrow_table()
 
@@ -170,6 +180,7 @@ class _Body:
 
     @contextmanager
     def _splitting(self) -> Iterator[None]:
+        """Around parsing, so that a failure names the line and quotes none of it."""
         try:
             yield
         except (duckdb.Error, OSError) as error:  # DuckDB's own message quotes the row.
@@ -190,7 +201,10 @@ class _Body:
         return _without(cells, self.grid.header) if self.grid.width > 1 and not self.grid.headless else cells
 
     def _refuse_swallowed_rows(self, cells: pa.Table) -> None:
-        """A quote that opens one row's cell and another that ends a later row's make one cell of all between."""
+        """Raise a ValueError if a quoted cell seems to hold whole rows.
+
+        A stray quote that opens one row's cell, and another that ends a later row's, make one cell of all between.
+        """
         if self.grid.time is None:
             return
         separator, time_shape = self.dialect.separator, self.grid.shapes[self.grid.time]
@@ -206,6 +220,7 @@ class _Body:
 
 
 def _is_single_quoted(cells: pa.ChunkedArray) -> bool:
+    """Whether a text column's first values are all in single quotes, but for missing ones."""
     present = cells[:10_000].drop_null()
     is_quoted = matches(present, _IN_SINGLE_QUOTES)
     return bool(is_quoted.any() and (is_quoted | matches(present, rf"{MISSING}|^\s*$")).all())

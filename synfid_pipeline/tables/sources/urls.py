@@ -33,11 +33,13 @@ _SHORTEST_SECRET = 4
 
 @dataclass(frozen=True)
 class Url:
+    """A database's URL, in which ${NAME} stands for an environment variable. As a string, its secrets are hidden."""
+
     template: str = field(repr=False)
 
     @property
     def text(self) -> str:
-        """With the environment's values. Those of a user or a password may hold any character."""
+        """The URL with the environment's values filled in. Those of a user or a password are percent-encoded."""
 
         def value(variable: re.Match[str]) -> str:
             if variable[1] not in os.environ:
@@ -51,21 +53,25 @@ class Url:
 
     @property
     def scheme(self) -> str:
-        return found[1].lower() if (found := re.match(r"([\w+]+)://", self.text)) else ""
+        """In lower case; empty if there is none."""
+        match = re.match(r"([\w+]+)://", self.text)
+        return match[1].lower() if match else ""
 
     @property
     def shown(self) -> str:
-        """It reaches the summary, and so names no host."""
+        """What messages call the database. It reaches the summary, and so names no host."""
         return self.template if re.fullmatch(_VARIABLE, self.template) else f"the {self.scheme or 'given'} database"
 
     def file(self) -> Path | None:
-        """Where this names a file that synfid reads itself."""
-        found = re.fullmatch(r"(?:sqlite(?:\+pysqlite)?|duckdb):///([^?]+)(\?.*)?", self.text)
-        return Path(unquote(found[1])) if found and not re.search(_VARIABLE, found[1]) else None
+        """The SQLite or DuckDB file that this names, which synfid reads itself; else None."""
+        match = re.fullmatch(r"(?:sqlite(?:\+pysqlite)?|duckdb):///([^?]+)(\?.*)?", self.text)
+        return Path(unquote(match[1])) if match and not re.search(_VARIABLE, match[1]) else None
 
     def _checked(self) -> str:
-        if unset := [name for name in re.findall(_VARIABLE, self.template) if not os.environ.get(name)]:
-            raise ValueError(f"the environment variable {unset[0]} is not set")
+        """`text`, or a ValueError if a variable is not set or the password's end is in doubt."""
+        for name in re.findall(_VARIABLE, self.template):
+            if not os.environ.get(name):
+                raise ValueError(f"the environment variable {name} is not set")
         password = _PASSWORD.search(self.text)
         if password and "@" in password[1]:  # The rest would show as a host's name.
             raise ValueError("`url` has a second '@'. In a password or an option, write it as %40.")
@@ -88,13 +94,15 @@ class Url:
             fixed: Parameters that override the URL's.
         """
         text = self._checked()
-        if password := _PASSWORD.search(text):  # A bare / or % in it would end it early, or be refused.
+        password = _PASSWORD.search(text)
+        if password:  # A bare / or % in it would end it early, or be refused.
             text = text[: password.start(1)] + quote(unquote(password[1]), safe="") + text[password.end(1) :]
         address, _, parameters = text.partition("://")[2].partition("?")
         in_order = [urlencode(defaults), parameters.strip("&"), urlencode(fixed)]  # The last of a name counts.
         return f"postgresql://{address}?{'&'.join(filter(None, in_order))}"
 
     def without_secrets(self, message: str) -> str:
+        """A driver's message with *** for each of this URL's secrets, however it is encoded there."""
         secrets = set()
         for name, start, end in _secrets(self.text):
             secret = self.text[start:end]
@@ -137,7 +145,10 @@ def _secrets(text: str) -> list[tuple[str, int, int]]:
 def without_literal_secrets(template: str, password_variable: str, url_variable: str) -> tuple[str, str | None]:
     """A URL for a config, and the environment variable that it then needs, if any.
 
-    A password alone gets a variable of its own. With any other secret, the whole URL does.
+    Args:
+        template: The URL as the user gave it.
+        password_variable: Stands for the password, if that is the only secret.
+        url_variable: Stands for the whole URL, if it has any other secret.
     """
     literal = [
         (name, start, end)

@@ -46,13 +46,16 @@ class Workbook(Source):
         )
 
     def _rows(self) -> list[list[Any]]:
+        """The cells of the sheet that `sheet` names, or else of the only visible one with data."""
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
         try:
             book = CalamineWorkbook.from_path(self.given)
-            if (name := self.options.sheet) is None:
-                visible = [own.name for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible]
-                if len(filled := [own for own in visible if book.get_sheet_by_name(own).height]) != 1:
+            name = self.options.sheet
+            if name is None:
+                visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+                filled = [sheet for sheet in visible if book.get_sheet_by_name(sheet).height]
+                if len(filled) != 1:
                     raise InputError(
                         f"{self.shown} has {len(filled)} sheets with data. Set `sheet`. {suggest('', filled)}"
                     )
@@ -73,18 +76,21 @@ def _as_text(rows: list[list[Any]]) -> list[Row]:
 
 
 def _cell(cell: Any) -> Any:
-    """A workbook has one type of number, and no null."""
+    """A cell with a whole number as an int, and blank text as None. A workbook has one type of number, and no null."""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
         return int(cell)
     return None if isinstance(cell, str) and not cell.strip() else cell
 
 
 def _refuse_swapped_dates(cells: list[Any], where: str) -> None:
-    """A spreadsheet that expects the month first turns 03/04 into 4 March, and leaves 13/04 as text."""
+    """Raise an InputError, which names the column as `where`, if days and months seem to be swapped.
+
+    A spreadsheet that expects the month first turns 03/04 into 4 March, and leaves 13/04 as text.
+    """
     dates = {(cell.day, cell.month) for cell in cells if isinstance(cell, date)}
     texts = [re.match(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d", cell) for cell in cells if isinstance(cell, str)]
-    left = [max(map(int, match.groups())) for match in texts if match]
-    if len(dates) >= 5 and max(dates)[0] <= 12 and left and min(left) > 12:
+    days_in_text = [max(map(int, match.groups())) for match in texts if match]
+    if len(dates) >= 5 and max(dates)[0] <= 12 and days_in_text and min(days_in_text) > 12:
         raise InputError(
             f"{where}: days up to the 12th are dates, and later ones are text, so the spreadsheet has probably "
             "swapped day and month. Import the file again as text or, if the dates are right, set `date_format`."
