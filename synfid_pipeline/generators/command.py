@@ -6,7 +6,8 @@ import selectors
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,7 +30,16 @@ def run_command(
     log: Callable[[str], object],
     real: Callable[[], pa.Table],
 ) -> pa.Table:
-    """The table that the command writes. What it prints goes to `log` as it comes. `real` gives {real_parquet}."""
+    """Call a generator's command, and return the table that it writes. Any failure is an InputError.
+
+    Args:
+        generator: Its settings.
+        project: The command runs in its folder.
+        seed: Fills in {seed}.
+        scratch: Where to make the temporary folder for {output} and {real_parquet}.
+        log: Gets what the command prints, as it comes.
+        real: Gives the table for {real_parquet}, if the command takes that.
+    """
     for name in generator.inputs:
         if not project.path(name).exists():
             raise InputError(f"the command's input {name} does not exist")
@@ -39,7 +49,7 @@ def run_command(
         if generator.takes("real_parquet"):
             values["real_parquet"] = folder / "real.parquet"
             pq.write_table(real(), values["real_parquet"])
-        command = [re.sub(r"\{(\w+)\}", lambda m: str(values.get(m[1], m[0])), part) for part in generator.command]
+        command = [_filled_in(argument, values) for argument in generator.command]
         problem, errors = _run(command, generator.timeout, project.file.parent, folder, log)
         if not problem:
             try:
@@ -53,28 +63,52 @@ def run_command(
     raise InputError(f"the command {problem}" + (f". Its error output ended:{ending}" if ending else ""))
 
 
+def _filled_in(argument: str, values: Mapping[str, object]) -> str:
+    """The argument with each {name} among `values` replaced. Other braces stay."""
+    return re.sub(r"\{(\w+)\}", lambda placeholder: str(values.get(placeholder[1], placeholder[0])), argument)
+
+
 def _run(
-    command: list[str], limit: float, cwd: Path, folder: Path, log: Callable[[str], object]
+    command: list[str], limit: float, cwd: Path, scratch: Path, log: Callable[[str], object]
 ) -> tuple[str | None, bytes]:
-    """What went wrong, if anything, and the end of the error output. Each second's last lines are logged."""
-    errors, deadline = b"", time.monotonic() + limit
+    """Run a command in `cwd` for up to `limit` seconds, and `log` the last of what it prints in each second.
+
+    The folder `scratch` is removed if the command has to be stopped.
+
+    Returns:
+        What went wrong, as words to follow "the command", or None; and the end of its error output.
+    """
+    errors = b""
+    deadline = time.monotonic() + limit
     with (
-        guarded(command, grace=1, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, scratch=folder) as process,
+        guarded(command, grace=1, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, scratch=scratch) as process,
         selectors.DefaultSelector() as pipes,
     ):
         assert process.stdout and process.stderr
-        streams = [pipes.register(own, selectors.EVENT_READ).fd for own in (process.stdout, process.stderr)]
+        stdout = pipes.register(process.stdout, selectors.EVENT_READ).fd
+        stderr = pipes.register(process.stderr, selectors.EVENT_READ).fd
         running = True
         while running and pipes.get_map():  # The pipes alone would not do: a process that got away may hold them.
-            if (running := process.poll() is None) and time.monotonic() > deadline:
+            running = process.poll() is None
+            if running and time.monotonic() > deadline:
                 return f"was stopped at its time limit of {limit:g} s. Raise `timeout` if it needs more", errors
-            new, pause = dict.fromkeys(streams, b""), time.monotonic() + 1
-            while pipes.get_map() and (left := pause - time.monotonic()) > 0:
-                for ready, _ in pipes.select(left):
-                    if not (chunk := os.read(ready.fd, 1 << 16)):
-                        pipes.unregister(ready.fd)
-                    new[ready.fd] = (new[ready.fd] + chunk)[-_LAST_BYTES:]
-            errors = (errors + new[streams[1]])[-_LAST_BYTES:]
-            for text in filter(bytes.strip, new.values()):
-                log(text.decode(errors="replace").strip())
-        return f"exited with status {status}" if (status := process.wait()) else None, errors
+            printed = _read_for_a_second(pipes)
+            errors = (errors + printed[stderr])[-_LAST_BYTES:]
+            for text in (printed[stdout], printed[stderr]):
+                if text.strip():
+                    log(text.decode(errors="replace").strip())
+        status = process.wait()
+        return f"exited with status {status}" if status else None, errors
+
+
+def _read_for_a_second(pipes: selectors.BaseSelector) -> defaultdict[int, bytes]:
+    """By file descriptor, the last bytes that came within a second. A pipe that closes is unregistered."""
+    printed: defaultdict[int, bytes] = defaultdict(bytes)
+    end = time.monotonic() + 1
+    while pipes.get_map() and time.monotonic() < end:
+        for ready, _ in pipes.select(end - time.monotonic()):
+            chunk = os.read(ready.fd, 1 << 16)
+            if not chunk:
+                pipes.unregister(ready.fd)
+            printed[ready.fd] = (printed[ready.fd] + chunk)[-_LAST_BYTES:]
+    return printed

@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,42 +24,60 @@ from .ownership import busy
 from .publishing import publication, publish_results, stamps
 from .resources import INVOCATION, REGENERATE, observations
 
-
-def _batch(
-    selections: Mapping[Partition | None, list[dg.AssetKey]], regenerate: Collection[Partition], invocation: str
-) -> list[dg.RunRequest]:
-    """A run for the real side, under None, and for each partition. `publish_results` follows them."""
-    return [
-        dg.RunRequest(
-            partition_key=partition and partition_key(partition),
-            asset_selection=selection,
-            tags={INVOCATION: invocation} | ({REGENERATE: "true"} if partition in regenerate else {}),
-        )
-        for partition, selection in selections.items()
-        if selection
-    ]
+_Selections = dict[Partition | None, list[dg.AssetKey]]
+"""The assets to materialize for each partition, and under None for the real table."""
 
 
-def _whole(graph: Graph, partitions: Iterable[Partition], *, real: bool) -> dict[Partition | None, list[dg.AssetKey]]:
-    """With no plan, which would read the tables within a tick's time limit. The runs reuse what they can."""
-    return {own: graph.keys(*PARTITIONED if own else REAL) for own in [*[None] * real, *partitions]}
+def _batch(selections: _Selections, regenerate: Collection[Partition], invocation: str) -> list[dg.RunRequest]:
+    """A run for each selection that is not empty. `publish_results` follows them.
+
+    Args:
+        selections: What each run materializes.
+        regenerate: The partitions whose command is called even if nothing changed.
+        invocation: Names the batch, in a tag on each run.
+    """
+    requests = []
+    for partition, assets in selections.items():
+        if not assets:
+            continue
+        tags = {INVOCATION: invocation}
+        if partition in regenerate:
+            tags[REGENERATE] = "true"
+        key = partition_key(partition) if partition else None
+        requests.append(dg.RunRequest(partition_key=key, asset_selection=assets, tags=tags))
+    return requests
+
+
+def _all_assets(graph: Graph, partitions: Iterable[Partition], *, real: bool) -> _Selections:
+    """Every asset of these partitions and, if `real`, of the real table. The runs reuse what they can.
+
+    It is for where a plan would have to read the tables, which a tick's time limit does not allow.
+    """
+    selections: _Selections = {None: graph.keys(*REAL)} if real else {}
+    for partition in partitions:
+        selections[partition] = graph.keys(*PARTITIONED)
+    return selections
 
 
 def _reads_a_database(study: Study) -> bool:
     return any(file.url for file in named_tables(study.project))
 
 
-def _what_changed(
+def _runs_due(
     graph: Graph, study: Study, instance: dg.DagsterInstance, regenerate: Collection[Partition] = ()
 ) -> list[dg.RunRequest]:
+    """A batch of runs for all that is stale and for the partitions to `regenerate`; failing those, a publication."""
     if not graph.site.alone and not instance.get_latest_materialization_event(graph.site.key("real_events")):
         shutil.rmtree(study.ledger.folder, ignore_errors=True)  # It speaks of a history that is gone.
     partitions = list(filter(graph.has, study.config.partitions))
     if _reads_a_database(study):
-        return _batch(_whole(graph, partitions, real=True), regenerate, study.invocation)
+        return _batch(_all_assets(graph, partitions, real=True), regenerate, study.invocation)
     plan = Plan.of(study, partitions)
-    tasks = plan.partitions | {own: study.of_partition(own) for own in regenerate if graph.has(own)}
-    selections = {partition: graph.selection(own) for partition, own in [(None, plan.real), *tasks.items()]}
+    selections: _Selections = {None: graph.selection(plan.real)}
+    for partition, tasks in plan.partitions.items():
+        selections[partition] = graph.selection(tasks)
+    for partition in filter(graph.has, regenerate):
+        selections[partition] = graph.selection(study.of_partition(partition))
     return _batch(selections, regenerate, study.invocation) or publication(graph, study)
 
 
@@ -74,14 +92,18 @@ def _being_written(paths: Iterable[Path]) -> bool:
 
 
 def nightly(graph: Graph, when: Schedule) -> dg.ScheduleDefinition:
+    """The schedule that evaluates what changed. A cron that Dagster refuses is an InputError."""
+
     def run_what_changed(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         study = graph.site.study()
-        always = [name for name, own in study.config.generators.items() if isinstance(own, Command) and own.nightly]
+        generators = study.config.generators.items()
+        always = [name for name, generator in generators if isinstance(generator, Command) and generator.nightly]
         regenerate = [partition for partition in study.config.partitions if partition.generator in always]
-        runs = enumerate(_what_changed(graph, study, context.instance, regenerate))
-        return [run.with_replaced_attrs(run_key=str(position)) for position, run in runs] or dg.SkipReason(
-            "Everything is up to date."
-        )
+        runs = _runs_due(graph, study, context.instance, regenerate)
+        if not runs:
+            return dg.SkipReason("Everything is up to date.")
+        # Dagster wants a key on each of a tick's runs, where there are several.
+        return [run.with_replaced_attrs(run_key=str(position)) for position, run in enumerate(runs)]
 
     try:
         return dg.schedule(
@@ -97,6 +119,10 @@ def nightly(graph: Graph, when: Schedule) -> dg.ScheduleDefinition:
 
 
 def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition:
+    """The sensor for changed input files. Without `settings` it is there, but stopped.
+
+    Its cursor has the files' stamps: as "seen" after a change, and as "handled" once runs were requested for them.
+    """
     site = graph.site
 
     @dg.sensor(
@@ -107,7 +133,9 @@ def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition
         default_status=dg.DefaultSensorStatus.RUNNING if settings else dg.DefaultSensorStatus.STOPPED,
     )
     def look(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        now, cursor = stamps(project := Project.load(site.file)), json.loads(context.cursor or "{}")
+        project = Project.load(site.file)
+        now = stamps(project)
+        cursor = json.loads(context.cursor or "{}")
         if now == cursor.get("handled"):
             return dg.SkipReason("No input has changed.")
         if now != cursor.get("seen") or _being_written(input_paths(project)):
@@ -115,10 +143,11 @@ def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition
             return dg.SkipReason("An input has changed, and may still be being written.")
         if busy(graph, context.instance):
             return dg.SkipReason("Waiting for the runs under way.")
-        if Graph.of(study := site.study(), site) != graph:
+        study = site.study()
+        if Graph.of(study, site) != graph:
             return dg.SkipReason("The config or a rule has changed. Waiting for the definitions to reload.")
         return dg.SensorResult(
-            run_requests=_what_changed(graph, study, context.instance),
+            run_requests=_runs_due(graph, study, context.instance),
             asset_events=[] if _reads_a_database(study) else [*observations(site, study, study.config.partitions)],
             cursor=json.dumps({"handled": now}),
         )
@@ -127,6 +156,11 @@ def changed_inputs(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition
 
 
 def upstream_assets(graph: Graph, settings: Sensor | None) -> dg.SensorDefinition:
+    """The sensor for a team's own assets that produce the tables. `settings` gives its interval.
+
+    Its cursor has, for each such asset, the storage id of the last materialization that it has acted on.
+    """
+
     @dg.sensor(
         name=graph.site.name("upstream_assets"),
         job_name=graph.site.job,
@@ -135,29 +169,37 @@ def upstream_assets(graph: Graph, settings: Sensor | None) -> dg.SensorDefinitio
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def look(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        seen, now = json.loads(context.cursor or "{}"), {}
+        seen = json.loads(context.cursor or "{}")
+        latest = {}
         for _, key in graph.producers:
             records = context.instance.fetch_materializations(key, limit=1).records
-            now[key.to_user_string()] = records[0].storage_id if records else 0
-        fresh = [
-            (generator, name)
-            for generator, key in graph.producers
-            if now[name := key.to_user_string()] != seen.get(name, 0)
-        ]
-        if fresh and busy(graph, context.instance):
+            latest[key.to_user_string()] = records[0].storage_id if records else 0
+
+        # Both hold generators' names, and None for the real table or the holdout.
+        remade, to_regenerate = set(), set()
+        for generator, key in graph.producers:
+            asset = key.to_user_string()
+            if latest[asset] != seen.get(asset, 0):
+                remade.add(generator)
+                # At the first look, a command's stored table may already come from the last materialization.
+                if asset in seen:
+                    to_regenerate.add(generator)
+        if remade and busy(graph, context.instance):
             return dg.SkipReason("Waiting for the runs under way.")
-        real, remade = any(not generator for generator, _ in fresh), {generator for generator, _ in fresh}
+
+        real_is_remade = None in remade
         partitions = [Partition(name, seed) for name in graph.generators for seed in graph.seeds]
-        selections = _whole(graph, [own for own in partitions if real or own.generator in remade], real=real)
-        # At the first look, a command's stored table may already come from the last materialization.
-        again = {generator for generator, name in fresh if name in seen}
-        runs = _batch(selections, [own for own in partitions if own.generator in again], uuid.uuid4().hex)
-        return dg.SensorResult(run_requests=runs, cursor=json.dumps(now))
+        affected = [partition for partition in partitions if real_is_remade or partition.generator in remade]
+        regenerate = [partition for partition in partitions if partition.generator in to_regenerate]
+        runs = _batch(_all_assets(graph, affected, real=real_is_remade), regenerate, uuid.uuid4().hex)
+        return dg.SensorResult(run_requests=runs, cursor=json.dumps(latest))
 
     return look
 
 
 def automation_of(graph: Graph, config: Config) -> dict[str, Any]:
+    """The project's `schedules` and `sensors`, as keyword arguments for Dagster's Definitions."""
     sensors = [changed_inputs(graph, config.sensor), publish_results(graph)]
-    sensors += [upstream_assets(graph, config.sensor)] if graph.producers else []
+    if graph.producers:
+        sensors.append(upstream_assets(graph, config.sensor))
     return {"schedules": [nightly(graph, config.schedule)] if config.schedule else [], "sensors": sensors}

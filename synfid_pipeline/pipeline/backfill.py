@@ -24,7 +24,13 @@ _log = logging.getLogger("synfid")
 
 
 def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
-    """Returns the study as it stands afterwards."""
+    """Run a plan through Dagster. A partition's failure is recorded, and any other is an InputError.
+
+    `progress` gets a line as each partition ends.
+
+    Returns:
+        The study as it stands afterwards.
+    """
     try:
         return _carry_out(study, plan, progress)
     except (SQLAlchemyError, sqlite3.Error) as error:
@@ -34,25 +40,33 @@ def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> St
 
 
 def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
+    """`carry_out`, without its message for a history that cannot be used."""
     project, graph, definitions = study.project, Graph.of(study), build(study)
-    requests = [Request(own, graph.selection(steps), study.invocation) for own, steps in plan.partitions.items()]
+    requests = [
+        Request(partition, graph.selection(tasks), study.invocation) for partition, tasks in plan.partitions.items()
+    ]
     with opened(project) as instance, study.store.lock(study.invocation):  # The lock keeps `clean` away.
 
         def forget_failed(request: Request) -> None:
-            runs = instance.get_runs(dg.RunsFilter(tags={INVOCATION: study.invocation}))
-            if run := next((own for own in runs if partition_in(own.tags) == request.partition), None):
-                forget_unreached(graph, study, instance, run)
+            """Make due again what the latest run for this request did not reach."""
+            for run in instance.get_runs(dg.RunsFilter(tags={INVOCATION: study.invocation})):
+                if partition_in(run.tags) == request.partition:
+                    forget_unreached(graph, study, instance, run)
+                    return
 
-        def shared(steps: list[Task], doing: str) -> None:
-            if steps:
-                _log.info(doing)
-                request = Request(None, graph.selection(steps), study.invocation)
-                if error := execute(definitions, instance, request):
-                    forget_failed(request)
-                    raise InputError(error)
+        def run_shared(tasks: list[Task], doing: str) -> None:
+            """Run tasks that belong to no partition, here. `doing` is shown meanwhile."""
+            if not tasks:
+                return
+            _log.info(doing)
+            request = Request(None, graph.selection(tasks), study.invocation)
+            error = execute(definitions, instance, request)
+            if error:
+                forget_failed(request)
+                raise InputError(error)
 
         reap(graph, instance, study.store)
-        shared(plan.real, "Preparing the real table")
+        run_shared(plan.real, "Preparing the real table")
         for partition in plan.partitions:
             study.forget_failure(partition)
         if project.config.cluster:
@@ -60,7 +74,7 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
         elif len(requests) > 1:
             outcomes = local.run(project, requests)
         else:
-            outcomes = ((own, execute(definitions, instance, own)) for own in requests)
+            outcomes = ((request, execute(definitions, instance, request)) for request in requests)
         _log.info(f"Evaluating {len(requests)} partition(s)")
         with closing(outcomes):
             for position, (request, error) in enumerate(outcomes, 1):
@@ -70,5 +84,5 @@ def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> S
                         study.record_failure(request.partition, error)
                     forget_failed(request)
         after = Study(project, study.invocation)
-        shared(after.ledger.stale(after.final_steps()), "Writing the report")
+        run_shared(after.ledger.stale(after.final_steps()), "Writing the report")
     return after

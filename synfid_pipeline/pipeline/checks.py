@@ -16,6 +16,7 @@ _SHOWN = 5
 
 
 def specs(graph: Graph, step: Step[Any]) -> list[dg.AssetCheckSpec]:
+    """The declarations of the checks on a step's asset."""
     conditions = {name: condition for name, (condition, _) in step.checks.items()}
     if step is leaderboard:
         conditions |= {name: condition for name, (condition, _) in OVERALL_CHECKS.items()}
@@ -32,6 +33,7 @@ def specs(graph: Graph, step: Step[Any]) -> list[dg.AssetCheckSpec]:
 
 
 def results(step: Step[Any], study: Study, work: Work) -> list[dg.AssetCheckResult]:
+    """Run the checks on a step's asset. `work` is that of the run's partition, or of the whole study."""
     findings = {
         name: Finding(check.problems, check.offending, is_error=name == "gates")
         for name, check in step.check(work).items()
@@ -43,6 +45,7 @@ def results(step: Step[Any], study: Study, work: Work) -> list[dg.AssetCheckResu
 
 
 def _result(name: str, finding: Finding, where: str) -> dg.AssetCheckResult:
+    """A check's finding as Dagster shows it. `where` starts the description, to name a partition."""
     sentences = [problem.rstrip(".") for problem in finding.problems[:_SHOWN]] or ["Passed"]
     if len(finding.problems) > _SHOWN:
         sentences.append(f"And {len(finding.problems) - _SHOWN} more")

@@ -14,12 +14,13 @@ from ..study.study import Study
 from . import definitions as module
 from .graph import Graph, partition_key
 from .history import QUEUE, environment, opened
-from .ownership import DIED, not_shared, reap
+from .ownership import DIED, fail_unless_finished, not_shared, reap
 from .runs import Outcome, Request
 from .site import JOB
 
 
 def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request, origin: Any) -> str:
+    """Create a partition's run and put it on the queue. Returns its id. `origin` says how to load the job."""
     assert request.partition
     job, key = definitions.resolve_job_def(JOB), partition_key(request.partition)
     run = instance.create_run_for_job(
@@ -35,18 +36,26 @@ def _launch(definitions: dg.Definitions, instance: dg.DagsterInstance, request: 
 
 
 def _fail_if_task_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """As when a worker cannot load the definitions, and so cannot report on the run."""
-    ended = instance.run_launcher.check_run_worker_health(run).status.name in ("FAILED", "SUCCESS")
-    if ended and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
-        instance.report_run_failed(now, DIED)
+    """Fail a run whose Celery task ended without reporting on it, as when a worker cannot load the definitions."""
+    if instance.run_launcher.check_run_worker_health(run).status.name in ("FAILED", "SUCCESS"):
+        fail_unless_finished(instance, run.run_id)
 
 
 def run(
     study: Study, definitions: dg.Definitions, instance: dg.DagsterInstance, requests: Sequence[Request]
 ) -> Generator[Outcome, None, None]:
-    """Keep up to `max_concurrent_runs` with the workers. Those not yet started are withdrawn on leaving."""
+    """Have workers run the requests, up to `max_concurrent_runs` at a time, and yield each outcome as it comes.
+
+    Runs that have not started are withdrawn on leaving.
+
+    Raises:
+        InputError: If no worker shows life for the cluster's `patience`, or the workers use another store.
+    """
     assert study.config.cluster
-    waiting, launched, active = list(requests), dict[str, Request](), time.monotonic()
+    patience = study.config.cluster.patience
+    waiting = list(requests)
+    launched: dict[str, Request] = {}  # By run id.
+    last_sign_of_life = time.monotonic()
     graph, file = Graph.of(study), str(study.project.file)
     origin = dg.build_reconstructable_job(module.__name__, "job", (file,), None, "/").get_python_origin()
     try:
@@ -65,19 +74,20 @@ def run(
                 else:
                     _fail_if_task_ended(instance, run)
                 if run.is_finished or signed_in:
-                    active = time.monotonic()
-            if time.monotonic() - active > (patience := study.config.cluster.patience):
+                    last_sign_of_life = time.monotonic()
+            if time.monotonic() - last_sign_of_life > patience:
                 if untraced:
                     raise InputError(not_shared(untraced[0], study.store))
                 raise InputError(f"no worker started a run for {patience:g} s. Start `synfid worker`, and run again.")
     finally:
         for run_id in launched:
-            if (left := instance.get_run_by_id(run_id)) and left.status == dg.DagsterRunStatus.STARTING:
+            left = instance.get_run_by_id(run_id)
+            if left and left.status == dg.DagsterRunStatus.STARTING:
                 instance.report_run_canceled(left)
 
 
 def work(project: Project, concurrency: int, name: str) -> None:
-    """Take runs from the queue until stopped."""
+    """Be a Celery worker of this name, and take up to `concurrency` runs at a time from the queue, until stopped."""
     if not project.config.cluster:
         raise InputError(f"{project.file.name} has no `cluster` section, so its runs do not go to workers")
     with opened(project):

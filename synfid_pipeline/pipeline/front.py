@@ -23,6 +23,7 @@ _SANDBOX = "sandbox allow-scripts allow-downloads allow-modals allow-popups"
 
 
 def _pour(read: Callable[[int], bytes], sink: socket.socket) -> None:
+    """Copy from `read` to a socket until either side closes, and then shut the socket down."""
     with suppress(OSError, ValueError):
         while chunk := read(1 << 16):
             sink.sendall(chunk)
@@ -31,6 +32,8 @@ def _pour(read: Callable[[int], bytes], sink: socket.socket) -> None:
 
 
 class Front(ThreadingHTTPServer):
+    """Serves the published files in `output`, and passes all other requests to Dagster's port."""
+
     request_queue_size = 128
     output: Path
     dagster_port: int
@@ -43,7 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path != SERVED_AT and not path.startswith(f"{SERVED_AT}/"):
             return self._pass_on()
-        file = self.server.output / (name := path.removeprefix(SERVED_AT).removeprefix("/") or "report.html")
+        name = path.removeprefix(SERVED_AT).removeprefix("/") or "report.html"
+        file = self.server.output / name
         if not _PUBLISHED.fullmatch(name) or file.is_symlink() or not file.is_file():
             return self.send_error(404, "synfid has published no such file")
         content = file.read_bytes()
@@ -58,7 +62,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(content if self.command == "GET" else b"")
 
     def _pass_on(self) -> None:
-        """One request to a connection, so that the next is routed afresh. A WebSocket is one request."""
+        """Relay the request to Dagster, and its answer back.
+
+        One request to a connection, so that the next is routed afresh. A WebSocket is one request.
+        """
         if "Upgrade" not in self.headers:
             del self.headers["Connection"]
             self.headers["Connection"] = "close"
@@ -69,7 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(503, "Dagster is still starting")
         with dagster, suppress(OSError):
             dagster.sendall("\r\n".join(head).encode("latin-1"))
-            (answer := threading.Thread(target=_pour, args=(dagster.recv, self.connection), daemon=True)).start()
+            answer = threading.Thread(target=_pour, args=(dagster.recv, self.connection), daemon=True)
+            answer.start()
             _pour(self.rfile.read1, dagster)
             answer.join()
 
@@ -82,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def listening(port: int, output: Path) -> Iterator[Front]:
-    """Dagster is expected on the `dagster_port` of what this yields."""
+    """Serve the folder `output` on this port within the block. Start Dagster on the server's `dagster_port`."""
     try:
         front = Front((HOST, port), _Handler)
     except (OSError, OverflowError):

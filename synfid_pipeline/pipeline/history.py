@@ -27,12 +27,13 @@ _UNLESS_SET = {"python_logs": {"python_log_level": "INFO"}, "telemetry": {"enabl
 
 
 def environment(project: Project) -> dict[str, str]:
-    """For a process that loads the definitions."""
-    own = {"DAGSTER_HOME": str(project.dagster_home), CONFIG_VARIABLE: str(project.file)}
-    return {**os.environ, **own, "DAGSTER_DISABLE_TELEMETRY": "1"}
+    """This process's environment, with what another needs in order to load the project's definitions."""
+    project_variables = {"DAGSTER_HOME": str(project.dagster_home), CONFIG_VARIABLE: str(project.file)}
+    return {**os.environ, **project_variables, "DAGSTER_DISABLE_TELEMETRY": "1"}
 
 
 def _cluster_settings(cluster: Cluster) -> dict[str, Any]:
+    """The part of dagster.yaml that puts the history in Postgres, and launches runs through Celery."""
     if not (find_spec("dagster_celery") and find_spec("dagster_postgres")):
         raise InputError("`cluster` needs synfid's extra of that name. Install it with: pip install '.[cluster]'")
     for variable in (cluster.postgres_env, cluster.redis_env):
@@ -47,33 +48,39 @@ def _cluster_settings(cluster: Cluster) -> dict[str, Any]:
 
 
 def _write_settings(project: Project) -> None:
+    """Create the project's dagster.yaml, or bring it in line with the config. The user's other settings stay."""
     file, cluster = project.dagster_home / "dagster.yaml", project.config.cluster
     if not file.exists():
         write_atomically(file, DAGSTER_YAML.read_bytes())
     try:
-        settings = yaml.safe_load(text := file.read_bytes())
+        text = file.read_bytes()
+        settings = yaml.safe_load(text)
         lacking = {key: value for key, value in _UNLESS_SET.items() if key not in settings}
         if lacking and re.search(rb"^\w+:", text, re.MULTILINE):  # Added as text, to keep the comments.
-            settings = yaml.safe_load(text := text.rstrip() + b"\n" + yaml.safe_dump(lacking).encode())
+            text = text.rstrip() + b"\n" + yaml.safe_dump(lacking).encode()
+            settings = yaml.safe_load(text)
             write_atomically(file, text)
         wanted = lacking | settings | (_cluster_settings(cluster) if cluster else {})
         concurrency = settings.get("concurrency", {})
         runs = concurrency.get("runs", {}) | {"max_concurrent_runs": project.config.max_concurrent_runs}
     except (yaml.YAMLError, TypeError, AttributeError):
         raise InputError(f"{file} does not hold Dagster settings. Correct it, or delete it for the defaults.") from None
-    if (wanted := wanted | {"concurrency": concurrency | {"runs": runs}}) != settings:
+    wanted["concurrency"] = concurrency | {"runs": runs}
+    if wanted != settings:
         write_atomically(file, yaml.safe_dump(wanted, sort_keys=False).encode())
 
 
 def _open(home: Path) -> dg.DagsterInstance:
+    """The instance in a Dagster home, after one query, which makes Dagster create or open its databases now."""
     instance = dg.DagsterInstance.from_config(str(home))
     instance.get_runs(limit=1)
     return instance
 
 
 def _create_databases(home: Path) -> None:
-    """Aside and then moved in, as Dagster cannot open databases whose creation was cut short."""
-    shutil.rmtree(draft := home / ".draft", ignore_errors=True)
+    """Create a home's databases aside, and move them in: Dagster cannot open those whose creation was cut short."""
+    draft = home / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     shutil.copy(home / "dagster.yaml", draft)
     _open(draft).dispose()
@@ -84,19 +91,23 @@ def _create_databases(home: Path) -> None:
 
 
 def _verifying(url: str) -> str:
-    """Celery refuses a TLS address that does not say how to check the certificate, and redis-py Celery's words."""
+    """A Redis URL that both Celery and redis-py accept, and that checks a TLS certificate unless it says otherwise.
+
+    Celery refuses a TLS address that does not say how to check it, and redis-py refuses Celery's CERT_REQUIRED.
+    """
     if not url.startswith("rediss://") or "ssl_cert_reqs=" in url:
-        return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
+        return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda match: match[1].lower(), url)
     return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
 
 
 def _reach(cluster: Cluster) -> None:
-    """Both libraries would otherwise retry for minutes, and then give a traceback."""
+    """Raise an InputError unless Postgres and Redis answer. Their libraries would retry for minutes instead."""
     import psycopg2
     import redis
 
+    variable = cluster.postgres_env  # That of the server being tried, for the message.
     try:
-        psycopg2.connect(os.environ[variable := cluster.postgres_env], connect_timeout=10).close()
+        psycopg2.connect(os.environ[variable], connect_timeout=10).close()
         variable = cluster.redis_env
         os.environ[variable] = _verifying(os.environ[variable])  # The launcher and the workers read it from there.
         redis.Redis.from_url(os.environ[variable], socket_connect_timeout=10).ping()
@@ -108,6 +119,7 @@ def _reach(cluster: Cluster) -> None:
 
 @contextmanager
 def opened(project: Project) -> Iterator[dg.DagsterInstance]:
+    """The project's Dagster instance, which is created if need be, and closed after the block."""
     home = project.dagster_home
     with writing(home.name):
         make_private(home, for_group=bool(project.config.cluster))  # Its logs hold what commands print.

@@ -28,14 +28,15 @@ def _open(path: str) -> sqlite3.Connection:
 
 @contextmanager
 def keeping_connections(instance: dg.DagsterInstance) -> Iterator[dg.DagsterInstance]:
-    """Closes the instance on leaving."""
+    """Within the block, the instance's SQLite event log keeps its connections open. Closes the instance."""
     storage, engines = instance.event_log_storage, dict[str, Engine]()
 
     @contextmanager
     def connect(shard: str) -> Iterator[Connection]:
         assert isinstance(storage, SqliteEventLogStorage)
         with storage._db_lock:
-            if not (engine := engines.pop(shard, None)):
+            engine = engines.pop(shard, None)
+            if not engine:
                 creator = partial(_open, storage.path_for_shard(shard))
                 engine = sqlalchemy.create_engine("sqlite://", creator=creator, poolclass=QueuePool)
             engines[shard] = engine  # Last, as the latest used.

@@ -22,6 +22,8 @@ from .runs import Outcome, Request, execute
 
 
 def _start_worker(variables: dict[str, str]) -> None:
+    """Give a new worker exactly this environment, and make it end when its parent does."""
+
     def die_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
@@ -38,6 +40,7 @@ def _definitions() -> dg.Definitions:
 
 
 def _execute(request: Request) -> str | None:
+    """Execute one run in this worker. Returns its error, if it has one."""
     try:
         with keeping_connections(dg.DagsterInstance.get()) as instance:
             return execute(_definitions(), instance, request)
@@ -46,11 +49,12 @@ def _execute(request: Request) -> str | None:
 
 
 def run(project: Project, requests: Sequence[Request]) -> Generator[Outcome, None, None]:
-    """In the order in which they end."""
-    count, context = min(len(requests), project.config.max_concurrent_runs), multiprocessing.get_context("forkserver")
-    pool = ProcessPool(count, initializer=_start_worker, initargs=[environment(project)], context=context)
+    """Run the requests in up to `max_concurrent_runs` workers, and yield each outcome as it comes."""
+    workers = min(len(requests), project.config.max_concurrent_runs)
+    context = multiprocessing.get_context("forkserver")
+    pool = ProcessPool(workers, initializer=_start_worker, initargs=[environment(project)], context=context)
     try:
-        runs: dict[Future[str | None], Request] = {pool.schedule(_execute, [own]): own for own in requests}
+        runs: dict[Future[str | None], Request] = {pool.schedule(_execute, [request]): request for request in requests}
         for ended in as_completed(runs):
             died = isinstance(ended.exception(), ProcessExpired | BrokenProcessPool)
             yield runs[ended], DIED if died else ended.result()

@@ -16,31 +16,37 @@ STUDY = "synfid/study"
 DIED = "the run's process ended without a result: it was killed, or ran out of memory"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 _SILENCE = 15
+"""Seconds without an event, after which a run's lock is tried to see whether it is alive."""
 _START_UP = 300
+"""The same for a run that is still starting, and so may not have taken its lock yet."""
 
 
 def is_ours(graph: Graph, run: dg.DagsterRun) -> bool:
-    """Not so a run that mixes our assets with others."""
+    """Whether a run is of this study's assets alone. One that mixes them with others is not."""
     if run.asset_selection:
         return all(map(graph.owns, run.asset_selection))
     return run.job_name == run.tags.get(STUDY) == graph.site.job
 
 
 def in_one_process(graph: Graph, run: dg.DagsterRun) -> bool:
-    """A team's own jobs, and Dagster's job for loose assets, have the team's executor."""
+    """Whether all of a run's steps share one process.
+
+    A team's own jobs, and Dagster's job for loose assets, have the team's executor, which may use several.
+    """
     return graph.site.alone or run.job_name == graph.site.job
 
 
 def unfinished(graph: Graph, instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    """The study's runs that are queued or under way."""
     return [run for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)) if is_ours(graph, run)]
 
 
 def recent(graph: Graph, instance: dg.DagsterInstance) -> Sequence[dg.RunRecord]:
-    """The last batch or two, newest first. A run that died before it could be tagged is found by its assets."""
+    """The runs of the study's last batch or two, newest first. One that died untagged is known by its assets."""
     limit = 2 * len(graph.generators) * len(graph.seeds) + 10
     records = [*instance.get_run_records(dg.RunsFilter(tags={STUDY: graph.site.job}), limit)]
-    records += [own for own in instance.get_run_records(limit=limit) if is_ours(graph, own.dagster_run)]
-    return sorted({own.storage_id: own for own in records}.values(), key=lambda own: -own.storage_id)
+    records += [record for record in instance.get_run_records(limit=limit) if is_ours(graph, record.dagster_run)]
+    return sorted({record.storage_id: record for record in records}.values(), key=lambda record: -record.storage_id)
 
 
 def busy(graph: Graph, instance: dg.DagsterInstance) -> bool:
@@ -48,10 +54,11 @@ def busy(graph: Graph, instance: dg.DagsterInstance) -> bool:
     if unfinished(graph, instance):
         return True
     last = instance.get_runs(dg.RunsFilter(tags={STUDY: graph.site.job}), limit=10)
-    backfills = map(instance.get_backfill, {run.tags.get("dagster/backfill", "") for run in last} - {""})
-    return any(
-        own and own.status.name == "REQUESTED" and all(map(graph.owns, own.asset_selection or [])) for own in backfills
-    )
+    for backfill_id in {run.tags.get("dagster/backfill", "") for run in last} - {""}:
+        backfill = instance.get_backfill(backfill_id)
+        if backfill and backfill.status.name == "REQUESTED" and all(map(graph.owns, backfill.asset_selection or [])):
+            return True
+    return False
 
 
 def _runs_are_local(graph: Graph, instance: dg.DagsterInstance) -> bool:
@@ -81,13 +88,19 @@ def reap(graph: Graph, instance: dg.DagsterInstance, store: Store) -> list[dg.Da
             untraced.append(run)
             continue
         with suppress(Timeout), store.lock(digest(run.run_id), wait=False):
-            if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
-                instance.report_run_failed(now, DIED)
+            fail_unless_finished(instance, run.run_id)
     return untraced
 
 
+def fail_unless_finished(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Mark a run whose process is gone as failed. It is looked up afresh, as it may have ended properly just now."""
+    run = instance.get_run_by_id(run_id)
+    if run and not run.is_finished:
+        instance.report_run_failed(run, DIED)
+
+
 def not_shared(run: dg.DagsterRun, store: Store) -> str:
-    """For a run that left no trace in the store."""
+    """The message for a run that left no trace in the store, as happens when machines do not share it."""
     message = (
         f"The run {run.run_id[:8]} has left no trace in {store.folder}. All machines must share that folder: "
         "put the project, or its `store`, on a shared file system."
@@ -96,10 +109,15 @@ def not_shared(run: dg.DagsterRun, store: Store) -> str:
 
 
 def forget_unreached(graph: Graph, study: Study, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """Dagster shows what a failed run did not reach as failed, so that is due again even if the store has it."""
+    """Make due again the tasks that a failed run selected and did not materialize.
+
+    Dagster shows those as failed, so they need another run even if the store has their results.
+    """
     records = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION).records
     reached, partition = {record.asset_key for record in records}, partition_in(run.tags)
     tasks = study.of_partition(partition) if partition and partition in study.config.partitions else []
     for task in [*study.of_real(), *tasks, *study.final_steps()]:
-        if (key := graph.key_of(task)) not in reached and key in (run.asset_selection or [key]):
+        key = graph.key_of(task)
+        was_selected = not run.asset_selection or key in run.asset_selection
+        if was_selected and key not in reached:
             study.ledger.forget(task)

@@ -20,17 +20,21 @@ _INPUTS = "synfid/inputs"
 
 
 def stamps(project: Project) -> str:
+    """A hash of the input files' stamps, which tells that one was edited without reading any."""
     return digest([stamp(path) for path in input_paths(project)])
 
 
 def publication(graph: Graph, study: Study, attempt: int = 1) -> list[dg.RunRequest]:
-    steps = study.ledger.stale(study.final_steps()) or ([] if study.published() else study.final_steps()[1:])
+    """The run that brings the leaderboard and the output folder up to date, as a list; empty if they are."""
+    steps = study.ledger.stale(study.final_steps())
+    if not steps and not study.published():  # The store is up to date, but the files are not.
+        steps = study.final_steps()[1:]  # The first is the leaderboard. The report's step writes the files.
     tags = {PUBLISHES: str(attempt), INVOCATION: study.invocation, _INPUTS: stamps(study.project)}
     return [dg.RunRequest(asset_selection=graph.selection(steps), tags=tags)] if steps else []
 
 
 def _settle(graph: Graph, study: Study, instance: dg.DagsterInstance, runs: Sequence[dg.DagsterRun]) -> None:
-    """Record what failed runs, such as a killed one, could not. `runs` come newest first."""
+    """Record the failures that these runs, newest first, could not record themselves, as a killed one cannot."""
     # A handover that is refused fails its run, and says nothing of the partition's evaluation.
     evaluations = [run for run in runs if run.asset_selection != {graph.site.key(HANDOVER)}]
     latest = {partition_in(run.tags): run for run in reversed(evaluations)}
@@ -75,6 +79,7 @@ def _next_attempt(runs: Sequence[dg.DagsterRun], project: Project) -> int | None
 
 
 def _look(graph: Graph, context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+    """One tick of the sensor: once no run is under way, settle those that ended, and ask for a publication if due."""
     project, instance = Project.load(graph.site.file), context.instance
     store = Store.of(project)
     untraced = reap(graph, instance, store)
@@ -82,7 +87,9 @@ def _look(graph: Graph, context: dg.SensorEvaluationContext) -> dg.SensorResult 
         return dg.SkipReason(not_shared(untraced[0], store) if untraced else "Waiting for the runs under way.")
 
     seen = _Cursor.read(context.cursor)
-    records = [r for r in recent(graph, instance) if r.storage_id > seen.after or r.storage_id in seen.open]
+    records = [
+        record for record in recent(graph, instance) if record.storage_id > seen.after or record.storage_id in seen.open
+    ]
     ended = [record.dagster_run for record in records if record.dagster_run.is_finished]
     runs = [run for run in ended if not publishes_for_itself(run)]
     cursor = _Cursor(
@@ -108,6 +115,7 @@ def _look(graph: Graph, context: dg.SensorEvaluationContext) -> dg.SensorResult 
 
 
 def publish_results(graph: Graph) -> dg.SensorDefinition:
+    """The sensor that publishes after each batch of runs. A mistake in the project is its reason to skip."""
     site = graph.site
 
     @dg.sensor(

@@ -31,21 +31,25 @@ def invocation_of(run: dg.DagsterRun) -> str:
 
 
 def real_version(study: Study) -> str:
+    """The real table's data version: a hash of its content, and of how it is read."""
     return digest(study.files.real_ingredients())
 
 
 def generator_version(study: Study, partition: Partition) -> str:
+    """The data version of a partition's input: a hash of its command's ingredients, or else of its table's."""
     return digest(study.files.command_ingredients(partition) or study.files.synthetic_ingredients(partition))
 
 
 def observations(site: Site, study: Study, partitions: Iterable[Partition]) -> list[dg.AssetObservation]:
-    """Dagster notices a replaced file only through these."""
-    versions: list[tuple[str, str | None, str]] = [(REAL_FILE, None, real_version(study))]
-    versions += [(GENERATOR_INPUTS, partition_key(own), generator_version(study, own)) for own in partitions]
-    return [
-        dg.AssetObservation(site.key(name), partition=own, tags={"dagster/data_version": version})
-        for name, own, version in versions
-    ]
+    """The data versions of the real table and of these partitions' inputs. Only so does Dagster see a file change."""
+
+    def observed(asset: str, key: str | None, version: str) -> dg.AssetObservation:
+        return dg.AssetObservation(site.key(asset), partition=key, tags={"dagster/data_version": version})
+
+    events = [observed(REAL_FILE, None, real_version(study))]
+    for partition in partitions:
+        events.append(observed(GENERATOR_INPUTS, partition_key(partition), generator_version(study, partition)))
+    return events
 
 
 def publishes_for_itself(run: dg.DagsterRun) -> bool:
@@ -69,7 +73,7 @@ class _ToRunLog(logging.Handler):
 
 @contextmanager
 def _warnings_in(log: dg.DagsterLogManager) -> Iterator[None]:
-    """synfid's warnings may quote cells, which the summary leaves out. The run's log is where to find them."""
+    """Within the block, synfid's warnings also go to the run's log. Unlike the summary, it may quote cells."""
     logger, handler = logging.getLogger("synfid"), _ToRunLog(log)
     logger.addHandler(handler)
     try:
@@ -79,6 +83,8 @@ def _warnings_in(log: dg.DagsterLogManager) -> Iterator[None]:
 
 
 def study_resource(graph: Graph) -> dg.ResourceDefinition:
+    """The resource that loads the study for a run, holds the run's lock, and observes the inputs' versions."""
+
     @dg.resource(description="The config, the rules and the store.")
     @contextmanager
     def study_of_run(context: dg.InitResourceContext) -> Iterator[Study]:
@@ -98,7 +104,8 @@ def study_resource(graph: Graph) -> dg.ResourceDefinition:
         with lock, _warnings_in(context.log):
             study.store.sign_in(run.run_id)
             partition = partition_in(run.tags)
-            for event in observations(site, study, [p for p in study.config.partitions if p == partition]):
+            known = [partition] if partition and partition in study.config.partitions else []
+            for event in observations(site, study, known):
                 instance.report_runless_asset_event(event)
             yield study
 

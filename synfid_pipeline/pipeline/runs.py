@@ -11,6 +11,8 @@ from .site import JOB
 
 
 class Request(NamedTuple):
+    """A run that `synfid run` wants: these assets of one partition, or of none, within the batch `invocation`."""
+
     partition: Partition | None
     assets: list[dg.AssetKey]
     invocation: str
@@ -21,11 +23,11 @@ class Request(NamedTuple):
 
 
 Outcome = tuple[Request, str | None]
-"""With the run's error, if it has one."""
+"""A request whose run has ended, with the error, if it has one."""
 
 
 def execute(definitions: dg.Definitions, instance: dg.DagsterInstance, request: Request) -> str | None:
-    """The run's error, if it has one."""
+    """Execute a request in this process. Returns the root cause of its first error, or None if it succeeded."""
     result = definitions.resolve_job_def(JOB).execute_in_process(
         run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         instance=instance,
@@ -35,7 +37,8 @@ def execute(definitions: dg.Definitions, instance: dg.DagsterInstance, request: 
         raise_on_error=False,
     )
     for event in result.all_events:
-        if error := getattr(event.event_specific_data, "error", None):
+        error = getattr(event.event_specific_data, "error", None)
+        if error:
             while error.cause:
                 error = error.cause
             if error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):

@@ -17,12 +17,16 @@ SERVED_AT = "/results"
 
 
 def identifier(name: str) -> str:
-    """Dagster makes output names from asset keys, and takes only ASCII words for them."""
-    return name if re.fullmatch(r"[A-Za-z0-9_]+", name) else f"{re.sub(r'[^A-Za-z0-9]+', '_', name)}_{digest(name)[:4]}"
+    """A name as an ASCII word, as Dagster needs for outputs. If it has to change, a short hash keeps it distinct."""
+    if re.fullmatch(r"[A-Za-z0-9_]+", name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)}_{digest(name)[:4]}"
 
 
 @dataclass(frozen=True)
 class Site:
+    """A study in one Dagster deployment: its config `file`, and the `prefix` of its asset keys and other names."""
+
     file: Path
     prefix: tuple[str, ...] = ()
     alone: bool = True
@@ -32,7 +36,7 @@ class Site:
         return dg.AssetKey([*self.prefix, *parts])
 
     def name(self, name: str) -> str:
-        """For a job, op, group, resource, sensor or schedule."""
+        """A name with the study's prefix, for a job, op, group, resource, sensor or schedule."""
         return "_".join([*map(identifier, self.prefix), name])
 
     @property
@@ -44,13 +48,14 @@ class Site:
         return self.name("synfid_study")
 
     def study(self, invocation: str | None = None) -> Study:
-        """As the project stands now."""
+        """The study as the project stands now, within the batch `invocation`, or a new one."""
         study = Study.load(self.file, invocation)
         if not self.alone:  # What `synfid run` has materialized is not in the team's history.
             study.ledger = Ledger(study.store.folder / "materialized" / self.job, study.store)
         return study
 
     def report_link(self, config: Config) -> str | None:
+        """Where Dagster's pages link to the report; None in a team's deployment with no `report_url`."""
         # A link with no host is right on whichever port a tunnel ends.
         folder = config.report_url or (SERVED_AT if self.alone else None)
         return folder and f"{folder.removesuffix('/report.html').rstrip('/')}/report.html"

@@ -17,7 +17,7 @@ from ..processes import guarded
 from ..study.inputs import stamp
 from ..study.study import Study
 from . import definitions
-from .front import HOST, listening
+from .front import HOST, Front, listening
 from .history import environment, opened
 
 _STOPPED = "Nothing is evaluated, by the schedule or otherwise, until this is corrected."
@@ -25,6 +25,7 @@ _RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
 def _query(port: int, query: str) -> bool:
+    """Send a GraphQL query to Dagster on this port. Returns whether it answered with success."""
     with (
         suppress(OSError, http.client.HTTPException),
         closing(http.client.HTTPConnection(HOST, port, timeout=120)) as link,
@@ -35,6 +36,7 @@ def _query(port: int, query: str) -> bool:
 
 
 def _definition_stamps(project: Project) -> list[Any]:
+    """The stamps of the files that the definitions are built from: the config and the rules."""
     files = [project.file]
     with suppress(InputError):  # The UI shows the mistake once it has reloaded.
         entries = Project.load(project.file).config.rules
@@ -43,29 +45,42 @@ def _definition_stamps(project: Project) -> list[Any]:
 
 
 def serve(study: Study, port: int, announce: Callable[[str], object]) -> None:
-    """Until interrupted. Edits to the config and the rules reload the definitions, so schedules see them too."""
-    with listening(port, (project := study.project).output) as front:
-        definitions.build(study)
+    """Run Dagster's UI and daemon on this port until interrupted. `announce` gets a line once they answer.
+
+    Edits to the config and the rules reload the definitions, so schedules see them too.
+    """
+    project = study.project
+    with listening(port, project.output) as front:
+        definitions.build(study)  # So that a mistake stops this command, with its message.
         with opened(project):
-            loaded, ready = _definition_stamps(project), False
+            loaded_stamps = _definition_stamps(project)
         command = [sys.executable, "-P", "-m", "dagster_dg_cli.cli", "dev", "--module-name", definitions.__name__]
         command += ["--host", HOST, "--port", str(front.dagster_port), "--log-level", "warning"]
         for name in (signal.SIGINT, signal.SIGTERM):
             signal.signal(name, signal.default_int_handler)
-        own = environment(project) | {"PYTHONWARNINGS": "ignore"}
-        with suppress(KeyboardInterrupt), guarded(command, grace=15, cwd=project.dagster_home, env=own) as server:
+        variables = environment(project) | {"PYTHONWARNINGS": "ignore"}
+        is_ready = False
+        with suppress(KeyboardInterrupt), guarded(command, grace=15, cwd=project.dagster_home, env=variables) as server:
             while server.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(1)
-                if not ready:
-                    if ready := _query(port, "{ version }"):
+                if not is_ready:
+                    is_ready = _query(port, "{ version }")
+                    if is_ready:
                         announce(f"Dagster is at http://{HOST}:{port} (Ctrl-C stops it)")
-                elif (now := _definition_stamps(project)) != loaded and _query(port, _RELOAD):
-                    loaded = now
-                    try:
-                        edited = Study.load(project.file)
-                        front.output = edited.project.output
-                        definitions.build(edited)  # Some mistakes, such as a bad cron, only Dagster can tell.
-                    except InputError as error:
-                        logging.getLogger("synfid").warning("Error: %s\n%s", error, _STOPPED)
+                    continue
+                stamps = _definition_stamps(project)
+                if stamps != loaded_stamps and _query(port, _RELOAD):
+                    loaded_stamps = stamps
+                    _follow_edit(project, front)
             raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")
+
+
+def _follow_edit(project: Project, front: Front) -> None:
+    """After an edit to the config or the rules, serve the output folder that it now names, and log any mistake."""
+    try:
+        edited = Study.load(project.file)
+        front.output = edited.project.output
+        definitions.build(edited)  # Some mistakes, such as a bad cron, only Dagster can tell.
+    except InputError as error:
+        logging.getLogger("synfid").warning("Error: %s\n%s", error, _STOPPED)

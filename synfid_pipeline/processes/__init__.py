@@ -18,7 +18,14 @@ def guarded(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Run a command without a shell. Leaving the block, or dying, ends it and all that it started.
 
-    They get `grace` seconds between an interrupt and a kill; `scratch` is then removed.
+    Args:
+        command: The program and its arguments.
+        grace: The seconds between the interrupt that it then gets, and the kill.
+        scratch: A folder to remove if it is ended so.
+        options: For `subprocess.Popen`.
+
+    Yields:
+        The guard's process, which has the command's output and exit status.
     """
     guard = [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), str(grace), str(scratch or "")]
     with subprocess.Popen([*guard, *command], stdin=subprocess.PIPE, start_new_session=True, **options) as process:
@@ -50,11 +57,12 @@ def preload_workers(*modules: str) -> None:
     forkserver.set_forkserver_preload(list(modules))
     resource_tracker.ensure_running()
     # It inherits both: Ctrl-C must not break into its imports, nor a file in the current folder shadow one.
-    mask, added = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]), "PYTHONSAFEPATH" not in os.environ
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    was_unset = "PYTHONSAFEPATH" not in os.environ
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
         forkserver.ensure_running()
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        if added:
+        if was_unset:
             del os.environ["PYTHONSAFEPATH"]

@@ -19,16 +19,23 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def _kill_all(group: int) -> None:
+    """Kill every descendant of this process, and every member of the command's process group."""
     for _ in range(10):  # Again, for those that were being started meanwhile.
-        for process in (family := psutil.Process().children(recursive=True)):
+        descendants = psutil.Process().children(recursive=True)
+        for process in descendants:
             with suppress(psutil.Error):
                 process.kill()
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
-        psutil.wait_procs(family, timeout=0.2)
+        psutil.wait_procs(descendants, timeout=0.2)
 
 
 def main(grace: str, scratch: str, *command: str) -> int:
+    """Run the command, and return its exit status as a shell would.
+
+    Once standard input closes, the command is interrupted, and killed `grace` seconds later. The folder `scratch`,
+    unless that is empty text, is then removed.
+    """
     # Workers block SIGINT, and a shell's background jobs ignore it. The command would inherit either.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -50,12 +57,14 @@ def main(grace: str, scratch: str, *command: str) -> int:
             os.kill(child.pid, signal.SIGKILL)
 
     threading.Thread(target=watch_parent, daemon=True).start()
-    while (ended := os.wait())[0] != child.pid:
-        pass  # An adopted orphan.
+    while True:
+        pid, wait_status = os.wait()
+        if pid == child.pid:  # Any other is an adopted orphan.
+            break
     _kill_all(child.pid)
     if abandoned.is_set() and scratch:
         shutil.rmtree(scratch, ignore_errors=True)
-    status = os.waitstatus_to_exitcode(ended[1])
+    status = os.waitstatus_to_exitcode(wait_status)
     return status if status >= 0 else 128 - status
 
 

@@ -101,6 +101,7 @@ class Compared(Result):
         return {run.generator: "pending" for run in self.pending} | {run.generator: "failed" for run in self.failed}
 
     def without(self, generator: str) -> Self:
+        """This summary without one generator's decision and results."""
         return type(self)(
             leaderboard=[row for row in self.leaderboard if row.generator != generator],
             results=[result for result in self.results if result.generator != generator],
@@ -124,6 +125,8 @@ class Compared(Result):
 
 
 class _Spot(NamedTuple):
+    """Where a figure stands in a summary. The rule is None for a figure of all rules."""
+
     generator: str
     seed: int
     scope: str
@@ -132,7 +135,7 @@ class _Spot(NamedTuple):
 
 
 def read_summary(summary: JsonValue, shown: str) -> Compared:
-    """`shown` names it in the error, if it is no summary."""
+    """What is compared of a summary's JSON. If it is no summary, an InputError that calls it `shown`."""
     try:
         return Compared.model_validate(summary)
     except ValidationError as error:
@@ -143,6 +146,7 @@ def read_summary(summary: JsonValue, shown: str) -> Compared:
 
 
 def _differing(old: Mapping[str, V], new: Mapping[str, V]) -> list[tuple[str, V | None, V | None]]:
+    """The name, the old value and the new value of each key that differs. A missing value is None."""
     return [(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
@@ -163,49 +167,63 @@ def _hashes(provenance: Provenance, other: Provenance) -> dict[str, Mapping[str,
 
 
 def _inputs(old: Compared, new: Compared) -> list[InputChange] | None:
+    """The tables, rules and settings whose hashes differ; None if a summary does not say what it was made from."""
     if not old.provenance or not new.provenance:
         return None
-    inputs, after = [], _hashes(new.provenance, old.provenance)
-    for kind, before in _hashes(old.provenance, new.provenance).items():
-        for name, was, now in _differing(before, after[kind]):
-            change = "added" if was is None else "removed" if now is None else "changed"
+    before, after = _hashes(old.provenance, new.provenance), _hashes(new.provenance, old.provenance)
+    inputs = []
+    for kind in before:
+        for name, was, now in _differing(before[kind], after[kind]):
             # A summary has no hash of a generator without a result, though the config still names it.
-            if kind == "generator" and now is None:
-                change = new.unfinished.get(name, change)
-            if kind == "generator" and was is None and name in old.unfinished:
+            if was is None:
+                change = "changed" if kind == "generator" and name in old.unfinished else "added"
+            elif now is None:
+                change = new.unfinished.get(name, "removed") if kind == "generator" else "removed"
+            else:
                 change = "changed"
             inputs.append(InputChange(kind=kind, name=name, change=change))
     return inputs
 
 
 def _figures(summary: Compared) -> dict[_Spot, _Measure]:
-    found = {}
+    """All that is compared of a summary's figures: each scope's adjusted gap, and each rule's measures."""
+    figures = {}
     for result in summary.results:
-        for name, scope in result.scopes.items():
-            at = result.generator, result.seed, name
+        for scope_name, scope in result.scopes.items():
             gap = _Measure(real=None, synthetic=scope.adjusted_gap, band=scope.noise_band)
-            found[_Spot(*at, None, "adjusted_gap")] = gap
+            figures[_Spot(result.generator, result.seed, scope_name, None, "adjusted_gap")] = gap
             for rule, scores in scope.rules.items():
-                found |= {_Spot(*at, rule, measure): own for measure, own in scores.measures.items()}
-    return found
+                for measure, figure in scores.measures.items():
+                    figures[_Spot(result.generator, result.seed, scope_name, rule, measure)] = figure
+    return figures
+
+
+def _shift_in_bands(was: _Measure, now: _Measure, band: float | None) -> float:
+    """How far synthetic minus real has moved, in multiples of `band`. 0 where that cannot be told."""
+    if band is None or was.synthetic is None or now.synthetic is None:
+        return 0.0
+    shift = abs(now.synthetic - (now.real or 0) - was.synthetic + (was.real or 0))
+    if band:
+        return shift / band
+    return math.inf if shift > 1e-12 else 0.0  # With no noise, anything but rounding is a move.
 
 
 def _moves(old: Compared, new: Compared) -> Iterator[tuple[float, Move]]:
-    """Each with its size in bands. A difference from the real figure is noisy on both nights, so the bands add up."""
+    """Each figure that differs between the summaries, after the size of its move in noise bands."""
     before = _figures(old)
     for spot, now in _figures(new).items():
-        if not (was := before.get(spot)) or (was.real, was.synthetic) == (now.real, now.synthetic):
+        was = before.get(spot)
+        if not was or (was.real, was.synthetic) == (now.real, now.synthetic):
             continue
-        size, band = 0.0, None if was.band is None or now.band is None else math.hypot(was.band, now.band)
-        if band is not None and was.synthetic is not None and now.synthetic is not None:
-            shift = abs(now.synthetic - (now.real or 0) - was.synthetic + (was.real or 0))
-            size = shift / band if band else math.inf if shift > 1e-12 else 0.0
+        # Both figures are noisy, so their bands add as independent errors do.
+        band = None if was.band is None or now.band is None else math.hypot(was.band, now.band)
+        size = _shift_in_bands(was, now, band)
         figures = {"old": was.synthetic, "new": now.synthetic, "old_real": was.real, "new_real": now.real}
         yield size, Move.model_validate(spot._asdict() | figures | {"band": band, "beyond_noise": size > 1})
 
 
 def _decision(generator: str, old: Compared, new: Compared) -> DecisionChange | None:
-    """None where the generator's decision is as it was, on all its seeds."""
+    """How a generator's decision changed; None where it is as it was, on all its seeds."""
     was, now = old.grades.get(generator), new.grades.get(generator)
     worse = bool(was and now and now.is_worse_than(was))
     details: dict[str, object] = {}
@@ -220,8 +238,9 @@ def _decision(generator: str, old: Compared, new: Compared) -> DecisionChange | 
 
 
 def changes(old: Compared, new: Compared) -> Changes:
+    """What differs between two summaries: inputs, decisions, rules' statuses and figures, largest move first."""
     generators = sorted(old.grades.keys() | new.grades.keys())
-    decisions = [change for generator in generators if (change := _decision(generator, old, new))]
+    decisions = list(filter(None, (_decision(generator, old, new) for generator in generators)))
     rules = [
         RuleChange(generator=generator, rule=rule, old=was, new=now)
         for generator, decision in new.decisions.items()

@@ -26,6 +26,7 @@ class Fetches:
 
     store: Store
     batch: str
+    """The invocation whose runs share each fetch."""
     place: int = 0
     """Among the config's URLs. Two may differ only in their secrets, which no name here may depend on."""
     errors: dict[str, str] = field(default_factory=dict)
@@ -45,9 +46,11 @@ class Fetches:
 
     @property
     def _note(self) -> str:
+        """The name of this batch's note in each statement's folder."""
         return f"{digest(self.batch)}.json"
 
     def _rows(self, source: Database, name: str) -> Path:
+        """The folder of rows that the batch's note names, after a fetch if need be. `name` is the statement's."""
         home = self.store.subfolder("fetched") / name
         with self.store.lock(name):
             outcome = read_json(home / self._note)
@@ -67,7 +70,9 @@ class Fetches:
 
     def clean(self, current: Collection[str]) -> tuple[int, int]:
         """Remove all rows but those with these hashes. Returns the number of files, and their bytes."""
-        old = [own for own in self.store.folder.glob("fetched/*/*") if own.is_dir() and own.name not in current]
+        old = [
+            folder for folder in self.store.folder.glob("fetched/*/*") if folder.is_dir() and folder.name not in current
+        ]
         sizes = [file.stat().st_size for folder in old for file in folder.iterdir()]
         for folder in old:
             shutil.rmtree(folder, ignore_errors=True)
@@ -75,6 +80,11 @@ class Fetches:
 
 
 def _fetch(source: Database, home: Path) -> dict[str, str]:
+    """Fetch a source's rows into its statement's folder, `home`, and remove old fetches and notes there.
+
+    Returns:
+        The batch's note: "rows" with the name of their folder, or "error" with the message.
+    """
     with writing("the store"):
         home.mkdir(exist_ok=True)
         for left in home.glob("partial*"):  # By a run that was killed. The lock shows that none is at work.
@@ -90,7 +100,7 @@ def _fetch(source: Database, home: Path) -> dict[str, str]:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         os.utime(home / rows)
-        for folder in sorted(filter(Path.is_dir, home.iterdir()), key=lambda own: own.stat().st_mtime_ns)[:-_KEPT]:
+        for folder in sorted(filter(Path.is_dir, home.iterdir()), key=lambda path: path.stat().st_mtime_ns)[:-_KEPT]:
             shutil.rmtree(folder, ignore_errors=True)
         for note in home.glob("*.json"):
             if time.time() - note.stat().st_mtime > A_WEEK:

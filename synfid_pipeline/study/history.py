@@ -19,6 +19,7 @@ from .changes import Compared, Grade, changes, read_summary
 from .store import read_json, write_atomically
 
 KEPT = 30
+"""How many of the latest summaries are kept. An older one stays while a comparison may need it."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Entry:
         return not self.summary.unfinished and not self.interim
 
     def results(self, generator: str) -> list[Any]:
+        """A generator's results in this summary, one for each seed, as JSON."""
         return [result for result in self.content["results"] if result["generator"] == generator]
 
     def is_part_of(self, later: "Entry") -> bool:
@@ -58,46 +60,53 @@ class Entry:
 
 
 def _since_final(earlier: Sequence[Entry], evaluations: int) -> Sequence[Entry]:
-    """The entries from the end of the last evaluation on, or from that of the one before."""
+    """The entries from the end of the last evaluation on, or with `evaluations` of 2, of the one before."""
     finals = [position for position, entry in enumerate(earlier) if entry.is_final]
     return earlier[finals[-evaluations] :] if len(finals) >= evaluations else earlier
 
 
 def last_changes(entries: Sequence[Entry]) -> Changes | None:
-    """What the last entry changed. None in a project's first evaluation."""
+    """What the last of a history's entries, oldest first, changed. None in a project's first evaluation."""
     *earlier, now = entries
     recent = _since_final(earlier, 1)
     # Only a whole evaluation clears a worse decision: a failure or a partial run leaves the last one's standing.
     candidates = [*recent, *reversed(_since_final(earlier, 2))] if now.summary.unfinished else recent
     generators = dict.fromkeys([*now.summary.grades, *now.summary.unfinished])
-    witnesses = {generator: entry for generator in generators if (entry := _witness(generator, candidates, now))}
-    bases = [entry for entry in recent if entry.is_final or not entry.is_part_of(now)]
-    if not bases and not witnesses:
+    generator_baselines = {generator: _baseline_for(generator, candidates, now) for generator in generators}
+    # An unfinished summary that the last one merely completes is no earlier state to compare with.
+    baselines = [entry for entry in recent if entry.is_final or not entry.is_part_of(now)]
+    if not baselines and not any(generator_baselines.values()):
         return None
-    baseline = (bases or recent)[0].summary
-    for generator in generators:
-        if generator in witnesses:
-            baseline = baseline.with_generator(generator, witnesses[generator].summary)
+    baseline = (baselines or recent)[0].summary
+    for generator, entry in generator_baselines.items():
+        if entry:
+            baseline = baseline.with_generator(generator, entry.summary)
         elif generator in baseline.unfinished:  # Its first seeds, which the later ones only complete.
             baseline = baseline.without(generator)
     return changes(baseline, now.summary)
 
 
-def _witness(generator: str, entries: Sequence[Entry], now: Entry) -> Entry | None:
-    """The entry to hold a generator against: the first in which it did better, or else had an earlier result."""
-    judged = [(entry, grades[generator]) for entry in entries if generator in (grades := entry.grades(now))]
+def _baseline_for(generator: str, entries: Sequence[Entry], now: Entry) -> Entry | None:
+    """The one of `entries` to hold a generator against `now`: the first where it did better, or had earlier results."""
+    graded = [entry for entry in entries if generator in entry.grades(now)]
     grade_now = now.summary.grades.get(generator)
-    better = [entry for entry, grade in judged if grade_now and grade_now.is_worse_than(grade)]
-    earlier = [
-        entry
-        for entry, _ in judged
-        if entry.is_final or generator in now.summary.unfinished or entry.results(generator) != now.results(generator)
-    ]
-    return next(iter([*better, *earlier]), None)
+    for entry in graded:
+        if grade_now and grade_now.is_worse_than(entry.summary.grades[generator]):
+            return entry
+    for entry in graded:
+        if entry.is_final or generator in now.summary.unfinished or entry.results(generator) != now.results(generator):
+            return entry
+    return None
 
 
 def _followed_by(entries: Sequence[Entry], content: Any, *, same_batch: bool) -> list[Entry]:
-    """The history with one more summary. That takes the last one's place if no decision is lost by it."""
+    """The history with one more summary. That takes the last one's place if no decision is lost by it.
+
+    Args:
+        entries: The history, oldest first.
+        content: The new summary, as JSON.
+        same_batch: The batch of runs that made it also made the last entry.
+    """
     summary = read_summary(content, "the new summary")
     if not entries:
         return [Entry(1, content, summary)]
@@ -120,9 +129,11 @@ def _followed_by(entries: Sequence[Entry], content: Any, *, same_batch: bool) ->
 def _still_needed(entries: Sequence[Entry]) -> set[int]:
     """The numbers of the entries that the next summary may be held against, however long a generator has failed."""
     recent = _since_final(entries[:-1], 2)
-    last_with = {graded: entry for entry in recent for graded in entry.grades(entries[-1]).items()}
+    latest_by_grade = {
+        generator_and_grade: entry for entry in recent for generator_and_grade in entry.grades(entries[-1]).items()
+    }
     finals = [entry for entry in recent if entry.is_final]
-    return {entry.number for entry in (*finals, *last_with.values(), entries[-1])}
+    return {entry.number for entry in (*finals, *latest_by_grade.values(), entries[-1])}
 
 
 class _Batches(NamedTuple):
@@ -137,6 +148,8 @@ class _Batches(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
+    """The summaries that a project keeps, as numbered files in `folder`."""
+
     folder: Path
     published: Path
     """summary.json, which is all that a project from before there was a history has."""
@@ -159,13 +172,15 @@ class History:
             return _Batches()
 
     def _files(self) -> dict[int, Path]:
+        """The path of each kept summary by its number, oldest first."""
         return {int(path.stem): path for path in sorted(self.folder.glob("[0-9]" * 6 + ".json"))}
 
     def entries(self) -> list[Entry]:
         """The newest summary and the two evaluations before it, the oldest first. Passes over damaged files."""
         interim = self._read_batches().interim
         entries: list[Entry] = []
-        for number, path in reversed((self._files() or {1: self.published}).items()):
+        files = self._files() or {1: self.published}
+        for number, path in reversed(files.items()):
             content = read_json(path)
             with suppress(InputError):
                 entries.insert(0, Entry(number, content, read_summary(content, path.name), number in interim))
@@ -174,6 +189,7 @@ class History:
         return entries
 
     def _with(self, entries: Sequence[Entry], summary: Any, batch: str) -> list[Entry]:
+        """`entries` as they would be once this batch of runs had published `summary`, which is JSON."""
         batches = self._read_batches()
         same_batch = bool(entries) and (batch, entries[-1].number) == (batches.last_batch, batches.last_number)
         return _followed_by(entries, summary, same_batch=same_batch)
@@ -183,7 +199,13 @@ class History:
         return last_changes(self._with(self.entries(), summary, batch))
 
     def keep(self, summary: Any, content: bytes, batch: str) -> None:
-        """Call this before `published` is replaced. `content` is the summary as it is written there."""
+        """Add a batch's summary to the history, and drop old ones. Call this before `published` is replaced.
+
+        Args:
+            summary: As JSON.
+            content: The same as it is written to `published`.
+            batch: The invocation that made it.
+        """
         before = self.entries()
         if before and before[-1].content == summary:
             return

@@ -14,6 +14,8 @@ from .store import Store, digest, read_json, write_atomically
 
 @dataclass(frozen=True)
 class Ledger:
+    """A file in `folder` for each asset and partition, with the ingredients of its last materialization."""
+
     folder: Path
     store: Store
 
@@ -27,10 +29,17 @@ class Ledger:
         self._record(task).unlink(missing_ok=True)
 
     def stale(self, tasks: Iterable[Task]) -> list[Task]:
-        return [s for s in tasks if read_json(self._record(s)) != s.ingredients or not self.store.verified(s.key)]
+        """Those that need a run: they were last materialized from other ingredients, or the store lacks them."""
+        return [
+            task
+            for task in tasks
+            if read_json(self._record(task)) != task.ingredients or not self.store.verified(task.key)
+        ]
 
     def why(self, task: Task) -> str:
-        if not isinstance(before := read_json(self._record(task)), dict):
+        """Why a stale task needs a run, as a clause for the user."""
+        before = read_json(self._record(task))
+        if not isinstance(before, dict):
             return "it has not been computed yet"
         changed = [name for name in task.ingredients | before if before.get(name) != task.ingredients.get(name)]
         return f"{', '.join(changed)} changed" if changed else "the stored result is missing or damaged"

@@ -11,6 +11,8 @@ from .study import Study
 
 @dataclass(frozen=True)
 class Plan:
+    """The stale tasks: those of the real table, those of each partition, and the final ones that sum all up."""
+
     real: list[Task]
     partitions: dict[Partition, list[Task]]
     """Only those with something to do."""
@@ -18,13 +20,16 @@ class Plan:
 
     @classmethod
     def of(cls, study: Study, partitions: Iterable[Partition]) -> Self:
-        stale = {
-            partition: steps for partition in partitions if (steps := study.ledger.stale(study.of_partition(partition)))
-        }
+        """What it takes to bring these partitions, and the summary, up to date."""
+        stale = {}
+        for partition in partitions:
+            tasks = study.ledger.stale(study.of_partition(partition))
+            if tasks:
+                stale[partition] = tasks
         return cls(
-            study.ledger.stale(study.of_real()),
-            stale,
-            study.ledger.stale(study.final_steps(assuming_finished=stale)),
+            real=study.ledger.stale(study.of_real()),
+            partitions=stale,
+            final=study.ledger.stale(study.final_steps(assuming_finished=stale)),
         )
 
     @property

@@ -17,30 +17,42 @@ from .store import digest
 
 VERSION = version("synfid")
 _CONTENTS = ("the real file", "the holdout file", "the generator's file", "the command's output")
+"""The names under which a table's ingredients hold the hash of its content."""
 
 
 def _hash(ingredients: Ingredients, read: Callable[[], Events | None]) -> str | None:
-    """Of a project's file, or a reference's name and seed. A table in hand has no file, and is hashed as read."""
+    """The hash that stands for a table: of its file, or of a reference generator's name and seed.
+
+    A table in memory has no `ingredients`, and is hashed as `read` gives it. None if that gives no table.
+    """
     if ingredients:
         return next((ingredients[name] for name in _CONTENTS if name in ingredients), digest(ingredients))
-    if (events := read()) is None:
+    events = read()
+    if events is None:
         return None
     table = events.to_arrow().replace_schema_metadata()
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
         stream.write_table(table)
     return hashlib.sha256(sink.getvalue()).hexdigest()
 
 
+def _read_options(ingredients: Ingredients) -> Ingredients:
+    """Those of a table's ingredients that say how it is read, rather than what it holds."""
+    return {name: value for name, value in ingredients.items() if name.startswith("how ")}
+
+
 def provenance(work: Work) -> Provenance:
-    inputs, tables = work.inputs, dict[str, dict[str, str | None]]()
+    """The hashes of the real table, the holdout, each rule, each setting and each finished partition's table."""
+    inputs = work.inputs
     settings = work.method.model_dump(mode="json", include=set(Method.model_fields))
-    readings = inputs.real_ingredients() | inputs.holdout_ingredients()
-    settings |= {name: value for name, value in readings.items() if name.startswith("how ")}
+    settings |= _read_options(inputs.real_ingredients() | inputs.holdout_ingredients())
+    tables: dict[str, dict[str, str | None]] = {}  # By generator and seed.
     for partition in work.outcomes.finished:
-        given = inputs.synthetic_ingredients(partition)
-        own = _hash(given, lambda: synthetic_events.get(work.on(partition)))  # noqa: B023 (called at once)
-        tables.setdefault(partition.generator, {})[str(partition.seed)] = own
-        settings[f"how {partition.generator} is read"] = [v for name, v in given.items() if name.startswith("how ")]
+        ingredients = inputs.synthetic_ingredients(partition)
+        table_hash = _hash(ingredients, lambda: synthetic_events.get(work.on(partition)))  # noqa: B023 (called at once)
+        tables.setdefault(partition.generator, {})[str(partition.seed)] = table_hash
+        settings[f"how {partition.generator} is read"] = list(_read_options(ingredients).values())
     return Provenance(
         synfid=VERSION,
         real=_hash(inputs.real_ingredients(), lambda: real_events.get(work)),

@@ -27,13 +27,19 @@ from .folders import make_private
 FORMAT = 1
 A_WEEK = 7 * 86400
 _ABANDONED_AFTER = 3600
+"""Seconds after which a partly written file is taken to have lost its writer."""
 _CONTENTS = (
     "store.json", "batches.json", "entries", "failures", "fetched", "handovers", "locks", "materialized", "runs",
     "scratch", "summaries",
 )  # fmt: skip
+"""All that the store puts in its folder, for git to ignore."""
+
+_STORE_FILE = re.compile(r"\.?(?P<key>[0-9a-f]{32})\.(parquet|json|manifest|lock)(?P<partial>\.\w+\.partial)?")
+"""The name of a file that the store wrote for a key. `clean` removes no other."""
 
 
 def digest(value: Any) -> str:
+    """A hash of a JSON value, in 32 hexadecimal digits. The order of a dict's keys does not matter."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -48,7 +54,7 @@ def writing(place: str) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes | pa.Buffer, place: str | None = None) -> None:
-    """`place` is what an error calls the folder."""
+    """Write a file whole or not at all, making its folder if need be. `place` is what an error calls the folder."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     with writing(place or path.parent.name):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +66,7 @@ def write_atomically(path: Path, content: bytes | pa.Buffer, place: str | None =
 
 
 def read_json(path: Path) -> Any:
-    """None where the file is missing or damaged."""
+    """A JSON file's content; None where the file is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
@@ -68,6 +74,8 @@ def read_json(path: Path) -> Any:
 
 
 class Manifest(NamedTuple):
+    """What the store notes beside each entry's file."""
+
     key: str
     suffix: str
     sha256: str
@@ -78,6 +86,8 @@ class Manifest(NamedTuple):
 
 
 class Store:
+    """A folder of results by key, with the locks and notes that runs share."""
+
     def __init__(self, folder: Path, *, for_group: bool = False) -> None:
         """Nothing is created before the first write. A new folder is its owner's alone, unless it is `for_group`."""
         self.folder, self.entries = folder, folder / "entries"
@@ -96,6 +106,7 @@ class Store:
         return cls(project.store, for_group=bool(project.config.cluster))
 
     def subfolder(self, name: str) -> Path:
+        """A folder inside the store. It is created if need be, and so is the store."""
         with writing("the store"):
             if not self._prepared:
                 make_private(self.folder, for_group=self._for_group, contents=[f"/{name}" for name in _CONTENTS])
@@ -110,13 +121,18 @@ class Store:
         write_atomically(self.subfolder("runs") / digest(run), b"")
 
     def signed_in(self, run: str) -> bool:
+        """Whether the run with this id has called `sign_in` on this folder."""
         return (self.folder / "runs" / digest(run)).exists()
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[Any]:
-        """Held across processes and machines, and freed when its holder dies."""
+        """A lock that holds across processes and machines, and is freed when its holder dies.
+
+        Unless it is to `wait`, entering one that is held raises filelock's Timeout.
+        """
         return FileLock(self.subfolder("locks") / f"{name}.lock", blocking=wait)
 
     def _manifest(self, key: str) -> Manifest | None:
+        """An entry's manifest, without a look at its file; None if it is missing or damaged."""
         try:
             manifest = Manifest(**read_json(self.entries / f"{key}.manifest"))
         except TypeError:
@@ -125,7 +141,8 @@ class Store:
 
     def verified(self, key: str) -> Manifest | None:
         """The manifest of an entry that is there and undamaged."""
-        if not (manifest := self._manifest(key)):
+        manifest = self._manifest(key)
+        if not manifest:
             return None
         try:
             with (self.entries / f"{key}{manifest.suffix}").open("rb") as file:
@@ -135,7 +152,8 @@ class Store:
 
     def get(self, key: str) -> Any:
         """An Arrow table or a JSON value; None where the entry is missing or damaged."""
-        if not (manifest := self._manifest(key)):
+        manifest = self._manifest(key)
+        if not manifest:
             return None
         try:
             content = (self.entries / f"{key}{manifest.suffix}").read_bytes()
@@ -146,9 +164,11 @@ class Store:
         return pq.ParquetFile(pa.BufferReader(content)).read() if manifest.suffix == ".parquet" else json.loads(content)
 
     def put(self, key: str, value: Any, by: str, uses: Iterable[str]) -> None:
+        """Store an Arrow table or a JSON value. `by` is the invocation that computed it, from the keys in `uses`."""
         if isinstance(value, pa.Table):
             coded = [field.name for field in value.schema if pa.types.is_dictionary(field.type)]
-            pq.write_table(value, sink := pa.BufferOutputStream(), use_dictionary=coded, write_statistics=False)
+            sink = pa.BufferOutputStream()
+            pq.write_table(value, sink, use_dictionary=coded, write_statistics=False)
             suffix, content = ".parquet", sink.getvalue()
         else:
             suffix, content = ".json", json.dumps(value, allow_nan=False).encode()
@@ -157,40 +177,66 @@ class Store:
         write_atomically(self.entries / f"{key}.manifest", json.dumps(manifest._asdict()).encode(), "the store")
 
     def drop(self, key: str) -> None:
+        """Make an entry count as missing."""
         (self.entries / f"{key}.manifest").unlink(missing_ok=True)
 
     def clean(
         self, roots: Iterable[str], protected: Collection[Path], also: Callable[[], tuple[int, int]] = lambda: (0, 0)
     ) -> tuple[int, int]:
-        """Remove the store's own files that `roots` do not lead to, and call `also`. Returns the files and bytes."""
+        """Remove the store's files that are no longer needed, unless a run is using it.
+
+        Args:
+            roots: The keys to keep, with all that they were computed from.
+            protected: Resolved paths to keep in any case, such as the project's inputs.
+            also: A further cleaning, which returns what this does.
+
+        Returns:
+            The number of files removed, and their bytes.
+        """
         # Listed first, so that nothing is lost to a run that starts meanwhile.
         paths = [path for name in ("entries", "failures", "locks") for path in (self.folder / name).glob("*")]
+        if self._is_in_use():  # No manifest leads to a run's work until the run has finished it.
+            logging.getLogger("synfid").warning("A run is using the store, so nothing was removed. Clean after it.")
+            return 0, 0
+        needed = self._reachable(roots)
+        sizes = []
+        for path in filter(Path.exists, paths):
+            name = _STORE_FILE.fullmatch(path.name)
+            if not name or path.resolve() in protected:
+                continue
+            status = os.lstat(path)
+            is_abandoned = name["partial"] and time.time() - status.st_mtime > _ABANDONED_AFTER
+            is_unneeded = not name["partial"] and name["key"] not in needed
+            if is_abandoned or is_unneeded:
+                path.unlink(missing_ok=True)
+                sizes.append(status.st_size)
+        for proof in (self.folder / "runs").glob("[0-9a-f]" * 32):
+            if time.time() - proof.stat().st_mtime > A_WEEK:
+                proof.unlink(missing_ok=True)
+        other_files, other_bytes = also()
+        return len(sizes) + other_files, sum(sizes) + other_bytes
+
+    def _is_in_use(self) -> bool:
+        """Whether any process holds one of the store's locks."""
         try:
             for path in (self.folder / "locks").glob("*.lock"):
                 with self.lock(path.stem, wait=False):
                     pass
-        except Timeout:  # No manifest leads to a run's work until the run has finished it.
-            logging.getLogger("synfid").warning("A run is using the store, so nothing was removed. Clean after it.")
-            return 0, 0
-        kept, waiting = set(), list(roots)
+        except Timeout:
+            return True
+        return False
+
+    def _reachable(self, roots: Iterable[str]) -> set[str]:
+        """These keys, and those of all the entries that they were computed from."""
+        reached, waiting = set(), list(roots)
         while waiting:
-            if (key := waiting.pop()) not in kept:
-                kept.add(key)
-                waiting += manifest.uses if (manifest := self._manifest(key)) else []
-        sizes = []
-        for path in filter(Path.exists, paths):
-            own = re.fullmatch(r"\.?([0-9a-f]{32})\.(parquet|json|manifest|lock)(\.\w+\.partial)?", path.name)
-            if not own or path.resolve() in protected:
-                continue
-            about = os.lstat(path)
-            if time.time() - about.st_mtime > _ABANDONED_AFTER if own[3] else own[1] not in kept:
-                path.unlink(missing_ok=True)
-                sizes.append(about.st_size)
-        for proof in (self.folder / "runs").glob("[0-9a-f]" * 32):
-            if time.time() - proof.stat().st_mtime > A_WEEK:
-                proof.unlink(missing_ok=True)
-        files, size = also()
-        return files + len(sizes), size + sum(sizes)
+            key = waiting.pop()
+            if key not in reached:
+                reached.add(key)
+                manifest = self._manifest(key)
+                if manifest:
+                    waiting += manifest.uses
+        return reached
 
 
 class Memory:

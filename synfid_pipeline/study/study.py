@@ -34,9 +34,10 @@ from .store import Store, digest, read_json, write_atomically
 
 
 class Study:
-    """Reads each input once, so make a new one to see later edits."""
+    """A project with its rules, its input files and its store. It reads each input once, and so sees no later edit."""
 
     def __init__(self, project: Project, invocation: str | None = None) -> None:
+        """`invocation` names the batch of runs that this belongs to. By default it is a new one."""
         self.project, self.config = project, project.config
         self.invocation = invocation or uuid.uuid4().hex
         self.store = Store.of(project)
@@ -56,24 +57,31 @@ class Study:
         return cls(Project.load(file), invocation)
 
     def on(self, partition: Partition) -> Work:
+        """What the steps of one partition work with. A partition that the config lacks is an InputError."""
         self.config.select([partition.generator], [partition.seed])
         return self.work.on(partition)
 
     def check(self) -> None:
+        """Raise an InputError if the settings or the rules do not fit the real table."""
         check_settings(self.work)
 
     def of_real(self) -> list[Task]:
+        """The tasks that all partitions share, as they concern only the real table."""
         return [task for step in graph.REAL for task in step.tasks(self.work)]
 
     def of_partition(self, partition: Partition) -> list[Task]:
+        """A partition's tasks, starting with the call of its generator's command, if it has one."""
         command, work = self.files.command_ingredients(partition), self.work.on(partition)
         tasks = [task for step in graph.PARTITIONED for task in step.tasks(work)]
         return [Task("generator_output", command, partition), *tasks] if command else tasks
 
-    def computed_now(self, step: Task) -> bool:
-        return bool((manifest := self.store.verified(step.key)) and manifest.by == self.invocation)
+    def computed_now(self, task: Task) -> bool:
+        """Whether this batch of runs computed the task's result, rather than an earlier one."""
+        manifest = self.store.verified(task.key)
+        return manifest is not None and manifest.by == self.invocation
 
     def _results_key(self, partition: Partition) -> str:
+        """A hash of all that a partition's results depend on. A failure is filed under it, so edits clear it."""
         return digest([partition, [step.key for step in results_of(self.work.on(partition))]])
 
     def _failure_file(self, partition: Partition) -> Path:
@@ -98,14 +106,16 @@ class Study:
 
     def failure(self, partition: Partition) -> str | None:
         """The error that the partition's present inputs gave, in full. It may quote real data."""
-        return error if isinstance(error := read_json(self._failure_file(partition)), str) else None
+        error = read_json(self._failure_file(partition))
+        return error if isinstance(error, str) else None
 
     def finished(self, partition: Partition) -> bool:
+        """Whether the store has all of a partition's results for today's inputs."""
         return all(self.store.verified(step.key) for step in results_of(self.work.on(partition)))
 
     @cached_property
     def _finished(self) -> set[Partition]:
-        """Results are found by today's inputs, so none is an old one."""
+        """The partitions that were finished when this was first asked, and those evaluated here since."""
         return set(filter(self.finished, self.config.partitions))
 
     @cached_property
@@ -116,13 +126,18 @@ class Study:
         return [*tables, *(path for command in commands for path in command.inputs)]
 
     def final(self, assuming_finished: Iterable[Partition] = ()) -> Work:
-        """For the steps that sum up all partitions. What they make is shared, so they never see an error in full."""
+        """What the steps that sum up all partitions work with: which are finished, failed and pending.
+
+        What those steps make is shared, so they never see an error in full. A plan passes as `assuming_finished` the
+        partitions that it will run first.
+        """
         finished = {*self._finished, *assuming_finished}
         failed, pending = [], []
         for partition in self.config.partitions:
             if partition in finished:
                 continue
-            if error := self.failure(partition):
+            error = self.failure(partition)
+            if error:
                 failed.append((partition, shareable(error, self._paths)))
             else:
                 pending.append(partition)
@@ -147,6 +162,7 @@ class Study:
                 self._finished.add(partition)
 
     def final_steps(self, assuming_finished: Iterable[Partition] = ()) -> list[Task]:
+        """The tasks that sum up all partitions. `assuming_finished` is as in `final`."""
         work = self.final(assuming_finished)
         return [task for step in graph.FINAL for task in step.tasks(work)]
 
@@ -154,10 +170,11 @@ class Study:
         return leaderboard.get(self.final())
 
     def changes(self) -> Changes | None:
-        """Since the evaluation before, if there is one. Publishing does not alter the answer."""
+        """What changed since the evaluation before, if there is one. Publishing does not alter the answer."""
         return self.history.changes(self.summary().to_json(), self.invocation)
 
     def _outdated_files(self) -> dict[Path, bytes]:
+        """The new content of each file in the output folder that is missing or differs from it."""
         summary = self.summary()
         page = with_changes(report.get(self.final()), self.changes())
         texts = {"report.html": with_handovers(page, handed_over(self.store, self.final())), **tables.files(summary)}
@@ -166,17 +183,20 @@ class Study:
         return {path: content for path, content in files.items() if not path.is_file() or path.read_bytes() != content}
 
     def published(self) -> bool:
+        """Whether the output folder is in line with the store."""
         return not self._outdated_files()
 
     def publish(self) -> None:
         """Bring the output folder in line with the store."""
         with self.store.lock("publish"):  # Two runs at once must not leave a mix of their files.
             files = self._outdated_files()
-            if content := files.get(self.history.published):
-                self.history.keep(json.loads(content), content, self.invocation)
+            new_summary = files.get(self.history.published)
+            if new_summary:
+                self.history.keep(json.loads(new_summary), new_summary, self.invocation)
             self.write(files)
 
     def write(self, files: dict[Path, bytes]) -> None:
+        """Write each file atomically, unless one would overwrite an input of the project."""
         refuse_overwriting_project(files, self.project)
         for path, content in files.items():
             write_atomically(path, content)
@@ -189,9 +209,11 @@ class Study:
         return [*self.of_real(), *partitioned, *self.final_steps()]
 
     def clean(self) -> tuple[int, int]:
+        """Remove from the store what today's inputs do not lead to. Returns the number of files, and their bytes."""
         if self.files.fingerprint(self.config.real) == "unreadable":
             raise InputError(
                 f"{self.files.source(self.config.real).shown} cannot be read, so every entry would look unreferenced"
             )
-        roots = [step.key for step in self.all_steps()] + [self._results_key(p) for p in self.config.partitions]
+        roots = [task.key for task in self.all_steps()]
+        roots += [self._results_key(partition) for partition in self.config.partitions]
         return self.store.clean(roots, self._inputs(), also=self.files.clean)
