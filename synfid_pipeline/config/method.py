@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from ..documents import Model
 from .fields import Mode, Seed, Texts, as_list
@@ -47,7 +47,13 @@ class Method(Reading):
     @field_validator("seeds")
     @classmethod
     def _distinct_seeds(cls, seeds: list[int]) -> list[int]:
-        return sorted(set(seeds))
+        """In the order given, since the first is the default of `export`, `handover` and `explain`."""
+        return list(dict.fromkeys(seeds))
+
+    @field_serializer("seeds")
+    def _sorted_seeds(self, seeds: list[int]) -> list[int]:
+        """Their order changes no result, and so must change no key."""
+        return sorted(seeds)
 
     @model_validator(mode="after")
     def _known_gates(self) -> Self:

@@ -76,7 +76,7 @@ class Config(Method):
     @property
     def partitions(self) -> list[Partition]:
         """Every pair of a generator and a seed, by the generator's name."""
-        return [Partition(name, seed) for name in sorted(self.generators) for seed in self.seeds]
+        return [Partition(name, seed) for name in sorted(self.generators) for seed in sorted(self.seeds)]
 
     def select(self, generators: Collection[str], seeds: Collection[int]) -> list[Partition]:
         """The partitions of these generators and seeds; an empty collection means all."""
