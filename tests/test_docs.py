@@ -24,6 +24,20 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def commands(script):
+    """Each line's words, without comments and without a redirection of the output."""
+    for line in script.splitlines():
+        words = shlex.split(line, comments=True)
+        if words:
+            yield words[: words.index(">")] if ">" in words else words
+
+
+def anchors(page):
+    """Of the page's headings, as GitHub spells them."""
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, project, synfid, monkeypatch):
     monkeypatch.chdir(project.path)
@@ -42,20 +56,44 @@ def test_the_examples_run(page, project, synfid, monkeypatch):
         elif language == "python":
             Path("example.py").write_text(text)
             runpy.run_path("example.py")
-        for program, *arguments in filter(
-            None, (shlex.split(line, True) for line in text.splitlines() * (language == "sh"))
-        ):
-            if program == "cd" and Path(arguments[0]).is_dir():
-                os.chdir(arguments[0])
-            elif program == "make":
-                assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
-            elif program == "synfid" and arguments[0] in only_parsed:
-                parser().parse_args(arguments)
-            elif program == "synfid":
-                outcome = synfid(*arguments[: arguments.index(">") if ">" in arguments else None])
-                assert outcome.status == 0, (arguments, outcome.err)
+        elif language == "sh":
+            for program, *arguments in commands(text):
+                if program == "cd" and Path(arguments[0]).is_dir():
+                    os.chdir(arguments[0])
+                elif program == "make":
+                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                elif program == "synfid" and arguments[0] in only_parsed:
+                    parser().parse_args(arguments)
+                elif program == "synfid":
+                    outcome = synfid(*arguments)
+                    assert outcome.status == 0, (arguments, outcome.err)
+
+
+def test_the_worked_example_has_synfids_figures(tmp_path):
+    page = ROOT / "docs" / "method.md"
+    [code] = [text for language, text in blocks(page) if language == "python"]
+    (tmp_path / "example.py").write_text(code)
+    result = runpy.run_path(str(tmp_path / "example.py"))["result"]
+
+    scope, statuses = result["scopes"]["all"], result["decision"]["rules"]
+    bands = {rule: f"{scope['rules'][rule]['measures']['alerts_per_entity']['band']:.3f}" for rule in statuses}
+    printed = re.findall(r"^\| `(\w)` \|.*\| ([\d.]+) \| `(\w+)` \|$", page.read_text(), re.MULTILINE)
+    assert printed == [(rule, bands[rule], status) for rule, status in statuses.items()]
+    assert (
+        f"{scope['b_vr']:.3f}. The baseline is {scope['baseline']:.3f}, so DR is {scope['dr']:.1f}" in page.read_text()
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert [link for link in re.findall(r"\]\(([^)#]+)", page.read_text()) if not (page.parent / link).exists()] == []
+    broken = []
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append((path, anchor))
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme, *manual = PAGES
+    assert [page.name for page in manual if f"(docs/{page.name}) |" not in readme.read_text()] == []
