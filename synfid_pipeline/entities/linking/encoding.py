@@ -183,10 +183,6 @@ def _commonest(counts: Longs, hashes: Hashes) -> Hashes:
     named = np.count_nonzero(counts[ranked] > _LEAST_NAMED_SHARE * counts.sum())
     commonest = np.full(_NAMED_VALUES, hashes[ranked[0]], np.uint64)
     commonest[:named] = hashes[ranked[:named]]
-    if named == _NAMED_VALUES:
-        # A known flaw: rounded hashes match next to nothing, so such a key's values are known only by their rarity.
-        # The constants were chosen with it, and removing it changes which entities a seed gives.
-        return commonest.astype(np.float64).astype(np.uint64)
     return commonest
 
 
