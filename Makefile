@@ -15,7 +15,7 @@ ui: demo
 
 # Compiled once, before tests that run side by side would each do it.
 kernels: .venv/.installed-dev
-	$(BIN)/python -c 'import synfid_pipeline.cli.main, synfid_pipeline.entities.linking, synfid_pipeline.compiled as kernels; kernels.compile_all()'
+	$(BIN)/python -m tests.kernels
 
 test: .venv/.installed-dev
 	$(PYTEST) -n 2 --dist worksteal
@@ -51,9 +51,16 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.causes
 	$(BIN)/python -m benchmarks.linking
 	$(BIN)/python -m benchmarks.linking_accuracy
+	$(BIN)/python -m benchmarks.disclosure --parts speed
+	$(BIN)/python -m benchmarks.histories --parts speed
+	$(BIN)/python -m benchmarks.other_generators
+	$(BIN)/python -m benchmarks.sql
 
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.decisions
+	$(BIN)/python -m benchmarks.probes
+	$(BIN)/python -m benchmarks.disclosure
+	$(BIN)/python -m benchmarks.histories
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.linking_accuracy --parts alarms --tables 20
 

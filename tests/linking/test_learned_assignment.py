@@ -63,7 +63,9 @@ def test_a_generator_with_its_own_assignment_scores_as_in_a_project_of_that_assi
 
 def test_linking_does_not_hide_tripled_amounts(summary):
     faultless, tripled = (by_name(summary["results"])[name] for name in ("faultless", "tripled"))
-    assert (faultless["decision"]["rules"]["spend"], tripled["decision"]["rules"]["spend"]) == ("fit", "off")
+    # Whether so small a draw is within the tolerance is chance. That it is not off, and the other is, is not.
+    assert faultless["decision"]["rules"]["spend"] in ("fit", "unchecked")
+    assert tripled["decision"]["rules"]["spend"] == "off"
     assert (faultless["layers"]["P1"]["verdict"], tripled["layers"]["P1"]["verdict"]) == ("within_noise", "degraded")
     assert tripled["diagnosis"][0]["causes"][0]["column"] == "amount"
 

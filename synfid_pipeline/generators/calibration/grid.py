@@ -1,6 +1,6 @@
 """The rules that calibration aims at besides the team's: those at other thresholds, and a grid of ordinary ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +49,7 @@ def grid_rules(real: Events) -> list[Rule]:
     return grid
 
 
-def _entries(real: Events) -> Iterator[dict[str, object]]:
+def _entries(real: Events) -> Iterator[Mapping[str, object]]:
     """Each is as a rule file would give it. Its threshold is replaced later."""
     has_clock = np.any((real.time - real.time[0]) % HOUR)
     windows = WINDOWS if has_clock else WINDOWS[_WINDOWS_WITHIN_A_DAY:]

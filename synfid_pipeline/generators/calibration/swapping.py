@@ -1,6 +1,6 @@
 """The search: swap entities between the kept and the spare for as long as that brings the totals nearer."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +64,7 @@ def swapped(parts: sparse.csr_array, aims: Aims, kept: Flags, sizes: Longs, rand
 
 
 @helper
-def _loss(miss: Any, slack: Any, weight: Any) -> Any:
+def _loss(miss: float, slack: float, weight: float) -> float:
     excess = max(abs(miss) - slack, 0.0)
     bent = min(excess, _STEEPEST_MISS)
     return weight * bent * (2 * excess - bent)

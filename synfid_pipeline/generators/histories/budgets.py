@@ -11,18 +11,16 @@ Each part has a budget of two numbers, and so has the time:
 | The time | The share of rows that follow a pause | The share that follow on the same day |
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...compiled import Flags, Floats, Longs, helper
 from ...tables.units import DAY
 from .donors import draw_donor, question_about, uniform
-from .features import UNKNOWN
+from .features import UNKNOWN, Memory
 from .plan import Part
 from .pooling import value_changes
 from .real import Coded, RealRows
-from .records import BUDGET, TIME_BUDGET
+from .records import BUDGET, TIME_BUDGET, Model
 from .remembering import LONGEST_PAUSE
 
 _FEWEST_NUMBERS = 8
@@ -83,7 +81,7 @@ def _moments(scores: Floats, entity: np.ndarray, entities: int) -> np.ndarray:
 
 
 @helper
-def set_budget(memory: Any, part: Any, first: Any, second: Any) -> None:
+def set_budget(memory: Memory, part: int, first: float, second: float) -> None:
     """The part after the last stands for the time."""
     size = memory.time[0].size
     if part == len(memory.parts):
@@ -95,7 +93,7 @@ def set_budget(memory: Any, part: Any, first: Any, second: Any) -> None:
 
 
 @helper
-def draw_budgets(model: Any, memory: Any) -> None:
+def draw_budgets(model: Model, memory: Memory) -> None:
     """Each comes from another donor, given the entity's size and the budgets before it."""
     size = memory.time[0].size
     for part in range(len(model.parts) + 1):

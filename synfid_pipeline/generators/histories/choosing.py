@@ -1,13 +1,13 @@
 """Draws a row's value in one part, by setting its level and origin."""
 
 import math
-from typing import Any
 
 from ...compiled import helper
 from ...tables.units import SECOND
 from .donors import between, draw_donor, question_about, uniform
 from .expecting import expected_score, moved_level
-from .records import EARLIER, FIRST_ROW, LATER_ROW, NEW, NEW_VALUE, NONE, NULL, SAME
+from .features import Memory
+from .records import EARLIER, FIRST_ROW, LATER_ROW, NEW, NEW_VALUE, NONE, NULL, SAME, Donor, Model, Rows
 from .remembering import NUMBER_MEMORY, is_rare_class, level_of, lift_of, use_of
 
 _TRIES = 12
@@ -21,7 +21,7 @@ _CANDIDATES = 16
 
 
 @helper
-def draw_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
+def draw_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
     about, is_first = model.parts[part], row == memory.progress[0].first_row
     if about.constant and not is_first:
         _copy(rows, row, part, row - 1)
@@ -36,18 +36,18 @@ def draw_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
 
 
 @helper
-def _copy(rows: Any, row: Any, part: Any, source: Any) -> None:
+def _copy(rows: Rows, row: int, part: int, source: int) -> None:
     rows.level[row, part], rows.origin[row, part] = rows.level[source, part], rows.origin[source, part]
 
 
 @helper
-def _take(rows: Any, row: Any, part: Any, level: Any, as_its_own: Any) -> None:
+def _take(rows: Rows, row: int, part: int, level: int, as_its_own: bool) -> None:
     rows.level[row, part] = level
     rows.origin[row, part] = row if as_its_own and level != NONE else NONE
 
 
 @helper
-def _draw_class(model: Any, memory: Any, rows: Any, row: Any, part: Any, question: Any) -> None:
+def _draw_class(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
     """The donor's class, as far as the entity's budget allows."""
     features, has_budget = memory.parts[part], not model.parts[part].constant
     for _ in range(_TRIES):
@@ -58,7 +58,7 @@ def _draw_class(model: Any, memory: Any, rows: Any, row: Any, part: Any, questio
 
 
 @helper
-def _draw_number(model: Any, memory: Any, rows: Any, row: Any, part: Any, question: Any) -> None:
+def _draw_number(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
     expected = memory.parts[part].expected_score = expected_score(model, memory, part)
     donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
     level = donor.level
@@ -81,7 +81,7 @@ def _draw_number(model: Any, memory: Any, rows: Any, row: Any, part: Any, questi
 
 
 @helper
-def _follow_parent(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> Any:
+def _follow_parent(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
     """Set a value that is a function of an earlier part's. Returns whether that part's value settles it."""
     about = model.parts[part]
     if rows.level[row, about.parent] == NONE:
@@ -96,7 +96,7 @@ def _follow_parent(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> A
 
 
 @helper
-def _agrees_with_children(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> Any:
+def _agrees_with_children(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
     """Whether the parts that are functions of this one, and were drawn before it, have the values that it implies."""
     about = model.parts[part]
     if rows.level[row, part] == NONE:
@@ -114,7 +114,7 @@ def _agrees_with_children(model: Any, memory: Any, rows: Any, row: Any, part: An
 
 
 @helper
-def _draw_category(model: Any, memory: Any, rows: Any, row: Any, part: Any, question: Any) -> None:
+def _draw_category(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
     for attempt in range(_TRIES):
         donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
         made = _make_move(model, memory, rows, row, part, donor, question)
@@ -138,7 +138,7 @@ def _draw_category(model: Any, memory: Any, rows: Any, row: Any, part: Any, ques
 
 
 @helper
-def _is_within_budget(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> Any:
+def _is_within_budget(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
     features = memory.parts[part]
     if features.left > 0 or features.distinct == 0 or rows.level[row, part] == NONE:
         return True
@@ -146,7 +146,7 @@ def _is_within_budget(model: Any, memory: Any, rows: Any, row: Any, part: Any) -
 
 
 @helper
-def _make_move(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: Any, question: Any) -> Any:
+def _make_move(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor, question: int) -> bool:
     """Do as the donor did. Returns whether the entity's history allows that."""
     latest_row = memory.habits[part].latest_row
     if donor.move == NULL:
@@ -167,14 +167,14 @@ def _make_move(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: A
 
 
 @helper
-def _adopt(model: Any, memory: Any, rows: Any, row: Any, part: Any, level: Any) -> None:
+def _adopt(model: Model, memory: Memory, rows: Rows, row: int, part: int, level: int) -> None:
     """Take a donor's level. A rare one mostly becomes a value of the entity's own, as it was the donor's own."""
     is_shared = level == NONE or uniform(memory) < model.levels[model.parts[part].first_level + level].shared
     _take(rows, row, part, level, not is_shared)
 
 
 @helper
-def _draw_new_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> Any:
+def _draw_new_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
     for _ in range(_TRIES):
         level = model.donors[part, draw_donor(model, memory, question_about(part, NEW_VALUE))].level
         _adopt(model, memory, rows, row, part, level)
@@ -184,7 +184,7 @@ def _draw_new_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> 
 
 
 @helper
-def _join_crowd(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: Any) -> Any:
+def _join_crowd(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor) -> bool:
     """Take a value that other entities flock to at this time. Returns whether there is one to take."""
     rare_class, reach = memory.progress[0].rare_class, donor.crowd - 1
     low, end = model.crowds[part, rare_class, reach, 0], model.crowds[part, rare_class, reach, 1]
@@ -206,7 +206,7 @@ def _join_crowd(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: 
 
 
 @helper
-def _earlier_row_like(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: Any) -> Any:
+def _earlier_row_like(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor) -> int:
     """The row with that earlier value which is to this entity what the donor's value was to its own."""
     first_row, habit = memory.progress[0].first_row, memory.habits[part]
     distinct = int(memory.parts[part].distinct)

@@ -1,12 +1,13 @@
 """Time as the share of all traffic that has passed, so that nights, weekends and seasons come out right."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...compiled import Floats, Ints, Longs, helper
 from ...tables.units import DAY, HOUR, SECOND
 from .pooling import FEWEST_ENTITIES, holders, pools, value_changes
+from .records import Model
 
 _USUAL_TICKS = (DAY, HOUR, 60 * SECOND, SECOND, 1000)
 _USUAL_CELL = 600 * SECOND
@@ -98,7 +99,7 @@ def _public_counts(slot: Ints, entity: Ints, slots: int) -> Longs:
 
 
 @helper
-def traffic_before(model: Any, time: Any) -> Any:
+def traffic_before(model: Model, time: int) -> float:
     """The share of all rows that come before this moment."""
     settings = model.settings[0]
     position = (time - settings.start) / settings.cell
@@ -111,13 +112,13 @@ def traffic_before(model: Any, time: Any) -> Any:
 
 
 @helper
-def traffic_at(model: Any, time: Any) -> Any:
+def traffic_at(model: Model, time: int) -> float:
     """Where a row with this time lies in all traffic: in the middle of its tick."""
     return traffic_before(model, time + model.settings[0].tick // 2)
 
 
 @helper
-def time_at(model: Any, traffic: Any) -> Any:
+def time_at(model: Model, traffic: float) -> int:
     """The tick in which this share of all rows has passed."""
     settings = model.settings[0]
     low, high = 0, len(model.period) - 1
@@ -134,6 +135,6 @@ def time_at(model: Any, traffic: Any) -> Any:
 
 
 @helper
-def period_at(model: Any, time: Any) -> Any:
+def period_at(model: Model, time: int) -> int:
     settings = model.settings[0]
     return model.period[min(max((time - settings.start) // settings.cell, 0), len(model.period) - 1)]

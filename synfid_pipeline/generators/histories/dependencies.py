@@ -88,7 +88,8 @@ class Parent:
         if child.numbers is not None and is_monotone(along) and len(np.unique(along)) >= 2 * _FEWEST_TESTS:
             return True
         changes = np.count_nonzero(np.diff(along))
-        return 0 < changes * _PLAINLY_FEWER < len(along) * (1 - np.sum((np.bincount(along + 1) / len(along)) ** 2))
+        by_chance = len(along) * (1 - np.sum((np.bincount(along + 1) / len(along)) ** 2))
+        return bool(0 < changes * _PLAINLY_FEWER < by_chance)
 
     def child_by_level(self, child: Coded) -> Ints:
         """(levels,): the child's level for each of the parent's."""

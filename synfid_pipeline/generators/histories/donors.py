@@ -1,21 +1,20 @@
 """Random numbers for the entity in hand, and the draw of a donor from a forest."""
 
-from typing import Any
-
 import numpy as np
 
 from ...compiled import at, helper, mix
-from .records import NONE, QUESTIONS_ABOUT_TIME, QUESTIONS_PER_PART
+from .features import Memory
+from .records import NONE, QUESTIONS_ABOUT_TIME, QUESTIONS_PER_PART, Model
 
 
 @helper
-def seed_entity(memory: Any, seed: Any, entity: Any) -> None:
+def seed_entity(memory: Memory, seed: int, entity: int) -> None:
     """Each entity has a stream of its own, so the threads' number and order change nothing."""
     memory.progress[0].random = mix(mix(np.uint64(seed)) + np.uint64(entity))
 
 
 @helper
-def uniform(memory: Any) -> Any:
+def uniform(memory: Memory) -> float:
     """In [0, 1), by SplitMix64."""
     progress = memory.progress[0]
     progress.random += np.uint64(0x9E3779B97F4A7C15)
@@ -23,18 +22,18 @@ def uniform(memory: Any) -> Any:
 
 
 @helper
-def between(memory: Any, first: Any, end: Any) -> Any:
+def between(memory: Memory, first: int, end: int) -> int:
     """A whole number from `first` up to `end`, which is left out."""
     return first + int(uniform(memory) * (end - first))
 
 
 @helper
-def question_about(part: Any, question: Any) -> Any:
+def question_about(part: int, question: int) -> int:
     return QUESTIONS_ABOUT_TIME + QUESTIONS_PER_PART * part + question
 
 
 @helper
-def draw_donor(model: Any, memory: Any, question: Any) -> Any:
+def draw_donor(model: Model, memory: Memory, question: int) -> int:
     """A real row from the leaf that the features lead to, in one of the question's trees."""
     position = model.roots[question, between(memory, 0, model.roots.shape[1])]
     while model.nodes[at(position)].feature != NONE:

@@ -4,13 +4,11 @@ A leaf matches donors only roughly on an entity's level of spending, so a donor'
 The drawn score is therefore the donor's, moved by the difference between the two rows' expected scores.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...compiled import helper
-from .features import UNKNOWN
-from .records import TERM
+from .features import UNKNOWN, Memory
+from .records import TERM, Model
 
 TERMS = 10
 _RIDGE = 20
@@ -41,7 +39,7 @@ def price_points(row_counts: np.ndarray, is_public: np.ndarray) -> np.ndarray:
 
 
 @helper
-def expected_score(model: Any, memory: Any, part: Any) -> Any:
+def expected_score(model: Model, memory: Memory, part: int) -> float:
     total = 0.0
     for position in range(TERMS):
         term = model.terms[part, memory.progress[0].rare_class, position]
@@ -51,7 +49,7 @@ def expected_score(model: Any, memory: Any, part: Any) -> Any:
 
 
 @helper
-def moved_level(model: Any, part: Any, level: Any, shift: Any, coin: Any) -> Any:
+def moved_level(model: Model, part: int, level: int, shift: float, coin: float) -> int:
     """The level whose score lies `shift` from this one's. `coin` is uniform, and rounds between two levels."""
     first, count = model.parts[part].first_level, model.parts[part].levels
     if model.levels[first + level].is_price_point or count < 2:

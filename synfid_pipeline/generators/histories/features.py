@@ -4,7 +4,8 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from .records import Model, array_type, record, tuple_type
+from ...compiled import array_type, record
+from .records import Model
 
 TIME_BEFORE = (
     "position",  # The entity's rows so far.
@@ -113,7 +114,6 @@ class Memory(NamedTuple):
     """(parts, rows): the rows that brought each of the entity's values."""
 
 
-MemoryArrays = Annotated[Memory, tuple_type(Memory)]
 _TIME_WIDTH = TIME_FEATURES.itemsize // 4
 _PART_WIDTH = PART_FEATURES.itemsize // 4
 

@@ -128,7 +128,8 @@ def _structure(real: RealRows, parts: list[Part], columns: list[Coded]) -> tuple
     records["first_level"] = np.cumsum(records["levels"]) - records["levels"]
     records["parent"] = NONE
 
-    names, guards, maps = [part.name for part in parts], [], [np.zeros(0, np.int32)]
+    names, maps = [part.name for part in parts], [np.zeros(0, np.int32)]
+    guards: list[tuple[int, int]] = []
     for number, part in enumerate(parts):
         records["first_guard"][number] = len(guards)
         parent = Parent(columns[number], real)

@@ -1,6 +1,6 @@
 """Forests whose leaves hold donors. scikit-learn finds the splits on a sample, and all donors then fill the leaves."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
@@ -66,7 +66,7 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     regressor = DecisionTreeRegressor(
         min_samples_leaf=_GROWTH_LEAF, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
     )
-    grown = regressor.fit(features[np.ix_(question.features, donors[sample])].T, question.targets[sample]).tree_
+    grown = regressor.fit(features[np.ix_(np.array(question.features), donors[sample])].T, question.targets[sample]).tree_
 
     proposed = np.zeros(grown.node_count, NODE)
     is_split = grown.children_left >= 0
@@ -124,7 +124,7 @@ def _fill(
 
 
 @helper
-def _partition(members: Any, first: Any, end: Any, values: Any, threshold: Any) -> Any:
+def _partition(members: OutInts, first: int, end: int, values: Floats, threshold: float) -> int:
     """Move the members at or under the threshold to the front. Returns where the others start."""
     middle = first
     for position in range(first, end):
@@ -135,7 +135,7 @@ def _partition(members: Any, first: Any, end: Any, values: Any, threshold: Any) 
 
 
 @helper
-def _top_share(members: Any, first: Any, end: Any, entity: Any, tally: Any) -> Any:
+def _top_share(members: Ints, first: int, end: int, entity: Ints, tally: OutInts) -> float:
     """The largest share of these members that one entity has, or infinity if they are too few to be a leaf.
 
     `tally` has a zero for each entity, and is left so.

@@ -1,23 +1,20 @@
 """The pass over the real histories, which records what each donor knew and what it did."""
 
 import math
-from typing import Any
 
 from ...compiled import Ints, helper, kernel
 from ...tables.units import SECOND
 from . import remembering
 from .budgets import set_budget
-from .features import MemoryArrays
-from .records import EARLIER, NONE, SAME, Budgets, Matrix, ModelArrays, RowArrays
+from .features import Memory
+from .records import EARLIER, NONE, SAME, Budgets, Matrix, Model, Rows
 
 _PACE_OF_A_PAUSE = 0.25
 """A short gap is a pause only if it is short for the entity too. For a very busy one, every gap is short."""
 
 
 @kernel
-def observe(
-    model: ModelArrays, memory: MemoryArrays, rows: RowArrays, budgets: Budgets, donor_of_row: Ints, features: Matrix
-) -> None:
+def observe(model: Model, memory: Memory, rows: Rows, budgets: Budgets, donor_of_row: Ints, features: Matrix) -> None:
     """Fill `model.time_donors`, `model.donors` and `features`, which is (features, donors).
 
     `budgets` are by entity, and `donor_of_row` is each row's number among the donors, or NONE.
@@ -46,7 +43,7 @@ def observe(
 
 
 @helper
-def _record_time(model: Any, memory: Any, rows: Any, row: Any, donor: Any) -> None:
+def _record_time(model: Model, memory: Memory, rows: Rows, row: int, donor: int) -> None:
     record = model.time_donors[donor]
     record.pace = max(remembering.pace_of(model, memory, rows, row), 0)
     record.within_day = remembering.within_day(model, rows.time[row])
@@ -56,7 +53,7 @@ def _record_time(model: Any, memory: Any, rows: Any, row: Any, donor: Any) -> No
 
 
 @helper
-def _record_value(model: Any, memory: Any, rows: Any, row: Any, part: Any, donor: Any) -> None:
+def _record_value(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: int) -> None:
     record, features = model.donors[part, donor], memory.parts[part]
     record.level, record.move = rows.level[row, part], int(features.move)
     if record.move != SAME and record.move != EARLIER:

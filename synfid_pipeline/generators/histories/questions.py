@@ -72,7 +72,7 @@ def fit_expectations(donors: Donors, parts: list[Part]) -> None:
         for rare_class in (0, 1):
             rows = np.flatnonzero(is_rare == rare_class)
             known = rows[values["level"][rows] != NONE]
-            terms = fit_terms(donors.features[np.ix_(chosen, known)], chosen, scores[known])
+            terms = fit_terms(donors.features[np.ix_(np.array(chosen), known)], chosen, scores[known])
             model.terms[number, rare_class] = terms
             values["expected"][rows] = expected_scores(terms, donors.features[np.ix_(terms["feature"], rows)])
         donors.features[part_features(number, "expected_score")[0]] = values["expected"]
@@ -227,7 +227,7 @@ def _question(donors: Donors, chosen: Flags, features: list[int], targets: np.nd
     targets = targets[:, varies] if varies.any() else targets[:, :1]
 
     stride = len(rows) // 20_000 + 1
-    glance = donors.features[np.ix_(features, rows[::stride])].astype(float)
+    glance = donors.features[np.ix_(np.array(features), rows[::stride])].astype(float)
     spread = glance.std(axis=1)
     closeness = np.abs((glance - glance.mean(axis=1)[:, None]) @ targets[::stride, 0]) / np.maximum(spread, 1e-9)
     useful = [feature for feature, deviation in zip(features, spread, strict=True) if deviation > 0]

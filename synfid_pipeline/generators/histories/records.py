@@ -1,24 +1,10 @@
 """The arrays that the kernels share. A `part` is a column that the model draws, and a `level` one of its values."""
 
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
-import numba
 import numpy as np
 
-
-def record(**fields: Any) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
-
-
-def array_type(dtype: Any, dimensions: int = 1) -> Any:
-    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
-
-
-def tuple_type(arrays: Any) -> Any:
-    """Numba's type for a named tuple whose fields are annotated with theirs."""
-    hints = get_type_hints(arrays, include_extras=True)
-    return numba.types.NamedTuple([hint.__metadata__[0] for hint in hints.values()], arrays)
-
+from ...compiled import array_type, record
 
 SAME, EARLIER, NEW, NULL = range(4)
 """A row's move in a part: it repeats the entity's latest value, returns to an earlier one, has a new one, or none."""
@@ -158,8 +144,12 @@ class Rows(NamedTuple):
     level's likeness, and this is the row that first had it."""
 
 
-ModelArrays = Annotated[Model, tuple_type(Model)]
-RowArrays = Annotated[Rows, tuple_type(Rows)]
+Donor: TypeAlias = Any
+"""One record of `DONOR`. Within a kernel its fields are attributes, as are those of the next two."""
+Level: TypeAlias = Any
+"""Of `LEVEL`."""
+Use: TypeAlias = Any
+"""Of `features.USE`."""
 Matrix = Annotated[np.ndarray, array_type("f4", 2)]
 Budgets = Annotated[np.ndarray, array_type("f4", 3)]
 Nodes = Annotated[np.ndarray, array_type(NODE)]

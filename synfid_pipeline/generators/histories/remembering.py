@@ -4,13 +4,12 @@ For each row: `begin_row`, `note_day`, `note_time`; `begin_part` and `note_value
 """
 
 import math
-from typing import Any
 
 from ...compiled import helper
 from ...tables.units import DAY, HOUR, SECOND
 from .clock import period_at, traffic_at, traffic_before
-from .features import UNKNOWN
-from .records import DAY_PARTS, EARLIER, NEW, NONE, NULL, SAME
+from .features import UNKNOWN, Memory
+from .records import DAY_PARTS, EARLIER, NEW, NONE, NULL, SAME, Level, Model, Rows, Use
 
 LONGEST_PAUSE = 2 * HOUR
 """A longer gap ends a session."""
@@ -24,7 +23,7 @@ NUMBER_MEMORY, _COINCIDENCE = 8, 0.05
 
 
 @helper
-def begin_entity(memory: Any, first_row: Any, size: Any) -> None:
+def begin_entity(memory: Memory, first_row: int, size: int) -> None:
     for position in range(len(memory.vector)):
         memory.vector[position] = 0
     progress, time = memory.progress[0], memory.time[0]
@@ -40,7 +39,7 @@ def begin_entity(memory: Any, first_row: Any, size: Any) -> None:
 
 
 @helper
-def end_entity(model: Any, memory: Any, rows: Any) -> None:
+def end_entity(model: Model, memory: Memory, rows: Rows) -> None:
     """Clear the slots that the entity used."""
     for part in range(len(model.parts)):
         for value in range(int(memory.parts[part].distinct)):
@@ -48,7 +47,7 @@ def end_entity(model: Any, memory: Any, rows: Any) -> None:
 
 
 @helper
-def traffic_left(model: Any, memory: Any, rows: Any, row: Any) -> Any:
+def traffic_left(model: Model, memory: Memory, rows: Rows, row: int) -> float:
     """The share of all traffic that comes after the entity's previous row."""
     if row == memory.progress[0].first_row:
         return 1.0
@@ -56,7 +55,7 @@ def traffic_left(model: Any, memory: Any, rows: Any, row: Any) -> Any:
 
 
 @helper
-def pace_of(model: Any, memory: Any, rows: Any, row: Any) -> Any:
+def pace_of(model: Model, memory: Memory, rows: Rows, row: int) -> float:
     """A gap in units that carry over between entities and seasons.
 
     Were the entity's remaining rows spread over the remaining traffic at random, this would be exponential with mean 1.
@@ -66,7 +65,7 @@ def pace_of(model: Any, memory: Any, rows: Any, row: Any) -> Any:
 
 
 @helper
-def within_day(model: Any, time: Any) -> Any:
+def within_day(model: Model, time: int) -> float:
     """The share of its day's traffic that comes before this time."""
     midnight = time - time % DAY
     opening, closing = traffic_before(model, midnight), traffic_before(model, midnight + DAY)
@@ -74,7 +73,7 @@ def within_day(model: Any, time: Any) -> Any:
 
 
 @helper
-def begin_row(model: Any, memory: Any, rows: Any, row: Any) -> None:
+def begin_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
     time, first_row = memory.time[0], memory.progress[0].first_row
     time.position = row - first_row
     time.rows_left = time.size - time.position
@@ -90,14 +89,14 @@ def begin_row(model: Any, memory: Any, rows: Any, row: Any) -> None:
 
 
 @helper
-def note_day(memory: Any, rows: Any, row: Any) -> None:
+def note_day(memory: Memory, rows: Rows, row: int) -> None:
     time, day = memory.time[0], rows.time[row] // DAY
     time.days_skipped = day - rows.time[row - 1] // DAY if time.position else UNKNOWN
     time.weekday = (day + 3) % 7  # 1970 began on a Thursday.
 
 
 @helper
-def note_time(model: Any, memory: Any, rows: Any, row: Any) -> None:
+def note_time(model: Model, memory: Memory, rows: Rows, row: int) -> None:
     time, progress, now = memory.time[0], memory.progress[0], rows.time[row]
     time.gap = (now - rows.time[row - 1]) / SECOND if time.position else UNKNOWN
     time.pace = math.log(max(pace_of(model, memory, rows, row), 0) + 1e-4)
@@ -108,7 +107,7 @@ def note_time(model: Any, memory: Any, rows: Any, row: Any) -> None:
 
 
 @helper
-def slot_of(model: Any, memory: Any, part: Any, level: Any, origin: Any) -> Any:
+def slot_of(model: Model, memory: Memory, part: int, level: int, origin: int) -> int:
     """Where `memory.uses` counts a value of a category."""
     if origin == NONE:
         return memory.habits[part].first_slot + level
@@ -116,32 +115,32 @@ def slot_of(model: Any, memory: Any, part: Any, level: Any, origin: Any) -> Any:
 
 
 @helper
-def use_of(model: Any, memory: Any, rows: Any, part: Any, row: Any) -> Any:
+def use_of(model: Model, memory: Memory, rows: Rows, part: int, row: int) -> Use:
     """How often and when the entity has had the value that this row has."""
     return memory.uses[slot_of(model, memory, part, rows.level[row, part], rows.origin[row, part])]
 
 
 @helper
-def level_of(model: Any, rows: Any, part: Any, row: Any) -> Any:
+def level_of(model: Model, rows: Rows, part: int, row: int) -> Level:
     return model.levels[model.parts[part].first_level + rows.level[row, part]]
 
 
 @helper
-def lift_of(model: Any, memory: Any, rows: Any, part: Any, row: Any) -> Any:
+def lift_of(model: Model, memory: Memory, rows: Rows, part: int, row: int) -> float:
     """How well the value that `row` has suits the hour and the class of the row in hand."""
     traits, progress = model.traits[level_of(model, rows, part, row).traits], memory.progress[0]
     return traits.hour_lift[progress.day_part] + traits.class_lift[progress.rare_class]
 
 
 @helper
-def is_rare_class(model: Any, rows: Any, row: Any) -> Any:
+def is_rare_class(model: Model, rows: Rows, row: int) -> bool:
     """Classes are numbered from the commonest."""
     label = model.settings[0].label
     return label != NONE and rows.level[row, label] > 0
 
 
 @helper
-def begin_part(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
+def begin_part(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
     features, habit, rare_class = memory.parts[part], memory.habits[part], memory.progress[0].rare_class
     count = habit.class_rows[rare_class]
     # One imagined row at the overall median keeps an entity's first rows from counting for too much.
@@ -154,7 +153,7 @@ def begin_part(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
 
 
 @helper
-def repeated_after(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> Any:
+def repeated_after(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> int:
     """How many rows ago the entity had this number, where that is no coincidence; otherwise 0."""
     share = level_of(model, rows, part, row).share
     for lag in range(1, min(NUMBER_MEMORY, row - memory.progress[0].first_row) + 1):
@@ -164,7 +163,7 @@ def repeated_after(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> A
 
 
 @helper
-def note_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
+def note_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
     features, settings = memory.parts[part], model.settings[0]
     if rows.level[row, part] == NONE:
         features.move = NULL
@@ -193,7 +192,7 @@ def note_value(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
 
 
 @helper
-def end_row(model: Any, memory: Any, rows: Any, row: Any) -> None:
+def end_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
     """Make the row part of the entity's history."""
     _remember_time(model, memory, rows, row)
     for part in range(len(model.parts)):
@@ -219,7 +218,7 @@ def end_row(model: Any, memory: Any, rows: Any, row: Any) -> None:
 
 
 @helper
-def _remember_time(model: Any, memory: Any, rows: Any, row: Any) -> None:
+def _remember_time(model: Model, memory: Memory, rows: Rows, row: int) -> None:
     time, progress = memory.time[0], memory.progress[0]
     if time.position:
         paused = time.gap < LONGEST_PAUSE / SECOND
@@ -247,7 +246,7 @@ def _remember_time(model: Any, memory: Any, rows: Any, row: Any) -> None:
 
 
 @helper
-def _remember_category(model: Any, memory: Any, rows: Any, row: Any, part: Any) -> None:
+def _remember_category(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
     features, habit, use = memory.parts[part], memory.habits[part], use_of(model, memory, rows, part, row)
     if use.count == 0:
         memory.first_uses[part, int(features.distinct)] = row
@@ -262,7 +261,7 @@ def _remember_category(model: Any, memory: Any, rows: Any, row: Any, part: Any) 
 
 
 @helper
-def _remember_number(memory: Any, rows: Any, row: Any, part: Any) -> None:
+def _remember_number(memory: Memory, rows: Rows, row: int, part: int) -> None:
     features, habit, rare_class = memory.parts[part], memory.habits[part], memory.progress[0].rare_class
     score = features.score
     deviation = score - features.mean_score

@@ -10,8 +10,8 @@ from . import remembering
 from .budgets import draw_budgets
 from .choosing import draw_value
 from .donors import seed_entity
-from .features import MemoryArrays, new_memory
-from .records import NONE, Model, ModelArrays, RowArrays, Rows
+from .features import Memory, new_memory
+from .records import NONE, Model, Rows
 from .timing import draw_time
 
 _BATCH_ROWS = 100_000
@@ -41,9 +41,7 @@ def draw_rows(model: Model, sizes: Longs, seed: int, progress: Callable[[float],
 
 
 @kernel
-def _draw_entities(
-    model: ModelArrays, memory: MemoryArrays, rows: RowArrays, ends: OutLongs, first: int, end: int, seed: int
-) -> None:
+def _draw_entities(model: Model, memory: Memory, rows: Rows, ends: OutLongs, first: int, end: int, seed: int) -> None:
     """Fill the rows of the entities from `first` up to `end`, and note in `ends` where each one's history stops."""
     for entity in range(first, end):
         row = rows.starts[entity]
