@@ -1,5 +1,6 @@
 """`synfid demo`."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import cache, partial
@@ -10,6 +11,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..generators.simulator import ROLES, simulate
+from ..report import terminal
+from ..report.answer import answer
 from ..study.store import write_atomically
 from ..study.study import Study
 from .console import note, working
@@ -40,21 +43,20 @@ def _high_amounts(seed: int) -> pd.DataFrame:
     return _other_cards(seed).assign(amount=lambda rows: 2 * rows["amount"])
 
 
-def _shuffled(column: str, seed: int) -> pd.DataFrame:
-    return _other_cards(seed).assign(**{column: lambda rows: np.random.default_rng(seed).permutation(rows[column])})
+def _shuffled_labels(seed: int) -> pd.DataFrame:
+    rows = _other_cards(seed)
+    return rows.assign(is_fraud=np.random.default_rng(seed).permutation(rows["is_fraud"]))
 
 
 _GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
-    "fresh_draw": (_other_cards, "other cards from the same simulator"),
-    "linked_rows": (_without_ids, "those without their ids, which the linker supplies"),
-    "high_amounts": (_high_amounts, "those with every amount doubled"),
-    "shuffled_labels": (partial(_shuffled, "is_fraud"), "those with the fraud labels dealt out at random"),
+    "linked_rows": (_without_ids, "other simulated cards without their ids, which the linker supplies"),
+    "high_amounts": (_high_amounts, "other simulated cards with every amount doubled"),
+    "shuffled_labels": (_shuffled_labels, "other simulated cards with the fraud labels dealt out at random"),
     "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
 }
 _REFERENCES = {
     "real_rows": "the real rows without their ids, as a yardstick",
     "independent_columns": "each real column shuffled on its own",
-    "gaussian_copula": "the real columns, tied by their correlations alone",
 }
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
     f"{name}_{seed}": partial(make, seed) for name, (make, _) in _GENERATORS.items() for seed in _SEEDS
@@ -83,6 +85,7 @@ columns:
 segments: [payment_method]
 assignment: learned
 generators:
+  ours: {{model: histories}}  # synfid's own generator, fitted on the real table
 {files}{references}seeds: {_SEEDS}
 output: results
 """
@@ -94,8 +97,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Write a project with simulated card data and several generators, and run it."""
-    study = Study.load(write_project(arguments.folder))
-    return materialize(study, study.config.partitions, as_json=False)
+    config = write_project(arguments.folder)
+    study = Study.load(config)
+    status = materialize(study, study.config.partitions, as_json=False)
+    handover = answer(Study.load(config).summary()).handover
+    if handover:
+        terminal.say(f"Next, hand the table over: {handover} --config {shlex.quote(str(config))}")
+    return status
 
 
 def write_project(folder: Path) -> Path:
