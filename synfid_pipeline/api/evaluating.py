@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
 from pydantic import BaseModel
@@ -13,19 +13,30 @@ from pydantic import BaseModel
 from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..config.sources import Generated, Histories
+from ..diagnosis import evidence
 from ..documents import validate
+from ..errors import InputError, suggest
 from ..metrics.noise import NO_RATIO
+from ..report import answer, figures
+from ..report.charts import Chart, Panels
 from ..report.content import Content
 from ..report.page import render_page
 from ..report.tables import leaderboard_markdown
+from ..results.diagnosis import Curves
 from ..results.summary import Summary
 from ..study.cache import Cache
 from ..study.inputs import Tables
 from ..study.step import Outcomes, Work
+from ..study.steps.real import real_events, real_triggers
 from ..study.steps.report import report_content
+from ..study.steps.synthetic import synthetic_triggers
 from ..study.store import Memory, write_atomically
 from .arguments import Columns, Rules, reading, rules_of, source_of
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PlotKind = Literal["rates", "sizes", "radar", "thresholds"]
 TABLE_KEYS = {"path", "data", "url"}
 WARNINGS_LOGGER = "synfid.evaluate"
 
@@ -33,8 +44,9 @@ WARNINGS_LOGGER = "synfid.evaluate"
 class Evaluation:
     """What `evaluate` returns. In a notebook it shows the report."""
 
-    def __init__(self, content: Content) -> None:
-        self._content = content
+    def __init__(self, content: Content, curves: Mapping[str, Mapping[str, Curves]]) -> None:
+        """`curves` are by generator and rule."""
+        self._content, self._curves = content, curves
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as in summary.json, with an entry in `results` for each table."""
@@ -47,12 +59,46 @@ class Evaluation:
             | {"decision": result.decision.verdict, "status": result.decision.rules[name]}
             | {"status_gap": result.decision.gaps[name].text, "disclosure": result.decision.disclosure.verdict}
             | {"calibrated": name in result.decision.calibrated_on}
-            | {f"{measure}_{part}": value for measure, own in rule.measures.items() for part, value in own}
+            | {f"{measure}_{part}": value for measure, pair in rule.measures.items() for part, value in pair}
             | rule.model_dump(exclude={"measures"})
             for result in self._content.summary.results
             for scope, scores in result.scopes.items()
             for name, rule in scores.rules.items()
         )
+
+    def plot(self, kind: PlotKind, generator: str | None = None) -> "Figure":
+        """One of the report's plots, as a new Matplotlib figure.
+
+        Args:
+            kind: `rates` for the share of entities that each rule flags, `sizes` for the rows per entity, `radar` for
+                the four layers of behaviour, or `thresholds` for each rule's rate as its threshold moves.
+            generator: The name of a synthetic table. By default, the most usable one.
+        """
+        from ..report.drawing import figure_of  # Matplotlib is slow to import.
+
+        return figure_of(self._chart(kind, generator))
+
+    def _chart(self, kind: PlotKind, generator: str | None) -> Chart:
+        summary = self._content.summary
+        rows = {row.generator: row for row in answer.by_merit(summary)}
+        if kind not in get_args(PlotKind):
+            raise InputError(f"no plot is named {kind!r}. The kinds are {', '.join(get_args(PlotKind))}.")
+        if generator is None:
+            generator = next(iter(rows))
+        if generator not in rows:
+            raise InputError(f"no table is named {generator!r}. {suggest(str(generator), list(rows))}")
+        table = answer.best_table(summary, rows[generator])
+        if kind == "rates":
+            return figures.trigger_rates(table)
+        if kind == "sizes":
+            return figures.entity_sizes(self._content.plots[Partition(generator, table.seed)].shapes)
+        if kind == "radar":
+            return figures.radar(rows[generator])
+        panels = {
+            rule: figures.threshold_curves(curves, table.threshold_ranges.get(rule))
+            for rule, curves in self._curves[generator].items()
+        }
+        return Panels("Rules with a threshold", panels)
 
     def write_report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report as one HTML file."""
@@ -115,9 +161,21 @@ def evaluate(
     unseen = None if holdout is None else source_of(holdout, "the holdout", time, method.ignore)
     tables = Tables(method, source, others, unseen, settings)
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in settings])
-    content = report_content(Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes))
+    work = Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)
+    content = report_content(work)
     _log_warnings(content.summary)
-    return Evaluation(content)
+    return Evaluation(content, {run.generator: _threshold_curves(work.on(run)) for run in outcomes.finished})
+
+
+def _threshold_curves(work: Work) -> dict[str, Curves]:
+    """For the first rules that have a threshold. They are taken now, so that an `Evaluation` holds on to no table."""
+    schema = real_events.get(work).schema
+    tests = {rule.name: rule.test for rule in work.rules.active if rule.test and not evidence.names_ids(rule, schema)}
+    curves = {}
+    for name in list(tests)[: figures.MOST_RULES]:
+        sides = {"real": real_triggers.each(work, [name]), "synthetic": synthetic_triggers.each(work, [name])}
+        curves[name] = evidence.threshold_curves(tests[name], sides)
+    return curves
 
 
 def _log_warnings(summary: Summary) -> None:

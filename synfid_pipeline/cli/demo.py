@@ -48,15 +48,20 @@ def _shuffled_labels(seed: int) -> pd.DataFrame:
     return rows.assign(is_fraud=np.random.default_rng(seed).permutation(rows["is_fraud"]))
 
 
+def _shuffled_columns(seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    return _without_ids(seed).apply(lambda column: column.sample(frac=1, random_state=rng, ignore_index=True))
+
+
 _GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
     "linked_rows": (_without_ids, "other simulated cards without their ids, which the linker supplies"),
     "high_amounts": (_high_amounts, "other simulated cards with every amount doubled"),
     "shuffled_labels": (_shuffled_labels, "other simulated cards with the fraud labels dealt out at random"),
+    "shuffled_columns": (_shuffled_columns, "other simulated cards with each column shuffled on its own"),
     "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
 }
 _REFERENCES = {
     "real_rows": "the real rows without their ids, as a yardstick",
-    "independent_columns": "each real column shuffled on its own",
 }
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
     f"{name}_{seed}": partial(make, seed) for name, (make, _) in _GENERATORS.items() for seed in _SEEDS

@@ -9,7 +9,8 @@ import dagster as dg
 from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
 from ..metrics.showing import FEWEST_HOLDERS, printable
-from ..report import figures, tables, wording
+from ..report import figures, pictures, tables, wording
+from ..report.charts import Chart
 from ..results import Result
 from ..results.decision import Decision, Status
 from ..results.diagnosis import Diagnosis
@@ -19,14 +20,16 @@ from ..results.summary import Scorecard, Summary
 from ..results.thresholds import Thresholds
 from ..study.graph import FINAL
 from ..study.step import RULES, Step
+from ..study.steps.report import picture
 from ..study.study import Study
 from ..tables.events import ALL, Events
 from .site import Site
 
 Metadata = dict[str, Any]
-"""Dagster's own format."""
+"""Dagster's own format. A value may also be a chart, which `describe` turns into an image."""
 ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
 _MOST_LINES = 5
+_MOST_PLOTTED_RULES = 8
 _RANK = (
     "Each table ranks by the adjusted gap, smallest first: the mean difference between real and synthetic trigger "
     "rates, less what assigning entities explains. A generator that leaks real data ranks last."
@@ -57,24 +60,20 @@ def scores(score: Result) -> Metadata:
     return {key: value for key, value in score if key in keys and value is not None}
 
 
-def figure(name: str, *data: Any) -> dg.MetadataValue[Any]:
-    return dg.MetadataValue.md(f"![{name}]({figures.as_image(getattr(figures, name)(*data))})")
-
-
 def lines(texts: Iterable[str]) -> dg.MetadataValue[Any]:
     return dg.MetadataValue.md("\n".join(f"- {tables.escaped(text)}" for text in texts) or "None.")
 
 
 def of_velocity(summary: Velocity) -> Metadata:
     scope = summary.scopes[ALL]
-    bars = figure("trigger_rates", scope.rules, summary.entities == "assigned")
+    bars = figures.trigger_rates(summary, _MOST_PLOTTED_RULES)
     rows = len(summary.scopes) * len(scope.rules)
     return scores(scope) | {ROWS: rows, "trigger_rates": bars, "warnings": lines(summary.warnings)}
 
 
 def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
-    causes = (f"{own.rule}: {own.causes[0].title}" for own in diagnosis.rules if own.causes)
-    sizes = figure("entity_sizes", diagnosis.plots.shapes)
+    causes = (f"{rule.rule}: {rule.causes[0].title}" for rule in diagnosis.rules if rule.causes)
+    sizes = figures.entity_sizes(diagnosis.plots.shapes)
     return {ROWS: len(diagnosis.rules), "causes": lines(causes), "entity_sizes": sizes}
 
 
@@ -107,8 +106,10 @@ def of_thresholds(thresholds: Thresholds) -> Metadata:
 
 def of_scorecard(result: Scorecard) -> Metadata:
     layers = result.layers
-    verdicts = (f"{name}: {wording.ratio(own.dr_adjusted)}, {own.verdict}" for name, own in layers.items())
-    return of_decision(result.decision) | scores(result.scopes[ALL]) | {ROWS: len(layers), "layers": lines(verdicts)}
+    verdicts = (f"{name}: {wording.ratio(layer.dr_adjusted)}, {layer.verdict}" for name, layer in layers.items())
+    rates = figures.trigger_rates(result, _MOST_PLOTTED_RULES)
+    about = of_decision(result.decision) | {"trigger_rates": rates} | scores(result.scopes[ALL])
+    return about | {"verdict_and_decision": wording.TWO_QUESTIONS, ROWS: len(layers), "layers": lines(verdicts)}
 
 
 def _board(summary: Summary) -> dg.MetadataValue[Any]:
@@ -123,7 +124,9 @@ def _board(summary: Summary) -> dg.MetadataValue[Any]:
         ]
         heads = ["| Generator | Decision | Disclosure | Rules off | Adjusted gap | Rank |", "|---" * 6 + "|"]
         blocks += [f"**{kind}**", "\n".join(heads + cells)]
-    blocks += [_RANK] * bool(blocks) + [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
+    if blocks:
+        blocks.append(_RANK)
+    blocks += [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
     return dg.MetadataValue.md("\n\n".join(blocks))
 
 
@@ -171,15 +174,21 @@ def _report(site: Site, study: Study) -> Metadata:
 def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, Any]) -> Metadata:
     """`results` are those of one asset's parts. A step needs no description."""
     if step.parts == RULES:
-        return _rounded(of_triggers(dict(results)))
+        return _rounded_floats(of_triggers(dict(results)))
     about = _DESCRIPTIONS[step.name](*results.values()) if step.name in _DESCRIPTIONS else {}
-    leading = {key: own for key, own in about.items() if key.startswith("decision")}
-    return _rounded(leading | (_report(site, study) if step in FINAL else {}) | about)
+    for key, value in about.items():
+        if isinstance(value, Chart):
+            about[key] = dg.MetadataValue.md(f"![{key}]({pictures.data_url(picture(study.work, value))})")
+    leading = {key: value for key, value in about.items() if key.startswith("decision")}
+    return _rounded_floats(leading | (_report(site, study) if step in FINAL else {}) | about)
 
 
-def _rounded(about: Metadata) -> Metadata:
-    """Dagster prints all 17 digits of a float."""
-    return {
-        key: float(f"{own:.4g}") if isinstance(own, float) else _rounded(own) if isinstance(own, dict) else own
-        for key, own in about.items()
-    }
+def _rounded_floats(about: Metadata) -> Metadata:
+    """To four digits, as Dagster prints all 17."""
+    rounded = dict(about)
+    for key, value in about.items():
+        if isinstance(value, dict):
+            rounded[key] = _rounded_floats(value)
+        elif isinstance(value, float):
+            rounded[key] = float(f"{value:.4g}")
+    return rounded

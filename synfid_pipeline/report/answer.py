@@ -1,14 +1,12 @@
 """Which table to use, for which rules, and why not the others: what every output opens with."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
-from ..results.decision import Caution, Decision, Status, TableVerdict
+from ..results.decision import Caution, Decision, Reason, Status, TableVerdict
 from ..results.diagnosis import Cause, RuleDiagnosis
 from ..results.summary import Scorecard, Standing, Summary
-from ..tables.events import ALL
 from . import wording
 from .wording import counted, some
 
@@ -21,15 +19,21 @@ OFFER = "To have synfid make a table, add `ours: {model: histories}` to a projec
 
 
 class Explained(NamedTuple):
+    """One cause of one rule's gap, in one seed's table."""
+
     seed: int
     diagnosis: RuleDiagnosis
     cause: Cause
 
 
 class Objection(NamedTuple):
+    """What speaks against a generator."""
+
     row: Standing
     cause: str
+    """A title, without a full stop."""
     reason: str
+    """The figures behind it: for a generator with rules that are off, those of the worst."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,8 @@ class Answer:
     headline: str
     chosen: Standing | None
     """The table to use, if any serves for a rule."""
-    scope: list[str]
-    """Sentences that say for which rules."""
+    points: dict[str, list[str]]
+    """Sentences on that table, under the headings by which a reader looks for them."""
     others: list[Objection]
     verdict: TableVerdict = "unfit"
     """Of the table to use."""
@@ -46,6 +50,11 @@ class Answer:
     """Where no table is fit, what else the team can try."""
     handover: str | None = None
     """The command that hands a fit table over."""
+
+    @property
+    def scope(self) -> list[str]:
+        """The points as running text."""
+        return [sentence for sentences in self.points.values() for sentence in sentences]
 
 
 def results_of(summary: Summary, row: Standing) -> list[Scorecard]:
@@ -61,8 +70,9 @@ def causes_of(summary: Summary, row: Standing) -> list[list[Explained]]:
                 groups[cause.cause, cause.column].append(Explained(result.seed, diagnosis, cause))
 
     def weight(group: list[Explained]) -> tuple[int, float]:
-        off = [own for own in group if row.decision.rules[own.diagnosis.rule] == "off"]
-        return sum(own.cause is own.diagnosis.causes[0] for own in off), sum(own.cause.share for own in off)
+        off = [explained for explained in group if row.decision.rules[explained.diagnosis.rule] == "off"]
+        times_first = sum(cause is diagnosis.causes[0] for _, diagnosis, cause in off)
+        return times_first, sum(explained.cause.share for explained in off)
 
     return sorted(groups.values(), key=weight, reverse=True)
 
@@ -111,14 +121,14 @@ def by_merit(summary: Summary) -> list[Standing]:
 def answer(summary: Summary) -> Answer:
     rows = by_merit(summary)
     if not rows:
-        return Answer("No generator has a result yet", None, [], [])
+        return Answer("No generator has a result yet", None, {}, [])
     best, use = rows[0], _Use.of(summary, rows[0])
     offer = None if use.verdict == "fit" or summary.built_in_generators else OFFER
     if not use.rules:
         headline = "Use none of these tables" if len(rows) > 1 else f"Do not use {best.generator}"
         if any(row.decision.verdict == "undetermined" for row in rows):
             headline = "There is too little data to approve a table"
-        return Answer(headline, None, [], [objection(summary, row) for row in rows], offer=offer)
+        return Answer(headline, None, {}, [objection(summary, row) for row in rows], offer=offer)
 
     rules = counted(len(use.rules), "rule")
     headline = {
@@ -129,47 +139,74 @@ def answer(summary: Summary) -> Answer:
     others = [objection(summary, row) for row in rows[1:]]
     ready = use.verdict == "fit" and use.table.decision.disclosure.verdict == "clear"
     handover = f"synfid handover {best.generator} --seed {use.table.seed} --to FOLDER" if ready else None
-    return Answer(headline, best, list(_scope(best, use)), others, use.verdict, offer, handover)
+    return Answer(headline, best, _points(best, use), others, use.verdict, offer, handover)
 
 
-def _scope(row: Standing, use: _Use) -> Iterator[str]:
-    """Which table it is, whether it is clear, for which rules it serves, and how later rules will fare."""
-    pooled, alone = row.decision, use.table.decision
-    if len(row.seeds) > 1:
-        yield f"Take the table of seed {use.table.seed}."
-    yield wording.DISCLOSURE[alone.disclosure.verdict]
+def deciding(row: Standing, table: Scorecard) -> dict[str, Decision]:
+    """For each rule, the table's decision, or the generator's over all seeds where that is the harsher on it."""
+    alone, pooled = table.decision, row.decision
+    return {
+        name: pooled if _SEVERITY[pooled.rules[name]] > _SEVERITY[alone.rules[name]] else alone for name in pooled.rules
+    }
 
-    count = len(pooled.rules)
+
+def _points(row: Standing, use: _Use) -> dict[str, list[str]]:
+    """Which table, whether it is clear, for which rules, how far off the worst of those is, and how later ones fare."""
+    alone = use.table.decision
+    widest = max(use.rules, key=lambda name: abs(alone.gaps[name].gap or 0))
+    largest_gap = f"The largest gap in a fit rule is {alone.gaps[widest].brief}, in {widest}."
+    points = {
+        "Table": [f"Take the table of seed {use.table.seed}."] if len(row.seeds) > 1 else [],
+        "Privacy": [wording.DISCLOSURE[alone.disclosure.verdict]],
+        "Rules": _for_which_rules(row, use),
+        "Worst gap": [largest_gap if alone.gaps[widest].gap else "No fit rule has a gap."],
+        "Later rules": wording.outlook(alone),
+    }
+    return {heading: sentences for heading, sentences in points.items() if sentences}
+
+
+def _for_which_rules(row: Standing, use: _Use) -> list[str]:
+    count = len(row.decision.rules)
     if len(use.rules) == count:
-        yield f"It is fit for {'the one rule' if count == 1 else f'all {count:,} rules'}."
+        sentences = [f"It is fit for {'the one rule' if count == 1 else f'all {count:,} rules'}."]
     else:
         names = f": {some(use.rules, _MOST_NAMES)}" if len(use.rules) <= _MOST_NAMES else ""
-        yield f"It is fit for {len(use.rules):,} of {counted(count, 'rule')}{names}."
-    widest = max(use.rules, key=lambda name: abs(alone.gaps[name].gap or 0))
-    if alone.gaps[widest].gap:
-        yield f"The largest gap in a fit rule is {alone.gaps[widest].brief}, in {widest}."
+        sentences = [f"It is fit for {len(use.rules):,} of {counted(count, 'rule')}{names}."]
 
-    # A rule that is not fit is shown with the gap of whichever decision is the harsher on it.
-    unusable: dict[Status, dict[str, Decision]] = {"off": {}, "unchecked": {}}
-    for name in pooled.rules:
-        harsher = max(alone, pooled, key=lambda decision: _SEVERITY[decision.rules[name]])
-        if harsher.rules[name] != "fit":
-            unusable[harsher.rules[name]][name] = harsher
-    if unusable["off"]:
-        yield f"Do not test {_with_gaps(unusable['off'])} on it."
-    if unusable["unchecked"]:
-        yield f"It is unchecked for {_with_gaps(unusable['unchecked'])}."
+    by_status: dict[Status, dict[str, Decision]] = {status: {} for status in STATUSES}
+    for name, decision in deciding(row, use.table).items():
+        by_status[decision.rules[name]][name] = decision
+    if by_status["off"]:
+        sentences.append(f"Do not test {_with_gaps(by_status['off'])} on it.")
+    if by_status["unchecked"]:
+        sentences.append(f"It is unchecked for {_with_gaps(by_status['unchecked'])}.")
     if use.verdict == "undetermined":
-        yield (pooled if pooled.verdict == "undetermined" else alone).text
-    yield from wording.outlook(alone)
+        sentences.append((row.decision if row.decision.verdict == "undetermined" else use.table.decision).text)
+    return sentences
 
 
 def _with_gaps(rules: dict[str, Decision]) -> str:
     return some([f"{name} ({decision.gaps[name].brief})" for name, decision in rules.items()], _MOST_GAPS)
 
 
+def reason_by_rule(decision: Decision) -> dict[str, Reason]:
+    """One reason for each rule that is off, the worst rule first.
+
+    One fault shows in many scopes and measures. This is the reason that the rule's gap is taken from, so that the
+    answer, the grid and the evidence quote the same.
+    """
+    reasons: dict[str, Reason] = {}
+    for reason in decision.reasons:
+        if reason.rule is None:
+            continue
+        gap = decision.gaps[reason.rule]
+        if reason.rule not in reasons or (reason.scope, reason.measure) == (gap.scope, gap.measure):
+            reasons[reason.rule] = reason
+    return reasons
+
+
 def objection(summary: Summary, row: Standing) -> Objection:
-    """What speaks against a table."""
+    """What speaks against a generator: a leak, or else its worst rule and that rule's main cause."""
     decision = row.decision
     if row.yardstick:
         return Objection(row, "A yardstick, not a candidate", decision.reasons[0].text)
@@ -178,21 +215,28 @@ def objection(summary: Summary, row: Standing) -> Objection:
     if decision.verdict == "undetermined":
         return Objection(row, "It cannot be approved", decision.text)
     if decision.verdict == "fit":
-        native = not by_merit(summary)[0].assignment
         title = "It is fit too, once linked" if row.assignment == "learned" else "It is fit too"
-        imposed = ["Its ids are imposed, so a table with its own is the safer choice."] * bool(
-            row.assignment and native
-        )
-        return Objection(row, title, " ".join(imposed + [caution.text for caution in cautions_of(row)[:1]]))
-    for group in causes_of(summary, row)[:1]:
-        rules = {own.diagnosis.rule for own in group}
-        if reasons := [reason for reason in decision.reasons if reason.rule in rules]:
-            plainest = (own for own in reasons if (own.rule, own.scope) == (reasons[0].rule, ALL))
-            return Objection(row, group[0].cause.title, next(plainest, reasons[0]).text)
-    alone = [own.decision for own in summary.results if own.generator == row.generator]
-    pooled_only = not any(own.named("off") for own in alone)
-    title = "It is off only over all seeds together" if pooled_only else "No cause was found"
-    return Objection(row, title, decision.reasons[0].text)
+        sentences = [caution.text for caution in cautions_of(row)[:1]]
+        if row.assignment and not by_merit(summary)[0].assignment:
+            sentences.insert(0, "Its ids are imposed, so a table with its own is the safer choice.")
+        return Objection(row, title, " ".join(sentences))
+    worst = next(iter(reason_by_rule(decision).values()))
+    return Objection(row, _main_cause(summary, row, worst), worst.text)
+
+
+def _main_cause(summary: Summary, row: Standing, reason: Reason) -> str:
+    """The title of the cause that comes first for the reason's rule, and over the seeds explains the most of it."""
+    shares: dict[str, float] = defaultdict(float)
+    for result in results_of(summary, row):
+        for diagnosis in result.diagnosis:
+            if diagnosis.rule == reason.rule and diagnosis.causes:
+                shares[diagnosis.causes[0].title] += diagnosis.causes[0].share
+    if shares:
+        return max(shares, key=lambda title: shares[title])
+    tables = [result for result in summary.results if result.generator == row.generator]
+    if any(table.decision.named("off") for table in tables):
+        return "No cause was found"
+    return "It is off only over all seeds together"
 
 
 def cautions_of(row: Standing) -> list[Caution]:

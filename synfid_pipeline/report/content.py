@@ -18,3 +18,10 @@ class Content:
     """For each rule whose condition is shown, the text of the features that it uses."""
     settings: Method
     checksums: dict[str, str]
+    """The SHA-256 of each input file, by what the page calls it."""
+
+    @property
+    def tolerances(self) -> dict[str, float]:
+        """By rule."""
+        usual = self.settings.tolerance
+        return {name: usual if rule.tolerance is None else rule.tolerance for name, rule in self.rules.items()}

@@ -1,184 +1,221 @@
-"""The report's plots."""
+"""Which chart shows which result."""
 
-import base64
 import math
-from collections.abc import Mapping, Sequence
-from importlib.resources import files
-
-from markupsafe import Markup
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from ..results import Figure
-from ..results.decision import Reason
-from ..results.diagnosis import ColumnComparison, Curves, Shapes, Sides
-from ..results.scores import MetricScore, RuleScore
-from ..results.summary import LayerStanding, Standing
+from ..results.decision import Decision, Reason
+from ..results.diagnosis import ColumnComparison, Curves, Plots, Shapes, Sides
+from ..results.scores import MetricScore, Velocity
+from ..results.summary import Standing
+from ..results.thresholds import ThresholdRange
+from ..tables.events import ALL
 from . import wording
-from .canvas import LINE, WIDTH, Axis, Bars, axis, bars, dots, known, lines, path, svg, text
+from .charts import Bar, Bars, Chart, GapRow, Gaps, Lines, Radar, Ratios, Scale, Strips
 
-MOST_RULES = 5
-_LEAST_RATIO = 0.1
-_DURATIONS = {"days": 86400, "hours": 3600, "minutes": 60}
+T = TypeVar("T")
+
+MOST_RULES = 30
+"""Small multiples are drawn for this many of a table's rules, the worst. It bounds the time to draw and the file."""
+_RULES_PER_CHART = 5
+"""The page sets such charts side by side, in as many columns as the screen has room for."""
+_MOST_GAP_ROWS = 18
+"""What fits on the first screen."""
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_HOURS = Scale("hour of day", limits=(0, 24), ticks={hour: str(hour) for hour in range(0, 25, 6)})
+_PERCENTILES = Scale("percentile", limits=(0, 100), ticks={rank: str(rank) for rank in range(0, 101, 25)})
 _FINDINGS = {
     "rows": "Copied rows",
     "twins": "Entities with a twin",
     "identifiers": "Real identifiers",
     "membership": "Telling who was trained on (AUC)",
 }
+_RADAR_ARMS = {"P1": "Aggregates", "P2": "Sequences", "P3": "Relations", "P4": "Rules"}
 
 
-def as_image(plot: Markup) -> str:
-    """A data URL, for a page other than the report."""
-    style = (files(__package__) / "templates" / "plot.css").read_text("utf-8")
-    start, _, marks = str(plot).partition(">")
-    whole = f'{start} xmlns="http://www.w3.org/2000/svg" style="background:#fff"><style>{style}</style>{marks}'
-    return "data:image/svg+xml;base64," + base64.b64encode(whole.encode()).decode()
+def _known(values: Iterable[Figure]) -> list[float]:
+    return [value for value in values if value is not None]
 
 
-def _all(sides: Sides) -> list[Figure]:
-    return [value for values in sides.values() for value in values]
+def _pooled(sides: Sides) -> list[float]:
+    return _known(value for values in sides.values() for value in values)
 
 
-def _along(places: Sequence[Figure], sides: Sides) -> dict[str, list[tuple[Figure, Figure]]]:
-    return {side: list(zip(places, values, strict=True)) for side, values in sides.items()}
+def _spans_decades(values: Sequence[float]) -> bool:
+    """Whether a logarithmic axis shows them better, and loses few of them for being zero or less."""
+    positive = [value for value in values if value > 0]
+    return len(positive) > 0.9 * len(values) and max(positive) > 40 * min(positive)
 
 
-def _binned(x: Axis, title: str, sides: Sides, *, percent: bool) -> Markup:
-    """Equal bins from one end of the axis to the other."""
-    count = len(sides["synthetic"])
-    centres = [x.low + (i + 0.5) / count * (x.high - x.low) for i in range(count)]
-    return lines(x, axis(title, [0, *_all(sides)], percent=percent), _along(centres, sides))
+def _from_zero(title: str, sides: Sides, *, percent: bool = False) -> Scale:
+    return Scale(title, percent, limits=(0, 1.05 * max(_pooled(sides), default=0) or 1))
 
 
-def _days(shapes: Shapes) -> Axis:
-    return axis("days from the first real row", [0, shapes.days], exact=True)
+def _divided(values: Iterable[Figure], divisor: float) -> list[Figure]:
+    return [None if value is None else value / divisor for value in values]
 
 
-def _hours() -> Axis:
-    return Axis("hour of day", 0, 24, {hour: str(hour) for hour in range(0, 25, 6)})
+def _centres(count: int, end: float) -> list[Figure]:
+    """Of equal bins from 0 to `end`."""
+    return [(position + 0.5) / count * end for position in range(count)]
 
 
-def percentiles(title: str, sides: Sides, *, percent: bool = False) -> Markup:
-    """Of equal slices, from the lowest."""
-    count, values = len(sides["synthetic"]), _all(sides)
-    y = axis(title, values, percent=percent, log=False if percent else None)
-    return lines(axis("percentile", [0, 100]), y, _along([100 * (i + 0.5) / count for i in range(count)], sides))
+def _batches(items: Sequence[T]) -> list[Sequence[T]]:
+    """In order, and about equally long."""
+    size = math.ceil(len(items) / math.ceil(len(items) / _RULES_PER_CHART))
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def reason(cause: Reason) -> Markup:
-    if cause.kind == "copying":
-        sides = Bars("", {"chance": cause.band, "synthetic": cause.synthetic})
-        show = wording.figure if cause.measure == "membership" else wording.percent
-        return bars(_FINDINGS[cause.measure or "rows"], [sides], show)
-    measure = wording.MEASURES[cause.measure or ""]
-    return bars(measure.title, [Bars("", {"real": cause.real, "synthetic": cause.synthetic}, cause.band)], measure.show)
+def _bars(values: Mapping[str, Figure], show: Callable[[Figure], str], real_band: Figure = None) -> list[Bar]:
+    return [Bar(side, value, show(value), real_band if side == "real" else None) for side, value in values.items()]
 
 
-def difference(metric: MetricScore, reference: str) -> Markup:
-    """`reference` is the side that the metric was held against."""
-    own = metric.difference
-    if not own or own.form == "none":
-        values = {"noise": metric.noise_band, "gap": metric.adjusted_gap}
-        return bars("The gap beside what noise allows", [Bars("", values)], wording.figure)
-    sides, percent = {reference: own.reference, "synthetic": own.synthetic}, own.unit == "share"
-    if own.form == "number":
-        first = "chance" if metric.real is None else reference
-        group = Bars("", {first: own.reference[0], "synthetic": own.synthetic[0]})
-        return bars(own.about, [group], wording.percent if percent else wording.figure)
-    if own.form == "percentiles":
-        unit = own.unit or "value"
-        if unit == "seconds":
-            unit = next((name for name, length in _DURATIONS.items() if max(known(_all(sides))) >= 2 * length), unit)
-            sides = {side: [value and value / _DURATIONS.get(unit, 1) for value in sides[side]] for side in sides}
-        y = axis(unit, _all(sides), percent=percent, log=None)
-        return lines(axis("percentile", [0, 100]), y, _along(range(5, 100, 5), sides))
-    if own.unit == "hour":
-        return _binned(_hours(), "share of rows", sides, percent=True)
-    labels = _WEEKDAYS if own.unit == "weekday" else [str(rank + 1) for rank in range(len(own.synthetic))]
-    x = Axis(own.unit or "values, the commonest first", 0, len(labels), {i + 0.5: s for i, s in enumerate(labels)})
-    return _binned(x, "share of rows", sides, percent=True)
+def _shares_of_rows(x: Scale, sides: Sides) -> Lines:
+    """In equal bins from one end of the axis to the other."""
+    assert x.limits
+    places = _centres(len(sides["synthetic"]), x.limits[1])
+    return Lines(x, _from_zero("share of rows", sides, percent=True), places, sides)
 
 
-def volume(shapes: Shapes, per_day: Sides) -> Markup:
-    return _binned(_days(shapes), "alerts per day", per_day, percent=False)
+def _days(shapes: Shapes) -> Scale:
+    return Scale("days from the first real row", limits=(0, shapes.days))
 
 
-def over_span(shapes: Shapes) -> Markup:
-    return _binned(_days(shapes), "share of rows", shapes.series["over_span"], percent=True)
+def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]) -> Gaps:
+    """Every rule's gap against its tolerance. Past what fits, the mildest rules share the last row.
+
+    Args:
+        decisions: For each rule, the worst first, the decision to take its status and gap from.
+        tolerances: By rule.
+    """
+    rows = []
+    for name, decision in decisions.items():
+        gap = decision.gaps[name].gap
+        rows.append(GapRow(name, [(gap, decision.rules[name])], tolerances[name], wording.signed_percent(gap)))
+    if len(rows) > _MOST_GAP_ROWS:
+        rows, rest = rows[: _MOST_GAP_ROWS - 1], rows[_MOST_GAP_ROWS - 1 :]
+        is_shared = len({row.tolerance for row in rest}) == 1
+        gaps = [row.gaps[0] for row in rest]
+        rows.append(GapRow(wording.counted(len(rest), "more rule"), gaps, rest[0].tolerance if is_shared else None, ""))
+    return Gaps("Each rule's gap against the tolerance", rows)
 
 
-def by_hour(shapes: Shapes) -> Markup:
-    return _binned(_hours(), "share of rows", shapes.series["by_hour"], percent=True)
+def percentiles(title: str, sides: Sides) -> Lines:
+    """`sides` hold the means of equal slices of the sorted values."""
+    y = Scale(title, log=_spans_decades(_pooled(sides)))
+    return Lines(_PERCENTILES, y, _centres(len(sides["synthetic"]), 100), sides)
 
 
-def entity_sizes(shapes: Shapes) -> Markup:
-    sides: Sides = {side: [share or None for share in own] for side, own in shapes.series["at_least"].items()}
-    y = axis("entities with at least as many", _all(sides), percent=True, log=True)
-    return lines(axis("rows per entity", shapes.sizes, log=True), y, _along(shapes.sizes, sides))
+def reason(why: Reason) -> Bars:
+    """A leak beside chance, or a rule's measure beside the real one and its band."""
+    if why.kind == "copying":
+        title = _FINDINGS[why.measure or "rows"]
+        show = wording.figure if why.measure == "membership" else wording.percent
+        return Bars(title, [(title, _bars({"chance": why.band, "synthetic": why.synthetic}, show))])
+    term = wording.MEASURES[why.measure or ""]
+    title = f"{why.rule}: {term.title.lower()}"
+    return Bars(title, [(title, _bars({"real": why.real, "synthetic": why.synthetic}, term.show, why.band))])
 
 
-def trigger_rates(rules: Mapping[str, RuleScore], assigned: bool) -> Markup:
-    fields = {"real": "real", **({"control": "control"} if assigned else {}), "synthetic": "matched"}
-    groups = [
-        Bars(name, {side: getattr(rules[name], field) for side, field in fields.items()}, rules[name].noise_band)
-        for name in sorted(rules, key=lambda name: -(rules[name].adjusted_gap or 0))[:MOST_RULES]
-    ]
-    return bars("Entities flagged", groups, wording.percent)
+def difference(metric: MetricScore, reference: str) -> Chart:
+    """How a degraded metric differs. `reference` is the side that it was held against."""
+    differs = metric.difference
+    if not differs or differs.form == "none":
+        bars = _bars({"noise": metric.noise_band, "gap": metric.adjusted_gap}, wording.figure)
+        return Bars("The gap beside what noise allows", [("", bars)])
+
+    sides = {reference: differs.reference, "synthetic": differs.synthetic}
+    if differs.form == "shares":
+        if differs.unit == "hour":
+            return _shares_of_rows(_HOURS, sides)
+        count = len(differs.synthetic)
+        labels = _WEEKDAYS if differs.unit == "weekday" else [str(rank + 1) for rank in range(count)]
+        ticks = {position + 0.5: labels[position] for position in range(0, count, math.ceil(count / 8))}
+        x = Scale(differs.unit or "values, the commonest first", limits=(0, count), ticks=ticks)
+        return _shares_of_rows(x, sides)
+
+    is_share = differs.unit == "share"
+    unit, size = wording.readable_unit(differs.unit, max(_pooled(sides), default=0))
+    sides = {side: _divided(values, size) for side, values in sides.items()}
+    if differs.form == "percentiles":
+        y = Scale(unit or "value", is_share, log=_spans_decades(_pooled(sides)))
+        return Lines(_PERCENTILES, y, list(range(5, 100, 5)), sides)
+    first = "chance" if metric.real is None else reference
+    values = {first: sides[reference][0], "synthetic": sides["synthetic"][0]}
+    bars = _bars(values, wording.percent if is_share else wording.figure)
+    return Bars(differs.about, [("" if is_share else unit, bars)])
 
 
-def threshold_curves(curves: Curves) -> Markup:
-    x = axis("threshold", curves.thresholds, log=None if curves.threshold > 0 else False)
-    y = axis("entities flagged", [0, *_all(curves.rates)], percent=True)
-    return lines(x, y, _along(curves.thresholds, curves.rates), upright=curves.threshold)
+def alert_volumes(plots: Plots, rules: Sequence[str]) -> list[Strips]:
+    """Small multiples of the first rules' alerts per day."""
+    charts = []
+    for names in _batches(rules[:MOST_RULES]):
+        strips = {name: plots.volumes[name].per_day for name in names}
+        places = _centres(len(strips[names[0]]["real"]), plots.shapes.days)
+        charts.append(Strips("Alerts per day", _days(plots.shapes), places, strips))
+    return charts
 
 
-def column(comparison: ColumnComparison) -> Markup:
+def over_span(shapes: Shapes) -> Lines:
+    return _shares_of_rows(_days(shapes), shapes.series["over_span"])
+
+
+def by_hour(shapes: Shapes) -> Lines:
+    return _shares_of_rows(_HOURS, shapes.series["by_hour"])
+
+
+def entity_sizes(shapes: Shapes) -> Lines:
+    y = Scale("entities with at least as many", percent=True, log=True)
+    return Lines(Scale("rows per entity", log=True), y, shapes.sizes, shapes.series["at_least"])
+
+
+def trigger_rates(table: Velocity, most: int | None = None) -> Bars:
+    """The share of entities that each rule flags on each side, for the `most` rules with the largest gaps."""
+    rules = table.scopes[ALL].rules
+    sides = ("real", "control", "synthetic") if table.entities == "assigned" else ("real", "synthetic")
+    names = sorted(rules, key=lambda name: -(rules[name].gap or 0))[:most]
+    groups = [(name, _bars({side: getattr(rules[name], side) for side in sides}, wording.percent)) for name in names]
+    return Bars("Entities flagged", groups)
+
+
+def trigger_rates_in_parts(table: Velocity) -> list[Bars]:
+    """The same as small multiples on one scale."""
+    whole = trigger_rates(table, MOST_RULES)
+    reach = max(bar.value or 0 for _, bars in whole.groups for bar in bars)
+    return [Bars(whole.title, groups, reach) for groups in _batches(whole.groups)]
+
+
+def threshold_curves(curves: Curves, span: ThresholdRange | None) -> Lines:
+    """The entities that a rule flags as its threshold moves. `span` gives the threshold's unit."""
+    thresholds = _known(curves.thresholds)
+    unit, size = wording.readable_unit(span.unit if span else "", max(thresholds))
+    x = Scale(f"threshold ({unit})" if unit else "threshold", log=curves.threshold > 0 and _spans_decades(thresholds))
+    y = _from_zero("entities flagged", curves.rates, percent=True)
+    return Lines(x, y, _divided(curves.thresholds, size), curves.rates, upright=curves.threshold / size)
+
+
+def column(comparison: ColumnComparison) -> Chart:
+    """A number's percentiles, or the shares of a category's commonest values."""
     if not comparison.labels:
         return percentiles("value", comparison.values)
     groups = [
-        Bars(label, {side: values[position] for side, values in comparison.values.items()})
+        (label, _bars({side: shares[position] for side, shares in comparison.values.items()}, wording.percent))
         for position, label in enumerate(comparison.labels)
     ]
-    return bars("The share of rows with each value", groups, wording.percent)
+    return Bars("The share of rows with each value", groups)
 
 
-def radar(layers: Mapping[str, LayerStanding]) -> Markup:
-    """On a logarithmic radius from 0.1, with a shaded ring at 1."""
-    arms = {"P1": ("Aggregates", 0, -1), "P2": ("Sequences", 1, 0), "P3": ("Relations", 0, 1), "P4": ("Rules", -1, 0)}
-    ratios = {name: layers[name].dr_adjusted if name in layers else None for name in arms}
-    radii = {name: math.log10(max(r / _LEAST_RATIO, 1)) for name, own in ratios.items() for r in known([own])}
-    rings, reach, middle = math.ceil(max([2, *radii.values()])), 74, 100
-
-    def at(name: str, radius: float) -> tuple[float, float]:
-        return WIDTH / 2 + arms[name][1] * radius / rings * reach, middle + arms[name][2] * radius / rings * reach
-
-    def ring(radius: float) -> list[tuple[float, float]]:
-        return [at(name, radius) for name in [*arms, "P1"]]
-
-    points = [at(name, radius) for name, radius in radii.items()]
-    marks = [path("shade", ring(1)), path("rule", *map(ring, range(1, rings + 1, math.ceil(rings / 6))))]
-    marks += [path("faint", *([at(name, 0), at(name, rings)] for name in arms)), path("synthetic", points + points[:1])]
-    marks.append(path("dot synthetic", *([point] for point in points)))
-    for name, (title, across, down) in arms.items():
-        (x, y), ratio = at(name, rings), wording.ratio(ratios[name])
-        if across:
-            anchor = "end" if across < 0 else ""
-            marks += [text(x + 8 * across, y - 3 + LINE * i, own, anchor) for i, own in enumerate((title, ratio))]
-        else:
-            marks.append(text(x, y + 5 + 15 * down, f"{title} {ratio}", "mid"))
-    return svg("The four layers of behaviour", 2 * middle + 2, marks)
+def radar(row: Standing) -> Radar:
+    ratios = {name: layer.dr_adjusted for name, layer in row.layers.items()}
+    return Radar("The four layers of behaviour", {title: ratios.get(name) for name, title in _RADAR_ARMS.items()})
 
 
-def _ratios(title: str, rows: Mapping[str, Mapping[str, Sequence[Figure]]], kinds: Mapping[str, str]) -> Markup:
-    values = known(value for series in rows.values() for own in series.values() for value in own)
-    return dots(axis(title, [1, *(max(value, _LEAST_RATIO) for value in values)], log=True), rows, kinds)
-
-
-def columns_against_behaviour(board: Sequence[Standing]) -> Markup:
+def columns_against_behaviour(board: Sequence[Standing]) -> Ratios:
     rows = {row.generator: {"columns": [row.layers["columns"].dr_adjusted], "rules": [row.dr]} for row in board}
-    return _ratios("gap over noise", rows, {"columns": "dot square real", "rules": "dot synthetic"})
+    return Ratios("gap over noise", rows, ("columns", "rules"))
 
 
-def spread(board: Sequence[Standing]) -> Markup:
+def spread(board: Sequence[Standing]) -> Ratios:
     rows: dict[str, dict[str, Sequence[Figure]]] = {row.generator: {row.entities: row.by_seed} for row in board}
-    return _ratios("adjusted DR", rows, {"native": "dot square real", "assigned": "dot synthetic"})
+    return Ratios("adjusted DR", rows, ("native", "assigned"))

@@ -4,23 +4,30 @@ from functools import cache
 from importlib.metadata import version
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ..metrics.layers import TITLES
 from ..results.changes import Changes
 from ..tables.events import ALL
 from . import answer, figures, tables, wording
 from .content import Content
+from .pictures import Painter, paint
 from .sections import Section
 
 DETAILED_GENERATORS = 12
 """Generators past this many get no plots, which keeps the file small."""
 _CHANGES = "<!--changes-->"
+_LONGEST_WORD = 18
+"""In letters. A longer one can be wider than a phone's column."""
 
 
 def _breakable(name: str) -> Markup:
-    """A name that wraps after its underscores."""
-    return Markup("_<wbr>").join(name.split("_"))
+    """A name that wraps after its underscores. Only a word that may be too long for any line wraps within itself."""
+    words = [
+        Markup('<span class="long">{}</span>').format(word) if len(word) > _LONGEST_WORD else escape(word)
+        for word in name.split("_")
+    ]
+    return Markup("_<wbr>").join(words)
 
 
 def _with_code(text: str) -> Markup:
@@ -34,12 +41,11 @@ def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
-        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = "ratio", "percent", "figure", "threshold", "gap", "counted", "some", "no_diagnosis"
+    words = "ratio", "percent", "signed_percent", "figure", "gap", "counted", "some"
     environment.filters |= {name: getattr(wording, name) for name in words}
     environment.filters |= {
         "count": "{:,}".format,
@@ -47,30 +53,36 @@ def templates() -> jinja2.Environment:
         "with_code": _with_code,
         "tally": answer.tally,
     }
-    environment.globals |= {"draw": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
+    environment.globals |= {"figures": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
     return environment
 
 
-def render_page(content: Content) -> str:
-    summary, segments = content.summary, tuple(f"{name}=" for name in content.settings.segments)
-    rows = answer.by_merit(summary)
-    sections = {row.generator: Section(content, row, f"g{i}", i < DETAILED_GENERATORS) for i, row in enumerate(rows)}
-    found = answer.answer(summary)
+def render_page(content: Content, painter: Painter = paint) -> str:
+    """The whole report, but for what `with_changes` and `with_handovers` add."""
+    summary = content.summary
+    advice, rows = answer.answer(summary), answer.by_merit(summary)
+    sections = {
+        row.generator: Section(content, row, f"g{place}", place < DETAILED_GENERATORS, row is advice.chosen)
+        for place, row in enumerate(rows)
+    }
+    segments = tuple(f"{name}=" for name in content.settings.segments)
     classes = [name for name in summary.real.scopes if name != ALL and not name.startswith(segments)]
+    scope_titles = {name: name.replace("=", ": ", 1) for name in summary.real.scopes}
+    scope_titles |= {ALL: "All rows"} | {name: f"Class {name}" for name in classes}
     template = templates().get_template("report.html")
     return template.render(
         content=content,
         summary=summary,
         settings=content.settings,
         version=version("synfid"),
-        answer=found,
-        against=answer.objection(summary, found.chosen) if found.chosen else None,
+        answer=advice,
+        against=answer.objection(summary, advice.chosen) if advice.chosen else None,
         sections=sections,
+        foremost=next(iter(sections.values()), None),
         layers=[name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"],
         classes=classes,
-        scopes={name: name.replace("=", ": ", 1) for name in summary.real.scopes}
-        | {ALL: "All rows"}
-        | {name: f"Class {name}" for name in classes},
+        scopes=scope_titles,
+        paint=lambda chart: Markup(painter(chart)),
         changes_go_here=Markup(_CHANGES),
     )
 

@@ -1,13 +1,15 @@
 """One generator's evidence, in the order in which the page shows it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
 from ..config.method import Partition
+from ..decision.agreement import ROUNDING
 from ..metrics.noise import NO_RATIO
-from ..results.decision import Caution, Measure, MeasureName, Queue, Reason
+from ..results.decision import Caution, Decision, Measure, MeasureName, Queue, Reason
 from ..results.diagnosis import Plots
 from ..results.scores import MetricScore
 from ..results.summary import Scorecard, Standing
@@ -17,6 +19,7 @@ from .content import Content
 
 _MOST_CELLS = 4000
 """Past this many measures, a generator's tables keep only the scopes in which something is off."""
+_SEVERITY = {"off": 0, "unchecked": 1, "fit": 2}
 
 
 class Remark(NamedTuple):
@@ -38,7 +41,10 @@ class Section:
     content: Content
     row: Standing
     anchor: str
+    """Its id in the page, and the start of the ids of its parts."""
     plotted: bool
+    recommended: bool
+    """The answer says to use one of this generator's tables."""
 
     @cached_property
     def results(self) -> list[Scorecard]:
@@ -52,56 +58,89 @@ class Section:
     def plots(self, seed: int) -> Plots | None:
         return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
 
+    @cached_property
+    def decisions(self) -> dict[str, Decision]:
+        """For each rule, the worst first, the decision whose status and gap the page quotes.
+
+        That is the answer's for the recommended generator, so that a rule has one gap wherever a reader looks.
+        """
+        if self.recommended:
+            decisions = answer.deciding(self.row, self.shown)
+        else:
+            decisions = dict.fromkeys(self.row.decision.rules, self.row.decision)
+
+        def worst_first(name: str) -> tuple[int, float]:
+            gap = decisions[name].gaps[name].gap
+            return _SEVERITY[decisions[name].rules[name]], -abs(float("inf") if gap is None else gap)
+
+        return {name: decisions[name] for name in sorted(decisions, key=worst_first)}
+
+    def against_tolerance(self, rule: str) -> str:
+        """Whether the rule's quoted gap is within its tolerance, which an unchecked rule's may or may not be."""
+        gap, tolerance = self.decisions[rule].gaps[rule].gap, self.content.tolerances[rule]
+        if gap is None:
+            return "not measurable against the tolerance"
+        side = "within" if abs(gap) <= ROUNDING * tolerance else "beyond"
+        return f"{side} the tolerance of {100 * tolerance:g}%"
+
     @property
     def warnings(self) -> dict[str, list[int]]:
         """With the seeds that give each. A metric without a ratio says so itself."""
         texts = (text for result in self.results for text in result.warnings if NO_RATIO not in text)
         return {text: [result.seed for result in self.results if text in result.warnings] for text in texts}
 
+    @property
+    def leaks(self) -> list[Reason]:
+        return [reason for reason in self.row.decision.reasons if reason.kind == "copying"]
+
     @cached_property
-    def reasons(self) -> dict[str | None, list[Reason]]:
-        """By rule, the worst first; copying is under None."""
-        found: dict[str | None, list[Reason]] = {}
-        for reason in self.row.decision.reasons:
-            found.setdefault(reason.rule, []).append(reason)
-        return found
+    def reasons(self) -> dict[str, Reason]:
+        """One for each rule that is off, the worst first."""
+        return answer.reason_by_rule(self.row.decision)
 
     @cached_property
     def causes(self) -> list[list[answer.Explained]]:
-        """With each rule once, from the first seed that shows it."""
-        return [
-            [own for i, own in enumerate(group) if all(own.diagnosis.rule != o.diagnosis.rule for o in group[:i])]
-            for group in answer.causes_of(self.content.summary, self.row)
-        ]
+        """For each cause, the rules that it explains, each from the first seed that shows it."""
+        causes = []
+        for group in answer.causes_of(self.content.summary, self.row):
+            by_rule: dict[str, answer.Explained] = {}
+            for explained in group:
+                by_rule.setdefault(explained.diagnosis.rule, explained)
+            causes.append(list(by_rule.values()))
+        return causes
 
-    def causes_for(self, rule: str) -> dict[int, answer.Explained]:
-        """By their place in `causes`."""
-        return {i: own for i, group in enumerate(self.causes) for own in group if own.diagnosis.rule == rule}
+    def causes_for(self, rule: str) -> Iterator[tuple[int, answer.Explained]]:
+        """Each with its place in `causes`."""
+        for position, group in enumerate(self.causes):
+            yield from ((position, explained) for explained in group if explained.diagnosis.rule == rule)
 
     @cached_property
     def cautions(self) -> list[Remark]:
         """The unchecked rules make one."""
-        metrics = {(result.seed, own.layer, own.name): own for result in self.results for own in result.metrics}
-        found = [
-            Remark(c.text, _meaning(own := metrics[c.seed, c.layer, c.metric]), c, own, c.seed)
-            if c.layer and c.metric and c.seed is not None
-            else Remark(c.text, wording.CAUTIONS.get(c.kind, ""), c)
-            for c in answer.cautions_of(self.row)
-        ]
+        metrics = {
+            (result.seed, metric.layer, metric.name): metric for result in self.results for metric in result.metrics
+        }
+        remarks = []
+        for caution in answer.cautions_of(self.row):
+            if caution.layer and caution.metric and caution.seed is not None:
+                metric = metrics[caution.seed, caution.layer, caution.metric]
+                remarks.append(Remark(caution.text, _meaning(metric), caution, metric, caution.seed))
+            else:
+                remarks.append(Remark(caution.text, wording.CAUTIONS.get(caution.kind, ""), caution))
         unchecked = self.row.decision.named("unchecked")
         if unchecked:
             text = f"It is unchecked for {wording.some(unchecked, len(unchecked))}. Each rule below gives its gap."
-            found.append(Remark(text, wording.CAUTIONS["unchecked"]))
-        return found
+            remarks.append(Remark(text, wording.CAUTIONS["unchecked"]))
+        return remarks
 
     def degraded(self, layer: str) -> list[Remark]:
         """A layer's metrics that are beyond noise with any seed, each once."""
-        found: dict[str, Remark] = {}
+        remarks: dict[str, Remark] = {}
         for result in self.results:
-            for own in (own for own in result.metrics if own.layer == layer and own.difference):
-                assert own.difference
-                found.setdefault(own.name, Remark(own.difference.text, _meaning(own), None, own, result.seed))
-        return list(found.values())
+            for metric in result.metrics:
+                if metric.layer == layer and metric.difference and metric.name not in remarks:
+                    remarks[metric.name] = Remark(metric.difference.text, _meaning(metric), None, metric, result.seed)
+        return list(remarks.values())
 
     def state(self, layer: str) -> str:
         """A layer's verdict spends 5% by itself, so one that is degraded and no caution may well be chance."""
@@ -113,11 +152,12 @@ class Section:
 
     @property
     def queues(self) -> dict[str, Queue]:
-        """Means over the seeds."""
-        return {
-            name: own.model_copy(update={"synthetic": fmean(result.actions[name].synthetic for result in self.results)})
-            for name, own in self.shown.actions.items()
-        }
+        """By action, with means over the seeds."""
+        queues = {}
+        for action, queue in self.shown.actions.items():
+            mean = fmean(result.actions[action].synthetic for result in self.results)
+            queues[action] = queue.model_copy(update={"synthetic": mean})
+        return queues
 
     @cached_property
     def abridged(self) -> bool:

@@ -26,20 +26,27 @@ _BOARD_FIELDS = (
 )
 _RULE_FIELDS = ("real", "control", "synthetic", "gap", "dr", "dr_adjusted", "verdict")
 _MEASURE_FIELDS = ("real", "synthetic", "band", "off", "gap", "solid", "within_tolerance", "cut")
+_MOST_PENDING = 12
 
 
 def leaderboard_cells(row: Standing) -> dict[str, str]:
     """By head. Those of one kind of entities have the same heads."""
     spread = "" if row.spread is None else f" ± {wording.ratio(row.spread)}"
     off = row.decision.named("off") if row.verdict == "within_noise" else []
-    misleading = f"unfit all the same, with {wording.counted(len(off), 'rule')} off" * bool(off)
-    return {
+    misleading = f"unfit all the same, with {wording.counted(len(off), 'rule')} off" if off else ""
+    if row.verdict == "degraded" and row.decision.verdict == "fit":
+        misleading = "fit all the same: its gaps are beyond noise, but no rule is off"
+    cells = {
         "Rank": str(row.rank),
         "Generator": row.generator,
         "B_VR": wording.gap(row.b_vr),
         "DR": wording.ratio(row.dr),
-        **({"Consecutive DR": wording.ratio(row.dr_consecutive)} if row.assignment == "learned" else {}),
-        **({"Control DR": wording.ratio(row.dr_control)} if row.assignment else {}),
+    }
+    if row.assignment == "learned":
+        cells["Consecutive DR"] = wording.ratio(row.dr_consecutive)
+    if row.assignment:
+        cells["Control DR"] = wording.ratio(row.dr_control)
+    return cells | {
         "Adjusted DR": wording.ratio(row.dr_adjusted) + spread,
         "Verdict": wording.VERDICTS[row.verdict],
         "Remarks": "; ".join(filter(None, [misleading, wording.remarks(row)])),
@@ -55,15 +62,21 @@ def by_kind(summary: Summary) -> dict[str, list[Standing]]:
 def caveats(summary: Summary) -> list[str]:
     """What a reader must know of entities that are not the tables' own."""
     kinds = {row.assignment for row in summary.leaderboard}
-    return [wording.LINKER] * ("learned" in kinds) + [wording.CAVEAT] * any(kinds)
+    if "learned" in kinds:
+        return [wording.LINKER, wording.CAVEAT]
+    return [wording.CAVEAT] if any(kinds) else []
 
 
 def problems(summary: Summary) -> list[str]:
     """Failed partitions, failed gates, and partitions not yet run."""
-    lines = [f"Failed: {own.generator}, seed {own.seed}: {own.error}" for own in summary.failed]
-    lines += [f"Gate failed: {r.generator}, seed {r.seed}: {g}" for r in summary.results for g in r.failed_gates]
-    if pending := [f"{own.generator} (seed {own.seed})" for own in summary.pending]:
-        lines.append(f"Not yet run on today's inputs: {', '.join(pending[:12])}{', ...' * (len(pending) > 12)}")
+    lines = [f"Failed: {run.generator}, seed {run.seed}: {run.error}" for run in summary.failed]
+    for result in summary.results:
+        lines += [f"Gate failed: {result.generator}, seed {result.seed}: {gate}" for gate in result.failed_gates]
+    pending = [f"{run.generator} (seed {run.seed})" for run in summary.pending]
+    if len(pending) > _MOST_PENDING:
+        pending[_MOST_PENDING:] = ["..."]
+    if pending:
+        lines.append(f"Not yet run on today's inputs: {', '.join(pending)}")
     return lines
 
 
@@ -84,6 +97,7 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def escaped(text: str) -> str:
+    """As plain text in Markdown. An underscore within a word means nothing there, and stays bare."""
     return re.sub(r"[\\`*\[\]<>|&~$@#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", wording.printable(text))
 
 
@@ -97,10 +111,11 @@ def _why(summary: Summary, row: Standing) -> str:
 
 
 def leaderboard_markdown(summary: Summary) -> str:
-    found = answer.answer(summary)
-    blocks = [f"## {escaped(summary.title)}\n"] * bool(summary.title)
-    opening = [*found.scope, found.offer] if found.offer else found.scope
-    blocks.append(" ".join([f"**{escaped(found.headline)}.**", *map(escaped, opening)]) + "\n")
+    """The answer, each generator's decision, and the ranks."""
+    advice = answer.answer(summary)
+    blocks = [f"## {escaped(summary.title)}\n"] if summary.title else []
+    opening = [*advice.scope, advice.offer] if advice.offer else advice.scope
+    blocks.append(" ".join([f"**{escaped(advice.headline)}.**", *map(escaped, opening)]) + "\n")
     if summary.leaderboard:
         decisions = (
             [
@@ -115,7 +130,9 @@ def leaderboard_markdown(summary: Summary) -> str:
         blocks.append(_markdown(["Generator", "Decision", "Disclosure", "Rules", "Why"], decisions))
     for title, rows in by_kind(summary).items():
         cells = [leaderboard_cells(row) for row in rows]
-        blocks += [f"### {title}\n", _markdown(list(cells[0]), (list(own.values()) for own in cells))]
+        blocks += [f"### {title}\n", _markdown(list(cells[0]), (list(by_head.values()) for by_head in cells))]
+    if summary.leaderboard:
+        blocks.append(f"{wording.TWO_QUESTIONS}\n")
     if any(len(row.seeds) > 1 for row in summary.leaderboard):
         blocks.append("Figures are means over the seeds, and ± is their standard deviation.\n")
     blocks += [f"{text}\n" for text in caveats(summary)]
@@ -136,8 +153,8 @@ def _leaderboard_csv(summary: Summary) -> str:
         for row in summary.leaderboard
     ]
     rows += [
-        {"generator": own.generator, "verdict": "failed", "remarks": f"seed {own.seed}: {own.error}"}
-        for own in summary.failed
+        {"generator": run.generator, "verdict": "failed", "remarks": f"seed {run.seed}: {run.error}"}
+        for run in summary.failed
     ]
     return _csv([heads, *([row.get(head) for head in heads] for row in rows)])
 
@@ -209,10 +226,12 @@ def files(summary: Summary) -> dict[str, str]:
 
 def entity_profiles(diagnosis: RuleDiagnosis) -> tuple[list[str], list[list[str]]]:
     """Heads and rows that set the triggering entities beside the others."""
-    groups = {f"{side}, {group}": own for side, both in diagnosis.entities.items() for group, own in both.items()}
-    keys = [key for key in next(iter(groups.values())) if key != "share"]
+    profiles = {
+        f"{side}, {group}": profile for side, groups in diagnosis.entities.items() for group, profile in groups.items()
+    }
+    keys = [key for key in next(iter(profiles.values())) if key != "share"]
     rows = [
-        [name, wording.percent(own["share"]), *(wording.figure(own[key]) for key in keys)]
-        for name, own in groups.items()
+        [name, wording.percent(profile["share"]), *(wording.figure(profile[key]) for key in keys)]
+        for name, profile in profiles.items()
     ]
     return ["Median entity", "Share", *(key.replace("_", " ").capitalize() for key in keys)], rows

@@ -23,7 +23,8 @@ _STYLES = {"fit": "green", "unfit": "red", "undetermined": "yellow"}
 
 def _console() -> Console:
     options: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
-    return console if (console := Console(**options)).is_terminal else Console(width=400, **options)
+    console = Console(**options)
+    return console if console.is_terminal else Console(width=400, **options)
 
 
 def say(text: str = "", style: str | None = None) -> None:
@@ -31,6 +32,7 @@ def say(text: str = "", style: str | None = None) -> None:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Iterable[int]) -> None:
+    """`numbers` are the positions of the columns to align to the right."""
     console, right = _console(), set(numbers)
     shown = Table(
         box=box.SIMPLE_HEAD if console.is_terminal else None,
@@ -56,47 +58,59 @@ def _height(lines: Iterable[_Line]) -> int:
 
 def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     """The report's first screen. Where that is more than a terminal's, reasons and then warnings give way."""
-    found, rows = answer.answer(summary), answer.by_merit(summary)
-    style = _STYLES[found.verdict]
-    opening = [_Line(f"{summary.title}: " * bool(summary.title) + f"{found.headline}.", f"bold {style}")]
-    if found.chosen:
-        opening.append(_Line(" ".join(found.scope)))
-        opening += _some([f"Caution: {own.text}" for own in answer.cautions_of(found.chosen)], 1)
-    shown, closing = rows[:_MOST_ROWS], list(_closing(summary, changes, found.chosen))
-    if found.offer:
-        closing.insert(0, _Line(found.offer))
-    if rest := rows[_MOST_ROWS:]:
+    advice, rows = answer.answer(summary), answer.by_merit(summary)
+    shown, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
+    opening = _opening(summary, advice)
+    closing = list(_closing(summary, changes, advice.chosen))
+    if advice.offer:
+        closing.insert(0, _Line(advice.offer))
+    if rest:
         closing.insert(0, _Line(f"The report has {wording.counted(len(rest), 'more generator')}.", "dim"))
-    own = dict.fromkeys(f"{result.generator}: {text}" for result in summary.results for text in result.warnings)
-    warnings = [f"Warning: {text}" for text in (*summary.warnings, *own) if NO_RATIO not in text]
-    least = min(len(summary.warnings), 2)  # A real table that may be misread spoils every figure.
     room = _LINES - _height([*opening, *closing]) - len(shown) - 2
 
-    def objections(with_reason: int) -> list[_Line]:
-        told = found.chosen if found.verdict == "undetermined" else None  # The opening has said why.
-        faulty = (answer.objection(summary, row) for row in shown if row.decision.verdict != "fit" and row is not told)
-        return [
-            _Line(f"{row.generator}: {cause}." + f" {reason}" * (position < with_reason))
-            for position, (row, cause, reason) in enumerate(faulty)
-        ]
-
-    choices = [objections(len(shown)) + _some(warnings, count) for count in range(max(least, 4), least, -1)]
-    choices += [objections(count) + _some(warnings, least) for count in range(len(shown), 0, -1)]
     for line in opening:
         say(*line)
     if shown:
         say()
         heads = ["Generator", "Decision", "Disclosure", "Fit", "Off", "Unchecked", "B_VR", "Adjusted DR"]
         table(heads, map(_cells, shown), numbers=range(3, 8))
-    for line in next((lines for lines in choices if _height(lines) <= room), choices[-1]) + closing:
+    for line in _objections_and_warnings(summary, advice, shown, room) + closing:
         say(*line)
+
+
+def _opening(summary: Summary, advice: answer.Answer) -> list[_Line]:
+    headline = f"{summary.title}: {advice.headline}." if summary.title else f"{advice.headline}."
+    lines = [_Line(headline, f"bold {_STYLES[advice.verdict]}")]
+    if advice.chosen:
+        lines.append(_Line(" ".join(advice.scope)))
+        lines += _some([f"Caution: {caution.text}" for caution in answer.cautions_of(advice.chosen)], 1)
+    return lines
+
+
+def _objections_and_warnings(summary: Summary, advice: answer.Answer, rows: list[Standing], room: int) -> list[_Line]:
+    """The fullest version that takes at most `room` lines, or else the shortest."""
+    of_tables = [f"{result.generator}: {text}" for result in summary.results for text in result.warnings]
+    warnings = [f"Warning: {text}" for text in (*summary.warnings, *dict.fromkeys(of_tables)) if NO_RATIO not in text]
+    fewest_warnings = min(len(summary.warnings), 2)  # A real table that may be misread spoils every figure.
+    explained = advice.chosen if advice.verdict == "undetermined" else None  # The opening has said why.
+    faulty = [answer.objection(summary, row) for row in rows if row.decision.verdict != "fit" and row is not explained]
+
+    def version(reason_count: int, warning_count: int) -> list[_Line]:
+        lines = [_Line(f"{row.generator}: {cause}. {reason}") for row, cause, reason in faulty[:reason_count]]
+        lines += [_Line(f"{row.generator}: {cause}.") for row, cause, _ in faulty[reason_count:]]
+        return lines + _some(warnings, warning_count)
+
+    versions = [version(len(rows), count) for count in range(4, fewest_warnings, -1)]
+    versions += [version(count, fewest_warnings) for count in range(len(rows), 0, -1)]
+    return next((lines for lines in versions if _height(lines) <= room), versions[-1])
 
 
 def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None) -> Iterator[_Line]:
     if summary.leaderboard:
         yield _Line("B_VR: the mean gap in entities flagged. Adjusted DR: a gap over its noise.", "dim")
-    if kinds := {row.assignment for row in summary.leaderboard if row.assignment}:
-        how = ", by a linker fitted on real data" * ("learned" in kinds)
+    assignments = {row.assignment for row in summary.leaderboard if row.assignment}
+    if assignments:
+        how = ", by a linker fitted on real data" if "learned" in assignments else ""
         yield _Line(f"Tables without ids had entities imposed{how}.", "dim")
     calibrated = [row.generator for row in summary.leaderboard if row.decision.calibrated_on and row is not chosen]
     if calibrated:
@@ -105,7 +119,7 @@ def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None)
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))
     if changes:
-        moved = [f"{own.generator} from {own.before} to {own.after}" for own in changes.decisions]
+        moved = [f"{change.generator} from {change.before} to {change.after}" for change in changes.decisions]
         what = f"{wording.some(moved, 2)}. See `synfid compare`" if moved else "no decision changed"
         yield _Line(f"Since the last run: {what}.", "red" if changes.worse or changes.unfinished else "dim")
 
@@ -117,10 +131,12 @@ def _cells(row: Standing) -> list[str]:
 
 
 def _some(remarks: Sequence[str], most: int) -> list[_Line]:
-    """Each starts with its kind and a colon."""
+    """The first `most`, and a count of the rest. Each remark starts with its kind and a colon."""
     lines = [_Line(text, "yellow") for text in remarks[:most]]
-    if rest := remarks[most:]:
-        count = wording.counted(len(rest), "more " * bool(most) + rest[0].partition(":")[0].lower())
+    rest = remarks[most:]
+    if rest:
+        kind = rest[0].partition(":")[0].lower()
+        count = wording.counted(len(rest), f"more {kind}" if most else kind)
         lines.append(_Line(f"The report has {count}.", "yellow"))
     return lines
 
@@ -138,8 +154,8 @@ def show_details(summary: Summary) -> None:
 
     say()
     table(["Rule", "Alerts/1,000 rows", "(real)", "Status"], map(cells, names[:_MOST_ROWS]), numbers=range(1, 3))
-    if rest := names[_MOST_ROWS:]:
-        say(f"The report has {wording.counted(len(rest), 'more rule')}.", "dim")
+    if len(names) > _MOST_ROWS:
+        say(f"The report has {wording.counted(len(names) - _MOST_ROWS, 'more rule')}.", "dim")
 
 
 def show_skipped(skipped: dict[str, str]) -> None:
@@ -149,11 +165,11 @@ def show_skipped(skipped: dict[str, str]) -> None:
 
 def show_diagnosis(title: str, diagnosis: RuleDiagnosis) -> None:
     say(title, "bold")
-    say(diagnosis.finding.text + " That is off." * diagnosis.finding.off)
+    say(f"{diagnosis.finding.text} That is off." if diagnosis.finding.off else diagnosis.finding.text)
     say(f"Gap in entities flagged: {wording.gap(diagnosis.gap)}; verdict: {wording.VERDICTS[diagnosis.verdict]}\n")
     for cause in diagnosis.causes:
         say(cause.title, "bold")
         say(f"  Evidence: {cause.evidence}\n  Remedy: {cause.remedy}\n")
     if not diagnosis.causes:
-        say(wording.no_diagnosis([diagnosis.verdict]) + "\n")
+        say(wording.no_diagnosis(diagnosis.verdict) + "\n")
     table(*tables.entity_profiles(diagnosis), numbers=range(1, 6))

@@ -1,9 +1,10 @@
 """Numbers in words, and the terms that every output explains alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..results.decision import Decision
+from ..results.scores import Verdict
 from ..results.summary import Standing
 from ..results.thresholds import ThresholdRange
 
@@ -27,7 +28,13 @@ DISCLOSURE = {
     "leaks": "It leaks real data.",
     "unchecked": "It was not checked for real people.",
 }
+TWO_QUESTIONS = (
+    "The verdict and the decision answer different questions. The verdict asks whether a gap can be told from noise, "
+    "however small it is. The decision asks whether it is within your tolerance. So a table can be degraded and fit, "
+    "or within noise and unfit: go by the decision."
+)
 UNDEFINED = "n/a"
+_DURATIONS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 
 def printable(text: object) -> str:
@@ -35,31 +42,62 @@ def printable(text: object) -> str:
 
 
 def ratio(value: float | None) -> str:
-    return UNDEFINED if value is None else figure(value) if value >= 100 else f"{value:.1f}"
+    if value is None:
+        return UNDEFINED
+    return figure(value) if value >= 100 else f"{value:.1f}"
 
 
 def percent(value: float | None) -> str:
+    """With more decimals for a small share, so that it does not read as none."""
     if value is None:
         return UNDEFINED
-    return f"{value:.{3 if 0 < value < 0.0005 else 2 if 0 < value < 0.01 else 1}%}"
+    if 0 < value < 0.0005:
+        return f"{value:.3%}"
+    return f"{value:.2%}" if 0 < value < 0.01 else f"{value:.1%}"
 
 
-def threshold(value: float) -> str:
-    """With every digit that a rule would need."""
-    return f"{value:,.10g}"
+def signed_percent(gap: float | None) -> str:
+    """A relative gap in few letters: "+6.1%", "-87%", or "21x" from twice the real figure on."""
+    if gap is None:
+        return UNDEFINED
+    if gap == 0:
+        return "0%"
+    if gap > 1:
+        return f"{1 + gap:.3g}x" if gap >= 9 else f"{1 + gap:.2g}x"
+    return f"{gap:+.1%}" if abs(gap) < 0.0995 else f"{gap:+.0%}"
+
+
+def readable_unit(unit: str, largest: float) -> tuple[str, float]:
+    """The unit in which to show figures up to `largest`, and how many of the given unit make one of it."""
+    for name, seconds in _DURATIONS.items():
+        if unit == "seconds" and largest >= 2 * seconds:
+            return name, seconds
+        if unit == "s²" and largest >= 2 * seconds**2:
+            return f"square {name}", seconds**2
+    return ("", 1) if unit == "plain number" else (unit, 1)
+
+
+def threshold(value: float, unit: str = "") -> str:
+    """With every digit that a rule would need, and a long time also as people say it: "27,180,500 (315 days)"."""
+    readable, size = readable_unit(unit, abs(value))
+    exact = f"{value:,.10g}"
+    return exact if size == 1 else f"{exact} ({figure(value / size)} {readable})"
 
 
 def threshold_range(span: ThresholdRange) -> str:
-    today = f"{span.quantity} {span.op} {threshold(span.current)} today (unit: {span.unit})"
+    today = f"{span.quantity} {span.op} {threshold(span.current, span.unit)} today (unit: {span.unit})"
     if span.low is None or span.high is None:
         return f"{today}; it is not fit there, so it has no range"
     if span.low == span.high:
         return f"{today}; within tolerance only there"
-    return f"{today}; within tolerance from {threshold(span.low)} to {threshold(span.high)}"
+    return f"{today}; within tolerance from {threshold(span.low, span.unit)} to {threshold(span.high, span.unit)}"
 
 
 def figure(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+    """To three digits, or whole from 100."""
+    if value is None:
+        return UNDEFINED
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def gap(value: float | None) -> str:
@@ -76,17 +114,19 @@ def some(names: Sequence[object], most: int = 3) -> str:
     return f"{', '.join(map(str, first))} and {last}" if first else str(last)
 
 
-def no_diagnosis(verdicts: Iterable[str]) -> str:
-    if "undetermined" in (seen := set(verdicts)):
-        where = " for some rules, and the others show no gap beyond noise" * (len(seen) > 1)
-        return f"No diagnosis: the data cannot tell a gap from noise{where}."
+def no_diagnosis(verdict: Verdict) -> str:
+    """Why a rule with this verdict has no cause."""
+    if verdict == "undetermined":
+        return "No diagnosis: the data cannot tell a gap from noise."
     return "No diagnosis: there is no gap beyond noise."
 
 
 def outlook(decision: Decision) -> list[str]:
     """Sentences on how rules beyond the book will fare, and on what flatters those in it."""
     sentences = []
-    if decision.calibrated_on:
+    if len(decision.calibrated_on) == len(decision.rules) > 4:
+        sentences.append(f"It was calibrated on all {len(decision.rules):,} rules, so they flatter it.")
+    elif decision.calibrated_on:
         sentences.append(f"It was calibrated on {some(decision.calibrated_on)}.")
     probes = decision.probes
     if probes and probes.rules:
@@ -98,36 +138,51 @@ def outlook(decision: Decision) -> list[str]:
 
 
 def remarks(row: Standing) -> str:
-    degraded, seeds = row.degraded_seeds, len(row.seeds)
-    return "; ".join(
-        ["a yardstick, built from real rows" if row.yardstick else "leaks real data"] * row.decision.copies
-        + [f"calibrated on {counted(len(row.decision.calibrated_on), 'rule')}"] * bool(row.decision.calibrated_on)
-        + [f"degraded on {degraded} of {seeds} seeds"] * (0 < degraded < seeds)
-        + ([f"cannot be told apart from {some(row.tied_with)}"] if row.tied_with else [])
-    )
+    """What qualifies a generator's place on the leaderboard."""
+    parts = []
+    if row.decision.copies:
+        parts.append("a yardstick, built from real rows" if row.yardstick else "leaks real data")
+    if row.decision.calibrated_on:
+        parts.append(f"calibrated on {counted(len(row.decision.calibrated_on), 'rule')}")
+    if 0 < row.degraded_seeds < len(row.seeds):
+        parts.append(f"degraded on {row.degraded_seeds} of {len(row.seeds)} seeds")
+    if row.tied_with:
+        parts.append(f"cannot be told apart from {some(row.tied_with)}")
+    return "; ".join(parts)
 
 
 class MeasureTerm(NamedTuple):
     title: str
+    brief: str
+    """What follows a gap in a cell of the grid."""
     about: str
     show: Callable[[float | None], str]
 
 
 MEASURES = {
-    "entity_share": MeasureTerm("Entities flagged", "the share of entities with at least one alert", percent),
-    "alerts_per_1000_rows": MeasureTerm("Alerts per 1,000 rows", "the size of the review queue", figure),
-    "alerts_per_entity": MeasureTerm(
-        "Alerts per entity", "the queue again, which here also shows histories that are too short or too long", figure
+    "entity_share": MeasureTerm(
+        "Entities flagged", "entities", "the share of entities with at least one alert", percent
     ),
-    "precision": MeasureTerm("Precision", "the share of alerts that fall on rows of the rarest class", percent),
-    "catch_rate": MeasureTerm("Catch rate", "the share of the rarest class's rows that raise an alert", percent),
+    "alerts_per_1000_rows": MeasureTerm("Alerts per 1,000 rows", "alerts", "the size of the review queue", figure),
+    "alerts_per_entity": MeasureTerm(
+        "Alerts per entity",
+        "alerts",
+        "the queue again, which here also shows histories that are too short or too long",
+        figure,
+    ),
+    "precision": MeasureTerm(
+        "Precision", "precision", "the share of alerts that fall on rows of the rarest class", percent
+    ),
+    "catch_rate": MeasureTerm(
+        "Catch rate", "caught", "the share of the rarest class's rows that raise an alert", percent
+    ),
 }
 
 
 class LayerTerm(NamedTuple):
     about: str
     meaning: str
-    """What a difference in it means for the team."""
+    """What a difference in one of its metrics means for the team, unless `METRICS` has a sentence for that one."""
 
 
 LAYERS = {

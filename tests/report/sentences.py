@@ -74,6 +74,7 @@ def claims(summary, generator, tolerance):
     yield "# real rows were used, and # dropped", [(real["rows"], real["dropped_rows"])]
     yield "class # is the rarest", [(float(real["rarest_class"]),)]
     yield "of the real ones: #", [(tolerance,)]
+    yield "the tolerance of #", [(tolerance,)]
     yield r"Across # generators, [^.]* is #", [(correlation["generators"], correlation["spearman"])]
     if generator is None:
         return
@@ -81,6 +82,7 @@ def claims(summary, generator, tolerance):
     results, decision = [own for own in summary["results"] if own["generator"] == generator], row["decision"]
     counts, cautions = tally(decision), [own for own in decision["cautions"] if own["kind"] != "unchecked"]
     yield "fit for # of # rules", [(counts["fit"], len(decision["rules"]))]
+    yield "calibrated on all # rules", [(len(decision["calibrated_on"]),)]
     yield "fit for all # rules", [(counts["fit"],)] * (counts["fit"] == len(decision["rules"]))
     yield "for # rules?", [(counts["fit"],)]
     probes = [own["probes"] for own in (decision, *(result["decision"] for result in results))]

@@ -1,16 +1,36 @@
 """The report. It alone reaches the code that draws and words it, so editing that recomputes no score."""
 
+from functools import cache, partial
+from importlib.metadata import version
+
 from ...diagnosis.evidence import names_ids
 from ...engine.language.rule_files import RuleText
 from ...engine.rules import Rule
+from ...report import pictures
+from ...report.charts import Chart
 from ...report.content import Content
 from ...report.page import render_page
 from ..cache import typed
+from ..code import code_of
 from ..step import Step, Work
 from ..store import digest
 from .diagnosis import diagnosis
 from .real import real_events
 from .results import leaderboard
+
+_TEXT = typed(str)
+
+
+@cache
+def _drawing_code() -> list[str]:
+    """What a picture depends on beside its chart. Finding it out imports no Matplotlib."""
+    return [code_of(pictures.__name__), version("matplotlib")]
+
+
+def picture(work: Work, chart: Chart) -> str:
+    """The chart's SVG. It is stored under what it shows, so a run draws only the plots whose figures changed."""
+    key = digest(["picture", repr(chart), _drawing_code()])
+    return work.cache.get(key, _TEXT, partial(pictures.paint, chart))
 
 
 def _shown(rule: Rule) -> RuleText:
@@ -19,6 +39,7 @@ def _shown(rule: Rule) -> RuleText:
 
 
 def report_content(work: Work) -> Content:
+    """All that the page shows. It is shared, so the conditions of rules that may name ids are left out."""
     summary, schema, finished = leaderboard.get(work), real_events.get(work).schema, work.outcomes.finished
     files = {"real table": work.inputs.real_ingredients().get("the real file")}
     for partition in finished:
@@ -39,11 +60,11 @@ def report_content(work: Work) -> Content:
 @Step(
     "results",
     "report.html, summary.json and the tables in the output folder.",
-    typed(str),
+    _TEXT,
     [leaderboard],
     lambda work: {
         "the rules' text": digest([(_shown(r).model_dump(mode="json"), r.meaning.features) for r in work.rules.active])
     },
 )
 def report(work: Work) -> str:
-    return render_page(report_content(work))
+    return render_page(report_content(work), partial(picture, work))

@@ -1,0 +1,320 @@
+"""Draws a chart with Matplotlib. That is slow to import, so import this module only where a plot must be drawn."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import singledispatch
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
+
+from ..compiled import Floats
+from . import wording
+from .charts import Bars, Chart, Gaps, Lines, Panels, Radar, Ratios, Scale, Strips
+from .sheet import COLOURS, FONT_SIZE, LINE, WIDTH, Sheet, shortened, width_of
+
+_STYLE: dict[str, Any] = {
+    "font.size": FONT_SIZE,
+    "axes.facecolor": "none",
+    "axes.edgecolor": COLOURS["control"],
+    "xtick.color": COLOURS["control"],
+    "xtick.labelcolor": COLOURS["soft"],
+    "ytick.labelcolor": COLOURS["soft"],
+    "ytick.left": False,
+    "ytick.major.pad": 2,
+    "grid.color": COLOURS["line"],
+    "lines.linewidth": 1.8,
+    "lines.markersize": 8,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "synfid",
+}
+# Sides and statuses differ in dashes or shape as well as in colour, for print in grey and for colour-blind readers.
+_SIDES: dict[str, dict[str, Any]] = {
+    "real": {"color": COLOURS["real"]},
+    "synthetic": {"color": COLOURS["synthetic"], "linestyle": (0, (3, 1.5))},
+    "control": {"color": COLOURS["control"], "linestyle": (0, (1, 1.5))},
+}
+_STATUSES: dict[str, dict[str, Any]] = {
+    "fit": {"linestyle": "", "marker": "o", "color": COLOURS["good"]},
+    "off": {"linestyle": "", "marker": "X", "color": COLOURS["bad"], "markersize": 9},
+    "unchecked": {"linestyle": "", "marker": "D", "color": COLOURS["soft"], "fillstyle": "none", "markersize": 7},
+}
+_DOTS: tuple[dict[str, Any], ...] = (
+    {"linestyle": "", "marker": "s", "color": COLOURS["real"]},
+    {"linestyle": "", "marker": "o", "color": COLOURS["synthetic"]},
+)
+_INK: dict[str, Any] = {"color": COLOURS["ink"], "linewidth": 1}
+_LARGEST = 1e100
+"""Differences of larger numbers can overflow."""
+_LEAST_RATIO = 0.1
+"""A logarithmic axis has no zero, so smaller ratios are drawn here."""
+_X_AXIS_HEIGHT = 2 * LINE + 8
+"""Of the ticks, their labels and the title."""
+_LINES_HEIGHT = 160 + _X_AXIS_HEIGHT
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The report's look, whatever the user's `matplotlibrc` says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Text stays text, and the browser finds a font for the letters that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def figure_of(chart: Chart) -> Figure:
+    """A new figure, which pyplot knows nothing of."""
+    with styled():
+        return draw(chart).figure
+
+
+@singledispatch
+def draw(chart: Chart) -> Sheet:
+    """Call it within `styled`."""
+    raise TypeError(f"{type(chart).__name__} is no chart")
+
+
+def _numbers(values: Iterable[float | None]) -> Floats:
+    """With NaN for what is missing, where Matplotlib breaks a line."""
+    return np.clip(np.array(list(values), dtype=float), -_LARGEST, _LARGEST)
+
+
+def _drawable(values: Iterable[float | None], scale: Scale) -> Floats:
+    numbers = _numbers(values)
+    return np.where(numbers > 1 / _LARGEST, numbers, np.nan) if scale.log else numbers
+
+
+def _tick_label(value: float, scale: Scale) -> str:
+    if scale.percent:
+        return f"{100 * value:g}%"
+    return EngFormatter(sep="")(value) if 1e4 <= abs(value) < 1e15 else f"{value:g}"
+
+
+def _round_ticks(values: Floats, scale: Scale) -> list[float]:
+    """At most five round numbers that span the values, or that lie within the scale's own limits."""
+    known = values[~np.isnan(values)]
+    low, high = scale.limits or ((known.min(), known.max()) if len(known) else (1, 1))
+    if scale.log:
+        first = math.floor(math.log10(low))
+        decades = max(1, math.ceil(math.log10(high)) - first)
+        step = math.ceil(decades / 4)
+        return [10.0**power for power in range(first, first + decades + step, step)]
+    if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-12):
+        low, high = min(low, 0), max(2 * high, 1e-2)
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [float(tick) for tick in ticks if not scale.limits or low <= tick <= high]
+
+
+def _ticks(values: Floats, scale: Scale) -> dict[float, str]:
+    return dict(scale.ticks or {tick: _tick_label(tick, scale) for tick in _round_ticks(values, scale)})
+
+
+def _graduate(axis: Axis, scale: Scale, ticks: dict[float, str]) -> None:
+    """Give an axis its scale, ticks and limits."""
+    name = axis.axis_name  # type: ignore[attr-defined]
+    if scale.log:
+        axis.axes.set(**{f"{name}scale": "log"})
+        axis.set_minor_locator(NullLocator())
+    axis.set_ticks(list(ticks), list(ticks.values()))
+    axis.axes.set(**{f"{name}lim": scale.limits or (min(ticks), max(ticks))})
+
+
+def _overhang(label: str) -> float:
+    """How far the label of an axis's first or last tick sticks out."""
+    return width_of(label) / 2 + 2
+
+
+def _lines_at(sheet: Sheet, chart: Lines, left: float, top: float) -> None:
+    places = _drawable(chart.places, chart.x)
+    sides = {side: _drawable(values, chart.y) for side, values in chart.sides.items()}
+    x_ticks, y_ticks = _ticks(places, chart.x), _ticks(np.concatenate(list(sides.values())), chart.y)
+    first_label, *_, last_label = x_ticks.values()
+    start = left + max(8 + max(map(width_of, y_ticks.values())), _overhang(first_label))
+    end = left + WIDTH - _overhang(last_label)
+
+    axes = sheet.axes(start, top + 50, end, top + 160)
+    for side, values in sides.items():
+        # A line through one point has no length, and would not show.
+        marker = "o" if np.count_nonzero(~np.isnan(places + values)) == 1 else ""
+        axes.plot(places, values, label=side, marker=marker, **_SIDES[side])
+    if chart.upright is not None:
+        axes.axvline(chart.upright, **_INK)
+    _graduate(axes.xaxis, chart.x, x_ticks)
+    _graduate(axes.yaxis, chart.y, y_ticks)
+    axes.tick_params("x", pad=6)  # Clear of the lowest label of the other axis.
+    axes.grid(axis="y")
+    sheet.legend({side: _SIDES[side] for side in sides}, left, top)
+    sheet.write(left, top + 34, shortened(chart.y.title, WIDTH))
+    sheet.write(left + WIDTH / 2, top + _LINES_HEIGHT - 6, shortened(chart.x.title, WIDTH), "center")
+
+
+@draw.register
+def _lines(chart: Lines) -> Sheet:
+    sheet = Sheet(_LINES_HEIGHT)
+    _lines_at(sheet, chart, 0, 0)
+    return sheet
+
+
+@draw.register
+def _panels(chart: Panels) -> Sheet:
+    if not chart.panels:
+        sheet = Sheet(2 * LINE, 2 * WIDTH)
+        sheet.write(0, LINE, f"{chart.title}: there is nothing to draw.")
+        return sheet
+    columns = min(len(chart.panels), 3)
+    width, height = WIDTH + LINE, _LINES_HEIGHT + 2 * LINE
+    sheet = Sheet(height * math.ceil(len(chart.panels) / columns), width * columns)
+    for position, (heading, lines) in enumerate(chart.panels.items()):
+        row, column = divmod(position, columns)
+        sheet.write(column * width, row * height + LINE, shortened(heading, WIDTH), colour="ink")
+        _lines_at(sheet, lines, column * width, row * height + LINE + 4)
+    return sheet
+
+
+@draw.register
+def _strips(chart: Strips) -> Sheet:
+    top, strip_height, line_height = LINE + 4, 58, 34
+    bottom = top + strip_height * len(chart.strips)
+    sheet = Sheet(bottom + _X_AXIS_HEIGHT)
+    places = _numbers(chart.places)
+    axes = sheet.rows(8, top, WIDTH - 20, bottom)
+    for position, (heading, series) in enumerate(chart.strips.items()):
+        floor = top + strip_height * (position + 1)
+        sides = {side: _numbers(values) for side, values in series.items()}
+        peak = max(np.nanmax(values, initial=0) for values in sides.values())
+        note = f"peak {wording.figure(peak)}"
+        baseline = floor - line_height - 6
+        sheet.write(0, baseline, shortened(heading, WIDTH - width_of(note) - 12), colour="ink")
+        sheet.write(WIDTH, baseline, note, "right")
+        axes.axhline(floor, color=COLOURS["line"], linewidth=1)
+        for side, values in sides.items():
+            axes.plot(places, floor - line_height * values / (peak or 1), **_SIDES[side])
+    _graduate(axes.xaxis, chart.x, _ticks(places, chart.x))
+    sheet.legend({side: _SIDES[side] for side in ("real", "synthetic")})
+    sheet.write(WIDTH / 2, sheet.height - 6, chart.x.title, "center")
+    return sheet
+
+
+@draw.register
+def _bars(chart: Bars) -> Sheet:
+    bars = [bar for _, group in chart.groups for bar in group]
+    headings = sum(bool(heading) for heading, _ in chart.groups)
+    sheet = Sheet(LINE * (len(bars) + headings) + 5 * len(chart.groups))
+    middles, baseline = [], -4
+    for heading, group in chart.groups:
+        if heading:
+            baseline += LINE
+            sheet.write(0, baseline, shortened(heading, WIDTH), colour="ink")
+        for bar in group:
+            baseline += LINE
+            sheet.write(0, baseline, bar.side)
+            sheet.write(WIDTH, baseline, bar.text, "right")
+            middles.append(baseline - 4)
+        baseline += 5
+
+    # Charts that share a scale must share their margins too, so short values get the room of a long percentage.
+    widest_value = max(width_of(text) for text in ["0.000%", *(bar.text for bar in bars)])
+    axes = sheet.rows(70, 0, WIDTH - widest_value - 8, sheet.height)
+    axes.set_axis_off()
+    values = np.nan_to_num(_numbers(bar.value for bar in bars))
+    bands = np.nan_to_num(_numbers(bar.band for bar in bars))
+    colours = [COLOURS[bar.side if bar.side in _SIDES else "control"] for bar in bars]
+    axes.barh(middles, values, height=10, color=colours, linewidth=0)
+    axes.plot([0, 0], [min(middles) - 7, max(middles) + 7], color=COLOURS["line"], linewidth=1)
+    lowest = min(0, values.min())
+    for middle, value, band in zip(middles, values, bands, strict=True):
+        if band:
+            axes.plot([max(value - band, lowest), value + band], [middle, middle], marker="|", markersize=13, **_INK)
+    axes.set_xlim(lowest, max(chart.reach, (values + bands).max()) or 1)
+    return sheet
+
+
+@draw.register
+def _gaps(chart: Gaps) -> Sheet:
+    top, row_height = LINE + 6, 19
+    bottom = top + row_height * len(chart.rows) + 2
+    sheet = Sheet(bottom + _X_AXIS_HEIGHT)
+    labels = [shortened(row.label, 155) for row in chart.rows]
+    start = max(70, 10 + max(map(width_of, labels)))
+    end = WIDTH - 10 - max(width_of(text) for text in ["+100%", *(row.text for row in chart.rows)])
+    axes = sheet.rows(start, top, end, bottom)
+
+    # The axis is twice the tolerance. A gap beyond that sits at the end, and its figure says how far it is.
+    tolerance = max(row.tolerance or 0 for row in chart.rows) or 0.1
+    reach = 2 * tolerance
+    marks: dict[str, list[tuple[float, float]]] = {status: [] for status in _STATUSES}
+    for position, (label, row) in enumerate(zip(labels, chart.rows, strict=True)):
+        middle = top + row_height * (position + 0.5)
+        sheet.write(0, middle + 4, label, colour="ink")
+        sheet.write(WIDTH, middle + 4, row.text, "right")
+        if row.tolerance:
+            axes.barh(middle, 2 * row.tolerance, row_height - 3, -row.tolerance, color=COLOURS["tolerance"])
+        for gap, status in row.gaps:
+            if gap is not None:
+                marks[status].append((max(-reach, min(gap, reach)), middle))
+    axes.axvline(0, color=COLOURS["control"], linewidth=1)
+    for status, points in marks.items():
+        if points:
+            axes.plot(*zip(*points, strict=True), clip_on=False, **_STATUSES[status])
+    ticks = {-reach: wording.signed_percent(-reach), 0: "0", reach: wording.signed_percent(reach)}
+    _graduate(axes.xaxis, Scale("", limits=(-reach, reach)), ticks)
+    sheet.legend(_STATUSES)
+    sheet.write(WIDTH, sheet.height - 6, "synthetic against real; the tolerance is shaded", "right")
+    return sheet
+
+
+@draw.register
+def _ratios(chart: Ratios) -> Sheet:
+    top, row_height = LINE + 4, 32
+    bottom = top + row_height * len(chart.rows) + 6
+    sheet = Sheet(bottom + _X_AXIS_HEIGHT)
+    looks = dict(zip(chart.series, _DOTS, strict=True))
+    axes = sheet.rows(16, top, WIDTH - 24, bottom)
+    drawn = [np.ones(1)]
+    for position, (heading, series) in enumerate(chart.rows.items()):
+        level = top + row_height * (position + 1) - 6
+        sheet.write(0, level - 11, shortened(heading, WIDTH), colour="ink")
+        axes.axhline(level, color=COLOURS["line"], linewidth=1)
+        axes.plot([1, 1], [level - 6, level + 6], **_INK)
+        for name, values in series.items():
+            ratios = np.maximum(_numbers(values), _LEAST_RATIO)
+            axes.plot(ratios, np.full(len(ratios), level), clip_on=False, **looks[name])
+            drawn.append(ratios)
+    scale = Scale(chart.title, log=True)
+    _graduate(axes.xaxis, scale, _ticks(np.concatenate(drawn), scale))
+    sheet.legend(looks)
+    sheet.write(WIDTH / 2, sheet.height - 6, chart.title, "center")
+    return sheet
+
+
+@draw.register
+def _radar(chart: Radar) -> Sheet:
+    sheet, reach = Sheet(_LINES_HEIGHT), 76
+    x, y = WIDTH / 2, _LINES_HEIGHT / 2
+    radii = np.log10(np.maximum(_numbers(chart.arms.values()) / _LEAST_RATIO, 1))
+    rings = math.ceil(np.nanmax(radii, initial=2))
+    axes = sheet.axes(x - reach, y - reach, x + reach, y + reach)
+    axes.set_axis_off()
+    axes.set(xlim=(-rings, rings), ylim=(-rings, rings))
+
+    directions = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # (x or y, arm)
+    axes.fill(*directions, color=COLOURS["tolerance"])
+    for ring in range(1, rings + 1, math.ceil(rings / 6)):
+        axes.fill(*ring * directions, fill=False, edgecolor=COLOURS["control"], linewidth=0.8)
+    axes.axhline(0, color=COLOURS["line"], linewidth=1)
+    axes.axvline(0, color=COLOURS["line"], linewidth=1)
+    points = (radii * directions)[:, ~np.isnan(radii)]
+    axes.plot(*np.hstack([points, points[:, :1]]), marker="o", color=COLOURS["synthetic"], clip_on=False)
+
+    above, right, below, left = ((name, wording.ratio(ratio)) for name, ratio in chart.arms.items())
+    sheet.write(x, y - reach - 9, " ".join(above), "center")
+    sheet.write(x, y + reach + LINE, " ".join(below), "center")
+    for line in range(2):
+        sheet.write(x + reach + 8, y - 3 + LINE * line, right[line])
+        sheet.write(x - reach - 8, y - 3 + LINE * line, left[line], "right")
+    return sheet
