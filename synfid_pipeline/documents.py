@@ -29,6 +29,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        """Refuse an unknown key, and drop those with no value, so that they get their defaults."""
         if not isinstance(given, dict):
             return given
         for key in given:

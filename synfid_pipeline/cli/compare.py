@@ -63,6 +63,7 @@ def _in_project(config: Path) -> Changes:
 
 
 def _show(changed: Changes) -> None:
+    """Print the changes: inputs, decisions, rules, and then the figures that moved most."""
     if changed.inputs is None:
         _section("Inputs", ["unknown, as a summary has no provenance"])
     else:

@@ -126,6 +126,7 @@ def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:
 
 
 def _show(counts: _Counts) -> None:
+    """Print the entities that trigger each rule, and then the alerts of each rule and each action."""
     terminal.say(f"{counts.rows:,} rows, {counts.scopes[ALL].entities:,} entities. Entities that trigger each rule:")
     heads = ["Rule", *(scope if scope == ALL else f"class {scope}" for scope in counts.scopes)]
     rows = []

@@ -43,6 +43,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: Front
 
     def do_GET(self) -> None:
+        """Serve a published file, or pass the request on if its path lies outside SERVED_AT."""
         path = self.path.partition("?")[0]
         if path != SERVED_AT and not path.startswith(f"{SERVED_AT}/"):
             return self._pass_on()

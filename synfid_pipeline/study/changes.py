@@ -53,6 +53,7 @@ class Grade(NamedTuple):
     disclosure: str
 
     def is_worse_than(self, other: "Grade") -> bool:
+        """Whether either verdict is worse than the other grade's, even if the second verdict is better."""
         less_fit = _VERDICTS.index(self.verdict) > _VERDICTS.index(other.verdict)
         less_safe = _DISCLOSURES.index(self.disclosure) > _DISCLOSURES.index(other.disclosure)
         return less_fit or less_safe

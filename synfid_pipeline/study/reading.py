@@ -16,7 +16,8 @@ from ..tables.sources import Source
 def _checked(source: Source, reading: Reading) -> Derived:
     """The project's derived columns, once it is sure that the source has what they read."""
     derived = parse_derived(reading.derive, reading.columns)
-    if ignored := [name for name in derived.columns if name in reading.ignore]:
+    ignored = [name for name in derived.columns if name in reading.ignore]
+    if ignored:
         raise InputError(f"derive reads the column {ignored[0]!r}, which `ignore` leaves out")
     derived.check_names([*loading.column_names(source, reading), reading.columns["entity"]])
     return derived

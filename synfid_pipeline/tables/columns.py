@@ -190,6 +190,7 @@ Column = Numbers | Categories
 
 
 def null_column(rows: int, *, numeric: bool) -> Column:
+    """A column of so many nulls: as numbers if `numeric`, and else as categories."""
     if numeric:
         return Numbers(np.full(rows, np.nan))
     return Categories(np.full(rows, -1, np.int32), pa.array([], pa.large_string()))

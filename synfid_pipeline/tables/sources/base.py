@@ -133,6 +133,7 @@ class Source:
         return self.column_at(self.position(name))
 
     def column_at(self, position: int) -> pa.ChunkedArray:
+        """The whole column at a position among `names`."""
         with self.reading():
             values = self.content.fetch(position)
         return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

@@ -131,6 +131,7 @@ class Database(Source):
             return "unreadable"
 
     def read(self) -> Columns:
+        """The fetched rows, from the shared folder if there is one, and else from this source's private fetch."""
         columns = spooled(self.kept(self) if self.kept else self._private_fetch[0])
         if not columns.names:  # Later fetches have displaced this one.
             raise InputError(f"{self.shown} changed while it was being read. Run again.")

@@ -58,6 +58,7 @@ class Glob(Source):
         return self.given.open(path, f"{path.name} of {self.shown}", self.options, self.time_column, self.ignore)
 
     def fingerprint(self) -> str:
+        """A hash of the matching files' contents and Hive columns, whatever their names; "unreadable" if any is."""
         hashes = []
         for path, constants in self._matches().items():
             content = self._open(path).fingerprint()

@@ -26,6 +26,7 @@ class JsonLines(Source):
     suffixes = (".jsonl", ".ndjson", ".json")
 
     def read(self) -> Columns:
+        """Parse the whole file into a temporary folder, from which columns are then read."""
         if ".metadata.json" in self.given.name:
             refuse_logged([self.given])
         # The last line can bring a new column, so the file is parsed before any name is known.

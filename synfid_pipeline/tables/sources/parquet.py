@@ -27,6 +27,7 @@ class Parquet(Source):
         return super().takes(given) or starts_with(given, b"PAR1\x15") or (isinstance(given, Path) and given.is_dir())
 
     def read(self) -> Columns:
+        """One file, or a folder's files end to end, with a column for each key of its Hive folders."""
         if not self.given.is_dir():
             return self._columns(ds.dataset(self.given, self._schema(self.given), self._format))
         inside = {file: file.relative_to(self.given) for file in files_in(self.given)}

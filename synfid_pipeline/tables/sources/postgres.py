@@ -42,6 +42,7 @@ class Postgres(Database):
         return isinstance(given, Url) and given.scheme in ("postgresql", "postgres")
 
     def tables(self) -> Generator[pa.Table, None, None]:
+        """The statement's rows in batches, through the ADBC driver. A database's error is a ValueError."""
         try:
             from adbc_driver_postgresql import dbapi
         except ImportError:

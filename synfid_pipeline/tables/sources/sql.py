@@ -66,6 +66,7 @@ class Sql(Database):
             ) from None
 
     def tables(self) -> Generator[pa.Table, None, None]:
+        """The statement's rows in batches, in a transaction that is rolled back. An error of SQL is a ValueError."""
         import sqlalchemy
 
         try:
@@ -162,6 +163,7 @@ class SqliteFile(Sql):
         return starts_with(given, b"SQLite format 3\0") or _has_suffix(given, ".sqlite", ".sqlite3")
 
     def engine(self) -> "sqlalchemy.engine.Engine":
+        """An engine that opens the file read-only."""
         import sqlalchemy
 
         uri, pool = f"{self.given.absolute().as_uri()}?mode=ro", sqlalchemy.pool.NullPool
@@ -177,6 +179,7 @@ class DuckDbFile(Database):
         return (starts_with(given, b"DUCK", 8) and starts_with(given, b"\0\0", 18)) or _has_suffix(given, ".duckdb")
 
     def tables(self) -> Generator[pa.Table, None, None]:
+        """The statement's rows in batches, from the file attached read-only. DuckDB's errors are ValueErrors."""
         path = str(self.given.absolute()).replace("'", "''")
         try:
             with closing(database()) as connection:

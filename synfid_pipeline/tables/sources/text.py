@@ -44,6 +44,7 @@ class Text(Source):
     accepts = ("names",)
 
     def read(self) -> Columns:
+        """The file's columns, all as text. A small file is parsed now, and a large one when its rows are asked for."""
         for suffixes, refusal in _OTHER_FORMATS.items():
             if self.given.suffix.lower() in suffixes:
                 raise ValueError(refusal)

@@ -78,6 +78,7 @@ class Url:
         return self.text
 
     def parsed(self) -> "sqlalchemy.engine.URL":
+        """The URL as SQLAlchemy reads it. One that it refuses is a ValueError, which does not quote it."""
         import sqlalchemy
 
         text = self._checked()

@@ -19,6 +19,7 @@ class Workbook(Source):
     accepts = ("names",)
 
     def read(self) -> Columns:
+        """The sheet's columns, without titles, blank rows, repeats of the header and closing lines."""
         skipped = (self.options.header_row or 1) - 1
         sheet = [[_cell(cell) for cell in row] for row in self._rows()]
         titles, rows = _filled(sheet[:skipped]), _filled(sheet[skipped:])
