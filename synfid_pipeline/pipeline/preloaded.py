@@ -7,3 +7,4 @@ from ..processes import frozen_imports
 with frozen_imports():
     import_module("synfid_pipeline.pipeline.local")
     import_module("synfid_pipeline.compiled").compile_all()
+    import_module("synfid_pipeline.report.svg")  # Matplotlib, for the plots in each run's metadata.
