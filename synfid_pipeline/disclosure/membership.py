@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..assignment import seeded
-from ..compiled import Floats
+from ..inference.ranks import ranking_scores
 from ..tables.columns import Numbers
 from ..tables.events import Events
 from .chance import FEWEST, Excess
@@ -43,7 +43,8 @@ def membership(tables: Tables, names: Sequence[str]) -> Excess | None:
         np.bincount(side.entity.codes, scores) / side.sizes
         for side, scores in zip((trained, held_out), np.split(matches.standing_out, [len(trained)]), strict=True)
     )
-    auc = _auc(trained_nearness, held_out_nearness)
+    is_trained_on = np.repeat([True, False], [trained.entities, held_out.entities])
+    auc, _ = ranking_scores(is_trained_on, np.concatenate([trained_nearness, held_out_nearness]))
     standard_error = np.sqrt((trained.entities + held_out.entities + 1) / (12 * trained.entities * held_out.entities))
     return Excess(auc, 0.5, float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0)
 
@@ -63,11 +64,3 @@ def _distance(trained: Events, held_out: Events, name: str) -> float:
     both = np.concatenate([first, second])
     shares = [np.searchsorted(side, both, "right") / len(side) for side in (first, second)]
     return float(np.abs(shares[0] - shares[1]).max())
-
-
-def _auc(higher: Floats, lower: Floats) -> float:
-    """How often a value of `higher` is above one of `lower`. A tie counts half."""
-    lower = np.sort(lower)
-    return float(
-        np.mean(np.searchsorted(lower, higher, "left") + np.searchsorted(lower, higher, "right")) / (2 * len(lower))
-    )

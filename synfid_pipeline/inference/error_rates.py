@@ -10,3 +10,8 @@ DISCLOSURE = 0.01
 """The chance that any search finds a leak."""
 CAUTIONS = 0.05
 """The chance of a caution from any layer. Cautions change no verdict, so this is no part of the one in twenty."""
+LAYER = 0.05
+"""The chance that one layer calls a faultless table degraded, shared equally among its metrics or rules.
+
+It sets the published scores' noise bands, and changes no decision. `benchmarks/calibration.py` checks it.
+"""

@@ -1,1 +1,1 @@
-"""One module per layer, and the one scorer for baselines, controls and verdicts."""
+"""The published scores: a module for each layer, and one way of scoring them all. `metric.py` has the terms."""

@@ -10,33 +10,37 @@ from .view import View
 
 
 def total_amount(view: View) -> Floats:
+    """(entity,): the sum of its amounts, or NaN if it has none."""
     return np.where(np.isnan(mean_amount(view)), np.nan, view.total(view.numbers("amount")))
 
 
 def mean_amount(view: View) -> Floats:
+    """(entity,): the mean of its amounts, or NaN if it has none."""
     return view.mean(view.numbers("amount"))
 
 
 def mean_gap(view: View) -> Floats:
-    """Seconds."""
+    """(entity,): the mean seconds between its rows, or NaN if it has only one."""
     return view.mean(view.gaps)
 
 
 def gap_variance(view: View) -> Floats:
-    """Square seconds."""
+    """(entity,): the variance of the seconds between its rows, or NaN if it has fewer than three."""
     return view.variance(view.gaps)
 
 
 def active_days(view: View) -> Floats:
+    """(entity,): the number of days, in UTC, on which it has a row."""
     return view.count(view.first | changes(view.time // DAY))
 
 
 def rows_per_active_day(view: View) -> Floats:
+    """(entity,): its rows over its `active_days`."""
     return np.diff(view.starts) / active_days(view)
 
 
 def lifetime(view: View) -> Floats:
-    """Seconds from the first row to the last."""
+    """(entity,): the seconds from its first row to its last."""
     return view.total(view.gaps)
 
 

@@ -14,105 +14,160 @@ from .distances import jensen_shannon, known_mean, shares, slices
 from .metric import Layer, Metric, NotApplicable, Setup
 from .view import View
 
-MOST_LEVELS = 256
+_MOST_LEVELS = 256
+"""It bounds a profile's length. More would tell more values apart, and give each fewer rows."""
+_SMALLEST_CORRELATION_GAP = 0.05
+"""A large table makes smaller gaps significant, but listing them would bury the pairs that matter."""
 
 
 class RobustScale:
-    """asinh((x - median) / spread): linear among the usual real values, logarithmic in the tails."""
+    """asinh((x - median) / spread): linear among the usual real values, logarithmic in the tails.
+
+    The spread is the real values' interquartile range or, where that is 0, their standard deviation, or else 1.
+    """
 
     def __init__(self, real: Floats) -> None:
-        known = real[~np.isnan(real)]
-        low, centre, high = np.percentile(known, [25, 50, 75]) if len(known) else (0, 0, 0)
-        self.centre = float(centre)
-        self.spread = high - low or (known.std() if len(known) else 0) or 1
+        values = real[~np.isnan(real)]
+        self.centre, self.spread = 0.0, 1.0
+        if len(values):
+            lower_quartile, self.centre, upper_quartile = np.percentile(values, [25, 50, 75])
+            self.spread = (upper_quartile - lower_quartile) or values.std() or 1
 
     def __call__(self, column: Column) -> Floats:
+        """(row,): the column's values on this scale."""
         return np.asarray(np.arcsinh((column.values - self.centre) / self.spread))
 
     def undone(self, scaled: Floats) -> Floats:
+        """Values on this scale, back in the column's unit."""
         return np.asarray(self.centre + self.spread * np.sinh(scaled))
 
 
 def level_shares(column: Categories, real: Categories) -> Floats:
-    """Shares of the real levels and of all others together or, among very many levels, of hashed buckets.
+    """A column's shares of each real level and of all others together or, among very many levels, of hashed buckets.
 
     Keeping the commonest levels instead would favour the table that they were picked from.
     """
-    if len(real.levels) <= MOST_LEVELS:
+    if len(real.levels) <= _MOST_LEVELS:
         return shares(column.positions_in(real.text), len(real.levels) + 1)
-    return shares(np.where(column.nulls(), -1, (column.hashes() % MOST_LEVELS).astype(np.int64)), MOST_LEVELS)
+    buckets = (column.hashes() % _MOST_LEVELS).astype(np.int64)
+    return shares(np.where(column.nulls(), -1, buckets), _MOST_LEVELS)
 
 
-def correlations(table: np.ndarray) -> Floats:
-    """Pearson's r for each pair of rows of `table`, with nulls at the mean; 0 beside a constant."""
+def correlations(table: Floats) -> Floats:
+    """Pearson's r for each pair of variables, with nulls at the mean. Beside a constant it is 0.
+
+    Args:
+        table: (variable, row).
+
+    Returns:
+        (pair,), in the order of `itertools.combinations`.
+    """
     centred = table - table.mean(axis=1, keepdims=True)
-    for row in np.flatnonzero(np.isnan(centred[:, 0])):
-        centred[row] = np.nan_to_num(table[row] - known_mean(table[row]))
+    for variable in np.flatnonzero(np.isnan(centred[:, 0])):  # One null has made all of it NaN.
+        centred[variable] = np.nan_to_num(table[variable] - known_mean(table[variable]))
     products = centred @ centred.T
     spread = np.sqrt(np.diag(products))
-    spread[spread < 1e-9] = np.inf
+    spread[spread < 1e-9] = np.inf  # A constant, but for rounding.
     return np.asarray((products / np.outer(spread, spread))[np.triu_indices(len(table), 1)])
 
 
 def null_shares(view: View) -> Floats:
+    """(column,): the share of rows in which it is null."""
     return np.array([column.nulls().mean() for column in view.events.columns.values()])
 
 
-def unseen_categories(view: View, reference: View) -> Floats:
-    """Per categorical column, the share of rows whose value the reference lacks."""
+def unseen_categories(view: View, real: View) -> Floats:
+    """(categorical column,): the share of rows whose value no row of `real` has."""
     unseen = []
     for name, column in view.events.columns.items():
         if isinstance(column, Categories):
-            known = reference.events.columns[name].categories
-            seen = known.text.take(np.flatnonzero(known.counts()))
-            unseen.append(np.mean(column.positions_in(seen) == len(seen)))
+            real_column = real.events.columns[name].categories
+            seen = real_column.text.take(np.flatnonzero(real_column.counts()))
+            unseen.append(np.mean(column.positions_in(seen) == len(seen)))  # That is the position of all others.
     return np.array(unseen)
 
 
 def _is_flag(real: Categories) -> bool:
+    """Whether its only values are 0 and 1."""
     return len(real.levels) <= 2 and set(real.text.to_pylist()) <= {"0", "1"}
 
 
 def _indicator(real: Categories) -> Callable[[Column], Floats]:
-    """A category enters correlations as whether it has its commonest real value; a flag, as whether it is set."""
+    """A function that turns such a column into 1 where it has the commonest real value or, for a flag, is set."""
     commonest = real.text.take(np.argsort(-real.counts(), kind="stable")[:1])
-    wanted = not (_is_flag(real) and commonest.to_pylist() == ["0"])
-    return lambda column: ((column.categories.positions_in(commonest) == 0) == wanted).astype(float)
+    is_inverted = _is_flag(real) and commonest.to_pylist() == ["0"]
+
+    def indicate(column: Column) -> Floats:
+        has_commonest = column.categories.positions_in(commonest) == 0
+        return np.asarray(~has_commonest if is_inverted else has_commonest, float)
+
+    return indicate
+
+
+class _RealColumn:
+    """One column of the real table, and how any table's column of that name is measured."""
+
+    def __init__(self, real: Events, name: str) -> None:
+        self.name, self._column = name, real.columns[name]
+        self._is_time = real.schema.kinds[name] == "time"
+        self._to_numbers: Callable[[Column], Floats]
+        if isinstance(self._column, Categories):
+            self._to_numbers = _indicator(self._column)
+        else:
+            self._scale = RobustScale(self._column.values)
+            self._to_numbers = self._scale
+
+    def numbers(self, view: View) -> Floats:
+        """(row,), in the table's order: its numbers on a robust scale or, for a category, its indicator."""
+        return np.asarray(view.per_row(self._compute_numbers))
+
+    def _compute_numbers(self, view: View) -> Floats:
+        return self._to_numbers(view.events.columns[self.name])
+
+    @property
+    def numbers_in_words(self) -> str:
+        """What `numbers` are of."""
+        if isinstance(self._column, Categories) and not _is_flag(self._column):
+            return f"the commonest value of {self.name!r}"
+        return repr(self.name)
+
+    def distribution(self) -> Metric:
+        """The metric that compares this column by itself."""
+        name, about = f"column:{self.name}", f"the column {self.name!r}"
+        if isinstance(self._column, Categories):
+            return Metric(name, about, self._level_shares, jensen_shannon, root_n=False)
+        natural = None if self._is_time else self._scale.undone
+        return Metric(name, about, lambda view: slices(self.numbers(view)), natural=natural)
+
+    def _level_shares(self, view: View) -> Floats:
+        return level_shares(view.events.columns[self.name].categories, self._column.categories)
+
+
+def _correlation_metric(columns: Sequence[_RealColumn]) -> Metric:
+    """The correlations of all pairs of columns, each of which is also judged by itself."""
+    pairs = []
+    for first, second in combinations(columns, 2):
+        about = f"the correlation between {first.numbers_in_words} and {second.numbers_in_words}"
+        pairs.append((f"correlation:{first.name}~{second.name}", about))
+    return Metric(
+        "correlations",
+        "the correlation between columns",
+        lambda view: correlations(np.array([column.numbers(view) for column in columns])),
+        natural=None,
+        elements=pairs,
+        narrowest_band=_SMALLEST_CORRELATION_GAP,
+    )
 
 
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
+    """A metric for each real column, and those over all of them."""
     if not real.columns:
         raise NotApplicable("the table has no columns beside the entity and the time")
-    scales = {name: RobustScale(own.values) for name, own in real.columns.items() if not isinstance(own, Categories)}
-
-    def reader(name: str) -> Callable[[View], Floats]:
-        as_number = scales.get(name) or _indicator(real.columns[name].categories)
-        return lambda view: as_number(view.events.columns[name])
-
-    numbers = {name: reader(name) for name in real.columns}
-
-    def marginal(name: str, own: Column) -> Metric:
-        names = f"column:{name}", f"the column {name!r}"
-        if isinstance(own, Categories):
-            return Metric(
-                *names, lambda v: level_shares(v.events.columns[name].categories, own), jensen_shannon, root_n=False
-            )
-        natural = None if real.schema.kinds[name] == "time" else scales[name].undone
-        return Metric(*names, lambda view: slices(view.per_row(numbers[name])), natural=natural)
-
-    def named(name: str) -> str:
-        plain = name in scales or _is_flag(real.columns[name].categories)
-        return repr(name) if plain else f"the commonest value of {name!r}"
-
-    def correlated(view: View) -> Floats:
-        return correlations(np.array([view.per_row(own) for own in numbers.values()]))
-
-    metrics = [marginal(name, column) for name, column in real.columns.items()]
+    columns = [_RealColumn(real, name) for name in real.columns]
+    metrics = [column.distribution() for column in columns]
     metrics.append(Metric("null_shares", "the columns' share of nulls", null_shares, natural=None))
-    if len(real.columns) > 1:
-        about, pairs = "the correlation between", combinations(real.columns, 2)
-        each = [(f"correlation:{one}~{other}", f"{about} {named(one)} and {named(other)}") for one, other in pairs]
-        metrics.append(Metric("correlations", f"{about} columns", correlated, natural=None, elements=each, least=0.05))
+    if len(columns) > 1:
+        metrics.append(_correlation_metric(columns))
     if "category" in real.schema.kinds.values():
         about = "the categorical values are not in the real table"
         metrics.append(Metric("unseen_categories", about, unseen_categories, two_sample=True))

@@ -1,9 +1,9 @@
 """Profiles, which are short vectors that describe a table, and the distances between them.
 
-A profile of NaN means that the table has nothing to measure.
+A profile of NaN means that the table has nothing to measure. Distances work along the last axis.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,21 @@ from scipy.special import rel_entr
 from ..compiled import Floats
 
 SLICES = 128
-Distance = Callable[[Any, Any], Any]
-"""Works along the last axis."""
+"""More come closer to the Wasserstein distance, and make every stored profile longer."""
 
 
 def slices(values: Any, count: int = SLICES) -> Floats:
-    """The mean of each of `count` equally likely slices of a distribution, from the lowest."""
+    """(count,): the mean of each of `count` equally likely slices of the values that are not NaN, from the lowest."""
     values = np.sort(values[~np.isnan(values)])
     if not len(values):
         return np.full(count, np.nan)
+    # A cut may fall inside a value, which is then shared between the slices on its two sides.
     cuts = np.linspace(0, len(values), count + 1)
-    whole = np.minimum(cuts.astype(np.int64), len(values) - 1)
+    cut_value = np.minimum(cuts.astype(np.int64), len(values) - 1)
     shifted = values - values[0]  # So that a constant comes back exactly.
-    below = np.concatenate([[0], np.cumsum(shifted)])[whole] + (cuts - whole) * shifted[whole]
-    return np.asarray(values[0] + np.diff(below) * count / len(values))
+    sum_before = np.concatenate([[0], np.cumsum(shifted)])
+    sum_below_cut = sum_before[cut_value] + (cuts - cut_value) * shifted[cut_value]
+    return np.asarray(values[0] + np.diff(sum_below_cut) * count / len(values))
 
 
 def signed_log(values: Any) -> Any:
@@ -34,20 +35,23 @@ def signed_log(values: Any) -> Any:
 
 
 def signed_exp(values: Any) -> Any:
+    """Undoes `signed_log`."""
     return np.sign(values) * np.expm1(np.abs(values))
 
 
 def log_slices(values: Any) -> Floats:
+    """The `slices` of the values' `signed_log`."""
     return slices(signed_log(values))
 
 
 def shares(codes: Any, count: int) -> Floats:
-    """The share of each code, leaving out the null code -1."""
+    """(count,): the share of each code from 0 to count - 1, leaving out the null code -1."""
     counts = np.bincount(codes + 1, minlength=count + 1)[1:]
     return counts / counts.sum() if counts.any() else np.full(count, np.nan)
 
 
 def scalar(value: Any) -> Floats:
+    """(1,): the profile that is a single number."""
     return np.array([value], float)
 
 
@@ -62,21 +66,27 @@ def mean_difference(one: Any, other: Any) -> Any:
 
 def jensen_shannon(one: Any, other: Any) -> Any:
     """The Jensen-Shannon distance between `shares`, in bits: 0 for equal, 1 for disjoint."""
-    one, other = np.maximum(one, 0), np.maximum(other, 0)
-    terms = sum(rel_entr(side, (one + other) / 2) for side in (one, other)) / np.log(2)
+    one, other = np.maximum(one, 0), np.maximum(other, 0)  # Rescaling a split's noise can make a share negative.
+    mixture = (one + other) / 2
+    terms = (rel_entr(one, mixture) + rel_entr(other, mixture)) / np.log(2)
     return np.sqrt(np.maximum(np.sum(terms, axis=-1) / 2, 0))
 
 
 def known_mean(values: Any, axis: int | None = None) -> Any:
     """The mean of what is not NaN, and NaN if nothing is."""
     known = ~np.isnan(values)
-    return ratio_of(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))[()]
+    return ratio_of(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))[
+        ()
+    ]  # A number, if no axis is left.
 
 
-def ratio_of(above: Any, below: Any) -> Any:
-    """Elementwise, with NaN where `below` is 0."""
-    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=np.asarray(below) > 0)
+def ratio_of(numerator: Any, denominator: Any) -> Any:
+    """Elementwise, with NaN where the denominator is not above 0."""
+    return np.divide(
+        numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=np.asarray(denominator) > 0
+    )
 
 
 def mean_of(figures: Iterable[float | None]) -> float:
+    """The mean of the figures that are neither None nor NaN, and NaN if there are none."""
     return float(known_mean(np.array(list(figures), float)))

@@ -1,5 +1,6 @@
 """Downstream: does a fraud model see the synthetic table as it sees held-out real entities?"""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ..engine.calendar import hour, local_time, weekday
 from ..engine.nodes import Node, columns_read, walk
 from ..engine.rules import Rule
 from ..engine.triggers import row_values
+from ..inference.ranks import ranking_scores
 from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
@@ -19,11 +21,27 @@ from .metric import Layer, Metric, NotApplicable, Setup
 from .showing import class_labels
 from .view import View
 
-MOST_ROWS = 60_000
-"""Per real part."""
-MOST_PER_CLASS = 5000
-"""In one fit. Leaving out rows of a class shifts all scores alike, and only their order counts."""
-FEWEST_POSITIVES = 10
+# These sizes, and the model's, trade accuracy for time, since a model is fitted on each part of every split.
+# `benchmarks/evaluation.py` checks the time, and `benchmarks/calibration.py` that permuted labels are still caught.
+_MOST_ROWS_PER_HALF = 60_000
+_MOST_FITTED_PER_CLASS = 5000
+"""Leaving out rows of a class shifts all scores alike, and only their order counts."""
+_MODEL_SETTINGS = {
+    "max_iter": 15,
+    "learning_rate": 0.3,
+    "max_leaf_nodes": 8,
+    "max_bins": 32,
+    "l2_regularization": 5.0,
+    "early_stopping": False,
+    "random_state": 0,
+}
+_FEWEST_POSITIVES = 10
+"""In each half of the real entities. With fewer, there is nothing to learn from or to test on."""
+_FEWEST_USERS = 5
+"""A category that fewer training entities use counts as unseen, or the model would learn those entities by it."""
+_FAR = 1e30
+"""Stands for infinity and, as its negative, for null: a column of nothing but NaN cannot be binned."""
+
 SCORES = {
     "auc": "the AUC on this table of a model trained on real entities",
     "average_precision": "the average precision on this table of a model trained on real entities",
@@ -35,146 +53,181 @@ SCORES = {
 
 
 def window_features(rules: Sequence[Rule], roles: dict[str, str]) -> list[Node]:
-    """The rules' window functions that do not read the label. None reads a later row."""
-    nodes = (node for node in walk(rule.when for rule in rules) if node.span)
-    allowed = (node for node in nodes if roles.get("label") not in columns_read([node]))
+    """The rules' window functions that do not read the label, in a fixed order. None reads a later row."""
+    windows = (node for node in walk(rule.when for rule in rules) if node.span)
+    allowed = (node for node in windows if roles.get("label") not in columns_read([node]))
     return sorted(allowed, key=lambda node: node.key)
 
 
-def ranking_scores(truth: Flags, scores: Floats) -> tuple[float, float]:
-    """AUC and average precision; NaN without both classes."""
-    if truth.all() or not truth.any():
-        return np.nan, np.nan
-    # scikit-learn's two functions take as long as fitting the model.
-    levels = np.unique(scores)
-    hits, misses = (
-        np.diff(np.searchsorted(np.sort(scores[own]), levels, "right"), prepend=0)[::-1] for own in (truth, ~truth)
-    )
-    caught, alerts = hits.cumsum(), (hits + misses).cumsum()
-    return misses @ (caught - hits / 2) / (caught[-1] * misses.sum()), hits @ (caught / alerts) / caught[-1]
-
-
 def influences(entity: Ints, counted: Flags, hits: Flags, entities: int) -> Floats:
-    """How far each entity pulls the share of `hits` among the `counted` rows. Their mean varies as that share does."""
-    among, found = (np.bincount(entity[rows], minlength=entities) for rows in (counted, hits))
-    total = max(1, among.sum())
-    return (found - among * found.sum() / total) * entities / total
+    """Each entity's influence on the share p of `hits` among the `counted` rows, by the delta method.
+
+    With h hits among its c counted rows, an entity has (h - p c) / mean(c). The mean of these varies as p does.
+
+    Args:
+        entity, counted, hits: (row,). `entity` holds numbers below `entities`.
+
+    Returns:
+        (entity,).
+    """
+    counted_each = np.bincount(entity[counted], minlength=entities)
+    hits_each = np.bincount(entity[hits], minlength=entities)
+    all_counted = max(1, counted_each.sum())
+    expected_hits = counted_each * hits_each.sum() / all_counted
+    return (hits_each - expected_hits) * entities / all_counted
 
 
 class _Scored(NamedTuple):
     scores: dict[str, float]
+    """By the names in `SCORES`."""
     influences: dict[str, Floats]
-    """For the scores that are shares of rows: one entity can raise many of the false alerts."""
+    """(entity,), for the scores that are shares of rows: one entity can raise many of the false alerts."""
 
 
-class _Models:
-    """A model trained on one part of the real entities, which is also the test set for models trained elsewhere."""
+class _Examples(NamedTuple):
+    """A table's labelled rows, as a model reads them."""
+
+    features: Floats
+    """(row, feature)."""
+    is_positive: Flags
+    entity: Ints
+
+
+class _Classifier:
+    """A model trained on one half of the real entities, which is also the test set for models trained elsewhere.
+
+    Args:
+        training: That half.
+        windows: Window functions that are features, beside the hour, the weekday and the row's columns.
+        positive: The class to find.
+    """
 
     def __init__(self, training: Events, windows: list[Node], positive: str) -> None:
-        from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.ensemble import HistGradientBoostingClassifier  # Slow to import.
 
-        self.classifier, self.pools = HistGradientBoostingClassifier, ThreadpoolController().select(user_api="openmp")
-        self.training, self.windows, self.positive = training, windows, positive
-        self.users: dict[str, Floats] = {}
-        self.rows, self.truth = self._examples(training)
-        self.model = self._fit(self.rows, self.truth)
+        self._new_model = HistGradientBoostingClassifier
+        self._thread_pools = ThreadpoolController().select(user_api="openmp")  # It sees only what is imported by now.
+        self._training, self._windows, self._positive = training, windows, positive
+        self._users_by_column: dict[str, Floats] = {}
+        self._real = self._examples(training)
+        self._model = self._fit(self._real)
         # It alerts on as many of its training rows as are positive.
-        self.threshold = np.quantile(self._predict(self.model, self.rows), 1 - self.truth.mean())
-
-    def _examples(self, events: Events) -> tuple[np.ndarray, Flags]:
-        schema = events.schema
-        features: list[Any] = [hour(clock := local_time(events)), weekday(clock)]
-        for name, column in events.columns.items():
-            if name != schema.roles["label"]:
-                features.append(self._frequency(name, column) if isinstance(column, Categories) else column.values)
-        features += [own.values for own in row_values(events, self.windows) if not isinstance(own, Categories)]
-        labelled = ~events.role("label").nulls()
-        truth = events.classes().get(self.positive, np.zeros(len(events), bool))
-        # One value far below the rest marks a null, as a column of nothing but NaN cannot be binned.
-        return np.nan_to_num(np.column_stack(features)[labelled], nan=-1e30, posinf=1e30, neginf=-1e30), truth[labelled]
-
-    def _frequency(self, name: str, column: Categories) -> Floats:
-        """A category as the number of training entities that use it. Values private to a few count as unseen."""
-        known = self.training.columns[name].categories
-        if name not in self.users:
-            pairs = np.unique(known.codes.astype(np.int64) * self.training.entities + self.training.entity.codes)
-            users = np.bincount(pairs[pairs >= 0] // self.training.entities, minlength=len(known.levels) + 1)
-            self.users[name] = np.where(users < 5, 0.0, users)
-        return per_row(self.users[name], column.positions_in(known.text), np.nan)
-
-    def _fit(self, rows: np.ndarray, truth: Flags) -> Any:
-        model = self.classifier(
-            max_iter=15, learning_rate=0.3, max_leaf_nodes=8, max_bins=32, l2_regularization=5.0,
-            early_stopping=False, random_state=0,
-        )  # fmt: skip
-        classes = [np.flatnonzero(own) for own in (truth, ~truth)]
-        kept = np.sort(np.concatenate([own[:: -(-len(own) // MOST_PER_CLASS)] for own in classes]))
-        with self.pools.limit(limits=1):  # The same sums, in the same order, on every machine.
-            return model.fit(rows[kept], truth[kept])
-
-    def _predict(self, model: Any, rows: np.ndarray) -> Floats:
-        with self.pools.limit(limits=1):
-            return np.asarray(model.decision_function(rows))
+        self._threshold = np.quantile(self._predict(self._model, self._real), 1 - self._real.is_positive.mean())
 
     def scored(self, events: Events) -> _Scored:
-        rows, truth = self._examples(events)
-        if truth.all() or not truth.any():
+        """The real model's scores on this table, and the scores on real entities of a model trained on it."""
+        examples = self._examples(events)
+        is_positive = examples.is_positive
+        if is_positive.all() or not is_positive.any():
             return _Scored(dict.fromkeys(SCORES, np.nan), {})
-        predicted = self._predict(self.model, rows)
-        alerts = predicted >= self.threshold
-        caught = np.count_nonzero(hits := alerts & truth)
-        transferred = ranking_scores(self.truth, self._predict(self._fit(rows, truth), self.rows))
-        values = *ranking_scores(truth, predicted), caught / max(1, alerts.sum()), caught / truth.sum(), *transferred
-        entity, shares = events.entity.codes[~events.role("label").nulls()], {"precision": alerts, "recall": truth}
-        return _Scored(
-            dict(zip(SCORES, values, strict=True)),
-            {name: influences(entity, counted, hits, events.entities) for name, counted in shares.items()},
+
+        predicted = self._predict(self._model, examples)
+        alerts = predicted >= self._threshold
+        hits = alerts & is_positive
+        scores = {
+            "precision": np.count_nonzero(hits) / max(1, alerts.sum()),
+            "recall": np.count_nonzero(hits) / is_positive.sum(),
+        }
+        scores["auc"], scores["average_precision"] = ranking_scores(is_positive, predicted)
+        predicted_on_real = self._predict(self._fit(examples), self._real)
+        scores["auc_trained_on_it"], scores["average_precision_trained_on_it"] = ranking_scores(
+            self._real.is_positive, predicted_on_real
         )
+        by_entity = {
+            "precision": influences(examples.entity, alerts, hits, events.entities),
+            "recall": influences(examples.entity, is_positive, hits, events.entities),
+        }
+        return _Scored(scores, by_entity)
+
+    def _examples(self, events: Events) -> _Examples:
+        clock = local_time(events)
+        features: list[Any] = [hour(clock), weekday(clock)]
+        for name, column in events.columns.items():
+            if name != events.schema.roles["label"]:
+                features.append(self._users(name, column) if isinstance(column, Categories) else column.values)
+        for window in row_values(events, self._windows):
+            if not isinstance(window, Categories):
+                features.append(window.values)
+        labelled = ~events.role("label").nulls()
+        is_positive = events.classes().get(self._positive, np.zeros(len(events), bool))
+        finite = np.nan_to_num(np.column_stack(features)[labelled], nan=-_FAR, posinf=_FAR, neginf=-_FAR)
+        return _Examples(finite, is_positive[labelled], events.entity.codes[labelled])
+
+    def _users(self, name: str, column: Categories) -> Floats:
+        """(row,): the categorical column of this name as a number, that of the training entities that use its value."""
+        training, entities = self._training.columns[name].categories, self._training.entities
+        if name not in self._users_by_column:
+            # One number for each pair of a value and an entity. It is negative for a null.
+            pairs = np.unique(training.codes.astype(np.int64) * entities + self._training.entity.codes)
+            users = np.bincount(pairs[pairs >= 0] // entities, minlength=len(training.levels) + 1)
+            self._users_by_column[name] = np.where(users < _FEWEST_USERS, 0.0, users)
+        return per_row(self._users_by_column[name], column.positions_in(training.text), np.nan)
+
+    def _fit(self, examples: _Examples) -> Any:
+        """A new model, fitted on evenly spaced rows of each class."""
+        classes = np.flatnonzero(examples.is_positive), np.flatnonzero(~examples.is_positive)
+        spaced = [rows[:: math.ceil(len(rows) / _MOST_FITTED_PER_CLASS)] for rows in classes]
+        kept = np.sort(np.concatenate(spaced))
+        with self._thread_pools.limit(limits=1):  # The same sums, in the same order, on every machine.
+            return self._new_model(**_MODEL_SETTINGS).fit(examples.features[kept], examples.is_positive[kept])
+
+    def _predict(self, model: Any, examples: _Examples) -> Floats:
+        """(row,): the model's log-odds that a row is positive."""
+        with self._thread_pools.limit(limits=1):
+            return np.asarray(model.decision_function(examples.features))
 
 
-def _real_parts(real: Events) -> tuple[Events, Events]:
-    order = seeded(0, "downstream").permutation(real.entities)
-    parts = []
-    for half in (order[::2], order[1::2]):
-        chosen = np.zeros(real.entities, bool)
-        chosen[half[np.cumsum(real.sizes[half]) - real.sizes[half] < MOST_ROWS]] = True
-        parts.append(real.of_entities(chosen))
-    return parts[0], parts[1]
+def _real_halves(real: Events) -> tuple[Events, Events]:
+    """Two random halves of the entities, each cut to about `_MOST_ROWS_PER_HALF` rows by whole entities."""
+
+    def cut(entities: np.ndarray) -> Events:
+        rows_before = np.cumsum(real.sizes[entities]) - real.sizes[entities]
+        is_kept = np.zeros(real.entities, bool)
+        is_kept[entities[rows_before < _MOST_ROWS_PER_HALF]] = True
+        return real.of_entities(is_kept)
+
+    shuffled = seeded(0, "downstream").permutation(real.entities)
+    return cut(shuffled[::2]), cut(shuffled[1::2])
+
+
+def _metric(name: str, classifier: _Classifier) -> Metric:
+    """The metric for one of `SCORES`. A few large entities decide it, so its noise hardly falls with size."""
+
+    def scored(view: View) -> _Scored:
+        return view.once("scores", lambda: classifier.scored(view.events))
+
+    return Metric(
+        name,
+        SCORES[name],
+        lambda view: scalar(scored(view).scores[name]),
+        equal_size=True,
+        root_n=False,
+        by_rows=True,
+        sample=lambda view: scored(view).influences.get(name, np.empty(0)),
+    )
 
 
 def _build(real: Events, rules: Sequence[Rule]) -> Setup:
+    """Trains a model to find the rarest class on half of the real entities. Tables are compared with the other half."""
     if "label" not in real.schema.roles:
         raise NotApplicable("no column has the role 'label'")
-    if len(classes := real.classes()) < 2:
+    classes = real.classes()
+    if len(classes) < 2:
         raise NotApplicable("the real table has only one class")
     positive = min(classes, key=lambda name: classes[name].sum())
-    training, held_out = _real_parts(real)
-    for part in (training, held_out):
-        counts = {name: rows.sum() for name, rows in part.classes().items()}
-        if counts.get(positive, 0) < FEWEST_POSITIVES or len(counts) < 2:
-            raise NotApplicable(f"half of the real entities have fewer than {FEWEST_POSITIVES} rows of each class")
-    models = _Models(training, window_features(rules, real.schema.roles), positive)
+    training, held_out = _real_halves(real)
+    for half in (training, held_out):
+        counts = {name: rows.sum() for name, rows in half.classes().items()}
+        if counts.get(positive, 0) < _FEWEST_POSITIVES or len(counts) < 2:
+            raise NotApplicable(f"half of the real entities have fewer than {_FEWEST_POSITIVES} rows of each class")
 
-    def scored(view: View) -> _Scored:
-        return view.once("scores", lambda: models.scored(view.events))
-
-    def metric(name: str) -> Metric:
-        """A few large entities decide these scores, so their noise hardly falls with size."""
-        return Metric(
-            name,
-            SCORES[name],
-            lambda view: scalar(scored(view).scores[name]),
-            equal_size=True,
-            root_n=False,
-            by_rows=True,
-            sample=lambda view: scored(view).influences.get(name, np.empty(0)),
-        )
-
+    classifier = _Classifier(training, window_features(rules, real.schema.roles), positive)
     note = (
         f"Finds the class {class_labels(real)[positive]!r}; trained on {training.entities:,} of the "
         f"{real.entities:,} real entities, with {held_out.entities:,} others held out."
     )
-    return Setup([metric(name) for name in SCORES], held_out, note, int(held_out.scopes()[positive].sum()), dear=True)
+    metrics = [_metric(name, classifier) for name in SCORES]
+    return Setup(metrics, held_out, note=note, cases=int(held_out.scopes()[positive].sum()), slow=True)
 
 
 LAYER = Layer("Downstream", _build, features=window_features)

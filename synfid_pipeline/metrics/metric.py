@@ -1,4 +1,8 @@
-"""What a metric and a layer declare."""
+"""What a metric and a layer declare.
+
+A metric turns a table into a *profile*, a short vector such as the shares of each weekday. The *gap* between two tables
+is the distance between their profiles. A layer is a group of metrics that get one verdict.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,29 +13,30 @@ import numpy as np
 from ..compiled import Floats
 from ..engine.nodes import Node
 from ..engine.rules import Rule
+from ..inference.split_half import Distance
 from ..tables.events import Events
-from .distances import Distance, mean_difference, signed_exp, signed_log, slices
+from .distances import mean_difference, signed_exp, signed_log, slices
 from .view import View
 
 
 @dataclass(frozen=True)
 class Metric:
-    """Smaller gaps are better for every metric, and 0 is the least."""
+    """One way in which two tables can differ. Smaller gaps are better for every metric, and 0 is the least."""
 
     name: str
     about: str
     """What it measures, as the subject of a sentence or, if `two_sample`, to follow "3% of"."""
     measure: Callable[..., Floats]
-    """A view's profile."""
+    """Takes a table's `View`, and gives its profile, (element,)."""
     distance: Distance = mean_difference
     needs: tuple[str, ...] = ()
-    """Roles."""
+    """The roles of the columns that it reads."""
     equal_size: bool = False
     """The profile changes with the table's size, so the larger side is thinned."""
     two_sample: bool = False
-    """`measure(view, reference)` gives shares of rows, whose mean is the gap itself."""
+    """`measure` also takes the real table's view. It gives shares of rows, whose mean is the gap itself."""
     by_chance: bool = False
-    """The share grows with the reference's size, as chance matches do."""
+    """A two-sample share that grows with the real table's size, as chance matches do."""
     root_n: bool = True
     """False where noise does not fall with size, as for rare values and for meetings between entities."""
     by_population: bool = False
@@ -46,13 +51,21 @@ class Metric:
     sample: Callable[[View], Floats] | None = None
     """The independent values, one per entity, whose distribution the profile is, or whose mean varies as it does."""
     elements: Sequence[tuple[str, str]] = ()
-    """A name and an `about` for each figure of the profile, where each is judged by itself too."""
-    least: float = 0
-    """The narrowest band: of each of the `elements` where there are any, or else of the whole."""
+    """A name and an `about` for each element of the profile, where each is judged by itself too."""
+    narrowest_band: float = 0
+    """Of each of the `elements` where there are any, or else of the whole."""
 
 
-def over_entities(name: str, about: str, value: Callable[[View], Floats], *, logs: bool = True, **more: Any) -> Metric:
-    """The Wasserstein distance between the distributions of a value that each entity has by itself."""
+def over_entities(
+    name: str, about: str, value: Callable[[View], Floats], *, logs: bool = True, **options: Any
+) -> Metric:
+    """A metric whose gap is the Wasserstein distance between the two tables' distributions of a value per entity.
+
+    Args:
+        value: Gives (entity,). An entity's value must not depend on the other entities.
+        logs: Compare sign(x) ln(1 + |x|), as suits a value with a long tail.
+        options: Further fields of `Metric`.
+    """
 
     def scaled(view: View) -> Floats:
         return signed_log(value(view)) if logs else value(view)
@@ -61,29 +74,34 @@ def over_entities(name: str, about: str, value: Callable[[View], Floats], *, log
         return view.per_entity(scaled)
 
     natural = signed_exp if logs else np.asarray
-    return Metric(name, about, lambda view: slices(sample(view)), natural=natural, sample=sample, **more)
+    return Metric(name, about, lambda view: slices(sample(view)), natural=natural, sample=sample, **options)
 
 
 class NotApplicable(Exception):
-    """The real table gives a layer nothing to measure."""
+    """The real table gives a layer nothing to measure. The message says why."""
 
 
 class Setup(NamedTuple):
+    """A layer's metrics for one real table."""
+
     metrics: Sequence[Metric]
-    reference: Events
-    """The real entities that synthetic tables are compared with."""
+    real: Events
+    """The real entities and columns that synthetic tables are compared with. A layer may leave some out."""
     note: str = ""
+    """Shown beside each metric."""
     cases: int | None = None
     """How many independent cases the metrics rest on, where that is fewer than the rows."""
-    dear: bool = False
-    """A profile takes long even on a small table, so there are few resamples."""
+    slow: bool = False
+    """A profile takes long even on a small table, so there are few splits."""
 
 
 @dataclass(frozen=True)
 class Layer:
+    """A group of metrics, before it has seen any table."""
+
     title: str
     build: Callable[[Events, Sequence[Rule]], Setup]
-    """Fits whatever the metrics need on the real table."""
+    """Fits whatever the metrics need on the real table, or raises `NotApplicable`."""
     by_entity: bool = True
     """False where ids play no part, so that the control is the real table itself."""
     shared_columns: bool = False

@@ -14,7 +14,7 @@ from ..tables.events import ALL
 from .distances import mean_of
 
 
-def _usual(verdicts: Iterable[Verdict]) -> Verdict:
+def _commonest(verdicts: Iterable[Verdict]) -> Verdict:
     """The commonest over the seeds, and the worse one in a tie."""
     order: list[Verdict] = ["degraded", "undetermined", "within_noise"]
     return max(order, key=Counter(verdicts).__getitem__)
@@ -25,8 +25,10 @@ def indistinguishable(one: Sequence[float], other: Sequence[float]) -> bool:
 
     A ratio of 1 is the noise of the real sample itself, which no number of seeds removes.
     """
-    if (near := abs(np.mean(one) - np.mean(other)) <= 1) or min(len(one), len(other)) < 2:
-        return bool(near)
+    if abs(np.mean(one) - np.mean(other)) <= 1:
+        return True
+    if min(len(one), len(other)) < 2:
+        return False
     from scipy.stats import ttest_ind  # Slow to import.
 
     with warnings.catch_warnings(action="ignore"):  # Equal ratios give no test.
@@ -34,28 +36,48 @@ def indistinguishable(one: Sequence[float], other: Sequence[float]) -> bool:
 
 
 def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
-    """Native generators and then assigned ones, each by adjusted DR; and after them all, those that copy."""
+    """The rows, ranked and in order: native generators and then assigned ones, and after them all, those that copy."""
+    ordered = sorted(rows, key=lambda row: (row.decision.copies, row.assignment or "", _rank_key(row), row.generator))
+    ranked = []
+    for row in ordered:
+        peers = [other for other in ordered if other.assignment == row.assignment and other is not row]
+        ranked.append(row.model_copy(update={"rank": _rank(row, peers), "tied_with": _tied_with(row, peers)}))
+    return ranked
 
-    def score(row: Standing) -> tuple[bool, float]:
-        # Within a kind the baseline is shared, so the gap ranks as the ratio does, and is always defined.
-        return row.decision.copies, row.adjusted_gap or 0
 
-    rows = sorted(rows, key=lambda row: (row.decision.copies, row.assignment or "", score(row), row.generator))
+def _rank_key(row: Standing) -> tuple[bool, float]:
+    """Lower is better. Peers share their baseline, so the gap ranks as the adjusted DR does, and is always defined."""
+    return row.decision.copies, row.adjusted_gap or 0
 
-    def placed(row: Standing) -> Standing:
-        peers = [other for other in rows if other.assignment == row.assignment and other is not row]
-        vacant = row.decision.copies and all(other.decision.copies for other in peers)
-        rank = 1 + vacant + sum(score(other) < score(row) for other in peers)
-        alike = (o for o in peers if row.by_seed and o.by_seed and o.decision.copies == row.decision.copies)
-        tied = [other.generator for other in alike if indistinguishable(row.by_seed, other.by_seed)]
-        return row.model_copy(update={"rank": rank, "tied_with": tied})
 
-    return [placed(row) for row in rows]
+def _rank(row: Standing, peers: Sequence[Standing]) -> int:
+    """A generator's place, from 1, among the others with its assignment."""
+    rank = 1 + sum(_rank_key(other) < _rank_key(row) for other in peers)
+    if row.decision.copies and all(other.decision.copies for other in peers):
+        rank += 1  # Where all copy, the first place stays empty.
+    return rank
+
+
+def _tied_with(row: Standing, peers: Sequence[Standing]) -> list[str]:
+    """The names of the peers whose ratios cannot be told from this generator's."""
+    tied = []
+    for other in peers:
+        is_comparable = row.by_seed and other.by_seed and other.decision.copies == row.decision.copies
+        if is_comparable and indistinguishable(row.by_seed, other.by_seed):
+            tied.append(other.generator)
+    return tied
 
 
 def standing(results: Sequence[Scorecard], decision: Decision, measures: Measures, *, yardstick: bool) -> Standing:
-    """One generator over its seeds, not yet ranked."""
-    scopes, metrics = [r.scopes[ALL] for r in results], [metric for result in results for metric in result.metrics]
+    """One generator's row of the leaderboard, not yet ranked. Its figures are means over its seeds.
+
+    Args:
+        results: One for each seed.
+        decision, measures: On all seeds as a whole.
+        yardstick: It is a reference that is built from real rows.
+    """
+    scopes = [result.scopes[ALL] for result in results]
+    metrics = [metric for result in results for metric in result.metrics]
     ratios = [scope.dr_adjusted for scope in scopes if scope.dr_adjusted is not None]
     return Standing(
         generator=results[0].generator,
@@ -73,12 +95,12 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
         dr_adjusted=mean_of(ratios),
         by_seed=ratios,
         spread=float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
-        verdict=_usual(scope.verdict for scope in scopes),
+        verdict=_commonest(scope.verdict for scope in scopes),
         degraded_seeds=sum(scope.verdict == "degraded" for scope in scopes),
         layers={
             name: LayerStanding(
                 dr_adjusted=mean_of(result.layers[name].dr_adjusted for result in results),
-                verdict=_usual(result.layers[name].verdict for result in results),
+                verdict=_commonest(result.layers[name].verdict for result in results),
             )
             for name in results[0].layers
         },
@@ -90,7 +112,11 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
 
 
 def downstream_correlation(gaps: Iterable[tuple[float | None, float | None]]) -> Correlation:
-    """Spearman's correlation between B_VR and the classifier's loss of AUC, across generators."""
+    """Spearman's correlation between B_VR and the classifier's loss of AUC, across generators.
+
+    Args:
+        gaps: For each generator, those two figures. One that lacks either is left out.
+    """
     known = np.array([pair for pair in gaps if None not in pair])
     if len(known) < 3 or not np.ptp(known, axis=0).all():
         return Correlation(spearman=None, generators=len(known), reason="it takes three generators with different gaps")

@@ -21,39 +21,56 @@ class Scope(NamedTuple):
     name: str
     """Fit to be shared, which `value` may not be."""
     column: str | None = None
+    """None for the whole table."""
     value: str | None = None
 
     def rows(self, events: Events) -> Flags:
+        """(row,): whether it is in the scope."""
         if self.column is None:
             return np.ones(len(events), bool)
         return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
 
     def entities(self, events: Events) -> Flags:
-        members = np.full(events.entities, self.column is None)
-        if self.column is not None:
-            members[events.entity.codes[self.rows(events)]] = True
+        """(entity,): whether it has a row in the scope."""
+        if self.column is None:
+            return np.ones(events.entities, bool)
+        members = np.zeros(events.entities, bool)
+        members[events.entity.codes[self.rows(events)]] = True
         return members
 
 
 def scopes_of(real: Events, segments: Sequence[str] = ()) -> list[Scope]:
-    """`segments` are columns or roles, whose commonest real values each make a scope."""
-    label = real.schema.roles.get("label")
-    scopes = [Scope(ALL)]
-    for value, shown in class_labels(real).items():
-        scopes.append(Scope(f"{shown} (class)" if shown == ALL else shown, label, value))
-    for name in dict.fromkeys(segments):
-        if (column := real.schema.column_of(name)) in (real.schema.roles["entity"], real.schema.roles["time"]):
-            raise InputError(f"segments: {name!r} is the entity or the time. Use `derive` to make a coarser column.")
-        if column not in real.columns:
-            raise InputError(f"segments: the real table has no column {name!r}. {suggest(name, real.columns)}")
-        known = real.columns[column].categories.canonical()
-        values = known.text.take(np.argsort(-known.counts(), kind="stable")[:MOST_SEGMENTS]).to_pylist()
-        for value, shown in zip(values, labels(real, column, values), strict=True):
-            scopes.append(Scope(f"{name}={shown}", column, value))
+    """The whole table, then each class, then the commonest real values of each of `segments`, by column or role."""
+    scopes = [Scope(ALL), *_class_scopes(real)]
+    for segment in dict.fromkeys(segments):
+        scopes += _segment_scopes(real, segment)
     return scopes
 
 
+def _class_scopes(real: Events) -> list[Scope]:
+    """One for each class. A class that is called as the whole table is gets another name."""
+    label = real.schema.roles.get("label")
+    return [
+        Scope(f"{shown} (class)" if shown == ALL else shown, label, value)
+        for value, shown in class_labels(real).items()
+    ]
+
+
+def _segment_scopes(real: Events, segment: str) -> list[Scope]:
+    """One for each of the commonest values of the column or role `segment`."""
+    column = real.schema.column_of(segment)
+    if column in (real.schema.roles["entity"], real.schema.roles["time"]):
+        raise InputError(f"segments: {segment!r} is the entity or the time. Use `derive` to make a coarser column.")
+    if column not in real.columns:
+        raise InputError(f"segments: the real table has no column {segment!r}. {suggest(segment, real.columns)}")
+    categories = real.columns[column].categories.canonical()
+    commonest = np.argsort(-categories.counts(), kind="stable")[:MOST_SEGMENTS]
+    values = categories.text.take(commonest).to_pylist()
+    shown_values = labels(real, column, values)
+    return [Scope(f"{segment}={shown}", column, value) for value, shown in zip(values, shown_values, strict=True)]
+
+
 def rarest_class(real: Events) -> Scope | None:
-    """What precision and catch rate are about. It takes two classes."""
-    sizes = {scope: scope.rows(real).sum() for scope in scopes_of(real)[1:]}
-    return min(sizes, key=sizes.__getitem__) if len(sizes) > 1 else None
+    """The class with the fewest rows, which precision and catch rate are about. None with fewer than two classes."""
+    classes = _class_scopes(real)
+    return min(classes, key=lambda scope: scope.rows(real).sum()) if len(classes) > 1 else None

@@ -1,201 +1,205 @@
-"""A layer's metrics on the real table and its resamples, and a synthetic table's scores against them."""
+"""A synthetic table's scores in one layer: each metric's gap, noise band and verdict."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..assignment import seeded
-from ..compiled import Flags, in_parallel
-from ..config.method import Baseline
-from ..entities.kinds import NATIVE, Kind, Sizes
+from ..entities.kinds import NATIVE, Kind
+from ..inference import floors, split_half
+from ..inference.split_half import BandCorrection, GapNull
 from ..results.scores import LayerScore, MetricScore, Verdict
 from ..tables.events import Events
 from . import noise
 from .differences import difference
-from .distances import known_mean, mean_of
-from .metric import Metric, Setup
-from .noise import Reference, unavailable
-from .view import Part, View
+from .distances import mean_of
+from .fitted import FittedLayer
+from .metric import Metric
+from .noise import RealProfiles, unavailable
+from .view import View
 
-MOST_ELEMENTS = 10
-_RESAMPLED_ROWS, _FEWEST_RESAMPLES, _DEAR_RESAMPLES, _FEW_DRAWS = 2_000_000, 6, 8, 2
-Profiles = dict[str, np.ndarray]
-Memo = Callable[[tuple[Any, ...], Callable[[], Profiles]], Profiles]
-"""Keeps work on the real side, which generators share, under a name."""
+_MOST_ELEMENTS_LISTED = 10
+_WORST_FIRST: list[Verdict] = ["degraded", "within_noise", "undetermined"]
 
 
-@dataclass
-class FittedLayer:
-    name: str
-    setup: Setup
-    baseline: Baseline
-    memo: Memo
+def metric_scores(
+    layer: FittedLayer, synthetic: Events, kind: Kind, real_profiles: dict[str, RealProfiles], seed: int
+) -> list[MetricScore]:
+    """A score for each of the layer's metrics, and then for the degraded elements of those that have any.
 
-    @cached_property
-    def metrics(self) -> list[Metric]:
-        return [metric for metric in self.setup.metrics if not self._lacking(metric)]
-
-    def _lacking(self, metric: Metric) -> list[str]:
-        return [role for role in metric.needs if role not in self.setup.reference.schema.roles]
-
-    def _sized(self, metric: Metric, view: View, kind: Kind, size: int, *purpose: object) -> View:
-        """Thinned to `size`, if the metric needs equal sizes."""
-        if not metric.equal_size or kind.size(view.events) <= size:
-            return view
-        random = seeded(self.baseline.seed, "equal size", *purpose)
-        return view.once("thinned", lambda: View(kind.thinned(view.events, size, random)))
-
-    def _profiles(self, view: View, kind: Kind, size: int, *purpose: object, reference: View | None = None) -> Profiles:
-        """Without a `reference`, the view is itself that."""
-
-        def profile(metric: Metric) -> np.ndarray:
-            if metric.two_sample:
-                return np.zeros(1) if reference is None else metric.measure(view, reference).mean(keepdims=True)
-            return metric.measure(self._sized(metric, view, kind, size, *purpose))
-
-        return {metric.name: profile(metric) for metric in self.metrics}
-
-    @property
-    def _repeats(self) -> int:
-        """Fewer resamples widen the band, which costs little where a large table makes it narrow."""
-        affordable = _DEAR_RESAMPLES if self.setup.dear else _RESAMPLED_ROWS // len(self.setup.reference)
-        return int(np.clip(affordable, _FEWEST_RESAMPLES, noise.RESAMPLES))
-
-    def resampled(self, kind: Kind, level: int = 0, shared: View | None = None) -> Profiles:
-        """`shared` is a view of the real table. The layer keeps none, as one grows to several times the table."""
-        real, seed = self.setup.reference, self.baseline.seed
-
-        def compute() -> Profiles:
-            population = kind.population(real)
-            whole = shared if shared and population is real else View(population)
-
-            def pair(split: tuple[int, Flags]) -> tuple[Profiles, Profiles]:
-                repeat, chosen = split
-                first, second = (
-                    map(View, noise.resample(real, chosen, kind, seed, repeat))
-                    if kind.equalised
-                    else (Part(whole, part, kind.as_given) for part in (~chosen, chosen))
-                )
-                thinning = any(metric.equal_size for metric in self.metrics)
-                size = kind.sizes(first.events, second.events).smaller if thinning else 0
-                one = self._profiles(first, kind, size, repeat, 0)
-                return one, self._profiles(second, kind, size, repeat, 1, reference=first)
-
-            splits = noise.splits(population.entities, self._repeats * (population.entities > 1), seed, level)
-            pairs = in_parallel(pair, enumerate(splits), rows=len(real))
-            return {m.name: np.array([[one[m.name], other[m.name]] for one, other in pairs]) for m in self.metrics}
-
-        return self.memo(("resamples", kind.key, level), compute)
-
-    def reference(self, kind: Kind, sizes: Sizes) -> dict[str, Reference]:
-        real, plain, size = self.setup.reference, kind.of_real, sizes.smaller
-        plain_size = max(1, round(plain.size(real) * size / sizes.real))
-        shared = View(real)
-        view = shared if (given := plain.as_given(real)) is real else View(given)
-        whole = self.memo(("real", plain.key, plain_size), lambda: self._profiles(view, plain, plain_size, "real"))
-
-        def control() -> Profiles:
-            tables = islice(kind.controls(real, size), None if self._repeats == noise.RESAMPLES else _FEW_DRAWS)
-            draws = in_parallel(lambda own: self._profiles(View(own), kind, size), tables, rows=len(real)) or [whole]
-            return {name: known_mean([draw[name] for draw in draws], axis=0) for name in whole}
-
-        controls, repeats = self.memo(("control", kind.key, size), control), self.baseline.repeats
-        halves, treated, null = (self.resampled(*own, shared) for own in [(plain, 0), (kind, 0), (kind, sizes.level)])
-        return {n: Reference(whole[n], controls[n], halves[n][:repeats], treated[n][:repeats], null[n]) for n in whole}
-
-    def scores(self, synthetic: Events, kind: Kind, references: dict[str, Reference], seed: int) -> list[MetricScore]:
-        real = self.setup.reference
-        sizes = kind.sizes(real, synthetic)
-        view = View(kind.matched(synthetic, sizes.smaller, seed))
-        profiles = self._profiles(view, kind, sizes.smaller, seed, reference=View(kind.as_given(real)))
-        measurable = [name for name, reference in references.items() if not np.isnan(reference.real).any()]
-        fewest = min(real.entities, view.events.entities if view.events.ids else len(synthetic))
-        cases = (self.setup.cases or len(real)) * min(1, len(synthetic) / len(real))
-        against = kind.reference_name if kind.assignment else NATIVE.reference_name
-        tests, real_view = len(measurable), View(real)
-
-        def factor(metric: Metric) -> float:
-            return noise.noise_factor(sizes, equal_size=metric.equal_size or kind.equalised, root_n=metric.root_n)
-
-        def doubt(metric: Metric) -> noise.Doubt:
-            return noise.Doubt.of(real.sizes, by_rows=metric.by_rows)
-
-        def elements(metric: Metric) -> Iterator[MetricScore]:
-            """Those that are degraded, the worst first."""
-            whole, profile = references[metric.name], profiles[metric.name]
-            gaps = np.abs(whole.control - profile)
-            bands, chances = noise.element_bands(whole.null, factor(metric), doubt(metric), gaps, tests)
-            bands = np.maximum(bands, metric.least)
-            for i in sorted(np.flatnonzero(gaps > bands).tolist(), key=lambda i: -gaps[i])[:MOST_ELEMENTS]:
-                own, value = Metric(*metric.elements[i], metric.measure), profile[[i]]
-                reference = Reference(*(part[..., [i]] for part in whole))
-                yield MetricScore(
-                    layer=self.name,
-                    name=own.name,
-                    part_of=metric.name,
-                    **dict(noise.score(kind, reference, value, value, own.distance, bands[i], "degraded")),
-                    real=reference.real[0],
-                    synthetic=value[0],
-                    chance=chances[i],
-                    difference=difference(own, reference.control, value, bands[i], against),
-                )
-
-        def scored(metric: Metric) -> MetricScore:
-            if lacking := self._lacking(metric):
-                return unavailable(self.name, metric.name, f"no column has the role {lacking[0]!r}")
-            if metric.name not in measurable:
-                return unavailable(self.name, metric.name, "the real table has no values for it")
-            reference, profile = references[metric.name], profiles[metric.name]
-            pairs = 1 - (1 - reference.null) ** (1 + 2.0**sizes.level) if metric.by_chance else reference.null
-            null = noise.Null.of(pairs, metric.distance, factor(metric), doubt(metric))
-            floor = max(noise.COINCIDENCES / cases, 0 if metric.elements else metric.least)
-            if metric.sample:
-                others = view.events.entities if kind.equalised else real.entities
-                sample = metric.sample(self._sized(metric, view, kind, sizes.smaller, seed))
-                floor = max(floor, noise.sampling_floor(sample, reference.control, others, tests))
-            band = null.band(tests=tests, floor=floor)
-            gap, more = metric.distance(reference.control, profile), dict[str, Any]()
-            verdict = noise.verdict_of(gap, band, fewest=fewest, widest=1 if metric.two_sample else np.inf)
-            if metric.by_population and not kind.matches_population(sizes, thinned=True):
-                verdict, more["reason"] = "undetermined", "a larger table without ids cannot be matched in it"
-            if len(profile) == 1 and not metric.two_sample:
-                control = reference.control[0] if kind.assignment else None
-                more |= {"real": reference.real[0], "synthetic": profile[0], "control": control}
-            if np.isnan(profile).any():
-                more["reason"] = "the synthetic table has no values for it"
-                if fewest >= noise.FEWEST and len(reference.null) and not np.isnan(reference.null).any():
-                    verdict = "degraded"
-            if verdict == "degraded":
-                more["chance"] = null.chance(gap, tests=tests)
-                more["difference"] = difference(metric, reference.control, profile, band, against)
-            score = noise.score(kind, reference, profile, profile, metric.distance, band, verdict)
-            if score.gap is not None and score.dr_adjusted is None:
-                more["reason"] = "halves of the real table do not differ in it, so there is no ratio"
-            notes = [self.setup.note] * bool(self.setup.note)
-            if (metric.equal_size or kind.equalised) and sizes.real != sizes.synthetic:
-                notes.append(f"The larger side is thinned to {sizes.smaller:,} {kind.unit}.")
-            if metric.estimated and (metric.estimated(view) or metric.estimated(real_view)):
-                notes.append("Estimated from a sample.")
-            more |= {"note": " ".join(notes)} if notes else {}
-            about = "how many of " * metric.two_sample + metric.about
-            return MetricScore(layer=self.name, name=metric.name, about=about, **dict(score), **more)
-
-        divisible = (m for m in self.metrics if m.elements and m.name in measurable and fewest >= noise.FEWEST)
-        return [*map(scored, self.setup.metrics), *(own for metric in divisible for own in elements(metric))]
+    Args:
+        real_profiles: By metric, from `layer.real_profiles` for this table's kind and size.
+        seed: Picks what is kept of a table that must be thinned.
+    """
+    scorer = _Scorer(layer, synthetic, kind, real_profiles, seed)
+    scores = [scorer.score(metric) for metric in layer.setup.metrics]
+    for metric in layer.metrics:
+        scores += scorer.degraded_elements(metric)
+    return scores
 
 
 def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
     """A layer's ratios are its metrics' means. It is degraded if any metric is: their bands allow for their number."""
-    order: list[Verdict] = ["degraded", "within_noise", "undetermined"]
-    whole = [metric for metric in metrics if metric.part_of is None]
-    return LayerScore(
-        dr=mean_of(metric.dr for metric in whole),
-        dr_adjusted=mean_of(metric.dr_adjusted for metric in whole),
-        verdict=min((metric.verdict for metric in metrics), key=order.index),
+    whole_metrics = [metric for metric in metrics if metric.part_of is None]
+    score = LayerScore(
+        dr=mean_of(metric.dr for metric in whole_metrics),
+        dr_adjusted=mean_of(metric.dr_adjusted for metric in whole_metrics),
+        verdict=min((metric.verdict for metric in metrics), key=_WORST_FIRST.index),
         degraded=[metric.name for metric in metrics if metric.verdict == "degraded"],
-        **({"reason": metrics[0].reason} if all(metric.gap is None for metric in metrics) else {}),
     )
+    if all(metric.gap is None for metric in metrics):
+        return score.model_copy(update={"reason": metrics[0].reason})
+    return score
+
+
+class _Scorer:
+    """One synthetic table beside the real one, with what all metrics of a layer share. See `metric_scores`."""
+
+    def __init__(
+        self, layer: FittedLayer, synthetic: Events, kind: Kind, real_profiles: dict[str, RealProfiles], seed: int
+    ) -> None:
+        self.layer, self.kind, self.seed = layer, kind, seed
+        self.real = layer.setup.real
+        self.real_view = View(self.real)
+        self.sizes = kind.sizes(self.real, synthetic)
+        self.view = View(kind.matched(synthetic, self.sizes.smaller, seed))
+        self.profiles = layer.profiles(
+            self.view, kind, self.sizes.smaller, stream=(seed,), against=View(kind.as_given(self.real))
+        )
+        # Only the metrics that the real table has values for are tested, and share the layer's error rate.
+        self.real_profiles = {name: each for name, each in real_profiles.items() if not np.isnan(each.real).any()}
+        self.tests = len(self.real_profiles)
+
+        synthetic_entities = self.view.events.entities if self.view.events.ids else len(synthetic)
+        self.fewest_entities = min(self.real.entities, synthetic_entities)
+        real_cases = layer.setup.cases or len(self.real)
+        self.fewest_cases = real_cases * min(1, len(synthetic) / len(self.real))
+        self.control_name = kind.reference_name if kind.assignment else NATIVE.reference_name
+
+    def score(self, metric: Metric) -> MetricScore:
+        """The metric's figures and verdict, or why it has none."""
+        missing_roles = self.layer.missing_roles(metric)
+        if missing_roles:
+            return unavailable(self.layer.name, metric.name, f"no column has the role {missing_roles[0]!r}")
+        if metric.name not in self.real_profiles:
+            return unavailable(self.layer.name, metric.name, "the real table has no values for it")
+
+        real, profile = self.real_profiles[metric.name], self.profiles[metric.name]
+        gap = metric.distance(real.control, profile)
+        null = self._null(metric)
+        band = null.band(tests=self.tests, floor=self._narrowest_band(metric))
+        verdict, reason = self._verdict(metric, gap, band)
+        score = noise.score(
+            self.kind, real, synthetic=profile, matched=profile, distance=metric.distance, band=band, verdict=verdict
+        )
+        if score.gap is not None and score.dr_adjusted is None:
+            reason = "halves of the real table do not differ in it, so there is no ratio"
+
+        # The summary leaves out the fields that are not given.
+        optional: dict[str, Any] = {}
+        if len(profile) == 1 and not metric.two_sample:
+            control = real.control[0] if self.kind.assignment else None
+            optional.update(real=real.real[0], synthetic=profile[0], control=control)
+        if verdict == "degraded":
+            optional["chance"] = null.p_value(gap, tests=self.tests)
+            optional["difference"] = difference(metric, real.control, profile, band, self.control_name)
+        if reason:
+            optional["reason"] = reason
+        notes = self._notes(metric)
+        if notes:
+            optional["note"] = " ".join(notes)
+        about = f"how many of {metric.about}" if metric.two_sample else metric.about
+        return MetricScore(layer=self.layer.name, name=metric.name, about=about, **dict(score), **optional)
+
+    def degraded_elements(self, metric: Metric) -> Iterator[MetricScore]:
+        """The elements of the profile that are degraded by themselves, such as one correlation. The worst first."""
+        if not metric.elements or metric.name not in self.real_profiles:
+            return
+        if self.fewest_entities < noise.FEWEST_ENTITIES:
+            return
+        real = self.real_profiles[metric.name]
+        gaps = np.abs(real.control - self.profiles[metric.name])
+        bands, p_values = split_half.element_tests(
+            real.null, gaps, scale=self._noise_scale(metric), correction=self._correction(metric), tests=self.tests
+        )
+        bands = np.maximum(bands, metric.narrowest_band)
+        degraded = np.flatnonzero(gaps > bands).tolist()
+        degraded.sort(key=lambda position: -gaps[position])
+        for position in degraded[:_MOST_ELEMENTS_LISTED]:
+            yield self._degraded_element(metric, position, bands[position], p_values[position])
+
+    def _degraded_element(self, metric: Metric, position: int, band: float, p_value: float) -> MetricScore:
+        """The score of the element at `position` in the profile, as if it were a metric of its own."""
+        name, about = metric.elements[position]
+        element = Metric(name, about, metric.measure)
+        real = self.real_profiles[metric.name].of_elements([position])
+        value = self.profiles[metric.name][[position]]
+        score = noise.score(
+            self.kind, real, synthetic=value, matched=value, distance=element.distance, band=band, verdict="degraded"
+        )
+        return MetricScore(
+            layer=self.layer.name,
+            name=name,
+            part_of=metric.name,
+            **dict(score),
+            real=real.real[0],
+            synthetic=value[0],
+            chance=p_value,
+            difference=difference(element, real.control, value, band, self.control_name),
+        )
+
+    def _null(self, metric: Metric) -> GapNull:
+        """The gaps that a faultless table of this size would have."""
+        pairs = self.real_profiles[metric.name].null
+        if metric.by_chance:
+            # A row that matches one in the first part with the chance p matches one in the whole real table, which is
+            # r times as large, with the chance 1 - (1 - p)^r.
+            pairs = 1 - (1 - pairs) ** (1 + 2.0**self.sizes.level)
+        return split_half.gap_null(
+            pairs, metric.distance, scale=self._noise_scale(metric), correction=self._correction(metric)
+        )
+
+    def _needs_equal_size(self, metric: Metric) -> bool:
+        return metric.equal_size or self.kind.equalised
+
+    def _noise_scale(self, metric: Metric) -> float:
+        return noise.noise_scale(self.sizes, equal_size=self._needs_equal_size(metric), root_n=metric.root_n)
+
+    def _correction(self, metric: Metric) -> BandCorrection:
+        return split_half.over_rows(self.real.sizes) if metric.by_rows else split_half.OVER_ENTITIES
+
+    def _narrowest_band(self, metric: Metric) -> float:
+        """The noise that the metric has even where the real table's splits show none."""
+        floor = floors.RULE_OF_THREE / self.fewest_cases
+        if not metric.elements:
+            floor = max(floor, metric.narrowest_band)
+        if metric.sample:
+            sample = metric.sample(self.layer.thinned(metric, self.view, self.kind, self.sizes.smaller, (self.seed,)))
+            control = self.real_profiles[metric.name].control
+            control_entities = self.view.events.entities if self.kind.equalised else self.real.entities
+            floor = max(floor, floors.of_means(sample, control, other_size=control_entities, tests=self.tests))
+        return floor
+
+    def _verdict(self, metric: Metric, gap: float, band: float) -> tuple[Verdict, str | None]:
+        """The verdict, and the reason if it does not come from holding the gap against the band."""
+        if np.isnan(self.profiles[metric.name]).any():
+            # Having no values is a fault only if every part of the real table has some.
+            parts = self.real_profiles[metric.name].null
+            parts_have_values = len(parts) > 0 and not np.isnan(parts).any()
+            is_fault = parts_have_values and self.fewest_entities >= noise.FEWEST_ENTITIES
+            return "degraded" if is_fault else "undetermined", "the synthetic table has no values for it"
+        if metric.by_population and not self.kind.matches_population(self.sizes, thinned=True):
+            return "undetermined", "a larger table without ids cannot be matched in it"
+        useless_band = 1 if metric.two_sample else np.inf  # A two-sample metric's gap is a share of rows.
+        return noise.verdict_of(gap, band, entities=self.fewest_entities, useless_band=useless_band), None
+
+    def _notes(self, metric: Metric) -> list[str]:
+        """Sentences on how the metric was measured."""
+        notes = []
+        if self.layer.setup.note:
+            notes.append(self.layer.setup.note)
+        if self._needs_equal_size(metric) and self.sizes.real != self.sizes.synthetic:
+            notes.append(f"The larger side is thinned to {self.sizes.smaller:,} {self.kind.unit}.")
+        if metric.estimated and (metric.estimated(self.view) or metric.estimated(self.real_view)):
+            notes.append("Estimated from a sample.")
+        return notes

@@ -9,25 +9,38 @@ from ..compiled import Floats
 from ..engine.calendar import hour, local_time, weekday
 from ..engine.kernels.grouping import changes
 from ..engine.rules import Rule
+from ..inference.floors import RULE_OF_THREE
 from ..tables.events import Events
 from ..tables.times import DAY
 from .distances import jensen_shannon, scalar, shares, slices
 from .metric import Layer, Metric, Setup
-from .noise import COINCIDENCES
 from .view import View
 
-_MOST_BY_TIES = 0.05
+_MOST_OUTSIDE_BY_TIES = 0.05
+"""However few distinct times the real table has, they excuse no larger share of rows outside its span."""
 
 
-def outside_span(view: View, reference: View) -> Floats:
-    time, span = view.events.time, reference.events.time
-    return scalar(np.mean((time < span[0]) | (time > span[-1])))
+def outside_span(view: View, real: View) -> Floats:
+    """(1,): the share of rows before the first real row or after the last."""
+    time, real_time = view.events.time, real.events.time
+    return scalar(np.mean((time < real_time[0]) | (time > real_time[-1])))
 
 
 def ties(view: View) -> Floats:
-    """The share of rows whose time another row has too."""
-    first = changes(view.events.time)
-    return scalar(1 - np.mean(first & np.append(first[1:], True)))
+    """(1,): the share of rows whose time another row has too."""
+    differs_from_last = changes(view.events.time)
+    differs_from_next = np.append(differs_from_last[1:], True)
+    return scalar(1 - np.mean(differs_from_last & differs_from_next))
+
+
+def hour_shares(view: View) -> Floats:
+    """(24,): the share of rows in each hour of the local day."""
+    return shares(view.per_row(_hours), 24)
+
+
+def weekday_shares(view: View) -> Floats:
+    """(7,): the share of rows on each local weekday."""
+    return shares(view.per_row(_weekdays), 7)
 
 
 def _hours(view: View) -> Any:
@@ -38,12 +51,27 @@ def _weekdays(view: View) -> Any:
     return weekday(local_time(view.events))
 
 
+def _narrowest_band_of_span(real: Events) -> float:
+    """The rule of three for `outside_span`. Rows at one time fall outside together, so they count as one case.
+
+    With a share s of the rows at each distinct time, the effective number of cases is 1 / Σs².
+    """
+    share_at_each_time = np.diff(np.flatnonzero(changes(real.time)), append=len(real)) / len(real)
+    return min(_MOST_OUTSIDE_BY_TIES, RULE_OF_THREE * float(share_at_each_time @ share_at_each_time))
+
+
+def _narrowest_band_of_ties(real: Events) -> float:
+    """Three standard errors of the difference between two tables' shares of ties.
+
+    Ties come in pairs, so each share p has the variance 2 p (1 - p) / n. Thinning lowers p as it does n, and so leaves
+    this noise as it is.
+    """
+    share = ties(View(real))[0]
+    return float(3 * np.sqrt(4 * share * (1 - share) / len(real)))
+
+
 def _build(real: Events, _: Sequence[Rule]) -> Setup:
-    # Rows at one time fall outside the span together, so they count as one case.
-    tied = np.diff(np.flatnonzero(changes(real.time)), append=len(real)) / len(real)
-    at_once = min(_MOST_BY_TIES, COINCIDENCES * float(tied @ tied))
-    # Ties come in pairs. Thinning lowers their share as it does the rows, and leaves this noise as it is.
-    in_pairs = COINCIDENCES * np.sqrt(4 * (share := ties(View(real))[0]) * (1 - share) / len(real))
+    """The metrics, which read no column but the time."""
     metrics = [
         Metric(
             "timestamps",
@@ -52,9 +80,15 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
             natural=lambda days: days - real.time[0] / DAY,
             unit="days",
         ),
-        Metric("hour_of_day", "the hour of day", lambda v: shares(v.per_row(_hours), 24), jensen_shannon, unit="hour"),
-        Metric("weekday", "the weekday", lambda v: shares(v.per_row(_weekdays), 7), jensen_shannon, unit="weekday"),
-        Metric("outside_span", "the rows lie outside the real time span", outside_span, two_sample=True, least=at_once),
+        Metric("hour_of_day", "the hour of day", hour_shares, jensen_shannon, unit="hour"),
+        Metric("weekday", "the weekday", weekday_shares, jensen_shannon, unit="weekday"),
+        Metric(
+            "outside_span",
+            "the rows lie outside the real time span",
+            outside_span,
+            two_sample=True,
+            narrowest_band=_narrowest_band_of_span(real),
+        ),
         Metric(
             "ties",
             "the share of rows at the same time as another",
@@ -62,7 +96,7 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
             equal_size=True,
             root_n=False,
             by_rows=True,
-            least=in_pairs,
+            narrowest_band=_narrowest_band_of_ties(real),
             unit="share",
         ),
     ]

@@ -1,69 +1,101 @@
 """Whether a result meets the config's gates."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..config.gates import Gates, Limits
 from ..engine.rules import RuleSet
 from ..errors import InputError, suggest
 from ..metrics.scopes import Scope
+from ..results.scores import LayerScore, ScopeScore
 from ..results.summary import Scorecard
 from ..tables.events import ALL
 from .checks import Check
 
-Failure = tuple[str, str, dict[str, object]]
-"""The gate, the problem in words, and the offending values."""
+
+class _FailedGate(NamedTuple):
+    gate: str
+    """Its path under `gates` in the config."""
+    problem: str
+    """In words."""
+    values: dict[str, object]
+    """What was measured, and what the gate asks for."""
 
 
 def check_names(gates: Gates, rules: RuleSet, scopes: Sequence[Scope]) -> None:
-    """A gate on something that does not exist would never fail."""
+    """Raises `InputError` for a gate on a rule or class that does not exist, as it would never fail."""
     try:
         for name in gates.rules:
             rules.named(name)
     except InputError as error:
         raise InputError(f"gates: {error}") from None
-    known = [scope.name for scope in scopes[1:]]
-    for name in gates.classes.keys() - set(known):
-        raise InputError(f"gates: the real table has no class {name!r}. {suggest(name, known)}")
+    classes = [scope.name for scope in scopes if scope.name != ALL]
+    for name in gates.classes:
+        if name not in classes:
+            raise InputError(f"gates: the real table has no class {name!r}. {suggest(name, classes)}")
 
 
 def gates(wanted: Gates, result: Scorecard) -> Check:
-    failures = [*_decision(wanted, result), *_probes(wanted, result), *_limits(wanted, result, ALL)]
-    failures += [failure for name, limits in wanted.classes.items() for failure in _limits(limits, result, name)]
-    return Check([problem for _, problem, _ in failures], {gate: values for gate, _, values in failures})
+    """Holds one table's result against the gates. Each that fails gives a problem, and its values under its name."""
+    failed = [
+        *_failed_decisions(wanted, result),
+        *_failed_probes(wanted, result),
+        *_failed_limits(wanted, result, ALL),
+    ]
+    for scope, limits in wanted.classes.items():
+        failed += _failed_limits(limits, result, scope)
+    return Check([failure.problem for failure in failed], {failure.gate: failure.values for failure in failed})
 
 
-def _decision(wanted: Gates, result: Scorecard) -> Iterator[Failure]:
+def _failed_decisions(wanted: Gates, result: Scorecard) -> Iterator[_FailedGate]:
+    """The gates on the table's verdict and on single rules' statuses."""
     decision = result.decision
     if wanted.decision and decision.verdict != wanted.decision:
+        # Without a reason, the decision's sentence says why, after its verdict and a colon.
         why = decision.reasons[0].text if decision.reasons else decision.text.partition(": ")[2]
-        yield "decision", f"the decision is {decision.verdict}: {why}", {"value": decision.verdict, "wanted": "fit"}
+        problem = f"the decision is {decision.verdict}: {why}"
+        yield _FailedGate("decision", problem, {"value": decision.verdict, "wanted": "fit"})
     for name in wanted.rules:
         status = decision.rules[name]
         if status != "fit":
             problem = f"the rule {name} is {status}: {decision.gaps[name].text}"
-            yield f"rules.{name}", problem, {"value": status, "wanted": "fit"}
+            yield _FailedGate(f"rules.{name}", problem, {"value": status, "wanted": "fit"})
 
 
-def _probes(wanted: Gates, result: Scorecard) -> Iterator[Failure]:
+def _failed_probes(wanted: Gates, result: Scorecard) -> Iterator[_FailedGate]:
+    """The gate on the share of probes within tolerance."""
     if wanted.probes is None:
         return
     share = result.decision.probes.within_tolerance if result.decision.probes else None
     values: dict[str, object] = {"value": share, "wanted": wanted.probes}
     if share is None:
-        yield "probes", "the real table is too small for any probe, so none is within tolerance", values
+        yield _FailedGate("probes", "the real table is too small for any probe, so none is within tolerance", values)
     elif share < wanted.probes:
-        yield "probes", f"{share:.1%} of the probes are within tolerance, and {wanted.probes:.1%} must be", values
+        problem = f"{share:.1%} of the probes are within tolerance, and {wanted.probes:.1%} must be"
+        yield _FailedGate("probes", problem, values)
 
 
-def _limits(limits: Limits, result: Scorecard, scope: str) -> Iterator[Failure]:
-    """An undefined figure passes only where the verdict is within noise."""
-    for gate, limit in limits.limits.items():
-        scores = result.layers.get(gate) or result.scopes[scope]
-        value = getattr(scores, "dr_adjusted" if gate in result.layers else gate)
-        unrated = any((m.layer, m.dr_adjusted, m.verdict) == (gate, None, "degraded") for m in result.metrics)
-        key, what = (gate, gate) if scope == ALL else (f"classes.{scope}.{gate}", f"{gate} in the class {scope}")
-        if unrated or (value is None and scores.verdict != "within_noise"):
-            problem = f"{what} is undefined and not within noise, so it cannot meet the limit of {limit:g}"
-            yield key, problem, {"value": None, "limit": limit}
+def _failed_limits(limits: Limits, result: Scorecard, scope: str) -> Iterator[_FailedGate]:
+    """The upper limits on one scope's figures and on layers' ratios. An undefined figure passes only within noise."""
+    for name, limit in limits.limits.items():
+        scores: LayerScore | ScopeScore
+        if name in result.layers:
+            scores = result.layers[name]
+            value = scores.dr_adjusted
+        else:
+            scores = result.scopes[scope]
+            value = getattr(scores, name)
+        gate = name if scope == ALL else f"classes.{scope}.{name}"
+        subject = name if scope == ALL else f"{name} in the class {scope}"
+
+        # A layer's ratio is the mean of those that are defined, so it would hide a degraded metric that has none.
+        hides_a_fault = any(
+            metric.layer == name and metric.verdict == "degraded" and metric.dr_adjusted is None
+            for metric in result.metrics
+        )
+        if hides_a_fault or (value is None and scores.verdict != "within_noise"):
+            problem = f"{subject} is undefined and not within noise, so it cannot meet the limit of {limit:g}"
+            yield _FailedGate(gate, problem, {"value": None, "limit": limit})
         elif value is not None and value > limit:
-            yield key, f"{what} is {value:.3g}, above the limit of {limit:g}", {"value": value, "limit": limit}
+            problem = f"{subject} is {value:.3g}, above the limit of {limit:g}"
+            yield _FailedGate(gate, problem, {"value": value, "limit": limit})

@@ -11,6 +11,7 @@ from scipy.stats import entropy, wasserstein_distance
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from synfid_pipeline.api.arguments import rules_of
+from synfid_pipeline.inference.ranks import ranking_scores
 from synfid_pipeline.metrics import aggregates, columns, copying, distances, downstream, relations, sequences, timing
 from synfid_pipeline.metrics.encoder import Encoder
 from synfid_pipeline.metrics.view import View
@@ -127,13 +128,11 @@ def test_one_merchant_shared_by_every_entity_is_estimated_without_building_the_g
 
 
 def test_ranking_scores_on_paper_and_against_scikit_learn():
-    assert downstream.ranking_scores(np.array([True, False, True]), np.array([3.0, 2, 1])) == pytest.approx(
-        (0.5, 5 / 6)
-    )
+    assert ranking_scores(np.array([True, False, True]), np.array([3.0, 2, 1])) == pytest.approx((0.5, 5 / 6))
     random = np.random.default_rng(0)
     truth, scores = random.random(500) < 0.2, random.integers(20, size=500).astype(float)
     expected = roc_auc_score(truth, scores), average_precision_score(truth, scores)
-    assert downstream.ranking_scores(truth, scores) == pytest.approx(expected)
+    assert ranking_scores(truth, scores) == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_share_of_rows_is_as_unsure_as_resampling_its_entities_shows():

@@ -9,6 +9,7 @@ from benchmarks.faults import FAULTS
 from synfid_pipeline import evaluate
 from synfid_pipeline.entities.kinds import Sizes
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.inference.split_half import gap_null
 from synfid_pipeline.metrics import noise
 from synfid_pipeline.metrics.distances import mean_difference
 from synfid_pipeline.metrics.ranking import downstream_correlation, indistinguishable
@@ -56,7 +57,8 @@ def test_the_noise_band_is_passed_about_as_often_as_it_says(ratio):
         pairs = np.array(
             [[real[~half].mean(0), real[half].mean(0)] for half in noise.splits(1000, 20, seed, sizes.level)]
         )
-        band = noise.Null.of(pairs, mean_difference, noise.noise_factor(sizes, equal_size=False)).band(tests=1)
+        scale = noise.noise_scale(sizes, equal_size=False, root_n=True)
+        band = gap_null(pairs, mean_difference, scale=scale).band(tests=1)
         alarms.append(mean_difference(real.mean(0), other.mean(0)) > band)
     assert 0.02 < np.mean(alarms) < 0.09
 

@@ -10,6 +10,7 @@ from ...metrics.scopes import rarest_class
 from ...results.decision import Decision, Measures, Queue
 from ..cache import ARRAYS, Codec, typed
 from ..inputs import Ingredients
+from ..making import tolerance_of
 from ..step import Step, Work
 from ..store import digest
 from .disclosure import disclosure, disclosure_of
@@ -25,6 +26,7 @@ _COMPARISON = Codec[Comparison](
 
 
 def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
+    """The rules' alerts on the real table, and on the partition's."""
     real = counts.Alerts(real_events.get(work), real_triggers.each(work))
     return real, counts.Alerts(with_entities(work), synthetic_triggers.each(work))
 
@@ -33,8 +35,8 @@ def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
     "decision",
     "One row per scope, rule and measure: both tables' counts, and the standard error from permuting their entities.",
     _COMPARISON,
-    [real_triggers, synthetic_triggers],
-    segments,
+    reads=[real_triggers, synthetic_triggers],
+    settings=segments,
 )
 def alert_measures(work: Work) -> Comparison:
     return comparison.compare(*_alerts(work), checked_rules(work), scopes(work), rarest_class(real_events.get(work)))
@@ -44,30 +46,31 @@ def alert_measures(work: Work) -> Comparison:
     "decision",
     "One row per action: the share of rows in its queue, on each side.",
     typed(dict[str, Queue]),
-    [real_triggers, synthetic_triggers],
-    lambda work: {"the rules' actions": digest([rule.text.action for rule in work.rules.active])},
+    reads=[real_triggers, synthetic_triggers],
+    settings=lambda work: {"the rules' actions": digest([rule.text.action for rule in work.rules.active])},
 )
 def queues(work: Work) -> dict[str, Queue]:
     return counts.queues(work.rules.active, *_alerts(work))
 
 
-def _tolerances(work: Work) -> dict[str, float]:
-    usual = work.method.tolerance
-    return {rule.name: usual if rule.text.tolerance is None else rule.text.tolerance for rule in work.rules.active}
+def _tolerance_by_rule(work: Work) -> dict[str, float]:
+    return {rule.name: tolerance_of(rule, work.method) for rule in work.rules.active}
 
 
 def tolerances(work: Work) -> Ingredients:
-    return {"the tolerances": digest(_tolerances(work))}
+    """The settings of any step that uses `family`."""
+    return {"the tolerances": digest(_tolerance_by_rule(work))}
 
 
 def family(work: Work) -> Family:
+    """The comparisons that are tested together: every rule, with its tolerance, in every scope."""
     real = real_events.get(work)
-    across = {rule.name for rule in work.rules.active if rule.spans_entities(real.schema.roles["entity"])}
-    return Family(_tolerances(work), scopes(work), rarest_class(real), across)
+    across_entities = {rule.name for rule in work.rules.active if rule.spans_entities(real.schema.roles["entity"])}
+    return Family(_tolerance_by_rule(work), scopes(work), rarest_class(real), across_entities)
 
 
 def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Measures]:
-    """For one table, or for all of one generator's."""
+    """The decision on one partition, or on all of one generator's as a whole, with the measures behind it."""
 
     def evidence(table: Work) -> verdict.Evidence:
         metrics = [metric for scores in layers.each(table) for metric in scores]
@@ -84,6 +87,7 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
 
 
 def _settings(work: Work) -> Ingredients:
+    """What the decision depends on beside the steps that it reads."""
     return tolerances(work) | {
         "the probes' settings": digest([work.method.probes, work.method.tolerance]),
         "whether the table is calibrated": str(work.inputs.calibrated(work.partition.generator)),
@@ -94,8 +98,8 @@ def _settings(work: Work) -> Ingredients:
     "decision",
     "One row per rule: fit, off or unchecked. With the verdict, its reasons and its cautions.",
     typed(tuple[Decision, Measures]),
-    [alert_measures, disclosure, layers, real_probes, synthetic_probes],
-    _settings,
+    reads=[alert_measures, disclosure, layers, real_probes, synthetic_probes],
+    settings=_settings,
 )
 def decision(work: Work) -> tuple[Decision, Measures]:
     return decided(work, [work.partition])

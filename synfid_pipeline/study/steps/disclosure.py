@@ -21,16 +21,16 @@ TURNED_OFF = Disclosure(
     "decision",
     "One row per way in which real data gets out: copied rows, twins, identifiers or membership. With the verdict.",
     typed(Disclosure),
-    [synthetic_events, holdout_events],
+    reads=[synthetic_events, holdout_events],
     needed=lambda work: "copying" in work.method.active_layers,
 )
 def disclosure(work: Work) -> Disclosure:
     logging.getLogger("synfid").info("Searching the table for real rows, histories and identifiers")
     real, source = real_events.get(work), synthetic_source(work)
-    real_table, *holdout = _real_tables(work)
+    real_table, holdout = _real_tables(work)
     synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
     columns = own_columns(source, real, work.method) if source else {}
-    result = search_tables(Tables(real_table, synthetic, holdout[0] if holdout else None, columns))
+    result = search_tables(Tables(real_table, synthetic, holdout, columns))
     unread = [
         f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
         for name in work.method.ignore
@@ -39,13 +39,14 @@ def disclosure(work: Work) -> Disclosure:
     return result.model_copy(update={"cautions": [*result.cautions, *unread]})
 
 
-def _real_tables(work: Work) -> list[Table]:
-    """The real table and any holdout. All generators share one reading of them."""
+def _real_tables(work: Work) -> tuple[Table, Table | None]:
+    """Every row of the real table and of any holdout, even if a sample is scored. All generators share one reading."""
     real, holdout = real_events.get(work), holdout_events.get(work)
 
-    def read() -> list[Table]:
+    def read() -> tuple[Table, Table | None]:
         pairs = zip(work.inputs.real_sources(), (real, holdout), strict=False)
-        return [whole_table(source, scored, real, work.method) for source, scored in pairs if scored]
+        tables = [whole_table(source, scored, real, work.method) for source, scored in pairs if scored]
+        return tables[0], tables[1] if len(tables) > 1 else None
 
     return work.cache.once(("whole tables", holdout_events.tasks(work)[0].key), read)
 

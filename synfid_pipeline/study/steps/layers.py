@@ -3,18 +3,19 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+
+import numpy as np
 
 from ...compiled import in_parallel
 from ...disclosure.scores import copying_scores
 from ...engine.nodes import columns_read
 from ...entities.kinds import NATIVE, Kind
+from ...metrics.fitted import FittedLayer, Profiles
 from ...metrics.layers import LAYERS
 from ...metrics.metric import NotApplicable
-from ...metrics.noise import RESAMPLES, Reference, unavailable
-from ...metrics.scoring import FittedLayer, Profiles
+from ...metrics.noise import RESAMPLES, RealProfiles, unavailable
+from ...metrics.scoring import metric_scores
 from ...results.scores import MetricScore
-from ...tables.events import Events
 from ..cache import ARRAYS, typed
 from ..inputs import Ingredients
 from ..step import Parts, Step, Work
@@ -24,8 +25,10 @@ from .real import checked_rules, real_events, shared_key
 from .synthetic import assigned_synthetic, kind_of, with_entities
 
 
-def _depends_on(work: Work, name: str) -> Ingredients:
-    features, baseline = LAYERS[name].features(work.rules.active, work.method.columns), work.method.baseline
+def _ingredients(work: Work, name: str) -> Ingredients:
+    """What the layer of this name depends on, beside the tables."""
+    features = LAYERS[name].features(work.rules.active, work.method.columns)
+    baseline = work.method.baseline
     return {
         "the layer": name,
         "the rules' windows": digest([node.key for node in features]),
@@ -33,84 +36,116 @@ def _depends_on(work: Work, name: str) -> Ingredients:
     }
 
 
-EACH_LAYER = Parts("the layers", lambda work: {name: _depends_on(work, name) for name in work.method.active_layers})
+EACH_LAYER = Parts("the layers", lambda work: {name: _ingredients(work, name) for name in work.method.active_layers})
 
 
-def _fitted(work: Work, name: str, absent: Sequence[str] = ()) -> FittedLayer | str:
-    """The layer set up on the real table, or why it cannot be."""
+def _fitted(work: Work, name: str, absent_columns: Sequence[str] = ()) -> FittedLayer | NotApplicable:
+    """The layer of this name, set up on the real table, or why it cannot be.
+
+    Args:
+        absent_columns: Those that the synthetic table lacks. Some layers leave them out.
+    """
     layer, real, rules = LAYERS[name], real_events.get(work), checked_rules(work)
-    left_out = tuple(absent) if layer.shared_columns else ()
+    left_out = tuple(absent_columns) if layer.shared_columns else ()
+    layer_key = shared_key(work, __name__, _ingredients(work, name), left_out)
 
-    def memo(parts: tuple[Any, ...], compute: Callable[[], Profiles]) -> Profiles:
-        return work.cache.get(digest([key, parts]), ARRAYS, compute)
+    def memo(key: tuple[object, ...], compute: Callable[[], Profiles]) -> Profiles:
+        return work.cache.get(digest([layer_key, key]), ARRAYS, compute)
 
-    def fit() -> FittedLayer | str:
-        keys = set(real.row_keys) - set(columns_read(layer.features(rules, work.method.columns)))
+    def fit() -> FittedLayer | NotApplicable:
+        feature_columns = columns_read(layer.features(rules, work.method.columns))
+        unread_row_keys = set(real.row_keys) - set(feature_columns)
         try:
-            setup = layer.build(real.keeping(real.columns.keys() - left_out - keys), rules)
+            setup = layer.build(real.keeping(real.columns.keys() - left_out - unread_row_keys), rules)
         except NotApplicable as reason:
-            return str(reason)
+            return reason.with_traceback(None)  # The cache would otherwise keep the frames' tables alive.
         return FittedLayer(name, setup, work.method.baseline, memo)
 
-    return work.cache.once(key := shared_key(work, __name__, _depends_on(work, name), left_out), fit)
+    return work.cache.once(layer_key, fit)
 
 
-def _compared(work: Work, name: str) -> tuple[FittedLayer | str, Events, Kind]:
-    synthetic, kind = with_entities(work), kind_of(work)
-    return _fitted(work, name, synthetic.notes.absent), synthetic, kind if LAYERS[name].by_entity else kind.for_rows
+def _kind_for(work: Work, name: str) -> Kind:
+    """How the layer of this name sets the partition's table beside the real one."""
+    kind = kind_of(work)
+    return kind if LAYERS[name].by_entity else kind.for_rows
+
+
+def _to_arrays(by_metric: dict[str, RealProfiles]) -> dict[str, np.ndarray]:
+    """One flat dict, as the store keeps it. `_from_arrays` undoes it."""
+    return {
+        f"{field} {metric}": array
+        for metric, profiles in by_metric.items()
+        for field, array in profiles._asdict().items()
+    }
+
+
+def _from_arrays(arrays: dict[str, np.ndarray], metric: str) -> RealProfiles:
+    """One metric's share of what `_to_arrays` gave."""
+    return RealProfiles(*(arrays[f"{field} {metric}"] for field in RealProfiles._fields))
 
 
 @Step(
     "noise",
     "One row per layer, metric and halving of the real entities: both halves' profiles.",
     ARRAYS,
-    [real_events],
+    reads=[real_events],
     parts=EACH_LAYER,
     one_asset=True,
 )
 def real_noise(work: Work, names: list[str]) -> list[Profiles]:
-    return [{} if isinstance(layer := _fitted(work, name), str) else layer.resampled(NATIVE) for name in names]
+    """For each named layer, its metrics' arrays of (split, half, element). A layer that does not apply has none."""
+    fitted_layers = (_fitted(work, name) for name in names)
+    return [layer.split_profiles(NATIVE) if isinstance(layer, FittedLayer) else {} for layer in fitted_layers]
 
 
 @Step(
     "noise",
     "One row per layer and metric: the control and the null distribution at this table's size.",
     ARRAYS,
-    [assigned_synthetic, real_noise],
+    reads=[assigned_synthetic, real_noise],
     parts=EACH_LAYER,
     one_asset=True,
 )
-def layer_noise(work: Work, names: list[str]) -> list[Profiles]:
-    def of(name: str) -> Profiles:
-        logging.getLogger("synfid").info(f"Resampling the real table for the layer {name}")
-        layer, synthetic, kind = _compared(work, name)
-        found = {} if isinstance(layer, str) else layer.reference(kind, kind.sizes(layer.setup.reference, synthetic))
-        return {f"{part} {metric}": array for metric in found for part, array in found[metric]._asdict().items()}
+def layer_noise(work: Work, names: list[str]) -> list[dict[str, np.ndarray]]:
+    """For each named layer, its metrics' `RealProfiles` as `_to_arrays` gives them."""
+    synthetic = with_entities(work)
 
-    return [of(name) for name in names]
+    def of_layer(name: str) -> dict[str, np.ndarray]:
+        logging.getLogger("synfid").info(f"Resampling the real table for the layer {name}")
+        layer, kind = _fitted(work, name, synthetic.notes.absent), _kind_for(work, name)
+        if isinstance(layer, NotApplicable):
+            return {}
+        return _to_arrays(layer.real_profiles(kind, kind.sizes(layer.setup.real, synthetic)))
+
+    return [of_layer(name) for name in names]
 
 
 @Step(
     "fidelity",
     "One row per metric: its gap, ratios and verdict.",
     typed(list[MetricScore]),
-    [layer_noise, disclosure],
+    reads=[layer_noise, disclosure],
     parts=EACH_LAYER,
 )
 def layers(work: Work, names: list[str]) -> list[list[MetricScore]]:
-    """The store is read first, so that the measuring can run on threads."""
-
-    def job(name: str) -> Callable[[], list[MetricScore]]:
-        arrays, (layer, synthetic, kind) = layer_noise.get(work, name), _compared(work, name)
-        if isinstance(layer, str):
-            return lambda: [unavailable(name, name, layer)]
-        references = {m.name: Reference(*(arrays[f"{p} {m.name}"] for p in Reference._fields)) for m in layer.metrics}
-        synthetic = synthetic.keeping(set(layer.setup.reference.columns))
-        return partial(layer.scores, synthetic, kind, references, work.partition.seed)
-
-    jobs = [job(name) for name in reversed(names)]  # The last are the longest.
+    """For each named layer, its metrics' scores on the partition's table."""
+    # The last layers take the longest, so they start first.
+    jobs = {name: _scoring_job(work, name) for name in reversed(names)}
     logging.getLogger("synfid").info(f"Measuring {', '.join(names)}")
-    scores = in_parallel(lambda run: run(), jobs, rows=len(real_events.get(work)))[::-1]
-    if "copying" in names:
-        scores[names.index("copying")] += copying_scores(disclosure.get(work))
-    return scores
+    results = in_parallel(lambda job: job(), jobs.values(), rows=len(real_events.get(work)))
+    scores = dict(zip(jobs, results, strict=True))
+    if "copying" in scores:
+        scores["copying"] += copying_scores(disclosure.get(work))
+    return [scores[name] for name in names]
+
+
+def _scoring_job(work: Work, name: str) -> Callable[[], list[MetricScore]]:
+    """A function that scores the layer of this name. It no longer needs the store, so it can run on a thread."""
+    arrays = layer_noise.get(work, name)
+    synthetic = with_entities(work)
+    layer = _fitted(work, name, synthetic.notes.absent)
+    if isinstance(layer, NotApplicable):
+        return lambda: [unavailable(name, name, str(layer))]
+    real_profiles = {metric.name: _from_arrays(arrays, metric.name) for metric in layer.metrics}
+    compared = synthetic.keeping(set(layer.setup.real.columns))
+    return partial(metric_scores, layer, compared, _kind_for(work, name), real_profiles, work.partition.seed)

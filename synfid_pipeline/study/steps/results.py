@@ -8,7 +8,7 @@ from ...metrics.noise import NO_RATIO
 from ...metrics.scoring import layer_score
 from ...metrics.velocity import real_counts
 from ...results.decision import Measure, MeasureName
-from ...results.scores import LayerScore, ScopeScore
+from ...results.scores import LayerScore, MetricScore, ScopeScore
 from ...results.summary import FORMAT, Failure, Run, Scorecard, Standing, Summary
 from ...results.thresholds import Transfer
 from ...tables.events import ALL
@@ -37,33 +37,39 @@ def check_settings(work: Work) -> None:
     "results",
     "One row per layer: its ratio and verdict. With the decision, held against the gates.",
     typed(Scorecard),
-    [decision, velocity_summary, queues, thresholds, diagnosis, layers],
-    lambda work: {"the gates": digest(work.method.gates.model_dump())},
+    reads=[decision, velocity_summary, queues, thresholds, diagnosis, layers],
+    settings=lambda work: {"the gates": digest(work.method.gates.model_dump())},
     checks={
         "gates": (
             "This partition passes the `gates` of the config. The leaderboard checks all partitions at once.",
-            lambda work, own: gates(work.method.gates, own),
+            lambda work, result: gates(work.method.gates, result),
         )
     },
 )
 def scorecard(work: Work) -> Scorecard:
+    """All that the other steps say of the partition's table, in one result."""
     check_settings(work)
-    (verdict, measures), velocity, explained = decision.get(work), velocity_summary.get(work), diagnosis.get(work)
+    verdict, measures = decision.get(work)
+    velocity = velocity_summary.get(work)
+    diagnosed = diagnosis.get(work)
     by_layer = {name: layers.get(work, name) for name in work.method.active_layers}
-    measured = {name: _with_measures(scope, measures[name]) for name, scope in velocity.scopes.items()}
-    scope, metrics = velocity.scopes[ALL], [metric for scores in by_layer.values() for metric in scores]
-    rules = LayerScore(**dict(scope), degraded=[name for name, r in scope.rules.items() if r.verdict == "degraded"])
-    unrated = sum(metric.dr_adjusted is None for metric in metrics)
-    warnings = velocity.warnings + [f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."] * bool(unrated)
     tuned = thresholds.get(work)
+
+    metrics = [metric for scores in by_layer.values() for metric in scores]
+    layer_scores: dict[str, LayerScore] = {name: layer_score(scores) for name, scores in by_layer.items()}
+    layer_scores["P4"] = _as_layer(velocity.scopes[ALL])
+    completed = {
+        "scopes": {name: _with_measures(scope, measures[name]) for name, scope in velocity.scopes.items()},
+        "warnings": velocity.warnings + _ratio_warnings(metrics),
+    }
     result = Scorecard(
         **work.partition._asdict(),
-        **dict(velocity.model_copy(update={"warnings": warnings, "scopes": measured})),
+        **dict(velocity.model_copy(update=completed)),
         decision=verdict,
         actions=queues.get(work),
-        layers={name: layer_score(scores) for name, scores in by_layer.items()} | {"P4": rules},
+        layers=layer_scores,
         metrics=metrics,
-        diagnosis=explained.rules,
+        diagnosis=diagnosed.rules,
         threshold_ranges=tuned.ranges,
         threshold_transfer=_tuned_to(["entity_share"], tuned.transfers),
         budget_transfer=_tuned_to(["alerts_per_1000_rows", "catch_rate"], tuned.transfers),
@@ -73,11 +79,25 @@ def scorecard(work: Work) -> Scorecard:
     return result.model_copy(update={"failed_gates": gates(work.method.gates, result).problems})
 
 
+def _as_layer(scope: ScopeScore) -> LayerScore:
+    """The rules' score in one scope, in the shape of the other layers' scores."""
+    degraded = [name for name, rule in scope.rules.items() if rule.verdict == "degraded"]
+    return LayerScore(dr=scope.dr, dr_adjusted=scope.dr_adjusted, verdict=scope.verdict, degraded=degraded)
+
+
+def _ratio_warnings(metrics: list[MetricScore]) -> list[str]:
+    """One warning for all metrics whose adjusted ratio is undefined, if there are any."""
+    unrated = sum(metric.dr_adjusted is None for metric in metrics)
+    return [f"{unrated} metric(s) have {NO_RATIO}; each gives its reason."] if unrated else []
+
+
 def _tuned_to(measures: list[MeasureName], transfers: dict[str, list[Transfer]]) -> dict[str, list[Transfer]]:
+    """By rule, those of its `transfers` whose threshold was tuned to one of these measures."""
     return {rule: [tuned for tuned in transfers[rule] if tuned.measure in measures] for rule in transfers}
 
 
 def _with_measures(scope: ScopeScore, measures: dict[str, dict[MeasureName, Measure]]) -> ScopeScore:
+    """A scope's score, with the decision's `measures` of each rule beside that rule's score."""
     rules = {name: rule.model_copy(update={"measures": measures[name]}) for name, rule in scope.rules.items()}
     return scope.model_copy(update={"rules": rules})
 
@@ -89,11 +109,13 @@ def results_of(work: Work) -> list[Task]:
 
 
 def _built_in_generators(work: Work) -> list[str]:
+    """The names of the project's generators with `model: histories`. `evaluate()` has no project, and so none."""
     generators = work.method.generators if isinstance(work.method, Config) else {}
     return sorted(name for name in generators if isinstance(generators[name], Histories))
 
 
-def _outcomes(work: Work) -> Ingredients:
+def _leaderboard_settings(work: Work) -> Ingredients:
+    """What the summary depends on: every setting, the finished partitions' results, and which others there are."""
     finished, failed, pending = work.outcomes
     keys = [(partition, [task.key for task in results_of(work.on(partition))]) for partition in finished]
     settings = work.method.model_dump(mode="json", include=set(Method.model_fields))
@@ -107,18 +129,19 @@ def _outcomes(work: Work) -> Ingredients:
     "results",
     "One row per generator, across its seeds.",
     typed(Summary),
-    [scorecard, real_triggers],
-    _outcomes,
+    reads=[scorecard, real_triggers],
+    settings=_leaderboard_settings,
     gathers=True,
 )
 def leaderboard(work: Work) -> Summary:
+    """All of summary.json: the finished partitions' scorecards, and each generator's standing over them."""
     real, rules = real_events.get(work), checked_rules(work)
     results = [scorecard.get(work.on(partition)) for partition in work.outcomes.finished]
 
     def standing(generator: str) -> Standing:
-        own = [result for result in results if result.generator == generator]
-        pooled = decided(work, [Partition(generator, result.seed) for result in own])
-        return ranking.standing(own, *pooled, yardstick=work.inputs.is_yardstick(generator))
+        of_generator = [result for result in results if result.generator == generator]
+        verdict, measures = decided(work, [Partition(generator, result.seed) for result in of_generator])
+        return ranking.standing(of_generator, verdict, measures, yardstick=work.inputs.is_yardstick(generator))
 
     board = ranking.leaderboard(map(standing, {result.generator for result in results}))
     return Summary(

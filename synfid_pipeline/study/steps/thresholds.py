@@ -14,25 +14,27 @@ from .synthetic import with_entities
 
 
 def tested_quantities(work: Work) -> Ingredients:
-    return {"the tested quantities": digest([rule.test and rule.test.text for rule in work.rules.active])}
+    """The settings of any step that quotes what the rules compare with their thresholds."""
+    return {"the tested quantities": digest([rule.test.text if rule.test else None for rule in work.rules.active])}
 
 
 @Step(
     "decision",
     "One row per rule with a threshold: the range in which it stays fit, and whether tuned thresholds carry over.",
     typed(Thresholds),
-    [alert_measures],
-    lambda work: tolerances(work) | tested_quantities(work),
+    reads=[alert_measures],
+    settings=lambda work: tolerances(work) | tested_quantities(work),
 )
 def thresholds(work: Work) -> Thresholds:
-    real, synthetic, judged = real_events.get(work), with_entities(work), family(work)
-    statuses = Judgement(judged, alert_measures.get(work)).statuses()
+    real, synthetic = real_events.get(work), with_entities(work)
+    comparisons = family(work)
+    statuses = Judgement(comparisons, alert_measures.get(work)).statuses()
     ranges, transfers = {}, {}
     for rule in checked_rules(work):
         # A threshold on an identifier, such as a range of card numbers, would show real ones.
         if rule.test and not evidence.carries_ids(rule.test.value, real.schema):
             shown_test = rule.test._replace(text=evidence.quantity(rule, real.schema))
-            tuning = Tuning.of(rule, shown_test, real, synthetic, judged)
+            tuning = Tuning.of(rule, shown_test, real, synthetic, comparisons)
             ranges[rule.name] = tuning.range(is_fit=statuses[rule.name] == "fit")
             transfers[rule.name] = tuning.transfers()
     return Thresholds(ranges=ranges, transfers=transfers)
