@@ -6,11 +6,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.pipeline.metadata import MOST_PLOTTED_RULES
+from synfid_pipeline.report import figures
+from synfid_pipeline.report.charts import Chart
+from synfid_pipeline.report.page import render_page
+from synfid_pipeline.report.pictures import paint
+from synfid_pipeline.study.steps.report import report_content
+from synfid_pipeline.study.study import Study
 
 from .common import seconds, show, show_targets
 from .workloads import varied_rules
@@ -18,8 +24,31 @@ from .workloads import varied_rules
 ROOT, RELEASE = Path(__file__).parents[1], "531ab2f"
 WARM_UP = "import synfid_pipeline.cli.main, synfid_pipeline.pipeline.backfill\n"
 WARM_UP += "synfid_pipeline.compiled.compile_all()"
-WITHOUT_DAGSTER = "import sys, pathlib, synfid_pipeline.study.study as p; s = p.Study.load(pathlib.Path(sys.argv[1]))\n"
-WITHOUT_DAGSTER += "for own in s.config.partitions: p.graph.results.scorecard.get(s.on(own))\ns.publish()"
+WITHOUT_DAGSTER = """
+import pathlib, sys
+from synfid_pipeline.study.steps.results import scorecard
+from synfid_pipeline.study.study import Study
+
+study = Study.load(pathlib.Path(sys.argv[1]))
+for partition in study.config.partitions:
+    scorecard.get(study.on(partition))
+study.publish()
+"""
+
+
+def drawing_seconds(config: Path) -> float:
+    """The time to draw, with nothing cached, each plot of a finished project: the report's, and Dagster's."""
+    content = report_content(Study.load(config).final())
+    charts: list[Chart] = [figures.trigger_rates(table, MOST_PLOTTED_RULES) for table in content.summary.results]
+    charts += [figures.entity_sizes(plots.shapes) for plots in content.plots.values()]
+
+    def note(chart: Chart) -> str:
+        charts.append(chart)
+        return ""
+
+    render_page(content, note)
+    distinct = {repr(chart): chart for chart in charts}
+    return seconds(lambda: [paint(chart) for chart in distinct.values()])
 
 
 def project(folder: Path, generators: dict[str, Any], rules: Any = None, **settings: Any) -> Path:
@@ -44,11 +73,10 @@ def run(config: Path, code: Path = ROOT) -> float:
 
 
 def released(folder: Path) -> Path:
-    """It draws with Matplotlib, which is installed beside it."""
-    subprocess.run(["git", "archive", "--output", archive := folder.with_suffix(".zip"), RELEASE], cwd=ROOT, check=True)
+    """Unpack the release's source into the folder."""
+    archive = folder.with_suffix(".zip")
+    subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(archive, folder)
-    if not find_spec("matplotlib"):
-        python("-m", "pip", "install", "--target", folder, "--constraint", folder / "constraints.txt", "matplotlib")
     return folder
 
 
@@ -69,6 +97,7 @@ def main() -> None:
         first = run(config := project(folder / "now", generators))
         unchanged = run(config)
         demos = [python("-m", "synfid_pipeline", "demo", folder / f"demo_{c.name}", code=c) for c in (old, ROOT)]
+        drawing = drawing_seconds(folder / f"demo_{ROOT.name}" / "synfid.yaml")
         through = run(project(folder / "through", generators, varied_rules(), max_concurrent_runs=1))
         direct = python("-c", WITHOUT_DAGSTER, project(folder / "direct", generators, varied_rules()))
     heads = [
@@ -79,12 +108,14 @@ def main() -> None:
         "The same without Dagster",
         f"The demo, {RELEASE}",
         "Now",
+        "Its plots",
     ]
-    show(heads, [[f"{own:.1f} s" for own in (before, first, unchanged, through, direct, *demos)]])
+    show(heads, [[f"{time:.1f} s" for time in (before, first, unchanged, through, direct, *demos, drawing)]])
     show_targets([
         (f"Four small tables, over {RELEASE}", first / before, "at most", 1 / 3),
         (f"An unchanged run, over {RELEASE}'s first", unchanged / before, "at most", 0.1),
         (f"The demo, over {RELEASE}'s", demos[1] / demos[0], "at most", 1),
+        ("Drawing's share of the demo", drawing / demos[1], "at most", 0.2),
         ("Dagster's share of a run with 100 rules", 1 - direct / through, "at most", 0.5),
     ])  # fmt: skip
 

@@ -146,7 +146,8 @@ def evaluate(
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
     given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
     method = validate(Method, given, "evaluate")
-    source = source_of(real, "the real table", time := method.columns["time"], method.ignore)
+    time = method.columns["time"]
+    source = source_of(real, "the real table", time, method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     others, settings = {}, dict[str, Generated]()
     for name, what, table in _named(synthetic):

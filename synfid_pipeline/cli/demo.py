@@ -112,11 +112,12 @@ def run(arguments: Namespace) -> int:
 
 
 def write_project(folder: Path) -> Path:
-    """Returns the config. Files that are there already stay as they are."""
+    """Write the demo's tables, rules and config, and return the config's path. Files that exist stay as they are."""
     config, rules = folder / "synfid.yaml", folder / "team_rules.yaml"
     files = {folder / "data" / f"{name}.parquet": make for name, make in _TABLES.items()}
     if not (config.is_file() and config.read_bytes().startswith(_HEADING.encode())):
-        if taken := [path for path in (config, rules, *files) if path.exists()]:
+        taken = [path for path in (config, rules, *files) if path.exists()]
+        if taken:
             raise InputError(f"{taken[0]} exists and is not the demo's. Name another folder.")
         write_atomically(rules, _RULES.encode())
         write_atomically(config, _config().encode())

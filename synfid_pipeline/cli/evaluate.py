@@ -85,7 +85,7 @@ def run(arguments: Namespace) -> int:
         terminal.show_summary(summary)
         if len(summary.results) == 1:
             terminal.show_details(summary)
-    return int(any(own.failed_gates for own in summary.results))
+    return int(any(result.failed_gates for result in summary.results))
 
 
 @contextmanager
@@ -102,7 +102,9 @@ def _warnings_left_to_the_summary() -> Iterator[None]:
 def _holdout(arguments: Namespace) -> dict[str, Any]:
     """The real table's `table` or `query` would make it the real table."""
     shared = {
-        key: own for key, own in options.table(arguments, arguments.holdout).items() if key not in ("table", "query")
+        key: value
+        for key, value in options.table(arguments, arguments.holdout).items()
+        if key not in ("table", "query")
     }
     return shared | options.table(arguments, arguments.holdout, "holdout_")
 

@@ -55,7 +55,8 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
                 study.publish()
             selected = defaultdict(list)
             for task in study.of_partition(partition) if partition and step.source else step.tasks(work, names):
-                if (key := graph.key_of(task)) in context.selected_asset_keys:
+                key = graph.key_of(task)
+                if key in context.selected_asset_keys:
                     selected[key].append(task)
             # A reused result is reported too: Dagster would skip all that is downstream of a silent asset.
             for key, tasks in selected.items():
@@ -91,6 +92,7 @@ def assets_of(graph: Graph) -> list[dg.AssetsDefinition | dg.SourceAsset]:
     def generator_inputs() -> dg.DataVersionsByPartition:
         study = site.study()
         partitions = filter(graph.has, study.config.partitions)
-        return dg.DataVersionsByPartition({partition_key(own): generator_version(study, own) for own in partitions})
+        versions = {partition_key(partition): generator_version(study, partition) for partition in partitions}
+        return dg.DataVersionsByPartition(versions)
 
     return [real_file, generator_inputs, *(_asset(graph, step) for step in STEPS if graph.specs(step))]

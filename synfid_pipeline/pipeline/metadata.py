@@ -29,7 +29,7 @@ Metadata = dict[str, Any]
 """Dagster's own format. A value may also be a chart, which `describe` turns into an image."""
 ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
 _MOST_LINES = 5
-_MOST_PLOTTED_RULES = 8
+MOST_PLOTTED_RULES = 8
 _RANK = (
     "Each table ranks by the adjusted gap, smallest first: the mean difference between real and synthetic trigger "
     "rates, less what assigning entities explains. A generator that leaks real data ranks last."
@@ -66,7 +66,7 @@ def lines(texts: Iterable[str]) -> dg.MetadataValue[Any]:
 
 def of_velocity(summary: Velocity) -> Metadata:
     scope = summary.scopes[ALL]
-    bars = figures.trigger_rates(summary, _MOST_PLOTTED_RULES)
+    bars = figures.trigger_rates(summary, MOST_PLOTTED_RULES)
     rows = len(summary.scopes) * len(scope.rules)
     return scores(scope) | {ROWS: rows, "trigger_rates": bars, "warnings": lines(summary.warnings)}
 
@@ -107,7 +107,7 @@ def of_thresholds(thresholds: Thresholds) -> Metadata:
 def of_scorecard(result: Scorecard) -> Metadata:
     layers = result.layers
     verdicts = (f"{name}: {wording.ratio(layer.dr_adjusted)}, {layer.verdict}" for name, layer in layers.items())
-    rates = figures.trigger_rates(result, _MOST_PLOTTED_RULES)
+    rates = figures.trigger_rates(result, MOST_PLOTTED_RULES)
     about = of_decision(result.decision) | {"trigger_rates": rates} | scores(result.scopes[ALL])
     return about | {"verdict_and_decision": wording.TWO_QUESTIONS, ROWS: len(layers), "layers": lines(verdicts)}
 
@@ -166,7 +166,8 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
 
 
 def _report(site: Site, study: Study) -> Metadata:
-    if link := site.report_link(study.config):
+    link = site.report_link(study.config)
+    if link:
         return {"report": dg.MetadataValue.url(link)}
     return {"report": f"{PurePath(study.config.output).name}/report.html (set report_url to get a link)"}
 

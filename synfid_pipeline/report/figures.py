@@ -16,9 +16,9 @@ from .charts import Bar, Bars, Chart, GapRow, Gaps, Lines, Radar, Ratios, Scale,
 
 T = TypeVar("T")
 
-MOST_RULES = 30
+MOST_RULES = 24
 """Small multiples are drawn for this many of a table's rules, the worst. It bounds the time to draw and the file."""
-_RULES_PER_CHART = 5
+_RULES_PER_CHART = 8
 """The page sets such charts side by side, in as many columns as the screen has room for."""
 _MOST_GAP_ROWS = 18
 """What fits on the first screen."""

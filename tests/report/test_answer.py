@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from functools import cache
 
 import pytest
@@ -143,3 +144,24 @@ def test_every_output_says_which_rules_a_table_was_calibrated_on(monkeypatch, ca
     assert "burst spend" in tables.files(summary)["leaderboard.csv"]
     for text in (capsys.readouterr().out, repr(found), found.write_report(tmp_path / "report.html").read_text()):
         assert "It was calibrated on burst and spend." in text
+
+
+def test_the_points_come_in_the_order_in_which_a_team_asks():
+    assert list(answer(everything()).points) == ["Privacy", "Rules", "Worst gap", "Later rules"]
+
+
+def test_an_objection_quotes_the_gap_of_the_worst_rule():
+    [row] = only("dear").leaderboard
+    gap = row.decision.gaps[row.decision.reasons[0].rule]
+    [quoted] = (reason for reason in row.decision.reasons if reason.text == objection(everything(), row).reason)
+    assert (quoted.rule, quoted.scope, quoted.measure) == ("spend", gap.scope, gap.measure)
+
+
+def test_each_rule_says_whether_its_gap_is_within_its_tolerance_and_the_ranks_say_what_they_ask(tmp_path):
+    rules = [{"name": "tight", "when": "amount > 50", "tolerance": 0.001}, {"name": "loose", "when": "amount > 50"}]
+    result = evaluate(cards(900), cards(900, 1), columns=COLUMNS, rules=rules, layers=[], probes=False, tolerance=0.9)
+    page = result.write_report(tmp_path / "report.html").read_text()
+    assert re.search(r"unchecked</span> <b>tight</b> [^<]*: beyond the tolerance of 0.1%", page)
+    assert re.search(r"fit</span> <b>loose</b> [^<]*: within the tolerance of 90%", page)
+    assert wording.TWO_QUESTIONS in page
+    assert wording.TWO_QUESTIONS in repr(result)

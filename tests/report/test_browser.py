@@ -4,13 +4,17 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image, ImageColor
+from scipy import ndimage
 
 from benchmarks.workloads import varied_rules
 from synfid_pipeline import evaluate
 from synfid_pipeline.cli.demo import write_project
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.report.answer import answer
+from synfid_pipeline.report.sheet import COLOURS
 from synfid_pipeline.results.summary import Summary
 from synfid_pipeline.study.study import Study
 from tests.browsers import chromium
@@ -19,7 +23,20 @@ from tests.support import COLUMNS, RULES, cards, publish
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("demo")]
 AUDIT = (Path(__file__).parent / "audit.js").read_text()
-UNFOLD = "document.querySelectorAll('details').forEach(own => own.open = true)"
+UNFOLD = "document.querySelectorAll('details').forEach(part => part.open = true)"
+BROKEN_WORDS = """() => {
+  const broken = [], range = document.createRange(), walker = document.createTreeWalker(document.body, 4);
+  while (walker.nextNode()) {
+    const node = walker.currentNode;
+    if (!node.parentElement.checkVisibility() || node.parentElement.closest(".settings")) continue;
+    for (const word of node.data.matchAll(/[a-z]{2,}/gi)) {
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 PRINTED_WIDTH = 695
 """A4 within the page's margins, in pixels."""
 
@@ -35,29 +52,29 @@ def report(demo):
     return demo[0].parent / "results" / "report.html"
 
 
-def faults_of(page):
-    found = page.evaluate(AUDIT)
-    assert found["texts"] > 5000
-    return found["faults"]
+def faults_of(page, least_texts=5000):
+    audit = page.evaluate(AUDIT)
+    assert audit["texts"] > least_texts
+    return audit["faults"]
 
 
 def test_the_demo_tells_its_story(demo):
-    found = answer(Summary.model_validate(demo[2]))
-    others = {other.row.generator: other for other in found.others}
-    assert found.headline == "Use fresh_draw"
-    assert len(others.pop("linked_rows").row.decision.named("fit")) > len(found.chosen.decision.rules) / 2
+    advice = answer(Summary.model_validate(demo[2]))
+    others = {other.row.generator: other for other in advice.others}
+    assert advice.headline == "Use ours"
+    assert advice.handover.startswith("synfid handover ours")
+    linked = others.pop("linked_rows").row
+    assert linked.dr_consecutive > 3 * max(1, linked.dr)
     assert {name: other.cause for name, other in others.items()} == {
         "high_amounts": "The column 'amount' is distorted",
         "shuffled_labels": "The labels are loose from behaviour",
         "noisy_copy": "It leaks real data",
-        "independent_columns": "The links between the columns are lost",
-        "gaussian_copula": "The links between the columns are lost",
+        "shuffled_columns": "The links between the columns are lost",
         "real_rows": "A yardstick, not a candidate",
     }
     real = others["real_rows"].row
-    for name in ("independent_columns", "gaussian_copula"):
-        assert name not in real.tied_with
-        assert others[name].row.dr > 3 * max(1, real.dr)
+    assert "shuffled_columns" not in real.tied_with
+    assert others["shuffled_columns"].row.dr > 3 * max(1, real.dr)
 
 
 def test_the_demos_numbers_are_the_summarys(demo):
@@ -71,8 +88,14 @@ def test_the_demo_opens_short_and_is_legible_folded_and_unfolded(report, width):
     assert report.stat().st_size < 3_000_000
     with chromium(width) as page:
         page.goto(report.as_uri())
-        assert page.evaluate("document.documentElement.scrollHeight") < 5000
-        assert page.locator(".others li").first.bounding_box()["y"] < 700
+        # A phone stacks what a desktop sets side by side, so the answer and its plot take two of its screens.
+        screens = 2 if width == 390 else 1
+        assert page.evaluate("document.documentElement.scrollHeight") < 5000 * screens
+        assert page.locator(".others li").first.bounding_box()["y"] < 700 * screens
+        assert page.locator("#answer .plot").is_visible()
+        assert page.locator("#published .plot:visible").count() == 4
+        assert page.locator("#published table").first.is_visible()
+        assert page.evaluate(BROKEN_WORDS) == []
         assert page.evaluate(AUDIT)["faults"] == []
         page.evaluate(UNFOLD)
         for scheme in ("light", "dark"):
@@ -81,15 +104,42 @@ def test_the_demo_opens_short_and_is_legible_folded_and_unfolded(report, width):
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)"
 
 
-def test_print_unfolds_everything_at_nine_points(report, tmp_path):
+@pytest.fixture(scope="module")
+def printed(report):
+    pdf = report.parent.parent / "report.pdf"
     with chromium(PRINTED_WIDTH) as page:
         page.goto(report.as_uri())
         page.emulate_media(media="print", color_scheme="dark")
-        assert faults_of(page) == []
-        page.pdf(path=(pdf := tmp_path / "report.pdf"), format="A4")
-    printed = subprocess.check_output(["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", pdf], text=True)
-    assert min(map(int, re.findall(r'<fontspec id="\d+" size="(\d+)"', printed))) >= 3 * 9
-    assert printed.count("Alert volume") == report.read_text().count("Alert volume") > 90
+        assert faults_of(page, least_texts=1000) == []
+        assert page.evaluate(BROKEN_WORDS) == []
+        page.pdf(path=pdf, format="A4")
+    return pdf
+
+
+def test_print_is_the_recommended_tables_evidence_in_about_a_dozen_pages_at_nine_points(demo, printed):
+    text = subprocess.check_output(["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", printed], text=True)
+    assert min(map(int, re.findall(r'<fontspec id="\d+" size="(\d+)"', text))) >= 3 * 9
+    assert 8 <= text.count("<page ") <= 14
+    assert text.count("Alert volume") == 1
+    words = " ".join(subprocess.check_output(["pdftotext", "-raw", printed, "-"], text=True).split())
+    assert "The evidence for ours" in words
+    assert words.count("the tolerance of 20%") == len(demo[2]["real"]["scopes"]["all"]["triggered"])
+
+
+def test_the_marks_of_the_plots_are_on_the_printed_pages(demo, printed):
+    subprocess.run(["pdftoppm", "-r", "96", "-png", printed, printed.parent / "page"], check=True)
+    pages = [np.asarray(Image.open(file).convert("RGB"), int) for file in sorted(printed.parent.glob("page-*.png"))]
+
+    def pixels_of(colour, page):
+        return np.abs(page - ImageColor.getrgb(COLOURS[colour])).max(axis=2) < 12
+
+    # Of what is in this colour on the first page's right half, only the fit rules' dots are solid.
+    right_half = pages[0][:, pages[0].shape[1] // 2 :]
+    dots = ndimage.label(ndimage.binary_erosion(pixels_of("good", right_half), np.ones((4, 4))))[1]
+    [ours] = (result for result in demo[2]["results"] if (result["generator"], result["seed"]) == ("ours", 1))
+    assert dots == list(ours["decision"]["rules"].values()).count("fit") + 1  # One is the legend's.
+    assert sum(pixels_of("synthetic", page).sum() > 200 for page in pages) >= 3
+    assert all((page < 128).any() for page in pages)
 
 
 def test_a_cell_of_the_grid_leads_to_its_evidence(report):
@@ -147,7 +197,7 @@ def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(proje
         assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [report.as_uri()])
         assert page.locator(".generator").count() == 10
         some = "section > details:not(.generator), .generator:nth-of-type(4n), .generator details:nth-of-type(5n)"
-        page.evaluate("some => document.querySelectorAll(some).forEach(own => own.open = true)", some)
+        page.evaluate("some => document.querySelectorAll(some).forEach(part => part.open = true)", some)
         for width in (1440, 390):
             page.set_viewport_size({"width": width, "height": 800})
             assert faults_of(page) == []
