@@ -130,10 +130,15 @@ class Judgement:
         }
 
     def reasons(self) -> list[Reason]:
-        """One for each measure that is off, the worst first."""
-        cells = [Cell(*position) for position in np.argwhere(self.excess)]
+        """One for each measure that is off, the worst first. A rule's first is the measure that its gap quotes."""
+
+        def rank(cell: Cell) -> tuple[float, bool]:
+            is_quoted = cell == self._quoted_cell(cell.rule)
+            excess = self.excess[:, cell.rule].max() if is_quoted else self.excess[cell]
+            return -round(float(excess), 9), not is_quoted
+
         reasons = []
-        for cell in sorted(cells, key=lambda cell: -round(float(self.excess[cell]), 9)):
+        for cell in sorted((Cell(*position) for position in np.argwhere(self.excess)), key=rank):
             scope, rule, name = self.family.scopes[cell.scope], self.family.rules[cell.rule], MEASURES[cell.measure]
             if scope == self.family.rarest and cell.measure == CATCH_RATE:
                 continue  # That is the class's alerts per row again.
@@ -147,12 +152,16 @@ class Judgement:
         """For each rule, the gap behind its status."""
         return {name: self._gap(rule, status) for rule, (name, status) in enumerate(self.statuses().items())}
 
+    def _quoted_cell(self, rule: int) -> Cell:
+        """The one scope and measure in which a rule's gap is told."""
+        is_off = self.excess[:, rule] > 0
+        scope, measure = self.agreement.telling_measure(rule, among=is_off if is_off.any() else None)
+        return Cell(scope, rule, measure)
+
     def _gap(self, rule: int, status: Status) -> RuleGap:
-        agreement = self.agreement
-        s, m = agreement.telling_measure(rule, among=self.excess[:, rule] > 0 if status == "off" else None)
-        cell, scope = Cell(s, rule, m), self.family.scopes[s]
-        measure = self.measure(cell)
-        brief = sentences.gap(MEASURES[m], agreement.gap[cell], scope)
+        agreement, cell = self.agreement, self._quoted_cell(rule)
+        scope, name, measure = self.family.scopes[cell.scope], MEASURES[cell.measure], self.measure(cell)
+        brief = sentences.gap(name, agreement.gap[cell], scope)
 
         if status == "off":
             text = brief
@@ -168,7 +177,7 @@ class Judgement:
             text = f"{brief}, which chance could do with so few entities"
         if measure.cut:
             text += f" ({sentences.cut(measure.cut)})"
-        return RuleGap(scope=scope.name, measure=MEASURES[m], gap=measure.gap, brief=brief, text=text)
+        return RuleGap(scope=scope.name, measure=name, gap=measure.gap, brief=brief, text=text)
 
     def largest_gaps(self, rules: Collection[str]) -> dict[MeasureName, float]:
         """Among these rules and over all rows, the largest gap in entities flagged and in alerts."""

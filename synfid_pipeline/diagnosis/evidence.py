@@ -1,6 +1,6 @@
 """The figures behind a diagnosis. They are passed around, so they hold summaries and never an identifying value."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from ..assignment import ks_statistic
 from ..compiled import Flags, Floats, Longs
 from ..decision.counts import Alerts
 from ..engine.calendar import hour, local_time
-from ..engine.kernels.functions import reads_text
 from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers
@@ -21,11 +20,10 @@ from ..results.diagnosis import ColumnComparison, Curves, Shapes, Volume
 from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 from ..tables.times import DAY
+from .column_uses import carried_columns, compared_columns, listed_columns, names_values, quantity_columns, reads_list
 
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
 _POINTS, _BINS = 50, 26
-_MATCHING = ("==", "!=", "startswith", "endswith", "contains")
-_HIDING = ("distinct", "is_null", "in", "rule", "length", *_MATCHING, *ORDERINGS)
 
 
 def may_show_values(schema: Schema, column: str) -> bool:
@@ -34,34 +32,11 @@ def may_show_values(schema: Schema, column: str) -> bool:
     return bool(roles) and roles <= _SAFE_ROLES
 
 
-def _carried(node: Node) -> set[str]:
-    """The columns whose own values can show in a node's value."""
-    shown = walk([node], lambda own: () if own.op in _HIDING else own.args[::2] if own.op == "if" else own.args)
-    return {own.value for own in shown if own.op == "column"}
-
-
-def _names_values(node: Node) -> bool:
-    return node.op == "in" or (node.op in _MATCHING and any(arg.op in ("text", "number") for arg in node.args))
-
-
-def _is_listed(node: Node) -> bool:
-    return node.op == "in" and node.value.name is not None
-
-
-def _compared(nodes: Iterable[Node]) -> set[str]:
-    return {name for node in nodes for arg in node.args for name in _carried(arg)}
-
-
-def named_columns(rule: Rule) -> set[str]:
-    """The columns of which the rule names particular values, as a block list does."""
-    return _compared(filter(_names_values, walk([rule.when])))
-
-
 def carries_ids(node: Node, schema: Schema) -> bool:
     """Whether the node's value can be an identifying one, as in a range of card numbers."""
     return any(
         name == schema.roles["entity"] or (schema.kinds.get(name) == "category" and not may_show_values(schema, name))
-        for name in _carried(node)
+        for name in carried_columns(node)
     )
 
 
@@ -72,7 +47,7 @@ def names_ids(rule: Rule, schema: Schema) -> bool:
 
 def _spells_ids(root: Node, schema: Schema) -> bool:
     nodes = list(walk([root], within_rule))
-    spelt = _compared(node for node in nodes if _names_values(node) and not _is_listed(node))
+    spelt = compared_columns(node for node in nodes if names_values(node) and not reads_list(node))
     return not all(may_show_values(schema, name) for name in spelt) or any(
         carries_ids(arg, schema) for node in nodes if node.op in ORDERINGS for arg in node.args
     )
@@ -153,14 +128,7 @@ def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Cur
 
 def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[ColumnComparison]:
     """Quantiles or category shares of each column that the rule reads."""
-    quantities = {
-        arg.value
-        for node in walk([rule.when])
-        if node.op not in ("distinct", "previous", "in", "==", "!=", "is_null") and not reads_text(node.op)
-        for arg in node.args
-        if arg.op == "column"
-    }
-    listed = _compared(filter(_is_listed, walk([rule.when])))
+    quantities, listed = quantity_columns(rule), listed_columns(rule)
     comparisons: list[ColumnComparison] = []
     for name in (name for name in rule.columns if name in real.columns):
         sides = {"real": real.columns[name], "synthetic": synthetic.columns[name]}

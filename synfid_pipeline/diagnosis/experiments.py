@@ -13,6 +13,7 @@ from ..tables.columns import Categories, Column, Numbers
 from ..tables.events import Events
 from ..tables.ordering import in_time_order
 from ..tables.times import SECOND
+from .column_uses import ColumnUse
 from .signs import by_frequency, holdings
 
 Random = np.random.Generator
@@ -35,27 +36,27 @@ def _matching_within(groups: Any, other_groups: Any, own: Any, other: Any, ties:
     return found
 
 
-def positions(own: Column, other: Column, *, by_value: bool) -> tuple[Any, Any]:
+def positions(own: Column, other: Column, use: ColumnUse) -> tuple[Any, Any]:
     """Both columns on one scale, with nulls last: numbers by size, and categories from the commonest to the rarest.
 
     With `by_value` a category has the same rank on both sides, for rules to which it matters which is which.
     """
-    if isinstance(other, Numbers):
+    if use == ColumnUse.QUANTITY:
         return np.fmin(own.values, np.inf), np.fmin(other.values, np.inf)
-    ranks = by_frequency(own.categories)
-    if by_value:
+    ranks, other = by_frequency(own.categories), other.categories
+    if use == ColumnUse.NAMED:
         known = own.categories.positions_in(other.text.take(np.argsort(-other.counts(), kind="stable")))
         ranks = np.where((known >= 0) & (known < len(other.levels)), known, len(other.levels) + ranks)
     return ranks, by_frequency(other)
 
 
 def with_distribution(
-    events: Events, other: Events, name: str, classes: tuple[Flags, Flags], random: Random, *, by_value: bool
+    events: Events, other: Events, name: str, use: ColumnUse, classes: tuple[Flags, Flags], random: Random
 ) -> Events:
     """The column keeps its ranks, and gets the other table's distribution on each side of the `classes`."""
     # Equal values go entity by entity, so that a value which an entity keeps does not begin to vary.
     ties = View(events.with_ids(events.entity.only(random.permutation(events.entities)))).order
-    scales = positions(events.columns[name], other.columns[name], by_value=by_value)
+    scales = positions(events.columns[name], other.columns[name], use)
     split = all(own.any() and not own.all() for own in classes)
     rows = _matching_within(*classes, *scales, ties) if split else _matching(*scales, ties)
     return events.with_column(name, other.columns[name].take(rows))
@@ -77,7 +78,7 @@ def gap_quantiles(events: Events, other: Events, classes: tuple[Flags, Flags], r
     return views[0], np.where(found < 0, views[0].gaps, views[1].gaps[found])
 
 
-def with_gaps(events: Events, other: Events, classes: tuple[Flags, Flags], random: Random) -> Events:
+def with_spacing(events: Events, other: Events, classes: tuple[Flags, Flags], random: Random) -> Events:
     """Each entity keeps its first time, and its gaps get the other table's distribution."""
     view, gaps = gap_quantiles(events, other, classes, random)
     elapsed, start = np.cumsum(np.rint(np.nan_to_num(gaps) * SECOND).astype(np.int64)), view.starts[:-1][view.entity]
@@ -107,7 +108,7 @@ def with_histories_thinned(events: Events, other: Events, random: Random) -> Eve
     return events.take(kept)
 
 
-def with_less_sharing(events: Events, other: Events, name: str, random: Random) -> Events:
+def with_less_sharing(events: Events, other: Events, random: Random, *, name: str) -> Events:
     """Values are split among their holders, until no more entities share one than in the other table."""
     of_row, values, holders = holdings(events, name)
     theirs = holdings(other, name)[2]
@@ -134,6 +135,13 @@ def with_less_sharing(events: Events, other: Events, name: str, random: Random) 
 
 def with_column_shuffled(events: Events, name: str, random: Random) -> Events:
     return events.with_column(name, events.columns[name].take(random.permutation(len(events))))
+
+
+def with_rows_scattered(events: Events, name: str, chosen: Flags, rng: Random) -> Events:
+    """Each row marked by `chosen`, (rows,), takes its value of the column `name` from a random row."""
+    donors = np.arange(len(events))
+    donors[chosen] = rng.integers(len(events), size=np.count_nonzero(chosen))
+    return events.with_column(name, events.columns[name].take(donors))
 
 
 def with_times_shuffled(events: Events, random: Random) -> Events:

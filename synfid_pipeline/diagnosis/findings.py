@@ -145,7 +145,10 @@ class Findings:
             own[family.scopes.index(family.rarest), -1] = 0
         both = np.where(off > 0, own, 0)
         ranked = both if both.any() else off * (not degraded)
-        s, m = _TRIGGER_RATE if ranked[_TRIGGER_RATE] else map(int, np.unravel_index(ranked.argmax(), ranked.shape))
+        s, m = _TRIGGER_RATE
+        if ranked.any() and not ranked[_TRIGGER_RATE]:
+            s, _ = self.decided.agreement.telling_measure(position, among=ranked > 0)
+            m = int(ranked[s].argmax())
         at, scope = Cell(s, position, m), family.scopes[s]
         given, against = self.decided.measure(at), self.own.measure(at)
         reference, band, rates = against.real, against.band, self.velocity.scopes[scope.name].rules[rule.name]

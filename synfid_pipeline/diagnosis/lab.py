@@ -11,8 +11,9 @@ from ..engine.triggers import run_rules
 from ..results.diagnosis import Cause
 from ..tables.events import Events
 from .findings import ENOUGH, Gap
-from .sides import Pair, Tables
-from .suspects import LAST_RESORTS, Change, Search, Suspect, Trial
+from .sides import Pair, SideBySide
+from .suspects import LAST_RESORTS
+from .suspects.suspect import Change, Search, Suspect, Trial
 
 MOST = 0.5
 """A cause of this much of a gap goes before the later suspects, which may be its symptoms."""
@@ -47,7 +48,7 @@ def _figures(events: Events, gaps: Sequence[Gap]) -> dict[Gap, float]:
 class Lab:
     """The suspects come from `tables`, and are tried on `pair`. All the rules lie within entities, or none does."""
 
-    def __init__(self, tables: Tables, pair: Pair, gaps: Sequence[Gap]) -> None:
+    def __init__(self, tables: SideBySide, pair: Pair, gaps: Sequence[Gap]) -> None:
         self._tables, self._given, self._gaps = tables, pair, gaps
 
     def _equalised(self, *pair: Events) -> Sequence[Events]:
@@ -68,15 +69,17 @@ class Lab:
         for search in searches:
             left = unsettled(gaps, found, MOST if search in LAST_RESORTS else _SETTLED)
             for suspect in search(self._tables, left) if left else ():
+                repaired: set[Gap] = set()
                 for trial in suspect.trials:
                     if chosen := [gap for gap in unsettled(suspect.gaps, found) if self.width(gap) * gap.width > 0]:
-                        self._try(suspect, trial, chosen, found)
+                        self._try(suspect, trial, chosen, found, repaired)
                 for gap in unsettled(suspect.gaps, found):
-                    if gap.band < abs(gap.width) < suspect.noise * gap.band:
-                        text = f"So few distinct ones widen the noise {suspect.noise:.2g} times, which covers the gap."
-                        _note(found, gap, suspect, 1, text)
+                    if gap.band < abs(gap.width) < suspect.noise_factor * gap.band:
+                        factor = suspect.noise_factor
+                        text = f"So few distinct ones widen the noise {factor:.2g} times, which covers the gap."
+                        _note(found, gap, suspect, 1, text, suspect.remedy)
 
-    def _try(self, suspect: Suspect, trial: Trial, gaps: list[Gap], found: Found) -> None:
+    def _try(self, suspect: Suspect, trial: Trial, gaps: list[Gap], found: Found, repaired: set[Gap]) -> None:
         given, kind = self._pair, self._tables.kind
 
         def side_after(side: int, change: Change | None) -> Events:
@@ -99,13 +102,16 @@ class Lab:
                     for side in moved
                 )
                 text = f"{trial.action} takes {moves}. That accounts for {share:.0%} of {kind.gap_name}."
-                _note(found, gap, suspect, share, text)
+                if trial.is_repair and share >= MOST:
+                    repaired.add(gap)
+                remedy = suspect.remedy if gap in repaired else suspect.remedy_if_repair_fails or suspect.remedy
+                _note(found, gap, suspect, share, text, remedy)
 
 
-def _note(found: Found, gap: Gap, suspect: Suspect, share: float, text: str) -> None:
+def _note(found: Found, gap: Gap, suspect: Suspect, share: float, text: str, remedy: str) -> None:
     key = suspect.cause, suspect.column
     if key not in found[gap] or found[gap][key].share < share:
         found[gap][key] = Cause(
             cause=suspect.cause, column=suspect.column, share=share, title=suspect.title,
-            evidence=f"{suspect.sign} {text}", remedy=suspect.remedy,
+            evidence=f"{suspect.sign} {text}", remedy=remedy,
         )  # fmt: skip

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,47 @@ from ..tables.events import Events
 from ..tables.ordering import row_hashes
 
 _ROWS, _ROWS_PER_ENTITY = 40_000, 10
-ENTITY, TIME = ("entity",), [("time", "gap"), ("time", "hour"), ("time", "date")]
-Partner = tuple[str, ...]
-"""What a column can be linked with: the `ENTITY`, a side of the `TIME`, or ("column", name)."""
+
+
+class Partner(NamedTuple):
+    kind: Literal["entity", "time", "column"]
+    name: str = ""
+
+
+ENTITY = Partner("entity")
+TIME = [Partner("time", "gap"), Partner("time", "hour"), Partner("time", "date")]
+
+
+class Holdings(NamedTuple):
+    pair_of_row: Longs
+    values: Longs
+    holders: Longs
+
+
+class Clustering(NamedTuple):
+    """How the rows of one class gather on the values of a key, such as a terminal."""
+
+    recurrence: float
+    """The chance that a row is of the class, if the row before it with the same value is, and is another entity's."""
+    correlation: float
+    """The same beyond chance: 0 if it is the class's share of all rows, and 1 if it is certain."""
+    values: int
+    """How many distinct values the class's rows have."""
+
+
+def clustering(events: Events, name: str, in_class: Flags) -> Clustering:
+    """How the rows marked by `in_class`, (rows,), gather on the values of the column `name`."""
+    codes = events.columns[name].categories.codes
+    by_value = np.argsort(codes, kind="stable")  # Within a value, the rows stay in time order.
+    earlier, later = by_value[:-1], by_value[1:]
+    same_value = (codes[earlier] == codes[later]) & (codes[later] >= 0)
+    # A stolen card's own run of rows at one merchant says nothing about the merchant.
+    other_entity = events.entity.codes[earlier] != events.entity.codes[later]
+    followers = in_class[later[same_value & other_entity & in_class[earlier]]]
+
+    recurrence, chance = float(followers.mean()) if len(followers) else 0, float(in_class.mean())
+    correlation = (recurrence - chance) / (1 - chance) if chance < 1 else 0
+    return Clustering(recurrence, correlation, values=len(np.unique(codes[in_class & (codes >= 0)])))
 
 
 def strided(values: Any) -> Any:
@@ -39,7 +77,7 @@ def by_frequency(column: Categories) -> Floats:
     return per_row(rank, column.codes, np.inf)
 
 
-def holdings(events: Events, name: str) -> tuple[Any, Any, Any]:
+def holdings(events: Events, name: str) -> Holdings:
     """The distinct pairs of a value and an entity that has it: each row's pair, each pair's value and its holders.
 
     A null is held by nobody.
@@ -47,7 +85,7 @@ def holdings(events: Events, name: str) -> tuple[Any, Any, Any]:
     codes = events.columns[name].categories.codes
     pairs, of_row = np.unique((codes + np.int64(1)) * events.entities + events.entity.codes, return_inverse=True)
     values = pairs // events.entities
-    return of_row, values, np.where(values > 0, np.bincount(values)[values], 0)
+    return Holdings(of_row, values, np.where(values > 0, np.bincount(values)[values], 0))
 
 
 def repeats(keys: Hashes) -> Flags:
@@ -61,7 +99,7 @@ def _hashes(events: Events, rows: Any, times: Longs) -> Hashes:
     return row_hashes([times.view(np.uint64), *(column.take(rows).hashes() for column in columns)], len(times))
 
 
-def fingerprints(events: Events) -> Hashes:
+def history_hashes(events: Events) -> Hashes:
     """Per entity. They are equal where the histories are, row for row, even if one is shifted in time."""
     view = View(events)
     first = view.time[view.starts[:-1]]
@@ -127,13 +165,13 @@ class Links:
         return len(self._sample[0])
 
     def partners(self, name: str) -> list[Partner]:
-        return [ENTITY, *TIME, *(("column", other) for other in self.events.columns if other != name)]
+        return [ENTITY, *TIME, *(Partner("column", other) for other in self.events.columns if other != name)]
 
     def strength(self, name: str, partner: Partner) -> float:
         """0 where there is no link."""
         if partner == ENTITY:
             return self._memory(name)
-        return _association(self._binned(("column", name)), self._binned(partner))
+        return _association(self._binned(Partner("column", name)), self._binned(partner))
 
     def _binned(self, partner: Partner) -> Longs:
         if partner not in self._bins:

@@ -17,6 +17,7 @@ from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
 from synfid_pipeline.engine.triggers import Triggers, beyond
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.metrics.differences import amount, share
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.diagnosis import diagnosis, diagnosis_of
 from synfid_pipeline.study.steps.thresholds import thresholds
@@ -106,6 +107,9 @@ def test_every_rule_that_is_off_is_diagnosed_where_it_is_off(fault, cause, colum
     reasons = {(r.rule, r.scope, r.measure, r.real, r.synthetic, r.text) for r in verdict.reasons}
     for rule, own in ((own.rule, own.finding) for own in found if own.finding.off):
         assert (rule, own.scope, own.measure, own.real, own.synthetic, own.text) in reasons
+        # The rule's gap, its first reason and its diagnosis quote one scope.
+        gap, first_reason = verdict.gaps[rule], next(reason for reason in verdict.reasons if reason.rule == rule)
+        assert (own.scope, gap.scope, gap.measure) == (gap.scope, first_reason.scope, first_reason.measure)
 
 
 @needs_shared
@@ -143,18 +147,19 @@ def test_a_fault_in_one_segment_is_diagnosed_in_that_segment():
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "share"),
+    ("before", "after", "explained"),
     [(4, 1, 0.75), (-4, -1, 0.75), (4, 0, 1), (4, -0.5, 0.875), (4, -2, 0), (4, 5, 0), (4, np.nan, 0), (0, 0, 0)],
 )
-def test_an_experiment_that_overshoots_or_moves_away_explains_nothing(before, after, share):
-    assert closed(before, after) == share
+def test_an_experiment_that_overshoots_or_moves_away_explains_nothing(before, after, explained):
+    assert closed(before, after) == explained
 
 
 def test_a_sample_of_entities_names_the_same_cause_and_quotes_the_whole_tables_figures(monkeypatch):
     monkeypatch.setattr(sides, "SAMPLE_ROWS", 5000)
     worst = diagnosis.get(all_rules().against(planted(faults.tripled_amounts))).rules[0]
     assert first_cause(worst) == ("column_distorted", "amount")
-    assert f"this table from {worst.finding.synthetic:.0%} to" in worst.causes[0].evidence
+    show = amount if worst.finding.measure.startswith("alerts") else share
+    assert f"this table from {show(worst.finding.synthetic)} to" in worst.causes[0].evidence
 
 
 @pytest.mark.parametrize(

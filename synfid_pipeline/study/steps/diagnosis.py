@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 
+from ...config.sources import Histories
 from ...decision.comparison import compare, compare_as_given
 from ...decision.counts import Alerts
 from ...decision.statuses import Judgement
 from ...diagnosis import causes, evidence
+from ...diagnosis.advice import Advice
 from ...diagnosis.findings import FEW, Findings, Gap, control_share
-from ...diagnosis.sides import Tables
+from ...diagnosis.sides import SideBySide
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
 from ...metrics.view import View
@@ -26,21 +28,28 @@ _WIDENED = 1.5
 """Entities that were given to rows are not independent of each other, so permuting them understates their noise."""
 
 
-def _tables(work: Work) -> Tables:
+def _tables(work: Work) -> SideBySide:
     """The reference is the first draw of the control, where there is one."""
     real, synthetic, kind = real_events.get(work), with_entities(work), kind_of(work)
     reference = next(kind.controls(real, kind.sizes(real, synthetic).smaller), real)
-    return Tables(reference, kind.matched(synthetic, kind.size(real), work.partition.seed), kind, family(work).rarest)
+    matched = kind.matched(synthetic, kind.size(real), work.partition.seed)
+    return SideBySide(reference, matched, kind, family(work).rarest, real, _advice(work))
 
 
-def _reference_triggers(work: Work, tables: Tables, rules: Sequence[Rule]) -> list[Triggers]:
+def _advice(work: Work) -> Advice:
+    generator = work.partition.generator
+    uses_histories = isinstance(work.inputs.generators().get(generator), Histories)
+    return Advice(uses_histories, calibrated=work.inputs.calibrated(generator))
+
+
+def _reference_triggers(work: Work, tables: SideBySide, rules: Sequence[Rule]) -> list[Triggers]:
     keys = [shared_key(work, __name__, tables.kind.key, len(tables.reference), rule.when.key) for rule in rules]
     return work.cache.get_many(
         keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
     )
 
 
-def _findings(work: Work, tables: Tables) -> Findings:
+def _findings(work: Work, tables: SideBySide) -> Findings:
     """The generator's own part of each gap is judged as the decision would, with the reference for the real table."""
     rules, judged, kind = checked_rules(work), family(work), tables.kind
     decided = own = Judgement(judged, alert_measures.get(work))
@@ -61,7 +70,7 @@ def _views(work: Work) -> tuple[View, View]:
     return work.cache.once((__name__, "view"), lambda: View(real_events.get(work))), View(with_entities(work))
 
 
-def _diagnosed(work: Work, tables: Tables, views: Sequence[View], gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
+def _diagnosed(work: Work, tables: SideBySide, views: Sequence[View], gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
     if not gaps:
         return []
     names, scores = [gap.rule.name for gap in gaps], velocity_summary.get(work).scopes[ALL].rules
@@ -89,7 +98,7 @@ def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
     return _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule)])[0]
 
 
-def _curves(work: Work, tables: Tables, rule: Rule) -> Curves | None:
+def _curves(work: Work, tables: SideBySide, rule: Rule) -> Curves | None:
     names, real = [rule.name], real_events.get(work)
     if not rule.test or evidence.names_ids(rule, real.schema):
         return None
@@ -105,7 +114,7 @@ def _curves(work: Work, tables: Tables, rule: Rule) -> Curves | None:
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
     [velocity_summary, alert_measures],
-    lambda work: tolerances(work) | tested_quantities(work),
+    lambda work: tolerances(work) | tested_quantities(work) | {"the kind of generator": str(_advice(work))},
 )
 def diagnosis(work: Work) -> Diagnosis:
     logging.getLogger("synfid").info("Diagnosing the worst rules")

@@ -1,0 +1,86 @@
+"""How a rule uses a column, which decides what "the same distribution" means for it."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+import numpy as np
+
+from ..engine.kernels.functions import reads_text
+from ..engine.nodes import ORDERINGS, Node, walk
+from ..engine.rules import Rule
+from ..metrics.scopes import Scope
+from ..tables.columns import Numbers
+from ..tables.events import Events
+
+_MATCHING = ("==", "!=", "startswith", "endswith", "contains")
+_HIDING = ("distinct", "is_null", "in", "rule", "length", *_MATCHING, *ORDERINGS)
+"""The operations whose result shows nothing of their arguments' values."""
+_IGNORING_SIZE = ("distinct", "previous", "in", "==", "!=", "is_null")
+
+
+class ColumnUse(Enum):
+    """What about a column's values matters to a rule."""
+
+    KEY = auto()
+    """Only which rows have the same value, as with a device that is counted or grouped by."""
+    NAMED = auto()
+    """Which value is which, as in `country == 'NG'`."""
+    QUANTITY = auto()
+    """Their size, as with an amount."""
+
+
+def use_of(real: Events, name: str, rule: Rule, scope: Scope) -> ColumnUse:
+    """How the rule, judged within `scope`, uses the column `name`."""
+    column = real.columns[name]
+    if isinstance(column, Numbers):
+        known = column.values[np.isfinite(column.values)]
+        if np.all((known == 0) | (known == 1)):
+            return ColumnUse.NAMED
+        # Whole numbers that the rule never computes with are ids or codes.
+        if name in quantity_columns(rule) or np.any(known % 1):
+            return ColumnUse.QUANTITY
+    is_named = name in named_columns(rule) or name in (real.schema.roles.get("label"), scope.column)
+    return ColumnUse.NAMED if is_named else ColumnUse.KEY
+
+
+def quantity_columns(rule: Rule) -> set[str]:
+    """The columns that the rule computes with, or compares by size."""
+    operations = [node for node in walk([rule.when]) if node.op not in _IGNORING_SIZE and not reads_text(node.op)]
+    return {argument.value for node in operations for argument in node.args if argument.op == "column"}
+
+
+def named_columns(rule: Rule) -> set[str]:
+    """The columns of which the rule names particular values, in its text or in a list."""
+    return compared_columns(filter(names_values, walk([rule.when])))
+
+
+def listed_columns(rule: Rule) -> set[str]:
+    """The columns that the rule looks up in a named list, such as a block list."""
+    return compared_columns(filter(reads_list, walk([rule.when])))
+
+
+def names_values(node: Node) -> bool:
+    """Whether the node matches its argument against particular values."""
+    has_literal = any(argument.op in ("text", "number") for argument in node.args)
+    return node.op == "in" or (node.op in _MATCHING and has_literal)
+
+
+def reads_list(node: Node) -> bool:
+    """Whether the node looks its argument up in a list that the rule gives only by name."""
+    return node.op == "in" and node.value.name is not None
+
+
+def compared_columns(comparisons: Iterable[Node]) -> set[str]:
+    """The columns whose values reach the arguments of these nodes."""
+    return {name for node in comparisons for argument in node.args for name in carried_columns(argument)}
+
+
+def carried_columns(root: Node) -> set[str]:
+    """The columns whose values can show in a node's value: `amount` in `max(amount)`, but not in `amount > 5`."""
+
+    def arguments_shown(node: Node) -> tuple[Node, ...]:
+        if node.op in _HIDING:
+            return ()
+        return node.args[::2] if node.op == "if" else node.args  # An `if` has its condition between its two values.
+
+    return {node.value for node in walk([root], arguments_shown) if node.op == "column"}
