@@ -75,7 +75,7 @@ def show_targets(rows: Iterable[tuple[str, float, str, float]]) -> None:
                 what,
                 f"{value:.3g}",
                 f"{bound} {target:g}",
-                "met" if (value <= target) == (bound == "at most") else "MISSED",
+                "met" if (value <= target if bound == "at most" else value >= target) else "MISSED",
             ]
             for what, value, bound, target in rows
         ),

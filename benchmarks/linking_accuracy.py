@@ -80,9 +80,10 @@ def held_out(table: pd.DataFrame, columns: dict[str, str], rules: Any, seed: int
     with_ids = velocity_summary.get(native).scopes["all"]
     result = velocity_summary.get(linked)
     scores = result.scopes["all"]
-    statuses = Counter(decision.get(linked)[0].rules.values())
+    judged = decision.get(linked)[0]
+    checkable = len(judged.rules) - Counter(judged.unchecked.values())["too_rare"]
     ratios = [with_ids.dr or 0, scores.dr_consecutive or 0, scores.dr or 0, scores.dr_control or 0]
-    return [*ratios, result.size_ks, statuses["fit"] / (statuses["fit"] + statuses["off"])]
+    return [*ratios, result.size_ks, len(judged.named("fit")) / checkable]
 
 
 def show_held_out(names: list[str], seeds: range) -> None:
@@ -91,7 +92,7 @@ def show_held_out(names: list[str], seeds: range) -> None:
         return [name, *(f"{ratio:.2f}" for ratio in ratios), f"{ks:.3f}", f"{fit:.0%}"]
 
     print(f"Fitted on half of the entities, and applied to the other half's rows. Means of {len(seeds)} splits:\n")
-    heads = ["Table", "DR, own ids", "Consecutive", "Linked", "Control", "Size KS", "Checked rules that are fit"]
+    heads = ["Table", "DR, own ids", "Consecutive", "Linked", "Control", "Size KS", "Fit, of the rules not too rare"]
     show(heads, [row(*table) for table in tables(names)])
 
 

@@ -1,6 +1,7 @@
 """Real tables for the benchmarks. None is committed.
 
-Methods are tuned on the simulator and the retail orders. The other two tables are only for judging them.
+Methods are tuned on the simulator and the retail orders. The other two tables are for judging them; a page that
+reports a figure says where that was not kept to.
 """
 
 import io

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # Only a project that uses the model should wait for scikit-l
     from ..generators.histories.fitted import Fitted
 
 _KEPT_ONE_IN = 3
-_POOL_ROWS, _MOST_TABLES = 500_000, 12
+_POOL_ROWS, _MOST_TABLES = 1_000_000, 12
 """For a small table the model draws a larger pool, up to these limits, as few entities then decide each total."""
 
 

@@ -62,8 +62,8 @@ def _entries(real: Events) -> Iterator[Mapping[str, object]]:
     amounts = real.role("amount").values if real.schema.kinds.get(roles.get("amount", "")) == "number" else np.empty(0)
     if np.isfinite(amounts).any():
         small, large, very_large = np.quantile(amounts[np.isfinite(amounts)], [0.15, 0.7, 0.93])
-        main_forms += ["sum(amount) > 1"]
-        further_forms += [f"count(where=amount < {small}) > 1", f"count(where=amount > {large}) > 1"]
+        main_forms += ["sum(amount) > 1", f"count(where=amount > {large}) > 1"]
+        further_forms += [f"count(where=amount < {small}) > 1", "count(past=True) == 0 and amount > 1"]
         further_forms += [f"count(where=amount > {very_large}) > 1", "max(amount) - min(amount) > 1"]
         further_forms += ["median(amount, past=True) > 0 and amount / median(amount, past=True) > 1"]
         yield {"when": "amount > 1"}

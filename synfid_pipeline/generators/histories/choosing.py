@@ -64,6 +64,9 @@ def _draw_number(model: Model, memory: Memory, rows: Rows, row: int, part: int, 
     level = donor.level
     if level != NONE:
         shift = expected - donor.expected + _SCORE_BLUR * (2 * uniform(memory) - 1)
+        spread = memory.parts[part].second_budget
+        if spread > 0 and donor.spread > 0 and not memory.progress[0].rare_class:
+            shift += donor.residual * (min(max(spread / donor.spread, 0.5), 2) - 1)
         level = moved_level(model, part, level, shift, uniform(memory))
     _adopt(model, memory, rows, row, part, level)
     if not donor.lag:

@@ -1,7 +1,8 @@
 """A number's expected score, by linear regression, and the local residual draw that rests on it.
 
 A leaf matches donors only roughly on an entity's level of spending, so a donor's own amount would scatter too widely.
-The drawn score is therefore the donor's, moved by the difference between the two rows' expected scores.
+The drawn score is therefore the donor's, moved by the difference between the two rows' expected scores, and with
+its residual scaled from the donor's spread of scores to the entity's own.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...compiled import helper
 from .features import UNKNOWN, Memory
 from .records import TERM, Model
 
-TERMS = 10
+TERMS = 12
 _RIDGE = 20
 """Rows' worth of doubt about each weight."""
 _SPIKE = 4

@@ -64,6 +64,8 @@ PART_BEFORE = (
 PART_CONTEXT = (
     "usual_score",  # The entity's mean score in this row's class.
     "expected_score",  # See `expecting.py`.
+    "excess_6h",  # How far its latest scores lay above the usual one, in sums that fade with these half-lives.
+    "excess_4d",
     "last_lift",  # How well the latest value suits this row's hour and class.
     "surroundings",  # What other entities do at this time. See `Model.surroundings`.
 )

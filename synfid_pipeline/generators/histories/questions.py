@@ -57,7 +57,7 @@ def fit_expectations(donors: Donors, parts: list[Part]) -> None:
     """Fill in `Model.terms`, and the donors' expected scores."""
     model, label = donors.model, donors.model.settings[0]["label"]
     for number in (number for number, part in enumerate(parts) if part.treatment == "number"):
-        chosen = part_features(number, "usual_score", "recent_score")
+        chosen = part_features(number, "usual_score", "recent_score", "excess_6h", "excess_4d") + time_features("pace")
         for other in sorted(
             _related(model, number, donors.closeness[number]), key=lambda other: -donors.closeness[number, other]
         ):
@@ -75,6 +75,10 @@ def fit_expectations(donors: Donors, parts: list[Part]) -> None:
             terms = fit_terms(donors.features[np.ix_(np.array(chosen), known)], chosen, scores[known])
             model.terms[number, rare_class] = terms
             values["expected"][rows] = expected_scores(terms, donors.features[np.ix_(terms["feature"], rows)])
+            if len(known):
+                values["residual"][known] = scores[known] - values["expected"][known]
+                values["residual"][known] -= values["residual"][known].mean()
+        values["spread"] = donors.features[part_features(number, "second_budget")[0]]
         donors.features[part_features(number, "expected_score")[0]] = values["expected"]
 
 

@@ -147,6 +147,10 @@ def begin_part(model: Model, memory: Memory, rows: Rows, row: int, part: int) ->
     features.usual_score = habit.class_total[rare_class] / (count + 1)
     if features.budget != UNKNOWN and not rare_class and not model.parts[part].is_class:
         features.usual_score = features.budget
+    if not model.parts[part].is_category:
+        gap = max(memory.time[0].gap, 0)
+        features.excess_6h *= 0.5 ** (gap / (6 * 3600))
+        features.excess_4d *= 0.5 ** (gap / (4 * 86400))
     features.surroundings = model.surroundings[period_at(model, rows.time[row]), part]
     if model.parts[part].is_category and habit.latest_row != NONE:
         features.last_lift = lift_of(model, memory, rows, part, habit.latest_row)
@@ -269,6 +273,8 @@ def _remember_number(memory: Memory, rows: Rows, row: int, part: int) -> None:
     features.score_variance += (deviation * (score - features.mean_score) - features.score_variance) / habit.values
     features.recent_score += (score - features.recent_score) * max(1 / habit.values, _FADING)
     features.last_score = score
+    features.excess_6h += score - features.usual_score
+    features.excess_4d += score - features.usual_score
     features.highest_score = max(features.highest_score, score)
     habit.class_rows[rare_class] += 1
     habit.class_total[rare_class] += score
