@@ -7,10 +7,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..tables.columns import Categories, Column, Numbers, null_column
-from ..tables.events import Events, Kind
+from ..tables.events import Events
 from ..tables.loading import CATEGORY_ROLES
 from .checking import check_names, check_types
-from .kernels.rows import Table
+from .kernels.rows import TableCache
 from .kernels.sweeping import whole_columns
 from .kernels.text import gives_text
 from .language.binding import Meaning
@@ -19,9 +19,10 @@ from .language.parser import Parser
 
 @dataclass(frozen=True)
 class Derived:
-    """Each may read the ones before it."""
+    """The config's `derive`, parsed."""
 
     meanings: dict[str, Meaning]
+    """By the new column's name. Each may read the ones before it."""
     roles: Mapping[str, str]
 
     @property
@@ -31,6 +32,7 @@ class Derived:
         return [name for name in dict.fromkeys(names) if name not in self.meanings]
 
     def check_names(self, available: Collection[str]) -> None:
+        """Raise an `InputError` if one reads a column that is not `available`, or has the name of one that is."""
         known = list(available)
         for name, meaning in self.meanings.items():
             check_names(meaning, self.roles, known)
@@ -39,21 +41,25 @@ class Derived:
             known.append(name)
 
     def add_to(self, events: Events, *, check: bool) -> Events:
-        """`check` refuses arithmetic on words, and is for the real table."""
+        """The events with the derived columns. `check` refuses arithmetic on words, and is for the real table."""
         for name, meaning in self.meanings.items():
             if check:
                 check_types(meaning, events, condition=False)
-            column = _column(meaning, events)
-            if events.schema.roles_of(name) & {*CATEGORY_ROLES}:
+            column = _evaluate(meaning, events)
+            if any(role in CATEGORY_ROLES for role in events.schema.roles_of(name)):
                 column = column.categories
-            kinds: dict[str, Kind] = {name: "category" if isinstance(column, Categories) else "number"}
-            events = replace(
-                events.with_column(name, column), schema=replace(events.schema, kinds=events.schema.kinds | kinds)
-            )
+            kinds = dict(events.schema.kinds)
+            kinds[name] = "category" if isinstance(column, Categories) else "number"
+            events = replace(events.with_column(name, column), schema=replace(events.schema, kinds=kinds))
         return events
 
 
 def parse_derived(derive: Mapping[str, str], roles: Mapping[str, str]) -> Derived:
+    """Parse an expression for each new column's name, and refuse one that reads other rows.
+
+    Args:
+        roles: For each role, its column.
+    """
     meanings = {}
     for name, text in derive.items():
         expression = Parser(f"derive, {name!r}", text, roles).expression()
@@ -64,8 +70,11 @@ def parse_derived(derive: Mapping[str, str], roles: Mapping[str, str]) -> Derive
     return Derived(meanings, roles)
 
 
-def _column(meaning: Meaning, events: Events) -> Column:
+def _evaluate(meaning: Meaning, events: Events) -> Column:
+    """The expression's value at every row. It is null if infinite, and if it reads ids that the table does not have."""
     if not events.ids and events.schema.roles["entity"] in meaning.columns:
         return null_column(len(events), numeric=not gives_text(meaning.root, events))
-    [column] = whole_columns(Table(events), [meaning.root])
-    return Numbers(np.where(np.isinf(column.values), np.nan, column.values)) if isinstance(column, Numbers) else column
+    [column] = whole_columns(TableCache(events), [meaning.root])
+    if isinstance(column, Numbers):
+        return Numbers(np.where(np.isinf(column.values), np.nan, column.values))
+    return column

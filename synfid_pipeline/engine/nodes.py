@@ -14,76 +14,99 @@ NEIGHBOURS = ("previous", "since_previous")
 
 
 class Match(NamedTuple):
-    """Part of a key: the rows whose value of `theirs` equals this row's value of `ours`."""
+    """Part of a grouping key: the rows whose value of `theirs` equals this row's value of `ours`.
+
+    `by: {payee: entity}`, the payments to this row's entity, has the column `payee` as `theirs`.
+    """
 
     theirs: "Node"
     ours: "Node"
 
 
 class Span(NamedTuple):
-    """The rows that an aggregate or a history function sees."""
+    """The rows that a window function sees from one row: the options of a call such as `count(window="1h")`."""
 
     by: tuple[str, ...] = ()
     """The columns that they share with this row."""
     window: int | None = None
     """Microseconds; None is all history, or a calendar window."""
     where: "Node | None" = None
+    """A condition that they must meet."""
     past: bool = False
+    """Whether the rows at this row's own time are left out."""
     ties: tuple[str, ...] = ()
     """The columns whose values order rows with equal times."""
     calendar: str | None = None
     """day, week or month."""
     last: int | None = None
+    """Only so many of them, the latest."""
     matches: tuple[Match, ...] = ()
     """The rest of the key: expressions, and columns that are matched with other columns."""
     stated: tuple[str, ...] = ()
     """Until the call is bound to a rule, the fields that it sets itself."""
 
     def __repr__(self) -> str:
-        """Unused options stay out, so that a further one changes no key. Keys order the downstream features."""
-        fields = [(name, value) for i, (name, value) in enumerate(self._asdict().items()) if i < 5 or value]
-        return f"Span({', '.join(f'{name}={value!r}' for name, value in fields)})"
+        """The text that is hashed into a node's key. The fields after `ties` are written only if they are set.
+
+        The downstream model takes its features in the order of their keys, so its scores depend on this spelling.
+        """
+        always = ("by", "window", "where", "past", "ties")
+        fields = [f"{name}={value!r}" for name, value in self._asdict().items() if name in always or value]
+        return f"Span({', '.join(fields)})"
 
     @property
     def ours(self) -> tuple["Node", ...]:
-        """The key, as read on this row."""
+        """The grouping key, as read on this row."""
         return (*map(column_node, self.by), *(match.ours for match in self.matches))
 
     @property
     def theirs(self) -> tuple["Node", ...]:
-        """The key, as read on the rows that it sees."""
+        """The grouping key, as read on the rows that it sees."""
         return (*map(column_node, self.by), *(match.theirs for match in self.matches))
 
     @property
     def crosses(self) -> bool:
-        """Whether a row sees another group than its own."""
+        """Whether a row sees another group than its own, as under `by: {payee: entity}`."""
         return any(match.theirs != match.ours for match in self.matches)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
+    """One step of an expression. `amount > 3` is `Node(">", (Node("column", value="amount"), Node("number", ...)))`."""
+
     op: str
-    """`number`, `text`, `column`, an operator, or a function's name."""
+    """`number`, `text`, `column`, an operator or a function's name, or one of these:
+
+    - `if`: its arguments are the value, the condition and the other value, in Python's order.
+    - `rule`: 1 where its argument is true, and otherwise 0, never null.
+    - `only_where`: its first argument, null where the second is not true.
+    - `named feature`, `named rule`: a name that binding has yet to replace by its meaning.
+    """
     args: tuple["Node", ...] = ()
     value: Any = None
     """The constant, the column's name, the members of `in`, or a function's constant argument."""
     span: Span | None = None
+    """Set for a window function, and for nothing else."""
     key: str = field(init=False)
+    """A hash of the fields above."""
     children: tuple["Node", ...] = field(init=False)
+    """All the nodes that it reads: `args`, and those in the span's filter and key."""
     depth: int = field(init=False)
     windowed: bool = field(init=False)
-    """Whether it reads other rows."""
+    """Whether it, or a node below it, reads other rows."""
 
     def __post_init__(self) -> None:
-        meaning, children = repr((self.op, self.args, self.value, self.span)), self.args
-        if span := self.span:
-            keys = dict.fromkeys(node for match in span.matches for node in match)
-            children += (*([span.where] if span.where else []), *keys)
-        self.__dict__.update(
+        children = self.args
+        if self.span:
+            if self.span.where:
+                children += (self.span.where,)
+            children += tuple(dict.fromkeys(side for match in self.span.matches for side in match))
+        meaning = repr((self.op, self.args, self.value, self.span))
+        self.__dict__.update(  # The class is frozen.
             key=hashlib.sha256(meaning.encode()).hexdigest()[:32],
             children=children,
             depth=1 + max((child.depth for child in children), default=0),
-            windowed=bool(span) or any(child.windowed for child in children),
+            windowed=bool(self.span) or any(child.windowed for child in children),
         )
 
     def __repr__(self) -> str:
@@ -103,47 +126,62 @@ class Node:
 
 @lru_cache(maxsize=1024)
 def column_node(name: str) -> Node:
+    """The node that reads the table's column of this name."""
     return Node("column", value=name)
 
 
 def walk(roots: Iterable[Node], below: Callable[[Node], tuple[Node, ...]] = attrgetter("children")) -> Iterator[Node]:
-    """Each distinct node once, in a fixed order."""
+    """Each distinct node once, depth first and from left to right. `below` gives the nodes to visit under a node."""
     seen: set[str] = set()
     waiting = list(roots)[::-1]
     while waiting:
-        if (node := waiting.pop()).key not in seen:
+        node = waiting.pop()
+        if node.key not in seen:
             seen.add(node.key)
             yield node
             waiting += below(node)[::-1]
 
 
 def within_rule(node: Node) -> tuple[Node, ...]:
-    """For a walk that does not enter the rules that a rule names."""
+    """A node's children, for a `walk` that does not enter the rules that a rule names."""
     return () if node.op == "rule" else node.children
 
 
-def passed_on(node: Node) -> tuple[Node, ...]:
+def _passed_on(node: Node) -> tuple[Node, ...]:
     """The arguments whose values a node gives out unchanged."""
-    return node.args[::2] if node.op == "if" else node.args if node.op in ("previous", "coalesce") else ()
+    if node.op == "if":
+        value, _condition, otherwise = node.args
+        return value, otherwise
+    if node.op in ("previous", "coalesce"):
+        return node.args
+    return ()
 
 
 def origins(node: Node) -> list[Node]:
-    """The nodes from which this one's values come."""
-    return [own for own in walk([node], passed_on) if not passed_on(own)]
+    """The nodes from which this one's values come: `a` and `b` for `coalesce(a, previous(b))`, and for most, itself."""
+    return [source for source in walk([node], _passed_on) if not _passed_on(source)]
 
 
 def columns_read(roots: Iterable[Node]) -> list[str]:
+    """The names of the columns that these expressions read or group by, each once, in the order of `walk`."""
     names: list[str] = []
     for node in walk(roots):
-        names += [node.value] if node.op == "column" else node.span.by if node.span else []
+        if node.op == "column":
+            names.append(node.value)
+        elif node.span:
+            names += node.span.by
     return list(dict.fromkeys(names))
 
 
 class Test(NamedTuple):
-    """A condition seen as `value <op> threshold` at the rows where all `gates` hold."""
+    """A condition seen as `value <op> threshold` at the rows where all `gates` hold.
+
+    `count() > 3 and amount > 0` has the value `count()`, the threshold 3 and the gate `amount > 0`.
+    """
 
     value: Node
     op: str
+    """One of `ORDERINGS`."""
     threshold: float
     gates: tuple[Node, ...]
     text: str = ""

@@ -17,7 +17,7 @@ from ..tables.ordering import row_hashes
 from .kernels import arithmetic
 from .kernels.block import Block
 from .kernels.grouping import changes
-from .kernels.rows import Table
+from .kernels.rows import TableCache
 from .kernels.sweeping import sweep, whole_columns
 from .nodes import Node, Test, column_node, walk
 from .rules import Rule
@@ -25,40 +25,46 @@ from .rules import Rule
 
 @dataclass(frozen=True)
 class Triggers:
-    """One rule's outcome for each entity."""
+    """One rule's outcome on one table. An entity triggers if the rule alerts on any of its rows."""
 
     triggered: Flags
+    """(entities,)."""
     peak: Floats | None
-    """The tested value nearest to triggering, where the rule compares one with a number."""
+    """(entities,), the tested value nearest to triggering or furthest beyond. None for a rule without a threshold."""
     alerts: Ints | None = None
     """If asked for, the sorted positions of the rows on which the rule is true."""
 
     def flags(self, rows: int) -> Flags:
-        """Whether each of the table's rows alerts."""
+        """Whether each of the table's so many rows alerts."""
         assert self.alerts is not None, "run the rules with alerts=True"
         flags = np.zeros(rows, bool)
         flags[self.alerts] = True
         return flags
 
     @classmethod
-    def joined(cls, tables: Sequence["Triggers"]) -> "Triggers":
-        """Without alerts, as those are positions in different tables."""
-        return cls.from_arrow(pa.concat_tables(replace(table, alerts=None).to_arrow() for table in tables))
+    def joined(cls, outcomes: Sequence["Triggers"]) -> "Triggers":
+        """A rule's outcomes on several tables, end to end. Alerts are dropped, as they are positions in each."""
+        return cls.from_arrow(pa.concat_tables(replace(outcome, alerts=None).to_arrow() for outcome in outcomes))
 
     def split(self, lengths: Sequence[int]) -> list["Triggers"]:
+        """Undo `joined`, for tables of so many entities."""
         parts = [slice(start, end) for start, end in pairwise(np.cumsum([0, *lengths]))]
         return [Triggers(self.triggered[part], None if self.peak is None else self.peak[part]) for part in parts]
 
     def to_arrow(self) -> pa.Table:
-        table = pa.table({"triggered": self.triggered} | ({} if self.peak is None else {"peak": self.peak}))
-        if self.alerts is None:
-            return table
-        # The table has a row per entity, so the first row's list holds them all.
-        offsets = np.append(0, np.full(len(table), len(self.alerts))).astype(np.int32)
-        return table.append_column("alerts", pa.ListArray.from_arrays(offsets, self.alerts))
+        """The form that is stored: a row per entity, and a column for each field that is set."""
+        columns = {"triggered": pa.array(self.triggered)}
+        if self.peak is not None:
+            columns["peak"] = pa.array(self.peak)
+        if self.alerts is not None:
+            # The first entity's list holds all the alerts, and the others' are empty.
+            offsets = np.append(0, np.full(len(self.triggered), len(self.alerts))).astype(np.int32)
+            columns["alerts"] = pa.ListArray.from_arrays(offsets, self.alerts)
+        return pa.table(columns)
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Triggers":
+        """Undo `to_arrow`."""
         return cls(
             np.asarray(table["triggered"]),
             np.asarray(table["peak"]) if "peak" in table.column_names else None,
@@ -66,80 +72,42 @@ class Triggers:
         )
 
 
-def beyond(peak: Floats, op: str, threshold: float) -> Flags:
-    return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.array([float(threshold)])) == 1
-
-
-@dataclass
-class _Tested:
-    """A value's peak for each entity. Rules that differ only in their threshold share one."""
-
-    peaks: Floats
-    alerts: dict[tuple[str, float], list[Ints]] = field(default_factory=dict)
-    """For each comparison, the alerting rows of each block."""
-
-
 def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) -> list[Triggers]:
-    distinct = {rule.when: rule for rule in rules}
-    outcomes = dict(zip(distinct, _run(events, list(distinct.values()), alerts), strict=True))
+    """Each rule's outcome on the table. With `alerts`, the outcomes also list the rows that alert."""
+    distinct_rules = {rule.when: rule for rule in rules}
+    tests = {when: rule.test or _test_for_truth(when) for when, rule in distinct_rules.items()}
+    # Rules that differ only in their threshold share a tally.
+    tallies: dict[tuple[Node, float], _Tally] = {}
+    tally_of: dict[Node, _Tally] = {}
+    for when, test in tests.items():
+        value, sign = gated(test)
+        if (value, sign) not in tallies:
+            tallies[value, sign] = _Tally(value, sign, peaks=np.empty(events.entities))
+        tally_of[when] = tallies[value, sign]
+        if alerts:
+            tally_of[when].alerts[test.op, test.threshold] = [np.empty(0, np.int32)]
+
+    _fill_tallies(events, list(tallies.values()))
+
+    outcomes = {}
+    for when, test in tests.items():
+        tally = tally_of[when]
+        outcomes[when] = Triggers(
+            triggered=beyond(tally.peaks, test.op, test.threshold),
+            peak=tally.peaks if distinct_rules[when].test else None,
+            alerts=np.sort(np.concatenate(tally.alerts[test.op, test.threshold])) if alerts else None,
+        )
     return [outcomes[rule.when] for rule in rules]
 
 
-def _run(events: Events, rules: Sequence[Rule], alerts: bool) -> list[Triggers]:
-    tests = [rule.test or Test(Node("rule", (rule.when,)), ">", 0.0, ()) for rule in rules]
-    gated_tests = [gated(test) for test in tests]
-    wanted = {key: _Tested(np.empty(events.entities)) for key in gated_tests}
-    for test, key in zip(tests, gated_tests, strict=True) if alerts else ():
-        wanted[key].alerts[test.op, test.threshold] = [np.empty(0, np.int32)]
-    last_use = {node: position for position, (value, _) in enumerate(wanted) for node in walk([value])}
-    expiring = defaultdict(list)
-    for node, position in last_use.items():
-        expiring[position].append(node)
-
-    def visit(block: Block, entities: slice) -> None:
-        for position, ((value, sign), tested) in enumerate(wanted.items()):
-            values = block.numbers(value)
-            tested.peaks[entities] = peaks = arithmetic.peaks(values, block.starts, sign)
-            for (op, threshold), found in tested.alerts.items():
-                accepted = arithmetic.COMPARISONS[op]
-                found.append(arithmetic.rows_beyond(accepted, values, threshold, block.rows, block.starts, peaks))
-            block.forget(expiring[position])
-
-    def outcome(rule: Rule, test: Test, tested: _Tested) -> Triggers:
-        rows = np.sort(np.concatenate(tested.alerts[test.op, test.threshold])) if alerts else None
-        return Triggers(beyond(tested.peaks, test.op, test.threshold), tested.peaks if rule.test else None, rows)
-
-    sweep(Table(events), (column_node(events.schema.roles["entity"]),), [value for value, _ in wanted], visit)
-    return [outcome(rule, test, wanted[key]) for rule, test, key in zip(rules, tests, gated_tests, strict=True)]
+def row_values(events: Events, nodes: Sequence[Node]) -> list[Column]:
+    """The value of each node at every row."""
+    return whole_columns(TableCache(events), nodes)
 
 
-def has_interchangeable_rows(events: Events, rules: Sequence[Rule], *, alerts: bool = True) -> bool:
-    """Whether a rule must put rows in order that it cannot tell apart. They then keep the table's order.
-
-    That decides which of them alerts. It decides whether an entity triggers only where another rule reads those alerts.
-    """
-    roots = [rule.when for rule in rules]
-    roots = roots if alerts else [node for node in walk(roots) if node.op == "rule"]
-    orders = {node.span.ties for node in walk(roots) if node.span and node.ordered}
-    if not orders:
-        return False
-    first = changes(events.time)
-    tied = np.flatnonzero(~(first & np.append(first[1:], True)))
-    moment = [events.time[tied].view(np.uint64), events.entity.codes[tied].astype(np.uint64)]
-    keys = (row_hashes([*moment, *(events.column(c).take(tied).hashes() for c in ties)], len(tied)) for ties in orders)
-    return any(not changes(np.sort(own)).all() for own in keys)
-
-
-def alert_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> pd.DataFrame:
-    """A row per event, and a column per rule."""
-    return pd.DataFrame({rule.name: table.flags(len(events)) for rule, table in zip(rules, tables, strict=True)})
-
-
-def trigger_frame(events: Events, rules: Sequence[Rule], tables: Sequence[Triggers]) -> pd.DataFrame:
-    """A row per entity, sorted by id, and a column per rule."""
-    order = np.asarray(pc.sort_indices(events.entity.levels))
-    index = pd.Index(events.entity.levels.take(order).to_pandas(), name=events.schema.roles["entity"])
-    return pd.DataFrame({rule.name: own.triggered[order] for rule, own in zip(rules, tables, strict=True)}, index=index)
+def beyond(peak: Floats, op: str, threshold: float) -> Flags:
+    """Whether `peak <op> threshold` is true for each value, with the tolerance of rules. A null gives False."""
+    return arithmetic.compare(arithmetic.COMPARISONS[op], peak, np.array([float(threshold)])) == 1
 
 
 def gated(test: Test) -> tuple[Node, float]:
@@ -148,6 +116,78 @@ def gated(test: Test) -> tuple[Node, float]:
     return value, 1.0 if test.op.startswith(">") else -1.0
 
 
-def row_values(events: Events, nodes: Sequence[Node]) -> list[Column]:
-    """The value of each node at every row."""
-    return whole_columns(Table(events), nodes)
+def _test_for_truth(condition: Node) -> Test:
+    """A condition that has no threshold, as the test that its value of 1 or 0 is above 0."""
+    return Test(Node("rule", (condition,)), ">", 0.0, gates=())
+
+
+@dataclass
+class _Tally:
+    """What is gathered about one tested value, block by block."""
+
+    value: Node
+    sign: float
+    """1 if high values alert, or -1 if low ones do."""
+    peaks: Floats
+    """(entities,)."""
+    alerts: dict[tuple[str, float], list[Ints]] = field(default_factory=dict)
+    """For each wanted comparison and threshold, the alerting rows of each block."""
+
+    def add(self, block: Block, entities: slice) -> None:
+        """Take in a block, which holds the rows of these entities."""
+        values = block.numbers(self.value)
+        peaks = arithmetic.peaks(values, block.starts, self.sign)
+        self.peaks[entities] = peaks
+        for (op, threshold), by_block in self.alerts.items():
+            comparison = arithmetic.COMPARISONS[op]
+            by_block.append(arithmetic.rows_beyond(comparison, values, threshold, block.rows, block.starts, peaks))
+
+
+def _fill_tallies(events: Events, tallies: Sequence[_Tally]) -> None:
+    """Add all of the table's rows to each tally, in one sweep by entity."""
+    # A block frees a node's values after the last tally that reads them, so memory does not grow with the rules.
+    last_reader = {node: position for position, tally in enumerate(tallies) for node in walk([tally.value])}
+    done_after = defaultdict(list)
+    for node, position in last_reader.items():
+        done_after[position].append(node)
+
+    def visit(block: Block, entities: slice) -> None:
+        for position, tally in enumerate(tallies):
+            tally.add(block, entities)
+            block.forget(done_after[position])
+
+    entity = column_node(events.schema.roles["entity"])
+    sweep(TableCache(events), (entity,), [tally.value for tally in tallies], visit)
+
+
+def has_interchangeable_rows(events: Events, rules: Sequence[Rule], *, alerts: bool = True) -> bool:
+    """Whether a rule must put rows in order that it cannot tell apart. They then keep the table's order.
+
+    Args:
+        alerts: Whether it matters which of them alerts. If only the entities' triggers matter, their order counts
+            only in a rule whose alerts another rule reads.
+    """
+    roots = [rule.when for rule in rules]
+    if not alerts:
+        roots = [node for node in walk(roots) if node.op == "rule"]
+    tie_orders = {node.span.ties for node in walk(roots) if node.span and node.ordered}
+    if not tie_orders:
+        return False
+    opens_time = changes(events.time)
+    closes_time = np.append(opens_time[1:], True)
+    tied = np.flatnonzero(~(opens_time & closes_time))  # The rows that share their time with another.
+    time_and_entity = [events.time[tied].view(np.uint64), events.entity.codes[tied].astype(np.uint64)]
+    for tie_columns in tie_orders:
+        values = [events.column(name).take(tied).hashes() for name in tie_columns]
+        hashes = np.sort(row_hashes([*time_and_entity, *values], len(tied)))
+        if not changes(hashes).all():
+            return True
+    return False
+
+
+def trigger_frame(events: Events, rules: Sequence[Rule], outcomes: Sequence[Triggers]) -> pd.DataFrame:
+    """Whether each entity triggers each rule: a row per entity, sorted by id, and a column per rule."""
+    order = np.asarray(pc.sort_indices(events.entity.levels))
+    ids = pd.Index(events.entity.levels.take(order).to_pandas(), name=events.schema.roles["entity"])
+    columns = {rule.name: outcome.triggered[order] for rule, outcome in zip(rules, outcomes, strict=True)}
+    return pd.DataFrame(columns, index=ids)

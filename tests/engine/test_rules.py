@@ -50,7 +50,9 @@ def test_null_never_triggers_even_when_negated():
 
 
 def test_a_window_function_is_given_each_of_its_arguments(monkeypatch):
-    dot = functions.Function(("x", "y"), lambda w: sliding.total(w.values(0) * w.values(1), w.lower, w.upper))
+    dot = functions.Function(
+        ("x", "y"), lambda call: sliding.total(call.values(0) * call.values(1), call.lower, call.upper)
+    )
     monkeypatch.setitem(functions.WINDOW_FUNCTIONS, "dot", dot)
     assert triggers("dot(x, y) == 2 * 5 + 3 * 7", x=[2, 3], y=[5, 7])
 

@@ -1,64 +1,91 @@
-"""Kernels on single rows. NaN is null, and a condition is 1, 0 or null."""
+"""Kernels on single rows, which treat floats as the decimals that they stand for.
+
+Arrays are (rows,). NaN is null, and a condition is 1, 0 or null. Any number but 0 counts as true, so `abs(x) > 0`
+asks whether x is true, and `x == x` whether it is not null. The loops use `&` and `|`, which do not branch, so that
+the compiler can vectorise them.
+"""
 
 import numpy as np
 
 from ...compiled import Floats, Ints, Longs, at, helper, kernel
 
 TOLERANCE = 1e-12
+"""The relative difference within which two numbers are equal, so that 0.1 + 0.2 is not above 0.3."""
 ROUNDING = 1e-15
-"""A few units in a float's last place."""
+"""A few units in a float's last place, relative to its size."""
+_LARGEST_FRACTIONAL = 1e12
+"""Above this, `ROUNDING` would reach a number's third decimal, which may be meant."""
+_SMALLEST_LONG_ID = 1e11
+"""Above this, `TOLERANCE` comes close to the gap between two whole numbers."""
+_EARTH_RADIUS_KM = 6371
 
-COMPARISONS = {"<": 0b001, "==": 0b010, "<=": 0b011, ">": 0b100, "!=": 0b101, ">=": 0b110}
-"""The outcomes that each accepts: above, equal, below."""
+_BELOW, _EQUAL, _ABOVE = 1, 2, 4
+COMPARISONS = {
+    "<": _BELOW,
+    "==": _EQUAL,
+    "<=": _BELOW | _EQUAL,
+    ">": _ABOVE,
+    "!=": _BELOW | _ABOVE,
+    ">=": _ABOVE | _EQUAL,
+}
+"""Each comparison as the outcomes that it accepts, a bit for each. Kernels take this number as `comparison`."""
 
 
 @helper
 def _near(a: float, b: float) -> bool:
+    """Whether two numbers are equal within `TOLERANCE`."""
     return (a == b) | (abs(a - b) <= TOLERANCE * min(abs(a), abs(b)))
 
 
 @helper
-def _holds(accepted: int, a: float, b: float) -> bool:
+def _holds(comparison: int, a: float, b: float) -> bool:
+    """Whether `a <comparison> b` is true. It is not where either is null."""
     near = _near(a, b)
-    return (accepted & (2 * near + (not near) * (4 * (a > b) + (a < b)))) != 0
+    outcome = _EQUAL * near + (not near) * (_ABOVE * (a > b) + _BELOW * (a < b))  # A sum has no branch.
+    return (comparison & outcome) != 0
 
 
 @kernel
-def compare(accepted: int, left: Floats, right: Floats) -> Floats:
-    """`right` can be one value for all rows."""
-    below, same, above = float(accepted & 1), float(accepted >> 1 & 1), float(accepted >> 2)
+def compare(comparison: int, left: Floats, right: Floats) -> Floats:
+    """The condition `left <comparison> right`, for a value of `COMPARISONS`. `right` can be one value for all rows."""
+    if_below = 1.0 if comparison & _BELOW else 0.0
+    if_equal = 1.0 if comparison & _EQUAL else 0.0
+    if_above = 1.0 if comparison & _ABOVE else 0.0
     result = np.empty(len(left))
     for i in range(len(left)):
-        a, b = left[i], right[i] if len(right) > 1 else right[0]
-        outcome = same if _near(a, b) else above if a > b else below
+        a = left[i]
+        b = right[i] if len(right) > 1 else right[0]
+        if_apart = if_above if a > b else if_below
+        outcome = if_equal if _near(a, b) else if_apart
         result[i] = outcome if (a == a) & (b == b) else np.nan
     return result
 
 
 @kernel
 def near_any(values: Floats, members: Floats, ids: bool) -> Floats:
-    """Whether each value equals one of the sorted members. As `ids`, whole numbers must do so exactly."""
+    """The condition that a value equals one of the sorted `members`. As `ids`, whole numbers must do so exactly."""
     result = np.empty(len(values))
     for i in range(len(values)):
+        value = values[i]
         low, high = 0, len(members)
-        while low < high:
+        while low < high:  # Bisects for the first member that is not below the value.
             middle = (low + high) // 2
-            if members[middle] < values[i]:
+            if members[middle] < value:
                 low = middle + 1
             else:
                 high = middle
-        found = (low > 0 and _near(values[i], members[low - 1])) or (
-            low < len(members) and _near(values[i], members[low])
-        )
-        if ids and found and abs(values[i]) > 1e11 and values[i] == np.floor(values[i]):
-            found = low < len(members) and values[i] == members[low]
-        result[i] = 1.0 * found if values[i] == values[i] else np.nan
+        if ids and abs(value) > _SMALLEST_LONG_ID and value == np.floor(value):
+            is_member = low < len(members) and value == members[low]
+        else:
+            near_lower = low > 0 and _near(value, members[low - 1])
+            is_member = near_lower or (low < len(members) and _near(value, members[low]))
+        result[i] = 1.0 * is_member if value == value else np.nan
     return result
 
 
 @kernel
 def add(left: Floats, right: Floats, sign: float) -> Floats:
-    """What is left of terms that cancel is rounding, and becomes zero."""
+    """`left + sign * right`. What is left of terms that cancel is rounding, and becomes zero."""
     result = np.empty(len(left))
     for i in range(len(left)):
         total = left[i] + sign * right[i]
@@ -68,7 +95,7 @@ def add(left: Floats, right: Floats, sign: float) -> Floats:
 
 @kernel
 def divide(left: Floats, right: Floats) -> Floats:
-    """`right` can be one value for all rows."""
+    """`left / right`, null where `right` is 0. `right` can be one value for all rows."""
     result = np.empty(len(left))
     for i in range(len(left)):
         divisor = right[i] if len(right) > 1 else right[0]
@@ -78,28 +105,30 @@ def divide(left: Floats, right: Floats) -> Floats:
 
 @kernel
 def remainder(left: Floats, right: Floats) -> Floats:
-    """With the divisor's sign, as in Python; 0.3 % 0.1 is 0."""
+    """`left % right`, with the divisor's sign as in Python, and null where it is 0. 0.3 % 0.1 is 0."""
     result = np.empty(len(left))
     for i in range(len(left)):
-        a, b = left[i], right[i]
-        times = a / b
-        if abs(times) < 1e12:
-            whole = abs(times - np.rint(times)) <= ROUNDING * abs(times)
-            result[i] = 0.0 if whole else a - np.floor(times) * b
+        dividend, divisor = left[i], right[i]
+        quotient = dividend / divisor
+        if abs(quotient) < _LARGEST_FRACTIONAL:
+            is_whole = abs(quotient - np.rint(quotient)) <= ROUNDING * abs(quotient)
+            result[i] = 0.0 if is_whole else dividend - np.floor(quotient) * divisor
         else:
-            result[i] = a % b if b != 0 else np.nan
+            result[i] = dividend % divisor if divisor != 0 else np.nan
     return result
 
 
 @helper
 def _floor(value: float) -> float:
-    """Of the number as it is on paper: 1.15 * 100 is 115, though a little less in binary."""
+    """The floor of the number as it is on paper: 1.15 * 100 is 115, though a little less in binary."""
     nearest = np.rint(value)
-    return nearest if abs(value - nearest) <= ROUNDING * min(abs(value), 1e12) else np.floor(value)
+    is_whole = abs(value - nearest) <= ROUNDING * min(abs(value), _LARGEST_FRACTIONAL)
+    return nearest if is_whole else np.floor(value)
 
 
 @kernel
 def floor(values: Floats) -> Floats:
+    """Each value rounded down, as it is on paper."""
     result = np.empty(len(values))
     for i in range(len(values)):
         result[i] = _floor(values[i])
@@ -108,69 +137,86 @@ def floor(values: Floats) -> Floats:
 
 @kernel
 def rounded(values: Floats, digits: int) -> Floats:
-    """Halves go away from zero, as in SQL and on invoices."""
-    result, up, down = np.empty(len(values)), 10.0 ** max(digits, 0), 10.0 ** max(-digits, 0)
+    """Each value to so many decimals, or to tens for -1. Halves go away from zero, as in SQL and on invoices."""
+    # 100 is exact as a float and 0.01 is not, so each direction has a whole factor of its own.
+    up, down = 10.0 ** max(digits, 0), 10.0 ** max(-digits, 0)
+    result = np.empty(len(values))
     for i in range(len(values)):
         scaled = abs(values[i]) * up / down
-        result[i] = np.copysign(_floor(scaled + 0.5) * down / up, values[i]) if scaled < 2.0**52 else values[i]
+        has_fraction = scaled < 2.0**52
+        result[i] = np.copysign(_floor(scaled + 0.5) * down / up, values[i]) if has_fraction else values[i]
     return result
 
 
 @kernel
 def both(left: Floats, right: Floats) -> Floats:
+    """SQL's AND: false if either side is, and otherwise null if either is."""
     result = np.empty(len(left))
     for i in range(len(left)):
         a, b = left[i], right[i]
-        result[i] = 0.0 if (a == 0) | (b == 0) else 1.0 if (a == a) & (b == b) else np.nan
+        unless_false = 1.0 if (a == a) & (b == b) else np.nan
+        result[i] = 0.0 if (a == 0) | (b == 0) else unless_false
     return result
 
 
 @kernel
 def either(left: Floats, right: Floats) -> Floats:
+    """SQL's OR: true if either side is, and otherwise null if either is."""
     result = np.empty(len(left))
     for i in range(len(left)):
         a, b = left[i], right[i]
-        result[i] = 1.0 if (abs(a) > 0) | (abs(b) > 0) else 0.0 if (a == a) & (b == b) else np.nan
+        unless_true = 0.0 if (a == a) & (b == b) else np.nan
+        result[i] = 1.0 if (abs(a) > 0) | (abs(b) > 0) else unless_true
     return result
 
 
 @kernel
-def negate(values: Floats) -> Floats:
-    result = np.empty(len(values))
-    for i in range(len(values)):
-        result[i] = 1.0 if values[i] == 0 else 0.0 if values[i] == values[i] else np.nan
+def negate(condition: Floats) -> Floats:
+    """SQL's NOT: null stays null."""
+    result = np.empty(len(condition))
+    for i in range(len(condition)):
+        unless_false = 0.0 if condition[i] == condition[i] else np.nan
+        result[i] = 1.0 if condition[i] == 0 else unless_false
     return result
 
 
 @kernel
 def only_where(values: Floats, condition: Floats) -> Floats:
+    """The values, null where the condition is not true."""
     result = np.empty(len(values))
     for i in range(len(values)):
-        value = values[i]
+        value = values[i]  # Read whatever the condition, so that the loop has no branch.
         result[i] = value if abs(condition[i]) > 0 else np.nan
     return result
 
 
 @kernel
 def great_circle(lat1: Floats, lon1: Floats, lat2: Floats, lon2: Floats) -> Floats:
+    """Kilometres between two places that are given in degrees, by the haversine formula."""
     result = np.zeros(len(lat1))
     for i in range(len(lat1)):
         if lat1[i] != lat2[i] or lon1[i] != lon2[i]:
             north, east = np.radians(lat2[i] - lat1[i]), np.radians(lon2[i] - lon1[i])
-            across = np.cos(np.radians(lat1[i])) * np.cos(np.radians(lat2[i]))
-            haversine = np.sin(north / 2) ** 2 + across * np.sin(east / 2) ** 2
-            result[i] = 2 * 6371 * np.arcsin(np.sqrt(1.0 if haversine > 1 else abs(haversine)))
+            cosines = np.cos(np.radians(lat1[i])) * np.cos(np.radians(lat2[i]))
+            haversine = np.sin(north / 2) ** 2 + cosines * np.sin(east / 2) ** 2
+            haversine = 1.0 if haversine > 1 else abs(haversine)  # Rounding can leave [0, 1].
+            result[i] = 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine))
     return result
 
 
 @kernel
 def peaks(values: Floats, starts: Longs, sign: float) -> Floats:
-    """Each group's largest value, or its smallest for a sign of -1; null where all are null."""
+    """Each group's largest value, or its smallest for a sign of -1; null where all are null.
+
+    Args:
+        values: (rows,), group by group.
+        starts: (groups + 1,), where each group starts, and where the last one ends.
+    """
     result = np.empty(len(starts) - 1)
     for group in range(len(result)):
         even = odd = -np.inf
         i, end = starts[group], starts[group + 1]
-        while i < end:  # Two chains of maxima, as each must wait for its last step.
+        while i < end:  # Two chains of maxima run side by side, as each must wait for its last step.
             first, second = sign * values[at(i)], sign * values[at(min(i + 1, end - 1))]
             even = first if first > even else even
             odd = second if second > odd else odd
@@ -181,12 +227,20 @@ def peaks(values: Floats, starts: Longs, sign: float) -> Floats:
 
 
 @kernel
-def rows_beyond(accepted: int, values: Floats, threshold: float, rows: Ints, starts: Longs, peaks: Floats) -> Ints:
-    """The rows whose value compares so with the threshold. A group is read only if its peak does."""
-    found, count = np.empty(len(rows) + 1, np.int32), 0
+def rows_beyond(comparison: int, values: Floats, threshold: float, rows: Ints, starts: Longs, peaks: Floats) -> Ints:
+    """Those of `rows` at which `value <comparison> threshold` is true.
+
+    Args:
+        comparison: A value of `COMPARISONS`.
+        values: (rows,), group by group.
+        starts: (groups + 1,), where each group starts, and where the last one ends.
+        peaks: (groups,), each group's most extreme value. A group is read only if that is beyond the threshold.
+    """
+    alerting, count = np.empty(len(rows) + 1, np.int32), 0
     for group in range(len(peaks)):
-        if _holds(accepted, peaks[group], threshold):
+        if _holds(comparison, peaks[group], threshold):
             for i in range(starts[group], starts[group + 1]):
-                found[at(count)] = rows[at(i)]
-                count += _holds(accepted, values[at(i)], threshold)
-    return found[:count].copy()
+                # Every row is written, and the next overwrites it unless it alerts. That needs no branch.
+                alerting[at(count)] = rows[at(i)]
+                count += _holds(comparison, values[at(i)], threshold)
+    return alerting[:count].copy()

@@ -1,4 +1,8 @@
-"""Evaluates windows on one block of whole groups, small enough to stay in the processor's cache."""
+"""Evaluates window functions on one block of whole groups, small enough to stay in the processor's cache.
+
+"Our" rows are those that look back, and "their" rows those that are looked at. They are the same, unless the key
+crosses: under `by: {payee: entity}` ours are grouped by entity, and theirs are a partner block, grouped by payee.
+"""
 
 from dataclasses import dataclass, field
 from functools import reduce
@@ -6,104 +10,154 @@ from typing import Any
 
 import numpy as np
 
-from ...compiled import Ints, Longs
+from ...compiled import Floats, Ints, Longs
 from ...tables.columns import Column, Numbers
 from ..nodes import NEIGHBOURS, Node, Span
-from .functions import WINDOW_FUNCTIONS, Windows, as_column
-from .grouping import Grouping, dense_codes, first_reaching, inverse, joint_codes, last_few, split_groups
-from .rows import Rows
+from .edges import Grouping, first_reaching, last_few, split_groups
+from .functions import WINDOW_FUNCTIONS, WindowCall, as_column
+from .grouping import dense_codes, inverse, joint_codes
+from .rows import RowEvaluator
 
-Key = tuple[Node, ...]
+GroupKey = tuple[Node, ...]
+"""The expressions whose values a group's rows share."""
 
 
-@dataclass(eq=False)
-class Block(Rows):
+@dataclass(eq=False, kw_only=True)
+class Block(RowEvaluator):
+    """Gives the values of nodes on some whole groups, with the window functions whose groups lie within those."""
+
     rows: Ints
-    """Sorted by `key` and time."""
-    key: Key
+    """Positions in the table, sorted by `key` and time."""
+    key: GroupKey
     starts: Longs
-    """Of the groups, and one past the last."""
-    unkeyed: int = 0
+    """(groups + 1,), where each group starts in `rows`, and where the last one ends."""
+    null_keys: int = 0
     """So many rows, the first, have a null key."""
-    partners: dict[Key, "Block"] = field(default_factory=dict)
+    partners: dict[GroupKey, "Block"] = field(default_factory=dict)
     """For another key, the rows on which it has the values of this block's groups, in the same groups."""
     _groupings: dict[object, Grouping] = field(default_factory=dict, init=False)
     _shared: dict[object, dict[str, Any]] = field(default_factory=dict, init=False)
 
-    def _window(self, node: Node, span: Span) -> Column:
-        ours = self._grouping(span.ours, span.ties)
-        return ours.restore(self._arranged(node, span, ours))
+    def _window_function(self, node: Node, span: Span) -> Column:
+        """The value of a window function at each of the block's rows."""
+        ours = self.grouping(span.ours, span.ties)
+        if span.crosses:
+            seen = self.partners[span.theirs]
+            theirs = seen.grouping(self.key, span.ties)
+        else:
+            seen, theirs = self, ours
+        where = theirs.arrange(Numbers(seen.numbers(span.where))).values if span.where else None
+        lower, upper = _EdgeFinder(span, self, ours, seen, theirs).edges(node.op, where)
+        call = WindowCall(
+            time=ours.time,
+            lower=lower,
+            upper=upper,
+            grouping=theirs,
+            arguments=[theirs.arrange(seen.column(argument)) for argument in node.args],
+            where=where,
+            level=node.value,
+            shared=self._shared.setdefault((theirs, node.args, span.where), {}),
+        )
+        return ours.restore(as_column(WINDOW_FUNCTIONS[node.op].compute(call)))
 
-    def _arranged(self, node: Node, span: Span, ours: Grouping) -> Column:
-        """The node's values in the order of `ours`."""
-        other = self.partners[span.theirs] if span.crosses else self
-        theirs = other._grouping(self.key, span.ties) if span.crosses else ours
-        where = theirs.arrange(Numbers(other.numbers(span.where))).values if span.where else None
-        lower = self._lower(span, other, ours, theirs)
-        if span.last:
-            upper = self._upper(span, other, ours, theirs, itself=True)
-            lower = last_few(lower, upper, span.last, where)
-        if node.op in NEIGHBOURS:
-            upper = self._upper(span, other, ours, theirs, itself=False)
-        elif not span.last:
-            upper = self._upper(span, other, ours, theirs, itself=None)
-        arguments = [theirs.arrange(other.column(argument)) for argument in node.args]
-        shared = self._shared.setdefault((theirs, node.args, span.where), {})
-        windows = Windows(ours.time, lower, upper, theirs, arguments, where, node.value, shared)
-        return as_column(WINDOW_FUNCTIONS[node.op].compute(windows))
-
-    def _lower(self, span: Span, other: "Block", ours: Grouping, theirs: Grouping) -> Ints:
-        if other is self:
-            return ours.period_starts(span.calendar, self.table.clock) if span.calendar else ours.lower(span.window)
-        if span.calendar:
-            periods = [side.periods(span.calendar, self.table.clock) for side in (ours, theirs)]
-            lower = first_reaching(periods[0], self.starts, periods[1], other.starts, 0)
-            if not self.table.clock.repeats_a_date:
-                return lower
-            # A later row can then lie in an earlier day.
-            return np.minimum(lower, first_reaching(ours.time, self.starts, theirs.time, other.starts, 0))
-        if span.window is None:
-            return np.repeat(other.starts[:-1].astype(np.int32), np.diff(self.starts))
-        return first_reaching(ours.time, self.starts, theirs.time, other.starts, -span.window)
-
-    def _upper(self, span: Span, other: "Block", ours: Grouping, theirs: Grouping, *, itself: bool | None) -> Ints:
-        """Past all rows at the row's time or, if `itself` is given, past those before it and perhaps itself."""
-        if span.past or itself is None:
-            if other is self:
-                return ours.upper(span.past)
-            return first_reaching(ours.time, self.starts, theirs.time, other.starts, int(not span.past))
-        if other is self:
-            return np.arange(int(itself), len(self.rows) + itself, dtype=np.int32)
-        ranks = self._ranks(ours, span.ties), other._ranks(theirs, span.ties)
-        return first_reaching(ranks[0], self.starts, ranks[1], other.starts, int(itself))
-
-    def _ranks(self, grouping: Grouping, ties: tuple[str, ...]) -> Longs:
-        rows = self.rows if grouping.order is None else self.rows.take(grouping.order)
-        return self.table.ranks[ties].take(rows).astype(np.int64)
-
-    def _grouping(self, by: Key, ties: tuple[str, ...] = ()) -> Grouping:
+    def grouping(self, by: GroupKey, ties: tuple[str, ...] = ()) -> Grouping:
+        """The rows grouped by `by`, which holds the block's key, with equal times sorted by the columns `ties`."""
         if (by, ties) not in self._groupings:
-            self._groupings[by, ties] = self._order_ties(self._grouping(by), ties) if ties else self._group(by)
+            self._groupings[by, ties] = self._order_ties(self.grouping(by), ties) if ties else self._group(by)
         return self._groupings[by, ties]
 
-    def _group(self, by: Key) -> Grouping:
+    def row_ranks(self, grouping: Grouping, ties: tuple[str, ...]) -> Longs:
+        """For each position of a grouping, its row's place in the whole table's order by time and `ties`."""
+        rows = self.rows if grouping.order is None else self.rows.take(grouping.order)
+        return self.table.row_ranks[ties].take(rows).astype(np.int64)
+
+    def _group(self, by: GroupKey) -> Grouping:
+        """The rows in the groups of `by`: the block's own groups, split by whatever else it holds."""
         if by == self.key:
-            first = np.zeros(len(self.rows) + 1, bool)
-            first[self.starts] = True
-            grouping = Grouping(self.time, first[:-1])
-            if self.unkeyed:
-                grouping.back = np.arange(len(self.rows), dtype=np.int32)
-                grouping.back[: self.unkeyed] = -1
+            opens_group = np.zeros(len(self.rows) + 1, bool)
+            opens_group[self.starts] = True
+            grouping = Grouping(self.time, opens_group[:-1])
+            if self.null_keys:
+                grouping.positions = np.arange(len(self.rows), dtype=np.int32)
+                grouping.positions[: self.null_keys] = -1
             return grouping
-        codes, levels = reduce(joint_codes, [dense_codes(self.column(node)) for node in by if node not in self.key])
-        time, first, order, back = split_groups(self.time, self.starts, codes, levels)
-        back[: self.unkeyed] = -1
-        return Grouping(time, first, order, back)
+        further_keys = [dense_codes(self.column(node)) for node in by if node not in self.key]
+        codes, levels = reduce(joint_codes, further_keys)
+        time, opens_group, order, positions = split_groups(self.time, self.starts, codes, levels)
+        positions[: self.null_keys] = -1
+        return Grouping(time, opens_group, order, positions)
 
     def _order_ties(self, grouping: Grouping, ties: tuple[str, ...]) -> Grouping:
+        """The same grouping, with rows of equal time sorted by the columns `ties`."""
         if not grouping.has_ties:
             return grouping
         order = np.arange(len(self.rows), dtype=np.int32) if grouping.order is None else grouping.order.copy()
-        self.sort_ties(order, grouping.upper(past=True).astype(np.int64), ties)
-        back = inverse(order) if grouping.back is None else np.where(grouping.back < 0, -1, inverse(order))
-        return grouping.reordered(order, back)
+        tie_starts = grouping.upper(past=True).astype(np.int64)
+        self.sort_ties(order, tie_starts, ties)
+        positions = inverse(order)
+        if grouping.positions is not None:
+            positions = np.where(grouping.positions < 0, -1, positions)
+        return grouping.reordered(order, positions)
+
+
+@dataclass(frozen=True)
+class _EdgeFinder:
+    """Finds a span's windows: for each position of `ours`, a range of the positions of `theirs`."""
+
+    span: Span
+    our_block: Block
+    ours: Grouping
+    their_block: Block
+    theirs: Grouping
+
+    def edges(self, function: str, where: Floats | None) -> tuple[Ints, Ints]:
+        """The lower and upper edges for the named function. `where` is the span's filter at each of their positions."""
+        lower = self._crossing_lower() if self.span.crosses else self._lower()
+        if self.span.last:
+            upper = self._upper_by_row(with_itself=True)
+            lower = last_few(lower, upper, self.span.last, where)
+        if function in NEIGHBOURS:
+            upper = self._upper_by_row(with_itself=False)
+        elif not self.span.last:
+            upper = self._upper_by_time()
+        return lower, upper
+
+    def _lower(self) -> Ints:
+        """Where each window starts, for a row that sees its own group."""
+        if self.span.calendar:
+            return self.ours.period_starts(self.span.calendar, self.our_block.table.clock)
+        return self.ours.lower(self.span.window)
+
+    def _crossing_lower(self) -> Ints:
+        """Where each window starts, for a row that sees its partners' group."""
+        calendar, window = self.span.calendar, self.span.window
+        if calendar:
+            clock = self.our_block.table.clock
+            lower = self._first_reaching(self.ours.periods(calendar, clock), self.theirs.periods(calendar, clock))
+            if clock.repeats_a_date:  # A later row can then lie in an earlier day.
+                return np.minimum(lower, self._first_reaching(self.ours.time, self.theirs.time))
+            return lower
+        if window is None:
+            return np.repeat(self.their_block.starts[:-1].astype(np.int32), np.diff(self.our_block.starts))
+        return self._first_reaching(self.ours.time, self.theirs.time, shift=-window)
+
+    def _upper_by_time(self) -> Ints:
+        """Where each window ends: after all rows at our row's time or, for the past, before them."""
+        if not self.span.crosses:
+            return self.ours.upper(self.span.past)
+        return self._first_reaching(self.ours.time, self.theirs.time, shift=0 if self.span.past else 1)
+
+    def _upper_by_row(self, *, with_itself: bool) -> Ints:
+        """Where each window ends if ties have an order: just before our row, or just after it."""
+        if self.span.past:
+            return self._upper_by_time()
+        shift = 1 if with_itself else 0
+        if not self.span.crosses:
+            return np.arange(shift, len(self.ours.time) + shift, dtype=np.int32)
+        our_ranks = self.our_block.row_ranks(self.ours, self.span.ties)
+        their_ranks = self.their_block.row_ranks(self.theirs, self.span.ties)
+        return self._first_reaching(our_ranks, their_ranks, shift)
+
+    def _first_reaching(self, our_values: Longs, their_values: Longs, shift: int = 0) -> Ints:
+        """For each of our values, their first position in the same group with at least that value plus `shift`."""
+        return first_reaching(our_values, self.our_block.starts, their_values, self.their_block.starts, shift)

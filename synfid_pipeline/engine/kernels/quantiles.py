@@ -1,89 +1,114 @@
 """Sliding quantiles at a cost per row that does not grow with the window.
 
-Values are ranked once. A window is then a set of ranks, held as bits, and a cursor steps to the
-next or the last set bit as rows come and go. Two coarser layers of bits skip empty stretches.
+Values are ranked once. A window is then a set of ranks, held as bits, and a cursor steps to the next or the previous
+set bit as rows come and go. The set has three layers of 64-bit words, so that a step skips empty stretches:
+
+    fine      bit r is set if the rank r is in the window
+    middle    bit i is set if `fine[i]` is not 0
+    coarse    bit j is set if `middle[j]` is not 0
+
+Bit n of a layer is bit `n & 63` of its word `n >> 6`.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numpy.typing import NDArray
 
 from ...compiled import Floats, Ints, Longs, at, helper, kernel
 
-_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
+_Layer = NDArray[np.uint64]
+_Integer = Any
+"""Python's or NumPy's, which are the same once compiled."""
+
+_ONE, _ALL_BITS = np.uint64(1), np.uint64(2**64 - 1)
+_SMALLEST_FRACTION = 1e-9
+"""A quantile that is nearer to a value than this lies on it, and is off only by the rounding of `level * count`."""
 
 
 class Ranked(NamedTuple):
     ranks: Ints
-    """From 1, distinct, and consecutive within a group; 0 for a null."""
+    """(positions,), from 1, distinct, and consecutive within a group; 0 for a null."""
     by_rank: Floats
+    """The value that has each rank."""
+
+
+def rank(values: Floats, group_start: Ints) -> Ranked:
+    """Rank the values within their groups. `group_start` is, for each position, the first one of its group."""
+    # Nulls go in as infinity: beside a NaN, `_argsort` could not see that two values are out of order.
+    ascending = _argsort(np.fmin(values, np.inf))
+    return Ranked(*_rank_within_groups(values, ascending, group_start))
+
+
+def _argsort(values: Floats) -> Longs:
+    """`np.argsort`, by way of a plain sort, which is several times as fast."""
+    row_mask = 2 ** len(values).bit_length() - 1
+    order = _sort_keys(values, row_mask)
+    order.sort()
+    order &= row_mask
+    # Values that differ only in the lost bits may be out of order. A stable sort is quick on nearly sorted ones.
+    nearly_sorted = values[order]
+    if np.any(nearly_sorted[1:] < nearly_sorted[:-1]):
+        return order[np.argsort(nearly_sorted, kind="stable")]
+    return order
+
+
+@kernel
+def _sort_keys(values: Floats, row_mask: int) -> Longs:
+    """Integers that sort as the values do, but for the bits of `row_mask`, which hold the row."""
+    bits, keys = values.view(np.int64), np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        # A negative float's bits sort backwards, until all but its sign are flipped.
+        sortable = bits[i] ^ ((bits[i] >> 63) & (2**63 - 1))
+        keys[i] = sortable & ~row_mask | i
+    return keys
 
 
 @kernel
 def _rank_within_groups(values: Floats, ascending: Longs, group_start: Ints) -> tuple[Ints, Floats]:
+    """The fields of `Ranked`, from the positions in `ascending` order of their values."""
     ranks, by_rank = np.empty(len(values), np.int32), np.zeros(len(values) + 2)
-    used = np.zeros(len(values), np.int32)
+    ranked_so_far = np.zeros(len(values), np.int32)  # By the start of the group.
     for i in range(len(ascending)):
         row = at(ascending[i])
         start = at(group_start[row])
-        used[start] += 1
-        rank = group_start[row] + used[start]
+        ranked_so_far[start] += 1
+        rank = group_start[row] + ranked_so_far[start]
         ranks[row] = rank if values[row] == values[row] else 0
         by_rank[at(rank)] = values[row]
     return ranks, by_rank
 
 
-@kernel
-def _sort_keys(values: Floats, row_mask: int) -> Longs:
-    """Integers that sort as the values do, but for their lowest bits, which hold the row."""
-    bits, keys = values.view(np.int64), np.empty(len(values), np.int64)
-    for i in range(len(values)):
-        keys[i] = (bits[i] ^ ((bits[i] >> 63) & (2**63 - 1))) & ~row_mask | i
-    return keys
-
-
-def _ascending(values: Floats) -> Longs:
-    """An argsort, by way of a plain sort, which is several times as fast."""
-    row_mask = 2 ** len(values).bit_length() - 1
-    order = _sort_keys(values, row_mask)
-    order.sort()
-    order &= row_mask
-    found = values[order]
-    # Values that differ only in the lost bits may be out of order. A stable sort is quick on nearly sorted ones.
-    return order[np.argsort(found, kind="stable")] if np.any(found[1:] < found[:-1]) else order
-
-
-def rank(values: Floats, group_start: Ints) -> Ranked:
-    # Nulls go in as infinity: beside a NaN, `_ascending` could not see that two values are out of order.
-    return Ranked(*_rank_within_groups(values, _ascending(np.fmin(values, np.inf)), group_start))
+@helper
+def _bit(n: _Integer) -> np.uint64:
+    """The mask of a layer's bit n within its word."""
+    return _ONE << np.uint64(n & 63)
 
 
 @helper
-def _bit(position: Any) -> Any:
-    return _ONE << np.uint64(position & 63)
+def _bits_above(word: np.uint64, n: _Integer) -> np.uint64:
+    """Of the word that holds a layer's bit n, the bits above that one."""
+    return word & (_ALL_BITS << np.uint64(n & 63) << _ONE)
 
 
 @helper
-def _above(word: Any, position: Any) -> Any:
-    return word & (_ALL << np.uint64(position & 63) << _ONE)
+def _bits_below(word: np.uint64, n: _Integer) -> np.uint64:
+    """Of the word that holds a layer's bit n, the bits below that one."""
+    return word & (_bit(n) - _ONE)
 
 
 @helper
-def _below(word: Any, position: Any) -> Any:
-    return word & (_bit(position) - _ONE)
-
-
-@helper
-def _next(fine: Any, middle: Any, coarse: Any, rank: Any) -> Any:
-    i = rank >> 6
-    word = _above(fine[at(i)], rank)
+def _next_rank(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> _Integer:
+    """The smallest rank in the set that is above `rank`. There must be one."""
+    i = rank >> 6  # i, j and k are words of the fine, middle and coarse layers.
+    word = _bits_above(fine[at(i)], rank)
     if not word:
         j = i >> 6
-        word = _above(middle[at(j)], i)
+        word = _bits_above(middle[at(j)], i)
         if not word:
             k = j >> 6
-            word = _above(coarse[at(k)], j)
+            word = _bits_above(coarse[at(k)], j)
             while not word:
                 k += 1
                 word = coarse[at(k)]
@@ -95,15 +120,16 @@ def _next(fine: Any, middle: Any, coarse: Any, rank: Any) -> Any:
 
 
 @helper
-def _last(fine: Any, middle: Any, coarse: Any, rank: Any) -> Any:
+def _previous_rank(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> _Integer:
+    """The largest rank in the set that is below `rank`. There must be one."""
     i = rank >> 6
-    word = _below(fine[at(i)], rank)
+    word = _bits_below(fine[at(i)], rank)
     if not word:
         j = i >> 6
-        word = _below(middle[at(j)], i)
+        word = _bits_below(middle[at(j)], i)
         if not word:
             k = j >> 6
-            word = _below(coarse[at(k)], j)
+            word = _bits_below(coarse[at(k)], j)
             while not word:
                 k -= 1
                 word = coarse[at(k)]
@@ -116,13 +142,20 @@ def _last(fine: Any, middle: Any, coarse: Any, rank: Any) -> Any:
 
 @kernel
 def quantile(ranks: Ints, by_rank: Floats, lower: Ints, upper: Ints, level: float) -> Floats:
+    """The quantile of each window, interpolated linearly; null for an empty one.
+
+    Args:
+        ranks, by_rank: The values, as `rank` gives them.
+        lower, upper: (windows,). Window i holds the positions `[lower[i], upper[i])`, and neither edge moves back.
+        level: From 0 to 1.
+    """
     rows = len(ranks)
     fine = np.zeros((rows >> 6) + 1, np.uint64)
     middle = np.zeros((rows >> 12) + 1, np.uint64)
     coarse = np.zeros((rows >> 18) + 1, np.uint64)
     result = np.empty(len(lower))
-    left = right = count = 0
-    cursor = reached = np.int64(0)  # `reached` is how many of the window's ranks are at most the cursor.
+    left = right = count = 0  # The set holds the `count` ranks at the positions [left, right).
+    cursor = up_to_cursor = np.int64(0)  # A rank, and how many in the set are at most that.
     for i in range(len(lower)):
         while right < upper[i]:
             rank = np.int64(ranks[at(right)])
@@ -132,31 +165,33 @@ def quantile(ranks: Ints, by_rank: Floats, lower: Ints, upper: Ints, level: floa
                 middle[at(rank >> 12)] |= _bit(rank >> 6)
                 coarse[at(rank >> 18)] |= _bit(rank >> 12)
                 count += 1
-                reached += rank <= cursor
+                up_to_cursor += rank <= cursor
         while left < lower[i]:
             rank = np.int64(ranks[at(left)])
             left += 1
             if rank:
+                # A coarser bit is cleared if the word below it is now empty. The product saves a branch.
                 fine[at(rank >> 6)] ^= _bit(rank)
                 middle[at(rank >> 12)] ^= _bit(rank >> 6) * np.uint64(fine[at(rank >> 6)] == 0)
                 coarse[at(rank >> 18)] ^= _bit(rank >> 12) * np.uint64(middle[at(rank >> 12)] == 0)
                 count -= 1
-                reached -= rank <= cursor
+                up_to_cursor -= rank <= cursor
         if count == 0:
             result[i] = np.nan
             continue
-        position = level * (count - 1)
-        wanted = int(position) + 1
-        if reached and not fine[at(cursor >> 6)] & _bit(cursor):
-            cursor = _last(fine, middle, coarse, cursor)
-        while reached < wanted:
-            cursor = _next(fine, middle, coarse, cursor)
-            reached += 1
-        while reached > wanted:
-            cursor = _last(fine, middle, coarse, cursor)
-            reached -= 1
-        value, fraction = by_rank[at(cursor)], position - (wanted - 1)
-        if fraction > 1e-9:
-            value += fraction * (by_rank[at(_next(fine, middle, coarse, cursor))] - value)
+        # The quantile lies between the `wanted`-th smallest value and the next.
+        index = level * (count - 1)
+        wanted = int(index) + 1
+        if up_to_cursor and not fine[at(cursor >> 6)] & _bit(cursor):  # The cursor's row has left.
+            cursor = _previous_rank(fine, middle, coarse, cursor)
+        while up_to_cursor < wanted:
+            cursor = _next_rank(fine, middle, coarse, cursor)
+            up_to_cursor += 1
+        while up_to_cursor > wanted:
+            cursor = _previous_rank(fine, middle, coarse, cursor)
+            up_to_cursor -= 1
+        value, fraction = by_rank[at(cursor)], index - (wanted - 1)
+        if fraction > _SMALLEST_FRACTION:
+            value += fraction * (by_rank[at(_next_rank(fine, middle, coarse, cursor))] - value)
         result[i] = value
     return result

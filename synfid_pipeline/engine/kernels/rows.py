@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,37 +16,40 @@ from ..calendar import Clock, clock_for
 from ..nodes import Node, Span
 from . import arithmetic, text
 from .equality import Members, as_number, equal
-from .functions import ROW_FUNCTIONS, as_column
+from .functions import ROW_FUNCTIONS, Function, as_column
 from .grouping import gather, gather_times, inverse
 
-_ON_NUMBERS: dict[str, Callable[..., Any]] = {
-    "+": lambda a, b: arithmetic.add(a, b, 1.0),
-    "-": lambda a, b: arithmetic.add(a, b, -1.0),
+_ON_NUMBERS: dict[str, Callable[..., np.ndarray]] = {
+    "+": lambda left, right: arithmetic.add(left, right, 1.0),
+    "-": lambda left, right: arithmetic.add(left, right, -1.0),
     "*": np.multiply,
     "%": arithmetic.remainder,
     "not": arithmetic.negate,
     "only_where": arithmetic.only_where,
-    "rule": lambda value: np.abs(value) > 0,
+    "rule": lambda condition: np.abs(condition) > 0,
 }
+"""The operators that take each of their arguments as an array of numbers."""
 _LOGIC = {"and": arithmetic.both, "or": arithmetic.either}
 
 
 @dataclass
-class Table:
-    """Events, and what has been worked out for all their rows."""
+class TableCache:
+    """A table's events, and what has been worked out for all their rows."""
 
     events: Events
-    known: dict[Node, Column] = field(default_factory=dict)
-    ranks: dict[tuple[str, ...], Ints] = field(default_factory=dict)
+    columns: dict[Node, Column] = field(default_factory=dict)
+    """The value of these nodes at every row."""
+    row_ranks: dict[tuple[str, ...], Ints] = field(default_factory=dict)
     """Each row's place in time order, with ties ordered by these columns."""
     _level_ranks: dict[str, Ints] = field(default_factory=dict, init=False)
 
     @cached_property
     def clock(self) -> Clock:
+        """The offsets of the table's zone."""
         return clock_for(self.events.time, self.events.schema.timezone)
 
     def level_ranks(self, name: str) -> Ints:
-        """Each level's place in a column of categories: numbers by size, and then words by code point."""
+        """Each level's place in the named column of categories: numbers by size, and then words by code point."""
         if name not in self._level_ranks:
             column = self.events.column(name).categories
             levels = pa.table({"number": column.level_numbers, "text": column.text})
@@ -57,34 +59,45 @@ class Table:
 
 
 @dataclass(eq=False)
-class Rows:
-    table: Table
-    rows: Ints | None
-    """None is all of them, in their order."""
-    reused: set[Node]
+class RowEvaluator:
+    """Gives the values of nodes at chosen rows. It can read a window function only from the table's cache."""
+
+    table: TableCache
+    rows: Ints | None = None
+    """Positions in the table. None is all of them, in their order."""
+    reused: set[Node] = field(default_factory=set)
     """The nodes whose values are worth keeping."""
-    _values: dict[Node, Column] = field(default_factory=dict, init=False)
-    _columns: dict[str, Column] = field(default_factory=dict, init=False)
+    _kept: dict[Node, Column] = field(default_factory=dict, init=False)
+    _table_columns: dict[str, Column] = field(default_factory=dict, init=False)
 
     @cached_property
     def time(self) -> Longs:
+        """The time of each row, in microseconds."""
         time = self.table.events.time
         return time if self.rows is None else gather_times(time, self.rows)
 
-    def numbers(self, node: Node) -> Floats:
-        return np.full(len(self.time), as_number(node.value)) if node.op == "text" else self.column(node).values
-
     def column(self, node: Node) -> Column:
-        if (found := self._values.get(node)) is None:
-            found = self._cut(self.table.known[node]) if node in self.table.known else as_column(self._compute(node))
+        """The node's value at each row."""
+        column = self._kept.get(node)
+        if column is None:
+            if node in self.table.columns:
+                column = self._at_rows(self.table.columns[node])
+            else:
+                column = as_column(self._compute(node))
             if node in self.reused:
-                self._values[node] = found
-        return found
+                self._kept[node] = column
+        return column
 
-    def named(self, name: str) -> Column:
-        if name not in self._columns:
-            self._columns[name] = self._cut(self.table.events.column(name))
-        return self._columns[name]
+    def numbers(self, node: Node) -> Floats:
+        """The node's value at each row, as a number. A word is null."""
+        if node.op == "text":
+            return np.full(len(self.time), as_number(node.value))
+        return self.column(node).values
+
+    def forget(self, nodes: Iterable[Node]) -> None:
+        """Free the kept values of these nodes."""
+        for node in nodes:
+            self._kept.pop(node, None)
 
     def sort_ties(self, order: Ints, moments: Longs, ties: tuple[str, ...]) -> None:
         """Sort rows with equal times by their values, nulls last. Any SQL database can follow this order.
@@ -98,7 +111,8 @@ class Rows:
             sort_ties(order, moments, self._sort_keys(name))
 
     def _sort_keys(self, name: str) -> Hashes:
-        column = self.named(name)
+        """For each row, an unsigned integer that sorts as its value in the named column does, nulls last."""
+        column = self._table_column(name)
         if isinstance(column, Categories):
             return per_row(self.table.level_ranks(name), column.codes, len(column.levels)).astype(np.uint64)
         # A float's bits sort as the float does, once the sign bit is flipped, and all bits of a negative one.
@@ -107,56 +121,74 @@ class Rows:
         keys[column.nulls()] = np.iinfo(np.uint64).max
         return keys
 
-    def forget(self, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            self._values.pop(node, None)
+    def _table_column(self, name: str) -> Column:
+        """The table's column of this name, at these rows."""
+        if name not in self._table_columns:
+            self._table_columns[name] = self._at_rows(self.table.events.column(name))
+        return self._table_columns[name]
 
-    def _cut(self, column: Column) -> Column:
+    def _at_rows(self, column: Column) -> Column:
+        """A column of the whole table, cut down to these rows."""
         return column if self.rows is None else gather(column, self.rows)
 
-    def _window(self, node: Node, span: Span) -> Column:
+    def _window_function(self, node: Node, span: Span) -> Column:
+        """The value of a window function at each row, which only the subclass `Block` can compute."""
         raise AssertionError("a window needs whole groups, which only a block has")
 
-    def _compute(self, node: Node) -> Any:
+    def _compute(self, node: Node) -> np.ndarray | Column:
+        """The node's value at each row, from the values of its arguments."""
         op, args = node.op, node.args
         if node.span:
-            return self._window(node, node.span)
+            return self._window_function(node, node.span)
         if op == "column":
-            return self.named(node.value)
+            return self._table_column(node.value)
         if op == "number":
             return np.full(len(self.time), float(node.value))
         if op == "text":
             return text.constant(node.value, len(self.time))
         if op == "in":
-            return node.value.hold(self.column(args[0]))
-        if op in ("==", "!="):
-            same = self._equal(*args)
-            return same if op == "==" else arithmetic.negate(same)
+            return node.value.contain(self.column(args[0]))
+        if op == "==":
+            return self._equal(*args)
+        if op == "!=":
+            return arithmetic.negate(self._equal(*args))
         if op == "if":
-            return text.select([np.abs(self.numbers(args[1])) > 0], [self.column(args[0]), self.column(args[2])])
-        if function := ROW_FUNCTIONS.get(op):
-            if not function.parameters:
-                return function.compute(self.table.clock.local(self.time))
-            return function.compute(*map(self.column, args), *[node.value] * bool(function.whole))
-        if op in arithmetic.COMPARISONS or op == "/":
-            left = self.numbers(args[0])
-            right = np.array([float(args[1].value)]) if args[1].op == "number" else self.numbers(args[1])
-            if op == "/":
-                return arithmetic.divide(left, right)
-            return arithmetic.compare(arithmetic.COMPARISONS[op], left, right)
+            value, condition, otherwise = args
+            return text.select([np.abs(self.numbers(condition)) > 0], [self.column(value), self.column(otherwise)])
+        if op in ROW_FUNCTIONS:
+            return self._row_function(ROW_FUNCTIONS[op], node)
+        if op == "/":
+            return arithmetic.divide(self.numbers(args[0]), self._right_operand(args[1]))
+        if op in arithmetic.COMPARISONS:
+            return arithmetic.compare(arithmetic.COMPARISONS[op], self.numbers(args[0]), self._right_operand(args[1]))
         if op in _LOGIC:
             return reduce(_LOGIC[op], map(self.numbers, args))
         return _ON_NUMBERS[op](*map(self.numbers, args))
 
+    def _row_function(self, function: Function, call: Node) -> np.ndarray | Column:
+        """The function's value at each row, for the arguments of this call."""
+        if not function.parameters:
+            return function.compute(self.table.clock.local(self.time))
+        columns = [self.column(argument) for argument in call.args]
+        if function.setting:
+            return function.compute(*columns, call.value)
+        return function.compute(*columns)
+
+    def _right_operand(self, node: Node) -> Floats:
+        """The node's numbers, but a constant only once: the kernels that compare and divide spread it themselves."""
+        return np.array([float(node.value)]) if node.op == "number" else self.numbers(node)
+
     def _equal(self, left: Node, right: Node) -> Floats:
+        """The condition `left == right` at each row. `x == "a"` means what `x in ["a"]` does."""
         if left.op == right.op == "text":
             return np.full(len(self.time), float(left.value == right.value))
-        for one, other in ((left, right), (right, left)):
-            if other.op in ("number", "text"):
-                return _only(other).hold(self.column(one))
+        for side, constant in ((left, right), (right, left)):
+            if constant.op in ("number", "text"):
+                return _list_of(constant).contain(self.column(side))
         return equal(self.column(left), self.column(right))
 
 
 @lru_cache(maxsize=1024)
-def _only(constant: Node) -> Members:
+def _list_of(constant: Node) -> Members:
+    """The list whose only member is this number or text."""
     return Members.written((constant.value,))

@@ -1,31 +1,41 @@
-"""Kernels for aggregates over sliding windows `[lower[i], upper[i])`. All skip nulls.
+"""Kernels for aggregates over sliding windows, at a cost per row that does not grow with the window.
 
-There need not be as many windows as values.
+`values` and `codes` are (positions,). `lower`, `upper` and each result are (windows,): window i holds the positions
+`[lower[i], upper[i])`, and neither edge ever moves back. All skip nulls, and `x == x` asks whether x is not null.
 """
-
-from typing import Any
 
 import numpy as np
 
 from ...compiled import Floats, Ints, Longs, at, helper, kernel
+from ...tables.units import SECOND
+
+_DECIMAL_ERROR = 1.2e-16
+"""Just above 2**-53, the largest relative error of a decimal that is written in binary."""
 
 
 @kernel
 def count_present(values: Floats, lower: Ints, upper: Ints) -> Floats:
-    before = np.zeros(len(values) + 1, np.int32)
-    seen = 0
+    """The number of values that are not null in each window."""
+    present_before = np.zeros(len(values) + 1, np.int32)
+    present = 0
     for i in range(len(values)):
-        seen += values[i] == values[i]
-        before[i + 1] = seen
+        present += values[i] == values[i]
+        present_before[i + 1] = present
     result = np.empty(len(lower))
     for i in range(len(lower)):
-        result[i] = before[at(upper[i])] - before[at(lower[i])]
+        result[i] = present_before[at(upper[i])] - present_before[at(lower[i])]
     return result
 
 
+def count_distinct(codes: Ints, levels: int, lower: Ints, upper: Ints) -> Floats:
+    """The number of distinct codes in each window. They are below `levels`, and -1 is null."""
+    enters, leaves = _first_window_past(upper, len(codes)), _first_window_past(lower, len(codes))
+    return _count_first_sightings(codes, levels, enters, leaves, len(lower))
+
+
 @kernel
-def _passed_at(edges: Ints, positions: int) -> Ints:
-    """For each position, the first window whose edge lies beyond it."""
+def _first_window_past(edges: Ints, positions: int) -> Ints:
+    """For each of so many positions, the first window whose edge lies beyond it."""
     windows = np.zeros(positions + 1, np.int32)
     for i in range(len(edges)):
         windows[at(edges[i])] = i + 1
@@ -38,14 +48,19 @@ def _passed_at(edges: Ints, positions: int) -> Ints:
 
 @kernel
 def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints, windows: int) -> Floats:
-    covered_until = np.zeros(levels + 1, np.int32)
+    """The number of distinct codes in each of so many windows, where row r is in those `[enters[r], leaves[r])`.
+
+    A row counts in the windows that hold it but no earlier row of its code. Those are a run, so the row adds a step
+    up and a step down, and the running sum of the steps is the count.
+    """
+    covered_until = np.zeros(levels + 1, np.int32)  # By code + 1: the first window without its latest row.
     steps = np.zeros(windows + 1, np.int32)
     for row in range(len(codes)):
-        level, weight = at(codes[row] + 1), codes[row] >= 0
-        start = min(max(enters[row], covered_until[level]), leaves[row])
-        steps[at(start)] += weight
-        steps[at(leaves[row])] -= weight
-        covered_until[level] = leaves[row]
+        slot, is_present = at(codes[row] + 1), codes[row] >= 0
+        start = min(max(enters[row], covered_until[slot]), leaves[row])
+        steps[at(start)] += is_present
+        steps[at(leaves[row])] -= is_present
+        covered_until[slot] = leaves[row]
     result, distinct = np.empty(windows), 0
     for i in range(windows):
         distinct += steps[i]
@@ -53,32 +68,31 @@ def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints,
     return result
 
 
-def count_distinct(codes: Ints, levels: int, lower: Ints, upper: Ints) -> Floats:
-    """A row counts in the run of windows that hold it but no longer hold the last row of its value."""
-    enters, leaves = _passed_at(upper, len(codes)), _passed_at(lower, len(codes))
-    return _count_first_sightings(codes, levels, enters, leaves, len(lower))
-
-
-# Sums, extremes and deviations never subtract a row that leaves, so it leaves no trace. They cut each
-# window at a pivot: what lies before the pivot is read from suffix totals, and the rest from prefix
-# totals. A new pivot is set only when the lower edge passes the last, so each row is added twice.
+# Sums, extremes and deviations use the two-stacks algorithm. It never subtracts a row that leaves, so that row leaves
+# no rounding error behind. Each window is cut at a pivot:
+#
+#     lower ........ pivot ........ upper
+#       `suffix[pivot - lower]`   running totals, up to `reached`
+#
+# A new pivot is set only when the lower edge passes the last, so each row is added twice.
 # Suffixes are held by their distance from the pivot, which keeps them in the cache.
 
 
 @helper
 def _two_sum(high: float, low: float, value: float) -> tuple[float, float]:
-    """Add to a total kept in two floats, the second holding the first's rounding error."""
+    """Add a value to the total `high + low`, where `low` gathers the rounding errors of `high` (Knuth's TwoSum)."""
     total = high + value
-    rounded = total - high
-    return total, low + ((high - (total - rounded)) + (value - rounded))
+    added = total - high
+    return total, low + ((high - (total - added)) + (value - added))
 
 
 @kernel
 def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
+    """The sum of each window; 0 for an empty one."""
     result = np.empty(len(lower))
-    suffix = np.empty((len(values) + 1, 3))
+    suffix = np.empty((len(values) + 1, 3))  # (distance from the pivot, [high, low, size])
     pivot, reached = -1, 0
-    high = low = size = 0.0
+    high = low = size = 0.0  # The sum in two floats, and the sum of absolute values.
     for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
@@ -87,8 +101,8 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
                 value = values[at(j)] if values[at(j)] == values[at(j)] else 0.0
                 high, low = _two_sum(high, low, value)
                 size += abs(value)
-                back = at(pivot - j)
-                suffix[back, 0], suffix[back, 1], suffix[back, 2] = high, low, size
+                distance = at(pivot - j)
+                suffix[distance, 0], suffix[distance, 1], suffix[distance, 2] = high, low, size
             high = low = size = 0.0
             suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
         while reached < upper[i]:
@@ -96,16 +110,17 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
             high, low = _two_sum(high, low, value)
             size += abs(value)
             reached += 1
-        start = at(pivot - lower[i])
-        whole = (suffix[start, 0] + high) + (suffix[start, 1] + low)
+        distance = at(pivot - lower[i])
+        early_high, early_low, early_size = suffix[distance, 0], suffix[distance, 1], suffix[distance, 2]
+        window_sum = (early_high + high) + (early_low + low)
         # 0.1 + 0.2 - 0.3 leaves only the error of writing decimals in binary.
-        result[i] = 0.0 if abs(whole) < 1.2e-16 * (suffix[start, 2] + size) else whole
+        result[i] = 0.0 if abs(window_sum) < _DECIMAL_ERROR * (early_size + size) else window_sum
     return result
 
 
 @kernel
 def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
-    """The maximum, or the minimum for a sign of -1."""
+    """The maximum of each window, or its minimum for a sign of -1; null for an empty one."""
     result = np.empty(len(lower))
     suffix = np.empty(len(values) + 1)
     pivot, reached, best = -1, 0, -np.inf
@@ -121,85 +136,94 @@ def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
             value = sign * values[at(reached)]
             best = value if value > best else best
             reached += 1
-        found = max(best, suffix[at(pivot - lower[i])])
-        result[i] = sign * found if found > -np.inf else np.nan
+        window_best = max(best, suffix[at(pivot - lower[i])])
+        result[i] = sign * window_best if window_best > -np.inf else np.nan
     return result
 
 
 @helper
-def _observe(count: float, origin: float, shift: float, squares: float, value: float) -> Any:
-    """Sums of deviations from the first value seen, which keeps them exact for large, close values."""
+def _observe(count: float, origin: float, sums: float, squares: float, value: float) -> tuple[float, ...]:
+    """Add a value to running moments, and return them in the same order.
+
+    `origin` is the first value seen. `sums` and `squares` are over the distances from it, which keeps them exact
+    for large, close values.
+    """
     if value != value:
-        return count, origin, shift, squares
+        return count, origin, sums, squares
     origin = value if count == 0 else origin
-    return count + 1, origin, shift + (value - origin), squares + (value - origin) ** 2
+    return count + 1, origin, sums + (value - origin), squares + (value - origin) ** 2
 
 
 @kernel
 def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
+    """The sample standard deviation of each window; null for fewer than two values."""
     result = np.empty(len(lower))
-    suffix = np.empty((len(values) + 1, 3))
+    suffix = np.empty((len(values) + 1, 3))  # (distance from the pivot, [count, sums, squares])
     pivot, reached = -1, 0
-    count = origin = shift = squares = early_origin = 0.0
+    count = origin = sums = squares = early_origin = 0.0
     for i in range(len(lower)):
         if lower[i] > pivot:
             pivot = reached = upper[i]
-            count = origin = shift = squares = 0.0
+            count = origin = sums = squares = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):
-                count, origin, shift, squares = _observe(count, origin, shift, squares, values[at(j)])
-                back = at(pivot - j)
-                suffix[back, 0], suffix[back, 1], suffix[back, 2] = count, shift, squares
+                count, origin, sums, squares = _observe(count, origin, sums, squares, values[at(j)])
+                distance = at(pivot - j)
+                suffix[distance, 0], suffix[distance, 1], suffix[distance, 2] = count, sums, squares
             early_origin = origin
-            count = origin = shift = squares = 0.0
+            count = origin = sums = squares = 0.0
             suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
         while reached < upper[i]:
-            count, origin, shift, squares = _observe(count, origin, shift, squares, values[at(reached)])
+            count, origin, sums, squares = _observe(count, origin, sums, squares, values[at(reached)])
             reached += 1
-        start = at(pivot - lower[i])
-        early, early_shift, early_squares = suffix[start, 0], suffix[start, 1], suffix[start, 2]
-        step = origin - early_origin if (early > 0) & (count > 0) else 0.0
-        all_shift = early_shift + shift + count * step
-        all_squares = early_squares + squares + step * (2 * shift + count * step)
-        rows = early + count
-        spread = max(0.0, rows * all_squares - all_shift * all_shift)
-        result[i] = np.sqrt(spread / (rows * (rows - 1))) if rows > 1 else np.nan
+        distance = at(pivot - lower[i])
+        early_count, early_sums, early_squares = suffix[distance, 0], suffix[distance, 1], suffix[distance, 2]
+        # The two sides of the pivot have different origins. The later one's moments move to the earlier one's.
+        step = origin - early_origin if (early_count > 0) & (count > 0) else 0.0
+        all_sums = early_sums + sums + count * step
+        all_squares = early_squares + squares + step * (2 * sums + count * step)
+        n = early_count + count
+        spread = max(0.0, n * all_squares - all_sums * all_sums)
+        result[i] = np.sqrt(spread / (n * (n - 1))) if n > 1 else np.nan
     return result
 
 
 @kernel
 def last_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
-    """The last position in the window whose value is not null, or -1."""
-    latest = np.empty(len(values) + 1, np.int32)
-    latest[0] = last = -1
+    """The last position in each window whose value is not null, or -1."""
+    last_before = np.empty(len(values) + 1, np.int32)
+    last_before[0] = last = -1
     for i in range(len(values)):
         last = i if values[i] == values[i] else last
-        latest[i + 1] = last
+        last_before[i + 1] = last
     result = np.empty(len(lower), np.int32)
     for i in range(len(lower)):
-        found = latest[at(upper[i])]
-        result[i] = found if found >= lower[i] else -1
+        position = last_before[at(upper[i])]
+        result[i] = position if position >= lower[i] else -1
     return result
 
 
 @kernel
 def first_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
-    """The first position in the window whose value is not null, or -1."""
-    earliest = np.empty(len(values) + 1, np.int32)
-    earliest[len(values)] = first = len(values)
+    """The first position in each window whose value is not null, or -1."""
+    first_from = np.empty(len(values) + 1, np.int32)
+    first_from[len(values)] = first = len(values)
     for i in range(len(values) - 1, -1, -1):
         first = i if values[at(i)] == values[at(i)] else first
-        earliest[at(i)] = first
+        first_from[at(i)] = first
     result = np.empty(len(lower), np.int32)
     for i in range(len(lower)):
-        found = earliest[at(lower[i])]
-        result[i] = found if found < upper[i] else -1
+        position = first_from[at(lower[i])]
+        result[i] = position if position < upper[i] else -1
     return result
 
 
 @kernel
-def seconds_since(time: Longs, earlier: Longs, rows: Ints) -> Floats:
+def seconds_since(time: Longs, earlier: Longs, positions: Ints) -> Floats:
+    """`time - earlier[positions]`, from microseconds to seconds; null for the position -1."""
     result = np.full(len(time), np.nan)
-    for i in range(len(time) if len(earlier) else 0):
-        seconds = (time[i] - earlier[at(max(rows[i], 0))]) / 1e6
-        result[i] = seconds if rows[i] >= 0 else np.nan
+    if not len(earlier):
+        return result
+    for i in range(len(time)):
+        seconds = (time[i] - earlier[at(max(positions[i], 0))]) / SECOND
+        result[i] = seconds if positions[i] >= 0 else np.nan
     return result

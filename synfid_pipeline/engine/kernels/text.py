@@ -1,7 +1,6 @@
 """Functions on text. They work on a column's distinct values, so they take whole columns, once for a table."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,84 +14,107 @@ from ..nodes import Node, origins
 
 
 def gives_text(node: Node, events: Events) -> bool:
+    """Whether the node's values on this table are categories, and not numbers."""
     entity = events.schema.roles["entity"]
-    return any(
-        own.op in ("text", "lower", "left")
-        or (own.op == "column" and (own.value == entity or isinstance(events.column(own.value), Categories)))
-        for own in origins(node)
-    )
+    for origin in origins(node):
+        if origin.op in ("text", "lower", "left"):
+            return True
+        if origin.op == "column" and (origin.value == entity or isinstance(events.column(origin.value), Categories)):
+            return True
+    return False
 
 
 def constant(text: str, rows: int) -> Categories:
+    """A column with this text in each of so many rows."""
     return Categories(np.zeros(rows, np.int32), pa.array([text], pa.large_string()))
 
 
-def as_text(column: Column) -> Categories:
-    """A number is spelt as it would be as a category: 7.0 is "7"."""
-    found = column.categories
+def _as_text(column: Column) -> Categories:
+    """The column as categories. A number is spelt as it would be as a category: 7.0 is "7"."""
+    categories = column.categories
     if isinstance(column, Numbers):
-        levels = np.asarray(found.levels)
+        levels = np.asarray(categories.levels)
         if np.all((levels % 1 == 0) & (np.abs(levels) < 2**62)):  # Arrow spells whole numbers much faster.
-            return Categories(found.codes, pa.array(levels.astype(np.int64)))
-    return found
+            return Categories(categories.codes, pa.array(levels.astype(np.int64)))
+    return categories
 
 
-def _respelt(column: Column, change: Callable[[Any], Any]) -> Categories:
-    found = as_text(column)
-    merged = distinct(change(found.text))
-    return Categories(per_row(merged.codes, found.codes, -1), merged.levels)
+def _respelt(column: Column, respell: Callable[[pa.Array], pa.Array]) -> Categories:
+    """The column with `respell` applied to its levels. Levels that become equal are merged."""
+    texts = _as_text(column)
+    new_levels = distinct(respell(texts.text))
+    return Categories(per_row(new_levels.codes, texts.codes, -1), new_levels.levels)
 
 
 def lower(column: Column) -> Categories:
+    """Each value in lower case."""
     return _respelt(column, pc.utf8_lower)
 
 
 def left(column: Column, count: int) -> Categories:
+    """The first `count` characters of each value."""
     return _respelt(column, lambda text: pc.utf8_slice_codeunits(text, 0, count))
 
 
 def length(column: Column) -> Floats:
-    found = as_text(column)
-    return per_row(np.asarray(pc.utf8_length(found.text), np.float64), found.codes, np.nan)
+    """The number of characters in each value."""
+    texts = _as_text(column)
+    return per_row(np.asarray(pc.utf8_length(texts.text), np.float64), texts.codes, np.nan)
 
 
-def _search(arrow: Callable[[Any, str], Any], python: Callable[[str, str], bool]) -> Callable[..., Floats]:
-    def search(column: Column, part: Column) -> Floats:
-        texts, parts = as_text(column), as_text(part)
-        if len(parts.levels) == 1:
-            found, codes = np.asarray(arrow(texts.text, parts.text[0].as_py()), np.float64), texts.codes
-        else:  # Arrow searches for one text at a time.
-            pairs = paired(texts, parts)
-            first, second = np.divmod(np.asarray(pairs.levels, np.int64), max(1, len(parts.levels)))
-            sides = texts.text.take(first).to_pylist(), parts.text.take(second).to_pylist()
-            found, codes = np.fromiter(map(python, *sides), np.float64), pairs.codes
-        return np.where(parts.nulls(), np.nan, per_row(found, codes, np.nan))
-
-    return search
+def startswith(column: Column, part: Column) -> Floats:
+    """The condition that a row's value starts with its `part`."""
+    return _search(column, part, pc.starts_with, str.startswith)
 
 
-startswith = _search(pc.starts_with, str.startswith)
-endswith = _search(pc.ends_with, str.endswith)
-contains = _search(pc.match_substring, str.__contains__)
+def endswith(column: Column, part: Column) -> Floats:
+    """The condition that a row's value ends with its `part`."""
+    return _search(column, part, pc.ends_with, str.endswith)
+
+
+def contains(column: Column, part: Column) -> Floats:
+    """The condition that a row's value contains its `part`."""
+    return _search(column, part, pc.match_substring, str.__contains__)
+
+
+def _search(
+    column: Column, part: Column, in_arrow: Callable[[pa.Array, str], pa.Array], in_python: Callable[[str, str], bool]
+) -> Floats:
+    """At each row, 1 or 0 for a test of (value, part), and null where either is. The test is given in two forms."""
+    texts, parts = _as_text(column), _as_text(part)
+    if len(parts.levels) == 1:
+        by_level = np.asarray(in_arrow(texts.text, parts.text[0].as_py()), np.float64)
+        codes = texts.codes
+    else:  # Arrow searches for one text at a time, so Python tests each distinct pair.
+        pairs = paired(texts, parts)
+        text_codes, part_codes = np.divmod(np.asarray(pairs.levels, np.int64), max(1, len(parts.levels)))
+        outcomes = map(in_python, texts.text.take(text_codes).to_pylist(), parts.text.take(part_codes).to_pylist())
+        by_level = np.fromiter(outcomes, np.float64)
+        codes = pairs.codes
+    return np.where(parts.nulls(), np.nan, per_row(by_level, codes, np.nan))
 
 
 def paired(one: Categories, other: Categories) -> Categories:
-    """Each pair of codes as one number; null where either is."""
+    """Each row's pair of codes as one category, `code * len(other.levels) + other code`; null where either is."""
     pairs = one.codes.astype(np.int64) * len(other.levels) + other.codes
     return distinct(pa.array(pairs, mask=one.nulls() | other.nulls()))
 
 
 def select(conditions: Sequence[Flags], columns: Sequence[Column]) -> Column:
-    """At each row, the first column whose condition holds, or else the last. Beside text, numbers become text."""
+    """At each row, the first column whose condition holds, or else the last, which has none.
+
+    Beside text, numbers become text.
+    """
     if not any(isinstance(column, Categories) for column in columns):
-        return Numbers(_first(conditions, [column.values for column in columns]))
-    found = [as_text(column) for column in columns]
-    levels = pc.unique(pa.concat_arrays([own.text for own in found]))
-    return Categories(_first(conditions, [own.positions_in(levels) for own in found]), levels)
+        return Numbers(_select_arrays(conditions, [column.values for column in columns]))
+    texts = [_as_text(column) for column in columns]
+    levels = pc.unique(pa.concat_arrays([column.text for column in texts]))
+    return Categories(_select_arrays(conditions, [column.positions_in(levels) for column in texts]), levels)
 
 
-def _first(conditions: Sequence[Flags], choices: Sequence[Any]) -> Any:
-    chosen = choices[-1]
-    for condition, choice in zip(conditions[::-1], choices[-2::-1], strict=True):
+def _select_arrays(conditions: Sequence[Flags], choices: Sequence[np.ndarray]) -> np.ndarray:
+    """At each row, the first choice whose condition holds, or else the last, which has none."""
+    *conditional, chosen = choices
+    for condition, choice in zip(reversed(conditions), reversed(conditional), strict=True):
         chosen = np.where(condition, choice, chosen)
     return chosen

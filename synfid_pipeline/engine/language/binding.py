@@ -7,16 +7,18 @@ from operator import attrgetter
 
 from ...errors import MAX_EXPRESSION_DEPTH
 from ..nodes import Match, Node, Span, Test, column_node, columns_read, walk, within_rule
-from .parser import Expression, folded, key_fields, too_deep
+from .options import key_fields
+from .parser import FOLDED, Expression, folded, too_deep
 from .spots import Spot
 from .thresholds import tested_value
 
 NAMED = ("named feature", "named rule")
+"""The `op` of the nodes that stand for something defined elsewhere."""
 
 
 @dataclass(frozen=True, eq=False)
 class Meaning:
-    """Rules of the same text and options share one."""
+    """An expression that is ready to evaluate, and where its parts are written. Rules that are alike share one."""
 
     root: Node
     spots: dict[Node, Spot]
@@ -28,72 +30,110 @@ class Meaning:
 
     @cached_property
     def test(self) -> Test | None:
+        """The condition as a value and its threshold, if it has one that a team would tune."""
         return tested_value(self.root, self.spots)
 
     @cached_property
     def columns(self) -> list[str]:
+        """The names of the columns that it reads or groups by."""
         return columns_read([self.root])
 
     @cached_property
     def spans(self) -> set[Span]:
+        """Those of its window functions."""
         return {node.span for node in walk([self.root]) if node.span}
 
     def spans_entities(self, entity: str) -> bool:
+        """Whether a row's value can depend on another entity's rows. `entity` is the column of that role."""
         return any(entity not in span.by for span in self.spans)
 
 
 def bind(expression: Expression, options: Span, named: Mapping[Node, Meaning]) -> Meaning:
-    """`named` has the meaning of each feature and rule that the expression names."""
+    """Complete a parsed expression.
 
-    def change(node: Node, span: Span | None) -> Node | Span | None:
-        if node.op in NAMED:
-            return Node("rule", (named[node].root,)) if node.op == "named rule" else named[node].root
-        return span and options._replace(**{name: getattr(span, name) for name in span.stated})
+    Args:
+        options: The rule's. A call takes from them each option that it does not state itself.
+        named: The meaning of each feature and rule that the expression names.
+    """
 
-    bound = _rewritten(expression.root, change)
-    used = [named[node] for node in expression.spots if node.op == "named feature"]
-    spots = {node: spot for feature in used for node, spot in feature.spots.items()}
-    for node, spot in expression.spots.items():
-        # A feature goes by its name, but a wrong column is corrected where it is written.
-        if (new := bound.get(node, node)).op != "column" or new not in spots:
-            spots[new] = spot
+    def with_options(_call: Node, span: Span) -> Span:
+        return options._replace(**{name: getattr(span, name) for name in span.stated})
+
+    names = [node for node in expression.spots if node.op in NAMED]
+    definitions = {}
+    for name in names:
+        root = named[name].root
+        definitions[name] = Node("rule", (root,)) if name.op == "named rule" else root
+    bound = _rewritten(expression.root, with_options, definitions)
     root = bound[expression.root]
-    if root.depth > MAX_EXPRESSION_DEPTH + 1 and any(node.op in NAMED for node in expression.spots):
+    # The parser held the limit for the text itself, but names can nest further.
+    if names and root.depth > MAX_EXPRESSION_DEPTH + 1:
         raise too_deep(expression.spots[expression.root])
-    return Meaning(root, spots, {name: text for feature in used for name, text in feature.features.items()})
+
+    spots: dict[Node, Spot] = {}
+    features: dict[str, str] = {}
+    for name in names:
+        if name.op == "named feature":
+            spots |= named[name].spots
+            features |= named[name].features
+    for node, spot in expression.spots.items():
+        bound_node = bound.get(node, node)
+        # A feature goes by its name, but a wrong column is corrected where it is written.
+        if bound_node.op != "column" or bound_node not in spots:
+            spots[bound_node] = spot
+    return Meaning(root, spots, features)
 
 
 def with_ties(meaning: Meaning, entity: str, time: str) -> Meaning:
-    """Orders equal times by the columns that this rule reads.
+    """A rule's meaning, in which the columns that it reads order rows with equal times, wherever their order matters.
 
     Rows equal in those are interchangeable for it, so its result depends on no other rule and no other column.
+
+    Args:
+        entity, time: The columns of these roles.
     """
     if not any(node.ordered for node in walk([meaning.root], within_rule)):
         return meaning
-    ties = (
-        *(name for name in meaning.columns if name not in (entity, time)),
-        *[entity] * meaning.spans_entities(entity),
-    )
-    tied = _rewritten(meaning.root, lambda node, span: span._replace(ties=ties) if span and node.ordered else span)
-    return Meaning(tied[meaning.root], {tied.get(n, n): spot for n, spot in meaning.spots.items()}, meaning.features)
+    ties = [name for name in meaning.columns if name not in (entity, time)]
+    if meaning.spans_entities(entity):
+        ties.append(entity)
+
+    def with_order(call: Node, span: Span) -> Span:
+        return span._replace(ties=tuple(ties)) if call.ordered else span
+
+    tied = _rewritten(meaning.root, with_order, {})
+    spots = {tied.get(node, node): spot for node, spot in meaning.spots.items()}
+    return Meaning(tied[meaning.root], spots, meaning.features)
 
 
-def _rewritten(root: Node, change: Callable[[Node, Span | None], Node | Span | None]) -> dict[Node, Node]:
-    """Each node's new self, children first. `change` gets a node and its span so far, and replaces either."""
-    new: dict[Node, Node] = {}
-    for node in sorted(walk([root], within_rule), key=attrgetter("depth")):
-        if span := node.span:
-            keys = [Match(column, column) for column in map(column_node, span.by)]
-            keys += [Match(new[match.theirs], new[match.ours]) for match in span.matches]
-            span = span._replace(where=span.where and new[span.where], **key_fields(keys))
-        changed = change(node, span)
-        args = node.args if node.op == "rule" else tuple(new[arg] for arg in node.args)
-        if isinstance(changed, Node):
-            new[node] = changed
-        elif args == node.args and changed == node.span:
-            new[node] = node
+def _rewritten(
+    root: Node, change_span: Callable[[Node, Span], Span], replacements: Mapping[Node, Node]
+) -> dict[Node, Node]:
+    """For each node of an expression, what it becomes. The rules that it names are left as they are.
+
+    Args:
+        change_span: Gives a window function's new span, from the node and its span with the nodes in it rewritten.
+        replacements: Nodes that become others outright.
+    """
+    rewritten: dict[Node, Node] = {}
+    for node in sorted(walk([root], within_rule), key=attrgetter("depth")):  # Children first.
+        if node in replacements or node.op == "rule":
+            rewritten[node] = replacements.get(node, node)
+            continue
+        args = tuple(rewritten[argument] for argument in node.args)
+        span = change_span(node, _rewritten_span(node.span, rewritten)) if node.span else None
+        if args == node.args and span == node.span:
+            rewritten[node] = node
+        elif node.op in FOLDED:  # A feature can turn out to be a number.
+            rewritten[node] = folded(node.op, *args)
         else:
-            new[node] = (
-                folded(node.op, *args) if node.op in ("+", "*", "/") else Node(node.op, args, node.value, changed)
-            )
-    return new
+            rewritten[node] = Node(node.op, args, node.value, span)
+    return rewritten
+
+
+def _rewritten_span(span: Span, rewritten: Mapping[Node, Node]) -> Span:
+    """The span with the nodes of its filter and key rewritten. The key is sorted anew, as a feature can be a column."""
+    matches = [Match(column, column) for column in map(column_node, span.by)]
+    matches += [Match(rewritten[match.theirs], rewritten[match.ours]) for match in span.matches]
+    where = rewritten[span.where] if span.where else None
+    return span._replace(where=where, **key_fields(matches))

@@ -1,212 +1,260 @@
-"""Works out the meaning of every rule and feature, each after those that it names."""
+"""Works out the meaning of every rule and feature, each after those that it names.
+
+A rule or a feature goes by the node that names it in an expression, whose `op` is `named rule` or `named feature`.
+"""
 
 import logging
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...documents import validate
 from ...errors import MAX_RULES, InputError, suggest
-from ..kernels.equality import Members
 from ..nodes import Match, Node, Span
 from .binding import NAMED, Meaning, bind, with_ties
-from .lists import read_list
-from .parser import Expression, Parser, key_fields, parse_window
+from .names import names_by_source
+from .options import key_fields, window_fields
+from .parser import Expression, Parser
 from .rule_files import Document, RuleText
 from .spots import Spot
 
 _OPERATOR = re.compile(r"[-+*/%<=>(]|\b(if|in|not|and|or) ")
-_VALUES = ("+", "-", "*", "/", "%", "text", "floor", "round", "log", "lower", "left", "length", "day")
-
-
-class _Names(NamedTuple):
-    """What one file's expressions can name."""
-
-    features: dict[str, str]
-    lists: dict[str, Members]
+_NEVER_CONDITIONS = ("+", "-", "*", "/", "%", "text", "floor", "round", "log", "lower", "left", "length", "day")
+_WINDOWS_THAT_KEEP_A_CONDITION = ("previous", "min", "max")
 
 
 class _Draft(NamedTuple):
-    """A rule whose text is parsed."""
+    """A rule whose text is parsed, but not yet bound."""
 
     text: RuleText
     document: Document
     origin: str
+    """The file and the rule, for messages."""
     by: list[tuple[Expression, Expression]]
+    """Each part of the key, as read on the rows that are seen and on this row."""
     where: Expression | None
     when: Expression
 
     @property
     def expressions(self) -> list[Expression]:
-        return [*(side for pair in self.by for side in pair), *filter(None, [self.where]), self.when]
+        """All of them, in the order of the fields."""
+        expressions = [side for pair in self.by for side in pair]
+        if self.where:
+            expressions.append(self.where)
+        return [*expressions, self.when]
 
 
-@dataclass
 class Book:
-    documents: list[Document]
-    roles: dict[str, str]
-    columns: Callable[[], Collection[str]]
+    """All the rule files of a project, read together. A mistake in one raises an `InputError`."""
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self, documents: list[Document], roles: dict[str, str], columns: Callable[[], Collection[str]]
+    ) -> None:
+        """`roles` has each role's column. `columns` gives the real table's, and is called only if they are needed."""
+        count = sum(len(document.rules) for document in documents)
+        if count > MAX_RULES:
+            raise InputError(f"{count:,} rules are over the limit of {MAX_RULES:,}")
         self.skipped: dict[str, str] = {}
-        self._defaults = Span(by=(self.roles["entity"],))
-        self._parsed: dict[object, Expression] = {}
-        self._bound: dict[object, Meaning] = {}
+        """After `rules`, the built-in rules that lack a role, with the reason."""
+        self._documents, self._roles, self._columns = documents, roles, columns
+        self._names = names_by_source(documents, roles)
+        self._default_options = Span(by=(roles["entity"],))
         self._meanings: dict[Node, Meaning] = {}
+        # By a YAML alias, thousands of rules can have one long text, which must be parsed and bound only once.
+        self._parsed: dict[tuple[str, str], Expression] = {}
+        self._bound: dict[str, Meaning] = {}
 
     def rules(self) -> list[tuple[RuleText, str, Meaning]]:
-        """Those that can run, each with its source."""
-        if (count := sum(len(document.rules) for document in self.documents)) > MAX_RULES:
-            raise InputError(f"{count:,} rules are over the limit of {MAX_RULES:,}")
-        self._names = self._names_by_source()
+        """The rules that can run, in the files' order: each one's text, its file's name and its meaning."""
         drafts = {Node("named rule", value=draft.text.name): draft for draft in self._drafts()}
-        features = {
-            Node("named feature", value=(document.source, name)): self._parse(text, document, f"feature {name!r}")
-            for document in self.documents
-            for name, text in document.names.features.items()
-        }
-        texts = {name: [own] for name, own in features.items()} | {
-            name: own.expressions for name, own in drafts.items()
-        }
-        for name in self._in_order(texts):
+        features = {}
+        for document in self._documents:
+            for feature, text in document.names.features.items():
+                name = Node("named feature", value=(document.source, feature))
+                features[name] = self._parse(text, document, f"feature {feature!r}")
+
+        definitions = {name: [expression] for name, expression in features.items()}
+        definitions |= {name: draft.expressions for name, draft in drafts.items()}
+        for name in self._in_order_of_use(definitions):
             if name in drafts:
-                self._meanings[name] = self._rule(drafts[name])
+                self._meanings[name] = self._rule_meaning(drafts[name])
             else:
-                meaning = bind(features[name], self._defaults, self._meanings)
-                text = features[name].spots[features[name].root].text
-                self._meanings[name] = replace(meaning, features=meaning.features | {name.value[1]: text})
+                self._meanings[name] = self._feature_meaning(_spelling(name), features[name])
         return [(draft.text, draft.document.source, self._meanings[name]) for name, draft in drafts.items()]
 
-    def _names_by_source(self) -> dict[str, _Names]:
-        """A file sees its own names, and then those that exactly one other file defines. A pack sees only roles."""
-        own = {document.source: _Names({}, {}) for document in self.documents}
-        words = {word.casefold() for pair in self.roles.items() for word in pair}
-        for document in self.documents:
-            features, lists = own[document.source]
-            for name in [*document.names.features, *document.names.lists]:
-                if name in features or name in lists or document.names.features.keys() & document.names.lists & {name}:
-                    raise InputError(f"{document.source}: two lists or features are named {name!r}")
-            for name in document.names.features:
-                if name in self.roles:
-                    raise InputError(f"{document.source}, feature {name!r}: a role already has this name")
-                features[name] = document.source
-            for name, given in document.lists.items():
-                lists[name] = read_list(name, given, f"{document.source}, list {name!r}", {*words, name.casefold()})
-        shared = _Names(*(_defined_once([names[kind] for names in own.values()]) for kind in (0, 1)))
-        for source in {document.source for document in self.documents if not document.built_in}:
-            own[source] = _Names(shared.features | own[source].features, shared.lists | own[source].lists)
-        return own
-
-    def _drafts(self) -> Iterator[_Draft]:
-        sources: dict[str, str] = {}
-        listed = ((document, given) for document in self.documents for given in document.rules)
+    def _drafts(self) -> list[_Draft]:
+        """Validate and parse every rule. A built-in one that lacks a role goes into `skipped` instead."""
+        drafts = []
+        source_of: dict[str, str] = {}
+        listed = [(document, given) for document in self._documents for given in document.rules]
         for position, (document, given) in enumerate(listed, 1):
-            label = repr(given["name"]) if isinstance(given, dict) and "name" in given else f"number {position}"
-            text = validate(RuleText, given, origin := f"{document.source}, rule {label}")
-            if text.name in sources:
-                raise InputError(f"{origin}: {sources[text.name]} already has a rule of this name")
-            sources[text.name] = document.source
-            key = partial(self._key, document=document, place=f"rule {label}, by")
-            pairs = [pair for part in text.by for pair in (part.items() if isinstance(part, dict) else [(part, part)])]
-            by = [(key(theirs), key(ours)) for theirs, ours in pairs]
-            where = None if text.where is None else self._parse(text.where, document, f"rule {label}, where")
-            draft = _Draft(text, document, origin, by, where, self._parse(text.when, document, f"rule {label}, when"))
-            if document.built_in and (unmapped := [name for own in draft.expressions for name in own.unmapped]):
-                self.skipped[text.name] = f"no column has the role {unmapped[0]!r}"
+            has_name = isinstance(given, dict) and "name" in given
+            place = f"rule {given['name']!r}" if has_name else f"rule number {position}"
+            origin = f"{document.source}, {place}"
+            text = validate(RuleText, given, origin)
+            if text.name in source_of:
+                raise InputError(f"{origin}: {source_of[text.name]} already has a rule of this name")
+            source_of[text.name] = document.source
+            draft = _Draft(
+                text,
+                document,
+                origin,
+                by=self._parse_by(text, document, f"{place}, by"),
+                where=None if text.where is None else self._parse(text.where, document, f"{place}, where"),
+                when=self._parse(text.when, document, f"{place}, when"),
+            )
+            if document.built_in and (role := _first_unmapped(draft)):
+                self.skipped[text.name] = f"no column has the role {role!r}"
             else:
-                yield draft
+                drafts.append(draft)
+        return drafts
 
     def _parser(self, text: str, document: Document, place: str) -> Parser:
-        return Parser(f"{document.source}, {place}", text, self.roles, *self._names[document.source])
+        """A parser for a text in this document. `place` says where in it, for messages."""
+        features, lists = self._names[document.source]
+        return Parser(f"{document.source}, {place}", text, self._roles, features, lists)
 
     def _parse(self, text: str, document: Document, place: str) -> Expression:
-        if (key := (document.source, text)) not in self._parsed:
+        """A text in this document as an expression. `place` says where in it, for messages."""
+        key = document.source, text
+        if key not in self._parsed:
             self._parsed[key] = self._parser(text, document, place).expression()
         return self._parsed[key]
 
-    def _key(self, text: str, document: Document, place: str) -> Expression:
-        """`price/unit` and `length (cm)` are columns if the table has them, and otherwise expressions."""
-        if text in self.roles or not _OPERATOR.search(text) or self._is_column(text, document):
-            return self._parser(text, document, place).name()
-        return self._parse(text, document, place)
+    def _parse_by(self, rule: RuleText, document: Document, place: str) -> list[tuple[Expression, Expression]]:
+        """Each part of a rule's `by`, as read on the rows that are seen and on this row."""
+
+        def parse(text: str) -> Expression:
+            if text in self._roles or not _OPERATOR.search(text) or self._is_column(text, document):
+                return self._parser(text, document, place).name()
+            return self._parse(text, document, place)
+
+        pairs: list[tuple[str, str]] = []
+        for part in rule.by:
+            pairs += part.items() if isinstance(part, dict) else [(part, part)]
+        return [(parse(theirs), parse(ours)) for theirs, ours in pairs]
 
     def _is_column(self, text: str, document: Document) -> bool:
+        """Whether a text that could be an expression, such as `price/unit` or `length (cm)`, names a column."""
+        if document.built_in:
+            return False
         try:
-            return not document.built_in and (text in self.roles.values() or text in self.columns())
+            return text in self._roles.values() or text in self._columns()
         except InputError:  # The table is not there yet. Whatever needs it will say so.
-            return not set(text) & set("( ")
+            return "(" not in text and " " not in text
 
-    def _in_order(self, texts: Mapping[Node, list[Expression]]) -> list[Node]:
-        # Aliases share an expression, which is searched once.
-        distinct = {id(own): own for parts in texts.values() for own in parts}
-        named = {key: {n: spot for n, spot in own.spots.items() if n.op in NAMED} for key, own in distinct.items()}
-        needs = {
-            name: {n: spot for own in parts for n, spot in named[id(own)].items()} for name, parts in texts.items()
-        }
-        for name, spot in (pair for needed in needs.values() for pair in needed.items() if pair[0] not in texts):
-            if name.value in self.skipped:
-                raise spot.error(f"the rule {name.value!r} is skipped: {self.skipped[name.value]}")
-            known = [other.value for other in texts if other.op == "named rule"]
-            raise spot.error(f"there is no rule {name.value!r}. {suggest(name.value, known)}")
+    def _in_order_of_use(self, definitions: Mapping[Node, list[Expression]]) -> list[Node]:
+        """The rules and features, each after those that its expressions name. Refuses unknown names and cycles."""
+        needs = _names_used(definitions)
+        for needed in needs.values():
+            for name, spot in needed.items():
+                if name not in definitions:
+                    raise spot.error(self._why_missing(name.value, definitions))
         try:
             return list(TopologicalSorter(needs).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
-            path = " -> ".join(name.value if name.op == "named rule" else name.value[1] for name in cycle)
+            path = " -> ".join(map(_spelling, cycle))
             raise needs[cycle[0]][cycle[1]].error(f"this is a cycle, which has no value: {path}") from None
 
-    def _rule(self, draft: _Draft) -> Meaning:
-        key = repr([draft.text.window, draft.text.last, bool(draft.where), [own.root for own in draft.expressions]])
+    def _why_missing(self, rule: str, defined: Collection[Node]) -> str:
+        """The message for `rule("...")` with a name that is not among the defined ones."""
+        if rule in self.skipped:
+            return f"the rule {rule!r} is skipped: {self.skipped[rule]}"
+        known = [name.value for name in defined if name.op == "named rule"]
+        return f"there is no rule {rule!r}. {suggest(rule, known)}"
+
+    def _feature_meaning(self, name: str, expression: Expression) -> Meaning:
+        """A feature's meaning, which takes no rule's options, and which lists the feature itself among its features."""
+        meaning = bind(expression, self._default_options, self._meanings)
+        text = expression.spots[expression.root].text
+        return replace(meaning, features=meaning.features | {name: text})
+
+    def _rule_meaning(self, draft: _Draft) -> Meaning:
+        """A rule's meaning, which it shares with any rule of the same expressions and options."""
+        roots = [expression.root for expression in draft.expressions]
+        key = repr([draft.text.window, draft.text.last, bool(draft.where), roots])
         if key not in self._bound:
-            meaning = with_ties(self._bind(draft), self.roles["entity"], self.roles["time"])
+            meaning = with_ties(self._bind(draft), self._roles["entity"], self._roles["time"])
             self._bound[key] = replace(meaning, in_reach=self._names[draft.document.source].features)
         return self._bound[key]
 
     def _bind(self, draft: _Draft) -> Meaning:
+        """Bind a rule's `by`, `where` and `when` in turn. Each is among the options of the next."""
         try:
-            window = parse_window(draft.text.window)
+            window = window_fields(draft.text.window)
         except ValueError as error:
             raise InputError(f"{draft.origin}, window: {error}") from None
-        by = [[bind(side, self._defaults, self._meanings) for side in pair] for pair in draft.by]
-        options = Span(**window, **key_fields(Match(a.root, b.root) for a, b in by), last=draft.text.last)
-        parts = [side for pair in by for side in pair]
+        parts: list[Meaning] = []
+        matches = []
+        for pair in draft.by:
+            theirs, ours = (bind(side, self._default_options, self._meanings) for side in pair)
+            parts += [theirs, ours]
+            matches.append(Match(theirs.root, ours.root))
+        options = Span(**window, **key_fields(matches), last=draft.text.last)
         if draft.where:
-            parts.append(self._condition(draft.where, options))
-            options = options._replace(where=parts[-1].root)
-        parts.append(when := self._condition(draft.when, options))
-        if not any(node.span for node in draft.when.spots):
-            self._check_idle_options(draft, when)
-        spots: dict[Node, Spot] = {}
-        for part in parts:
-            spots |= part.spots
-        return Meaning(when.root, spots, {name: text for part in parts for name, text in part.features.items()})
+            where = self._bind_condition(draft.where, options)
+            parts.append(where)
+            options = options._replace(where=where.root)
+        when = self._bind_condition(draft.when, options)
+        _check_idle_options(draft, when)
 
-    def _condition(self, expression: Expression, options: Span) -> Meaning:
-        node = (meaning := bind(expression, options, self._meanings)).root
-        if node.op in _VALUES or (node.span and node.op not in ("previous", "min", "max")):
+        spots: dict[Node, Spot] = {}
+        features: dict[str, str] = {}
+        for part in [*parts, when]:
+            spots |= part.spots
+            features |= part.features
+        return Meaning(when.root, spots, features)
+
+    def _bind_condition(self, expression: Expression, options: Span) -> Meaning:
+        """Bind an expression with a rule's options, and refuse one that is plainly a value, such as `count()`."""
+        meaning = bind(expression, options, self._meanings)
+        root = meaning.root
+        if root.op in _NEVER_CONDITIONS or (root.span and root.op not in _WINDOWS_THAT_KEEP_A_CONDITION):
             raise expression.spots[expression.root].error(
                 "this is a value, not a condition. Compare it with something, as in count() > 3."
             )
         return meaning
 
-    @staticmethod
-    def _check_idle_options(draft: _Draft, when: Meaning) -> None:
-        """For a rule that has no aggregate of its own."""
-        if draft.where:
-            raise InputError(
-                f"{draft.origin}: `where` only filters what aggregates count, and `when` has none. Use `and`."
-            )
-        if when.features and (idle := sorted(draft.text.model_fields_set & {"by", "window", "last"})):
-            logging.getLogger("synfid").warning(
-                f"{draft.origin}: `{idle[0]}` has no effect, as a feature means the same in every rule. "
-                "Give the option in the feature's own calls."
-            )
+
+def _first_unmapped(draft: _Draft) -> str | None:
+    """The first name in a rule that is no role, if there is one."""
+    return next((name for expression in draft.expressions for name in expression.unmapped), None)
 
 
-def _defined_once(definitions: list[Any]) -> dict[str, Any]:
-    counts = Counter(name for own in definitions for name in own)
-    return {name: value for own in definitions for name, value in own.items() if counts[name] == 1}
+def _spelling(name: Node) -> str:
+    """The name of a rule or a feature, as a user writes it."""
+    if name.op == "named rule":
+        return str(name.value)
+    _source, feature = name.value
+    return str(feature)
+
+
+def _names_used(definitions: Mapping[Node, list[Expression]]) -> dict[Node, dict[Node, Spot]]:
+    """For each rule and feature, the others that its expressions name, and where."""
+    by_expression: dict[int, dict[Node, Spot]] = {}  # Aliases share an expression, which is searched once.
+    used: dict[Node, dict[Node, Spot]] = {}
+    for name, expressions in definitions.items():
+        used[name] = {}
+        for expression in expressions:
+            if id(expression) not in by_expression:
+                spots = expression.spots
+                by_expression[id(expression)] = {node: spot for node, spot in spots.items() if node.op in NAMED}
+            used[name] |= by_expression[id(expression)]
+    return used
+
+
+def _check_idle_options(draft: _Draft, when: Meaning) -> None:
+    """Refuse `where`, and warn of the other options, in a rule that has no window function of its own to take them."""
+    if any(node.span for node in draft.when.spots):
+        return
+    if draft.where:
+        raise InputError(f"{draft.origin}: `where` only filters what aggregates count, and `when` has none. Use `and`.")
+    idle = sorted(draft.text.model_fields_set & {"by", "window", "last"})
+    if when.features and idle:
+        logging.getLogger("synfid").warning(
+            f"{draft.origin}: `{idle[0]}` has no effect, as a feature means the same in every rule. "
+            "Give the option in the feature's own calls."
+        )

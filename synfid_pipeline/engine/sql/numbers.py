@@ -1,4 +1,4 @@
-"""Arithmetic and comparisons as in `engine.arithmetic`, which treats floats as the decimals that they stand for."""
+"""Arithmetic and comparisons as in `kernels.arithmetic`, which treats floats as the decimals that they stand for."""
 
 import math
 from dataclasses import dataclass
