@@ -4,6 +4,7 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,34 +22,50 @@ from .faults import FAULTS
 CARDS, LARGEST = 1500, 400
 SIZES, DRAWS = (0.1, 1, 3), 3
 LAYERS = ("P4", *LAYER_NAMES)
-Trial = tuple[str, str, dict[str, str], list[str]]
-"""The table, native or assigned, each layer's verdict, and the degraded metrics."""
+
+
+class Trial(NamedTuple):
+    """One table, judged against one real table."""
+
+    table: str
+    """What sort of table it is, such as the name of its fault."""
+    entities: str
+    """Native or assigned."""
+    verdicts: dict[str, str]
+    """By layer."""
+    degraded: list[str]
+    """The names of the degraded metrics and rules."""
 
 
 def judge(bench: Bench, name: str, table: pd.DataFrame, entity: str) -> Iterator[Trial]:
-    for kind, own in (("native", table), ("assigned", table.drop(columns=entity))):
-        work = bench.against(own)
+    """A trial of the table with its id column `entity`, and one without."""
+    for entities, rows in (("native", table), ("assigned", table.drop(columns=entity))):
+        work = bench.against(rows)
         layers = {layer: layer_score(layers_of.get(work, layer)) for layer in LAYER_NAMES}
         verdicts = {layer: result.verdict for layer, result in layers.items()}
         scope = velocity_summary.get(work).scopes["all"]
         degraded = [metric for result in layers.values() for metric in result.degraded]
         degraded += [rule for rule, result in scope.rules.items() if result.verdict == "degraded"]
-        yield name, kind, verdicts | {"P4": scope.verdict}, degraded
+        yield Trial(name, entities, verdicts | {"P4": scope.verdict}, degraded)
 
 
 def simulated(index: int, *, faults: bool) -> list[Trial]:
+    """Fresh draws, and each planted fault if asked, against the simulated real table of the seed `index`."""
     random = np.random.default_rng(index)
 
     def draw(size: float) -> pd.DataFrame:
         return simulate(round(CARDS * size), int(random.integers(2**62)), largest=LARGEST)
 
-    bench = Bench(real := draw(1), ROLES, ["standard", "patterns"])
+    real = draw(1)
+    bench = Bench(real, ROLES, ["standard", "patterns"])
     tables = [(f"fresh draw, {size:g} x", draw(size)) for size in SIZES for _ in range(DRAWS)]
-    tables += [(fault.__name__, fault(draw(1), real, random)) for fault in FAULTS if faults]
+    if faults:
+        tables += [(fault.__name__, fault(draw(1), real, random)) for fault in FAULTS]
     return [trial for name, table in tables for trial in judge(bench, name, table, "card")]
 
 
 def held_out(index: int) -> list[Trial]:
+    """One half of the retail customers against the other, split by the seed `index`."""
     orders, config = pd.read_csv(RETAIL / "orders.csv"), yaml.safe_load((RETAIL / "synfid.yaml").read_text())
     customers = np.random.default_rng(index).permutation(orders["customer"].unique())
     first = orders["customer"].isin(customers[::2])
@@ -57,25 +74,24 @@ def held_out(index: int) -> list[Trial]:
 
 
 def tabulate(title: str, trials: Iterable[Trial], verdict: str, *, details: bool) -> None:
+    """Prints how often each layer gave this verdict, for each sort of table. A fault's own layer is in bold."""
     groups = defaultdict(list)
-    for name, kind, verdicts, degraded in trials:
-        groups[name, kind].append((verdicts, degraded))
-    meant = {fault.__name__: layer for fault, layer in FAULTS.items()}
+    for trial in trials:
+        groups[trial.table, trial.entities].append(trial)
+    layer_of_fault = {fault.__name__: layer for fault, layer in FAULTS.items()}
 
-    def cell(name: str, layer: str, own: list[tuple[dict[str, str], list[str]]]) -> str:
-        share = f"{np.mean([verdicts[layer] == verdict for verdicts, _ in own]):.0%}"
-        return f"**{share}**" if meant.get(name) == layer else share
-
+    rows = []
+    for (table, entities), group in groups.items():
+        cells = []
+        for layer in LAYERS:
+            share = f"{np.mean([trial.verdicts[layer] == verdict for trial in group]):.0%}"
+            cells.append(f"**{share}**" if layer_of_fault.get(table) == layer else share)
+        rows.append([table.replace("_", " "), entities, len(group), *cells])
     print(f"{title}\n")
-    show(
-        ["Table", "Entities", "Trials", *LAYERS],
-        (
-            [name.replace("_", " "), kind, len(own), *(cell(name, x, own) for x in LAYERS)]
-            for (name, kind), own in groups.items()
-        ),
-    )
-    for key, own in groups.items() if details else ():
-        print(*key, Counter(metric for _, degraded in own for metric in degraded).most_common(12))
+    show(["Table", "Entities", "Trials", *LAYERS], rows)
+    if details:
+        for (table, entities), group in groups.items():
+            print(table, entities, Counter(name for trial in group for name in trial.degraded).most_common(12))
 
 
 def main() -> None:
@@ -89,7 +105,7 @@ def main() -> None:
     if "fresh" in arguments.parts:
         trials = list(trials_of(partial(simulated, faults="faults" in arguments.parts), seeds))
         tabulate("Share of trials called degraded:", trials, "degraded", details=arguments.details)
-        fresh = [trial for trial in trials if trial[0].startswith("fresh")]
+        fresh = [trial for trial in trials if trial.table.startswith("fresh")]
         tabulate("Share of fresh draws called undetermined:", fresh, "undetermined", details=False)
     if "retail" in arguments.parts and RETAIL.exists():
         halves = trials_of(held_out, seeds)

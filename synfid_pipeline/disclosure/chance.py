@@ -16,13 +16,20 @@ FEWEST = 20
 CHANCE = 0.01
 """A match counts towards the reported share if it scores higher than all but this share of each control."""
 _DEPTHS = np.array([4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024, 2048])
-_TAIL, _FEWEST_OUTLIERS = 20, 3
+"""How many of the highest places each of the rank tests looks at."""
+_TAIL = 20
+"""How many of a control's highest scores show the length of its tail."""
+_FEWEST_OUTLIERS = 3
+"""So that no single coincidence is a leak."""
 _CHANCES = (CHANCE, 0.03, 0.1, 0.3)
 """The wider limits count faint copies too, where they are many."""
 
 
 class Excess(NamedTuple):
+    """One test's result: how much of a table resembles the real one, beside how much would by chance."""
+
     share: float
+    """Of the table's rows, entities or values that match."""
     chance: float
     """The share for a table that copies nothing."""
     p_value: float
@@ -55,13 +62,13 @@ def excess(
 
 
 def _shares(scores: Floats, controls: Sequence[Floats], chance: float) -> tuple[float, float]:
-    """Of the table and of the highest control, above the score that `chance` of that control exceeds."""
+    """The shares of the table's `scores`, and of the highest control's, above what `chance` of that control exceeds."""
     limit = max(np.quantile(control, 1 - chance, method="higher") for control in controls)
     return float(np.mean(scores > limit)), max(float(np.mean(control > limit)) for control in controls)
 
 
 def _surely_copied(share: float, chance: float, count: int) -> float:
-    """The share of copies, less three standard errors."""
+    """The share of copies, less three standard errors, where `share` of `count` cases match and `chance` would."""
     standard_error = np.sqrt((share * (1 - share) + chance * (1 - chance)) / count)
     return float((share - chance - 3 * standard_error) / (1 - chance))
 
@@ -70,6 +77,14 @@ def _rank_test(scores: Floats, asked: int, control: Floats) -> float:
     """Fisher's exact test of who holds the highest 4, 6, 8, 12, 16, ... places, with Bonferroni's correction.
 
     Few places show a few plain copies, and many places show many faint ones. Ties go to the control.
+
+    Args:
+        scores: The table's, with each real match once.
+        asked: How many scores the table had before that.
+        control: The control's scores.
+
+    Returns:
+        The p-value.
     """
     ranking = np.argsort(-np.concatenate([control, scores]), kind="stable")
     held_by_table = np.cumsum(ranking >= len(control))
@@ -81,12 +96,14 @@ def _rank_test(scores: Floats, asked: int, control: Floats) -> float:
 def _outlier_test(scores: Floats, asked: int, control: Floats) -> float:
     """The chance of three scores this far beyond the control's highest, if its tail goes on exponentially.
 
-    The tail is taken to be twice as long as the control's highest scores suggest.
+    The tail is taken to be twice as long as the control's highest scores suggest. The arguments are those of
+    `_rank_test`.
     """
     if len(scores) < _FEWEST_OUTLIERS or len(control) <= _TAIL:
         return 1.0
     highest = np.sort(control)[-_TAIL - 1 :]
-    lead, length = np.sort(scores)[-_FEWEST_OUTLIERS] - highest[-1], 2 * np.mean(highest[1:] - highest[0])
+    lead = np.sort(scores)[-_FEWEST_OUTLIERS] - highest[-1]
+    length = 2 * np.mean(highest[1:] - highest[0])
     if lead <= 0 or length == 0:
         return 1.0
     # Of those beyond the control's highest score, each further one is the table's with this chance.
@@ -95,7 +112,7 @@ def _outlier_test(scores: Floats, asked: int, control: Floats) -> float:
 
 
 def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> float:
-    """The chance of at least `hits` marked ones. It spares importing scipy.stats, which is slow."""
+    """The chance of at least `hits` marked ones in `draws` without replacement. scipy.stats is slow to import."""
 
     def log_choose(total: int, chosen: Longs | int) -> Floats:
         return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
@@ -106,5 +123,5 @@ def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> flo
 
 
 def allowing_for(tests: int, result: Excess) -> Excess:
-    """Bonferroni's correction."""
+    """The result with Bonferroni's correction for being one of so many tests."""
     return result._replace(p_value=min(1.0, tests * result.p_value))

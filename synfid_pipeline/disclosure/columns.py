@@ -10,7 +10,9 @@ from ..tables.columns import Column, Numbers
 from ..tables.events import Events
 
 _SAMPLE = 20_000
+"""How many real rows the choice rests on."""
 _MOST_COLUMNS = 100
+"""The odds of more could overflow."""
 _RICH = 3.0
 """In nats: as informative as twenty equally common values."""
 
@@ -37,7 +39,7 @@ def telling_columns(real: Events, synthetic: Events, identifiers: Collection[str
     }
     entropies = {name: entropy(values) for name, values in hashes.items()}
     chosen: list[str] = []
-    repeats: list[np.ndarray] = []
+    repeats: list[np.ndarray] = []  # The `_equal_pairs` of the chosen columns that have many.
     for name in sorted((name for name in hashes if entropies[name] > 0), key=lambda name: -entropies[name]):
         # A merchant's name says nothing that its number has not said, and would make one coincidence look like two.
         may_be_implied = entropies[name] > _RICH and name not in (roles["time"], roles.get("amount"))
@@ -53,16 +55,18 @@ def telling_columns(real: Events, synthetic: Events, identifiers: Collection[str
 
 
 def _counts_rows(column: Column) -> bool:
-    """A transaction number rises with the time in any table, so two tables agree in both without copying."""
+    """Whether the column is whole numbers that rise with the time, as a transaction number is.
+
+    It does so in any table, so two tables agree in both without copying.
+    """
     if not isinstance(column, Numbers) or len(column.values) < 3:
         return False
     return bool(np.all(column.values % 1 == 0) and np.mean(np.diff(column.values) > 0) > 0.9)
 
 
 def _equal_pairs(values: Hashes, entity: Ints) -> np.ndarray:
-    """Rows of different entities with the same value, as (2, pairs)."""
+    """(2, pair): positions of rows of different entities with the same value. Both arguments are (row,)."""
     order = np.argsort(values, kind="stable")
     one, other = order[:-1], order[1:]
-    return np.stack([one, other])[
-        :, (values[one] == values[other]) & (values[one] != 0) & (entity[one] != entity[other])
-    ]
+    is_equal = (values[one] == values[other]) & (values[one] != 0)  # A null's hash is 0.
+    return np.stack([one, other])[:, is_equal & (entity[one] != entity[other])]

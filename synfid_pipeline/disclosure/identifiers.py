@@ -20,15 +20,22 @@ _NEARLY_ALL, _MOST = 0.9, 0.5
 _IDENTIFYING_ROLES = {"device", "ip", "counterparty"}
 _QUANTITY_ROLES = {"label", "amount", "account_age", "failed"}
 _LONG_NUMBER = 10**6
+"""Whole numbers of this size are taken for codes, such as account numbers."""
 _ODDS_MARGIN = 2
 """How many times the odds of chance a table may have, since those are estimates."""
 _NEIGHBOURS = np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]).astype(np.uint64)
+"""Added to a key, these give the keys next to it. The negative ones wrap around."""
 _COUNTERS_STEPS = (1, 2, 5, 10, 100, 1000)
+"""Values that all lie one of these apart come from a counter, and from no real table."""
 _FEWEST_MERCHANTS = 500
+"""With fewer, a merchant is no identifier."""
 _MOST_VALUES = 200_000
+"""How many distinct values of a column are looked up. It bounds the cost."""
 
 
 class Reappearing(NamedTuple):
+    """The test of one synthetic column for real identifiers."""
+
     column: str
     hits: int
     """How many of the table's distinct values are one real entity's."""
@@ -46,7 +53,8 @@ def is_owned(real: Events, name: str) -> bool:
     if roles & _QUANTITY_ROLES:
         return False
     holders = _holders(column.categories, real)
-    if not holders.any() or np.mean(holders[holders > 0] == 1) < (_MOST if roles & _IDENTIFYING_ROLES else _NEARLY_ALL):
+    least_share = _MOST if roles & _IDENTIFYING_ROLES else _NEARLY_ALL
+    if not holders.any() or np.mean(holders[holders > 0] == 1) < least_share:
         return False
     if "merchant" in roles:  # A small table sees few merchants twice, although they are everybody's.
         return bool(np.count_nonzero(holders) >= _FEWEST_MERCHANTS)
@@ -60,6 +68,7 @@ def is_owned(real: Events, name: str) -> bool:
 
 
 def _names_entities(real: Events, name: str) -> bool:
+    """Whether the column is a counterparty whose values are mostly real entities' ids."""
     if "counterparty" not in real.schema.roles_of(name):
         return False
     keys = _keys(real.columns[name].categories.compact())
@@ -110,13 +119,14 @@ def reappearing(tables: Tables, identifiers: Sequence[str]) -> list[Reappearing]
 
 
 def _column(events: Events, name: str) -> Categories | None:
+    """The column of this name as categories. None for the entity of a table without ids."""
     if name == events.schema.roles["entity"]:
         return events.ids
     return events.columns[name].categories.compact()
 
 
 def _distinct(columns: Iterable[Categories | None]) -> Hashes:
-    """Sorted keys. Of very many, some from all over their range."""
+    """The distinct `_keys` of all these columns, sorted. Of very many, some from all over their range."""
     keys = np.empty(0, np.uint64)
     for column in filter(None, columns):
         keys = np.union1d(keys, _keys(column))
@@ -125,7 +135,9 @@ def _distinct(columns: Iterable[Categories | None]) -> Hashes:
 
 
 def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Reappearing:
-    """Two kinds of chance can explain a real value in the table, and a leak must be beyond both.
+    """Tests whether the synthetic column `name`, with these `_distinct` keys, holds values of the column `real_name`.
+
+    Two kinds of chance can explain a real value in the table, and a leak must be beyond both.
 
     Entities share values, as a household does its address. And numbers that lie close together are hit by any
     counter, which then hits the real numbers next to its own as often.
@@ -152,7 +164,7 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
 
 
 def _real_holders(tables: Tables, name: str, keys: Hashes) -> Longs:
-    """How many real entities hold each key. An id is one entity's, even if it is in the holdout too."""
+    """(key,): how many real entities hold it in the column `name`. An id is one entity's, even if held out too."""
     holders = np.zeros(len(keys), np.int64)
     for part in tables.real_parts():
         column = _column(part, name)
@@ -165,6 +177,6 @@ def _real_holders(tables: Tables, name: str, keys: Hashes) -> Longs:
 
 
 def _beyond(hits: int, asked: int, chance: float) -> float:
-    """The binomial p-value."""
+    """The binomial p-value of `hits` among `asked` values, at `_ODDS_MARGIN` times the odds of `chance`."""
     allowed = _ODDS_MARGIN * chance / (_ODDS_MARGIN * chance + 1 - chance)
     return float(bdtrc(hits - 1, asked, allowed)) if hits else 1.0

@@ -17,15 +17,25 @@ PLACES = 3
 """The best match is held against the one in this place, so that a real row may have one duplicate."""
 _NEAR = 1 / 8
 """Nearness counts for less than equality, as the size of a copier's noise is unknown."""
-_LEADING_COLUMNS, _CANDIDATES, _FEW_CANDIDATES = 8, 96, 12
+_LEADING_COLUMNS = 8
+"""The most informative ones."""
+_CANDIDATES, _FEW_CANDIDATES = 96, 12
 """How many rows around a query are compared: in the order of each leading column, and in that of each other one."""
-_MOST_IN_SCALE, _MOST_KNOTS, _ROWS_PER_KNOT = 1_000_000, 2048, 16
+_MOST_IN_SCALE = 1_000_000
+"""How many values of a column a `Scale` keeps. It bounds the memory."""
+_MOST_KNOTS, _ROWS_PER_KNOT = 2048, 16
+"""Quantiles are interpolated between about so many values at most, which lie at least so many rows apart."""
 _EVEN_ODDS = 1e-300
 """Odds are kept in this unit, so that a hundred columns can each multiply them by a million."""
-_STEPS, _NULL = 2**28, 2**30
+_STEPS = 2**28
+"""A quantile is kept as a whole number of these."""
+_NULL = 2**30
+"""The place of a null, far from every quantile."""
 
 
 class Queries(NamedTuple):
+    """Rows whose best matches are sought."""
+
     places: Ints
     """(row, column): see `Scale.places`."""
     gains: Floats
@@ -35,6 +45,7 @@ class Queries(NamedTuple):
 
     @classmethod
     def joined(cls, queries: Sequence["Queries"]) -> "Queries":
+        """All these rows, end to end."""
         return cls(*(np.concatenate(field) for field in zip(*queries, strict=True)))
 
     def shuffled(self, random: np.random.Generator) -> "Queries":
@@ -44,6 +55,8 @@ class Queries(NamedTuple):
 
 
 class Matches(NamedTuple):
+    """Arrays of (query,)."""
+
     standing_out: Floats
     """In nats, the best match's lead. For a row that is no copy it is small, whether such rows are common or rare."""
     row: Longs
@@ -78,11 +91,15 @@ class Scale:
         return places
 
     def _count_equal(self, events: Events, name: str) -> Longs:
+        """(row,): how many of the scale's values in the column `name` equal that of each row of `events`."""
         values, known = _sortable(events.column(name)), self._sorted[name]
         return np.asarray(np.searchsorted(known, values, "right") - np.searchsorted(known, values, "left"))
 
     def queries(self, events: Events, owners: Hashes | None = None) -> Queries:
-        """Rows with `owners` are from the searched table itself, and do not count towards their own values' shares."""
+        """These rows, ready for `best_matches`.
+
+        Rows with `owners` are from the searched table itself, and do not count towards their own values' shares.
+        """
         equal = np.column_stack([self._count_equal(events, name) for name in self.names])
         if owners is None:
             owners = np.zeros(len(events), np.uint64)
@@ -108,7 +125,10 @@ class Scale:
 
 
 def _quantiles(ascending: Floats) -> tuple[Floats, Floats]:
-    """Knots, and their quantiles. Between knots, a copy can lie far nearer its original than the next value does."""
+    """Some of these sorted values as knots, and their quantiles, for `np.interp`.
+
+    Between knots, a copy can lie far nearer its original than the next value does.
+    """
     known = ascending[: np.searchsorted(ascending, np.nan)]
     if not len(known):
         return np.zeros(1), np.zeros(1)
@@ -120,11 +140,17 @@ def _quantiles(ascending: Floats) -> tuple[Floats, Floats]:
 
 
 def _sortable(column: Column) -> Floats:
+    """(row,): the numbers themselves, or 30 bits of each category's hash."""
     return column.values if isinstance(column, Numbers) else (column.hashes() >> np.uint64(34)).astype(float)
 
 
 def best_matches(scale: Scale, queries: Queries, parts: Iterable[tuple[Events, Hashes]]) -> Matches:
-    """`parts` are those of the searched table, each with its rows' owners."""
+    """For each query, its best match in the searched table, and how far that stands out.
+
+    Args:
+        scale: That of the searched table.
+        parts: The searched table's, each with its rows' owners.
+    """
     count = len(queries.owners)
     odds, rows = np.full(count * PLACES, _EVEN_ODDS), np.full(count * PLACES, -1, np.int64)
     # A share 2 * distance / _STEPS of the rows lies as near. No nearness counts for more than a unique equal value.
@@ -143,6 +169,7 @@ def best_matches(scale: Scale, queries: Queries, parts: Iterable[tuple[Events, H
 
 
 def _keys(places: Ints, pair: tuple[int, int]) -> Longs:
+    """(row,): numbers that sort `places`, (row, column), by the first column of `pair` and then by the second."""
     return places[:, pair[0]].astype(np.int64) << 32 | places[:, pair[1]]
 
 
@@ -177,7 +204,16 @@ def _compare(
     best_odds: OutFloats,
     best_rows: OutLongs,
 ) -> None:
-    """Compares each query with the candidates from its start in `order`, and updates its ranking."""
+    """Compares each query with its candidates in one part of the searched table, and updates its ranking.
+
+    Args:
+        query_places, gains, query_owners: The `Queries`, flattened.
+        starts: (query,), where its `candidates` rows begin in `order`.
+        places, owners: The same of the part's rows, which `order` sorts.
+        nearness: (column,). Unequal values multiply the odds by 1 + nearness / (distance + least_distance).
+        rows_before: How many rows the earlier parts have.
+        best_odds, best_rows: (query, place), flattened, with the best first.
+    """
     width = len(nearness)
     for query in np.argsort(starts):  # Neighbours share their candidates, which then stay in the processor's cache.
         query_row, query_gains = query_places[query * width :], gains[query * width :]

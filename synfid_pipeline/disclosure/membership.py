@@ -14,7 +14,9 @@ from .matching import Queries, Scale, best_matches
 from .tables import Tables
 
 LEAST_AUC = 0.55
+"""A lower one is no finding, however significant."""
 _ENTITIES, _ROWS_EACH = 1500, 4
+"""How many are asked about on each side. They bound the cost."""
 _UNLIKE = 0.2
 """A Kolmogorov-Smirnov distance from which a column tells the holdout from the real table without any generator."""
 
@@ -33,7 +35,7 @@ def membership(tables: Tables, names: Sequence[str]) -> Excess | None:
     if min(*(side.entities for side in sides), len(tables.synthetic.parts[0])) < FEWEST:
         return None
     trained, held_out = (_drawn(side, random) for side in sides)
-    names = [name for name in names if _distance(trained, held_out, name) < _UNLIKE]
+    names = [name for name in names if _ks_distance(trained, held_out, name) < _UNLIKE]
     if len(names) < 2:
         return None
     scale = Scale(tables.synthetic, names)
@@ -56,8 +58,11 @@ def _drawn(events: Events, random: np.random.Generator) -> Events:
     return events.take(is_chosen[entity] & (random.random(len(events)) * events.sizes[entity] < _ROWS_EACH))
 
 
-def _distance(trained: Events, held_out: Events, name: str) -> float:
-    """A holdout from a later year lies far from the table in its times, whatever the generator did."""
+def _ks_distance(trained: Events, held_out: Events, name: str) -> float:
+    """The Kolmogorov-Smirnov distance between the two tables in the column `name`, or 0 if it holds no numbers.
+
+    A holdout from a later year lies far from the table in its times, whatever the generator did.
+    """
     if not isinstance(trained.column(name), Numbers):
         return 0.0
     first, second = (np.sort(side.column(name).values) for side in (trained, held_out))

@@ -21,10 +21,15 @@ MARGIN = 1.5
 """In nats. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
 _EQUAL_MARGIN = 2
 """A generator that favours common values may equal real rows this many times as often as they equal each other."""
-_ASKED, _ASKED_RESCALED, _ASKED_IN_CLASSES, _FEWEST_IN_CONTROL = 4000, 500, 2000, 200
+_ASKED, _ASKED_RESCALED, _ASKED_IN_CLASSES = 4000, 500, 2000
+"""How many rows are searched for: as they are, rescaled, and in all small classes together. They bound the cost."""
+_FEWEST_IN_CONTROL = 200
+"""Fewer real rows would not show what chance does."""
 
 
 class CopiedRows(NamedTuple):
+    """One test of a group of synthetic rows."""
+
     which: str
     """To follow "3% of"."""
     part: float
@@ -34,6 +39,8 @@ class CopiedRows(NamedTuple):
 
 
 class _Group(NamedTuple):
+    """Synthetic rows that are tested together, and real ones as their control. See `CopiedRows` for the rest."""
+
     which: str
     part: float
     synthetic: Queries
@@ -41,7 +48,10 @@ class _Group(NamedTuple):
 
 
 def copied_rows(tables: Tables, names: Sequence[str]) -> list[CopiedRows]:
-    """Every test of the rows, with p-values that allow for the others. The first is of near copies among all rows."""
+    """Every test of the rows in these columns, with p-values that allow for the others.
+
+    The first is of near copies among all rows.
+    """
     if len(names) < 2 or len(tables.real.parts[0]) < FEWEST:
         return []
     tests = [*_near_rows(tables, names), _equal_rows(tables, names)]
@@ -49,6 +59,7 @@ def copied_rows(tables: Tables, names: Sequence[str]) -> list[CopiedRows]:
 
 
 def _owners(events: Events, *, by_row: bool) -> Hashes:
+    """(row,): a hash of its entity or, with `by_row`, of its position. Rows of one owner do not match."""
     if by_row:
         return row_hashes([np.arange(1, len(events) + 1, dtype=np.uint64)], len(events))
     return events.ids.hashes() if events.ids else np.zeros(len(events), np.uint64)
@@ -60,9 +71,10 @@ def _has_few_entities(real: Table) -> bool:
 
 
 def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
-    """Each group has two controls: real rows against other entities' rows, and its own values in new rows.
+    """A test for near copies, in these columns, of each of the `_groups`.
 
-    The second allows for a generator that reuses each column's real values, and still copies no row.
+    Each group has two controls: real rows against other entities' rows, and its own values in new rows. The second
+    allows for a generator that reuses each column's real values, and still copies no row.
     """
     scale, random = Scale(tables.real_parts(), names), seeded(0, "rows")
     owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
@@ -81,14 +93,21 @@ def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
 
 
 def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
-    """All rows, as they are and rescaled; the rows that scoring drops; and each small class."""
+    """All rows, as they are and rescaled; the rows that scoring drops; and each small class.
+
+    Args:
+        scale: That of the real table.
+        owners: (row,), of the real table's first part, from which the controls are drawn.
+    """
     real, synthetic = tables.real.parts[0], tables.synthetic
 
     def drawn(rows: Flags, most: float) -> Longs:
+        """The positions of up to `most` of the flagged rows, at random."""
         positions = np.flatnonzero(rows)
         return np.sort(random.choice(positions, min(len(positions), int(np.ceil(most))), replace=False))
 
     def asked(parts: Sequence[Events], most: float, value: str | None = None) -> Queries:
+        """About `most` rows from all these parts, of the class `value` if one is given."""
         pieces = []
         for part in parts:
             rows = np.ones(len(part), bool) if value is None else _in_class(part, value)
@@ -122,11 +141,15 @@ def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Gene
 
 
 def _in_class(events: Events, value: str) -> Flags:
+    """(row,): whether its label has this value."""
     return Scope(value, events.schema.roles["label"], value).rows(events)
 
 
 def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
-    """Unlike the search for near rows, this asks about every row, so it finds a few dozen copies among millions."""
+    """The test for rows that equal a real one in all these columns, with the two controls of `_near_rows`.
+
+    Unlike that search, this asks about every row, so it finds a few dozen copies among millions.
+    """
     random, real = seeded(0, "equal rows"), tables.real.parts[0]
 
     def hashes(events: Events) -> Hashes:
@@ -166,5 +189,6 @@ def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
 
 
 def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:
+    """The hashes sorted, and their owners in the same order."""
     order = np.argsort(hashes)
     return hashes[order], owners[order]

@@ -23,6 +23,7 @@ def copying_scores(disclosure: Disclosure) -> list[MetricScore]:
 
 
 def _score(disclosure: Disclosure, kind: FindingKind, name: str, about: str, gap: float) -> MetricScore:
+    """The metric `name`, with this `gap`. It is degraded if the disclosure has a finding of this kind."""
     figures = {"layer": LAYER, "name": name, "about": about, "gap": gap, "adjusted_gap": gap}
     finding = next((finding for finding in disclosure.findings if finding.kind == kind), None)
     if finding is None:

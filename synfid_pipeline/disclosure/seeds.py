@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ..results.disclosure import Disclosure
+from ..results.disclosure import Disclosure, DisclosureVerdict
 from .chance import FALSE_ALARMS
 
 
@@ -25,9 +25,13 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
     cautions = list(dict.fromkeys(caution for table in tables.values() for caution in table.cautions))
     if findings and not sure:
         cautions += [f"{finding.text} Among {len(tables)} seeds, chance could do that." for finding in findings]
-    unchecked = any(table.verdict == "unchecked" for table in tables.values())
+    verdict: DisclosureVerdict = "clear"
+    if sure:
+        verdict = "leaks"
+    elif any(table.verdict == "unchecked" for table in tables.values()):
+        verdict = "unchecked"
     return Disclosure(
-        verdict="leaks" if sure else "unchecked" if unchecked else "clear",
+        verdict=verdict,
         findings=list(largest.values()),
         cautions=cautions,
         near_copies=_largest(table.near_copies for table in tables.values()),
@@ -37,4 +41,5 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
 
 
 def _largest(figures: Iterable[float | None]) -> float | None:
+    """The largest figure that is not None, if there is one."""
     return max((figure for figure in figures if figure is not None), default=None)

@@ -23,6 +23,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Tables:
+    """All that one search for disclosure reads."""
+
     real: Table
     synthetic: Table
     holdout: Table | None = None

@@ -21,7 +21,9 @@ MARGIN = 0.2
 FEWEST_ROWS = 3
 """A shorter history is left to the search for rows."""
 FEWEST_ENTITIES = 10
+"""Real ones with `FEWEST_ROWS`. Fewer are no control."""
 _FEWEST_SHUFFLED, _MOST_SHUFFLES = 200, 20
+"""A small table is dealt out anew until its control has so many entities, but only so many times."""
 _KEPT = 0.25
 """The share of its words that a twin is taken to keep through its disguise."""
 _WEAK = 10.0
@@ -31,6 +33,8 @@ _ASKED, _LONGEST, _MOST_HOLDERS = 2000, 48, 256
 
 
 class Twins(NamedTuple):
+    """The test for twins in one view."""
+
     about: str
     """The view, to follow "alike in"."""
     excess: Excess
@@ -91,20 +95,24 @@ def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
 
 
 def _drawn(events: Events, random: np.random.Generator) -> Events:
+    """Up to `_ASKED` entities at random, of those with enough rows."""
     chosen = np.zeros(events.entities, bool)
     chosen[random.permutation(np.flatnonzero(events.sizes >= FEWEST_ROWS))[:_ASKED]] = True
     return events.of_entities(chosen)
 
 
 def _ids(events: Events) -> Hashes:
+    """(entity,): a hash of its id, which is the same in any table."""
     return events.entity.recoded(np.arange(events.entities, dtype=np.int32)).hashes()
 
 
 def _arrays(matrix: Any) -> tuple[Longs, Ints]:
+    """A sparse matrix's `indptr` and `indices`, in the types that the kernel takes."""
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
 
 
 def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    """A sparse matrix of how often each (row, column) is listed."""
     return sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape)
 
 
@@ -150,7 +158,17 @@ def _weigh(
     """The product of the two sparse matrices, of which only each query's best real entities per view are kept.
 
     The evidence is a log likelihood ratio. An unrelated entity has a word with the chance p, which grows with its
-    rows and the word's; a twin has it with the chance _KEPT + (1 - _KEPT) p. A real query does not see `itself`.
+    rows and the word's; a twin has it with the chance _KEPT + (1 - _KEPT) p.
+
+    Args:
+        word_starts, words: Each query's words, ascending, as the `indptr` and `indices` of a sparse matrix.
+        view_ends: (view,), the number just after its last word.
+        itself: (query,), the real entity that it is, which it does not see; or -1.
+        holder_starts, holders, holder_rows: Each word's real entities likewise, and how many of their rows have it.
+        is_rare: (word,), whether it is used.
+        shares_of_rows: (entity,), its share of this part's rows.
+        entities_before: How many entities the earlier parts have.
+        best_evidence, best_entities: (query, view, place), flattened. One more view, the last, is of all together.
     """
     entities, view_count = len(shares_of_rows), len(view_ends)
     in_view, in_all = np.zeros(entities), np.zeros(entities)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..metrics.differences import share
-from ..results.disclosure import Disclosure, Finding, FindingKind
+from ..results.disclosure import Disclosure, DisclosureVerdict, Finding, FindingKind
 from ..tables.events import Events
 from .chance import FALSE_ALARMS, FEWEST, Excess
 from .columns import telling_columns
@@ -15,6 +15,7 @@ from .tables import Table, Tables
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins, twins
 
 _SEARCHES = 4
+"""Rows, twins, identifiers and membership share the false alarms equally."""
 _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or train this one less closely."
 
 
@@ -49,8 +50,9 @@ def search_tables(tables: Tables) -> Disclosure:
         )
     # New ids alone do not clear a table: every disguise starts with those.
     searched = len(synthetic) >= FEWEST and (row_tests or twin_tests or membership_test)
+    verdict: DisclosureVerdict = "clear" if searched else "unchecked"
     return Disclosure(
-        verdict="leaks" if findings else "clear" if searched else "unchecked",
+        verdict="leaks" if findings else verdict,
         findings=findings,
         cautions=cautions,
         near_copies=_copied(row_tests) or (0 if rows_searched else None),
@@ -67,12 +69,12 @@ def _leaks(test: CopiedRows | Twins | Reappearing) -> bool:
     return _is_beyond_chance(test.excess)
 
 
-def _share(test: CopiedRows | Twins) -> float:
+def _excess_share(test: CopiedRows | Twins) -> float:
     return test.excess.share - test.excess.chance
 
 
 def _copied(tests: Sequence[CopiedRows]) -> float:
-    """The share of all rows."""
+    """The estimated share of copies among all rows, by the leaking test that finds most. 0 if none leaks."""
     return max((test.part * test.excess.copied for test in filter(_leaks, tests)), default=0)
 
 
@@ -80,23 +82,24 @@ def _with_a_twin(tests: Sequence[Twins]) -> float | None:
     """The share in the view that finds most or, without a finding, in all views together."""
     leaking = list(filter(_leaks, tests))
     if leaking:
-        return max(leaking, key=_share).excess.share
+        return max(leaking, key=_excess_share).excess.share
     return tests[-1].excess.share if tests else None
 
 
 def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
+    """A test's result as a finding, with a p-value that allows for all searches. `more` are further fields."""
     p_value = _SEARCHES * result.p_value
     return Finding(kind=kind, share=result.share, chance=result.chance, text=text, p_value=p_value, **more)
 
 
 def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
-    """One finding: of the group that holds most copies."""
+    """One finding if any test leaks: of the group that holds most copies."""
     leaking = list(filter(_leaks, tests))
     if not leaking:
         return
     # Of the tests that find about as many, the exact one says most, and then the first.
-    most = max(test.part * _share(test) for test in leaking)
-    about_as_many = [test for test in leaking if test.part * _share(test) >= most - 0.2 * abs(most)]
+    most = max(test.part * _excess_share(test) for test in leaking)
+    about_as_many = [test for test in leaking if test.part * _excess_share(test) >= most - 0.2 * abs(most)]
     worst = max(about_as_many, key=lambda test: test.exact)
     text = (
         f"{share(worst.excess.share)} of {worst.which} are {'exact' if worst.exact else 'near'} copies of real ones; "
@@ -106,10 +109,11 @@ def _of_rows(tests: Sequence[CopiedRows]) -> Iterator[Finding]:
 
 
 def _of_twins(tests: Sequence[Twins]) -> Iterator[Finding]:
+    """One finding if any test leaks: of the view that shows most twins."""
     leaking = list(filter(_leaks, tests))
     if not leaking:
         return
-    worst = max(leaking, key=_share)
+    worst = max(leaking, key=_excess_share)
     text = (
         f"{share(worst.excess.share)} of the entities with at least {FEWEST_ROWS} rows have a real twin, alike in "
         f"{worst.about}; chance gives {share(worst.excess.chance)}. {_RETRAIN.format('histories')}"
@@ -118,6 +122,7 @@ def _of_twins(tests: Sequence[Twins]) -> Iterator[Finding]:
 
 
 def _of_identifiers(tests: Sequence[Reappearing]) -> Iterator[Finding]:
+    """A finding for each column that leaks."""
     for test in filter(_leaks, tests):
         text = (
             f"Real identifiers reappear: {share(test.excess.share)} of the values in {test.column!r} belong to one "
@@ -127,6 +132,7 @@ def _of_identifiers(tests: Sequence[Reappearing]) -> Iterator[Finding]:
 
 
 def _stray_identifiers(tests: Sequence[Reappearing]) -> Iterator[str]:
+    """A caution for each column with more real values than chance gives, but too few for a finding."""
     for test in tests:
         if not _leaks(test) and test.excess.share > 2 * test.excess.chance:
             yield (
@@ -136,6 +142,7 @@ def _stray_identifiers(tests: Sequence[Reappearing]) -> Iterator[str]:
 
 
 def _of_membership(result: Excess | None) -> Iterator[Finding]:
+    """One finding, if the test was made and its AUC is beyond chance."""
     if result and _is_beyond_chance(result):
         text = (
             "The table shows who was trained on: such entities lie nearer to it than held-out ones, with an AUC of "

@@ -22,7 +22,11 @@ _FINE, _COARSE = 24, 8
 _RUN_ENTROPY, _LONGEST_RUN = 9.0, 10
 """A run is long enough to hold this many nats: about one in 8,000 is like it."""
 _ROWS_PER_MOMENT = 16
-_MOST_COLUMNS, _MOST_PAIRED, _SAMPLE = 12, 4, 20_000
+"""Times fall into bins of at least this many real rows."""
+_MOST_COLUMNS, _MOST_PAIRED = 12, 4
+"""How many columns get views by themselves, and how many also together. They bound the cost."""
+_SAMPLE = 20_000
+"""About how many real rows the choice of views rests on."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Histories:
 
     @classmethod
     def of(cls, events: Events, names: Sequence[str], longest: int | None = None) -> "Histories":
-        """With `longest`, only that many of each entity's first rows."""
+        """The table's histories in these columns. With `longest`, only that many of each entity's first rows."""
         view = View(events)
         kept = slice(None) if longest is None else np.arange(len(events)) - view.starts[view.entity] < longest
         series = {repr(name): events.column(name).take(view.order[kept]) for name in names}
@@ -65,6 +69,8 @@ Words = Callable[[Histories], Hashes]
 
 
 class WordView(NamedTuple):
+    """One way of turning histories into words."""
+
     about: str
     """To follow "alike in"."""
     words: Words
@@ -108,7 +114,10 @@ def views(real: Histories, time: str) -> Iterator[WordView]:
 
 
 def _edges(values: Floats, bins: int) -> Floats:
-    """Each lies midway between two values, so that a cent added to a common price leaves it in its bin."""
+    """Up to `bins` - 1 edges that cut the values into equally full bins.
+
+    Each lies midway between two values, so that a cent added to a common price leaves it in its bin.
+    """
     known = values[np.isfinite(values)]
     distinct = np.unique(known)
     if len(distinct) < 2:
@@ -118,26 +127,29 @@ def _edges(values: Floats, bins: int) -> Floats:
 
 
 def _bins(values: Floats, edges: Floats) -> Hashes:
+    """Each value's bin, counted from 1. A NaN is `NO_WORD`."""
     return np.where(np.isnan(values), NO_WORD, np.searchsorted(edges, values) + 1).astype(np.uint64)
 
 
 def _joined(parts: Sequence[Words], histories: Histories) -> Hashes:
+    """(row,): one word made of the row's word in each of `parts`."""
     return row_hashes((words(histories) for words in parts), len(histories.entity))
 
 
 def _ratios(histories: Histories, key: str) -> Floats:
-    """Each value over the one before."""
+    """(row,): its value in the series `key` over its entity's value before, or NaN at the first."""
     values, same_entity = histories.series[key].values, np.diff(histories.entity, prepend=-1) == 0
     with np.errstate(all="ignore"):
         return np.where(same_entity, values / np.roll(values, 1), np.nan)
 
 
 def _steps(key: str, edges: Floats, histories: Histories) -> Hashes:
+    """(row,): the bin of its `_ratios` in the series `key`."""
     return _bins(_ratios(histories, key), edges)
 
 
 def _repeats(key: str, histories: Histories) -> Hashes:
-    """How many rows back the entity last had the same value, if lately."""
+    """(row,): how many rows back its entity last had the same value in the series `key`, or 0 if not lately."""
     codes, entity = histories.series[key].categories.codes, histories.entity
     distance = np.zeros(len(codes), np.uint64)
     for back in range(_LONGEST_RUN, 0, -1):
@@ -146,13 +158,17 @@ def _repeats(key: str, histories: Histories) -> Hashes:
 
 
 def _in_runs(symbols: Words, nats_per_row: float) -> Words:
+    """Words that are runs of these symbols, long enough to be rare if each symbol holds `nats_per_row`."""
     length = int(np.clip(np.ceil(_RUN_ENTROPY / max(nats_per_row, 0.1)), 2, _LONGEST_RUN))
     return lambda histories: _runs(symbols(histories), histories.entity, length)
 
 
 @kernel
 def _runs(symbols: Hashes, entity: Longs, length: int) -> Hashes:
-    """The run that ends at each row, shorter at the start of a history. One symbol repeated is a habit, and no word."""
+    """(row,): a hash of the `length` symbols of its entity that end there, or fewer at the start of a history.
+
+    One symbol repeated is a habit, and gives `NO_WORD`. Both arrays are (row,), entity by entity.
+    """
     words, first = np.zeros(len(symbols), np.uint64), 0
     for row in range(len(symbols)):
         if entity[row] != entity[first]:

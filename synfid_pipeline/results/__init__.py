@@ -15,4 +15,5 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
     def to_json(self) -> dict[str, Any]:
+        """As plain dicts and lists, without the fields that were not given."""
         return self.model_dump(mode="json", exclude_unset=True)

@@ -6,6 +6,8 @@ from . import Figure, Result
 
 
 class InputChange(Result):
+    """Something that the two summaries were made from, and that differs."""
+
     kind: str
     """synfid, real, holdout, rule, setting or generator."""
     name: str
@@ -14,6 +16,8 @@ class InputChange(Result):
 
 
 class DecisionChange(Result):
+    """A generator whose decision differs, or is missing."""
+
     generator: str
     old: str | None
     """Null where that summary has no decision for the generator."""
@@ -43,6 +47,8 @@ def _in_words(verdict: str, disclosure: str | None) -> str:
 
 
 class RuleChange(Result):
+    """A rule whose status differs for one generator. Null where that summary lacks it."""
+
     generator: str
     rule: str
     old: str | None
@@ -67,6 +73,8 @@ class Move(Result):
 
 
 class Changes(Result):
+    """All that differs between two summaries."""
+
     worse: bool
     """Whether any generator's decision got worse."""
     inputs: list[InputChange] | None
@@ -83,6 +91,7 @@ class Changes(Result):
 
     @property
     def headline(self) -> str:
+        """Whether any decision got worse, in a sentence."""
         if self.worse:
             return "A decision got worse."
         if self.unfinished:

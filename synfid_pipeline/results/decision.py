@@ -14,6 +14,8 @@ TableVerdict = Literal["fit", "unfit", "undetermined"]
 
 
 class Measure(Result):
+    """One figure of a rule's alerts in one scope, on both tables."""
+
     real: Figure
     synthetic: Figure
     band: Figure
@@ -34,6 +36,8 @@ Measures = dict[str, dict[str, dict[MeasureName, Measure]]]
 
 
 class Reason(Result):
+    """Why a table is unfit."""
+
     kind: Literal["rule", "copying"]
     text: str
     rule: str | None = None
@@ -47,6 +51,8 @@ class Reason(Result):
 
 
 class Caution(Result):
+    """Something worth a look."""
+
     kind: Literal["layer", "unchecked", "disclosure", "identifiers", "copying_unchecked", "seeds"]
     """Only summaries of earlier versions have `identifiers`, with its `column` and `share`."""
     text: str
@@ -81,7 +87,10 @@ class Probes(Result):
 
 
 class Decision(Result):
-    """Summaries of earlier versions lack the fields that have a default."""
+    """Whether a team may test its rules on a table, or on a generator's tables.
+
+    Summaries of earlier versions lack the fields that have a default.
+    """
 
     verdict: TableVerdict
     text: str
@@ -102,9 +111,11 @@ class Decision(Result):
 
     @property
     def copies(self) -> bool:
+        """Whether a leak is among the reasons."""
         return any(reason.kind == "copying" for reason in self.reasons)
 
     def named(self, status: Status) -> list[str]:
+        """The names of the rules with this status."""
         return [name for name in self.rules if self.rules[name] == status]
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 from . import Figure, Result
 
 FindingKind = Literal["rows", "twins", "identifiers", "membership"]
+DisclosureVerdict = Literal["clear", "leaks", "unchecked"]
 
 
 class Finding(Result):
@@ -26,11 +27,14 @@ class Finding(Result):
 
     @property
     def beyond_chance(self) -> float:
+        """The share that is left once chance matches are taken out: (share - chance) / (1 - chance)."""
         return max(0, (self.share - self.chance) / (1 - self.chance))
 
 
 class Disclosure(Result):
-    verdict: Literal["clear", "leaks", "unchecked"]
+    """What the searches for real people found in a table."""
+
+    verdict: DisclosureVerdict
     findings: list[Finding]
     cautions: list[str]
     """What is worth a look but is no leak, and which searches the tables did not allow."""

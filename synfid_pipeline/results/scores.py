@@ -13,23 +13,35 @@ Verdict = Literal["within_noise", "degraded", "undetermined"]
 
 
 class Ratios(Result):
+    """A gap, set against how much halves of the real table differ."""
+
     baseline: Figure
     """The mean gap between halves of the real table."""
     dr: Figure
+    """The gap over the baseline."""
     dr_control: Figure
+    """The control's own DR; null with native entities."""
     adjusted_gap: Figure
     """The gap to the control; with native entities, the gap itself."""
     adjusted_baseline: Figure
+    """The mean gap between halves of the real table that are treated as the synthetic one is."""
     dr_adjusted: Figure
+    """The adjusted gap over the adjusted baseline."""
     noise_band: Figure
+    """The adjusted gap that a faultless table stays under."""
     verdict: Verdict
 
 
 class Score(Ratios):
+    """The same, with the gap itself."""
+
     gap: Figure
+    """The distance between the real table and the synthetic one."""
 
 
 class RuleScore(Score):
+    """One rule in one scope. Its figures are trigger rates: the share of entities that trigger it at least once."""
+
     real: Figure
     synthetic: Figure
     control: Figure
@@ -39,19 +51,26 @@ class RuleScore(Score):
 
 
 class ScopeScore(Ratios):
+    """All rules in one scope: the whole table, a class or a segment."""
+
     entities: int
+    """The synthetic ones in the scope."""
     b_vr: Figure
+    """The mean over rules of the absolute difference between the real and the synthetic trigger rate."""
     dr_consecutive: Figure = None
     """For linked entities, the DR of the same rows in consecutive blocks."""
     rules: dict[str, RuleScore]
 
 
 class Velocity(Result):
+    """The trigger rates of one synthetic table."""
+
     entities: Literal["native", "assigned"]
     assignment: Assignment = None
     rows: int
     dropped_rows: int
     size_ks: float
+    """The Kolmogorov-Smirnov distance between the real and the synthetic entities' numbers of rows."""
     scopes: dict[str, ScopeScore]
     warnings: list[str]
 
@@ -71,6 +90,8 @@ class Difference(Result):
 
 
 class MetricScore(Score):
+    """One metric of one layer."""
+
     layer: str
     name: str
     about: str = ""
@@ -89,8 +110,12 @@ class MetricScore(Score):
 
 
 class LayerScore(Result):
+    """A layer's ratios are the means of its metrics'. It is degraded if any metric is."""
+
     dr: Figure
     dr_adjusted: Figure
     verdict: Verdict
     degraded: list[str]
+    """The names of its degraded metrics, or rules."""
     reason: str | None = None
+    """Why it has no figure at all, where that is so."""

@@ -14,11 +14,16 @@ FORMAT = 1
 
 
 class RealScope(Result):
+    """The real entities in one scope."""
+
     entities: int
     triggered: dict[str, int]
+    """By rule, how many of them trigger it."""
 
 
 class RealCounts(Result):
+    """What the real table holds."""
+
     rows: int
     dropped_rows: int
     scopes: dict[str, RealScope]
@@ -27,15 +32,21 @@ class RealCounts(Result):
 
 
 class Run(Result):
+    """One synthetic table."""
+
     generator: str
     seed: int
 
 
 class Failure(Run):
+    """A table that could not be made or scored."""
+
     error: str
 
 
 class Scorecard(Velocity, Run):
+    """Every figure of one synthetic table."""
+
     decision: Decision
     actions: dict[str, Queue]
     layers: dict[str, LayerScore]
@@ -52,6 +63,8 @@ class Scorecard(Velocity, Run):
 
 
 class LayerStanding(Result):
+    """One layer over a generator's seeds: its mean ratio and its commonest verdict."""
+
     dr_adjusted: Figure
     verdict: Verdict
 
@@ -75,18 +88,25 @@ class Standing(Result):
     adjusted_gap: Figure
     dr_adjusted: Figure
     by_seed: list[float]
+    """The adjusted DR of each seed that has one."""
     spread: Figure
+    """Their standard deviation."""
     verdict: Verdict
     degraded_seeds: int
     layers: dict[str, LayerStanding]
     auc_gap: Figure
+    """The gap of the downstream metric `auc`."""
     copied: Figure
+    """The largest gap in the layer `copying`, over all seeds."""
     rank: int
     """Among those with its assignment, by adjusted gap. Those that copy come last, and never first."""
     tied_with: list[str]
+    """The generators whose adjusted DR cannot be told from this one's."""
 
 
 class Correlation(Result):
+    """The rank correlation, across generators, between B_VR and the downstream model's gap in AUC."""
+
     spearman: Figure
     generators: int
     reason: str | None = None

@@ -143,5 +143,5 @@ def test_no_command_puts_a_real_value_into_anything_that_is_shared(tmp_path, syn
     assert "data:image" in shared["Dagster's metadata"]
     assert all(re.search(spelling, Path("real.csv").read_text()) for spelling in SPELLINGS)
     pattern = re.compile(f".{{0,60}}({'|'.join([*SPELLINGS, re.escape(str(tmp_path))])}).{{0,30}}")
-    found = {name: pattern.search(with_images_decoded(text)) for name, text in shared.items()}
-    assert {name: match.group() for name, match in found.items() if match} == {}
+    matches = {name: pattern.search(with_images_decoded(text)) for name, text in shared.items()}
+    assert {name: match.group() for name, match in matches.items() if match} == {}

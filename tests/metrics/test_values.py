@@ -28,9 +28,11 @@ GAPS = np.array([100, 200, 89_700]) - 30_000
 
 
 def time_metric(name):
-    return lambda view: next(own for own in timing.LAYER.build(view.events, []).metrics if own.name == name).measure(
-        view
-    )
+    def measure(view):
+        [metric] = (metric for metric in timing.LAYER.build(view.events, []).metrics if metric.name == name)
+        return metric.measure(view)
+
+    return measure
 
 
 @pytest.fixture
@@ -79,7 +81,7 @@ def test_values_worked_out_on_paper(view, measure, expected):
 
 
 def test_distances_on_paper():
-    assert distances.mean_difference(*(distances.slices(np.array(own)) for own in ([0.0, 2], [1.0, 5]))) == 2
+    assert distances.mean_difference(*(distances.slices(np.array(side)) for side in ([0.0, 2], [1.0, 5]))) == 2
     assert distances.log_slices(np.array([-3.0]))[0] == pytest.approx(-log(4))
     assert distances.jensen_shannon(np.array([1.0, 0]), np.array([0.5, 0.5])) == pytest.approx(
         sqrt(1.5 - 0.75 * log2(3))
@@ -89,8 +91,8 @@ def test_distances_on_paper():
 def test_distances_agree_with_scipy():
     random = np.random.default_rng(0)
     one, other = random.lognormal(size=999), random.normal(1.5, 2, size=1234)
-    own = distances.mean_difference(distances.slices(one), distances.slices(other))
-    assert own == pytest.approx(wasserstein_distance(one, other), rel=2e-3)
+    distance = distances.mean_difference(distances.slices(one), distances.slices(other))
+    assert distance == pytest.approx(wasserstein_distance(one, other), rel=2e-3)
     shares = random.dirichlet(np.ones(9), 2)
     assert distances.jensen_shannon(*shares) == pytest.approx(jensenshannon(*shares, base=2))
 
@@ -98,8 +100,8 @@ def test_distances_agree_with_scipy():
 def test_correlations_and_category_shares():
     table = np.array([[1.0, 2, 3], [1, 3, 2], [5, 5, 5]])
     np.testing.assert_allclose(columns.correlations(table), [0.5, 0, 0], atol=1e-12)
-    real, own = (events(TINY | {"merchant": list(text)}).role("merchant") for text in ("xxxxxxy", "xyyyzzq"))
-    np.testing.assert_allclose(columns.level_shares(own, real), [1 / 7, 3 / 7, 3 / 7])
+    real, synthetic = (events(TINY | {"merchant": list(text)}).role("merchant") for text in ("xxxxxxy", "xyyyzzq"))
+    np.testing.assert_allclose(columns.level_shares(synthetic, real), [1 / 7, 3 / 7, 3 / 7])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -123,8 +125,8 @@ def test_graphs_agree_with_networkx(seed):
 
 def test_one_merchant_shared_by_every_entity_is_estimated_without_building_the_graph():
     count = 100_000
-    found = relations.closure(View(events({"entity": range(count), "time": 0, "merchant": "m"})), "merchant")
-    assert found == pytest.approx((1, count * (count - 1) * (count - 2) / 6, True))
+    closure = relations.closure(View(events({"entity": range(count), "time": 0, "merchant": "m"})), "merchant")
+    assert closure == pytest.approx((1, count * (count - 1) * (count - 2) / 6, True))
 
 
 def test_ranking_scores_on_paper_and_against_scikit_learn():
@@ -139,10 +141,10 @@ def test_a_share_of_rows_is_as_unsure_as_resampling_its_entities_shows():
     random = np.random.default_rng(0)
     sizes, right = random.geometric(0.1, 400), random.random(400) < 0.8
     entity = np.repeat(np.arange(400), sizes)
-    own = downstream.influences(entity, np.ones(len(entity), bool), right[entity], 400)
+    influences = downstream.influences(entity, np.ones(len(entity), bool), right[entity], 400)
     drawn = random.integers(400, size=(4000, 400))
     shares = (sizes * right)[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
-    assert own.std() / sqrt(400) == pytest.approx(shares.std(), rel=0.05)
+    assert influences.std() / sqrt(400) == pytest.approx(shares.std(), rel=0.05)
     assert shares.std() > 3 * sqrt(0.8 * 0.2 / len(entity))
 
 

@@ -29,7 +29,7 @@ def bench():
     return Bench(draw(0), ROLES, "standard")
 
 
-@pytest.mark.parametrize(("fault", "layer"), FAULTS.items(), ids=lambda own: getattr(own, "__name__", own))
+@pytest.mark.parametrize(("fault", "layer"), FAULTS.items(), ids=lambda case: getattr(case, "__name__", case))
 def test_a_planted_fault_is_degraded_in_its_layer_and_a_fresh_draw_is_not(fault, layer):
     faulty = fault(draw(1), draw(0), np.random.default_rng(0))
     verdicts = [layer_score(layers.get(bench().against(table), layer)).verdict for table in (faulty, draw(1))]
@@ -76,7 +76,7 @@ def test_a_layer_that_cannot_apply_stays_listed_with_its_reason():
     metrics = evaluate(cards(), cards(seed=1), columns=columns, layers=["P1", "downstream"]).to_dict()["results"][0][
         "metrics"
     ]
-    reasons = {own["name"]: own.get("reason") for own in metrics}
+    reasons = {metric["name"]: metric.get("reason") for metric in metrics}
     assert reasons["total_amount"] == "no column has the role 'amount'"
     assert reasons["downstream"] == "no column has the role 'label'"
     one_class = evaluate(cards().assign(is_fraud=0), cards(seed=1), columns=COLUMNS, layers=["downstream"])
@@ -100,11 +100,13 @@ def test_only_the_adjusted_ratio_ranks_real_rows_above_a_constant_table():
     orders = pd.read_csv(RETAIL / "orders.csv")
     retail, rows = Bench(orders, retail_config()["columns"], conformance_rules()[:5]), orders.drop(columns="customer")
     constant = rows.assign(amount=50, product="x", country="x")
-    own, flat = (velocity_summary.get(retail.against(table)).to_json()["scopes"]["all"] for table in (rows, constant))
-    assert (own["dr"], flat["dr"]) == pytest.approx((42, 24), rel=0.1)
-    assert own["dr_adjusted"] < 1
+    faithful, flat = (
+        velocity_summary.get(retail.against(table)).to_json()["scopes"]["all"] for table in (rows, constant)
+    )
+    assert (faithful["dr"], flat["dr"]) == pytest.approx((42, 24), rel=0.1)
+    assert faithful["dr_adjusted"] < 1
     assert flat["dr_adjusted"] > 8
-    assert (own["verdict"], flat["verdict"]) == ("within_noise", "degraded")
+    assert (faithful["verdict"], flat["verdict"]) == ("within_noise", "degraded")
 
 
 def test_one_lost_correlation_among_thirty_is_named():
@@ -128,4 +130,4 @@ def test_a_few_entities_that_stand_out_are_no_alarm():
     tables = {"few": other.assign(country=np.where(travellers, "DE", "FR"))}
     tables["all"] = other.assign(country=np.resize(["DE", "FR"], len(other)))
     summary = evaluate(real, tables, columns=COLUMNS | {"country": "country"}, rules=RULES, layers="P2").to_dict()
-    assert ["country_entropy" in own["layers"]["P2"]["degraded"] for own in summary["results"]] == [False, True]
+    assert ["country_entropy" in result["layers"]["P2"]["degraded"] for result in summary["results"]] == [False, True]
