@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..report import terminal
-from ..study.export import export
+from ..study.export import REAL_FILES, export
 from ..study.study import Study
 from . import options
 from .console import note, working
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of `synfid export`."""
     options.add_partition(parser)
     options.add_config(parser)
     parser.add_argument("--to", type=Path, default=Path("export"), metavar="DIR", help="default: ./export")
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
         paths = export(study, partition, arguments.to, arguments.format, with_real=arguments.with_real)
     terminal.say("\n".join(map(str, paths)))
     # Also those of an earlier export, which would be sent along with the folder.
-    real_files = [path.name for name in ("real_alerts", "real_triggers") for path in arguments.to.glob(f"{name}.*")]
+    real_files = [path.name for stem in REAL_FILES for path in arguments.to.glob(f"{stem}.*")]
     if real_files:
         note(f"Do not share {arguments.to}: {', '.join(sorted(real_files))} in it hold real ids.", "yellow")
     return 0

@@ -12,6 +12,7 @@ from .sql import add_dialect
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of `synfid handover`."""
     options.add_partition(parser)
     parser.add_argument("--to", type=Path, required=True, metavar="FOLDER", help="new, or an earlier handover")
     add_dialect(parser)
@@ -26,15 +27,17 @@ def run(arguments: Namespace) -> int:
     partition = options.partition(study.config, arguments)
     check_request(study, partition, arguments.to)
     if not study.finished(partition):
-        if materialize(study, [partition], as_json=False) == 2:
-            return 2
+        exit_status = materialize(study, [partition], as_json=False)
+        if exit_status == 2:  # It could not be evaluated. A gate that fails, with 1, is for `hand_over` to judge.
+            return exit_status
         study = Study.load(arguments.config)
     with working("Writing the folder"):
         manifest = hand_over(study, partition, arguments.to, arguments.dialect)
     terminal.say(f"Wrote {manifest.rows:,} rows of {partition} to {arguments.to}.", "bold")
     terminal.say(f"No real person was found in it, and its verdict is {manifest.verdict}.")
     for status in ("fit", "off", "unchecked"):
-        if names := [name for name in manifest.rules if manifest.rules[name] == status]:
+        names = [name for name in manifest.rules if manifest.rules[name] == status]
+        if names:
             terminal.say(f"  {status}: {', '.join(names)}")
     for name, why in manifest.left_out.items():
         note(f"{name} is left out: {why}.", "yellow")

@@ -17,6 +17,7 @@ from .console import note, progress_bars
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of `synfid link`."""
     parser.add_argument("real", metavar="REAL", help="the table with ids to learn from")
     parser.add_argument("synthetic", metavar="SYNTHETIC", help="the rows to link")
     parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .parquet or .csv file")
@@ -29,15 +30,16 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Give entities to rows without ids, by a linker that is fitted on the real table."""
     output: Path = arguments.output
-    if (form := output.suffix.lower()[1:]) not in FORMATS:
+    form = output.suffix.lower().removeprefix(".")
+    if form not in FORMATS:
         raise InputError(f"--output: {output.name} must end in .parquet or .csv")
     refuse_overwriting([output], [arguments.real, arguments.synthetic])
-    method = validate(
-        Method, reading(*options.settings(arguments).values()) | {"seeds": [arguments.seed]}, "synfid link"
-    )
-    tables = options.table(arguments, arguments.real), options.table(arguments, arguments.synthetic, "synthetic_")
+    settings = reading(*options.settings(arguments).values()) | {"seeds": [arguments.seed]}
+    method = validate(Method, settings, "synfid link")
+    real = options.table(arguments, arguments.real)
+    synthetic = options.table(arguments, arguments.synthetic, "synthetic_")
     with progress_bars() as progress:
-        source, events = link(*tables, method, progress)
+        source, events = link(real, synthetic, method, progress)
     table = noted_as_linked(with_ids(source, events, typed=form == "parquet"))
     write_atomically(output, FORMATS[form](table))
     terminal.say(f"Wrote {len(table):,} rows in {events.entities:,} entities to {output}")

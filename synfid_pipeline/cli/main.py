@@ -28,6 +28,7 @@ from . import (
 )
 from .console import logged, note
 
+# For each command: a function that adds its flags, and one that runs it and whose docstring is its help.
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
     "demo": (demo.configure, demo.run),
     "init": (init.configure, init.run),
@@ -49,6 +50,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
 
 
 def parser() -> ArgumentParser:
+    """The parser of the whole command line. Its result has, as `act`, the function that runs the chosen command."""
     top = ArgumentParser(
         "synfid",
         description="Does synthetic data behave like real data in a fraud rule engine? Start with `synfid demo`.",
@@ -59,21 +61,24 @@ def parser() -> ArgumentParser:
     top.add_argument("--version", action="version", version=f"synfid {version('synfid')}")
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (configure, act) in COMMANDS.items():
-        configure(own := subparsers.add_parser(name, help=act.__doc__, description=act.__doc__, allow_abbrev=False))
-        own.set_defaults(act=act)
+        command = subparsers.add_parser(name, help=act.__doc__, description=act.__doc__, allow_abbrev=False)
+        configure(command)
+        command.set_defaults(act=act)
     return top
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, or else on the process's command line, and return its exit status."""
     arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="replace")  # Users' text may not fit the terminal's encoding.
     try:
         with logged():
             return int(arguments.act(arguments))
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        # Python flushes the output once more on exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return 141  # What a shell reports for SIGPIPE.
     except Refused as error:
         note(f"Refused: {error}", "red")
         return 1
@@ -83,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         note("Error: out of memory. Turn layers off, or lower `max_concurrent_runs`.", "red")
     except KeyboardInterrupt:
         note("Interrupted. What was finished is kept.")
-        return 130
+        return 130  # What a shell reports for SIGINT.
     except Exception:
         note(f"{traceback.format_exc()}Error: synfid failed unexpectedly. Please report the lines above.")
         return 3

@@ -21,8 +21,12 @@ from .site import JOB, Site
 
 
 def build(study: Study, site: Site | None = None) -> dg.Definitions:
-    """Holds nothing that is shared by a code location, such as an executor or a logger, so it merges with any."""
-    site = (graph := Graph.of(study, site)).site
+    """The study's definitions, with their keys and names as `site` has them.
+
+    They hold nothing that is shared by a code location, such as an executor or a logger, so they merge with any.
+    """
+    graph = Graph.of(study, site)
+    site = graph.site
     # Checks per partition are a preview, and observed files a beta; the dependency's upper bound allows for that.
     with warnings.catch_warnings():
         _ignore_previews()
@@ -44,9 +48,11 @@ def _ignore_previews() -> None:
         warnings.filterwarnings("ignore", category=category)
 
 
-def _site(config: str | os.PathLike[str], key_prefix: str | Sequence[str] | None, *, alone: bool) -> Site:
+def _shared_site(config: str | os.PathLike[str], key_prefix: str | Sequence[str] | None) -> Site:
+    """A study's place in a team's deployment. The prefix "a/b" is the same as ["a", "b"]."""
     parts = [key_prefix] if isinstance(key_prefix, str) else key_prefix or []
-    return Site(Path(config).absolute(), tuple(own for part in parts for own in part.split("/") if own), alone)
+    prefix = tuple(name for name in "/".join(parts).split("/") if name)
+    return Site(Path(config).absolute(), prefix, alone=False)
 
 
 def build_definitions(
@@ -57,7 +63,8 @@ def build_definitions(
     `key_prefix` goes before every asset key and every name, so that studies can share a code location.
     A bad config or rule raises `InputError`.
     """
-    return build((site := _site(config, key_prefix, alone=False)).study(), site)
+    site = _shared_site(config, key_prefix)
+    return build(site.study(), site)
 
 
 class SynfidComponent(dg.Component, dg.Model, dg.Resolvable):
@@ -69,10 +76,12 @@ class SynfidComponent(dg.Component, dg.Model, dg.Resolvable):
     """Goes before every asset key and every name, so that studies can share a code location."""
 
     def site(self, folder: Path) -> Site:
-        return _site(folder / self.config, self.key_prefix, alone=False)
+        """The study's place in the deployment, for a defs.yaml in this folder."""
+        return _shared_site(folder / self.config, self.key_prefix)
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
-        return build((site := self.site(context.path)).study(), site)
+        site = self.site(context.path)
+        return build(site.study(), site)
 
 
 class _Alone(SynfidComponent):
@@ -83,8 +92,7 @@ class _Alone(SynfidComponent):
 
 
 def _mistake(error: InputError) -> dg.Definitions:
-    """Where definitions fail to load, Dagster's graph says only that it is empty."""
-
+    """One asset that shows the error. Where definitions fail to load, Dagster's graph says only that it is empty."""
     text = "\n\n".join([*map(escaped, str(error).splitlines()), "The study's assets come back once this is corrected."])
 
     @dg.asset(description=text, group_name="inputs")
@@ -99,10 +107,10 @@ def defs() -> dg.Definitions:
     """What `synfid ui` loads: the project that SYNFID_CONFIG names."""
     _ignore_previews()
     try:
-        own = dg.build_defs_for_component(_Alone(config=os.environ.get(CONFIG_VARIABLE, "synfid.yaml")))
+        definitions = dg.build_defs_for_component(_Alone(config=os.environ.get(CONFIG_VARIABLE, "synfid.yaml")))
     except InputError as error:
         return _mistake(error)
-    return dg.Definitions.merge(own, dg.Definitions(executor=dg.in_process_executor))
+    return dg.Definitions.merge(definitions, dg.Definitions(executor=dg.in_process_executor))
 
 
 def job(file: str) -> dg.JobDefinition:

@@ -33,6 +33,11 @@ from .steps.real import checked_rules
 from .steps.synthetic import kind_of, read_synthetic_events, synthetic_source, with_entities
 from .study import Study
 
+REAL_FILES = ("real_alerts", "real_triggers")
+"""The stems of the files that hold real ids."""
+_SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?([\d.,' ]+([eE][+-]?\d+)?|inf)? ?\p{Sc}?$"
+"""With or without a currency's sign, as in -$1,200.50."""
+
 _log = logging.getLogger("synfid")
 
 
@@ -47,24 +52,30 @@ def export(study: Study, partition: Partition, folder: Path, form: str, *, with_
         form: A key of `FORMATS`.
         with_real: The files may hold real data. The real table's alerts and triggers are then written too.
 
+    Returns:
+        The files that were written.
+
     Raises:
         Refused: Without `with_real`, for a table that leaks and for a reference.
     """
     work, stem = study.on(partition), f"{partition.generator}_{partition.seed}"
     names = [f"{stem}_{part}" for part in ("assigned", "alerts", "triggers")]
-    names += ["real_alerts", "real_triggers"] if with_real else []
+    if with_real:
+        names += REAL_FILES
     paths = [folder / f"{name}.{form}" for name in names]
     refuse_overwriting_project(paths, study.project)
     if not with_real:
         _refuse_real_data(study, work)
-    tables = _synthetic_tables(work, typed=form == "parquet", with_ignored=with_real)
+    typed = form == "parquet"
+    tables = _synthetic_tables(work, typed=typed, with_ignored=with_real)
     if with_real:
-        tables += _real_tables(work, typed=form == "parquet")
+        tables += _real_tables(work, typed=typed)
     study.write({path: FORMATS[form](table) for path, table in zip(paths, tables, strict=True)})
     return paths
 
 
 def refusal_to_leak(partition: Partition, disclosure: Disclosure, *advice: str) -> Refused:
+    """The error for a table that leaks: a line for each finding, and then the lines of advice."""
     findings = [f"  {finding.text}" for finding in disclosure.findings]
     return Refused("\n".join([f"{partition} leaks real data, so nothing was written.", *findings, *advice]))
 
@@ -79,6 +90,7 @@ def with_named_entities(work: Work, events: Events) -> Events:
 
 
 def _refuse_real_data(study: Study, work: Work) -> None:
+    """Raise `Refused` for a reference and for a table that leaks, and warn of one that could not be checked."""
     partition, advice = work.partition, "For use where the real table may be seen, add --with-real."
     if isinstance(study.config.generators[partition.generator], Reference):
         raise Refused(f"{partition.generator} is a reference, which is made of real values. {advice}")
@@ -92,101 +104,144 @@ def _refuse_real_data(study: Study, work: Work) -> None:
 
 
 def _synthetic_tables(work: Work, *, typed: bool, with_ignored: bool) -> list[pa.Table]:
-    """The table, its alerts and its triggers."""
+    """The partition's table, its alerts and its triggers.
+
+    Args:
+        typed: Whether columns that came as text get the types that they were read with.
+        with_ignored: Whether the table keeps the columns under `ignore`.
+    """
     method, kind = work.method, kind_of(work)
+    source = synthetic_source(work)
     # Read again, as the store does not keep each row's place in the input.
-    source, events = synthetic_source(work), with_named_entities(work, read_synthetic_events(work))
+    events = with_named_entities(work, read_synthetic_events(work))
     if source:
-        table = (with_ids if kind.assignment else _as_it_came)(source, events, typed=typed)
-        places = given_rows(events)[1]
-    else:
+        table = with_ids(source, events, typed=typed) if kind.assignment else _as_it_came(source, events, typed=typed)
+        _, places = given_rows(events)
+    else:  # Synfid made the table itself, so there is no input to go back to.
         table = as_read(events, [*method.derive, *method.entity_columns])
         places = np.arange(len(events), dtype=np.int32)
 
-    def present(names: Iterable[str]) -> list[str]:
-        return [header for name in names for header in named(own_name(source, name), table.column_names)]
-
-    outcomes = _outcomes(events, checked_rules(work), table.select(present(_key_columns(method))), places)
-    if not with_ignored and (ignored := present(method.ignore)):
-        _log.warning(
-            f"Left out {', '.join(map(repr, ignored))}: what is under `ignore` is never searched for real data."
-        )
-        kept = [position for position, header in enumerate(table.column_names) if header not in ignored]
-        table = table.select(kept).replace_schema_metadata()
+    keys = table.select(_headers(table, source, _key_columns(method)))
+    outcomes = _alerts_and_triggers(events, checked_rules(work), keys, places)
+    if not with_ignored:
+        table = _without_ignored(table, _headers(table, source, method.ignore))
     if isinstance(kind, Linked):
         _log.warning(FITTED_ON_REAL_DATA)
         table = noted_as_linked(table)
     return [table, *outcomes]
 
 
+def _headers(table: pa.Table, source: Source | None, names: Iterable[str]) -> list[str]:
+    """The table's headers for those of the project's columns that it has. `source` is what it was read from."""
+    return [header for name in names for header in named(header_of(source, name), table.column_names)]
+
+
+def _without_ignored(table: pa.Table, ignored: list[str]) -> pa.Table:
+    """The table without the columns under these headers, with a warning if there are any."""
+    if not ignored:
+        return table
+    _log.warning(f"Left out {', '.join(map(repr, ignored))}: what is under `ignore` is never searched for real data.")
+    kept = [position for position, header in enumerate(table.column_names) if header not in ignored]
+    return table.select(kept).replace_schema_metadata()  # The metadata describes the dropped columns too.
+
+
 def _real_tables(work: Work, *, typed: bool) -> list[pa.Table]:
-    """The alerts and the triggers."""
+    """The real table's alerts and triggers. With `typed`, the entity and time have the types they were read with."""
     events, source = work.inputs.real(), work.inputs.real_sources()[0]
     rows, places = given_rows(events)
     keys = as_given(source, rows, [name for name in _key_columns(work.method) if source.find(name)])
-    return _outcomes(events, checked_rules(work), with_types(keys, source, events.schema) if typed else keys, places)
+    if typed:
+        keys = with_types(keys, source, events.schema)
+    return _alerts_and_triggers(events, checked_rules(work), keys, places)
 
 
 def _key_columns(reading: Reading) -> list[str]:
-    """Those that may hold the entity and the time."""
+    """The names of the columns that may hold the entity and the time, or parts of them."""
     return [reading.columns["entity"], *reading.entity_columns, reading.columns["time"], *reading.time_columns]
 
 
-def own_name(source: Source | None, name: str) -> str:
-    """What the table itself calls a column of the project."""
-    return source.content.names[source.names.index(found)] if source and (found := source.find(name)) else name
+def header_of(source: Source | None, name: str) -> str:
+    """What the source itself calls a column of the project, before `rename`. If it lacks the column, the same name."""
+    renamed = source.find(name) if source else None
+    if not source or not renamed:
+        return name
+    return source.content.names[source.names.index(renamed)]
 
 
 def _as_it_came(source: Source, events: Events, *, typed: bool) -> pa.Table:
-    table = as_given(source, given_rows(events)[0])
+    """The source's rows that the events were read from. With `typed`, text gets the types that it was read with."""
+    rows, _ = given_rows(events)
+    table = as_given(source, rows)
     return with_types(table, source, events.schema) if typed else table
 
 
 def with_ids(source: Source, events: Events, *, typed: bool) -> pa.Table:
-    """The source's table, with the entities that its events were given."""
+    """The source's table, with its events' ids in the entity column. `typed` gives text the types it was read with."""
     table = _as_it_came(source, events, typed=typed)
-    return with_column(table, own_name(source, events.schema.roles["entity"]), ids_by_row(events, len(table)))
+    return with_column(table, header_of(source, events.schema.roles["entity"]), ids_by_row(events, len(table)))
 
 
 def ids_by_row(events: Events, rows: int) -> pa.Array:
-    """In the input's order, and null in the rows that were dropped."""
+    """The entity's id for each of the input's so many rows, in its order; null for a row that was dropped."""
+    _, places = given_rows(events)
     codes = np.full(rows, -1)
-    codes[given_rows(events)[1]] = events.entity.codes
+    codes[places] = events.entity.codes
     return events.entity.text.take(pa.array(codes, mask=codes < 0))
 
 
 def noted_as_linked(table: pa.Table) -> pa.Table:
+    """The table, with a note in its metadata that its ids come from a model of real data."""
     return table.replace_schema_metadata((table.schema.metadata or {}) | {b"note": FITTED_ON_REAL_DATA})
 
 
-def _outcomes(events: Events, rules: Sequence[Rule], keys: pa.Table, places: Ints) -> list[pa.Table]:
-    """The alerts and the triggers. The alerts have a row for each of `keys`, which are the input's entity and time."""
-    outcomes, alerts = run_rules(events, rules, alerts=True), keys.replace_schema_metadata()
+def _alerts_and_triggers(events: Events, rules: Sequence[Rule], keys: pa.Table, places: Ints) -> list[pa.Table]:
+    """Two tables with a column of flags per rule: the alerts, by row of the input, and the triggers, by entity.
+
+    Args:
+        keys: The input's entity and time, which become the alerts' first columns.
+        places: (events,), each event's row in `keys`.
+    """
+    outcomes = run_rules(events, rules, alerts=True)
+    alerts = keys.replace_schema_metadata()
     for rule, outcome in zip(rules, outcomes, strict=True):
-        alerts = alerts.append_column(rule.name, pa.array(np.bincount(places[outcome.alerts], minlength=len(keys)) > 0))
+        is_alert = np.zeros(len(keys), bool)
+        is_alert[places[outcome.alerts]] = True
+        alerts = alerts.append_column(rule.name, pa.array(is_alert))
     frame = trigger_frame(events, rules, outcomes)
     triggers = pa.table([frame.index.to_numpy(), *frame.to_numpy().T], [frame.index.name, *frame.columns])
     return [alerts, triggers]
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
-    pq.write_table(table, sink := pa.BufferOutputStream())
+    """The table as a Parquet file."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
     return bytes(sink.getvalue())
 
 
-def _csv(table: pa.Table) -> bytes:
-    def cells(values: pa.ChunkedArray) -> pd.Series:
-        if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
-            return pd.Series(values, dtype=pd.ArrowDtype(values.type))
-        text = [own.hex() if isinstance(own, bytes) else own if own is None else str(own) for own in values.to_pylist()]
-        # A signed number is no formula, and must stay a number.
-        numbers = matches(
-            pa.array(text, pa.large_string()), r"^\s*[+-]\p{Sc}?([\d.,' ]+([eE][+-]?\d+)?|inf)? ?\p{Sc}?$"
-        )
-        return pd.Series([own if keep else as_cell(own) for own, keep in zip(text, numbers, strict=True)], dtype=object)
-
-    frame = pd.DataFrame(dict(enumerate(map(cells, table.columns))))
+def _csv_bytes(table: pa.Table) -> bytes:
+    """The table as a CSV file, in which a spreadsheet finds no formula."""
+    # By position, as two columns can have one name.
+    frame = pd.DataFrame({position: _csv_cells(column) for position, column in enumerate(table.columns)})
     return str(frame.to_csv(index=False, header=[as_cell(name) for name in table.column_names])).encode()
 
 
-FORMATS = {"parquet": parquet_bytes, "csv": _csv}
+def _csv_cells(column: pa.ChunkedArray) -> pd.Series:
+    """A column's cells. Text that a spreadsheet would run is marked, unless it is a signed number."""
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+        return pd.Series(column, dtype=pd.ArrowDtype(column.type))
+    texts = [_as_text(value) for value in column.to_pylist()]
+    are_numbers = matches(pa.array(texts, pa.large_string()), _SIGNED_NUMBER)
+    cells = [text if is_number else as_cell(text) for text, is_number in zip(texts, are_numbers, strict=True)]
+    return pd.Series(cells, dtype=object)
+
+
+def _as_text(value: object) -> str | None:
+    """Bytes in hexadecimal, and anything else as Python prints it. Null stays."""
+    if value is None:
+        return None
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+FORMATS = {"parquet": parquet_bytes, "csv": _csv_bytes}
+"""For each file suffix, what turns a table into the file's content."""

@@ -165,7 +165,7 @@ class Columns:
 
     def _has_type(self, name: str, types: tuple[str, ...]) -> Sql:
         type_name = self.sql(self.sql.type_name, x=self.steps.cell(name))
-        return self.sql.is_among(type_name, [self.sql.text(own) for own in types])
+        return self.sql.is_among(type_name, [self.sql.text(name) for name in types])
 
     def _seconds(self, microseconds: Sql) -> Sql:
         return self.sql("CAST(x AS DOUBLE) / 1000000", x=microseconds)

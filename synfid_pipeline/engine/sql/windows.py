@@ -85,7 +85,8 @@ class Windows:
                 template = "CASE WHEN t - earlier <= size THEN x END"
                 result = self.sql(template, t=self.time, earlier=then, size=span.window, x=result)
         if span.last == 1 and not span.past:  # The row itself is then the last one, and leaves no room for another.
-            result = self.sql("CASE WHEN NOT COALESCE(own, FALSE) THEN x END", own=self._sees_itself(span), x=result)
+            template = "CASE WHEN NOT COALESCE(sees_itself, FALSE) THEN x END"
+            result = self.sql(template, sees_itself=self._sees_itself(span), x=result)
         return self._null_without_key(result, span)
 
     @contextmanager
@@ -139,7 +140,8 @@ class Windows:
         return [key for key in keys if key != columns.text(columns.reading.columns["entity"])]
 
     def _null_without_key(self, value: Sql, span: Span) -> Sql:
-        if not (keys := self._nullable([ours for ours, _ in self._keys(span)])):
+        keys = self._nullable([ours for ours, _ in self._keys(span)])
+        if not keys:
             return value
         has_key = exp.and_(*(self.sql("NOT x IS NULL", x=key) for key in keys))
         return self.sql("CASE WHEN has_key THEN x END", has_key=has_key, x=value)
