@@ -13,7 +13,7 @@ from ..compiled import Hashes, Longs
 from ..tables.columns import Categories, Numbers
 from ..tables.events import Events
 from .chance import Excess, allowing_for
-from .tables import Tables
+from .tables import SearchedTables
 
 _NEARLY_ALL, _MOST = 0.9, 0.5
 """The share of an identifier's values that one entity holds; and the same under a role that is known to identify."""
@@ -102,7 +102,7 @@ def _keys(column: Categories) -> Hashes:
     return np.asarray(hashes[np.asarray(prefixes.indices)] + np.asarray(numbers))
 
 
-def reappearing(tables: Tables, identifiers: Sequence[str]) -> list[Reappearing]:
+def reappearing(tables: SearchedTables, identifiers: Sequence[str]) -> list[Reappearing]:
     """A test of the entity, of each identifier and of the table's own columns. Each allows for the others."""
     real = tables.real.parts[0]
     entity = real.schema.roles["entity"]
@@ -134,7 +134,7 @@ def _distinct(columns: Iterable[Categories | None]) -> Hashes:
     return keys
 
 
-def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Reappearing:
+def _reappearing(tables: SearchedTables, name: str, keys: Hashes, real_name: str) -> Reappearing:
     """Tests whether the synthetic column `name`, with these `_distinct` keys, holds values of the column `real_name`.
 
     Two kinds of chance can explain a real value in the table, and a leak must be beyond both.
@@ -163,7 +163,7 @@ def _reappearing(tables: Tables, name: str, keys: Hashes, real_name: str) -> Rea
     return Reappearing(name, hits, Excess(float(hits / len(keys)), float(chance), p_value))
 
 
-def _real_holders(tables: Tables, name: str, keys: Hashes) -> Longs:
+def _real_holders(tables: SearchedTables, name: str, keys: Hashes) -> Longs:
     """(key,): how many real entities hold it in the column `name`. An id is one entity's, even if held out too."""
     holders = np.zeros(len(keys), np.int64)
     for part in tables.real_parts():

@@ -11,7 +11,7 @@ from ..tables.columns import Numbers
 from ..tables.events import Events
 from .chance import FEWEST, Excess
 from .matching import Queries, Scale, best_matches
-from .tables import Tables
+from .tables import SearchedTables
 
 LEAST_AUC = 0.55
 """A lower one is no finding, however significant."""
@@ -21,7 +21,7 @@ _UNLIKE = 0.2
 """A Kolmogorov-Smirnov distance from which a column tells the holdout from the real table without any generator."""
 
 
-def membership(tables: Tables, names: Sequence[str]) -> Excess | None:
+def membership(tables: SearchedTables, names: Sequence[str]) -> Excess | None:
     """Mann and Whitney's test of whether trained-on entities lie nearer the table than held-out ones.
 
     An entity's nearness is how far the best synthetic match of its rows stands out, on average.

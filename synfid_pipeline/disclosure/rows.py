@@ -15,7 +15,7 @@ from ..tables.events import Events
 from ..tables.ordering import row_hashes
 from .chance import FEWEST, Excess, allowing_for, excess
 from .matching import Queries, Scale, best_matches
-from .tables import Table, Tables
+from .tables import SearchedTables, Table
 
 MARGIN = 1.5
 """In nats. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
@@ -47,7 +47,7 @@ class _Group(NamedTuple):
     control: Queries
 
 
-def copied_rows(tables: Tables, names: Sequence[str]) -> list[CopiedRows]:
+def copied_rows(tables: SearchedTables, names: Sequence[str]) -> list[CopiedRows]:
     """Every test of the rows in these columns, with p-values that allow for the others.
 
     The first is of near copies among all rows.
@@ -70,7 +70,7 @@ def _has_few_entities(real: Table) -> bool:
     return real.parts[0].entities < FEWEST
 
 
-def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
+def _near_rows(tables: SearchedTables, names: Sequence[str]) -> Iterator[CopiedRows]:
     """A test for near copies, in these columns, of each of the `_groups`.
 
     Each group has two controls: real rows against other entities' rows, and its own values in new rows. The second
@@ -92,7 +92,7 @@ def _near_rows(tables: Tables, names: Sequence[str]) -> Iterator[CopiedRows]:
         yield CopiedRows(group.which, group.part, False, excess(scores[first], matched[first], controls, margin=MARGIN))
 
 
-def _groups(tables: Tables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
+def _groups(tables: SearchedTables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
     """All rows, as they are and rescaled; the rows that scoring drops; and each small class.
 
     Args:
@@ -145,7 +145,7 @@ def _in_class(events: Events, value: str) -> Flags:
     return Scope(value, events.schema.roles["label"], value).rows(events)
 
 
-def _equal_rows(tables: Tables, names: Sequence[str]) -> CopiedRows:
+def _equal_rows(tables: SearchedTables, names: Sequence[str]) -> CopiedRows:
     """The test for rows that equal a real one in all these columns, with the two controls of `_near_rows`.
 
     Unlike that search, this asks about every row, so it finds a few dozen copies among millions.

@@ -22,7 +22,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Tables:
+class SearchedTables:
     """All that one search for disclosure reads."""
 
     real: Table

@@ -13,7 +13,7 @@ from ..compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, 
 from ..tables.events import Events
 from .chance import Excess, allowing_for, excess
 from .matching import PLACES, enter
-from .tables import Tables
+from .tables import SearchedTables
 from .words import NO_WORD, Histories, WordView, views
 
 MARGIN = 0.2
@@ -40,7 +40,7 @@ class Twins(NamedTuple):
     excess: Excess
 
 
-def twins(tables: Tables, names: Sequence[str]) -> list[Twins]:
+def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
     """A test in each view and, last, in all together, with p-values that allow for the others.
 
     There are two controls: real entities against the other real ones, and the table's own rows dealt out anew.

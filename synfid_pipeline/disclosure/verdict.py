@@ -11,7 +11,7 @@ from .columns import telling_columns
 from .identifiers import Reappearing, identifier_columns, is_owned, reappearing
 from .membership import membership
 from .rows import CopiedRows, copied_rows
-from .tables import Table, Tables
+from .tables import SearchedTables, Table
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins, twins
 
 _SEARCHES = 4
@@ -21,10 +21,10 @@ _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or t
 
 def search(real: Events, synthetic: Events, holdout: Events | None = None) -> Disclosure:
     """Whether a real person can be found in `synthetic`, for tables that are whole and in memory."""
-    return search_tables(Tables(Table([real]), Table([synthetic]), Table([holdout]) if holdout else None))
+    return search_tables(SearchedTables(Table([real]), Table([synthetic]), Table([holdout]) if holdout else None))
 
 
-def search_tables(tables: Tables) -> Disclosure:
+def search_tables(tables: SearchedTables) -> Disclosure:
     """Whether a real person can be found in any row of the synthetic table."""
     real, synthetic = tables.real.parts[0], tables.synthetic.parts[0]
     identifiers = identifier_columns(real)

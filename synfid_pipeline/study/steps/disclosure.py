@@ -2,7 +2,7 @@
 
 import logging
 
-from ...disclosure.tables import Table, Tables
+from ...disclosure.tables import SearchedTables, Table
 from ...disclosure.verdict import search_tables
 from ...results.disclosure import Disclosure
 from ...tables.sources.base import named
@@ -30,7 +30,7 @@ def disclosure(work: Work) -> Disclosure:
     real_table, holdout = _real_tables(work)
     synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
     columns = own_columns(source, real, work.method) if source else {}
-    result = search_tables(Tables(real_table, synthetic, holdout, columns))
+    result = search_tables(SearchedTables(real_table, synthetic, holdout, columns))
     unread = [
         f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
         for name in work.method.ignore
