@@ -34,6 +34,7 @@ class Columns:
     stored: Mapping[str, Stored]
 
     def holds(self, name: str) -> Holds:
+        """Whether the named column has text, numbers, or either, where only the database knows its type."""
         if name in self.stored:
             return "text" if self.stored[name].kind == "category" else "number"
         roles = {role for role, column in self.reading.columns.items() if column == name}
@@ -79,6 +80,7 @@ class Columns:
         return self.steps.named(self.sql(self.sql.wall_clock, x=self.time, zone=zone), "wall_clock")
 
     def _microseconds(self, cell: Sql) -> Sql:
+        """A cell of the time column as microseconds since 1970, by the config's `time_unit`."""
         unit = self.reading.time_unit
         if unit is None:
             return self.sql(self.sql.microseconds, x=cell)
@@ -97,6 +99,7 @@ class Columns:
         return self.sql("CAST(ROUND(x * size) AS BIGINT) * 1000", x=amount, size=size / 1000)
 
     def _number(self, name: str) -> Sql:
+        """The named column as a double: seconds for a time, 1 and 0 for truth values, and null for a word."""
         if name == self.reading.columns["time"]:
             return self._seconds(self.time)
         if self.holds(name) == "text":
@@ -126,6 +129,7 @@ class Columns:
         )
 
     def _text(self, name: str) -> Sql:
+        """The named column as text, spelt as the engine spells a category: 7.0 is '7', and true is '1'."""
         if self.holds(name) == "number":
             return self.number_as_text(self.number(name))
         if name in self.stored:

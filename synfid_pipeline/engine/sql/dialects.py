@@ -81,6 +81,7 @@ class Dialect:
         return expression.pop()
 
     def identifier(self, name: str) -> exp.Identifier:
+        """A quoted name. Raises `Inexpressible` if the dialect would alter it."""
         if "\0" in name or (self.expands_variables and "${" in name):
             raise Inexpressible(f"{self.name} cannot hold the name {name!r}")
         if len(name.encode()) > self.longest_name:
@@ -88,6 +89,7 @@ class Dialect:
         return exp.Identifier(this=name, quoted=True)
 
     def text(self, value: str) -> Sql:
+        """A text constant. Where the dialect would expand `${`, it is written in pieces."""
         if "\0" in value:
             raise Inexpressible("SQL text cannot hold the character NUL")
         if self.expands_variables and "${" in value:
@@ -138,6 +140,7 @@ def _parsed(template: str, dialect: str) -> Sql:
 
 
 def _needs_brackets(part: Sql, parent: Sql | None) -> bool:
+    """Whether an expression that is put into a template needs brackets as an operand of `parent`."""
     if not isinstance(part, _OPERATORS) or not isinstance(parent, _OPERATORS):
         return False
     if isinstance(part, exp.Paren) or isinstance(parent, exp.Paren):

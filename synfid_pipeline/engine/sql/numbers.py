@@ -37,6 +37,7 @@ class Arithmetic:
         return self.sql(f"x {op} bound", x=value, bound=high if op in (">", "<=") else low)
 
     def is_among(self, value: Sql, members: Members, *, whole: bool = False) -> Sql:
+        """The condition that a double equals one of the members. `whole` says that it never has a fraction."""
         constants = [constant for constant in members.numbers.tolist() if math.isfinite(constant)]
         # A named list holds ids, which must be equal to the last digit.
         exact_below = math.inf if members.name else _EXACT_BELOW
@@ -96,6 +97,7 @@ class Arithmetic:
         return self.sql("LN(CASE WHEN x > 0 THEN x END)", x=self._short(value))
 
     def great_circle(self, lat1: Sql, lon1: Sql, lat2: Sql, lon2: Sql) -> Sql:
+        """Kilometres between two places that are given in degrees, by the haversine formula."""
         haversine = self.sql(
             "POWER(SIN(RADIANS(lat2 - lat1) / 2), 2) "
             "+ COS(RADIANS(lat1)) * COS(RADIANS(lat2)) * POWER(SIN(RADIANS(lon2 - lon1) / 2), 2)",

@@ -104,6 +104,7 @@ class Steps:
         return query.from_(source, copy=False).order_by(ascending(POSITION), copy=False)
 
     def _body(self, step: _Step) -> exp.Select:
+        """A step's SELECT, without its FROM: the columns so far, and its new ones."""
         passed_on = [] if step is self._steps[0] else [exp.Star()]
         body = exp.select(*passed_on, *(exp.alias_(value, name) for name, value in step.columns.items()), copy=False)
         for window, name in step.windows.items():
@@ -118,6 +119,7 @@ class Steps:
         return body.where(step.keeps, copy=False)
 
     def _new_doubling(self) -> _Doubling:
+        """Add two steps, between which each row is there twice: once to look, and once to be seen."""
         is_seen = exp.column(self._unique("is_seen"))
         start = _Step(self._unique("each_row_twice"), copies=is_seen.name)
         end = _Step(self._unique("each_row_once"), keeps=exp.not_(is_seen))
@@ -127,6 +129,7 @@ class Steps:
         return self._doublings[-1]
 
     def _placed(self, value: Sql, window: exp.Window | None, hint: str, title: str) -> Sql:
+        """The column that holds the value, over `window` if given. `hint` names a new one, and `title` its step."""
         outside = self._names.get((value, window, None))
         if outside and self._open and not window and self._index(outside) < self._steps.index(self._open.start):
             return exp.column(outside)
@@ -141,6 +144,7 @@ class Steps:
         return exp.column(self._names[value, window, self._open])
 
     def _step_for(self, value: Sql, window: exp.Window | None, title: str) -> _Step:
+        """The first step that can compute the value over `window`, or else a new one named after `title`."""
         windows = [window] if window else []
         for step in self._steps[self._earliest([value, *windows]) :]:
             if step.within is self._open and not step.copies and (self._merged or list(step.windows) == windows):

@@ -42,6 +42,7 @@ class Values:
         return self.sql("COALESCE(x AND NOT t IS NULL, FALSE)", x=self.truth(when), t=self.columns.time)
 
     def holds(self, node: Node) -> Holds:
+        """Whether the node's values are text, numbers, or either: a column whose type only the database knows."""
         kinds = {self._origin_holds(origin) for origin in origins(node)}
         return "text" if "text" in kinds else "either" if "either" in kinds else "number"
 
@@ -51,7 +52,7 @@ class Values:
         return self.number(node) if all_numbers else self.text(node)
 
     def sort_keys(self, column: str) -> list[Sql]:
-        """Numbers by size, and then words by code point, as in `Rows.sort_ties`."""
+        """Numbers by size, and then words by code point, as in `RowEvaluator.sort_ties`."""
         node = column_node(column)
         if self.holds(node) == "number":
             return [self.steps.named(self.number(node), "number")]
@@ -60,6 +61,7 @@ class Values:
         return [as_number, self.sql(self.sql.by_code_point, x=text)]
 
     def is_whole(self, node: Node) -> bool:
+        """Whether the node is sure to give whole numbers, which need no tolerance."""
         return node.op in _ALWAYS_WHOLE or (node.op == "sum" and self.is_whole(node.args[0]))
 
     def _once(self, translate: Callable[[Node], Sql], hint: str) -> Callable[[Node], Sql]:
@@ -74,6 +76,7 @@ class Values:
         return translated
 
     def _origin_holds(self, node: Node) -> Holds:
+        """`holds`, for a node that makes its values and does not pass on an argument's."""
         if node.op != "column":
             return "text" if node.op in ("text", "lower", "left") else "number"
         if node.value not in self.derived:
@@ -82,6 +85,7 @@ class Values:
         return "text" if is_category else self.holds(self.derived[node.value])
 
     def _number(self, node: Node) -> Sql:
+        """The node's value as a double; null for a word."""
         op, args = node.op, node.args
         if op in ("number", "text"):
             return self._double(_constant(node))
@@ -114,6 +118,7 @@ class Values:
         return functions[op](*map(self.number, args))
 
     def _operator(self, op: str, left: Node, right: Node) -> Sql:
+        """`left <op> right` as a double, for + - * / and %."""
         # One double makes the operation one on doubles, so a constant beside it needs no cast.
         a = _constant(left) if left.op == "number" and right.op != "number" else self.number(left)
         b = _constant(right) if right.op == "number" else self.number(right)
@@ -124,6 +129,7 @@ class Values:
         return self.arithmetic.remainder(a, b) if op == "%" else self.arithmetic.add(op, a, b)
 
     def _text(self, node: Node) -> Sql:
+        """The node's value as text, with a number spelt as a category spells it."""
         op, args = node.op, node.args
         if op == "text":
             return self.sql.text(node.value)
@@ -152,6 +158,7 @@ class Values:
         return exp.Coalesce(this=first, expressions=others)
 
     def _truth(self, node: Node) -> Sql:
+        """The node's value as a boolean, which may be null. Any number but 0 is true."""
         op, args = node.op, node.args
         if op in ORDERINGS:
             return self._ordering(op, *args)
@@ -173,6 +180,7 @@ class Values:
         return self.sql("x <> 0", x=self.number(node))
 
     def _ordering(self, op: str, left: Node, right: Node) -> Sql:
+        """The condition `left <op> right`, for < <= > and >=, with the engine's tolerance."""
         if left.op == "number" and right.op != "number":
             return self._ordering(ORDERINGS[op], right, left)
         if right.op == "number":
@@ -180,6 +188,7 @@ class Values:
         return self.arithmetic.compare(op, self.number(left), self.number(right))
 
     def _equal(self, left: Node, right: Node) -> Sql:
+        """The condition `left == right`: exact for text, and with the engine's tolerance for numbers."""
         for value, constant in ((left, right), (right, left)):
             if constant.op in ("number", "text"):
                 return self._is_among(value, Members.written((constant.value,)))
@@ -200,6 +209,7 @@ class Values:
         return self._or_near(same_text, is_near, self.sql("a || b", a=self.text(left), b=self.text(right)))
 
     def _is_among(self, node: Node, members: Members) -> Sql:
+        """The condition that the node's value is one of the members."""
         if self.holds(node) == "number":
             return self.arithmetic.is_among(self.number(node), members, whole=self.is_whole(node))
         spellings = [self.sql.text(spelling) for spelling in members.spellings.to_pylist()]

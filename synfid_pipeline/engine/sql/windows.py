@@ -126,6 +126,7 @@ class Windows:
         ]
 
     def _period(self, calendar: str) -> Sql:
+        """A column with the start of each row's day, week or month."""
         start = self.sql(self.sql.period_start.format(period=calendar), x=self.values.columns.wall_clock)
         return self.steps.named(start, calendar)
 
@@ -140,6 +141,7 @@ class Windows:
         return [key for key in keys if key != columns.text(columns.reading.columns["entity"])]
 
     def _null_without_key(self, value: Sql, span: Span) -> Sql:
+        """The value, null on the rows where a part of the span's key is null."""
         keys = self._nullable([ours for ours, _ in self._keys(span)])
         if not keys:
             return value
@@ -147,6 +149,7 @@ class Windows:
         return self.sql("CASE WHEN has_key THEN x END", has_key=has_key, x=value)
 
     def _sees_itself(self, span: Span) -> Sql:
+        """The condition that a row passes the span's filter and is in the group that it looks at."""
         conditions = [self.sql("a = b", a=ours, b=theirs) for ours, theirs in self._keys(span) if ours != theirs]
         return exp.and_(self.values.truth(span.where) if span.where else exp.true(), *conditions)
 
@@ -158,6 +161,7 @@ class Windows:
         return lambda aggregate, name: self.steps.over(window, aggregate, name, title)
 
     def _time_frame(self, groups: _Groups, span: Span) -> Frame:
+        """The frame of the span's stretch of time, with all rows at this row's time or, for the past, none."""
         extent = _extent("RANGE", span.window, stops_before=span.past and span.window != 0)
         title = f"{groups.title}_{span.calendar or _duration(span.window)}{'_past' if span.past else ''}"
         return self._frame(_window(groups, groups.order[:1], extent), title)
@@ -168,6 +172,7 @@ class Windows:
         return frame(self.sql("COUNT(x)", x=self._counted(self.time, groups)), "rank")
 
     def _of_last(self, node: Node, value: Sql, groups: _Groups, span: Span, last: int) -> Sql:
+        """The node's aggregate of `value` over the `last` rows that count, within the span's window."""
         if groups.counts:
             window = _window(groups, [ascending(self._rank(groups))], _extent("RANGE", last - 1))
         else:
@@ -202,6 +207,8 @@ class Windows:
         return self._frame(window, f"{groups.title}_{_duration(size)}_to_this_row")
 
     def _statistic(self, node: Node, value: Sql, frame: Frame) -> Sql:
+        """The node's aggregate of `value` over the rows of a frame."""
+
         def of(function: str) -> Sql:
             return frame(self.sql(f"{function}(x)", x=value), function)
 
@@ -262,6 +269,7 @@ def _title(span: Span) -> str:
 
 
 def _duration(microseconds: int | None) -> str:
+    """A window's length as part of a column's name, such as `30m`."""
     if microseconds is None:
         return "ever"
     for unit, size in {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}.items():

@@ -80,6 +80,7 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str) ->
 
 
 def _check_decision(partition: Partition, decision: Decision) -> None:
+    """Raise `Refused` unless the table is clear of real data and fit for at least one rule."""
     disclosure = decision.disclosure
     if disclosure.verdict == "leaks":
         raise refusal_to_leak(partition, disclosure)
@@ -91,6 +92,7 @@ def _check_decision(partition: Partition, decision: Decision) -> None:
 
 
 def _contents(work: Work, decision: Decision, dialect: str) -> tuple[Manifest, dict[str, bytes]]:
+    """The folder's manifest, and each file's bytes by name. Raises `Refused` if no rule may be handed over."""
     events = with_named_entities(work, synthetic_events.get(work))
     _warn_of_missing_rows(events)
     table = receivers_table(events, work.method)
@@ -130,6 +132,7 @@ def _contents(work: Work, decision: Decision, dialect: str) -> tuple[Manifest, d
 
 
 def _warn_of_missing_rows(events: Events) -> None:
+    """Warn if the input has rows that were not judged, and so are not handed over."""
     if events.notes.sample:
         _log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
     if events.notes.dropped_rows:

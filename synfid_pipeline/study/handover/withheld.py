@@ -43,6 +43,7 @@ class Screen:
         return None
 
     def _spells_an_id(self, op: str, operands: tuple[Node, ...]) -> bool:
+        """Whether the operator sets a column in one operand against a constant in another that may be a real id."""
         sources = [list(walk([operand], self._spelt_from)) for operand in operands]
         for position, nodes in enumerate(sources):
             others = [node for other in (*sources[:position], *sources[position + 1 :]) for node in other]
@@ -53,6 +54,7 @@ class Screen:
         return False
 
     def _identifies(self, column: str, op: str, constants: tuple[float | str, ...]) -> bool:
+        """Whether comparing the column with these constants by `op` could give away a real id."""
         schema = self._real.schema
         if column == schema.roles["time"] or schema.roles_of(column) & _PUBLIC_ROLES:
             return False
