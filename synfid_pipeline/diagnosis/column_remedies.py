@@ -66,8 +66,8 @@ class ColumnFault:
             distance = f"Its distribution{self._among} is {self.distance:.2g} from the real one (KS)."
             return " ".join([distance, *self._percentile_apart()])
         if self.use == ColumnUse.NAMED:
-            value, reference, synthetic = self._value_apart
-            shares = self.tables.against(reference, synthetic)
+            value, real_share, synthetic_share = self._value_apart
+            shares = self.tables.against(real_share, synthetic_share)
             return f"The share of {rows_named(self.scope)} that have {value} is {shares}"
         reference, synthetic = (column.categories for column in self._columns)
         commonest = self.tables.against(share(_commonest_share(reference)), share(_commonest_share(synthetic)))

@@ -1,4 +1,4 @@
-"""Which difference to explain for each rule, and for which rules."""
+"""Which rules to diagnose, and which of each rule's differences to explain."""
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..compiled import Floats
 from ..decision import sentences
-from ..decision.counts import MEASURES, PRECISION
+from ..decision.counts import ALL_ROWS, CATCH_RATE, ENTITY_SHARE, MEASURES
 from ..decision.statuses import Cell, Judgement
 from ..engine.nodes import columns_read, walk
 from ..engine.rules import Rule
@@ -19,28 +20,40 @@ from ..results.diagnosis import Finding
 from ..results.scores import RuleScore, Velocity
 from ..tables.events import ALL, Schema
 
-MOST_RULES, FEW = 20, 3
+MOST_RULES = 20
+"""How many rules of a table are diagnosed. Each is run again in every experiment."""
+FEW = 3
+"""How many of the worst rules are shown in any case."""
 ENOUGH = 0.3
-"""The least share of a gap that makes a cause worth naming."""
-_TRIGGER_RATE = (0, 0)
-"""The scope of all entities, and their share that triggers."""
+"""The least share of a gap that makes a cause worth naming. `benchmarks/causes.py` checks it."""
+_LARGE_DR = 4
+"""A trigger rate's gap is worth explaining from this many times the gap between halves of the real table."""
+_TRIGGER_RATE = (ALL_ROWS, ENTITY_SHARE)
+"""Its index in arrays of (scope, measure)."""
 
 
 class Grounds(IntEnum):
     """Why a rule is diagnosed, the most pressing first."""
 
-    OFF_BY_OWN_FAULT = auto()
+    OFF_BY_GENERATOR = auto()
+    """It is off, and differs from the reference in the same measure."""
     DEGRADED = auto()
+    """Its trigger rate differs from the reference's beyond noise."""
     OFF = auto()
+    """It is off, but only where the control is too."""
     MOVED_BY_ASSIGNMENT = auto()
     NONE = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    """One rule's difference, in one scope and measure.
+    """One rule's difference between the real table and the synthetic one, in one scope and measure.
 
-    From `real` to `reference` is the assignment's part, and from there to `matched` the generator's own.
+    For a table without ids it has up to three parts:
+
+        real --(the assignment)--> reference --(the generator)--> matched --(the table's size)--> synthetic
+
+    With ids, `reference` is `real` and `matched` is `synthetic`.
     """
 
     rule: Rule
@@ -48,15 +61,16 @@ class Gap:
     kind: Kind
     scope: Scope
     rarest: Scope | None
+    """The class that precision and catch rate are about."""
     measure: MeasureName
+    figures: Measure
+    """The real and the synthetic figure: the decision's if the measure is off, and otherwise the trigger rates."""
     reference: float
-    """The control's figure; with native entities, the real one."""
+    """The control's figure, or with ids the real one."""
     matched: float
     """The synthetic figure at the control's size."""
-    given: Measure
-    """As the decision, or else the trigger rates, have it."""
     band: float
-    """Of the generator's own part."""
+    """The noise band of the generator's part."""
     thinned: bool
     """The synthetic table was thinned for `matched`."""
     grounds: Grounds
@@ -65,129 +79,176 @@ class Gap:
 
     @property
     def real(self) -> float:
-        return self.given.real or 0
+        return self.figures.real or 0
 
     @property
     def synthetic(self) -> float:
-        return self.given.synthetic or 0
+        return self.figures.synthetic or 0
 
     @property
-    def width(self) -> float:
-        """The generator's own part."""
+    def generator_part(self) -> float:
+        """The part of the difference that the generator answers for, in the measure's unit."""
         return self.matched - self.reference
 
     @property
-    def own_fault(self) -> bool:
+    def blames_generator(self) -> bool:
+        """Whether the generator's part is beyond noise."""
         return self.grounds <= Grounds.DEGRADED
 
     @property
-    def mostly_own(self) -> bool:
-        return self.given.off and self.share_of(self.width) >= 0.5
+    def mostly_generator(self) -> bool:
+        """Whether the rule is off and half of that is the generator's part, even if that part alone may be noise."""
+        return self.figures.off and self.share_of(self.generator_part) >= 0.5
 
     def share_of(self, part: float) -> float:
-        """Of the whole gap, from 0 to 1."""
-        return float(np.clip(part / (self.synthetic - self.real), 0, 1)) if self.synthetic != self.real else 0
+        """A part of the difference as a share of the whole, from 0 to 1."""
+        whole = self.synthetic - self.real
+        return float(np.clip(part / whole, 0, 1)) if whole else 0
 
     @cached_property
     def columns(self) -> list[str]:
-        """All that the figure depends on, beside the entity and the time."""
-        counted = MEASURES.index(self.measure) >= PRECISION or self.kind.groups_by_label
-        names = dict.fromkeys(
-            [*self.rule.columns, self.scope.column, self.schema.roles.get("label") if counted else None]
-        )
-        return [name for name in names if name and name in self.schema.kinds]
+        """Every column that the figure depends on, beside the entity and the time."""
+        names = [*self.rule.columns, self.scope.column]
+        if self.measure in ("precision", "catch_rate") or self.kind.groups_by_label:
+            names.append(self.schema.roles.get("label"))
+        return [name for name in dict.fromkeys(names) if name and name in self.schema.kinds]
 
     @cached_property
-    def across(self) -> bool:
+    def across_entities(self) -> bool:
+        """Whether one entity's rows can make another's alert."""
         return self.rule.spans_entities(self.schema.roles["entity"])
 
     @cached_property
     def shared(self) -> set[str]:
-        """The columns by which one entity's rows reach another's."""
+        """The columns by which one entity's rows reach another's, such as the device that a rule groups by."""
         spans = {node.span for node in walk([self.rule.when]) if node.span}
-        keys = [key for span in spans if self.schema.roles["entity"] not in span.by for key in span.theirs + span.ours]
+        across = [span for span in spans if self.schema.roles["entity"] not in span.by]
+        keys = [key for span in across for key in span.theirs + span.ours]
         return set(columns_read(keys)) & set(self.schema.kinds)
 
     def show(self, figure: float) -> str:
+        """A figure of this measure in words. An estimate may lie outside the measure's range, and is brought in."""
         return amount(max(figure, 0)) if self.measure.startswith("alerts") else share(np.clip(figure, 0, 1))
 
     def finding(self) -> Finding:
+        """The gap as the summary has it."""
         control = self.kind.of_control(self.reference)
-        text = sentences.figures(self.rule.name, self.scope, self.measure, self.given, self.rarest)
+        text = sentences.figures(self.rule.name, self.scope, self.measure, self.figures, self.rarest)
+        if control is not None:
+            text += f" Real rows without ids give {self.show(control)}."
         return Finding(
             scope=self.scope.name,
             measure=self.measure,
+            real=self.figures.real,
             control=control,
-            text=text if control is None else f"{text} Real rows without ids give {self.show(control)}.",
-            **self.given.model_dump(include={"real", "synthetic", "off"}),
+            synthetic=self.figures.synthetic,
+            off=self.figures.off,
+            text=text,
         )
 
 
 @dataclass(frozen=True)
 class Findings:
+    """All that is known of one synthetic table's rules, from which the gaps to explain are picked."""
+
     velocity: Velocity
-    decided: Judgement
-    """The table against the real one."""
-    own: Judgement
-    """The table against its reference."""
+    """The trigger rates."""
+    against_real: Judgement
+    """The decision's own."""
+    against_reference: Judgement
+    """The same against the control, which leaves only the generator's part. With ids it is `against_real`."""
     schema: Schema
     kind: Kind
     sizes: Sizes
 
-    def gap(self, rule: Rule) -> Gap:
-        """Where the rule is off, and there best where the generator is at fault. Otherwise its trigger rate."""
-        family = self.decided.family
-        position, score = family.rules.index(rule.name), self.velocity.scopes[ALL].rules[rule.name]
-        off, own = self.decided.excess[:, position], self.own.excess[:, position].copy()
-        degraded = score.verdict == "degraded"
-        own[_TRIGGER_RATE] = max(own[_TRIGGER_RATE], degraded)
-        if family.rarest:  # Its catch rate is its alerts per row again.
-            own[family.scopes.index(family.rarest), -1] = 0
-        both = np.where(off > 0, own, 0)
-        ranked = both if both.any() else off * (not degraded)
-        s, m = _TRIGGER_RATE
-        if ranked.any() and not ranked[_TRIGGER_RATE]:
-            s, _ = self.decided.agreement.telling_measure(position, among=ranked > 0)
-            m = int(ranked[s].argmax())
-        at, scope = Cell(s, position, m), family.scopes[s]
-        given, against = self.decided.measure(at), self.own.measure(at)
-        reference, band, rates = against.real, against.band, self.velocity.scopes[scope.name].rules[rule.name]
-        if not given.off:
-            given = given.model_copy(update={"real": rates.real, "synthetic": rates.synthetic, "cut": None})
-            reference, band = rates.real, rates.noise_band
-        thinned = self.kind.equalised and self.sizes.synthetic > self.sizes.real
-        matched = (against.synthetic if m else rates.matched) if thinned else given.synthetic
-        cut = given.off and rule.spans_entities(self.schema.roles["entity"])
-        cut = cut and not self.kind.matches_population(self.sizes, thinned=self.kind.equalised) and not thinned
-        if m == 0 and rates.control is not None and not cut:  # The summary's own control, over all its draws.
-            reference = rates.control
-        grounds, severity = (
-            (Grounds.OFF_BY_OWN_FAULT, both.max()) if both.any()
-            else (Grounds.DEGRADED, score.adjusted_gap) if degraded
-            else (Grounds.OFF, off.max()) if off.any()
-            else (Grounds.MOVED_BY_ASSIGNMENT if _control_matters(score) else Grounds.NONE, score.gap)
-        )  # fmt: skip
-        return Gap(
-            rule, self.schema, self.kind, scope, family.rarest, MEASURES[m], reference or 0, matched or 0, given,
-            band or 0, thinned, grounds, severity or 0,
-        )  # fmt: skip
-
     def worst(self, rules: list[Rule]) -> list[Gap]:
-        """A rule that only the assignment moves, and that is not off, counts only among the first few."""
+        """The gaps to diagnose, the most pressing first. One that is neither off nor degraded only fills up a few."""
         gaps = sorted(map(self.gap, rules), key=lambda gap: (gap.grounds, -gap.severity))[:MOST_RULES]
-        return [
-            gap
-            for i, gap in enumerate(gaps)
-            if gap.grounds <= (Grounds.MOVED_BY_ASSIGNMENT if i < FEW else Grounds.OFF)
-        ]
+        first_few = [gap for gap in gaps[:FEW] if gap.grounds <= Grounds.MOVED_BY_ASSIGNMENT]
+        return first_few + [gap for gap in gaps[FEW:] if gap.grounds <= Grounds.OFF]
+
+    def gap(self, rule: Rule) -> Gap:
+        """The difference to explain: where the rule is off by the generator's fault, or off, or its trigger rate."""
+        family = self.against_real.family
+        cell, grounds, severity = self._choose(rule)
+        scope = family.scopes[cell.scope]
+        rates = self.velocity.scopes[scope.name].rules[rule.name]
+        is_trigger_rate = cell.measure == ENTITY_SHARE
+
+        figures, generator_figures = self.against_real.measure(cell), self.against_reference.measure(cell)
+        reference, band = generator_figures.real, generator_figures.band
+        if not figures.off:
+            figures = figures.model_copy(update={"real": rates.real, "synthetic": rates.synthetic, "cut": None})
+            reference, band = rates.real, rates.noise_band
+
+        thinned = self.kind.equalised and self.sizes.synthetic > self.sizes.real
+        matched = figures.synthetic
+        if thinned:
+            matched = rates.matched if is_trigger_rate else generator_figures.synthetic
+
+        # The summary's control is a mean over several draws, and is quoted wherever it is of the same tables.
+        # It is not where the decision cut a table to the other's size, as it does for a rule across entities.
+        sizes_differ = not thinned and not self.kind.matches_population(self.sizes, thinned=self.kind.equalised)
+        was_cut = figures.off and sizes_differ and rule.spans_entities(self.schema.roles["entity"])
+        if is_trigger_rate and rates.control is not None and not was_cut:
+            reference = rates.control
+
+        return Gap(
+            rule=rule,
+            schema=self.schema,
+            kind=self.kind,
+            scope=scope,
+            rarest=family.rarest,
+            measure=MEASURES[cell.measure],
+            figures=figures,
+            reference=reference or 0,
+            matched=matched or 0,
+            band=band or 0,
+            thinned=thinned,
+            grounds=grounds,
+            severity=severity,
+        )
+
+    def _choose(self, rule: Rule) -> tuple[Cell, Grounds, float]:
+        """The scope and measure to explain, why, and how severe that is among gaps of those grounds."""
+        family = self.against_real.family
+        position = family.rules.index(rule.name)
+        score = self.velocity.scopes[ALL].rules[rule.name]
+        is_degraded = score.verdict == "degraded"
+
+        # These are (scope, measure): how far beyond its limit each is, and 0 within it.
+        off = self.against_real.excess[:, position]
+        beyond_reference = self.against_reference.excess[:, position].copy()
+        if is_degraded:
+            beyond_reference[_TRIGGER_RATE] = max(beyond_reference[_TRIGGER_RATE], 1)
+        if family.rarest:  # That class's catch rate is its alerts per row again.
+            beyond_reference[family.scopes.index(family.rarest), CATCH_RATE] = 0
+        off_by_generator = np.where(off > 0, beyond_reference, 0)
+
+        trigger_rate = Cell(ALL_ROWS, position, ENTITY_SHARE)
+        if off_by_generator.any():
+            return self._clearest(position, off_by_generator), Grounds.OFF_BY_GENERATOR, off_by_generator.max()
+        if is_degraded:
+            return trigger_rate, Grounds.DEGRADED, score.adjusted_gap or 0
+        if off.any():
+            return self._clearest(position, off), Grounds.OFF, off.max()
+        control_matters = (control_share(score) or 0) >= ENOUGH and (score.dr or 0) > _LARGE_DR
+        return trigger_rate, Grounds.MOVED_BY_ASSIGNMENT if control_matters else Grounds.NONE, score.gap or 0
+
+    def _clearest(self, rule: int, excess: Floats) -> Cell:
+        """Of a rule's measures with a positive `excess`, (scope, measure), the one to run experiments on.
+
+        It is in the scope that the decision quotes. The decision's measure has the largest relative gap, which often
+        rests on few alerts and misleads experiments. So this takes the trigger rate, or the one furthest beyond noise.
+        """
+        if excess[_TRIGGER_RATE]:
+            return Cell(ALL_ROWS, rule, ENTITY_SHARE)
+        scope, _ = self.against_real.agreement.telling_measure(rule, among=excess > 0)
+        return Cell(scope, rule, int(excess[scope].argmax()))
 
 
 def control_share(rule: RuleScore) -> float | None:
-    """How much of the trigger rate's gap real rows without ids show too, from 0 to 1."""
+    """How much of the trigger rate's gap real rows without ids show too, from 0 to 1. None without a control."""
     if rule.control is None or rule.real is None or rule.synthetic is None or not rule.gap:
         return None
     return float(np.clip((rule.control - rule.real) / (rule.synthetic - rule.real), 0, 1))
-
-
-def _control_matters(rule: RuleScore) -> bool:
-    return (control_share(rule) or 0) >= ENOUGH and (rule.dr or 0) > 4

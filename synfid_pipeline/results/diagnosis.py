@@ -11,7 +11,10 @@ Sides = dict[str, list[Figure]]
 
 
 class Cause(Result):
+    """A fault that explains part of a rule's gap, and what to do about it."""
+
     cause: str
+    """One of those that docs/causes.md lists."""
     column: str | None
     share: float
     """How much of the finding's gap it accounts for, from 0 to 1. For a fault, the gap is that to any control."""
@@ -52,24 +55,37 @@ class RuleDiagnosis(Result):
 
 
 class Shapes(Result):
+    """How entities and rows are distributed in each table, whatever the rules."""
+
     sizes: list[float]
+    """Numbers of rows, at which the series `at_least` is taken."""
     days: float
+    """The real table's span."""
     ks: float
+    """The KS distance between the tables' entity sizes."""
     series: dict[str, Sides]
+    """`at_least` has shares of entities; `rows_per_day` and `gap_variance` (in square hours) have quantiles over
+    entities; `over_span` and `by_hour` have shares of rows."""
 
 
 class Curves(Result):
+    """One rule's trigger `rates` at each of the `thresholds`."""
+
     thresholds: list[Figure]
     threshold: float
+    """The rule's own."""
     rates: Sides
 
 
 class ColumnComparison(Result):
+    """One column's distribution in each table."""
+
     column: str
     values: Sides
     """Quantiles, or the shares of the `labels`."""
     labels: list[str] | None = None
     by_rank: bool = False
+    """Some labels are ranks, such as "#2", because their values may not be shared."""
 
 
 class Volume(Result):

@@ -1,7 +1,8 @@
-"""Why rules differ."""
+"""The step that says why a table's worst rules differ, and gathers the figures for the report's plots."""
 
 import logging
 from collections.abc import Sequence
+from typing import Literal
 
 from ...config.sources import Histories
 from ...decision.comparison import compare, compare_as_given
@@ -14,9 +15,11 @@ from ...diagnosis.sides import SideBySide
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
 from ...metrics.view import View
-from ...results.diagnosis import Curves, Diagnosis, Plots, RuleDiagnosis
+from ...results.diagnosis import Diagnosis, Plots, RuleDiagnosis
+from ...results.scores import RuleScore
 from ...tables.events import ALL
 from ..cache import TRIGGERS, typed
+from ..inputs import Ingredients
 from ..step import Step, Work
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
@@ -24,89 +27,16 @@ from .synthetic import kind_of, synthetic_triggers, with_entities
 from .thresholds import tested_quantities
 from .velocity import velocity_summary
 
-_WIDENED = 1.5
-"""Entities that were given to rows are not independent of each other, so permuting them understates their noise."""
+_CONTROL_BAND_INFLATION = 1.5
+"""Entities that were given to rows are not independent of each other, so permuting them understates their noise.
+
+A lower factor blames the generator for the assignment's noise. `benchmarks/causes.py` checks it.
+"""
 
 
-def _tables(work: Work) -> SideBySide:
-    """The reference is the first draw of the control, where there is one."""
-    real, synthetic, kind = real_events.get(work), with_entities(work), kind_of(work)
-    reference = next(kind.controls(real, kind.sizes(real, synthetic).smaller), real)
-    matched = kind.matched(synthetic, kind.size(real), work.partition.seed)
-    return SideBySide(reference, matched, kind, family(work).rarest, real, _advice(work))
-
-
-def _advice(work: Work) -> Advice:
-    generator = work.partition.generator
-    uses_histories = isinstance(work.inputs.generators().get(generator), Histories)
-    return Advice(uses_histories, calibrated=work.inputs.calibrated(generator))
-
-
-def _reference_triggers(work: Work, tables: SideBySide, rules: Sequence[Rule]) -> list[Triggers]:
-    keys = [shared_key(work, __name__, tables.kind.key, len(tables.reference), rule.when.key) for rule in rules]
-    return work.cache.get_many(
-        keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
-    )
-
-
-def _findings(work: Work, tables: SideBySide) -> Findings:
-    """The generator's own part of each gap is judged as the decision would, with the reference for the real table."""
-    rules, judged, kind = checked_rules(work), family(work), tables.kind
-    decided = own = Judgement(judged, alert_measures.get(work))
-    sizes = kind.sizes(real_events.get(work), with_entities(work))
-    if tables.reference is not real_events.get(work):
-        first = _reference_triggers(work, tables, rules)
-        thinned = len(tables.synthetic) < len(with_entities(work))
-        second = run_rules(tables.synthetic, rules, alerts=True) if thinned else synthetic_triggers.each(work)
-        both = Alerts(tables.reference, first), Alerts(tables.synthetic, second)
-        same_size = kind.size(tables.reference) == kind.size(tables.synthetic)
-        scoped = judged.scopes, judged.rarest
-        compared = compare_as_given(*both, *scoped) if same_size else compare(*both, rules, *scoped)
-        own = Judgement(judged, compared, band_inflation=_WIDENED)
-    return Findings(velocity_summary.get(work), decided, own, tables.reference.schema, kind, sizes)
-
-
-def _views(work: Work) -> tuple[View, View]:
-    return work.cache.once((__name__, "view"), lambda: View(real_events.get(work))), View(with_entities(work))
-
-
-def _diagnosed(work: Work, tables: SideBySide, views: Sequence[View], gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
-    if not gaps:
-        return []
-    names, scores = [gap.rule.name for gap in gaps], velocity_summary.get(work).scopes[ALL].rules
-    real = evidence.triggering_profiles(views[0], real_triggers.each(work, names))
-    synthetic = evidence.triggering_profiles(views[1], synthetic_triggers.each(work, names))
-    return [
-        RuleDiagnosis(
-            rule=gap.rule.name,
-            finding=gap.finding(),
-            **dict(score := scores[gap.rule.name]),
-            direction="more" if (score.synthetic or 0) > (score.real or 0) else "fewer" if score.gap else "as many",
-            control_share=control_share(score),
-            causes=found,
-            entities={"real": one, "synthetic": other},
-        )
-        for gap, found, one, other in zip(gaps, causes.diagnose(tables, gaps), real, synthetic, strict=True)
-    ]
-
-
-def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
-    """For any rule. One that the summary diagnoses gets the same answer here."""
-    if known := [own for own in diagnosis.get(work).rules if own.rule == rule.name]:
-        return known[0]
-    tables = _tables(work)
-    return _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule)])[0]
-
-
-def _curves(work: Work, tables: SideBySide, rule: Rule) -> Curves | None:
-    names, real = [rule.name], real_events.get(work)
-    if not rule.test or evidence.names_ids(rule, real.schema):
-        return None
-    sides = {"real": real_triggers.each(work, names), "synthetic": synthetic_triggers.each(work, names)}
-    if tables.reference is not real:  # The control of a smaller table is thinned, and only one such draw is kept.
-        whole = len(tables.reference) == len(real)
-        sides["control"] = control_draws(work, names)[0] if whole else _reference_triggers(work, tables, [rule])
-    return evidence.threshold_curves(rule.test, sides)
+def _settings(work: Work) -> Ingredients:
+    """What the diagnosis depends on, beside the steps before it."""
+    return tolerances(work) | tested_quantities(work) | {"the kind of generator": str(_advice(work))}
 
 
 @Step(
@@ -114,22 +44,166 @@ def _curves(work: Work, tables: SideBySide, rule: Rule) -> Curves | None:
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
     [velocity_summary, alert_measures],
-    lambda work: tolerances(work) | tested_quantities(work) | {"the kind of generator": str(_advice(work))},
+    _settings,
 )
 def diagnosis(work: Work) -> Diagnosis:
+    """The causes for the worst rules of the work's table, and its plots' figures."""
     logging.getLogger("synfid").info("Diagnosing the worst rules")
-    rules, tables = checked_rules(work), _tables(work)
-    diagnosed = _diagnosed(work, tables, views := _views(work), _findings(work, tables).worst(rules))
-    first_with = {(c.cause, c.column): own.rule for own in reversed(diagnosed) for c in own.causes}.values()
-    plotted = checked_rules(work, [own.rule for i, own in enumerate(diagnosed) if i < FEW or own.rule in first_with])
-    real = Alerts(real_events.get(work), real_triggers.each(work))
-    synthetic = Alerts(with_entities(work), synthetic_triggers.each(work))
-    return Diagnosis(
-        rules=diagnosed,
-        plots=Plots(
-            shapes=evidence.table_shapes(views),
-            volumes=dict(zip((rule.name for rule in rules), evidence.alert_volumes(real, synthetic), strict=True)),
-            curves={rule.name: own for rule in plotted if (own := _curves(work, tables, rule))},
-            columns={rule.name: evidence.column_comparisons(real.events, synthetic.events, rule) for rule in plotted},
-        ),
+    tables, views = _side_by_side(work), _views(work)
+    gaps = _findings(work, tables).worst(checked_rules(work))
+    diagnosed = _diagnosed(work, tables, views, gaps)
+    return Diagnosis(rules=diagnosed, plots=_plots(work, tables, views, diagnosed))
+
+
+def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
+    """The diagnosis of any one rule. A rule that the summary diagnoses gets the same answer here."""
+    for diagnosed in diagnosis.get(work).rules:
+        if diagnosed.rule == rule.name:
+            return diagnosed
+    tables = _side_by_side(work)
+    (diagnosed,) = _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule)])
+    return diagnosed
+
+
+def _advice(work: Work) -> Advice:
+    """What the work's generator can still be advised to do."""
+    generator = work.partition.generator
+    uses_histories = isinstance(work.inputs.generators().get(generator), Histories)
+    return Advice(uses_histories, calibrated=work.inputs.calibrated(generator))
+
+
+def _side_by_side(work: Work) -> SideBySide:
+    """The synthetic table beside its reference: the control's first draw if there is one, or else the real table."""
+    real, synthetic, kind = real_events.get(work), with_entities(work), kind_of(work)
+    return SideBySide(
+        reference=next(kind.controls(real, kind.sizes(real, synthetic).smaller), real),
+        synthetic=kind.matched(synthetic, kind.size(real), work.partition.seed),
+        kind=kind,
+        rarest=family(work).rarest,
+        real=real,
+        advice=_advice(work),
     )
+
+
+def _views(work: Work) -> tuple[View, View]:
+    """Of the real table, which all generators share, and of the synthetic one."""
+    real = work.cache.once((__name__, "view"), lambda: View(real_events.get(work)))
+    return real, View(with_entities(work))
+
+
+def _findings(work: Work, tables: SideBySide) -> Findings:
+    """What is known of the table's rules: its trigger rates, the decision, and the decision against the control."""
+    against_real = Judgement(family(work), alert_measures.get(work))
+    return Findings(
+        velocity=velocity_summary.get(work),
+        against_real=against_real,
+        against_reference=against_real if tables.reference is tables.real else _against_control(work, tables),
+        schema=tables.reference.schema,
+        kind=tables.kind,
+        sizes=tables.kind.sizes(tables.real, with_entities(work)),
+    )
+
+
+def _against_control(work: Work, tables: SideBySide) -> Judgement:
+    """The table judged as the decision would, with the control in the real table's place."""
+    rules, tested = checked_rules(work), family(work)
+    control = Alerts(tables.reference, _control_triggers(work, tables, rules))
+    if len(tables.synthetic) < len(with_entities(work)):  # It was thinned, so its stored alerts are of other rows.
+        synthetic = Alerts.of(tables.synthetic, rules)
+    else:
+        synthetic = Alerts(tables.synthetic, synthetic_triggers.each(work))
+
+    if tables.kind.size(tables.reference) == tables.kind.size(tables.synthetic):
+        comparison = compare_as_given(control, synthetic, tested.scopes, tested.rarest)
+    else:
+        comparison = compare(control, synthetic, rules, tested.scopes, tested.rarest)
+    return Judgement(tested, comparison, band_inflation=_CONTROL_BAND_INFLATION)
+
+
+def _control_triggers(work: Work, tables: SideBySide, rules: Sequence[Rule]) -> list[Triggers]:
+    """Each rule's outcome on the reference. It is cached for all tables of this kind and size."""
+    keys = [shared_key(work, __name__, tables.kind.key, len(tables.reference), rule.when.key) for rule in rules]
+    return work.cache.get_many(
+        keys, TRIGGERS, lambda missing: run_rules(tables.reference, [rules[i] for i in missing], alerts=True)
+    )
+
+
+def _diagnosed(work: Work, tables: SideBySide, views: tuple[View, View], gaps: Sequence[Gap]) -> list[RuleDiagnosis]:
+    """For each gap: its causes, with its rule's trigger rates and the profiles of the entities that trigger it."""
+    if not gaps:
+        return []
+    names = [gap.rule.name for gap in gaps]
+    scores = velocity_summary.get(work).scopes[ALL].rules
+    real_view, synthetic_view = views
+    real_profiles = evidence.triggering_profiles(real_view, real_triggers.each(work, names))
+    synthetic_profiles = evidence.triggering_profiles(synthetic_view, synthetic_triggers.each(work, names))
+    causes_of_gaps = causes.diagnose(tables, gaps)
+
+    diagnosed = []
+    for position, gap in enumerate(gaps):
+        score = scores[gap.rule.name]
+        diagnosed.append(
+            RuleDiagnosis(
+                rule=gap.rule.name,
+                finding=gap.finding(),
+                **dict(score),
+                direction=_direction(score),
+                control_share=control_share(score),
+                causes=causes_of_gaps[position],
+                entities={"real": real_profiles[position], "synthetic": synthetic_profiles[position]},
+            )
+        )
+    return diagnosed
+
+
+def _direction(score: RuleScore) -> Literal["more", "fewer", "as many"]:
+    """How many entities the rule flags in the synthetic table, beside the real one."""
+    if (score.synthetic or 0) > (score.real or 0):
+        return "more"
+    return "fewer" if score.gap else "as many"
+
+
+def _plots(work: Work, tables: SideBySide, views: tuple[View, View], diagnosed: Sequence[RuleDiagnosis]) -> Plots:
+    """The figures for the report's plots of this table."""
+    real = Alerts(tables.real, real_triggers.each(work))
+    synthetic = Alerts(with_entities(work), synthetic_triggers.each(work))
+    names = [rule.name for rule in checked_rules(work)]
+    plotted = checked_rules(work, _worth_plotting(diagnosed))
+    return Plots(
+        shapes=evidence.table_shapes(*views),
+        volumes=dict(zip(names, evidence.alert_volumes(real, synthetic), strict=True)),
+        curves={
+            rule.name: evidence.threshold_curves(rule.test, _triggers_by_side(work, tables, rule))
+            for rule in plotted
+            if rule.test and not evidence.names_ids(rule, tables.real.schema)
+        },
+        columns={rule.name: evidence.column_comparisons(real.events, synthetic.events, rule) for rule in plotted},
+    )
+
+
+def _worth_plotting(worst_first: Sequence[RuleDiagnosis]) -> list[str]:
+    """The names of the few worst rules, and of the worst rule of each cause."""
+    names = []
+    causes_seen: set[tuple[str, str | None]] = set()
+    for position, diagnosed in enumerate(worst_first):
+        its_causes = {(cause.cause, cause.column) for cause in diagnosed.causes}
+        if position < FEW or its_causes - causes_seen:
+            names.append(diagnosed.rule)
+        causes_seen |= its_causes
+    return names
+
+
+def _triggers_by_side(work: Work, tables: SideBySide, rule: Rule) -> dict[str, Sequence[Triggers]]:
+    """The rule's outcome on the `real` and the `synthetic` table, and on each draw of the `control` if there is one."""
+    names = [rule.name]
+    sides: dict[str, Sequence[Triggers]] = {
+        "real": real_triggers.each(work, names),
+        "synthetic": synthetic_triggers.each(work, names),
+    }
+    if tables.reference is tables.real:
+        return sides
+    if len(tables.reference) == len(tables.real):
+        sides["control"] = control_draws(work, names)[0]
+    else:  # The control of a smaller table is thinned, and only one such draw is kept.
+        sides["control"] = _control_triggers(work, tables, [rule])
+    return sides
