@@ -192,16 +192,13 @@ def _with_gaps(rules: dict[str, Decision]) -> str:
 def reason_by_rule(decision: Decision) -> dict[str, Reason]:
     """One reason for each rule that is off, the worst rule first.
 
-    One fault shows in many scopes and measures. This is the reason that the rule's gap is taken from, so that the
+    One fault shows in many scopes and measures. A rule's first reason is the one that its gap is taken from, so the
     answer, the grid and the evidence quote the same.
     """
     reasons: dict[str, Reason] = {}
     for reason in decision.reasons:
-        if reason.rule is None:
-            continue
-        gap = decision.gaps[reason.rule]
-        if reason.rule not in reasons or (reason.scope, reason.measure) == (gap.scope, gap.measure):
-            reasons[reason.rule] = reason
+        if reason.rule:
+            reasons.setdefault(reason.rule, reason)
     return reasons
 
 

@@ -264,7 +264,9 @@ def _gaps(chart: Gaps) -> Sheet:
     ticks = {-reach: wording.signed_percent(-reach), 0: "0", reach: wording.signed_percent(reach)}
     _graduate(axes.xaxis, Scale("", limits=(-reach, reach)), ticks)
     sheet.legend(_STATUSES)
-    sheet.write(WIDTH, sheet.height - 6, "synthetic against real; the tolerance is shaded", "right")
+    is_shared = all(row.tolerance == tolerance for row in chart.rows)
+    shaded = f"the tolerance of {100 * tolerance:g}%" if is_shared else "each rule's tolerance"
+    sheet.write(WIDTH, sheet.height - 6, f"shaded: {shaded}", "right")
     return sheet
 
 

@@ -72,8 +72,6 @@ def readable_unit(unit: str, largest: float) -> tuple[str, float]:
     for name, seconds in _DURATIONS.items():
         if unit == "seconds" and largest >= 2 * seconds:
             return name, seconds
-        if unit == "s²" and largest >= 2 * seconds**2:
-            return f"square {name}", seconds**2
     return ("", 1) if unit == "plain number" else (unit, 1)
 
 
