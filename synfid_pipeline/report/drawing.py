@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from ..compiled import Floats
+from ..results.decision import Status
 from . import wording
 from .charts import Bars, Chart, Gaps, Lines, Panels, Radar, Ratios, Scale, Strips
 from .sheet import COLOURS, FONT_SIZE, LINE, WIDTH, Sheet, shortened, width_of
@@ -39,7 +40,7 @@ _SIDES: dict[str, dict[str, Any]] = {
     "synthetic": {"color": COLOURS["synthetic"], "linestyle": (0, (3, 1.5))},
     "control": {"color": COLOURS["control"], "linestyle": (0, (1, 1.5))},
 }
-_STATUSES: dict[str, dict[str, Any]] = {
+_STATUSES: dict[Status, dict[str, Any]] = {
     "fit": {"linestyle": "", "marker": "o", "color": COLOURS["good"]},
     "off": {"linestyle": "", "marker": "X", "color": COLOURS["bad"], "markersize": 9},
     "unchecked": {"linestyle": "", "marker": "D", "color": COLOURS["soft"], "fillstyle": "none", "markersize": 7},
@@ -247,7 +248,7 @@ def _gaps(chart: Gaps) -> Sheet:
     # The axis is twice the tolerance. A gap beyond that sits at the end, and its figure says how far it is.
     tolerance = max(row.tolerance or 0 for row in chart.rows) or 0.1
     reach = 2 * tolerance
-    marks: dict[str, list[tuple[float, float]]] = {status: [] for status in _STATUSES}
+    marks: dict[Status, list[tuple[float, float]]] = {status: [] for status in _STATUSES}
     for position, (label, row) in enumerate(zip(labels, chart.rows, strict=True)):
         middle = top + row_height * (position + 0.5)
         sheet.write(0, middle + 4, label, colour="ink")

@@ -4,6 +4,7 @@ The report never scales a plot, so its type is as large as the page's small prin
 drawing that Matplotlib's layout engines take.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -67,7 +68,7 @@ class Sheet:
         """Users' names come through here, so a dollar sign starts no mathematics."""
         self.figure.text(*self._fractions(x, baseline), text, ha=align, color=COLOURS[colour], parse_math=False)
 
-    def legend(self, looks: dict[str, dict[str, Any]], left: float = 0, top: float = 0) -> None:
+    def legend(self, looks: Mapping[Any, dict[str, Any]], left: float = 0, top: float = 0) -> None:
         """One line of samples. `looks` gives each label its keywords of `Line2D`."""
         for label, look in looks.items():
             xs, ys = zip(*(self._fractions(left + step, top + 10) for step in (2, 11, 20)), strict=True)

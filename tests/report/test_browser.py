@@ -123,7 +123,8 @@ def test_print_is_the_recommended_tables_evidence_in_about_a_dozen_pages_at_nine
     assert text.count("Alert volume") == 1
     words = " ".join(subprocess.check_output(["pdftotext", "-raw", printed, "-"], text=True).split())
     assert "The evidence for ours" in words
-    assert words.count("the tolerance of 20%") == len(demo[2]["real"]["scopes"]["all"]["triggered"])
+    judged = re.findall("(?:within|beyond) the tolerance of 20%", words)
+    assert len(judged) == len(demo[2]["results"][0]["decision"]["rules"])
 
 
 def test_the_marks_of_the_plots_are_on_the_printed_pages(demo, printed):
