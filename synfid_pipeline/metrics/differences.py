@@ -41,11 +41,11 @@ def _in_unit(value: float, unit: str) -> str:
     return share(value) if unit == "share" else f"{amount(value)} {unit}".rstrip()
 
 
-def of_rows(about: str, found: float, band: float) -> Difference:
-    """A share of the rows, `found`, that is beyond the `band` that chance gives. `about` follows "3% of"."""
-    text = f"{share(found)} of {about}; chance gives up to {share(band)}."
+def of_rows(about: str, observed: float, band: float) -> Difference:
+    """A share of the rows, `observed`, that is beyond the `band` that chance gives. `about` follows "3% of"."""
+    text = f"{share(observed)} of {about}; chance gives up to {share(band)}."
     return Difference(
-        about=about, direction="higher", text=text, form="number", unit="share", reference=[band], synthetic=[found]
+        about=about, direction="higher", text=text, form="number", unit="share", reference=[band], synthetic=[observed]
     )
 
 

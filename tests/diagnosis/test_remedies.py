@@ -300,7 +300,9 @@ def test_a_larger_table_without_ids_is_mended_by_generating_as_many_rows():
     worst, _ = diagnosed(bench, table)
     (larger,) = (cause for cause in worst.causes if cause.cause == "table_larger")
     assert larger.remedy == "Generate as many rows as the real table has."
-    assert_halved(bench, worst, table.sample(len(real), random_state=0), against="control")
+    # A smaller run of the generator makes fewer cards. Dropping rows instead would also break up their bursts.
+    smaller = draw(1).sort_values("card", key=lambda cards: cards.factorize()[0]).head(len(real))
+    assert_halved(bench, worst, smaller.drop(columns="card"), against="control")
 
 
 def test_no_generator_is_advised_to_do_what_it_does_already():
