@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from synfid_pipeline import InputError, evaluate
+from synfid_pipeline.pipeline.metadata import of_scorecard
 from synfid_pipeline.report import figures, pictures, wording
 from synfid_pipeline.report.charts import Bar, Bars, GapRow, Gaps, Lines, Scale
 from synfid_pipeline.report.drawing import figure_of
@@ -121,3 +122,10 @@ def test_an_unchanged_run_imports_no_matplotlib(project, synfid):
     assert "Nothing had to be computed" in again.stdout
     assert "synfid_pipeline.report.page" in again.stderr
     assert "matplotlib" not in again.stderr
+
+
+def test_a_scorecard_in_dagster_shows_its_rates():
+    scorecard = Summary.model_validate(evaluation().to_dict()).results[0]
+    shown = texts(of_scorecard(scorecard)["trigger_rates"])
+    for name, rule in scores(scorecard.generator).items():
+        assert {name, wording.percent(rule["real"]), wording.percent(rule["synthetic"])} <= set(shown)
