@@ -18,7 +18,7 @@ from ..tables.exporting import as_source
 from .arguments import Columns, Rules, reading, rules_of, source_of
 
 
-class Generated(NamedTuple):
+class GeneratedTable(NamedTuple):
     table: pa.Table
     """In the real table's own columns and types."""
     entities: int
@@ -27,7 +27,7 @@ class Generated(NamedTuple):
 
 def generate_table(
     real: Any, method: Method, model: Histories, rules: Rules, progress: Callable[[str, float], None] = lambda *_: None
-) -> Generated:
+) -> GeneratedTable:
     """`progress` is told a stage and the share of it that is done."""
     from ..generators.histories.fitting import fit
 
@@ -41,7 +41,7 @@ def generate_table(
 
     fitted = fit(events, method.derive, lambda done: progress("Fitting the model", done))
     drawn = Maker(events, method, book, method.seeds[0], progress).drawn(fitted, model)
-    return Generated(as_source(drawn), drawn.entities, [rule.name for rule in book])
+    return GeneratedTable(as_source(drawn), drawn.entities, [rule.name for rule in book])
 
 
 def generate(
@@ -93,7 +93,8 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
             dtype = "category"
         with suppress(TypeError, ValueError, OverflowError):
             cast = frame[name].astype(dtype)
-            if (cast.isna() | (cast == frame[name])).all():
+            present = frame[name].notna()
+            if (cast[present] == frame[name][present]).all() and cast[~present].isna().all():
                 frame[name] = cast
     return frame.rename(columns=real_columns)
 

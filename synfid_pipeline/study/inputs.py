@@ -77,6 +77,8 @@ class Inputs(Protocol):
 
 @dataclass
 class Tables(Inputs):
+    """Tables in hand, as `evaluate` is given them."""
+
     reading: Reading
     real_source: Source
     synthetic_sources: dict[str, Source]
@@ -104,29 +106,32 @@ class Tables(Inputs):
 
 
 def stamp(path: Path) -> Stamp:
-    """Changes whenever the content may have, and costs no reading."""
+    """Each file's name, size and time of change. It differs whenever the content may, and costs no reading."""
     try:
-        return [(str(file), (about := file.stat()).st_size, about.st_mtime_ns) for file in files_in(path)]
+        statuses = [(file, file.stat()) for file in files_in(path)]
     except OSError:
         return []
+    return [(str(file), status.st_size, status.st_mtime_ns) for file, status in statuses]
 
 
 def named_tables(project: Project) -> list[File]:
+    """The real table, any holdout, and each generator's file for each seed."""
     config = project.config
-    generated = [
-        own.for_seed(seed) for own in config.generators.values() if isinstance(own, File) for seed in config.seeds
-    ]
+    files = [generator for generator in config.generators.values() if isinstance(generator, File)]
+    generated = [file.for_seed(seed) for file in files for seed in config.seeds]
     return [file for file in (config.real, config.holdout, *generated) if file]
 
 
 def input_paths(project: Project) -> list[Path]:
-    """A database behind a URL has none."""
+    """The config, and the tables, rule files and commands' inputs that it names. A database behind a URL has none."""
     config, folder = project.config, project.file.parent
-    paths = [project.file, *(path for file in named_tables(project) for path in open_file(file, folder, None).paths())]
+    paths = [project.file]
+    for file in named_tables(project):
+        paths += open_file(file, folder, None).paths()
     paths += watched_files(config.rules, folder)
-    paths += [
-        project.path(name) for own in config.generators.values() if isinstance(own, Command) for name in own.inputs
-    ]
+    for generator in config.generators.values():
+        if isinstance(generator, Command):
+            paths += map(project.path, generator.inputs)
     return list(dict.fromkeys(paths))
 
 
@@ -147,39 +152,43 @@ class Files(Inputs):
         config = self.project.config
         source = open_file(file, self.project.file.parent, config.columns["time"], config.ignore)
         if isinstance(source, Database):
-            urls = [
-                own.url for own in (config.real, config.holdout, *config.generators.values()) if isinstance(own, File)
-            ]
+            tables = (config.real, config.holdout, *config.generators.values())
+            urls = [table.url for table in tables if isinstance(table, File)]
             source.kept = Fetches(self.store, self.fetch, urls.index(file.url), self._fetch_errors)
         return source
 
     def _stamps(self, file: File | str) -> list[Stamp]:
+        """Of a table, or of a command's input. A database has none."""
         if isinstance(file, str):
             return [stamp(self.project.path(file))]
-        return [] if isinstance(source := self.source(file), Database) else [stamp(path) for path in source.paths()]
+        source = self.source(file)
+        return [] if isinstance(source, Database) else [stamp(path) for path in source.paths()]
 
     def fingerprint(self, file: File | str) -> str:
-        """Of a table, or of a command's input."""
-        if (name := _identity(file)) not in self._hashes:
-            self._hashes[name] = (
-                self._stamps(file),
-                content_hash(self.project.path(file)) if isinstance(file, str) else self.source(file).fingerprint(),
+        """A hash of the content of a table, or of a command's input."""
+        identity = _identity(file)
+        if identity not in self._hashes:
+            stamps = self._stamps(file)  # Taken first, so that a change during the hashing shows later.
+            content = (
+                content_hash(self.project.path(file)) if isinstance(file, str) else self.source(file).fingerprint()
             )
-        return self._hashes[name][1]
+            self._hashes[identity] = stamps, content
+        return self._hashes[identity][1]
 
     @contextmanager
     def _unchanged(self, *files: File | str) -> Iterator[None]:
-        """Otherwise a new file's result would be stored under the old file's hash."""
+        """Fail if a file has changed since it was hashed, as its result would be stored under the old hash."""
         yield
         for file in files:
-            if (known := self._hashes.get(_identity(file))) and self._stamps(file) != known[0]:
+            hashed = self._hashes.get(_identity(file))
+            if hashed and self._stamps(file) != hashed[0]:
                 name = file if isinstance(file, str) else self.source(file).shown
                 raise InputError(f"{name} changed while it was being read. Run again once it is complete.")
 
     def clean(self) -> tuple[int, int]:
-        """Remove the rows fetched from databases, but for the present ones."""
-        sources = [(self.source(file), self.fingerprint(file)) for file in named_tables(self.project)]
-        return Fetches(self.store, self.fetch).clean({rows for own, rows in sources if isinstance(own, Database)})
+        """Remove the rows fetched from databases, but for the present ones. Returns the files and bytes removed."""
+        databases = [file for file in named_tables(self.project) if isinstance(self.source(file), Database)]
+        return Fetches(self.store, self.fetch).clean({self.fingerprint(file) for file in databases})
 
     def _of_file(self, file: File, what: str) -> Ingredients:
         return {what: self.fingerprint(file), f"how {what} is read": digest(self.source(file).describe())}
@@ -190,10 +199,13 @@ class Files(Inputs):
         return self._of_file(config.real, "the real file") | {"the columns": digest(settings)}
 
     def holdout_ingredients(self) -> Ingredients:
-        return self._of_file(file, "the holdout file") if (file := self.project.config.holdout) else {}
+        holdout = self.project.config.holdout
+        return self._of_file(holdout, "the holdout file") if holdout else {}
 
     def command_ingredients(self, partition: Partition) -> Ingredients | None:
-        if not isinstance(generator := self.project.config.generators[partition.generator], Command):
+        """What a command's output depends on, or None if the generator is no command."""
+        generator = self.project.config.generators[partition.generator]
+        if not isinstance(generator, Command):
             return None
         return {
             "the command": digest(generator.command),
@@ -211,15 +223,16 @@ class Files(Inputs):
         if isinstance(generator, Histories):
             return {"the model's settings": digest([generator.model, generator.scale]), "the seed": str(partition.seed)}
         # By the output's content, as a command may give another table each time.
-        if (key := self.command_key(partition)) not in self._outputs and (manifest := self.store.verified(key)):
+        key = self.command_key(partition)
+        manifest = None if key in self._outputs else self.store.verified(key)
+        if manifest:
             self._outputs[key] = manifest.sha256
         output, how = self._outputs.get(key, f"awaited from {key}"), digest(_options(generator).model_dump())
         return {"the command's output": output, "how the command's output is read": how}
 
     def is_yardstick(self, generator: str) -> bool:
-        return (
-            isinstance(given := self.project.config.generators[generator], Reference) and given.reference in YARDSTICKS
-        )
+        given = self.project.config.generators[generator]
+        return isinstance(given, Reference) and given.reference in YARDSTICKS
 
     def generators(self) -> Mapping[str, Generated]:
         return self.project.config.generators
@@ -228,13 +241,18 @@ class Files(Inputs):
         return digest(["generator_output", self.command_ingredients(partition)])
 
     def regenerate(self, partition: Partition) -> None:
-        self.store.drop(key := self.command_key(partition))
+        """Forget a command's output, so that it runs again."""
+        key = self.command_key(partition)
+        self.store.drop(key)
         self._outputs.pop(key, None)
 
     def _generated(self, partition: Partition, generator: Command, cache: Cache) -> pa.Table:
+        """The command's output, from the store or else by running it."""
+
         def real() -> pa.Table:
             config = self.project.config
-            return as_read(self.real(), [*config.derive, *[config.columns["entity"]] * bool(config.entity_columns)])
+            joint_entity = [config.columns["entity"]] if config.entity_columns else []
+            return as_read(self.real(), without=[*config.derive, *joint_entity])
 
         def run() -> pa.Table:
             scratch = self.store.subfolder("scratch")
@@ -249,11 +267,13 @@ class Files(Inputs):
             self._generated(partition, generator, cache)
 
     def real(self) -> Events:
-        with self._unchanged(file := self.project.config.real):
+        file = self.project.config.real
+        with self._unchanged(file):
             return read_real(self.source(file), self.project.config)
 
     def holdout(self, real: Events) -> Events | None:
-        if not (file := self.project.config.holdout):
+        file = self.project.config.holdout
+        if not file:
             return None
         with self._unchanged(file):
             return read_holdout(self.source(file), real, self.project.config)
@@ -269,14 +289,16 @@ class Files(Inputs):
         return self.source(generator.for_seed(partition.seed)) if isinstance(generator, File) else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
-        generator = (config := self.project.config).generators[partition.generator]
+        config = self.project.config
+        generator = config.generators[partition.generator]
         if isinstance(generator, Reference):
             return derived_anew(generate(generator.reference, real, partition.seed), config)
         if isinstance(generator, Command) and generator.takes("real_parquet"):
             config = config.model_copy(update={"sample": None})  # It saw only the sample, and so imitates that.
         source = self.synthetic_source(partition, cache)
         assert source
-        with self._unchanged(*[generator.for_seed(partition.seed)] if isinstance(generator, File) else []):
+        files = [generator.for_seed(partition.seed)] if isinstance(generator, File) else []
+        with self._unchanged(*files):
             return read_synthetic(source, real, config)
 
 

@@ -48,6 +48,7 @@ def accounts():
         "weekday": time.day_name(),
         "items": pd.array(np.where(random.random(rows) < 0.3, None, random.integers(1, 6, rows)), "Int64"),
         "payee": np.where(is_transfer, [f"A{number:04}" for number in random.integers(count, size=rows)], None),
+        "risk": random.random(rows).astype("float32"),
         "online": random.random(rows) < 0.4,
     })  # fmt: skip
 

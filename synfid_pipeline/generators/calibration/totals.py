@@ -1,23 +1,23 @@
 """The totals that calibration matches, and each entity's part in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...compiled import Flags, Floats, Longs
+from ...compiled import Bytes, Flags, Floats, Ints, Longs, OutInts, at, in_parallel, kernel
 from ...decision.agreement import SOLID_ENTITIES
-from ...decision.counts import Alerts, Counts, count_by_group
+from ...decision.counts import Alerts, count_by_group
 from ...engine.rules import Rule
+from ...engine.triggers import Triggers, run_rules
 from ...metrics.scopes import Scope
 from ...metrics.velocity import for_rules
 from ...tables.events import Events
 
 _RULES_AT_ONCE = 32
-_CELLS_AT_ONCE = 4_000_000
-"""Entities times scopes times rules that are counted in one dense array."""
+"""It bounds the memory that the alerts take."""
 
 
 class RealTotals(NamedTuple):
@@ -63,32 +63,49 @@ class Totals:
         return sparse.vstack([self._of_table(table) for table in tables], "csr")[np.argsort(np.concatenate(members))]
 
     def _of_table(self, events: Events) -> sparse.csr_array:
-        blocks = [sparse.csr_array((events.entities, 0), dtype=np.float32)]
-        for counts in self._counts(events):
+        """(entities, totals). `count_by_group` gives the same, but is slow for hundreds of rules."""
+        is_member = np.column_stack([scope.entities(events) for scope in self.scopes])
+        counts_in = np.zeros((len(events), len(self.scopes), 2), np.uint8)
+        for number, scope in enumerate(self.scopes):
+            counts_in[:, number, 0] = scope.rows(events)
             # In a class, the alerts on the rarest class are all of its alerts or none, and so add nothing.
-            in_segment = [bool(self.rarest and scope.column not in (None, self.rarest.column)) for scope in self.scopes]
-            true_alerts = counts.true_alerts * np.array(in_segment)[:, None]
-            by_rule = np.stack([counts.flagged, counts.alerts, true_alerts], axis=-1, dtype=np.float32).swapaxes(1, 2)
-            blocks.append(sparse.csr_array(by_rule.reshape(events.entities, -1)))
+            if self.rarest and scope.column not in (None, self.rarest.column):
+                counts_in[:, number, 1] = scope.rows(events) & self.rarest.rows(events)
+
+        def of_rule(triggers: Triggers) -> sparse.csr_array:
+            assert triggers.alerts is not None
+            flagged = np.flatnonzero(triggers.triggered)
+            position = np.cumsum(triggers.triggered, dtype=np.int32) - 1  # Of each entity among those flagged.
+            alerts = np.zeros((len(flagged), len(self.scopes), 2), np.int32)
+            _count_alerts(triggers.alerts, events.entity.codes, position, counts_in.ravel(), alerts.ravel())
+            parts = np.concatenate([is_member[flagged, :, None], alerts], axis=2, dtype=np.float32)
+            entity, total = np.nonzero(parts.reshape(len(flagged), 3 * len(self.scopes)))
+            return sparse.csr_array(
+                (parts[parts > 0], (flagged[entity], total)), (events.entities, 3 * len(self.scopes))
+            )
+
+        blocks = [sparse.csr_array((events.entities, 0), dtype=np.float32)]
+        for first in range(0, len(self.rules), _RULES_AT_ONCE):
+            outcomes = run_rules(events, self.rules[first : first + _RULES_AT_ONCE], alerts=True)
+            blocks.append(sparse.hstack(in_parallel(of_rule, outcomes, rows=len(events)), "csr"))
         return sparse.hstack(blocks, "csr")
 
-    def _counts(self, events: Events) -> Iterator[Counts]:
-        """Of (entity, scope, rule), for a few rules at a time."""
-        at_once = max(1, _CELLS_AT_ONCE // (events.entities * len(self.scopes)))
-        for first in range(0, len(self.rules), _RULES_AT_ONCE):
-            alerts = Alerts.of(events, self.rules[first : first + _RULES_AT_ONCE])
-            positions = range(len(alerts.rules))
-            for start in positions[::at_once]:
-                yield _each_entity(alerts.only(positions[start : start + at_once]), self.scopes, self.rarest)
+
+@kernel
+def _count_alerts(alerts: Ints, entity: Ints, position: Ints, counts_in: Bytes, counts: OutInts) -> None:
+    """Add each alerting row's line of `counts_in`, which is (rows, totals), to its entity's line of `counts`.
+
+    Both are flattened. `entity` is per row, and `position` gives each entity's line.
+    """
+    totals = len(counts_in) // len(entity)
+    for row in alerts:
+        for total in range(totals):
+            counts[at(position[entity[row]] * totals + total)] += counts_in[at(row * totals + total)]
 
 
 def sizes_by_entity(events: Events, scopes: Sequence[Scope], rarest: Scope | None) -> sparse.csr_array:
     """(entities, 3 * scopes): whether each is in a scope, its rows there, and those of them in the rarest class."""
-    counts = _each_entity(Alerts(events, []), scopes, rarest)
+    each_entity = np.arange(events.entities)
+    counts = count_by_group(Alerts(events, []), scopes, rarest, group_of_entity=each_entity, groups=events.entities)
     sizes = np.concatenate([counts.entities, counts.rows, counts.positives], axis=-1, dtype=np.float32)
     return sparse.csr_array(sizes.reshape(events.entities, -1))
-
-
-def _each_entity(alerts: Alerts, scopes: Sequence[Scope], rarest: Scope | None) -> Counts:
-    entities = alerts.events.entities
-    return count_by_group(alerts, scopes, rarest, group_of_entity=np.arange(entities), groups=entities)

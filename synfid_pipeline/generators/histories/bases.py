@@ -31,6 +31,7 @@ class Basis(NamedTuple):
         return self.grid.rounded(values - self._origin(time, starts))
 
     def values(self, offsets: Floats, time: Longs, starts: Longs, random: np.random.Generator) -> Floats:
+        """The inverse of `offsets`, for drawn rows. An age's fraction of a unit is drawn anew for each entity."""
         if self.kind != "age":
             return self.grid.rounded(offsets + self._origin(time, starts))
         head_start = np.repeat(random.random(len(starts) - 1), np.diff(starts)) * self.grid.spacing

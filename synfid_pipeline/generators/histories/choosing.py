@@ -7,7 +7,7 @@ from ...tables.units import SECOND
 from .donors import between, draw_donor, question_about, uniform
 from .expecting import expected_score, moved_level
 from .features import Memory
-from .records import EARLIER, FIRST_ROW, LATER_ROW, NEW, NEW_VALUE, NONE, NULL, SAME, Donor, Model, Rows
+from .records import EARLIER, FIRST_ROW, LATER_ROW, NEW, NEW_VALUE, NONE, NULL, SAME, Donor, HistoryRows, Model
 from .remembering import NUMBER_MEMORY, is_rare_class, level_of, lift_of, use_of
 
 _TRIES = 12
@@ -21,7 +21,8 @@ _CANDIDATES = 16
 
 
 @helper
-def draw_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
+def draw_value(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> None:
+    """Set the row's value in this part: from its entity if constant, from its parent, or else from a donor."""
     about, is_first = model.parts[part], row == memory.progress[0].first_row
     if about.constant and not is_first:
         _copy(rows, row, part, row - 1)
@@ -36,18 +37,20 @@ def draw_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) ->
 
 
 @helper
-def _copy(rows: Rows, row: int, part: int, source: int) -> None:
+def _copy(rows: HistoryRows, row: int, part: int, source: int) -> None:
+    """Give the row the value that the row `source` has."""
     rows.level[row, part], rows.origin[row, part] = rows.level[source, part], rows.origin[source, part]
 
 
 @helper
-def _take(rows: Rows, row: int, part: int, level: int, as_its_own: bool) -> None:
+def _take(rows: HistoryRows, row: int, part: int, level: int, as_its_own: bool) -> None:
+    """Give the row this level or, `as_its_own`, a value of the entity's own that is made after it."""
     rows.level[row, part] = level
     rows.origin[row, part] = row if as_its_own and level != NONE else NONE
 
 
 @helper
-def _draw_class(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
+def _draw_class(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, question: int) -> None:
     """The donor's class, as far as the entity's budget allows."""
     features, has_budget = memory.parts[part], not model.parts[part].constant
     for _ in range(_TRIES):
@@ -58,7 +61,8 @@ def _draw_class(model: Model, memory: Memory, rows: Rows, row: int, part: int, q
 
 
 @helper
-def _draw_number(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
+def _draw_number(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, question: int) -> None:
+    """A donor's number, moved to suit the entity, or a repeat of one of its own if the donor repeated."""
     expected = memory.parts[part].expected_score = expected_score(model, memory, part)
     donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
     level = donor.level
@@ -84,7 +88,7 @@ def _draw_number(model: Model, memory: Memory, rows: Rows, row: int, part: int, 
 
 
 @helper
-def _follow_parent(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
+def _follow_parent(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> bool:
     """Set a value that is a function of an earlier part's. Returns whether that part's value settles it."""
     about = model.parts[part]
     if rows.level[row, about.parent] == NONE:
@@ -99,7 +103,7 @@ def _follow_parent(model: Model, memory: Memory, rows: Rows, row: int, part: int
 
 
 @helper
-def _agrees_with_children(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
+def _agrees_with_children(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> bool:
     """Whether the parts that are functions of this one, and were drawn before it, have the values that it implies."""
     about = model.parts[part]
     if rows.level[row, part] == NONE:
@@ -117,7 +121,8 @@ def _agrees_with_children(model: Model, memory: Memory, rows: Rows, row: int, pa
 
 
 @helper
-def _draw_category(model: Model, memory: Memory, rows: Rows, row: int, part: int, question: int) -> None:
+def _draw_category(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, question: int) -> None:
+    """Make a donor's move, asking further donors until one can be made."""
     for attempt in range(_TRIES):
         donor = model.donors[part, draw_donor(model, memory, question_about(part, question))]
         made = _make_move(model, memory, rows, row, part, donor, question)
@@ -141,7 +146,8 @@ def _draw_category(model: Model, memory: Memory, rows: Rows, row: int, part: int
 
 
 @helper
-def _is_within_budget(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
+def _is_within_budget(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> bool:
+    """Whether the row's value is one that the entity has had, or it may still take a new one."""
     features = memory.parts[part]
     if features.left > 0 or features.distinct == 0 or rows.level[row, part] == NONE:
         return True
@@ -149,7 +155,9 @@ def _is_within_budget(model: Model, memory: Memory, rows: Rows, row: int, part: 
 
 
 @helper
-def _make_move(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor, question: int) -> bool:
+def _make_move(
+    model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, donor: Donor, question: int
+) -> bool:
     """Do as the donor did. Returns whether the entity's history allows that."""
     latest_row = memory.habits[part].latest_row
     if donor.move == NULL:
@@ -170,14 +178,15 @@ def _make_move(model: Model, memory: Memory, rows: Rows, row: int, part: int, do
 
 
 @helper
-def _adopt(model: Model, memory: Memory, rows: Rows, row: int, part: int, level: int) -> None:
+def _adopt(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, level: int) -> None:
     """Take a donor's level. A rare one mostly becomes a value of the entity's own, as it was the donor's own."""
     is_shared = level == NONE or uniform(memory) < model.levels[model.parts[part].first_level + level].shared
     _take(rows, row, part, level, not is_shared)
 
 
 @helper
-def _draw_new_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> bool:
+def _draw_new_value(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> bool:
+    """Take a donor's new value. Returns whether one was found that the entity has not had."""
     for _ in range(_TRIES):
         level = model.donors[part, draw_donor(model, memory, question_about(part, NEW_VALUE))].level
         _adopt(model, memory, rows, row, part, level)
@@ -187,7 +196,7 @@ def _draw_new_value(model: Model, memory: Memory, rows: Rows, row: int, part: in
 
 
 @helper
-def _join_crowd(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor) -> bool:
+def _join_crowd(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, donor: Donor) -> bool:
     """Take a value that other entities flock to at this time. Returns whether there is one to take."""
     rare_class, reach = memory.progress[0].rare_class, donor.crowd - 1
     low, end = model.crowds[part, rare_class, reach, 0], model.crowds[part, rare_class, reach, 1]
@@ -209,7 +218,7 @@ def _join_crowd(model: Model, memory: Memory, rows: Rows, row: int, part: int, d
 
 
 @helper
-def _earlier_row_like(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: Donor) -> int:
+def _earlier_row_like(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, donor: Donor) -> int:
     """The row with that earlier value which is to this entity what the donor's value was to its own."""
     first_row, habit = memory.progress[0].first_row, memory.habits[part]
     distinct = int(memory.parts[part].distinct)

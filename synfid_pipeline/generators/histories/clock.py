@@ -26,6 +26,7 @@ class Clock(NamedTuple):
     period: Ints
 
     def periods_of(self, time: Longs) -> Ints:
+        """The period in which each local time lies."""
         return np.asarray(self.period[np.clip((time - self.start) // self.cell, 0, len(self.period) - 1)])
 
 
@@ -95,6 +96,7 @@ def _weekly_rhythm(cell_time: Longs, cell_of_row: Longs, entity: Ints) -> Floats
 
 
 def _public_counts(slot: Ints, entity: Ints, slots: int) -> Longs:
+    """(slots,): the rows in each slot, or 0 where too few entities have one there."""
     return np.where(holders(slot, entity, slots) >= FEWEST_ENTITIES, np.bincount(slot, minlength=slots), 0)
 
 
@@ -136,5 +138,6 @@ def time_at(model: Model, traffic: float) -> int:
 
 @helper
 def period_at(model: Model, time: int) -> int:
+    """The period of `Model.surroundings` in which this time lies."""
     settings = model.settings[0]
     return model.period[min(max((time - settings.start) // settings.cell, 0), len(model.period) - 1)]

@@ -27,7 +27,7 @@ class Values(NamedTuple):
 
     @classmethod
     def of(cls, level: Ints, origin: Ints, levels: int) -> "Values":
-        """From a part's column of `records.Rows`, whose origins are positions among these rows."""
+        """From a part's column of `records.HistoryRows`, whose origins are positions among these rows."""
         origins = np.flatnonzero(origin == np.arange(len(origin)))
         own_number = np.zeros(len(origin), np.int32)
         own_number[origins] = levels + np.arange(len(origins))
@@ -47,6 +47,7 @@ class Decoder:
     random: np.random.Generator
 
     def part(self, part: Part, level: Ints, origin: Ints) -> Column:
+        """The column for a part's drawn levels and origins, which are per row."""
         column = drawn_column(self.real, part)
         values = Values.of(level, origin, column.count)
         if column.numbers is None:

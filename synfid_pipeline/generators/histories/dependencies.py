@@ -99,6 +99,7 @@ class Parent:
 
 
 def is_monotone(levels: Ints) -> bool:
+    """Whether levels, none of them null, only rise or only fall."""
     steps = np.diff(levels)
     return bool(levels.min() >= 0 and (steps.min() >= 0 or steps.max() <= 0))
 

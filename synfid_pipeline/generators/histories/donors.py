@@ -29,6 +29,7 @@ def between(memory: Memory, first: int, end: int) -> int:
 
 @helper
 def question_about(part: int, question: int) -> int:
+    """The row of `Model.roots` for one of a part's questions, such as `records.LATER_ROW`."""
     return QUESTIONS_ABOUT_TIME + QUESTIONS_PER_PART * part + question
 
 

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import gammaincinv
 
 from ...assignment import seeded
 from ...compiled import Flags, Ints, Longs
 from ...tables.columns import Categories, Column, Numbers
-from ...tables.events import Events, Notes
+from ...tables.events import Events, Notes, Schema
+from ...tables.layout import type_of
 from ...tables.reader import joint_ids
 from ...tables.units import SECOND
+from ...tables.values import plain
 from ...tables.zones import from_local
 from .decoding import Decoder, taken_ids
 from .fitted import Fitted
@@ -66,8 +69,7 @@ class Draw:
         time = from_local(decoder.time, real.schema.timezone).values
         order = np.argsort(time, kind="stable")
         for name, column in columns.items():
-            is_time = real.schema.kinds[name] == "time"
-            columns[name] = (_instants(column, real.schema.timezone) if is_time else column).take(order)
+            columns[name] = _as_real(name, column, real.schema).take(order)
         unnamed = Events(real.schema, time[order], None, columns, Notes(zoned=real.notes.zoned))
         self.pool = self._named(unnamed, entity[order], np.arange(len(sizes)))
 
@@ -131,7 +133,17 @@ def _sizes(real: Events, entities: int, random: np.random.Generator) -> Longs:
     return np.maximum(np.rint(blurred), 1).astype(np.int64)
 
 
+def _as_real(name: str, column: Column, schema: Schema) -> Column:
+    """Times in UTC, and numbers with no more digits than the real column's type holds."""
+    if schema.kinds[name] == "time":
+        return _instants(column, schema.timezone)
+    if isinstance(column, Numbers) and pa.types.is_float32(type_of(schema.layout[name])):
+        return Numbers(np.asarray(plain(pa.chunked_array([column.to_arrow().cast(pa.float32())]))))
+    return column
+
+
 def _instants(local_seconds: Column, zone: str) -> Numbers:
+    """A column of times on the local clock as seconds in UTC."""
     seconds = local_seconds.values.copy()
     present = ~np.isnan(seconds)
     seconds[present] = from_local(np.rint(seconds[present] * SECOND).astype(np.int64), zone).values / SECOND
@@ -139,6 +151,7 @@ def _instants(local_seconds: Column, zone: str) -> Numbers:
 
 
 def _row_keys(real_keys: Coded, rows: int) -> Column:
+    """Keys that count upwards, and are none of the real ones."""
     if real_keys.numbers is not None:
         return Numbers(first_new_number(real_keys.numbers[-1]) + np.arange(rows, dtype=float))
     return Categories(np.arange(rows, dtype=np.int32), made_up(np.arange(rows), real_keys.text))

@@ -41,6 +41,7 @@ def price_points(row_counts: np.ndarray, is_public: np.ndarray) -> np.ndarray:
 
 @helper
 def expected_score(model: Model, memory: Memory, part: int) -> float:
+    """The regression's score for the row in hand, from the features so far."""
     total = 0.0
     for position in range(TERMS):
         term = model.terms[part, memory.progress[0].rare_class, position]

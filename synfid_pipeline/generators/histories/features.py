@@ -121,6 +121,7 @@ _PART_WIDTH = PART_FEATURES.itemsize // 4
 
 
 def feature_count(parts: int) -> int:
+    """The length of the vector for so many parts."""
     return _TIME_WIDTH + parts * _PART_WIDTH
 
 
@@ -136,6 +137,7 @@ def part_features(part: int, *names: str) -> list[int]:
 
 
 def new_memory(model: Model, longest_history: int) -> Memory:
+    """An empty memory for entities of up to `longest_history` rows."""
     parts = len(model.parts)
     vector = np.zeros(feature_count(parts), np.float32)
     slots = np.where(model.parts["is_category"], model.parts["levels"] + longest_history, 0)

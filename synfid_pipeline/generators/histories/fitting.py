@@ -9,7 +9,6 @@ from ...assignment import seeded
 from ...compiled import Flags, Ints, Longs, in_parallel
 from ...errors import InputError
 from ...tables.events import Events
-from . import traits
 from .budgets import elasticities, real_budgets
 from .clock import Clock, fit_clock
 from .crowds import REACHES, Crowds, find_crowds
@@ -23,7 +22,20 @@ from .plan import Part, drawn_column, make_plan
 from .pooling import FEWEST_ENTITIES, holders
 from .questions import Donors, fit_expectations, questions
 from .real import Coded, RealRows
-from .records import CROWD_POOL, DONOR, GUARD, LEVEL, NODE, NONE, PART, SETTINGS, TERM, TIME_DONOR, TRAITS, Model, Rows
+from .records import (
+    CROWD_POOL,
+    DONOR,
+    GUARD,
+    NODE,
+    NONE,
+    PART,
+    SETTINGS,
+    TERM,
+    TIME_DONOR,
+    HistoryRows,
+    Model,
+)
+from .traits import describe_parts
 
 _MOST_DONORS, _MOST_FEATURE_CELLS = 300_000, 150_000_000
 """A larger table, or a wider one, lends a random sample of its rows."""
@@ -50,9 +62,9 @@ def fit(events: Events, derived: Collection[str] = (), progress: Callable[[float
 
 def _donors(real: RealRows, parts: list[Part]) -> Donors:
     """The model without its forests, and what they are grown from."""
-    random = seeded(0, "donors")
     most = min(_MOST_DONORS, _MOST_FEATURE_CELLS // feature_count(len(parts)))
-    donor_rows = _sample_rows(real, most, random)
+    donor_rows = _sample_rows(real, most, seeded(0, "donors"))
+    donor_entities = real.entity[donor_rows[real.is_first[donor_rows]]]
     columns = [drawn_column(real, part) for part in parts]
     clock = fit_clock(real.time, real.entity)
     settings = _settings(real, parts, clock)
@@ -65,40 +77,46 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
         return find_crowds(columns[number].levels, real, rare_class, seeded(number, "crowds"))
 
     crowds = in_parallel(crowds_in, range(len(parts)), rows=len(real))
+    flagged = [rare_class if number == label else of_part.reach > 0 for number, of_part in enumerate(crowds)]
     period = clock.periods_of(real.time)
     surroundings = np.zeros((clock.period.max() + 1, len(parts)), np.float32)
-    flagged = [rare_class if number == label else crowd.reach > 0 for number, crowd in enumerate(crowds)]
     for number in range(len(parts)):
-        surroundings[:, number] = np.bincount(period, flagged[number])
-    surroundings /= np.bincount(period)[:, None]
+        surroundings[:, number] = np.bincount(period, flagged[number]) / np.bincount(period)
 
-    described = _Levels(real, parts, columns, donor_rows, rare_class, settings["amount"][0])
-    budgets = real_budgets(real, parts, columns, described.scores, rare_class)
-    donor_entities, sizes = real.entity[donor_rows[real.is_first[donor_rows]]], np.diff(real.starts)
+    described = describe_parts(real, parts, columns, donor_rows, rare_class, settings["amount"][0])
+    budgets, sizes = real_budgets(real, parts, columns, described.scores, rare_class), np.diff(real.starts)
+    part_records, guards, maps = _structure(real, parts, columns)
+    crowd_stretches, crowd_pools, crowd_levels = _crowd_arrays(crowds)
     model = Model(
-        settings,
-        clock.traffic,
-        clock.period,
-        surroundings,
-        *_structure(real, parts, columns),
-        described.levels,
-        described.traits,
-        np.zeros(len(donor_rows), TIME_DONOR),
-        np.zeros((len(parts), len(donor_rows)), DONOR),
-        budgets[donor_entities],
-        sizes[donor_entities],
-        elasticities(budgets, sizes),
-        np.zeros((len(parts), 2, TERMS), TERM),
-        np.zeros((0, 0), np.int32),
-        np.zeros(0, NODE),
-        np.zeros(0, np.int32),
-        *_crowd_arrays(crowds),
+        settings=settings,
+        traffic=clock.traffic,
+        period=clock.period,
+        surroundings=surroundings,
+        parts=part_records,
+        guards=guards,
+        maps=maps,
+        levels=described.levels,
+        traits=described.traits,
+        budgets=budgets[donor_entities],
+        sizes=sizes[donor_entities],
+        elasticities=elasticities(budgets, sizes),
+        crowds=crowd_stretches,
+        crowd_pools=crowd_pools,
+        crowd_levels=crowd_levels,
+        # These are filled in by the pass over the real rows, and by the steps after it.
+        time_donors=np.zeros(len(donor_rows), TIME_DONOR),
+        donors=np.zeros((len(parts), len(donor_rows)), DONOR),
+        terms=np.zeros((len(parts), 2, TERMS), TERM),
+        roots=np.zeros((0, 0), np.int32),
+        nodes=np.zeros(0, NODE),
+        members=np.zeros(0, np.int32),
     )
     features = _observed(model, real, columns, budgets, donor_rows)
-    for number in (number for number in range(len(parts)) if flagged[number].any()):
-        model.donors["crowd"][number] = crowds[number].reach[donor_rows]
-        among_others = _share_among_others(flagged[number], period, real.entity)
-        features[part_features(number, "surroundings")[0]] = among_others[donor_rows]
+    for number in range(len(parts)):
+        if flagged[number].any():
+            model.donors["crowd"][number] = crowds[number].reach[donor_rows]
+            among_others = _share_among_others(flagged[number], period, real.entity)
+            features[part_features(number, "surroundings")[0]] = among_others[donor_rows]
     return Donors(model, features, real.entity[donor_rows], described.closeness, described.axes)
 
 
@@ -111,6 +129,7 @@ def _sample_rows(real: RealRows, most: int, random: np.random.Generator) -> Long
 
 
 def _settings(real: RealRows, parts: list[Part], clock: Clock) -> np.ndarray:
+    """`Model.settings`."""
     roles = real.events.schema.roles
     numbers = {(part.name, part.treatment): number for number, part in enumerate(parts)}
     label = numbers.get((roles.get("label", ""), "class"), NONE)
@@ -148,8 +167,8 @@ def _crowd_arrays(crowds: list[Crowds]) -> tuple[np.ndarray, np.ndarray, Ints]:
     """`Model.crowds`, `Model.crowd_pools` and `Model.crowd_levels`."""
     stretches = np.zeros((len(crowds), 2, len(REACHES), 2), np.int32)
     all_pools, all_levels = [np.zeros(0, CROWD_POOL)], [np.zeros(0, np.int32)]
-    for number, found in enumerate(crowds):
-        for (is_rare, reach), (pools, levels) in found.pools.items():
+    for number, of_part in enumerate(crowds):
+        for (is_rare, reach), (pools, levels) in of_part.pools.items():
             pools_before, levels_before = sum(map(len, all_pools)), sum(map(len, all_levels))
             stretches[number, is_rare, reach] = pools_before, pools_before + len(pools)
             pools["first"] += levels_before
@@ -159,46 +178,12 @@ def _crowd_arrays(crowds: list[Crowds]) -> tuple[np.ndarray, np.ndarray, Ints]:
     return stretches, np.concatenate(all_pools, dtype=CROWD_POOL), np.concatenate(all_levels)
 
 
-class _Levels:
-    """All parts' levels end to end, with the traits of the public categories among them."""
-
-    def __init__(
-        self, real: RealRows, parts: list[Part], columns: list[Coded], donors: Longs, rare_class: Flags, amount: int
-    ) -> None:
-        held = in_parallel(real.holders, columns, rows=len(real))
-        entities = real.events.entities
-        described = [traits.describe_levels(*about, entities) for about in zip(parts, columns, held, strict=True)]
-        donor_levels = [column.levels[donors] for column in columns]
-        profiles = [traits.profile(*about) for about in zip(parts, donor_levels, described, strict=True)]
-        amounts = profiles[amount][:, 0] if amount != NONE else np.zeros(len(donors))
-        context = traits.Context(real.time[donors], rare_class[donors], amounts)
-        of_time = traits.time_profile(context.time)
-
-        records, axes = [np.zeros(1, TRAITS)], [np.zeros((1, traits.AXES), np.float32)]
-        for number in (number for number, part in enumerate(parts) if part.treatment == "category"):
-            public = np.flatnonzero(held[number] >= FEWEST_ENTITIES)
-            position = np.full(columns[number].count + 1, NONE, np.int32)
-            position[public] = np.arange(len(public))
-            others = [of_time, *profiles[:number], *profiles[number + 1 :]]
-            found = traits.category_traits(position[donor_levels[number]], held[number][public], others, context)
-            described[number]["traits"][public] = sum(map(len, records)) + position[public]
-            records.append(found.records)
-            axes.append(found.axes)
-
-        self.levels = np.concatenate([*described, np.zeros(1, LEVEL)], dtype=LEVEL)
-        self.scores = [levels["score"] for levels in described]
-        self.traits = np.concatenate(records, dtype=TRAITS)
-        self.axes = np.concatenate(axes)
-        leading = np.array([profile[:, 0] for profile in profiles]).reshape(-1, len(donors))
-        self.closeness = np.abs(leading @ leading.T)
-
-
 def _observed(model: Model, real: RealRows, columns: list[Coded], budgets: np.ndarray, donor_rows: Longs) -> np.ndarray:
     """Fill in the model's donors, and return their features as (features, donors)."""
     level = np.empty((len(real), len(columns)), np.int32)
     for number, column in enumerate(columns):
         level[:, number] = column.levels
-    rows = Rows(real.starts, real.time, level, np.full_like(level, NONE))
+    rows = HistoryRows(real.starts, real.time, level, np.full_like(level, NONE))
     donor_of_row = np.full(len(real), NONE, np.int32)
     donor_of_row[donor_rows] = np.arange(len(donor_rows))
     features = np.empty((feature_count(len(columns)), len(donor_rows)), np.float32)
@@ -222,6 +207,7 @@ def _share_among_others(flagged: Flags, period: Ints, entity: Ints) -> np.ndarra
 
 
 def _with_forests(donors: Donors, parts: list[Part], progress: Callable[[float], None]) -> Model:
+    """The model with a forest for each question. `progress` is told the share of them that is grown."""
     # Small entities and rare classes hold few of the rows and much of what rules look for, so they shape more splits.
     weight = 1 / np.sqrt(np.bincount(donors.entity)[donors.entity])
     label = donors.model.settings["label"][0]

@@ -66,7 +66,9 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     regressor = DecisionTreeRegressor(
         min_samples_leaf=_GROWTH_LEAF, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
     )
-    grown = regressor.fit(features[np.ix_(np.array(question.features), donors[sample])].T, question.targets[sample]).tree_
+    grown = regressor.fit(
+        features[np.ix_(np.array(question.features), donors[sample])].T, question.targets[sample]
+    ).tree_
 
     proposed = np.zeros(grown.node_count, NODE)
     is_split = grown.children_left >= 0

@@ -30,9 +30,11 @@ class Grid(NamedTuple):
         return float(self.step / 10**self.decimals)
 
     def rounded(self, values: Floats) -> Floats:
+        """Each value at the nearest point."""
         return self._values(np.rint(values / self.spacing)) if self.step else values
 
     def floored(self, values: Floats) -> Floats:
+        """Each value at the point at or below it."""
         return self._values(np.floor(values / self.spacing + 1e-9)) if self.step else values
 
     def avoiding(self, values: Floats, taken: Floats, *, distinct: bool) -> Floats:

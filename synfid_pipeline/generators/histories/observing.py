@@ -7,14 +7,16 @@ from ...tables.units import SECOND
 from . import remembering
 from .budgets import set_budget
 from .features import Memory
-from .records import EARLIER, NONE, SAME, Budgets, Matrix, Model, Rows
+from .records import EARLIER, NONE, SAME, Budgets, HistoryRows, Matrix, Model
 
 _PACE_OF_A_PAUSE = 0.25
 """A short gap is a pause only if it is short for the entity too. For a very busy one, every gap is short."""
 
 
 @kernel
-def observe(model: Model, memory: Memory, rows: Rows, budgets: Budgets, donor_of_row: Ints, features: Matrix) -> None:
+def observe(
+    model: Model, memory: Memory, rows: HistoryRows, budgets: Budgets, donor_of_row: Ints, features: Matrix
+) -> None:
     """Fill `model.time_donors`, `model.donors` and `features`, which is (features, donors).
 
     `budgets` are by entity, and `donor_of_row` is each row's number among the donors, or NONE.
@@ -43,7 +45,8 @@ def observe(model: Model, memory: Memory, rows: Rows, budgets: Budgets, donor_of
 
 
 @helper
-def _record_time(model: Model, memory: Memory, rows: Rows, row: int, donor: int) -> None:
+def _record_time(model: Model, memory: Memory, rows: HistoryRows, row: int, donor: int) -> None:
+    """Write what the row did in time into its record among `model.time_donors`."""
     record = model.time_donors[donor]
     record.pace = max(remembering.pace_of(model, memory, rows, row), 0)
     record.within_day = remembering.within_day(model, rows.time[row])
@@ -53,7 +56,8 @@ def _record_time(model: Model, memory: Memory, rows: Rows, row: int, donor: int)
 
 
 @helper
-def _record_value(model: Model, memory: Memory, rows: Rows, row: int, part: int, donor: int) -> None:
+def _record_value(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int, donor: int) -> None:
+    """Write the row's level and move, and what a repeated value was to its entity, into `model.donors`."""
     record, features = model.donors[part, donor], memory.parts[part]
     record.level, record.move = rows.level[row, part], int(features.move)
     if record.move != SAME and record.move != EARLIER:

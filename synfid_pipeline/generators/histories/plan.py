@@ -103,6 +103,7 @@ def _is_the_time_again(real: RealRows, name: str) -> bool:
 
 
 def _part(real: RealRows, name: str) -> Part:
+    """How a column is to be drawn, judged by its type, its role and how entities keep its values."""
     column, schema = real.coded(name), real.events.schema
     roles, constant = schema.roles_of(name), real.is_constant(column)
     is_flag = column.count <= 2 and "amount" not in roles and not names_entities(real, name, column).any()

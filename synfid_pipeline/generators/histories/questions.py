@@ -132,6 +132,7 @@ def _always_follows_its_parent(model: Model, number: int) -> bool:
 
 
 def _levels_of(model: Model, number: int) -> np.ndarray:
+    """The part's stretch of `Model.levels`."""
     first, count = model.parts[number][["first_level", "levels"]]
     return model.levels[first : first + count]
 
@@ -143,6 +144,7 @@ def _related(model: Model, number: int, closeness: np.ndarray) -> list[int]:
 
 
 def _about_time(donors: Donors, parts: list[Part], is_first: Flags) -> Iterator[Question]:
+    """The questions START, GAP and HOUR."""
     records, settings = donors.model.time_donors, donors.model.settings[0]
     history = time_features(*TIME_BEFORE)
     for number in (settings["label"], settings["amount"]):
@@ -188,6 +190,7 @@ def _with_tails(values: np.ndarray, among: Flags) -> np.ndarray:
 
 
 def _value_targets(donors: Donors, part: Part, number: int) -> np.ndarray:
+    """(donors, targets): numbers that describe each donor's value in this part."""
     model, values = donors.model, donors.model.donors[number]
     described = _levels_of(model, number)
     is_null = values["level"] == NONE
@@ -205,6 +208,7 @@ def _value_targets(donors: Donors, part: Part, number: int) -> np.ndarray:
 
 
 def _move_targets(values: np.ndarray) -> np.ndarray:
+    """(donors, targets): each donor's move and, for a return, to how usual and how recent a value."""
     moves = values["move"][:, None] == np.array([NEW, SAME, EARLIER, NULL])
     returns = values["move"] == EARLIER
     if not returns.any():

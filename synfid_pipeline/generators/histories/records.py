@@ -132,7 +132,7 @@ class Model(NamedTuple):
     crowd_levels: Annotated[np.ndarray, array_type("i4")]
 
 
-class Rows(NamedTuple):
+class HistoryRows(NamedTuple):
     """Histories, real or drawn, laid out entity by entity and each in time order."""
 
     starts: Annotated[np.ndarray, array_type("i8")]

@@ -9,7 +9,7 @@ from ...compiled import helper
 from ...tables.units import DAY, HOUR, SECOND
 from .clock import period_at, traffic_at, traffic_before
 from .features import UNKNOWN, Memory
-from .records import DAY_PARTS, EARLIER, NEW, NONE, NULL, SAME, Level, Model, Rows, Use
+from .records import DAY_PARTS, EARLIER, NEW, NONE, NULL, SAME, HistoryRows, Level, Model, Use
 
 LONGEST_PAUSE = 2 * HOUR
 """A longer gap ends a session."""
@@ -24,6 +24,7 @@ NUMBER_MEMORY, _COINCIDENCE = 8, 0.05
 
 @helper
 def begin_entity(memory: Memory, first_row: int, size: int) -> None:
+    """Forget the last entity, and begin one whose `size` rows start at `first_row`."""
     for position in range(len(memory.vector)):
         memory.vector[position] = 0
     progress, time = memory.progress[0], memory.time[0]
@@ -39,7 +40,7 @@ def begin_entity(memory: Memory, first_row: int, size: int) -> None:
 
 
 @helper
-def end_entity(model: Model, memory: Memory, rows: Rows) -> None:
+def end_entity(model: Model, memory: Memory, rows: HistoryRows) -> None:
     """Clear the slots that the entity used."""
     for part in range(len(model.parts)):
         for value in range(int(memory.parts[part].distinct)):
@@ -47,7 +48,7 @@ def end_entity(model: Model, memory: Memory, rows: Rows) -> None:
 
 
 @helper
-def traffic_left(model: Model, memory: Memory, rows: Rows, row: int) -> float:
+def traffic_left(model: Model, memory: Memory, rows: HistoryRows, row: int) -> float:
     """The share of all traffic that comes after the entity's previous row."""
     if row == memory.progress[0].first_row:
         return 1.0
@@ -55,7 +56,7 @@ def traffic_left(model: Model, memory: Memory, rows: Rows, row: int) -> float:
 
 
 @helper
-def pace_of(model: Model, memory: Memory, rows: Rows, row: int) -> float:
+def pace_of(model: Model, memory: Memory, rows: HistoryRows, row: int) -> float:
     """A gap in units that carry over between entities and seasons.
 
     Were the entity's remaining rows spread over the remaining traffic at random, this would be exponential with mean 1.
@@ -73,7 +74,8 @@ def within_day(model: Model, time: int) -> float:
 
 
 @helper
-def begin_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
+def begin_row(model: Model, memory: Memory, rows: HistoryRows, row: int) -> None:
+    """Set the features that are known before the row's time is."""
     time, first_row = memory.time[0], memory.progress[0].first_row
     time.position = row - first_row
     time.rows_left = time.size - time.position
@@ -89,14 +91,16 @@ def begin_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
 
 
 @helper
-def note_day(memory: Memory, rows: Rows, row: int) -> None:
+def note_day(memory: Memory, rows: HistoryRows, row: int) -> None:
+    """Set the features that follow from the row's date."""
     time, day = memory.time[0], rows.time[row] // DAY
     time.days_skipped = day - rows.time[row - 1] // DAY if time.position else UNKNOWN
     time.weekday = (day + 3) % 7  # 1970 began on a Thursday.
 
 
 @helper
-def note_time(model: Model, memory: Memory, rows: Rows, row: int) -> None:
+def note_time(model: Model, memory: Memory, rows: HistoryRows, row: int) -> None:
+    """Set the features that follow from the row's final time."""
     time, progress, now = memory.time[0], memory.progress[0], rows.time[row]
     time.gap = (now - rows.time[row - 1]) / SECOND if time.position else UNKNOWN
     time.pace = math.log(max(pace_of(model, memory, rows, row), 0) + 1e-4)
@@ -115,32 +119,34 @@ def slot_of(model: Model, memory: Memory, part: int, level: int, origin: int) ->
 
 
 @helper
-def use_of(model: Model, memory: Memory, rows: Rows, part: int, row: int) -> Use:
+def use_of(model: Model, memory: Memory, rows: HistoryRows, part: int, row: int) -> Use:
     """How often and when the entity has had the value that this row has."""
     return memory.uses[slot_of(model, memory, part, rows.level[row, part], rows.origin[row, part])]
 
 
 @helper
-def level_of(model: Model, rows: Rows, part: int, row: int) -> Level:
+def level_of(model: Model, rows: HistoryRows, part: int, row: int) -> Level:
+    """The record of the level that this row has in this part. It must not be null."""
     return model.levels[model.parts[part].first_level + rows.level[row, part]]
 
 
 @helper
-def lift_of(model: Model, memory: Memory, rows: Rows, part: int, row: int) -> float:
+def lift_of(model: Model, memory: Memory, rows: HistoryRows, part: int, row: int) -> float:
     """How well the value that `row` has suits the hour and the class of the row in hand."""
     traits, progress = model.traits[level_of(model, rows, part, row).traits], memory.progress[0]
     return traits.hour_lift[progress.day_part] + traits.class_lift[progress.rare_class]
 
 
 @helper
-def is_rare_class(model: Model, rows: Rows, row: int) -> bool:
+def is_rare_class(model: Model, rows: HistoryRows, row: int) -> bool:
     """Classes are numbered from the commonest."""
     label = model.settings[0].label
     return label != NONE and rows.level[row, label] > 0
 
 
 @helper
-def begin_part(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
+def begin_part(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> None:
+    """Set the part's features that depend on the row's time and class, before its value is known."""
     features, habit, rare_class = memory.parts[part], memory.habits[part], memory.progress[0].rare_class
     count = habit.class_rows[rare_class]
     # One imagined row at the overall median keeps an entity's first rows from counting for too much.
@@ -157,7 +163,7 @@ def begin_part(model: Model, memory: Memory, rows: Rows, row: int, part: int) ->
 
 
 @helper
-def repeated_after(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> int:
+def repeated_after(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> int:
     """How many rows ago the entity had this number, where that is no coincidence; otherwise 0."""
     share = level_of(model, rows, part, row).share
     for lag in range(1, min(NUMBER_MEMORY, row - memory.progress[0].first_row) + 1):
@@ -167,7 +173,8 @@ def repeated_after(model: Model, memory: Memory, rows: Rows, row: int, part: int
 
 
 @helper
-def note_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
+def note_value(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> None:
+    """Set the features that follow from the row's value in this part, for the parts after it."""
     features, settings = memory.parts[part], model.settings[0]
     if rows.level[row, part] == NONE:
         features.move = NULL
@@ -196,7 +203,7 @@ def note_value(model: Model, memory: Memory, rows: Rows, row: int, part: int) ->
 
 
 @helper
-def end_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
+def end_row(model: Model, memory: Memory, rows: HistoryRows, row: int) -> None:
     """Make the row part of the entity's history."""
     _remember_time(model, memory, rows, row)
     for part in range(len(model.parts)):
@@ -222,7 +229,8 @@ def end_row(model: Model, memory: Memory, rows: Rows, row: int) -> None:
 
 
 @helper
-def _remember_time(model: Model, memory: Memory, rows: Rows, row: int) -> None:
+def _remember_time(model: Model, memory: Memory, rows: HistoryRows, row: int) -> None:
+    """Add the row's gap and hour to the entity's running figures."""
     time, progress = memory.time[0], memory.progress[0]
     if time.position:
         paused = time.gap < LONGEST_PAUSE / SECOND
@@ -250,7 +258,8 @@ def _remember_time(model: Model, memory: Memory, rows: Rows, row: int) -> None:
 
 
 @helper
-def _remember_category(model: Model, memory: Memory, rows: Rows, row: int, part: int) -> None:
+def _remember_category(model: Model, memory: Memory, rows: HistoryRows, row: int, part: int) -> None:
+    """Count the row's value among the entity's."""
     features, habit, use = memory.parts[part], memory.habits[part], use_of(model, memory, rows, part, row)
     if use.count == 0:
         memory.first_uses[part, int(features.distinct)] = row
@@ -265,7 +274,8 @@ def _remember_category(model: Model, memory: Memory, rows: Rows, row: int, part:
 
 
 @helper
-def _remember_number(memory: Memory, rows: Rows, row: int, part: int) -> None:
+def _remember_number(memory: Memory, rows: HistoryRows, row: int, part: int) -> None:
+    """Add the row's score to the entity's running figures."""
     features, habit, rare_class = memory.parts[part], memory.habits[part], memory.progress[0].rare_class
     score = features.score
     deviation = score - features.mean_score

@@ -11,13 +11,13 @@ from .budgets import draw_budgets
 from .choosing import draw_value
 from .donors import seed_entity
 from .features import Memory, new_memory
-from .records import NONE, Model, Rows
+from .records import NONE, HistoryRows, Model
 from .timing import draw_time
 
 _BATCH_ROWS = 100_000
 
 
-def draw_rows(model: Model, sizes: Longs, seed: int, progress: Callable[[float], None]) -> tuple[Rows, Flags]:
+def draw_rows(model: Model, sizes: Longs, seed: int, progress: Callable[[float], None]) -> tuple[HistoryRows, Flags]:
     """Histories of these sizes.
 
     Returns:
@@ -25,7 +25,9 @@ def draw_rows(model: Model, sizes: Longs, seed: int, progress: Callable[[float],
     """
     starts = np.append(0, np.cumsum(sizes))
     shape = (starts[-1], len(model.parts))
-    rows = Rows(starts, np.zeros(starts[-1], np.int64), np.full(shape, NONE, np.int32), np.full(shape, NONE, np.int32))
+    rows = HistoryRows(
+        starts, np.zeros(starts[-1], np.int64), np.full(shape, NONE, np.int32), np.full(shape, NONE, np.int32)
+    )
     ends = np.empty(len(sizes), np.int64)
     bounds = np.unique([*np.searchsorted(starts, np.arange(0, starts[-1], _BATCH_ROWS)), len(sizes)])
     finished: list[int] = []
@@ -41,7 +43,9 @@ def draw_rows(model: Model, sizes: Longs, seed: int, progress: Callable[[float],
 
 
 @kernel
-def _draw_entities(model: Model, memory: Memory, rows: Rows, ends: OutLongs, first: int, end: int, seed: int) -> None:
+def _draw_entities(
+    model: Model, memory: Memory, rows: HistoryRows, ends: OutLongs, first: int, end: int, seed: int
+) -> None:
     """Fill the rows of the entities from `first` up to `end`, and note in `ends` where each one's history stops."""
     for entity in range(first, end):
         row = rows.starts[entity]

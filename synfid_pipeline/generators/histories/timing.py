@@ -8,7 +8,7 @@ from . import remembering
 from .clock import time_at, traffic_before
 from .donors import draw_donor, uniform
 from .features import Memory
-from .records import GAP, HOUR, START, Model, Rows
+from .records import GAP, HOUR, START, HistoryRows, Model
 
 _GAP_BLUR = 0.1
 """A donor's gap is stretched or shrunk by up to this share."""
@@ -19,7 +19,7 @@ DAYS_FOR_A_NEW_HOUR = 2
 
 
 @helper
-def draw_time(model: Model, memory: Memory, rows: Rows, row: int) -> bool:
+def draw_time(model: Model, memory: Memory, rows: HistoryRows, row: int) -> bool:
     """Set the row's time. Returns whether it still lies within the real table's span."""
     settings, is_first = model.settings[0], row == memory.progress[0].first_row
     donor = model.time_donors[draw_donor(model, memory, START if is_first else GAP)]
@@ -44,7 +44,8 @@ def draw_time(model: Model, memory: Memory, rows: Rows, row: int) -> bool:
 
 
 @helper
-def _draw_hour(model: Model, memory: Memory, rows: Rows, row: int) -> None:
+def _draw_hour(model: Model, memory: Memory, rows: HistoryRows, row: int) -> None:
+    """Keep the row's date, and move it to a donor's place within the day's traffic."""
     within = model.time_donors[draw_donor(model, memory, HOUR)].within_day + _HOUR_BLUR * (2 * uniform(memory) - 1)
     within = 1 - abs(1 - abs(within))  # Mirrored at both ends of the day.
     midnight = rows.time[row] - rows.time[row] % DAY

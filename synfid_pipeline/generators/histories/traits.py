@@ -7,20 +7,78 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from ...compiled import Flags, Floats, Ints, Longs
+from ...compiled import Flags, Floats, Ints, Longs, in_parallel
 from ...tables.units import DAY
 from .expecting import price_points
 from .plan import Part
 from .pooling import FEWEST_ENTITIES
-from .real import Coded
-from .records import DAY_PARTS, LEVEL, TRAITS
+from .real import Coded, RealRows
+from .records import DAY_PARTS, LEVEL, NONE, TRAITS
 
 _COMMONEST = 4
 """So many of a category's levels are told apart by name."""
 AXES = 4
 
 
-def describe_levels(part: Part, column: Coded, holders: Longs, entities: int) -> np.ndarray:
+class Described(NamedTuple):
+    """All parts' levels, with the traits of the public categories among them."""
+
+    levels: np.ndarray
+    """`Model.levels`."""
+    traits: np.ndarray
+    """`Model.traits`."""
+    scores: list[Floats]
+    """Per part, (levels,)."""
+    axes: np.ndarray
+    """(rows of `traits`, AXES): see `CategoryTraits`."""
+    closeness: np.ndarray
+    """(parts, parts): how strongly two parts are correlated."""
+
+
+def describe_parts(
+    real: RealRows, parts: list[Part], columns: list[Coded], donors: Longs, rare_class: Flags, amount: int
+) -> Described:
+    """Describe every level of every part.
+
+    Args:
+        columns: What is drawn for each part.
+        donors: The rows from which traits are taken.
+        rare_class: (rows,), whether each is of another class than the commonest.
+        amount: The part with that role, or NONE.
+    """
+    holders = in_parallel(real.holders, columns, rows=len(real))
+    levels, profiles = [], []
+    for part, column, held in zip(parts, columns, holders, strict=True):
+        levels.append(_describe_levels(part, column, held, real.events.entities))
+        profiles.append(_profile(part, column.levels[donors], levels[-1]))
+    amounts = profiles[amount][:, 0] if amount != NONE else np.zeros(len(donors))
+    context = Context(real.time[donors], rare_class[donors], amounts)
+    of_time = _time_profile(context.time)
+
+    records, axes = [np.zeros(1, TRAITS)], [np.zeros((1, AXES), np.float32)]
+    for number, part in enumerate(parts):
+        if part.treatment != "category":
+            continue
+        public = np.flatnonzero(holders[number] >= FEWEST_ENTITIES)
+        position = np.full(columns[number].count + 1, NONE, np.int32)
+        position[public] = np.arange(len(public))
+        others = [of_time, *profiles[:number], *profiles[number + 1 :]]
+        traits = _category_traits(position[columns[number].levels[donors]], holders[number][public], others, context)
+        levels[number]["traits"][public] = sum(map(len, records)) + position[public]
+        records.append(traits.records)
+        axes.append(traits.axes)
+
+    leading = np.array([profile[:, 0] for profile in profiles]).reshape(-1, len(donors))
+    return Described(
+        levels=np.concatenate([*levels, np.zeros(1, LEVEL)], dtype=LEVEL),
+        traits=np.concatenate(records, dtype=TRAITS),
+        scores=[of_part["score"] for of_part in levels],
+        axes=np.concatenate(axes),
+        closeness=np.abs(leading @ leading.T),
+    )
+
+
+def _describe_levels(part: Part, column: Coded, holders: Longs, entities: int) -> np.ndarray:
     """A part's `records.LEVEL`s, as yet without traits."""
     levels, rows = np.zeros(column.count, LEVEL), column.row_counts
     levels["popularity"] = np.log(np.maximum(holders, 1) / entities)
@@ -50,7 +108,7 @@ def commonest_flags(levels: Ints, described: np.ndarray) -> Flags:
     return np.asarray(levels[:, None] == commonest)
 
 
-def profile(part: Part, levels: Ints, described: np.ndarray) -> np.ndarray:
+def _profile(part: Part, levels: Ints, described: np.ndarray) -> np.ndarray:
     """(rows, a few): a part's values as standardised numbers, the most telling first."""
     of_row = np.append(described, np.zeros(1, LEVEL))[levels]
     if part.treatment == "number":
@@ -59,7 +117,7 @@ def profile(part: Part, levels: Ints, described: np.ndarray) -> np.ndarray:
     return standardised(np.column_stack([leading, of_row["score"], commonest_flags(levels, described)]))
 
 
-def time_profile(time: Longs) -> np.ndarray:
+def _time_profile(time: Longs) -> np.ndarray:
     """(rows, 4): the hour on a circle, whether it is the weekend, and the season."""
     angle = 2 * np.pi * (time % DAY) / DAY
     season = np.argsort(np.argsort(time, kind="stable")) / len(time)
@@ -84,7 +142,7 @@ class CategoryTraits(NamedTuple):
     """(public levels, a few): the principal components of its rows' means in the other columns."""
 
 
-def category_traits(
+def _category_traits(
     public_level: Ints, holders: Longs, others: Sequence[np.ndarray], context: Context
 ) -> CategoryTraits:
     """What the rows of each public level are like. A level with few holders is pulled towards the average.
