@@ -16,7 +16,7 @@ from .grid import grid_rules, nearby_rules
 from .swapping import Aims, swapped
 from .totals import Totals, sizes_by_entity
 
-# Tuned on the simulator and the retail orders. benchmarks/histories.py checks them on other real tables.
+# Tuned on the simulator and the retail orders. benchmarks/histories.py checks them.
 _TEAM_WEIGHT = 30
 """How much more a total of one of the team's rules counts than one of a rule that calibration adds."""
 _SLACK = 0.1

@@ -9,9 +9,8 @@ from ...compiled import Floats, Ints, OutInts, helper, kernel
 from .pooling import FEWEST_ENTITIES, is_pool
 from .records import NODE, NONE, Matrix, Nodes
 
-# Tuned on the simulator and the retail orders. benchmarks/histories.py checks them on other real tables.
+# Tuned on the simulator and the retail orders. benchmarks/histories.py checks them.
 _GROWTH_ROWS = 20_000
-_GROWTH_LEAF = 12
 _FEWEST_DONORS = 12
 _FEATURE_SHARE = 0.35
 _MAJORITY = 0.5
@@ -31,6 +30,8 @@ class Question(NamedTuple):
     largest_share: float = _MAJORITY
     """No split may leave one entity with more of a side's donors. A drawn entity keeps coming back to the leaves that
     suit it, and would otherwise repeat that entity's history."""
+    fewest_donors: int = _FEWEST_DONORS
+    """In a leaf."""
     strata: tuple[int, ...] = ()
     """Features, such as the label, by whose being above zero the donors are parted before any other split."""
 
@@ -64,7 +65,7 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     race = random.exponential(size=len(donors)) / weight[donors]  # The first to finish are a weighted sample.
     sample = np.sort(np.argsort(race)[:_GROWTH_ROWS])
     regressor = DecisionTreeRegressor(
-        min_samples_leaf=_GROWTH_LEAF, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
+        min_samples_leaf=question.fewest_donors, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
     )
     grown = regressor.fit(
         features[np.ix_(np.array(question.features), donors[sample])].T, question.targets[sample]
@@ -77,13 +78,22 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     proposed["left"], proposed["right"] = grown.children_left, grown.children_right
 
     nodes, members = np.zeros(2 * len(donors) // _FEWEST_DONORS + 1, NODE), donors.copy()
-    count = _fill(proposed, features, entity, question.key, question.largest_share, nodes, members)
+    count = _fill(
+        proposed, features, entity, question.key, question.largest_share, question.fewest_donors, nodes, members
+    )
     return Tree(nodes[:count].copy(), members)
 
 
 @kernel
 def _fill(
-    proposed: Nodes, features: Matrix, entity: Ints, key: int, largest_share: float, nodes: Nodes, members: OutInts
+    proposed: Nodes,
+    features: Matrix,
+    entity: Ints,
+    key: int,
+    largest_share: float,
+    fewest: int,
+    nodes: Nodes,
+    members: OutInts,
 ) -> int:
     """Send the `members` down the proposed tree, and write the tree that they allow into `nodes`.
 
@@ -110,9 +120,10 @@ def _fill(
 
         middle = _partition(members, first, end, features[feature], threshold)
         node = nodes[position]
+        is_large_enough = min(middle - first, end - middle) >= fewest
         left_share = _top_share(members, first, middle, entity, tally)
         right_share = _top_share(members, middle, end, entity, tally)
-        if max(left_share, right_share) <= largest_share:
+        if is_large_enough and max(left_share, right_share) <= largest_share:
             node.feature, node.threshold, node.left, node.right = feature, threshold, count, count + 1
             waiting.append((count, left_source, first, middle))
             waiting.append((count + 1, right_source, middle, end))
@@ -138,7 +149,7 @@ def _partition(members: OutInts, first: int, end: int, values: Floats, threshold
 
 @helper
 def _top_share(members: Ints, first: int, end: int, entity: Ints, tally: OutInts) -> float:
-    """The largest share of these members that one entity has, or infinity if they are too few to be a leaf.
+    """The largest share of these members that one entity has, or infinity if they are of too few entities.
 
     `tally` has a zero for each entity, and is left so.
     """
@@ -149,11 +160,11 @@ def _top_share(members: Ints, first: int, end: int, entity: Ints, tally: OutInts
         count = tally[entity[members[position]]]
         entities, most = entities + (count > 0), max(most, count)
         tally[entity[members[position]]] = 0
-    return most / (end - first) if entities >= FEWEST_ENTITIES and end - first >= _FEWEST_DONORS else np.inf
+    return most / (end - first) if entities >= FEWEST_ENTITIES else np.inf
 
 
 def joined(trees: list[Tree]) -> tuple[Ints, Tree]:
-    """All trees in one pair of arrays, and where each has its root."""
+    """The position of each tree's root, and one `Tree` that holds all their nodes and members."""
     roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
     first_members = np.cumsum([0, *(len(tree.members) for tree in trees)])[:-1]
     nodes = np.empty(sum(len(tree.nodes) for tree in trees), NODE)

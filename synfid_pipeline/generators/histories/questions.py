@@ -35,6 +35,9 @@ _TIME_FOR_PARTS = (
     *("gap", "pace", "hour", "weekday", "traffic", "since_first"),
 )
 _LARGEST_SHARE_OF_VALUES = 0.25
+_DONORS_OF_VALUES, _FEWEST_LEAVES = 100, 25
+"""A leaf of values has the first, if that leaves room for the second. Tuned on the membership AUC of the CD purchases
+and the retail orders; benchmarks/histories.py checks it."""
 _RELATED_PARTS = 10
 
 
@@ -93,7 +96,7 @@ def questions(donors: Donors, parts: list[Part]) -> Iterator[Question | None]:
         values = donors.model.donors[number]
         of_value = _value_targets(donors, part, number)
         yield None if part.constant else _about_budget(donors, parts, number, closeness[number])
-        yield _question(donors, is_first, features, of_value)
+        yield _with_large_leaves(_question(donors, is_first, features, of_value))
         if part.constant or _always_follows_its_parent(donors.model, number):
             yield from (None, None)
         elif part.treatment == "class":
@@ -224,7 +227,13 @@ def _about_values(donors: Donors, chosen: Flags, features: list[int], targets: n
     most = max(_LARGEST_SHARE_OF_VALUES / 5 * np.minimum(rows, np.sort(rows)[-FEWEST_ENTITIES]).sum(), 1)
     lent = seeded(0, "lent").random(len(chosen)) * rows[donors.entity] < most
     question = _question(donors, chosen & lent if is_pool(donors.entity[chosen & lent]) else chosen, features, targets)
-    return question._replace(largest_share=_LARGEST_SHARE_OF_VALUES)
+    return _with_large_leaves(question)._replace(largest_share=_LARGEST_SHARE_OF_VALUES)
+
+
+def _with_large_leaves(question: Question) -> Question:
+    """In small leaves a value stays so near its real row's date and other values that membership shows."""
+    affordable = len(question.donors) // _FEWEST_LEAVES
+    return question._replace(fewest_donors=int(np.clip(affordable, question.fewest_donors, _DONORS_OF_VALUES)))
 
 
 def _question(donors: Donors, chosen: Flags, features: list[int], targets: np.ndarray) -> Question:

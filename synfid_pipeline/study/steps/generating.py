@@ -41,10 +41,12 @@ def is_made(work: Work, generator: str) -> bool:
 def _ingredients(work: Work) -> Ingredients:
     partition = work.partition
     ingredients = {"the generator's name": partition.generator} | work.inputs.synthetic_ingredients(partition)
+    if is_made(work, partition.generator):
+        ingredients["the seed"] = str(partition.seed)
     if not work.inputs.calibrated(partition.generator):
         return ingredients
     rules = [(rule.when.key, tolerance_of(rule, work.method)) for rule in work.rules.active]
-    ingredients |= {"the seed": str(partition.seed), "the assignment mode": assignment_of(work)}
+    ingredients["the assignment mode"] = assignment_of(work)
     return ingredients | segments(work) | {"the rules that it is calibrated on": digest(rules)}
 
 
