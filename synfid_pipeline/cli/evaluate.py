@@ -90,7 +90,7 @@ def run(arguments: Namespace) -> int:
 
 @contextmanager
 def _warnings_left_to_the_summary() -> Iterator[None]:
-    """Which is printed with them, so they would appear twice."""
+    """Silence the logged warnings within the block. The summary prints them, so they would appear twice."""
     log = logging.getLogger(WARNINGS_LOGGER)
     log.disabled = True
     try:

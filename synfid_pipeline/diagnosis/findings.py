@@ -12,7 +12,7 @@ from ..decision.counts import ALL_ROWS, CATCH_RATE, ENTITY_SHARE, MEASURES
 from ..decision.statuses import Cell, Judgement
 from ..engine.nodes import columns_read, walk
 from ..engine.rules import Rule
-from ..entities.kinds import Kind, Sizes
+from ..entities.kinds import EntityKind, Sizes
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
 from ..results.decision import Measure, MeasureName
@@ -58,7 +58,7 @@ class Gap:
 
     rule: Rule
     schema: Schema
-    kind: Kind
+    kind: EntityKind
     scope: Scope
     rarest: Scope | None
     """The class that precision and catch rate are about."""
@@ -158,7 +158,7 @@ class Findings:
     against_reference: Judgement
     """The same against the control, which leaves only the generator's part. With ids it is `against_real`."""
     schema: Schema
-    kind: Kind
+    kind: EntityKind
     sizes: Sizes
 
     def worst(self, rules: list[Rule]) -> list[Gap]:

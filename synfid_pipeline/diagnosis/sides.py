@@ -10,7 +10,7 @@ import numpy as np
 
 from ..assignment import seeded
 from ..compiled import Flags
-from ..entities.kinds import Kind
+from ..entities.kinds import EntityKind
 from ..metrics.scopes import Scope
 from ..tables.events import Events
 from ..tables.times import DAY
@@ -61,7 +61,7 @@ class SideBySide:
     reference: Events
     """The real table or, if the synthetic one had no ids, a draw of the control."""
     synthetic: Events
-    kind: Kind
+    kind: EntityKind
     rarest: Scope | None
     """The class that precision and catch rate are about."""
     real: Events

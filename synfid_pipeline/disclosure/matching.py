@@ -49,7 +49,7 @@ class Queries(NamedTuple):
         return cls(*(np.concatenate(field) for field in zip(*queries, strict=True)))
 
     def shuffled(self, random: np.random.Generator) -> "Queries":
-        """The same values in new rows."""
+        """A copy with each column shuffled on its own, so that its rows match others only by chance."""
         rows = random.permuted(np.indices(self.places.shape)[0], axis=0)
         return Queries(np.take_along_axis(self.places, rows, 0), np.take_along_axis(self.gains, rows, 0), self.owners)
 

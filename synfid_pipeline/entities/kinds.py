@@ -1,8 +1,8 @@
 """How a synthetic table is set beside the real one, which depends on where its entities came from.
 
-| Kind       | Its entities             | Its size is in | It is held against                     |
+| EntityKind       | Its entities             | Its size is in | It is held against                     |
 |------------|--------------------------|----------------|----------------------------------------|
-| `Kind`     | The generator's own      | Entities       | The real table                         |
+| `EntityKind`     | The generator's own      | Entities       | The real table                         |
 | `Rowwise`  | None                     | Rows           | The real rows                          |
 | `Assigned` | Blocks of rows           | Rows           | The control: the real rows in blocks   |
 | `Linked`   | From the learned linker  | Entities       | The control: the real rows linked anew |
@@ -42,7 +42,7 @@ class Sizes(NamedTuple):
         return min(self.real, self.synthetic)
 
 
-class Kind:
+class EntityKind:
     """How a synthetic table is set beside the real one. This base is for a table with its own entities."""
 
     name: Literal["native", "assigned"] = "native"
@@ -79,12 +79,12 @@ class Kind:
         return "the gap" if self.own_histories else f"the gap to {self.reference_name}"
 
     @property
-    def for_rows(self) -> "Kind":
+    def for_rows(self) -> "EntityKind":
         """The kind to use for metrics in which ids play no part."""
         return self
 
     @property
-    def of_real(self) -> "Kind":
+    def of_real(self) -> "EntityKind":
         """The kind by which the real table is seen for the plain gap and its baseline."""
         return self
 
@@ -147,10 +147,10 @@ class Kind:
         return thinned or 0.8 <= sizes.synthetic / sizes.real <= 1.25
 
 
-NATIVE = Kind()
+NATIVE = EntityKind()
 
 
-class Rowwise(Kind):
+class Rowwise(EntityKind):
     """A table without ids, compared row by row."""
 
     name = "assigned"
@@ -221,7 +221,7 @@ class Assigned(Rowwise):
 
 
 @dataclass(frozen=True)
-class Linked(Kind):
+class Linked(EntityKind):
     """Linked entities behave like real ones at any size, so they are compared as native ones are, but with the control.
 
     The control is the real rows, linked anew. Its entities are split for the null distribution.

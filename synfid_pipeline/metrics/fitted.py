@@ -10,7 +10,7 @@ import numpy as np
 from ..assignment import seeded
 from ..compiled import Flags, in_parallel
 from ..config.method import Baseline
-from ..entities.kinds import Kind, Sizes
+from ..entities.kinds import EntityKind, Sizes
 from . import noise
 from .distances import known_mean
 from .metric import Metric, Setup
@@ -50,7 +50,7 @@ class FittedLayer:
         return [role for role in metric.needs if role not in self.setup.real.schema.roles]
 
     def profiles(
-        self, view: View, kind: Kind, size: int, *, stream: tuple[object, ...] = (), against: View | None = None
+        self, view: View, kind: EntityKind, size: int, *, stream: tuple[object, ...] = (), against: View | None = None
     ) -> Profiles:
         """Each metric's profile of one table.
 
@@ -68,7 +68,7 @@ class FittedLayer:
                 profiles[metric.name] = metric.measure(view, against).mean(keepdims=True)
         return profiles
 
-    def thinned(self, metric: Metric, view: View, kind: Kind, size: int, stream: tuple[object, ...]) -> View:
+    def thinned(self, metric: Metric, view: View, kind: EntityKind, size: int, stream: tuple[object, ...]) -> View:
         """The table as the metric reads it: whole, unless the metric needs equal sizes. A view is thinned only once.
 
         Args:
@@ -80,7 +80,7 @@ class FittedLayer:
         rng = seeded(self.baseline.seed, "equal size", *stream)
         return view.once("thinned", lambda: View(kind.thinned(view.events, size, rng)))
 
-    def real_profiles(self, kind: Kind, sizes: Sizes) -> dict[str, RealProfiles]:
+    def real_profiles(self, kind: EntityKind, sizes: Sizes) -> dict[str, RealProfiles]:
         """By metric, what a synthetic table of this kind and size is held against."""
         real_view = View(self.setup.real)
         real = self._of_real_table(kind.of_real, sizes, real_view)
@@ -96,7 +96,7 @@ class FittedLayer:
             for name in real
         }
 
-    def split_profiles(self, kind: Kind, *, level: int = 0, real_view: View | None = None) -> Profiles:
+    def split_profiles(self, kind: EntityKind, *, level: int = 0, real_view: View | None = None) -> Profiles:
         """Both parts' profiles in random splits of the real entities, as arrays of (split, part, element).
 
         Args:
@@ -111,7 +111,7 @@ class FittedLayer:
         affordable = _SPLITS_OF_SLOW_LAYER if self.setup.slow else _ROWS_IN_ALL_SPLITS // len(self.setup.real)
         return int(np.clip(affordable, _FEWEST_SPLITS, noise.RESAMPLES))
 
-    def _of_real_table(self, kind: Kind, sizes: Sizes, real_view: View) -> Profiles:
+    def _of_real_table(self, kind: EntityKind, sizes: Sizes, real_view: View) -> Profiles:
         """The real table's profiles, when it is seen as `kind`."""
         real = self.setup.real
         # `sizes` may count rows where this kind counts entities, so it is their ratio that carries over.
@@ -120,7 +120,7 @@ class FittedLayer:
         view = real_view if as_given is real else View(as_given)
         return self.memo(("real", kind.key, size), lambda: self.profiles(view, kind, size, stream=("real",)))
 
-    def _of_control(self, kind: Kind, size: int, real_profiles: Profiles) -> Profiles:
+    def _of_control(self, kind: EntityKind, size: int, real_profiles: Profiles) -> Profiles:
         """The mean profiles over the control's draws. A kind without any has the real table as its control."""
         real = self.setup.real
         controls = kind.controls(real, size)
@@ -130,7 +130,7 @@ class FittedLayer:
         draws = draws or [real_profiles]
         return {name: known_mean([draw[name] for draw in draws], axis=0) for name in real_profiles}
 
-    def _of_splits(self, kind: Kind, level: int, real_view: View | None) -> Profiles:
+    def _of_splits(self, kind: EntityKind, level: int, real_view: View | None) -> Profiles:
         """Computes `split_profiles`."""
         real, seed = self.setup.real, self.baseline.seed
         population = kind.population(real)

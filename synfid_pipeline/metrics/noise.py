@@ -10,7 +10,7 @@ import numpy as np
 
 from ..assignment import seeded
 from ..compiled import Flags, Floats
-from ..entities.kinds import Kind, Sizes
+from ..entities.kinds import EntityKind, Sizes
 from ..inference import split_half
 from ..inference.split_half import Distance
 from ..results.scores import MetricScore, Score, Verdict
@@ -61,12 +61,12 @@ def entity_splits(events: Events, repeats: int, seed: int, level: int) -> Iterat
     return splits(events.entities, repeats if events.entities > 1 else 0, seed, level)
 
 
-def treated_parts(real: Events, in_second: Flags, kind: Kind, seed: int, repeat: int) -> tuple[Events, Events]:
+def treated_parts(real: Events, in_second: Flags, kind: EntityKind, seed: int, repeat: int) -> tuple[Events, Events]:
     """Both parts of the split `in_second`, (entity,), each treated as a synthetic table of this kind is."""
     return kind.pair(real.of_entities(~in_second), real.of_entities(in_second), seed, repeat)
 
 
-def resamples(real: Events, kind: Kind, seed: int, level: int) -> Iterator[tuple[Events, Events]]:
+def resamples(real: Events, kind: EntityKind, seed: int, level: int) -> Iterator[tuple[Events, Events]]:
     """The `treated_parts` of `RESAMPLES` random splits, whose second part is 2**level times the size of the first."""
     for repeat, in_second in enumerate(entity_splits(real, RESAMPLES, seed, level)):
         yield treated_parts(real, in_second, kind, seed, repeat)
@@ -92,7 +92,7 @@ def noise_scale(sizes: Sizes, *, equal_size: bool, root_n: bool) -> float:
 
 
 def score(
-    kind: Kind,
+    kind: EntityKind,
     profiles: RealProfiles,
     *,
     synthetic: Floats,

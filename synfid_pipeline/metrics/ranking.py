@@ -112,7 +112,7 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
 
 
 def downstream_correlation(gaps: Iterable[tuple[float | None, float | None]]) -> Correlation:
-    """Spearman's correlation between B_VR and the classifier's loss of AUC, across generators.
+    """Spearman's correlation across generators between B_VR, the mean gap in trigger rates, and the loss of AUC.
 
     Args:
         gaps: For each generator, those two figures. One that lacks either is left out.

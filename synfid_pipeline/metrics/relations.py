@@ -219,7 +219,7 @@ _PER_ATTRIBUTE = {
         "the number of {} values that an entity uses", lambda view, role: log_slices(entity_degree(view, role))
     ),
     "degree": _GraphMetric(
-        "the number of entities that share a {} value",
+        "the number of entities that share one {} value",
         lambda view, role: log_slices(attribute_degree(view, role)),
         by_population=True,
     ),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..entities.kinds import NATIVE, Kind
+from ..entities.kinds import NATIVE, EntityKind
 from ..inference import floors, split_half
 from ..inference.split_half import BandCorrection, GapNull
 from ..results.scores import LayerScore, MetricScore, Verdict
@@ -23,7 +23,7 @@ _WORST_FIRST: list[Verdict] = ["degraded", "within_noise", "undetermined"]
 
 
 def metric_scores(
-    layer: FittedLayer, synthetic: Events, kind: Kind, real_profiles: dict[str, RealProfiles], seed: int
+    layer: FittedLayer, synthetic: Events, kind: EntityKind, real_profiles: dict[str, RealProfiles], seed: int
 ) -> list[MetricScore]:
     """A score for each of the layer's metrics, and then for the degraded elements of those that have any.
 
@@ -56,7 +56,7 @@ class _Scorer:
     """One synthetic table beside the real one, with what all metrics of a layer share. See `metric_scores`."""
 
     def __init__(
-        self, layer: FittedLayer, synthetic: Events, kind: Kind, real_profiles: dict[str, RealProfiles], seed: int
+        self, layer: FittedLayer, synthetic: Events, kind: EntityKind, real_profiles: dict[str, RealProfiles], seed: int
     ) -> None:
         self.layer, self.kind, self.seed = layer, kind, seed
         self.real = layer.setup.real

@@ -14,7 +14,7 @@ import numpy as np
 from ..compiled import Flags, Floats
 from ..engine.rules import Rule, columns_of
 from ..engine.triggers import Triggers, run_rules
-from ..entities.kinds import Kind, Sizes
+from ..entities.kinds import EntityKind, Sizes
 from ..inference import floors, split_half
 from ..results.scores import RuleScore, ScopeScore, Score, Verdict
 from ..results.summary import RealCounts, RealScope
@@ -105,7 +105,7 @@ class RateComparison:
 
     real: Events
     synthetic: Events
-    kind: Kind
+    kind: EntityKind
     rules: Sequence[Rule]
     scopes: Sequence[Scope]
     real_rates: RealProfiles

@@ -67,7 +67,11 @@ class _Cursor(BaseModel):
 
 
 def _next_attempt(runs: Sequence[dg.DagsterRun], project: Project) -> int | None:
-    """The number of the publication that is due after these runs, newest first, if any is. It is tried twice."""
+    """Which attempt at publishing is due, 1 or 2, or None if none is.
+
+    Args:
+        runs: The runs since the last look, newest first. One whose tag is "0" or absent was no publication.
+    """
     if not runs or any(run.tags.get(PUBLISHES, "0") == "0" for run in runs):
         return 1
     last, now = runs[0], stamps(project)

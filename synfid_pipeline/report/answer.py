@@ -78,7 +78,10 @@ def causes_of(summary: Summary, row: Standing) -> list[list[Explained]]:
 
 
 def best_table(summary: Summary, row: Standing) -> Scorecard:
-    """The generator's table to use. A team takes one table, and its gaps can be larger than those of all together."""
+    """The scorecard of a generator's best seed: no copies first, then a fit verdict, then the most fit rules.
+
+    A team takes the table of one seed, whose gaps can be larger than those of all seeds pooled.
+    """
     pooled_fit = set(row.decision.named("fit"))
 
     def merit(table: Scorecard) -> tuple[bool, bool, int]:

@@ -237,6 +237,7 @@ def _bars(chart: Bars) -> Sheet:
 
 @draw.register
 def _gaps(chart: Gaps) -> Sheet:
+    """Draw a line for each rule, with its gaps as marks over its shaded tolerance."""
     top, row_height = LINE + 6, 19
     bottom = top + row_height * len(chart.rows) + 2
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)

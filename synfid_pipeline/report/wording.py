@@ -85,7 +85,7 @@ def threshold(value: float, unit: str = "") -> str:
 def threshold_range(span: ThresholdRange) -> str:
     today = f"{span.quantity} {span.op} {threshold(span.current, span.unit)} today (unit: {span.unit})"
     if span.low is None or span.high is None:
-        return f"{today}; it is not fit there, so it has no range"
+        return f"{today}; only a fit rule has a range"
     if span.low == span.high:
         return f"{today}; within tolerance only there"
     return f"{today}; within tolerance from {threshold(span.low, span.unit)} to {threshold(span.high, span.unit)}"

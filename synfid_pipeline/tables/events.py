@@ -13,7 +13,7 @@ from ..compiled import Flags, Ints, Longs
 from .columns import Categories, Column, Numbers
 from .times import SECOND
 
-Kind = Literal["number", "category", "time"]
+ColumnKind = Literal["number", "category", "time"]
 ALL = "all"
 """The name of the scope that holds every entity."""
 _FEWEST_FOR_KEYS = 100
@@ -45,7 +45,7 @@ class Schema:
 
     roles: dict[str, str]
     """Each role's column."""
-    kinds: dict[str, Kind]
+    kinds: dict[str, ColumnKind]
     """Every column but the entity and the time."""
     dated: bool
     """Whether times are dates, rather than counts from an unknown start."""

@@ -8,7 +8,7 @@ import numpy as np
 from ..config.reading import Reading
 from ..errors import MAX_CLASSES, InputError, suggest
 from .columns import Categories, matches, null_column
-from .events import Events, Form, Kind
+from .events import Events, Form, ColumnKind
 from .ordering import canonical, in_time_order
 from .reader import Reader, columns_behind
 from .sampling import sample
@@ -62,7 +62,7 @@ def _id_columns(source: Source, reading: Reading) -> list[str]:
     return columns_behind(source, reading.columns["entity"])
 
 
-def _kind_by_role(name: str, reading: Reading) -> Kind | None:
+def _kind_by_role(name: str, reading: Reading) -> ColumnKind | None:
     """The kind that a column's roles demand; None where its values decide."""
     roles = {role for role, column in reading.columns.items() if column == name}
     if roles.intersection(NUMBER_ROLES):
@@ -158,7 +158,7 @@ def _assumed_seconds_warnings(events: Events, source: Source) -> list[str]:
 def _read(
     source: Source,
     reading: Reading,
-    kinds: dict[str, Kind | None],
+    kinds: dict[str, ColumnKind | None],
     ids: Sequence[str],
     real: Events | None = None,
     forms: dict[str, Form] | None = None,
@@ -203,7 +203,7 @@ def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
         source.require(name)
     if roles.get("label") in kinds:
         source.require(roles["label"])
-    present: dict[str, Kind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
+    present: dict[str, ColumnKind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
     lacking = [name for name in _id_columns(source, reading) if not source.find(name)]
     events = _read(source, reading, present, [] if lacking or not keep_ids else _id_columns(source, reading), real)
     if not events.schema.dated and not events.schema.time_parts:

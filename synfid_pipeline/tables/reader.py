@@ -16,7 +16,7 @@ from ..errors import InputError
 from .amounts import count_currencies, lone_credits
 from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
-from .events import Events, Form, Kind, Notes, Schema
+from .events import Events, Form, ColumnKind, Notes, Schema
 from .layout import form_of, time_form_of
 from .sources import Source
 from .time_parts import Field, fields_of, joined_time
@@ -40,7 +40,7 @@ _MOST_ROWS_IN_PARALLEL = 10**7
 
 
 class _TypedColumn(NamedTuple):
-    kind: Kind
+    kind: ColumnKind
     column: Column
     warnings: list[str]
 
@@ -59,7 +59,7 @@ class Reader:
     forms: dict[str, Form] | None = None
     """Where given, it is filled with how the source writes each column."""
 
-    def read(self, kinds: dict[str, Kind | None], id_columns: Sequence[str]) -> Events:
+    def read(self, kinds: dict[str, ColumnKind | None], id_columns: Sequence[str]) -> Events:
         """The rows that have a time and, given `id_columns`, an entity.
 
         Args:
@@ -88,7 +88,7 @@ class Reader:
         notes = Notes(dropped_rows=rows - len(events), warnings=self.warnings, zoned=times.zoned > times.local)
         return replace(events, notes=notes)
 
-    def _columns(self, kinds: dict[str, Kind | None], rows: int) -> dict[str, _TypedColumn]:
+    def _columns(self, kinds: dict[str, ColumnKind | None], rows: int) -> dict[str, _TypedColumn]:
         """Read these columns, side by side where memory allows, and note their warnings in order."""
         parallel_rows = rows if rows < _MOST_ROWS_IN_PARALLEL else 0
         columns = in_parallel(lambda name: self._column(name, kinds[name]), kinds, rows=parallel_rows)
@@ -177,7 +177,7 @@ class Reader:
             form = time_form_of(values, written.values, options, typed=self.source.content.typed, field=part)
             self.forms[name] = form | {"zoned": bool(np.any(written.zoned))}
 
-    def _column(self, name: str, kind: Kind | None) -> _TypedColumn:
+    def _column(self, name: str, kind: ColumnKind | None) -> _TypedColumn:
         """Read one column as this kind, or as the kind that its values suggest, and record its form."""
         given = self.source.column(name)
         with self.source.converting(name):
@@ -319,7 +319,7 @@ def joint_ids(parts: Sequence[Categories]) -> Categories:
     return Categories(combinations.codes, pc.binary_join_element_wise(*texts, pa.scalar("|", pa.large_string())))
 
 
-def infer_kind(values: pa.ChunkedArray, decimal: str | None) -> Kind:
+def infer_kind(values: pa.ChunkedArray, decimal: str | None) -> ColumnKind:
     """Whether a column from `plain` holds times, numbers or categories. `decimal` is the table's mark, if set."""
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return "time"

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ...config.reading import Reading
 from ...errors import InputError
 from ...tables.columns import PLAIN_NUMBER
-from ...tables.events import Kind
+from ...tables.events import ColumnKind
 from ...tables.loading import CATEGORY_ROLES, NUMBER_ROLES
 from ...tables.units import DAY, EXCEL_EPOCH, MICROSECONDS, SECOND
 from ...tables.values import TRUTHS
@@ -22,7 +22,7 @@ Holds = Literal["number", "text", "either"]
 class Stored(NamedTuple):
     """A column of a table that synfid wrote itself, and whose cells so need no cleaning."""
 
-    kind: Kind
+    kind: ColumnKind
     boolean: bool
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...compiled import in_parallel
 from ...disclosure.scores import copying_scores
 from ...engine.nodes import columns_read
-from ...entities.kinds import NATIVE, Kind
+from ...entities.kinds import NATIVE, EntityKind
 from ...metrics.fitted import FittedLayer, Profiles
 from ...metrics.layers import LAYERS
 from ...metrics.metric import NotApplicable
@@ -64,7 +64,7 @@ def _fitted(work: Work, name: str, absent_columns: Sequence[str] = ()) -> Fitted
     return work.cache.once(layer_key, fit)
 
 
-def _kind_for(work: Work, name: str) -> Kind:
+def _kind_for(work: Work, name: str) -> EntityKind:
     """How the layer of this name sets the partition's table beside the real one."""
     kind = kind_of(work)
     return kind if LAYERS[name].by_entity else kind.for_rows

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...assignment import numbered
 from ...engine.triggers import Triggers, run_rules
-from ...entities.kinds import NATIVE, Kind
+from ...entities.kinds import NATIVE, EntityKind
 from ...tables.events import Events
 from ...tables.exporting import reopened
 from ...tables.sources import Source
@@ -69,7 +69,7 @@ def synthetic_events(work: Work) -> Events:
     return read_synthetic_events(work)
 
 
-def kind_of(work: Work) -> Kind:
+def kind_of(work: Work) -> EntityKind:
     return NATIVE if synthetic_events.get(work).ids else assigned_kind(work, assignment_of(work))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...assignment import ks_statistic
 from ...compiled import Flags, Floats
 from ...engine.rules import Rule
-from ...entities.kinds import Kind
+from ...entities.kinds import EntityKind
 from ...metrics import noise, velocity
 from ...metrics.distances import known_mean
 from ...metrics.noise import RealProfiles
@@ -133,7 +133,7 @@ def _real_halves(work: Work) -> Floats:
     return _rerun(work, label, halves_of_rows)
 
 
-def _control_rates(work: Work, kind: Kind, size: int) -> Floats:
+def _control_rates(work: Work, kind: EntityKind, size: int) -> Floats:
     """(scope, rule): the mean rates over the control's draws, for a comparison at `size` in the kind's unit."""
 
     def of_thinned_controls(real: Events, rules: list[Rule]) -> Floats:
@@ -151,7 +151,7 @@ def _control_rates(work: Work, kind: Kind, size: int) -> Floats:
     return np.asarray(known_mean(draws, axis=0))
 
 
-def _reassigned_parts(work: Work, kind: Kind, *, level: int) -> Floats:
+def _reassigned_parts(work: Work, kind: EntityKind, *, level: int) -> Floats:
     """(split, part, scope, rule): the rates in parts of the real table, in the ratio 2**level, each assigned anew."""
     seed = work.method.baseline.seed
     return _rerun(work, ("parts", kind.key, seed, level), lambda real: noise.resamples(real, kind, seed, level))
