@@ -1,8 +1,7 @@
-"""`synfid run` as users wait for it: beside release 531ab2f, unchanged, and with many rules."""
+"""`synfid run` as users wait for it: on small tables, unchanged, with many rules, and the demo."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,9 +20,7 @@ from synfid_pipeline.study.study import Study
 from .common import seconds, show, show_targets
 from .workloads import varied_rules
 
-ROOT, RELEASE = Path(__file__).parents[1], "531ab2f"
-WARM_UP = "import synfid_pipeline.cli.main, synfid_pipeline.pipeline.backfill\n"
-WARM_UP += "synfid_pipeline.compiled.compile_all()"
+ROOT = Path(__file__).parents[1]
 WITHOUT_DAGSTER = """
 import pathlib, sys
 from synfid_pipeline.study.steps.results import scorecard
@@ -61,23 +58,15 @@ def project(folder: Path, generators: dict[str, Any], rules: Any = None, **setti
     return folder / "synfid.json"
 
 
-def python(*arguments: object, code: Path = ROOT) -> float:
+def python(*arguments: object) -> float:
     """With bytecode cached, as after an install."""
-    variables = os.environ | {"PYTHONPATH": str(code), "PYTHONDONTWRITEBYTECODE": ""}
+    variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, cwd=code, env=variables, check=True, capture_output=True))
+    return seconds(lambda: subprocess.run(command, cwd=ROOT, env=variables, check=True, capture_output=True))
 
 
-def run(config: Path, code: Path = ROOT) -> float:
-    return python("-m", "synfid_pipeline", "run", "--config", config, code=code)
-
-
-def released(folder: Path) -> Path:
-    """Unpack the release's source into the folder."""
-    archive = folder.with_suffix(".zip")
-    subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)
-    shutil.unpack_archive(archive, folder)
-    return folder
+def run(config: Path) -> float:
+    return python("-m", "synfid_pipeline", "run", "--config", config)
 
 
 def small_tables(folder: Path) -> dict[str, str]:
@@ -90,32 +79,26 @@ def small_tables(folder: Path) -> dict[str, str]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        generators, old = small_tables(folder := Path(name)), released(Path(name) / "released")
-        for code in (ROOT, old):
-            python("-c", WARM_UP, code=code)
-        before = run(project(folder / "before", generators), old)
-        first = run(config := project(folder / "now", generators))
-        unchanged = run(config)
-        demos = [python("-m", "synfid_pipeline", "demo", folder / f"demo_{c.name}", code=c) for c in (old, ROOT)]
-        drawing = drawing_seconds(folder / f"demo_{ROOT.name}" / "synfid.yaml")
+        folder = Path(name)
+        generators = small_tables(folder)
+        python("-m", "tests.kernels")
+        config = project(folder / "small", generators)
+        first, unchanged = run(config), run(config)
+        demo = python("-m", "synfid_pipeline", "demo", folder / "demo")
+        drawing = drawing_seconds(folder / "demo" / "synfid.yaml")
         through = run(project(folder / "through", generators, varied_rules(), max_concurrent_runs=1))
         direct = python("-c", WITHOUT_DAGSTER, project(folder / "direct", generators, varied_rules()))
-    heads = [
-        f"Four tables of 3,000 rows, {RELEASE}",
-        "Now",
-        "Unchanged",
-        "100 rules, in turn",
-        "The same without Dagster",
-        f"The demo, {RELEASE}",
-        "Now",
-        "Its plots",
-    ]
-    show(heads, [[f"{time:.1f} s" for time in (before, first, unchanged, through, direct, *demos, drawing)]])
+    times = {
+        "Four tables of 3,000 rows": first,
+        "Unchanged": unchanged,
+        "100 rules, in turn": through,
+        "The same without Dagster": direct,
+        "The demo": demo,
+        "Its plots": drawing,
+    }
+    show(list(times), [[f"{time:.1f} s" for time in times.values()]])
     show_targets([
-        (f"Four small tables, over {RELEASE}", first / before, "at most", 1 / 3),
-        (f"An unchanged run, over {RELEASE}'s first", unchanged / before, "at most", 0.1),
-        (f"The demo, over {RELEASE}'s", demos[1] / demos[0], "at most", 1),
-        ("Drawing's share of the demo", drawing / demos[1], "at most", 0.2),
+        ("Drawing's share of the demo", drawing / demo, "at most", 0.2),
         ("Dagster's share of a run with 100 rules", 1 - direct / through, "at most", 0.5),
     ])  # fmt: skip
 

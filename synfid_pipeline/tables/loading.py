@@ -8,7 +8,7 @@ import numpy as np
 from ..config.reading import Reading
 from ..errors import MAX_CLASSES, InputError, suggest
 from .columns import Categories, matches, null_column
-from .events import Events, Form, ColumnKind
+from .events import ColumnKind, Events, Form
 from .ordering import canonical, in_time_order
 from .reader import Reader, columns_behind
 from .sampling import sample

@@ -16,7 +16,7 @@ from ..errors import InputError
 from .amounts import count_currencies, lone_credits
 from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
-from .events import Events, Form, ColumnKind, Notes, Schema
+from .events import ColumnKind, Events, Form, Notes, Schema
 from .layout import form_of, time_form_of
 from .sources import Source
 from .time_parts import Field, fields_of, joined_time
