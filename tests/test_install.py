@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.servers import graphql, ui
-from tests.support import ROOT, SHARED, Folder
-from tests.test_docs import blocks
+from tests.support import ROOT, SHARED, Folder, cards
+from tests.test_docs import blocks, commands
 
 pytestmark = pytest.mark.install
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -70,12 +70,35 @@ def test_the_demo_and_the_ui_work_in_a_folder_with_spaces_and_accents(installed)
     assert installed.run("synfid", "demo").stderr.count("Compiling synfid's kernels") == 1
     summary = json.loads((installed.folder / "demo/results/summary.json").read_text())
     verdicts = {row["generator"]: row["decision"]["verdict"] for row in summary["leaderboard"]}
-    assert (len(summary["results"]), verdicts["gaussian_copula"]) == (16, "unfit")
-    assert [verdicts[name] for name in ("fresh_draw", "noisy_copy")] == ["fit", "unfit"]
+    assert (len(verdicts), len(summary["results"])) == (7, 14)
+    assert [verdicts[name] for name in ("ours", "shuffled_columns", "noisy_copy")] == ["fit", "unfit", "unfit"]
+    candidates = [row["generator"] for row in summary["leaderboard"] if not row["yardstick"]]
+    assert (candidates[0], candidates[-1]) == ("ours", "noisy_copy")
+    assert "<svg" in (installed.folder / "demo/results/report.html").read_text(encoding="utf-8")
     with ui(installed.folder / "demo", [installed.bin / "synfid"]) as port:
         nodes = graphql(port, "{ assetNodes { assetKey { path } assetMaterializations(limit: 1) { runId } } }")
-    never = [own["assetKey"]["path"] for own in nodes["assetNodes"] if not own["assetMaterializations"]]
-    assert sorted(never) == [["generator_inputs"], ["real_file"]]
+    never = [node["assetKey"]["path"] for node in nodes["assetNodes"] if not node["assetMaterializations"]]
+    assert sorted(never) == [["generator_inputs"], ["handover"], ["real_file"]]
+
+
+def test_the_tutorial_ends_in_a_handover_that_its_receiver_can_run(installed):
+    folder = installed.folder / "tutorial"
+    folder.mkdir()
+    cards(400).to_csv(folder / "payments.csv", index=False)
+    for language, text in blocks(ROOT / "docs" / "tutorial.md"):
+        if language == "yaml":
+            name = text.splitlines()[0].removeprefix("# ")
+            (folder / name).write_text(text)
+        elif language == "python":
+            installed.run("python", "-c", text, cwd=folder)
+        else:
+            for program, *arguments in commands(text):
+                if program == "cd":
+                    folder /= arguments[0]
+                elif arguments[0] != "ui":  # It never ends, and the demo's test starts it.
+                    installed.run(program, *arguments, cwd=folder)
+    assert folder.name == "vendor"
+    assert "big_day" in json.loads((folder / "manifest.json").read_text())["rules"]
 
 
 def test_a_wheel_built_from_the_git_url_bundles_the_same_files(installed, tmp_path):
@@ -102,7 +125,7 @@ def test_the_component_of_the_docs_loads_in_a_freshly_scaffolded_project(install
 
 
 def test_the_tests_of_tables_and_figures_pass_on_the_lower_bounds(installed):
-    """The demo has tried the pipeline on them."""
+    """The demo has tried the pipeline and Matplotlib, and the tutorial SQLGlot. The tables' tests try Babel."""
     installed.add(
         f"{installed.wheel}[{','.join(EXTRAS)}]", "pytest", "hypothesis", "jsonschema", "networkx", "openpyxl", "polars"
     )
