@@ -39,3 +39,5 @@ def as_list(given: Any) -> Any:
 Name = Annotated[str, AfterValidator(_safe_name)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
+OMITTED_IF_NONE = Field(exclude_if=lambda value: value is None)
+"""For a new optional key. Summaries hold hashes of the dumped settings, so a new null would look like a user's edit."""

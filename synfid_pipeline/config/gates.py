@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from ..documents import Model
-from .fields import Texts
+from .fields import OMITTED_IF_NONE, Texts
 
 Limit = Annotated[float, Field(ge=0)] | None
 
@@ -31,7 +31,7 @@ class Gates(Limits):
     decision: Literal["fit"] | None = None
     rules: Texts = Field(default=[])
     """Each of these must be fit."""
-    probes: Annotated[float, Field(ge=0, le=1)] | None = None
+    probes: Annotated[Annotated[float, Field(ge=0, le=1)] | None, OMITTED_IF_NONE] = None
     """The least share of the probes that must be within tolerance."""
     classes: dict[Annotated[str, BeforeValidator(_class_name)], Limits] = {}
     """Limits for one class, or one segment."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, SecretStr, Tag, model_validator
 
 from ..documents import Model
-from .fields import Mode, Texts, TimeUnit
+from .fields import OMITTED_IF_NONE, Mode, Texts, TimeUnit
 
 ReferenceName = Literal["real_rows", "independent_columns", "row_bootstrap", "entity_bootstrap", "gaussian_copula"]
 
@@ -48,9 +48,9 @@ class ReadOptions(ValueOptions):
 
     separator: str | None = None
     """The character between the cells of a text file."""
-    quote: Literal['"', "'", ""] | None = None
+    quote: Annotated[Literal['"', "'", ""] | None, OMITTED_IF_NONE] = None
     """The character around a text file's cells that hold a separator; empty if there is none."""
-    escape: Literal["\\", '"', "'"] | None = None
+    escape: Annotated[Literal["\\", '"', "'"] | None, OMITTED_IF_NONE] = None
     """The character before a quote inside a quoted cell: a backslash in Spark's files, and else the quote itself."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""

@@ -57,8 +57,13 @@ class Source:
         return content_hash(self.given)
 
     def describe(self) -> object:
-        """All but the content that decides what is read."""
-        return type(self).__name__, self.options.model_dump(include=set(ReadOptions.model_fields))
+        """All but the content that decides what is read.
+
+        A statement is left out, since two that give the same rows give the same results. The store keeps what users'
+        commands wrote under a hash of this, so changing it, or renaming a source's class, loses those tables.
+        """
+        options = ReadOptions.model_fields.keys() - {"table", "query"}
+        return type(self).__name__, self.options.model_dump(include=options)
 
     def paths(self) -> list[Path]:
         """The files and folders that hold the table."""

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...config.sources import ReadOptions
 from ...errors import InputError, WriteError, suggest
 from ..cells import concatenated
 from ..columns import per_row
@@ -42,11 +41,6 @@ class Database(Source):
     def identity(self) -> list[str | None]:
         """What is fetched from where. It holds no password."""
         return [str(self.given), self.options.table, self.options.query, *sorted(self.ignore)]
-
-    def describe(self) -> object:
-        """The options but for the statement, since two statements that give the same rows give the same results."""
-        options = ReadOptions.model_fields.keys() - {"table", "query"}
-        return type(self).__name__, self.options.model_dump(include=options)
 
     def statement(
         self, dialect: str, quote: Callable[[str], str], known: Callable[[], Iterable[str]] | None = None
