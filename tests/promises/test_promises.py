@@ -1,4 +1,4 @@
-"""What worked with release 531ab2f keeps working, and what it stored still opens."""
+"""What worked with a release keeps working, after CHANGELOG.md's upgrade steps, and what it stored still opens."""
 
 import json
 import lzma
@@ -6,26 +6,33 @@ import shutil
 from pathlib import Path
 
 import dagster as dg
+import pandas as pd
+import pytest
 
+from synfid_pipeline import alert_table
 from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.results.summary import Summary
-from tests.promises import program
+from tests.promises import program_531ab2f, program_e0ce0e0
 from tests.support import Folder, publish
 
 HERE = Path(__file__).parent
 
 
-def test_a_program_that_uses_every_function_flag_and_key_of_the_release_works(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("release", "program"), [("531ab2f", program_531ab2f), ("e0ce0e0", program_e0ce0e0)])
+def test_a_program_written_for_a_release_works(release, program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    released, now = json.loads((HERE / "released.json").read_text()), program.run()
+    released = json.loads((HERE / f"released_{release}.json").read_text())
+    now = program.run(upgraded=True)
     assert len(released["keys"]) > 1000
-    assert sorted(set(released["keys"]) - set(now["keys"])) == []
+    missing = set(released["keys"]) - set(now["keys"])
+    # The docs of e0ce0e0 promise a metric's `note` only where it was thinned or estimated.
+    assert sorted(key for key in missing if "/metrics[]/note" not in key) == []
     assert now["exact"] == released["exact"]
 
 
-def test_a_project_stored_by_the_release_keeps_its_history_and_its_generated_table(tmp_path, synfid):
-    shutil.unpack_archive(HERE / "stored.tar.xz", tmp_path)
+def test_a_project_stored_by_531ab2f_keeps_its_history_and_its_generated_table(tmp_path, synfid):
+    shutil.unpack_archive(HERE / "stored_531ab2f.tar.xz", tmp_path)
     project = Folder(tmp_path)
     before = project.summary["results"][0]
     with history.opened(project.study().project) as instance:
@@ -43,6 +50,52 @@ def test_a_project_stored_by_the_release_keeps_its_history_and_its_generated_tab
         assert [(own.partition_key, own.run_id in runs) for own in records] == [("made|42", False), ("made|42", True)]
     compared = synfid("compare", "--config", project.config, "--json")
     assert (compared.status, compared.json["inputs"], compared.json["decisions"][0]["old"]) == (0, None, None)
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def run_history(project):
+    """The status and the events of each of Dagster's runs, by its id."""
+    with history.opened(project.study().project) as instance:
+        return {run.run_id: (run.status, instance.all_logs(run.run_id)) for run in instance.get_runs()}
+
+
+def test_a_project_stored_by_e0ce0e0_opens_whole(tmp_path, synfid):
+    shutil.unpack_archive(HERE / "stored_e0ce0e0.tar.xz", tmp_path)
+    project = Folder(tmp_path)
+    kept = tmp_path / ".synfid" / "synfid" / "summaries"
+    summaries, exported, runs = contents(kept), contents(tmp_path / "export"), run_history(project)
+    assert len(summaries) == 3
+    assert len(runs) >= 3
+    assert all(status == dg.DagsterRunStatus.SUCCESS and events for status, events in runs.values())
+    for text in summaries.values():
+        assert Summary.model_validate_json(text).to_json() == json.loads(text)
+
+    def changed_inputs(*files):
+        compared = synfid("compare", *files, "--config", project.config, "--json")
+        assert compared.status == 0, compared.err
+        return [(change["name"], change["change"]) for change in compared.json["inputs"]]
+
+    assert changed_inputs() == [("made", "added")]
+    assert changed_inputs(kept / "000001.json", kept / "000002.json") == [("big_day", "changed")]
+
+    assert synfid("run", "--config", project.config).status == 0
+    assert synfid("clean", "--config", project.config).status == 0
+    assert (tmp_path / "calls").read_text() == "x", "the command's table was made again"
+    assert summaries.items() < contents(kept).items()
+    assert contents(tmp_path / "export") == exported
+    runs_after = run_history(project)
+    assert len(runs_after) > len(runs)
+    assert {run_id: runs_after[run_id] for run_id in runs} == runs
+    assert changed_inputs() == []
+    first_to_now = changed_inputs(kept / "000001.json", tmp_path / "results" / "summary.json")
+    assert sorted(first_to_now) == [("big_day", "changed"), ("made", "added")]
+
+    reading = {key: program_e0ce0e0.CONFIG[key] for key in ("columns", "timezone")}
+    alerts = alert_table(tmp_path / "export" / "ctgan_42_assigned.csv", rules=tmp_path / "my_rules.yaml", **reading)
+    assert alerts["big_day"].tolist() == pd.read_csv(tmp_path / "export" / "ctgan_42_alerts.csv")["big_day"].tolist()
 
 
 def test_a_summary_of_release_e0ce0e0_opens_whole_and_can_be_compared(project, synfid):

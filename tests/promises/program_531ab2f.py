@@ -108,7 +108,7 @@ def commands_without_a_project():
     }
 
 
-def commands_on_a_project():
+def commands_on_a_project(upgraded):
     read = {"separator": ",", "decimal": ".", "encoding": "utf-8", "header_row": 1, "time_unit": "s"}
     command = [sys.executable, "generate.py", "{output}", "{real}", "{seed}"]
     config = {
@@ -141,7 +141,8 @@ def commands_on_a_project():
     found["run"] = cli("run --config own.yaml --generator made --seed 1 --json", status=1)
     found["triggers"] = cli("triggers --config own.yaml --json")
     found["explain"] = cli("explain made large --config own.yaml --seed 1 --json")
-    cli("export made --config own.yaml --seed 1 --to exported --format csv --with-real")
+    # CHANGELOG.md: "`synfid export` needs `--with-real` to write the `real_` files".
+    cli("export made --config own.yaml --seed 1 --to exported --format csv" + (" --with-real" if upgraded else ""))
     cli("clean --config own.yaml")
     for line in SERVERS:
         parser().parse_args(note_flags(line))
@@ -160,9 +161,12 @@ def keys(value, path=""):
     return {path} if value is None else {path, f"{path}: {kind}"}
 
 
-def run():
-    """In the current folder. Returns the keys that it saw, and the figures that no version may move."""
+def run(*, upgraded):
+    """Run in the current folder, with CHANGELOG.md's upgrade steps if `upgraded`.
+
+    Returns the keys that it saw, and the figures that no version may move.
+    """
     write_inputs()
-    found = functions() | commands_without_a_project() | commands_on_a_project()
+    found = functions() | commands_without_a_project() | commands_on_a_project(upgraded)
     exact = found.pop("exact")
     return {"exact": exact, "keys": sorted(keys(found))}
