@@ -1,17 +1,20 @@
-"""Two projects whose summaries are frozen.
+"""Two projects whose figures are frozen.
 
 After a change that is meant to move a figure, freeze them anew with `python -m tests.golden.projects`.
 """
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from tests.support import RETAIL, SYNFID, Folder, retail_config
+from tests.golden.snapshot import snapshot
+from tests.support import RETAIL, Folder, retail_config
 
 HERE = Path(__file__).parent
+HEADING = "# After a change that is meant to move a figure, freeze anew: python -m tests.golden.projects\n"
 
 
 def _project(path, **settings):
@@ -44,9 +47,15 @@ def retail(path):
     )
 
 
+def summary_of(make, folder):
+    """The JSON summary of the project that `make` writes, evaluated in an empty folder."""
+    (folder / "project").mkdir()
+    return json.loads(make(folder / "project").summary_from_nothing(folder / "fresh"))
+
+
 if __name__ == "__main__":
     for make in (simulated, retail):
         with tempfile.TemporaryDirectory() as folder:
-            project = make(Path(folder))
-            subprocess.run([*SYNFID, "run"], cwd=folder, check=True)
-            (HERE / f"{make.__name__}.json").write_text(json.dumps(project.summary, separators=(",", ":")) + "\n")
+            figures = snapshot(summary_of(make, Path(folder)))
+        text = yaml.safe_dump(figures, sort_keys=False, default_flow_style=None, width=160)
+        (HERE / f"{make.__name__}.yaml").write_text(HEADING + text)

@@ -1,50 +1,50 @@
-import json
 from importlib.metadata import version
 
 import pytest
+import yaml
 
-from tests.golden.projects import HERE, retail, simulated
+from tests.golden.projects import HERE, retail, simulated, summary_of
+from tests.golden.snapshot import CHECKSUM_DECIMALS, DIGITS, snapshot
 from tests.support import ROOT, needs_shared
 
-
-def leaves(value, path=()):
-    if isinstance(value, dict | list) and value:
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, (*path, key))
-        if isinstance(value, list):
-            yield (*path, "length"), len(value)
-    else:
-        yield path, value
+TREES_ARE_PINNED = f"scikit-learn=={version('scikit-learn')}" in (ROOT / "constraints.txt").read_text().splitlines()
+"""Another scikit-learn fits other trees, which moves the layer `downstream`."""
 
 
-def pinned(package):
-    return f"{package}=={version(package)}" in (ROOT / "constraints.txt").read_text().splitlines()
+def flat(mapping, path=()):
+    for key, value in mapping.items():
+        if key == "downstream" and not TREES_ARE_PINNED:
+            continue
+        if isinstance(value, dict):
+            yield from flat(value, (*path, key))
+        else:
+            yield (*path, key), value
 
 
-def comparable(text):
-    """Another scikit-learn fits other trees, and another PyArrow writes other bytes for the inputs."""
-    keys = [] if pinned("scikit-learn") else ["downstream", "auc_gap", "downstream_correlation"]
+def agrees(path, frozen, now):
+    """Allows for a figure that is rounded the other way."""
+    if not isinstance(frozen, float):
+        return now == frozen
+    if path[0] == "checksums":
+        return now == pytest.approx(frozen, rel=0, abs=10 ** (1 - CHECKSUM_DECIMALS))
+    return now == pytest.approx(frozen, rel=10 ** (1 - DIGITS), abs=1e-9)
 
-    def kept(found):
-        found = {key: value for key, value in found.items() if key not in keys}
-        for key in found.keys() & {"metrics", "cautions"}:
-            found[key] = [own for own in found[key] if own.get("layer") not in keys]
-        return found
 
-    summary = json.loads(text, object_hook=kept)
-    if not pinned("pyarrow"):
-        del summary["provenance"]["real"], summary["provenance"]["inputs"]
-    return dict(leaves(summary))
+def moved(frozen, now):
+    """The frozen and the present value of each figure that differs between two snapshots, by its path."""
+    frozen, now = dict(flat(frozen)), dict(flat(now))
+    pairs = {path: (frozen.get(path, "absent"), now.get(path, "absent")) for path in frozen | now}
+    return {path: pair for path, pair in pairs.items() if not agrees(path, *pair)}
 
 
 @pytest.mark.parametrize("make", [simulated, pytest.param(retail, marks=needs_shared)])
 def test_every_frozen_figure_is_as_it_was(make, tmp_path):
-    (folder := tmp_path / "project").mkdir()
-    found = comparable(make(folder).summary_from_nothing(tmp_path / "fresh"))
-    frozen = comparable((HERE / f"{make.__name__}.json").read_text())
-    assert len(frozen) > 3000
-    assert {
-        path: (value, found.get(path, "absent"))
-        for path, value in frozen.items()
-        if found.get(path, "absent") != (pytest.approx(value, 1e-6, 1e-12) if isinstance(value, float) else value)
-    } == {}
+    frozen = yaml.safe_load((HERE / f"{make.__name__}.yaml").read_text())
+    summary = summary_of(make, tmp_path)
+    assert moved(frozen, snapshot(summary)) == {}
+
+    # The snapshot must pass over a sentence, and notice a small move of a figure that it does not name.
+    result = summary["results"][0]
+    result["decision"]["text"] = "Other words."
+    result["scopes"]["all"]["rules"]["burst_1h"]["measures"]["entity_share"]["band"] += 1e-4
+    assert list(moved(frozen, snapshot(summary))) == [("checksums", f"{result['generator']} scopes all", "sum")]
