@@ -92,7 +92,9 @@ def assets_of(graph: Graph) -> list[dg.AssetsDefinition | dg.SourceAsset]:
     def generator_inputs() -> dg.DataVersionsByPartition:
         study = site.study()
         partitions = filter(graph.has, study.config.partitions)
-        versions = {partition_key(partition): generator_version(study, partition) for partition in partitions}
+        versions: dict[str, str] = {
+            partition_key(partition): generator_version(study, partition) for partition in partitions
+        }
         return dg.DataVersionsByPartition(versions)
 
     return [real_file, generator_inputs, *(_asset(graph, step) for step in STEPS if graph.specs(step))]
