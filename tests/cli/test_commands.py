@@ -44,7 +44,7 @@ def test_evaluate_gives_the_numbers_of_a_project(project, synfid, monkeypatch):
     expected = scorecard.get(project.study().on(Partition("a", 42))).to_json() | {"generator": "synthetic"}
     assert synfid(*command, "--json").json["results"] == [expected]
     assert f"{expected['scopes']['all']['b_vr']:.4f}" in synfid(*command, "--report", "out.html").out
-    assert "Leaderboard" in (project.path / "out.html").read_text()
+    assert "Rates and ranks" in (project.path / "out.html").read_text()
     assert synfid(*command, "--report", "real.csv").status == 2
 
 

@@ -120,7 +120,7 @@ def test_one_lost_correlation_among_thirty_is_named():
         pytest.approx(0.8, abs=0.05),
         pytest.approx(0, abs=0.05),
     )
-    assert "'x0' and 'x1' is lower" in result["decision"]["cautions"][0]["text"]
+    assert "'x0' and 'x1' is weaker" in result["decision"]["cautions"][0]["text"]
 
 
 def test_a_few_entities_that_stand_out_are_no_alarm():

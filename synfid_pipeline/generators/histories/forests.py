@@ -105,8 +105,8 @@ def _fill(
         The number of nodes.
     """
     tally = np.zeros(entity.max() + 1, np.int32)
-    if _top_share(members, 0, len(members), entity, tally) > _MAJORITY:
-        largest_share = 1.0  # One entity has most of the rows, so no split could pass.
+    if largest_share >= _MAJORITY and _top_share(members, 0, len(members), entity, tally) > _MAJORITY:
+        largest_share = 1.0  # One entity has most rows, so no split could pass. A stricter limit is never lifted.
     count = 1
     waiting = [(0, 0, 0, len(members))]  # A node to write, its proposed node, and its stretch of the members.
     while waiting:
