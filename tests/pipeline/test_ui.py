@@ -104,7 +104,7 @@ def test_a_failed_gate_a_typo_and_the_report_as_seen_in_the_browser(project, syn
         assert box["x"] + box["width"] < 1100
         with page.context.expect_page() as opened:
             page.get_by_role("link", name="/results/report.html").click()
-        opened.value.get_by_role("link", name="Leaderboard").wait_for()
+        opened.value.get_by_role("link", name="Rates and ranks").wait_for()
         assert opened.value.url == f"http://127.0.0.1:{port}/results/report.html"
 
         project.rules([RULES[0], RULES[1] | {"when": "sum(amout) > 300"}])
