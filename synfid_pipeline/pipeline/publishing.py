@@ -13,7 +13,7 @@ from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import HANDOVER, Graph, partition_in
 from .ownership import DIED, busy, forget_unreached, not_shared, reap, recent
-from .resources import INVOCATION, PUBLISHES, invocation_of, publishes_for_itself
+from .resources import INVOCATION, PUBLISHES, REGENERATE, invocation_of, publishes_for_itself
 
 _INPUTS = "synfid/inputs"
 """Tags a publication with the stamps of the files as they were when it was asked for."""
@@ -39,8 +39,13 @@ def _settle(graph: Graph, study: Study, instance: dg.DagsterInstance, runs: Sequ
     evaluations = [run for run in runs if run.asset_selection != {graph.site.key(HANDOVER)}]
     latest = {partition_in(run.tags): run for run in reversed(evaluations)}
     for partition in study.config.partitions:
-        died = partition in latest and latest[partition].is_failure
-        if died and not study.finished(partition) and not study.failure(partition):
+        run = latest.get(partition)
+        if run is None or run.is_success:
+            continue
+        if REGENERATE in run.tags:
+            # It may have ended before its first step, and the table that it was to replace must not pass for new.
+            study.files.regenerate(partition, unless_made_by=invocation_of(run))
+        if run.is_failure and not study.finished(partition) and not study.failure(partition):
             study.record_failure(partition, DIED)
     for run in runs:
         if not run.is_success:

@@ -240,9 +240,12 @@ class Files(Inputs):
     def command_key(self, partition: Partition) -> str:
         return digest(["generator_output", self.command_ingredients(partition)])
 
-    def regenerate(self, partition: Partition) -> None:
-        """Forget a command's output, so that it runs again."""
+    def regenerate(self, partition: Partition, *, unless_made_by: str | None = None) -> None:
+        """Forget a command's output, so that it runs again. One from the batch of runs `unless_made_by` is kept."""
         key = self.command_key(partition)
+        manifest = self.store.verified(key)
+        if manifest and manifest.by == unless_made_by:
+            return
         self.store.drop(key)
         self._outputs.pop(key, None)
 

@@ -92,6 +92,19 @@ def test_results_are_published_once_when_the_runs_end_and_a_killed_one_is_listed
     assert project.study().summary().to_json()["failed"] == [{"generator": "a", "seed": 42, "error": ownership.DIED}]
 
 
+@pytest.mark.parametrize(("status", "listed"), [("FAILURE", "failed"), ("CANCELED", "pending")])
+def test_a_nightly_run_that_ends_before_its_first_step_does_not_leave_the_last_table(project, instance, status, listed):
+    command = [sys.executable, "-c", "import shutil, sys; shutil.copy('b.parquet', sys.argv[1])", "{output}"]
+    project.set(generators={"again": {"command": command, "nightly": True}})
+    settle(project)
+    assert len(project.study().summary().results) == 1
+    tags = {"dagster/partition": "again|42", ownership.STUDY: "evaluate", REGENERATE: "true"}
+    instance.add_run(dg.DagsterRun("evaluate", status=dg.DagsterRunStatus[status], tags=tags))
+    assert len(looker(project, instance, "publish_results")()) == 1
+    summary = project.study().summary().to_json()
+    assert (summary["results"], [run["generator"] for run in summary[listed]]) == ([], ["again"])
+
+
 def test_a_refused_handover_is_no_failure_of_its_partition(project, instance):
     refused = {"asset_selection": {dg.AssetKey("handover")}, "tags": {"dagster/partition": "a|42"}}
     instance.add_run(dg.DagsterRun("__ASSET_JOB", status=dg.DagsterRunStatus.FAILURE, **refused))
