@@ -11,7 +11,7 @@ Limit = Annotated[float, Field(ge=0)] | None
 
 
 def _class_name(given: Any) -> Any:
-    """As the label's values are read: 1, 1.0 and true name one class."""
+    """A class's name as the label's values are read: 1, 1.0 and true all give "1"."""
     return {"true": "1", "false": "0"}.get(str(given).lower(), str(given).removesuffix(".0"))
 
 
@@ -22,6 +22,7 @@ class Limits(Model):
 
     @property
     def limits(self) -> dict[str, float]:
+        """The upper limits that are set, by name. The gate on the probes is a lower limit, and so is left out."""
         return {name: value for name, value in self if isinstance(value, float) and name != "probes"}
 
 

@@ -47,16 +47,17 @@ class Method(Reading):
     @field_validator("seeds")
     @classmethod
     def _distinct_seeds(cls, seeds: list[int]) -> list[int]:
-        """In the order given, since the first is the default of `export`, `handover` and `explain`."""
+        """Each seed once, in the order given: the first is the default of `export`, `handover` and `explain`."""
         return list(dict.fromkeys(seeds))
 
     @field_serializer("seeds")
     def _sorted_seeds(self, seeds: list[int]) -> list[int]:
-        """Their order changes no result, and so must change no key."""
+        """The seeds as they are dumped: sorted, since their order changes no result, and so must change no key."""
         return sorted(seeds)
 
     @model_validator(mode="after")
     def _known_gates(self) -> Self:
+        """Refuse a gate on a layer, or on the probes, where that is turned off."""
         for gate in self.gates.limits:
             if gate in LAYER_NAMES and gate not in self.active_layers:
                 raise ValueError(f"gates: the layer {gate!r} is turned off")
@@ -66,6 +67,8 @@ class Method(Reading):
 
 
 class Partition(NamedTuple):
+    """One generator with one seed, and so one synthetic table."""
+
     generator: str
     seed: int
 

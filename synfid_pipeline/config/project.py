@@ -100,6 +100,7 @@ class Config(Method):
 
     @model_validator(mode="after")
     def _real_has_a_path(self) -> Self:
+        """Refuse a command that takes {real} where the real table is a database."""
         for name, generator in self.generators.items():
             if self.real.url and isinstance(generator, Command) and generator.takes("real"):
                 raise ValueError(f"generators.{name}: a database has no path for {{real}}. Use {{real_parquet}}.")
@@ -130,12 +131,13 @@ class Project:
 
     @property
     def store(self) -> Path:
+        """The folder of cached results."""
         # Apart from the output, which is passed around: the store holds real rows.
         return self.path(self.config.store or f".synfid/{self.file.stem}")
 
     @property
     def dagster_home(self) -> Path:
-        """One history for each config in the folder, and another for a cluster."""
+        """The folder of Dagster's run history. Each config in a folder has its own, and another for a cluster."""
         name = "dagster_home"
         if self.file.stem != "synfid":
             name += f"_{self.file.stem}"

@@ -85,7 +85,7 @@ class File(ReadOptions):
     @model_validator(mode="before")
     @classmethod
     def _url_as_path(cls, given: Any) -> Any:
-        """Messages repeat a path, so a URL must not pass for one."""
+        """The settings, with a URL that was given as `path` moved to `url`: messages repeat a path."""
         if isinstance(given, dict) and not given.get("url") and is_url(str(given.get("path"))):
             return {**given, "path": "", "url": given["path"]}
         return given

@@ -2,6 +2,9 @@
 
 A team uses this table, and back-tests on this real history. So agreement is a plain fact about the two, and needs no
 test: it depends neither on noise nor on which other rules there are.
+
+A *measure* is a ratio of `Counts` that says what a rule does, such as its alerts per 1,000 rows. A *scope* is the rows
+that it is taken over: all, one class or one segment.
 """
 
 from dataclasses import dataclass
@@ -58,11 +61,15 @@ class Agreement:
 
     @cached_property
     def solid(self) -> Flags:
+        """Whether enough real entities, `SOLID_ENTITIES`, contribute to each measure for the tolerance to apply."""
         return self.real_counts.contributors() >= SOLID_ENTITIES
 
     @cached_property
     def far_apart(self) -> Flags:
-        """This catches what is too rare on the real side to be solid, such as 128 alerts against 6."""
+        """Whether one table has over twice the other's figure, on at least 20 alerts.
+
+        This catches what is too rare on the real side to be solid, such as 128 alerts against 6.
+        """
 
         def far_above(larger: Floats, smaller: Floats, counts: Counts) -> Flags:
             return (larger > ROUNDING * FAR_APART_RATIO * smaller) & (counts.supporting_alerts() >= FAR_APART_ALERTS)

@@ -1,6 +1,9 @@
 """Both tables' counts, and how far chance alone could put their measures apart.
 
 Entities are the unit of the permutation test, since one card's alerts are not independent.
+
+`Alerts` is a table with its rules' outcomes, and `Counts` their totals. A *measure* is a ratio of those, such as alerts
+per row, in a `Scope`: all rows, a class or a segment. `rarest` is the class that precision and catch rate are about.
 """
 
 from collections.abc import Sequence
@@ -53,7 +56,10 @@ class Comparison(NamedTuple):
 
 
 def needs_cutting(rule: Rule, real: Events, synthetic: Events) -> bool:
-    """A rule across entities alerts more the more entities there are, so it is compared at one number of them."""
+    """Whether the larger table must be cut to the other's number of entities for this rule.
+
+    A rule across entities alerts more the more entities there are.
+    """
     fewer, more = sorted([real.entities, synthetic.entities])
     return fewer < _SAME_SIZE * more and rule.spans_entities(real.schema.roles["entity"])
 
@@ -67,7 +73,10 @@ def cuts(events: Events, entities: int, rules: Sequence[Rule], scopes: Sequence[
 def compare(
     real: Alerts, synthetic: Alerts, rules: Sequence[Rule], scopes: Sequence[Scope], rarest: Scope | None
 ) -> Comparison:
-    """Every rule in every scope, as one family. `rules` are those whose outcomes the tables hold."""
+    """Both tables' counts and noise, for every rule in every scope at once.
+
+    `rules` are those whose outcomes the tables hold. The larger table is cut for those that need it.
+    """
     is_cut = np.array([needs_cutting(rule, real.events, synthetic.events) for rule in rules])
     whole, cut = np.flatnonzero(~is_cut).tolist(), np.flatnonzero(is_cut).tolist()
     parts = []
@@ -88,7 +97,7 @@ def compare_as_given(
     permutations: int = PERMUTATIONS,
     seed: int = 0,
 ) -> Comparison:
-    """With no table cut, whatever the rules and sizes."""
+    """Both tables' counts and their permutation null, with no table cut, whatever the rules and sizes."""
     rng = seeded(seed, "deals")
     bundles = permutation.bundled([real.events.entities, synthetic.events.entities], rng)
     in_second = permutation.regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
@@ -116,7 +125,10 @@ def _measures(*counts: Floats) -> Floats:
 def _compare_at_one_size(
     real: Alerts, synthetic: Alerts, rules: Sequence[Rule], scopes: Sequence[Scope], rarest: Scope | None
 ) -> Comparison:
-    """The larger table is cut several times, and the rules run again on each cut. The cuts share the permutations."""
+    """The mean comparison over several cuts of the larger table, on each of which the rules run again.
+
+    The cuts share the permutations.
+    """
     entities = min(real.events.entities, synthetic.events.entities)
 
     def draws(table: Alerts) -> list[Alerts]:
@@ -135,7 +147,10 @@ def _compare_at_one_size(
 
 
 def _side_by_side(parts: Sequence[Comparison], *, order: np.ndarray) -> Comparison:
-    """Other rules on the same tables, as one family. `order` gives each rule's position among those of all parts."""
+    """Comparisons of different rules on the same tables, joined into one.
+
+    `order` gives each rule's position among those of all parts.
+    """
 
     def counts(tables: list[Counts]) -> Counts:
         return Counts(*np.concatenate([table.to_array() for table in tables], axis=-1)[..., order])

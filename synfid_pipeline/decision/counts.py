@@ -1,4 +1,8 @@
-"""What rules do on a table, as counts, and the five measures that are ratios of them."""
+"""What rules do on a table, as counts, and the five measures that are ratios of them.
+
+A `Scope` is the rows that are counted: all, one class of the label, or one segment. The measures are the share of
+entities flagged, alerts per 1,000 rows, alerts per entity, precision and catch rate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,11 +71,11 @@ class Counts(NamedTuple):
         return Counts(*(count.sum(axis=0) for count in self))
 
     def denominators(self) -> Floats:
-        """(..., scope, rule, measure)."""
+        """(..., scope, rule, measure): the count that each measure divides by."""
         return _by_measure(self.entities, self.rows, self.entities, self.alerts, self.positives)
 
     def measures(self) -> Floats:
-        """(..., scope, rule, measure). An empty scope has 0 in each, but with no alert, precision is NaN."""
+        """(..., scope, rule, measure): the five ratios. An empty scope has 0, but with no alert, precision is NaN."""
         numerators = _by_measure(self.flagged, 1000 * self.alerts, self.alerts, self.true_alerts, self.true_alerts)
         denominators = self.denominators()
         if_empty = np.zeros(numerators.shape)
@@ -89,6 +93,7 @@ class Counts(NamedTuple):
 
 
 def _by_measure(*arrays: Floats) -> Floats:
+    """One array for each measure, stacked along a new last axis."""
     return np.stack(np.broadcast_arrays(*arrays), axis=-1)
 
 

@@ -65,6 +65,7 @@ def probes_for(real: Events) -> list[Probe]:
 
 
 def as_rules(probes: Sequence[Probe], roles: dict[str, str]) -> list[Rule]:
+    """The probes parsed as rules named `probe_0` and so on. `roles` gives each role's column."""
     entries = [{"name": f"probe_{position}", **probe._asdict()} for position, probe in enumerate(probes)]
     return load_rules(entries, roles, Path()).active if entries else []
 
@@ -137,7 +138,10 @@ def _thresholds(peaks: Floats, op: str, shares: Floats) -> list[float]:
 
 
 def score(agreement: Agreement) -> Probes:
-    """How a table fares, from its agreement with the real one on the probes."""
+    """The shares of the probes that are within tolerance over all rows, and that are fit.
+
+    `agreement` holds a synthetic table's figures against the real ones, with the probes as its rules.
+    """
     probes = len(agreement.agrees)
     if not probes:
         return Probes(rules=0, within_tolerance=None, fit=None)
@@ -146,7 +150,7 @@ def score(agreement: Agreement) -> Probes:
 
 
 def mean(tables: Sequence[Probes]) -> Probes | None:
-    """What to expect of one of a generator's tables. Pooling their counts would average the noise away, and flatter."""
+    """The mean of a generator's tables' scores; None of none. Pooling their counts would hide noise, and flatter."""
     if not tables or not tables[0].rules:
         return tables[0] if tables else None
     return Probes(

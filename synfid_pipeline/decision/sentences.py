@@ -1,4 +1,7 @@
-"""The decision in the team's units."""
+"""The decision in the team's units.
+
+A `Scope` is all rows, one class or one segment. A `Measure` is both tables' figure for a rule, such as its precision.
+"""
 
 import math
 
@@ -19,10 +22,12 @@ _NOUNS: dict[MeasureName, str] = {
 
 
 def counted(count: int, noun: str) -> str:
+    """Such as "1 rule" or "1,200 rules"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def rows_named(scope: Scope | None) -> str:
+    """What a sentence calls the scope's rows: "rows", "rows of class 1" or "rows with country=DE"."""
     if scope is None or scope.column is None:
         return "rows"
     # Only the name is fit to be shown. A segment's is "column=value", and a class's is its value.
@@ -50,6 +55,7 @@ def gap(name: MeasureName, relative: float, scope: Scope) -> str:
 
 
 def too_rare(flagged: float) -> str:
+    """The clause that says a rule cannot be checked, as it flags only so many real entities."""
     if not flagged:
         return "it flags no real entity, so it cannot be checked"
     # A mean over cuts is rounded down, so that it never reads as enough.
@@ -57,6 +63,7 @@ def too_rare(flagged: float) -> str:
 
 
 def cut(side: str) -> str:
+    """The clause that says which table, "real" or "synthetic", was cut down for the comparison."""
     return f"the {side} table was cut to the other's number of entities"
 
 

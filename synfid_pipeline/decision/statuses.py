@@ -1,4 +1,9 @@
-"""Each rule's status: `off` by the permutation test, `fit` by the tolerance, and `unchecked` otherwise."""
+"""Each rule's status: `off` by the permutation test, `fit` by the tolerance, and `unchecked` otherwise.
+
+A rule has five *measures*, such as its alerts per row, in each *scope*: all rows, a class or a segment. A `Comparison`
+has both tables' counts and their noise. A measure is *solid* if at least 20 real entities contribute to it, and *far
+apart* if one table has over twice the other's figure, on at least 20 alerts.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -82,6 +87,7 @@ class Judgement:
         return np.divide(difference, limit, out=np.zeros(limit.shape), where=is_off)
 
     def statuses(self) -> dict[str, Status]:
+        """By rule: `off` if a measure is beyond both noise and tolerance, else `fit` if it agrees, else `unchecked`."""
         is_off = self.excess.max(axis=(0, 2)) > 0
         return {
             name: "off" if is_off[rule] else "fit" if self.agreement.agrees[rule] else "unchecked"
@@ -89,6 +95,7 @@ class Judgement:
         }
 
     def why_unchecked(self, name: str) -> WhyUnchecked:
+        """Why the rule of this name, which is unchecked, is not fit."""
         return "too_rare" if self.agreement.too_rare[self.family.rules.index(name)] else "beyond_tolerance"
 
     def far_apart(self) -> list[str]:
@@ -106,6 +113,7 @@ class Judgement:
         )
 
     def measure(self, cell: Cell) -> Measure:
+        """Both tables' figures for one scope, rule and measure, with what was judged of them."""
         real, synthetic = (figures[cell] for figures in self._defined)
         real_cut, synthetic_cut = self.comparison.real_cut[cell.rule], self.comparison.synthetic_cut[cell.rule]
         return Measure(
@@ -120,6 +128,7 @@ class Judgement:
         )
 
     def measures(self) -> Measures:
+        """Every `measure`, by the names of scope, rule and measure. Precision and catch rate need a rarest class."""
         names = MEASURES if self.family.rarest else MEASURES[:PRECISION]
         return {
             scope.name: {
@@ -159,6 +168,7 @@ class Judgement:
         return Cell(scope, rule, measure)
 
     def _gap(self, rule: int, status: Status) -> RuleGap:
+        """The most telling relative difference of the rule at this position, worded to suit its status."""
         agreement, cell = self.agreement, self._quoted_cell(rule)
         scope, name, measure = self.family.scopes[cell.scope], MEASURES[cell.measure], self.measure(cell)
         brief = sentences.gap(name, agreement.gap[cell], scope)

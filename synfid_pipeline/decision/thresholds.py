@@ -4,6 +4,10 @@ Only the threshold moves. The rule's other conditions still apply.
 
 Values and thresholds are multiplied by -1 for a rule that alerts *below* its threshold. So throughout this module,
 a larger value is nearer to alerting, and a larger threshold is stricter.
+
+A rule's `Test` is its comparison of a value with a threshold, and an entity's *peak* is its value nearest to alerting.
+A rule is *fit*, or *agrees*, if its measures, such as alerts per row, are within the tolerance of the real ones in each
+*scope*: all rows, each class and each segment. A `Family` has those scopes and each rule's tolerance.
 """
 
 from collections.abc import Iterator, Sequence
@@ -58,7 +62,7 @@ class _Ranked(NamedTuple):
 
 
 def _ranked(events: Events, test: Test, family: Family) -> list[_Ranked]:
-    """One for each scope."""
+    """For each of the family's scopes, the sorted values that the rule tests on this table."""
     node, sign = gated(test)
     values = sign * row_values(events, [node])[0].values
     can_alert = ~np.isnan(values)
@@ -101,7 +105,7 @@ class Tuning:
 
     @classmethod
     def of(cls, rule: Rule, test: Test, real: Events, synthetic: Events, family: Family) -> Self:
-        """`test` is the rule's own, with its quantity worded as it may be shown."""
+        """The rule's tested values, ranked in both tables. `test` is the rule's own, worded as it may be shown."""
         entities = min(real.entities, synthetic.entities)
 
         def draws(events: Events) -> list[list[_Ranked]]:
@@ -116,7 +120,7 @@ class Tuning:
         return 1 if self.test.op.startswith(">") else -1
 
     def _agreement(self, thresholds: Floats, *, inclusive: bool) -> Agreement:
-        """With the thresholds along the rule axis. If `inclusive`, a value at the threshold alerts."""
+        """Both tables' measures at each threshold, along the rule axis. If `inclusive`, a value at one alerts."""
         # The engine takes numbers as equal within this margin.
         margin = np.maximum(TOLERANCE * np.abs(thresholds), np.finfo(float).tiny)
         limits = thresholds - margin if inclusive else thresholds + margin

@@ -1,4 +1,7 @@
-"""The unit of the quantity that a rule's threshold is on."""
+"""The unit of the quantity that a rule's threshold is on.
+
+A `Node` is that quantity's expression: an operation `op` on its `args`.
+"""
 
 from ..engine.nodes import ORDERINGS, Node
 

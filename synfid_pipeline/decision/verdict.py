@@ -1,4 +1,9 @@
-"""Fit, unfit or undetermined, for one table or for all of a generator's."""
+"""Fit, unfit or undetermined, for one table or for all of a generator's.
+
+A rule is `off` if it differs beyond both noise and tolerance, `fit` if it is within tolerance, and else `unchecked`. A
+`Family` is the rules and groups of rows that are tested together, and a `Judgement` is that test's outcome.
+`Disclosure` is the result of searching a table for real data. A *caution* is reported, and changes no verdict.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,7 +109,7 @@ def decide(
 
 
 def _judge_rules(pooled: Judgement, tables: Mapping[int, Evidence]) -> _Rules:
-    """By the pooled tables, except that one broken seed is not averaged away."""
+    """Each rule's status, gap and reasons, by the pooled tables, except that one broken seed is not averaged away."""
     statuses, gaps, reasons = pooled.statuses(), pooled.gaps(), pooled.reasons()
     for seed, table in tables.items():
         alone = Judgement(pooled.family, table.comparison, band_inflation=_ONE_SEED_INFLATION)
@@ -131,6 +136,7 @@ def _each_rule_first(reasons: Sequence[Reason]) -> list[Reason]:
 
 
 def _leaks(disclosure: Disclosure) -> list[Reason]:
+    """A reason for the verdict `unfit` from each way in which real data gets out."""
     reasons = []
     for finding in disclosure.findings:
         reason = Reason(
@@ -173,6 +179,7 @@ def _wider_tolerance(judgement: Judgement, enough: int) -> list[str]:
 
 
 def _unfit(rules: _Rules, *, leaks: bool) -> str:
+    """The sentence for an unfit table: whether it leaks, and how many rules are off."""
     fit, off = len(rules.named("fit")), len(rules.named("off"))
     rules_off = f"{off:,} of {counted(len(rules.statuses), 'rule')} {'is' if off == 1 else 'are'} off"
     if leaks:
@@ -181,6 +188,7 @@ def _unfit(rules: _Rules, *, leaks: bool) -> str:
 
 
 def _fit(judgement: Judgement, rules: _Rules) -> str:
+    """The sentence for a fit table: how many rules are fit, and their largest gaps."""
     fit, unchecked = rules.named("fit"), rules.named("unchecked")
     tally = f"Fit for {len(fit):,} of {counted(len(rules.statuses), 'rule')}"
     if unchecked:
@@ -193,7 +201,10 @@ def _fit(judgement: Judgement, rules: _Rules) -> str:
 
 
 def _layer_cautions(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
-    """For each layer, its surest difference in any table. Layers and seeds share the false alarms (Bonferroni)."""
+    """A caution for each layer, or group of metrics, with its surest difference in any table.
+
+    Layers and seeds share the false alarms (Bonferroni).
+    """
     scores = [(seed, metric) for seed, table in tables.items() for metric in table.metrics]
     layers = dict.fromkeys(metric.layer for _, metric in scores if metric.gap is not None)
     for layer in layers:
@@ -212,6 +223,7 @@ def _disclosure_cautions(disclosure: Disclosure) -> Iterator[Caution]:
 
 
 def _seed_cautions(family: Family, tables: Mapping[int, Evidence]) -> Iterator[Caution]:
+    """One caution that names the seeds whose tables would be unfit alone, if there are any."""
     unfit_alone = [str(seed) for seed, table in tables.items() if Judgement(family, table.comparison).excess.any()]
     if unfit_alone:
         text = (

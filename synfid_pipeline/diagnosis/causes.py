@@ -1,4 +1,9 @@
-"""Names the causes of each gap: the generator's faults, and what giving entities to rows does to real ones too."""
+"""Names the causes of each gap: the generator's faults, and what giving entities to rows does to real ones too.
+
+A `Gap` is one rule's difference between the real and the synthetic table, in one figure. `SideBySide` is the synthetic
+table beside its reference: the real table or, without ids, the *control*, which is the real rows given entities in the
+same way. A `Cause` explains a share of a gap, and a `Casebook` collects those that experiments find.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -118,6 +123,7 @@ def _table_larger(gap: Gap) -> Iterator[Cause]:
 
 
 def _unexplained(gap: Gap, advice: Advice) -> Cause:
+    """The stand-in cause for a gap that no experiment explains."""
     return Cause(
         cause="unexplained",
         column=None,

@@ -2,6 +2,10 @@
 
 These sentences are shared. So they name a value only if its column identifies nobody and many real entities hold it,
 and they give a percentile only rounded, and only if many real entities lie on each side of it.
+
+The *reference* is what the synthetic table is held against: the real table, or its rows under assigned entities. A
+`Scope` is the rows of one class or segment. A `ColumnUse` says whether rules read a column as a QUANTITY, by NAMED
+values, or as a KEY to count or group by.
 """
 
 from dataclasses import dataclass
@@ -54,6 +58,7 @@ class ColumnFault:
         return synthetic > max(_DOMINANT, 2 * reference)
 
     def title(self) -> str:
+        """The fault as a heading."""
         if self._only_details_differ:
             return f"The column {self.name!r} is distorted in its tails or its round values"
         return f"The column {self.name!r} is distorted{self._among}"
@@ -98,6 +103,7 @@ class ColumnFault:
         return f"{self.remedy()} If the gap stays, {generate_anew}"
 
     def _quantity_remedy(self) -> str:
+        """The advice for a column whose size matters: to map it onto the real quantiles."""
         if self._only_details_differ:
             return (
                 f"The bulk of {self.name!r} matches already. Map its far tails onto the real quantiles too, and give "
@@ -112,6 +118,7 @@ class ColumnFault:
         return f"{remedy} Do so for the {rows_named(apart)} and for the others apart." if apart else remedy
 
     def _named_remedy(self) -> str:
+        """The advice for a column whose values rules name: to give each its real share."""
         value, reference, synthetic = self._value_apart
         remedy = (
             f"Give each value of {self.name!r} its real share of the {rows_named(self.scope)}: "
@@ -122,6 +129,7 @@ class ColumnFault:
         return remedy
 
     def _key_remedy(self) -> str:
+        """The advice for a column that is counted or grouped by: to redraw it at the real frequencies."""
         reference, synthetic = (column.categories for column in self._columns)
         return (
             f"Redraw {self.name!r}{self._among} from made-up values that are as frequent as the real ones: "
@@ -131,6 +139,7 @@ class ColumnFault:
 
     @property
     def _among(self) -> str:
+        """Words such as " among rows of class 1", for a sentence; empty without a scope."""
         return f" among {rows_named(self.scope)}" if self.scope else ""
 
     @cached_property
@@ -155,13 +164,15 @@ class ColumnFault:
 
     @property
     def _belongs_to_entities(self) -> bool:
+        """Whether a real entity mostly keeps its value from row to row. False for a table without ids."""
         if not self.tables.kind.own_histories:
             return False
         memory = self.tables.strengths(self.name, [ENTITY]).get(ENTITY)
         return memory is not None and memory.reference > _KEPT_BY_ENTITIES
 
     def _percentile_apart(self) -> list[str]:
-        """A sentence on the first percentile that differs by a tenth and may be shared. None if there is no such."""
+        """A list of one sentence, on the first percentile that differs by a tenth and may be shared; or an empty one.
+        """
         reference, synthetic = (column.values[np.isfinite(column.values)] for column in self._columns)
         is_date = self.tables.real.schema.kinds[self.name] == "time"
         if is_date or not len(reference) or not len(synthetic):

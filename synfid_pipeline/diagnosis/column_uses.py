@@ -1,4 +1,7 @@
-"""How a rule uses a column, which decides what "the same distribution" means for it."""
+"""How a rule uses a column, which decides what "the same distribution" means for it.
+
+`rule.when` is the rule's condition as a tree of `Node`s, each an operation `op` on its `args`.
+"""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -30,7 +33,7 @@ class ColumnUse(Enum):
 
 
 def use_of(real: Events, name: str, rule: Rule, scope: Scope) -> ColumnUse:
-    """How the rule, judged within `scope`, uses the column `name`."""
+    """How the rule uses the column `name`, when it is judged on the rows of `scope`: all, a class or a segment."""
     column = real.columns[name]
     if isinstance(column, Numbers):
         known = column.values[np.isfinite(column.values)]

@@ -1,4 +1,8 @@
-"""The figures that the report plots. They are shared, so they hold summaries and never an identifying value."""
+"""The figures that the report plots. They are shared, so they hold summaries and never an identifying value.
+
+A `View` is a table arranged entity by entity. `Triggers` is one rule's outcome on a table, with each entity's peak of
+the tested value, and `Alerts` is a table with all rules' outcomes. A `Node` is an expression within a rule.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -66,7 +66,10 @@ def on_one_scale(column: Column, other: Column, use: ColumnUse) -> tuple[Floats,
 def with_distribution(
     events: Events, other: Events, name: str, use: ColumnUse, in_scope: tuple[Flags, Flags], rng: Generator
 ) -> Events:
-    """The column `name` keeps its ranks, and takes the other table's values."""
+    """The column `name` keeps its ranks, and takes the other table's values.
+
+    `use` says how values are ranked: by size, or by frequency for a category.
+    """
     # Equal values are ranked entity by entity, so that a value which an entity keeps does not begin to vary.
     tie_order = View(events.with_ids(events.entity.only(rng.permutation(events.entities)))).order
     values, targets = on_one_scale(events.columns[name], other.columns[name], use)
@@ -186,7 +189,7 @@ def _split(column: Column, part_of_row: Longs) -> Column:
 
 
 def with_column_shuffled(events: Events, name: str, rng: Generator) -> Events:
-    """The column `name` keeps its distribution, and loses every link."""
+    """The table with the column `name` permuted: it keeps its distribution, and no longer goes with anything else."""
     return events.with_column(name, events.columns[name].take(rng.permutation(len(events))))
 
 

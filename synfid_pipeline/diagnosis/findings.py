@@ -1,4 +1,10 @@
-"""Which rules to diagnose, and which of each rule's differences to explain."""
+"""Which rules to diagnose, and which of each rule's differences to explain.
+
+A *measure* is a ratio such as a rule's alerts per row, and a *scope* the rows that it is taken over: all, a class or a
+segment. A measure is *off* if it differs beyond both noise and tolerance. A rule is *degraded* if its trigger rate, the
+share of entities with an alert, differs beyond noise. The *reference* is the real table or, for a table without ids,
+the *control*: the real rows, given entities in the same way.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum, auto

@@ -1,4 +1,9 @@
-"""Runs the suspects' experiments on one pair of tables, each for all the rules that it bears on at once."""
+"""Runs the suspects' experiments on one pair of tables, each for all the rules that it bears on at once.
+
+A `Gap` is one rule's difference between two tables, in one figure. A pair is the reference, which is the real table or
+its rows under assigned entities, and the synthetic table. A *search* yields `Suspect`s: faults that the tables show
+signs of. Each has *trials*, changes to either table, and explains the share of a gap that a trial closes.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -100,16 +105,20 @@ class Lab:
 
     @cached_property
     def _pair(self) -> Pair:
+        """The tables that experiments start from."""
         return self._comparable(self._given_pair)
 
     @cached_property
     def _before(self) -> list[Figures]:
+        """The reference's figures and the synthetic table's, before any experiment."""
         return [_figures(events, self._gaps) for events in self._pair]
 
     def _comparable(self, pair: Pair) -> Pair:
+        """The pair thinned to one size if this lab's rules are across entities, and otherwise as it is."""
         return self._tables.equalised(*pair) if self._gaps[0].across_entities else pair
 
     def _run_trials(self, suspect: Suspect) -> None:
+        """Runs each of the suspect's trials, and records it as a cause of each gap that one closes enough of."""
         repaired: set[Gap] = set()
         for trial in suspect.trials:
             # A gap that goes the other way on this lab's tables cannot be explained on them.
@@ -159,7 +168,7 @@ class Lab:
         return f"{gap.kind.reference_name} from {gap.show(gap.reference)} to about {gap.show(scaled)}"
 
     def _blame_wider_noise(self, suspect: Suspect) -> None:
-        """A gap that is beyond the usual noise, but within what the fault makes of it, is the fault's too."""
+        """Records the suspect as the cause of each gap that lies within the noise only as the fault widens it."""
         factor = suspect.noise_factor
         for gap in self._casebook.unsettled(suspect.gaps):
             if gap.band < abs(gap.generator_part) < factor * gap.band:

@@ -1,4 +1,9 @@
-"""A synthetic table beside its reference, and the comparisons on which several suspects draw."""
+"""A synthetic table beside its reference, and the comparisons on which several suspects draw.
+
+The *reference* is the real table or, if the synthetic one had no ids, the *control*: the real rows, given entities in
+the same way. A *suspect* is a fault that the diagnosis looks for. A *link* is the statistical association of a column
+with a `Partner`: another column, the time, or the entity's previous row. A `Scope` is the rows of a class or segment.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -124,7 +129,10 @@ class SideBySide:
 
     @cached_property
     def lost_memory(self) -> list[Strengths]:
-        """The columns' links to the entity, if all of them are weaker and the generator made the entities."""
+        """The strengths of the columns' links to the entity, if all are much weaker in the synthetic table.
+
+        It is empty otherwise, and where the generator did not make the entities.
+        """
         if not self.kind.own_histories:
             return []
         links = [link for name in self.reference.columns for link in self.strengths(name, [ENTITY]).values()]
@@ -154,6 +162,7 @@ class SideBySide:
 
     @property
     def labels_are_loose(self) -> bool:
+        """Whether the label's typical link is much weaker in the synthetic table."""
         return self.label_links_kept < WEAKER
 
     def column_distance(self, name: str, use: ColumnUse, scope: Scope | None = None) -> float:

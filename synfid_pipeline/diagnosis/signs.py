@@ -178,6 +178,7 @@ class Links:
 
     @cached_property
     def _sample(self) -> _SampledRows:
+        """About `_MOST_ROWS` random rows at most, with about `_ROWS_PER_ENTITY` at most from any entity."""
         view, sizes = View(self.events), self.events.sizes
         wanted = np.minimum(sizes, _ROWS_PER_ENTITY)
         chance = (wanted / sizes * min(1, _MOST_ROWS / wanted.sum()))[view.entity]
@@ -191,6 +192,7 @@ class Links:
         return self._bins_of[partner]
 
     def _values(self, partner: Partner) -> NDArray:
+        """(sampled rows,): the column's values, or the interval, hour or time, as numbers that can be binned."""
         rows, previous = self._sample
         time = self.events.time
         if partner.kind == "column":

@@ -1,4 +1,8 @@
-"""Whether more of a table resembles the real one than chance allows."""
+"""Whether more of a table resembles the real one than chance allows.
+
+Each row or entity has a score for how far its best real match stands out. A *control* is such scores of cases that are
+known to be no copies.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

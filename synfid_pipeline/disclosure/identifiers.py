@@ -1,4 +1,8 @@
-"""Real ids, card numbers, addresses and the like that reappear in a table."""
+"""Real ids, card numbers, addresses and the like that reappear in a table.
+
+A *key* is a value's hash, made so that consecutive ids stay consecutive. `SearchedTables` has the real and the
+synthetic table, each in parts. An `Excess` is a test's share of matches, the share by chance, and its p-value.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -2,6 +2,8 @@
 
 Each column multiplies a pair's odds by 1 + 1 / p, where p is the share of rows that agree as well. A column that was
 made anew multiplies them by about 1, so nobody has to say which columns a copier kept.
+
+A row's *owner* is a hash of its entity, or 0 for none. Rows of one owner never match each other.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Rows that equal real ones or lie near them, in all or within a class."""
+"""Rows that equal real ones or lie near them, in all or within a class.
+
+`SearchedTables` has the real and the synthetic table, each in parts, and `names` are the columns that are compared.
+`Queries` are rows prepared for the search. A *control* is rows known to be no copies, which show what chance gives. An
+`Excess` is a test's share of matches, the share by chance, and its p-value.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -59,14 +64,17 @@ def copied_rows(tables: SearchedTables, names: Sequence[str]) -> list[CopiedRows
 
 
 def _owners(events: Events, *, by_row: bool) -> Hashes:
-    """(row,): a hash of its entity or, with `by_row`, of its position. Rows of one owner do not match."""
+    """(row,): a hash of its entity or, with `by_row`, of its position. Rows of one owner do not match.
+
+    Without `by_row`, a table without ids has 0 throughout. That means no owner, so its rows may match any.
+    """
     if by_row:
         return row_hashes([np.arange(1, len(events) + 1, dtype=np.uint64)], len(events))
     return events.ids.hashes() if events.ids else np.zeros(len(events), np.uint64)
 
 
 def _has_few_entities(real: Table) -> bool:
-    """Then other entities' rows are no guide to chance, and a real row is held against all rows but itself."""
+    """Whether other entities are too few to show chance. A real row is then held against all rows but itself."""
     return real.parts[0].entities < FEWEST
 
 

@@ -1,4 +1,7 @@
-"""The searches' results as scores of the layer `copying`, where its gate and the leaderboard read them."""
+"""The searches' results as scores of the layer `copying`, where its gate and the leaderboard read them.
+
+A `Disclosure` is what the searches for real data found in one table. A *layer* is a group of metrics.
+"""
 
 from ..metrics.differences import of_rows
 from ..metrics.noise import metric_score, unavailable
@@ -10,7 +13,10 @@ LAYER = "copying"
 
 
 def copying_scores(disclosure: Disclosure) -> list[MetricScore]:
-    """Each gap is the share that is copied beyond chance, and 0 without a finding."""
+    """A score for near copies of rows and, if they were sought, one for twins of entities.
+
+    Each one's gap is the share that is copied beyond chance, and 0 without a finding.
+    """
     if disclosure.near_copies is None:
         scores = [unavailable(LAYER, "near_copies", "the tables are too small, or too few of their columns vary")]
     else:

@@ -1,4 +1,8 @@
-"""Entities that repeat a real entity's history, under whatever disguise."""
+"""Entities that repeat a real entity's history, under whatever disguise.
+
+A *view* turns a history into *words*: hashes of, say, runs of its amounts. A *twin* shares many rare words with one
+real entity. An `Excess` is a test's share of matches, the share by chance, and its p-value.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Runs the four searches, and says whether a table is clear or leaks."""
+"""Runs the four searches, and says whether a table is clear or leaks.
+
+They look for copied rows, *twins* (entities that repeat a real history), real identifiers, and *membership* (signs of
+who was trained on). Each test gives an `Excess`: the share that matches, the share by chance, and a p-value.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -79,7 +83,7 @@ def _copied(tests: Sequence[CopiedRows]) -> float:
 
 
 def _with_a_twin(tests: Sequence[Twins]) -> float | None:
-    """The share in the view that finds most or, without a finding, in all views together."""
+    """The share of entities with a twin, by the test that finds most or, without a finding, by all views together."""
     leaking = list(filter(_leaks, tests))
     if leaking:
         return max(leaking, key=_excess_share).excess.share

@@ -1,4 +1,8 @@
-"""An entity's history as bags of words. Each view survives some disguises, and no view survives all."""
+"""An entity's history as bags of words. Each view survives some disguises, and no view survives all.
+
+A *word* is a hash that a row yields, such as of its last few amounts, and a *view* is one way of making words. Two
+entities that share rare words may be copies.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,8 @@
-"""Holds an expression against a table: its columns must exist, and it must not compute with words."""
+"""Holds an expression against a table: its columns must exist, and it must not compute with words.
+
+A `Meaning` is a parsed expression: its `root` node, and each node's *spot* in the text, for errors. A `Node` is an
+operation `op` on its `args`, and a *feature* a named expression in a rule file.
+"""
 
 from collections.abc import Collection, Mapping
 

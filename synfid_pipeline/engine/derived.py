@@ -1,4 +1,7 @@
-"""Columns that the config derives from each row's other values."""
+"""Columns that the config derives from each row's other values.
+
+A `Meaning` is a parsed expression, and `Events` a typed table.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""The ways to give entities to rows without ids."""
+"""The ways to give entities to rows without ids.
+
+`Events` is a typed table in time order. The *control* is the real rows with their ids removed and then assigned.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -54,12 +57,16 @@ class Learned:
     progress: "Progress | None" = None
 
     def assign(self, events: Events, seed: int) -> Events:
-        """The real rows themselves are linked as the control is, since the whole model would flatter them."""
+        """The same rows under the entities that the linker finds.
+
+        If they are exactly the real rows, each is linked by weights that never saw its entity, since the whole model
+        would flatter them.
+        """
         owners = self.real.entity.codes if _same_rows(events, self.real) else None
         return events.with_ids(numbered(self.linker.link(events, seed, owners, self.progress)))
 
     def reassign(self, part: Events, seed: int) -> Events:
-        """For rows under their real ids: each is linked by a model that never saw its entity."""
+        """Some real rows, given under their real ids, linked anew: each by a model that never saw its entity."""
         return part.with_ids(numbered(self.linker.link(part, seed, self.owners(part))))
 
     def owners(self, part: Events) -> Ints:

@@ -1,13 +1,14 @@
 """How a synthetic table is set beside the real one, which depends on where its entities came from.
 
-| EntityKind       | Its entities             | Its size is in | It is held against                     |
-|------------|--------------------------|----------------|----------------------------------------|
-| `EntityKind`     | The generator's own      | Entities       | The real table                         |
-| `Rowwise`  | None                     | Rows           | The real rows                          |
-| `Assigned` | Blocks of rows           | Rows           | The control: the real rows in blocks   |
-| `Linked`   | From the learned linker  | Entities       | The control: the real rows linked anew |
+| Kind         | Its entities             | Its size is in | It is held against                     |
+|--------------|--------------------------|----------------|----------------------------------------|
+| `EntityKind` | The generator's own      | Entities       | The real table                         |
+| `Rowwise`    | None                     | Rows           | The real rows                          |
+| `Assigned`   | Blocks of rows           | Rows           | The control: the real rows in blocks   |
+| `Linked`     | From the learned linker  | Entities       | The control: the real rows linked anew |
 
-The control shows what the assignment alone costs, so that the generator is not blamed for it.
+The control is the real rows with their ids removed and then assigned. It shows what the assignment alone costs, so that
+the generator is not blamed for it. A table with the generator's own ids is *native*.
 """
 
 from collections.abc import Callable, Iterator
@@ -85,7 +86,11 @@ class EntityKind:
 
     @property
     def of_real(self) -> "EntityKind":
-        """The kind by which the real table is seen for the plain gap and its baseline."""
+        """The kind for the real table where it is compared directly, with no control between.
+
+        That is in the unadjusted gap, real against synthetic, and in the gap between real halves that this is divided
+        by.
+        """
         return self
 
     def of_control(self, figure: float) -> float | None:
@@ -200,7 +205,7 @@ class Assigned(Rowwise):
         return self._thinned_and_assigned(synthetic, size, seeded(seed, "matched"))
 
     def controls(self, real: Events, size: int) -> Iterator[Events]:
-        """Their seeds are fixed, so no setting moves the control."""
+        """`_CONTROL_DRAWS` tables of at most `size` real rows in blocks. No setting moves their seeds."""
         return (self._thinned_and_assigned(real, size, seeded(draw, "control")) for draw in range(_CONTROL_DRAWS))
 
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
@@ -211,7 +216,7 @@ class Assigned(Rowwise):
         )
 
     def matches_population(self, sizes: Sizes, *, thinned: bool) -> bool:
-        """Thinning rows does not lower the number of entities that made them."""
+        """Whether the synthetic table is not much larger. Thinning rows does not undo having more entities."""
         return sizes.level <= 0
 
     def _thinned_and_assigned(self, events: Events, rows: int, rng: np.random.Generator) -> Events:
@@ -246,7 +251,10 @@ class Linked(EntityKind):
         return self.assigner.assign(events, seed)
 
     def controls(self, real: Events, size: int) -> Iterator[Events]:
-        """`real` may be some of the real entities, and lack columns that the linker reads."""
+        """The rows of `real` linked anew, `_LINKED_DRAWS` times. `size` plays no part.
+
+        `real` may be some of the real entities, and lack columns that the linker reads.
+        """
         whole = self.assigner.real
         is_present = np.bincount(self.assigner.owners(real), minlength=whole.entities) > 0
 

@@ -1,4 +1,7 @@
-"""The assets. Each asks the study for one result, which is computed only if the store lacks it, and describes it."""
+"""The assets. Each asks the study for one result, which is computed only if the store lacks it, and describes it.
+
+A `Step` is a cached computation, and the `Graph` says which assets and partitions stand for each.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +23,7 @@ from .resources import REGENERATE, asked_for_alone, generator_version, real_vers
 
 @contextmanager
 def _failure_recorded(study: Study, partition: Partition | None) -> Iterator[None]:
+    """An error in the block is stored as the partition's failure, if there is one. An InputError fails the asset."""
     known = partition in study.config.partitions
     try:
         with study.recording_failure(partition) if partition and known else nullcontext():
@@ -29,6 +33,7 @@ def _failure_recorded(study: Study, partition: Partition | None) -> Iterator[Non
 
 
 def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
+    """The Dagster definition that materializes a step's assets, with their metadata and checks."""
     @dg.multi_asset(
         name=graph.site.name(step.name),
         specs=graph.specs(step),
@@ -77,6 +82,7 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
 
 
 def assets_of(graph: Graph) -> list[dg.AssetsDefinition | dg.SourceAsset]:
+    """The two observed inputs, and a definition for each step that has assets in this project."""
     site, group = graph.site, graph.site.name("inputs")
 
     @dg.observable_source_asset(key=site.key(REAL_FILE), group_name=group, description="The real table's file.")

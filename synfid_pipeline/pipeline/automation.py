@@ -1,4 +1,8 @@
-"""What starts an evaluation: the nightly schedule, changed files, and a team's own assets."""
+"""What starts an evaluation: the nightly schedule, changed files, and a team's own assets.
+
+A `Study` is the loaded project, its `Graph` names its assets, and a `Partition` is one generator with one seed. A
+*publication* is the run that refreshes the leaderboard and the report.
+"""
 
 import json
 import shutil

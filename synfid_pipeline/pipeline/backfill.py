@@ -1,4 +1,7 @@
-"""`synfid run`: the real side, then each stale partition in a run of its own, then the leaderboard."""
+"""`synfid run`: the real side, then each stale partition in a run of its own, then the leaderboard.
+
+A `Study` is the loaded project, and a *partition* one generator with one seed. The plan lists the results to compute.
+"""
 
 import logging
 import sqlite3

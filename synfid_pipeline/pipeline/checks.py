@@ -1,4 +1,7 @@
-"""The asset checks: those that a step declares, and the leaderboard's, which look at all partitions and the past."""
+"""The asset checks: those that a step declares, and the leaderboard's, which look at all partitions and the past.
+
+A `Step` is a cached computation, the `Graph` names its assets, and a `Study` is the loaded project.
+"""
 
 from typing import Any
 

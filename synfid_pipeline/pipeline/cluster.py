@@ -1,4 +1,7 @@
-"""Runs on other machines, through Dagster's Celery run launcher."""
+"""Runs on other machines, through Dagster's Celery run launcher.
+
+A `Request` names the assets of one run. Its `Outcome` is the request with its error, or with None on success.
+"""
 
 import os
 import time

@@ -1,4 +1,7 @@
-"""A study as Dagster definitions: for a team's deployment, and for synfid's own."""
+"""A study as Dagster definitions: for a team's deployment, and for synfid's own.
+
+A `Study` is a loaded project. Its `Site` is its config's path and the prefix of its names in a deployment.
+"""
 
 import os
 import warnings

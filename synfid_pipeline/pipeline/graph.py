@@ -1,4 +1,7 @@
-"""The shape of the asset graph: which assets and partitions a project has, and which steps each stands for."""
+"""The shape of the asset graph: which assets and partitions a project has, and which steps each stands for.
+
+A `Step` is a cached computation, perhaps with a *part* for each rule or group of metrics. A `Task` is one such result.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

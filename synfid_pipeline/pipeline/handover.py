@@ -20,6 +20,7 @@ class HandoverConfig(dg.Config):
 
 
 def handover_asset(graph: Graph) -> dg.AssetsDefinition:
+    """The partitioned asset that writes one table, its rules and their alerts to a folder. `graph` names its keys."""
     site = graph.site
     spec = dg.AssetSpec(
         site.key(HANDOVER),

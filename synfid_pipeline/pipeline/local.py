@@ -1,4 +1,7 @@
-"""Runs side by side on this machine, in worker processes, so that a crash costs one partition only."""
+"""Runs side by side on this machine, in worker processes, so that a crash costs one partition only.
+
+A `Request` names the assets of one run. Its `Outcome` is the request with its error, or with None on success.
+"""
 
 import multiprocessing
 import os

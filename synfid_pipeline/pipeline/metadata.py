@@ -1,4 +1,7 @@
-"""What Dagster shows of a result. The history is seen by many, so it holds no real row and no id."""
+"""What Dagster shows of a result. The history is seen by many, so it holds no real row and no id.
+
+Each `of_` function takes one step's result, and returns the labelled values that Dagster lists on its asset's page.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
@@ -37,6 +40,7 @@ _RANK = (
 
 
 def of_events(events: Events) -> Metadata:
+    """A table's rows, columns with their kinds and roles, dropped rows and, if it has ids, entities."""
     roles = events.schema.roles
     kinds = {**({roles["entity"]: "id"} if events.ids else {}), roles["time"]: "time", **events.schema.kinds}
     columns = [
@@ -47,6 +51,7 @@ def of_events(events: Events) -> Metadata:
 
 
 def of_triggers(tables: dict[str, Triggers]) -> Metadata:
+    """The number of entities, and the share of them that each rule flags. `tables` has each rule's outcome by name."""
     rates = {name: float(table.triggered.mean()) for name, table in tables.items()}
     columns = [dg.TableColumn("triggered", "boolean"), dg.TableColumn("peak", "number")]
     name, first = next(iter(tables.items()))
@@ -55,16 +60,21 @@ def of_triggers(tables: dict[str, Triggers]) -> Metadata:
 
 
 def scores(score: Result) -> Metadata:
-    """Floats, which Dagster plots over time."""
+    """Those of a result's headline figures that it has, with its verdict. As floats, Dagster plots them over time.
+
+    `b_vr` is the mean gap in trigger rates, and each `dr` a gap as a multiple of that between halves of the real table.
+    """
     keys = "b_vr", "dr", "dr_control", "dr_adjusted", "verdict", "reason"
     return {key: value for key, value in score if key in keys and value is not None}
 
 
 def lines(texts: Iterable[str]) -> dg.MetadataValue[Any]:
+    """The texts as an escaped Markdown list, or "None." if there are none."""
     return dg.MetadataValue.md("\n".join(f"- {tables.escaped(text)}" for text in texts) or "None.")
 
 
 def of_velocity(summary: Velocity) -> Metadata:
+    """The rules' trigger rates on one table: the headline figures over all rows, a chart, and the warnings."""
     scope = summary.scopes[ALL]
     bars = figures.trigger_rates(summary, MOST_PLOTTED_RULES)
     rows = len(summary.scopes) * len(scope.rules)
@@ -72,12 +82,14 @@ def of_velocity(summary: Velocity) -> Metadata:
 
 
 def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
+    """Each diagnosed rule's likeliest cause, and a chart of the entities' sizes."""
     causes = (f"{rule.rule}: {rule.causes[0].title}" for rule in diagnosis.rules if rule.causes)
     sizes = figures.entity_sizes(diagnosis.plots.shapes)
     return {ROWS: len(diagnosis.rules), "causes": lines(causes), "entity_sizes": sizes}
 
 
 def of_decision(decision: Decision) -> Metadata:
+    """A table's verdicts, its first reasons and cautions, each rule's status, and how many rules have each."""
     about: Metadata = {"decision": decision.verdict, "disclosure": decision.disclosure.verdict}
     about["in_words"] = decision.text
     # The first reasons are each leak's, and one for each rule that is off.
@@ -95,16 +107,19 @@ def of_decision(decision: Decision) -> Metadata:
 
 
 def of_disclosure(disclosure: Disclosure) -> Metadata:
+    """Whether the table leaks real data, with the findings and cautions."""
     findings = lines(finding.text for finding in disclosure.findings)
     return {"disclosure": disclosure.verdict, "findings": findings, "cautions": lines(disclosure.cautions)}
 
 
 def of_thresholds(thresholds: Thresholds) -> Metadata:
+    """For each rule, the range of thresholds in which it stays fit, in words."""
     ranges = (f"{name}: {wording.threshold_range(span)}" for name, span in thresholds.ranges.items())
     return {ROWS: len(thresholds.ranges), "ranges": lines(ranges)}
 
 
 def of_scorecard(result: Scorecard) -> Metadata:
+    """One table's decision, its trigger rates, and a ratio and verdict for each layer, or group of metrics."""
     layers = result.layers
     verdicts = (f"{name}: {wording.ratio(layer.dr_adjusted)}, {layer.verdict}" for name, layer in layers.items())
     rates = figures.trigger_rates(result, MOST_PLOTTED_RULES)
@@ -113,7 +128,7 @@ def of_scorecard(result: Scorecard) -> Metadata:
 
 
 def _board(summary: Summary) -> dg.MetadataValue[Any]:
-    """Few columns, as Dagster cuts a wide table off."""
+    """The leaderboard as Markdown tables, with any problems below. They have few columns, as Dagster cuts wide ones."""
     blocks = []
     for kind, rows in tables.by_kind(summary).items():
         cells = [
@@ -131,6 +146,7 @@ def _board(summary: Summary) -> dg.MetadataValue[Any]:
 
 
 def of_leaderboard(summary: Summary) -> Metadata:
+    """Each generator's decision and headline figures, the leaderboard, and how many partitions failed."""
     board, keys = summary.leaderboard, ("b_vr", "dr_adjusted")
     numbers = {
         f"{key}/{row.generator}": value for row in board for key, value in row if key in keys and value is not None
@@ -166,6 +182,7 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
 
 
 def _report(site: Site, study: Study) -> Metadata:
+    """A link to the report or, if it is not served, where the file lies."""
     link = site.report_link(study.config)
     if link:
         return {"report": dg.MetadataValue.url(link)}
@@ -173,7 +190,10 @@ def _report(site: Site, study: Study) -> Metadata:
 
 
 def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, Any]) -> Metadata:
-    """`results` are those of one asset's parts. A step needs no description."""
+    """The metadata of one asset of a step, from its `results` by part, with charts drawn and floats rounded.
+
+    It is empty for a step that has no entry in `_DESCRIPTIONS`, no part per rule and no link to the report.
+    """
     if step.parts == RULES:
         return _rounded_floats(of_triggers(dict(results)))
     about = _DESCRIPTIONS[step.name](*results.values()) if step.name in _DESCRIPTIONS else {}
@@ -185,7 +205,7 @@ def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, An
 
 
 def _rounded_floats(about: Metadata) -> Metadata:
-    """To four digits, as Dagster prints all 17."""
+    """The same metadata with floats to four significant digits, as Dagster prints all 17."""
     rounded = dict(about)
     for key, value in about.items():
         if isinstance(value, dict):

@@ -1,4 +1,7 @@
-"""A study's own runs. An instance may hold other studies' and other teams' runs, which are never touched."""
+"""A study's own runs. An instance may hold other studies' and other teams' runs, which are never touched.
+
+A `Study` is one loaded project. Its `Graph` knows its asset keys and its job, and its `Store` holds its runs' locks.
+"""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The sensor that refreshes the leaderboard and the report when a batch of runs ends, even if some failed."""
+"""The sensor that refreshes the leaderboard and the report when a batch of runs ends, even if some failed.
+
+A *publication* is the run that does so. A file's *stamp* is its name, size and time of change. A `Study` is the loaded
+project, and its `Graph` names its assets.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, Self
@@ -59,7 +63,8 @@ class _Cursor(BaseModel):
 
     @classmethod
     def read(cls, text: str | None) -> Self:
-        """One that cannot be read starts afresh, which costs a second look at the last runs."""
+        """The cursor in this JSON. One that cannot be read starts afresh, which costs a second look at the last runs.
+        """
         try:
             return cls.model_validate_json(text or "")
         except ValidationError:

@@ -1,4 +1,8 @@
-"""What every run gets: the project as it stands when the run starts."""
+"""What every run gets: the project as it stands when the run starts.
+
+A `Study` is the loaded project. A `Partition` is one generator with one seed, and its *ingredients* are hashes of what
+its table is made from.
+"""
 
 import logging
 import uuid

@@ -1,4 +1,8 @@
-"""What differs between two summaries, of this version of synfid or an earlier one."""
+"""What differs between two summaries, of this version of synfid or an earlier one.
+
+A summary is an evaluation's summary.json. A *scope* is all rows, a class or a segment, and a figure's *band* is the
+largest difference that chance explains.
+"""
 
 import math
 from collections.abc import Iterator, Mapping

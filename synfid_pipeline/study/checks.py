@@ -142,7 +142,7 @@ def date_warnings(events: Events, rules: Sequence[Rule]) -> list[str]:
         listed += " and others"
     return [
         f"The times are dates with no time of day, so a day's rows count as simultaneous in {listed}, "
-        "whose windows are shorter than a day."
+        "where the hour or a window shorter than a day is used."
     ]
 
 

@@ -1,4 +1,9 @@
-"""A partition's tables as files that other tools read."""
+"""A partition's tables as files that other tools read.
+
+A *partition* is one generator with one seed. A `Study` is the loaded project, and `Work` the same for one partition,
+from which its cached results are read. A `Source` is a table as it was given, and `Events` its typed rows in time
+order. A *reference* is a built-in generator made from real rows.
+"""
 
 import logging
 from collections.abc import Iterable, Sequence

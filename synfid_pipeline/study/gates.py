@@ -1,4 +1,8 @@
-"""Whether a result meets the config's gates."""
+"""Whether a result meets the config's gates.
+
+A *gate* is a condition that a run must meet. A `Scorecard` is all the results of one synthetic table. A *scope* is all
+rows, a class or a segment; a *layer* is a group of metrics; a *probe* is an ordinary rule that synfid wrote itself.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -3,6 +3,8 @@
 An evaluation may publish many summaries, as its partitions end, fail and are repaired. It is over only once a summary
 has a result for every partition and a later batch of runs publishes another. Until then each summary is held against
 all since the end of the evaluation before, so no order of successes and failures can hide a worse decision.
+
+A *partition* is one generator with one seed. A `Grade` is a generator's two verdicts: on fitness and on disclosure.
 """
 
 import json

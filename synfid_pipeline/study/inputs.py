@@ -1,4 +1,8 @@
-"""Where a study's tables come from: a project's sources and generators, or tables in hand."""
+"""Where a study's tables come from: a project's sources and generators, or tables in hand.
+
+A `Source` is a table as it was given, and `Events` its typed rows in time order. A `Partition` is one generator with
+one seed. A *reference* is a built-in generator, and the *holdout* is real entities that no generator was trained on.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -34,7 +38,10 @@ Stamp = list[tuple[str, int, int]]
 
 
 class Inputs(Protocol):
-    """Tables in hand last for one comparison, and so need no ingredients."""
+    """Gives a study its tables, and the hashes that its results are cached under.
+
+    Tables in hand last for one comparison, and so need no hashes.
+    """
 
     def real(self) -> Events: ...
     def holdout(self, real: Events) -> Events | None: ...
@@ -67,7 +74,7 @@ class Inputs(Protocol):
         return False
 
     def assignments(self) -> dict[str, Mode]:
-        """Of the generators that have their own."""
+        """By generator, how its rows get entities. Only those that have their own setting are listed."""
         return {name: given.assignment for name, given in self.generators().items() if given.assignment}
 
     def prepare(self, partition: Partition, cache: Cache) -> None:
@@ -149,6 +156,7 @@ class Files(Inputs):
     _fetch_errors: dict[str, str] = field(default_factory=dict)
 
     def source(self, file: File) -> Source:
+        """The table that the config describes as `file`, opened. A database's rows are kept in the store."""
         config = self.project.config
         source = open_file(file, self.project.file.parent, config.columns["time"], config.ignore)
         if isinstance(source, Database):
@@ -158,7 +166,7 @@ class Files(Inputs):
         return source
 
     def _stamps(self, file: File | str) -> list[Stamp]:
-        """Of a table, or of a command's input. A database has none."""
+        """The `stamp` of each path of a table, or of a command's input. A database has none."""
         if isinstance(file, str):
             return [stamp(self.project.path(file))]
         source = self.source(file)
@@ -191,6 +199,7 @@ class Files(Inputs):
         return Fetches(self.store, self.fetch).clean({self.fingerprint(file) for file in databases})
 
     def _of_file(self, file: File, what: str) -> Ingredients:
+        """The hashes of a table's content and of how it is read. `what` names the table to users."""
         return {what: self.fingerprint(file), f"how {what} is read": digest(self.source(file).describe())}
 
     def real_ingredients(self) -> Ingredients:
@@ -238,6 +247,7 @@ class Files(Inputs):
         return self.project.config.generators
 
     def command_key(self, partition: Partition) -> str:
+        """The key under which the store keeps the output of the partition's command."""
         return digest(["generator_output", self.command_ingredients(partition)])
 
     def regenerate(self, partition: Partition) -> None:
@@ -303,6 +313,7 @@ class Files(Inputs):
 
 
 def _identity(file: File | str) -> object:
+    """What tells one input from another, whatever its options for reading."""
     return file if isinstance(file, str) else (file.path, file.url, file.table, file.query)
 
 

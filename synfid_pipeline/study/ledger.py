@@ -1,6 +1,8 @@
 """What each asset's last materialization was made from.
 
 With that, an edit which is undone still gets a run in Dagster's history, and a dry run can say why.
+
+A `Task` is one result of a step, with its *ingredients*: a hash of each thing that it depends on.
 """
 
 import json
@@ -20,6 +22,7 @@ class Ledger:
     store: Store
 
     def _record(self, task: Task) -> Path:
+        """The file that notes what the task's asset and partition were last made from."""
         return self.folder / f"{digest([task.asset, task.partition])}.json"
 
     def mark_materialized(self, task: Task) -> None:

@@ -1,4 +1,7 @@
-"""The checks over all partitions, on which a team alerts. Each passes only on evidence, and says how much it had."""
+"""The checks over all partitions, on which a team alerts. Each passes only on evidence, and says how much it had.
+
+A *partition* is one generator with one seed, and a `Study` the loaded project with its results.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -11,6 +14,8 @@ _NOTHING_EVALUATED = "No partition has a result"
 
 
 class Finding(NamedTuple):
+    """One check's outcome, as Dagster is to show it."""
+
     problems: list[str]
     """The check passes if there are none."""
     offending: Mapping[str, object]
@@ -26,6 +31,7 @@ def _named(run: Run) -> str:
 
 
 def gates(study: Study) -> Finding:
+    """Whether every partition has a result that meets the config's `gates`, its conditions for passing."""
     summary = study.summary()
     if study.config.gates == Gates():
         problems = [] if summary.results else [_NOTHING_EVALUATED]
@@ -43,6 +49,7 @@ def gates(study: Study) -> Finding:
 
 
 def no_partition_failed(study: Study) -> Finding:
+    """Whether some partition has run, and none ended in an error. A failure here is only a warning."""
     summary = study.summary()
     errors = {_named(run): run.error for run in summary.failed}
     problems = [f"{partition}: {error}" for partition, error in errors.items()]
@@ -53,6 +60,7 @@ def no_partition_failed(study: Study) -> Finding:
 
 
 def no_decision_worse(study: Study) -> Finding:
+    """Whether every generator's decision is still there, and no worse than in the evaluation before."""
     changes = study.changes()
     decisions = changes.decisions if changes else []
     offending = [change for change in decisions if change.worse or change.unfinished]

@@ -1,4 +1,7 @@
-"""What a run has to do. The store decides that, as Dagster's own staleness is not transitive."""
+"""What a run has to do. The store decides that, as Dagster's own staleness is not transitive.
+
+A `Task` is one cached result of a step, and a `Partition` one generator with one seed.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

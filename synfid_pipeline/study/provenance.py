@@ -1,4 +1,8 @@
-"""What a summary was made from, as hashes, so that two summaries can say why they differ."""
+"""What a summary was made from, as hashes, so that two summaries can say why they differ.
+
+A table's *ingredients* are the hashes of what it is read from, by name. `Work` holds the project's settings, rules and
+inputs, and says which partitions, each a generator and a seed, are finished.
+"""
 
 import hashlib
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Tables with their derived columns. The loader cannot add those itself, as the engine lies above it."""
+"""Tables with their derived columns. The loader cannot add those itself, as the engine lies above it.
+
+A `Source` is a table as it was given, `Reading` the config's settings for reading it, and `Events` the typed rows. The
+*canonical order* is by time, and does not depend on the order in which the rows came.
+"""
 
 import logging
 from dataclasses import replace

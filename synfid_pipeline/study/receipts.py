@@ -1,4 +1,7 @@
-"""The store's record of each folder that was handed over. Unlike a result, it cannot be computed again."""
+"""The store's record of each folder that was handed over. Unlike a result, it cannot be computed again.
+
+`Work` is the project's settings and cached results, for one partition (a generator and a seed) or for all.
+"""
 
 from contextlib import suppress
 
@@ -14,12 +17,12 @@ FOLDER = "handovers"
 
 
 def evidence_key(work: Work) -> str:
-    """Changes with anything that a partition's decision depends on."""
+    """A hash that changes with anything that the partition's decision depends on."""
     return decision.tasks(work)[0].key
 
 
 def keep(store: Store, receipt: Receipt) -> None:
-    """The same folder, made again from the same evidence, keeps its first receipt."""
+    """Store a receipt. The same folder, made again from the same evidence, keeps its first one."""
     path = store.subfolder(FOLDER) / f"{digest([receipt.files, receipt.evidence])}.json"
     if read_json(path) is None:
         write_atomically(path, receipt.model_dump_json(indent=1).encode())

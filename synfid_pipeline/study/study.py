@@ -1,4 +1,8 @@
-"""A project's study: which partitions are finished or failed, and the files that follow from that."""
+"""A project's study: which partitions are finished or failed, and the files that follow from that.
+
+A *partition* is one generator with one seed. A `Task` is one result of a step, which the store keeps under a hash of
+its inputs. `Work` is what a step is given: the settings, rules, inputs and cache.
+"""
 
 import json
 import uuid

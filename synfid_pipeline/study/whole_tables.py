@@ -1,4 +1,8 @@
-"""Every row of a table, for the searches for disclosure: those that scoring drops or samples out as well."""
+"""Every row of a table, for the searches for disclosure: those that scoring drops or samples out as well.
+
+A `Source` is a table as it was given, and `Events` are typed rows. `real` gives the columns and types to read by, and
+`reading` the config's settings.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,7 +31,7 @@ CELLS_PER_PART = 10_000_000
 
 
 def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> Table:
-    """The source is read again only if `scored`, the events that scoring uses, lack some of its rows."""
+    """Every row of the source, in parts. It is read again only if `scored`, the rows that scoring uses, lack some."""
     if source is None or not (scored.notes.sample or scored.notes.dropped_rows):
         return Table([_without_derived(scored, reading)])
     rows = (len(scored) + scored.notes.dropped_rows) / (scored.notes.sample or 1)
@@ -45,11 +49,12 @@ def whole_table(source: Source | None, scored: Events, real: Events, reading: Re
 
 
 def _without_derived(events: Events, reading: Reading) -> Events:
-    """A derived column says nothing that its sources have not said. A label is kept for its classes."""
+    """The events without derived columns, which say nothing new. A label is kept for its classes."""
     return events.keeping(events.columns.keys() - (reading.derive.keys() - {reading.columns.get("label")}))
 
 
 def _kept_and_dropped(source: Source, real: Events, reading: Reading) -> tuple[Events, list[Events]]:
+    """The rows that have an entity and a time, and a list of one table of the others; empty if there are none."""
     kept = _without_derived(read_synthetic(source, real, reading), reading)
     if not kept.notes.dropped_rows:
         return kept, []
@@ -61,7 +66,7 @@ def _kept_and_dropped(source: Source, real: Events, reading: Reading) -> tuple[E
 
 
 def _with_times_filled(source: Source, timed: Events, real: Events, reading: Reading) -> Source:
-    """Each row that has no time takes the earliest one, as the source writes it."""
+    """The source, in which each row without a time has the earliest one. `timed` is its rows that have a time."""
     assert timed.origin is not None
     donors = np.full(len(timed) + timed.notes.dropped_rows, timed.origin[0])
     donors[timed.origin] = timed.origin
@@ -72,6 +77,7 @@ def _with_times_filled(source: Source, timed: Events, real: Events, reading: Rea
 
 
 def _names_read(source: Source, real: Events, reading: Reading) -> list[str]:
+    """The source's columns that the real table has too, with those of the entity and the time."""
     roles = [name for role in ("entity", "time") for name in columns_behind(source, reading.columns[role])]
     return [name for name in dict.fromkeys([*roles, *real.columns]) if name not in reading.derive and source.find(name)]
 
@@ -106,7 +112,7 @@ def _writer(file: Path, schema: pa.Schema) -> Any:
 
 
 class _OnDisk(Sequence[Events]):
-    """Only the first part, which the searches use most, stays in memory."""
+    """A list of a table's parts, in temporary files. Only the first, which the searches use most, stays in memory."""
 
     def __init__(self) -> None:
         self._scratch, self._count = Scratch(), 0

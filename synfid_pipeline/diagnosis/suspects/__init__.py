@@ -2,6 +2,8 @@
 
 A search is a function that looks for the signs of one kind of fault. It takes the two tables and the gaps that still
 lack a cause, and yields a `Suspect` for each fault that it sees, with the experiments that would pin a gap on it.
+
+The two tables are the synthetic one and its real reference. A `Gap` is one rule's difference between them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +15,7 @@ from .suspect import Search, Suspect
 
 
 def distorted_within_scopes(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Columns and times that are distorted in the rarest class or in a segment, and so hardly in the whole table."""
+    """Suspects for columns and times that are distorted in the rarest class or a segment, but hardly over all rows."""
     gaps_by_scope = {}
     for scope in dict.fromkeys(gap.scope for gap in gaps):
         is_segment = scope.column not in (None, tables.label)

@@ -1,4 +1,8 @@
-"""Faults in one column: its distribution, and how many entities share its values."""
+"""Faults in one column: its distribution, and how many entities share its values.
+
+A search takes the synthetic table beside its real reference, and the `gaps`: rules' differences that still lack a
+cause. It yields `Suspect`s, each a fault in words with the experiments that would pin those gaps on it.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,7 +23,7 @@ from .suspect import APART, FAR_APART, Suspect, Trial, gaps_by_column, repair_an
 
 
 def distorted_columns(tables: SideBySide, gaps: Sequence[Gap], scope: Scope | None = None) -> Iterator[Suspect]:
-    """Columns whose distribution is far from the reference's: over all rows, or among those of `scope`."""
+    """A suspect for each column whose distribution is far from the reference's: in all rows, or those of `scope`."""
     for name, use, column_gaps in _columns_read(tables, gaps):
         distance = tables.column_distance(name, use, scope)
         if name == tables.label and not scope:
@@ -34,7 +38,7 @@ def distorted_columns(tables: SideBySide, gaps: Sequence[Gap], scope: Scope | No
 
 
 def distorted_details(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Columns that look right, though a rule can still turn on a far tail, round numbers or a value that it names."""
+    """A suspect for each column that looks right, as a rule can still turn on a far tail or a single value."""
     for name, use, column_gaps in _columns_read(tables, gaps):
         looks_right = tables.column_distance(name, use) <= FAR_APART
         if looks_right and name != tables.label and use != ColumnUse.KEY:
@@ -52,6 +56,7 @@ def _columns_read(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[tuple[str
 
 
 def _distorted_column(fault: ColumnFault, gaps: Sequence[Gap]) -> Suspect:
+    """The suspect for one distorted column. Its trials give either table's column the other's distribution."""
     def redistributed(events: Events, other: Events, rng: Generator) -> Events:
         in_scope = rows_in(fault.scope, events), rows_in(fault.scope, other)
         return experiments.with_distribution(events, other, fault.name, fault.use, in_scope, rng)
@@ -75,7 +80,7 @@ def _distorted_column(fault: ColumnFault, gaps: Sequence[Gap]) -> Suspect:
 
 
 def changed_sharing(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Keys of rules across entities, such as a device, whose values too few entities share, or too many."""
+    """A suspect for each column that rules group by, such as a device, whose values too few or many entities share."""
     for name, column_gaps in gaps_by_column(gaps, lambda gap: gap.shared).items():
         pair = tables.equalised(tables.reference.keeping({name}), tables.synthetic.keeping({name}))
         reference_holders, synthetic_holders = (_holders(events, name) for events in pair)

@@ -1,4 +1,8 @@
-"""Faults in what makes up an entity: copies, histories of the wrong length, and rows that do not belong together."""
+"""Faults in what makes up an entity: copies, histories of the wrong length, and rows that do not belong together.
+
+Each public function looks at the synthetic table beside its real reference. If it sees its fault, it yields a
+`Suspect`: the fault in words, with experiments to try on the `gaps`, the rules' differences that still lack a cause.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,7 +28,7 @@ _WORTH_CUTTING = 0.95
 
 
 def duplicated_entities(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Entities whose history repeats another's. They share all their values, and count as fewer for the noise."""
+    """A suspect if many entities repeat another's history. Copies count as fewer entities, which widens the noise."""
     if not tables.kind.own_histories:
         return
     copies, effective_entities = _copied_entities(tables.synthetic)
@@ -61,7 +65,7 @@ def _copied_entities(events: Events) -> tuple[float, float]:
 
 
 def duplicated_rows(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Rows that equal another in their time and in every column."""
+    """A suspect if many rows equal another in their time and in every column."""
     copies = signs.repeated_rows(tables.synthetic).mean()
     if copies < _FEWEST_COPIES:
         return
@@ -94,7 +98,7 @@ def duplicated_rows(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect
 
 
 def wrong_lengths(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Histories that have fewer rows than the real ones, or more."""
+    """Two suspects if histories have fewer rows than the real ones, or more: one ends them early, one thins them."""
     if not tables.kind.own_histories:
         return
     reference, synthetic = tables.both
@@ -144,7 +148,7 @@ def _lengths_in_words(events: Events) -> str:
 
 
 def independent_rows(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Entities whose rows resemble each other less than real ones do, in every column."""
+    """A suspect if an entity's rows resemble each other less than real ones do, in every column."""
     if not tables.lost_memory:
         return
 

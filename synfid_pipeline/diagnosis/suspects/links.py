@@ -1,4 +1,9 @@
-"""Faults in what goes together: a column with another, with the label, with the time or with the entity."""
+"""Faults in what goes together: a column with another, with the label, with the time or with the entity.
+
+A *link* is such an association, with a `Partner`; its `Strengths` are one number for the real reference and one for the
+synthetic table. A search yields a `Suspect` for each fault that it sees in `tables`: a description, and `Trial`s that
+change the tables to test whether it causes the `gaps`, the rules' unexplained differences.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -22,7 +27,10 @@ _LEAST_CLUSTERING = 0.05
 
 
 def independent_columns(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Without ids, entities are made from what goes together in the rows, so weak links can spoil any rule."""
+    """A suspect if a table without ids has lost the links between its columns.
+
+    Its entities are made from what goes together in the rows, so that can spoil any rule.
+    """
     if tables.kind.own_histories or tables.column_links_kept >= WEAKER:
         return
 
@@ -43,7 +51,10 @@ def independent_columns(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Sus
 
 
 def unclustered_labels(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Real fraud strikes a merchant, device or terminal, and so its other customers. The synthetic fraud does not."""
+    """A suspect for each column, such as a merchant or device, on whose values real fraud gathers and synthetic not.
+
+    Real fraud strikes a terminal, and so its other customers.
+    """
     label, rarest = tables.label, tables.rarest
     if not label or not rarest:
         return
@@ -79,7 +90,7 @@ def _scattered(events: Events, _: Events, rng: Generator, *, name: str, scope: S
 
 
 def loose_labels(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """A label that has lost most of its links to the columns, the time and the entity."""
+    """A suspect if the label has lost most of its links to the columns, the time and the entity."""
     label = tables.label
     label_gaps = [gap for gap in gaps if label in gap.columns]
     if not label or not label_gaps or not tables.labels_are_loose:
@@ -97,7 +108,7 @@ def loose_labels(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
 
 
 def changed_links(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Columns whose link to the entity, the time or another of the rule's columns is much weaker or stronger.
+    """Suspects for columns whose link to the entity, the time or another of a rule's columns has changed much.
 
     A link has two ends. The column that has changed most in all of its links is the likelier culprit, and comes first.
     """

@@ -1,4 +1,8 @@
-"""What a search yields: a suspected fault, and the experiments that test the suspicion."""
+"""What a search yields: a suspected fault, and the experiments that test the suspicion.
+
+A `Gap` is one rule's difference between the synthetic table and its *reference*: the real table, or its rows under
+assigned entities. `SideBySide` holds those two tables.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple

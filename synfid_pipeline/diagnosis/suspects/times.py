@@ -1,4 +1,8 @@
-"""Faults in time: the spacing of an entity's rows, and when the table's rows happen."""
+"""Faults in time: the spacing of an entity's rows, and when the table's rows happen.
+
+`tables` is the synthetic table beside its real reference, and `gaps` are the rules' differences that lack a cause. A
+`Suspect` is a fault in words, with `Trial`s: changes to the tables that test whether it causes those gaps.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -16,7 +20,7 @@ _SPACING = "the intervals within entities"
 
 
 def distorted_times(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Spacing or timestamps whose distribution differs from the reference's."""
+    """A suspect for the spacing, and one for the timestamps, where its distribution differs from the reference's."""
     if tables.spacing_distance > APART:
         yield _distorted_spacing(tables, gaps, {_SPACING: tables.spacing_distance}, scope=None)
 
@@ -33,7 +37,7 @@ def distorted_times(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect
 
 
 def distorted_spacing_within(tables: SideBySide, gaps: Sequence[Gap], scope: Scope) -> Iterator[Suspect]:
-    """Spacing that differs from the reference's before the rows of one class or segment."""
+    """A suspect if the intervals before the rows of `scope`, one class or segment, differ from the reference's."""
     distance = tables.spacing_distance_within(scope)
     if distance > FAR_APART:
         yield _distorted_spacing(tables, gaps, {f"the intervals among {rows_named(scope)}": distance}, scope)
@@ -45,7 +49,10 @@ def timing_is_lost(tables: SideBySide) -> bool:
 
 
 def lost_timing(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
-    """Mapping the times keeps the rows in order. Where that order is lost too, both tables must lose theirs."""
+    """A suspect if the times are far off, whose trial shuffles both tables' times.
+
+    Mapping the times keeps the rows in order. Where that order is lost too, both tables must lose theirs.
+    """
 
     def shuffled(events: Events, _: Events, rng: Generator) -> Events:
         return tables.kind.regrouped(experiments.with_times_shuffled(events, rng))
@@ -62,6 +69,7 @@ def lost_timing(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
 def _distorted_spacing(
     tables: SideBySide, gaps: Sequence[Gap], distances: Mapping[str, float], scope: Scope | None
 ) -> Suspect:
+    """The suspect whose trials give either table the other's intervals, with those of any `scope` matched apart."""
     def respaced(events: Events, other: Events, rng: Generator) -> Events:
         return experiments.with_spacing(events, other, (rows_in(scope, events), rows_in(scope, other)), rng)
 

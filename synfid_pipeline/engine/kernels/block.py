@@ -2,6 +2,9 @@
 
 "Our" rows are those that look back, and "their" rows those that are looked at. They are the same, unless the key
 crosses: under `by: {payee: entity}` ours are grouped by entity, and theirs are a partner block, grouped by payee.
+
+A `Node` is an expression. A window function's `Span` says which rows it sees: their key, how far back, and any filter.
+A `Grouping` is the rows sorted by group and time, and a *position* is a place in that order.
 """
 
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""The arrays that the kernels share, in named tuples, which Numba takes as single arguments."""
+"""The arrays that the kernels share, in named tuples, which Numba takes as single arguments.
+
+The linker *sweeps* the rows in time order, and each picks an *option*: an entity to join, or a new one with its
+*profile*, the outline of a real entity. A *key* is a column whose values recur within an entity, and a *measure* a
+numeric one. A sweep either *links* rows without ids, or *follows* the real entities to note their choices.
+"""
 
 from typing import Annotated, NamedTuple
 

@@ -1,5 +1,8 @@
 """What the linker reads of a row, and which of those attributes become its keys and its measures.
 
+A *key* is an attribute whose exact values recur within an entity, such as a device. A *measure* is a numeric one whose
+size is typical of an entity, such as the amount. An attribute's *merit* ranks it for either use.
+
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 

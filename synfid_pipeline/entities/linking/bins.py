@@ -1,4 +1,7 @@
-"""Cheap scales that turn a quantity into a small whole number, counted from 0."""
+"""Cheap scales that turn a quantity into a small whole number, counted from 0.
+
+The linker's model has a weight for each bin. A *gap* is the time between two rows of an entity.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast

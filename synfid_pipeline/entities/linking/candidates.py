@@ -4,6 +4,11 @@ To compare each row with every entity would take quadratic time. So likely entit
 drawn from the urn, and a glance shortlists them. This is importance sampling: each one's prior weight is later divided
 by its chance of getting this far, so that it stands for those that were passed over.
 
+The *urn* has a ticket for each row that an entity is still planned to get. A *glance* is a small logit that scores a
+candidate cheaply. An entity *holds* the values, such as devices, that its rows have had. `table` is the rows being
+linked, `histories` what is known of each entity so far, and `guide` the weights and settings. While the model is
+fitted, `truth` is the entity that the row really joins; otherwise, and for a first row, it is NEW.
+
 The constants trade speed for accuracy. They were chosen on the simulator and the retail orders, and
 `benchmarks.linking` and `benchmarks.linking_accuracy` check them.
 """
@@ -48,7 +53,10 @@ def uniform(tally: Tally) -> float:
 
 @helper
 def is_unusual(table: EncodedRows, histories: EntityHistories, row: int) -> bool:
-    """Whether a row is rare, or has a value that no one holds. Fewer of its values then lead to its entity."""
+    """Whether a row is outside the commonest class, or has a value that no one holds.
+
+    Fewer of its values then lead to its entity, so it gets a wider search.
+    """
     unusual = table.facts[row].rare > 0
     for key in range(table.keys.shape[1]):
         unusual |= histories.values[at(table.keys[row, key].value)].holders == 0

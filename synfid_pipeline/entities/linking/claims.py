@@ -1,7 +1,12 @@
 """An entity's claim to rows with its private values, such as its device.
 
-One that drew too small a profile would lose such rows to a new entity, and the two would share them for good. No real
-history shows that state, so the weights cannot learn to avoid it. A claim adds utility by a fixed rule instead.
+An entity that was planned too small would lose such rows to a new one, and the two would share them for good. No real
+history shows that state, so the linker's weights cannot learn to avoid it. A claim adds utility, the log odds that the
+row joins the entity, by a fixed rule instead.
+
+A *key* is a column whose values recur within an entity. A `Census` lists every value of a table's keys, with its key
+and its number of rows. `EntityHistories` says which entities have had a value; its *main holder* has had it most often.
+A row is *rare* if its class is any but the commonest.
 
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
@@ -65,7 +70,8 @@ class Claims(NamedTuple):
 
 
 def _privacy(table: EncodedRows, census: Census, histories: EntityHistories) -> Floats:
-    """(key,): `Claims.privacy`. Entities count alike, and rare rows not at all."""
+    """(key,): from 0 to 1, how far recurring values keep to one entity. Entities count alike, rare rows not.
+    """
     step = 1 + len(table.facts) // _MOST_ROWS_READ
     rows = np.flatnonzero(table.facts["rare"] == 0)[::step]
     entity = histories.entity[rows, None]

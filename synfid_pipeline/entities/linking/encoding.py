@@ -1,4 +1,8 @@
-"""Turns a table into the arrays that the kernels read, on scales that the real table sets."""
+"""Turns a table into the arrays that the kernels read, on scales that the real table sets.
+
+A *key* is an attribute whose values recur within an entity, such as a device, and a *measure* a numeric one, such as
+the amount. `EncodedRows` has each row's time, class, keys and measures; a `Census` has each key value's number of rows.
+"""
 
 import json
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 It is cross-fitted. Each fold of the real entities gets weights that never saw it, so that real rows can be linked anew
 without being flattered.
 
+To *follow* is to go through the real rows in time order, and note the entities that each could have joined and the one
+that it did. Two logits learn from that: the full one, and the small *glance* that shortlists for it. A *profile* is the
+outline of a real entity, such as its size and lifetime. A row is *rare* if its class is any but the commonest.
+
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 
@@ -69,7 +73,10 @@ def fit(real: Events, progress: Progress | None = None) -> Linker:
 
 
 def _describe_entities(table: EncodedRows, census: Census, owners: Ints) -> tuple[Profiles, Claims, Floats]:
-    """The real entities' profiles, their claims, and their course for pacing, given each row's entity."""
+    """What linking keeps of the real entities, given each row's in `owners`.
+
+    That is their profiles, how private each column's values are, and how their number grows through the table.
+    """
     histories, course = replay(table, census.rows, owners)
     profiles = Profiles(histories.summary, histories.uses["distinct"].copy(), histories.ranges)
     return profiles, Claims.of(table, census, histories), course

@@ -1,4 +1,10 @@
-"""What a sweep remembers of each entity. Its memory and its cost per row do not grow with an entity's size."""
+"""What the linker remembers of each entity as it goes through a table's rows in time order.
+
+Its memory and its cost per row do not grow with an entity's size. In `EntityHistories`, `latest` is an entity's state
+at its last row, and `summary` its totals. A *key* is a column whose values recur within an entity, such as a device,
+and a *measure* a numeric one. Each key value has a hash table of *holdings*: an entity that has had the value, stored
+plus 1 so that 0 is a free slot, and on how many rows. A *milestone* is reached once, such as an entity's third row.
+"""
 
 import numpy as np
 

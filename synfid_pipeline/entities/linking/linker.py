@@ -1,4 +1,8 @@
-"""The fitted linker, and how it links a table."""
+"""The fitted linker, and how it links a table.
+
+It goes through the rows in time order, and each joins an entity or begins one. A new entity takes a *profile*, the
+outline of a real entity, as its plan. The real entities are split into *folds*, each with weights that never saw it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

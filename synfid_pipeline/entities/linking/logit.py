@@ -3,6 +3,11 @@
 Fitting is stochastic gradient ascent on the log-likelihood, with Adagrad's step sizes. For one choice, the gradient in
 each weight that an option uses is its residual: 1 if it was the true option, else 0, minus its probability.
 
+A *choice* is one row's pick among *options*: entities to join, a NEW one, or plans for that. An option falls in one
+*cell* of each feature, and its utility sums those cells' weights in its *context*, the set of weights for that kind of
+option. The *glance* is a small logit that shortlists for the full one. A *key* is a column whose values recur within an
+entity, and its `agreement` is Cohen's kappa between an entity's successive rows.
+
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 

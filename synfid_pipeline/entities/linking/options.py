@@ -1,5 +1,10 @@
 """A choice's options: how they are laid out, and how one is drawn or the true one noted.
 
+An *option* is an entity that a row might join, a new entity, or a new entity's *profile*: the real entity's outline
+that it takes as its plan. Its utility is a fixed `offset`, the log of its prior weight, plus the learned weights of its
+features' `cells`. Options collect in `offered`, and `tally` counts how full that is. With `guide.following` the real
+rows' choices are noted for fitting; otherwise an option is drawn.
+
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 

@@ -3,6 +3,9 @@
 It is a proportional controller. A *milestone* is something that an entity reaches once, such as its third row. Where
 fewer entities have reached one than had in the real table by now, options that reach it gain utility, and vice versa.
 
+A *pull* is the utility, or log odds, so added. `facts` are a row's: `rare` is 1 outside the commonest class, and `tier`
+counts the quantiles that its amount passes.
+
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 

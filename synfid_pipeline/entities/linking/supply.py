@@ -1,4 +1,8 @@
-"""The pool of profiles for new entities, and the urn, which draws entities in proportion to the rows that they lack."""
+"""The pool of profiles for new entities, and the urn, which draws entities in proportion to the rows that they lack.
+
+A *profile* is the outline of a real entity, which a new one takes as its plan. The urn has a *ticket* for each planned
+row that an entity still lacks. `latest` is an entity's current state, and `tally` the linker's running counts.
+"""
 
 import numpy as np
 

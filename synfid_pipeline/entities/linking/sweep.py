@@ -1,6 +1,10 @@
 """One pass over the rows in time order, in which each row joins an entity or begins one.
 
 The same pass links a table and follows the real entities, so the weights are fitted on the choices that they will face.
+
+`table` is the rows, and `histories` what is known of each entity so far. `profiles` are the outlines of real entities,
+which new ones take as plans; `supply` is what those and random candidates are drawn from. `offered` is room for a row's
+options, and `guide` has the weights and says whether to link or to follow.
 """
 
 from ...compiled import helper, kernel

@@ -1,4 +1,8 @@
-"""A folder for a receiver: a table that may leave the building, its rules, and the alerts that they must give."""
+"""A folder for a receiver: a table that may leave the building, its rules, and the alerts that they must give.
+
+A *partition* is one generator with one seed, and so one table. A `Study` is the loaded project, and `Work` the same for
+one partition. `dialect` is the SQL that is written: duckdb, postgres or spark.
+"""
 
 import json
 import logging
@@ -42,7 +46,7 @@ _FILES = ("table.parquet", "alerts.parquet", "rules.yaml", "rules.sql", "README.
 
 
 def check_request(study: Study, partition: Partition, folder: Path) -> None:
-    """Refuse what needs no evaluation to be refused."""
+    """Raise if the handover can be refused without evaluating: a reference, no search for leaks, or a bad folder."""
     if isinstance(study.config.generators[partition.generator], Reference):
         raise Refused(f"{partition.generator} is a reference, which is made of real values. It is not handed over.")
     if "copying" not in study.config.active_layers:
@@ -142,7 +146,7 @@ def _warn_of_missing_rows(events: Events) -> None:
 
 
 def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
-    """By rule, why. The reasons are for the receiver, so they quote nothing of the rule."""
+    """The rules that stay behind, by name, each with why. The receiver reads that, so it quotes nothing of the rule."""
     screen = Screen(real_events.get(work), {name: meaning.root for name, meaning in derived.items()})
     settings, reasons = _settings(work.method, table, derived), {}
     for rule in checked_rules(work):
@@ -167,7 +171,10 @@ def _derived_for(rules: Sequence[Rule], derived: Mapping[str, Meaning]) -> set[s
 
 
 def _settings(reading: Reading, table: Table, derived: Collection[str]) -> TableSettings:
-    """An entity or a time of several columns is one column of the table, under its joint name."""
+    """The settings by which the receiver reads the table, with only these `derived` columns.
+
+    An entity or a time of several columns is one column of the table, under its joint name.
+    """
     columns = {*table.rows.column_names, *derived}
     return TableSettings(
         columns={role: str(name) for role, name in reading.columns.items() if name in columns},
@@ -178,11 +185,13 @@ def _settings(reading: Reading, table: Table, derived: Collection[str]) -> Table
 
 
 def _query(rules: Sequence[Rule], settings: TableSettings, table: Table, dialect: str) -> str:
+    """The SQL that gives these rules' alerts on the handed-over table."""
     source = '"table.parquet"' if dialect == "duckdb" else "transactions"
     return query(rules, Reading.model_validate(settings.to_json()), source, dialect, table.stored)
 
 
 def _alerts(events: Events, table: Table, rules: Sequence[Rule]) -> pa.Table:
+    """The table's entity and time, and for each rule a column that says whether it alerts on the row."""
     alerts = table.rows.select([events.schema.roles["entity"], events.schema.roles["time"]])
     for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):
         alerts = alerts.append_column(rule.name, pa.array(outcome.flags(len(events))))

@@ -17,7 +17,7 @@ def sha256(content: bytes) -> str:
 
 
 def check_replaceable(folder: Path) -> None:
-    """It must be new, empty, or hold an earlier handover and nothing else: all that is in it will be sent."""
+    """Raise `InputError` unless the folder is new, empty, or only an earlier handover: all in it will be sent."""
     if Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} is the folder that you are in. Name a new one.")
     if not folder.exists():
@@ -34,7 +34,7 @@ def check_replaceable(folder: Path) -> None:
 
 
 def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
-    """The files are written beside the folder, and then take its place."""
+    """Replace the folder with one of these files, by name. They are written beside it, and then take its place."""
     check_replaceable(folder)
     target = folder.resolve()
     staged, earlier = (target.with_name(f".{target.name}.{uuid.uuid4().hex}.{end}") for end in ("partial", "earlier"))

@@ -6,7 +6,10 @@ from ...results.handover import Manifest
 
 
 def readme(manifest: Manifest, *, tolerance: float, entities: str) -> str:
-    """`entities` is `native`, or how the rows were given theirs: `learned`, `consecutive` or `shuffled`."""
+    """The text of the handover's README.md, from the `manifest` that lists its table and rules.
+
+    `entities` is `native`, or how the rows were given theirs: `learned`, `consecutive` or `shuffled`.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         undefined=jinja2.StrictUndefined,

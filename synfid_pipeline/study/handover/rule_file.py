@@ -1,6 +1,8 @@
 """The rules that are handed over, as one file that stands alone.
 
 Free text stays at home: descriptions, examples and comments are where a team writes down real cases.
+
+A *feature* is a named expression that a rule file defines for its rules.
 """
 
 import ast
@@ -48,7 +50,7 @@ def rule_file(rules: Sequence[Rule], roles: dict[str, str], columns: Collection[
 
 
 def rewritten(expression: str, names: Mapping[str, str]) -> str:
-    """On one line, with no comment, and with these names replaced."""
+    """The expression on one line, with no comment, and with each of `names` replaced by its value."""
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(expression.translate(str.maketrans("\r\n\t", "   ")).strip(), mode="eval")
     functions = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
@@ -68,6 +70,7 @@ def _feature_names(rules: Sequence[Rule]) -> list[dict[str, str]]:
 
 
 def _key(part: str | dict[str, str], names: Mapping[str, str], columns: Collection[str]) -> str | dict[str, str]:
+    """One part of a rule's `by`, with its features renamed by `names`. A column's name stays as it is."""
     def side(text: str) -> str:
         return text if text in columns else rewritten(text, names)
 

@@ -1,4 +1,7 @@
-"""Which rules must stay at home, since their text could name something real."""
+"""Which rules must stay at home, since their text could name something real.
+
+A rule is a tree of `Node`s: an operation `op` on its `args`, with a column's name or a constant as `value`.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -27,13 +30,16 @@ _PASSING_ON = (
 
 
 class Screen:
-    """`derived` has the expression of each derived column."""
+    """Tells which rules may not be handed over, by the real table's ids. `derived` has derived columns' expressions."""
 
     def __init__(self, real: Events, derived: Mapping[str, Node]) -> None:
         self._real, self._derived = real, derived
 
     def why_withheld(self, rule: Rule) -> str | None:
-        """None for a rule that may go. The features, rules and derived columns that it reads count as its own."""
+        """Why the rule must stay at home, or None if it may go.
+
+        The features, rules and derived columns that it reads count as its own.
+        """
         # An option that every call overrides is no part of the meaning, and yet it is in the text.
         nodes = list(walk([rule.when, *rule.meaning.spots], lambda node: (*node.children, *self._definition(node))))
         if any(node.op == "in" and node.value.name for node in nodes):
@@ -69,7 +75,7 @@ class Screen:
         return {*by_role, *schema.entity_parts, *identifier_columns(self._real)}
 
     def _is_measurement(self, column: str) -> bool:
-        """A home's latitude or a date of birth can identify someone. A threshold on it does not."""
+        """Whether the column holds times or fractions. Such a value can identify someone, but a threshold does not."""
         kind = self._real.schema.kinds.get(column, "category")
         return kind == "time" or (kind == "number" and bool(np.any(self._real.column(column).values % 1 > 0)))
 
@@ -81,9 +87,11 @@ class Screen:
         return any(len(np.unique(self._real.entity.codes[categories.codes == level])) == 1 for level in levels)
 
     def _definition(self, node: Node) -> tuple[Node, ...]:
+        """The expression behind a derived column, as a tuple of one; empty for any other node."""
         return (self._derived[node.value],) if node.op == "column" and node.value in self._derived else ()
 
     def _spelt_from(self, node: Node) -> tuple[Node, ...]:
+        """The nodes whose values can show in this node's value."""
         if node.op == "if":
             return node.args[::2]
         return node.args if node.op in _PASSING_ON else self._definition(node)
@@ -107,5 +115,5 @@ def _meetings(node: Node) -> Iterator[tuple[str, tuple[Node, ...]]]:
 
 
 def _is_given(constant: Node) -> bool:
-    """Not so `None`, which is the number NaN."""
+    """Whether a constant is not `None`, which a rule holds as the number NaN."""
     return bool(constant.value == constant.value)

@@ -1,4 +1,9 @@
-"""The decision: each table's alerts against the real ones, and the verdict for a table or a generator."""
+"""The decision: each table's alerts against the real ones, and the verdict for a table or a generator.
+
+`@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
+settings, the rules and the *partition*: the generator and seed whose table is judged. A *scope* is all rows, a class or
+a segment, and a *measure* a ratio such as a rule's alerts per row.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""The step that says why a table's worst rules differ, and gathers the figures for the report's plots."""
+"""The step that says why a table's worst rules differ, and gathers the figures for the report's plots.
+
+`@Step` caches it, to be read by `.get(work)`. `Work` holds the settings, the rules, and the generator and seed whose
+table is diagnosed. A `Gap` is one rule's difference. `SideBySide` is the table beside its *reference*: the real table
+or, without ids, the *control*, which is the real rows given entities in the same way.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -86,7 +91,7 @@ def _side_by_side(work: Work) -> SideBySide:
 
 
 def _views(work: Work) -> tuple[View, View]:
-    """Of the real table, which all generators share, and of the synthetic one."""
+    """The real table, which all generators share, and the synthetic one, each arranged entity by entity."""
     real = work.cache.once((__name__, "view"), lambda: View(real_events.get(work)))
     return real, View(with_entities(work))
 

@@ -1,4 +1,7 @@
-"""Whether a real person can be found in a generator's table."""
+"""Whether a real person can be found in a generator's table.
+
+`@Step` caches the search, to be read by `.get(work)`. `Work` holds the project and the generator and seed in question.
+"""
 
 import logging
 

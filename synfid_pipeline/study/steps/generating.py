@@ -1,4 +1,8 @@
-"""synfid's own model, and the tables that it draws or that calibration cuts."""
+"""synfid's own model, and the tables that it draws or that calibration cuts.
+
+`@Step` makes a function a cached step, read by `.get(work)`, where `Work` holds the project and one generator and seed.
+*Calibration* keeps those of a table's entities whose alerts together match the real ones.
+"""
 
 import logging
 from dataclasses import replace
@@ -39,6 +43,7 @@ def is_made(work: Work, generator: str) -> bool:
 
 
 def _ingredients(work: Work) -> Ingredients:
+    """What `made_table` depends on beside the steps that it reads, by name, for its key in the store."""
     partition = work.partition
     ingredients = {"the generator's name": partition.generator} | work.inputs.synthetic_ingredients(partition)
     if is_made(work, partition.generator):
@@ -62,7 +67,7 @@ def _ingredients(work: Work) -> Ingredients:
     needed=lambda work: any(is_made(work, generator) for generator in work.inputs.generators()),
 )
 def made_table(work: Work) -> pa.Table | None:
-    """In the real source's own columns and types."""
+    """The table that synfid drew or calibrated, in the real source's columns and types. None for other generators."""
     generator, seed = work.partition
     if not is_made(work, generator):
         return None
@@ -84,5 +89,6 @@ def made_table(work: Work) -> pa.Table | None:
 
 
 def _with_new_entities(rows: Events, assigner: Assigner, seed: int) -> Events:
+    """Rows without ids under the entities that `assigner` gives them, with the ids that users get."""
     assigned = assigner.assign(rows, seed)
     return assigned.with_ids(Categories(assigned.entity.codes, assigner.names(assigned)))

@@ -1,4 +1,9 @@
-"""The layers beside the rules: the real side's noise, and each table's scores against it."""
+"""The layers beside the rules: the real side's noise, and each table's scores against it.
+
+A *layer* is a group of metrics, such as those of the times, and a *profile* is the numbers that a metric takes from one
+table. `@Step` makes a function a cached step, here with a part for each layer, read by `.get(work, name)`. `Work` holds
+the project and the *partition*: the generator and seed whose table is scored.
+"""
 
 import logging
 from collections.abc import Callable, Sequence

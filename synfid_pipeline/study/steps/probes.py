@@ -1,4 +1,8 @@
-"""The probes: ordinary rules made from the real table, and how each synthetic table fares on them."""
+"""The probes: ordinary rules made from the real table, and how each synthetic table fares on them.
+
+`@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
+project and the *partition*, one generator and seed. A *scope* is all rows, a class or a segment.
+"""
 
 import logging
 

@@ -1,4 +1,9 @@
-"""The steps on the real table, which all generators share."""
+"""The steps on the real table, which all generators share.
+
+`@Step` makes a function a cached step; its description says what it returns. It is read by `.get(work)` or, with a part
+for each rule, by `.each(work)`. `Work` holds the settings, rules, inputs and cache, and any *partition*: one generator
+and seed. A `Mode` is a way to give entities to rows without ids.
+"""
 
 import hashlib
 import logging

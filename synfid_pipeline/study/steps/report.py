@@ -1,4 +1,8 @@
-"""The report. It alone reaches the code that draws and words it, so editing that recomputes no score."""
+"""The report. It alone reaches the code that draws and words it, so editing that recomputes no score.
+
+`@Step` caches the page's HTML, to be read by `.get(work)`. `Work` holds the project, its cache, and which tables are
+finished.
+"""
 
 from functools import cache, partial
 from importlib.metadata import version
@@ -34,7 +38,7 @@ def picture(work: Work, chart: Chart) -> str:
 
 
 def _shown(rule: Rule) -> RuleText:
-    """Examples may be real rows."""
+    """The rule as it was written, without its examples, which may be real rows."""
     return rule.text.model_copy(update={"examples": []})
 
 

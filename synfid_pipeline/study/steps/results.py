@@ -1,4 +1,8 @@
-"""A partition's scorecard, and the summary over all partitions."""
+"""A partition's scorecard, and the summary over all partitions.
+
+A *partition* is one generator with one seed. `@Step` makes a function a cached step, read by `.get(work)`, where `Work`
+holds the project and the partition. A *scope* is all rows, a class or a segment, and a *layer* a group of metrics.
+"""
 
 from ...config.method import Method, Partition
 from ...config.project import Config

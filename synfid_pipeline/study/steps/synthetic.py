@@ -1,4 +1,8 @@
-"""A generator's table, its entities and its triggers."""
+"""A generator's table, its entities and its triggers.
+
+`@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
+project and the generator and seed whose table this is.
+"""
 
 import numpy as np
 
@@ -34,7 +38,7 @@ def synthetic_source(work: Work) -> Source | None:
 
 
 def read_synthetic_events(work: Work) -> Events:
-    """Unlike the stored events, these know each row's place in `synthetic_source`."""
+    """The table's typed rows, read afresh. Unlike the stored ones, they know their places in `synthetic_source`."""
     real = real_events.get(work)
     if not is_made(work, work.partition.generator):
         return work.inputs.synthetic(work.partition, real, work.cache)
@@ -70,6 +74,7 @@ def synthetic_events(work: Work) -> Events:
 
 
 def kind_of(work: Work) -> EntityKind:
+    """How the table is compared with the real one: by its own entities if it has ids, and else by assigned ones."""
     return NATIVE if synthetic_events.get(work).ids else assigned_kind(work, assignment_of(work))
 
 
@@ -91,7 +96,7 @@ def assigned_synthetic(work: Work) -> np.ndarray:
 
 
 def with_entities(work: Work) -> Events:
-    """The table as a team would use it."""
+    """The table as a team would use it: under its own ids or, if it has none, under assigned ones."""
     events, codes = synthetic_events.get(work), assigned_synthetic.get(work)
     return events.with_ids(events.ids or numbered(codes))
 

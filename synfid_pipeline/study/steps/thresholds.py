@@ -1,4 +1,7 @@
-"""How each rule fares at other thresholds."""
+"""How each rule fares at other thresholds.
+
+`@Step` caches that, to be read by `.get(work)`. `Work` holds the rules and the generator and seed in question.
+"""
 
 from ...decision.statuses import Judgement
 from ...decision.thresholds import Tuning
@@ -14,7 +17,7 @@ from .synthetic import with_entities
 
 
 def tested_quantities(work: Work) -> Ingredients:
-    """The settings of any step that quotes what the rules compare with their thresholds."""
+    """A hash of what each rule compares with its threshold, for the key of any step that quotes it."""
     return {"the tested quantities": digest([rule.test.text if rule.test else None for rule in work.rules.active])}
 
 

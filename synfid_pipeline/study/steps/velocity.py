@@ -1,4 +1,10 @@
-"""The rules' trigger rates, against the real side's noise."""
+"""The rules' trigger rates, against the real side's noise.
+
+A trigger rate is the share of entities with an alert in a *scope*: all rows, a class or a segment. `@Step` makes a
+function a cached step, read by `.get(work)`; `Work` holds the project and the *partition*, one generator and seed. The
+*control* is the real rows, given entities as a table without ids is, and the *baseline* is random halves of the real
+table. An `EntityKind` says where a table's entities came from.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator

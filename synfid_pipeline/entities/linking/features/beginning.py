@@ -1,7 +1,9 @@
 """The features of a row as the first row of a new entity.
 
-An option's cells are one for the progress through the table, since most entities begin early, then `PerKey` for each
-key, and then one for each measure's score, since first rows may have amounts of their own.
+`put(cells, position, a, b)` records one feature as a *cell*, a pair of bins; the linker's logit later sums a learned
+weight for each cell. The cells are one for the progress through the table, since most entities begin early; then
+`PerKey` for each key, a column whose values recur within an entity; and then one for each measure, a numeric column,
+since first rows may have amounts of their own.
 """
 
 from enum import IntEnum

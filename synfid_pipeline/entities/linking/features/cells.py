@@ -1,4 +1,10 @@
-"""How features' cells and weights are laid out."""
+"""How features' cells and weights are laid out.
+
+An *option* is one thing that a row might do, such as join a given entity. A *feature* of it crosses two binned
+quantities, and its *cell* is the pair of bins that the option falls in. The option's utility, or log odds, sums the
+learned weights of its cells. `Cells` holds many options' cells end to end. A row is *rare* if its class is any but the
+commonest.
+"""
 
 import numpy as np
 
@@ -25,7 +31,7 @@ JOINING_CONTEXTS = BEGINNING
 
 @helper
 def joining_context(facts: RowFacts, latest: Latest) -> int:
-    """The context in which a row is judged as the next row of an entity."""
+    """Which set of weights judges a row with these `facts` as the next row of an entity in the state `latest`."""
     has_had_class = latest.classes >> facts.rare & 1
     return int(JOINING + facts.rare + 2 * (1 - has_had_class))
 

@@ -5,6 +5,9 @@ In order, they are:
 - The gap by the rows left: an entity that still lacks many rows gets its next one sooner.
 - For each key, the value's bin by whether the entity seems to hold it: a match counts for more on a rare value.
 - The first measure against both ends of the profile's range: an amount outside it is unlikely.
+
+Each is written to `cells` as a pair of bins, for which the shortlisting logit, the *glance*, has a weight. A *key* is a
+column whose values recur within an entity, a *measure* a numeric one, and the *profile* the entity's planned outline.
 """
 
 import numpy as np

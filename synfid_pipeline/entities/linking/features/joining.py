@@ -1,10 +1,16 @@
 """The features of a row as the next row of an entity that has begun.
 
-An option's cells are the glance's, then `Timing`, `Conduct`, `PerKey` for each key, and `PerMeasure` for each measure.
-"Planned" is what the entity's profile says of its whole life. Many features are crossed with the rows left, since what
-the plan still lacks grows urgent as they run out.
-
+`put(cells, position, a, b)` records one feature as a *cell*: a pair of bins, `a` under 32 and `b` under 16. The
+linker's logit has a learned weight for each cell, and their sum scores the *option* that the row joins this entity.
 Each `_put_` function writes its group's cells from `cells[start]` on.
+
+An option's cells are those of the *glance*, the cheap model that shortlists entities; then `Timing` and `Conduct`;
+`PerKey` for each *key*, a column whose values recur within an entity, such as a device; and `PerMeasure` for each
+*measure*, a numeric column such as the amount. A row is *rare* if its class is any but the commonest.
+
+`latest` is the entity's state at its last row, `so_far` its totals, and `plan` the same totals of its *profile*: the
+real entity whose whole life it is to imitate. Many features are crossed with the rows left, since what the plan still
+lacks grows urgent as they run out.
 """
 
 from enum import IntEnum
@@ -158,7 +164,7 @@ def put_joining(
 def _put_timing(
     table: EncodedRows, row: int, latest: Latest, so_far: EntitySummary, plan: EntitySummary, cells: Cells, start: int
 ) -> None:
-    """Write the features in `Timing`."""
+    """Write the `Timing` features: how the time since the entity's last row suits its past and its plan."""
     seconds = table.facts[row].time - latest.time
     gap, rows_left = gap_bin(seconds), count_bin(latest.rows_left)
     put(cells, start + Timing.PROGRESS_BY_ROWS_LEFT, progress_bin(row, len(table.facts)), rows_left)
@@ -199,7 +205,7 @@ def _put_timing(
 def _put_conduct(
     facts: RowFacts, latest: Latest, so_far: EntitySummary, plan: EntitySummary, cells: Cells, start: int
 ) -> None:
-    """Write the features in `Conduct`."""
+    """Write the `Conduct` features: how the row's class, amount and place, its `facts`, suit the entity."""
     seconds, rows_left = facts.time - latest.time, count_bin(latest.rows_left)
     owed = share_bin(plan.rare_rows - so_far.rare_rows, latest.rows_left)
     put(cells, start + Conduct.RARE_ROWS_OWED, (owed * 2 + facts.rare) * 2 + latest.rare, rows_left)

@@ -1,7 +1,10 @@
-"""The features of a profile as the plan for the entity that a row begins.
+"""The features of a profile, the outline of a whole real entity, as the plan for the entity that a row begins.
 
-An option's cells are `Outline`, then `PerKey` for each key, and `PerMeasure` for each measure. Most are crossed with
-the profile's size, its number of rows.
+`put(cells, position, a, b)` records one feature as a *cell*, a pair of bins. The linker's logit has a learned weight
+for each cell, and their sum scores this profile against the others on offer.
+
+The cells are `Outline`; then `PerKey` for each *key*, a column whose values recur within an entity; and `PerMeasure`
+for each *measure*, a numeric column. Most are crossed with the profile's size, its number of rows.
 """
 
 from enum import IntEnum
@@ -97,7 +100,7 @@ def put_profile(
 
 @helper
 def _put_outline(table: EncodedRows, row: int, plan: EntitySummary, cells: Cells, start: int) -> None:
-    """Write the features in `Outline`, from `cells[start]` on."""
+    """Write, from `cells[start]` on, how a profile's totals, `plan`, suit the row's time, class and amount."""
     facts, size = table.facts[row], count_bin(plan.rows)
     put(cells, start + Outline.PROGRESS_BY_SIZE, progress_bin(row, len(table.facts)), size)
 
