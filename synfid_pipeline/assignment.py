@@ -2,6 +2,8 @@
 
 Each class's rows are cut into blocks of the drawn sizes: in time order for `consecutive`, and in a random order for
 `shuffled`. A class is a value of the label.
+
+`Events` is a typed table. Its *canonical order* is by time and then content, whatever the order in the file.
 """
 
 import logging

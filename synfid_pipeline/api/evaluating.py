@@ -79,6 +79,7 @@ class Evaluation:
         return figure_of(self._chart(kind, generator))
 
     def _chart(self, kind: PlotKind, generator: str | None) -> Chart:
+        """The data of the plot that `plot` draws for these arguments."""
         summary = self._content.summary
         rows = {row.generator: row for row in answer.by_merit(summary)}
         if kind not in get_args(PlotKind):
@@ -169,7 +170,10 @@ def evaluate(
 
 
 def _threshold_curves(work: Work) -> dict[str, Curves]:
-    """For the first rules that have a threshold. They are taken now, so that an `Evaluation` holds on to no table."""
+    """By rule, both tables' trigger rates as its threshold moves, for the first rules that have one.
+
+    `work` names the synthetic table. They are taken now, so that an `Evaluation` holds on to no table.
+    """
     schema = real_events.get(work).schema
     tests = {rule.name: rule.test for rule in work.rules.active if rule.test and not evidence.names_ids(rule, schema)}
     curves = {}
@@ -180,7 +184,7 @@ def _threshold_curves(work: Work) -> dict[str, Curves]:
 
 
 def _log_warnings(summary: Summary) -> None:
-    """A script may never look at the summary's warnings."""
+    """Log the summary's warnings, but for the routine ones: a script may never look at them."""
     log = logging.getLogger(WARNINGS_LOGGER)
     for warning in summary.warnings:
         log.warning(warning)
@@ -195,7 +199,7 @@ class _Generator(BaseModel):
 
 
 def _named(synthetic: Any) -> list[tuple[str, str, Any]]:
-    """Each table, with its name and what messages call it. A dict that says where a table is, is one table."""
+    """Each table as (its name, what messages call it, the table). A dict that says where a table is, is one table."""
     is_one = not isinstance(synthetic, Mapping) or not synthetic or TABLE_KEYS & synthetic.keys()
     if is_one or (isinstance(synthetic.get("model"), str) and synthetic["model"] == "histories"):
         return [("synthetic", "the synthetic table", synthetic)]

@@ -1,4 +1,8 @@
-"""Checks the examples that rules carry, reading their rows as the real table's are read."""
+"""Checks the examples that rules carry, reading their rows as the real table's are read.
+
+An `Example` is a few rows in a rule file, with which of them should alert. `Reading` is the config's roles and
+settings.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace

@@ -28,7 +28,12 @@ class GeneratedTable(NamedTuple):
 def generate_table(
     real: Any, method: Method, model: Histories, rules: Rules, progress: Callable[[str, float], None] = lambda *_: None
 ) -> GeneratedTable:
-    """`progress` is told a stage and the share of it that is done."""
+    """Fit synfid's model on the real table, and draw a synthetic one from it.
+
+    `real` is a table in memory, a path, or a dict as in the config. `method` has the roles, the settings and the seed,
+    and `model` the scale and whether to calibrate on `rules`. `progress` is told a stage and the share of it that is
+    done.
+    """
     from ..generators.histories.fitting import fit
 
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
@@ -82,7 +87,7 @@ def generate(
 
 
 def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
-    """With the dtypes of the real DataFrame, if there was one, as far as they hold the values."""
+    """The table as a DataFrame, with the dtypes of the real one, `like`, as far as they hold the values."""
     frame = pd.DataFrame({name: _as_series(table[name]) for name in table.column_names})
     if like is None:
         return frame
@@ -100,6 +105,6 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def _as_series(values: pa.ChunkedArray) -> pd.Series:
-    """As floats, whole numbers with nulls among them would lose the digits of a long id."""
+    """The column in pandas. Whole numbers with nulls stay integers: as floats, long ids would lose digits."""
     is_whole_with_nulls = pa.types.is_integer(values.type) and values.null_count
     return values.to_pandas(types_mapper=(lambda _: pd.Int64Dtype()) if is_whole_with_nulls else None)

@@ -24,6 +24,7 @@ _cards = partial(simulate, 2000, largest=150)
 
 
 def _noisy_copy(seed: int) -> pd.DataFrame:
+    """The real rows under new card numbers, with a few cents added to each amount."""
     rows = _cards(0)
     noise = np.random.default_rng(seed).integers(1, 10, len(rows)) / 100
     return rows.assign(card=rows["card"] + 10_000, amount=(rows["amount"] + noise).round(2))
@@ -31,6 +32,7 @@ def _noisy_copy(seed: int) -> pd.DataFrame:
 
 @cache
 def _other_cards(seed: int) -> pd.DataFrame:
+    """Freshly simulated cards, which share no id with the real ones."""
     rows = _cards(10 + seed)
     return rows.assign(card=rows["card"] + 10_000)
 
@@ -80,6 +82,7 @@ _RULES = """rules:
 
 
 def _config() -> str:
+    """The text of the demo's synfid.yaml."""
     columns = "".join(f"  {role}: {column}\n" for role, column in ROLES.items())
     files = "".join(f"  {name}: data/{name}_{{seed}}.parquet  # {about}\n" for name, (_, about) in _GENERATORS.items())
     references = "".join(f"  {name}: {{reference: {name}}}  # {about}\n" for name, about in _REFERENCES.items())

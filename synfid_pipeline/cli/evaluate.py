@@ -100,7 +100,10 @@ def _warnings_left_to_the_summary() -> Iterator[None]:
 
 
 def _holdout(arguments: Namespace) -> dict[str, Any]:
-    """The real table's `table` or `query` would make it the real table."""
+    """The holdout's settings: the real table's read options, overridden by any `--holdout-` flags.
+
+    The real table's `table` or `query` is left out, as it would make the holdout the real table.
+    """
     shared = {
         key: value
         for key, value in options.table(arguments, arguments.holdout).items()
@@ -110,6 +113,7 @@ def _holdout(arguments: Namespace) -> dict[str, Any]:
 
 
 def _named(paths: list[str]) -> list[tuple[str, str]]:
+    """Each synthetic table's name and path. One is called "synthetic", and several are named after their files."""
     if len(paths) == 1:
         return [("synthetic", paths[0])]
     stems = ["database" if is_url(path) else Path(path).name.partition(".")[0] for path in paths]  # A URL has secrets.
@@ -120,6 +124,7 @@ def _named(paths: list[str]) -> list[tuple[str, str]]:
 
 
 def _gates(given: list[str]) -> dict[str, Any]:
+    """Arguments of `--gates`, such as `decision=fit`, as the dict that the config has under `gates`."""
     gates: dict[str, Any] = {}
     for text in given:
         key, _, value = text.rpartition("=")

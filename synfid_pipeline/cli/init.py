@@ -1,4 +1,7 @@
-"""`synfid init`."""
+"""`synfid init`.
+
+A rule's `Triggers` say which entities it flags on the real table. A `Source` is a table as it was given.
+"""
 
 import glob
 import json

@@ -1,4 +1,7 @@
-"""`synfid run`."""
+"""`synfid run`.
+
+A `Study` is the loaded project, and a `Partition` one generator with one seed.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
@@ -77,6 +80,7 @@ def _exit_status(study: Study, summary: Summary, partitions: Collection[Partitio
 
 
 def _shown(path: Path) -> Path:
+    """The path from the current folder, if it lies below that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 

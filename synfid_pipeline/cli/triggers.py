@@ -1,4 +1,7 @@
-"""`synfid triggers`: the rules on the real table alone, for writing them."""
+"""`synfid triggers`: the rules on the real table alone, for writing them.
+
+`Events` is the typed table, and a rule's `Triggers` say which entities and rows it alerts on.
+"""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
@@ -115,7 +118,8 @@ def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
 
 
 def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:
-    """From a flag for each row that alerts, and one for each row of the rarest class, if there is a label."""
+    """The count and rates of alerts, from a flag for each row that alerts and, with a label, each of the rarest class.
+    """
     alerts = int(alerting.sum())
     precision = catch_rate = None
     if positive is not None:

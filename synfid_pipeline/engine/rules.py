@@ -1,4 +1,7 @@
-"""Rules, loaded and held against a table."""
+"""Rules, loaded and held against a table.
+
+A `Meaning` is a rule's parsed expression, which equal rules share. `Events` is a typed table.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping

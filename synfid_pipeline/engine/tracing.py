@@ -1,4 +1,7 @@
-"""Why a rule alerts or not: the value of each of its parts on one entity's rows."""
+"""Why a rule alerts or not: the value of each of its parts on one entity's rows.
+
+A rule's *parts* are its columns and subexpressions, each a `Node`. `Events` is a typed table in time order.
+"""
 
 from typing import NamedTuple
 

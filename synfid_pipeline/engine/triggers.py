@@ -1,4 +1,8 @@
-"""Runs rules over a table, each distinct node once: which entities trigger, and which rows alert."""
+"""Runs rules over a table, each distinct node once: which entities trigger, and which rows alert.
+
+A `Node` is an expression. A `Test` is a rule seen as `value <op> threshold`, and its other conditions are its *gates*.
+A `Block` is the rows of some whole entities, on which nodes are evaluated.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

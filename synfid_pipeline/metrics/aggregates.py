@@ -1,4 +1,7 @@
-"""P1: how totals, gaps and activity are distributed over entities."""
+"""P1: how totals, gaps and activity are distributed over entities.
+
+A `View` is a table arranged entity by entity, in time order.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Columns: what conventional reports show, as the contrast to behaviour."""
+"""Columns: what conventional reports show, as the contrast to behaviour.
+
+A metric takes a short vector, its *profile*, from a table's `View`. A categorical column's *levels* are its distinct
+values.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

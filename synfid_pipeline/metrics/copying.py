@@ -1,4 +1,7 @@
-"""Copying: rows, and short runs of rows, that also stand in the real table. Both are compared by their hashes."""
+"""Copying: rows, and short runs of rows, that also stand in the real table. Both are compared by their hashes.
+
+A `View` is a table, with what is computed from it kept. A *run* is three successive rows.
+"""
 
 import numpy as np
 

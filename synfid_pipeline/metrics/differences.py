@@ -1,4 +1,8 @@
-"""Figures in words, and a degraded metric in words: which way it differs, and by how much."""
+"""Figures in words, and a degraded metric in words: which way it differs, and by how much.
+
+A metric's *profile* is the numbers that it takes from one table. It is *degraded* if two tables' profiles lie further
+apart than the *band*, the most that chance explains.
+"""
 
 from typing import NamedTuple
 
@@ -18,7 +22,7 @@ _NO_CORRELATION = 0.02
 
 
 def amount(value: float) -> str:
-    """To three digits, or whole from 100."""
+    """A number as text: to three digits, or whole from 100."""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
@@ -110,7 +114,7 @@ class _Quoted(NamedTuple):
 
 
 def _quoted(reference: Floats, synthetic: Floats) -> _Quoted:
-    """Of quantiles, the median is quoted, unless another percentile differs over twice as much."""
+    """Both profiles, and which figure to quote: the median, unless another percentile differs over twice as much."""
     if len(reference) == 1:
         return _Quoted("number", reference, synthetic)
     centres = (np.arange(len(reference)) + 0.5) * 100 / len(reference)
@@ -123,14 +127,14 @@ def _quoted(reference: Floats, synthetic: Floats) -> _Quoted:
 
 
 def _correlation_is(real: float, synthetic: float) -> str:
-    """From -0.6 to -0.1 is higher as a number, but weaker as a correlation."""
+    """The word: stronger, weaker or reversed. From -0.6 to -0.1 is higher as a number, but weaker."""
     if real * synthetic < 0 and min(abs(real), abs(synthetic)) >= _NO_CORRELATION:
         return "reversed"
     return "stronger" if abs(synthetic) > abs(real) else "weaker"
 
 
 def _beyond_noise(gap: float, band: float) -> str:
-    """A sentence, with a space before it. It is empty where the ratio is too large to mean anything."""
+    """A sentence, after a space, on how many times the band the gap is. Empty where that is too large to mean much."""
     if not gap < 99 * band:
         return ""
     times = f"{gap / band:.2g}"

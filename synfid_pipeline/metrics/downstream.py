@@ -1,4 +1,7 @@
-"""Downstream: does a fraud model see the synthetic table as it sees held-out real entities?"""
+"""Downstream: does a fraud model see the synthetic table as it sees held-out real entities?
+
+The *positive* class is the label's rarest. A `View` wraps a table, and a `Node` is an expression from a rule.
+"""
 
 import math
 from collections.abc import Sequence
@@ -140,6 +143,7 @@ class _Classifier:
         return _Scored(scores, by_entity)
 
     def _examples(self, events: Events) -> _Examples:
+        """The table's labelled rows with their features: hour, weekday, columns and window functions."""
         clock = local_time(events)
         features: list[Any] = [hour(clock), weekday(clock)]
         for name, column in events.columns.items():

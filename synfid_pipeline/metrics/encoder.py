@@ -2,6 +2,8 @@
 
 Each row feeds its gap, hour, amount and change of merchant to 16 recurrent units, whose weights are random and fixed.
 An entity is the mean of their states, seen along the real entities' first principal axes, in standard deviations.
+
+A `View` is a table arranged entity by entity, in time order.
 """
 
 import numpy as np

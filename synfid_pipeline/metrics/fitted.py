@@ -1,4 +1,9 @@
-"""A layer that is set up on the real table, and its metrics' profiles on that table, its control and its splits."""
+"""A layer that is set up on the real table, and its metrics' profiles on that table, its control and its splits.
+
+A *layer* is a group of metrics, and a *profile* is the short vector that one takes from a table's `View`. An
+`EntityKind` says where a synthetic table's entities came from. If they were assigned, the *control* is the real rows
+assigned in the same way. Random *splits* of the real entities show the noise.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -108,6 +113,7 @@ class FittedLayer:
 
     @property
     def _split_count(self) -> int:
+        """How many splits are made: fewer for a large table or a slow layer."""
         affordable = _SPLITS_OF_SLOW_LAYER if self.setup.slow else _ROWS_IN_ALL_SPLITS // len(self.setup.real)
         return int(np.clip(affordable, _FEWEST_SPLITS, noise.RESAMPLES))
 

@@ -1,6 +1,10 @@
 """From a gap and the real table's noise to the published figures: baseline, ratios and verdict.
 
 Rules and layers are scored alike. This module splits tables; `inference.split_half` holds the statistics.
+
+A *profile* is the numbers that a metric takes from a table, and a *gap* the distance between two profiles. The
+*baseline* is the mean gap between halves of the real table, and the *band* the largest that chance explains. An
+`EntityKind` says whether a table's entities are its own or assigned; the *control* is the real rows assigned alike.
 """
 
 from collections.abc import Iterator
@@ -140,7 +144,7 @@ def unavailable(layer: str, name: str, reason: str) -> MetricScore:
 
 
 def _mean_gap(pairs: Floats, distance: Distance) -> float:
-    """Between the parts of `pairs`, (split, part, element). NaN if no split has one."""
+    """The mean distance between the two parts of `pairs`, (split, part, element). NaN if no split has one."""
     if not len(pairs):
         return np.nan
     return float(known_mean(distance(pairs[:, 0], pairs[:, 1])))

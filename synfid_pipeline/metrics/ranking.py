@@ -1,4 +1,8 @@
-"""The leaderboard: generators across seeds."""
+"""The leaderboard: generators across seeds.
+
+A `Scorecard` is one table's results, and a `Standing` one generator's row. A *ratio*, or adjusted DR, is the gap in
+trigger rates as a multiple of that between halves of the real table. *Peers* get their entities in the same way.
+"""
 
 import warnings
 from collections import Counter
@@ -15,7 +19,7 @@ from .distances import mean_of
 
 
 def _commonest(verdicts: Iterable[Verdict]) -> Verdict:
-    """The commonest over the seeds, and the worse one in a tie."""
+    """The commonest of the seeds' verdicts, and the worse one in a tie."""
     order: list[Verdict] = ["degraded", "undetermined", "within_noise"]
     return max(order, key=Counter(verdicts).__getitem__)
 
@@ -46,7 +50,10 @@ def leaderboard(rows: Iterable[Standing]) -> list[Standing]:
 
 
 def _rank_key(row: Standing) -> tuple[bool, float]:
-    """Lower is better. Peers share their baseline, so the gap ranks as the adjusted DR does, and is always defined."""
+    """A sort key, lowest for the best: whether it copies real data, and then its adjusted gap.
+
+    Peers share their baseline, so the gap ranks as the adjusted DR does, and is always defined.
+    """
     return row.decision.copies, row.adjusted_gap or 0
 
 

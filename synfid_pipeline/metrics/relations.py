@@ -1,4 +1,7 @@
-"""P3: graphs of entities and what they share, and of who pays whom."""
+"""P3: graphs of entities and what they share, and of who pays whom.
+
+A `View` is a table arranged entity by entity. A *role*, such as "merchant", names a column by its meaning.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

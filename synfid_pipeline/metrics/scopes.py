@@ -1,4 +1,7 @@
-"""The parts of a table that are judged apart: all of it, each class, and each segment."""
+"""The parts of a table that are judged apart: all of it, each class, and each segment.
+
+A *class* is one value of the label, and a *segment* one value of a column that the config lists under `segments`.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,7 +51,7 @@ def scopes_of(real: Events, segments: Sequence[str] = ()) -> list[Scope]:
 
 
 def _class_scopes(real: Events) -> list[Scope]:
-    """One for each class. A class that is called as the whole table is gets another name."""
+    """A scope for each class. One that is called as the whole table is gets another name."""
     label = real.schema.roles.get("label")
     return [
         Scope(f"{shown} (class)" if shown == ALL else shown, label, value)
@@ -57,7 +60,7 @@ def _class_scopes(real: Events) -> list[Scope]:
 
 
 def _segment_scopes(real: Events, segment: str) -> list[Scope]:
-    """One for each of the commonest values of the column or role `segment`."""
+    """A scope for each of the commonest values of the column or role `segment`."""
     column = real.schema.column_of(segment)
     if column in (real.schema.roles["entity"], real.schema.roles["time"]):
         raise InputError(f"segments: {segment!r} is the entity or the time. Use `derive` to make a coarser column.")

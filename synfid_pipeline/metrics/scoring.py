@@ -1,4 +1,9 @@
-"""A synthetic table's scores in one layer: each metric's gap, noise band and verdict."""
+"""A synthetic table's scores in one layer: each metric's gap, noise band and verdict.
+
+A *layer* is a group of metrics. Each takes a short vector, its *profile*, from a table. The *gap* is the distance from
+the real profile, and a metric is *degraded* if that is beyond the *band* that chance explains. `RealProfiles` holds a
+metric's profiles of the real table and its random splits. `kind` says where the table's entities came from.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -39,7 +44,7 @@ def metric_scores(
 
 
 def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
-    """A layer's ratios are its metrics' means. It is degraded if any metric is: their bands allow for their number."""
+    """A layer's score from its metrics': their mean ratios, and degraded if any is. The bands allow for their number."""
     whole_metrics = [metric for metric in metrics if metric.part_of is None]
     score = LayerScore(
         dr=mean_of(metric.dr for metric in whole_metrics),
@@ -163,9 +168,11 @@ class _Scorer:
         return metric.equal_size or self.kind.equalised
 
     def _noise_scale(self, metric: Metric) -> float:
+        """The factor from the noise between the real table's splits to that between tables of these sizes."""
         return noise.noise_scale(self.sizes, equal_size=self._needs_equal_size(metric), root_n=metric.root_n)
 
     def _correction(self, metric: Metric) -> BandCorrection:
+        """How much to widen the metric's band, for extreme entities that no split of the real table can show."""
         return split_half.over_rows(self.real.sizes) if metric.by_rows else split_half.OVER_ENTITIES
 
     def _narrowest_band(self, metric: Metric) -> float:

@@ -1,4 +1,7 @@
-"""P2: the rhythm and order of each entity's rows."""
+"""P2: the rhythm and order of each entity's rows.
+
+A `View` is a table arranged entity by entity, in time order. A *gap* is the seconds between two of an entity's rows.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

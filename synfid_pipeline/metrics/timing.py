@@ -1,4 +1,7 @@
-"""Time: when rows happen, whoever makes them."""
+"""Time: when rows happen, whoever makes them.
+
+A `View` wraps a table, its `events`. A *band* is the largest difference between two tables that chance explains.
+"""
 
 from collections.abc import Sequence
 from typing import Any

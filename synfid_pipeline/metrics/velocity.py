@@ -2,6 +2,10 @@
 
 A trigger rate is the share of a scope's entities that trigger a rule at least once, and B_VR is the mean over rules of
 its absolute difference between two tables. Rates are arrays of (scope, rule); NaN marks a scope with no entity.
+
+A *scope* is all entities, a class or a segment. The *baseline* is the B_VR between halves of the real table, and DR is
+B_VR over it. For a table without ids, the *control* is the real rows given entities in the same way, and the adjusted
+ratio is taken against that. A *trigger table*, `Triggers`, says which entities trigger one rule.
 """
 
 from collections.abc import Iterable, Sequence
@@ -158,7 +162,7 @@ class RateComparison:
         return [] if self.kind.matches_population(self._sizes, thinned=False) else self._rules_across_entities
 
     def _scope_score(self, scope: int) -> ScopeScore:
-        """For the scope at this position."""
+        """B_VR with its ratios and verdict, over all rules and for each, in the scope at this position."""
         real_entities = int(self.scopes[scope].entities(self.real).sum())
         synthetic_entities = int(self.scopes[scope].entities(self.synthetic).sum())
         entities = real_entities, synthetic_entities

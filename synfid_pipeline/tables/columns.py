@@ -112,11 +112,12 @@ class Categories:
 
     @property
     def text(self) -> pa.Array:
+        """The levels as text."""
         return self._of_levels.text
 
     @property
     def level_numbers(self) -> Floats:
-        """NaN for a level that is a word."""
+        """Each level as a number; NaN for a word."""
         return self._of_levels.numbers
 
     @cached_property
@@ -148,7 +149,7 @@ class Categories:
         return Categories(per_row(renumbered, self.codes, -1), self.levels.take(levels))
 
     def compact(self) -> "Categories":
-        """Without the levels that no row has."""
+        """The same rows, without the levels that no row has."""
         used = np.flatnonzero(self.counts())
         return self if len(used) == len(self.levels) else self.only(used)
 

@@ -1,4 +1,8 @@
-"""Tables for other tools: a source as it came, events as synfid read them, and events as the real source has them."""
+"""Tables for other tools: a source as it came, events as synfid read them, and events as the real source has them.
+
+A `Source` is a table as it was given, and `Events` its typed rows in time order. A `Form` notes how the real source
+writes one column, such as its type and date format; the schema's `layout` has one for each.
+"""
 
 import json
 from collections.abc import Collection, Sequence

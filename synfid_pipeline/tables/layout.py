@@ -1,4 +1,7 @@
-"""How the real table writes each of its columns, noted while it is read so that other rows can be written alike."""
+"""How the real table writes each of its columns, noted while it is read so that other rows can be written alike.
+
+Each note is a `Form`: a dict with the column's Arrow type and, as needed, its spellings, date pattern or unit.
+"""
 
 import re
 import threading

@@ -1,4 +1,8 @@
-"""From a source to an event table. The real table decides the types, and the synthetic one follows."""
+"""From a source to an event table. The real table decides the types, and the synthetic one follows.
+
+A `Source` is a table as it was given, and `Reading` the config's roles and settings for it. `Events` are the typed
+rows. Their *canonical order* is by time and then by content, so it does not depend on the order in the file.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

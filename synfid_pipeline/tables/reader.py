@@ -1,4 +1,8 @@
-"""Types a source's columns, and says what was odd about them."""
+"""Types a source's columns, and says what was odd about them.
+
+A `Source` is a table as it was given, and `Events` are its typed rows. `Written` is times on the clock that they were
+written in, and `Times` the same in UTC. A `Form` notes how a column is written, so that others can be written alike.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Some of a table's rows, picked as it streams by, so that the whole need not fit in memory."""
+"""Some of a table's rows, picked as it streams by, so that the whole need not fit in memory.
+
+A `Source` is a table as it was given, which can be read in batches of rows.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""One time from several columns: a date and a clock, or a year, a month, a day and so on."""
+"""One time from several columns: a date and a clock, or a year, a month, a day and so on.
+
+A *field* is the part of a time that one column holds. `Written` is times in microseconds, with NO_TIME for null, before
+they are placed in a zone. `where` is always what error messages call the table or the column.
+"""
 
 import calendar
 import re

@@ -1,4 +1,7 @@
-"""Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree."""
+"""Arrow columns of any type as numbers or categories, so that 7, 7.0, "7" and True/1 agree.
+
+`Categories` are a column's distinct values, the *levels*, and a code for each row, with -1 for null.
+"""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,7 @@
-"""One column in the form that the real table has it. Where that form cannot hold a value, a wider one is used."""
+"""One column in the form that the real table has it. Where that form cannot hold a value, a wider one is used.
+
+A `Form` is a dict with the real column's Arrow type and, as needed, its spellings, date pattern or unit.
+"""
 
 import re
 from collections.abc import Collection
@@ -33,7 +36,7 @@ def written(column: Column, form: Form) -> pa.Array:
 
 
 def _written_categories(column: Categories, kind: pa.DataType) -> pa.Array:
-    """In this type if it gives every level back, and else as text."""
+    """The column in the type `kind` if that gives every value back, and else as text."""
     levels = column.text.cast(pa.string())
     with suppress(pa.ArrowException):
         typed = _cast(levels, kind)
@@ -44,7 +47,7 @@ def _written_categories(column: Categories, kind: pa.DataType) -> pa.Array:
 
 
 def _written_numbers(column: Numbers, kind: pa.DataType) -> pa.Array:
-    """In this type if it gives every number back, and else as float64."""
+    """The column in the type `kind` if that gives every number back, and else as float64."""
     numbers = column.to_arrow()
     with suppress(pa.ArrowException):
         if pa.types.is_duration(kind):

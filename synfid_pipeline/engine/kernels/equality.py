@@ -1,4 +1,7 @@
-"""Equality between categories, numbers, the constants in a rule and its lists."""
+"""Equality between categories, numbers, the constants in a rule and its lists.
+
+A column of `Categories` has its distinct texts, the *levels*, and a code for each row. A condition is 1, 0 or NaN.
+"""
 
 import hashlib
 import weakref

@@ -1,4 +1,7 @@
-"""The functions of the rule language. A new one is a function here and an entry in a table."""
+"""The functions of the rule language. A new one is a function here and an entry in a table.
+
+In the results NaN is null. A window function gives one value for each row, over the rows that it looks back on.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,6 +50,7 @@ class WindowCall:
 
 
 def _count(call: WindowCall) -> Floats:
+    """The number of rows in each window that meet any `where`."""
     if call.where is None:
         return (call.upper - call.lower).astype(np.float64)
     return sliding.count_present(call.counted(), call.lower, call.upper)
@@ -71,10 +75,12 @@ def _max(call: WindowCall) -> Floats:
 
 
 def _std(call: WindowCall) -> Floats:
+    """The sample standard deviation of the argument in each window."""
     return sliding.deviation(call.values(), call.lower, call.upper)
 
 
 def _quantile(call: WindowCall) -> Floats:
+    """The argument's quantile at `call.level` in each window."""
     if "ranked" not in call.shared:
         call.shared["ranked"] = quantiles.rank(call.values(), group_start=call.grouping.lower(None))
     ranks, by_rank = call.shared["ranked"]
@@ -82,6 +88,7 @@ def _quantile(call: WindowCall) -> Floats:
 
 
 def _distinct(call: WindowCall) -> Floats:
+    """The number of different values of the argument in each window, without nulls."""
     if "codes" not in call.shared:
         codes, levels = dense_codes(call.arguments[0])
         if call.where is not None:

@@ -1,4 +1,8 @@
-"""Evaluates the nodes that need no other row, on some of a table's rows or on all."""
+"""Evaluates the nodes that need no other row, on some of a table's rows or on all.
+
+A `Node` is one step of a rule's expression: an operation `op` on its `args`. One with a `span` is a window function,
+which does read other rows. In the values NaN is null, and a condition is 1, 0 or null.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -2,6 +2,9 @@
 
 A sweep by one key, such as the entity, computes every window function whose groups lie within that key's. The others
 are computed first, by sweeps of their own, and the blocks read them from the table's cache.
+
+A `Node` is an expression, and a window function's `Span` says which rows it sees. A *key* is the nodes to group by. A
+span *crosses* if a row sees another group than its own, as under `by: {payee: entity}`; those rows are its *partners*.
 """
 
 from collections import Counter, defaultdict

@@ -1,4 +1,7 @@
-"""Functions on text. They work on a column's distinct values, so they take whole columns, once for a table."""
+"""Functions on text. They work on a column's distinct values, so they take whole columns, once for a table.
+
+Those values are its *levels*; each row has a code into them, with -1 for null. A condition is 1, 0 or NaN for null.
+"""
 
 from collections.abc import Callable, Sequence
 

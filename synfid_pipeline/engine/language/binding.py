@@ -1,4 +1,8 @@
-"""Gives a parsed expression its full meaning: the rule's options, and the features and rules that it names."""
+"""Gives a parsed expression its full meaning: the rule's options, and the features and rules that it names.
+
+A `Node` is one step of an expression, and its *spot* is where it is written. A `Span` is a window function's options,
+such as its window and key. A *feature* is a named expression in a rule file.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field

@@ -1,6 +1,9 @@
 """Works out the meaning of every rule and feature, each after those that it names.
 
 A rule or a feature goes by the node that names it in an expression, whose `op` is `named rule` or `named feature`.
+
+A *feature* is a named expression, and a `Document` one rule file. Text is parsed to an `Expression`, and then *bound*
+to a `Meaning`: the names in it are replaced, and the rule's options, a `Span`, go into its window functions.
 """
 
 import logging

@@ -1,4 +1,7 @@
-"""Reads a named list: values in the rule file, a file with one per line, or a table of one column."""
+"""Reads a named list: values in the rule file, a file with one per line, or a table of one column.
+
+The result, `Members`, is what a rule's `x in name` looks values up in.
+"""
 
 import codecs
 from collections.abc import Collection

@@ -1,4 +1,7 @@
-"""The features and lists that each rule file can name."""
+"""The features and lists that each rule file can name.
+
+A *feature* is a named expression. A `Document` is one rule file as it was read, and its `source` is its name.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,7 @@
-"""The options `window` and `by` as fields of a `Span`. A rule and a call both have them."""
+"""The options `window` and `by` as fields of a `Span`. A rule and a call both have them.
+
+A `Span` says which rows a window function sees. Its `window` is in microseconds, and a `Match` is one part of its key.
+"""
 
 import re
 from collections.abc import Iterable

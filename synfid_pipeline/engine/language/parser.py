@@ -1,6 +1,9 @@
 """Parses an expression into nodes. Python's parser reads the text; nothing is executed.
 
 A `tree` is a part of Python's syntax tree, and `depth` is the number of levels above it.
+
+A `Node` is an operation `op` on its `args`, and a `Spot` is where one is written. A `Span` holds a window function's
+options. A *feature* is a named expression in a rule file.
 """
 
 import ast

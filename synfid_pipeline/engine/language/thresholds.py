@@ -1,4 +1,8 @@
-"""Finds a rule's threshold: the number that a team would tune, and not one that only guards a division."""
+"""Finds a rule's threshold: the number that a team would tune, and not one that only guards a division.
+
+A `Node` is an operation `op` on its `args`; a window function's `span` has its options. A *guard* is a condition that
+only makes another meaningful, such as `b > 0` beside `a / b > 3`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -117,7 +121,7 @@ def _without_guards(bounds: list[_Bound], required: Sequence[Node], with_number:
 
 
 def _likelihood(bound: _Bound) -> tuple[bool, bool, bool]:
-    """A sort key that is highest for the likeliest threshold."""
+    """A sort key, highest for the likeliest threshold: not 0, no mere demand for history, and on a window."""
     return bound.threshold != 0, not _asks_for_history(bound), bound.value.windowed
 
 

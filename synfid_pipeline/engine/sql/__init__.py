@@ -23,7 +23,9 @@ def query(
     Args:
         reading: The roles, the calendar's zone, the derived columns, and the unit of a time that is a number.
         table: Its name, with dots between the catalog, the schema and the table.
-        stored: What the columns hold, where that is known. The others are read whatever their type.
+        dialect: "duckdb", "postgres" or "spark".
+        stored: By column, whether it holds numbers, categories or times, and whether as booleans, where that is
+            known. The others are read whatever their type.
 
     Raises:
         Inexpressible: The dialect has no words for a part of a rule. The message names the rule.
@@ -42,7 +44,7 @@ def query(
 
 
 def _alerts(rules: Sequence[Rule], columns: Columns) -> list[Sql]:
-    """Each rule's column. What those read is added to the steps."""
+    """For each rule, its boolean column of the final SELECT. `columns` reads the table, and gains the steps needed."""
     sql, reading = columns.sql, columns.reading
     derived = parse_derived(reading.derive, reading.columns).meanings
     values = Values(columns, {name: meaning.root for name, meaning in derived.items()})
@@ -58,7 +60,8 @@ def _alerts(rules: Sequence[Rule], columns: Columns) -> list[Sql]:
 
 
 def _table(name: str, sql: Dialect) -> exp.Table:
-    """Every part is quoted. Text that is no dotted name is one name, whatever it holds."""
+    """A dotted name as a table in the dialect, with every part quoted. Any other text is one name, whatever it holds.
+    """
     if not isinstance(name, str) or not name.strip():
         raise InputError("the query needs the name of a table")
     try:

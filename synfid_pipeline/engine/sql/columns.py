@@ -1,4 +1,8 @@
-"""A table's columns as the engine reads them: numbers, text, the entity and the time."""
+"""A table's columns as the engine reads them: numbers, text, the entity and the time.
+
+Results are SQL expressions. `sql(template, x=...)` fills a template in the dialect, and `steps.named` gives an
+expression a column of its own in the query, so that it is written once.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,6 +32,8 @@ class Stored(NamedTuple):
 
 @dataclass
 class Columns:
+    """Gives the SQL that reads each column. `reading` has the roles, and `stored` the types that are known."""
+
     sql: Dialect
     steps: Steps
     reading: Reading
@@ -43,20 +49,22 @@ class Columns:
         return "text" if roles & {"entity", *CATEGORY_ROLES} or name in self.reading.entity_columns else "either"
 
     def number(self, name: str) -> Sql:
-        """As a double. A time is in seconds, and a word is null."""
+        """The named column as a double. A time is in seconds, and a word is null."""
         return self.steps.named(self._number(name), f"{name}_number")
 
     def text(self, name: str) -> Sql:
-        """In its one spelling: 7.0 is 7, true is 1, and blank text is null."""
+        """The named column as text in its one spelling: 7.0 is 7, true is 1, and blank text is null."""
         return self.steps.named(self._text(name), f"{name}_text")
 
     def text_as_number(self, text: Sql) -> Sql:
+        """The double that a text spells, or null if it is a word."""
         pattern = self.sql.text(PLAIN_NUMBER.replace(r"\d", "[0-9]").replace(r"\.", "[.]"))
         text = self.steps.named(text, "text")
         is_number = self.sql(self.sql.matches, x=text, pattern=pattern)
         return self.sql("CASE WHEN is_number THEN CAST(x AS DOUBLE) END", is_number=is_number, x=text)
 
     def number_as_text(self, number: Sql) -> Sql:
+        """A double as text, with no fraction if it is whole."""
         return self.sql(
             "CASE WHEN ABS(x) < 9e18 AND x = FLOOR(x) THEN CAST(CAST(x AS BIGINT) AS TEXT) ELSE CAST(x AS TEXT) END",
             x=self.steps.named(number, "number"),
@@ -76,6 +84,7 @@ class Columns:
 
     @cached_property
     def wall_clock(self) -> Sql:
+        """Each row's time as the clocks of the project's zone show it."""
         zone = self.sql.text(self.sql.zones.get(self.reading.timezone, self.reading.timezone))
         return self.steps.named(self.sql(self.sql.wall_clock, x=self.time, zone=zone), "wall_clock")
 
@@ -151,7 +160,8 @@ class Columns:
         )
 
     def _joint_entity(self) -> Sql:
-        """As `a|b`, with a backslash before any | or backslash within a part."""
+        """The id of an entity of several columns, as `a|b`, with a backslash before any | or backslash within a part.
+        """
         marks = {"bar": self.sql.text("|"), "slash": self.sql.text("\\")}
         escape = "REPLACE(REPLACE(x, slash, slash || slash), bar, slash || bar)"
         joint, *others = (self.sql(escape, x=self.text(part), **marks) for part in self.reading.entity_columns)
@@ -160,14 +170,17 @@ class Columns:
         return joint
 
     def _as_written(self, name: str) -> Sql:
-        """Text is the one type that every column can be cast to, and a float's text is its shortest decimal."""
+        """The named column as trimmed text, the one type that any can be cast to. A float gives its shortest decimal.
+        """
         return self.steps.named(self.sql("TRIM(CAST(x AS TEXT))", x=self.steps.cell(name)), f"{name}_written")
 
     def _stored_cell(self, name: str) -> Sql:
+        """A column of known type as it is, but a boolean as 1 or 0."""
         cell = self.steps.cell(name)
         return self.sql("CAST(x AS INT)", x=cell) if self.stored[name].boolean else cell
 
     def _has_type(self, name: str, types: tuple[str, ...]) -> Sql:
+        """The condition that the database's type for the named column is one of these."""
         type_name = self.sql(self.sql.type_name, x=self.steps.cell(name))
         return self.sql.is_among(type_name, [self.sql.text(name) for name in types])
 

@@ -25,7 +25,7 @@ class Inexpressible(InputError):
 
 @dataclass(frozen=True)
 class Dialect:
-    """Each text below is a template in the dialect's own syntax."""
+    """One database's way of writing SQL. Each text below is a template in its own syntax."""
 
     name: str
     whole_row: str
@@ -98,12 +98,12 @@ class Dialect:
         return exp.Literal.string(value)
 
     def comment(self, text: str) -> str:
-        """On one line. SQLGlot itself takes apart what would end the comment."""
+        """Text made safe for an SQL comment, on one line. SQLGlot itself takes apart what would end the comment."""
         printable = "".join(character if character.isprintable() else " " for character in text)
         return " ".join(printable.replace("${", "$ {").split())
 
     def is_among(self, value: Sql, members: list[Sql]) -> Sql:
-        """Null where the value is, also for no members."""
+        """The condition that the value is one of the members. It is null where the value is, also for no members."""
         if not members:
             return self("x <> x", x=value)
         if len(members) == 1:
@@ -127,7 +127,7 @@ def number(value: float) -> Sql:
 
 
 def any_of(conditions: list[Sql]) -> Sql:
-    """As a balanced tree, since parsers limit the depth of an expression."""
+    """The OR of the conditions, as a balanced tree, since parsers limit the depth of an expression."""
     if len(conditions) <= 8:
         return exp.or_(*conditions)
     middle = len(conditions) // 2
@@ -233,6 +233,7 @@ DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, POSTGRES, SPARK)}
 
 
 def dialect_named(name: str) -> Dialect:
+    """The dialect "duckdb", "postgres" or "spark". Any other name is an InputError."""
     if name not in DIALECTS:
         raise InputError(f"there is no dialect {name!r}. {suggest(str(name), DIALECTS)}")
     return DIALECTS[name]

@@ -1,4 +1,8 @@
-"""Arithmetic and comparisons as in `kernels.arithmetic`, which treats floats as the decimals that they stand for."""
+"""Arithmetic and comparisons as in `kernels.arithmetic`, which treats floats as the decimals that they stand for.
+
+Each method takes and returns SQL expressions. `sql(template, x=...)` fills a template in the dialect. Two numbers are
+equal if they are within the relative `TOLERANCE`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -28,10 +32,13 @@ class Arithmetic:
     steps: Steps
 
     def compare(self, op: str, left: Sql, right: Sql) -> Sql:
+        """The condition `left <op> right` within the tolerance, for < <= > >= and ==."""
         return self.sql(_COMPARISONS[op], a=self._short(left), b=self._short(right), tolerance=TOLERANCE)
 
     def compare_with(self, op: str, value: Sql, constant: float, *, whole: bool) -> Sql:
-        """The tolerance moves into the constant. A value that is always `whole` needs none."""
+        """The condition `value <op> constant`, with the tolerance in the constant. One that is always `whole` needs
+        none.
+        """
         needs_margin = not (whole and constant.is_integer() and abs(constant) < _EXACT_BELOW)
         low, high = _bounds(constant) if needs_margin else (constant, constant)
         return self.sql(f"x {op} bound", x=value, bound=high if op in (">", "<=") else low)
@@ -51,16 +58,18 @@ class Arithmetic:
         return any_of(conditions)
 
     def add(self, op: str, left: Sql, right: Sql) -> Sql:
-        """What is left of terms that cancel is rounding, and becomes zero."""
+        """`left + right` or `left - right`, as `op` says. What is left of terms that cancel is rounding, and becomes 0.
+        """
         template = f"CASE WHEN ABS(a {op} b) < rounding * ABS(a) THEN 0 ELSE a {op} b END"
         return self.sql(template, a=self._short(left), b=self._short(right), rounding=ROUNDING)
 
     def divide(self, left: Sql, right: Sql) -> Sql:
+        """`left / right`, null where `right` is 0."""
         is_safe = right.is_number and right.to_py() != 0
         return self.sql("a / b" if is_safe else "a / NULLIF(b, 0)", a=left, b=right)
 
     def remainder(self, left: Sql, right: Sql) -> Sql:
-        """With the divisor's sign; 0.3 % 0.1 is 0."""
+        """`left % right`, with the divisor's sign, and null where that is 0. 0.3 % 0.1 is 0."""
         left, right = self._short(left), self._short(right)
         times = self._short(self.divide(left, right))
         return self.sql(
@@ -74,13 +83,13 @@ class Arithmetic:
         )
 
     def floor(self, value: Sql) -> Sql:
-        """1.15 * 100 gives 115, though it is a little less in binary."""
+        """The value rounded down, as on paper: 1.15 * 100 gives 115, though it is a little less in binary."""
         value = self._short(value)
         template = "CASE WHEN nearest - x <= rounding * LEAST(ABS(x), 1e12) THEN nearest ELSE nearest - 1 END"
         return self.sql(template, x=value, nearest=self._nearest(value), rounding=ROUNDING)
 
     def round(self, value: Sql, digits: int) -> Sql:
-        """Halves go away from zero."""
+        """The value to so many decimals, or to tens for -1. Halves go away from zero."""
         value, scale = self._short(value), 10.0 ** abs(digits)
         there, back = ("*", "/") if digits >= 0 else ("/", "*")
         scaled = self.sql(f"ABS(x) {there} scale", x=value, scale=scale)
@@ -94,6 +103,7 @@ class Arithmetic:
         )
 
     def log(self, value: Sql) -> Sql:
+        """The natural logarithm; null for 0 and below."""
         return self.sql("LN(CASE WHEN x > 0 THEN x END)", x=self._short(value))
 
     def great_circle(self, lat1: Sql, lon1: Sql, lat2: Sql, lon2: Sql) -> Sql:
@@ -110,7 +120,7 @@ class Arithmetic:
         return self.sql(template, x=self.steps.named(haversine, "haversine"))
 
     def _snapped(self, value: Sql) -> Sql:
-        """The nearest whole number, if the value equals it within the tolerance."""
+        """The nearest whole number, if the value equals it within the tolerance, and else the value itself."""
         nearest = self._nearest(value)
         is_whole = self.sql("ABS(x - nearest) <= tolerance * ABS(x)", x=value, nearest=nearest, tolerance=TOLERANCE)
         return self.sql("CASE WHEN is_whole THEN nearest ELSE x END", is_whole=is_whole, nearest=nearest, x=value)
@@ -119,6 +129,7 @@ class Arithmetic:
         return self.sql(self.sql.nearest_whole, x=value)
 
     def _short(self, value: Sql) -> Sql:
+        """The same value, cheap to repeat: a literal as it is, and anything else as a named column of the query."""
         return value if value.is_number else self.steps.named(value, "number")
 
 

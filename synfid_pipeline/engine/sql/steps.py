@@ -1,6 +1,8 @@
 """A query as a chain of named steps. Each passes on every column of the one before it, and adds some.
 
 The table is never joined with itself, so it is read once, and needs no key.
+
+A step is one common table expression. A `hint` is the stem of a new column's name.
 """
 
 import re
@@ -159,20 +161,23 @@ class Steps:
         return 1 + max((self._index(name) for name in names & self._step_of.keys()), default=0)
 
     def _index(self, column: str) -> int:
-        """Of the step that computes it. Seen from outside, all steps of a doubling are as late as its last."""
+        """The position of the step that computes a column. From outside a doubling, all its steps are as late as its
+        last.
+        """
         step = self._step_of[column]
         if step.within and step.within is not self._open:
             return self._steps.index(step.within.end) - 1
         return self._steps.index(step)
 
     def _add(self, value: Sql, hint: str, step: _Step) -> str:
+        """Add a column with this value to the step, and return its name."""
         name = self._unique(hint)
         step.columns[name] = value
         self._step_of[name] = step
         return name
 
     def _unique(self, hint: str) -> str:
-        """A plain name. Its number also keeps it from being a keyword."""
+        """A new plain name, made of the hint and a number, which also keeps it from being a keyword."""
         stem = "_".join(re.findall("[a-z0-9]+", hint.lower()))[:50]
         stem = stem if stem[:1].isalpha() else f"column_{stem}"
         self._uses[stem] += 1
@@ -180,5 +185,5 @@ class Steps:
 
 
 def ascending(value: Sql) -> exp.Ordered:
-    """With nulls last, which the dialects do not agree on by themselves."""
+    """The value as a term of ORDER BY, with nulls last, which the dialects do not agree on by themselves."""
     return exp.Ordered(this=value.copy(), nulls_first=False)

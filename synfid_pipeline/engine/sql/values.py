@@ -1,4 +1,8 @@
-"""The engine's nodes as SQL expressions. SQL has strict types, so a node is asked for as a number, text or truth."""
+"""The engine's nodes as SQL expressions. SQL has strict types, so a node is asked for as a number, text or truth.
+
+A `Node` is one step of a rule: an operation `op` on its `args`. `sql(template, x=...)` fills a template in the dialect,
+and `steps.named` gives an expression a column of its own in the query.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -24,7 +28,7 @@ _LARGEST_UNNAMED = 60
 
 
 class Values:
-    """`derived` has the expression of each derived column."""
+    """Translates nodes on the table that `columns` reads. `derived` has the expression of each derived column."""
 
     def __init__(self, columns: Columns, derived: Mapping[str, Node]) -> None:
         self.columns, self.derived = columns, derived
@@ -38,7 +42,7 @@ class Values:
         """A node's value as a boolean, which may be null."""
 
     def alerts(self, when: Node) -> Sql:
-        """Never null."""
+        """Whether a rule with the condition `when` alerts on the row. It is never null, and false on a dropped row."""
         return self.sql("COALESCE(x AND NOT t IS NULL, FALSE)", x=self.truth(when), t=self.columns.time)
 
     def holds(self, node: Node) -> Holds:
@@ -52,7 +56,7 @@ class Values:
         return self.number(node) if all_numbers else self.text(node)
 
     def sort_keys(self, column: str) -> list[Sql]:
-        """Numbers by size, and then words by code point, as in `RowEvaluator.sort_ties`."""
+        """The expressions that order rows by a column as the engine does: numbers by size, then words by code point."""
         node = column_node(column)
         if self.holds(node) == "number":
             return [self.steps.named(self.number(node), "number")]
@@ -65,7 +69,10 @@ class Values:
         return node.op in _ALWAYS_WHOLE or (node.op == "sum" and self.is_whole(node.args[0]))
 
     def _once(self, translate: Callable[[Node], Sql], hint: str) -> Callable[[Node], Sql]:
-        """Nodes are shared, so without names for the large ones the text could grow exponentially."""
+        """`translate`, remembered for each node, with a column of its own for any large result.
+
+        Nodes are shared, so the text could otherwise grow exponentially. `hint` names such columns.
+        """
 
         @cache
         def translated(node: Node) -> Sql:
@@ -148,7 +155,7 @@ class Values:
         return self._passed_on(node, self.text)
 
     def _passed_on(self, node: Node, typed: Callable[[Node], Sql]) -> Sql:
-        """For the nodes that give out one of their arguments, in whichever type is wanted."""
+        """The value of `if`, `coalesce` or `previous`, which give out an argument. `typed` translates the arguments."""
         if node.span:
             return self.windows.previous(typed(node.args[0]), node.span)
         if node.op == "if":
@@ -219,7 +226,10 @@ class Values:
         return self._or_near(same_text, self.arithmetic.is_among(self.number(node), members), self.text(node))
 
     def _or_near(self, same_text: Sql, is_near: Sql, text: Sql) -> Sql:
-        """For values that may be ids or quantities. Only one with a decimal point gets the tolerance: 007 is not 7."""
+        """Equality for values that may be ids or quantities: `same_text`, or `is_near` if `text` has a decimal point.
+
+        So 007 is not 7.
+        """
         template = "same_text OR COALESCE(x LIKE '%.%' AND is_near, FALSE)"
         return self.sql(template, same_text=same_text, x=text, is_near=is_near)
 
@@ -228,5 +238,6 @@ class Values:
 
 
 def _constant(node: Node) -> Sql:
+    """A number or a quoted text as a numeric literal; NULL for a word, and for a number that is not finite."""
     value = as_number(node.value) if node.op == "text" else float(node.value)
     return number(value) if math.isfinite(value) else exp.Null()

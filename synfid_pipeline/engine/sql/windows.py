@@ -6,6 +6,9 @@
 | A calendar period | The period's start is part of the partition |
 | The last N | `ROWS`; or, if only some rows count, `RANGE` over a running count of those |
 | Another key's rows; only the earlier rows that count | As above, with each row there twice (`Steps.doubled`) |
+
+A `Node` is the call, such as `sum(amount)`, and its `Span` says which rows it sees: their key, window and filter. A row
+*counts* if it passes the filter. `sql(template, x=...)` fills a template, and `steps` holds the query's columns.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,6 +47,8 @@ class _Groups:
 
 
 class Windows:
+    """Translates window functions to SQL. `values` translates their arguments."""
+
     def __init__(self, values: "Values") -> None:
         self.values, self.sql, self.steps = values, values.sql, values.steps
 
@@ -91,7 +96,12 @@ class Windows:
 
     @contextmanager
     def _groups(self, span: Span, argument: Sql, *, twice: bool, ordered: bool, sees_itself: bool) -> Iterator[_Groups]:
-        """Everything that needs other windows is worked out first, as none can be taken while rows are there twice."""
+        """Yields the partition, order and filter of the span's windows over `argument`.
+
+        With `twice`, each row is there twice within the block. With `ordered`, equal times get an order, in which
+        `sees_itself` says whether a row comes into its own window. All that needs other windows is worked out first, as
+        none can be taken while rows are there twice.
+        """
         keys, time = self._keys(span), self.time
         period = [self._period(span.calendar)] if span.calendar else []
         counts = self.steps.named(self.values.truth(span.where), "counts") if span.where else None
@@ -136,7 +146,7 @@ class Windows:
         return self.steps.named(self.sql("CASE WHEN lacks THEN x END", lacks=lacks, x=POSITION), "apart")
 
     def _nullable(self, keys: list[Sql]) -> list[Sql]:
-        """A row without an entity is dropped anyway."""
+        """The keys that may be null: all but the entity, as a row without one is dropped anyway."""
         columns = self.values.columns
         return [key for key in keys if key != columns.text(columns.reading.columns["entity"])]
 
@@ -154,10 +164,11 @@ class Windows:
         return exp.and_(self.values.truth(span.where) if span.where else exp.true(), *conditions)
 
     def _counted(self, value: Sql, groups: _Groups) -> Sql:
-        """Null on the rows that do not count, which every aggregate then skips."""
+        """The value, null on the rows that do not count, which every aggregate then skips."""
         return self.sql("CASE WHEN counts THEN x END", counts=groups.counts, x=value) if groups.counts else value
 
     def _frame(self, window: exp.Window, title: str) -> Frame:
+        """The function that adds a column with an aggregate over this window. `title` names the window."""
         return lambda aggregate, name: self.steps.over(window, aggregate, name, title)
 
     def _time_frame(self, groups: _Groups, span: Span) -> Frame:
@@ -236,11 +247,14 @@ class Windows:
                 return self._finished(finish, gathered, q=node.value)
 
     def _finished(self, template: str, gathered: Sql, **parts: float) -> Sql:
-        """At once, so that later steps need not carry a window's values along."""
+        """A column with the answer that `template` makes of a window's `gathered` values.
+
+        It is made at once, so that later steps need not carry those along.
+        """
         return self.steps.named(self.sql(template, x=gathered, **parts), gathered.name.rpartition("_")[0])
 
     def _total(self, node: Node, value: Sql, frame: Frame) -> Sql:
-        """0 over no rows, and where only rounding is left: 0.1 + 0.2 - 0.3."""
+        """The sum of `value` over the frame. It is 0 over no rows, and where only rounding is left: 0.1 + 0.2 - 0.3."""
         total = frame(self.sql("SUM(x)", x=value), "sum")
         if self.values.is_whole(node.args[0]):
             return self.sql("COALESCE(x, 0)", x=total)
@@ -252,18 +266,23 @@ class Windows:
 
 
 def _window(groups: _Groups, order: list[exp.Ordered], extent: exp.WindowSpec | None = None) -> exp.Window:
+    """The window over the groups' partition, in this order and with this extent."""
     partition = [key.copy() for key in groups.partition]
     return exp.Window(partition_by=partition, order=exp.Order(expressions=[key.copy() for key in order]), spec=extent)
 
 
 def _extent(kind: str, back: int | None, *, stops_before: bool = False) -> exp.WindowSpec:
-    """From `back` before the row, or from the start for None."""
+    """A frame of the kind ROWS or RANGE, from `back` before the row, or from the start for None.
+
+    It ends at the row or, with `stops_before`, 1 before it.
+    """
     start = "UNBOUNDED" if back is None else number(back)
     end = {"end": number(1), "end_side": "PRECEDING"} if stops_before else {"end": "CURRENT ROW"}
     return exp.WindowSpec(kind=kind, start=start, start_side="PRECEDING", **end)
 
 
 def _title(span: Span) -> str:
+    """The span's key as part of a name, such as `by_merchant`."""
     parts = [node.value if node.op == "column" else node.op for node in span.theirs]
     return f"by_{'_'.join(parts)[:24] or 'nothing'}"
 

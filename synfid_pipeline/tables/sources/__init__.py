@@ -1,4 +1,7 @@
-"""Where tables are read from. A new kind of source is a class, and a place in `SOURCES`."""
+"""Where tables are read from. A new kind of source is a class, and a place in `SOURCES`.
+
+A `Source` gives a table's named Arrow columns, whatever holds them, and reads only when asked.
+"""
 
 import re
 from collections.abc import Sequence

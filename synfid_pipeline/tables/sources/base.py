@@ -57,7 +57,7 @@ class Source:
         return content_hash(self.given)
 
     def describe(self) -> object:
-        """All but the content that decides what is read.
+        """All but the content that decides what is read: the kind of source and its options, to be hashed.
 
         A statement is left out, since two that give the same rows give the same results. The store keeps what users'
         commands wrote under a hash of this, so changing it, or renaming a source's class, loses those tables.
@@ -95,7 +95,7 @@ class Source:
         return [renamed.get(header, header) for header in headers]
 
     def warnings(self) -> list[str]:
-        """About the file as a whole."""
+        """The warnings about the file as a whole, such as of lines that are not read as rows."""
         content = self.content
         lines = {"title line(s) above the header": content.titles, "closing line(s) at the end": content.closing}
         skipped = " and ".join(f"{count:,} {what}" for what, count in lines.items() if count)
@@ -130,7 +130,7 @@ class Source:
         )
 
     def position(self, name: str) -> int:
-        """Of a column that must exist, by the project's name for it."""
+        """The position among `names` of a column that must exist, by the project's name for it."""
         return self.names.index(self.require(name))
 
     def column(self, name: str) -> pa.ChunkedArray:

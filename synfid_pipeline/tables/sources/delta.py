@@ -16,6 +16,7 @@ class Delta(Source):
         return isinstance(given, Path) and given.is_dir() and (given / "_delta_log").is_dir()
 
     def read(self) -> Columns:
+        """The table's column names, and the means to read its columns. No row is read yet."""
         try:
             from deltalake import DeltaTable
         except ImportError:

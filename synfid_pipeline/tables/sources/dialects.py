@@ -97,5 +97,5 @@ def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
 
 
 def unquoted(row: Row) -> Row:
-    """Without single quotes around whole cells."""
+    """The row without single quotes around whole cells."""
     return [cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell for cell in row]

@@ -82,6 +82,7 @@ class Parquet(Source):
         return schema, list(hive_values(relative.parts[:-1]))
 
     def cause(self, error: Exception) -> str:
+        """What a message says of an error in reading. Arrow's own text on a damaged file is replaced."""
         if type(error) is ValueError or getattr(error, "errno", None) or isinstance(error, NotImplementedError):
             return super().cause(error)
         # Arrow's message quotes raw bytes.

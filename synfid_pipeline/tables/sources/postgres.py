@@ -74,6 +74,7 @@ class Postgres(Database):
             yield pa.table(columns, fields.names)
 
     def cause(self, error: Exception) -> str:
+        """What a message says of an error in reading: on one line, and without the URL's secrets."""
         return " ".join(super().cause(ValueError(self.given.without_secrets(str(error)))).split())
 
 

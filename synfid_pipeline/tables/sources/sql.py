@@ -130,6 +130,7 @@ class Sql(Database):
         return pa.table(columns, names)
 
     def cause(self, error: Exception) -> str:
+        """What a message says of an error in reading: on one line, and without the URL's secrets."""
         message = self.given.without_secrets(str(error)) if isinstance(self.given, Url) else str(error)
         return " ".join(super().cause(ValueError(message)).split())
 

@@ -1,4 +1,7 @@
-"""CSV, TSV and the like, packed or not. Every line is a row, a header, a title, a closing line or an error."""
+"""CSV, TSV and the like, packed or not. Every line is a row, a header, a title, a closing line or an error.
+
+A `Grid` says where the table lies among the file's lines. A *closing line* is a total or a note below the rows.
+"""
 
 import glob
 import re
@@ -192,7 +195,7 @@ class _Body:
             raise ValueError(f"{which} not split into the same cells as the header. {RAGGED}") from None
 
     def cleaned(self, cells: pa.Table) -> pa.Table:
-        """Without blank rows, repeats of the header, and single quotes."""
+        """The parsed cells without blank rows, repeats of the header, and single quotes."""
         if self.has_quotes and self.doubts_quotes:
             self._refuse_swallowed_rows(cells)
         for position in self.single_quoted:
@@ -228,7 +231,7 @@ def _is_single_quoted(cells: pa.ChunkedArray) -> bool:
 
 
 def _without(cells: pa.Table, row: Row) -> pa.Table:
-    """Without the rows that equal this one. The first column nearly always shows that there are none."""
+    """The table without the rows that equal this one. The first column nearly always shows that there are none."""
     if not row:
         return cells
     is_same = pa.repeat(True, len(cells))

@@ -69,6 +69,7 @@ class Workbook(Source):
 
 
 def _filled(rows: list[list[Any]]) -> list[list[Any]]:
+    """The rows that are not wholly blank."""
     return [row for row in rows if any(cell is not None for cell in row)]
 
 
