@@ -14,7 +14,7 @@ from synfid_pipeline.config.method import Method, Partition
 from synfid_pipeline.study.cache import Cache
 from synfid_pipeline.study.inputs import Tables
 from synfid_pipeline.study.step import Work
-from synfid_pipeline.study.store import Memory
+from synfid_pipeline.study.store import MemoryStore
 
 RETAIL = Path(__file__).parents[2] / "shared" / "data" / "retail"
 
@@ -25,7 +25,7 @@ class Bench:
     def __init__(self, real: Any, columns: dict[str, str], rules: Any, **settings: Any) -> None:
         method = Method(columns=columns, **settings)
         self._tables = Tables(method, source_of(real, "real", None), {})
-        self.real = Work(method, rules_of(rules, columns), self._tables, Cache(Memory(), ""))
+        self.real = Work(method, rules_of(rules, columns), self._tables, Cache(MemoryStore(), ""))
 
     def against(self, synthetic: Any) -> Work:
         count = len(self._tables.synthetic_sources) + 1

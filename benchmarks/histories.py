@@ -26,7 +26,7 @@ from synfid_pipeline.study.step import Work
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.generating import made_table
 from synfid_pipeline.study.steps.probes import probes_of
-from synfid_pipeline.study.store import Memory
+from synfid_pipeline.study.store import MemoryStore
 
 from . import peers
 from .common import RETAIL, peak_gib, show, show_targets
@@ -99,7 +99,7 @@ def runs(table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
     method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
     models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
     tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)
-    work = Work(method, rules_of(teams, roles), tables, Cache(Memory(), ""))
+    work = Work(method, rules_of(teams, roles), tables, Cache(MemoryStore(), ""))
     for seed in range(seeds):
         calibrated, plain = (work.on(Partition(name, seed)) for name in models)
         judged, rows = decision.get(calibrated)[0], made_table.get(calibrated).to_pandas()

@@ -30,7 +30,7 @@ from ..study.step import Outcomes, Work
 from ..study.steps.real import real_events, real_triggers
 from ..study.steps.report import report_content
 from ..study.steps.synthetic import synthetic_triggers
-from ..study.store import Memory, write_atomically
+from ..study.store import MemoryStore, write_atomically
 from .arguments import Columns, Rules, reading, rules_of, source_of
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ def evaluate(
     unseen = None if holdout is None else source_of(holdout, "the holdout", time, method.ignore)
     tables = Tables(method, source, others, unseen, settings)
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in settings])
-    work = Work(method, rule_set, tables, Cache(Memory(), ""), outcomes=outcomes)
+    work = Work(method, rule_set, tables, Cache(MemoryStore(), ""), outcomes=outcomes)
     content = report_content(work)
     _log_warnings(content.summary)
     return Evaluation(content, {run.generator: _threshold_curves(work.on(run)) for run in outcomes.finished})

@@ -13,7 +13,7 @@ from ..config.method import Partition
 from ..processes import frozen_imports, preload_workers
 from ..report import terminal
 from ..results.summary import FORMAT, Summary
-from ..study.plan import Plan
+from ..study.plan import RunPlan
 from ..study.study import Study
 from . import options
 from .console import note, print_json, working
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
 def materialize(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
     """Compute what these partitions lack, publish, and print the summary. Returns the exit status."""
     with working("Looking for what changed"):
-        plan = Plan.of(study, partitions)
+        plan = RunPlan.of(study, partitions)
         if plan.steps:
             study.check()
             with frozen_imports():
@@ -86,7 +86,7 @@ def _shown(path: Path) -> Path:
 
 def _dry_run(study: Study, partitions: Collection[Partition], *, as_json: bool) -> int:
     """Print what a run of these partitions would compute, and why. Returns the exit status."""
-    reasons = Plan.of(study, partitions).reasons(study)
+    reasons = RunPlan.of(study, partitions).reasons(study)
     if as_json:
         print_json({"format": FORMAT, "would_compute": [task.to_dict() | {"why": why} for task, why in reasons]})
         return 0

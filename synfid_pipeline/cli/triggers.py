@@ -118,8 +118,7 @@ def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
 
 
 def _volume(events: Events, alerting: Flags, positive: Flags | None) -> _Volume:
-    """The count and rates of alerts, from a flag for each row that alerts and, with a label, each of the rarest class.
-    """
+    """The count and rates of alerts. The flags mark the rows that alert and, with a label, the rarest class's."""
     alerts = int(alerting.sum())
     precision = catch_rate = None
     if positive is not None:

@@ -150,7 +150,10 @@ def score(agreement: Agreement) -> Probes:
 
 
 def mean(tables: Sequence[Probes]) -> Probes | None:
-    """The mean of a generator's tables' scores; None of none. Pooling their counts would hide noise, and flatter."""
+    """The mean of a generator's tables' scores, or None without any.
+
+    Pooling their counts would average the noise away, and flatter.
+    """
     if not tables or not tables[0].rules:
         return tables[0] if tables else None
     return Probes(

@@ -171,8 +171,7 @@ class ColumnFault:
         return memory is not None and memory.reference > _KEPT_BY_ENTITIES
 
     def _percentile_apart(self) -> list[str]:
-        """A list of one sentence, on the first percentile that differs by a tenth and may be shared; or an empty one.
-        """
+        """A list of one sentence, on the first shareable percentile that differs by a tenth; or an empty one."""
         reference, synthetic = (column.values[np.isfinite(column.values)] for column in self._columns)
         is_date = self.tables.real.schema.kinds[self.name] == "time"
         if is_date or not len(reference) or not len(synthetic):

@@ -24,7 +24,7 @@ _LEADING_COLUMNS = 8
 _CANDIDATES, _FEW_CANDIDATES = 96, 12
 """How many rows around a query are compared: in the order of each leading column, and in that of each other one."""
 _MOST_IN_SCALE = 1_000_000
-"""How many values of a column a `Scale` keeps. It bounds the memory."""
+"""How many values of a column a `SearchScale` keeps. It bounds the memory."""
 _MOST_KNOTS, _ROWS_PER_KNOT = 2048, 16
 """Quantiles are interpolated between about so many values at most, which lie at least so many rows apart."""
 _EVEN_ODDS = 1e-300
@@ -39,7 +39,7 @@ class Queries(NamedTuple):
     """Rows whose best matches are sought."""
 
     places: Ints
-    """(row, column): see `Scale.places`."""
+    """(row, column): see `SearchScale.places`."""
     gains: Floats
     """(row, column): what an equal value multiplies the odds by."""
     owners: Hashes
@@ -65,7 +65,7 @@ class Matches(NamedTuple):
     """The best match, counting through all parts."""
 
 
-class Scale:
+class SearchScale:
     """Where values stand among those of the table that is searched."""
 
     def __init__(self, parts: Iterable[Events], names: Sequence[str]) -> None:
@@ -146,7 +146,7 @@ def _sortable(column: Column) -> Floats:
     return column.values if isinstance(column, Numbers) else (column.hashes() >> np.uint64(34)).astype(float)
 
 
-def best_matches(scale: Scale, queries: Queries, parts: Iterable[tuple[Events, Hashes]]) -> Matches:
+def best_matches(scale: SearchScale, queries: Queries, parts: Iterable[tuple[Events, Hashes]]) -> Matches:
     """For each query, its best match in the searched table, and how far that stands out.
 
     Args:

@@ -10,7 +10,7 @@ from ..inference.ranks import ranking_scores
 from ..tables.columns import Numbers
 from ..tables.events import Events
 from .chance import FEWEST, Excess
-from .matching import Queries, Scale, best_matches
+from .matching import Queries, SearchScale, best_matches
 from .tables import SearchedTables
 
 LEAST_AUC = 0.55
@@ -38,7 +38,7 @@ def membership(tables: SearchedTables, names: Sequence[str]) -> Excess | None:
     names = [name for name in names if _ks_distance(trained, held_out, name) < _UNLIKE]
     if len(names) < 2:
         return None
-    scale = Scale(tables.synthetic, names)
+    scale = SearchScale(tables.synthetic, names)
     queries = Queries.joined([scale.queries(trained), scale.queries(held_out)])
     matches = best_matches(scale, queries, ((part, np.zeros(len(part), np.uint64)) for part in tables.synthetic))
     trained_nearness, held_out_nearness = (

@@ -19,8 +19,8 @@ from ..metrics.showing import class_labels
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
 from .chance import FEWEST, Excess, allowing_for, excess
-from .matching import Queries, Scale, best_matches
-from .tables import SearchedTables, Table
+from .matching import Queries, SearchScale, best_matches
+from .tables import SearchedTables, WholeTable
 
 MARGIN = 1.5
 """In nats. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
@@ -73,7 +73,7 @@ def _owners(events: Events, *, by_row: bool) -> Hashes:
     return events.ids.hashes() if events.ids else np.zeros(len(events), np.uint64)
 
 
-def _has_few_entities(real: Table) -> bool:
+def _has_few_entities(real: WholeTable) -> bool:
     """Whether other entities are too few to show chance. A real row is then held against all rows but itself."""
     return real.parts[0].entities < FEWEST
 
@@ -84,7 +84,7 @@ def _near_rows(tables: SearchedTables, names: Sequence[str]) -> Iterator[CopiedR
     Each group has two controls: real rows against other entities' rows, and its own values in new rows. The second
     allows for a generator that reuses each column's real values, and still copies no row.
     """
-    scale, random = Scale(tables.real_parts(), names), seeded(0, "rows")
+    scale, random = SearchScale(tables.real_parts(), names), seeded(0, "rows")
     owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
     groups = list(_groups(tables, scale, owners_of(tables.real.parts[0]), random))
     sets = [
@@ -100,7 +100,9 @@ def _near_rows(tables: SearchedTables, names: Sequence[str]) -> Iterator[CopiedR
         yield CopiedRows(group.which, group.part, False, excess(scores[first], matched[first], controls, margin=MARGIN))
 
 
-def _groups(tables: SearchedTables, scale: Scale, owners: Hashes, random: np.random.Generator) -> Iterator[_Group]:
+def _groups(
+    tables: SearchedTables, scale: SearchScale, owners: Hashes, random: np.random.Generator
+) -> Iterator[_Group]:
     """All rows, as they are and rescaled; the rows that scoring drops; and each small class.
 
     Args:
@@ -131,7 +133,7 @@ def _groups(tables: SearchedTables, scale: Scale, owners: Hashes, random: np.ran
     yield _Group("the rows", 1, asked(synthetic.parts, _ASKED), control(ordinary))
     # Ranked within their own table, numbers undo a shift of all times or a change of currency.
     some = synthetic.parts[0].take(drawn(np.ones(len(synthetic.parts[0]), bool), _ASKED_RESCALED))
-    rescaled = Scale(synthetic, scale.names).queries(some)
+    rescaled = SearchScale(synthetic, scale.names).queries(some)
     as_many = control(random.permutation(ordinary)[: len(some)])
     yield _Group("the rows, once shifted or scaled back,", 1, rescaled, as_many)
     if synthetic.dropped:

@@ -8,7 +8,7 @@ from ..tables.events import Events
 
 
 @dataclass(frozen=True)
-class Table:
+class WholeTable:
     """Every row of a table, whether scoring uses it or not."""
 
     parts: Sequence[Events]
@@ -25,9 +25,9 @@ class Table:
 class SearchedTables:
     """All that one search for disclosure reads."""
 
-    real: Table
-    synthetic: Table
-    holdout: Table | None = None
+    real: WholeTable
+    synthetic: WholeTable
+    holdout: WholeTable | None = None
     own_columns: Mapping[str, Categories] = field(default_factory=dict)
     """Those of the synthetic table that the real one lacks."""
 

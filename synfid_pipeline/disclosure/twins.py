@@ -18,7 +18,7 @@ from ..tables.events import Events
 from .chance import Excess, allowing_for, excess
 from .matching import PLACES, enter
 from .tables import SearchedTables
-from .words import NO_WORD, Histories, WordView, views
+from .words import NO_WORD, EntitySeries, WordView, views
 
 MARGIN = 0.2
 """A log ratio. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
@@ -54,13 +54,13 @@ def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
         return []
     if np.count_nonzero(real.sizes >= FEWEST_ROWS) < FEWEST_ENTITIES:
         return []
-    real_histories = Histories.of(real, names)
+    real_histories = EntitySeries.of(real, names)
     all_views = list(views(real_histories, real.schema.roles["time"]))
     asked, control = (_drawn(side, random) for side in (synthetic, real))
-    asked_histories = Histories.of(asked, names, _LONGEST)
+    asked_histories = EntitySeries.of(asked, names, _LONGEST)
     shuffles = min(_MOST_SHUFFLES, math.ceil(_FEWEST_SHUFFLED / asked.entities))
     shuffled = [asked_histories.shuffled(random) for _ in range(shuffles)]
-    sets = [asked_histories, *shuffled, Histories.of(control, names, _LONGEST)]
+    sets = [asked_histories, *shuffled, EntitySeries.of(control, names, _LONGEST)]
     vocabularies, bags = zip(*(_bags(view, sets) for view in all_views), strict=True)
     queries = sparse.hstack(bags, format="csr").sorted_indices()
     view_ends = np.cumsum([len(vocabulary) for vocabulary in vocabularies])
@@ -68,7 +68,7 @@ def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
     shape = (queries.shape[0], len(all_views) + 1, PLACES)
     evidence, matched, entities_before = np.zeros(shape), np.full(shape, -1, np.int64), 0
     for position, part in enumerate(part for part in tables.real_parts() if part.ids):
-        histories = Histories.of(part, names) if position else real_histories
+        histories = EntitySeries.of(part, names) if position else real_histories
         holders, is_rare = _holders(all_views, vocabularies, histories)
         itself = np.full(queries.shape[0], -1, np.int64)
         itself[-control.entities :] = pd.Index(_ids(part)).get_indexer(_ids(control))
@@ -120,7 +120,7 @@ def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> A
     return sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape)
 
 
-def _bags(view: WordView, sets: Sequence[Histories]) -> tuple[pd.Index, Any]:
+def _bags(view: WordView, sets: Sequence[EntitySeries]) -> tuple[pd.Index, Any]:
     """The words that are asked about, and a sparse matrix of (entity, word), through all sets."""
     firsts = np.cumsum([0, *(histories.entity[-1] + 1 for histories in sets)])
     entity = np.concatenate([histories.entity + first for histories, first in zip(sets, firsts, strict=False)])
@@ -129,7 +129,7 @@ def _bags(view: WordView, sets: Sequence[Histories]) -> tuple[pd.Index, Any]:
     return pd.Index(vocabulary), _counted(entity[words != NO_WORD], codes, (firsts[-1], len(vocabulary)))
 
 
-def _holders(all_views: Sequence[WordView], vocabularies: Sequence[pd.Index], real: Histories) -> tuple[Any, Flags]:
+def _holders(all_views: Sequence[WordView], vocabularies: Sequence[pd.Index], real: EntitySeries) -> tuple[Any, Flags]:
     """A sparse matrix of (word, real entity), with the rows that have each; and which words are rare enough to use."""
     matrices, flags = [], []
     for view, vocabulary in zip(all_views, vocabularies, strict=True):

@@ -15,7 +15,7 @@ from .columns import telling_columns
 from .identifiers import Reappearing, identifier_columns, is_owned, reappearing
 from .membership import membership
 from .rows import CopiedRows, copied_rows
-from .tables import SearchedTables, Table
+from .tables import SearchedTables, WholeTable
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins, twins
 
 _SEARCHES = 4
@@ -25,7 +25,9 @@ _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or t
 
 def search(real: Events, synthetic: Events, holdout: Events | None = None) -> Disclosure:
     """Whether a real person can be found in `synthetic`, for tables that are whole and in memory."""
-    return search_tables(SearchedTables(Table([real]), Table([synthetic]), Table([holdout]) if holdout else None))
+    return search_tables(
+        SearchedTables(WholeTable([real]), WholeTable([synthetic]), WholeTable([holdout]) if holdout else None)
+    )
 
 
 def search_tables(tables: SearchedTables) -> Disclosure:

@@ -34,7 +34,7 @@ _SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
-class Histories:
+class EntitySeries:
     """Rows entity by entity, in time order."""
 
     entity: Longs
@@ -43,20 +43,20 @@ class Histories:
     _binned: dict[tuple[str, bytes], Hashes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, events: Events, names: Sequence[str], longest: int | None = None) -> "Histories":
+    def of(cls, events: Events, names: Sequence[str], longest: int | None = None) -> "EntitySeries":
         """The table's histories in these columns. With `longest`, only that many of each entity's first rows."""
         view = View(events)
         kept = slice(None) if longest is None else np.arange(len(events)) - view.starts[view.entity] < longest
         series = {repr(name): events.column(name).take(view.order[kept]) for name in names}
         return cls(view.entity[kept], series | {GAPS: Numbers(view.gaps[kept])})
 
-    def shuffled(self, random: np.random.Generator) -> "Histories":
+    def shuffled(self, random: np.random.Generator) -> "EntitySeries":
         """Entities of the same sizes, each of rows from anywhere. A first row still has no gap."""
         rows, has_gap = random.permutation(len(self.entity)), ~self.series[GAPS].nulls()
         gaps = self.series[GAPS].values.copy()
         gaps[has_gap] = random.permutation(gaps[has_gap])
         series = {key: column.take(rows) for key, column in self.series.items()}
-        return Histories(self.entity, series | {GAPS: Numbers(gaps)})
+        return EntitySeries(self.entity, series | {GAPS: Numbers(gaps)})
 
     def symbols(self, key: str, edges: Floats | None) -> Hashes:
         """Each row's bin or, without `edges`, its exact value. A null is `NO_WORD`."""
@@ -68,7 +68,7 @@ class Histories:
         return self._binned[binning]
 
 
-Words = Callable[[Histories], Hashes]
+Words = Callable[[EntitySeries], Hashes]
 """A word for each row."""
 
 
@@ -80,21 +80,21 @@ class WordView(NamedTuple):
     words: Words
 
 
-def views(real: Histories, time: str) -> Iterator[WordView]:
+def views(real: EntitySeries, time: str) -> Iterator[WordView]:
     """The views that suit the real table, whose columns come with the most informative first."""
     rows = np.arange(0, len(real.entity), 1 + len(real.entity) // _SAMPLE)
-    sample = Histories(real.entity[rows], {key: column.take(rows) for key, column in real.series.items()})
+    sample = EntitySeries(real.entity[rows], {key: column.take(rows) for key, column in real.series.items()})
     keys = [key for key in real.series if key not in (repr(time), GAPS)][:_MOST_COLUMNS]
     blurred: dict[str, Words] = {}
     for key in [*keys, GAPS]:
-        exact, column = partial(Histories.symbols, key=key, edges=None), sample.series[key]
+        exact, column = partial(EntitySeries.symbols, key=key, edges=None), sample.series[key]
         if entropy(exact(sample)) > np.log(_COARSE):
             yield WordView(f"the values of {key}", exact)
         if isinstance(column, Categories) or entropy(exact(sample)) < np.log(_COARSE):
             resolutions = [exact]
         else:
             resolutions = [
-                partial(Histories.symbols, key=key, edges=_edges(column.values, n)) for n in (_FINE, _COARSE)
+                partial(EntitySeries.symbols, key=key, edges=_edges(column.values, n)) for n in (_FINE, _COARSE)
             ]
         blurred[key] = resolutions[0]
         for symbols in resolutions:
@@ -114,7 +114,7 @@ def views(real: Histories, time: str) -> Iterator[WordView]:
     if repr(time) in real.series:
         times = np.sort(real.series[repr(time)].values)
         moments = np.unique(times[:: max(_ROWS_PER_MOMENT, len(times) // 50_000)])
-        yield WordView("the times", partial(Histories.symbols, key=repr(time), edges=moments))
+        yield WordView("the times", partial(EntitySeries.symbols, key=repr(time), edges=moments))
 
 
 def _edges(values: Floats, bins: int) -> Floats:
@@ -135,24 +135,24 @@ def _bins(values: Floats, edges: Floats) -> Hashes:
     return np.where(np.isnan(values), NO_WORD, np.searchsorted(edges, values) + 1).astype(np.uint64)
 
 
-def _joined(parts: Sequence[Words], histories: Histories) -> Hashes:
+def _joined(parts: Sequence[Words], histories: EntitySeries) -> Hashes:
     """(row,): one word made of the row's word in each of `parts`."""
     return row_hashes((words(histories) for words in parts), len(histories.entity))
 
 
-def _ratios(histories: Histories, key: str) -> Floats:
+def _ratios(histories: EntitySeries, key: str) -> Floats:
     """(row,): its value in the series `key` over its entity's value before, or NaN at the first."""
     values, same_entity = histories.series[key].values, np.diff(histories.entity, prepend=-1) == 0
     with np.errstate(all="ignore"):
         return np.where(same_entity, values / np.roll(values, 1), np.nan)
 
 
-def _steps(key: str, edges: Floats, histories: Histories) -> Hashes:
+def _steps(key: str, edges: Floats, histories: EntitySeries) -> Hashes:
     """(row,): the bin of its `_ratios` in the series `key`."""
     return _bins(_ratios(histories, key), edges)
 
 
-def _repeats(key: str, histories: Histories) -> Hashes:
+def _repeats(key: str, histories: EntitySeries) -> Hashes:
     """(row,): how many rows back its entity last had the same value in the series `key`, or 0 if not lately."""
     codes, entity = histories.series[key].categories.codes, histories.entity
     distance = np.zeros(len(codes), np.uint64)

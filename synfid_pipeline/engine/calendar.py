@@ -25,7 +25,7 @@ _MOST_YEARS_UNSEARCHED = 20
 """Up to so many years are all looked up. Beyond that, it is worth a sort to find those that have rows."""
 
 
-class Clock(NamedTuple):
+class ZoneOffsets(NamedTuple):
     """A zone's offsets from UTC: `offsets[i]` holds from `changes[i]` until `changes[i + 1]`."""
 
     changes: Longs
@@ -47,15 +47,15 @@ class Clock(NamedTuple):
         return _add_offsets(np.ascontiguousarray(time), self.changes, self.offsets)
 
 
-def clock_for(time: Longs, timezone: str) -> Clock:
+def clock_for(time: Longs, timezone: str) -> ZoneOffsets:
     """A zone's offsets from UTC in the years of these times."""
     if timezone == "UTC" or not len(time):
-        return Clock(np.array([-2 * LATEST, 2 * LATEST]), np.zeros(1, np.int64))
+        return ZoneOffsets(np.array([-2 * LATEST, 2 * LATEST]), np.zeros(1, np.int64))
     first, last = int(time.min()) // YEAR, int(time.max()) // YEAR
     years = range(first, last + 1) if last - first < _MOST_YEARS_UNSEARCHED else np.unique(time // YEAR).tolist()
     in_seconds = np.array([change for year in years for change in _offset_changes(timezone, year)])
     changes, offsets = in_seconds.T * SECOND
-    return Clock(np.append(changes, 2 * LATEST), offsets.copy())  # A kernel needs a contiguous array.
+    return ZoneOffsets(np.append(changes, 2 * LATEST), offsets.copy())  # A kernel needs a contiguous array.
 
 
 def local_time(events: Events) -> Longs:
@@ -93,7 +93,7 @@ def _offset_changes(timezone: str, year: int) -> list[tuple[int, int]]:
 
 @kernel
 def _add_offsets(time: Longs, changes: Longs, offsets: Longs) -> Longs:
-    """Each time plus the offset that holds then. `changes` and `offsets` are a `Clock`'s."""
+    """Each time plus the offset that holds then. `changes` and `offsets` are a `ZoneOffsets`'s."""
     local = np.empty(len(time), np.int64)
     current = 0  # Neighbouring rows mostly share an offset, so the search starts from the last one.
     for i in range(len(time)):

@@ -20,7 +20,7 @@ from . import noise
 from .distances import known_mean
 from .metric import Metric, Setup
 from .noise import RealProfiles
-from .view import Part, View
+from .view import SubsetView, View
 
 Profiles = dict[str, np.ndarray]
 """By the metric's name."""
@@ -148,7 +148,10 @@ class FittedLayer:
             if kind.equalised:  # Each part gets new entities, so nothing of the whole table can be reused.
                 first, second = map(View, noise.treated_parts(real, in_second, kind, seed, repeat))
             else:
-                first, second = Part(whole, ~in_second, kind.as_given), Part(whole, in_second, kind.as_given)
+                first, second = (
+                    SubsetView(whole, ~in_second, kind.as_given),
+                    SubsetView(whole, in_second, kind.as_given),
+                )
             # Asking for a part's size copies its rows, which many layers never need.
             size = kind.sizes(first.events, second.events).smaller if any_is_thinned else 0
             return (

@@ -44,7 +44,7 @@ def metric_scores(
 
 
 def layer_score(metrics: Sequence[MetricScore]) -> LayerScore:
-    """A layer's score from its metrics': their mean ratios, and degraded if any is. The bands allow for their number."""
+    """A layer's score: its metrics' mean ratios, and degraded if any is. Their bands allow for their number."""
     whole_metrics = [metric for metric in metrics if metric.part_of is None]
     score = LayerScore(
         dr=mean_of(metric.dr for metric in whole_metrics),

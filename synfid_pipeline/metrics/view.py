@@ -123,7 +123,7 @@ class View:
         return ratio_of(self.total(self.centred(values) ** 2), self.count(~np.isnan(values)) - 1)
 
 
-class Part(View):
+class SubsetView(View):
     """Some entities of a table. What holds for each by itself is computed once, for the whole table.
 
     Args:

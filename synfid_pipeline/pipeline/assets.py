@@ -34,6 +34,7 @@ def _failure_recorded(study: Study, partition: Partition | None) -> Iterator[Non
 
 def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
     """The Dagster definition that materializes a step's assets, with their metadata and checks."""
+
     @dg.multi_asset(
         name=graph.site.name(step.name),
         specs=graph.specs(step),

@@ -21,7 +21,7 @@ from ..config.sources import Command
 from ..errors import InputError
 from ..study.graph import PARTITIONED, REAL
 from ..study.inputs import files_in, input_paths, named_tables
-from ..study.plan import Plan
+from ..study.plan import RunPlan
 from ..study.study import Study
 from .graph import Graph, partition_key
 from .ownership import busy
@@ -76,7 +76,7 @@ def _runs_due(
     partitions = list(filter(graph.has, study.config.partitions))
     if _reads_a_database(study):
         return _batch(_all_assets(graph, partitions, real=True), regenerate, study.invocation)
-    plan = Plan.of(study, partitions)
+    plan = RunPlan.of(study, partitions)
     selections: _Selections = {None: graph.selection(plan.real)}
     for partition, tasks in plan.partitions.items():
         selections[partition] = graph.selection(tasks)

@@ -12,7 +12,7 @@ import dagster as dg
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import InputError
-from ..study.plan import Plan
+from ..study.plan import RunPlan
 from ..study.step import Task
 from ..study.study import Study
 from . import cluster, local
@@ -26,7 +26,7 @@ from .runs import Request, execute
 _log = logging.getLogger("synfid")
 
 
-def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
+def carry_out(study: Study, plan: RunPlan, progress: Callable[[str], object]) -> Study:
     """Run a plan through Dagster. A partition's failure is recorded, and any other is an InputError.
 
     `progress` gets a line as each partition ends.
@@ -42,7 +42,7 @@ def carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> St
         ) from None
 
 
-def _carry_out(study: Study, plan: Plan, progress: Callable[[str], object]) -> Study:
+def _carry_out(study: Study, plan: RunPlan, progress: Callable[[str], object]) -> Study:
     """`carry_out`, without its message for a history that cannot be used."""
     project, graph, definitions = study.project, Graph.of(study), build(study)
     requests = [

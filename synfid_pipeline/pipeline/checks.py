@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from ..report.tables import escaped
-from ..study.overall_checks import OVERALL_CHECKS, Finding
+from ..study.overall_checks import OVERALL_CHECKS, CheckOutcome
 from ..study.step import Step, Work
 from ..study.steps.results import leaderboard
 from ..study.study import Study
@@ -38,7 +38,7 @@ def specs(graph: Graph, step: Step[Any]) -> list[dg.AssetCheckSpec]:
 def results(step: Step[Any], study: Study, work: Work) -> list[dg.AssetCheckResult]:
     """Run the checks on a step's asset. `work` is that of the run's partition, or of the whole study."""
     findings = {
-        name: Finding(check.problems, check.offending, is_error=name == "gates")
+        name: CheckOutcome(check.problems, check.offending, is_error=name == "gates")
         for name, check in step.check(work).items()
     }
     if step is leaderboard:
@@ -47,7 +47,7 @@ def results(step: Step[Any], study: Study, work: Work) -> list[dg.AssetCheckResu
     return [_result(name, finding, where) for name, finding in findings.items()]
 
 
-def _result(name: str, finding: Finding, where: str) -> dg.AssetCheckResult:
+def _result(name: str, finding: CheckOutcome, where: str) -> dg.AssetCheckResult:
     """A check's finding as Dagster shows it. `where` starts the description, to name a partition."""
     sentences = [problem.rstrip(".") for problem in finding.problems[:_SHOWN]] or ["Passed"]
     if len(finding.problems) > _SHOWN:

@@ -63,8 +63,7 @@ class _Cursor(BaseModel):
 
     @classmethod
     def read(cls, text: str | None) -> Self:
-        """The cursor in this JSON. One that cannot be read starts afresh, which costs a second look at the last runs.
-        """
+        """The cursor in this JSON. An unreadable one starts afresh, which costs a second look at the last runs."""
         try:
             return cls.model_validate_json(text or "")
         except ValidationError:

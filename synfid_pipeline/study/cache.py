@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from ..engine.triggers import Triggers
 from ..tables.events import Events
-from .store import Memory, Store, digest
+from .store import MemoryStore, Store, digest
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ ARRAY: Codec[np.ndarray] = Codec(
 class Cache:
     """Values by key: from this object's memory, else from the store, else computed and stored."""
 
-    def __init__(self, store: Store | Memory, invocation: str) -> None:
+    def __init__(self, store: Store | MemoryStore, invocation: str) -> None:
         self.store, self.invocation = store, invocation
         self._values: dict[object, Any] = {}
         # For each computation under way, the innermost last, the keys that it has asked for. The store notes them.

@@ -13,7 +13,7 @@ from .study import Study
 _NOTHING_EVALUATED = "No partition has a result"
 
 
-class Finding(NamedTuple):
+class CheckOutcome(NamedTuple):
     """One check's outcome, as Dagster is to show it."""
 
     problems: list[str]
@@ -30,12 +30,12 @@ def _named(run: Run) -> str:
     return f"{run.generator}, seed {run.seed}"
 
 
-def gates(study: Study) -> Finding:
+def gates(study: Study) -> CheckOutcome:
     """Whether every partition has a result that meets the config's `gates`, its conditions for passing."""
     summary = study.summary()
     if study.config.gates == Gates():
         problems = [] if summary.results else [_NOTHING_EVALUATED]
-        return Finding(problems, {}, not problems, "The config sets no gates, so 0 partitions were checked", 0)
+        return CheckOutcome(problems, {}, not problems, "The config sets no gates, so 0 partitions were checked", 0)
     failed_gates = {_named(result): result.failed_gates for result in summary.results if result.failed_gates}
     errors = {_named(run): ["not checked, as it ended in an error"] for run in summary.failed}
     pending = {_named(run): ["not checked, as it has not run on today's inputs"] for run in summary.pending}
@@ -45,10 +45,10 @@ def gates(study: Study) -> Finding:
         problems.append(_NOTHING_EVALUATED)
     checked = len(summary.results)
     evidence = f"Checked {checked} of {len(study.config.partitions)} partitions"
-    return Finding(problems, offending, bool(failed_gates or errors or not problems), evidence, checked)
+    return CheckOutcome(problems, offending, bool(failed_gates or errors or not problems), evidence, checked)
 
 
-def no_partition_failed(study: Study) -> Finding:
+def no_partition_failed(study: Study) -> CheckOutcome:
     """Whether some partition has run, and none ended in an error. A failure here is only a warning."""
     summary = study.summary()
     errors = {_named(run): run.error for run in summary.failed}
@@ -56,10 +56,12 @@ def no_partition_failed(study: Study) -> Finding:
     ended = len(summary.results) + len(summary.failed)
     if not ended:
         problems.append(_NOTHING_EVALUATED)
-    return Finding(problems, errors, False, f"{ended} of {len(study.config.partitions)} partitions have run", ended)
+    return CheckOutcome(
+        problems, errors, False, f"{ended} of {len(study.config.partitions)} partitions have run", ended
+    )
 
 
-def no_decision_worse(study: Study) -> Finding:
+def no_decision_worse(study: Study) -> CheckOutcome:
     """Whether every generator's decision is still there, and no worse than in the evaluation before."""
     changes = study.changes()
     decisions = changes.decisions if changes else []
@@ -70,10 +72,10 @@ def no_decision_worse(study: Study) -> Finding:
         problems.append(_NOTHING_EVALUATED)
     is_error = not problems or any(change.worse or change.unfinished == "failed" for change in offending)
     values = {change.generator: {"old": change.before, "new": change.after} for change in offending}
-    return Finding(problems, values, is_error, "" if changes else "There is no earlier evaluation to compare with")
+    return CheckOutcome(problems, values, is_error, "" if changes else "There is no earlier evaluation to compare with")
 
 
-OVERALL_CHECKS: dict[str, tuple[str, Callable[[Study], Finding]]] = {
+OVERALL_CHECKS: dict[str, tuple[str, Callable[[Study], CheckOutcome]]] = {
     "gates": ("Every partition has a result that passes the `gates` of the config.", gates),
     "no_partition_failed": ("Every partition that was run has a result.", no_partition_failed),
     "no_decision_worse": (

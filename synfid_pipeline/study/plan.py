@@ -13,7 +13,7 @@ from .study import Study
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """The stale tasks: those of the real table, those of each partition, and the final ones that sum all up."""
 
     real: list[Task]

@@ -73,7 +73,7 @@ def read_json(path: Path) -> Any:
         return None
 
 
-class Manifest(NamedTuple):
+class EntryManifest(NamedTuple):
     """What the store notes beside each entry's file."""
 
     key: str
@@ -131,15 +131,15 @@ class Store:
         """
         return FileLock(self.subfolder("locks") / f"{name}.lock", blocking=wait)
 
-    def _manifest(self, key: str) -> Manifest | None:
+    def _manifest(self, key: str) -> EntryManifest | None:
         """An entry's manifest, without a look at its file; None if it is missing or damaged."""
         try:
-            manifest = Manifest(**read_json(self.entries / f"{key}.manifest"))
+            manifest = EntryManifest(**read_json(self.entries / f"{key}.manifest"))
         except TypeError:
             return None
         return manifest if manifest.key == key and manifest.suffix in (".parquet", ".json") else None
 
-    def verified(self, key: str) -> Manifest | None:
+    def verified(self, key: str) -> EntryManifest | None:
         """The manifest of an entry that is there and undamaged."""
         manifest = self._manifest(key)
         if not manifest:
@@ -172,7 +172,7 @@ class Store:
             suffix, content = ".parquet", sink.getvalue()
         else:
             suffix, content = ".json", json.dumps(value, allow_nan=False).encode()
-        manifest = Manifest(key, suffix, hashlib.sha256(content).hexdigest(), by, sorted(uses))
+        manifest = EntryManifest(key, suffix, hashlib.sha256(content).hexdigest(), by, sorted(uses))
         write_atomically(self.subfolder("entries") / f"{key}{suffix}", content, "the store")
         write_atomically(self.entries / f"{key}.manifest", json.dumps(manifest._asdict()).encode(), "the store")
 
@@ -239,7 +239,7 @@ class Store:
         return reached
 
 
-class Memory:
+class MemoryStore:
     """Stands in for the store in a single comparison."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..config.reading import Reading
-from ..disclosure.tables import Table
+from ..disclosure.tables import WholeTable
 from ..tables.cells import concatenated
 from ..tables.columns import Categories
 from ..tables.events import Events
@@ -30,22 +30,22 @@ CELLS_PER_PART = 10_000_000
 """Under `sample`, about this much of a table is in memory at a time, or as much as the sample if that is more."""
 
 
-def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> Table:
+def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> WholeTable:
     """Every row of the source, in parts. It is read again only if `scored`, the rows that scoring uses, lack some."""
     if source is None or not (scored.notes.sample or scored.notes.dropped_rows):
-        return Table([_without_derived(scored, reading)])
+        return WholeTable([_without_derived(scored, reading)])
     rows = (len(scored) + scored.notes.dropped_rows) / (scored.notes.sample or 1)
     rows_per_part = max(CELLS_PER_PART / (len(real.columns) + 2), len(scored) + scored.notes.dropped_rows)
     count, reading = math.ceil(rows / rows_per_part), reading.model_copy(update={"sample": None})
     if count == 1:
         kept, dropped = _kept_and_dropped(source, real, reading)
-        return Table([kept], dropped)
+        return WholeTable([kept], dropped)
     parts, dropped_parts = _OnDisk(), _OnDisk()
     for part in _split_by_entity(source, count, real, reading):
         kept, dropped = _kept_and_dropped(part, real, reading)
         parts.extend([kept])
         dropped_parts.extend(dropped)
-    return Table(parts, dropped_parts)
+    return WholeTable(parts, dropped_parts)
 
 
 def _without_derived(events: Events, reading: Reading) -> Events:

@@ -57,6 +57,7 @@ def _columns_read(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[tuple[str
 
 def _distorted_column(fault: ColumnFault, gaps: Sequence[Gap]) -> Suspect:
     """The suspect for one distorted column. Its trials give either table's column the other's distribution."""
+
     def redistributed(events: Events, other: Events, rng: Generator) -> Events:
         in_scope = rows_in(fault.scope, events), rows_in(fault.scope, other)
         return experiments.with_distribution(events, other, fault.name, fault.use, in_scope, rng)

@@ -70,6 +70,7 @@ def _distorted_spacing(
     tables: SideBySide, gaps: Sequence[Gap], distances: Mapping[str, float], scope: Scope | None
 ) -> Suspect:
     """The suspect whose trials give either table the other's intervals, with those of any `scope` matched apart."""
+
     def respaced(events: Events, other: Events, rng: Generator) -> Events:
         return experiments.with_spacing(events, other, (rows_in(scope, events), rows_in(scope, other)), rng)
 

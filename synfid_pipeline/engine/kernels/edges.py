@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import Flags, Floats, Ints, Longs, at, kernel
-from ..calendar import PERIODS, Clock
+from ..calendar import PERIODS, ZoneOffsets
 from .grouping import SameColumn, changes, gather
 
 _FEWEST_ROWS_PER_TIE = 4
@@ -67,11 +67,11 @@ class Grouping:
             self._edges[name] = _run_starts(self._opens_time) if past else _run_ends(self._opens_time)
         return self._edges[name]
 
-    def periods(self, calendar: str, clock: Clock) -> Longs:
+    def periods(self, calendar: str, clock: ZoneOffsets) -> Longs:
         """The number of each position's day, week or month, as `calendar` says."""
         return PERIODS[calendar](clock.local(self.time))
 
-    def period_starts(self, calendar: str, clock: Clock) -> Ints:
+    def period_starts(self, calendar: str, clock: ZoneOffsets) -> Ints:
         """Each position's lower edge, for a window that starts with its day, week or month."""
         if calendar not in self._edges:
             self._edges[calendar] = _run_starts(self.opens_group | changes(self.periods(calendar, clock)))

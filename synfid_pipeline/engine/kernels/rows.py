@@ -16,7 +16,7 @@ from ...compiled import Floats, Hashes, Ints, Longs
 from ...tables.columns import Categories, Column, per_row
 from ...tables.events import Events
 from ...tables.ordering import sort_ties
-from ..calendar import Clock, clock_for
+from ..calendar import ZoneOffsets, clock_for
 from ..nodes import Node, Span
 from . import arithmetic, text
 from .equality import Members, as_number, equal
@@ -48,7 +48,7 @@ class TableCache:
     _level_ranks: dict[str, Ints] = field(default_factory=dict, init=False)
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> ZoneOffsets:
         """The offsets of the table's zone."""
         return clock_for(self.events.time, self.events.schema.timezone)
 

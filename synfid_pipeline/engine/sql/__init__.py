@@ -9,10 +9,10 @@ from ...config.reading import Reading
 from ...errors import InputError
 from ..derived import parse_derived
 from ..rules import Rule
-from .columns import Columns, Stored
+from .columns import SqlColumns, Stored
 from .dialects import Dialect, Inexpressible, Sql, dialect_named
 from .steps import Steps
-from .values import Values
+from .values import NodeTranslator
 
 
 def query(
@@ -32,10 +32,10 @@ def query(
     """
     sql = dialect_named(dialect)
     steps = Steps(sql)
-    results = _alerts(rules, Columns(sql, steps, reading, stored or {}))
+    results = _alerts(rules, SqlColumns(sql, steps, reading, stored or {}))
     if len(steps) > sql.most_steps:
         steps = Steps(sql, merged=True)
-        results = _alerts(rules, Columns(sql, steps, reading, stored or {}))
+        results = _alerts(rules, SqlColumns(sql, steps, reading, stored or {}))
     text = steps.select(_table(table, sql), results).sql(sql.name, pretty=True, max_text_width=110, copy=False)
     if len(steps) > sql.most_steps:
         setting = f"SET spark.sql.analyzer.maxIterations = {10 * len(steps)}"
@@ -43,11 +43,11 @@ def query(
     return text
 
 
-def _alerts(rules: Sequence[Rule], columns: Columns) -> list[Sql]:
+def _alerts(rules: Sequence[Rule], columns: SqlColumns) -> list[Sql]:
     """For each rule, its boolean column of the final SELECT. `columns` reads the table, and gains the steps needed."""
     sql, reading = columns.sql, columns.reading
     derived = parse_derived(reading.derive, reading.columns).meanings
-    values = Values(columns, {name: meaning.root for name, meaning in derived.items()})
+    values = NodeTranslator(columns, {name: meaning.root for name, meaning in derived.items()})
     results: list[Sql] = []
     for rule in rules:
         try:
@@ -60,8 +60,7 @@ def _alerts(rules: Sequence[Rule], columns: Columns) -> list[Sql]:
 
 
 def _table(name: str, sql: Dialect) -> exp.Table:
-    """A dotted name as a table in the dialect, with every part quoted. Any other text is one name, whatever it holds.
-    """
+    """A dotted name as a table, with every part quoted. Any other text is one name, whatever it holds."""
     if not isinstance(name, str) or not name.strip():
         raise InputError("the query needs the name of a table")
     try:

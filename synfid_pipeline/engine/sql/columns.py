@@ -31,7 +31,7 @@ class Stored(NamedTuple):
 
 
 @dataclass
-class Columns:
+class SqlColumns:
     """Gives the SQL that reads each column. `reading` has the roles, and `stored` the types that are known."""
 
     sql: Dialect
@@ -160,8 +160,7 @@ class Columns:
         )
 
     def _joint_entity(self) -> Sql:
-        """The id of an entity of several columns, as `a|b`, with a backslash before any | or backslash within a part.
-        """
+        """The id of an entity of several columns, as `a|b`. A backslash escapes a | or a backslash in a part."""
         marks = {"bar": self.sql.text("|"), "slash": self.sql.text("\\")}
         escape = "REPLACE(REPLACE(x, slash, slash || slash), bar, slash || bar)"
         joint, *others = (self.sql(escape, x=self.text(part), **marks) for part in self.reading.entity_columns)
@@ -170,8 +169,7 @@ class Columns:
         return joint
 
     def _as_written(self, name: str) -> Sql:
-        """The named column as trimmed text, the one type that any can be cast to. A float gives its shortest decimal.
-        """
+        """The named column as trimmed text, which any type can be cast to. A float gives its shortest decimal."""
         return self.steps.named(self.sql("TRIM(CAST(x AS TEXT))", x=self.steps.cell(name)), f"{name}_written")
 
     def _stored_cell(self, name: str) -> Sql:

@@ -36,9 +36,7 @@ class Arithmetic:
         return self.sql(_COMPARISONS[op], a=self._short(left), b=self._short(right), tolerance=TOLERANCE)
 
     def compare_with(self, op: str, value: Sql, constant: float, *, whole: bool) -> Sql:
-        """The condition `value <op> constant`, with the tolerance in the constant. One that is always `whole` needs
-        none.
-        """
+        """The condition `value <op> constant`, with the tolerance in the constant. A `whole` value needs none."""
         needs_margin = not (whole and constant.is_integer() and abs(constant) < _EXACT_BELOW)
         low, high = _bounds(constant) if needs_margin else (constant, constant)
         return self.sql(f"x {op} bound", x=value, bound=high if op in (">", "<=") else low)
@@ -58,8 +56,7 @@ class Arithmetic:
         return any_of(conditions)
 
     def add(self, op: str, left: Sql, right: Sql) -> Sql:
-        """`left + right` or `left - right`, as `op` says. What is left of terms that cancel is rounding, and becomes 0.
-        """
+        """`left + right` or `left - right`, by `op`. What is left of terms that cancel is rounding, and becomes 0."""
         template = f"CASE WHEN ABS(a {op} b) < rounding * ABS(a) THEN 0 ELSE a {op} b END"
         return self.sql(template, a=self._short(left), b=self._short(right), rounding=ROUNDING)
 

@@ -161,9 +161,7 @@ class Steps:
         return 1 + max((self._index(name) for name in names & self._step_of.keys()), default=0)
 
     def _index(self, column: str) -> int:
-        """The position of the step that computes a column. From outside a doubling, all its steps are as late as its
-        last.
-        """
+        """The position of the step that computes a column. From outside, a doubling's are as late as its last."""
         step = self._step_of[column]
         if step.within and step.within is not self._open:
             return self._steps.index(step.within.end) - 1

@@ -14,7 +14,7 @@ from ...tables.columns import number_text
 from ...tables.loading import CATEGORY_ROLES
 from ..kernels.equality import Members, as_number
 from ..nodes import ORDERINGS, Node, column_node, origins
-from .columns import Columns, Holds
+from .columns import Holds, SqlColumns
 from .dialects import Sql, number
 from .numbers import Arithmetic
 from .windows import Windows
@@ -27,10 +27,10 @@ _LARGEST_UNNAMED = 60
 """An expression of more syntax nodes than this gets a column of its own."""
 
 
-class Values:
+class NodeTranslator:
     """Translates nodes on the table that `columns` reads. `derived` has the expression of each derived column."""
 
-    def __init__(self, columns: Columns, derived: Mapping[str, Node]) -> None:
+    def __init__(self, columns: SqlColumns, derived: Mapping[str, Node]) -> None:
         self.columns, self.derived = columns, derived
         self.sql, self.steps = columns.sql, columns.steps
         self.arithmetic = Arithmetic(self.sql, self.steps)

@@ -25,7 +25,7 @@ from .dialects import Sql, number
 from .steps import POSITION, ascending
 
 if TYPE_CHECKING:
-    from .values import Values
+    from .values import NodeTranslator
 
 _MOST_ROWS = 10**10
 """More than any one group has."""
@@ -49,7 +49,7 @@ class _Groups:
 class Windows:
     """Translates window functions to SQL. `values` translates their arguments."""
 
-    def __init__(self, values: "Values") -> None:
+    def __init__(self, values: "NodeTranslator") -> None:
         self.values, self.sql, self.steps = values, values.sql, values.steps
 
     @property

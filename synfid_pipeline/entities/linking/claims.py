@@ -70,8 +70,7 @@ class Claims(NamedTuple):
 
 
 def _privacy(table: EncodedRows, census: Census, histories: EntityHistories) -> Floats:
-    """(key,): from 0 to 1, how far recurring values keep to one entity. Entities count alike, rare rows not.
-    """
+    """(key,): from 0 to 1, how far recurring values keep to one entity. Entities count alike, rare rows not."""
     step = 1 + len(table.facts) // _MOST_ROWS_READ
     rows = np.flatnonzero(table.facts["rare"] == 0)[::step]
     entity = histories.entity[rows, None]

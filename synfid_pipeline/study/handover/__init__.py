@@ -38,7 +38,7 @@ from ..study import Study
 from .folder import MANIFEST, check_replaceable, sha256, write_whole
 from .readme import readme
 from .rule_file import rewritten, rule_file
-from .table import Table, receivers_table
+from .table import ReceiversTable, receivers_table
 from .withheld import Screen
 
 _log = logging.getLogger("synfid")
@@ -145,7 +145,7 @@ def _warn_of_missing_rows(events: Events) -> None:
         )
 
 
-def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
+def _left_out(work: Work, table: ReceiversTable, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
     """The rules that stay behind, by name, each with why. The receiver reads that, so it quotes nothing of the rule."""
     screen = Screen(real_events.get(work), {name: meaning.root for name, meaning in derived.items()})
     settings, reasons = _settings(work.method, table, derived), {}
@@ -170,7 +170,7 @@ def _derived_for(rules: Sequence[Rule], derived: Mapping[str, Meaning]) -> set[s
     return needed & derived.keys()
 
 
-def _settings(reading: Reading, table: Table, derived: Collection[str]) -> TableSettings:
+def _settings(reading: Reading, table: ReceiversTable, derived: Collection[str]) -> TableSettings:
     """The settings by which the receiver reads the table, with only these `derived` columns.
 
     An entity or a time of several columns is one column of the table, under its joint name.
@@ -184,13 +184,13 @@ def _settings(reading: Reading, table: Table, derived: Collection[str]) -> Table
     )
 
 
-def _query(rules: Sequence[Rule], settings: TableSettings, table: Table, dialect: str) -> str:
+def _query(rules: Sequence[Rule], settings: TableSettings, table: ReceiversTable, dialect: str) -> str:
     """The SQL that gives these rules' alerts on the handed-over table."""
     source = '"table.parquet"' if dialect == "duckdb" else "transactions"
     return query(rules, Reading.model_validate(settings.to_json()), source, dialect, table.stored)
 
 
-def _alerts(events: Events, table: Table, rules: Sequence[Rule]) -> pa.Table:
+def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.Table:
     """The table's entity and time, and for each rule a column that says whether it alerts on the row."""
     alerts = table.rows.select([events.schema.roles["entity"], events.schema.roles["time"]])
     for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):

@@ -71,6 +71,7 @@ def _feature_names(rules: Sequence[Rule]) -> list[dict[str, str]]:
 
 def _key(part: str | dict[str, str], names: Mapping[str, str], columns: Collection[str]) -> str | dict[str, str]:
     """One part of a rule's `by`, with its features renamed by `names`. A column's name stays as it is."""
+
     def side(text: str) -> str:
         return text if text in columns else rewritten(text, names)
 

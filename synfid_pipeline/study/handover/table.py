@@ -12,7 +12,7 @@ from ...tables.units import MICROSECONDS, in_unit
 from ...tables.writing import written
 
 
-class Table(NamedTuple):
+class ReceiversTable(NamedTuple):
     rows: pa.Table
     """In the events' order, so that a database takes rows that a rule cannot tell apart in the engine's order."""
     stored: dict[str, Stored]
@@ -21,7 +21,7 @@ class Table(NamedTuple):
     """None where the time is a timestamp."""
 
 
-def receivers_table(events: Events, reading: Reading) -> Table:
+def receivers_table(events: Events, reading: Reading) -> ReceiversTable:
     """The events as a table that SQL can read without guessing.
 
     Columns have the real table's order. They have its types too, where those are integers, doubles or booleans that
@@ -47,7 +47,7 @@ def receivers_table(events: Events, reading: Reading) -> Table:
         arrays[time] = pa.array(in_unit(events.time, time_unit))
     joint_names = [name for name in arrays if name not in schema.layout]
     names = joint_names + [name for name in schema.layout if name in arrays]
-    return Table(pa.table({name: arrays[name] for name in names}), stored, time_unit)
+    return ReceiversTable(pa.table({name: arrays[name] for name in names}), stored, time_unit)
 
 
 def _is_plain(arrow_type: pa.DataType, kind: str) -> bool:

@@ -48,8 +48,8 @@ def _settings(work: Work) -> Ingredients:
     "fidelity",
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
-    [velocity_summary, alert_measures],
-    _settings,
+    reads=[velocity_summary, alert_measures],
+    settings=_settings,
 )
 def diagnosis(work: Work) -> Diagnosis:
     """The causes for the worst rules of the work's table, and its plots' figures."""

@@ -5,7 +5,7 @@
 
 import logging
 
-from ...disclosure.tables import SearchedTables, Table
+from ...disclosure.tables import SearchedTables, WholeTable
 from ...disclosure.verdict import search_tables
 from ...results.disclosure import Disclosure
 from ...tables.sources.base import named
@@ -42,11 +42,11 @@ def disclosure(work: Work) -> Disclosure:
     return result.model_copy(update={"cautions": [*result.cautions, *unread]})
 
 
-def _real_tables(work: Work) -> tuple[Table, Table | None]:
+def _real_tables(work: Work) -> tuple[WholeTable, WholeTable | None]:
     """Every row of the real table and of any holdout, even if a sample is scored. All generators share one reading."""
     real, holdout = real_events.get(work), holdout_events.get(work)
 
-    def read() -> tuple[Table, Table | None]:
+    def read() -> tuple[WholeTable, WholeTable | None]:
         pairs = zip(work.inputs.real_sources(), (real, holdout), strict=False)
         tables = [whole_table(source, scored, real, work.method) for source, scored in pairs if scored]
         return tables[0], tables[1] if len(tables) > 1 else None

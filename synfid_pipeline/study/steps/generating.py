@@ -27,7 +27,7 @@ from .real import assigned_kind, assignment_of, checked_rules, linker, real_even
     "real",
     "The fitted model of histories: its trees, and the parts of real rows in their leaves.",
     ARRAYS,
-    [real_events],
+    reads=[real_events],
     needed=lambda work: any(isinstance(given, Histories) for given in work.inputs.generators().values()),
 )
 def history_model(work: Work) -> dict[str, np.ndarray]:
@@ -61,8 +61,8 @@ def _ingredients(work: Work) -> Ingredients:
     Codec[pa.Table | None](
         lambda table: False if table is None else table, lambda stored: None if stored is False else stored
     ),
-    [history_model, real_size_distribution, linker],
-    _ingredients,
+    reads=[history_model, real_size_distribution, linker],
+    settings=_ingredients,
     source="generator_inputs",
     needed=lambda work: any(is_made(work, generator) for generator in work.inputs.generators()),
 )

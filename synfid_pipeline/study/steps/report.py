@@ -65,8 +65,8 @@ def report_content(work: Work) -> Content:
     "results",
     "report.html, summary.json and the tables in the output folder.",
     _TEXT,
-    [leaderboard],
-    lambda work: {
+    reads=[leaderboard],
+    settings=lambda work: {
         "the rules' text": digest([(_shown(r).model_dump(mode="json"), r.meaning.features) for r in work.rules.active])
     },
 )

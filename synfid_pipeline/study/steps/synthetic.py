@@ -51,8 +51,10 @@ def read_synthetic_events(work: Work) -> Events:
     "synthetic",
     "One row per synthetic transaction, with the real table's types.",
     EVENTS,
-    [real_events, made_table],
-    lambda work: {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition),
+    reads=[real_events, made_table],
+    settings=lambda work: (
+        {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition)
+    ),
     source="generator_inputs",
     checks={
         "columns_present": (
@@ -82,8 +84,8 @@ def kind_of(work: Work) -> EntityKind:
     "synthetic",
     "One row per synthetic transaction: its own entity, or an assigned one.",
     ARRAY,
-    [synthetic_events, real_size_distribution, linker],
-    lambda work: {"the assignment mode": assignment_of(work), "the seed": str(work.partition.seed)},
+    reads=[synthetic_events, real_size_distribution, linker],
+    settings=lambda work: {"the assignment mode": assignment_of(work), "the seed": str(work.partition.seed)},
     checks={
         "sizes_match": (
             "Entity sizes pass a KS test against the real ones, class by class.",
@@ -101,6 +103,6 @@ def with_entities(work: Work) -> Events:
     return events.with_ids(events.ids or numbered(codes))
 
 
-@Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, [assigned_synthetic], parts=RULES)
+@Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, reads=[assigned_synthetic], parts=RULES)
 def synthetic_triggers(work: Work, names: list[str]) -> list[Triggers]:
     return run_rules(with_entities(work), checked_rules(work, names), alerts=True)

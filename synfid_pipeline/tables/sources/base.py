@@ -15,7 +15,7 @@ from ...config.sources import ReadOptions
 from ...errors import InputError, WriteError, suggest
 from ..values import is_text
 from .files import content_hash
-from .parts import Columns
+from .parts import OpenedTable
 
 RAGGED = (
     "Look for a stray separator or quote, or for a second table, or set `separator`, `quote`, `escape` or `header_row`."
@@ -48,7 +48,7 @@ class Source:
         """Whether this kind of source reads what is given. By default, a file with one of its `suffixes`."""
         return isinstance(given, Path) and re.sub(r"\.(gz|zst)$", "", given.name.lower()).endswith(cls.suffixes)
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """Open the table. Others use `content`, which calls this once and turns its errors into messages."""
         raise NotImplementedError
 
@@ -70,7 +70,7 @@ class Source:
         return [self.given] if isinstance(self.given, Path) else []
 
     @cached_property
-    def content(self) -> Columns:
+    def content(self) -> OpenedTable:
         """The columns under the table's own names."""
         with self.reading():
             if isinstance(self.given, Path) and not self.given.exists():

@@ -19,7 +19,7 @@ from ..encoding import distinct
 from ..values import plain
 from .base import Source
 from .files import Scratch
-from .parts import Columns, spool, spooled
+from .parts import OpenedTable, spool, spooled
 from .queries import one_select
 
 
@@ -124,7 +124,7 @@ class Database(Source):
         except InputError:  # Reading it says why.
             return "unreadable"
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """The fetched rows, from the shared folder if there is one, and else from this source's private fetch."""
         columns = spooled(self.kept(self) if self.kept else self._private_fetch[0])
         if not columns.names:  # Later fetches have displaced this one.

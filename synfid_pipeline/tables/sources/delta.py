@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from .base import Source, missing_package
-from .parts import Columns, gathered, of_batches
+from .parts import OpenedTable, gathered, of_batches
 
 
 class Delta(Source):
@@ -15,7 +15,7 @@ class Delta(Source):
     def takes(cls, given: Any) -> bool:
         return isinstance(given, Path) and given.is_dir() and (given / "_delta_log").is_dir()
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """The table's column names, and the means to read its columns. No row is read yet."""
         try:
             from deltalake import DeltaTable

@@ -18,7 +18,7 @@ _UNUSED = "\x1f"
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextDialect:
     """How one file writes its cells."""
 
     separator: str
@@ -54,7 +54,7 @@ class Dialect:
         cell = f"{spaces}{quote}(?:{inside})*{quote}{spaces}|(?!{spaces}{quote})(?:(?!{separator}).)*"
         return bool(re.fullmatch(f"(?:{cell})(?:{separator}(?:{cell}))*", line))
 
-    def with_escape_for(self, lines: Sequence[str]) -> "Dialect":
+    def with_escape_for(self, lines: Sequence[str]) -> "TextDialect":
         """This dialect, or the one that escapes a quote by a backslash, as Spark does: whichever fits the lines."""
         lines = [line for line in lines if self.quote and f"\\{self.quote}" in line]
         for dialect in (self, replace(self, escape="\\")):
@@ -66,7 +66,7 @@ class Dialect:
         )
 
 
-def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
+def dialect_of(lines: Sequence[str], source: Source) -> TextDialect:
     """A text file's dialect, from the source's options and its first lines.
 
     The escape is the usual one until `with_escape_for` has seen the file.
@@ -75,9 +75,9 @@ def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
     quote = '"' if options.quote is None else options.quote
     escape = options.escape or quote
     if options.separator:
-        return Dialect(options.separator.replace("\\t", "\t"), quote, escape)
+        return TextDialect(options.separator.replace("\\t", "\t"), quote, escape)
 
-    def merit(dialect: Dialect) -> tuple[bool, float, int]:
+    def merit(dialect: TextDialect) -> tuple[bool, float, int]:
         """Whether a header names the time, the share of rows that are equally wide, and that width."""
         rows = [row for row, _ in islice(dialect.rows(lines), TOP)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -87,12 +87,12 @@ def dialect_of(lines: Sequence[str], source: Source) -> Dialect:
         has_header = any(len(row) > 1 and named(name, unquoted(row)) for row in rows for name in time_names(source))
         return has_header, count / len(rows), width
 
-    dialects = [Dialect(separator, quote, escape) for separator in _SEPARATORS]
+    dialects = [TextDialect(separator, quote, escape) for separator in _SEPARATORS]
     merits = {dialect: merit(dialect) for dialect in dialects}
     best = max(merits, key=merits.__getitem__)
     has_header, share, _ = merits[best]
     if not has_header and share <= 0.2:  # One column, in which a few cells may have a comma.
-        return Dialect(_UNUSED, quote, escape)
+        return TextDialect(_UNUSED, quote, escape)
     return best
 
 

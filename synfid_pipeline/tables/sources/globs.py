@@ -14,7 +14,7 @@ from ...errors import InputError
 from .base import Source, named
 from .delta import Delta
 from .lakes import committed, hive_values, is_working, refuse_logged
-from .parts import Columns, joined, uneven, with_constants
+from .parts import OpenedTable, joined, uneven, with_constants
 
 
 class Pattern(NamedTuple):
@@ -67,7 +67,7 @@ class Glob(Source):
             hashes.append(f"{content}{constants or ''}")
         return hashlib.sha256(json.dumps(sorted(hashes)).encode()).hexdigest() if hashes else "unreadable"
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """The matching files end to end. A header that differs only in letter case takes its first spelling."""
         matches = self._matches()
         if not matches:

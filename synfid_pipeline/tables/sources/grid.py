@@ -40,7 +40,7 @@ def shape_of(cell: str) -> Shape:
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """Where the table lies among a file's rows of cells, and what its rows look like."""
 
     header: Row
@@ -124,7 +124,7 @@ def time_names(source: Source) -> list[str]:
     return [theirs.get(name, name) for name in [*parts_of(source.time_column), source.time_column] if name]
 
 
-def grid_of(top: list[Row], source: Source) -> Grid:
+def grid_of(top: list[Row], source: Source) -> CellGrid:
     """Find the header, the columns' names and the look of a row.
 
     Args:
@@ -163,7 +163,7 @@ def grid_of(top: list[Row], source: Source) -> Grid:
     time_positions += [i for i, shape in enumerate(shapes) if shape == "date"]
     is_headless = not given_names and not naming_time and _is_data(header, shapes)
     cell_counts = Counter(cell for row in whole for cell in row)
-    grid = Grid(
+    grid = CellGrid(
         header=header,
         names=names,
         body=body,

@@ -16,7 +16,7 @@ from ..cells import from_cells
 from .base import Source
 from .files import Scratch, blocks, opened
 from .lakes import refuse_logged
-from .parts import Columns, spool, spooled
+from .parts import OpenedTable, spool, spooled
 
 MAX_ARRAY = 200_000_000
 _SHAPE = 'Write an object for each row, as pandas does with orient="records", lines=True.'
@@ -25,7 +25,7 @@ _SHAPE = 'Write an object for each row, as pandas does with orient="records", li
 class JsonLines(Source):
     suffixes = (".jsonl", ".ndjson", ".json")
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """Parse the whole file into a temporary folder, from which columns are then read."""
         if ".metadata.json" in self.given.name:
             refuse_logged([self.given])

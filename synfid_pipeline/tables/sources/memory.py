@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..cells import from_cells
 from .base import Source
-from .parts import BATCH_ROWS, Columns
+from .parts import BATCH_ROWS, OpenedTable
 
 _PLAIN = [np.dtype(name) for name in ("float64", "M8[s]", "M8[ms]", "M8[us]", "M8[ns]")]
 
@@ -19,12 +19,12 @@ class InMemory(Source):
     def takes(cls, given: Any) -> bool:
         return isinstance(given, pd.DataFrame) or hasattr(given, "__arrow_c_stream__")
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """A DataFrame's index counts among the columns where it has a name, or `rename` gives it one."""
         table = self.given
         if not isinstance(table, pd.DataFrame):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
-            return Columns(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
+            return OpenedTable(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
         frame, unnamed = table, list[str]()
         for level, name in reversed(list(enumerate(table.index.names))):
             stand_in = "index" if table.index.nlevels == 1 else f"level_{level}"  # As pandas calls them.
@@ -36,7 +36,7 @@ class InMemory(Source):
             elif name is None and not table.index.get_level_values(level)[:BATCH_ROWS].is_unique:
                 unnamed.insert(0, stand_in)
         names, decimal = [str(name) for name in frame.columns], self.options.decimal
-        return Columns(names, lambda position: _from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
+        return OpenedTable(names, lambda position: _from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
 
 
 def _from_pandas(series: pd.Series, decimal: str | None) -> pa.Array | pa.ChunkedArray:

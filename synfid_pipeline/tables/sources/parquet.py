@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from .base import Source
 from .files import files_in, starts_with
 from .lakes import committed, hive_values, is_working, refuse_logged
-from .parts import BATCH_ROWS, Columns, joined, may_be_ids, of_dataset, uneven
+from .parts import BATCH_ROWS, OpenedTable, joined, may_be_ids, of_dataset, uneven
 
 # In nanoseconds, which is Arrow's default for INT96, the year 9999 wraps around.
 _PARQUET = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
@@ -26,7 +26,7 @@ class Parquet(Source):
     def takes(cls, given: Any) -> bool:
         return super().takes(given) or starts_with(given, b"PAR1\x15") or (isinstance(given, Path) and given.is_dir())
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """One file, or a folder's files end to end, with a column for each key of its Hive folders."""
         if not self.given.is_dir():
             return self._columns(ds.dataset(self.given, self._schema(self.given), self._format))
@@ -63,7 +63,7 @@ class Parquet(Source):
         schema = ds.dataset(file, format=self._format).schema
         return schema if self._is_feather else _with_instants(schema, file)
 
-    def _columns(self, dataset: ds.Dataset) -> Columns:
+    def _columns(self, dataset: ds.Dataset) -> OpenedTable:
         """A dataset's columns, but for an unnamed pandas index that `rename` does not ask for."""
         # pandas saves an index with no name under such a one. Mostly it holds a filtered frame's row numbers.
         indexes = [name for name in dataset.schema.names if re.fullmatch(r"__index_level_\d+__", name)]

@@ -18,7 +18,7 @@ Batches = Callable[[Sequence[int]], Iterator[list[pa.ChunkedArray]]]
 """Gives the columns at some positions, a batch of rows at a time."""
 
 
-class Columns(NamedTuple):
+class OpenedTable(NamedTuple):
     """A table that has been opened: its headers, and the means to read its columns."""
 
     names: list[str]
@@ -46,7 +46,7 @@ def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
     return bool(0 < pc.count_distinct(present).as_py() < len(present))
 
 
-def _batches_of(part: Columns, positions: list[int], *, whole: bool = False) -> Iterable[list[pa.ChunkedArray]]:
+def _batches_of(part: OpenedTable, positions: list[int], *, whole: bool = False) -> Iterable[list[pa.ChunkedArray]]:
     """These columns in batches, or in one if `whole`. For no positions the first comes, to tell the number of rows."""
     positions = positions or [0]
     if part.batches and not whole:
@@ -54,7 +54,7 @@ def _batches_of(part: Columns, positions: list[int], *, whole: bool = False) -> 
     return [[part.fetch(position) for position in positions]]
 
 
-def with_constants(part: Columns, constants: Mapping[str, str | None]) -> Columns:
+def with_constants(part: OpenedTable, constants: Mapping[str, str | None]) -> OpenedTable:
     """The table with further columns that have one value each, by name, unless it has them already."""
     added = {name: pa.scalar(value, pa.string()) for name, value in constants.items() if name not in part.names}
     if not added:
@@ -76,7 +76,7 @@ def with_constants(part: Columns, constants: Mapping[str, str | None]) -> Column
     return part._replace(names=[*part.names, *added], fetch=fetch, batches=batches)
 
 
-def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> Columns:
+def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> OpenedTable:
     """The columns of a source that is read by rows. One pass serves all of `names` but the `ignored`."""
 
     @cache
@@ -85,7 +85,7 @@ def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> 
         return {position: concatenated([batch[i] for batch in pieces]) for i, position in enumerate(positions)}
 
     usual = tuple(position for position, name in enumerate(names) if name not in ignored)
-    return Columns(names, lambda position: one_pass(usual if position in usual else (position,))[position], batches)
+    return OpenedTable(names, lambda position: one_pass(usual if position in usual else (position,))[position], batches)
 
 
 def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:
@@ -101,7 +101,7 @@ def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]
         yield pa.Table.from_batches(waiting).columns
 
 
-def of_dataset(dataset: pyarrow.dataset.Dataset, names: list[str]) -> Columns:
+def of_dataset(dataset: pyarrow.dataset.Dataset, names: list[str]) -> OpenedTable:
     """These columns of an Arrow dataset, each read only when it is asked for."""
 
     def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
@@ -113,16 +113,16 @@ def of_dataset(dataset: pyarrow.dataset.Dataset, names: list[str]) -> Columns:
     def fetch(position: int) -> pa.ChunkedArray:
         return dataset.to_table(columns=[names[position]]).column(0)
 
-    return Columns(names, fetch, batches, metadata=dataset.schema.metadata)
+    return OpenedTable(names, fetch, batches, metadata=dataset.schema.metadata)
 
 
-def joined(parts: Sequence[Columns]) -> Columns:
+def joined(parts: Sequence[OpenedTable]) -> OpenedTable:
     """The parts end to end, matched by name. A column that a part lacks is null there."""
     if len(parts) == 1:
         return parts[0]
     names = list(dict.fromkeys(name for part in parts for name in part.names))
 
-    def pieces(part: Columns, positions: Sequence[int], *, whole: bool) -> Iterator[list[pa.ChunkedArray]]:
+    def pieces(part: OpenedTable, positions: Sequence[int], *, whole: bool) -> Iterator[list[pa.ChunkedArray]]:
         """One part's batches of the columns at these positions of the joined table."""
         wanted = [names[position] for position in positions]
         for name in wanted:
@@ -137,7 +137,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
     def fetch(position: int) -> pa.ChunkedArray:
         return concatenated([piece[0] for part in parts for piece in pieces(part, [position], whole=True)])
 
-    return Columns(
+    return OpenedTable(
         names,
         fetch,
         lambda positions: (piece for part in parts for piece in pieces(part, positions, whole=False)),
@@ -149,7 +149,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
     )
 
 
-def uneven(parts: Sequence[Columns]) -> list[str]:
+def uneven(parts: Sequence[OpenedTable]) -> list[str]:
     """A warning for each column that only some of the parts have."""
     names = dict.fromkeys(name for part in parts for name in part.names)
     lacking = [name for name in names if any(name not in part.names for part in parts)]
@@ -164,17 +164,17 @@ def spool(tables: Iterable[pa.Table], folder: Path) -> None:
             writer.write_table(table)
 
 
-def spooled(place: Path | Scratch) -> Columns:
+def spooled(place: Path | Scratch) -> OpenedTable:
     """The table that `spool` wrote into a folder. A Scratch is kept alive for as long as the result is."""
 
     def folder() -> Path:
         return place.folder if isinstance(place, Scratch) else place
 
-    def part(name: str) -> Columns:
+    def part(name: str) -> OpenedTable:
         def reader(positions: Sequence[int]) -> pa.ipc.RecordBatchFileReader:
             options = pa.ipc.IpcReadOptions(included_fields=list(positions))
             return pa.ipc.open_file(str(folder() / name), options=options)
 
-        return Columns(reader([]).schema.names, lambda position: reader([position]).read_all().column(0))
+        return OpenedTable(reader([]).schema.names, lambda position: reader([position]).read_all().column(0))
 
     return joined([part(file.name) for file in sorted(folder().glob("*.arrow"))])

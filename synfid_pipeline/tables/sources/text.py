@@ -1,6 +1,6 @@
 """CSV, TSV and the like, packed or not. Every line is a row, a header, a title, a closing line or an error.
 
-A `Grid` says where the table lies among the file's lines. A *closing line* is a total or a note below the rows.
+A `CellGrid` says where the table lies among the file's lines. A *closing line* is a total or a note below the rows.
 """
 
 import glob
@@ -20,10 +20,10 @@ from ..columns import matches
 from ..times import database
 from ..values import MISSING
 from .base import RAGGED, Source
-from .dialects import Dialect, dialect_of, unquoted
+from .dialects import TextDialect, dialect_of, unquoted
 from .files import LONG_LINE, Scratch, blocks, opened
-from .grid import MOST_CLOSING, TOP, Grid, Row, grid_of, shape_of
-from .parts import BATCH_ROWS, Columns
+from .grid import MOST_CLOSING, TOP, CellGrid, Row, grid_of, shape_of
+from .parts import BATCH_ROWS, OpenedTable
 
 _HELD = 2**25
 """A file of up to this many bytes is parsed at once. A larger one waits to be asked for, whole or in batches."""
@@ -46,7 +46,7 @@ class Text(Source):
     suffixes = ("",)
     accepts = ("names",)
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """The file's columns, all as text. A small file is parsed now, and a large one when its rows are asked for."""
         for suffixes, refusal in _OTHER_FORMATS.items():
             if self.given.suffix.lower() in suffixes:
@@ -67,7 +67,7 @@ class Text(Source):
             for batch in map(body.cleaned, body.batches()):
                 yield [batch.column(kept[position]) for position in positions]
 
-        return Columns(
+        return OpenedTable(
             list(body.grid.names.values()),
             lambda position: whole().column(kept[position]),
             batches if is_large else None,
@@ -109,8 +109,8 @@ class Text(Source):
 class _Body:
     """The lines of data, in a temporary UTF-8 file."""
 
-    grid: Grid
-    dialect: Dialect
+    grid: CellGrid
+    dialect: TextDialect
     lines_above: int
     """How many lines of the original file come before these, for the line numbers in messages."""
     doubts_quotes: bool

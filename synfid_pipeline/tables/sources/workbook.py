@@ -11,14 +11,14 @@ from ...errors import InputError, suggest
 from ..cells import cell_text, from_cells
 from .base import Source
 from .grid import MOST_CLOSING, TOP, Row, grid_of
-from .parts import Columns
+from .parts import OpenedTable
 
 
 class Workbook(Source):
     suffixes = (".xlsx", ".xlsm", ".xls", ".ods")
     accepts = ("names",)
 
-    def read(self) -> Columns:
+    def read(self) -> OpenedTable:
         """The sheet's columns, without titles, blank rows, repeats of the header and closing lines."""
         skipped = (self.options.header_row or 1) - 1
         sheet = [[_cell(cell) for cell in row] for row in self._rows()]
@@ -37,7 +37,7 @@ class Workbook(Source):
                 _refuse_swapped_dates(cells, where)
             return from_cells(cells, options.decimal)
 
-        return Columns(
+        return OpenedTable(
             list(grid.names.values()),
             fetch,
             titles=grid.titles,
