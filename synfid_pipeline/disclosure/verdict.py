@@ -1,4 +1,8 @@
-"""Runs the four searches, and says whether a table is clear or leaks."""
+"""Runs the four searches, and says whether a table is clear or leaks.
+
+They look for copied rows, *twins* (entities that repeat a real history), real identifiers, and *membership* (signs of
+who was trained on). Each test gives an `Excess`: the share that matches, the share by chance, and a p-value.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +15,7 @@ from .columns import telling_columns
 from .identifiers import Reappearing, identifier_columns, is_owned, reappearing
 from .membership import membership
 from .rows import CopiedRows, copied_rows
-from .tables import SearchedTables, Table
+from .tables import SearchedTables, WholeTable
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins, twins
 
 _SEARCHES = 4
@@ -21,7 +25,9 @@ _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or t
 
 def search(real: Events, synthetic: Events, holdout: Events | None = None) -> Disclosure:
     """Whether a real person can be found in `synthetic`, for tables that are whole and in memory."""
-    return search_tables(SearchedTables(Table([real]), Table([synthetic]), Table([holdout]) if holdout else None))
+    return search_tables(
+        SearchedTables(WholeTable([real]), WholeTable([synthetic]), WholeTable([holdout]) if holdout else None)
+    )
 
 
 def search_tables(tables: SearchedTables) -> Disclosure:
@@ -79,7 +85,7 @@ def _copied(tests: Sequence[CopiedRows]) -> float:
 
 
 def _with_a_twin(tests: Sequence[Twins]) -> float | None:
-    """The share in the view that finds most or, without a finding, in all views together."""
+    """The share of entities with a twin, by the test that finds most or, without a finding, by all views together."""
     leaking = list(filter(_leaks, tests))
     if leaking:
         return max(leaking, key=_excess_share).excess.share

@@ -1,4 +1,7 @@
-"""What a run has to do. The store decides that, as Dagster's own staleness is not transitive."""
+"""What a run has to do. The store decides that, as Dagster's own staleness is not transitive.
+
+A `Task` is one cached result of a step, and a `Partition` one generator with one seed.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ from .study import Study
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """The stale tasks: those of the real table, those of each partition, and the final ones that sum all up."""
 
     real: list[Task]

@@ -1,4 +1,8 @@
-"""Every row of a table, for the searches for disclosure: those that scoring drops or samples out as well."""
+"""Every row of a table, for the searches for disclosure: those that scoring drops or samples out as well.
+
+A `Source` is a table as it was given, and `Events` are typed rows. `real` gives the columns and types to read by, and
+`reading` the config's settings.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..config.reading import Reading
-from ..disclosure.tables import Table
+from ..disclosure.tables import WholeTable
 from ..tables.cells import concatenated
 from ..tables.columns import Categories
 from ..tables.events import Events
@@ -26,30 +30,31 @@ CELLS_PER_PART = 10_000_000
 """Under `sample`, about this much of a table is in memory at a time, or as much as the sample if that is more."""
 
 
-def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> Table:
-    """The source is read again only if `scored`, the events that scoring uses, lack some of its rows."""
+def whole_table(source: Source | None, scored: Events, real: Events, reading: Reading) -> WholeTable:
+    """Every row of the source, in parts. It is read again only if `scored`, the rows that scoring uses, lack some."""
     if source is None or not (scored.notes.sample or scored.notes.dropped_rows):
-        return Table([_without_derived(scored, reading)])
+        return WholeTable([_without_derived(scored, reading)])
     rows = (len(scored) + scored.notes.dropped_rows) / (scored.notes.sample or 1)
     rows_per_part = max(CELLS_PER_PART / (len(real.columns) + 2), len(scored) + scored.notes.dropped_rows)
     count, reading = math.ceil(rows / rows_per_part), reading.model_copy(update={"sample": None})
     if count == 1:
         kept, dropped = _kept_and_dropped(source, real, reading)
-        return Table([kept], dropped)
+        return WholeTable([kept], dropped)
     parts, dropped_parts = _OnDisk(), _OnDisk()
     for part in _split_by_entity(source, count, real, reading):
         kept, dropped = _kept_and_dropped(part, real, reading)
         parts.extend([kept])
         dropped_parts.extend(dropped)
-    return Table(parts, dropped_parts)
+    return WholeTable(parts, dropped_parts)
 
 
 def _without_derived(events: Events, reading: Reading) -> Events:
-    """A derived column says nothing that its sources have not said. A label is kept for its classes."""
+    """The events without derived columns, which say nothing new. A label is kept for its classes."""
     return events.keeping(events.columns.keys() - (reading.derive.keys() - {reading.columns.get("label")}))
 
 
 def _kept_and_dropped(source: Source, real: Events, reading: Reading) -> tuple[Events, list[Events]]:
+    """The rows that have an entity and a time, and a list of one table of the others; empty if there are none."""
     kept = _without_derived(read_synthetic(source, real, reading), reading)
     if not kept.notes.dropped_rows:
         return kept, []
@@ -61,7 +66,7 @@ def _kept_and_dropped(source: Source, real: Events, reading: Reading) -> tuple[E
 
 
 def _with_times_filled(source: Source, timed: Events, real: Events, reading: Reading) -> Source:
-    """Each row that has no time takes the earliest one, as the source writes it."""
+    """The source, in which each row without a time has the earliest one. `timed` is its rows that have a time."""
     assert timed.origin is not None
     donors = np.full(len(timed) + timed.notes.dropped_rows, timed.origin[0])
     donors[timed.origin] = timed.origin
@@ -72,6 +77,7 @@ def _with_times_filled(source: Source, timed: Events, real: Events, reading: Rea
 
 
 def _names_read(source: Source, real: Events, reading: Reading) -> list[str]:
+    """The source's columns that the real table has too, with those of the entity and the time."""
     roles = [name for role in ("entity", "time") for name in columns_behind(source, reading.columns[role])]
     return [name for name in dict.fromkeys([*roles, *real.columns]) if name not in reading.derive and source.find(name)]
 
@@ -106,7 +112,7 @@ def _writer(file: Path, schema: pa.Schema) -> Any:
 
 
 class _OnDisk(Sequence[Events]):
-    """Only the first part, which the searches use most, stays in memory."""
+    """A list of a table's parts, in temporary files. Only the first, which the searches use most, stays in memory."""
 
     def __init__(self) -> None:
         self._scratch, self._count = Scratch(), 0

@@ -1,4 +1,8 @@
-"""Evaluates the nodes that need no other row, on some of a table's rows or on all."""
+"""Evaluates the nodes that need no other row, on some of a table's rows or on all.
+
+A `Node` is one step of a rule's expression: an operation `op` on its `args`. One with a `span` is a window function,
+which does read other rows. In the values NaN is null, and a condition is 1, 0 or null.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,7 +16,7 @@ from ...compiled import Floats, Hashes, Ints, Longs
 from ...tables.columns import Categories, Column, per_row
 from ...tables.events import Events
 from ...tables.ordering import sort_ties
-from ..calendar import Clock, clock_for
+from ..calendar import ZoneOffsets, clock_for
 from ..nodes import Node, Span
 from . import arithmetic, text
 from .equality import Members, as_number, equal
@@ -44,7 +48,7 @@ class TableCache:
     _level_ranks: dict[str, Ints] = field(default_factory=dict, init=False)
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> ZoneOffsets:
         """The offsets of the table's zone."""
         return clock_for(self.events.time, self.events.schema.timezone)
 

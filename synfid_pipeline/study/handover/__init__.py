@@ -1,4 +1,8 @@
-"""A folder for a receiver: a table that may leave the building, its rules, and the alerts that they must give."""
+"""A folder for a receiver: a table that may leave the building, its rules, and the alerts that they must give.
+
+A *partition* is one generator with one seed, and so one table. A `Study` is the loaded project, and `Work` the same for
+one partition. `dialect` is the SQL that is written: duckdb, postgres or spark.
+"""
 
 import json
 import logging
@@ -34,7 +38,7 @@ from ..study import Study
 from .folder import MANIFEST, check_replaceable, sha256, write_whole
 from .readme import readme
 from .rule_file import rewritten, rule_file
-from .table import Table, receivers_table
+from .table import ReceiversTable, receivers_table
 from .withheld import Screen
 
 _log = logging.getLogger("synfid")
@@ -42,7 +46,7 @@ _FILES = ("table.parquet", "alerts.parquet", "rules.yaml", "rules.sql", "README.
 
 
 def check_request(study: Study, partition: Partition, folder: Path) -> None:
-    """Refuse what needs no evaluation to be refused."""
+    """Raise if the handover can be refused without evaluating: a reference, no search for leaks, or a bad folder."""
     if isinstance(study.config.generators[partition.generator], Reference):
         raise Refused(f"{partition.generator} is a reference, which is made of real values. It is not handed over.")
     if "copying" not in study.config.active_layers:
@@ -141,8 +145,8 @@ def _warn_of_missing_rows(events: Events) -> None:
         )
 
 
-def _left_out(work: Work, table: Table, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
-    """By rule, why. The reasons are for the receiver, so they quote nothing of the rule."""
+def _left_out(work: Work, table: ReceiversTable, derived: Mapping[str, Meaning], dialect: str) -> dict[str, str]:
+    """The rules that stay behind, by name, each with why. The receiver reads that, so it quotes nothing of the rule."""
     screen = Screen(real_events.get(work), {name: meaning.root for name, meaning in derived.items()})
     settings, reasons = _settings(work.method, table, derived), {}
     for rule in checked_rules(work):
@@ -166,8 +170,11 @@ def _derived_for(rules: Sequence[Rule], derived: Mapping[str, Meaning]) -> set[s
     return needed & derived.keys()
 
 
-def _settings(reading: Reading, table: Table, derived: Collection[str]) -> TableSettings:
-    """An entity or a time of several columns is one column of the table, under its joint name."""
+def _settings(reading: Reading, table: ReceiversTable, derived: Collection[str]) -> TableSettings:
+    """The settings by which the receiver reads the table, with only these `derived` columns.
+
+    An entity or a time of several columns is one column of the table, under its joint name.
+    """
     columns = {*table.rows.column_names, *derived}
     return TableSettings(
         columns={role: str(name) for role, name in reading.columns.items() if name in columns},
@@ -177,12 +184,14 @@ def _settings(reading: Reading, table: Table, derived: Collection[str]) -> Table
     )
 
 
-def _query(rules: Sequence[Rule], settings: TableSettings, table: Table, dialect: str) -> str:
+def _query(rules: Sequence[Rule], settings: TableSettings, table: ReceiversTable, dialect: str) -> str:
+    """The SQL that gives these rules' alerts on the handed-over table."""
     source = '"table.parquet"' if dialect == "duckdb" else "transactions"
     return query(rules, Reading.model_validate(settings.to_json()), source, dialect, table.stored)
 
 
-def _alerts(events: Events, table: Table, rules: Sequence[Rule]) -> pa.Table:
+def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.Table:
+    """The table's entity and time, and for each rule a column that says whether it alerts on the row."""
     alerts = table.rows.select([events.schema.roles["entity"], events.schema.roles["time"]])
     for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):
         alerts = alerts.append_column(rule.name, pa.array(outcome.flags(len(events))))

@@ -1,4 +1,8 @@
-"""A generator's table, its entities and its triggers."""
+"""A generator's table, its entities and its triggers.
+
+`@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
+project and the generator and seed whose table this is.
+"""
 
 import numpy as np
 
@@ -34,7 +38,7 @@ def synthetic_source(work: Work) -> Source | None:
 
 
 def read_synthetic_events(work: Work) -> Events:
-    """Unlike the stored events, these know each row's place in `synthetic_source`."""
+    """The table's typed rows, read afresh. Unlike the stored ones, they know their places in `synthetic_source`."""
     real = real_events.get(work)
     if not is_made(work, work.partition.generator):
         return work.inputs.synthetic(work.partition, real, work.cache)
@@ -47,8 +51,10 @@ def read_synthetic_events(work: Work) -> Events:
     "synthetic",
     "One row per synthetic transaction, with the real table's types.",
     EVENTS,
-    [real_events, made_table],
-    lambda work: {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition),
+    reads=[real_events, made_table],
+    settings=lambda work: (
+        {"the generator's name": work.partition.generator} | work.inputs.synthetic_ingredients(work.partition)
+    ),
     source="generator_inputs",
     checks={
         "columns_present": (
@@ -70,6 +76,7 @@ def synthetic_events(work: Work) -> Events:
 
 
 def kind_of(work: Work) -> EntityKind:
+    """How the table is compared with the real one: by its own entities if it has ids, and else by assigned ones."""
     return NATIVE if synthetic_events.get(work).ids else assigned_kind(work, assignment_of(work))
 
 
@@ -77,8 +84,8 @@ def kind_of(work: Work) -> EntityKind:
     "synthetic",
     "One row per synthetic transaction: its own entity, or an assigned one.",
     ARRAY,
-    [synthetic_events, real_size_distribution, linker],
-    lambda work: {"the assignment mode": assignment_of(work), "the seed": str(work.partition.seed)},
+    reads=[synthetic_events, real_size_distribution, linker],
+    settings=lambda work: {"the assignment mode": assignment_of(work), "the seed": str(work.partition.seed)},
     checks={
         "sizes_match": (
             "Entity sizes pass a KS test against the real ones, class by class.",
@@ -91,11 +98,11 @@ def assigned_synthetic(work: Work) -> np.ndarray:
 
 
 def with_entities(work: Work) -> Events:
-    """The table as a team would use it."""
+    """The table as a team would use it: under its own ids or, if it has none, under assigned ones."""
     events, codes = synthetic_events.get(work), assigned_synthetic.get(work)
     return events.with_ids(events.ids or numbered(codes))
 
 
-@Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, [assigned_synthetic], parts=RULES)
+@Step("synthetic_rules", TRIGGER_ROW.format("synthetic entity"), TRIGGERS, reads=[assigned_synthetic], parts=RULES)
 def synthetic_triggers(work: Work, names: list[str]) -> list[Triggers]:
     return run_rules(with_entities(work), checked_rules(work, names), alerts=True)
