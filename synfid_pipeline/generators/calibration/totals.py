@@ -1,4 +1,7 @@
-"""The totals that calibration matches, and each entity's part in them."""
+"""The totals that calibration matches, and each entity's part in them.
+
+Each is taken in every scope: all rows, those of one class of the label, or those of one segment.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +29,7 @@ class RealTotals(NamedTuple):
     per_entity: Floats
     """Each total, over the number of entities."""
     solid: Flags
+    """Whether at least `SOLID_ENTITIES` entities contribute to it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,10 @@ class Totals:
         return RealTotals(parts.sum(axis=0, dtype=float) / real.entities, contributors >= SOLID_ENTITIES)
 
     def by_entity(self, events: Events, order: Longs | None = None) -> sparse.csr_array:
-        """(entities, totals). Groups are made of entities that are neighbours in `order`, or else by their codes."""
+        """Each entity's part in each total, as (entities, totals).
+
+        Groups are made of entities that are neighbours in `order`, or else by their codes.
+        """
         groups = max(1, round(events.entities / (self.group_size or events.entities)))
         events = for_rules(events, self.rules, self.scopes)
         if groups == 1:
@@ -63,7 +70,10 @@ class Totals:
         return sparse.vstack([self._of_table(table) for table in tables], "csr")[np.argsort(np.concatenate(members))]
 
     def _of_table(self, events: Events) -> sparse.csr_array:
-        """(entities, totals). `count_by_group` gives the same, but is slow for hundreds of rules."""
+        """Each entity's part in each total, as (entities, totals), by rule, then scope, then the three totals.
+
+        `count_by_group` gives the same, but is slow for hundreds of rules.
+        """
         is_member = np.column_stack([scope.entities(events) for scope in self.scopes])
         counts_in = np.zeros((len(events), len(self.scopes), 2), np.uint8)
         for number, scope in enumerate(self.scopes):

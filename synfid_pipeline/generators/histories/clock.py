@@ -6,7 +6,7 @@ import numpy as np
 
 from ...compiled import Floats, Ints, Longs, helper
 from ...tables.units import DAY, HOUR, SECOND
-from .pooling import FEWEST_ENTITIES, holders, pools, value_changes
+from .pooling import FEWEST_ENTITIES, holders, pools_in_time, value_changes
 from .records import Model
 
 _USUAL_TICKS = (DAY, HOUR, 60 * SECOND, SECOND, 1000)
@@ -46,14 +46,25 @@ def fit_clock(time: Longs, entity: Ints) -> Clock:
     cell_of_row = np.clip((time - start) // cell, 0, cells - 1)
 
     # Each period's rows are spread over its cells as all rows are over the hours of the week.
-    bounds = pools(entity, value_changes(cell_of_row), _PERIOD_ROWS)
+    weight = _weekly_rhythm(start + cell * np.arange(cells), cell_of_row, entity)
+    bounds = _period_bounds(entity, cell_of_row, weight)
     first_cells, last_cells = cell_of_row[bounds[:-1]], cell_of_row[bounds[1:] - 1]
     period = np.searchsorted(first_cells, np.arange(cells), side="right").clip(min=1) - 1
-    weight = _weekly_rhythm(start + cell * np.arange(cells), cell_of_row, entity)
     weight *= np.arange(cells) <= last_cells[period]
     rows = weight / np.bincount(period, weight)[period] * np.diff(bounds)[period]
     traffic = np.append(0, np.cumsum(rows))
     return Clock(start, cell, tick, traffic / traffic[-1], period.astype(np.int32))
+
+
+def _period_bounds(entity: Ints, cell_of_row: Longs, weight: Floats) -> Longs:
+    """Each period's first row, and then the number of rows. Rows are in time order, and `weight` is per cell."""
+    first_rows = np.flatnonzero(value_changes(cell_of_row))
+    used_cells = cell_of_row[first_rows]
+    # Time is counted in the rows that are usual for it, so a night is no lull. No cell is without length.
+    length = np.maximum(weight, 1e-3 * weight.mean())
+    closes = np.cumsum(length)[used_cells]
+    starts, fewest_rows = np.append(first_rows, len(entity)), min(_PERIOD_ROWS, len(entity))
+    return pools_in_time(entity, starts, closes - length[used_cells], closes, fewest_rows)
 
 
 def _resolution(time: Longs) -> tuple[int, int]:

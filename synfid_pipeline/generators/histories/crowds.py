@@ -1,8 +1,8 @@
 """Finds the rows whose value other entities flock to at the same time: a busy hour, or a compromised terminal.
 
 A row is in a crowd if more of the other entities' rows around it, in its class, have its value than chance explains.
-A drawn row whose donor was in a crowd takes its value from the real crowd rows of its own time. So drawn entities
-meet without looking at each other, and any subset of them keeps its share of the meetings.
+A drawn row follows a real one, its donor. If that was in a crowd, it takes its value from the real crowd rows of its
+own time. So drawn entities meet without looking at each other, and any subset of them keeps its share of the meetings.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import pdtrc
 
 from ...compiled import Bytes, Flags, Floats, Ints, Longs
-from .pooling import pools, value_changes
+from ...tables.units import SECOND
+from .pooling import pools_in_time, value_changes
 from .real import RealRows
 from .records import CROWD_POOL
 
@@ -39,8 +40,9 @@ class Company(NamedTuple):
 
 class CrowdPools(NamedTuple):
     pools: np.ndarray
-    """`records.CROWD_POOL`, whose stretches are of `levels`."""
+    """`records.CROWD_POOL`: each has a `start_time`, and from then on offers the values `levels[first:end]`."""
     levels: Ints
+    """The codes of the crowd rows' values, in time order."""
 
 
 class Crowds(NamedTuple):
@@ -51,7 +53,12 @@ class Crowds(NamedTuple):
 
 
 def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.random.Generator) -> Crowds:
-    """For one category. `levels` and `rare_class` are per row."""
+    """Which rows are in a crowd in one categorical column, and the values that its crowds have over time.
+
+    Args:
+        levels: (rows,), each row's value as an integer code, or -1 for null.
+        rare_class: (rows,), whether its label is another than the commonest.
+    """
     choices, is_return = _choices(levels, real.entity)
     overall = _company(levels[choices], real.entity[choices], [len(choices)]).share
     crowds = Crowds(np.zeros(len(levels), np.uint8), {})
@@ -65,8 +72,10 @@ def find_crowds(levels: Ints, real: RealRows, rare_class: Flags, random: np.rand
         reach_of_rows = _reach_of_rows(company, overall[in_class], is_return[in_class], random)
         for number, reach in enumerate(REACHES):
             members = rows[reach_of_rows == number + 1]
-            fewest_rows = reach * len(members) // len(rows)
-            bounds = pools(real.entity[members], np.ones(len(members), bool), fewest_rows)
+            fewest_rows = min(reach, len(rows)) * len(members) // len(rows)
+            time = (real.time[members] - real.time[rows[0]]) / SECOND
+            each_row = np.arange(len(members) + 1)
+            bounds = pools_in_time(real.entity[members], each_row, time, time + 1, fewest_rows)
             if len(bounds) > 1:
                 crowds.reach[members] = number + 1
                 crowds.pools[is_rare, number] = CrowdPools(_timed(bounds, real.time[members]), levels[members])
@@ -95,7 +104,7 @@ def _neighbours(group: np.ndarray, reaches: list[int]) -> np.ndarray:
 
 
 def _company(levels: Ints, entity: Ints, reaches: Sequence[int]) -> Company:
-    """For rows in time order."""
+    """Each row's company at each reach. `levels` and `entity` are per row, in time order."""
     rows = len(levels)
     extents = [min(reach, rows) for reach in reaches]
     position, extent = np.arange(rows), np.array(extents)[:, None]
@@ -143,7 +152,7 @@ def _chance_of_a_crowd(companions: Longs, by_chance: Floats) -> Floats:
 
 
 def _timed(bounds: Longs, time: Longs) -> np.ndarray:
-    """Each pool takes over halfway between the last row of the pool before it and its own first."""
+    """The pools that `bounds` cut, as records. Each takes over halfway from the last row before it to its first."""
     timed = np.zeros(len(bounds) - 1, CROWD_POOL)
     timed["first"], timed["end"] = bounds[:-1], bounds[1:]
     before = time[np.maximum(bounds[:-1] - 1, 0)]

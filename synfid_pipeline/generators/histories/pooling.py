@@ -10,6 +10,8 @@ FEWEST_ENTITIES = 5
 """A value is public, and a pool of rows may be drawn from, only with this many real entities behind it."""
 _WIDEST_POOL = 50
 """Rows. Away from the extremes, rare numbers are blurred over this many neighbours."""
+_COST_OF_A_CUT, _LENGTHS_TRIED = 3.0, 20
+"""In log-likelihood, and in moments beyond a pool's least length. Together they keep a steady flow in long runs."""
 
 
 def holders(levels: Ints, entity: Ints, count: int) -> Longs:
@@ -50,6 +52,51 @@ def pools(entity: Ints, may_start: Flags, fewest_rows: int) -> Longs:
     elif len(bounds) > 1:
         bounds[-1] = len(entity)  # The last few rows join the run before them.
     return np.array(bounds)
+
+
+@kernel
+def pools_in_time(entity: Ints, starts: Longs, opens: Floats, closes: Floats, fewest_rows: int) -> Longs:
+    """As `pools`, but cut where the rate of rows changes, so that a rush is not pooled with the lull beside it.
+
+    These are Bayesian blocks (Scargle, 2013) with a least size. A run of n rows that lasts for the time t scores
+    n log(n / t), less `_COST_OF_A_CUT`, and dynamic programming finds the cuts with the best total.
+
+    Args:
+        entity: (rows,), in time order.
+        starts: (moments + 1,), the first row of each moment, and then the number of rows. No moment is cut.
+        opens, closes: (moments,), when each begins and ends.
+
+    Returns:
+        Each run's first row, and then the number of rows. There is no run if all rows together have too few entities.
+    """
+    moments = len(starts) - 1
+    best_total = np.full(moments + 1, -np.inf)  # Of the moments before each cut.
+    best_total[0] = 0
+    previous_cut = np.zeros(moments + 1, np.int64)
+    rows_of_entity = np.zeros(entity.max() + 1 if len(entity) else 0, np.int64)
+    entities = too_short = 0  # The run from the moment `too_short` to the cut in hand is no pool. Any longer one is.
+    for cut in range(1, moments + 1):
+        for row in range(starts[cut - 1], starts[cut]):
+            entities += rows_of_entity[entity[row]] == 0
+            rows_of_entity[entity[row]] += 1
+        while entities >= FEWEST_ENTITIES and starts[cut] - starts[too_short] >= fewest_rows:
+            for row in range(starts[too_short], starts[too_short + 1]):
+                rows_of_entity[entity[row]] -= 1
+                entities -= rows_of_entity[entity[row]] == 0
+            too_short += 1
+        for candidate in range(max(too_short - _LENGTHS_TRIED, 0), too_short):
+            first = candidate if best_total[candidate] > -np.inf else 0
+            rows = starts[cut] - starts[first]
+            total = best_total[first] + rows * np.log(rows / (closes[cut - 1] - opens[first])) - _COST_OF_A_CUT
+            if total > best_total[cut]:
+                best_total[cut], previous_cut[cut] = total, first
+
+    if too_short == 0:
+        return np.zeros(1, np.int64)
+    cuts = [moments]
+    while cuts[-1] > 0:
+        cuts.append(previous_cut[cuts[-1]])
+    return starts[np.array(cuts[::-1])]
 
 
 def value_changes(values: np.ndarray) -> Flags:
