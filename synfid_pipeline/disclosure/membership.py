@@ -15,8 +15,8 @@ from .tables import SearchedTables
 
 LEAST_AUC = 0.55
 """A lower one is no finding, however significant."""
-_ENTITIES, _ROWS_EACH = 1500, 4
-"""How many are asked about on each side. They bound the cost."""
+_ENTITIES, _ROWS_EACH = 5000, 4
+"""How many are asked about on each side. They bound the cost, and leave the AUC a standard error of 0.006."""
 _UNLIKE = 0.2
 """A Kolmogorov-Smirnov distance from which a column tells the holdout from the real table without any generator."""
 

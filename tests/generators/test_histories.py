@@ -6,10 +6,10 @@ import pytest
 
 from synfid_pipeline import InputError, alert_table
 from synfid_pipeline.api.generating import generate
-from synfid_pipeline.generators.histories import forests, sweep
+from synfid_pipeline.generators.histories import sweep, trees
 from synfid_pipeline.generators.histories.fitting import fit
 from synfid_pipeline.generators.histories.grid import Grid
-from synfid_pipeline.generators.histories.pooling import blur, pools
+from synfid_pipeline.generators.histories.pooling import blur, pools, pools_in_time
 from synfid_pipeline.generators.histories.records import NONE
 from tests.support import COLUMNS, cards, events
 
@@ -112,7 +112,7 @@ def test_no_category_of_fewer_than_five_entities_is_emitted(real, made):
 def test_every_leaf_has_donors_of_five_entities():
     real = events(cards(200), entity="card", label="is_fraud")
     filled = []
-    grow = forests.grow
+    grow = trees.grow
 
     def watched(question, features, entity, weight, random):
         tree = grow(question, features, entity, weight, random)
@@ -216,6 +216,24 @@ def test_pools_hold_five_entities_and_take_in_the_last_rows():
     entity = np.array([0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 1], np.int32)
     assert pools(entity, np.ones(13, bool), 1).tolist() == [0, 6, 13]
     assert pools(entity[:5], np.ones(5, bool), 1).tolist() == [0]
+
+
+def test_pools_in_time_part_a_rush_from_the_lull_around_it():
+    time = np.concatenate([np.arange(13) * 1000.0, 12_500 + np.arange(17), 13_000 + np.arange(14) * 1000.0])
+    each_row, own_entities = np.arange(45), np.arange(44, dtype=np.int32)
+    assert pools_in_time(own_entities, each_row, time, time + 1, 10).tolist() == [0, 13, 30, 44]
+    assert pools_in_time(own_entities % 4, each_row, time, time + 1, 10).tolist() == [0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pools_in_time_hold_five_entities_however_long_one_entity_is_alone(seed):
+    random = np.random.default_rng(seed)
+    entity = np.repeat(random.integers(40, size=200), random.zipf(1.6, 200).clip(max=300)).astype(np.int32)
+    time = np.cumsum(random.exponential(size=len(entity)) ** 4)
+    bounds = pools_in_time(entity, np.arange(len(entity) + 1), time, time + 1, 10)
+    assert (bounds[0], bounds[-1]) == (0, len(entity))
+    assert len(bounds) > 10
+    assert all(len(run) >= 10 and len(set(run)) >= 5 for run in np.split(entity, bounds[1:-1]))
 
 
 def test_a_rare_number_is_blurred_around_its_pools_mean():

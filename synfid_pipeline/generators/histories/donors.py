@@ -1,4 +1,4 @@
-"""Random numbers for the entity in hand, and the draw of a donor from a forest."""
+"""Random numbers for the entity in hand, and the draw of a donor from a tree."""
 
 import numpy as np
 
@@ -29,14 +29,14 @@ def between(memory: Memory, first: int, end: int) -> int:
 
 @helper
 def question_about(part: int, question: int) -> int:
-    """The row of `Model.roots` for one of a part's questions, such as `records.LATER_ROW`."""
+    """The position in `Model.roots` for one of a part's questions, such as `records.LATER_ROW`."""
     return QUESTIONS_ABOUT_TIME + QUESTIONS_PER_PART * part + question
 
 
 @helper
 def draw_donor(model: Model, memory: Memory, question: int) -> int:
-    """A real row from the leaf that the features lead to, in one of the question's trees."""
-    position = model.roots[question, between(memory, 0, model.roots.shape[1])]
+    """A real row from the leaf that the features lead to, in the question's tree."""
+    position = model.roots[question]
     while model.nodes[at(position)].feature != NONE:
         split = model.nodes[at(position)]
         position = split.left if memory.vector[at(split.feature)] <= split.threshold else split.right

@@ -1,4 +1,4 @@
-"""Fits the model: from the real table to donors, and forests that find them."""
+"""Fits the model: from the real table to donors, and trees that find them."""
 
 from collections.abc import Callable, Collection
 
@@ -16,7 +16,6 @@ from .dependencies import Parent
 from .expecting import TERMS
 from .features import feature_count, new_memory, part_features
 from .fitted import Fitted
-from .forests import Question, Tree, grow, joined
 from .observing import observe
 from .plan import Part, drawn_column, make_plan
 from .pooling import FEWEST_ENTITIES, holders
@@ -36,11 +35,11 @@ from .records import (
     Model,
 )
 from .traits import describe_parts
+from .trees import Question, Tree, grow, joined
 
 _MOST_DONORS, _MOST_FEATURE_CELLS = 300_000, 150_000_000
 """A larger table, or a wider one, lends a random sample of its rows."""
 _LARGEST_ENTITIES = 300
-_TREES = 3
 
 
 def fit(events: Events, derived: Collection[str] = (), progress: Callable[[float], None] = lambda _: None) -> Fitted:
@@ -56,12 +55,12 @@ def fit(events: Events, derived: Collection[str] = (), progress: Callable[[float
         donors = _donors(real, plan.parts)
         fit_expectations(donors, plan.parts)
         progress(0.2)
-        model = _with_forests(donors, plan.parts, lambda done: progress(0.2 + 0.8 * done))
+        model = _with_trees(donors, plan.parts, lambda done: progress(0.2 + 0.8 * done))
     return Fitted(plan, model)
 
 
 def _donors(real: RealRows, parts: list[Part]) -> Donors:
-    """The model without its forests, and what they are grown from."""
+    """The model without its trees, and what they are grown from."""
     most = min(_MOST_DONORS, _MOST_FEATURE_CELLS // feature_count(len(parts)))
     donor_rows = _sample_rows(real, most, seeded(0, "donors"))
     donor_entities = real.entity[donor_rows[real.is_first[donor_rows]]]
@@ -107,7 +106,7 @@ def _donors(real: RealRows, parts: list[Part]) -> Donors:
         time_donors=np.zeros(len(donor_rows), TIME_DONOR),
         donors=np.zeros((len(parts), len(donor_rows)), DONOR),
         terms=np.zeros((len(parts), 2, TERMS), TERM),
-        roots=np.zeros((0, 0), np.int32),
+        roots=np.zeros(0, np.int32),
         nodes=np.zeros(0, NODE),
         members=np.zeros(0, np.int32),
     )
@@ -206,8 +205,8 @@ def _share_among_others(flagged: Flags, period: Ints, entity: Ints) -> np.ndarra
     return np.asarray((np.bincount(period, flagged)[period] - np.bincount(visit, flagged)[visit]) / others)
 
 
-def _with_forests(donors: Donors, parts: list[Part], progress: Callable[[float], None]) -> Model:
-    """The model with a forest for each question. `progress` is told the share of them that is grown."""
+def _with_trees(donors: Donors, parts: list[Part], progress: Callable[[float], None]) -> Model:
+    """The model with a tree for each question. `progress` is told the share of them that is grown."""
     # Small entities and rare classes hold few of the rows and much of what rules look for, so they shape more splits.
     weight = 1 / np.sqrt(np.bincount(donors.entity)[donors.entity])
     label = donors.model.settings["label"][0]
@@ -215,16 +214,15 @@ def _with_forests(donors: Donors, parts: list[Part], progress: Callable[[float],
         classes = donors.model.donors["level"][label] + 1
         weight /= np.sqrt(np.bincount(classes)[classes])
 
-    def forest(numbered: tuple[int, Question | None]) -> list[Tree]:
+    def tree_for(numbered: tuple[int, Question | None]) -> Tree:
         number, question = numbered
         if question is None:
-            return [Tree(np.array([(NONE, 0, 0, 0)], NODE), np.zeros(0, np.int32))] * _TREES
-        random = seeded(number, "forest")
-        trees = [grow(question, donors.features, donors.entity, weight, random) for _ in range(_TREES)]
+            return Tree(np.array([(NONE, 0, 0, 0)], NODE), np.zeros(0, np.int32))
+        tree = grow(question, donors.features, donors.entity, weight, seeded(number, "tree"))
         progress(number / len(asked))
-        return trees
+        return tree
 
     asked = list(questions(donors, parts))
-    forests = in_parallel(forest, enumerate(asked), rows=10 * len(donors.entity))
-    roots, (nodes, members) = joined([tree for trees in forests for tree in trees])
-    return donors.model._replace(roots=roots.reshape(-1, _TREES), nodes=nodes, members=members)
+    trees = in_parallel(tree_for, enumerate(asked), rows=10 * len(donors.entity))
+    roots, (nodes, members) = joined(trees)
+    return donors.model._replace(roots=roots, nodes=nodes, members=members)

@@ -17,8 +17,8 @@ _COST_OF_A_CUT, _LENGTHS_TRIED = 3.0, 20
 def holders(levels: Ints, entity: Ints, count: int) -> Longs:
     """How many entities hold each of `count` levels. `levels` and `entity` are per row, and the level -1 is null."""
     present = levels >= 0
-    pairs = np.unique(entity[present].astype(np.int64) * count + levels[present])
-    return np.bincount(pairs % max(count, 1), minlength=count)
+    pairs = np.sort(entity[present].astype(np.int64) * count + levels[present])
+    return np.bincount(pairs[value_changes(pairs)] % max(count, 1), minlength=count)
 
 
 def is_pool(entity: Ints) -> bool:

@@ -1,4 +1,4 @@
-"""What each forest is to learn: from which donors, by which features, and about what."""
+"""What each tree is to learn: from which donors, by which features, and about what."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,16 +20,17 @@ from .features import (
     part_features,
     time_features,
 )
-from .forests import Question
 from .plan import Part
 from .pooling import FEWEST_ENTITIES, is_pool
 from .records import EARLIER, NEW, NONE, NULL, SAME, Model
 from .timing import DAYS_FOR_A_NEW_HOUR
 from .traits import commonest_flags, standardised
+from .trees import Question
 
 _GAP_MARKS = (0, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400)
 """Seconds. The trees learn how likely a gap is to pass each."""
-_QUANTILES = (0.03, 0.15, 0.5, 0.85, 0.97)
+_QUANTILES = (0.03, 0.15, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99)
+"""Rules look at the upper tail, so the marks lie closer there. benchmarks/histories.py checks them."""
 _TIME_FOR_PARTS = (
     *("position", "size", "rows_left", "room", "last_gap", "session", "pause_rate", "count_1h", "count_1d", "count_7d"),
     *("gap", "pace", "hour", "weekday", "traffic", "since_first"),
@@ -187,7 +188,10 @@ def _known_at(model: Model, parts: list[Part], number: int, closeness: np.ndarra
 
 
 def _with_tails(values: np.ndarray, among: Flags) -> np.ndarray:
-    """(donors, 6). A tree that predicts these splits on the whole distribution, and not on its mean alone."""
+    """(donors, 1 + marks): the values, and whether each passes the marks of `_QUANTILES`.
+
+    A tree that predicts these splits on the whole distribution, and not on its mean alone.
+    """
     marks = np.quantile(values[among] if among.any() else values, _QUANTILES)
     return np.column_stack([values, values[:, None] > marks])
 

@@ -12,7 +12,7 @@ NONE = -1
 """A null level, or no such part or row."""
 
 TIME_BUDGET, START, GAP, HOUR = range(4)
-"""The questions about time, each answered by a forest: its budget, when the first row is, when the next, and when
+"""The questions about time, each answered by a tree: its budget, when the first row is, when the next, and when
 in its day."""
 BUDGET, FIRST_ROW, LATER_ROW, NEW_VALUE = range(4)
 """The questions about each part. For a category, a later row's donor gives the move, and another one a new value."""
@@ -55,7 +55,7 @@ TRAITS = record(
 
 TIME_DONOR = record(
     gap="i8",  # Microseconds since the entity's previous row.
-    pace="f4",  # The gap in traffic, over what the entity's remaining rows would each get. See `timing.pace_of`.
+    pace="f4",  # The gap in traffic, over what the entity's remaining rows would each get. See `remembering.pace_of`.
     within_day="f4",  # The share of its day's traffic that came before it.
     in_seconds="u1",  # The gap is a pause within a session, which does not stretch when traffic is thin.
     public="u1",  # Enough entities have exactly this gap.
@@ -122,8 +122,8 @@ class Model(NamedTuple):
     """(parts + 1,)"""
     terms: Annotated[np.ndarray, array_type(TERM, 3)]
     """(parts, class, terms): the regression for a number's expected score."""
-    roots: Annotated[np.ndarray, array_type("i4", 2)]
-    """(questions, trees): each tree's first node."""
+    roots: Annotated[np.ndarray, array_type("i4")]
+    """(questions,): each tree's first node."""
     nodes: Annotated[np.ndarray, array_type(NODE)]
     members: Annotated[np.ndarray, array_type("i4")]
     crowds: Annotated[np.ndarray, array_type("i4", 4)]

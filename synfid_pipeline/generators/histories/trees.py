@@ -1,4 +1,8 @@
-"""Forests whose leaves hold donors. scikit-learn finds the splits on a sample, and all donors then fill the leaves."""
+"""Regression trees whose leaves hold donors: the real rows that a drawn row may follow.
+
+scikit-learn finds the splits on a sample, and all donors then fill the leaves. Every split may use every feature. A
+random forest's weaker splits would blur what a row depends on, and nothing here averages that away.
+"""
 
 from typing import NamedTuple
 
@@ -12,12 +16,11 @@ from .records import NODE, NONE, Matrix, Nodes
 # Tuned on the simulator and the retail orders. benchmarks/histories.py checks them.
 _GROWTH_ROWS = 20_000
 _FEWEST_DONORS = 12
-_FEATURE_SHARE = 0.35
 _MAJORITY = 0.5
 
 
 class Question(NamedTuple):
-    """What one forest is to learn."""
+    """What one tree is to learn."""
 
     donors: Ints
     """The donors that answer it."""
@@ -43,7 +46,7 @@ class Tree(NamedTuple):
 
 
 def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats, random: np.random.Generator) -> Tree:
-    """One random tree, each of whose leaves has donors from enough entities.
+    """One tree, each of whose leaves has donors from enough entities.
 
     Args:
         features: (features, all donors).
@@ -64,9 +67,7 @@ def grow(question: Question, features: np.ndarray, entity: Ints, weight: Floats,
     donors = question.donors
     race = random.exponential(size=len(donors)) / weight[donors]  # The first to finish are a weighted sample.
     sample = np.sort(np.argsort(race)[:_GROWTH_ROWS])
-    regressor = DecisionTreeRegressor(
-        min_samples_leaf=question.fewest_donors, max_features=_FEATURE_SHARE, random_state=int(random.integers(2**31))
-    )
+    regressor = DecisionTreeRegressor(min_samples_leaf=question.fewest_donors, random_state=int(random.integers(2**31)))
     grown = regressor.fit(
         features[np.ix_(np.array(question.features), donors[sample])].T, question.targets[sample]
     ).tree_
