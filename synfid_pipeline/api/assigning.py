@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..assignment import SizeDistribution, assign_rows, class_sizes, entity_names, permuted_within_entities
 from ..config.method import Method
 from ..documents import validate
+from ..entities.blocks import SizeDistribution, assign_rows, class_sizes, entity_names, permuted_within_entities
 from ..errors import InputError
 from ..tables.columns import Column, Numbers
 from ..tables.reader import infer_kind

@@ -63,7 +63,7 @@ _GENERATORS: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
     "noisy_copy": (_noisy_copy, "the real rows under new ids, with a few cents added"),
 }
 _REFERENCES = {
-    "real_rows": "the real rows without their ids, as a yardstick",
+    "real_rows": "the real rows without their ids, for comparison",
 }
 _TABLES: dict[str, Callable[[], pd.DataFrame]] = {"real": partial(_cards, 0)} | {
     f"{name}_{seed}": partial(make, seed) for name, (make, _) in _GENERATORS.items() for seed in _SEEDS

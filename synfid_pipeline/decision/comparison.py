@@ -11,12 +11,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Flags, Floats
 from ..engine.rules import Rule
 from ..entities.kinds import NATIVE
 from ..inference import permutation
 from ..inference.permutation import MaxT
+from ..inference.streams import seeded
 from ..metrics.scopes import Scope
 from ..metrics.velocity import for_rules
 from ..tables.events import Events

@@ -28,7 +28,7 @@ _ONE_SEED_INFLATION = 1.5
 
 Chosen on the simulator. `benchmarks/decisions.py` checks the false alarms of pooled seeds.
 """
-_YARDSTICK = "This reference is built from real rows. It is a yardstick for the others, and no candidate."
+_YARDSTICK = "This reference is built from real rows. It is for comparison, and no candidate."
 _DISCLOSURE_UNCHECKED = (
     "the tables allow no search for real people. To settle that: more rows, or columns that tell rows apart."
 )

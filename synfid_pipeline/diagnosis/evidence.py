@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..assignment import ks_statistic
 from ..compiled import Flags, Floats, Longs
 from ..decision.counts import Alerts
 from ..engine.calendar import hour, local_time
 from ..engine.nodes import ORDERINGS, Node, Test, walk, within_rule
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers
+from ..inference.ranks import ks_statistic
 from ..metrics import aggregates, showing
 from ..metrics.differences import amount
 from ..metrics.distances import known_mean, shares, slices

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..assignment import seeded
 from ..decision.counts import MEASURES, Alerts, count
 from ..engine.triggers import run_rules
+from ..inference.streams import seeded
 from ..results.diagnosis import Cause
 from ..tables.events import Events
 from .findings import ENOUGH, Gap

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Flags
 from ..entities.kinds import EntityKind
+from ..inference.streams import seeded
 from ..metrics.scopes import Scope
 from ..tables.events import Events
 from ..tables.times import DAY

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..assignment import ks_statistic, seeded
 from ..compiled import Flags, Floats, Hashes, Ints, Longs
 from ..engine.calendar import hour, local_time
+from ..inference.ranks import ks_statistic
+from ..inference.streams import seeded
 from ..metrics.view import View
 from ..tables.columns import Categories, Column, per_row
 from ..tables.events import Events

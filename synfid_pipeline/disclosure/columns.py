@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Hashes, Ints
+from ..inference.streams import seeded
 from ..tables.columns import Column, Numbers
 from ..tables.events import Events
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from ..assignment import seeded
-from ..inference.ranks import ranking_scores
+from ..inference.ranks import ks_statistic, ranking_scores
+from ..inference.streams import seeded
 from ..tables.columns import Numbers
 from ..tables.events import Events
 from .chance import FEWEST, Excess
@@ -65,7 +65,4 @@ def _ks_distance(trained: Events, held_out: Events, name: str) -> float:
     """
     if not isinstance(trained.column(name), Numbers):
         return 0.0
-    first, second = (np.sort(side.column(name).values) for side in (trained, held_out))
-    both = np.concatenate([first, second])
-    shares = [np.searchsorted(side, both, "right") / len(side) for side in (first, second)]
-    return float(np.abs(shares[0] - shares[1]).max())
+    return ks_statistic(trained.column(name).values, held_out.column(name).values)

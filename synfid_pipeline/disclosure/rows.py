@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from ..assignment import seeded
 from ..compiled import Flags, Hashes, Longs
+from ..inference.streams import seeded
 from ..metrics.scopes import Scope
 from ..metrics.showing import class_labels
 from ..tables.events import Events

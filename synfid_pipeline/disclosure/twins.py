@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..assignment import seeded
 from ..compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, kernel
+from ..inference.streams import seeded
 from ..tables.events import Events
 from .chance import Excess, allowing_for, excess
 from .matching import PLACES, enter

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..assignment import SizeDistribution, assign, entity_names, label_of, numbered
 from ..compiled import Ints
 from ..config.fields import BlockMode
 from ..tables.events import Events
+from .blocks import SizeDistribution, assign, entity_names, label_of, numbered
 
 if TYPE_CHECKING:  # Only a project that links should wait for the linker's kernels to compile.
     from .linking import Linker, Progress

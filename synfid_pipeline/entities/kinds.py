@@ -17,11 +17,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..assignment import numbered, seeded, thin
 from ..compiled import Flags, in_parallel
 from ..config.fields import Mode
+from ..inference.streams import seeded
 from ..tables.events import Events
 from .assigners import Assigner, Learned
+from .blocks import numbered
 
 _CONTROL_DRAWS = 8
 """The control's figures are means over so many assignments. More are steadier, and slower."""
@@ -173,7 +174,7 @@ class Rowwise(EntityKind):
         return events.with_ids(None)
 
     def thinned(self, events: Events, size: int, rng: np.random.Generator) -> Events:
-        return thin(events, size, rng)
+        return _thin(events, size, rng)
 
 
 @dataclass(frozen=True)
@@ -221,7 +222,7 @@ class Assigned(Rowwise):
 
     def _thinned_and_assigned(self, events: Events, rows: int, rng: np.random.Generator) -> Events:
         """At most so many of a table's rows, under new entities."""
-        sample = thin(events.with_ids(None), rows, rng)
+        sample = _thin(events.with_ids(None), rows, rng)
         return self.assigner.assign(sample, int(rng.integers(2**62)))
 
 
@@ -269,3 +270,12 @@ class Linked(EntityKind):
 
     def population(self, real: Events) -> Events:
         return next(self.controls(real, real.entities))
+
+
+def _thin(events: Events, rows: int, rng: np.random.Generator) -> Events:
+    """A uniform sample of at most `rows` rows, in their order."""
+    if len(events) <= rows:
+        return events
+    kept = np.ones(len(events), bool)
+    kept[rng.choice(len(events), len(events) - rows, replace=False, shuffle=False)] = False
+    return events.take(kept)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from ..assignment import numbered, seeded
 from ..compiled import Floats, Longs
+from ..entities.blocks import numbered
+from ..inference.streams import seeded
 from ..metrics.view import View
 from ..tables.columns import Numbers
 from ..tables.events import Events, Notes

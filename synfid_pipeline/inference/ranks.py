@@ -1,4 +1,4 @@
-"""How well scores rank one class above the other."""
+"""Two-sample statistics that depend only on ranks: the AUC, the average precision and the KS distance."""
 
 import numpy as np
 
@@ -32,3 +32,12 @@ def ranking_scores(is_positive: Flags, scores: Floats) -> tuple[float, float]:
     auc = negatives @ (caught - positives / 2) / (caught[-1] * negatives.sum())
     average_precision = positives @ (caught / alerts) / caught[-1]
     return float(auc), float(average_precision)
+
+
+def ks_statistic(one: np.ndarray, other: np.ndarray, points: np.ndarray | None = None) -> float:
+    """Kolmogorov and Smirnov's distance between two samples' distribution functions, at `points` or else anywhere."""
+    # Importing scipy.stats for this would cost every run most of a second.
+    if points is None:
+        points = np.union1d(one, other)
+    first, second = (np.searchsorted(np.sort(sample), points, "right") / len(sample) for sample in (one, other))
+    return float(np.abs(first - second).max())

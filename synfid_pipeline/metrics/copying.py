@@ -5,8 +5,8 @@ A `View` is a table, with what is computed from it kept. A *run* is three succes
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Floats, Hashes
+from ..inference.streams import seeded
 from ..tables.ordering import row_hashes
 from .distances import scalar
 from .metric import Layer, Metric, Setup

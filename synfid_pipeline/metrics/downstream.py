@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..assignment import seeded
 from ..compiled import Flags, Floats, Ints
 from ..engine.calendar import hour, local_time, weekday
 from ..engine.nodes import Node, columns_read, walk
 from ..engine.rules import Rule
 from ..engine.triggers import row_values
 from ..inference.ranks import ranking_scores
+from ..inference.streams import seeded
 from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar

@@ -8,8 +8,8 @@ A `View` is a table arranged entity by entity, in time order.
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Floats, Longs, at, kernel
+from ..inference.streams import seeded
 from ..tables.times import DAY
 from .view import View
 

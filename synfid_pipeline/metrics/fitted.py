@@ -12,10 +12,10 @@ from itertools import islice
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Flags, in_parallel
 from ..config.method import Baseline
 from ..entities.kinds import EntityKind, Sizes
+from ..inference.streams import seeded
 from . import noise
 from .distances import known_mean
 from .metric import Metric, Setup

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Flags, Floats
 from ..entities.kinds import EntityKind, Sizes
 from ..inference import split_half
 from ..inference.split_half import Distance
+from ..inference.streams import seeded
 from ..results.scores import MetricScore, Score, Verdict
 from ..tables.events import Events
 from .distances import known_mean

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, helper, kernel, mix
+from ..inference.streams import seeded
 from .distances import log_slices, ratio_of, scalar, signed_exp, slices
 from .metric import Layer, Metric, Setup
 from .view import View

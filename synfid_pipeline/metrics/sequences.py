@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Floats, Ints, Longs, kernel
 from ..engine.kernels.grouping import renumber
 from ..engine.rules import Rule
+from ..inference.streams import seeded
 from ..tables.events import Events
 from .distances import ratio_of, signed_exp, slices
 from .encoder import Encoder

@@ -209,7 +209,7 @@ def objection(summary: Summary, row: Standing) -> Objection:
     """What speaks against a generator: a leak, or else its worst rule and that rule's main cause."""
     decision = row.decision
     if row.yardstick:
-        return Objection(row, "A yardstick, not a candidate", decision.reasons[0].text)
+        return Objection(row, "A reference, not a candidate", decision.reasons[0].text)
     if decision.copies:
         return Objection(row, "It leaks real data", decision.reasons[0].text)
     if decision.verdict == "undetermined":

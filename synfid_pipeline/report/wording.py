@@ -139,7 +139,7 @@ def remarks(row: Standing) -> str:
     """What qualifies a generator's place on the leaderboard."""
     parts = []
     if row.decision.copies:
-        parts.append("a yardstick, built from real rows" if row.yardstick else "leaks real data")
+        parts.append("a reference, built from real rows" if row.yardstick else "leaks real data")
     if row.decision.calibrated_on:
         parts.append(f"calibrated on {counted(len(row.decision.calibrated_on), 'rule')}")
     if 0 < row.degraded_seeds < len(row.seeds):

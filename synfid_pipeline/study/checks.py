@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..assignment import SizeDistribution, ks_statistic, size_distribution
 from ..engine.nodes import walk
 from ..engine.rules import Rule, columns_of
+from ..entities.blocks import SizeDistribution, size_distribution
+from ..inference.ranks import ks_statistic
 from ..metrics.showing import FEWEST_HOLDERS, class_labels, printable
 from ..tables.events import ALL, Events
 from ..tables.times import DAY

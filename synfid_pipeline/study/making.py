@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..assignment import seeded
 from ..compiled import Flags
 from ..config.method import Method
 from ..config.sources import Histories
 from ..engine.derived import parse_derived
 from ..engine.rules import Rule
+from ..inference.streams import seeded
 from ..metrics.scopes import scopes_of
 from ..tables.columns import Categories
 from ..tables.events import Events

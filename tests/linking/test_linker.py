@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline import compiled, evaluate, link_entities
-from synfid_pipeline.assignment import ks_statistic
 from synfid_pipeline.entities.linking import Linker, fit
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.inference.ranks import ks_statistic
 from synfid_pipeline.study.cache import ARRAYS
 from tests.support import COLUMNS, RETAIL, cards, conformance_rules, events, needs_shared, retail_config
 

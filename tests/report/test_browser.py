@@ -70,7 +70,7 @@ def test_the_demo_tells_its_story(demo):
         "shuffled_labels": "The labels are loose from behaviour",
         "noisy_copy": "It leaks real data",
         "shuffled_columns": "The links between the columns are lost",
-        "real_rows": "A yardstick, not a candidate",
+        "real_rows": "A reference, not a candidate",
     }
     real = others["real_rows"].row
     assert "shuffled_columns" not in real.tied_with

@@ -78,5 +78,5 @@ def test_every_caution_and_yardstick_is_explained(published):
     [row] = (row for row in summary["leaderboard"] if row["generator"] == "dear")
     [caution] = (own for own in row["decision"]["cautions"] if own["kind"] == "layer")
     assert re.search(rf"{re.escape(caution['text'])} Seed \d\.\nWhat it means\. \w", said)
-    assert "yardsticks, not candidates" in page
+    assert "for comparison, and no candidates" in page
     assert "It is no privacy guarantee" in page

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from ...assignment import seeded
+from ...inference.streams import seeded
 from ...metrics.differences import amount, share
 from ...tables.events import Events
 from .. import experiments, signs

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...assignment import seeded
 from ...compiled import Flags, Floats
 from ...decision.agreement import FAR_APART_ALERTS
 from ...engine.rules import Rule
+from ...inference.streams import seeded
 from ...metrics.scopes import Scope, rarest_class
 from ...tables.events import Events
 from .grid import grid_rules, nearby_rules

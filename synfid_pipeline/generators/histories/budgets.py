@@ -1,7 +1,7 @@
 """What an entity is like over its whole history. It is drawn before the rows, and the trees see how much is left.
 
 Without it a long history drifts: a burst of fraud never ends, or a thrifty card slowly becomes an average one.
-Each part has a budget of two numbers, and so has the time:
+Each part (a column that the model draws) has a budget of two numbers, and so has the time:
 
 | Of | First | Second |
 |---|---|---|

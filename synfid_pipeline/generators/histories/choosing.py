@@ -1,4 +1,10 @@
-"""Draws a row's value in one part, by setting its level and origin."""
+"""Draws a row's value in one part, by setting its level and origin.
+
+A *part* is a column that the model draws, and a *level* the code of one of its real values. A value with an *origin*
+is the entity's own, and that is the row which first had it. A *donor* is the real row that a drawn one follows.
+`Model` holds the donors and the trees that find them, `Memory` what is known of the entity in hand, and `HistoryRows`
+the rows that are being filled.
+"""
 
 import math
 

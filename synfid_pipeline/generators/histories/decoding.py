@@ -1,4 +1,7 @@
-"""Turns drawn levels into values. This is where rare real values are replaced, by made-up or blurred ones."""
+"""Turns drawn levels into values. This is where rare real values are replaced, by made-up or blurred ones.
+
+A *part* is a column that the model draws, and a *level* the integer code of one of its real values, or -1 for null.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Random numbers for the entity in hand, and the draw of a donor from a tree."""
+"""Random numbers for the entity in hand, and the draw of a donor from a tree.
+
+A *donor* is a real row that a drawn one follows. Each *question*, such as what the next gap is, has a tree of its own
+in `Model`. `Memory` holds the features of the entity in hand.
+"""
 
 import numpy as np
 

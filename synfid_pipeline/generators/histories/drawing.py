@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import gammaincinv
 
-from ...assignment import seeded
 from ...compiled import Flags, Ints, Longs
+from ...inference.streams import seeded
 from ...tables.columns import Categories, Column, Numbers
 from ...tables.events import Events, Notes, Schema
 from ...tables.layout import type_of

@@ -1,13 +1,17 @@
-"""Fits the model: from the real table to donors, and trees that find them."""
+"""Fits the model: from the real table to donors, and trees that find them.
+
+A *donor* is a real row that a drawn one may follow. A *part* is a column that the model draws, and a *level* the code
+of one of its values. `Model` is the set of arrays from which the kernels draw.
+"""
 
 from collections.abc import Callable, Collection
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...assignment import seeded
 from ...compiled import Flags, Ints, Longs, in_parallel
 from ...errors import InputError
+from ...inference.streams import seeded
 from ...tables.events import Events
 from .budgets import elasticities, real_budgets
 from .clock import Clock, fit_clock

@@ -1,4 +1,8 @@
-"""The pass over the real histories, which records what each donor knew and what it did."""
+"""The pass over the real histories, which records what each donor knew and what it did.
+
+A *donor* is a real row that a drawn one may follow, and a *part* a column that the model draws. `Memory` holds the
+features of the entity in hand, and `HistoryRows` the real rows, entity by entity.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""Decides how each real column is made: drawn as a part, looked up from another, or numbered anew."""
+"""Decides how each real column is made: drawn by the model (a *part*), looked up from another, or numbered anew.
+
+`RealRows` is the real table, entity by entity. It gives a column as `Coded`: each row's `levels`, which are positions
+among the distinct values.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

@@ -1,12 +1,17 @@
-"""What each tree is to learn: from which donors, by which features, and about what."""
+"""What each tree is to learn: from which donors, by which features, and about what.
+
+A *donor* is a real row that a drawn one may follow, and a *part* a column that the model draws. Features are named by
+their positions in one vector. A category's *move* is whether a row repeats, returns to or first takes its value, and
+a *budget* is one of an entity's totals, such as its share of new values.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...assignment import seeded
 from ...compiled import Flags
+from ...inference.streams import seeded
 from ...tables.units import SECOND
 from .expecting import TERMS, expected_scores, fit_terms
 from .features import (

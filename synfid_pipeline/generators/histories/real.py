@@ -66,7 +66,7 @@ class RealRows:
         return len(self.time)
 
     def coded(self, name: str) -> Coded:
-        """A column of times is in seconds on the local clock."""
+        """The column `name`, in this order of rows. One of times is in seconds on the local clock."""
         if name not in self._coded:
             self._coded[name] = self._code(name, self.events.columns[name])
         return self._coded[name]

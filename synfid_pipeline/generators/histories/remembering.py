@@ -1,6 +1,10 @@
 """Keeps an entity's features up to date, row by row. Real and drawn rows pass through these same helpers.
 
 For each row: `begin_row`, `note_day`, `note_time`; `begin_part` and `note_value` for each part; and `end_row`.
+
+A *part* is a column that the model draws, and a *level* the code of one of its values. A number's *score* is its
+quantile on a normal scale. *Traffic* is time, counted as the share of all real rows that have passed. `Memory` holds
+the features, and `HistoryRows` the rows so far.
 """
 
 import math

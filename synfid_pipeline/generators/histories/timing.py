@@ -1,4 +1,8 @@
-"""Draws a row's time."""
+"""Draws a row's time from a donor: a real row with a like history.
+
+*Traffic* is time, counted as the share of all real rows that have passed. `Memory` holds the features of the entity in
+hand, and `HistoryRows` the rows that are being filled.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""Describes each level by numbers, so that trees can split on a category with thousands of values."""
+"""Describes each level by numbers, so that trees can split on a category with thousands of values.
+
+A *part* is a column that the model draws, and a *level* the code of one of its values, or -1 for null. A level is
+*public* if at least `FEWEST_ENTITIES` entities hold it.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

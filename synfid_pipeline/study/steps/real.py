@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ...assignment import SizeDistribution, numbered, size_distribution
 from ...compiled import Flags
 from ...config.fields import Mode
 from ...engine.rules import Rule, check_names, check_types
 from ...engine.triggers import Triggers, run_rules
 from ...entities.assigners import Blocks, Learned
+from ...entities.blocks import SizeDistribution, numbered, size_distribution
 from ...entities.kinds import Assigned, Linked
 from ...metrics import noise, velocity
 from ...metrics.scopes import Scope, scopes_of

@@ -6,8 +6,8 @@ project and the generator and seed whose table this is.
 
 import numpy as np
 
-from ...assignment import numbered
 from ...engine.triggers import Triggers, run_rules
+from ...entities.blocks import numbered
 from ...entities.kinds import NATIVE, EntityKind
 from ...tables.events import Events
 from ...tables.exporting import reopened

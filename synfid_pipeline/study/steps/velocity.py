@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ...assignment import ks_statistic
 from ...compiled import Flags, Floats
 from ...engine.rules import Rule
 from ...entities.kinds import EntityKind
+from ...inference.ranks import ks_statistic
 from ...metrics import noise, velocity
 from ...metrics.distances import known_mean
 from ...metrics.noise import RealProfiles

@@ -7,7 +7,6 @@ Each class's rows are cut into blocks of the drawn sizes: in time order for `con
 """
 
 import logging
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,19 +14,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .compiled import Ints, Longs, OutInts, at, kernel, mix
-from .config.fields import BlockMode
-from .tables.columns import Categories, Column
-from .tables.events import ALL, Events
-from .tables.ordering import canonical_order
+from ..compiled import Ints, Longs, OutInts, at, kernel, mix
+from ..config.fields import BlockMode
+from ..inference.streams import seeded
+from ..tables.columns import Categories, Column
+from ..tables.events import ALL, Events
+from ..tables.ordering import canonical_order
 
 _NO_LABEL = "null"
 """The class of rows whose label is missing."""
-
-
-def seeded(seed: int, *purpose: object) -> np.random.Generator:
-    """A random stream of its own for each purpose, so that no draw depends on which others were made."""
-    return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,21 +175,3 @@ def numbered(codes: Ints) -> Categories:
     # The ids are far from any real one, so that no counterparty is taken for a pseudo-entity.
     ids = np.arange(codes.max() + 1, dtype=np.int64) - 2**62
     return Categories(codes, pa.array(ids))
-
-
-def thin(events: Events, rows: int, rng: np.random.Generator) -> Events:
-    """A uniform sample of at most `rows` rows, in their order."""
-    if len(events) <= rows:
-        return events
-    kept = np.ones(len(events), bool)
-    kept[rng.choice(len(events), len(events) - rows, replace=False, shuffle=False)] = False
-    return events.take(kept)
-
-
-def ks_statistic(one: np.ndarray, other: np.ndarray, points: np.ndarray | None = None) -> float:
-    """Kolmogorov and Smirnov's distance between two samples' distribution functions, at `points` or else anywhere."""
-    # Importing scipy.stats for this would cost every run most of a second.
-    if points is None:
-        points = np.union1d(one, other)
-    first, second = (np.searchsorted(np.sort(sample), points, "right") / len(sample) for sample in (one, other))
-    return float(np.abs(first - second).max())

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 from synfid_pipeline import assign_synthetic_entities, compute_entity_size_distribution
-from synfid_pipeline.assignment import ks_statistic
+from synfid_pipeline.inference.ranks import ks_statistic
 from tests.support import cards
 
 MODES = ["consecutive", "shuffled"]
