@@ -32,7 +32,7 @@ def _known_zone(zone: str) -> str:
 
 
 def as_list(given: Any) -> Any:
-    """A single text or number as a list of one. Anything else stays as it is."""
+    """A single text or whole number as a list of one. Anything else stays as it is."""
     return [given] if isinstance(given, str | int) else given
 
 

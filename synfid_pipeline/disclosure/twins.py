@@ -21,7 +21,10 @@ from .tables import SearchedTables
 from .words import NO_WORD, EntitySeries, WordView, views
 
 MARGIN = 0.2
-"""A log ratio. Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it."""
+"""By how much more than a control's an entity's best match must stand out, as a log ratio of evidence.
+
+Tuned on the simulator and the retail orders; benchmarks/disclosure.py checks it.
+"""
 FEWEST_ROWS = 3
 """A shorter history is left to the search for rows."""
 FEWEST_ENTITIES = 10
@@ -89,9 +92,14 @@ def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
     standing_out = np.log((evidence[..., 0] + _WEAK) / (evidence[..., -1] + _WEAK))
     scores, *controls = np.split(standing_out, [asked.entities, -control.entities])
 
-    def tested(view: int, *, outliers: bool = False) -> Excess:
-        in_view = [control_scores[:, view] for control_scores in controls]
-        return excess(scores[:, view], matched[: asked.entities, view, 0], in_view, margin=MARGIN, outliers=outliers)
+    def tested(position: int, *, outliers: bool = False) -> Excess:
+        """Whether matches stand out more than the controls' do, in the view at this position, or at -1 in all.
+
+        With `outliers`, a few scores far beyond every control's are enough.
+        """
+        in_view = [control_scores[:, position] for control_scores in controls]
+        best_match = matched[: asked.entities, position, 0]
+        return excess(scores[:, position], best_match, in_view, margin=MARGIN, outliers=outliers)
 
     # Half of the false alarms go to the views together, which find most disguises.
     tests = [Twins(view.about, allowing_for(2 * len(all_views), tested(at))) for at, view in enumerate(all_views)]

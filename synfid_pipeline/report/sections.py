@@ -1,4 +1,8 @@
-"""One generator's evidence, in the order in which the page shows it."""
+"""One generator's evidence, in the order in which the page shows it.
+
+`Content` is all that the page is made from. A `Standing` is a generator's row of the leaderboard, over all seeds, and
+a `Scorecard` one seed's results. A *layer* is a group of metrics on one aspect of a table, such as its times.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,7 +36,8 @@ class Remark(NamedTuple):
     seed: int | None = None
 
 
-def _meaning(metric: MetricScore) -> str:
+def _what_a_difference_means(metric: MetricScore) -> str:
+    """A sentence on what a difference in this metric means for the team or, failing one, in its layer."""
     return wording.METRICS.get(metric.part_of or metric.name, wording.LAYERS[metric.layer].meaning)
 
 
@@ -43,6 +48,7 @@ class Section:
     anchor: str
     """Its id in the page, and the start of the ids of its parts."""
     plotted: bool
+    """Whether the page has room for this generator's plots."""
     recommended: bool
     """The answer says to use one of this generator's tables."""
 
@@ -56,6 +62,7 @@ class Section:
         return answer.best_table(self.content.summary, self.row)
 
     def plots(self, seed: int) -> Plots | None:
+        """The figures from which one seed's plots are drawn, or None if this generator gets no plots."""
         return self.content.plots[Partition(self.row.generator, seed)] if self.plotted else None
 
     @cached_property
@@ -116,7 +123,7 @@ class Section:
 
     @cached_property
     def cautions(self) -> list[Remark]:
-        """The unchecked rules make one."""
+        """A remark for each of the decision's cautions. The unchecked rules make one together."""
         metrics = {
             (result.seed, metric.layer, metric.name): metric for result in self.results for metric in result.metrics
         }
@@ -124,7 +131,7 @@ class Section:
         for caution in answer.cautions_of(self.row):
             if caution.layer and caution.metric and caution.seed is not None:
                 metric = metrics[caution.seed, caution.layer, caution.metric]
-                remarks.append(Remark(caution.text, _meaning(metric), caution, metric, caution.seed))
+                remarks.append(Remark(caution.text, _what_a_difference_means(metric), caution, metric, caution.seed))
             else:
                 remarks.append(Remark(caution.text, wording.CAUTIONS.get(caution.kind, ""), caution))
         unchecked = self.row.decision.named("unchecked")
@@ -139,11 +146,16 @@ class Section:
         for result in self.results:
             for metric in result.metrics:
                 if metric.layer == layer and metric.difference and metric.name not in remarks:
-                    remarks[metric.name] = Remark(metric.difference.text, _meaning(metric), None, metric, result.seed)
+                    remarks[metric.name] = Remark(
+                        metric.difference.text, _what_a_difference_means(metric), None, metric, result.seed
+                    )
         return list(remarks.values())
 
     def state(self, layer: str) -> str:
-        """A layer's verdict spends 5% by itself, so one that is degraded and no caution may well be chance."""
+        """How a layer fares, in words.
+
+        Its verdict spends 5% by itself, so one that is degraded and no caution may well be chance.
+        """
         if layer == "copying" and self.row.decision.copies:
             return "leaks"
         if any(caution.layer == layer for caution in self.row.decision.cautions):
@@ -161,11 +173,12 @@ class Section:
 
     @cached_property
     def abridged(self) -> bool:
+        """Whether the page leaves out some of the measures, for lack of room."""
         cells = sum(len(measures) for rules in self.row.measures.values() for measures in rules.values())
         return cells > _MOST_CELLS or not self.plotted
 
     def measures(self, rule: str) -> dict[str, dict[MeasureName, Measure]]:
-        """By scope."""
+        """A rule's measures that the page shows, by scope: all rows, a class or a segment."""
         return {
             scope: rules[rule]
             for scope, rules in self.row.measures.items()

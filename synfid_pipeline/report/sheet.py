@@ -14,7 +14,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from .wording import printable
+from .wording import blanked
 
 WIDTH = 340
 """One plot fits a phone, and two fit a printed page."""
@@ -46,7 +46,7 @@ def width_of(label: str) -> float:
 
 def shortened(label: str, room: float) -> str:
     """The label, cut in the middle if it is wider than `room`: long names tend to differ at their ends."""
-    label = shown = printable(label)
+    label = shown = blanked(label)
     for kept in range(min(len(label) // 2, 20), 0, -1):
         if width_of(shown) <= room:
             break

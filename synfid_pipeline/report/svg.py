@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from .charts import Chart
 from .drawing import draw, styled
 from .sheet import COLOURS, FONT_SIZE
-from .wording import printable
+from .wording import blanked
 
 _NAMESPACE = "http://www.w3.org/2000/svg"
 _LINK = "{http://www.w3.org/1999/xlink}href"
@@ -26,7 +26,7 @@ def svg_of(chart: Chart) -> str:
     width, height = f"{sheet.width:g}", f"{sheet.height:g}"
     root = Element("svg", xmlns=_NAMESPACE, width=width, height=height, viewBox=f"0 0 {width} {height}", role="img")
     root.set("class", "plot")
-    root.set("aria-label", printable(chart.title))
+    root.set("aria-label", blanked(chart.title))
     root.set("style", f"background:{_VARIABLES[COLOURS['paper']]};font:{FONT_SIZE}px {_FONTS};stroke-linejoin:round")
     root.extend(_marks(ElementTree.fromstring(file.getvalue())))
     return ElementTree.tostring(root, encoding="unicode", short_empty_elements=False)

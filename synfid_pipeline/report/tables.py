@@ -92,13 +92,13 @@ def as_cell(value: Any) -> Any:
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     for row in rows:
-        csv.writer(text).writerow(as_cell(wording.printable(cell) if isinstance(cell, str) else cell) for cell in row)
+        csv.writer(text).writerow(as_cell(wording.blanked(cell) if isinstance(cell, str) else cell) for cell in row)
     return text.getvalue()
 
 
 def escaped(text: str) -> str:
     """As plain text in Markdown. An underscore within a word means nothing there, and stays bare."""
-    return re.sub(r"[\\`*\[\]<>|&~$@#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", wording.printable(text))
+    return re.sub(r"[\\`*\[\]<>|&~$@#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", wording.blanked(text))
 
 
 def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -28,7 +28,7 @@ def _console() -> Console:
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    _console().print("\n".join(map(wording.printable, text.split("\n"))), style=style, soft_wrap=True)
+    _console().print("\n".join(map(wording.blanked, text.split("\n"))), style=style, soft_wrap=True)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Iterable[int]) -> None:
@@ -41,9 +41,9 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: Itera
         collapse_padding=console.is_terminal,
     )
     for position, head in enumerate(heads):
-        shown.add_column(wording.printable(head), justify="right" if position in right else "left", overflow="fold")
+        shown.add_column(wording.blanked(head), justify="right" if position in right else "left", overflow="fold")
     for row in rows:
-        shown.add_row(*map(wording.printable, row))
+        shown.add_row(*map(wording.blanked, row))
     console.print(shown)
 
 

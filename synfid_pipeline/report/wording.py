@@ -37,7 +37,8 @@ UNDEFINED = "n/a"
 _DURATIONS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 
-def printable(text: object) -> str:
+def blanked(text: object) -> str:
+    """The text with a space for each control character."""
     return "".join(character if character.isprintable() else " " for character in str(text))
 
 
@@ -62,6 +63,8 @@ def signed_percent(gap: float | None) -> str:
         return UNDEFINED
     if gap == 0:
         return "0%"
+    if gap >= 99:
+        return f"{1 + gap:,.0f}x"
     if gap > 1:
         return f"{1 + gap:.3g}x" if gap >= 9 else f"{1 + gap:.2g}x"
     return f"{gap:+.1%}" if abs(gap) < 0.0995 else f"{gap:+.0%}"

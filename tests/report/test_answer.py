@@ -165,3 +165,8 @@ def test_each_rule_says_whether_its_gap_is_within_its_tolerance_and_the_ranks_sa
     assert re.search(r"fit</span> <b>loose</b> [^<]*: within the tolerance of 90%", page)
     assert wording.TWO_QUESTIONS in page
     assert wording.TWO_QUESTIONS in repr(result)
+
+
+@pytest.mark.parametrize(("gap", "shown"), [(0.061, "+6.1%"), (-0.87, "-87%"), (20, "21x"), (1499, "1,500x")])
+def test_a_gap_of_any_size_is_shown_in_plain_digits(gap, shown):
+    assert wording.signed_percent(gap) == shown

@@ -2,6 +2,8 @@
 
 Each public function looks at the synthetic table beside its real reference. If it sees its fault, it yields a
 `Suspect`: the fault in words, with experiments to try on the `gaps`, the rules' differences that still lack a cause.
+An experiment is a `Trial`: its name, a change to the reference, and one to the synthetic table. A change takes the
+table, the other one and a random stream.
 """
 
 from collections.abc import Iterator, Sequence
@@ -76,7 +78,8 @@ def duplicated_rows(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect
     def without_copies(events: Events, *_: object) -> Events:
         return events.take(~signs.repeated_rows(events))
 
-    def thinned_as_much(events: Events, _: Events, rng: Generator) -> Events:
+    def thinned_as_much(events: Events, _other: Events, rng: Generator) -> Events:
+        """The reference less as large a share of its rows as the synthetic table's copies beyond its own."""
         dropped = int(len(events) * (copies - reference_copies) / (1 - reference_copies))
         return events.take(rng.permutation(len(events)) >= dropped)
 

@@ -2,6 +2,8 @@
 
 `tables` is the synthetic table beside its real reference, and `gaps` are the rules' differences that lack a cause. A
 `Suspect` is a fault in words, with `Trial`s: changes to the tables that test whether it causes those gaps.
+An experiment is a `Trial`: its name, a change to the reference, and one to the synthetic table. A change takes the
+table, the other one and a random stream.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

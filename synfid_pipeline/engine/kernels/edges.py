@@ -97,7 +97,7 @@ class Grouping:
 
     @cached_property
     def _long_ties(self) -> _Ties | None:
-        """The ties, if most rows are in one, as an order's lines are."""
+        """The ties, if several rows share each time on average, as an order's lines do. Otherwise None."""
         if _FEWEST_ROWS_PER_TIE * np.count_nonzero(self._opens_time) >= len(self.time):
             return None
         starts = np.flatnonzero(self._opens_time)

@@ -36,7 +36,10 @@ class Arithmetic:
         return self.sql(_COMPARISONS[op], a=self._short(left), b=self._short(right), tolerance=TOLERANCE)
 
     def compare_with(self, op: str, value: Sql, constant: float, *, whole: bool) -> Sql:
-        """The condition `value <op> constant`, with the tolerance in the constant. A `whole` value needs none."""
+        """The condition `value <op> constant`, with the tolerance in the constant. A `whole` value needs none.
+
+        `op` is one of <, <=, > and >=.
+        """
         needs_margin = not (whole and constant.is_integer() and abs(constant) < _EXACT_BELOW)
         low, high = _bounds(constant) if needs_margin else (constant, constant)
         return self.sql(f"x {op} bound", x=value, bound=high if op in (">", "<=") else low)

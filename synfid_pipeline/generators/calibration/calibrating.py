@@ -1,4 +1,8 @@
-"""Chooses the entities to keep."""
+"""Chooses the entities to keep.
+
+A *total* is a count over a table, such as one rule's alerts among the fraud rows. It is *solid* if at least twenty
+real entities contribute to it. `Aims` holds each total's target and weight, and `Totals` each entity's part in them.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -98,6 +102,7 @@ def _reach(slack: Floats) -> Floats:
 
 
 def _goals(real: Events, rules: Sequence[Rule], tolerances: Sequence[float]) -> list[Goal]:
+    """The team's rules, then those at other thresholds and the grid's, each rule once."""
     teams = [Goal(rule, tolerance, True) for rule, tolerance in zip(rules, tolerances, strict=True)]
     usual = float(np.median(tolerances))
     added = {rule.when: rule for rule in (*nearby_rules(real, rules), *grid_rules(real))}
@@ -106,13 +111,14 @@ def _goals(real: Events, rules: Sequence[Rule], tolerances: Sequence[float]) -> 
 
 
 def _size_aims(real_sizes: sparse.csr_array, entities: int, tolerance: float) -> Aims:
-    """The scopes' sizes are the denominators of every measure, so they count as much as several rules."""
+    """The aims for the scopes' numbers of entities and rows. They divide every measure, so they weigh the most."""
     target = real_sizes.sum(axis=0, dtype=float) * entities / real_sizes.shape[0]
     slack, weight = np.full(len(target), _SLACK * tolerance), np.full(len(target), 3.0 * _TEAM_WEIGHT)
     return Aims(target, np.maximum(target, FAR_APART_ALERTS), slack, weight)
 
 
 def _rule_aims(goals: Sequence[Goal], totals: Totals, real: Events, entities: int, random: np.random.Generator) -> Aims:
+    """The aims for these rules' totals: the real ones, scaled to a table of so many `entities`."""
     per_entity, solid = totals.of_real(real, random)
     target = per_entity * entities
     tolerance = np.array([goal.tolerance for goal in goals])[totals.rule_of_total]

@@ -145,6 +145,7 @@ def _flagging(rule: Rule, peaks: Floats, entities: Floats) -> list[Rule]:
 
 
 def _at_threshold(rule: Rule, threshold: float) -> Rule:
+    """The rule with another threshold, and its other conditions as they are."""
     assert rule.test
     comparison = Node(rule.test.op, (rule.test.value, Node("number", value=threshold)))
     root = Node("and", (*rule.test.gates, comparison)) if rule.test.gates else comparison

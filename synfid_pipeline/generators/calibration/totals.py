@@ -47,9 +47,11 @@ class Totals:
 
     @property
     def rule_of_total(self) -> Longs:
+        """(total,): the position of each one's rule."""
         return np.repeat(np.arange(len(self.rules)), 3 * len(self.scopes))
 
     def of_real(self, real: Events, random: np.random.Generator) -> RealTotals:
+        """The real table's totals. `random` deals its entities into groups, where there are several."""
         parts = self.by_entity(real, random.permutation(real.entities))
         # Entities contribute to "flagged" by being flagged, and to a number of alerts by having one.
         contributors = np.bincount(parts.indices, minlength=parts.shape[1])

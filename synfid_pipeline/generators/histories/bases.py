@@ -1,4 +1,8 @@
-"""Columns that run with the clock, such as an account's age or a settlement's time. The model draws their offsets."""
+"""Columns that run with the clock, such as an account's age or a settlement's time. The model draws their offsets.
+
+`RealRows` is the real table, entity by entity, with its `time` in microseconds. A `Coded` column has `values` per row
+and its distinct `numbers`, in seconds if they are times. A `Grid` is their resolution.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -42,7 +46,10 @@ class Basis(NamedTuple):
 
 
 def basis_of_time(column: Coded, real: RealRows) -> Basis | None:
-    """An offset serves where it varies less than the time itself, or keeps the time on one side of its row's."""
+    """What a column of times is best drawn as an offset from, or None if it is best drawn as it is.
+
+    An offset serves where it varies less than the time itself, or keeps the time on one side of its row's.
+    """
     assert column.numbers is not None
     basis = Basis("first row" if real.is_constant(column) else "row", Grid.of(column.numbers))
     values = column.values
@@ -59,7 +66,7 @@ def basis_of_time(column: Coded, real: RealRows) -> Basis | None:
 
 
 def basis_of_age(column: Coded, real: RealRows) -> Basis | None:
-    """Whether a number grows by one with each day, or other usual unit, that passes."""
+    """The basis of a number that grows by one with each day, or other usual unit, that passes. None for any other."""
     assert column.numbers is not None
     values = column.values
     growth = values - at_first_row(values, real.starts)

@@ -1,4 +1,8 @@
-"""What the trees may know when a part of a row is drawn: one vector of floats, whose stretches have named fields."""
+"""What the trees may know when a part of a row is drawn: one vector of floats, whose stretches have named fields.
+
+A *part* is a column that the model draws, and its *levels* are its different real values. `Model.parts` has a record
+for each. A number's *score* is its quantile on a normal scale, and *traffic* is time as the share of all rows so far.
+"""
 
 from typing import Annotated, NamedTuple
 
@@ -11,7 +15,7 @@ TIME_BEFORE = (
     "position",  # The entity's rows so far.
     "size",  # All of its rows.
     "rows_left",
-    "budget",  # See `budgets.py`.
+    "budget",  # The shares of its rows that will follow a pause, and another on the same day.
     "second_budget",
     "pauses_left",  # Of the first budget, in rows and as a share of the rows left.
     "pause_rate_left",
@@ -63,7 +67,7 @@ PART_BEFORE = (
 )
 PART_CONTEXT = (
     "usual_score",  # The entity's mean score in this row's class.
-    "expected_score",  # See `expecting.py`.
+    "expected_score",  # What a linear regression on the other features predicts.
     "excess_6h",  # How far its latest scores lay above the usual one, in sums that fade with these half-lives.
     "excess_4d",
     "last_lift",  # How well the latest value suits this row's hour and class.

@@ -54,7 +54,7 @@ class Plan:
 
 
 def make_plan(real: RealRows, derived: Collection[str]) -> Plan:
-    """`derived` columns are left out, as they follow from the others."""
+    """How each column is to be made. `derived` columns are left out, as they follow from the others."""
     events = real.events
     id_parts = events.schema.entity_parts
     entity_key = max(id_parts, key=lambda name: real.coded(name).count, default=None)
@@ -101,7 +101,7 @@ def names_entities(real: RealRows, name: str, column: Coded) -> Flags:
 
 
 def _is_the_time_again(real: RealRows, name: str) -> bool:
-    """As a Unix time beside the date is, which differs on every row but is no key."""
+    """Whether the column is the row's time as a number, such as Unix time. That differs on every row, but is no key."""
     column = real.coded(name)
     return column.numbers is not None and bool(np.corrcoef(column.values, real.time)[0, 1] > 1 - 1e-8)
 

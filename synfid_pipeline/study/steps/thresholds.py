@@ -1,6 +1,7 @@
 """How each rule fares at other thresholds.
 
-`@Step` caches that, to be read by `.get(work)`. `Work` holds the rules and the generator and seed in question.
+`@Step` makes a function a cached result, read by `.get(work)`.
+`Work` holds the rules, and the generator and seed in question.
 """
 
 from ...decision.statuses import Judgement
@@ -29,15 +30,16 @@ def tested_quantities(work: Work) -> Ingredients:
     settings=lambda work: tolerances(work) | tested_quantities(work),
 )
 def thresholds(work: Work) -> Thresholds:
+    """For each rule, the thresholds at which both tables agree, and what one tuned on this table does on the real."""
     real, synthetic = real_events.get(work), with_entities(work)
-    comparisons = family(work)
-    statuses = Judgement(comparisons, alert_measures.get(work)).statuses()
+    rules_and_scopes = family(work)
+    statuses = Judgement(rules_and_scopes, alert_measures.get(work)).statuses()
     ranges, transfers = {}, {}
     for rule in checked_rules(work):
         # A threshold on an identifier, such as a range of card numbers, would show real ones.
         if rule.test and not evidence.carries_ids(rule.test.value, real.schema):
             shown_test = rule.test._replace(text=evidence.quantity(rule, real.schema))
-            tuning = Tuning.of(rule, shown_test, real, synthetic, comparisons)
+            tuning = Tuning.of(rule, shown_test, real, synthetic, rules_and_scopes)
             ranges[rule.name] = tuning.range(is_fit=statuses[rule.name] == "fit")
             transfers[rule.name] = tuning.transfers()
     return Thresholds(ranges=ranges, transfers=transfers)

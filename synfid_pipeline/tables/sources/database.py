@@ -1,4 +1,8 @@
-"""What all databases share: one statement that only reads, fetched into a folder and keyed by its rows."""
+"""What all databases share: one statement that only reads, fetched into a folder and keyed by its rows.
+
+A source's `given` is what the user named. It is read into an `OpenedTable`: its headers, and the means to fetch columns
+when they are needed.
+"""
 
 import hashlib
 import json

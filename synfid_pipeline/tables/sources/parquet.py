@@ -1,4 +1,8 @@
-"""Parquet and Feather files, and Parquet folders."""
+"""Parquet and Feather files, and Parquet folders.
+
+A source's `given` is what the user named. It is read into an `OpenedTable`: its headers, and the means to fetch columns
+when they are needed.
+"""
 
 import base64
 import re
