@@ -21,8 +21,7 @@ def main(real: Path, output: Path, entity: str, time_column: str) -> None:
     engine.set_random_state(0)
     with tempfile.TemporaryDirectory() as workspace:
         relative_times = {time_column: "TABULAR_DATETIME_RELATIVE"}
-        encodings = dict.fromkeys(rows.columns.drop(entity), "AUTO") | relative_times
-        engine.split(rows, tgt_context_key=entity, tgt_encoding_types=encodings, workspace_dir=workspace)
+        engine.split(rows, tgt_context_key=entity, tgt_encoding_types=relative_times, workspace_dir=workspace)
         engine.analyze(workspace_dir=workspace)
         engine.encode(workspace_dir=workspace)
         engine.train(max_training_time=TRAINING_MINUTES, workspace_dir=workspace)

@@ -102,7 +102,7 @@ def _rule_line(change: RuleChange) -> str:
 def _section(title: str, lines: list[str]) -> None:
     terminal.say(title if lines else f"{title}: no change", "bold")
     for line in lines:
-        terminal.say(f"  {wording.printable(line)}")
+        terminal.say(f"  {wording.blanked(line)}")
 
 
 def _cells(move: Move) -> list[str]:

@@ -11,14 +11,14 @@ from rich.progress import Progress, TaskID
 from rich.status import Status
 from rich.text import Text
 
-from ..report.wording import printable
+from ..report.wording import blanked
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def note(text: str, style: str | None = None) -> None:
     """Print to standard error, with control characters made harmless. `style` is one of Rich's, such as "red"."""
-    _errors.print("\n".join(map(printable, text.split("\n"))), style=style)
+    _errors.print("\n".join(map(blanked, text.split("\n"))), style=style)
 
 
 def print_json(value: Any) -> None:
@@ -34,7 +34,7 @@ class _Handler(logging.Handler):
         if record.levelno > logging.INFO:
             note(record.getMessage(), "yellow")
         elif self.spinner:
-            self.spinner.update(Text(printable(record.getMessage())))
+            self.spinner.update(Text(blanked(record.getMessage())))
 
 
 _handler = _Handler()
