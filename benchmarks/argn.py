@@ -26,7 +26,10 @@ def main(real: Path, output: Path, entity: str, time_column: str) -> None:
         engine.encode(workspace_dir=workspace)
         engine.train(max_training_time=TRAINING_MINUTES, workspace_dir=workspace)
         engine.generate(sample_size=rows[entity].nunique(), workspace_dir=workspace)
-        pd.read_parquet(Path(workspace) / "SyntheticData").to_parquet(output)
+        made = pd.read_parquet(Path(workspace) / "SyntheticData")
+    # The engine reuses the real ids as keys, which says nothing of its model.
+    made[entity] = [f"argn_{number}" for number in made[entity].factorize()[0]]
+    made.to_parquet(output)
     print(json.dumps(time.process_time() - start))
 
 
