@@ -1,9 +1,12 @@
 """One verdict for all of a generator's tables."""
 
 from collections.abc import Iterable, Mapping
+from typing import get_args
 
-from ..results.disclosure import Disclosure, DisclosureVerdict
+from ..results.disclosure import Disclosure, DisclosureVerdict, FindingKind
 from .chance import FALSE_ALARMS
+
+_KINDS = get_args(FindingKind)
 
 
 def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
@@ -22,6 +25,8 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
     sure = [finding for finding in findings if finding.p_value <= FALSE_ALARMS / len(tables)]
     # Seeds repeat each other, so only the largest finding of each kind and column is kept.
     largest = {(finding.kind, finding.column): finding for finding in sorted(sure, key=lambda finding: finding.share)}
+    # Outputs quote the first. A copied row or history says more than an identifier, which a new column would cure.
+    gravest_first = sorted(largest.values(), key=lambda finding: (_KINDS.index(finding.kind), -finding.share))
     cautions = list(dict.fromkeys(caution for table in tables.values() for caution in table.cautions))
     if findings and not sure:
         cautions += [f"{finding.text} Among {len(tables)} seeds, chance could do that." for finding in findings]
@@ -32,7 +37,7 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
         verdict = "unchecked"
     return Disclosure(
         verdict=verdict,
-        findings=list(largest.values()),
+        findings=gravest_first,
         cautions=cautions,
         near_copies=_largest(table.near_copies for table in tables.values()),
         twins=_largest(table.twins for table in tables.values()),

@@ -217,6 +217,15 @@ def test_seeds_share_the_false_alarms():
     assert pooled({1: clear, 2: clear.model_copy(update={"verdict": "unchecked"})}).verdict == "unchecked"
 
 
+def test_over_seeds_a_copied_history_is_named_before_an_identifier():
+    findings = [
+        Finding(kind=kind, share=share, chance=0, text="Found.", p_value=0, column=column)
+        for kind, share, column in [("twins", 0.9, None), ("identifiers", 0.2, "ip"), ("identifiers", 1, "device")]
+    ]
+    table = Disclosure(verdict="leaks", findings=findings, cautions=[])
+    assert [finding.column for finding in pooled({1: table, 2: table}).findings] == [None, "device", "ip"]
+
+
 @needs_shared
 @pytest.mark.parametrize("model", ["ctgan", "tvae", "gaussian_copula"])
 def test_the_sdv_tables_are_clear(model):
