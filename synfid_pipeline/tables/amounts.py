@@ -50,7 +50,7 @@ def currencies_in(text: pa.Array) -> set[str]:
 
 def _marked(mark: str) -> str:
     """The pattern of an amount with a debit's or credit's `mark` before or after it. Group 1 or 2 is the amount."""
-    return rf"^{mark}\.?{_SPACE}(\PL.*|[A-Z]{{3}}\b.*)$|^(.*\PL|.*\b[A-Z]{{3}} ){mark}\.?$"
+    return rf"^{mark}\.?{_SPACE}([^A-Za-z].*|[A-Z]{{3}}\b.*)$|^(.*[^A-Za-z]|.*\b[A-Z]{{3}} ){mark}\.?$"
 
 
 def bare(text: pa.Array) -> pa.Array:

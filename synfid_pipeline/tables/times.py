@@ -13,6 +13,7 @@ from ..compiled import Flags, Longs
 from ..config.sources import ReadOptions
 from ..errors import InputError
 from .columns import matches, per_row
+from .duck import new_connection
 from .units import DAY, HOUR, LATEST, MICROSECONDS, NO_TIME, SECOND, YEAR, refuse_dates_as_numbers, scaled, width_of
 from .values import MISSING, is_text, plain, to_categories, to_numbers, trimmed
 from .zones import ZONED, from_local, with_offsets
@@ -75,12 +76,6 @@ class Times(NamedTuple):
     """How many of those occur twice, as the clocks go back."""
     skipped: int = 0
     """How many do not exist, as the clocks go forward."""
-
-
-def database() -> duckdb.DuckDBPyConnection:
-    """A new DuckDB connection in memory, which works in UTC and downloads nothing."""
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
 def to_times(
@@ -180,7 +175,7 @@ def further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, zon
 
 def _select(expression: str, text: pa.Array, *parameters: object) -> Longs:
     """Microseconds, or NO_TIME, from a DuckDB expression of a column `text`. `parameters` fill its `?` marks."""
-    connection = database().register("cells", pa.table({"text": text}))
+    connection = new_connection().register("cells", pa.table({"text": text}))
     query = f"SELECT coalesce(epoch_us(({expression})::TIMESTAMPTZ), {NO_TIME}) AS time FROM cells"
     return np.asarray(connection.execute(query, parameters).fetchnumpy()["time"], np.int64)
 

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 
 from ..compiled import Longs
 from .columns import Categories, Column, Numbers
+from .duck import new_connection
 from .events import Form
 from .layout import type_of
 from .time_parts import LENGTHS
-from .times import database
 from .units import DAY, NO_TIME, SECOND, in_unit
 from .values import is_text, plain, to_categories, to_numbers
 from .zones import to_local
@@ -87,7 +87,7 @@ def written_time(times: Longs, form: Form, zone: str | None, fields: Collection[
     pattern, unit = form.get("pattern"), form.get("unit")
     if pattern:
         pattern = re.sub("%Z", "UTC", pattern.replace("%z", "+0000"))
-        connection = database().register("cells", pa.table({"time": stamps}))
+        connection = new_connection().register("cells", pa.table({"time": stamps}))
         cells = connection.sql("SELECT strftime(time, ?) AS text FROM cells", params=[pattern]).to_arrow_table()
         return _cast(cells["text"].combine_chunks(), kind)
     if unit:

@@ -14,7 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from ..cells import from_cells
-from ..times import database
+from ..duck import new_database
 from .base import missing_package
 from .database import FINITE, Database, quoted, selecting
 from .files import starts_with
@@ -183,7 +183,7 @@ class DuckDbFile(Database):
         """The statement's rows in batches, from the file attached read-only. DuckDB's errors are ValueErrors."""
         path = str(self.given.absolute()).replace("'", "''")
         try:
-            with closing(database()) as connection:
+            with closing(new_database()) as connection:
                 connection.execute(f"ATTACH '{path}' AS given (TYPE duckdb, READ_ONLY); USE given")
                 known = [row[0] for row in connection.sql("SHOW TABLES").fetchall()]
                 rows = connection.sql(self.statement("duckdb", quoted, lambda: known))

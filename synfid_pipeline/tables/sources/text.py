@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..columns import matches
-from ..times import database
+from ..duck import new_connection
 from ..values import MISSING
 from .base import RAGGED, Source
 from .dialects import TextDialect, dialect_of, unquoted
@@ -162,7 +162,7 @@ class _Body:
 
     def _parsed(self) -> duckdb.DuckDBPyRelation:
         # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
-        return database().read_csv(
+        return new_connection().read_csv(
             glob.escape(str(self.file)),
             auto_detect=False,
             header=False,
