@@ -56,8 +56,9 @@ def regroupings(first: int, second: int, *, permutations: int, rng: np.random.Ge
     Returns:
         (permutation, unit): 1 for a unit in the second group, else 0. The first sample's units come first.
     """
-    as_observed = np.repeat([False, True], [first, second])
-    return rng.permuted(np.tile(as_observed, (permutations, 1)), axis=1).astype(float)
+    as_observed = np.repeat([0.0, 1.0], [first, second])
+    groups = np.tile(as_observed, (permutations, 1))
+    return rng.permuted(groups, axis=1, out=groups)
 
 
 def permutation_null(

@@ -7,7 +7,7 @@ stale exactly when the store lacks today's key.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -241,4 +241,10 @@ class Step(Generic[T]):
 def _merged(declarations: Iterable[_Declaration]) -> Ingredients:
     """Each name with a hash of all that was declared under it, so that no declaration can replace another."""
     groups = groupby(sorted(declarations), key=attrgetter("name"))
-    return {name: digest(list(group)) for name, group in groups}
+    return {name: _hash_of(tuple(group)) for name, group in groups}
+
+
+@lru_cache(maxsize=4096)
+def _hash_of(declarations: tuple[_Declaration, ...]) -> str:
+    """Remembered, as every step downstream, and each of its rules, has the same declarations."""
+    return digest(declarations)

@@ -142,6 +142,6 @@ def test_no_command_puts_a_real_value_into_anything_that_is_shared(tmp_path, syn
     assert {"shared/results/report.html", "shared/handover/table.parquet"} < set(shared)
     assert "data:image" in shared["Dagster's metadata"]
     assert all(re.search(spelling, Path("real.csv").read_text()) for spelling in SPELLINGS)
-    pattern = re.compile(f".{{0,60}}({'|'.join([*SPELLINGS, re.escape(str(tmp_path))])}).{{0,30}}")
+    pattern = re.compile(f"({'|'.join([*SPELLINGS, re.escape(str(tmp_path))])}).{{0,60}}")
     matches = {name: pattern.search(with_images_decoded(text)) for name, text in shared.items()}
     assert {name: match.group() for name, match in matches.items() if match} == {}
