@@ -6,9 +6,10 @@ import pyarrow as pa
 from synfid_pipeline.tables.duck import new_connection
 
 FORKS_AFTER_A_QUERY = """
-import os, signal, sys
+import duckdb, os, signal, sys
 from synfid_pipeline.tables.duck import new_connection
 
+duckdb.default_connection().close()  # DuckDB 1.5 opens it on import, with threads. It is the program's to close.
 new_connection().execute("SELECT 1")
 if os.fork() == 0:
     signal.alarm(20)
