@@ -16,10 +16,15 @@ import psutil
 from tests.support import SYNFID, alive, free_port, until
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore SIGINT, and so would all that the tests start."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def running(command, **options):
     """Kills the process and its descendants on leaving."""
-    process = psutil.Popen([str(part) for part in command], **options)
+    process = psutil.Popen([str(part) for part in command], preexec_fn=heed_ctrl_c, **options)
     try:
         yield process
     finally:

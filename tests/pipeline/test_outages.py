@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from synfid_pipeline.config.method import Partition
-from tests.servers import postgres
+from tests.servers import postgres, running
 from tests.support import SYNFID, cards, publish, until
 
 
@@ -34,8 +34,7 @@ def test_ctrl_c_during_a_query_ends_the_run(project):
                 return cursor.fetchall()
 
         project.set(generators={"b": {"url": url, "query": "select pg_sleep(200) as time"}})
-        restored = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-        with subprocess.Popen([*SYNFID, "run"], cwd=project.path, stderr=subprocess.PIPE, text=True, **restored) as run:
+        with running([*SYNFID, "run"], cwd=project.path, stderr=subprocess.PIPE, text=True) as run:
             until(sleeping)
             run.send_signal(signal.SIGINT)
             assert (run.wait(60), run.stderr.read()) == (130, "Interrupted. What was finished is kept.\n")

@@ -14,6 +14,7 @@ from synfid_pipeline.pipeline.graph import Graph
 from synfid_pipeline.pipeline.runs import Request, execute
 from synfid_pipeline.study.steps.velocity import velocity_summary
 from synfid_pipeline.study.store import digest
+from tests.servers import running
 from tests.support import ROOT, RULES, SYNFID, cards, until
 
 A = Partition("a", 42)
@@ -110,8 +111,7 @@ def test_an_unexpected_exception_does_not_look_like_a_failed_gate(project, synfi
 def test_ctrl_c_stops_a_run_without_calling_the_generator_failed(project, seeds):
     waiting = "import time; open('started', 'w'); time.sleep(300)"
     project.set(generators={"slow": {"command": [sys.executable, "-c", waiting]}}, seeds=seeds)
-    restored = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen([*SYNFID, "run"], cwd=project.path, stderr=subprocess.PIPE, text=True, **restored) as run:
+    with running([*SYNFID, "run"], cwd=project.path, stderr=subprocess.PIPE, text=True) as run:
         until((project.path / "started").exists)
         run.send_signal(signal.SIGINT)
         assert (run.wait(30), run.stderr.read()) == (130, "Interrupted. What was finished is kept.\n")
