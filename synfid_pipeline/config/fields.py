@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ..errors import suggest
 
 TimeUnit = Literal["s", "ms", "us", "ns", "m", "h", "d", "excel"]
+Kind = Literal["identifier", "category", "number", "time", "text"]
 BlockMode = Literal["consecutive", "shuffled"]
 Mode = Literal[BlockMode, "learned"]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]

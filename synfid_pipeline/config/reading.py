@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidatorFunctionWrapHandler, field_serializer, field_validator, model_validator
 
 from ..documents import Model
-from .fields import Texts, TimeUnit, Zone
+from .fields import Kind, Texts, TimeUnit, Zone
 
 
 class _Joint(str):
@@ -41,6 +41,8 @@ class Reading(Model):
     """Columns that are not read."""
     sample: Annotated[float, Field(gt=0, le=1)] | None = None
     """Score this share of the entities, whole, chosen by a hash of the id."""
+    kinds: Annotated[dict[str, Kind], Field(exclude_if=lambda kinds: not kinds)] = {}
+    """column: kind, where `synfid describe` has it wrong. A category's common values may be written."""
 
     @property
     def names_zone(self) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..compiled import Flags, Ints, Longs
+from ..config.fields import Kind
 from .columns import Categories, Column, Numbers
 from .times import SECOND
 
@@ -59,6 +60,8 @@ class Schema:
     """The real source's columns that were read, in its order."""
     date_format: str | None = field(default=None, compare=False)
     """The real source's."""
+    declared: dict[str, Kind] = field(default_factory=dict, compare=False)
+    """The kinds that the user gave to columns."""
 
     def column_of(self, name: str) -> str:
         """The column that a role, or a column's own name, stands for."""

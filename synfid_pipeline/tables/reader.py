@@ -83,6 +83,7 @@ class Reader:
             timezone=self.reading.timezone,
             entity_parts=self.reading.entity_columns,
             time_parts=self.reading.time_columns,
+            declared=self.reading.kinds,
         )
         ids = joint_ids(id_parts) if id_parts else None
         columns = {name: typed[name].column for name in kinds}

@@ -1,0 +1,66 @@
+"""How many people stand behind a value, and how much one of them may count."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..compiled import Flags, Floats, Ints, Longs
+from ..inference.streams import seeded
+from ..tables.events import Events
+
+FEWEST_PEOPLE = 10
+"""No value is named, and no figure is matched, that rests on fewer real people."""
+NEXT_FEW = 4
+HEADROOM = 1.5
+"""No person counts for more than `HEADROOM` times the one who has the rank `NEXT_FEW`."""
+
+
+def holders(codes: Ints, person: Ints, levels: int) -> Longs:
+    """(levels,): how many people hold each code. `codes` and `person` are (rows,), and the code -1 is null."""
+    present = codes >= 0
+    pairs = np.sort(person[present].astype(np.int64) * levels + codes[present])
+    is_first = np.ones(len(pairs), bool)
+    is_first[1:] = pairs[1:] != pairs[:-1]
+    return np.bincount(pairs[is_first] % max(levels, 1), minlength=levels)
+
+
+def weight_bound(amounts: Floats) -> float:
+    """The most that one person may add to a total, given (people,) what each would add.
+
+    It is 0 where only a few people add anything. So a heavy tail stays, and a lone outlier goes.
+    """
+    if len(amounts) < NEXT_FEW:
+        return 0.0
+    return HEADROOM * float(np.partition(amounts, -NEXT_FEW)[-NEXT_FEW])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The randomness that protects people. It is seeded from the real table's content, and never by the user's seed.
+
+    So the same table always gets the same noise, and drawing more seeds cannot average it away.
+    """
+
+    seed: int
+
+    @classmethod
+    def of(cls, real: Events) -> Self:
+        """The noise for this table. It depends neither on the order of the rows nor on the file's types."""
+        content = hashlib.sha256(np.sort(real.time).tobytes())
+        for column in (real.entity, *real.columns.values()):
+            content.update(column.hashes().sum().tobytes())
+        return cls(int.from_bytes(content.digest()[:16]))
+
+    def stream(self, *purpose: object) -> np.random.Generator:
+        """Random numbers of their own for this purpose."""
+        return seeded(self.seed, *purpose)
+
+    def are_enough(self, people: Longs, *purpose: object) -> Flags:
+        """Whether each count of people reaches a threshold of its own, which is 10 to 19 with equal chances.
+
+        So fewer than ten are never enough, and one more holder raises a value's chance by only a tenth.
+        """
+        thresholds = FEWEST_PEOPLE + self.stream("threshold", *purpose).integers(0, FEWEST_PEOPLE, len(people))
+        return np.asarray(people >= thresholds)

@@ -1,0 +1,138 @@
+"""Infers what kind of thing a column holds. When in doubt it is an identifier, since those are never written."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..compiled import Ints, Longs
+from ..config.fields import Kind
+from ..tables.columns import Categories, Column, Numbers, matches
+from ..tables.events import Events
+from ..tables.values import words_of
+from .holders import FEWEST_PEOPLE, holders
+
+IDENTIFYING_ROLES = ("person", "merchant", "device", "ip", "counterparty")
+_CATEGORY_ROLES = ("label", "country", "payment_method", "bin")
+_NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
+
+_IDENTIFYING_WORDS = {
+    *("id", "uuid", "guid", "key", "ref", "reference", "token", "hash", "fingerprint", "session", "serial"),
+    *("account", "acct", "card", "pan", "iban", "wallet", "customer", "client", "user", "username", "holder", "owner"),
+    *("name", "surname", "first", "last", "email", "mail", "phone", "mobile", "msisdn", "address", "street"),
+    *("ssn", "cpf", "cnpj", "passport", "merchant", "terminal", "device", "ip", "payee", "payer", "beneficiary"),
+}
+"""A column whose name ends in one of these names someone or something."""
+_NUMBERING_WORDS = {"number", "num", "no", "nr"}
+"""So does one whose name ends in one of the above and then in one of these, as `account_no` does."""
+_CLASSIFYING_WORDS = {
+    *("type", "category", "class", "kind", "status", "state", "country", "currency", "channel", "mcc", "is", "has"),
+    *("method", "group", "level", "tier", "reason", "brand", "scheme", "region", "operation", "event"),
+}
+"""With one of these in its name it does not: `category_id`, `country_name`, `is_new_device`."""
+_COUNTING_WORDS = {"count", "n", "num", "number", "days", "hours", "seconds", "since", "per", "age", "total", "amount"}
+"""Nor does a number with one of these before the last word: `days_since_last`, `n_per_card`."""
+_IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a-f]{4}|\*{3}\d"
+"""An email address, a long number, an IP address, a UUID or a masked card."""
+_LONG_NUMBER = 10**6
+_WORDS_OF_FREE_TEXT = 4
+_SAMPLE = 2_000
+"""How many distinct values are read for their shape."""
+
+
+class Inferred(NamedTuple):
+    kind: Kind
+    why: str
+    """A clause for `synfid describe`. It quotes no value."""
+
+
+def infer_kind(real: Events, name: str, person: Ints) -> Inferred:
+    """The kind of one of `real.columns`. `person` is (rows,): each row's person."""
+    if name in real.schema.declared:
+        return Inferred(real.schema.declared[name], "`kinds` says so")
+    by_role = _kind_by_role(real, name)
+    if by_role:
+        return by_role
+    if real.schema.kinds[name] == "time":
+        return Inferred("time", "it holds dates or times")
+    column = real.columns[name]
+    if isinstance(column, Numbers):
+        return _kind_of_numbers(real, name, column)
+    return _kind_of_words(name, column, holders(column.codes, person, len(column.levels)))
+
+
+def _kind_by_role(real: Events, name: str) -> Inferred | None:
+    roles = real.schema.roles_of(name)
+    by_kind: dict[Kind, tuple[str, ...]] = {
+        "identifier": IDENTIFYING_ROLES,
+        "category": _CATEGORY_ROLES,
+        "number": _NUMBER_ROLES,
+    }
+    for kind, its_roles in by_kind.items():
+        for role in its_roles:
+            if role in roles:
+                return Inferred(kind, f"it has the role `{role}`")
+    parts = real.schema.entity_parts
+    if name in parts and name == max(parts, key=lambda part: len(real.columns[part].categories.levels)):
+        return Inferred("identifier", "it is the part of the entity with the most values")
+    return None
+
+
+def _kind_of_numbers(real: Events, name: str, column: Numbers) -> Inferred:
+    quantity = Inferred("number", "it holds numbers")
+    is_present = np.isfinite(column.values)
+    values = column.values[is_present]
+    if len(values) == 0 or np.any(values % 1) or _is_flag(column) or _is_the_time(values, real.time[is_present]):
+        return quantity
+    if name in real.row_keys:
+        return Inferred("identifier", "every row has another whole number")
+    if _is_named_as_identifier(name) and not _COUNTING_WORDS.intersection(words_of(name)[:-1]):
+        return Inferred("identifier", "its name says so")
+
+    # Long quantities, such as amounts in a small currency, vary in length. Codes hardly do.
+    shortest, longest = np.quantile(values, [0.05, 0.95])
+    if shortest >= _LONG_NUMBER and longest < 20 * shortest and np.mean(values % 100 == 0) < 0.5:
+        return Inferred("identifier", "it holds long whole numbers of one length")
+    return quantity
+
+
+def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
+    """`people` is (levels,): how many hold each."""
+    is_rare = people < FEWEST_PEOPLE
+    names_few = people[is_rare].sum() > people.sum() / 2
+    if _is_flag(column) and not names_few:
+        return Inferred("category", "it has at most two values")
+    sample = column.text.take(np.arange(0, len(column.levels), 1 + len(column.levels) // _SAMPLE))
+    if _is_named_as_identifier(name):
+        return Inferred("identifier", "its name says so")
+    if len(sample) and _words_per_value(sample) >= _WORDS_OF_FREE_TEXT and names_few:
+        return Inferred("text", "it holds phrases that few people share")
+    if len(sample) and matches(sample, _IDENTIFYING_SHAPE).mean() > 0.5:
+        return Inferred("identifier", "its values look like ids or addresses")
+    if names_few:
+        return Inferred("identifier", f"most of its values are held by fewer than {FEWEST_PEOPLE} people")
+    return Inferred("category", "many people share its values")
+
+
+def _is_flag(column: Column) -> bool:
+    return np.count_nonzero(column.categories.counts()) <= 2
+
+
+def _is_the_time(values: np.ndarray, time: Longs) -> bool:
+    """Whether the numbers are the rows' times again, as Unix time is. That differs on every row, but is no key."""
+    if np.ptp(time) == 0:
+        return False
+    almost_one = 1 - 1e-8  # A key that counts the rows rises with the time too, but less evenly.
+    return bool(np.corrcoef(values, time)[0, 1] > almost_one)
+
+
+def _is_named_as_identifier(name: str) -> bool:
+    words = words_of(name)
+    if len(words) > 1 and words[-1] in _NUMBERING_WORDS:
+        words = words[:-1]
+    return bool(words) and words[-1] in _IDENTIFYING_WORDS and not _CLASSIFYING_WORDS.intersection(words)
+
+
+def _words_per_value(text: pa.Array) -> float:
+    return float(np.median(np.asarray(pc.count_substring_regex(text, r"\S+"))))
