@@ -5,7 +5,7 @@ A `Disclosure` is what the searches for real data found in one table. A *layer* 
 
 from ..metrics.differences import of_rows
 from ..metrics.noise import metric_score, unavailable
-from ..results.disclosure import Disclosure, FindingKind
+from ..results.disclosure import Disclosure, SearchName
 from ..results.scores import MetricScore
 from .chance import CHANCE
 
@@ -28,7 +28,7 @@ def copying_scores(disclosure: Disclosure) -> list[MetricScore]:
     return scores
 
 
-def _score(disclosure: Disclosure, kind: FindingKind, name: str, about: str, gap: float) -> MetricScore:
+def _score(disclosure: Disclosure, kind: SearchName, name: str, about: str, gap: float) -> MetricScore:
     """The metric `name`, with this `gap`. It is degraded if the disclosure has a finding of this kind."""
     figures = {"layer": LAYER, "name": name, "about": about, "gap": gap, "adjusted_gap": gap}
     finding = next((finding for finding in disclosure.findings if finding.kind == kind), None)

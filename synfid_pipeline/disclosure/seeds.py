@@ -1,12 +1,9 @@
 """One verdict for all of a generator's tables."""
 
 from collections.abc import Iterable, Mapping
-from typing import get_args
 
-from ..results.disclosure import Disclosure, DisclosureVerdict, FindingKind
+from ..results.disclosure import SEARCHES, Disclosure, DisclosureVerdict, Finding, SearchName, SearchOutcome
 from .chance import FALSE_ALARMS
-
-_KINDS = get_args(FindingKind)
 
 
 def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
@@ -26,7 +23,7 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
     # Seeds repeat each other, so only the largest finding of each kind and column is kept.
     largest = {(finding.kind, finding.column): finding for finding in sorted(sure, key=lambda finding: finding.share)}
     # Outputs quote the first. A copied row or history says more than an identifier, which a new column would cure.
-    gravest_first = sorted(largest.values(), key=lambda finding: (_KINDS.index(finding.kind), -finding.share))
+    gravest_first = sorted(largest.values(), key=lambda finding: (SEARCHES.index(finding.kind), -finding.share))
     cautions = list(dict.fromkeys(caution for table in tables.values() for caution in table.cautions))
     if findings and not sure:
         cautions += [f"{finding.text} Among {len(tables)} seeds, chance could do that." for finding in findings]
@@ -39,10 +36,18 @@ def pooled(tables: Mapping[int, Disclosure]) -> Disclosure:
         verdict=verdict,
         findings=gravest_first,
         cautions=cautions,
+        searches={name: _outcome(name, sure, tables.values()) for name in SEARCHES},
         near_copies=_largest(table.near_copies for table in tables.values()),
         twins=_largest(table.twins for table in tables.values()),
         membership_auc=_largest(table.membership_auc for table in tables.values()),
     )
+
+
+def _outcome(name: SearchName, findings: Iterable[Finding], tables: Iterable[Disclosure]) -> SearchOutcome:
+    """A search counts as run only if it ran on every table."""
+    if any(finding.kind == name for finding in findings):
+        return "found"
+    return "not_run" if any(name in table.named("not_run") for table in tables) else "nothing_found"
 
 
 def _largest(figures: Iterable[float | None]) -> float | None:

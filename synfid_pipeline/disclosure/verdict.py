@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..metrics.differences import share
-from ..results.disclosure import Disclosure, DisclosureVerdict, Finding, FindingKind
+from ..results.disclosure import SEARCHES, Disclosure, DisclosureVerdict, Finding, SearchName
 from ..tables.events import Events
 from .chance import FALSE_ALARMS, FEWEST, Excess
 from .columns import telling_columns
@@ -57,7 +57,12 @@ def search_tables(tables: SearchedTables) -> Disclosure:
     # New ids alone do not clear a table: every disguise starts with those.
     searched = len(synthetic) >= FEWEST and (row_tests or twin_tests or membership_test)
     verdict: DisclosureVerdict = "clear" if searched else "unchecked"
+    ran = {"rows": rows_searched, "twins": twin_tests, "identifiers": identifier_tests, "membership": membership_test}
+    found = {finding.kind for finding in findings}
     return Disclosure(
+        searches={
+            name: "found" if name in found else "nothing_found" if ran.get(name) else "not_run" for name in SEARCHES
+        },
         verdict="leaks" if findings else verdict,
         findings=findings,
         cautions=cautions,
@@ -92,7 +97,7 @@ def _with_a_twin(tests: Sequence[Twins]) -> float | None:
     return tests[-1].excess.share if tests else None
 
 
-def _finding(kind: FindingKind, result: Excess, text: str, **more: Any) -> Finding:
+def _finding(kind: SearchName, result: Excess, text: str, **more: Any) -> Finding:
     """A test's result as a finding, with a p-value that allows for all searches. `more` are further fields."""
     p_value = _SEARCHES * result.p_value
     return Finding(kind=kind, share=result.share, chance=result.chance, text=text, p_value=p_value, **more)

@@ -1,19 +1,26 @@
 """Whether a real person can be found in a table."""
 
-from typing import Literal
+from typing import Literal, get_args
+
+from pydantic import Field
 
 from . import Figure, Result
 
-FindingKind = Literal["rows", "twins", "identifiers", "membership"]
+SearchName = Literal["rows", "twins", "identifiers", "outliers", "membership", "audit"]
+SEARCHES: tuple[SearchName, ...] = get_args(SearchName)
+SearchOutcome = Literal["found", "nothing_found", "not_run"]
 DisclosureVerdict = Literal["clear", "leaks", "unchecked"]
 
 
 class Finding(Result):
     """One way in which real data gets out. It quotes no real value."""
 
-    kind: FindingKind
+    kind: SearchName
     share: float
-    """Of the rows, the entities or a column's distinct values. For `membership`, the AUC."""
+    """Of the rows, the entities or a column's distinct values. For `membership`, the AUC.
+
+    For `audit`, the figure of the attack that succeeded.
+    """
     chance: float
     """The same figure for a table that copies nothing."""
     text: str
@@ -31,6 +38,24 @@ class Finding(Result):
         return max(0, (self.share - self.chance) / (1 - self.chance))
 
 
+class SearchFigure(Result):
+    """One thing that a search measured, beside what a table that gives nobody away would show."""
+
+    about: str
+    """Such as "Rows that lie near a real one"."""
+    unit: Literal["share", "auc", "count"]
+    value: float
+    chance: float
+
+
+class SearchDetail(Result):
+    """What one search covered, and what it measured."""
+
+    coverage: str
+    """A sentence or two. For a search that did not run: why not, and what would let it."""
+    figures: list[SearchFigure] = Field(default=[])
+
+
 class Disclosure(Result):
     """What the searches for real people found in a table."""
 
@@ -38,12 +63,19 @@ class Disclosure(Result):
     findings: list[Finding]
     cautions: list[str]
     """What is worth a look but is no leak, and which searches the tables did not allow."""
+    searches: dict[SearchName, SearchOutcome] = Field(default={})
+    """Each search's outcome. Summaries of earlier versions have none."""
+    details: dict[SearchName, SearchDetail] = Field(default={})
     near_copies: Figure = None
     """The share of rows, beyond chance, that were found to be copies. Null where rows could not be searched."""
     twins: Figure = None
     """The share of entities with a twin, chance included. Null where none could be searched for."""
     membership_auc: Figure = None
-    """With a holdout: how often an entity that was trained on lies nearer the table than a held-out one."""
+    """With a holdout: how often an entity that was trained on scores higher than a held-out one."""
+
+    def named(self, outcome: SearchOutcome) -> list[SearchName]:
+        """The searches with this outcome. One that is not recorded did not run."""
+        return [name for name in SEARCHES if self.searches.get(name, "not_run") == outcome]
 
     @property
     def copied(self) -> float:
