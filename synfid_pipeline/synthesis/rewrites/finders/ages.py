@@ -1,0 +1,110 @@
+"""Finds the numbers that measure time."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from ....compiled import Floats
+from ....tables.columns import Numbers
+from ..ages import AT_FIRST_ROW, DAY_SECONDS, Age, Counting, Span, elapsed_since_first_row
+from ..computed import numbers_of, stand_in
+from ..rounding import Rounding
+from .plan import Plan, Proposal
+from .specials import NEARLY_ALL, Cases, cases_beside, special_rows
+
+_MONTH, _YEAR = 30.4375 * DAY_SECONDS, 365.25 * DAY_SECONDS
+_UNITS = np.array([0.001, 1, 60, 3600, DAY_SECONDS, 7 * DAY_SECONDS, _MONTH, _YEAR])
+"""In seconds."""
+_NEAR_UNIT = 0.3
+"""A measured unit is a usual one if their logarithms differ by less."""
+_GLANCE = 1_000
+"""Most pairs of times are ruled out on this many rows."""
+
+
+def find_ages(plan: Plan) -> None:
+    """Claim each number that is the span between two times, or else that keeps step with the clock."""
+    for name in plan.free("number"):
+        is_usual = np.isfinite(plan.real.columns[name].values) & ~special_rows(plan, name)
+        usual = np.where(is_usual, plan.real.columns[name].values, np.nan)
+        if plan.has_enough_people(is_usual, name) and (proposal := _span(plan, name, usual) or _age(plan, name, usual)):
+            plan.add(proposal)
+
+
+def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
+    """`usual` is (rows,): the column without its special values."""
+    rounding = Rounding.of(usual)
+    tolerance = rounding.spacing / 2 + 1e-6
+    glance = np.flatnonzero(np.isfinite(usual))
+    glance = glance[:: 1 + len(glance) // _GLANCE]
+    if np.ptp(usual[glance]) == 0:
+        return None
+    for start, end in permutations([None, *plan.columns("time")], 2):
+        starts, ends = numbers_of(plan.real, start), numbers_of(plan.real, end)
+        spans = [
+            Span(column=name, start=start, end=end, unit=unit, counting=counting, rounding=rounding)
+            for unit, counting in _ways_of_counting(ends[glance] - starts[glance], usual[glance])
+        ]
+        hits = [
+            np.mean(np.abs(span.between(starts[glance], ends[glance]) - usual[glance]) < tolerance) for span in spans
+        ]
+        if max(hits, default=0) < 0.5 or not plan.can_make(name, [start, end]):
+            continue
+        span = spans[int(np.argmax(hits))]
+        if cases := cases_beside(plan, name, span.between(starts, ends), tolerance):
+            return Proposal(span.model_copy(update={"specials": cases.specials}), [name], [start, end], cases.stand_ins)
+    return None
+
+
+def _ways_of_counting(seconds: Floats, values: Floats) -> Iterator[tuple[float, Counting]]:
+    """The units and countings by which these spans might give these values."""
+    is_telling = np.isfinite(seconds) & (values != 0)
+    if not is_telling.any():
+        return
+    # Rounding can halve or double a small count, so the two nearest units are both tried.
+    ratio = np.median(seconds[is_telling] / values[is_telling])
+    for unit in _UNITS[np.argsort(np.abs(np.log(_UNITS / ratio)))[:2]].tolist() if ratio > 0 else []:
+        if unit == _YEAR:
+            yield from [(unit, "anniversaries"), (365 * DAY_SECONDS, "down"), (365 * DAY_SECONDS, "midnights")]
+        if unit == _MONTH:
+            yield from [(unit, "months"), (30 * DAY_SECONDS, "down"), (30 * DAY_SECONDS, "midnights")]
+        yield from [(unit, "down"), (unit, "nearest"), (unit, "up"), (unit, "midnights")]
+
+
+def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
+    real, rounding = plan.real, Rounding.of(usual)
+    unit = _unit_of_growth(plan, name, usual)
+    if unit is None:
+        return None
+    for at_midnight, tolerance in ((True, 1e-6), (False, 1.1 * max(rounding.spacing, 0.01))):
+        growth = elapsed_since_first_row(real, at_midnight=at_midnight) / unit
+        # Each row says what the value was at first, but for what rounding took off. The highest is the nearest.
+        at_first = np.fmax.reduceat(usual - growth, real.starts[:-1])[real.entity]
+        keeps_step = at_first - (usual - growth) <= tolerance
+        if keeps_step[np.isfinite(usual) & ~real.is_first].mean() >= NEARLY_ALL:
+            break
+    else:
+        return None
+
+    values = real.columns[name].values
+    is_special = np.isfinite(values) & np.isnan(usual)
+    cases = Cases.of(plan, name, special=is_special, null=np.isnan(values) & np.isfinite(at_first))
+    age = Age(column=name, unit=unit, rounding=rounding, at_midnight=at_midnight, specials=cases.specials)
+    first = Numbers(rounding.down(at_first))
+    return Proposal(age, [name], [], {stand_in(name, AT_FIRST_ROW): (first, "number"), **cases.stand_ins})
+
+
+def _unit_of_growth(plan: Plan, name: str, usual: Floats) -> float | None:
+    """The usual unit of time in which the number changes by one, if it changes for enough people."""
+    rows = np.flatnonzero(np.isfinite(usual))
+    follows = plan.real.entity[rows[1:]] == plan.real.entity[rows[:-1]]
+    earlier, later = rows[:-1][follows], rows[1:][follows]
+    growth = usual[later] - usual[earlier]
+    has_changed = np.zeros(len(usual), bool)
+    has_changed[later[growth != 0]] = True
+    seconds = numbers_of(plan.real, None)
+    elapsed = np.sum(seconds[later] - seconds[earlier])
+    if not plan.has_enough_people(has_changed, name, "changes") or growth.sum() == 0 or elapsed == 0:
+        return None
+    misfit = np.abs(np.log(_UNITS * abs(growth.sum()) / elapsed))
+    return float(np.sign(growth.sum()) * _UNITS[np.argmin(misfit)]) if misfit.min() < _NEAR_UNIT else None

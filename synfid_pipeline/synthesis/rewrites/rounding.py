@@ -1,0 +1,52 @@
+"""The decimals of a column of numbers."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...compiled import Floats
+
+_MOST_DECIMALS = 8
+_ROUND_STEPS = 10**6
+"""A step divides this, as 5 cents and notes of 20 do. So it is never a value that a few people happen to share."""
+_SLACK = 1e-6
+"""Of a step. A product such as 0.1 * 3 misses its point by less."""
+
+
+class Rounding(NamedTuple):
+    """To multiples of `step` / 10**`decimals`. With a step of 0, numbers keep all their digits."""
+
+    decimals: int
+    step: int
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """The coarsest rounding that leaves nearly all of these numbers as they are."""
+        numbers = np.unique(values[np.isfinite(values)])
+        for decimals in range(_MOST_DECIMALS + 1 if len(numbers) else 0):
+            scaled = np.abs(numbers) * 10**decimals
+            # Single-precision floats are off in their eighth digit, and doubles tell nothing beyond their thirteenth.
+            is_whole = (np.abs(scaled - np.rint(scaled)) <= np.minimum(2e-7 * scaled, 4e-3)) & (scaled < 1e13)
+            if is_whole.mean() >= 0.99:
+                points = np.rint(scaled[is_whole]).astype(np.int64)
+                return cls(decimals, int(np.gcd.reduce(np.append(points, _ROUND_STEPS))))
+        return cls(0, 0)
+
+    @property
+    def spacing(self) -> float:
+        return float(self.step / 10**self.decimals)
+
+    def nearest(self, values: Floats) -> Floats:
+        """Each value at the nearest multiple. Halves go away from zero, as they do on an invoice."""
+        if not self.step:
+            return values
+        return self._values(np.sign(values) * np.floor(np.abs(values) / self.spacing + 0.5 + _SLACK))
+
+    def down(self, values: Floats) -> Floats:
+        return self._values(np.floor(values / self.spacing + _SLACK)) if self.step else values
+
+    def up(self, values: Floats) -> Floats:
+        return self._values(np.ceil(values / self.spacing - _SLACK)) if self.step else values
+
+    def _values(self, points: Floats) -> Floats:
+        return np.asarray(points * self.step / 10**self.decimals + 0.0)

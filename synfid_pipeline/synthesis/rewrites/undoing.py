@@ -1,0 +1,21 @@
+"""Turns drawn columns back into the real table's."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ..rows import Rows
+from .ages import Age, Span
+from .base import Rewrite
+
+AnyRewrite = Annotated[Age | Span, Field(discriminator="kind")]
+"""The type under which pydantic stores a rewrite, and reads it back as its own class."""
+
+
+def undone(rows: Rows, rewrites: Sequence[Rewrite], random: np.random.Generator) -> Rows:
+    """Drawn rows with the real table's columns, in no set order. The last rewrite is undone first."""
+    for rewrite in reversed(rewrites):
+        rows = rewrite.undo(rows, random)
+    return rows
