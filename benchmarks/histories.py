@@ -173,7 +173,9 @@ def speed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=["quality", "speed", "ten-times"], default=["quality"])
-    parser.add_argument("--data", nargs="+", choices=["simulator", "retail", "grocery", "CD"], help="default: all")
+    parser.add_argument(
+        "--data", nargs="+", choices=["simulator", "retail", "ledger", "purchase", "grocery", "CD"], help="default: all"
+    )
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     logging.getLogger("synfid").setLevel(logging.ERROR)

@@ -1,7 +1,7 @@
 """Real tables for the benchmarks. None is committed.
 
-Methods are tuned on the simulator and the retail orders. The other two tables are for judging them; a page that
-reports a figure says where that was not kept to.
+Methods are tuned on the simulator, the retail orders and the ledger. The other tables are for judging them; a page
+that reports a figure says where that was not kept to.
 """
 
 import io
@@ -24,11 +24,27 @@ class RealTable(NamedTuple):
     roles: dict[str, str]
 
 
+Loader = Callable[[], RealTable]
+
+
 def retail_orders() -> RealTable:
     """22,190 orders of 4,372 customers, to the minute. Credit: Chen, Sain and Guo (2012), CC BY 4.0."""
     rows = pd.read_csv(RETAIL / "orders.csv", dtype={"product": str}, parse_dates=["time"])
     roles = {"entity": "customer", "time": "time", "label": "cancelled", "amount": "amount"}
     return RealTable(rows, roles | {"merchant": "product", "country": "country"})
+
+
+def bank_ledger() -> RealTable:
+    """30,200 rows of 354 accounts, dates only, with balances. Credit: PKDD'99, by Berka and Sochorová."""
+    rows = pd.read_csv(RETAIL.parent / "ledger" / "transactions.csv", sep=";", dtype={"date": str, "account": str})
+    rows["date"] = pd.to_datetime(rows["date"], format="%y%m%d")
+    return RealTable(rows, {"entity": "account_id", "time": "date", "amount": "amount", "counterparty": "account"})
+
+
+def purchase_cards() -> RealTable:
+    """104,576 payments on 5,857 government cards, dates only. Credit: Brazil's Portal da Transparência, 2024."""
+    rows = pd.read_parquet(RETAIL.parent / "purchases" / "cards.parquet")
+    return RealTable(rows, {"entity": "holder", "time": "date", "amount": "amount", "merchant": "merchant"})
 
 
 def grocery_baskets() -> RealTable:
@@ -63,5 +79,13 @@ def _packaged(requirement: str, member: str) -> io.BytesIO:
         return io.BytesIO(wheel.read(member))
 
 
-TUNED_ON: dict[str, Callable[[], RealTable]] = {"retail orders": retail_orders}
-JUDGED_ON: dict[str, Callable[[], RealTable]] = {"grocery baskets": grocery_baskets, "CD purchases": cd_purchases}
+def _if_present(loaders: dict[str, Loader]) -> dict[str, Loader]:
+    """For the tables that lie beside the checkout, and so may be missing."""
+    return loaders if RETAIL.exists() else {}
+
+
+TUNED_ON = _if_present({"retail orders": retail_orders, "ledger": bank_ledger})
+JUDGED_ON = _if_present({"purchase cards": purchase_cards}) | {
+    "grocery baskets": grocery_baskets,
+    "CD purchases": cd_purchases,
+}

@@ -12,7 +12,7 @@ from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
 from ..engine.rules import check_names, check_types
-from ..study.making import Maker
+from ..study.making import Maker, targets_for
 from ..study.reading import read_real
 from ..tables.exporting import as_source
 from .arguments import Columns, Rules, reading, rules_of, source_of
@@ -45,7 +45,8 @@ def generate_table(
         logging.getLogger("synfid").warning(warning)
 
     fitted = fit(events, method.derive, lambda done: progress("Fitting the model", done))
-    drawn = Maker(events, method, book, method.seeds[0], progress).drawn(fitted, model)
+    targets = targets_for(events, method, book) if model.calibrate else None
+    drawn = Maker(events, method, targets, method.seeds[0], progress).drawn(fitted, model)
     return GeneratedTable(as_source(drawn), drawn.entities, [rule.name for rule in book])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,9 @@ from ..engine.derived import parse_derived
 from ..engine.rules import Rule
 from ..inference.streams import seeded
 from ..metrics.scopes import scopes_of
+from ..synthesis.calibration.calibrating import calibrate
+from ..synthesis.calibration.fitting import fit_targets
+from ..synthesis.calibration.targets import Targets
 from ..tables.columns import Categories
 from ..tables.events import Events
 
@@ -28,7 +32,8 @@ _POOL_ROWS, _MOST_TABLES = 1_000_000, 12
 class Maker:
     real: Events
     method: Method
-    rules: Sequence[Rule]
+    targets: Targets | None
+    """None where nothing is calibrated."""
     seed: int
     progress: Callable[[str, float], None] = lambda *_: None
     """It is told a stage, and the share of it that is done."""
@@ -59,18 +64,15 @@ class Maker:
         return self._calibrated(table.with_ids(shuffled), max(1, round(table.entities / _KEPT_ONE_IN)))[place]
 
     def _calibrated(self, pool: Events, entities: int) -> Flags:
-        from ..generators.calibration.calibrating import calibrate
+        assert self.targets, "a table that is calibrated needs targets"
+        report = partial(self.progress, "Calibrating")
+        return calibrate(pool, self.targets, entities=entities, seed=self.seed, progress=report)
 
-        return calibrate(
-            self.real,
-            pool,
-            entities=entities,
-            rules=self.rules,
-            tolerances=[tolerance_of(rule, self.method) for rule in self.rules],
-            scopes=scopes_of(self.real, self.method.segments),
-            seed=self.seed,
-            progress=lambda done: self.progress("Calibrating", done),
-        )
+
+def targets_for(real: Events, method: Method, rules: Sequence[Rule]) -> Targets:
+    """What calibration aims at, for any seed and scale."""
+    tolerances = [tolerance_of(rule, method) for rule in rules]
+    return fit_targets(real, rules=rules, tolerances=tolerances, scopes=scopes_of(real, method.segments))
 
 
 def tolerance_of(rule: Rule, method: Method) -> float:

@@ -12,15 +12,25 @@ import pyarrow as pa
 
 from ...config.sources import Histories
 from ...entities.assigners import Assigner
+from ...synthesis.calibration.targets import Targets
 from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source
 from ..cache import ARRAYS, Codec
 from ..inputs import Ingredients
-from ..making import Maker, tolerance_of
+from ..making import Maker, targets_for, tolerance_of
 from ..step import Step, Work
 from ..store import digest
-from .real import assigned_kind, assignment_of, checked_rules, linker, real_events, real_size_distribution, segments
+from .real import (
+    assigned_kind,
+    assignment_of,
+    checked_rules,
+    linker,
+    real_events,
+    real_size_distribution,
+    segments,
+    shared_key,
+)
 
 
 @Step(
@@ -50,9 +60,23 @@ def _ingredients(work: Work) -> Ingredients:
         ingredients["the seed"] = str(partition.seed)
     if not work.inputs.calibrated(partition.generator):
         return ingredients
+    return ingredients | {"the assignment mode": assignment_of(work)} | _calibrated_on(work)
+
+
+def _calibrated_on(work: Work) -> Ingredients:
     rules = [(rule.when.key, tolerance_of(rule, work.method)) for rule in work.rules.active]
-    ingredients["the assignment mode"] = assignment_of(work)
-    return ingredients | segments(work) | {"the rules that it is calibrated on": digest(rules)}
+    return segments(work) | {"the rules that it is calibrated on": digest(rules)}
+
+
+def _targets(work: Work) -> Targets:
+    """What calibration aims at. It is stored once for all generators and seeds.
+
+    It is no step that `made_table` reads, as a table that is not calibrated would then depend on the rules.
+    """
+    real, rules = real_events.get(work), checked_rules(work)
+    key = shared_key(work, __name__, "targets", _calibrated_on(work))
+    arrays = work.cache.get(key, ARRAYS, lambda: targets_for(real, work.method, rules).to_arrays())
+    return Targets.from_arrays(arrays, rules)
 
 
 @Step(
@@ -72,7 +96,7 @@ def made_table(work: Work) -> pa.Table | None:
     if not is_made(work, generator):
         return None
     real, given = real_events.get(work), work.inputs.generators()[generator]
-    maker = Maker(real, work.method, checked_rules(work), seed)
+    maker = Maker(real, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
     if isinstance(given, Histories):
         from ...generators.histories.fitted import Fitted
 

@@ -8,11 +8,12 @@ import synfid_pipeline as synfid
 from synfid_pipeline.api.generating import generate
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.decision.probes import probe_rules
-from synfid_pipeline.generators.calibration.grid import grid_rules
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.generating import history_model, made_table
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.study import Study
+from synfid_pipeline.synthesis.calibration.grid import grid_rules
+from synfid_pipeline.synthesis.calibration.targets import added_rules
 from tests.support import COLUMNS, RULES, Folder, cards, events
 
 
@@ -59,11 +60,12 @@ def test_calibration_keeps_a_third_of_the_entities_whole_and_edits_no_row(tmp_pa
 
 def test_the_grid_shares_no_rule_with_the_probes():
     real = events(simulate(400, largest=60), **ROLES)
-    grid, probes = ({rule.test.value for rule in rules} for rules in (grid_rules(real), probe_rules(real)))
-    windowed = {value for value in grid if value.windowed and value.span and value.span.window}
+    grid = added_rules(grid_rules(real), [], real.schema.roles)
+    values, probes = ({rule.test.value for rule in rules} for rules in (grid, probe_rules(real)))
+    windowed = {value for value in values if value.windowed and value.span and value.span.window}
     assert len(windowed) > 40
     assert not windowed & probes
-    assert not {rule.when for rule in grid_rules(real)} & {rule.when for rule in probe_rules(real)}
+    assert not {rule.when for rule in grid} & {rule.when for rule in probe_rules(real)}
 
 
 def test_a_project_fits_once_and_only_calibration_reads_the_rules(tmp_path):

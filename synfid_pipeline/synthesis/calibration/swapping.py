@@ -23,14 +23,10 @@ class Aims(NamedTuple):
 
     target: Floats
     unit: Floats
-    """A miss is measured in this: the target, or more where that is very small."""
+    """A miss is measured in this: the target, where there is one."""
     slack: Floats
     """A miss up to this costs nothing."""
     weight: Floats
-
-    @classmethod
-    def joined(cls, *aims: "Aims") -> "Aims":
-        return cls(*(np.concatenate(arrays) for arrays in zip(*aims, strict=True)))
 
     def misses(self, parts: sparse.csr_array, kept: Flags) -> Floats:
         """The signed miss of each total, given each entity's `parts` as (entities, totals)."""

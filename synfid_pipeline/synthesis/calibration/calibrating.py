@@ -1,0 +1,105 @@
+"""The half of calibration that never sees the real table: it chooses the entities to keep.
+
+A *total* is a count over a table, such as one rule's alerts among the fraud rows. An entity's *part* is what it adds.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from ...compiled import Flags, Floats
+from ...inference.streams import seeded
+from ...schema.holders import FEWEST_PEOPLE
+from ...tables.events import Events
+from .swapping import Aims, swapped
+from .targets import SIZES_ACROSS, TEAM_WEIGHT, Targets
+
+_MOST_EMPHASIS = 9
+"""A total that is missed gains weight with each round, up to this many times, as it may be out of reach."""
+_ROUNDS = 6
+_REACH, _LONGEST_REACH = 4.5, 0.45
+"""A total of the team's endangers its rule once it misses by this many times its slack, or by this share."""
+_SAME_SIZE = 0.95
+"""A table with this share of the real entities behaves as one with all of them."""
+
+
+def calibrate(
+    pool: Events, targets: Targets, *, entities: int, seed: int, progress: Callable[[float], None] = lambda _: None
+) -> Flags:
+    """(entities,): which of the pool's to keep, so that the table's totals are near the targets.
+
+    The pool's entities count in full, where real people were bounded. So the table's own totals are the protected
+    ones, and an entity that outweighs all others is left out.
+
+    Args:
+        pool: The search starts from its first `entities` entities, and takes each further so many as another table.
+        entities: How many to keep.
+    """
+    random, layout = seeded(seed, "calibration"), targets.layout()
+    group_size = min(entities, targets.entities)
+    first_aims, most_per_entity = _aims(targets, entities)
+    own_parts, parts_across = layout.own_parts(pool), layout.parts_across(pool, group_size)
+    progress(0.5)
+
+    def all_parts() -> sparse.csr_array:
+        parts = sparse.hstack([own_parts, parts_across], "csr")
+        np.minimum(parts.data, most_per_entity[parts.indices], out=parts.data)
+        parts.eliminate_zeros()
+        return parts
+
+    kept = best = np.arange(pool.entities) < entities
+    aims, parts, best_loss = first_aims, all_parts(), np.inf
+    is_teams, reach = aims.weight >= TEAM_WEIGHT, np.minimum(_REACH * aims.slack, aims.slack + _LONGEST_REACH)
+    for done in range(1, _ROUNDS + 1):
+        kept = swapped(parts, aims, kept, pool.sizes, random)
+        if layout.across:  # What an entity does under these rules depends on its company, which has just changed.
+            parts_across = _with_rows(parts_across, kept, layout.parts_across(pool.of_entities(kept), group_size))
+            parts = all_parts()
+        misses = aims.misses(parts, kept)
+        is_missed = is_teams & (np.abs(misses) > reach)
+        loss = first_aims.loss(misses) + TEAM_WEIGHT * np.sum(np.abs(misses[is_missed]))
+        if loss < best_loss:
+            best, best_loss = kept, loss
+        progress(0.5 + 0.5 * done / _ROUNDS)
+        if not is_missed.any() and (done > 1 or not layout.across):
+            break
+        heavier = np.minimum(3 * aims.weight, _MOST_EMPHASIS * first_aims.weight)
+        aims = aims._replace(weight=np.where(is_missed, heavier, aims.weight))
+    progress(1)
+    return best
+
+
+def _aims(targets: Targets, entities: int) -> tuple[Aims, Floats]:
+    """The aims for a table of so many entities, and (total,) the most that one entity adds to each.
+
+    Of a total that rests on few real people, nothing else is known. If it is the team's, then few entities should
+    add to it here too, whatever they add. If not, it is left alone.
+    """
+    goals, scale = targets.goals, entities / targets.entities
+    target = _at_size(goals.per_entity, scale) * entities
+    is_known = np.isfinite(target)
+    has_ceiling = ~is_known & (goals.weight >= TEAM_WEIGHT)
+    aims = Aims(
+        target=np.where(is_known, target, 0),
+        unit=np.where(is_known, target, FEWEST_PEOPLE * max(scale, 1)),
+        slack=np.where(is_known, goals.slack, 1),
+        weight=np.where(is_known | has_ceiling, goals.weight, 0),
+    )
+    return aims, np.where(is_known, np.inf, has_ceiling)
+
+
+def _at_size(per_entity: Floats, scale: float) -> Floats:
+    """(total,): the totals of (size, total), interpolated for a table of `scale` times the real entities."""
+    if scale >= _SAME_SIZE:
+        return np.asarray(per_entity[-1])
+    position = np.interp(np.log(scale), np.log(SIZES_ACROSS), np.arange(len(SIZES_ACROSS)))
+    below, above = per_entity[int(position)], per_entity[int(position) + 1]
+    return np.asarray(below * (above / below) ** (position % 1))
+
+
+def _with_rows(matrix: sparse.csr_array, chosen: Flags, rows: sparse.csr_array) -> sparse.csr_array:
+    """The matrix with these rows in place of the chosen ones."""
+    position = np.arange(len(chosen))
+    position[chosen] = len(chosen) + np.arange(rows.shape[0])
+    return sparse.vstack([matrix, rows], "csr")[position]

@@ -1,0 +1,79 @@
+"""What calibration may know of the real table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from synfid_pipeline.engine.rules import load_rules
+from synfid_pipeline.metrics.scopes import scopes_of
+from synfid_pipeline.study.cache import ARRAYS
+from synfid_pipeline.study.code import reach
+from synfid_pipeline.synthesis.calibration.calibrating import calibrate
+from synfid_pipeline.synthesis.calibration.fitting import fit_targets
+from synfid_pipeline.synthesis.calibration.targets import Targets
+from tests.support import events
+
+ROLES = {"entity": "card", "time": "time", "amount": "amount"}
+RULES = load_rules([{"name": "large", "when": "amount > 1000"}], ROLES, Path()).active
+ROWS, FLAGGED, ALERTS = 1, 3, 4
+"""Positions among the totals, where there is one scope."""
+
+
+def payments(large: list[int], cards: int = 200, seed: int = 0) -> pd.DataFrame:
+    """Five small payments on each card, and on the first few cards so many large ones."""
+    random = np.random.default_rng(seed)
+    card = np.append(np.repeat(np.arange(cards), 5), np.repeat(np.arange(len(large)), large)).astype(int)
+    amount = random.uniform(1, 100, len(card)) + 2000 * (np.arange(len(card)) >= 5 * cards)
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 10**7, len(card)), "s")
+    return pd.DataFrame({"card": card, "time": time, "amount": amount})
+
+
+def targets_of(table: pd.DataFrame, **roles: str) -> Targets:
+    real = events(table, **ROLES, **roles)
+    return fit_targets(real, rules=RULES, tolerances=[0.2], scopes=scopes_of(real))
+
+
+def totals_of(table: pd.DataFrame, **roles: str) -> np.ndarray:
+    return targets_of(table, **roles).goals.per_entity[-1] * table.card.nunique()
+
+
+def test_one_person_adds_little_more_than_the_next_few_and_no_total_is_exact():
+    totals = totals_of(payments([500] + [2] * 40))
+    assert 0 < abs(totals[ALERTS] - (3 + 80)) < 2.1
+    assert 0 < abs(totals[FLAGGED] - 41) < 1
+    assert totals[ROWS] == pytest.approx(10.5 + 40 * 7 + 159 * 5, abs=5.5)
+
+
+def test_nothing_is_known_of_a_total_of_nine_people_however_many_cards_they_have():
+    table = payments([3] * 45)
+    assert np.isfinite(totals_of(table)[[FLAGGED, ALERTS]]).all()
+    assert np.isnan(totals_of(table.assign(owner=table.card // 5), person="owner")[[FLAGGED, ALERTS]]).all()
+
+
+def test_no_threshold_is_anyones_value():
+    table = payments([1] * 60)
+    thresholds = {rule.threshold for rule in targets_of(table).added}
+    assert len(thresholds) > 30
+    assert not thresholds & set(table.amount)
+
+
+def test_a_rule_that_few_real_people_trigger_flags_few_entities():
+    pool = events(payments([1] * 100, cards=600, seed=1), **ROLES)
+    kept = pool.of_entities(calibrate(pool, targets_of(payments([40] * 3)), entities=200, seed=0))
+    assert (kept.role("amount").values > 1000).sum() < 15
+
+
+def test_stored_targets_choose_the_same_entities():
+    targets, pool = targets_of(payments([2] * 40)), events(payments([2] * 60, cards=600, seed=1), **ROLES)
+    restored = Targets.from_arrays(ARRAYS.decode(ARRAYS.encode(targets.to_arrays())), RULES)
+    kept = calibrate(pool, targets, entities=100, seed=0)
+    assert np.array_equal(calibrate(pool, restored, entities=100, seed=0), kept)
+    assert (pool.of_entities(kept).role("amount").values > 1000).sum() == pytest.approx(40, abs=4)
+
+
+def test_choosing_entities_cannot_reach_the_code_that_reads_the_real_table():
+    reached = {"/".join(path.parts[-2:]) for path in reach(calibrate.__module__)}
+    assert "calibration/targets.py" in reached
+    assert not reached & {"calibration/fitting.py", "calibration/grid.py", "synthesis/real.py", "schema/table.py"}
