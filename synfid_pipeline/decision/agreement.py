@@ -99,23 +99,30 @@ class Agreement:
         largest = np.nan_to_num(solid_gaps, nan=np.inf, posinf=np.inf).max(axis=(0, 2))
         return np.where(self.too_rare | self.far_apart.any(axis=(0, 2)), np.inf, largest)
 
-    def telling_measure(self, rule: int, among: Flags | None = None) -> tuple[int, int]:
-        """The scope and measure that say best how far a rule is from the real one.
+    def worst_measures(self, rule: int, off: Flags | None = None) -> list[tuple[int, int]]:
+        """The scope and measure of a rule's largest gap in each direction, the larger first.
 
-        That is its largest solid gap if it agrees. If not, it is its largest fault, and one over all rows is preferred
-        as the easiest to picture.
-
-        Args:
-            among: (scope, measure), the faults to choose from in place of those that disagree.
+        Only measures that bear on its status count: those that are solid, far apart or `off`, which is (scope,
+        measure). For a rule that is too rare, so do its entities flagged and alerts over all rows.
         """
-        candidates = (self.disagrees[:, rule] if among is None else among).copy()
+        counts = self.solid[:, rule] | self.far_apart[:, rule]
+        if off is not None:
+            counts |= off
+        if self.too_rare[rule]:
+            counts[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
+        gaps = self.gap[:, rule]
+        worst = [self._largest(rule, among) for among in (counts & (gaps > 0), counts & (gaps < 0)) if among.any()]
+        return sorted(worst, key=lambda cell: -abs(gaps[cell].round(9)))
+
+    def plainest_measure(self, rule: int, among: Flags) -> tuple[int, int]:
+        """Of a rule's faults, (scope, measure), the easiest to picture: the largest over all rows, if one is there."""
+        candidates = among.copy()
         if candidates[ALL_ROWS].any():
             candidates[ALL_ROWS + 1 :] = False
-        if not candidates.any():
-            candidates = self.solid[:, rule].copy()
-            if self.too_rare[rule]:
-                candidates[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
+        return self._largest(rule, candidates)
+
+    def _largest(self, rule: int, among: Flags) -> tuple[int, int]:
         # Rounded, so that of measures with one gap the first and plainest wins.
         sizes = np.nan_to_num(np.abs(self.gap[:, rule]).round(9))
-        scope, measure = np.unravel_index(np.where(candidates, sizes, -1).argmax(), sizes.shape)
+        scope, measure = np.unravel_index(np.where(among, sizes, -1).argmax(), sizes.shape)
         return int(scope), int(measure)

@@ -4,12 +4,14 @@ A `Scope` is all rows, one class or one segment. A `Measure` is both tables' fig
 """
 
 import math
+from collections.abc import Sequence
 
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
 from ..metrics.showing import printable
 from ..results.decision import Measure, MeasureName
-from .agreement import SOLID_ENTITIES
+from .agreement import SOLID_ENTITIES, Agreement
+from .counts import MEASURES
 
 PRECISION_UNCHECKED = "its precision and catch rate rest on too few entities to check"
 _NOUNS: dict[MeasureName, str] = {
@@ -52,6 +54,20 @@ def gap(name: MeasureName, relative: float, scope: Scope) -> str:
     percent = 100 * abs(relative)
     size = f"{percent:.3g}%" if percent > 1 and round(percent) % 5 == 0 else share(abs(relative))
     return f"{size} {more if relative > 0 else fewer} {noun}{where}"
+
+
+def worst_gaps(agreement: Agreement, rule: int, worst: Sequence[tuple[int, int]], scopes: Sequence[Scope]) -> str:
+    """A rule's largest gap in words and, if that in the other direction is beyond the tolerance too, both.
+
+    Args:
+        worst: As `Agreement.worst_measures` gives them.
+    """
+    beyond = [(scope, measure) for scope, measure in worst if not agreement.within_tolerance[scope, rule, measure]]
+    words = [
+        gap(MEASURES[measure], agreement.gap[scope, rule, measure], scopes[scope])
+        for scope, measure in beyond or worst[:1]
+    ]
+    return ", and ".join(words) or "no gap"
 
 
 def too_rare(flagged: float) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from ..compiled import Floats
 from ..inference import error_rates
 from ..metrics.scopes import Scope
-from ..results.decision import Measure, MeasureName, Measures, Reason, RuleGap, Status, WhyUnchecked
+from ..results.decision import Measure, MeasureName, Measures, Reason, RuleGap, Status, WhyUnchecked, WorstGap
 from . import sentences
 from .agreement import ROUNDING, Agreement
 from .comparison import Comparison
@@ -28,6 +28,14 @@ Tuned on halves of the retail orders. `benchmarks/decisions.py` checks it.
 """
 _MOST_INFLATED_BAND = 2 / 3
 """The inflation stops at this share of the larger figure, so that it hides no rule that never fires."""
+_WHOLE_SCALE: dict[MeasureName, float] = {
+    "entity_share": 1,
+    "alerts_per_1000_rows": 1000,
+    "alerts_per_entity": np.inf,
+    "precision": 1,
+    "catch_rate": 1,
+}
+"""No two tables differ by more, so a wider band says nothing further."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,7 @@ class Judgement:
         return Measure(
             real=real,
             synthetic=synthetic,
-            band=self.band[cell],
+            band=np.minimum(self.band[cell], _WHOLE_SCALE[MEASURES[cell.measure]]),
             off=bool(self.excess[cell]),
             gap=None if np.isnan(real + synthetic) else self.agreement.gap[cell],
             solid=bool(self.agreement.solid[cell]),
@@ -139,12 +147,15 @@ class Judgement:
         }
 
     def reasons(self) -> list[Reason]:
-        """One for each measure that is off, the worst first. A rule's first is the measure that its gap quotes."""
+        """One for each measure that is off: the rule with the largest gap first, and of a rule's the plainest first."""
+        is_off = self.excess > 0
+        rules_off = np.flatnonzero(is_off.any(axis=(0, 2)))
+        sizes = {rule: round(self._gap(rule, "off").size, 9) for rule in rules_off}
+        plainest = {rule: self.agreement.plainest_measure(rule, among=is_off[:, rule]) for rule in rules_off}
 
-        def rank(cell: Cell) -> tuple[float, bool]:
-            is_quoted = cell == self._quoted_cell(cell.rule)
-            excess = self.excess[:, cell.rule].max() if is_quoted else self.excess[cell]
-            return -round(float(excess), 9), not is_quoted
+        def rank(cell: Cell) -> tuple[float, int, bool, float]:
+            is_plainest = (cell.scope, cell.measure) == plainest[cell.rule]
+            return -sizes[cell.rule], cell.rule, not is_plainest, -round(float(self.excess[cell]), 9)
 
         reasons = []
         for cell in sorted((Cell(*position) for position in np.argwhere(self.excess)), key=rank):
@@ -161,17 +172,13 @@ class Judgement:
         """For each rule, the gap behind its status."""
         return {name: self._gap(rule, status) for rule, (name, status) in enumerate(self.statuses().items())}
 
-    def _quoted_cell(self, rule: int) -> Cell:
-        """The one scope and measure in which a rule's gap is told."""
-        is_off = self.excess[:, rule] > 0
-        scope, measure = self.agreement.telling_measure(rule, among=is_off if is_off.any() else None)
-        return Cell(scope, rule, measure)
-
     def _gap(self, rule: int, status: Status) -> RuleGap:
-        """The most telling relative difference of the rule at this position, worded to suit its status."""
-        agreement, cell = self.agreement, self._quoted_cell(rule)
-        scope, name, measure = self.family.scopes[cell.scope], MEASURES[cell.measure], self.measure(cell)
-        brief = sentences.gap(name, agreement.gap[cell], scope)
+        """The worst gap in each direction of the rule at this position, worded to suit its status."""
+        agreement, scopes = self.agreement, self.family.scopes
+        worst = agreement.worst_measures(rule, off=self.excess[:, rule] > 0)
+        cells = [Cell(scope, rule, measure) for scope, measure in worst]
+        largest = cells[0] if cells else Cell(ALL_ROWS, rule, ENTITY_SHARE)
+        brief, measure = sentences.worst_gaps(agreement, rule, worst, scopes), self.measure(largest)
 
         if status == "off":
             text = brief
@@ -181,13 +188,31 @@ class Judgement:
         elif agreement.too_rare[rule]:
             text = f"{brief}, but {sentences.too_rare(self.comparison.real.flagged[ALL_ROWS, rule])}"
             brief += "; too rare"
-        elif agreement.within_tolerance[cell]:
+        elif agreement.within_tolerance[largest]:
             text = f"{brief}, which is too far apart at any tolerance"
         else:
-            text = f"{brief}, which chance could do with so few entities"
+            text = f"{brief}, which is beyond the tolerance, but could be chance"
         if measure.cut:
             text += f" ({sentences.cut(measure.cut)})"
-        return RuleGap(scope=scope.name, measure=name, gap=measure.gap, brief=brief, text=text)
+
+        by_direction = {
+            "above" if agreement.gap[cell] > 0 else "below": WorstGap(
+                scope=scopes[cell.scope].name,
+                measure=MEASURES[cell.measure],
+                gap=agreement.gap[cell],
+                within_tolerance=bool(agreement.within_tolerance[cell]),
+            )
+            for cell in cells
+        }
+        return RuleGap(
+            scope=scopes[largest.scope].name,
+            measure=MEASURES[largest.measure],
+            gap=measure.gap,
+            brief=brief,
+            text=text,
+            above=by_direction.get("above"),
+            below=by_direction.get("below"),
+        )
 
     def largest_gaps(self, rules: Collection[str]) -> dict[MeasureName, float]:
         """Among these rules and over all rows, the largest gap in entities flagged and in alerts."""

@@ -157,9 +157,9 @@ class Tuning:
         transfers = []
         for position, (name, target, threshold) in enumerate(tuned):
             cell = ALL_ROWS, position, MEASURES.index(name)
-            scope, measure = agreement.telling_measure(position)
-            gap = sentences.gap(MEASURES[measure], agreement.gap[scope, position, measure], self.family.scopes[scope])
-            if agreement.too_rare[position]:
+            gap = sentences.worst_gaps(agreement, position, agreement.worst_measures(position), self.family.scopes)
+            cannot_tell = agreement.too_rare[position] and not agreement.disagrees[:, position].any()
+            if cannot_tell:
                 gap += f", but {sentences.too_rare(agreement.real_counts.flagged[ALL_ROWS, position])}"
             transfers.append(
                 Transfer(
@@ -170,7 +170,7 @@ class Tuning:
                     threshold=self._sign * threshold + 0.0,
                     synthetic=agreement.synthetic[cell],
                     real=agreement.real[cell],
-                    holds=bool(agreement.agrees[position]),
+                    holds=None if cannot_tell else bool(agreement.agrees[position]),
                     gap=gap,
                 )
             )

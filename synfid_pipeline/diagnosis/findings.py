@@ -249,7 +249,7 @@ class Findings:
         """
         if excess[_TRIGGER_RATE]:
             return Cell(ALL_ROWS, rule, ENTITY_SHARE)
-        scope, _ = self.against_real.agreement.telling_measure(rule, among=excess > 0)
+        scope, _ = self.against_real.agreement.plainest_measure(rule, among=excess > 0)
         return Cell(scope, rule, int(excess[scope].argmax()))
 
 

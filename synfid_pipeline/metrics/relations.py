@@ -238,14 +238,14 @@ _PER_ATTRIBUTE = {
         by_population=True,
     ),
     "clustering": _GraphMetric(
-        "the chance that two entities which share a {} with a third share one too",
+        "the chance that two entities which share one {} value with a third also share one",
         lambda view, role: scalar(closure(view, role).clustering),
         natural=np.asarray,
         unit="share",
         sampled=True,
     ),
     "log_triangles": _GraphMetric(
-        "the number of triples of entities in which each pair shares a {}",
+        "the number of triples of entities in which each pair shares one {} value",
         lambda view, role: scalar(np.log1p(closure(view, role).triangles)),
         sampled=True,
     ),

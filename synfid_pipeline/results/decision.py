@@ -1,5 +1,6 @@
 """Whether a team may test its rules on a table, and why."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -19,7 +20,7 @@ class Measure(Result):
     real: Figure
     synthetic: Figure
     band: Figure
-    """How far apart noise alone can put the two."""
+    """How far apart noise alone can put the two. It is at most the whole scale: 1 for a share, 1,000 per 1,000 rows."""
     off: bool
     """They differ by more than both the band and the tolerance."""
     gap: Figure = None
@@ -64,16 +65,43 @@ class Caution(Result):
     share: Figure = None
 
 
+class WorstGap(Result):
+    """A rule's largest gap in one direction, among the measures that are solid, off or far apart."""
+
+    scope: str
+    measure: MeasureName
+    gap: Figure
+    """Null where real traffic has none of what the table has."""
+    within_tolerance: bool
+
+    @property
+    def size(self) -> float:
+        return math.inf if self.gap is None else abs(self.gap)
+
+
 class RuleGap(Result):
-    """The measure that says best how far a rule is from the real one. For a fit rule, its largest solid gap."""
+    """How far a rule is from the real one. `scope`, `measure` and `gap` are of the larger of `above` and `below`."""
 
     scope: str
     measure: MeasureName
     gap: Figure
     brief: str
-    """Such as "6% more alerts"."""
+    """Such as "6% more alerts". It gives both directions if both are beyond the tolerance."""
     text: str
     """The same, with whatever qualifies it."""
+    above: WorstGap | None = None
+    """Null where no measure that counts is above the real one."""
+    below: WorstGap | None = None
+
+    @property
+    def both_ways(self) -> list[WorstGap]:
+        """`above` and `below`, as far as there are any, the larger first."""
+        return sorted(filter(None, (self.above, self.below)), key=lambda worst: -round(worst.size, 9))
+
+    @property
+    def size(self) -> float:
+        """What makes one rule worse than another of its status."""
+        return max([abs(self.gap or 0), *(worst.size for worst in self.both_ways)])
 
 
 class Probes(Result):
@@ -113,6 +141,16 @@ class Decision(Result):
     def copies(self) -> bool:
         """Whether a leak is among the reasons."""
         return any(reason.kind == "copying" for reason in self.reasons)
+
+    @property
+    def worst_first(self) -> list[str]:
+        """The rules' names in the one order of all outputs: off, unchecked and fit, each by its largest gap."""
+        return sorted(self.rules, key=self.rank)
+
+    def rank(self, rule: str) -> tuple[int, float]:
+        """The key that sorts rules into that order."""
+        size = self.gaps[rule].size if rule in self.gaps else 0
+        return ("off", "unchecked", "fit").index(self.rules[rule]), -round(size, 9)
 
     def named(self, status: Status) -> list[str]:
         """The names of the rules with this status."""

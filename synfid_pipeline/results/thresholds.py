@@ -30,9 +30,12 @@ class Transfer(Result):
     synthetic: float
     real: float
     holds: bool | None = None
-    """Whether the rule is within tolerance at this threshold, in every solid measure and not only the tuned one."""
+    """Whether the rule is within tolerance at this threshold, in every solid measure and not only the tuned one.
+
+    Null where it flags too few real entities to tell, and nothing is far apart.
+    """
     gap: str = ""
-    """Its telling gap at this threshold, in words."""
+    """Its worst gap at this threshold, in words."""
 
 
 class Thresholds(Result):

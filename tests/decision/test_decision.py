@@ -205,7 +205,7 @@ def test_a_rare_rule_that_one_entity_floods_keeps_the_table_from_being_fit():
     [
         (50, 53, "6% more entities flagged"),
         (50, 50, "no gap"),
-        (30, 20, "33% fewer entities flagged, which chance could do with so few entities"),
+        (30, 20, "33% fewer entities flagged, which is beyond the tolerance, but could be chance"),
         (6, 3, "50% fewer entities flagged, but it flags only 6 of the 20 real entities that a check takes"),
         (0, 0, "no gap, but it flags no real entity, so it cannot be checked"),
         (50, 0, "no entities flagged"),
@@ -214,6 +214,32 @@ def test_a_rare_rule_that_one_entity_floods_keeps_the_table_from_being_fit():
 )
 def test_each_status_gives_its_gap_in_words(real, synthetic, gap):
     assert result(flagged(300, real), flagged(300, synthetic))["decision"]["gaps"]["r"]["text"] == gap
+
+
+@cache
+def flooded():
+    """A twentieth of the real entities flagged, and 20 times the alerts, as a few entities raise them all."""
+    flood = pd.DataFrame({"e": np.arange(7980) % 2, "t": range(1, 7981), "x": True})
+    return result(flagged(1000, 400), pd.concat([flagged(1000, 20), flood]))
+
+
+def test_a_rule_has_its_worst_gap_in_each_direction():
+    gap = flooded()["decision"]["gaps"]["r"]
+    assert gap["brief"] == "20 times the alerts per entity, and 95% fewer entities flagged"
+    assert (gap["above"]["measure"], gap["above"]["gap"]) == ("alerts_per_entity", pytest.approx(19))
+    assert (gap["below"]["measure"], gap["below"]["gap"]) == ("entity_share", pytest.approx(-0.95))
+    assert gap["gap"] == gap["above"]["gap"]
+
+
+def test_no_band_is_wider_than_its_scale():
+    assert flooded()["scopes"]["all"]["rules"]["r"]["measures"]["alerts_per_1000_rows"]["band"] == 1000
+
+
+def test_reasons_come_in_the_order_of_the_rules_gaps():
+    real = flagged(3000, 900).assign(z=lambda rows: rows["e"] < 40)
+    synthetic = flagged(3000, 1800).assign(z=lambda rows: rows["e"] < 120)
+    decision = result(real, synthetic, rules=[ANY, {"name": "tripled", "when": "z > 0"}])["decision"]
+    assert [reason["rule"] for reason in decision["reasons"][:2]] == ["tripled", "r"]
 
 
 def test_an_undetermined_table_names_the_tolerance_that_settles_it():

@@ -73,6 +73,13 @@ def test_thresholds_tuned_on_halved_values_do_not_hold_on_the_real_ones():
     assert found["untunable_rules"] == ["r1"]
 
 
+def test_a_threshold_that_is_too_rare_to_check_has_not_failed():
+    values = {"x": np.arange(1.0, 1001)}
+    one_percent, five_percent = result(values, values, "x > 10")["threshold_transfer"]["r0"]
+    assert (one_percent["holds"], five_percent["holds"]) == (None, True)
+    assert "flags only 10 of the 20 real entities" in one_percent["gap"]
+
+
 def test_a_threshold_that_flags_the_right_entities_does_not_hold_if_their_alerts_differ():
     values = np.arange(1.0, 1001)
     thrice = np.repeat(np.arange(1000), np.where(values > 950, 3, 1))
