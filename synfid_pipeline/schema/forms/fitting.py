@@ -1,0 +1,232 @@
+"""Fits the form of a column of identifiers.
+
+Each real value gets a template: that of its shape and prefix if enough people share them, and else a more general one.
+Templates and mail domains then make up the styles.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.stats import spearmanr
+
+from ...compiled import Flags, Ints, Longs
+from ...tables.columns import Categories, matches
+from ..holders import FEWEST_PEOPLE, Noise, holders
+from .blocked import Blocked
+from .holdings import Holdings
+from .identifiers import IdentifierForm, Style, counting_order
+from .prefixes import SEPARATOR, are_wordy, common_prefixes, keys_of
+from .shapes import IPV4, are_ibans, in_typical_shape, outlines_of, shapes_of, template_of, without_iban_checks
+from .templates import DIGITS, NONZERO, Template, pronounceable
+
+_MOST_STYLES = 40
+"""The model draws the style as a category. Further templates share the last one."""
+_MOST_TEMPLATES = 400
+_DOMAIN = r"@[\pL\d.-]+\.\pL+$"
+_ANY_DOMAIN = "@example.com"
+"""For addresses at a domain that few people have. It is reserved for examples."""
+_WHOLE_NUMBER = r"^(0|-?[1-9]\d*)$"
+_TYPE_LIMITS = [2**7 - 1, 2**8 - 1, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**53, 2**63 - 1, 2**64 - 1]
+"""The largest whole numbers that the usual types hold, a float among them."""
+_ANY_NUMBER = Template(alphabets=(NONZERO, *[DIGITS] * 3))
+_ANY_WORD = Template(alphabets=tuple(pronounceable(8)))
+"""These two are for a column in which too few people share anything."""
+_RISING = 0.9
+"""Values rise with the time where their rank correlation is above this."""
+_ROWS_FOR_RISING = 2_000
+
+
+class _Values(NamedTuple):
+    """Distinct real values, taken apart. Each field is (values,)."""
+
+    text: pa.Array
+    """Without the mail domain."""
+    domain: pa.Array
+    """Empty for what is no mail address."""
+    shape: pa.Array
+
+    def take(self, chosen: Longs) -> "_Values":
+        return _Values(*(field.take(chosen) for field in self))
+
+
+def fit_form(
+    column: Categories,
+    person: Ints,
+    noise: Noise,
+    name: str,
+    *,
+    avoid: Sequence[Categories] = (),
+    time: Longs | None = None,
+) -> tuple[IdentifierForm, Ints]:
+    """The form of a column's values.
+
+    Args:
+        person: (rows,), who holds each row's value.
+        avoid: other columns whose values may not be written either.
+        time: (rows,), to tell whether the values rise with it. By default the rows are taken to be in time order.
+
+    Returns:
+        The form, and (levels,) the style of each of the column's levels.
+    """
+    holdings = Holdings.of(column, person, noise, name)
+    has_ibans = are_ibans(column.text.take(holdings.levels[:100]).to_pylist())
+    values = _taken_apart(without_iban_checks(column.text) if has_ibans else column.text)
+    sampled = len(holdings.levels) / max(np.count_nonzero(column.counts()), 1)
+
+    by_key = _templates(values.take(holdings.levels), holdings, sampled, has_ibans=has_ibans)
+    real = column.compact().text
+    are_numbers = len(real) > 0 and bool(matches(real, _WHOLE_NUMBER).all())
+    templates = list(by_key.values()) or [_ANY_NUMBER if are_numbers else _ANY_WORD]
+    if are_numbers:
+        templates = _as_whole_numbers(templates, real)
+    template_of_level = _nearest_templates(values, list(by_key))
+    styles, style_of_level = _styles(templates, template_of_level, values, holdings)
+
+    forbidden = pc.unique(pa.concat_arrays([real, *(other.compact().text for other in avoid)]))
+    form = IdentifierForm(
+        by_style=tuple(styles),
+        blocked=Blocked.of(forbidden, salt=int(noise.stream("salt", name).integers(2**52))),
+        fragments=_fragments(styles, values.take(holdings.levels), holdings),
+        rises=_rises(column, np.arange(len(person)) if time is None else time),
+    )
+    return form, style_of_level
+
+
+def _taken_apart(text: pa.Array) -> _Values:
+    without_domain = pc.replace_substring_regex(text, _DOMAIN, "")
+    domain = pc.if_else(matches(text, _DOMAIN), pc.replace_substring_regex(text, "(?s)^.*@", "@"), "")
+    return _Values(without_domain, domain, shapes_of(without_domain))
+
+
+def _are_words(values: _Values) -> Flags:
+    return are_wordy(values.text) | np.asarray(pc.not_equal(values.domain, ""))
+
+
+def _templates(values: _Values, holdings: Holdings, sampled: float, *, has_ibans: bool) -> dict[str, Template]:
+    """The templates that enough people hold, the commonest first. The key is a shape and a prefix, or an outline."""
+    found: list[tuple[int, str, Template]] = []
+    is_left = np.asarray(pc.not_equal(values.text, ""))
+    prefixes = common_prefixes(values.text, values.shape, _are_words(values), holdings, sampled)
+    no_prefixes = pc.utf8_slice_codeunits(prefixes, 0, 0)
+    tiers = [keys_of(values.shape, prefixes), keys_of(values.shape, no_prefixes), outlines_of(values.shape)]
+    for tier, keys in enumerate(tiers):
+        groups = holdings.grouped(pc.if_else(is_left, keys, None))
+        common = np.flatnonzero(holdings.are_enough(groups.people, "template", tier))
+        for group in common[np.argsort(-groups.people[common], kind="stable")][:_MOST_TEMPLATES]:
+            key, is_member = groups.keys[group].as_py(), groups.of_value == group
+            shape, has_shape, prefix = key.partition(SEPARATOR)
+            examples = values.text.take(holdings.examples(is_member)).to_pylist()
+            if shape == IPV4:
+                template = Template(prefix=prefix, standard="ipv4")
+            else:
+                template = template_of(
+                    examples if has_shape else in_typical_shape(examples), prefix, has_ibans=has_ibans
+                )
+            found.append((int(groups.people[group]), key, template))
+            is_left = is_left & ~is_member
+    if any(template.standard == "iban" for _, _, template in found):
+        # Those of rare countries would get made-up countries. They take the commonest country's template instead.
+        found = [entry for entry in found if entry[2].standard == "iban" or "".join(entry[2].alphabets[:1]).isdigit()]
+    return {key: template for _, key, template in sorted(found, key=lambda entry: -entry[0])}
+
+
+def _as_whole_numbers(templates: list[Template], real: pa.Array) -> list[Template]:
+    """The templates without leading zeros, and within the smallest type that holds the real numbers."""
+    lengths = pc.binary_length(real)
+    longest = real.filter(pc.equal(lengths, pc.max(lengths)))
+    largest = abs(int(pc.max(longest).as_py()[:30]))
+    limit = str(next((limit for limit in _TYPE_LIMITS if largest <= limit), ""))
+    result = []
+    for template in templates:
+        alphabets = list(template.alphabets)
+        first = 1 if alphabets[:1] == ["-"] else 0
+        if template.prefix in ("", "-") and len(alphabets) > first:
+            alphabets[first] = NONZERO
+        is_near_limit = len(template.prefix) + len(alphabets) == len(limit)
+        result.append(template.model_copy(update={"alphabets": tuple(alphabets), "largest": limit * is_near_limit}))
+    return result
+
+
+def _nearest_templates(values: _Values, keys: list[str]) -> Ints:
+    """(values,): the key with its shape and its longest prefix; else with its shape or outline; else the commonest."""
+    known = pa.array(keys, pa.large_string())
+    shapes = values.shape.dictionary_encode()
+    commonest_of_shape = {key.partition(SEPARATOR)[0]: i for i, key in reversed(list(enumerate(keys)))}
+    of_shape = [
+        commonest_of_shape.get(shape, commonest_of_shape.get(outline, 0))
+        for shape, outline in zip(
+            shapes.dictionary.to_pylist(), outlines_of(shapes.dictionary).to_pylist(), strict=True
+        )
+    ]
+    nearest = np.array(of_shape, np.int32)[np.asarray(shapes.indices)]
+    if len(keys) > 1:
+        for length in sorted({len(key.partition(SEPARATOR)[2]) for key in keys}):
+            matching = pc.index_in(keys_of(values.shape, pc.utf8_slice_codeunits(values.text, 0, length)), known)
+            nearest = np.where(np.asarray(matching.is_valid()), np.asarray(matching.fill_null(0)), nearest)
+    return nearest
+
+
+def _styles(
+    templates: list[Template], template_of_level: Ints, values: _Values, holdings: Holdings
+) -> tuple[list[Style], Ints]:
+    """The styles, the commonest first, and (levels,) each level's.
+
+    A code's style is its template. The lengths of words say nothing, so their style is only the mail domain, if any.
+    """
+    domains, domain_of_level = _domains(values.domain, holdings)
+    look_of_level = np.where(_are_words(values), len(templates) + domain_of_level, template_of_level).astype(np.int32)
+    look = look_of_level[holdings.levels]
+    people = holders(look[holdings.value], holdings.person, len(templates) + len(domains))
+    ranked = [int(each) for each in np.argsort(-people, kind="stable") if people[each] >= FEWEST_PEOPLE]
+    ranked = ranked or [int(np.argmax(people[: len(templates)]))]
+
+    of_words = np.where(look >= len(templates), template_of_level[holdings.levels], -1)
+    word_weights = holders(of_words[holdings.value], holdings.person, len(templates))
+
+    def weighted_templates(look: int) -> dict[Template, int]:
+        if look < len(templates):
+            return {templates[look]: int(people[look])}
+        suffix, share = domains[look - len(templates)], people[look] / word_weights.sum()
+        return {
+            templates[i].model_copy(update={"suffix": suffix}): int(np.ceil(word_weights[i] * share))
+            for i in np.flatnonzero(word_weights)
+        }
+
+    styles, style_of_look = [], np.zeros(len(people), np.int32)
+    for looks in filter(None, [*([look] for look in ranked[: _MOST_STYLES - 1]), ranked[_MOST_STYLES - 1 :]]):
+        weights = {template: weight for look in looks for template, weight in weighted_templates(look).items()}
+        style_of_look[looks] = len(styles)
+        styles.append(Style(templates=tuple(weights), weights=tuple(weights.values()), people=int(people[looks].sum())))
+    return styles, style_of_look[look_of_level]
+
+
+def _domains(domain_of_level: pa.Array, holdings: Holdings) -> tuple[list[str], Ints]:
+    """The mail domains that may be written, after the empty one, and (levels,) a position among them."""
+    groups = holdings.grouped(domain_of_level.take(holdings.levels))
+    common = groups.keys.filter(holdings.are_enough(np.minimum(groups.people, groups.values), "domain"))
+    domains = list(dict.fromkeys(["", _ANY_DOMAIN, *common.to_pylist()]))
+    positions = pc.index_in(domain_of_level, pa.array(domains, pa.large_string()))
+    return domains, np.asarray(positions.fill_null(domains.index(_ANY_DOMAIN)))
+
+
+def _fragments(styles: list[Style], values: _Values, holdings: Holdings) -> dict[str, int]:
+    """The real text that the styles hold, each with its number of people, the commonest first."""
+    templates = [template for style in styles for template in style.templates]
+    is_held = {prefix: pc.starts_with(values.text, prefix) for prefix in {each.prefix for each in templates}}
+    is_held |= {suffix: pc.equal(values.domain, suffix) for suffix in {each.suffix for each in templates}}
+    people = {text: holdings.people_with(np.asarray(flags)) for text, flags in sorted(is_held.items()) if text}
+    return {
+        text: people[text] for text in sorted(people, key=lambda text: -people[text]) if people[text] >= FEWEST_PEOPLE
+    }
+
+
+def _rises(column: Categories, time: Longs) -> bool:
+    present = np.flatnonzero(column.codes >= 0)
+    rows = present[:: 1 + len(present) // _ROWS_FOR_RISING]
+    if len(rows) < FEWEST_PEOPLE or np.ptp(time[rows]) == 0 or np.ptp(column.codes[rows]) == 0:
+        return False
+    rank = np.argsort(counting_order(column.text.take(column.codes[rows])))
+    return bool(spearmanr(rank, time[rows]).statistic > _RISING)

@@ -1,0 +1,138 @@
+"""The shape of an identifier, and the template that examples of one shape have in common."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from statistics import median_low
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from stdnum import iban, luhn
+
+from ...tables.columns import matches
+from .strings import bytes_of, from_bytes
+from .templates import DIGITS, NONZERO, Template, pronounceable
+
+IPV4 = "ipv4"
+"""The one shape of all such addresses. No other shape has these letters."""
+_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IBAN = r"^([A-Z]{2})\d\d((?: ?[A-Z0-9]){11,30})$"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID_VERSION, _UUID_VARIANT = 14, 19
+"""Their positions."""
+_TOKEN = re.compile(r"([^\W_]+)")
+_NEARLY_ALL = 0.9
+_FEWEST_EXAMPLES = 3
+"""A trait of fewer examples could be one person's, and is not copied."""
+_RARE = 0.04
+"""Nor is a kind of character that a smaller share has at its position. Of random digits, a tenth are zeros."""
+_SHORTEST_CHECKED = 8
+"""Fewer digits are not taken to have a check digit."""
+_SHORTEST_WORD = 4
+
+_AS_X = np.arange(256, dtype=np.uint8)
+_AS_X[list((string.ascii_letters + DIGITS).encode())] = ord("x")
+
+
+def shapes_of(text: pa.Array) -> pa.Array:
+    """Each value with an x for every letter and digit: `AB-123` has the shape `xx-xxx`."""
+    if len(text) == 0:
+        return text
+    is_ascii = pc.all(pc.string_is_ascii(text)).as_py()
+    content, starts = bytes_of(text if is_ascii else pc.replace_substring_regex(text, r"[\pL\pN]", "x"))
+    is_address = matches(text, rf"^({_OCTET}\.){{3}}{_OCTET}$")
+    return pc.if_else(is_address, IPV4, from_bytes(_AS_X[content], starts))
+
+
+def outlines_of(shapes: pa.Array) -> pa.Array:
+    """The shapes without their lengths: `xx-xxx` has the outline `x-x`."""
+    return pc.replace_substring_regex(shapes, "x+", "x")
+
+
+def are_ibans(examples: Sequence[str]) -> bool:
+    candidates = [value for value in examples if re.match(_IBAN, value)]
+    return _nearly_all(candidates, lambda value: iban.is_valid(value, check_country=False))
+
+
+def without_iban_checks(text: pa.Array) -> pa.Array:
+    """With 00 for the check digits, so that a prefix can reach the bank's code behind them."""
+    return pc.if_else(matches(text, _IBAN), pc.utf8_replace_slice(text, 2, 4, "00"), text)
+
+
+def in_typical_shape(examples: Sequence[str]) -> list[str]:
+    """Values of one outline, with each run of letters and digits cut or filled up to its median length."""
+    pieces = [_TOKEN.split(value) for value in examples]
+    pieces = [each for each in pieces if len(each) == len(pieces[0])]
+    lengths = [median_low(len(piece) for piece in same_place) for same_place in zip(*pieces, strict=True)]
+    return [
+        "".join(piece.ljust(length, piece[-1:] or " ")[:length] for piece, length in zip(each, lengths, strict=True))
+        for each in pieces
+    ]
+
+
+def template_of(examples: Sequence[str], prefix: str, *, has_ibans: bool) -> Template:
+    """The template of values that have one shape, and start with `prefix`."""
+    alphabets = [_alphabet(characters) for characters in zip(*examples, strict=False)]
+    if _nearly_all(examples, _UUID.fullmatch):
+        _keep_uuid_version(examples, alphabets)
+    elif has_ibans and len(prefix) >= 2 and _nearly_all(examples, re.compile(_IBAN).match):
+        return Template(prefix=prefix, alphabets=tuple(alphabets[len(prefix) :]), standard="iban")
+    is_checked = _nearly_all(examples, _has_luhn_digit) and set("".join(alphabets)) <= set(DIGITS + " -")
+    free = _with_made_up_words(alphabets[len(prefix) :])
+    return Template(prefix=prefix, alphabets=tuple(free), standard="luhn" if is_checked else "plain")
+
+
+def _alphabet(characters: Sequence[str]) -> str:
+    """What a position may hold, given each example's character there."""
+    counts = Counter(characters)
+    commonest, count = counts.most_common(1)[0]
+    if not commonest.isalnum():
+        return commonest
+    if commonest.isalpha() and count >= max(_FEWEST_EXAMPLES, _NEARLY_ALL * len(characters)):
+        return commonest
+
+    classes: Counter[str] = Counter()
+    for character, count in counts.items():
+        classes[_class_of(character)] += count
+    least = min(max(_FEWEST_EXAMPLES, _RARE * len(characters)), max(classes.values()))
+    return "".join(sorted({letter for members, count in classes.items() if count >= least for letter in members}))
+
+
+def _class_of(character: str) -> str:
+    """The narrowest usual alphabet that has the character. Letters of other scripts become Latin ones."""
+    if character.isdigit():
+        return DIGITS if character == "0" else NONZERO
+    letters = string.ascii_uppercase if character.isupper() else string.ascii_lowercase
+    hexadecimal = letters[:6]
+    return hexadecimal if character in hexadecimal else letters
+
+
+def _with_made_up_words(alphabets: list[str]) -> list[str]:
+    """The same, but that a long run of letters can be read aloud, as a name can."""
+    result: list[str] = []
+    for is_letters, group in groupby(alphabets, lambda alphabet: len(alphabet) > 1 and alphabet.isalpha()):
+        run = list(group)
+        if is_letters and len(run) >= _SHORTEST_WORD and any(len(alphabet) >= 26 for alphabet in run):
+            sounds = pronounceable(len(run))
+            run = [sound.upper() if real.isupper() else sound for real, sound in zip(run, sounds, strict=True)]
+        result += run
+    return result
+
+
+def _keep_uuid_version(examples: Sequence[str], alphabets: list[str]) -> None:
+    version = Counter(value[_UUID_VERSION] for value in examples).most_common(1)[0][0]
+    if _nearly_all(examples, lambda value: value[_UUID_VERSION] == version):
+        alphabets[_UUID_VERSION] = version
+        alphabets[_UUID_VARIANT] = "89AB" if "".join(alphabets).isupper() else "89ab"
+
+
+def _has_luhn_digit(value: str) -> bool:
+    digits = re.sub("[ -]", "", value)
+    return len(digits) >= _SHORTEST_CHECKED and luhn.is_valid(digits)
+
+
+def _nearly_all(examples: Sequence[str], holds: Callable[[str], object]) -> bool:
+    return sum(bool(holds(value)) for value in examples) >= max(_FEWEST_EXAMPLES, _NEARLY_ALL * len(examples))
