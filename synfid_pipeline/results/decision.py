@@ -1,7 +1,7 @@
 """Whether a team may test its rules on a table, and why."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -12,6 +12,25 @@ MeasureName = Literal["entity_share", "alerts_per_1000_rows", "alerts_per_entity
 Status = Literal["fit", "off", "unchecked"]
 WhyUnchecked = Literal["too_rare", "beyond_tolerance"]
 TableVerdict = Literal["fit", "unfit", "undetermined"]
+
+
+class FamilyWords(NamedTuple):
+    """What to call a family of probes."""
+
+    title: str
+    subject: str
+    """It completes "rules on ..."."""
+    example: str
+
+
+PROBE_FAMILIES = {
+    "windows": FamilyWords("Windows", "counts and sums in a window", "several large payments in two days"),
+    "calendar": FamilyWords("Calendar", "the calendar", "a large amount in the last days of a month"),
+    "sequences": FamilyWords("Sequences", "the order of payments", "twice the largest amount so far"),
+    "other_columns": FamilyWords("Other columns", "other columns", "a day's spending on one type of payment"),
+    "repeats": FamilyWords("Repeats", "repeated and round amounts", "the same amount again after a month"),
+    "across_entities": FamilyWords("Across entities", "what entities share", "many cards at one merchant"),
+}
 
 
 class Measure(Result):
@@ -104,14 +123,37 @@ class RuleGap(Result):
         return max([abs(self.gap or 0), *(worst.size for worst in self.both_ways)])
 
 
+class ProbeFamily(Result):
+    """How the probes of one kind fare."""
+
+    rules: int
+    within_tolerance: float
+
+
 class Probes(Result):
     """How ordinary rules fare that are not in the book. The shares are null where the real table allows none."""
 
     rules: int
     within_tolerance: Figure
-    """The share whose entities flagged and alerts per row, over all rows, are both within tolerance."""
+    """The share whose every solid measure over all rows is within tolerance, precision and catch rate included."""
     fit: Figure
     """The share that are within tolerance in every solid measure, class and segment, as a fit rule is."""
+    families: dict[str, ProbeFamily] = Field(default={})
+    """By the keys of `PROBE_FAMILIES`. One of which the real table allows no probe is left out."""
+    unreliable: list[str] = Field(default=[])
+    """The families on which a receiver should not rely, the worst first."""
+
+
+class Detector(Result):
+    """How well a classifier tells the table from the real one, as AUCs: 0.5 is not at all, and 1 is always."""
+
+    histories: Figure
+    """Null where the tables have too few entities."""
+    rows: Figure
+    tells: list[str]
+    """What gives the table away, the plainest first, such as "the share of round amounts". They quote no rare value."""
+    strengths: dict[str, float] = Field(default={})
+    """For each tell, the AUC that it gives alone."""
 
 
 class Decision(Result):
@@ -134,6 +176,8 @@ class Decision(Result):
     disclosure: Disclosure = Disclosure(verdict="unchecked", findings=[], cautions=[])
     probes: Probes | None = None
     """Null where they are turned off. For a generator, the mean over its tables."""
+    detector: Detector | None = None
+    """Null where the probes are turned off. For a generator, the mean over its tables."""
     calibrated_on: list[str] = Field(default=[])
     """The rules to which the table was calibrated. Their agreement says little of other rules; the probes do."""
 
