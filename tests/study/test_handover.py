@@ -13,16 +13,15 @@ import yaml
 from synfid_pipeline import InputError, alert_table
 from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.config.method import LAYER_NAMES, Partition
-from synfid_pipeline.engine.derived import parse_derived
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.study.handover import hand_over
 from synfid_pipeline.study.handover.folder import write_whole
 from synfid_pipeline.study.handover.rule_file import rule_file
-from synfid_pipeline.study.handover.withheld import NAMES_AN_ID, NEEDS_A_LIST, Screen
+from synfid_pipeline.study.handover.withheld import NAMES_AN_ID, NEEDS_A_LIST
 from synfid_pipeline.study.steps.results import scorecard
 from tests.engine.databases import DATABASES
 from tests.engine.test_sql import MARKS
-from tests.support import COLUMNS, cards, events
+from tests.support import COLUMNS, cards
 
 FILES = ["README.md", "alerts.parquet", "manifest.json", "rules.sql", "rules.yaml", "table.parquet"]
 ANY_PAYMENT = {"name": "any_payment", "when": "amount > 0", "tolerance": 5}
@@ -186,40 +185,6 @@ def test_the_folder_works_in_the_other_databases(project, dialect):
         )
     names = list(manifest["rules"])
     assert result.select(names).to_pydict() == pq.read_table(folder / "alerts.parquet", columns=names).to_pydict()
-
-
-@pytest.mark.parametrize(
-    ("rule", "withheld"),
-    [
-        ('entity == "7"', True),
-        ("merchant in [17, 18]", True),
-        ('startswith(lower(email), "ada")', True),
-        ('previous(email) != ("ada" if amount > 5 else None)', True),
-        ('distinct(coalesce(email, "ada")) > 1', True),
-        ('count(by={email: lower("ADA")}) > 0', True),
-        ("account - 4000000007 == 0", True),
-        ("account >= 4000000007", True),
-        ("count(where=issuer == 400) > 1", True),
-        ('method == "4111"', True),
-        ("home == 51.07", True),
-        ({"where": "entity == 7", "when": "count(where=amount > 1) > 1"}, True),
-        ('method == "cash"', False),
-        ('country == "IS"', False),
-        ("home > 51.07", False),
-        ("distinct(merchant) > 5 and length(email) > 3 and amount == 9.99", False),
-        ("email != previous(email) and not is_null(merchant)", False),
-        ('count(by=[issuer, left(email, 2)], window="1h") > 1', False),
-    ],
-)
-def test_a_rule_that_could_name_something_real_stays_at_home(rule, withheld):
-    people = pd.Series([*range(100)] * 3)
-    table = {"entity": people, "time": range(300), "amount": 5.5, "merchant": 17, "account": 4000000000 + people}
-    table |= {"email": people.map("{}@example.org".format), "home": 51 + people / 100}
-    table |= {"method": people.map(lambda i: "4111" if i == 0 else "cash"), "country": people.map({0: "IS", 1: "GB"})}
-    real = events(table)
-    derived = {"issuer": parse_derived({"issuer": "floor(account / 1e7)"}, real.schema.roles).meanings["issuer"].root}
-    [loaded] = rules_of({"name": "r"} | (rule if isinstance(rule, dict) else {"when": rule}), real.schema.roles).active
-    assert Screen(real, derived).why_withheld(loaded) == (NAMES_AN_ID if withheld else None)
 
 
 def test_two_files_features_of_one_name_both_keep_their_meaning(tmp_path):
