@@ -29,6 +29,7 @@ class RealRows(Rows):
     noise: Noise
     source_row: Ints
     """(rows,): each one's position in the event table."""
+    timezone: str
 
     @classmethod
     def of(cls, events: Events, derived: Collection[str] = ()) -> Self:
@@ -47,6 +48,7 @@ class RealRows(Rows):
             roles=events.schema.roles,
             noise=schema.noise,
             source_row=order,
+            timezone=zone,
         )
 
     def with_column(self, name: str, column: Column, kind: Kind) -> Self:
