@@ -17,6 +17,7 @@ from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.generators.simulator import simulate
+from synfid_pipeline.report.tables import summary_json
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.study import Study
 from synfid_pipeline.tables.loading import load_real
@@ -107,7 +108,7 @@ class Folder:
         study = self.copy(path, results=False).study()
         for partition in study.config.partitions:
             scorecard.get(study.on(partition))
-        return (json.dumps(study.summary().to_json(), indent=1) + "\n").encode()
+        return summary_json(study.summary()).encode()
 
 
 def publish(config):

@@ -13,11 +13,12 @@ from pydantic import BaseModel
 from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..config.sources import Generated, Histories
+from ..decision.choice import best_use, by_merit
 from ..diagnosis import evidence
 from ..documents import validate
 from ..errors import InputError, suggest
 from ..metrics.noise import NO_RATIO
-from ..report import answer, figures
+from ..report import figures
 from ..report.charts import Chart, Panels
 from ..report.content import Content
 from ..report.page import render_page
@@ -81,14 +82,14 @@ class Evaluation:
     def _chart(self, kind: PlotKind, generator: str | None) -> Chart:
         """The data of the plot that `plot` draws for these arguments."""
         summary = self._content.summary
-        rows = {row.generator: row for row in answer.by_merit(summary)}
+        rows = {row.generator: row for row in by_merit(summary)}
         if kind not in get_args(PlotKind):
             raise InputError(f"no plot is named {kind!r}. The kinds are {', '.join(get_args(PlotKind))}.")
         if generator is None:
             generator = next(iter(rows))
         if generator not in rows:
             raise InputError(f"no table is named {generator!r}. {suggest(str(generator), list(rows))}")
-        table = answer.best_table(summary, rows[generator])
+        table = best_use(summary, rows[generator]).table
         if kind == "rates":
             return figures.trigger_rates(table)
         if kind == "sizes":

@@ -28,7 +28,7 @@ Tuned on halves of the retail orders. `benchmarks/decisions.py` checks it.
 """
 _MOST_INFLATED_BAND = 2 / 3
 """The inflation stops at this share of the larger figure, so that it hides no rule that never fires."""
-_WHOLE_SCALE: dict[MeasureName, float] = {
+WHOLE_SCALE: dict[MeasureName, float] = {
     "entity_share": 1,
     "alerts_per_1000_rows": 1000,
     "alerts_per_entity": np.inf,
@@ -127,7 +127,7 @@ class Judgement:
         return Measure(
             real=real,
             synthetic=synthetic,
-            band=np.minimum(self.band[cell], _WHOLE_SCALE[MEASURES[cell.measure]]),
+            band=np.minimum(self.band[cell], WHOLE_SCALE[MEASURES[cell.measure]]),
             off=bool(self.excess[cell]),
             gap=None if np.isnan(real + synthetic) else self.agreement.gap[cell],
             solid=bool(self.agreement.solid[cell]),

@@ -18,6 +18,8 @@ from .suspects.suspect import Search
 
 _FURTHER_COLUMNS = 24
 """Beside the columns that the rules read, how many are searched for signs. The time grows with its square."""
+_JUST_BEYOND = 1.25
+"""Up to so many noise bands, a gap without a cause may well be chance. It only chooses a sentence."""
 
 
 def diagnose(tables: SideBySide, gaps: Sequence[Gap]) -> list[list[Cause]]:
@@ -124,11 +126,14 @@ def _table_larger(gap: Gap) -> Iterator[Cause]:
 
 def _unexplained(gap: Gap, advice: Advice) -> Cause:
     """The stand-in cause for a gap that no experiment explains."""
+    remedy = f"{advice.last_resort(gap.columns)} Several faults may act together."
+    if gap.band < abs(gap.generator_part) < _JUST_BEYOND * gap.band:
+        remedy += " This gap is only just beyond noise, so it may be chance, and another seed may not have it."
     return Cause(
         cause="unexplained",
         column=None,
         share=0,
         title="No single cause",
         evidence=f"No one experiment accounts for {ENOUGH:.0%} of {gap.kind.gap_name}.",
-        remedy=f"{advice.last_resort} Several faults may act together, and a gap just beyond noise may be chance.",
+        remedy=remedy,
     )

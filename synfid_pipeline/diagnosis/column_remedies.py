@@ -96,7 +96,7 @@ class ColumnFault:
 
     def remedy_if_repair_fails(self) -> str:
         """What to do where the experiment that matched the distribution left most of the gap."""
-        generate_anew = f"it also matters which row has which value. {self.tables.advice.histories}"
+        generate_anew = f"it also matters which row has which value. {self.tables.advice.for_columns([self.name])}"
         if self.use == ColumnUse.QUANTITY and not self._nulls_differ:
             return f"Matching the distribution of {self.name!r} is not enough, as {generate_anew}"
         # The experiment tried one way of choosing the rows to change, and the user's may do better.

@@ -21,7 +21,7 @@ from ..engine.rules import Rule
 from ..entities.kinds import EntityKind, Sizes
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
-from ..results.decision import Measure, MeasureName
+from ..results.decision import Measure, MeasureName, Reason
 from ..results.diagnosis import Finding
 from ..results.scores import RuleScore, Velocity
 from ..tables.events import ALL, Schema
@@ -173,16 +173,22 @@ class Findings:
         first_few = [gap for gap in gaps[:FEW] if gap.grounds <= Grounds.MOVED_BY_ASSIGNMENT]
         return first_few + [gap for gap in gaps[FEW:] if gap.grounds <= Grounds.OFF]
 
-    def gap(self, rule: Rule) -> Gap:
-        """The difference to explain: where the rule is off by the generator's fault, or off, or its trigger rate."""
+    def gap(self, rule: Rule, over_seeds: Reason | None = None) -> Gap:
+        """The difference to explain: where the rule is off by the generator's fault, or off, or its trigger rate.
+
+        Args:
+            over_seeds: Why it is off for the generator as a whole. That measure is then explained, and counts as off.
+        """
         family = self.against_real.family
-        cell, grounds, severity = self._choose(rule)
+        cell, grounds, severity = self._of_reason(over_seeds) if over_seeds else self._choose(rule)
         scope = family.scopes[cell.scope]
         rates = self.velocity.scopes[scope.name].rules[rule.name]
         is_trigger_rate = cell.measure == ENTITY_SHARE
 
         figures, generator_figures = self.against_real.measure(cell), self.against_reference.measure(cell)
         reference, band = generator_figures.real, generator_figures.band
+        if over_seeds:
+            figures = figures.model_copy(update={"off": True})
         if not figures.off:
             figures = figures.model_copy(update={"real": rates.real, "synthetic": rates.synthetic, "cut": None})
             reference, band = rates.real, rates.noise_band
@@ -214,6 +220,13 @@ class Findings:
             grounds=grounds,
             severity=severity,
         )
+
+    def _of_reason(self, reason: Reason) -> tuple[Cell, Grounds, float]:
+        """As `_choose`, for a given reason. Without ids, the experiments must tell whose fault it is."""
+        family = self.against_real.family
+        scope = [scope.name for scope in family.scopes].index(str(reason.scope))
+        cell = Cell(scope, family.rules.index(str(reason.rule)), MEASURES.index(reason.measure))
+        return cell, Grounds.OFF_BY_GENERATOR if self.against_reference is self.against_real else Grounds.OFF, 0
 
     def _choose(self, rule: Rule) -> tuple[Cell, Grounds, float]:
         """The scope and measure to explain, why, and how severe that is among gaps of those grounds."""

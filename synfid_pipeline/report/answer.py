@@ -1,17 +1,23 @@
-"""Which table to use, for which rules, and why not the others: what every output opens with."""
+"""Which table to use, for which rules, and why not the others: what every output opens with.
+
+A `Standing` is a generator over all its seeds, and a `Use` one seed's table with what it is good for.
+"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
+from ..decision.agreement import SOLID_ENTITIES
+from ..decision.choice import Use, by_merit, recommended, results_of
+from ..disclosure.sentences import statement
 from ..results.decision import Caution, Decision, Reason, Status, TableVerdict
 from ..results.diagnosis import Cause, RuleDiagnosis
-from ..results.summary import Scorecard, Standing, Summary
+from ..results.summary import Standing, Summary
 from . import wording
 from .wording import counted, some
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-_SEVERITY: dict[Status, int] = {"fit": 0, "unchecked": 1, "off": 2}
 _MOST_NAMES = 8
 _MOST_GAPS = 2
 """So many rules of one status are named with their gaps."""
@@ -33,23 +39,35 @@ class Objection(NamedTuple):
     cause: str
     """A title, without a full stop."""
     reason: str
-    """The figures behind it: for a generator with rules that are off, those of the worst."""
+    """The figures behind it: for a generator with rules that are off, those that the cause explains in the worst."""
 
 
 @dataclass(frozen=True)
 class Answer:
     headline: str
-    chosen: Standing | None
-    """The table to use, if any serves for a rule."""
-    points: dict[str, list[str]]
+    use: Use | None = None
+    """The table to take, if any serves for a rule."""
+    points: dict[str, list[str]] = field(default_factory=dict)
     """Sentences on that table, under the headings by which a reader looks for them."""
-    others: list[Objection]
-    verdict: TableVerdict = "unfit"
-    """Of the table to use."""
+    others: list[Objection] = field(default_factory=list)
     offer: str | None = None
     """Where no table is fit, what else the team can try."""
     handover: str | None = None
     """The command that hands a fit table over."""
+
+    @property
+    def chosen(self) -> Standing | None:
+        """The generator of the table to take."""
+        return self.use.row if self.use else None
+
+    @property
+    def verdict(self) -> TableVerdict:
+        return self.use.verdict if self.use else "unfit"
+
+    @property
+    def cautions(self) -> list[Caution]:
+        """Of the table to take."""
+        return cautions_of(self.use.table.decision) if self.use else []
 
     @property
     def scope(self) -> list[str]:
@@ -57,152 +75,92 @@ class Answer:
         return [sentence for sentences in self.points.values() for sentence in sentences]
 
 
-def results_of(summary: Summary, row: Standing) -> list[Scorecard]:
-    return [result for result in summary.results if result.generator == row.generator and result.seed in row.seeds]
-
-
-def causes_of(summary: Summary, row: Standing) -> list[list[Explained]]:
-    """Each cause with the rules that it explains, over all seeds; first the one that best explains what is off."""
-    groups: dict[tuple[str, str | None], list[Explained]] = defaultdict(list)
-    for result in results_of(summary, row):
-        for diagnosis in result.diagnosis:
-            for cause in diagnosis.causes:
-                groups[cause.cause, cause.column].append(Explained(result.seed, diagnosis, cause))
-
-    def weight(group: list[Explained]) -> tuple[int, float]:
-        off = [explained for explained in group if row.decision.rules[explained.diagnosis.rule] == "off"]
-        times_first = sum(cause is diagnosis.causes[0] for _, diagnosis, cause in off)
-        return times_first, sum(explained.cause.share for explained in off)
-
-    return sorted(groups.values(), key=weight, reverse=True)
-
-
-def best_table(summary: Summary, row: Standing) -> Scorecard:
-    """The scorecard of a generator's best seed: no copies first, then a fit verdict, then the most fit rules.
-
-    A team takes the table of one seed, whose gaps can be larger than those of all seeds pooled.
-    """
-    pooled_fit = set(row.decision.named("fit"))
-
-    def merit(table: Scorecard) -> tuple[bool, bool, int]:
-        decision = table.decision
-        return not decision.copies, decision.verdict == "fit", len(pooled_fit.intersection(decision.named("fit")))
-
-    return max(results_of(summary, row), key=merit)
-
-
-class _Use(NamedTuple):
-    """What a generator's best table is good for. That takes the approval of both the table and the generator."""
-
-    table: Scorecard
-    verdict: TableVerdict
-    rules: list[str]
-
-    @classmethod
-    def of(cls, summary: Summary, row: Standing) -> "_Use":
-        table = best_table(summary, row)
-        pooled, alone = row.decision, table.decision
-        if pooled.copies or alone.copies:
-            return cls(table, "unfit", [])
-        rules = [name for name in pooled.named("fit") if alone.rules[name] == "fit"]
-        return cls(table, alone.verdict if pooled.verdict == "fit" else pooled.verdict, rules)
-
-
-def by_merit(summary: Summary) -> list[Standing]:
-    """The most usable first. A table that leaks is of no use, however its rules fare."""
-
-    def merit(row: Standing) -> tuple[float, ...]:
-        decision, use = row.decision, _Use.of(summary, row)
-        usable = row.yardstick, decision.copies, use.verdict != "fit"
-        rules = -len(use.rules), len(decision.named("off"))
-        assigned = row.entities == "assigned"  # Its cautions are against the control, and so milder.
-        return *usable, *rules, assigned, len(decision.cautions), row.b_vr or 0
-
-    return sorted(summary.leaderboard, key=merit)
-
-
 def answer(summary: Summary) -> Answer:
-    rows = by_merit(summary)
+    rows, use = by_merit(summary), recommended(summary)
     if not rows:
-        return Answer("No generator has a result yet", None, {}, [])
-    best, use = rows[0], _Use.of(summary, rows[0])
-    offer = None if use.verdict == "fit" or summary.built_in_generators else OFFER
-    if not use.rules:
-        headline = "Use none of these tables" if len(rows) > 1 else f"Do not use {best.generator}"
+        return Answer("No generator has a result yet")
+    offer = None if (use and use.verdict == "fit") or summary.built_in_generators else OFFER
+    if not use:
+        headline = "Use none of these tables" if len(rows) > 1 else f"Do not use {rows[0].generator}"
         if any(row.decision.verdict == "undetermined" for row in rows):
             headline = "There is too little data to approve a table"
-        return Answer(headline, None, {}, [objection(summary, row) for row in rows], offer=offer)
+        return Answer(headline, others=[objection(summary, row) for row in rows], offer=offer)
 
-    rules = counted(len(use.rules), "rule")
+    name, rules = use.row.generator, counted(len(use.rules), "rule")
     headline = {
-        "fit": f"Use {best.generator}",
-        "unfit": f"No table is fit. Use {best.generator} for {rules} only",
-        "undetermined": f"No table is approved. {best.generator} serves for {rules}",
+        "fit": f"Use {name}",
+        "unfit": f"No table is fit. Use {name} for {rules} only",
+        "undetermined": f"No table is approved. {name} serves for {rules}",
     }[use.verdict]
     others = [objection(summary, row) for row in rows[1:]]
     ready = use.verdict == "fit" and use.table.decision.disclosure.verdict == "clear"
-    handover = f"synfid handover {best.generator} --seed {use.table.seed} --to FOLDER" if ready else None
-    return Answer(headline, best, _points(best, use), others, use.verdict, offer, handover)
+    handover = f"synfid handover {name} --seed {use.table.seed} --to FOLDER" if ready else None
+    return Answer(headline, use, _points(use), others, offer, handover)
 
 
-def deciding(row: Standing, table: Scorecard) -> dict[str, Decision]:
-    """For each rule, the table's decision, or the generator's over all seeds where that is the harsher on it."""
-    alone, pooled = table.decision, row.decision
-    return {
-        name: pooled if _SEVERITY[pooled.rules[name]] > _SEVERITY[alone.rules[name]] else alone for name in pooled.rules
-    }
-
-
-def _points(row: Standing, use: _Use) -> dict[str, list[str]]:
-    """Which table, whether it is clear, for which rules, how far off the worst of those is, and how later ones fare."""
+def _points(use: Use) -> dict[str, list[str]]:
+    """All of them are of the one table to take, unless they say "over all seeds"."""
     alone = use.table.decision
-    widest = max(use.rules, key=lambda name: abs(alone.gaps[name].gap or 0))
-    largest_gap = f"The largest gap in a fit rule is {alone.gaps[widest].brief}, in {widest}."
+    privacy = statement(alone.disclosure)
     points = {
-        "Table": [f"Take the table of seed {use.table.seed}."] if len(row.seeds) > 1 else [],
-        "Privacy": [wording.DISCLOSURE[alone.disclosure.verdict]],
-        "Rules": _for_which_rules(row, use),
-        "Worst gap": [largest_gap if alone.gaps[widest].gap else "No fit rule has a gap."],
+        "Table": [f"Take the table of seed {use.table.seed}."] if len(use.row.seeds) > 1 else [],
+        "Privacy": list(filter(None, [privacy.outcome, privacy.not_searched])),
+        "Rules": [*_for_which_rules(alone), *_over_all_seeds(use)],
+        "Worst gap": [_worst_gap(alone)],
         "Later rules": wording.outlook(alone),
     }
     return {heading: sentences for heading, sentences in points.items() if sentences}
 
 
-def _for_which_rules(row: Standing, use: _Use) -> list[str]:
-    count = len(row.decision.rules)
-    if len(use.rules) == count:
-        sentences = [f"It is fit for {'the one rule' if count == 1 else f'all {count:,} rules'}."]
+def _for_which_rules(decision: Decision) -> Iterator[str]:
+    fit, count = decision.named("fit"), len(decision.rules)
+    if len(fit) == count:
+        yield f"It is fit for {'the one rule' if count == 1 else f'all {count:,} rules'}."
     else:
-        names = f": {some(use.rules, _MOST_NAMES)}" if len(use.rules) <= _MOST_NAMES else ""
-        sentences = [f"It is fit for {len(use.rules):,} of {counted(count, 'rule')}{names}."]
+        names = f": {some(fit, _MOST_NAMES)}" if len(fit) <= _MOST_NAMES else ""
+        yield f"It is fit for {len(fit):,} of {counted(count, 'rule')}{names}."
 
-    by_status: dict[Status, dict[str, Decision]] = {status: {} for status in STATUSES}
-    for name, decision in deciding(row, use.table).items():
-        by_status[decision.rules[name]][name] = decision
-    if by_status["off"]:
-        sentences.append(f"Do not test {_with_gaps(by_status['off'])} on it.")
-    if by_status["unchecked"]:
-        sentences.append(f"It is unchecked for {_with_gaps(by_status['unchecked'])}.")
-    if use.verdict == "undetermined":
-        sentences.append((row.decision if row.decision.verdict == "undetermined" else use.table.decision).text)
-    return sentences
+    for status, sentence in (("off", "Do not test {} on it."), ("unchecked", "It is unchecked for {}.")):
+        rules = [name for name in decision.worst_first if decision.rules[name] == status]
+        if rules:
+            yield sentence.format(_with_gaps(decision, rules))
+    if decision.verdict == "undetermined":
+        yield decision.text
 
 
-def _with_gaps(rules: dict[str, Decision]) -> str:
-    return some([f"{name} ({decision.gaps[name].brief})" for name, decision in rules.items()], _MOST_GAPS)
+def _over_all_seeds(use: Use) -> Iterator[str]:
+    """Where the generator's decision is harsher than the table's own, what it adds."""
+    alone, pooled = use.table.decision, use.row.decision
+    if use.verdict != alone.verdict:
+        yield f"This table alone is {alone.verdict}, but over all seeds the generator is {pooled.verdict}."
+    if use.off_over_seeds:
+        yield f"Do not test {_with_gaps(pooled, use.off_over_seeds)} on it: that is off over all seeds."
+
+
+def _with_gaps(decision: Decision, rules: list[str]) -> str:
+    return some([f"{name} ({decision.gaps[name].brief})" for name in rules], _MOST_GAPS)
+
+
+def _worst_gap(decision: Decision) -> str:
+    widest = min(decision.named("fit"), key=decision.rank)
+    gap = f"at worst {decision.gaps[widest].brief}, in {widest}" if decision.gaps[widest].size else "no gap"
+    return f"In figures of {SOLID_ENTITIES} or more real entities, the fit rules have {gap}."
 
 
 def reason_by_rule(decision: Decision) -> dict[str, Reason]:
-    """One reason for each rule that is off, the worst rule first.
-
-    One fault shows in many scopes and measures. A rule's first reason is the one that its gap is taken from, so the
-    answer, the grid and the evidence quote the same.
-    """
-    reasons: dict[str, Reason] = {}
+    """For each rule that is off, the worst first, the plainest of its reasons. One fault shows in many measures."""
+    reasons: dict[str | None, Reason] = {}
     for reason in decision.reasons:
-        if reason.rule:
-            reasons.setdefault(reason.rule, reason)
-    return reasons
+        reasons.setdefault(reason.rule, reason)
+    return {name: reasons[name] for name in decision.worst_first if name in reasons}
+
+
+def explanations(summary: Summary, row: Standing) -> list[Explained]:
+    """Every cause that was found in a generator's tables, those of the worst rules first."""
+    diagnosed = [(result.seed, own) for result in results_of(summary, row) for own in result.diagnosis]
+    diagnosed += [(seed, own) for seed, of_seed in row.diagnosis.items() for own in of_seed]
+    diagnosed.sort(key=lambda pair: (row.decision.rank(pair[1].rule), not pair[1].finding.off))
+    return [Explained(seed, diagnosis, cause) for seed, diagnosis in diagnosed for cause in diagnosis.causes]
 
 
 def objection(summary: Summary, row: Standing) -> Objection:
@@ -216,35 +174,39 @@ def objection(summary: Summary, row: Standing) -> Objection:
         return Objection(row, "It cannot be approved", decision.text)
     if decision.verdict == "fit":
         title = "It is fit too, once linked" if row.assignment == "learned" else "It is fit too"
-        sentences = [caution.text for caution in cautions_of(row)[:1]]
+        sentences = [caution.text for caution in cautions_of(decision)[:1]]
         if row.assignment and not by_merit(summary)[0].assignment:
             sentences.insert(0, "Its ids are imposed, so a table with its own is the safer choice.")
         return Objection(row, title, " ".join(sentences))
-    worst = next(iter(reason_by_rule(decision).values()))
-    return Objection(row, _main_cause(summary, row, worst), worst.text)
+    return _worst_rule(summary, row)
 
 
-def _main_cause(summary: Summary, row: Standing, reason: Reason) -> str:
-    """The title of the cause that comes first for the reason's rule, and over the seeds explains the most of it."""
+def _worst_rule(summary: Summary, row: Standing) -> Objection:
+    """The cause that explains most of the worst rule over the seeds, with the figures of the measure it explains."""
+    rule = row.decision.worst_first[0]
+    reasons = {(reason.scope, reason.measure): reason for reason in row.decision.reasons if reason.rule == rule}
     shares: dict[str, float] = defaultdict(float)
-    for result in results_of(summary, row):
-        for diagnosis in result.diagnosis:
-            if diagnosis.rule == reason.rule and diagnosis.causes:
-                shares[diagnosis.causes[0].title] += diagnosis.causes[0].share
-    if shares:
-        return max(shares, key=lambda title: shares[title])
-    tables = [result for result in summary.results if result.generator == row.generator]
-    if any(table.decision.named("off") for table in tables):
-        return "No cause was found"
-    return "It is off only over all seeds together"
+    explained: dict[str, Reason] = {}
+    for _, diagnosis, cause in explanations(summary, row):
+        measure = diagnosis.finding.scope, diagnosis.finding.measure
+        if diagnosis.rule == rule and cause is diagnosis.causes[0] and measure in reasons:
+            shares[cause.title] += cause.share
+            explained.setdefault(cause.title, reasons[measure])
+    if not shares:  # Only an earlier version's summary lacks the cause of its worst rule.
+        return Objection(row, "A rule is off", next(iter(reasons.values())).text)
+
+    title = max(shares, key=lambda title: shares[title])
+    reason, gap = explained[title], row.decision.gaps[rule]
+    says_it_all = [(reason.scope, reason.measure)] == [(worst.scope, worst.measure) for worst in gap.quoted]
+    return Objection(row, title, reason.text if says_it_all else f"{reason.text} At worst it has {gap.brief}.")
 
 
-def cautions_of(row: Standing) -> list[Caution]:
+def cautions_of(decision: Decision) -> list[Caution]:
     """Other than the unchecked rules, which are named together."""
-    return [caution for caution in row.decision.cautions if caution.kind != "unchecked"]
+    return [caution for caution in decision.cautions if caution.kind != "unchecked"]
 
 
-def tally(row: Standing) -> str:
+def tally(decision: Decision) -> str:
     """How its rules fare."""
-    counts = {status: len(row.decision.named(status)) for status in STATUSES}
+    counts = {status: len(decision.named(status)) for status in STATUSES}
     return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)

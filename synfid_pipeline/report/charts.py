@@ -3,7 +3,7 @@
 A *side* is the name of a series, such as `real`, `synthetic` or `control`. It decides the series' colour and dashes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,11 +82,13 @@ class Bars:
 
 class GapRow(NamedTuple):
     label: str
-    gaps: Sequence[tuple[Figure, Status]]
+    gaps: Sequence[tuple[float, Status]]
     """(synthetic - real) / real and the status, of one rule or of all that have no row of their own."""
     tolerance: float | None
     """None where the row's rules do not share one."""
     text: str
+    span: tuple[float, float] = (0, 0)
+    """The worst gap in each direction."""
 
 
 @dataclass(frozen=True)
@@ -115,4 +117,32 @@ class Radar:
     arms: Mapping[str, Figure]
 
 
-Chart = Lines | Panels | Strips | Bars | Gaps | Ratios | Radar
+@dataclass(frozen=True)
+class Timeline:
+    """One entity's rows along time, each as a stem of its amount. The sequences have an item for each row."""
+
+    title: str
+    x: Scale
+    y: Scale | None
+    """None where there are no amounts, and all stems are equally tall."""
+    places: Sequence[float]
+    heights: Sequence[Figure]
+    alerted: Sequence[bool]
+    ringed: Sequence[bool]
+    ring: str
+    """What a ring around a row stands for."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One figure for each of several things, as a bar under its name, on a scale that is fixed."""
+
+    title: str
+    limits: tuple[float, float]
+    rows: Sequence[tuple[str, float, str]]
+    """Each name, with its figure and how that is written."""
+    marked: Collection[str] = ()
+    """The names that get a cross."""
+
+
+Chart = Lines | Panels | Strips | Bars | Gaps | Ratios | Radar | Timeline | Ranking

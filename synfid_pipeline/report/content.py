@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..config.method import Method, Partition
 from ..engine.language.rule_files import RuleText
 from ..results.diagnosis import Plots
+from ..results.preview import Samples
 from ..results.summary import Summary
 
 
@@ -19,6 +20,8 @@ class Content:
     settings: Method
     checksums: dict[str, str]
     """The SHA-256 of each input file, by what the page calls it."""
+    samples: Samples | None
+    """Of the recommended table, where they may be shown."""
 
     @property
     def tolerances(self) -> dict[str, float]:

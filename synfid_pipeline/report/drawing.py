@@ -1,7 +1,9 @@
 """Draws a chart with Matplotlib. That is slow to import, so import this module only where a plot must be drawn."""
 
 import math
+import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import singledispatch
@@ -16,7 +18,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 from ..compiled import Floats
 from ..results.decision import Status
 from . import wording
-from .charts import Bars, Chart, Gaps, Lines, Panels, Radar, Ratios, Scale, Strips
+from .charts import Bars, Chart, Gaps, Lines, Panels, Radar, Ranking, Ratios, Scale, Strips, Timeline
 from .sheet import COLOURS, FONT_SIZE, LINE, WIDTH, Sheet, shortened, width_of
 
 _STYLE: dict[str, Any] = {
@@ -49,6 +51,9 @@ _DOTS: tuple[dict[str, Any], ...] = (
     {"linestyle": "", "marker": "s", "color": COLOURS["real"]},
     {"linestyle": "", "marker": "o", "color": COLOURS["synthetic"]},
 )
+_ROW: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 4, "color": COLOURS["synthetic"]}
+_ALERT: dict[str, Any] = {"linestyle": "", "marker": "X", "color": COLOURS["bad"], "markeredgewidth": 0}
+_RING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 12, "color": COLOURS["ink"], "fillstyle": "none"}
 _INK: dict[str, Any] = {"color": COLOURS["ink"], "linewidth": 1}
 _LARGEST = 1e100
 """Differences of larger numbers can overflow."""
@@ -56,6 +61,8 @@ _LEAST_RATIO = 0.1
 """A logarithmic axis has no zero, so smaller ratios are drawn here."""
 _X_AXIS_HEIGHT = 2 * LINE + 8
 """Of the ticks, their labels and the title."""
+_LETTERS_PER_LINE = 38
+"""About what fits beside a figure."""
 _LINES_HEIGHT = 160 + _X_AXIS_HEIGHT
 
 
@@ -246,29 +253,78 @@ def _gaps(chart: Gaps) -> Sheet:
     end = WIDTH - 10 - max(width_of(text) for text in ["+100%", *(row.text for row in chart.rows)])
     axes = sheet.rows(start, top, end, bottom)
 
-    # The axis is twice the tolerance. A gap beyond that sits at the end, and its figure says how far it is.
+    # The axis is twice the tolerance. A gap beyond that is an arrow at its end, and its figure says how far it is.
     tolerance = max(row.tolerance or 0 for row in chart.rows) or 0.1
     reach = 2 * tolerance
-    marks: dict[Status, list[tuple[float, float]]] = {status: [] for status in _STATUSES}
+    marks: dict[tuple[Status, str], list[tuple[float, float]]] = defaultdict(list)
     for position, (label, row) in enumerate(zip(labels, chart.rows, strict=True)):
         middle = top + row_height * (position + 0.5)
         sheet.write(0, middle + 4, label, colour="ink")
         sheet.write(WIDTH, middle + 4, row.text, "right")
         if row.tolerance:
             axes.barh(middle, 2 * row.tolerance, row_height - 3, -row.tolerance, color=COLOURS["tolerance"])
+        if any(row.span):
+            axes.plot(np.clip(row.span, -reach, reach), [middle, middle], color=COLOURS["control"], linewidth=1)
         for gap, status in row.gaps:
-            if gap is not None:
-                marks[status].append((max(-reach, min(gap, reach)), middle))
+            marker = ">" if gap > reach else "<" if gap < -reach else _STATUSES[status]["marker"]
+            marks[status, marker].append((max(-reach, min(gap, reach)), middle))
     axes.axvline(0, color=COLOURS["control"], linewidth=1)
-    for status, points in marks.items():
-        if points:
-            axes.plot(*zip(*points, strict=True), clip_on=False, **_STATUSES[status])
+    for (status, marker), points in marks.items():
+        axes.plot(*zip(*points, strict=True), clip_on=False, **(_STATUSES[status] | {"marker": marker}))
     ticks = {-reach: wording.signed_percent(-reach), 0: "0", reach: wording.signed_percent(reach)}
     _graduate(axes.xaxis, Scale("", limits=(-reach, reach)), ticks)
     sheet.legend(_STATUSES)
     is_shared = all(row.tolerance == tolerance for row in chart.rows)
-    shaded = f"the tolerance of {100 * tolerance:g}%" if is_shared else "each rule's tolerance"
-    sheet.write(WIDTH, sheet.height - 6, f"shaded: {shaded}", "right")
+    shaded = f"±{100 * tolerance:g}% tolerance" if is_shared else "the tolerance"
+    arrows = "arrow: off the axis; " if any(marker in "<>" for _, marker in marks) else ""
+    sheet.write(WIDTH, sheet.height - 6, f"{arrows}shaded: {shaded}", "right")
+    return sheet
+
+
+@draw.register
+def _ranking(chart: Ranking) -> Sheet:
+    names = [textwrap.wrap(name, _LETTERS_PER_LINE, max_lines=3, placeholder="…") for name, *_ in chart.rows]
+    bar_height = 14
+    sheet = Sheet(LINE * sum(map(len, names)) + bar_height * len(names))
+    axes = sheet.rows(0, 0, WIDTH, sheet.height)
+    axes.set_axis_off()
+    low, high = chart.limits
+    axes.set_xlim(low, high)
+    top = 0
+    for lines, (name, value, text) in zip(names, chart.rows, strict=True):
+        for line in lines:
+            top += LINE
+            sheet.write(0, top - 4, shortened(line, WIDTH - 60), colour="ink")
+        is_marked = name in chart.marked
+        sheet.write(WIDTH, top - 4, f"✕ {text}" if is_marked else text, "right", "bad" if is_marked else "soft")
+        axes.barh(top + 4, high - low, 8, low, color=COLOURS["line"], linewidth=0)
+        axes.barh(top + 4, np.clip(value, low, high) - low, 8, low, color=COLOURS["synthetic"], linewidth=0)
+        top += bar_height
+    return sheet
+
+
+@draw.register
+def _timeline(chart: Timeline) -> Sheet:
+    top, bottom = LINE + 14, LINE + 84
+    sheet = Sheet(bottom + _X_AXIS_HEIGHT)
+    places, heights = _numbers(chart.places), np.nan_to_num(_numbers(chart.heights))
+    x_ticks = _ticks(places, chart.x)
+    y_ticks = _ticks(np.append(heights, 0), chart.y) if chart.y else {0: "", 2: ""}
+    axes = sheet.axes(12 + max(map(width_of, y_ticks.values())), top, WIDTH - 16, bottom)
+
+    # One broken line draws all stems, which keeps the picture small.
+    stems = np.column_stack([np.zeros(len(places)), heights, np.full(len(places), np.nan)])
+    axes.plot(np.repeat(places, 3), stems.ravel(), color=COLOURS["control"], linewidth=1)
+    alerted, ringed = np.array(chart.alerted), np.array(chart.ringed)
+    for rows, look in ((~alerted, _ROW), (alerted, _ALERT), (ringed, _RING)):
+        axes.plot(places[rows], heights[rows], clip_on=False, **look)
+    _graduate(axes.xaxis, chart.x, x_ticks)
+    _graduate(axes.yaxis, chart.y or Scale(""), y_ticks)
+    axes.tick_params(pad=7)  # Clear of a mark at the axes' corner.
+
+    looks = {shortened(chart.y.title, 90) if chart.y else "row": _ROW, "alert": _ALERT}
+    sheet.legend(looks | ({shortened(chart.ring, 100): _RING} if ringed.any() else {}))
+    sheet.write(WIDTH / 2, sheet.height - 4, chart.x.title, "center")
     return sheet
 
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from ..results import Figure
-from ..results.decision import Decision, Reason
-from ..results.diagnosis import ColumnComparison, Curves, Plots, Shapes, Sides
+from ..results.decision import PROBE_FAMILIES, Decision, Detector, Probes, Reason, WorstGap
+from ..results.diagnosis import ColumnComparison, Curves, Finding, Plots, Shapes, Sides
+from ..results.preview import History
 from ..results.scores import MetricScore, Velocity
 from ..results.summary import Standing
 from ..results.thresholds import ThresholdRange
 from ..tables.events import ALL
 from . import wording
-from .charts import Bar, Bars, Chart, GapRow, Gaps, Lines, Radar, Ratios, Scale, Strips
+from .charts import Bar, Bars, Chart, GapRow, Gaps, Lines, Radar, Ranking, Ratios, Scale, Strips, Timeline
 
 T = TypeVar("T")
 
@@ -29,7 +30,9 @@ _FINDINGS = {
     "rows": "Copied rows",
     "twins": "Entities with a twin",
     "identifiers": "Real identifiers",
-    "membership": "Telling who was trained on (AUC)",
+    "outliers": "One person's extremes",
+    "membership": "Telling who was trained on",
+    "audit": "Telling which made-up people were trained on",
 }
 _RADAR_ARMS = {"P1": "Aggregates", "P2": "Sequences", "P3": "Relations", "P4": "Rules"}
 
@@ -82,6 +85,12 @@ def _days(shapes: Shapes) -> Scale:
     return Scale("days from the first real row", limits=(0, shapes.days))
 
 
+def _signed(worst: WorstGap | None) -> float:
+    if worst is None:
+        return 0
+    return math.inf if worst.gap is None else worst.gap
+
+
 def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]) -> Gaps:
     """Every rule's gap against its tolerance. Past what fits, the mildest rules share the last row.
 
@@ -91,8 +100,10 @@ def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]
     """
     rows = []
     for name, decision in decisions.items():
-        gap = decision.gaps[name].gap
-        rows.append(GapRow(name, [(gap, decision.rules[name])], tolerances[name], wording.signed_percent(gap)))
+        gap, status = decision.gaps[name], decision.rules[name]
+        marks = [(_signed(worst), status) for worst in gap.quoted] or [(0, status)]
+        text = " ".join(map(wording.signed_gap, gap.quoted)) or "0%"
+        rows.append(GapRow(name, marks, tolerances[name], text, span=(_signed(gap.below), _signed(gap.above))))
     if len(rows) > _MOST_GAP_ROWS:
         rows, rest = rows[: _MOST_GAP_ROWS - 1], rows[_MOST_GAP_ROWS - 1 :]
         is_shared = len({row.tolerance for row in rest}) == 1
@@ -111,11 +122,53 @@ def reason(why: Reason) -> Bars:
     """A leak beside chance, or a rule's measure beside the real one and its band."""
     if why.kind == "copying":
         title = _FINDINGS[why.measure or "rows"]
-        show = wording.figure if why.measure == "membership" else wording.percent
+        show = wording.figure if why.measure in ("membership", "audit") else wording.percent
         return Bars(title, [(title, _bars({"chance": why.band, "synthetic": why.synthetic}, show))])
     term = wording.MEASURES[why.measure or ""]
     title = f"{why.rule}: {term.title.lower()}"
     return Bars(title, [(title, _bars({"real": why.real, "synthetic": why.synthetic}, term.show, why.band))])
+
+
+def finding(rule: str, found: Finding) -> Bars:
+    """The figures that a cause explains."""
+    term = wording.MEASURES[found.measure]
+    title = f"{rule}: {term.title.lower()}"
+    sides = {"real": found.real, "control": found.control, "synthetic": found.synthetic}
+    if found.control is None:
+        del sides["control"]
+    return Bars(title, [("", _bars(sides, term.show))])
+
+
+def probe_families(probes: Probes) -> Ranking:
+    """Each family's share of probes within tolerance, the weakest first."""
+    labels = {
+        name: f"{PROBE_FAMILIES[name].title}, {wording.counted(family.rules, 'probe')}"
+        for name, family in probes.families.items()
+    }
+    shares = sorted((family.within_tolerance, labels[name]) for name, family in probes.families.items())
+    rows = [(label, share, f"{share:.0%}") for share, label in shares]
+    return Ranking("Probes within tolerance", (0, 1), rows, marked=[labels[name] for name in probes.unreliable])
+
+
+def tells(detector: Detector) -> Ranking:
+    """The AUC that each of the detector's tells gives alone."""
+    rows = [(tell, auc, f"{auc:.2f}") for tell, auc in detector.strengths.items()]
+    return Ranking("What gives the table away", (0.5, 1), sorted(rows, key=lambda row: -row[1]))
+
+
+def timeline(history: History, amount: str | None, rarest_class: str | None) -> Timeline:
+    """One synthetic entity's rows. `amount` is the name of that column, if there is one."""
+    unit, per_day = ("days", 1) if history.days[-1] >= 2 else ("hours", 24)
+    return Timeline(
+        title=f"The rows of a {history.why} entity",
+        x=Scale(f"{unit} from its first row", limits=(0, per_day * history.days[-1] or 1)),
+        y=Scale(amount) if amount and history.amounts else None,
+        places=[per_day * day for day in history.days],
+        heights=history.amounts or [1] * len(history.days),
+        alerted=history.alerted,
+        ringed=history.in_rarest_class,
+        ring=f"class {rarest_class}",
+    )
 
 
 def difference(metric: MetricScore, reference: str) -> Chart:
@@ -139,7 +192,7 @@ def difference(metric: MetricScore, reference: str) -> Chart:
     unit, size = wording.readable_unit(differs.unit, max(_pooled(sides), default=0))
     sides = {side: _divided(values, size) for side, values in sides.items()}
     if differs.form == "percentiles":
-        y = Scale(unit or "value", is_share, log=_spans_decades(_pooled(sides)))
+        y = Scale(unit or differs.about.removeprefix("the "), is_share, log=_spans_decades(_pooled(sides)))
         return Lines(_PERCENTILES, y, list(range(5, 100, 5)), sides)
     first = "chance" if metric.real is None else reference
     values = {first: sides[reference][0], "synthetic": sides["synthetic"][0]}
@@ -198,7 +251,7 @@ def threshold_curves(curves: Curves, span: ThresholdRange | None) -> Lines:
 def column(comparison: ColumnComparison) -> Chart:
     """A number's percentiles, or the shares of a category's commonest values."""
     if not comparison.labels:
-        return percentiles("value", comparison.values)
+        return percentiles(comparison.column, comparison.values)
     groups = [
         (label, _bars({side: shares[position] for side, shares in comparison.values.items()}, wording.percent))
         for position, label in enumerate(comparison.labels)

@@ -6,6 +6,9 @@ from importlib.metadata import version
 import jinja2
 from markupsafe import Markup, escape
 
+from ..decision.agreement import SOLID_ENTITIES
+from ..decision.choice import by_merit
+from ..disclosure.sentences import statement
 from ..metrics.layers import TITLES
 from ..results.changes import Changes
 from ..tables.events import ALL
@@ -45,24 +48,33 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = "ratio", "percent", "signed_percent", "figure", "gap", "counted", "some"
+    words = "ratio", "percent", "signed_gap", "figure", "gap", "counted", "some"
     environment.filters |= {name: getattr(wording, name) for name in words}
     environment.filters |= {
         "count": "{:,}".format,
         "breakable": _breakable,
         "with_code": _with_code,
         "tally": answer.tally,
+        "statement": statement,
     }
     environment.globals |= {"figures": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
+    environment.globals["SOLID_ENTITIES"] = SOLID_ENTITIES
     return environment
 
 
 def render_page(content: Content, painter: Painter = paint) -> str:
     """The whole report, but for what `with_changes` and `with_handovers` add."""
     summary = content.summary
-    advice, rows = answer.answer(summary), answer.by_merit(summary)
+    advice, rows = answer.answer(summary), by_merit(summary)
     sections = {
-        row.generator: Section(content, row, f"g{place}", place < DETAILED_GENERATORS, row is advice.chosen)
+        row.generator: Section(
+            content,
+            row,
+            anchor=f"g{place}",
+            plotted=place < DETAILED_GENERATORS,
+            recommended=row is advice.chosen,
+            foremost=place == 0,
+        )
         for place, row in enumerate(rows)
     }
     segments = tuple(f"{name}=" for name in content.settings.segments)
@@ -76,7 +88,7 @@ def render_page(content: Content, painter: Painter = paint) -> str:
         settings=content.settings,
         version=version("synfid"),
         answer=advice,
-        against=answer.objection(summary, advice.chosen) if advice.chosen else None,
+        against=answer.objection(summary, advice.chosen) if advice.chosen and advice.verdict == "unfit" else None,
         sections=sections,
         foremost=next(iter(sections.values()), None),
         layers=[name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"],

@@ -11,19 +11,19 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..config.method import Partition
-from ..decision.agreement import ROUNDING
+from ..decision.choice import Use, best_use, results_of
 from ..metrics.noise import NO_RATIO
-from ..results.decision import Caution, Decision, Measure, MeasureName, Queue, Reason
-from ..results.diagnosis import Plots
+from ..results.decision import Caution, Decision, Measure, MeasureName, Queue, Reason, TableVerdict
+from ..results.diagnosis import ColumnComparison, Plots, RuleDiagnosis
 from ..results.scores import MetricScore
 from ..results.summary import Scorecard, Standing
+from ..results.thresholds import Transfer
 from ..tables.events import ALL
 from . import answer, wording
 from .content import Content
 
-_MOST_CELLS = 4000
-"""Past this many measures, a generator's tables keep only the scopes in which something is off."""
-_SEVERITY = {"off": 0, "unchecked": 1, "fit": 2}
+_MOST_CELLS = 8000
+"""Past so many measures of all generators, the page keeps only the telling ones. That keeps it quick to open."""
 
 
 class Remark(NamedTuple):
@@ -50,16 +50,31 @@ class Section:
     plotted: bool
     """Whether the page has room for this generator's plots."""
     recommended: bool
-    """The answer says to use one of this generator's tables."""
+    """The answer says to use one of this generator's tables. The section is then about that table."""
+    foremost: bool
+    """It is the most usable generator."""
 
     @cached_property
     def results(self) -> list[Scorecard]:
-        return answer.results_of(self.content.summary, self.row)
+        return results_of(self.content.summary, self.row)
 
     @cached_property
+    def use(self) -> Use:
+        return best_use(self.content.summary, self.row)
+
+    @property
     def shown(self) -> Scorecard:
         """The table behind the plots: the one to use, if the generator serves at all."""
-        return answer.best_table(self.content.summary, self.row)
+        return self.use.table
+
+    @property
+    def decision(self) -> Decision:
+        """Of the table to take, or of any other generator over all its seeds."""
+        return self.shown.decision if self.recommended else self.row.decision
+
+    @property
+    def verdict(self) -> TableVerdict:
+        return self.use.verdict if self.recommended else self.row.decision.verdict
 
     def plots(self, seed: int) -> Plots | None:
         """The figures from which one seed's plots are drawn, or None if this generator gets no plots."""
@@ -72,23 +87,13 @@ class Section:
         That is the answer's for the recommended generator, so that a rule has one gap wherever a reader looks.
         """
         if self.recommended:
-            decisions = answer.deciding(self.row, self.shown)
-        else:
-            decisions = dict.fromkeys(self.row.decision.rules, self.row.decision)
-
-        def worst_first(name: str) -> tuple[int, float]:
-            gap = decisions[name].gaps[name].gap
-            return _SEVERITY[decisions[name].rules[name]], -abs(float("inf") if gap is None else gap)
-
-        return {name: decisions[name] for name in sorted(decisions, key=worst_first)}
+            return self.use.decisions
+        return dict.fromkeys(self.row.decision.worst_first, self.row.decision)
 
     def against_tolerance(self, rule: str) -> str:
-        """Whether the rule's quoted gap is within its tolerance, which an unchecked rule's may or may not be."""
-        gap, tolerance = self.decisions[rule].gaps[rule].gap, self.content.tolerances[rule]
-        if gap is None:
-            return "not measurable against the tolerance"
-        side = "within" if abs(gap) <= ROUNDING * tolerance else "beyond"
-        return f"{side} the tolerance of {100 * tolerance:g}%"
+        """Whether the rule's worst gap is within its tolerance, which an unchecked rule's may or may not be."""
+        is_within = all(worst.within_tolerance for worst in self.decisions[rule].gaps[rule].both_ways)
+        return f"{'within' if is_within else 'beyond'} the tolerance of {100 * self.content.tolerances[rule]:g}%"
 
     @property
     def warnings(self) -> dict[str, list[int]]:
@@ -103,18 +108,47 @@ class Section:
     @cached_property
     def reasons(self) -> dict[str, Reason]:
         """One for each rule that is off, the worst first."""
-        return answer.reason_by_rule(self.row.decision)
+        pooled, own = answer.reason_by_rule(self.row.decision), answer.reason_by_rule(self.decision)
+        return {name: own.get(name) or pooled[name] for name in self.decisions if name in own or name in pooled}
 
     @cached_property
     def causes(self) -> list[list[answer.Explained]]:
-        """For each cause, the rules that it explains, each from the first seed that shows it."""
-        causes = []
-        for group in answer.causes_of(self.content.summary, self.row):
-            by_rule: dict[str, answer.Explained] = {}
-            for explained in group:
-                by_rule.setdefault(explained.diagnosis.rule, explained)
-            causes.append(list(by_rule.values()))
-        return causes
+        """For each cause, the rules that it explains, each from one seed. Both start with the worst rule."""
+        causes: dict[tuple[str, str | None], dict[str, answer.Explained]] = {}
+        place = {name: position for position, name in enumerate(self.decisions)}
+        explanations = answer.explanations(self.content.summary, self.row)
+        for explained in sorted(explanations, key=lambda own: place[own.diagnosis.rule]):
+            by_rule = causes.setdefault((explained.cause.cause, explained.cause.column), {})
+            by_rule.setdefault(explained.diagnosis.rule, explained)
+        return [list(by_rule.values()) for by_rule in causes.values()]
+
+    def columns_behind(self, explained: answer.Explained) -> list[ColumnComparison]:
+        """The plots of the column that a cause names or, where none was found, of all that the rule reads."""
+        plots, cause = self.plots(explained.seed), explained.cause
+        if not plots:
+            return []
+        if cause.cause == "unexplained":
+            return plots.columns.get(explained.diagnosis.rule, [])
+        of_any_rule = [column for columns in plots.columns.values() for column in columns]
+        named = [own for own in plots.columns.get(explained.diagnosis.rule, of_any_rule) if own.column == cause.column]
+        return named[:1] if cause.cause == "column_distorted" else []
+
+    @property
+    def diagnosed(self) -> list[RuleDiagnosis]:
+        """In the table behind the plots, the worst rule first."""
+        by_rule = {diagnosis.rule: diagnosis for diagnosis in self.shown.diagnosis}
+        return [by_rule[name] for name in self.decisions if name in by_rule]
+
+    @cached_property
+    def transfers(self) -> dict[str, list[Transfer]]:
+        """For each rule with a threshold, the worst first, the thresholds that were tuned on the table."""
+        table = self.shown
+        tunable = [name for name in self.decisions if name in table.threshold_ranges]
+        return {name: table.threshold_transfer[name] + table.budget_transfer[name] for name in tunable}
+
+    @property
+    def all_transfers(self) -> list[Transfer]:
+        return [tuned for of_rule in self.transfers.values() for tuned in of_rule]
 
     def causes_for(self, rule: str) -> Iterator[tuple[int, answer.Explained]]:
         """Each with its place in `causes`."""
@@ -128,13 +162,16 @@ class Section:
             (result.seed, metric.layer, metric.name): metric for result in self.results for metric in result.metrics
         }
         remarks = []
-        for caution in answer.cautions_of(self.row):
+        cautions = answer.cautions_of(self.decision)
+        if self.recommended:
+            cautions += [caution for caution in self.row.decision.cautions if caution.kind == "seeds"]
+        for caution in cautions:
             if caution.layer and caution.metric and caution.seed is not None:
                 metric = metrics[caution.seed, caution.layer, caution.metric]
                 remarks.append(Remark(caution.text, _what_a_difference_means(metric), caution, metric, caution.seed))
             else:
                 remarks.append(Remark(caution.text, wording.CAUTIONS.get(caution.kind, ""), caution))
-        unchecked = self.row.decision.named("unchecked")
+        unchecked = self.decision.named("unchecked")
         if unchecked:
             text = f"It is unchecked for {wording.some(unchecked, len(unchecked))}. Each rule below gives its gap."
             remarks.append(Remark(text, wording.CAUTIONS["unchecked"]))
@@ -158,29 +195,37 @@ class Section:
         """
         if layer == "copying" and self.row.decision.copies:
             return "leaks"
-        if any(caution.layer == layer for caution in self.row.decision.cautions):
+        if any(caution.layer == layer for caution in self.decision.cautions):
             return "caution"
         return "borderline" if self.degraded(layer) else self.row.layers[layer].verdict
 
     @property
     def queues(self) -> dict[str, Queue]:
-        """By action, with means over the seeds."""
+        """By action: those of the table to take, or of any other generator the means over its seeds."""
+        tables = [self.shown] if self.recommended else self.results
         queues = {}
         for action, queue in self.shown.actions.items():
-            mean = fmean(result.actions[action].synthetic for result in self.results)
+            mean = fmean(table.actions[action].synthetic for table in tables)
             queues[action] = queue.model_copy(update={"synthetic": mean})
         return queues
 
     @cached_property
     def abridged(self) -> bool:
-        """Whether the page leaves out some of the measures, for lack of room."""
+        """Whether the page leaves some figures to summary.json. The most usable generator is the last to lose any."""
         cells = sum(len(measures) for rules in self.row.measures.values() for measures in rules.values())
-        return cells > _MOST_CELLS or not self.plotted
+        return cells * (1 if self.foremost else len(self.content.summary.leaderboard)) > _MOST_CELLS
+
+    def telling_scopes(self, rule: str) -> set[str | None]:
+        """All rows, and the classes and segments of the rule's worst gaps and of its reason."""
+        scopes: set[str | None] = {ALL, *(worst.scope for worst in self.decisions[rule].gaps[rule].both_ways)}
+        return scopes | {self.reasons[rule].scope} if rule in self.reasons else scopes
 
     def measures(self, rule: str) -> dict[str, dict[MeasureName, Measure]]:
-        """A rule's measures that the page shows, by scope: all rows, a class or a segment."""
+        """By scope, the measures behind the rule's status, as far as the page shows them."""
+        if self.decisions[rule] is self.row.decision:
+            measures = {scope: rules[rule] for scope, rules in self.row.measures.items()}
+        else:
+            measures = {scope: score.rules[rule].measures for scope, score in self.shown.scopes.items()}
         return {
-            scope: rules[rule]
-            for scope, rules in self.row.measures.items()
-            if scope == ALL or not self.abridged or any(measure.off for measure in rules[rule].values())
+            scope: own for scope, own in measures.items() if not self.abridged or scope in self.telling_scopes(rule)
         }

@@ -1,12 +1,14 @@
-"""The leaderboard and the per-rule table, as CSV and Markdown."""
+"""The leaderboard and the per-rule table, as CSV and Markdown, and the summary as JSON."""
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from ..decision.choice import by_merit
 from ..results.decision import Decision
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary
@@ -114,7 +116,9 @@ def leaderboard_markdown(summary: Summary) -> str:
     """The answer, each generator's decision, and the ranks."""
     advice = answer.answer(summary)
     blocks = [f"## {escaped(summary.title)}\n"] if summary.title else []
-    opening = [*advice.scope, advice.offer] if advice.offer else advice.scope
+    opening = [*advice.scope, *(f"Caution: {caution.text}" for caution in advice.cautions[:1])]
+    if advice.offer:
+        opening.append(advice.offer)
     blocks.append(" ".join([f"**{escaped(advice.headline)}.**", *map(escaped, opening)]) + "\n")
     if summary.leaderboard:
         decisions = (
@@ -122,10 +126,10 @@ def leaderboard_markdown(summary: Summary) -> str:
                 row.generator,
                 row.decision.verdict,
                 row.decision.disclosure.verdict,
-                answer.tally(row),
+                answer.tally(row.decision),
                 _why(summary, row),
             ]
-            for row in answer.by_merit(summary)
+            for row in by_merit(summary)
         )
         blocks.append(_markdown(["Generator", "Decision", "Disclosure", "Rules", "Why"], decisions))
     for title, rows in by_kind(summary).items():
@@ -203,6 +207,18 @@ def _measures_csv(summary: Summary) -> str:
         for name, measure in by_name.items()
     ]
     return _csv([["generator", "scope", "rule", "status", "measure", *_MEASURE_FIELDS, *_STATUS_HEADS], *rows])
+
+
+def summary_json(summary: Summary) -> str:
+    """With a line for each key, and for each item of a list. Indenting all the way would add half to its size."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n" + ",\n".join(f"  {compact(item)}" for item in value) + "\n ]"
+        return compact(value)
+
+    compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+    return "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in summary.to_json().items()) + "\n}\n"
 
 
 def files(summary: Summary) -> dict[str, str]:

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..decision.choice import Use, by_merit
 from ..metrics.noise import NO_RATIO
 from ..results.changes import Changes
 from ..results.diagnosis import RuleDiagnosis
@@ -58,7 +59,7 @@ def _height(lines: Iterable[_Line]) -> int:
 
 def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     """The report's first screen. Where that is more than a terminal's, reasons and then warnings give way."""
-    advice, rows = answer.answer(summary), answer.by_merit(summary)
+    advice, rows = answer.answer(summary), by_merit(summary)
     shown, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
     opening = _opening(summary, advice)
     closing = list(_closing(summary, changes, advice.chosen))
@@ -73,7 +74,7 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
     if shown:
         say()
         heads = ["Generator", "Decision", "Disclosure", "Fit", "Off", "Unchecked", "B_VR", "Adjusted DR"]
-        table(heads, map(_cells, shown), numbers=range(3, 8))
+        table(heads, (_cells(row, advice.use) for row in shown), numbers=range(3, 8))
     for line in _objections_and_warnings(summary, advice, shown, room) + closing:
         say(*line)
 
@@ -83,7 +84,7 @@ def _opening(summary: Summary, advice: answer.Answer) -> list[_Line]:
     lines = [_Line(headline, f"bold {_STYLES[advice.verdict]}")]
     if advice.chosen:
         lines.append(_Line(" ".join(advice.scope)))
-        lines += _some([f"Caution: {caution.text}" for caution in answer.cautions_of(advice.chosen)], 1)
+        lines += _some([f"Caution: {caution.text}" for caution in advice.cautions], 1)
     return lines
 
 
@@ -124,10 +125,14 @@ def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None)
         yield _Line(f"Since the last run: {what}.", "red" if changes.worse or changes.unfinished else "dim")
 
 
-def _cells(row: Standing) -> list[str]:
-    counts = (f"{len(row.decision.named(status)):,}" for status in answer.STATUSES)
-    verdicts = row.decision.verdict, row.decision.disclosure.verdict
-    return [row.generator, *verdicts, *counts, wording.gap(row.b_vr), wording.ratio(row.dr_adjusted)]
+def _cells(row: Standing, use: Use | None) -> list[str]:
+    """A generator's row. That of the recommended one counts the rules of the table to take, as the answer does."""
+    decision, verdict = row.decision, row.decision.verdict
+    if use and use.row is row:
+        decision, verdict = use.table.decision, use.verdict
+    counts = (f"{len(decision.named(status)):,}" for status in answer.STATUSES)
+    scores = wording.gap(row.b_vr), wording.ratio(row.dr_adjusted)
+    return [row.generator, verdict, decision.disclosure.verdict, *counts, *scores]
 
 
 def _some(remarks: Sequence[str], most: int) -> list[_Line]:
@@ -142,10 +147,10 @@ def _some(remarks: Sequence[str], most: int) -> list[_Line]:
 
 
 def show_details(summary: Summary) -> None:
-    """One generator's rules, those that are off first."""
+    """One generator's rules, the worst first."""
     [row] = summary.leaderboard
     statuses, measures = row.decision.rules, row.measures[ALL]
-    names = list(dict.fromkeys([*(reason.rule for reason in row.decision.reasons if reason.rule), *statuses]))
+    names = row.decision.worst_first
 
     def cells(name: str) -> list[str]:
         alerts = measures[name]["alerts_per_1000_rows"]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..results.decision import Decision
+from ..decision.statuses import WHOLE_SCALE
+from ..results.decision import PROBE_FAMILIES, Decision, Detector, Measure, MeasureName, WorstGap
+from ..results.preview import History
 from ..results.scores import Verdict
 from ..results.summary import Standing
-from ..results.thresholds import ThresholdRange
+from ..results.thresholds import ThresholdRange, Transfer
 
 VERDICTS = {"within_noise": "within noise", "degraded": "degraded", "undetermined": "undetermined"}
 KINDS = {
@@ -23,11 +25,8 @@ CAVEAT = (
     "means as good as real rows without ids. It never means fit to test rules on: only the decision does."
 )
 LINKER = "The linker, which gives entities to rows without ids, was fitted on real data."
-DISCLOSURE = {
-    "clear": "It is clear: no real person was found in it.",
-    "leaks": "It leaks real data.",
-    "unchecked": "It was not checked for real people.",
-}
+HOLDS = {True: "Yes", False: "No", None: "Too rare to check"}
+"""Whether a threshold that was tuned on the synthetic table holds on the real one."""
 TWO_QUESTIONS = (
     "The verdict and the decision answer different questions. The verdict asks whether a gap can be told from noise, "
     "however small it is. The decision asks whether it is within your tolerance. So a table can be degraded and fit, "
@@ -68,6 +67,39 @@ def signed_percent(gap: float | None) -> str:
     if gap > 1:
         return f"{1 + gap:.3g}x" if gap >= 9 else f"{1 + gap:.2g}x"
     return f"{gap:+.1%}" if abs(gap) < 0.0995 else f"{gap:+.0%}"
+
+
+def signed_gap(worst: WorstGap) -> str:
+    return "+∞" if worst.gap is None else signed_percent(worst.gap)
+
+
+def real_with_band(name: MeasureName, measure: Measure) -> str:
+    """The real figure with what chance allows: "6.0% ± 1.2", or "6.0% (0% to 14.0%)" where ± would leave the scale."""
+    show = MEASURES[name].show
+    if measure.real is None or measure.band is None:
+        return show(measure.real)
+    low, high = measure.real - measure.band, measure.real + measure.band
+    if low >= 0 and high <= WHOLE_SCALE[name]:
+        return f"{show(measure.real)} ±\u00a0{show(measure.band).rstrip('%')}"
+    return f"{show(measure.real)} ({show(low) if low > 0 else 0}\u00a0to {show(min(high, WHOLE_SCALE[name]))})"
+
+
+def transfer_total(transfers: Sequence[Transfer]) -> str:
+    """How many tuned thresholds hold on the real table, of those that can be checked."""
+    outcomes = [tuned.holds for tuned in transfers]
+    return (
+        f"Of {counted(len(outcomes), 'tuned threshold')}, {outcomes.count(True):,} held on real traffic, "
+        f"{outcomes.count(False):,} failed, and {outcomes.count(None):,} flagged too few real entities to check."
+    )
+
+
+def history(shown: History) -> str:
+    """What a timeline shows, in two sentences."""
+    span = shown.days[-1]
+    period = f"{figure(span)} days" if span >= 2 else f"{figure(24 * span)} hours"
+    rows = f"{counted(len(shown.days), 'row')}{'' if shown.is_whole else ' of it'}"
+    alerts = some([f"{rule} ({count:,})" for rule, count in shown.alerts.items()], 2) if shown.alerts else "none"
+    return f"{rows}{f' over {period}' if span else ''}. Alerts: {alerts}."
 
 
 def readable_unit(unit: str, largest: float) -> tuple[str, float]:
@@ -132,10 +164,29 @@ def outlook(decision: Decision) -> list[str]:
     probes = decision.probes
     if probes and probes.rules:
         sentences.append(
-            f"Of {counted(probes.rules, 'other ordinary rule')} (probes), {probes.within_tolerance:.0%} are within "
-            f"tolerance in alerts and entities flagged, and {probes.fit:.0%} in every measure."
+            f"Of {counted(probes.rules, 'other rule')} (probes), {probes.within_tolerance:.0%} are within tolerance."
         )
+        weak = [
+            f"{PROBE_FAMILIES[name].subject} ({probes.families[name].within_tolerance:.0%})"
+            for name in probes.unreliable
+        ]
+        if weak:
+            sentences.append(f"Do not rely on it for rules on {some(weak, len(weak))}.")
+        elif probes.families:
+            sentences.append("No family of them is weak.")
     return sentences
+
+
+def detector(found: Detector) -> str:
+    """How well a classifier tells the table from the real one."""
+    by_unit = {"histories": found.histories, "rows": found.rows}
+    scores = [f"{auc:.2f} for {unit}" for unit, auc in by_unit.items() if auc is not None]
+    if not scores:
+        return "The tables are too small to train a classifier that tells them apart."
+    return (
+        f"A classifier tells it from the real table with an AUC of {some(scores)}, where 0.5 is guessing and 1 is "
+        "certainty. That does not change the decision."
+    )
 
 
 def remarks(row: Standing) -> str:

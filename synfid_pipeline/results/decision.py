@@ -118,6 +118,11 @@ class RuleGap(Result):
         return sorted(filter(None, (self.above, self.below)), key=lambda worst: -round(worst.size, 9))
 
     @property
+    def quoted(self) -> list[WorstGap]:
+        """Those that `brief` gives: any beyond the tolerance, or else the larger."""
+        return [worst for worst in self.both_ways if not worst.within_tolerance] or self.both_ways[:1]
+
+    @property
     def size(self) -> float:
         """What makes one rule worse than another of its status."""
         return max([abs(self.gap or 0), *(worst.size for worst in self.both_ways)])

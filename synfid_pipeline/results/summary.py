@@ -7,6 +7,7 @@ from pydantic import Field
 from . import Figure, Result
 from .decision import Decision, Measures, Queue
 from .diagnosis import RuleDiagnosis
+from .preview import Preview
 from .scores import Assignment, LayerScore, MetricScore, Velocity, Verdict
 from .thresholds import ThresholdRange, Transfer
 
@@ -102,6 +103,8 @@ class Standing(Result):
     """Among those with its assignment, by adjusted gap. Those that copy come last, and never first."""
     tied_with: list[str]
     """The generators whose adjusted DR cannot be told from this one's."""
+    diagnosis: dict[int, list[RuleDiagnosis]] = Field(default={})
+    """For the worst rules whose gap no seed's own diagnosis explains: by the seed that shows it most."""
 
 
 class Correlation(Result):
@@ -141,4 +144,6 @@ class Summary(Result):
     pending: list[Run]
     built_in_generators: list[str] = Field(default=[])
     """The project's generators with `model: histories`, whether or not they have a result."""
+    preview: Preview | None = None
+    """Null where no table is recommended, or only a reference."""
     provenance: Provenance

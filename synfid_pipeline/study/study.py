@@ -182,7 +182,7 @@ class Study:
         summary = self.summary()
         page = with_changes(report.get(self.final()), self.changes())
         texts = {"report.html": with_handovers(page, handed_over(self.store, self.final())), **tables.files(summary)}
-        texts["summary.json"] = json.dumps(summary.to_json(), indent=1, allow_nan=False) + "\n"
+        texts["summary.json"] = tables.summary_json(summary)
         files = {self.project.output / name: text.encode() for name, text in texts.items()}
         return {path: content for path, content in files.items() if not path.is_file() or path.read_bytes() != content}
 

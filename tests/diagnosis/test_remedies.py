@@ -309,3 +309,9 @@ def test_no_generator_is_advised_to_do_what_it_does_already():
     assert HISTORIES not in Advice(uses_histories=True).histories
     assert "`calibrate: true`" in Advice(uses_histories=True).histories
     assert "calibrate" not in Advice(uses_histories=True, calibrated=True).histories
+
+
+def test_our_own_table_is_sent_to_the_column_at_fault_and_not_to_another_seed():
+    advice = Advice(uses_histories=True, calibrated=True).for_columns(["fee"])
+    assert "how it reads 'fee'" in advice
+    assert "another seed" not in advice

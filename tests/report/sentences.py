@@ -3,6 +3,8 @@
 import re
 from html.parser import HTMLParser
 
+from synfid_pipeline.results.decision import PROBE_FAMILIES
+
 NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?"
 BLOCKS = {"p", "li", "figcaption", "summary", "h1", "h2", "h3", "h4"}
 WRITTEN = {"text", "brief", "title", "evidence", "remedy", "reason", "warnings", "error", "failed_gates"}
@@ -31,7 +33,8 @@ class Page(HTMLParser):
 
     def handle_endtag(self, tag):
         text = " ".join("".join(self.open[-1][2]).split())
-        if tag in BLOCKS and not self.within("settings"):
+        # The samples are on the page alone, and tests/preview holds them against the table.
+        if tag in BLOCKS and not self.within("settings") and not self.within("samples"):
             self.sentences.append((self.attribute("data-generator"), text))
         if tag == "td" and self.within("measures"):
             self.rows[-1][2].append((text, "off" in self.open[-1][1]))
@@ -67,6 +70,12 @@ def tally(decision):
     return {status: statuses.count(status) for status in ("fit", "off", "unchecked")}
 
 
+def transfer_total(result):
+    tuned = [*result["threshold_transfer"].values(), *result["budget_transfer"].values()]
+    outcomes = [own["holds"] for of_rule in tuned for own in of_rule]
+    return len(outcomes), outcomes.count(True), outcomes.count(False), outcomes.count(None)
+
+
 def claims(summary, generator, tolerance):
     """Each sentence form, with # for its numbers, and the figures that those may be."""
     real, correlation = summary["real"], summary["downstream_correlation"]
@@ -80,13 +89,25 @@ def claims(summary, generator, tolerance):
         return
     [row] = (row for row in summary["leaderboard"] if row["generator"] == generator)
     results, decision = [own for own in summary["results"] if own["generator"] == generator], row["decision"]
+    # The recommended generator's figures are those of the table to take.
+    preview = summary["preview"] or {}
+    taken = [own for own in results if (generator, own["seed"]) == (preview.get("generator"), preview.get("seed"))]
+    pooled, decision = decision, taken[0]["decision"] if taken else decision
     counts, cautions = tally(decision), [own for own in decision["cautions"] if own["kind"] != "unchecked"]
+    cautions += [own for own in pooled["cautions"] if taken and own["kind"] == "seeds"]
     yield "fit for # of # rules", [(counts["fit"], len(decision["rules"]))]
     yield "calibrated on all # rules", [(len(decision["calibrated_on"]),)]
     yield "fit for all # rules", [(counts["fit"],)] * (counts["fit"] == len(decision["rules"]))
     yield "for # rules?", [(counts["fit"],)]
-    probes = [own["probes"] for own in (decision, *(result["decision"] for result in results))]
-    yield "Of # other [^.]*, # are within [^.]* and # in", [tuple(own.values()) for own in probes]
+    yield r"(?:figures of|fewer than) #(?: or more)? real entities", [(20,)]
+    probes, detector = decision["probes"], decision.get("detector") or {}
+    yield "Of # other [^.]*, # are within", [(probes["rules"], probes["within_tolerance"])]
+    for name in probes.get("unreliable", []):
+        yield PROBE_FAMILIES[name].subject + r" \(#\)", [(probes["families"][name]["within_tolerance"],)]
+    yield from ((f"# for {unit}", [(detector.get(unit),)]) for unit in ("histories", "rows"))
+    yield "where # is guessing and # is certainty", [(0.5, 1)]
+    yield "Of # tuned [^.]*, # held [^.]*, # failed, and # flagged", [transfer_total(own) for own in taken or results]
+    yield "Class #", [(float(name),) for name in real["scopes"] if name.isdigit()]
     yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]
     yield "--seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]
     spans = [span for result in results for span in result["threshold_ranges"].values()]
@@ -95,7 +116,7 @@ def claims(summary, generator, tolerance):
         today = re.escape(f"{quantity} {op}") + " # today"
         yield today + r" \([^)]*\); within tolerance from # to #", figures
         yield today, [figure[:1] for figure in figures]
-    yield from ((f"# {status}", [(count,)]) for status, count in counts.items())
+    yield from ((f"# {status}", [(count,), (tally(pooled)[status],)]) for status, count in counts.items())
     yield "; # caution", [(len(cautions) + bool(counts["unchecked"]),)]
     yield "tables of seeds # and #", [tuple(row["seeds"])]
     yield r"is # times noise \(DR\), and would be # times", [(row["dr"], row.get("dr_consecutive"))]

@@ -3,16 +3,19 @@ import io
 import re
 from functools import cache
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from synfid_pipeline import evaluate
+from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.disclosure.sentences import SOUGHT
 from synfid_pipeline.report import tables, terminal, wording
 from synfid_pipeline.report.answer import answer, objection
+from synfid_pipeline.results.decision import Caution, Measure, ProbeFamily, Probes
 from synfid_pipeline.results.summary import Summary
 from synfid_pipeline.study.inputs import Tables
-from tests.support import COLUMNS, RULES, cards
-
-CLEAR = "It is clear: no real person was found in it."
+from tests.support import COLUMNS, RULES, cards, publish
 
 
 @cache
@@ -37,11 +40,11 @@ def only(*names):
 @pytest.mark.parametrize(
     ("names", "headline", "scope"),
     [
-        (["copy", "dear", "fresh", "tiny"], "Use fresh", [CLEAR, "It is fit for all 2 rules."]),
+        (["copy", "dear", "fresh", "tiny"], "Use fresh", ["It is fit for all 2 rules."]),
         (
             ["copy", "dear", "tiny"],
             "No table is fit. Use dear for 1 rule only",
-            [CLEAR, "It is fit for 1 of 2 rules: burst."],
+            ["It is fit for 1 of 2 rules: burst."],
         ),
         (["copy"], "Do not use copy", []),
         (["copy", "no_ids"], "Use none of these tables", []),
@@ -51,7 +54,7 @@ def only(*names):
 )
 def test_the_answer_names_the_table_and_its_rules(names, headline, scope):
     found = answer(only(*names))
-    assert (found.headline, found.scope[: len(scope) or None]) == (headline, scope)
+    assert (found.headline, found.points.get("Rules", [])[:1]) == (headline, scope)
     assert len(found.others) == len(names) - bool(scope)
 
 
@@ -75,11 +78,60 @@ def test_a_cause_that_only_a_later_seed_shows_is_named():
     assert wording.remarks(row) == "degraded on 1 of 2 seeds"
 
 
-def test_a_rule_that_no_seed_alone_shows_off_is_said_to_be_so():
-    summary = only("dear")
-    seeds = [own.model_copy(update={"generator": "dear"}) for own in summary.results if own.generator == "fresh"]
-    found = objection(summary.model_copy(update={"results": seeds}), summary.leaderboard[0])
-    assert found.cause == "It is off only over all seeds together"
+def test_the_answer_says_which_searches_ran_and_claims_no_more():
+    [fresh] = (result for result in everything().results if result.generator == "fresh")
+    found, _, not_run = " ".join(answer(everything()).points["Privacy"]).partition("Not searched for")
+    assert set(fresh.decision.disclosure.searches.values()) == {"nothing_found", "not_run"}
+    for name, outcome in fresh.decision.disclosure.searches.items():
+        assert (SOUGHT[name] in found, SOUGHT[name] in not_run) == (outcome != "not_run", outcome == "not_run")
+
+
+def with_pooled(decision):
+    """The table `fresh` as one of two seeds, of a generator with this decision."""
+    summary = only("fresh")
+    row = summary.leaderboard[0].model_copy(update={"seeds": [42, 43], "decision": decision})
+    return summary.model_copy(update={"leaderboard": [row]})
+
+
+def test_the_answer_for_a_seed_is_that_seeds_own_decision_with_its_caution():
+    pooled = only("fresh").leaderboard[0].decision
+    summary = with_pooled(pooled.model_copy(update={"rules": pooled.rules | {"spend": "unchecked"}, "cautions": []}))
+    caution = Caution(kind="disclosure", text="Only this seed has it.")
+    results = [
+        own.model_copy(update={"decision": own.decision.model_copy(update={"cautions": [caution]})})
+        for own in summary.results
+    ]
+    found = answer(summary.model_copy(update={"results": results}))
+    assert (found.points["Rules"], found.cautions) == (["It is fit for all 2 rules."], [caution])
+
+
+def test_a_rule_that_is_off_over_all_seeds_is_taken_away_from_a_fit_seed_in_so_many_words():
+    found = answer(with_pooled(only("dear").leaderboard[0].decision))
+    assert (found.headline, found.handover) == ("No table is fit. Use fresh for 1 rule only", None)
+    own, verdicts, taken = found.points["Rules"]
+    assert own == "It is fit for all 2 rules."
+    assert verdicts == "This table alone is fit, but over all seeds the generator is unfit."
+    assert taken.startswith("Do not test spend (")
+
+
+def test_a_rule_that_is_off_only_over_all_seeds_gets_a_cause_and_a_remedy(project):
+    def table(seed, shift):
+        return pd.DataFrame({"e": np.arange(1000) + 1000 * seed, "t": 0, "x": np.arange(1000) + shift})
+
+    table(0, 0).to_parquet(project.path / "real.parquet")
+    for seed, shift in enumerate([32, 32, 32, 32, 32, 8], start=1):
+        table(seed, shift).to_parquet(project.path / f"{seed}.parquet")
+    project.rules([{"name": "large", "when": "x >= 900"}])
+    options = {"seeds": list(range(1, 7)), "probes": False, "layers": dict.fromkeys(LAYER_NAMES, False)}
+    project.set(
+        real="real.parquet", columns={"entity": "e", "time": "t"}, generators={"g": "{seed}.parquet"}, **options
+    )
+    page, summary = publish(project.config)
+    assert {result["decision"]["rules"]["large"] for result in summary["results"]} == {"unchecked", "fit"}
+    [against] = answer(Summary.model_validate(summary)).others
+    assert against.row.decision.rules == {"large": "off"}
+    assert against.cause.startswith("The column 'x' is distorted")
+    assert "<b>Remedy.</b>" in page
 
 
 def test_the_terminal_says_the_same_on_one_screen(capsys):
@@ -94,7 +146,8 @@ def test_the_terminal_says_the_same_on_one_screen(capsys):
 
 def test_the_tables_lead_with_the_decision():
     files = tables.files(everything())
-    assert files["leaderboard.md"].startswith(f"**Use fresh.** {CLEAR} It is fit for all 2 rules.")
+    assert files["leaderboard.md"].startswith("**Use fresh.** Searches for copied rows")
+    assert "It is fit for all 2 rules." in files["leaderboard.md"]
     board = {row["generator"]: row for row in csv.DictReader(io.StringIO(files["leaderboard.csv"]))}
     assert [board["dear"][key] for key in ("decision", "rules_fit", "rules_off")] == ["unfit", "1", "1"]
     assert [board[name]["disclosure"] for name in ("fresh", "copy")] == ["clear", "leaks"]
@@ -150,11 +203,37 @@ def test_the_points_come_in_the_order_in_which_a_team_asks():
     assert list(answer(everything()).points) == ["Privacy", "Rules", "Worst gap", "Later rules"]
 
 
-def test_an_objection_quotes_the_gap_of_the_worst_rule():
+def test_an_objection_quotes_the_measure_that_its_cause_explains_and_the_worst_gap():
     [row] = only("dear").leaderboard
-    gap = row.decision.gaps[row.decision.reasons[0].rule]
-    [quoted] = (reason for reason in row.decision.reasons if reason.text == objection(everything(), row).reason)
-    assert (quoted.rule, quoted.scope, quoted.measure) == ("spend", gap.scope, gap.measure)
+    [table] = (result for result in everything().results if result.generator == "dear")
+    [finding] = (own.finding for own in table.diagnosis if own.rule == "spend")
+    reason = objection(everything(), row).reason
+    assert reason == f"{finding.text} At worst it has {row.decision.gaps['spend'].brief}."
+
+
+def test_the_weak_families_of_rules_are_named():
+    families = {
+        "windows": ProbeFamily(rules=9, within_tolerance=1),
+        "repeats": ProbeFamily(rules=3, within_tolerance=0),
+    }
+    probes = Probes(rules=12, within_tolerance=0.75, fit=0.5, families=families, unreliable=["repeats"])
+    assert wording.outlook(everything().results[0].decision.model_copy(update={"probes": probes})) == [
+        "Of 12 other rules (probes), 75% are within tolerance.",
+        "Do not rely on it for rules on repeated and round amounts (0%).",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "real", "band", "shown"),
+    [
+        ("entity_share", 0.06, 0.012, "6.0% ± 1.2"),
+        ("precision", 0.9, 0.3, "90.0% (60.0% to 100.0%)"),
+        ("alerts_per_1000_rows", 21.8, 1000, "21.8 (0 to 1,000)"),
+    ],
+)
+def test_no_band_is_shown_beyond_the_scale(name, real, band, shown):
+    measure = Measure(real=real, synthetic=real, band=band, off=False)
+    assert wording.real_with_band(name, measure).replace("\xa0", " ") == shown
 
 
 def test_each_rule_says_whether_its_gap_is_within_its_tolerance_and_the_ranks_say_what_they_ask(tmp_path):

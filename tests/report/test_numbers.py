@@ -4,6 +4,7 @@ import re
 import pytest
 
 from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.results.summary import Summary
 from tests.report.sentences import NUMBER, Page, rounds_to, tally, wrong_numbers
 from tests.support import RULES, Folder, cards, publish
 
@@ -53,17 +54,43 @@ def test_the_summarys_own_sentences_quote_the_figures_beside_them(published):
     assert checked > 10
 
 
-def test_each_cell_holds_synthetic_real_and_band(published):
-    rows = Page(published[0]).rows
-    for row in published[1]["leaderboard"]:
-        for rule in row["decision"]["rules"]:
+def test_each_cell_holds_synthetic_real_and_band_and_says_if_it_is_off_not_solid_or_the_worst(published):
+    rows, summary = Page(published[0]).rows, published[1]
+    checked = set()
+    for row in summary["leaderboard"]:
+        decision, by_scope = row["decision"], row["measures"]
+        if row["generator"] == summary["preview"]["generator"]:
+            [table] = (
+                r for r in summary["results"] if (r["generator"], r["seed"]) == ("fresh", summary["preview"]["seed"])
+            )
+            decision = table["decision"]
+            by_scope = {
+                s: {name: own["measures"] for name, own in score["rules"].items()}
+                for s, score in table["scopes"].items()
+            }
+        for rule, gap in decision["gaps"].items():
             shown = [cells for *about, cells in rows if about == [row["generator"], rule] and cells]
-            for cells, by_rule in zip(shown, row["measures"].values(), strict=True):
-                for (text, off), measure in zip(cells, by_rule[rule].values(), strict=True):
-                    numbers = re.findall(f"{NUMBER}|n/a", text + "%" * ("% ±" in text))
-                    assert "any" not in text or measure["band"] >= 1
-                    assert all(map(rounds_to, (measure[key] for key in ("synthetic", "real", "band")), numbers))
-                    assert off == measure["off"]
+            worst = {(own["scope"], own["measure"]) for own in (gap["above"], gap["below"]) if own}
+            for cells, (scope, by_rule) in zip(shown, by_scope.items(), strict=True):
+                for (text, off), (name, measure) in zip(cells, by_rule[rule].items(), strict=True):
+                    assert (off, "worst" in text) == (measure["off"], (scope, name) in worst)
+                    assert not text or ("†" in text) != measure["solid"]
+                    text = text.partition(" worst")[0]
+                    figures = [measure["synthetic"], measure["real"], measure["band"]]
+                    if " to " in text:
+                        scale = {"alerts_per_1000_rows": 1000, "alerts_per_entity": 1e99}.get(name, 1)
+                        figures[2:] = max(0, figures[1] - figures[2]), min(scale, figures[1] + figures[2])
+                    assert all(map(rounds_to, figures, re.findall(f"{NUMBER}|n/a", text + "%" * ("% ±" in text))))
+                    checked |= {sign for sign in ("†", "±", " to ") if sign in text}
+    assert len(checked) == 3
+
+
+def test_every_list_of_rules_has_one_order(published):
+    page, summary = published
+    [row] = (row for row in Summary.model_validate(summary).leaderboard if row.generator == "dear")
+    evidence = page[page.index('on-screen" data-generator="dear"') :]
+    assert re.findall(r'data-rule="(\w+)"', evidence)[:3] == row.decision.worst_first
+    assert row.decision.worst_first[0] == row.decision.reasons[0].rule == "spend"
 
 
 def test_every_link_has_one_target(published):

@@ -14,6 +14,7 @@ from synfid_pipeline.pipeline.metadata import of_scorecard
 from synfid_pipeline.report import figures, pictures, wording
 from synfid_pipeline.report.charts import Bar, Bars, GapRow, Gaps, Lines, Scale
 from synfid_pipeline.report.drawing import figure_of
+from synfid_pipeline.results.decision import Detector, ProbeFamily, Probes
 from synfid_pipeline.results.summary import Summary
 from synfid_pipeline.results.thresholds import ThresholdRange
 from tests.support import COLUMNS, RULES, cards, publish
@@ -67,7 +68,20 @@ def test_a_gap_is_on_its_strip_only_within_the_tolerance():
     rows = [GapRow("near", [(0.1, "fit")], 0.2, "+10%"), GapRow("far", [(20, "off")], 0.05, "21x")]
     [axes] = figure_of(Gaps("gaps", rows)).axes
     assert [(strip.get_x(), strip.get_width()) for strip in axes.patches] == [(-0.2, 0.4), (-0.05, 0.1)]
-    assert [list(marks.get_xdata()) for marks in axes.lines[1:]] == [[0.1], [0.4]]
+    assert [(list(marks.get_xdata()), marks.get_marker()) for marks in axes.lines[1:]] == [([0.1], "o"), ([0.4], ">")]
+    assert any("off the axis" in text for text in texts(Gaps("gaps", rows)))
+
+
+def test_the_families_and_the_tells_are_drawn_with_their_figures():
+    families = {
+        "windows": ProbeFamily(rules=9, within_tolerance=1),
+        "repeats": ProbeFamily(rules=4, within_tolerance=0.25),
+    }
+    probes = Probes(rules=13, within_tolerance=0.77, fit=0.5, families=families, unreliable=["repeats"])
+    assert texts(figures.probe_families(probes)) == ["Repeats, 4 probes", "✕ 25%", "Windows, 9 probes", "100%"]
+    detector = Detector(histories=0.8, rows=0.6, tells=["the hour"], strengths={"the hour": 0.75})
+    assert texts(figures.tells(detector)) == ["the hour", "0.75"]
+    assert [bar.get_width() for bar in figure_of(figures.tells(detector)).axes[0].patches] == [0.5, 0.25]
 
 
 def test_every_rule_of_a_long_book_has_a_mark():

@@ -167,7 +167,7 @@ def _changed_link(tables: SideBySide, name: str, links: dict[Partner, Strengths]
     else:
         partner_name = f"the {partner.kind}"
         remedy = f"{name!r} must follow from the entity's earlier rows, as far as it really does. "
-        remedy += tables.advice.histories
+        remedy += tables.advice.for_columns([name])
     link = links[partner]
     return Suspect(
         cause="interaction_lost" if direction < 0 else "interaction_invented",

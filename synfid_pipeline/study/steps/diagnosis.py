@@ -7,8 +7,10 @@ or, without ids, the *control*, which is the real rows given entities in the sam
 
 import logging
 from collections.abc import Sequence
-from typing import Literal
+from functools import partial
+from typing import Literal, cast
 
+from ...config.method import Partition
 from ...config.sources import Histories
 from ...decision.comparison import compare, compare_as_given
 from ...decision.counts import Alerts
@@ -20,12 +22,15 @@ from ...diagnosis.sides import SideBySide
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
 from ...metrics.view import View
+from ...results.decision import Decision, MeasureName, Reason
 from ...results.diagnosis import Diagnosis, Plots, RuleDiagnosis
 from ...results.scores import RuleScore
+from ...results.summary import Scorecard
 from ...tables.events import ALL
 from ..cache import TRIGGERS, typed
 from ..inputs import Ingredients
 from ..step import Step, Work
+from ..store import digest
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
 from .synthetic import kind_of, synthetic_triggers, with_entities
@@ -68,6 +73,47 @@ def diagnosis_of(work: Work, rule: Rule) -> RuleDiagnosis:
     tables = _side_by_side(work)
     (diagnosed,) = _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule)])
     return diagnosed
+
+
+def diagnosis_over_seeds(work: Work, pooled: Decision, tables: Sequence[Scorecard]) -> dict[int, list[RuleDiagnosis]]:
+    """By seed, the causes for those of a generator's worst rules that its `tables`, each by itself, left without any.
+
+    A gap can be within one table's noise and still be off over all seeds. It is explained where it is largest.
+    """
+    if pooled.copies:
+        return {}
+    off = {(reason.rule, reason.scope, reason.measure) for reason in pooled.reasons}
+    findings = [(own.rule, own.finding) for table in tables for own in table.diagnosis if own.causes]
+    explained = {rule for rule, finding in findings if (rule, finding.scope, finding.measure) in off}
+
+    by_seed: dict[int, list[RuleDiagnosis]] = {}
+    for rule in pooled.worst_first[:FEW]:
+        if pooled.rules[rule] == "off" and rule not in explained:
+            reason = next(reason for reason in pooled.reasons if reason.rule == rule)
+            table = max(tables, key=partial(_part_in, reason))
+            its_work = work.on(Partition(table.generator, table.seed))
+            by_seed.setdefault(table.seed, []).append(_diagnosis_for(its_work, reason))
+    return by_seed
+
+
+def _part_in(reason: Reason, table: Scorecard) -> float:
+    """How far one table's figure lies from the real one, in the direction of a reason of its generator's."""
+    measures = table.scopes[str(reason.scope)].rules[str(reason.rule)].measures
+    measure = measures[cast(MeasureName, reason.measure)]
+    difference = (measure.synthetic or 0) - (measure.real or 0)
+    return difference if (reason.synthetic or 0) > (reason.real or 0) else -difference
+
+
+def _diagnosis_for(work: Work, reason: Reason) -> RuleDiagnosis:
+    """The diagnosis of the reason's rule, scope and measure in the work's table. The store keeps it."""
+
+    def compute() -> RuleDiagnosis:
+        (rule,), tables = checked_rules(work, [str(reason.rule)]), _side_by_side(work)
+        (diagnosed,) = _diagnosed(work, tables, _views(work), [_findings(work, tables).gap(rule, reason)])
+        return diagnosed
+
+    key = digest([diagnosis.tasks(work)[0].key, reason.rule, reason.scope, reason.measure])
+    return work.cache.get(key, typed(RuleDiagnosis), compute)
 
 
 def _advice(work: Work) -> Advice:

@@ -16,6 +16,7 @@ from ...report.content import Content
 from ...report.page import render_page
 from ..cache import typed
 from ..code import code_of
+from ..preview import samples_of
 from ..step import Step, Work
 from ..store import digest
 from .diagnosis import diagnosis
@@ -58,6 +59,7 @@ def report_content(work: Work) -> Content:
         features={r.name: r.meaning.features for r in work.rules.active if r not in hidden},
         settings=work.method,
         checksums={name: checksum for name, checksum in files.items() if checksum},
+        samples=samples_of(work, summary),
     )
 
 

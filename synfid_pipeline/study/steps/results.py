@@ -20,11 +20,12 @@ from .. import checks
 from ..cache import typed
 from ..gates import check_names, gates
 from ..inputs import Ingredients
+from ..preview import preview_of
 from ..provenance import VERSION, provenance
 from ..step import Step, Task, Work
 from ..store import digest
 from .decision import decided, decision, queues
-from .diagnosis import diagnosis
+from .diagnosis import diagnosis, diagnosis_over_seeds
 from .layers import layers
 from .real import checked_rules, real_events, real_triggers, scopes
 from .thresholds import thresholds
@@ -145,10 +146,11 @@ def leaderboard(work: Work) -> Summary:
     def standing(generator: str) -> Standing:
         of_generator = [result for result in results if result.generator == generator]
         verdict, measures = decided(work, [Partition(generator, result.seed) for result in of_generator])
-        return ranking.standing(of_generator, verdict, measures, yardstick=work.inputs.is_yardstick(generator))
+        row = ranking.standing(of_generator, verdict, measures, yardstick=work.inputs.is_yardstick(generator))
+        return row.model_copy(update={"diagnosis": diagnosis_over_seeds(work, verdict, of_generator)})
 
     board = ranking.leaderboard(map(standing, {result.generator for result in results}))
-    return Summary(
+    summary = Summary(
         format=FORMAT,
         title=work.method.title,
         real=real_counts(real, rules, real_triggers.each(work), scopes(work)),
@@ -162,3 +164,4 @@ def leaderboard(work: Work) -> Summary:
         built_in_generators=_built_in_generators(work),
         provenance=provenance(work),
     )
+    return summary.model_copy(update={"preview": preview_of(work, summary)})
