@@ -102,12 +102,16 @@ class Agreement:
     def worst_measures(self, rule: int, off: Flags | None = None) -> list[tuple[int, int]]:
         """The scope and measure of a rule's largest gap in each direction, the larger first.
 
-        Only measures that bear on its status count: those that are solid, far apart or `off`, which is (scope,
-        measure). For a rule that is too rare, so do its entities flagged and alerts over all rows.
+        Solid measures count. So do those over all rows that are far apart or `off`, which is (scope, measure), and the
+        entities flagged and alerts of a rule that is too rare. A class or segment with few real alerts gives wild
+        ratios, so it counts only for a rule that has no other fault.
         """
-        counts = self.solid[:, rule] | self.far_apart[:, rule]
-        if off is not None:
-            counts |= off
+        is_off = np.zeros_like(self.solid[:, rule]) if off is None else off
+        faults = self.disagrees[:, rule] | is_off
+        counts = self.solid[:, rule].copy()
+        counts[ALL_ROWS] |= faults[ALL_ROWS]
+        if not (counts & (is_off if is_off.any() else faults)).any():
+            counts |= faults
         if self.too_rare[rule]:
             counts[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
         gaps = self.gap[:, rule]

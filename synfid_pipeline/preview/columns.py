@@ -57,11 +57,6 @@ def compare_columns(real: Events, synthetic: Events, listed: Collection[str]) ->
     return compared
 
 
-def days_before_the_row(events: Events, name: str) -> Floats:
-    """(rows,): a column of dates, as how long before its row's own time each lies."""
-    return (events.time / SECOND - events.columns[name].values) * SECOND / DAY
-
-
 def _spaced(array: np.ndarray) -> np.ndarray:
     return array[:: 1 + len(array) // _MOST_ROWS]
 
@@ -80,7 +75,7 @@ def _quantity(real: Events, name: str) -> _Quantity:
     if kind == "text":
         return _Quantity("rows, by the length of their text", lambda events: _lengths(events, name))
     if kind == "time":
-        return _Quantity("rows, by how many days before them it lies", lambda events: days_before_the_row(events, name))
+        return _Quantity("rows, by how many days before them it lies", lambda events: _days_before(events, name))
     return _Quantity("rows, by value", lambda events: events.columns[name].values)
 
 
@@ -89,6 +84,11 @@ def _sharers(events: Events, name: str) -> Floats:
     column = events.columns[name].categories
     entities = holders(column.codes, events.entity.codes, len(column.levels))
     return per_row(entities.astype(float), column.codes, np.nan)
+
+
+def _days_before(events: Events, name: str) -> Floats:
+    """(rows,): how long before its row's own time each date of this column lies."""
+    return (events.time / SECOND - events.columns[name].values) * SECOND / DAY
 
 
 def _lengths(events: Events, name: str) -> Floats:

@@ -12,6 +12,7 @@ from ..schema.table import schema_of
 from ..tables.events import Events
 from ..tables.times import DAY, SECOND
 from .cells import Cells
+from .typical import days_active
 
 _CANDIDATES = 20
 """For each kind of entity, so many are tried for one that is not made of real rows."""
@@ -20,7 +21,7 @@ _MOST_DRAWN = 150
 _ROWS_EACH = 3
 """How many of each history's rows are written out."""
 _BUSY = 0.9
-"""The quantile of the entities' sizes at which the busy one is picked."""
+"""The quantile of the histories' rows and days at which the busy one is picked."""
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 """Odd, so that multiplying by it loses nothing."""
 
@@ -76,13 +77,13 @@ def _picked(cells: Cells, is_alerted: Flags, in_rarest: Flags) -> Iterator[tuple
         "flagged": (caught if len(caught) else flagged, 0.5),
     }
 
+    days = days_active(table)
     taken: list[int] = []
     for why, (entities, quantile) in kinds.items():
         entities = np.setdiff1d(entities, taken)
         if not len(entities):
             continue
-        sizes = table.sizes[entities]
-        candidates = entities[np.argsort(np.abs(sizes - np.quantile(sizes, quantile)), kind="stable")[:_CANDIDATES]]
+        candidates = entities[_nearest_first(quantile, table.sizes[entities], days[entities])[:_CANDIDATES]]
         rows = np.flatnonzero(np.isin(entity_of_row, candidates))
         own_rows = rows[~_are_real(cells.real_tables, table.take(rows))]
         for entity in candidates:
@@ -92,6 +93,12 @@ def _picked(cells: Cells, is_alerted: Flags, in_rarest: Flags) -> Iterator[tuple
                 taken.append(entity)
                 yield why, shown
                 break
+
+
+def _nearest_first(quantile: float, *traits: np.ndarray) -> Longs:
+    """The positions of the entities, by how near their traits, each (entities,), lie to this quantile of them."""
+    distances = [np.abs(np.log1p(trait) - np.log1p(np.quantile(trait, quantile))) for trait in traits]
+    return np.argsort(np.sum(distances, axis=0), kind="stable")
 
 
 def _around_first(rows: Longs, is_marked: Flags, most: int) -> Longs:

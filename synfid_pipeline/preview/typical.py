@@ -30,6 +30,14 @@ def typical_entity(real: Events, synthetic: Events) -> list[Trait]:
     return traits
 
 
+def days_active(events: Events) -> Floats:
+    """(entities,): from each one's first row to its last."""
+    first, last = np.full(events.entities, events.time[-1]), np.full(events.entities, events.time[0])
+    np.minimum.at(first, events.entity.codes, events.time)
+    np.maximum.at(last, events.entity.codes, events.time)
+    return (last - first) / DAY
+
+
 def _spaced_entities(events: Events) -> np.ndarray:
     return np.arange(events.entities) % (1 + events.entities // _MOST_ENTITIES) == 0
 
@@ -37,10 +45,7 @@ def _spaced_entities(events: Events) -> np.ndarray:
 def _traits(events: Events) -> dict[str, Floats]:
     """By name, (entities,)."""
     entity, roles = events.entity.codes, events.schema.roles
-    first, last = np.full(events.entities, events.time[-1]), np.full(events.entities, events.time[0])
-    np.minimum.at(first, entity, events.time)
-    np.maximum.at(last, entity, events.time)
-    traits = {"Rows": events.sizes.astype(float), "Days from first to last row": (last - first) / DAY}
+    traits = {"Rows": events.sizes.astype(float), "Days from first to last row": days_active(events)}
 
     if "amount" in roles:
         amounts = events.role("amount").values

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
+from ..decision import sentences
 from ..decision.agreement import SOLID_ENTITIES
 from ..decision.choice import Use, by_merit, recommended, results_of
 from ..disclosure.sentences import statement
 from ..results.decision import Caution, Decision, Reason, Status, TableVerdict
 from ..results.diagnosis import Cause, RuleDiagnosis
 from ..results.summary import Standing, Summary
+from ..tables.events import ALL
 from . import wording
 from .wording import counted, some
 
@@ -72,7 +74,7 @@ class Answer:
     @property
     def scope(self) -> list[str]:
         """The points as running text."""
-        return [sentence for sentences in self.points.values() for sentence in sentences]
+        return [sentence for point in self.points.values() for sentence in point]
 
 
 def answer(summary: Summary) -> Answer:
@@ -109,7 +111,7 @@ def _points(use: Use) -> dict[str, list[str]]:
         "Worst gap": [_worst_gap(alone)],
         "Later rules": wording.outlook(alone),
     }
-    return {heading: sentences for heading, sentences in points.items() if sentences}
+    return {heading: point for heading, point in points.items() if point}
 
 
 def _for_which_rules(decision: Decision) -> Iterator[str]:
@@ -174,10 +176,10 @@ def objection(summary: Summary, row: Standing) -> Objection:
         return Objection(row, "It cannot be approved", decision.text)
     if decision.verdict == "fit":
         title = "It is fit too, once linked" if row.assignment == "learned" else "It is fit too"
-        sentences = [caution.text for caution in cautions_of(decision)[:1]]
+        remarks = [caution.text for caution in cautions_of(decision)[:1]]
         if row.assignment and not by_merit(summary)[0].assignment:
-            sentences.insert(0, "Its ids are imposed, so a table with its own is the safer choice.")
-        return Objection(row, title, " ".join(sentences))
+            remarks.insert(0, "Its ids are imposed, so a table with its own is the safer choice.")
+        return Objection(row, title, " ".join(remarks))
     return _worst_rule(summary, row)
 
 
@@ -196,9 +198,13 @@ def _worst_rule(summary: Summary, row: Standing) -> Objection:
         return Objection(row, "A rule is off", next(iter(reasons.values())).text)
 
     title = max(shares, key=lambda title: shares[title])
-    reason, gap = explained[title], row.decision.gaps[rule]
-    says_it_all = [(reason.scope, reason.measure)] == [(worst.scope, worst.measure) for worst in gap.quoted]
-    return Objection(row, title, reason.text if says_it_all else f"{reason.text} At worst it has {gap.brief}.")
+    reason = explained[title]
+    others = [
+        sentences.gap(worst.measure, worst.signed)
+        for worst in row.decision.gaps[rule].quoted
+        if worst.scope == ALL and (reason.scope, reason.measure) != (ALL, worst.measure)
+    ]
+    return Objection(row, title, f"{reason.text} It has {some(others)}." if others else reason.text)
 
 
 def cautions_of(decision: Decision) -> list[Caution]:

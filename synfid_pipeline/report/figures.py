@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from ..results import Figure
-from ..results.decision import PROBE_FAMILIES, Decision, Detector, Probes, Reason, WorstGap
+from ..results.decision import PROBE_FAMILIES, Decision, Detector, Probes, Reason
 from ..results.diagnosis import ColumnComparison, Curves, Finding, Plots, Shapes, Sides
 from ..results.preview import History
 from ..results.scores import MetricScore, Velocity
@@ -85,12 +85,6 @@ def _days(shapes: Shapes) -> Scale:
     return Scale("days from the first real row", limits=(0, shapes.days))
 
 
-def _signed(worst: WorstGap | None) -> float:
-    if worst is None:
-        return 0
-    return math.inf if worst.gap is None else worst.gap
-
-
 def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]) -> Gaps:
     """Every rule's gap against its tolerance. Past what fits, the mildest rules share the last row.
 
@@ -101,9 +95,10 @@ def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]
     rows = []
     for name, decision in decisions.items():
         gap, status = decision.gaps[name], decision.rules[name]
-        marks = [(_signed(worst), status) for worst in gap.quoted] or [(0, status)]
+        marks = [(worst.signed, status) for worst in gap.quoted] or [(0, status)]
         text = " ".join(map(wording.signed_gap, gap.quoted)) or "0%"
-        rows.append(GapRow(name, marks, tolerances[name], text, span=(_signed(gap.below), _signed(gap.above))))
+        span = gap.below.signed if gap.below else 0, gap.above.signed if gap.above else 0
+        rows.append(GapRow(name, marks, tolerances[name], text, span))
     if len(rows) > _MOST_GAP_ROWS:
         rows, rest = rows[: _MOST_GAP_ROWS - 1], rows[_MOST_GAP_ROWS - 1 :]
         is_shared = len({row.tolerance for row in rest}) == 1

@@ -85,7 +85,7 @@ class Caution(Result):
 
 
 class WorstGap(Result):
-    """A rule's largest gap in one direction, among the measures that are solid, off or far apart."""
+    """A rule's largest gap in one direction, among its solid measures and the others that decide its status."""
 
     scope: str
     measure: MeasureName
@@ -94,8 +94,12 @@ class WorstGap(Result):
     within_tolerance: bool
 
     @property
+    def signed(self) -> float:
+        return math.inf if self.gap is None else self.gap
+
+    @property
     def size(self) -> float:
-        return math.inf if self.gap is None else abs(self.gap)
+        return abs(self.signed)
 
 
 class RuleGap(Result):

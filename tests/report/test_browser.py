@@ -18,7 +18,7 @@ from synfid_pipeline.report.sheet import COLOURS
 from synfid_pipeline.results.summary import Summary
 from synfid_pipeline.study.study import Study
 from tests.browsers import chromium
-from tests.report.sentences import wrong_numbers
+from tests.report.sentences import Page, wrong_numbers
 from tests.support import COLUMNS, RULES, cards, publish
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("demo")]
@@ -88,10 +88,10 @@ def test_the_demo_opens_short_and_is_legible_folded_and_unfolded(report, width):
     assert report.stat().st_size < 3_000_000
     with chromium(width) as page:
         page.goto(report.as_uri())
-        # A phone stacks what a desktop sets side by side, so the answer and its plot take two of its screens.
-        screens = 2 if width == 390 else 1
-        assert page.evaluate("document.documentElement.scrollHeight") < 5000 * screens
-        assert page.locator(".others li").first.bounding_box()["y"] < 700 * screens
+        # A phone stacks the plots that a desktop sets side by side.
+        assert page.evaluate("document.documentElement.scrollHeight") < (10_000 if width == 390 else 5000)
+        assert page.locator(".others li").first.bounding_box()["y"] < 700
+        assert page.locator("#preview .plot:visible").count() == 3
         assert page.locator("#answer .plot").is_visible()
         assert page.locator("#published .plot:visible").count() == 4
         assert page.locator("#published table").first.is_visible()
@@ -137,7 +137,9 @@ def test_the_marks_of_the_plots_are_on_the_printed_pages(demo, printed):
     # Of what is in this colour on the first page's right half, only the fit rules' dots are solid.
     right_half = pages[0][:, pages[0].shape[1] // 2 :]
     dots = ndimage.label(ndimage.binary_erosion(pixels_of("good", right_half), np.ones((4, 4))))[1]
-    [ours] = (result for result in demo[2]["results"] if (result["generator"], result["seed"]) == ("ours", 1))
+    [ours] = (
+        own for own in demo[2]["results"] if (own["generator"], own["seed"]) == ("ours", demo[2]["preview"]["seed"])
+    )
     assert dots == list(ours["decision"]["rules"].values()).count("fit") + 1  # One is the legend's.
     assert sum(pixels_of("synthetic", page).sum() > 200 for page in pages) >= 3
     assert all((page < 128).any() for page in pages)
@@ -146,11 +148,31 @@ def test_the_marks_of_the_plots_are_on_the_printed_pages(demo, printed):
 def test_a_cell_of_the_grid_leads_to_its_evidence(report):
     with chromium(390) as page:
         page.goto(report.as_uri())
-        evidence = page.locator("[data-generator=high_amounts] [data-rule=spend_24h] table")
+        evidence = page.locator("[data-generator=high_amounts] [data-rule=spend_24h] .measures")
         assert not evidence.is_visible()
         page.get_by_label("high_amounts, spend_24h: off").click()
         assert evidence.is_visible()
         assert 0 < evidence.bounding_box()["y"] < 600
+        bar = page.locator("[data-generator=high_amounts] > summary").bounding_box()
+        title = page.locator("[data-generator=high_amounts] [data-rule=spend_24h] > summary").bounding_box()
+        assert 0 < bar["y"] + bar["height"] <= title["y"]
+
+
+def test_the_first_screen_leads_to_threshold_transfer_and_that_to_each_rules_own(report):
+    with chromium(390) as page:
+        page.goto(report.as_uri())
+        page.locator("#answer").get_by_text("Threshold transfer").click()
+        ours = page.locator(".generator[data-generator=ours]")
+        assert 0 < ours.get_by_text("held on real traffic").bounding_box()["y"] < 600
+        ours.get_by_text("Rule by rule").click()
+        ours.locator("a[href*='-t']", has_text="spend_24h").click()
+        assert 0 < ours.get_by_text("Threshold of spend_24h").bounding_box()["y"] < 200
+
+
+def test_no_two_sentences_run_together(demo):
+    assert [
+        text for _, text in Page(demo[1]).sentences if re.search(r"[a-z)]\.[A-Z][a-z]| an? (ip|None)\b", text)
+    ] == []
 
 
 def test_the_audit_finds_each_kind_of_fault():
@@ -175,7 +197,7 @@ def test_links_in_a_notebook_stay_in_the_frame(tmp_path):
         page.goto(notebook.as_uri())
         frame = page.frame_locator("iframe")
         frame.locator(".grid td a").last.click()
-        frame.locator("[data-rule=spend] table").wait_for(timeout=10_000)
+        frame.locator("[data-rule=spend] .measures").wait_for(timeout=10_000)
 
 
 def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(project):
