@@ -37,10 +37,10 @@ def rows_named(scope: Scope | None) -> str:
     return f"rows with {scope.name}" if is_segment else f"rows of class {scope.name.removesuffix(' (class)')}"
 
 
-def gap(name: MeasureName, relative: float, scope: Scope | None = None) -> str:
+def gap(name: MeasureName, relative: float, scope: Scope) -> str:
     """A relative gap in words, such as "6% more alerts" or "21 times the alerts among rows of class 1"."""
     noun = _NOUNS[name]
-    where = f" among {rows_named(scope)}" if scope and scope.column else ""
+    where = f" among {rows_named(scope)}" if scope.column else ""
     more, fewer = ("higher", "lower") if name in ("precision", "catch_rate") else ("more", "fewer")
     if relative == 0:
         return "no gap"

@@ -201,6 +201,7 @@ class Judgement:
                 measure=MEASURES[cell.measure],
                 gap=agreement.gap[cell],
                 within_tolerance=bool(agreement.within_tolerance[cell]),
+                brief=sentences.gap(MEASURES[cell.measure], agreement.gap[cell], scopes[cell.scope]),
             )
             for cell in cells
         }

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
-from ..decision import sentences
 from ..decision.agreement import SOLID_ENTITIES
 from ..decision.choice import Use, by_merit, recommended, results_of
 from ..disclosure.sentences import statement
@@ -200,11 +199,11 @@ def _worst_rule(summary: Summary, row: Standing) -> Objection:
     title = max(shares, key=lambda title: shares[title])
     reason = explained[title]
     others = [
-        sentences.gap(worst.measure, worst.signed)
+        worst.brief
         for worst in row.decision.gaps[rule].quoted
         if worst.scope == ALL and (reason.scope, reason.measure) != (ALL, worst.measure)
     ]
-    return Objection(row, title, f"{reason.text} It has {some(others)}." if others else reason.text)
+    return Objection(row, title, f"{reason.text} It also has {some(others)}." if others else reason.text)
 
 
 def cautions_of(decision: Decision) -> list[Caution]:

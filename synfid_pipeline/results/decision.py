@@ -92,6 +92,7 @@ class WorstGap(Result):
     gap: Figure
     """Null where real traffic has none of what the table has."""
     within_tolerance: bool
+    brief: str
 
     @property
     def signed(self) -> float:

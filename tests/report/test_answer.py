@@ -208,7 +208,7 @@ def test_an_objection_quotes_the_measure_that_its_cause_explains_and_the_worst_g
     [table] = (result for result in everything().results if result.generator == "dear")
     [finding] = (own.finding for own in table.diagnosis if own.rule == "spend")
     reason = objection(everything(), row).reason
-    assert reason == f"{finding.text} It has {row.decision.gaps['spend'].brief}."
+    assert reason == f"{finding.text} It also has {row.decision.gaps['spend'].below.brief}."
 
 
 def test_the_weak_families_of_rules_are_named():
