@@ -1,152 +1,111 @@
 """Probes: ordinary rules that nobody has written yet.
 
-They are made from the roles, with thresholds from the real table alone, so they are the same for every generator. The
-share of them on which a table agrees estimates how a rule written tomorrow will fare. Nothing may be calibrated on
-them, or that estimate would flatter.
+They are written from the real table alone, so they are the same for every generator. The share of them on which a
+table agrees estimates how a rule written tomorrow will fare. Nothing may be calibrated on them, or that would flatter.
 """
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Floats
-from ..engine.rules import Rule, load_rules
-from ..engine.triggers import beyond, run_rules
-from ..results.decision import Probes
+from ..engine.rules import Rule, rules_from
+from ..metrics.scopes import Scope
+from ..results.decision import ProbeFamily, Probes
 from ..tables.events import Events
-from .agreement import SOLID_ENTITIES, Agreement
-from .counts import ALERTS_PER_ROW, ALL_ROWS, ENTITY_SHARE
+from .agreement import Agreement
+from .comparison import cuts, needs_cutting
+from .counts import ALL_ROWS, Alerts, Counts, count
+from .drafting.drafts import Draft, drafts_of, in_turn, thresholds_of
+from .drafting.vocabulary import vocabulary_of
+from .probe_forms import FORMS
 
-MOST_PROBES = 60
-WINDOWS = ("20m", "2d", "2h", "14d", "12h", "5d", "45d")
-"""Short and long take turns. None is a usual choice, so that a probe is hardly ever a rule of the team's."""
-_QUANTITIES = 36
-"""So many pairs of a form and a window are computed. Further thresholds on one cost next to nothing."""
-_SHARES_FLAGGED = (0.02, 0.15, 0.06, 0.3)
+MOST_PROBES = 204
+RELIABLE = 0.7
+"""A receiver should not rely on a family of which a smaller share is within tolerance."""
+_PROBES_PER_DRAFT = 2
+"""A second threshold costs next to nothing. More are used only where a family would else fall short."""
+_SHARES_FLAGGED = np.array([0.02, 0.15, 0.05, 0.4])
 """The shares of the real entities at which thresholds are aimed."""
-_AIMED_ENTITIES, _LARGEST_SHARE = 50, 0.4
-"""A probe is aimed at no fewer entities than the first, and dropped if it flags more than the second."""
+_FEWEST_AIMED_AT = 50
+"""Entities. Chance alone moves a smaller count by most of the usual tolerance."""
+_RULES_AT_ONCE = 70
+"""It bounds the memory that the alerts take."""
 
 
 class Probe(NamedTuple):
-    """A rule, as a rule file would give it."""
-
-    window: str
+    family: str
     when: str
+    """Its condition, in the rule language."""
 
 
 def probes_for(real: Events) -> list[Probe]:
-    """Up to `MOST_PROBES` probes that suit the real table. A table of under 50 entities has none."""
-    forms = list(_forms(real))
-    # Every form gets one window before any gets a second.
-    templates = [
-        Probe(WINDOWS[(position + turn) % len(WINDOWS)], form)
-        for turn in range(len(WINDOWS))
-        for position, form in enumerate(forms)
-    ][:_QUANTITIES]
-    rules = as_rules([_with_threshold(template, 1) for template in templates], real.schema.roles)
+    """Up to `MOST_PROBES` that suit the real table, about as many of each family. A tiny table has none."""
+    vocabulary = vocabulary_of(real)
+    families = [family for family, forms in FORMS.items() if drafts_of(forms, vocabulary, 1)]
+    each = math.ceil(MOST_PROBES / len(families))
+    drafts = {family: drafts_of(FORMS[family], vocabulary, math.ceil(each / _PROBES_PER_DRAFT)) for family in families}
+    return [Probe(family, when) for family in families for when in islice(_conditions(real, drafts[family]), each)]
 
-    choices: list[list[Probe]] = []
-    seen_peaks = set()
-    for position, (template, rule, triggers) in enumerate(zip(templates, rules, run_rules(real, rules), strict=True)):
-        assert rule.test and triggers.peak is not None, f"{template} has no threshold"
-        # Where times are dates, all windows under a day are one and the same.
-        if triggers.peak.tobytes() not in seen_peaks:
-            seen_peaks.add(triggers.peak.tobytes())
-            shares = np.roll(_SHARES_FLAGGED, -position)
-            choices.append([_with_threshold(template, at) for at in _thresholds(triggers.peak, rule.test.op, shares)])
 
-    # Every quantity gets one threshold before any gets a second.
-    in_turn = [probes[turn] for turn in range(len(_SHARES_FLAGGED)) for probes in choices if turn < len(probes)]
-    return in_turn[:MOST_PROBES]
+def _conditions(real: Events, drafts: Sequence[Draft]) -> list[str]:
+    """The drafts at their thresholds. Each gets one before any gets a second."""
+    aims = np.maximum(_SHARES_FLAGGED * real.entities, _FEWEST_AIMED_AT)
+    thresholds = thresholds_of(real, drafts, [np.roll(aims, -position) for position in range(len(drafts))])
+    return list(in_turn([[draft.at(at) for at in own] for draft, own in zip(drafts, thresholds, strict=True)]))
 
 
 def as_rules(probes: Sequence[Probe], roles: dict[str, str]) -> list[Rule]:
-    """The probes parsed as rules named `probe_0` and so on. `roles` gives each role's column."""
-    entries = [{"name": f"probe_{position}", **probe._asdict()} for position, probe in enumerate(probes)]
-    return load_rules(entries, roles, Path()).active if entries else []
+    """The probes, ready to run. `roles` gives each role's column."""
+    return rules_from([probe.when for probe in probes], roles)
 
 
-def probe_rules(real: Events) -> list[Rule]:
-    """The real table's probes, ready to run. Two rules are the same if their `when.key` is."""
-    return as_rules(probes_for(real), real.schema.roles)
+def counts_of(events: Events, rules: Sequence[Rule], scopes: Sequence[Scope], rarest: Scope | None) -> np.ndarray:
+    """(field, scope, rule): the rules' `Counts` on this table, as one array."""
+    batches = (rules[first : first + _RULES_AT_ONCE] for first in range(0, max(len(rules), 1), _RULES_AT_ONCE))
+    counts = [count(Alerts.of(events, batch), scopes, rarest).to_array() for batch in batches]
+    return np.concatenate(counts, axis=-1)
 
 
-def _with_threshold(template: Probe, threshold: float) -> Probe:
-    return template._replace(when=template.when.format(f"{threshold:.12g}"))
+def counts_beside(
+    real: Events,
+    real_counts: np.ndarray,
+    synthetic: Events,
+    rules: Sequence[Rule],
+    scopes: Sequence[Scope],
+    rarest: Scope | None,
+) -> np.ndarray:
+    """(side, field, scope, rule): the `counts_of` the real table and of the synthetic one, fit to be compared.
 
-
-def _forms(real: Events) -> Iterator[str]:
-    """Conditions on one entity's history that the roles allow, with {} for the threshold.
-
-    As in a team's book, some count rows in a window, and others pick out one large payment in unusual circumstances.
-    The mix was tuned on the simulator and the retail orders. `benchmarks/probes.py` checks it.
+    As in the decision, the larger table is cut to the other's number of entities for the rules across entities.
     """
-    roles = real.schema.roles
-    has_amounts = real.schema.kinds.get(roles.get("amount", "")) == "number"
-    amounts = real.role("amount").values if has_amounts else np.empty(0)
-    amounts = amounts[np.isfinite(amounts)]
-    if len(amounts):
-        small, large = (f"{amount:.2g}" for amount in np.quantile(amounts, [0.25, 0.85]))
-        yield "sum(amount) > {}"
-        yield "count(past=True) == 0 and amount > {}"
-        yield "std(amount) > {}"
-        yield "mean(amount, past=True) > 0 and amount / mean(amount, past=True) > {}"
-        yield f"count(where=amount > {large}) > {{}}"
-        yield f"count(where=amount < {small}) > {{}}"
-        yield "(hour() < 11 or hour() >= 18) and mean(amount) > {}"
-        yield "weekday() >= 4 and max(amount) > {}"
-        for role in ("merchant", "device", "counterparty"):
-            if role in roles:
-                yield f"count(by=[entity, {role}], past=True) == 0 and amount > {{}}"
-
-    yield "count() > {}"
-    yield "count() > 2 and since_previous() < {}"
-    yield "count(where=hour() < 10 or hour() >= 19) > {}"
-    for role in ("merchant", "device", "ip", "country", "payment_method", "counterparty"):
-        if role in roles:
-            yield f"distinct({role}) > {{}}"
-    if "merchant" in roles:
-        yield "count(by=[entity, merchant]) > {}"
-    if "failed" in roles:
-        yield "count(where=failed) > {}"
-    if "latitude" in roles and "longitude" in roles:
-        yield "km(previous(latitude), previous(longitude), latitude, longitude) > {}"
+    counts = np.array([real_counts, counts_of(synthetic, rules, scopes, rarest)])
+    to_cut = [position for position, rule in enumerate(rules) if needs_cutting(rule, real, synthetic)]
+    if to_cut:
+        larger = int(synthetic.entities > real.entities)
+        across = [rules[position] for position in to_cut]
+        parts = cuts((real, synthetic)[larger], min(real.entities, synthetic.entities), across, scopes)
+        counts[larger][..., to_cut] = np.mean([counts_of(part, across, scopes, rarest) for part in parts], axis=0)
+    return counts
 
 
-def _thresholds(peaks: Floats, op: str, shares: Floats) -> list[float]:
-    """Round thresholds that flag about these shares of the entities, without those that flag too few or too many.
-
-    Args:
-        peaks: Each entity's value nearest to triggering, or NaN.
-    """
-    ascending = np.sort(peaks[np.isfinite(peaks)])
-    likeliest_first = ascending[::-1] if op == ">" else ascending
-    most = _LARGEST_SHARE * len(peaks)
-    by_entities_flagged: dict[int, float] = {}
-    for share in shares:
-        aim = int(min(max(share * len(peaks), _AIMED_ENTITIES), most))
-        if aim < len(likeliest_first):
-            threshold = float(f"{likeliest_first[aim]:.2g}")
-            flagged = int(beyond(peaks, op, threshold).sum())
-            if SOLID_ENTITIES <= flagged <= most:
-                by_entities_flagged.setdefault(flagged, threshold)
-    return list(by_entities_flagged.values())
-
-
-def score(agreement: Agreement) -> Probes:
-    """The shares of the probes that are within tolerance over all rows, and that are fit.
-
-    `agreement` holds a synthetic table's figures against the real ones, with the probes as its rules.
-    """
-    probes = len(agreement.agrees)
-    if not probes:
-        return Probes(rules=0, within_tolerance=None, fit=None)
-    over_all_rows = agreement.within_tolerance[ALL_ROWS][:, [ENTITY_SHARE, ALERTS_PER_ROW]].all(axis=1)
-    return Probes(rules=probes, within_tolerance=over_all_rows.mean(), fit=agreement.agrees.mean())
+def score(probes: Sequence[Probe], counts: np.ndarray, tolerance: float) -> Probes:
+    """The shares of the probes that are within tolerance, and that are fit. `counts` are from `counts_beside`."""
+    agreement = Agreement(Counts(*counts[0]), Counts(*counts[1]), tolerance)
+    is_judged = ~agreement.too_rare  # A probe may have become so when the real table was cut.
+    if not is_judged.any():
+        return Probes(rules=0, within_tolerance=None, fit=None, families={}, unreliable=[])
+    is_within = (agreement.within_tolerance | ~agreement.solid)[ALL_ROWS].all(axis=1)[is_judged]
+    family_of = np.array([probe.family for probe in probes])[is_judged]
+    families = {
+        family: ProbeFamily(rules=np.sum(family_of == family), within_tolerance=is_within[family_of == family].mean())
+        for family in FORMS
+        if family in family_of
+    }
+    return _summary(len(is_within), is_within.mean(), agreement.agrees[is_judged].mean(), families)
 
 
 def mean(tables: Sequence[Probes]) -> Probes | None:
@@ -156,8 +115,18 @@ def mean(tables: Sequence[Probes]) -> Probes | None:
     """
     if not tables or not tables[0].rules:
         return tables[0] if tables else None
-    return Probes(
-        rules=tables[0].rules,
-        within_tolerance=fmean(table.within_tolerance or 0 for table in tables),
-        fit=fmean(table.fit or 0 for table in tables),
-    )
+    families = {
+        family: ProbeFamily(
+            rules=first.rules,
+            within_tolerance=fmean(table.families.get(family, first).within_tolerance for table in tables),
+        )
+        for family, first in tables[0].families.items()
+    }
+    within_tolerance = fmean(table.within_tolerance or 0 for table in tables)
+    return _summary(tables[0].rules, within_tolerance, fmean(table.fit or 0 for table in tables), families)
+
+
+def _summary(rules: int, within_tolerance: float, fit: float, families: Mapping[str, ProbeFamily]) -> Probes:
+    worst_first = sorted(families, key=lambda family: families[family].within_tolerance)
+    unreliable = [family for family in worst_first if families[family].within_tolerance < RELIABLE]
+    return Probes(rules=rules, within_tolerance=within_tolerance, fit=fit, families=families, unreliable=unreliable)

@@ -116,6 +116,12 @@ def load_rules(
     return RuleSet(active, book.skipped)
 
 
+def rules_from(conditions: Iterable[str], roles: dict[str, str]) -> list[Rule]:
+    """A rule for each condition that synfid itself has written. `roles` gives each role's column."""
+    entries = [{"name": f"rule_{number}", "when": when} for number, when in enumerate(conditions)]
+    return load_rules(entries, roles, Path()).active if entries else []
+
+
 def columns_of(rules: Iterable[Rule]) -> set[str]:
     """The names of the columns that any of the rules reads or groups by."""
     return {name for meaning in _distinct_meanings(rules) for name in meaning.columns}

@@ -7,13 +7,16 @@ import pytest
 import synfid_pipeline as synfid
 from synfid_pipeline.api.generating import generate
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.decision.probes import probe_rules
+from synfid_pipeline.decision import probe_forms
+from synfid_pipeline.decision.drafting.drafts import drafts_of
+from synfid_pipeline.decision.drafting.vocabulary import vocabulary_of
+from synfid_pipeline.engine.nodes import ORDERINGS
+from synfid_pipeline.engine.rules import rules_from
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.generating import history_model, made_table
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.study import Study
-from synfid_pipeline.synthesis.calibration.grid import grid_rules
-from synfid_pipeline.synthesis.calibration.targets import added_rules
+from synfid_pipeline.synthesis.calibration import grid
 from tests.support import COLUMNS, RULES, Folder, cards, events
 
 
@@ -58,14 +61,34 @@ def test_calibration_keeps_a_third_of_the_entities_whole_and_edits_no_row(tmp_pa
         assert len(kept) == pool.card.isin(kept.card).sum()
 
 
-def test_the_grid_shares_no_rule_with_the_probes():
+def form_of(node):
+    """A rule without its columns, its numbers, its windows' lengths and what it asks of a single row."""
+    if not node.windowed:
+        return "row"
+    below = [form_of(argument) for argument in node.args]
+    if node.op == "and":
+        return frozenset(part for form in below for part in (form if isinstance(form, frozenset) else [form]))
+    if not node.span:
+        return ("compare" if node.op in ORDERINGS else node.op, *below)
+    span = node.span
+    key = "card" in span.by, len(span.ours) > 1
+    reach = bool(span.window), bool(span.calendar), bool(span.last), span.past
+    return node.op, *below, key, reach, span.where and form_of(span.where)
+
+
+def test_the_grid_shares_no_form_with_the_probes():
     real = events(simulate(400, largest=60), **ROLES)
-    grid = added_rules(grid_rules(real), [], real.schema.roles)
-    values, probes = ({rule.test.value for rule in rules} for rules in (grid, probe_rules(real)))
-    windowed = {value for value in values if value.windowed and value.span and value.span.window}
-    assert len(windowed) > 40
-    assert not windowed & probes
-    assert not {rule.when for rule in grid} & {rule.when for rule in probe_rules(real)}
+    vocabulary = vocabulary_of(real)
+    assert all(vocabulary.values()), "every form is tried"
+
+    def forms(texts):
+        conditions = [draft.at(1) for draft in drafts_of(texts, vocabulary, 4 * len(texts))]
+        return {form_of(rule.when): when for when, rule in zip(conditions, rules_from(conditions, ROLES), strict=True)}
+
+    in_grid, in_probes = forms(grid.FORMS), forms([form for family in probe_forms.FORMS.values() for form in family])
+    assert len(in_grid) > 30
+    assert [in_probes[form] for form in in_grid.keys() & in_probes.keys()] == []
+    assert forms(["count(window={long}, where={is}) < X"]).keys() <= in_grid.keys(), "a disguised form is caught"
 
 
 def test_a_project_fits_once_and_only_calibration_reads_the_rules(tmp_path):

@@ -65,6 +65,36 @@ def test_a_rule_that_few_real_people_trigger_flags_few_entities():
     assert (kept.role("amount").values > 1000).sum() < 15
 
 
+def test_the_share_of_entities_that_go_below_zero_is_matched():
+    def with_balance(table, overdrawn):
+        return table.assign(balance=np.where(table.card % 100 < overdrawn, -5.0, 50.0) + table.amount / 100)
+
+    pool = events(with_balance(payments([], cards=900, seed=1), 50), **ROLES)
+    kept = pool.of_entities(calibrate(pool, targets_of(with_balance(payments([], 300), 10)), entities=300, seed=0))
+    assert len(set(kept.entity.codes[kept.columns["balance"].values < 0])) == pytest.approx(30, abs=3)
+
+
+@pytest.mark.parametrize("together", ["in a row", "in neighbouring rows"])
+def test_the_shares_of_columns_together_are_matched(together):
+    """Half of the real entities have their two letters alike, and a quarter of the pool's. No letter is commoner."""
+
+    def with_letters(table, alike):
+        table, random = table.sort_values(["card", "time"]), np.random.default_rng(len(table))
+        is_alike, turn = table.card.to_numpy() % 4 < alike, table.groupby("card").cumcount().to_numpy()
+        if together == "in a row":
+            first = random.integers(0, 2, len(table))
+            return table.assign(first=np.array(["a", "b"])[first], second=np.array(["a", "b"])[first ^ is_alike])
+        start = random.integers(0, 2, table.card.max() + 1)[table.card]
+        return table.assign(first=np.array(["a", "b"])[(start + turn * ~is_alike) % 2])
+
+    real, pool = with_letters(payments([], 400), 2), events(with_letters(payments([], 1600, seed=1), 1), **ROLES)
+    targets = targets_of(real)
+    is_rule = targets.goals.weight == 1  # The grid's rules are silenced, so the shares alone must do it.
+    targets.goals.weight[is_rule] = 0
+    kept = pool.of_entities(calibrate(pool, targets, entities=400, seed=0))
+    assert np.mean(kept.entity.level_numbers % 4 < 1) == pytest.approx(0.5, abs=0.1)
+
+
 def test_stored_targets_choose_the_same_entities():
     targets, pool = targets_of(payments([2] * 40)), events(payments([2] * 60, cards=600, seed=1), **ROLES)
     restored = Targets.from_arrays(ARRAYS.decode(ARRAYS.encode(targets.to_arrays())), RULES)

@@ -40,12 +40,14 @@ class Feature(NamedTuple):
 
 def history_features(sides: Sides, side: Side, random: np.random.Generator) -> Iterator[Feature]:
     """Each of (entities,), for one of the `sides`."""
-    view = side.view
+    view, roles = side.view, side.view.events.schema.roles
     yield from (Feature(name, None, values) for name, values in _of_times(view))
     for column in sides.quantities:
         yield from (Feature(name, column, values) for name, values in _of_quantity(view, column))
     for column in (*side.sharing, *sides.values):
         yield from (Feature(name, column, values) for name, values in _of_habits(view, column))
+        if "amount" in roles and column != roles.get("label"):
+            yield _of_repeated_amounts(view, column)
     for column in side.sharing:
         yield from (Feature(name, column, values) for name, values in _of_sharing(side, column, random))
     for column, shown in sides.values.items():
@@ -127,9 +129,13 @@ def _of_habits(view: View, column: str) -> Iterator[tuple[str, Floats]]:
     yield f"how often {called} changes from row to row", view.mean(codes != view.earlier(codes * 1.0))
     yield f"how much an entity keeps to one {called}", _loyalty(view, codes.astype(np.int64) + 1)
     yield f"an entity's share of nulls in {called}", view.mean(codes < 0)
-    if "amount" in view.events.schema.roles:
-        is_repeat = _is_repeat(view, value, view.numbers("amount"))
-        yield f"how often an entity repeats an amount with one {called}", view.mean(is_repeat)
+
+
+def _of_repeated_amounts(view: View, column: str) -> Feature:
+    codes = view.events.columns[column].categories.codes[view.order]
+    is_repeat = _is_repeat(view, np.where(codes < 0, np.nan, codes), view.numbers("amount"))
+    name = f"how often an entity repeats an amount with the same {printable(column)}"
+    return Feature(name, view.events.schema.roles["amount"], view.mean(is_repeat))
 
 
 def _of_sharing(side: Side, column: str, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:

@@ -20,7 +20,7 @@ from ..step import Step, Work
 from ..store import digest
 from .disclosure import disclosure, disclosure_of
 from .layers import layers
-from .probes import probes_of, real_probes, synthetic_probes
+from .probes import detector, detector_of, probes_of, real_probes, synthetic_probes
 from .real import checked_rules, real_events, real_triggers, scopes, segments
 from .synthetic import synthetic_triggers, with_entities
 
@@ -82,13 +82,15 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
         return verdict.Evidence(alert_measures.get(table), disclosure_of(table), metrics, probes_of(table))
 
     generator = partitions[0].generator
-    return verdict.decide(
+    judged, measures = verdict.decide(
         family(work),
         {partition.seed: evidence(work.on(partition)) for partition in partitions},
         must_be_clear=disclosure.needed(work),
         yardstick=work.inputs.is_yardstick(generator),
         calibrated=work.inputs.calibrated(generator),
     )
+    told_apart = detector_of([work.on(partition) for partition in partitions])
+    return judged.model_copy(update={"detector": told_apart}), measures
 
 
 def _settings(work: Work) -> Ingredients:
@@ -103,7 +105,7 @@ def _settings(work: Work) -> Ingredients:
     "decision",
     "One row per rule: fit, off or unchecked. With the verdict, its reasons and its cautions.",
     typed(tuple[Decision, Measures]),
-    reads=[alert_measures, disclosure, layers, real_probes, synthetic_probes],
+    reads=[alert_measures, disclosure, layers, real_probes, synthetic_probes, detector],
     settings=_settings,
 )
 def decision(work: Work) -> tuple[Decision, Measures]:

@@ -1,20 +1,20 @@
-"""The probes: ordinary rules made from the real table, and how each synthetic table fares on them.
+"""What stands beside the verdict: the probes, which are ordinary rules made from the real table, and the detector.
 
 `@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
 project and the *partition*, one generator and seed. A *scope* is all rows, a class or a segment.
 """
 
 import logging
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from ...decision import probes
-from ...decision.agreement import Agreement
-from ...decision.counts import Alerts, Counts, count
+from ...decision.detector import detecting
 from ...engine.rules import Rule
 from ...metrics.scopes import rarest_class
-from ...results.decision import Probes
-from ...tables.events import Events
+from ...results.decision import Detector, Probes
 from ..cache import ARRAY, typed
 from ..step import Step, Work
 from .real import real_events, scopes, segments
@@ -42,12 +42,6 @@ def _probe_rules(work: Work) -> list[Rule]:
     return work.cache.once("probes", lambda: probes.as_rules(probe_book.get(work), work.method.columns))
 
 
-def _counts(work: Work, events: Events) -> np.ndarray:
-    """(quantity, scope, probe): the probes' `Counts` on this table, as one array."""
-    alerts = Alerts.of(events, _probe_rules(work))
-    return count(alerts, scopes(work), rarest_class(real_events.get(work))).to_array()
-
-
 @Step(
     "decision",
     "One row per scope and probe: its alerts and entities on the real table.",
@@ -57,20 +51,24 @@ def _counts(work: Work, events: Events) -> np.ndarray:
     needed=_turned_on,
 )
 def real_probes(work: Work) -> np.ndarray:
-    return _counts(work, real_events.get(work))
+    real = real_events.get(work)
+    return probes.counts_of(real, _probe_rules(work), scopes(work), rarest_class(real))
 
 
 @Step(
     "decision",
-    "One row per scope and probe: its alerts and entities on this table.",
+    "One row per scope and probe: its alerts and entities on this table, beside the real ones.",
     ARRAY,
-    reads=[probe_book, assigned_synthetic],
+    reads=[real_probes, assigned_synthetic],
     settings=segments,
     needed=_turned_on,
 )
 def synthetic_probes(work: Work) -> np.ndarray:
     logging.getLogger("synfid").info("Running the probes")
-    return _counts(work, with_entities(work))
+    real, rules = real_events.get(work), _probe_rules(work)
+    return probes.counts_beside(
+        real, real_probes.get(work), with_entities(work), rules, scopes(work), rarest_class(real)
+    )
 
 
 def probes_of(work: Work) -> Probes | None:
@@ -80,5 +78,22 @@ def probes_of(work: Work) -> Probes | None:
     # A table may be calibrated on the team's rules, so a probe that is one of them says nothing of new rules.
     team_rules = {rule.when.key for rule in work.rules.active}
     is_new = np.array([probe.when.key not in team_rules for probe in _probe_rules(work)], bool)
-    real, synthetic = (Counts(*step.get(work)[..., is_new]) for step in (real_probes, synthetic_probes))
-    return probes.score(Agreement(real, synthetic, work.method.tolerance))
+    new_probes = list(compress(probe_book.get(work), is_new))
+    return probes.score(new_probes, synthetic_probes.get(work)[..., is_new], work.method.tolerance)
+
+
+@Step(
+    "decision",
+    "One row: how well a classifier tells this table's histories and rows from real ones, and by what.",
+    typed(Detector),
+    reads=[assigned_synthetic],
+    needed=_turned_on,
+)
+def detector(work: Work) -> Detector:
+    logging.getLogger("synfid").info("Running the detector")
+    return detecting.detect(real_events.get(work), with_entities(work))
+
+
+def detector_of(tables: Sequence[Work]) -> Detector | None:
+    """The detector's mean over the tables of these partitions. None where the probes are turned off."""
+    return detecting.mean([detector.get(table) for table in tables if _turned_on(table)])

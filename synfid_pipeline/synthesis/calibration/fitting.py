@@ -1,7 +1,8 @@
 """The half of calibration that sees the real table: it chooses the totals, and protects them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from ...metrics.scopes import Scope, rarest_class
 from ...schema.holders import FEWEST_PEOPLE, weight_bound
 from ...schema.table import schema_of
 from ...tables.events import Events
-from .grid import grid_rules, nearby_rules
+from .axes import shares_for
+from .grid import below_zero, grid_rules, nearby_rules
+from .shares import Shares
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Goals, Targets, added_rules
 from .totals import Layout, Subset
 
@@ -25,9 +28,23 @@ _SLACK_OF_FEWEST = 0.35
 """For a total of only `FEWEST_PEOPLE`. It narrows until `SOLID_ENTITIES`, from which on the tolerance applies."""
 _SIZE_WEIGHT = 3 * TEAM_WEIGHT
 """The scopes' numbers of entities and rows divide every measure, so they weigh the most."""
+_CROSSING_WEIGHT, _SLACK_OF_SHARES = 10.0, 0.01
+"""All cells of one crossing together weigh as much as this many totals of the grid."""
 
 
-class Protected(NamedTuple):
+class _Block(NamedTuple):
+    """Totals that belong together: the scopes' sizes, one rule's, or the cells of one crossing."""
+
+    name: str
+    """It says what they mean, and seeds their noise. So a second copy of a rule gets no second draw."""
+    totals: int
+    slack: float
+    weight: float
+    are_shares: bool = False
+    """If so, they divide `weight` among them by their sizes."""
+
+
+class _Protected(NamedTuple):
     """Arrays of (total,). Both are NaN for a total that rests on too few people."""
 
     totals: Floats
@@ -47,29 +64,48 @@ def fit_targets(
     roles, rarest_scope = real.schema.roles, rarest_class(real)
     subsets = [Subset(scope.column, scope.value) for scope in scopes]
     rarest = Subset(rarest_scope.column, rarest_scope.value) if rarest_scope else None
-    added = [*nearby_rules(real, rules), *grid_rules(real)]
-    layout = Layout.of([*rules, *added_rules(added, rules, roles)], subsets, rarest, roles["entity"])
+    guarded = below_zero(real)
+    added = [*guarded, *nearby_rules(real, rules), *grid_rules(real)]
+    all_rules = [*rules, *added_rules(added, rules, roles)]
+    layout = Layout.of(all_rules, shares_for(real), subsets, rarest, roles["entity"])
 
-    own = _protected(real, layout.own_parts(real), [None, *layout.within])
-    across = _protected(real, layout.parts_across(real, real.entities), layout.across)
-    at_each_size = [_across_in_groups(real, layout, rules, size) for size in SIZES_ACROSS[:-1]] + [across.totals]
-    totals = np.array([np.append(own.totals, totals_across) for totals_across in at_each_size])
+    # The team's rules, and those that follow them here, come before all others.
+    usual = float(np.median(tolerances))
+    foremost = dict(zip(all_rules, [*tolerances, *[usual] * len(guarded)], strict=False))
 
-    tolerance_of = dict(zip(rules, tolerances, strict=True))
-    in_order, usual = [*layout.within, *layout.across], float(np.median(tolerances))
-    tolerance = np.repeat([min(tolerances), *(tolerance_of.get(rule, usual) for rule in in_order)], layout.per_rule)
-    weight = np.repeat([_SIZE_WEIGHT, *(TEAM_WEIGHT if rule in rules else 1.0 for rule in in_order)], layout.per_rule)
-    slack = _slack(np.append(own.people, across.people), tolerance)
-    goals = Goals(totals / _bounded_entities(real), slack, weight)
-    return Targets(roles, rules, added, subsets, rarest, real.entities, goals)
+    def block_of(rule: Rule) -> _Block:
+        weight = TEAM_WEIGHT if rule in foremost else 1
+        return _Block(rule.when.key, layout.per_rule, _SLACK * foremost.get(rule, usual), weight)
+
+    sizes = _Block("sizes", layout.per_rule, _SLACK * min(tolerances), _SIZE_WEIGHT)
+    own_blocks = [sizes, *map(block_of, layout.within), *_blocks_of_shares(layout.shares)]
+    blocks_across = [block_of(rule) for rule in layout.across]
+    own = _protected(real, layout.own_parts(real), own_blocks)
+    across = _protected(real, layout.parts_across(real, real.entities), blocks_across)
+
+    smaller = [_across_in_groups(real, layout, blocks_across, size) for size in SIZES_ACROSS[:-1]]
+    totals = np.array([np.append(own.totals, totals_across) for totals_across in (*smaller, across.totals)])
+    blocks, people = own_blocks + blocks_across, np.append(own.people, across.people)
+    goals = Goals(totals / _bounded_entities(real), _slack(blocks, people), _weights(blocks, totals[-1]))
+    return Targets(roles, rules, added, layout.shares, subsets, rarest, real.entities, goals)
 
 
-def _protected(real: Events, parts: sparse.csr_array, rules: Sequence[Rule | None]) -> Protected:
+def _blocks_of_shares(shares: Shares) -> Iterator[_Block]:
+    for crossing in shares.crossings:
+        name = " by ".join(shares.axes[axis].expression for axis in crossing)
+        yield _Block(name, shares.cells(crossing), _SLACK_OF_SHARES, _CROSSING_WEIGHT, are_shares=True)
+
+
+def _spans(blocks: Sequence[_Block]) -> Iterator[tuple[_Block, slice]]:
+    """Each block, with where its totals lie."""
+    ends = accumulate(block.totals for block in blocks)
+    return ((block, slice(end - block.totals, end)) for block, end in zip(blocks, ends, strict=True))
+
+
+def _protected(real: Events, parts: sparse.csr_array, blocks: Sequence[_Block]) -> _Protected:
     """Totals in which no person counts for much more than the next few, give or take one usual person.
 
-    Args:
-        parts: (entities, totals), with as many totals for each of `rules`.
-        rules: None stands for the scopes' sizes.
+    `parts` is (entities, totals), with the totals of the `blocks` side by side.
     """
     schema = schema_of(real)
     person = schema.person_of_entities(real)
@@ -81,27 +117,25 @@ def _protected(real: Events, parts: sparse.csr_array, rules: Sequence[Rule | Non
         amounts = by_person.data[by_person.indptr[total] : by_person.indptr[total + 1]].astype(float)
         totals[total] = np.minimum(amounts, weight_bound(amounts)).sum()
 
-    # The noise goes by a rule's meaning, so that a second copy of the rule gets no second draw.
-    noisy_people = np.full(len(people), np.nan)
-    for rule, its_totals in zip(rules, np.split(np.arange(len(people)), max(len(rules), 1)), strict=False):
-        purpose = "calibration", rule.when.key if rule else "sizes"
-        jitter = schema.noise.stream(*purpose).uniform(-1, 1, len(its_totals))
-        are_enough = schema.noise.are_enough(people[its_totals], *purpose)
-        noisy_people[its_totals] = np.where(are_enough, people[its_totals] + jitter, np.nan)
-    return Protected(totals * noisy_people / np.maximum(people, 1), noisy_people)
+    noisy_people = np.empty(len(people))
+    for block, span in _spans(blocks):
+        jitter = schema.noise.stream("calibration", block.name).uniform(-1, 1, block.totals)
+        are_enough = schema.noise.are_enough(people[span], "calibration", block.name)
+        noisy_people[span] = np.where(are_enough, people[span] + jitter, np.nan)
+    return _Protected(totals * noisy_people / np.maximum(people, 1), noisy_people)
 
 
-def _across_in_groups(real: Events, layout: Layout, teams: Sequence[Rule], size: float) -> Floats:
+def _across_in_groups(real: Events, layout: Layout, blocks: Sequence[_Block], size: float) -> Floats:
     """(total,): those of the rules across entities, where the real table is dealt into groups of this share of it.
 
-    Only the team's rules are worth the time. The others' totals are NaN.
+    `blocks` has one for each of those rules. Only the team's are worth the time, and the others' totals are NaN.
     """
-    is_teams = np.array([rule in teams for rule in layout.across], bool)
-    teams_layout = replace(layout, across=[rule for rule in layout.across if rule in teams])
+    is_teams = np.array([block.weight >= TEAM_WEIGHT for block in blocks], bool)
+    teams_layout = replace(layout, across=list(compress(layout.across, is_teams)))
     order = schema_of(real).noise.stream("calibration", "groups").permutation(real.entities)
     parts = teams_layout.parts_across(real, max(1, round(size * real.entities)), order)
-    totals = np.full(len(is_teams) * layout.per_rule, np.nan)
-    totals[np.repeat(is_teams, layout.per_rule)] = _protected(real, parts, teams_layout.across).totals
+    totals = np.full(len(blocks) * layout.per_rule, np.nan)
+    totals[np.repeat(is_teams, layout.per_rule)] = _protected(real, parts, list(compress(blocks, is_teams))).totals
     return totals
 
 
@@ -111,7 +145,16 @@ def _bounded_entities(real: Events) -> float:
     return max(float(np.minimum(each, weight_bound(each)).sum()), 1.0)
 
 
-def _slack(people: Floats, tolerance: Floats) -> Floats:
+def _slack(blocks: Sequence[_Block], people: Floats) -> Floats:
     """(total,): the relative miss that costs nothing. It is wide where few people stand behind a total."""
+    usual = np.repeat([block.slack for block in blocks], [block.totals for block in blocks])
     fewness = np.interp(np.nan_to_num(people), [FEWEST_PEOPLE, SOLID_ENTITIES], [1, 0])
-    return np.asarray(np.maximum(_SLACK * tolerance, fewness * _SLACK_OF_FEWEST))
+    return np.asarray(np.maximum(usual, fewness * _SLACK_OF_FEWEST))
+
+
+def _weights(blocks: Sequence[_Block], totals: Floats) -> Floats:
+    """(total,): how much a relative miss of each counts."""
+    weights, known = np.empty(len(totals)), np.nan_to_num(totals)
+    for block, span in _spans(blocks):
+        weights[span] = block.weight * (known[span] / max(known[span].sum(), 1) if block.are_shares else 1)
+    return weights

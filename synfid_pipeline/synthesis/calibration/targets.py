@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from ...compiled import Floats
 from ...engine.language.binding import Meaning
 from ...engine.nodes import Node
-from ...engine.rules import Rule, load_rules
+from ...engine.rules import Rule, rules_from
+from .shares import Axis, Shares
 from .totals import Layout, Subset
 
 SIZES_ACROSS = (1 / 16, 1 / 4, 1 / 2, 1.0)
@@ -46,6 +46,7 @@ class Targets:
     rules: Sequence[Rule]
     """The team's."""
     added: Sequence[AddedRule]
+    shares: Shares
     scopes: Sequence[Subset]
     rarest: Subset | None
     """The class that precision and catch rate are about."""
@@ -56,21 +57,23 @@ class Targets:
     def layout(self) -> Layout:
         """The totals that `goals` are about."""
         rules = [*self.rules, *added_rules(self.added, self.rules, self.roles)]
-        return Layout.of(rules, self.scopes, self.rarest, self.roles["entity"])
+        return Layout.of(rules, self.shares, self.scopes, self.rarest, self.roles["entity"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The form that is stored. It leaves out the team's rules, which the project has."""
-        about = {name: getattr(self, name) for name in ("roles", "added", "scopes", "rarest", "entities")}
+        about = {name: getattr(self, name) for name in ("roles", "added", "shares", "scopes", "rarest", "entities")}
         return {"about": np.frombuffer(json.dumps(about).encode(), np.uint8), **self.goals._asdict()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], rules: Sequence[Rule]) -> Self:
         """Undo `to_arrays`. `rules` are the team's, as they were given to `fit_targets`."""
         about = json.loads(arrays["about"].tobytes())
+        axes, crossings = about["shares"]
         return cls(
             roles=about["roles"],
             rules=rules,
             added=[AddedRule(*rule) for rule in about["added"]],
+            shares=Shares([Axis(*axis) for axis in axes], crossings),
             scopes=[Subset(*scope) for scope in about["scopes"]],
             rarest=Subset(*about["rarest"]) if about["rarest"] else None,
             entities=about["entities"],
@@ -78,17 +81,11 @@ class Targets:
         )
 
 
-def parsed(conditions: Sequence[str], roles: dict[str, str]) -> list[Rule]:
-    """A rule for each condition."""
-    entries = [{"name": f"grid_{number}", "when": when} for number, when in enumerate(conditions)]
-    return load_rules(entries, roles, Path()).active if entries else []
-
-
 def added_rules(added: Sequence[AddedRule], teams: Sequence[Rule], roles: dict[str, str]) -> list[Rule]:
     """Each of `added`, ready to run."""
     conditions = list(dict.fromkeys(rule.template for rule in added if isinstance(rule.template, str)))
     templates: dict[int | str, Rule] = dict(enumerate(teams))
-    templates.update(zip(conditions, parsed(conditions, roles), strict=True))
+    templates.update(zip(conditions, rules_from(conditions, roles), strict=True))
     return [_at_threshold(templates[rule.template], rule.threshold) for rule in added]
 
 

@@ -16,6 +16,7 @@ from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, ker
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
 from ...tables.events import Events
+from .shares import Shares
 
 _RULES_AT_ONCE = 32
 """It bounds the memory that the alerts take."""
@@ -37,18 +38,21 @@ class Subset(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The totals in their order: the scopes' sizes, then those of rules `within` an entity, then those `across`."""
+    """The totals in their order: the scopes' sizes, those of rules `within` an entity, `shares`, and rules `across`."""
 
     within: Sequence[Rule]
+    shares: Shares
     across: Sequence[Rule]
     scopes: Sequence[Subset]
     rarest: Subset | None
 
     @classmethod
-    def of(cls, rules: Sequence[Rule], scopes: Sequence[Subset], rarest: Subset | None, entity: str) -> Self:
+    def of(
+        cls, rules: Sequence[Rule], shares: Shares, scopes: Sequence[Subset], rarest: Subset | None, entity: str
+    ) -> Self:
         """`entity` is the column of that role."""
         across = [rule for rule in rules if rule.spans_entities(entity)]
-        return cls([rule for rule in rules if rule not in across], across, scopes, rarest)
+        return cls([rule for rule in rules if rule not in across], shares, across, scopes, rarest)
 
     @property
     def per_rule(self) -> int:
@@ -59,7 +63,7 @@ class Layout:
         """(entities, totals): each one's part in the totals that do not depend on other entities."""
         counter = _Counter.of(events, self.scopes, self.rarest)
         sizes = counter.parts(np.ones(events.entities, bool), np.arange(len(events), dtype=np.int32))
-        return sparse.hstack([sizes, counter.parts_in_rules(self.within)], "csr")
+        return sparse.hstack([sizes, counter.parts_in_rules(self.within), self.shares.parts(events)], "csr")
 
     def parts_across(self, events: Events, group_size: int, order: Longs | None = None) -> sparse.csr_array:
         """(entities, totals): each one's part in the totals of the rules across entities.

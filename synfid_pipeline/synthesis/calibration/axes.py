@@ -1,0 +1,54 @@
+"""Chooses the shares that calibration matches: the axes that suit the real table, and which of them to cross."""
+
+from itertools import combinations
+
+import numpy as np
+
+from ...decision.drafting.vocabulary import columns_of_kind, named, quantities_of, two_digits
+from ...inference.streams import seeded
+from ...schema.table import schema_of
+from ...tables.events import Events
+from ...tables.units import DAY, SECOND
+from .shares import Axis, Shares, values_of
+
+_QUANTILES = np.arange(1, 10) / 10
+_MOST_VALUES = 10
+"""Of a category. The others share a bin."""
+_WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 2_000_000, 8, 100
+"""`_WORK` is rows times crossings. A large table's shares are moved least by chance, and cost the most."""
+_TRIPLES = 0.25
+"""The share of the crossings that have three axes, once every axis has had its turn alone and with its neighbour."""
+_ENTITIES_PER_CROSSING = 6
+"""Few entities cannot meet many totals, and the effort would cost the rules theirs."""
+
+
+def shares_for(real: Events) -> Shares:
+    """As many crossings as the table affords: single axes, then neighbouring rows, then pairs and triples."""
+    axes = _axes(real)
+    affordable = min(_WORK // len(real), real.entities // _ENTITIES_PER_CROSSING)
+    most = int(np.clip(affordable, _FEWEST_CROSSINGS, _MOST_CROSSINGS))
+    positions, random = range(len(axes)), seeded(0, "crossings")
+    crossings = [[axis] for axis in positions] + [[axis, axis] for axis in positions]
+    pairs, triples = (random.permutation(list(combinations(positions, size))).tolist() for size in (2, 3))
+    left = max(most - len(crossings), 0)
+    crossings += pairs[: round((1 - _TRIPLES) * left)] + triples
+    return Shares(axes, crossings[:most])
+
+
+def _axes(real: Events) -> list[Axis]:
+    """Those on which the real rows differ. No edge is anyone's exact value, and each value may be written."""
+    schema = schema_of(real)
+    # An identifier is seen only by how often its entity has had the value before.
+    repeated = [name for name in columns_of_kind(real, "identifier") if name not in real.row_keys]
+    earlier_uses = [f"count(by=[entity, {named(name)}], past=True)" for name in repeated]
+    numbers = [*quantities_of(real), "since_previous()", "hour()", "weekday()", "day()", *earlier_uses]
+
+    axes = [Axis("time", edges=np.unique(np.quantile(real.time // DAY, _QUANTILES).round() * DAY / SECOND).tolist())]
+    for expression, column in zip(numbers, values_of(numbers, real), strict=True):
+        values = column.values[np.isfinite(column.values)]
+        if len(values) and np.ptp(values):
+            axes.append(Axis(expression, edges=np.unique(two_digits(np.quantile(values, _QUANTILES))).tolist()))
+    for name in columns_of_kind(real, "category"):
+        if schema.columns[name].public:
+            axes.append(Axis(named(name), values=list(schema.columns[name].public)[:_MOST_VALUES]))
+    return axes

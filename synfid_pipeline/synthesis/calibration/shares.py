@@ -1,0 +1,79 @@
+"""The shares of rows by one, two or three columns together, and by neighbouring rows.
+
+An *axis* puts each row in one of a few bins. A *crossing* of axes puts it in a *cell*, whose rows are a total.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from ...compiled import Ints
+from ...engine.kernels.grouping import sort_by
+from ...engine.rules import rules_from
+from ...engine.triggers import row_values
+from ...tables.columns import Column
+from ...tables.events import Events
+
+
+class Axis(NamedTuple):
+    """It has `edges` or `values`. The bin 0 is for nulls."""
+
+    expression: str
+    """In the rule language."""
+    edges: Sequence[float] = ()
+    """Ascending. Each belongs to the bin below it."""
+    values: Sequence[str] = ()
+    """Each has a bin, and all other values share the last."""
+
+    @property
+    def bins(self) -> int:
+        return len(self.edges) + len(self.values) + 2
+
+    def bin_of(self, column: Column) -> Ints:
+        """(rows,): each one's bin, given the expression's values."""
+        if self.values:
+            return column.categories.positions_in(pa.array(self.values, pa.large_string())) + 1
+        bins = np.searchsorted(self.edges, column.values) + 1
+        return np.where(np.isnan(column.values), 0, bins).astype(np.int32)
+
+
+class Shares(NamedTuple):
+    axes: Sequence[Axis]
+    crossings: Sequence[Sequence[int]]
+    """Each is some positions in `axes`. An axis that comes a second time is read on the entity's row before."""
+
+    def cells(self, crossing: Sequence[int]) -> int:
+        return math.prod(self.axes[axis].bins for axis in crossing)
+
+    def parts(self, events: Events) -> sparse.csr_array:
+        """(entities, cells): each one's number of rows in each cell, crossing by crossing."""
+        order, starts = sort_by(events.entity.codes, events.entities)
+        starts = starts[1:]  # The first code is the null, which no entity has.
+        used = sorted({axis for crossing in self.crossings for axis in crossing})
+        columns = values_of([self.axes[axis].expression for axis in used], events)
+        bins = {axis: self.axes[axis].bin_of(column)[order] for axis, column in zip(used, columns, strict=True)}
+
+        blocks = [sparse.csr_array((events.entities, 0), dtype=np.float32)]
+        for crossing in self.crossings:
+            cell = np.zeros(len(events), np.int32)
+            for place, axis in enumerate(crossing):
+                its_bins = bins[axis]
+                if axis in crossing[:place]:
+                    its_bins = np.roll(its_bins, 1)
+                    its_bins[starts[:-1]] = 0
+                cell = cell * self.axes[axis].bins + its_bins
+            ones, shape = np.ones(len(cell), np.float32), (events.entities, self.cells(crossing))
+            block = sparse.csr_array((ones, cell, starts.astype(np.int32)), shape)
+            block.sum_duplicates()
+            blocks.append(block)
+        return sparse.hstack(blocks, "csr")
+
+
+def values_of(expressions: Sequence[str], events: Events) -> list[Column]:
+    """Each expression's value at every row."""
+    rules = rules_from([f"is_null({expression})" for expression in expressions], events.schema.roles)
+    return row_values(events, [rule.when.args[0] for rule in rules]) if rules else []
