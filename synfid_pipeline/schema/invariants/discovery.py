@@ -1,16 +1,123 @@
-"""Finds the invariants of a real table."""
+"""Finds the invariants of a real table: candidates in a sample of its rows, which the engine then checks on all."""
 
-from collections.abc import Collection, Sequence
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import TypeVar
 
+import numpy as np
+
+from ...errors import InputError, suggest
 from ...tables.events import Events
+from ..holders import FEWEST_PEOPLE
+from . import histories, keys, per_category
+from .arithmetic import find_formulas, inputs_of
+from .chance import MOST_BROKEN
+from .checking import tallies
+from .combinations import find_combinations, find_one_flags
+from .declared import declared_invariant
+from .facts import Equal, Fact, TimePart
 from .invariant import Invariant
+from .nulls import find_nulls
+from .order import find_orders
+from .places import find_places
+from .survey import Survey
+from .writing import written
+
+_Found = TypeVar("_Found")
+
+MOST_OF_A_FORM = 100
+"""A table of hundreds of related columns can have thousands, and each costs a pass over every table that is judged."""
 
 
 def discover(real: Events, declared: Sequence[str] = (), struck: Collection[str] = ()) -> list[Invariant]:
-    """The user's own invariants, and then those that the real rows keep.
+    """The user's own invariants, and then those that the real rows keep. A mistake in one raises an `InputError`.
 
     Args:
         declared: Conditions in the rule language: the config's `invariants`.
         struck: The names of found ones to leave out: the config's `not_invariants`.
     """
-    return []
+    log = logging.getLogger("synfid")
+    own = _measured([declared_invariant(text, position, real) for position, text in enumerate(declared, 1)], real)
+    for invariant in own:
+        if invariant.real > MOST_BROKEN:
+            log.warning(f"invariants: {invariant.real:.1%} of the real rows break `{invariant.when}`.")
+
+    with np.errstate(all="ignore"):  # Real columns hold zeros, nulls and infinities.
+        candidates = _named_apart(_written(_facts(real), real))
+    found = [invariant for invariant in _measured(candidates, real) if invariant.real <= MOST_BROKEN]
+    names = [invariant.name for invariant in found]
+    for name in struck:
+        if name not in names:
+            log.warning(f"not_invariants: no invariant named {name!r} was found. {suggest(name, names)}")
+    left_out = {*struck, *(invariant.name for invariant in own)}
+    return _named_apart(own + [invariant for invariant in found if invariant.name not in left_out])
+
+
+def _facts(real: Events) -> list[Fact]:
+    """What a sample of the rows shows. Later searches pass over what earlier ones have settled."""
+    if real.entities < FEWEST_PEOPLE:
+        return []
+    survey, along = Survey.shuffled(real), histories.Histories.of(real)
+    formulas = _first(find_formulas(survey))
+    computed = {formula.result for formula in formulas}
+    counters = _first(histories.find_counters(along, computed))
+    # These only repeat another column, or the row's place in time.
+    repeats = {formula.result for formula in formulas if isinstance(formula, Equal | TimePart)}
+    repeats |= {counter.column for counter in counters}
+    balances = _first(histories.find_balances(along, computed | repeats))
+    computed |= repeats | {balance.column for balance in balances}
+
+    flags = _first(find_one_flags(survey))
+    settled = [frozenset(fact.flags) for fact in flags]
+    settled += [frozenset((formula.result, *inputs_of(formula))) for formula in formulas]
+    unique = _first(keys.find_keys(survey, repeats))
+    once_each = {fact.key[-1] for fact in unique if fact.key[0] == survey.entity_name}
+    return [
+        *flags,
+        *_first(find_combinations(survey, settled, repeats)),
+        *_first(find_places(survey)),
+        *_first(find_nulls(survey)),
+        *_first(find_orders(survey, settled, repeats)),
+        *_first(keys.find_different(survey)),
+        *formulas,
+        *_first(per_category.find_grids(survey, computed)),
+        *_first(per_category.find_ranges(survey, computed)),
+        *_first(per_category.find_business_days(survey, repeats)),
+        *balances,
+        *counters,
+        *_first(histories.find_milestones(along, repeats | once_each)),
+        *unique,
+    ]
+
+
+def _first(found: Iterable[_Found]) -> list[_Found]:
+    return list(islice(found, MOST_OF_A_FORM))
+
+
+def _written(facts: Iterable[Fact], real: Events) -> list[Invariant]:
+    invariants = []
+    for fact in facts:
+        try:
+            invariants.append(written(fact, real))
+        except InputError:  # Hundreds of long values can pass the language's limit on a condition's length.
+            continue
+    return invariants
+
+
+def _measured(invariants: list[Invariant], real: Events) -> list[Invariant]:
+    """Each with the share of the real rows that break it."""
+    pairs = zip(invariants, tallies(invariants, real), strict=True)
+    return [invariant.model_copy(update={"real": tally.share}) for invariant, tally in pairs]
+
+
+def _named_apart(invariants: list[Invariant]) -> list[Invariant]:
+    """With a number after each name that an earlier one has."""
+    by_name: dict[str, Invariant] = {}
+    for invariant in invariants:
+        name, number = invariant.name, 1
+        while name in by_name:
+            number += 1
+            name = f"{invariant.name}_{number}"
+        by_name[name] = invariant.model_copy(update={"name": name})
+    return list(by_name.values())

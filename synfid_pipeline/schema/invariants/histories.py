@@ -1,0 +1,197 @@
+"""Finds what holds along an entity's history: running balances, counters, and events with a fixed place in it.
+
+Rows with equal times have no known order. So a row is compared with the one before it only if each is *alone* at its
+time, and an event is first, or last, if no row has an earlier, or a later, time.
+"""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...compiled import Flags, Floats, Longs
+from ...tables.events import Events
+from ..holders import FEWEST_PEOPLE, holders
+from .chance import CLEAR_CHANCE, MOST_BROKEN, by_chance
+from .crosstab import restrictions
+from .facts import Balance, Counter, Milestone
+from .survey import SAMPLE_ROWS, Coded, Survey, last_place
+
+_FEWEST_ENTITIES = 200
+"""The sample has so many, however long their histories are."""
+_PROBES = 40
+"""Every column is tried as a balance's amount on so many rows first."""
+_MOSTLY, _SOMETIMES = 0.7, 0.05
+"""The share of those rows that an amount must explain: alone, and as one of a credit and a debit."""
+_TOLERANCES = (0.5, 2.5)
+"""In units of the balance's last place: where it is exact, and where it and the amount are rounded apart."""
+_SIGNS = np.array([1, -1, 0])
+
+
+class Histories(Survey):
+    """All rows of some entities, each one's together and in time order."""
+
+    @classmethod
+    def of(cls, real: Events) -> Self:
+        """A hash of each entity's id picks them."""
+        by_hash = np.argsort(real.entity.recoded(np.arange(real.entities, dtype=np.int32)).hashes())
+        enough = max(_FEWEST_ENTITIES, np.searchsorted(np.cumsum(real.sizes[by_hash]), SAMPLE_ROWS) + 1)
+        rank = np.argsort(by_hash)[real.entity.codes]
+        rows = np.flatnonzero(rank < enough)
+        return cls(real, rows[np.argsort(rank[rows], kind="stable")])
+
+    @cached_property
+    def entity(self) -> Longs:
+        """(rows,), ascending from 0."""
+        codes = self.real.entity.codes[self.rows]
+        return np.cumsum(np.append(True, codes[1:] != codes[:-1])) - 1
+
+    @cached_property
+    def sizes(self) -> Longs:
+        """(entities,)."""
+        return np.bincount(self.entity)
+
+    @cached_property
+    def ends(self) -> tuple[Flags, Flags]:
+        """Whether each row is at its entity's first time, and at its last."""
+        time, last = self.real.time[self.rows], np.cumsum(self.sizes) - 1
+        return time == time[last - self.sizes + 1][self.entity], time == time[last][self.entity]
+
+    @cached_property
+    def is_alone(self) -> Flags:
+        time = self.real.time[self.rows]
+        is_tied = (time[1:] == time[:-1]) & (self.entity[1:] == self.entity[:-1])
+        return ~np.append(is_tied, False) & ~np.append(False, is_tied)
+
+    @cached_property
+    def steps(self) -> Longs:
+        """The rows that are alone and follow such a row, in random order."""
+        follows = np.flatnonzero(self.is_alone[1:] & self.is_alone[:-1] & (self.entity[1:] == self.entity[:-1])) + 1
+        return self.schema.noise.stream("steps").permutation(follows)[:SAMPLE_ROWS]
+
+    def changes(self, name: str) -> tuple[Longs, Floats]:
+        """Those of `steps` at which the column and its previous value are filled, and how much it changes at each."""
+        change = self.values(name)[self.steps] - self.values(name)[self.steps - 1]
+        return self.steps[~np.isnan(change)], change[~np.isnan(change)]
+
+
+def find_counters(histories: Histories, skipped: Collection[str]) -> Iterator[Counter]:
+    for name in histories.named("number"):
+        rows, change = histories.changes(name)
+        values = histories.values(name)
+        if name in skipped or not histories.shows(rows, change != 1, by_chance(values[rows]) != values[rows - 1] + 1):
+            continue
+        firsts = np.fmin.reduceat(values, np.cumsum(histories.sizes) - histories.sizes)
+        start = next((start for start in (0, 1) if np.mean(firsts != start) <= MOST_BROKEN), None)
+        yield Counter(column=name, start=start)
+
+
+def find_balances(histories: Histories, skipped: Collection[str]) -> Iterator[Balance]:
+    """For each column, the first way in which its changes are explained by amounts."""
+    for name in histories.quantities:
+        if name in skipped:
+            continue
+        rows, change = histories.changes(name)
+        if np.count_nonzero(change) < FEWEST_PEOPLE:
+            continue
+        unit = last_place(histories.values(name))
+        candidates = _candidates(histories, name, rows, change, _TOLERANCES[-1] * unit)
+        balance = next(filter(None, (_fitted(histories, fact, rows, change, unit) for fact in candidates)), None)
+        if balance:
+            yield balance
+
+
+def _candidates(histories: Histories, name: str, rows: Longs, change: Floats, tolerance: float) -> Iterator[Balance]:
+    """The balances that fit the column's first few changes. Those with one amount come first."""
+    others = [other for other in histories.named("number") if other != name]
+    probes = np.flatnonzero(np.abs(change) > 2 * tolerance)[:_PROBES]
+    if not others or len(probes) < FEWEST_PEOPLE:
+        return
+    for before in (False, True):
+        amounts = np.array([histories.values(other)[rows[probes] - before] for other in others])
+        adds, subtracts = (np.mean(np.abs(change[probes] - sign * amounts) <= tolerance, axis=1) for sign in (1, -1))
+        for position in np.flatnonzero(adds + subtracts >= _MOSTLY):
+            sign = 1 if adds[position] >= subtracts[position] else -1
+            balance = Balance(column=name, amount=others[position], sign=sign, before=before)
+            yield balance
+            for category in sorted(histories.categories.values(), key=lambda coded: coded.size):
+                yield _signed_by(histories, balance, category, rows, change, tolerance)
+        for credit in np.flatnonzero(adds >= _SOMETIMES):
+            for debit in np.flatnonzero((subtracts >= _SOMETIMES) & (adds[credit] + subtracts >= _MOSTLY)):
+                yield Balance(column=name, amount=others[credit], debit=others[debit], before=before)
+
+
+def _signed_by(
+    histories: Histories, balance: Balance, category: Coded, rows: Longs, change: Floats, tolerance: float
+) -> Balance:
+    """The balance with the sign that fits best for each of the category's values that enough people show."""
+    rows = rows - balance.before
+    codes, amount = category.codes[rows], histories.values(balance.amount)[rows]
+    fits = [np.bincount(codes, np.abs(change - sign * amount) <= tolerance, category.size) for sign in _SIGNS]
+    best, people = _SIGNS[np.argmax(fits, axis=0)], holders(codes, histories.person[rows], category.size)
+    signs = {
+        value: int(best[code])
+        for code, value in enumerate(category.values)
+        if value is not None and people[code] >= FEWEST_PEOPLE
+    }
+    return balance.model_copy(update={"sign": 1, "signed_by": category.column, "signs": signs})
+
+
+def _fitted(histories: Histories, balance: Balance, rows: Longs, change: Floats, unit: float) -> Balance | None:
+    """The balance with its tolerance, if it explains the changes at most of these rows."""
+    expected = _expected_change(histories, balance, rows - balance.before)
+    asked = ~np.isnan(expected)
+    if asked.mean() < _MOSTLY:
+        return None
+    error, chance_error = np.abs(change - expected)[asked], np.abs(change[asked] - by_chance(expected[asked]))
+    exact, rounded = (float(f"{units * unit:.2g}") for units in _TOLERANCES)
+    tolerance = rounded if np.count_nonzero((error > exact) & (error <= rounded)) else exact
+    if histories.shows(rows[asked], error > tolerance, chance_error > tolerance, CLEAR_CHANCE):
+        return balance.model_copy(update={"tolerance": tolerance})
+    return None
+
+
+def _expected_change(histories: Histories, balance: Balance, rows: Longs) -> Floats:
+    """What each of these rows adds to the balance. NaN where the fact does not say."""
+    amount = histories.values(balance.amount)[rows]
+    if balance.debit:
+        return np.asarray(np.nan_to_num(amount) - np.nan_to_num(histories.values(balance.debit)[rows]))
+    if not balance.signed_by:
+        return balance.sign * amount
+    category = histories.categories[balance.signed_by]
+    signs = [np.nan if value is None else balance.signs.get(value, np.nan) for value in category.values]
+    return np.asarray(np.array([*signs, np.nan])[category.codes[rows]] * amount)
+
+
+def find_milestones(histories: Histories, skipped: Collection[str]) -> Iterator[Milestone]:
+    """Values that come only first, only last or only once, and the values with which every history starts."""
+    is_start = histories.ends[0] & histories.is_alone
+    start = Coded(histories.entity_name, np.where(is_start, 0, 1).astype(np.int32), 2, ("start",))
+    for category in histories.categories.values():
+        if category.column in skipped:
+            continue
+        yield from _placed(histories, category)
+        for _, allowed in restrictions(histories, start, category):
+            if np.mean(~allowed[category.codes]) >= CLEAR_CHANCE:
+                yield Milestone(case=category.case(np.flatnonzero(allowed)), place="start")
+
+
+def _placed(histories: Histories, category: Coded) -> Iterator[Milestone]:
+    """Chance puts a value on any row of its entity, and on each of the entity's other rows at its overall rate."""
+    entity, sizes = histories.entity, histories.sizes
+    counts = np.bincount(category.codes, minlength=category.size)
+    entities = holders(category.codes, entity.astype(np.int32), category.size)
+    is_seldom_repeated = (entities >= FEWEST_PEOPLE) & (counts - entities <= MOST_BROKEN * counts)
+    for code in np.flatnonzero(is_seldom_repeated[: len(category.values)]):
+        rows, case = np.flatnonzero(category.codes == code), category.case(np.array([code]))
+        for place, is_at_end in zip(("first", "last"), histories.ends, strict=True):
+            chance = 1 - (np.bincount(entity, is_at_end) / sizes)[entity[rows]]
+            if histories.shows(rows, ~is_at_end[rows], chance, CLEAR_CHANCE):
+                yield Milestone(case=case, place=place)
+                break
+        else:
+            is_repeated = np.bincount(entity[rows])[entity[rows]] > 1
+            chance = 1 - (1 - len(rows) / len(histories)) ** (sizes[entity[rows]] - 1)
+            if histories.shows(rows, is_repeated, chance, CLEAR_CHANCE):
+                yield Milestone(case=case, place="once")
