@@ -17,8 +17,8 @@ Columns = Mapping[str, str | Sequence[str]]
 
 
 def reading(*values: object) -> dict[str, Any]:
-    """Settings by name, from the values of columns, time_unit, timezone, derive, ignore and sample, in that order."""
-    return dict(zip(Reading.model_fields, values, strict=False))
+    """Settings by name, from the values of columns, time_unit, timezone, derive, ignore, sample and kinds, in order."""
+    return dict(zip(Reading.model_fields, values, strict=True))
 
 
 def source_of(table: Any, what: str, time_column: str | None, ignore: Sequence[str] = ()) -> Source:

@@ -134,6 +134,7 @@ def evaluate(
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
     sample: float | None = None,
+    kinds: Mapping[str, str] | None = None,
     probes: bool = True,
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
@@ -144,7 +145,7 @@ def evaluate(
     the config. Bad input raises `InputError`.
     """
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
-    given = reading(columns, time_unit, timezone, derive, ignore, sample)
+    given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
     given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
     method = validate(Method, given, "evaluate")

@@ -14,14 +14,13 @@ from ..documents import validate
 from ..engine.rules import check_names, check_types
 from ..study.making import Maker, targets_for
 from ..study.reading import read_real
+from ..tables.events import Events
 from ..tables.exporting import as_source
 from .arguments import Columns, Rules, reading, rules_of, source_of
 
 
 class GeneratedTable(NamedTuple):
-    table: pa.Table
-    """In the real table's own columns and types."""
-    entities: int
+    events: Events
     calibrated_on: list[str]
 
 
@@ -47,7 +46,7 @@ def generate_table(
     fitted = fit(events, method.derive, lambda done: progress("Fitting the model", done))
     targets = targets_for(events, method, book) if model.calibrate else None
     drawn = Maker(events, method, targets, method.seeds[0], progress).drawn(fitted, model)
-    return GeneratedTable(as_source(drawn), drawn.entities, [rule.name for rule in book])
+    return GeneratedTable(drawn, [rule.name for rule in book])
 
 
 def generate(
@@ -65,6 +64,7 @@ def generate(
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
     sample: float | None = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A synthetic table of whole histories, with the real table's columns and types. `evaluate` gives its verdict.
 
@@ -75,14 +75,14 @@ def generate(
 
     The other arguments are those of `evaluate`. Bad input raises `InputError`.
     """
-    given = reading(columns, time_unit, timezone, derive, ignore, sample)
+    given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"seeds": [seed], "tolerance": tolerance}
     given |= {"segments": segments if isinstance(segments, str) else list(segments)}
     model = validate(Histories, {"model": "histories", "scale": scale, "calibrate": calibrate}, "generate")
     generated = generate_table(real, validate(Method, given, "generate"), model, rules)
 
     data = real.get("data") if isinstance(real, Mapping) else real
-    frame = _as_frame(generated.table, like=data if isinstance(data, pd.DataFrame) else None)
+    frame = _as_frame(as_source(generated.events), like=data if isinstance(data, pd.DataFrame) else None)
     frame.attrs["calibrated_on"] = generated.calibrated_on
     return frame
 
@@ -96,7 +96,8 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
     for name in frame.columns.intersection(list(real_columns)):
         dtype = like[real_columns[name]].dtype
         if isinstance(dtype, pd.CategoricalDtype):  # Its categories are real values, and lack the made-up ones.
-            dtype = "category"
+            frame[name] = frame[name].astype("category")
+            continue
         with suppress(TypeError, ValueError, OverflowError):
             cast = frame[name].astype(dtype)
             present = frame[name].notna()
@@ -107,5 +108,7 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
 
 def _as_series(values: pa.ChunkedArray) -> pd.Series:
     """The column in pandas. Whole numbers with nulls stay integers: as floats, long ids would lose digits."""
+    if pa.types.is_nested(values.type):  # As Python's lists, and not NumPy's arrays.
+        return pd.Series(values.to_pylist(), dtype=object)
     is_whole_with_nulls = pa.types.is_integer(values.type) and values.null_count
     return values.to_pandas(types_mapper=(lambda _: pd.Int64Dtype()) if is_whole_with_nulls else None)

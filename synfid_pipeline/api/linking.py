@@ -66,6 +66,7 @@ def link_entities(
     timezone: str | None = None,
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
+    kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """The synthetic rows, unchanged and in their order, with ids `syn_<k>` in the entity column.
 
@@ -77,9 +78,9 @@ def link_entities(
         synthetic: The rows to link, in any of those forms.
         columns: Each role's column. `entity` and `time` are needed.
         seed: Of the linker's random choices.
-        time_unit, timezone, derive, ignore: How both tables are read, as in the config.
+        time_unit, timezone, derive, ignore, kinds: How both tables are read, as in the config.
     """
-    settings = reading(columns, time_unit, timezone, derive, ignore, None) | {"seeds": [seed]}
+    settings = reading(columns, time_unit, timezone, derive, ignore, None, kinds) | {"seeds": [seed]}
     source, events = link(real, synthetic, validate(Method, settings, "link_entities"))
     data = synthetic.get("data") if isinstance(synthetic, Mapping) else synthetic
     if isinstance(data, pd.DataFrame):  # It keeps its index and its types.

@@ -32,5 +32,5 @@ def rules_to_sql(
     """
     from ..engine.sql import query  # SQLGlot is slow to import, and few commands need it.
 
-    settings = validate(Reading, reading(columns, time_unit, timezone, derive, (), None), "rules_to_sql")
+    settings = validate(Reading, reading(columns, time_unit, timezone, derive, (), None, None), "rules_to_sql")
     return query(rules_of(rules, settings.columns).active, settings, table, dialect)

@@ -51,12 +51,13 @@ def trigger_table(
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
     sample: float | None = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A row per entity, sorted by id, and a boolean column per rule: whether it ever triggers.
 
     `attrs` holds `skipped_rules` and `dropped_rows`. The arguments are those of `evaluate`.
     """
-    method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample), "trigger_table")
+    method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample, kinds), "trigger_table")
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set)
@@ -75,13 +76,14 @@ def alert_table(
     derive: Mapping[str, str] | None = None,
     ignore: Iterable[str] = (),
     sample: float | None = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A row per input row, in its order and with its index, and a boolean column per rule: whether it alerts there.
 
     A dropped row is all false, and a `sample` has only its own rows. `attrs` and the arguments are those of
     `trigger_table`.
     """
-    method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample), "alert_table")
+    method = validate(Method, reading(columns, time_unit, timezone, derive, ignore, sample, kinds), "alert_table")
     source = source_of(table, "the table", method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set, alerts=True)

@@ -15,6 +15,7 @@ from ..report import terminal
 from ..study.export import FORMATS
 from ..study.overwriting import refuse_overwriting
 from ..study.store import write_atomically
+from ..tables.exporting import as_source, as_source_csv
 from . import options
 from .console import note, progress_bars
 
@@ -49,12 +50,14 @@ def run(arguments: Namespace) -> int:
     model = validate(Histories, asked, "synfid generate")
 
     with progress_bars() as progress:
-        table, entities, calibrated_on = generate_table(
-            options.table(arguments, arguments.real), method, model, rules, progress
-        )
-    table = table.replace_schema_metadata({"calibrated_on": json.dumps(calibrated_on)})
-    write_atomically(output, FORMATS[form](table))
-    terminal.say(f"Wrote {len(table):,} rows in {entities:,} entities to {output}")
+        real = options.table(arguments, arguments.real)
+        events, calibrated_on = generate_table(real, method, model, rules, progress)
+    if form == "csv":
+        write_atomically(output, as_source_csv(events))
+    else:
+        table = as_source(events).replace_schema_metadata({"calibrated_on": json.dumps(calibrated_on)})
+        write_atomically(output, FORMATS[form](table))
+    terminal.say(f"Wrote {len(events):,} rows in {events.entities:,} entities to {output}")
     terminal.say(f"Calibrated on: {', '.join(calibrated_on)}" if calibrated_on else "Not calibrated.")
     note("Before you share it, get a verdict from `synfid evaluate`, with the real table and this file.")
     return 0

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypedDict, get_args
 
-from ..config.fields import TimeUnit
+from ..config.fields import Kind, TimeUnit
 from ..config.method import Partition
 from ..config.project import Config
 from ..config.sources import ReadOptions, is_url
@@ -25,6 +25,7 @@ class Settings(TypedDict):
     derive: dict[str, str]
     ignore: list[str]
     sample: float | None
+    kinds: dict[str, str]
 
 
 def add_config(parser: ArgumentParser) -> None:
@@ -65,6 +66,8 @@ def add_settings(parser: ArgumentParser, *, required: bool = True) -> None:
     group.add_argument("--derive", action="append", default=[], metavar="NAME=EXPRESSION", help="add a column")
     group.add_argument("--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="do not read these")
     group.add_argument("--sample", type=float, metavar="SHARE", help="of the entities, such as 0.1")
+    about = f"where `synfid describe` has it wrong: {', '.join(get_args(Kind))}"
+    group.add_argument("--kinds", action="extend", nargs="+", default=[], metavar="COLUMN=KIND", help=about)
 
 
 def add_reading(parser: ArgumentParser, of: str, prefix: str = "") -> None:
@@ -129,4 +132,5 @@ def settings(arguments: Namespace) -> Settings:
         derive=pairs(arguments.derive, "NAME=EXPRESSION"),
         ignore=arguments.ignore,
         sample=arguments.sample,
+        kinds=pairs(arguments.kinds, "COLUMN=KIND"),
     )

@@ -10,7 +10,10 @@ from ..compiled import Ints, Longs
 from ..config.fields import Kind
 from ..tables.columns import Categories, Column, Numbers, matches
 from ..tables.events import Events
+from ..tables.partial_times import is_clock, partial_time_pattern
+from ..tables.units import SECOND, YEAR
 from ..tables.values import words_of
+from .cells import Holds
 from .holders import FEWEST_PEOPLE, holders
 
 IDENTIFYING_ROLES = ("person", "merchant", "device", "ip", "counterparty")
@@ -22,6 +25,19 @@ _IDENTIFYING_WORDS = {
     *("account", "acct", "card", "pan", "iban", "wallet", "customer", "client", "user", "username", "holder", "owner"),
     *("name", "surname", "first", "last", "email", "mail", "phone", "mobile", "msisdn", "address", "street"),
     *("ssn", "cpf", "cnpj", "passport", "merchant", "terminal", "device", "ip", "payee", "payer", "beneficiary"),
+    *("sender", "recipient", "receiver", "counterparty", "seller", "buyer", "vendor", "employer", "member", "login"),
+    *(
+        "firstname",
+        "lastname",
+        "fullname",
+        "cardholder",
+        "userid",
+        "customerid",
+        "accountid",
+        "imei",
+        "tel",
+        "telephone",
+    ),
 }
 """A column whose name ends in one of these names someone or something."""
 _NUMBERING_WORDS = {"number", "num", "no", "nr"}
@@ -33,6 +49,15 @@ _CLASSIFYING_WORDS = {
 """With one of these in its name it does not: `category_id`, `country_name`, `is_new_device`."""
 _COUNTING_WORDS = {"count", "n", "num", "number", "days", "hours", "seconds", "since", "per", "age", "total", "amount"}
 """Nor does a number with one of these before the last word: `days_since_last`, `n_per_card`."""
+_QUANTITY_WORDS = {"amount", "amt", "balance", "price", "total", "value", "income", "salary", "limit", "cents", "sum"}
+"""A number whose name ends in one of these is a quantity, however long it is."""
+_CODE_WORDS = {
+    *("code", "mcc", "bin", "iin", "zip", "zipcode", "postcode", "postal", "plz", "cep"),
+    *("type", "category", "class", "kind", "status", "state", "country", "currency", "channel", "method", "reason"),
+}
+"""A whole number whose name ends in one of these is a code: nothing lies between two of its values."""
+_TEXT_WORDS = {"memo", "note", "notes", "comment", "comments", "description", "message", "narrative", "remark", "text"}
+_YES_OR_NO = "(?i)^(0|1|true|false|t|f|yes|no|y|n)$"
 _IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a-f]{4}|\*{3}\d"
 """An email address, a long number, an IP address, a UUID or a masked card."""
 _LONG_NUMBER = 10**6
@@ -56,9 +81,27 @@ def infer_kind(real: Events, name: str, person: Ints) -> Inferred:
         return by_role
     if real.schema.kinds[name] == "time":
         return Inferred("time", "it holds dates or times")
-    column = real.columns[name]
+    pattern = partial_time_pattern(real.columns[name].categories, name)
+    if pattern:
+        return Inferred("time", "it holds times of day" if is_clock(pattern) else "it holds days or months")
+    return _kind_of_values(real, name, real.columns[name], person)
+
+
+def infer_leaf_kind(real: Events, name: str, column: Column, holds: Holds, person: Ints) -> Inferred:
+    """The kind of a plain value inside a column of lists or structs. The user may choose one that its type allows."""
+    declared = real.schema.declared.get(name)
+    if holds == "time":
+        return Inferred("time", "it holds dates or times")
+    if holds == "boolean":
+        return Inferred("category", "it has at most two values")
+    if declared in ("identifier", "category", "number" if isinstance(column, Numbers) else "text"):
+        return Inferred(declared, "`kinds` says so")
+    return _kind_of_values(real, name, column, person)
+
+
+def _kind_of_values(real: Events, name: str, column: Column, person: Ints) -> Inferred:
     if isinstance(column, Numbers):
-        return _kind_of_numbers(real, name, column)
+        return _kind_of_numbers(real, name, column, person)
     return _kind_of_words(name, column, holders(column.codes, person, len(column.levels)))
 
 
@@ -79,16 +122,21 @@ def _kind_by_role(real: Events, name: str) -> Inferred | None:
     return None
 
 
-def _kind_of_numbers(real: Events, name: str, column: Numbers) -> Inferred:
-    quantity = Inferred("number", "it holds numbers")
+def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> Inferred:
+    quantity, words = Inferred("number", "it holds numbers"), words_of(name)
     is_present = np.isfinite(column.values)
     values = column.values[is_present]
-    if len(values) == 0 or np.any(values % 1) or _is_flag(column) or _is_the_time(values, real.time[is_present]):
+    if len(values) == 0 or np.any(values % 1):
+        return quantity
+    if _is_named_as_identifier(name) and not _COUNTING_WORDS.intersection(words[:-1]) and not _is_yes_or_no(values):
+        return Inferred("identifier", "its name says so")
+    if _is_flag(column) or _QUANTITY_WORDS.intersection(words[-1:]) or _is_a_time(values, real.time[is_present]):
         return quantity
     if name in real.row_keys:
         return Inferred("identifier", "every row has another whole number")
-    if _is_named_as_identifier(name) and not _COUNTING_WORDS.intersection(words_of(name)[:-1]):
-        return Inferred("identifier", "its name says so")
+    if _CODE_WORDS.intersection(words[-2:] if words[-1:] == ["id"] else words[-1:]):
+        codes = column.categories
+        return _kind_of_words(name, codes, holders(codes.codes, person, len(codes.levels)))
 
     # Long quantities, such as amounts in a small currency, vary in length. Codes hardly do.
     shortest, longest = np.quantile(values, [0.05, 0.95])
@@ -101,14 +149,17 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
     """`people` is (levels,): how many hold each."""
     is_rare = people < FEWEST_PEOPLE
     names_few = people[is_rare].sum() > people.sum() / 2
-    if _is_flag(column) and not names_few:
+    is_named = _is_named_as_identifier(name)
+    if _is_flag(column) and not names_few and (not is_named or matches(column.compact().text, _YES_OR_NO).all()):
         return Inferred("category", "it has at most two values")
     sample = column.text.take(np.arange(0, len(column.levels), 1 + len(column.levels) // _SAMPLE))
-    if _is_named_as_identifier(name):
+    if is_named:
         return Inferred("identifier", "its name says so")
-    if len(sample) and _words_per_value(sample) >= _WORDS_OF_FREE_TEXT and names_few:
+    fewest_words = 2 if _TEXT_WORDS.intersection(words_of(name)) else _WORDS_OF_FREE_TEXT
+    if len(sample) and _words_per_value(sample) >= fewest_words and names_few:
         return Inferred("text", "it holds phrases that few people share")
-    if len(sample) and matches(sample, _IDENTIFYING_SHAPE).mean() > 0.5:
+    is_bin = words_of(name)[-1:] in (["bin"], ["iin"])
+    if len(sample) and matches(sample, _IDENTIFYING_SHAPE).mean() > 0.5 and not is_bin:
         return Inferred("identifier", "its values look like ids or addresses")
     if names_few:
         return Inferred("identifier", f"most of its values are held by fewer than {FEWEST_PEOPLE} people")
@@ -119,12 +170,17 @@ def _is_flag(column: Column) -> bool:
     return np.count_nonzero(column.categories.counts()) <= 2
 
 
-def _is_the_time(values: np.ndarray, time: Longs) -> bool:
-    """Whether the numbers are the rows' times again, as Unix time is. That differs on every row, but is no key."""
-    if np.ptp(time) == 0:
+def _is_yes_or_no(values: np.ndarray) -> bool:
+    return bool(np.isin(values, (0, 1)).all())
+
+
+def _is_a_time(values: np.ndarray, time: Longs) -> bool:
+    """Whether the numbers are the rows' times again, or Unix times near them. Those differ on every row, as keys do."""
+    if np.ptp(time) == 0 or np.ptp(values) == 0:
         return False
     almost_one = 1 - 1e-8  # A key that counts the rows rises with the time too, but less evenly.
-    return bool(np.corrcoef(values, time)[0, 1] > almost_one)
+    is_near = [np.mean(np.abs(values * unit - time) < YEAR) > 0.9 for unit in (SECOND, SECOND // 1000)]
+    return bool((time.min() > YEAR and any(is_near)) or np.corrcoef(values, time)[0, 1] > almost_one)
 
 
 def _is_named_as_identifier(name: str) -> bool:

@@ -6,12 +6,18 @@ import numpy as np
 
 from ..compiled import Ints
 from ..tables.events import Events
+from ..tables.values import words_of
+from .holders import FEWEST_PEOPLE
 
 _FEW_ENTITIES = 4
 """A person has at most this many entities on average. A branch or an employer has more."""
 _FEWEST_PEOPLE_FOR_ANY_GROUPING = 200
 _MOST_ENTITIES = 12
 """Where a column still tells so many people apart, they may have this many each."""
+_CHANGING_HANDS = 0.1
+"""The share of the entities that may have several values in a column that names their person."""
+_PERSON_NAMES = {"person", "customer", "cust", "client", "user", "holder", "cardholder", "owner", "member"}
+_NUMBERING = {"id", "no", "nr", "num", "number", "key", "ref"}
 
 
 def person_column(real: Events, identifiers: Iterable[str]) -> str:
@@ -24,17 +30,35 @@ def person_column(real: Events, identifiers: Iterable[str]) -> str:
             continue
         people = int(person_of_entities(real, name).max()) + 1
         most_each = _MOST_ENTITIES if people >= _FEWEST_PEOPLE_FOR_ANY_GROUPING else _FEW_ENTITIES
-        if people < fewest and real.entities <= most_each * people:
+        column = real.columns[name].categories
+        with_a_value = np.count_nonzero(np.bincount(real.entity.codes[column.codes >= 0]))
+        with_no_value = real.entities - with_a_value
+        if people < fewest and with_a_value <= most_each * (people - with_no_value):
             chosen, fewest = name, people
     return chosen
 
 
 def is_constant_per_entity(real: Events, name: str) -> bool:
-    """Whether each entity keeps one value of the column. A null counts as a value."""
+    """Whether nearly every entity with several filled rows keeps one value of the column. A few cards change hands."""
     codes = real.columns[name].categories.codes
+    entity, codes = real.entity.codes[codes >= 0], codes[codes >= 0]
     of_entity = np.empty(real.entities, codes.dtype)
-    of_entity[real.entity.codes] = codes
-    return bool(np.array_equal(of_entity[real.entity.codes], codes))
+    of_entity[entity] = codes
+    changing = np.count_nonzero(np.bincount(entity[of_entity[entity] != codes]))
+    return bool(changing <= _CHANGING_HANDS * np.count_nonzero(np.bincount(entity) > 1))
+
+
+def named_person(real: Events) -> str | None:
+    """The one column that is named for a person, is constant per entity, and groups some; else None. For `init`."""
+    named = [
+        name
+        for name in real.columns
+        if not real.schema.roles_of(name)
+        and "".join(word for word in words_of(name) if word not in _NUMBERING) in _PERSON_NAMES
+        and is_constant_per_entity(real, name)
+        and FEWEST_PEOPLE <= person_of_entities(real, name).max() + 1 < real.entities
+    ]
+    return named[0] if len(named) == 1 else None
 
 
 def person_of_entities(events: Events, column: str) -> Ints:

@@ -1,15 +1,17 @@
 """The schema of a real table: each column's kind, the values that may be written, and the person."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..compiled import Ints
 from ..config.fields import Kind
+from ..tables.columns import Column
 from ..tables.events import Events
+from .cells import unfold
 from .holders import Noise, holders
-from .kinds import Inferred, infer_kind
+from .kinds import Inferred, infer_kind, infer_leaf_kind
 from .people import person_column, person_of_entities
 
 
@@ -20,6 +22,8 @@ class ColumnSchema:
     """A clause on how the kind was found. It quotes no value."""
     public: dict[str, int] = field(default_factory=dict)
     """Of a category: each real value that may be written, with its number of people, the commonest first."""
+    leaves: "dict[str, ColumnSchema] | None" = None
+    """Of a column of lists or structs: the plain values inside it, by such names as `details.channel`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +76,28 @@ def _inferred(real: Events) -> TableSchema:
 
 
 def _column(real: Events, name: str, inferred: Inferred, person: Ints, noise: Noise) -> ColumnSchema:
+    column = real.columns[name]
+    is_settled = name in real.schema.declared or real.schema.roles_of(name) or name in real.schema.entity_parts
+    unfolded = None if is_settled else unfold(column, person, noise, name)
+    if not unfolded:
+        return _with_public_values(column, name, inferred, person, noise)
+    leaves = {}
+    for leaf, holds in unfolded.root.leaves().items():
+        values = unfolded.columns[leaf]
+        leaves[leaf] = _with_public_values(
+            values, leaf, infer_leaf_kind(real, leaf, values, holds, person), person, noise
+        )
+    names_someone = any(leaf.kind in ("identifier", "text") for leaf in leaves.values())
+    whole = Inferred("identifier" if names_someone else "category", "it holds lists or structs")
+    return replace(_with_public_values(column, name, whole, person, noise), leaves=leaves)
+
+
+def _with_public_values(values: Column, name: str, inferred: Inferred, person: Ints, noise: Noise) -> ColumnSchema:
     if inferred.kind != "category":
         return ColumnSchema(*inferred)
-    column = real.columns[name].categories.canonical()
+    column = values.categories.canonical()
     people = holders(column.codes, person, len(column.levels))
     public = np.flatnonzero(noise.are_enough(people, name))
     public = public[np.argsort(-people[public], kind="stable")]
-    values = column.text.take(public).to_pylist()
-    return ColumnSchema(*inferred, dict(zip(values, people[public].tolist(), strict=True)))
+    texts = column.text.take(public).to_pylist()
+    return ColumnSchema(*inferred, dict(zip(texts, people[public].tolist(), strict=True)))

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -24,9 +23,9 @@ from ..engine.triggers import run_rules, trigger_frame
 from ..entities.assigners import FITTED_ON_REAL_DATA
 from ..entities.kinds import Assigned, Linked
 from ..errors import InputError
-from ..report.tables import as_cell
 from ..results.disclosure import Disclosure
-from ..tables.columns import Categories, matches
+from ..tables.columns import Categories
+from ..tables.delimited import csv_bytes
 from ..tables.events import Events
 from ..tables.exporting import as_given, as_read, given_rows, with_column, with_types
 from ..tables.sources import Source
@@ -40,8 +39,6 @@ from .study import Study
 
 REAL_FILES = ("real_alerts", "real_triggers")
 """The stems of the files that hold real ids."""
-_SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?([\d.,' ]+([eE][+-]?\d+)?|inf)? ?\p{Sc}?$"
-"""With or without a currency's sign, as in -$1,200.50."""
 
 _log = logging.getLogger("synfid")
 
@@ -224,29 +221,5 @@ def parquet_bytes(table: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _csv_bytes(table: pa.Table) -> bytes:
-    """The table as a CSV file, in which a spreadsheet finds no formula."""
-    # By position, as two columns can have one name.
-    frame = pd.DataFrame({position: _csv_cells(column) for position, column in enumerate(table.columns)})
-    return str(frame.to_csv(index=False, header=[as_cell(name) for name in table.column_names])).encode()
-
-
-def _csv_cells(column: pa.ChunkedArray) -> pd.Series:
-    """A column's cells. Text that a spreadsheet would run is marked, unless it is a signed number."""
-    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
-        return pd.Series(column, dtype=pd.ArrowDtype(column.type))
-    texts = [_as_text(value) for value in column.to_pylist()]
-    are_numbers = matches(pa.array(texts, pa.large_string()), _SIGNED_NUMBER)
-    cells = [text if is_number else as_cell(text) for text, is_number in zip(texts, are_numbers, strict=True)]
-    return pd.Series(cells, dtype=object)
-
-
-def _as_text(value: object) -> str | None:
-    """Bytes in hexadecimal, and anything else as Python prints it. Null stays."""
-    if value is None:
-        return None
-    return value.hex() if isinstance(value, bytes) else str(value)
-
-
-FORMATS = {"parquet": parquet_bytes, "csv": _csv_bytes}
+FORMATS = {"parquet": parquet_bytes, "csv": csv_bytes}
 """For each file suffix, what turns a table into the file's content."""

@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..compiled import Flags, Ints, Longs
+from ..compiled import Flags, Floats, Ints, Longs
 from ..config.fields import Kind
 from .columns import Categories, Column, Numbers
+from .numerals import NumberSpelling
 from .times import SECOND
 
 ColumnKind = Literal["number", "category", "time"]
 ALL = "all"
 """The name of the scope that holds every entity."""
+OFFSETS = "<offset of the time>"
+"""The name under which `Events.offsets` travels among columns."""
 _FEWEST_FOR_KEYS = 100
 """In fewer rows, a quantity can differ on each by chance."""
 
 
 class Form(TypedDict):
-    """How the real table writes one column. It holds no real value, and is stored as JSON."""
+    """How the real table writes one column. It is stored as JSON, and only `order` holds real values."""
 
     type: str
     """The Arrow type; see `layout.type_of`."""
@@ -38,6 +41,18 @@ class Form(TypedDict):
     """The unit of times that are numbers."""
     zoned: NotRequired[bool]
     """Whether times are written with a zone."""
+    offset: NotRequired[str]
+    """How text spells its offset from UTC, after the `pattern`; see `offsets.spelling_of`. Absent if that is 0."""
+    zone: NotRequired[str | int]
+    """The zone of those offsets, or the one offset in minutes. Absent where rows have offsets of their own."""
+    number: NotRequired[NumberSpelling]
+    """Of numbers that are text."""
+    order: NotRequired[list[str]]
+    """An ordered category's values. Only those that a table holds are written."""
+    null: NotRequired[str]
+    """How a text file spells a missing value, if not by an empty cell."""
+    in_text_file: NotRequired["Form"]
+    """For a text file's column that gets a type: what replaces these entries when a text file is written."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,9 @@ class Schema:
     """The real source's."""
     declared: dict[str, Kind] = field(default_factory=dict, compare=False)
     """The kinds that the user gave to columns."""
+    separator: str | None = field(default=None, compare=False)
+    encoding: str | None = field(default=None, compare=False)
+    """These two are the real source's, if that is a text file."""
 
     def column_of(self, name: str) -> str:
         """The column that a role, or a column's own name, stands for."""
@@ -100,6 +118,12 @@ class Events:
     notes: Notes = field(default_factory=Notes)
     origin: Ints | None = None
     """Each row's position in the input. It is not stored."""
+    offsets: Floats | None = None
+    """The minutes ahead of UTC that each row's time is written in, where no one zone gives them. NaN is none."""
+
+    def __post_init__(self) -> None:
+        if self.offsets is not None and len(self.offsets) != len(self.time):  # Other rows were put in their place.
+            object.__setattr__(self, "offsets", None)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -157,7 +181,8 @@ class Events:
         ids = self.ids and self.ids.take(rows).compact()
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         origin = None if self.origin is None else self.origin[rows]
-        return replace(self, time=self.time[rows], ids=ids, columns=columns, origin=origin)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return replace(self, time=self.time[rows], ids=ids, columns=columns, origin=origin, offsets=offsets)
 
     def of_entities(self, chosen: Flags) -> "Events":
         """All rows of some entities. `chosen` has a flag for each entity."""
@@ -195,6 +220,8 @@ class Events:
         arrays = {roles["entity"]: self.ids.to_arrow()} if self.ids else {}
         arrays[roles["time"]] = pa.array(self.time, pa.timestamp("us"))
         arrays |= {name: column.to_arrow() for name, column in self.columns.items()}
+        if self.offsets is not None:
+            arrays[OFFSETS] = pa.array(self.offsets)
         about = {"schema": asdict(self.schema), "notes": asdict(self.notes)}
         return pa.table(arrays, metadata={"synfid": json.dumps(about)})
 
@@ -212,11 +239,12 @@ class Events:
                 for name, kind in schema.kinds.items()
             },
             Notes(**about["notes"]),
+            offsets=np.asarray(table[OFFSETS]) if OFFSETS in table.column_names else None,
         )
 
     def to_frame(self) -> pd.DataFrame:
         """The table as users read it: dates as dates, numeric times in seconds."""
-        frame = self.to_arrow().to_pandas()
+        frame = replace(self, offsets=None).to_arrow().to_pandas()
         if not self.schema.dated:
             frame[self.schema.roles["time"]] = self.time / SECOND
         for name, kind in self.schema.kinds.items():

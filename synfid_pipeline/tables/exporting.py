@@ -7,15 +7,17 @@ writes one column, such as its type and date format; the schema's `layout` has o
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Flags, Ints, Longs
+from ..compiled import Flags, Floats, Ints, Longs
 from ..config.sources import ReadOptions, ValueOptions
 from ..errors import InputError
 from .columns import Categories, Column, matches
+from .delimited import csv_bytes
 from .events import Events, Form, Schema
 from .reader import infer_kind, read_time
 from .sampling import Batch, picked
@@ -27,6 +29,10 @@ from .units import NO_TIME, SECOND
 from .values import MISSING, to_categories, to_numbers, trimmed
 from .writing import written, written_time
 from .zones import to_local
+
+_LAST_MOMENT = int(np.datetime64("9999-12-31T23:59:59.999999").astype(np.int64))
+_EXACT_SECONDS = 2**33
+"""Beyond so many seconds, in the year 2242, a float no longer holds microseconds."""
 
 
 def given_rows(events: Events) -> tuple[Ints | None, Ints]:
@@ -162,7 +168,7 @@ def as_source(events: Events) -> pa.Table:
     arrays = _time_columns(events)
     for name, form in schema.layout.items():
         if schema.kinds.get(name) == "time" and name in columns:
-            arrays[name] = _further_time_column(columns[name].values, form, schema)
+            arrays[name] = _further_time_column(columns[name].values, form, schema, events.offsets)
         elif name in columns:
             arrays[name] = written(columns[name], form)
     if events.ids and entity in columns and entity not in schema.layout:
@@ -171,6 +177,23 @@ def as_source(events: Events) -> pa.Table:
     names = [name for name in names if name in arrays]
     headers = [schema.layout[name]["header"] if name in schema.layout else name for name in names]
     return pa.table([arrays[name] for name in names], headers)
+
+
+def as_source_csv(events: Events) -> bytes:
+    """The rows as a CSV file. If the real table is a text file, it has that one's separator, encoding and spellings."""
+    schema = events.schema
+    layout = {name: form | form.get("in_text_file", form) for name, form in schema.layout.items()}
+    table = as_source(replace(events, schema=replace(schema, layout=layout)))
+    form_of_header = {form["header"]: form for form in layout.values()}
+    numbers = []
+    for position, header in enumerate(table.column_names):
+        form = form_of_header.get(header, Form(type=""))
+        if "null" in form:
+            table = table.set_column(position, header, table[position].cast(pa.string()).fill_null(form["null"]))
+        if "number" in form:
+            numbers.append(position)
+    separator = schema.separator if schema.separator and len(schema.separator) == 1 else ","
+    return csv_bytes(table, separator, schema.encoding or "utf-8", numbers)
 
 
 def reopened(table: pa.Table, options: ValueOptions, shown: str) -> Source:
@@ -205,7 +228,7 @@ def _time_columns(events: Events) -> dict[str, pa.Array]:
     options = ReadOptions.model_validate({"date_format": schema.date_format, "time_unit": units[0] if units else None})
     with suppress(InputError, pa.ArrowException):
         fields = [form["field"] for form in forms.values()]
-        arrays = {name: written_time(events.time, form, zone, fields) for name, form in forms.items()}
+        arrays = {name: written_time(events.time, form, zone, fields, events.offsets) for name, form in forms.items()}
         columns = {name: pa.chunked_array([array]) for name, array in arrays.items()}
         if _are_read_back(events.time, read_time(columns, "", options, schema.timezone), schema.timezone):
             return arrays
@@ -214,17 +237,24 @@ def _time_columns(events: Events) -> dict[str, pa.Array]:
     return {time: pa.array(events.time, pa.duration("us"))}
 
 
-def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema) -> pa.Array:
+def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema, offsets: Floats | None) -> pa.Array:
     """Seconds since 1970, with NaN for null, in the real column's form or else as timestamps."""
-    is_null = np.isnan(seconds)
-    times = np.where(is_null, NO_TIME, np.rint(np.where(is_null, 0, seconds) * SECOND).astype(np.int64))
+    times = _in_microseconds(seconds)
     with suppress(InputError, pa.ArrowException):
-        array = written_time(times, form, None if form["zoned"] else schema.timezone)
-        options = ReadOptions(date_format=schema.date_format)
+        array = written_time(times, form, None if form["zoned"] else schema.timezone, offsets=offsets)
+        options = ReadOptions.model_validate({"date_format": schema.date_format, "time_unit": form.get("unit")})
         read_back = further_times(pa.chunked_array([array]), "", options, schema.timezone, strict=True)
         if _are_read_back(times, read_back, schema.timezone):
             return array
     return _stamps(times, form, schema)
+
+
+def _in_microseconds(seconds: Floats) -> Longs:
+    """With NO_TIME for NaN. Rounding does not carry the last moment of 9999, which means never, into the next year."""
+    known = np.nan_to_num(seconds)
+    step = np.where(np.abs(known) < _EXACT_SECONDS, 1, 1000)
+    times = np.rint(known * (SECOND / step)).astype(np.int64) * step
+    return np.where(np.isnan(seconds), NO_TIME, np.where(times == _LAST_MOMENT + 1, _LAST_MOMENT, times))
 
 
 def _are_read_back(times: Longs, read_back: Written, zone: str) -> bool:

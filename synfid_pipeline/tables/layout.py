@@ -9,19 +9,27 @@ import warnings
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from ..compiled import Longs
+from ..compiled import Floats, Longs
 from ..config.sources import ReadOptions
-from .columns import Column, Numbers, matches
+from .columns import Categories, Column, Numbers, matches, per_row
 from .events import Form
+from .numerals import NumberSpelling, spelling_of_numbers
+from .offsets import offsets_of, spelling_of, zone_with
 from .time_parts import PACKED_DAY, Field, holds_numbers, is_packed_day, packed_clock_format, split_format
 from .times import by_format, clock_format
 from .units import DAY, NO_TIME
-from .values import MISSING, TRUTHS, is_text, plain, trimmed
+from .values import MISSING, TRUTHS, is_text, plain, to_categories, trimmed
 
 _SAMPLE = 500
 """About so many rows show how a column of times is written."""
+_NUMERALS = 100
+"""So many numbers, from the lowest to the highest, show how they are spelt."""
+_OPPOSITES = {"true": "false", "t": "f", "yes": "no", "y": "n"}
+_OPPOSITES |= {no: yes for yes, no in _OPPOSITES.items()}
+_ZONE_IN_PATTERN = r" ?(%z|Z|\+00(:?00)?)$"
 _OFFSET = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _PLAIN_ISO = r"%Y-%m-%d( %H:%M(:%S(\.%[fg])?)?)?"
 _FILTERS = threading.Lock()
@@ -47,28 +55,56 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
         typed: False for a text file, whose cells get the type that loses nothing.
     """
     top = plain(values[: 20 * _SAMPLE])
+    if pa.types.is_dictionary(values.type) and values.type.ordered:
+        return Form(type=type_text(values.type), order=_order_of(values))
     if not is_text(top.type) or pa.types.is_time(values.type):
         return Form(type=type_text(values.type))
-    cells = trimmed(top).levels
-    cells = cells.filter(~matches(cells, MISSING))
-    if len(cells) and not typed and matches(cells, "(?i)^(true|false)$").all():
-        return Form(type=type_text(pa.bool_()))
-    kind = values.type if typed else pa.string()
+    text = trimmed(top)
+    is_missing = matches(text.levels, MISSING)
+    cells = text.levels.filter(~is_missing)
     is_number = isinstance(column, Numbers)
+    as_text = Form(type=type_text(values.type if typed else pa.string()))
+    if not typed and np.any(per_row(is_missing, text.codes, False) & column.nulls()[: len(top)]):
+        as_text["null"] = text.levels.filter(is_missing)[0].as_py()
+
     truth_words = "|".join(TRUTHS) if is_number else "true|false"
     if len(cells) and matches(cells, f"(?i)^({truth_words})$").all():
-        spellings = {str(int(TRUTHS[word.lower()])): word for word in cells.to_pylist()}
-        return Form(type=type_text(kind), spellings=spellings)
+        as_text["spellings"] = _truth_spellings(cells.to_pylist())
+        is_boolean = not typed and matches(cells, "(?i)^(true|false)$").all()
+        return Form(type=type_text(pa.bool_()), in_text_file=as_text) if is_boolean else as_text
     if is_number:
+        as_text["number"] = _number_spelling(text, column.values[: len(top)])
         is_whole = not np.any(column.values % 1 > 0) and not matches(cells, r"[.,]\d\d?\D*$").any()
         kind = pa.int64() if is_whole else pa.float64()
-    elif not typed and len(cells) and matches(column.categories.text, r"^(0|-?[1-9]\d{0,17})$").all():
-        kind = pa.int64()
-    return Form(type=type_text(kind))
+        return as_text if typed else Form(type=type_text(kind), in_text_file=as_text)
+    if not typed and len(cells) and matches(column.categories.text, r"^(0|-?[1-9]\d{0,17})$").all():
+        return Form(type=type_text(pa.int64()), in_text_file=as_text)
+    return as_text
+
+
+def _number_spelling(text: Categories, numbers: Floats) -> NumberSpelling:
+    """How the rows of `text`, which were read as these numbers, spell them."""
+    ascending = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    rows = ascending[np.linspace(0, len(ascending) - 1, min(len(ascending), _NUMERALS), dtype=int)]
+    return spelling_of_numbers(text.levels.take(text.codes[rows]).to_pylist(), numbers[rows].tolist())
+
+
+def _order_of(values: pa.ChunkedArray) -> list[str]:
+    """The values of an ordered category, as synfid spells them."""
+    entries = to_categories(pa.chunked_array([chunk.dictionary for chunk in values.chunks], values.type.value_type))
+    return list(pc.unique(entries.text.take(entries.to_arrow().indices)).drop_null().to_pylist())
+
+
+def _truth_spellings(words: list[str]) -> dict[str, str]:
+    """The words for "0" and "1". If only one is seen, the other is its opposite, in the same letter case."""
+    seen = words[0]
+    opposite = _OPPOSITES[seen.lower()]
+    opposite = opposite.upper() if seen.isupper() else opposite.title() if seen.istitle() else opposite
+    return {str(int(TRUTHS[word.lower()])): word for word in [opposite, *words]}
 
 
 def time_form_of(
-    values: pa.ChunkedArray, times: Longs, options: ReadOptions, *, typed: bool, field: Field | None = None
+    values: pa.ChunkedArray, times: Longs, options: ReadOptions, zone: str, *, typed: bool, field: Field | None = None
 ) -> Form:
     """How the real table writes a column of times, or one part of a time.
 
@@ -76,6 +112,7 @@ def time_form_of(
         values: The column as the source gave it.
         times: Each row's whole time as written, before it is placed in a zone.
         options: With the `time_unit` that holds for this table.
+        zone: The project's.
         typed: False for a text file.
         field: Which part of the time this is, if it is only one.
     """
@@ -88,7 +125,7 @@ def time_form_of(
     of_day, of_clock = split_format(options.date_format)
     stated = {None: options.date_format, "date": of_day, "clock": of_clock}.get(field)
     if stated:
-        return form | {"pattern": stated}
+        return _with_offsets(form | {"pattern": stated}, sample, times[rows], zone)
     if field == "date" and is_packed_day(sample):
         return form | {"pattern": PACKED_DAY}
     if holds_numbers(sample):
@@ -102,9 +139,37 @@ def time_form_of(
     if field == "month":
         return form | {"pattern": "%b" if matches(cells, "^...$").all() else "%B"}
     pattern = _clock_pattern(_fullest(cells)) if field == "clock" else _date_pattern(cells, times[rows])
-    if not pattern or (not typed and not field and re.fullmatch(_PLAIN_ISO, pattern)):
+    if not pattern:
         return form | {"type": type_text(pa.timestamp("us"))}
-    return form | {"pattern": pattern}
+    if not typed and not field and re.fullmatch(_PLAIN_ISO, pattern):
+        kind = pa.timestamp("us") if "%H" in pattern else pa.date32()
+        return form | {"type": type_text(kind), "in_text_file": form | {"pattern": pattern}}
+    return _with_offsets(form | {"pattern": _unpadded_like(pattern, cells)}, sample, times[rows], zone)
+
+
+def _with_offsets(form: Form, sample: pa.ChunkedArray, times: Longs, zone: str) -> Form:
+    """The form with the offsets that these cells are written in, if its pattern ends in one and not all are UTC."""
+    if form["field"] or not is_text(sample.type) or not re.search(_ZONE_IN_PATTERN, form["pattern"]):
+        return form
+    offsets = offsets_of(sample)
+    has_offset = ~np.isnan(offsets)
+    if not np.any(offsets[has_offset]):
+        return form
+    cells = pc.utf8_trim_whitespace(sample).to_pylist()
+    form = form | {"pattern": re.sub(_ZONE_IN_PATTERN, "", form["pattern"]), "offset": spelling_of(cells)}
+    their_zone = zone_with(offsets[has_offset], times[has_offset], zone)
+    return form if their_zone is None else form | {"zone": their_zone}
+
+
+def _unpadded_like(pattern: str, cells: pa.Array) -> str:
+    """The pattern without the leading zeros that these cells lack, as 1/3/2024 8:05 does."""
+    directives = [each for each in re.findall("%.", pattern) if each not in ("%a", "%A", "%b", "%B", "%p")]
+    numbers = [re.findall(r"\d+", cell) for cell in cells.to_pylist()]
+    for position, directive in enumerate(directives):
+        is_short = any(len(each) > position and len(each[position]) == 1 for each in numbers)
+        if is_short and directive in ("%d", "%m", "%H", "%I"):
+            pattern = pattern.replace(directive, f"%-{directive[1]}")
+    return pattern
 
 
 def _fullest(cells: pa.Array) -> str:

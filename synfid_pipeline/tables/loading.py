@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..config.fields import Kind
 from ..config.reading import Reading
 from ..errors import MAX_CLASSES, InputError, suggest
 from .columns import Categories, matches, null_column
@@ -23,7 +24,21 @@ from .units import DAY, HOUR, MICROSECONDS, SECOND, UNITS, YEAR, in_microseconds
 from .values import to_categories, words_of
 
 NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
-CATEGORY_ROLES = ("label", "merchant", "device", "ip", "country", "payment_method", "counterparty")
+CATEGORY_ROLES = ("label", "person", "merchant", "device", "ip", "country", "payment_method", "counterparty")
+_KINDS_OF_ROLES: dict[str, tuple[Kind, ...]] = {
+    **dict.fromkeys(CATEGORY_ROLES, ("identifier", "category", "text")),
+    **dict.fromkeys(NUMBER_ROLES, ("number",)),
+    **dict.fromkeys(("entity", "person"), ("identifier",)),
+    "label": ("category",),
+    "time": ("time",),
+}
+_READ_AS: dict[Kind, ColumnKind | None] = {
+    "identifier": "category",
+    "category": "category",
+    "text": "category",
+    "number": "number",
+    "time": "time",
+}
 _OF_DAY = {"date", "day", "transaction", "trans", "txn", "tx"}
 """The words in the name of a column that holds the transaction's own day."""
 
@@ -66,14 +81,34 @@ def _id_columns(source: Source, reading: Reading) -> list[str]:
     return columns_behind(source, reading.columns["entity"])
 
 
-def _kind_by_role(name: str, reading: Reading) -> ColumnKind | None:
-    """The kind that a column's roles demand; None where its values decide."""
+def _demanded_kind(name: str, reading: Reading) -> ColumnKind | None:
+    """The kind that a column's roles or `kinds` demand; None where its values decide."""
     roles = {role for role, column in reading.columns.items() if column == name}
     if roles.intersection(NUMBER_ROLES):
         return "number"
     if roles.intersection(CATEGORY_ROLES) or name in reading.entity_columns:
         return "category"
-    return None
+    return _READ_AS[reading.kinds[name]] if name in reading.kinds else None
+
+
+def _check_kinds(source: Source, reading: Reading) -> None:
+    """Raise an InputError if `kinds` names no column, or gives one a kind that its role rules out."""
+    known = [*column_names(source, reading), *reading.derive]
+    for name, kind in reading.kinds.items():
+        is_inside_a_column = any(name.startswith((f"{column}.", f"{column}[")) for column in known)
+        if name not in known and not is_inside_a_column:
+            if named(name, reading.ignore):
+                raise InputError(f"kinds: the column {name!r} is under `ignore`")
+            raise InputError(f"kinds: {source.shown} has no column {name!r}. {suggest(name, known)}")
+        for role, column in reading.columns.items():
+            allowed = _KINDS_OF_ROLES.get(role)
+            if column == name and allowed and kind not in allowed:
+                raise InputError(
+                    f"kinds: {name!r} has the role {role!r}, so its kind is {' or '.join(allowed)}, and not {kind}"
+                )
+    parts = reading.entity_columns
+    if parts and all(reading.kinds.get(part, "identifier") != "identifier" for part in parts):
+        raise InputError("kinds: one of the entity's columns must stay an identifier, or real ids would be written")
 
 
 def _load_real_columns(
@@ -83,15 +118,18 @@ def _load_real_columns(
 
     `with_layout` also notes in the schema how each column is written, and needs all of them to be read.
     """
+    _check_kinds(source, reading)
     entity_and_time = reading.columns["entity"], reading.columns["time"]
     names = [name for name in column_names(source, reading) if name in needed and name not in entity_and_time]
-    kinds = {name: _kind_by_role(name, reading) for name in names}
+    kinds = {name: _demanded_kind(name, reading) for name in names}
     forms: dict[str, Form] = {}
     events = _read(source, reading, kinds, _id_columns(source, reading), forms=forms if with_layout else None)
     if with_layout:
         headers = source.content.names
         layout = {name: forms[name] | {"header": headers[at]} for at, name in _names_read(source, reading).items()}
-        events = replace(events, schema=replace(events.schema, layout=layout, date_format=source.options.date_format))
+        options, separator = source.options, source.content.separator
+        schema = replace(events.schema, layout=layout, date_format=options.date_format)
+        events = replace(events, schema=replace(schema, separator=separator, encoding=separator and options.encoding))
     warnings = events.notes.warnings
     warnings.extend(_time_warnings(events, source, source.options.time_unit or reading.time_unit))
     for name in reading.ignore:

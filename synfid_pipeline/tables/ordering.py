@@ -107,6 +107,7 @@ def reordered(events: Events, order: Any) -> Events:
         events,
         time=events.time[order],
         origin=None if events.origin is None else events.origin[order],
+        offsets=None if events.offsets is None else events.offsets[order],
         ids=events.ids and events.ids.take(order),
         columns=dict(zip(events.columns, columns, strict=True)),
     )

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import in_parallel
+from ..compiled import Floats, in_parallel
 from ..config.reading import Reading, parts_of
 from ..config.sources import ReadOptions
 from ..errors import InputError
@@ -22,10 +22,12 @@ from .columns import HUGE, Categories, Column, Numbers, matches
 from .encoding import distinct
 from .events import ColumnKind, Events, Form, Notes, Schema
 from .layout import form_of, time_form_of
+from .offsets import offsets_of
+from .partial_times import partial_time_pattern
 from .sources import Source
-from .time_parts import Field, fields_of, joined_time
+from .time_parts import Field, fields_of, holds_numbers, joined_time
 from .times import DATE_LIKE, Times, Written, as_written, further_times, placed, refuse_clock_alone
-from .units import NO_TIME, SECOND
+from .units import NO_TIME, SECOND, recent_unit
 from .values import (
     MISSING,
     doubtful_point,
@@ -87,11 +89,21 @@ class Reader:
         )
         ids = joint_ids(id_parts) if id_parts else None
         columns = {name: typed[name].column for name in kinds}
-        events = self._usable_rows(Events(schema, times.values, ids, columns, origin=np.arange(rows, dtype=np.int32)))
+        origin = np.arange(rows, dtype=np.int32)
+        events = self._usable_rows(Events(schema, times.values, ids, columns, origin=origin, offsets=self._offsets()))
         for name, part in zip(id_columns, id_parts, strict=True):
             self._check_ids(name, events.entity if len(id_parts) == 1 else part)
         notes = Notes(dropped_rows=rows - len(events), warnings=self.warnings, zoned=times.zoned > times.local)
         return replace(events, notes=notes)
+
+    def _offsets(self) -> Floats | None:
+        """Each row's offset from UTC, if the real times are written with offsets of no one zone."""
+        name = self.reading.columns["time"]
+        form = (self.real.schema.layout if self.real else self.forms or {}).get(name)
+        if not form or "offset" not in form or "zone" in form:
+            return None
+        values = plain(self.source.column(name))
+        return offsets_of(values) if is_text(values.type) else None
 
     def _columns(self, kinds: dict[str, ColumnKind | None], rows: int) -> dict[str, _TypedColumn]:
         """Read these columns, side by side where memory allows, and note their warnings in order."""
@@ -179,7 +191,8 @@ class Reader:
             part: Which part of the time the column holds, if it is only one.
         """
         if self.forms is not None:
-            form = time_form_of(values, written.values, options, typed=self.source.content.typed, field=part)
+            typed = self.source.content.typed
+            form = time_form_of(values, written.values, options, self.reading.timezone, typed=typed, field=part)
             self.forms[name] = form | {"zoned": bool(np.any(written.zoned))}
 
     def _column(self, name: str, kind: ColumnKind | None) -> _TypedColumn:
@@ -187,6 +200,8 @@ class Reader:
         given = self.source.column(name)
         with self.source.converting(name):
             values = given if kind == "category" else plain(given)  # Categories keep a dictionary's codes.
+            if kind == "time" and not self.real and partial_time_pattern(to_categories(values), name):
+                kind = None  # Such as a time of day, which is no instant.
             read_as = kind or infer_kind(values, self.source.options.decimal)
             if read_as == "number":
                 typed = self._numbers(name, values)
@@ -222,6 +237,8 @@ class Reader:
                 'Set `decimal` to "." or "," for this file.'
             )
         has_role = name in self.reading.columns.values()
+        if name in self.reading.kinds and not self.real:
+            where += ", which `kinds` calls a number"
         numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
         warnings = _unread_warnings(name, unread) + _amount_warnings(name, values)
         if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= HUGE:
@@ -239,20 +256,31 @@ class Reader:
 
         If it cannot be read so, a real column becomes categories, and a synthetic one null.
         """
-        zone = self.reading.timezone
+        zone, unit = self.reading.timezone, self._unit_of(name, values)
+        options = self._options.model_copy(update={"time_unit": unit})
         try:
-            written = further_times(values, f"The column {name!r}", self._options, zone, strict=not self.real)
+            written = further_times(values, f"The column {name!r}", options, zone, strict=not self.real)
         except InputError as error:
+            if name in self.reading.kinds and not self.real:
+                raise InputError(f"{self.source.shown}: `kinds` calls {name!r} a time. {error}") from None
             _log.warning(str(error))
             problem = f"The column {name!r} cannot be read as times; the log says why. Until that is cured it"
             if self.real:
                 return _TypedColumn("time", Numbers(np.full(len(values), np.nan)), [f"{problem} counts as null."])
             return _TypedColumn("category", to_categories(values), [f"{problem} is read as categories."])
-        self._note_time_form(name, values, written, ReadOptions())
+        self._note_time_form(name, values, written, ReadOptions.model_validate({"time_unit": unit}))
         times = placed(written, zone).values
         is_null = times == NO_TIME
         unread = int(is_null.sum() - to_categories(values).nulls().sum()) if self.real else 0
         return _TypedColumn("time", Numbers(np.where(is_null, np.nan, times / SECOND)), _unread_warnings(name, unread))
+
+    def _unit_of(self, name: str, values: pa.ChunkedArray) -> str | None:
+        """Of further times that are numbers: the real column's, or that in which they are recent, or the project's."""
+        unit = self.real.schema.layout.get(name, Form(type="")).get("unit") if self.real else None
+        if not self.real and name in self.reading.kinds and holds_numbers(values):
+            usual = np.nanmedian(to_numbers(values, self._where(name), None, strict=False)[0])
+            unit = recent_unit(usual, usual)
+        return unit or self._options.time_unit
 
 
 def _has_marks(text: pa.ChunkedArray) -> bool:

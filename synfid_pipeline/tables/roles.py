@@ -27,6 +27,7 @@ _FILLERS = {
 _ROWS_SAMPLED = 200_000
 _LEVELS_SAMPLED = 100
 """A column's first distinct values stand for all when they are held against a pattern."""
+_NEARLY_AS_FULL = 0.8
 _OTHER_DATES = {"birth", "dob", "expiry", "expires", "expiration", "open", "opened", "signup", "since"}
 """In the names of dates that are not the transaction's."""
 
@@ -157,7 +158,8 @@ _SIGNS = {
     "longitude": _Signs(_is_number, "longitude lon lng long", ""),
     "counterparty": _Signs(_is_no_date, "counterparty payee beneficiary recipient receiver", "dest destination to"),
 }
-ROLES = tuple(_SIGNS)
+ROLES = (*_SIGNS, "person")
+"""The person is not proposed here, since it is known by how it groups the entities."""
 REQUIRED_ROLES = ("entity", "time")
 _BY_HINT: dict[str, Callable[[Contents], bool]] = {
     "label": lambda column: column.rarer is not None,
@@ -199,6 +201,9 @@ def _named_for(role: str, columns: dict[str, Contents]) -> list[str]:
         with_hours = [name for name in best if columns[name].has_hours]
         dates = [name for name in fitting if columns[name].dates]
         best = with_hours or best or dates  # A day's column beside a whole time is derived from it.
+    if role == "entity" and best:  # A column with gaps is the other side's account.
+        fullest = max(columns[name].filled for name in best)
+        best = [name for name in best if columns[name].filled >= _NEARLY_AS_FULL * fullest]
     return best or [name for name in fitting if _is_among(name, signs.other_names)]
 
 
@@ -291,7 +296,7 @@ def candidates(
         proposals["time"] = joint_times
         free = {name: column for name, column in free.items() if name not in parts_of(joint_times[0])}
 
-    for role in ROLES:
+    for role in _SIGNS:
         if role not in settled and role not in unwanted and role not in proposals:
             proposals[role] = _named_for(role, free)
             if len(proposals[role]) == 1:

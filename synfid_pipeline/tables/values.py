@@ -17,6 +17,7 @@ from ..errors import InputError
 from .amounts import bare, currencies_in, lone_credits, may_be_codes
 from .columns import ID_DIGITS, PLAIN_NUMBER, Categories, floats_where, matches, per_row
 from .encoding import dictionary_of, distinct
+from .nested import cell_as_text
 
 MISSING = r"(?i)^(na|n/a|#n/a|<na>|nan|nat|null|none|\\n|-)$"
 """How exports spell a missing value. Among words these are values: NA is Namibia."""
@@ -71,10 +72,8 @@ def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array([[span and _length(span) for span in values.to_pylist()]], pa.duration("us"))
     if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
         return values
-    # Bytes, lists and structs are left. Empty ones count as null.
-    cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in values.to_pylist()]
-    texts = [None if cell in (None, "", [], {}) else str(cell) for cell in cells]
-    return pa.chunked_array([texts], pa.large_string())
+    # Bytes, lists and structs are left.
+    return pa.chunked_array([list(map(cell_as_text, values.to_pylist()))], pa.large_string())
 
 
 def _length(span: pa.MonthDayNano) -> timedelta:

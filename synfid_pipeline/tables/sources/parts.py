@@ -38,6 +38,8 @@ class OpenedTable(NamedTuple):
     titles: int = 0
     closing: int = 0
     """How many lines above the header, and after the last row, are no part of the table."""
+    separator: str | None = None
+    """Of a text file."""
 
 
 def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
@@ -146,6 +148,7 @@ def joined(parts: Sequence[OpenedTable]) -> OpenedTable:
         unnamed=[name for part in parts for name in part.unnamed],
         titles=sum(part.titles for part in parts),
         closing=sum(part.closing for part in parts),
+        separator=parts[0].separator if parts else None,
     )
 
 

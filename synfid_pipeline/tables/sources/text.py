@@ -74,6 +74,7 @@ class Text(Source):
             titles=body.grid.titles,
             closing=body.closing,
             typed=False,
+            separator=body.dialect.separator,
             headless=body.grid.headless,
             unnamed=body.grid.unnamed(top.column),
         )
