@@ -33,7 +33,7 @@ def generate_table(
     and `model` the scale and whether to calibrate on `rules`. `progress` is told a stage and the share of it that is
     done.
     """
-    from ..generators.histories.fitting import fit
+    from ..synthesis.fitting.histories import fit
 
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
     book = rules_of(rules, method.columns, source).active if model.calibrate else []
@@ -43,9 +43,9 @@ def generate_table(
     for warning in events.notes.warnings:
         logging.getLogger("synfid").warning(warning)
 
-    fitted = fit(events, method.derive, lambda done: progress("Fitting the model", done))
+    fitted = fit(events, method.derive, (), lambda done: progress("Fitting the model", done))
     targets = targets_for(events, method, book) if model.calibrate else None
-    drawn = Maker(events, method, targets, method.seeds[0], progress).drawn(fitted, model)
+    drawn = Maker(events.schema, method, targets, method.seeds[0], progress).drawn(fitted, model)
     return GeneratedTable(drawn, [rule.name for rule in book])
 
 

@@ -36,6 +36,18 @@ def weight_bound(amounts: Floats) -> float:
     return HEADROOM * float(np.partition(amounts, -NEXT_FEW)[-NEXT_FEW])
 
 
+def bounded_counts(codes: Ints, person: Ints, levels: int) -> Floats:
+    """(levels,): the rows with each code, where `weight_bound` holds within each code. A person counts at least once."""
+    pairs, rows = np.unique(codes.astype(np.int64) * (int(person.max(initial=0)) + 1) + person, return_counts=True)
+    code = pairs // (int(person.max(initial=0)) + 1)
+    order = np.lexsort((-rows, code))
+    code, rows = code[order], rows[order]
+    is_at_rank = np.arange(len(code)) - np.searchsorted(code, code) == NEXT_FEW - 1
+    bound = np.ones(levels)
+    bound[code[is_at_rank]] = HEADROOM * rows[is_at_rank]
+    return np.asarray(np.bincount(code, np.minimum(rows, bound[code]), levels), float)
+
+
 @dataclass(frozen=True)
 class Noise:
     """The randomness that protects people. It is seeded from the real table's content, and never by the user's seed.

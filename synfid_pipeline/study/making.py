@@ -18,10 +18,10 @@ from ..synthesis.calibration.calibrating import calibrate
 from ..synthesis.calibration.fitting import fit_targets
 from ..synthesis.calibration.targets import Targets
 from ..tables.columns import Categories
-from ..tables.events import Events
+from ..tables.events import Events, Schema
 
-if TYPE_CHECKING:  # Only a project that uses the model should wait for scikit-learn's trees to load.
-    from ..generators.histories.fitted import Fitted
+if TYPE_CHECKING:  # Only a project that uses the model should wait for it to load.
+    from ..synthesis.fitted import Fitted
 
 _KEPT_ONE_IN = 3
 _POOL_ROWS, _MOST_TABLES = 1_000_000, 12
@@ -30,7 +30,9 @@ _POOL_ROWS, _MOST_TABLES = 1_000_000, 12
 
 @dataclass(frozen=True)
 class Maker:
-    real: Events
+    """Makes tables from what has been fitted. It is given no real row."""
+
+    schema: Schema
     method: Method
     targets: Targets | None
     """None where nothing is calibrated."""
@@ -40,22 +42,24 @@ class Maker:
 
     def drawn(self, fitted: "Fitted", model: Histories) -> Events:
         """A table from the model, without the derived columns."""
-        from ..generators.histories.drawing import Draw
+        from ..synthesis.drawing import Draw
 
-        entities = max(1, round(model.scale * self.real.entities))
-        affordable = int(_POOL_ROWS / (model.scale * len(self.real)))
+        entities = max(1, round(model.scale * fitted.entities))
+        affordable = int(_POOL_ROWS / (model.scale * fitted.rows))
         draw = Draw(
             fitted,
-            self.real,
+            self.schema,
             entities=entities,
             tables=int(np.clip(affordable, _KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
             seed=self.seed,
             progress=lambda done: self.progress("Drawing histories", done),
         )
         if not model.calibrate:
-            return draw.pool
-        pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.pool, check=False)
-        return draw.table(self._calibrated(pool, entities))
+            return draw.table()
+        pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.table(), check=False)
+        kept = self._calibrated(pool, entities)
+        del pool
+        return draw.table(kept)
 
     def kept_entities(self, table: Events) -> Flags:
         """(entities,): the third of any table's entities that calibration keeps."""

@@ -6,8 +6,8 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ...config.sources import Histories
@@ -35,16 +35,16 @@ from .real import (
 
 @Step(
     "real",
-    "The fitted model of histories: its trees, and the parts of real rows in their leaves.",
-    ARRAYS,
+    "The fitted model of histories: its codecs, and trees whose leaves hold chances. It has no real row.",
+    Codec(lambda model: model, lambda stored: stored),
     reads=[real_events],
     needed=lambda work: any(isinstance(given, Histories) for given in work.inputs.generators().values()),
 )
-def history_model(work: Work) -> dict[str, np.ndarray]:
-    from ...generators.histories.fitting import fit
+def history_model(work: Work) -> dict[str, Any]:
+    from ...synthesis.fitting.histories import fit
 
     logging.getLogger("synfid").info("Fitting the model of histories")
-    return fit(real_events.get(work), work.method.derive).to_arrays()
+    return fit(real_events.get(work), work.method.derive).model_dump(mode="json")
 
 
 def is_made(work: Work, generator: str) -> bool:
@@ -96,12 +96,12 @@ def made_table(work: Work) -> pa.Table | None:
     if not is_made(work, generator):
         return None
     real, given = real_events.get(work), work.inputs.generators()[generator]
-    maker = Maker(real, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
+    maker = Maker(real.schema, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
     if isinstance(given, Histories):
-        from ...generators.histories.fitted import Fitted
+        from ...synthesis.fitted import Fitted
 
         logging.getLogger("synfid").info("Drawing histories")
-        return as_source(maker.drawn(Fitted.from_arrays(history_model.get(work)), given))
+        return as_source(maker.drawn(Fitted.model_validate(history_model.get(work)), given))
 
     logging.getLogger("synfid").info("Calibrating")
     pool = work.inputs.synthetic(work.partition, real, work.cache)

@@ -1,0 +1,115 @@
+"""Turns drawn values into a table's cells: names for identifiers, and the rewrites undone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..compiled import Flags, Floats, Longs
+from ..schema.forms.identifiers import IdentifierForm
+from ..tables.columns import Categories, Column, Numbers
+from ..tables.events import Events, Schema
+from ..tables.layout import type_of
+from ..tables.reader import joint_ids
+from ..tables.units import SECOND
+from ..tables.values import plain
+from ..tables.zones import from_local
+from .codecs.values import TextCodec
+from .fitted import HIDDEN, Fitted
+from .model import arrays
+from .model.outlines import Moments
+from .rewrites.undoing import undone
+from .rows import Rows
+
+_BALANCE_DECIMALS = 6
+"""Enough for any currency, and few enough to undo the errors of adding floats."""
+
+
+class Drawn(NamedTuple):
+    """Rows as the model gives them, entity by entity."""
+
+    sizes: Longs
+    time: Longs
+    values: dict[str, Floats]
+
+    @classmethod
+    def of(cls, fitted: Fitted, moments: Moments, rows: arrays.Rows) -> Self:
+        designs = fitted.columns.designs
+        styles = {codec.style_column for codec in (fitted.entity, *fitted.codecs.values())}
+        values = {
+            design.name: rows.cells["value"][:, position].copy()
+            for position, design in enumerate(designs)
+            if design.name in styles or not design.name.startswith(HIDDEN)
+        }
+        if fitted.label:
+            values[fitted.label] = moments.klass.astype(float)
+        if fitted.balance:
+            values[fitted.balance.name] = rows.balance[:, 0 if fitted.balance.is_before else 1].round(_BALANCE_DECIMALS)
+        return cls(np.diff(moments.rows.starts), moments.rows.time, values)
+
+    @classmethod
+    def joined(cls, batches: Sequence["Drawn"]) -> Self:
+        """The batches are emptied, so that no column is held twice."""
+        names = list(batches[0].values)
+        values = {name: np.concatenate([batch.values.pop(name) for batch in batches]) for name in names}
+        return cls(
+            np.concatenate([one.sizes for one in batches]), np.concatenate([one.time for one in batches]), values
+        )
+
+    def of_entities(self, kept: Flags) -> "Drawn":
+        rows = np.repeat(kept, self.sizes)
+        return Drawn(self.sizes[kept], self.time[rows], {name: values[rows] for name, values in self.values.items()})
+
+
+def decode(fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Generator) -> Events:
+    """The table in time order. Its entities' codes are their positions in `drawn`."""
+    entity = np.repeat(np.arange(len(drawn.sizes), dtype=np.int32), drawn.sizes)
+    ids = _entity_ids(fitted.entity, drawn, entity, random)
+    columns: dict[str, Column] = {}
+    for name, values in drawn.values.items():
+        codec = fitted.codecs.get(name)
+        if codec:
+            columns[name] = codec.decode(values, drawn.values.get(codec.style_column or ""), random, ids)
+        else:
+            columns[name] = Numbers(values)
+    if fitted.entity_part:
+        columns[fitted.entity_part] = ids
+    columns |= {name: _row_keys(codec, drawn.time, random) for name, codec in fitted.row_keys.items()}
+
+    rows = undone(Rows(drawn.time, entity, columns), fitted.rewrites, random)
+    if fitted.entity_part:
+        joint = joint_ids([rows.columns[name].categories.take(rows.starts[:-1]) for name in schema.entity_parts])
+        ids = Categories(entity, joint.text.take(joint.codes))
+    time = from_local(rows.time, schema.timezone).values
+    order = np.argsort(time, kind="stable")
+    names = [name for name in schema.kinds if name in rows.columns]
+    columns = {name: _as_real(name, rows.columns[name], schema).take(order) for name in names}
+    return Events(schema, time[order], ids.take(order), columns)
+
+
+def _entity_ids(codec: TextCodec, drawn: Drawn, entity: np.ndarray, random: np.random.Generator) -> Categories:
+    assert codec.form
+    style = drawn.values[codec.style_column][np.cumsum(drawn.sizes) - 1] if codec.style_column else None
+    return Categories(entity, codec.form.new_values(codec.styles_of(style, len(drawn.sizes)), random))
+
+
+def _row_keys(codec: TextCodec, time: Longs, random: np.random.Generator) -> Column:
+    assert isinstance(codec.form, IdentifierForm)
+    rank = np.empty(len(time), np.int32)
+    rank[np.argsort(time, kind="stable")] = np.arange(len(time))
+    keys = Categories(rank, codec.form.new_keys(len(time), random))
+    return Numbers(keys.values) if codec.is_numeric else keys
+
+
+def _as_real(name: str, column: Column, schema: Schema) -> Column:
+    """Times in UTC, and numbers with no more digits than the real column's type holds."""
+    if schema.kinds[name] == "time":
+        seconds = column.values.copy()
+        is_present = ~np.isnan(seconds)
+        local = np.rint(seconds[is_present] * SECOND).astype(np.int64)
+        seconds[is_present] = from_local(local, schema.timezone).values / SECOND
+        return Numbers(seconds)
+    if isinstance(column, Numbers) and name in schema.layout and pa.types.is_float32(type_of(schema.layout[name])):
+        return Numbers(np.asarray(plain(pa.chunked_array([column.to_arrow().cast(pa.float32())]))))
+    return column

@@ -1,0 +1,87 @@
+"""Draws a table from the fitted model. Nothing that this imports can reach the real table."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..compiled import Flags, Longs
+from ..inference.streams import seeded
+from ..tables.events import Events, Schema
+from .decoding import Drawn, decode
+from .fitted import Fitted
+from .model.arrays import Shared
+from .model.frames import frame_of
+from .model.outlines import draw_moments
+from .model.tables import Sampler, draw_evenly
+from .model.world import draw_world
+
+_BATCH_ROWS = 200_000
+_LARGE_SHARE = 0.005
+"""An entity with this share of a table's rows is a large one."""
+_FURTHER_TABLES, _FURTHER_ROWS = 30, 500_000
+"""The large entities of so many further tables join a pool, as far as these rows allow."""
+
+
+class Draw:
+    """A pool of new entities in one world, from which a table takes some. The first `entities` are a fair table."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        schema: Schema,
+        *,
+        entities: int,
+        tables: int,
+        seed: int,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        """The pool has at least `tables` times the entities, and `progress` is told the share of it that is drawn."""
+        self._fitted, self._schema, self._seed = fitted, schema, seed
+        random = seeded(seed, "histories")
+        sizes = _pool_sizes(fitted, entities, tables, random)
+        self._drawn = Drawn.joined(list(_batches(fitted, sizes, entities / fitted.entities, random, progress)))
+
+    def table(self, kept: Flags | None = None) -> Events:
+        """The rows of these entities of the pool, or of all, in time order and without the derived columns."""
+        drawn = self._drawn if kept is None else self._drawn.of_entities(kept)
+        return decode(self._fitted, drawn, self._schema, seeded(self._seed, "decoding"))
+
+
+def _pool_sizes(fitted: Fitted, entities: int, tables: int, random: np.random.Generator) -> Longs:
+    """The sizes of so many tables and then, if there is more than one, of further large entities.
+
+    One very large entity can raise most of a rule's alerts, so calibration needs many of those to choose from.
+    """
+
+    def one_table() -> Longs:
+        return draw_evenly(fitted.times.sizes, entities, random).astype(np.int64)
+
+    sizes = [one_table() for _ in range(tables)]
+    least = max(_LARGE_SHARE * sizes[0].sum(), 2 * sizes[0].mean(), 1)
+    large_rows = sizes[0][sizes[0] >= least].sum()
+    if tables > 1 and large_rows:
+        further = (one_table() for _ in range(min(_FURTHER_ROWS // large_rows, _FURTHER_TABLES)))
+        sizes += [table[table >= least] for table in further]
+    return np.concatenate(sizes)
+
+
+def _batches(
+    fitted: Fitted, sizes: Longs, scale: float, random: np.random.Generator, progress: Callable[[float], None]
+) -> Iterator[Drawn]:
+    """The entities of these sizes, some at a time, which bounds the memory that their features take."""
+    designs, sampler = fitted.columns.designs, None
+    worlds: dict[int, Shared] = {}
+    for position, design in enumerate(designs):
+        if design.name in fitted.worlds:
+            # More cards go to the same merchants, but belong to more people.
+            its_scale = scale if design.is_constant else 1
+            worlds[position] = draw_world(fitted.worlds[design.name], its_scale, fitted.times.clock.peaks, random)
+
+    rows_each = max(fitted.rows / fitted.entities, 1)
+    batches = np.array_split(sizes, min(int(len(sizes) * rows_each / _BATCH_ROWS) + 1, len(sizes)))
+    for done, batch in enumerate(batches):
+        moments = draw_moments(fitted.times, batch, random)
+        frame = frame_of(moments, fitted.times.clock)
+        sampler = sampler or Sampler(fitted.columns, frame, worlds, random)
+        yield Drawn.of(fitted, moments, sampler.draw(frame))
+        progress((done + 1) / len(batches))

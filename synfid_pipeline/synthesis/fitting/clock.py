@@ -1,0 +1,113 @@
+"""Fits the clock: a smooth trend times the daily, weekly and monthly rhythms, and only such peaks as crowds make."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ...compiled import Flags, Floats, Ints, Longs
+from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
+from ...tables.units import DAY, HOUR, SECOND
+from ..codecs.bounds import lower_bound, upper_bound
+from ..model.clock import Clock, day_of_month, weekday_of
+from ..rows import Rows
+
+_MINUTE = 60 * SECOND
+_TICKS = (DAY, HOUR, 30 * _MINUTE, 15 * _MINUTE, 10 * _MINUTE, 5 * _MINUTE, _MINUTE, SECOND, SECOND // 1000, 1)
+_PART = 30 * _MINUTE
+"""The usual length of a part of the day. A row so soon after its entity's last one is no arrival."""
+_MOST_CELLS = 2_000_000
+_TREND_ARRIVALS = 150
+"""The trend is smoothed by a Gaussian whose deviation spans so many arrivals, and at least two days."""
+_RHYTHM, _EXCEPTION, _RUSH = 2.0, 3.3, 4.5
+"""In standard deviations: how far a count must lie from what is expected, to be followed."""
+
+
+def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise) -> Clock:
+    """The clock of the rows that are `is_counted`, within bounds that hold for all rows."""
+    random = noise.stream("clock")
+    tick, phase = _resolution(rows.time, person)
+    time = rows.time - phase
+    seconds = (time - time.min()) / SECOND
+    bounds = lower_bound(seconds, person, random).value, upper_bound(seconds, person, random).value
+    opens, closes = sorted(int(np.clip(bound, 0, seconds.max()) * SECOND) + int(time.min()) for bound in bounds)
+    days = np.arange(opens // DAY, closes // DAY + 1)
+    edges = _parts_of_the_day(time, person, tick, closes - opens, noise)
+    cell_opens, cell_closes = days[:, None] * DAY + edges[:-1], days[:, None] * DAY + edges[1:]
+    weights = np.diff(edges) * ((cell_closes > opens) & (cell_opens <= closes)).astype(float)
+
+    is_arrival = rows.is_first | (np.diff(time, prepend=0) >= _PART)
+    is_counted = is_counted & is_arrival & (time // DAY >= days[0]) & (time // DAY <= days[-1])
+    part = np.searchsorted(edges, time[is_counted] % DAY, side="right") - 1
+    fit = _Fit(weights, (time[is_counted] // DAY - days[0]) * (len(edges) - 1) + part, person[is_counted], random)
+
+    day, weekday, hour = np.arange(len(days))[:, None], weekday_of(days)[:, None], edges[:-1] // HOUR
+    fit.follow(np.arange(len(edges) - 1), _RHYTHM)
+    fit.follow_trend()
+    fit.follow(weekday, _RHYTHM)
+    fit.follow(day_of_month(days)[:, None], _EXCEPTION)
+    fit.follow(weekday * 24 + hour, _EXCEPTION)
+    fit.follow(day, _EXCEPTION)
+    is_rush = fit.follow(day * 24 + hour, _RUSH) > 1
+
+    weights = fit.weights / fit.weights.sum()
+    middle = np.cumsum(weights) - weights.ravel() / 2
+    peaks = middle[is_rush.ravel()]
+    return Clock(first_day=days[0], tick=tick, phase=phase, edges=edges, weights=weights.astype("f4"), peaks=peaks)
+
+
+class _Fit:
+    """The cells' weights as (days, parts), fitted to the arrivals one factor at a time."""
+
+    def __init__(self, weights: np.ndarray, cell: Longs, person: Ints, random: np.random.Generator) -> None:
+        self.weights, self._cell, self._person, self._random = weights, cell, person, random
+
+    def follow(self, group: np.ndarray, deviations: float) -> np.ndarray:
+        """Scale each group of cells to its noisy count, where that is so far off. Returns each cell's factor."""
+        group = np.broadcast_to(group, self.weights.shape)
+        observed, people = self._counts(group)
+        expected = np.bincount(group.ravel(), self.weights.ravel()) * observed.sum() / self.weights.sum()
+        # Anscombe's transform gives a Poisson count a standard deviation of one.
+        excess = 2 * (np.sqrt(observed + 3 / 8) - np.sqrt(expected + 3 / 8)) + self._random.normal(0, 0.3, len(people))
+        is_followed = (excess < -deviations) | ((excess > deviations) & (people >= FEWEST_PEOPLE))
+        noisy = (observed + self._random.laplace(0, 1.5, len(people))).clip(min=1) * (people > 2)
+        factor = np.divide(noisy, expected, out=np.ones(len(people)), where=is_followed & (expected > 0))[group]
+        if np.any(self.weights * factor):
+            self.weights = self.weights * factor
+        return np.asarray(factor)
+
+    def follow_trend(self) -> None:
+        days = len(self.weights)
+        observed, _ = self._counts(np.broadcast_to(np.arange(days)[:, None], self.weights.shape))
+        if observed.sum() < _TREND_ARRIVALS:
+            return
+        deviation = max(_TREND_ARRIVALS * days / observed.sum(), 2)
+        smooth, expected = (gaussian_filter1d(each, deviation) for each in (observed, self.weights.sum(axis=1)))
+        self.weights = self.weights * np.divide(smooth, expected, out=np.zeros(days), where=expected > 0)[:, None]
+
+    def _counts(self, group: np.ndarray) -> tuple[Floats, Longs]:
+        """Each group's arrivals, with each person's weight bounded, and its people."""
+        of_arrival, groups = group.ravel()[self._cell], int(group.max()) + 1
+        return bounded_counts(of_arrival, self._person, groups), holders(of_arrival, self._person, groups)
+
+
+def _resolution(time: Longs, person: Ints) -> tuple[int, int]:
+    """The longest tick, and its phase, that all times lie on but for those of a few people."""
+    for tick in _TICKS:
+        phase = int(np.median(time[:: 1 + len(time) // 1001] % tick))
+        is_off = time % tick != phase
+        if is_off.mean() < 0.5 and np.count_nonzero(np.bincount(person[is_off])) < FEWEST_PEOPLE:
+            return tick, phase
+    return 1, 0
+
+
+def _parts_of_the_day(time: Longs, person: Ints, tick: int, span: int, noise: Noise) -> Longs:
+    """Their edges. A moment that many rows share every day, such as midnight, is a part of its own."""
+    length = _MINUTE if span < 6 * HOUR else _PART if span // _PART < _MOST_CELLS else DAY // 4
+    length = max(length, tick)
+    edges = np.arange(0, DAY + 1, length)
+    moments, moment, rows = np.unique(time % DAY // tick * tick, return_inverse=True, return_counts=True)
+    usual_rows = np.bincount(moments // length, rows)[moments // length] * tick / length
+    is_spike = (rows > 0.005 * len(time)) & (rows > 5 * usual_rows)
+    is_spike &= noise.are_enough(holders(moment, person, len(moments)), "moments")
+    if span < 3 * DAY:  # Too few days to tell a daily moment from one crowd.
+        return edges
+    return np.unique(np.concatenate([edges, moments[is_spike], moments[is_spike] + tick]))

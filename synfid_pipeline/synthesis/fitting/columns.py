@@ -1,0 +1,235 @@
+"""Fits the model of a table's columns to their codes."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats, Ints, Longs, in_parallel
+from ...schema.holders import Noise
+from ..codecs.numbers import NULL_CODE
+from ..model import features as feature
+from ..model.arrays import Memory, Model, Rows, Shared
+from ..model.columns import (
+    CODE_TREE,
+    FRESH,
+    OVERDRAWING,
+    SOURCE_TREE,
+    SOURCES,
+    STEP_TREE,
+    TREES_PER_COLUMN,
+    Balance,
+    ColumnsModel,
+    Design,
+    Frame,
+    Support,
+    Treatment,
+)
+from ..model.sampler import walk
+from ..model.trees import NONE, Tree
+from .growing import Examples, Outcomes, grow
+from .supports import Variable, allowed_pairs, information, pair_holders
+
+_MOST_EXAMPLES, _MOST_FEATURE_CELLS = 150_000, 40_000_000
+"""A larger table, or a wider one, lends a sample of its rows to the trees."""
+_NEAR_COLUMNS = 40
+"""In a wide table, a column's trees see the first columns and those just before it, so many of each."""
+_COMPANION_INFORMATION = 0.1
+_OWN_CLASS_SHARE = 0.03
+"""An exact number with this share of the rows is a class of its own in the search for splits."""
+
+
+class Encoded(NamedTuple):
+    """A real column as the model reads it."""
+
+    design: Design
+    cells: np.ndarray
+    """(rows,) of `CELL`, without their sources."""
+    price: Floats | None = None
+    """(values,), of a `WORLD` column."""
+
+
+def fit_columns(
+    columns: Sequence[Encoded],
+    frame: Frame,
+    person: Ints,
+    noise: Noise,
+    name: str,
+    *,
+    nominal_context: Sequence[int] = (),
+    balance: tuple[Balance, np.ndarray] | None = None,
+) -> ColumnsModel:
+    """The model of these columns, in their order.
+
+    Args:
+        person: (rows,). Each one's rows are together.
+        name: It tells this table's noise from another's.
+        balance: A running balance, and its real values as in `Rows.balance`.
+    """
+    if not columns:
+        return ColumnsModel(designs=[])
+    random = noise.stream("columns", name)
+    designs, supports = _with_supports(columns, frame, person, random)
+    model = ColumnsModel(designs=designs, supports=supports, balance=balance and balance[0])
+    rows = Rows.of(frame, np.column_stack([column.cells for column in columns]), balance and balance[1])
+    shared = {position: Shared(column.price) for position, column in enumerate(columns) if column.price is not None}
+    width = frame.context.shape[1] + sum(map(feature.width_of, designs))
+    chosen = sample_rows(np.diff(frame.starts), min(_MOST_EXAMPLES, _MOST_FEATURE_CELLS // width), random)
+
+    # The linear guesses are fitted to the features, and are features themselves.
+    features, blocks = _observed(model, frame, rows, shared, chosen)
+    cells = rows.cells[chosen]
+    terms = [_fit_terms(designs, blocks, position, features, cells) for position in range(len(designs))]
+    model = model.model_copy(update={"terms": terms})
+    if any(terms):
+        features, _ = _observed(model, frame, rows, shared, chosen)
+
+    examples = Examples.of(features, [*nominal_context, *_nominal_features(designs, blocks)], person[chosen])
+    del features
+
+    def tree_for(number: int) -> Tree:
+        position, which = divmod(number, TREES_PER_COLUMN)
+        known = _known_features(designs, blocks, position, which)
+        return _grow(examples, known, designs[position], which, cells[:, position])
+
+    trees = in_parallel(tree_for, range(TREES_PER_COLUMN * len(designs)), rows=len(chosen) * len(designs))
+    return model.model_copy(update={"trees": trees})
+
+
+def sample_rows(sizes: Longs, most: int, random: np.random.Generator) -> Longs:
+    """About `most` rows of entities with these sizes. Long histories are thinned first, and keep their first rows."""
+    if sizes.sum() <= most:
+        return np.arange(sizes.sum())
+    each = most / len(sizes)
+    for _ in range(30):  # Towards the number of rows that, as a limit for each entity, gives `most` in all.
+        each *= most / np.minimum(sizes, each).sum()
+    chance = np.repeat(each / np.maximum(sizes, 1), sizes)
+    chance[(np.cumsum(sizes) - sizes)[sizes > 0]] = each
+    return np.flatnonzero(random.random(len(chance)) < chance)
+
+
+def places_of(chosen: Longs, rows: int) -> Ints:
+    """(rows,): each one's position among the chosen, or NONE."""
+    place = np.full(rows, NONE, np.int32)
+    place[chosen] = np.arange(len(chosen))
+    return place
+
+
+def _observed(
+    model: ColumnsModel, frame: Frame, rows: Rows, shared: Mapping[int, Shared], chosen: Longs
+) -> tuple[np.ndarray, Ints]:
+    """Note the cells' sources. Returns the chosen rows' features as (features, rows), and each column's first."""
+    arrays = Model.of(model, frame.context.shape[1], shared)
+    memory = Memory.of(arrays, model.designs, frame, np.random.default_rng(0))
+    features = np.empty((len(memory.features), len(chosen)), np.float32)
+    walk(arrays, memory, rows, False, places_of(chosen, len(rows.cells)), features)
+    return features, arrays.columns["first_feature"]
+
+
+def _earlier_columns(position: int) -> list[int]:
+    return [other for other in range(position) if other < _NEAR_COLUMNS or other >= position - _NEAR_COLUMNS]
+
+
+def _with_supports(
+    columns: Sequence[Encoded], frame: Frame, person: Ints, random: np.random.Generator
+) -> tuple[list[Design], list[Support]]:
+    """The designs with their companions, and what never occurs together."""
+    is_later_row = np.ones(len(person), bool)
+    is_later_row[frame.starts[:-1]] = False
+    states = [Variable(codes.astype(np.int32), np.zeros(codes.max() + 1, bool)) for codes in frame.states.T]
+    totals = {column.design.total for column in columns}
+    designs, supports = [], []
+    for position, (design, cells, _) in enumerate(columns):
+        is_range = np.zeros(design.codes, bool)
+        if design.numbers:
+            is_range = design.numbers.bins["low"] < design.numbers.bins["high"]
+        code = Variable(cells["code"].astype(np.int32), is_range)
+        outcomes = {CODE_TREE: code._replace(codes=np.where(design.is_constant & is_later_row, NONE, code.codes))}
+        if design.numbers and len(design.numbers.steps) > 1:
+            step = np.where(outcomes[CODE_TREE].codes > NULL_CODE, cells["step"], NONE).astype(np.int32)
+            outcomes[STEP_TREE] = Variable(step, np.zeros(len(design.numbers.steps), bool))
+
+        first_column = frame.states.shape[1]
+        earlier = [first_column + other for other in _earlier_columns(position) if other not in totals]
+        companion, most_information = NONE, _COMPANION_INFORMATION
+        for state in [*range(first_column), *earlier] if position not in totals else []:
+            for which, outcome in outcomes.items():
+                people = pair_holders(states[state], outcome, person)
+                is_allowed = allowed_pairs(people, states[state], outcome, random)
+                if not is_allowed[:, people.any(axis=0)].all():
+                    supports.append(
+                        Support(tree=TREES_PER_COLUMN * position + which, state=state, is_allowed=is_allowed)
+                    )
+                other = columns[state - first_column].design if state >= first_column else None
+                is_kind_of_row = other and other.treatment == Treatment.LEVEL and not other.is_constant
+                if is_kind_of_row and which == CODE_TREE and information(people) > most_information:
+                    companion, most_information = state - first_column, information(people)
+        states.append(code.as_state())
+        designs.append(design.model_copy(update={"companion": companion}))
+    return designs, supports
+
+
+def _fit_terms(
+    designs: list[Design], blocks: Ints, position: int, features: np.ndarray, cells: np.ndarray
+) -> dict[int, float]:
+    """A ridge regression of a number's score on the scores and price levels that are known before it."""
+    design, own = designs[position], cells[:, position]
+    is_drawn = (own["source"] == FRESH) | (own["source"] == OVERDRAWING)
+    used = []
+    for other in _earlier_columns(position):
+        if designs[other].treatment != Treatment.LEVEL:
+            used.append(blocks[other] + (feature.CURRENT if designs[other].numbers else feature.LEVEL))
+    if not design.is_constant:
+        used += [
+            blocks[position] + each for each in (feature.NEEDED, feature.MEAN, feature.PREVIOUS, feature.REFERENCE)
+        ]
+    if not design.numbers or not used or is_drawn.sum() < 10 * len(used):
+        return {}
+    known = features[used][:, is_drawn].astype(float)
+    known[known == feature.MISSING] = 0
+    known -= known.mean(axis=1, keepdims=True)
+    score = design.numbers.bins["score"][own["code"][is_drawn]]
+    weights = np.linalg.solve(known @ known.T + 10 * np.eye(len(used)), known @ score).round(2)
+    return {int(each): float(weight) for each, weight in zip(used, weights, strict=True) if weight}
+
+
+def _nominal_features(designs: list[Design], blocks: Ints) -> list[int]:
+    nominal = []
+    for design, block in zip(designs, blocks, strict=True):
+        offsets = [] if design.numbers else [feature.CURRENT, feature.DETAIL, feature.PREVIOUS, feature.REFERENCE]
+        offsets += [feature.PREVIOUS_SOURCE, feature.REFERENCE_SOURCE]
+        nominal += [block + offset for offset in offsets if offset < feature.width_of(design)]
+    return nominal
+
+
+def _known_features(designs: list[Design], blocks: Ints, position: int, which: int) -> list[int]:
+    """The features that are set when this tree of this column is asked."""
+    known = list(range(blocks[0]))
+    for other in _earlier_columns(position):
+        known += range(blocks[other], blocks[other] + feature.CONSTANT_WIDTH)
+        if not designs[other].is_constant:
+            known.append(blocks[other] + feature.PREVIOUS)
+    design, block = designs[position], blocks[position]
+    known += range(block + feature.CONSTANT_WIDTH, block + feature.width_of(design))
+    if design.numbers:
+        known += [block + feature.LEVEL] + [block + feature.DETAIL] * (which == CODE_TREE)
+    later = range(position + 1, min(position + _NEAR_COLUMNS, len(designs)))
+    return known + [blocks[other] + feature.PREVIOUS for other in later if not designs[other].is_constant]
+
+
+def _grow(examples: Examples, known: list[int], design: Design, which: int, cells: np.ndarray) -> Tree:
+    if which == SOURCE_TREE:
+        source = cells["source"].astype(np.int32)
+        return grow(examples, known, source, Outcomes.nominal(np.bincount(source[source >= 0], minlength=SOURCES)))
+
+    value = cells["step" if which == STEP_TREE else "code"].astype(np.int32)
+    is_fresh = (cells["source"] == FRESH) | (cells["source"] == OVERDRAWING)
+    steps = len(design.numbers.steps) if design.numbers else 1
+    counts = np.bincount(value[is_fresh], minlength=steps if which == STEP_TREE else design.codes)
+    outcomes = Outcomes.nominal(counts)
+    if design.numbers and which == CODE_TREE:
+        outcomes = Outcomes.ordered(counts, design.numbers.is_exact & (counts > _OWN_CLASS_SHARE * counts.sum()))
+    tree = grow(examples, known, np.where(is_fresh, value, NONE), outcomes)
+    if tree.chances.any():
+        return tree
+    return grow(examples, [], np.where(cells["code"] != NULL_CODE, value, NONE), outcomes)  # Too few were fresh.

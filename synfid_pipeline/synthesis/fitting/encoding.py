@@ -1,0 +1,206 @@
+"""Encodes each real column for the model. Every real value is protected here, or not kept at all."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...compiled import Flags, Floats, Ints
+from ...schema.forms.fitting import fit_form
+from ...schema.forms.text import fit_text
+from ...schema.holders import FEWEST_PEOPLE, bounded_counts, holders
+from ...tables.columns import Categories, Numbers, matches, per_row
+from ..codecs.values import TextCodec
+from ..fitted import HIDDEN
+from ..model.arrays import CELL
+from ..model.columns import MOST_REMEMBERED, Design, Frame, Treatment
+from ..model.world import World
+from ..real import RealRows
+from .columns import Encoded
+from .tables import encode_numbers, is_habitual
+from .world import Adoptions, fit_world
+
+_MOST_LEVELS = 62
+"""A category with more public values gets a world."""
+_MOST_NUMBER_LEVELS = 12
+"""A number with no more values is a category."""
+_NEGLIGIBLE = 0.002
+"""Rare values that have less than this share of the rows become the commonest value, and not made-up ones."""
+_NAMING_SHARE = 0.2
+"""A column names entities if this share of its values are their ids."""
+
+
+def public_levels(real: RealRows, name: str) -> Flags:
+    """(levels,): which of the column's values may be written."""
+    column = real.columns[name].categories
+    if real.kinds[name] == "category":
+        return np.asarray(pc.is_in(column.text, pa.array(real.public[name], pa.large_string())))
+    if real.kinds[name] in ("identifier", "text"):
+        return np.zeros(len(column.levels), bool)
+    return real.noise.are_enough(holders(column.codes, real.person, len(column.levels)), "levels", name)
+
+
+def treatment_of(real: RealRows, name: str) -> Treatment:
+    """A column whose values are few and public is drawn by level. Otherwise its kind decides."""
+    kind, column = real.kinds[name], real.columns[name].categories
+    is_number = kind in ("number", "time")
+    if kind in ("identifier", "text"):
+        return Treatment.WORLD
+    if is_number and (name == real.roles.get("amount") or len(column.levels) > 4 * _MOST_NUMBER_LEVELS):
+        return Treatment.NUMBER
+    is_public = public_levels(real, name)
+    is_rare = per_row(~is_public, column.codes, False)
+    rare_people = np.count_nonzero(np.bincount(real.person[is_rare]))
+    is_covered = is_public.any() and (rare_people < FEWEST_PEOPLE or is_rare.mean() < _NEGLIGIBLE)
+    if is_covered and is_public.sum() <= (_MOST_NUMBER_LEVELS if is_number else _MOST_LEVELS):
+        return Treatment.LEVEL
+    return Treatment.NUMBER if is_number else Treatment.WORLD
+
+
+def ranked_levels(codes: Ints, is_public: Flags, real: RealRows, name: str) -> tuple[Ints, Ints]:
+    """The public levels, the commonest first by a noisy count, and (levels,) each level's place. Others get the first."""
+    is_present = codes >= 0
+    counts = bounded_counts(codes[is_present], real.person[is_present], len(is_public))
+    counts += real.noise.stream("order", name).laplace(0, 1, len(counts))
+    ranked = np.flatnonzero(is_public)[np.argsort(-counts[is_public], kind="stable")]
+    place = np.zeros(len(is_public), np.int32)
+    place[ranked] = np.arange(len(ranked))
+    return ranked, place
+
+
+@dataclass
+class Encoder:
+    """Encodes columns one by one, and gathers their codecs."""
+
+    real: RealRows
+    frame: Frame
+    entity_ids: Categories
+    amount_score: Floats
+    """(rows,), or zeros."""
+    codecs: dict[str, TextCodec] = field(default_factory=dict)
+    worlds: dict[str, World] = field(default_factory=dict)
+
+    def encode(self, name: str, treatment: Treatment, parent: str | None) -> list[Encoded]:
+        """The column and then, if its new values need one, the hidden column of their styles."""
+        real, is_constant = self.real, self.real.is_constant(name)
+        if treatment == Treatment.NUMBER:
+            values = real.columns[name].values
+            return [encode_numbers(name, values, real.starts, real.person, real.noise, is_constant=is_constant)]
+        column, is_public = real.columns[name].categories, public_levels(real, name)
+        is_numeric = isinstance(real.columns[name], Numbers)
+        if treatment == Treatment.LEVEL:
+            encoded, ranked = self._levels(name, column.codes, is_public, is_constant)
+            self.codecs[name] = TextCodec(public=[None, *column.text.take(ranked).to_pylist()], is_numeric=is_numeric)
+            return [encoded]
+
+        encoded, public = self._world(name, column, is_public, is_constant, parent)
+        codec, styles = self._form(name, column, is_public, is_constant)
+        self.codecs[name] = codec.model_copy(update={"public": public, "is_numeric": is_numeric})
+        return [encoded, *styles]
+
+    def encode_entity(self, ids: Categories) -> tuple[TextCodec, list[Encoded]]:
+        """The codec of the entities' own ids, and the hidden column of their styles, if they need one."""
+        real = self.real
+        naming = [real.columns[name].categories for name in real.columns if self._names_entities(name).any()]
+        first_rows = real.starts[:-1]
+        form, style = fit_form(ids.take(first_rows), real.person[first_rows], real.noise, "entity", avoid=naming)
+        return self._styles("entity", TextCodec(form=form), per_row(style, ids.codes, -1), True)
+
+    def _levels(self, name: str, codes: Ints, is_public: Flags, is_constant: bool) -> tuple[Encoded, Ints]:
+        """A column by its levels, and the level for each code from 1."""
+        ranked, place = ranked_levels(codes, is_public, self.real, name)
+        cells = np.zeros(len(codes), CELL)
+        cells["code"] = per_row(place + 1, codes, 0)
+        cells["value"] = np.where(codes < 0, np.nan, cells["code"])
+        design = Design(
+            name=name,
+            treatment=Treatment.LEVEL,
+            codes=len(ranked) + 1,
+            is_constant=is_constant,
+            # With a few levels, the trees see each one's share so far, and need no memory.
+            remembered=len(ranked) if len(ranked) > 2 and _is_sticky(cells["value"], self.real) else 0,
+            usual_code=int(np.bincount(cells["code"]).argmax()),
+        )
+        return Encoded(design, cells), ranked
+
+    def _world(
+        self, name: str, column: Categories, is_public: Flags, is_constant: bool, parent: str | None
+    ) -> tuple[Encoded, list[str]]:
+        """A column by the values of its world, and those of them that are public."""
+        real, levels = self.real, len(column.levels)
+        rows = np.flatnonzero(column.codes >= 0)
+        holding = real.entity[rows].astype(np.int64) * levels + column.codes[rows]
+        _, first, holding, uses = np.unique(holding, True, True, True)
+        price, first = np.bincount(holding, self.amount_score[rows]) / uses, rows[first]
+        if parent:  # The parent's values adopt this column's, and entities then get both.
+            parent_codes = real.columns[parent].categories.codes
+            is_new = parent_codes < 0
+            is_new[np.unique(parent_codes, return_index=True)[1]] = True
+            price, first = price[is_new[first]], first[is_new[first]]
+        frame = self.frame
+        adoptions = Adoptions(
+            column.codes[first], real.person[first], frame.traffic[first], frame.is_rare[first], price
+        )
+        fitted = fit_world(adoptions, levels, is_public, real.noise, name)
+        self.worlds[name] = fitted.world
+
+        cells = np.zeros(len(real), CELL)
+        cells["code"] = per_row(fitted.code, column.codes, 0)
+        cells["value"] = per_row(fitted.value.astype(float), column.codes, np.nan)
+        design = Design(
+            name=name,
+            treatment=Treatment.WORLD,
+            codes=fitted.world.codes,
+            is_constant=is_constant,
+            remembered=0 if is_constant else MOST_REMEMBERED,
+            leaders=fitted.world.leaders,
+        )
+        level_of_value = np.argsort(fitted.value)
+        public = column.text.take(level_of_value[: is_public.sum()]).to_pylist()
+        return Encoded(design, cells, fitted.price[level_of_value]), public
+
+    def _form(
+        self, name: str, column: Categories, is_public: Flags, is_constant: bool
+    ) -> tuple[TextCodec, list[Encoded]]:
+        real, names_entity = self.real, self._names_entities(name)
+        fit = fit_text if real.kinds[name] == "text" else fit_form
+        form, style = fit(column, real.person, real.noise, name, avoid=[self.entity_ids] * bool(names_entity.any()))
+        style = np.where(names_entity, form.styles, style)
+        if is_public.any():  # A category's made-up values need not go with anything.
+            return TextCodec(form=form), []
+        return self._styles(name, TextCodec(form=form), per_row(style, column.codes, -1), is_constant)
+
+    def _styles(self, name: str, codec: TextCodec, style: Ints, is_constant: bool) -> tuple[TextCodec, list[Encoded]]:
+        """The codec with its styles, and their hidden column if there are several. `style` is (rows,)."""
+        assert codec.form
+        is_common = holders(style, self.real.person, codec.form.styles + 1) >= FEWEST_PEOPLE
+        if not is_common.any():
+            return codec, []
+        hidden = f"{HIDDEN}style of {name}"
+        encoded, ranked = self._levels(hidden, style, is_common, is_constant)
+        styles = np.where(ranked == codec.form.styles, -1, ranked).tolist()
+        if len(styles) == 1:
+            return codec.model_copy(update={"styles": styles}), []
+        encoded = encoded._replace(design=encoded.design.model_copy(update={"remembered": 0}))
+        return codec.model_copy(update={"styles": styles, "style_column": hidden}), [encoded]
+
+    def _names_entities(self, name: str) -> Flags:
+        """(levels,): which of the column's values are the ids of real entities, as a counterparty's may be."""
+        if self.real.kinds[name] != "identifier":
+            return np.zeros(len(self.real.columns[name].categories.levels), bool)
+        text = self.real.columns[name].categories.text
+        is_id = np.asarray(pc.is_in(text, self.entity_ids.text))
+        if name != self.real.roles.get("counterparty"):
+            is_id = is_id & ~matches(text, r"^\d{1,5}$")  # Merchant 7 is not card 7.
+        return is_id & (is_id.sum() >= _NAMING_SHARE * len(text))
+
+
+def _is_sticky(values: Floats, real: RealRows) -> bool:
+    """Whether entities mostly keep to their own levels, as to their country."""
+    is_pair = ~real.is_first[1:] & ~np.isnan(values[1:]) & ~np.isnan(values[:-1])
+    if not is_pair.any() or not is_habitual(values, real.starts):
+        return False
+    shares = np.unique(values[~np.isnan(values)], return_counts=True)[1] / np.sum(~np.isnan(values))
+    changes = np.mean(values[1:][is_pair] != values[:-1][is_pair])
+    return bool(len(shares) > 7 or changes < 0.5 * (1 - np.sum(shares**2)))

@@ -1,0 +1,123 @@
+"""A node's chances of each outcome, in which no person counts for much more than the next few.
+
+All functions take the node's `rows`, in which each person's rows are together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats, Ints, OutFloats, helper
+from ...schema.holders import HEADROOM, NEXT_FEW
+
+_FEWEST_HOLDERS = 3
+"""An outcome with fewer holders in a node is no evidence about that node. Its chance follows the parent's."""
+
+
+class Tally(NamedTuple):
+    """Arrays to work in."""
+
+    of_person: OutFloats
+    """(outcomes,), all zero between uses."""
+    weight: OutFloats
+    """(outcomes,)."""
+    largest: np.ndarray
+    """(outcomes, NEXT_FEW): the largest weights that people have, descending."""
+    holders: np.ndarray
+    """(classes,)."""
+    latest_holder: np.ndarray
+    """(classes,)."""
+    pooled: np.ndarray
+    """(classes + 1, 2): the weight of the outcomes with few holders, and their chance in the parent."""
+
+
+@helper
+def weigh_rows(rows: Ints, person: Ints, weight: OutFloats, largest: OutFloats) -> int:
+    """Set each row's `weight`, as `holders.weight_bound` has it, and return the number of people."""
+    largest[:] = 0
+    people = first = 0
+    while first < len(rows):
+        end = _end_of_person(rows, person, first)
+        _insert(largest, end - first)
+        people += 1
+        first = end
+    bound = max(HEADROOM * largest[NEXT_FEW - 1], 1.0)
+    first = 0
+    while first < len(rows):
+        end = _end_of_person(rows, person, first)
+        for position in range(first, end):
+            weight[rows[position]] = min(bound / (end - first), 1.0)
+        first = end
+    return people
+
+
+@helper
+def count_outcomes(rows: Ints, person: Ints, outcome: Ints, klass: Ints, weight: Floats, tally: Tally) -> None:
+    """Fill the tally, with each person's weight bounded again within each outcome. `klass` is (outcomes,)."""
+    tally.weight[:] = 0
+    tally.largest[:] = 0
+    tally.holders[:] = 0
+    tally.latest_holder[:] = -1
+    first = 0
+    while first < len(rows):
+        end = _end_of_person(rows, person, first)
+        for position in range(first, end):
+            tally.of_person[outcome[rows[position]]] += weight[rows[position]]
+        for position in range(first, end):
+            held = outcome[rows[position]]
+            if tally.of_person[held] > 0:
+                tally.weight[held] += tally.of_person[held]
+                _insert(tally.largest[held], tally.of_person[held])
+                tally.of_person[held] = 0
+            if tally.latest_holder[klass[held]] != first:
+                tally.latest_holder[klass[held]] = first
+                tally.holders[klass[held]] += 1
+        first = end
+    for held in range(len(klass)):
+        bound = max(HEADROOM * tally.largest[held, NEXT_FEW - 1], 1.0)
+        for rank in range(NEXT_FEW - 1):
+            tally.weight[held] -= max(tally.largest[held, rank] - bound, 0.0)
+
+
+@helper
+def set_chances(tally: Tally, klass: Ints, of_parent: np.ndarray, chances: np.ndarray) -> None:
+    """The tally's shares, where outcomes with few holders share their weight as in the parent (Katz's back-off).
+
+    They share it within their class if that has enough holders, and otherwise with all other such classes.
+    """
+    tally.pooled[:] = 0
+    for held in range(len(klass)):
+        if tally.largest[held, _FEWEST_HOLDERS - 1] == 0:
+            pool = _pool_of(tally, klass[held])
+            tally.pooled[pool, 0] += tally.weight[held]
+            tally.pooled[pool, 1] += of_parent[held]
+    total = 0.0
+    for held in range(len(klass)):
+        chances[held] = tally.weight[held]
+        if tally.largest[held, _FEWEST_HOLDERS - 1] == 0:
+            pool = _pool_of(tally, klass[held])
+            chances[held] = tally.pooled[pool, 0] * of_parent[held] / max(tally.pooled[pool, 1], 1e-30)
+        total += chances[held]
+    for held in range(len(klass)):
+        chances[held] = chances[held] / total if total > 0 else of_parent[held]
+
+
+@helper
+def _pool_of(tally: Tally, klass: int) -> int:
+    return klass if tally.holders[klass] >= _FEWEST_HOLDERS else len(tally.holders)
+
+
+@helper
+def _end_of_person(rows: Ints, person: Ints, first: int) -> int:
+    end = first + 1
+    while end < len(rows) and person[rows[end]] == person[rows[first]]:
+        end += 1
+    return end
+
+
+@helper
+def _insert(descending: OutFloats, value: float) -> None:
+    """Put the value in its place, and drop the smallest."""
+    for rank in range(len(descending)):
+        if value > descending[rank]:
+            descending[rank], value = value, descending[rank]

@@ -1,0 +1,85 @@
+"""Encodes columns of numbers, and fits the small tables that the model keeps of entities, series and shared values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...compiled import Floats, Ints, Longs
+from ...schema.holders import Noise
+from ..codecs.number_fitting import fit_numbers
+from ..codecs.numbers import NULL_CODE, step_of
+from ..model.arrays import CELL
+from ..model.columns import ColumnsModel, Design, Frame, Treatment
+from .columns import Encoded, fit_columns
+
+REMEMBERED_NUMBERS = 24
+_LAGS = (1, 2, 3, 5, 8)
+_HABIT_EXCESS = 0.3
+"""Entities have a habit if they repeat values by this share more often than chance, or miss by it less often."""
+
+
+def fit_number_table(
+    columns: Mapping[str, Floats], frame: Frame, person: Ints, noise: Noise, name: str
+) -> ColumnsModel:
+    """The model of these columns, in their order. `name` tells its noise from another table's."""
+    is_flat = len(frame.starts) - 1 == len(person)
+    encoded = [
+        encode_numbers(column, values, frame.starts, person, noise, is_constant=is_flat, of=name)
+        for column, values in columns.items()
+    ]
+    return fit_columns(encoded, frame, person, noise, name)
+
+
+def encode_numbers(
+    name: str, values: Floats, starts: Longs, person: Ints, noise: Noise, *, is_constant: bool, of: str = ""
+) -> Encoded:
+    """A column of numbers, as (rows,), under a codec that is fitted to it. A constant counts once for each entity."""
+    counted = starts[:-1] if is_constant else slice(None)
+    codec = fit_numbers(values[counted].astype(float), person[counted], noise, of + name)
+    cells = np.zeros(len(values), CELL)
+    cells["code"] = _for_all_rows(codec.encode(values[counted]), starts, is_constant)
+    cells["value"] = np.where(cells["code"] == NULL_CODE, np.nan, values)
+    cells["step"] = np.where(cells["code"] == NULL_CODE, 0, step_of(cells["value"], codec.steps))
+    design = Design(
+        name=name,
+        treatment=Treatment.NUMBER,
+        codes=len(codec.bins),
+        numbers=codec,
+        is_constant=is_constant,
+        remembered=REMEMBERED_NUMBERS if not is_constant and is_habitual(cells["value"], starts) else 0,
+    )
+    return Encoded(design, cells)
+
+
+def _for_all_rows(values: np.ndarray, starts: Longs, is_constant: bool) -> np.ndarray:
+    return np.repeat(values, np.diff(starts)) if is_constant else values
+
+
+def is_habitual(values: Floats, starts: Longs) -> bool:
+    """Whether entities return to their own recent values clearly more often than chance would have them do."""
+    entity = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    is_present = ~np.isnan(values)
+    values, entity = values[is_present], entity[is_present]
+    pairs = repeats = 0
+    for lag in _LAGS:
+        is_pair = entity[lag:] == entity[:-lag]
+        pairs += int(is_pair.sum())
+        repeats += int(np.sum(is_pair & (values[lag:] == values[:-lag])))
+    if pairs == 0:
+        return False
+    chance = float(np.sum((np.unique(values, return_counts=True)[1] / len(values)) ** 2))
+    excess, expected = repeats - chance * pairs, pairs * min(chance, 1 - chance)
+    return bool(excess > max(4 * np.sqrt(expected) + 5, _HABIT_EXCESS * expected))
+
+
+def size_exponent(counts: Floats, sizes: Longs) -> float:
+    """The power of their sizes, from 0 to 1, in proportion to which entities have so many of something."""
+    size_class = np.log2(np.maximum(sizes, 1)).astype(int)
+    entities = np.bincount(size_class)
+    total = np.bincount(size_class, counts)
+    is_used = (entities >= 10) & (total >= 10) & (np.arange(len(entities)) >= 2)
+    if is_used.sum() < 2:
+        return 1.0
+    mean_size = np.bincount(size_class, sizes)[is_used] / entities[is_used]
+    slope = np.polyfit(np.log(mean_size), np.log(total[is_used] / entities[is_used]), 1)[0]
+    return 1.0 if slope > 0.85 else max(round(float(slope), 1), 0.0)

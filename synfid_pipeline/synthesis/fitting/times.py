@@ -1,0 +1,140 @@
+"""Fits the model of when rows fall: the clock, entities' outlines, their series, and the timeline."""
+
+import numpy as np
+
+from ...compiled import Ints, Longs
+from ...schema.holders import holders
+from ...tables.units import DAY, SECOND
+from ..codecs.number_fitting import fit_numbers
+from ..model import gaps, timeline
+from ..model.clock import Clock
+from ..model.outlines import Moments, TimesModel, outline_frame, outline_records, stretched
+from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
+from ..model.timeline import CLASS_TREE, GAP_TREE, HOUR_RANKS, HOUR_TREE, WEEKDAY_TREE, Timeline, walk_timeline
+from ..model.trees import NONE, Forest, Tree, new_random_state
+from ..real import RealRows
+from ..rows import value_changes
+from .clock import fit_clock
+from .columns import places_of, sample_rows
+from .growing import Examples, Outcomes, grow
+from .recurring import FoundSeries, find_series
+from .tables import fit_number_table, size_exponent
+
+_MOST_EXAMPLES = 400_000
+_FIXED_SHARE = 0.005
+
+
+def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
+    """The model, and the real rows as it sees them. `klass` is (rows,), with 0 for the commonest class."""
+    random, noise = real.noise.stream("times"), real.noise
+    found = find_series(real, klass == 0)
+    is_single = found.series == NONE
+    clock = fit_clock(real, real.person, is_single if is_single.mean() > 0.01 else np.ones(len(real), bool), noise)
+
+    entities, first_rows = len(real.starts) - 1, real.starts[:-1]
+    person, entity, time = real.person[first_rows], real.entity[is_single], real.time[is_single]
+    sizes = np.bincount(entity, minlength=entities)
+    is_later = ~value_changes(entity)
+    gap = np.diff(time, prepend=0)
+
+    def traffic_within_tick(time: Longs) -> np.ndarray:
+        return random.uniform(clock.traffic(time), clock.traffic(time + clock.tick))
+
+    start = traffic_within_tick(real.time[first_rows])
+    last_time = real.time[real.starts[1:] - 1]
+    end = np.where(last_time == real.time[first_rows], start, traffic_within_tick(last_time))
+    outlines = outline_records(clock, sizes, start, end)
+    outlines["start_time"], outlines["opens_with_series"] = real.time[first_rows], ~is_single[first_rows]
+    outlines["series"] = holders(real.entity[~is_single], found.series[~is_single], entities)
+    outlines["rare_rows"] = np.bincount(entity, klass[is_single] > 0, entities)
+    outlines["quick_rows"] = np.bincount(entity, is_later & (gap <= gaps.QUICK), entities)
+
+    exponents = {name: size_exponent(outlines[name], sizes) for name in ("rare_rows", "quick_rows")}
+    columns = {name: outlines[name].astype(float) for name in ("series", "opens_with_series")}
+    columns |= {name: outlines[name] / np.maximum(sizes, 1) ** exponent for name, exponent in exponents.items()}
+    columns |= {"start": stretched(start), "life": stretched((end - start) / np.maximum(1 - start, 1e-12))}
+
+    days = real.time[first_rows] // DAY, last_time // DAY
+    lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)
+    fixed_gaps = _fixed_gaps(gap[is_later], real.person[is_single][is_later], clock, real)
+    outcomes = np.full((len(time), CLASS_TREE + 1), NONE, np.int32)
+    outcomes[:, CLASS_TREE] = klass[is_single]
+    rows = Timeline(np.append(0, np.cumsum(sizes)), outlines, time, outcomes)
+    model = TimesModel(
+        clock=clock,
+        sizes=fit_numbers(sizes.astype(float), person, noise, "sizes"),
+        outlines=fit_number_table(columns, outline_frame(sizes), person, noise, "outlines"),
+        exponents=exponents,
+        trees=_timeline_trees(rows, real.person[is_single], clock, fixed_gaps, random),
+        fixed_gaps=fixed_gaps,
+        series=None if is_single.all() else _fit_series(real, found, lifetimes, clock),
+    )
+    return model, Moments(real, klass, found.series.astype(np.int32), found.period.clip(min=0).astype(np.int32))
+
+
+def _fixed_gaps(gap: Longs, person: Ints, clock: Clock, real: RealRows) -> Longs:
+    """The intervals that many rows have exactly, and far more than have those a tick longer or shorter."""
+    values, value, rows = np.unique(gap, return_inverse=True, return_counts=True)
+    around = np.searchsorted(values, values - clock.tick), np.searchsorted(values, values + clock.tick, side="right")
+    rows_before = np.append(0, np.cumsum(rows))
+    neighbours = rows_before[around[1]] - rows_before[around[0]] - rows
+    is_fixed = (values > clock.tick) & (rows > _FIXED_SHARE * len(gap)) & (rows > 3 * neighbours)
+    is_fixed &= real.noise.are_enough(holders(value, person, len(values)), "gaps")
+    return np.asarray(values[is_fixed][np.argsort(-rows[is_fixed], kind="stable")][: gaps.MOST_FIXED])
+
+
+def _timeline_trees(
+    rows: Timeline, person: Ints, clock: Clock, fixed_gaps: Longs, random: np.random.Generator
+) -> list[Tree]:
+    chosen = sample_rows(np.diff(rows.starts), _MOST_EXAMPLES, random)
+    features = np.empty((timeline.FEATURES, len(chosen)), np.float32)
+    example, state = places_of(chosen, len(person)), new_random_state(random)
+    walk_timeline(Forest.of([]), clock.arrays(), fixed_gaps, rows, False, example, features, state)
+    examples, outcomes = Examples.of(features, timeline.NOMINAL, person[chosen]), rows.outcomes[chosen]
+
+    def counts(tree: int, least: int) -> np.ndarray:
+        return np.bincount(outcomes[outcomes[:, tree] != NONE, tree], minlength=least)
+
+    codes = np.arange(gaps.CODES)
+    gap_counts = counts(GAP_TREE, gaps.CODES)
+    by_tree = {
+        GAP_TREE: (timeline.DAYS_SKIPPED, _gap_outcomes(gap_counts, codes)),
+        WEEKDAY_TREE: (timeline.DAYS_SKIPPED, Outcomes.nominal(counts(WEEKDAY_TREE, 2))),
+        HOUR_TREE: (timeline.GAP, Outcomes.ordered(counts(HOUR_TREE, HOUR_RANKS))),
+        CLASS_TREE: (timeline.FEATURES, Outcomes.nominal(counts(CLASS_TREE, 1))),
+    }
+    return [grow(examples, range(known), outcomes[:, tree], classes) for tree, (known, classes) in by_tree.items()]
+
+
+def _gap_outcomes(counts: np.ndarray, codes: np.ndarray) -> Outcomes:
+    """Classes by quantile, of which none spans two kinds of code."""
+    by_quantile = Outcomes.ordered(counts, codes < gaps.IN_SECONDS)
+    kind = np.searchsorted([gaps.IN_SECONDS, gaps.IN_TRAFFIC, gaps.IN_PACE], codes, side="right")
+    klass = np.unique(4 * by_quantile.klass + kind, return_inverse=True)[1]
+    return Outcomes(klass.astype(np.int32), by_quantile.score)
+
+
+def _fit_series(real: RealRows, found: FoundSeries, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:
+    rows = np.flatnonzero(found.series != NONE)
+    # An entity's series are listed by period and phase, so that the trees can count those of each kind.
+    rows = rows[np.lexsort((found.series[rows], -found.phase[rows], -found.period[rows], real.entity[rows]))]
+    of_row = Schedules(real.entity[rows], found.period[rows], found.phase[rows])
+    is_first = value_changes(found.series[rows])
+    series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)
+
+    first, possible = schedules.possible_turns(lifetimes, clock)
+    delay = (found.turn[rows[is_first]] - first).clip(min=0)
+    columns = {
+        "period": schedules.period,
+        "phase": schedules.phase,
+        "delay": delay,
+        "persistence": np.minimum(np.bincount(series) / np.maximum(possible - delay, 1), 1),
+    }
+    columns = {name: values.astype(float) for name, values in columns.items()}
+    person, time = real.person[rows], real.time[rows] - clock.phase
+    due_day = of_row.due_day(found.turn[rows])
+    dues = {"slip": (real.time[rows] // DAY - due_day).astype(float), "second": time % DAY / SECOND}
+    return SeriesModel(
+        schedules=fit_number_table(columns, schedule_frame(lifetimes)[0], person[is_first], real.noise, "schedules"),
+        dues=fit_number_table(dues, due_frame(of_row, series, due_day), person, real.noise, "dues"),
+    )

@@ -1,0 +1,238 @@
+"""The model of the columns in flat arrays, as the sampler's kernel reads it."""
+
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from ...compiled import array_type, record
+from ..codecs.numbers import BIN, POPULAR
+from .columns import MOST_REMEMBERED, OWN_CODE, SOURCES, TREES_PER_COLUMN, ColumnsModel, Design, Frame, Treatment
+from .features import BALANCE_FEATURES, width_of
+from .trees import NONE, Forest, first_positions, new_random_state
+
+_FROM_DESIGN = ("treatment", "codes", "remembered", "parent", "guard", "anchor", "companion", "once_per", "total")
+COLUMN = record(
+    **dict.fromkeys(_FROM_DESIGN, "i4"),
+    is_constant="?",
+    usual_code="i4",
+    total_exponent="f8",
+    steps="i4",
+    shared_values="i4",  # Values are numbered. Those from this number on are one entity's own.
+    # Where its parts start, in the features and in the arrays of all columns.
+    first_feature="i4",
+    first_code="i4",
+    first_step="i4",
+    first_term="i4",
+    end_term="i4",
+    first_shared="i4",
+    first_by_parent="i4",
+    first_of_guard="i4",
+)
+CODE = record(once="?", is_one_value="?", first_ticket=("i4", 2), end_ticket=("i4", 2))
+"""The tickets are for rows of the commonest class, and for the others."""
+SUPPORT = record(state="i4", states="i4", first_allowed="i4")
+TERM = record(feature="i4", weight="f4")
+TICKET = record(traffic="f4", value="i4")
+CELL = record(value="f8", code="i2", step="i1", source="i1")
+"""`value` is a number, a level's code or a world's value, and NaN for null. `source` is NONE if it was not drawn."""
+BALANCE = record(amount="i4", debit="i4", opening="i4", signed_by="i4")
+ENTRY = record(value="f8", row="i4", count="i4", kind_of_row="i4", source="i4")
+"""A value that the entity remembers, with its latest row, and the kind of its first."""
+HISTORY = record(
+    values="f8", sum="f8", extent="f8", repeats="f8", round="f8", remembered="i4", origin="i4", next_own="i8"
+)
+"""Of one column. `origin` is the latest earlier row with this row's value, or NONE."""
+
+
+class Shared(NamedTuple):
+    """The values of one column that entities share."""
+
+    price: np.ndarray
+    """(values,): each one's price level, as a normal score."""
+    tickets: np.ndarray = np.zeros(0, TICKET)
+    """Chances to take up a value at about a time. They are sorted by code, rare class and traffic."""
+    ticket_starts: np.ndarray = np.zeros(0, np.int32)
+    """(2 * codes + 1,)."""
+
+
+class Model(NamedTuple):
+    columns: Annotated[np.ndarray, array_type(COLUMN)]
+    forest: Forest
+    codes: Annotated[np.ndarray, array_type(CODE)]
+    bins: Annotated[np.ndarray, array_type(BIN)]
+    """One for each code. They are empty but for numbers."""
+    steps: Annotated[np.ndarray, array_type("f8")]
+    popular: Annotated[np.ndarray, array_type(POPULAR)]
+    support_starts: Annotated[np.ndarray, array_type("i8")]
+    """(trees + 1,)."""
+    supports: Annotated[np.ndarray, array_type(SUPPORT)]
+    allowed: Annotated[np.ndarray, array_type("?")]
+    terms: Annotated[np.ndarray, array_type(TERM)]
+    price: Annotated[np.ndarray, array_type("f4")]
+    tickets: Annotated[np.ndarray, array_type(TICKET)]
+    balance: Annotated[np.ndarray, array_type(BALANCE)]
+    signs: Annotated[np.ndarray, array_type("f8")]
+
+    @classmethod
+    def of(cls, model: ColumnsModel, context_features: int, shared: Mapping[int, Shared]) -> Self:
+        """`shared` has the values of each `WORLD` column, by its position."""
+        designs = model.designs
+        worlds = [shared.get(position, _no_world(design)) for position, design in enumerate(designs)]
+        columns = _column_records(model, context_features, worlds)
+        codecs = [design.numbers for design in designs if design.numbers]
+        supports = sorted(model.supports, key=lambda support: support.tree)
+        first_allowed = first_positions([support.is_allowed.size for support in supports])
+        balance = model.balance
+        return cls(
+            columns=columns,
+            forest=Forest.of(model.trees),
+            codes=_code_records(designs, worlds),
+            bins=_bin_records(designs),
+            steps=_joined([codec.steps for codec in codecs], "f8"),
+            popular=_joined([codec.popular for codec in codecs], POPULAR),
+            support_starts=np.searchsorted(
+                [support.tree for support in supports], np.arange(TREES_PER_COLUMN * len(designs) + 1)
+            ),
+            supports=np.array(
+                [(one.state, len(one.is_allowed), first) for one, first in zip(supports, first_allowed, strict=True)],
+                SUPPORT,
+            ),
+            allowed=_joined([support.is_allowed.ravel() for support in supports], "?"),
+            terms=np.array([term for terms in model.terms for term in terms.items()], TERM),
+            price=_joined([world.price for world in worlds], "f4"),
+            tickets=_joined([world.tickets for world in worlds], TICKET),
+            balance=np.array([tuple(getattr(balance, field, NONE) for field in BALANCE.names or ())], BALANCE),
+            signs=np.array(balance.signs if balance else [], float),
+        )
+
+
+class Rows(NamedTuple):
+    """A `Frame`, with the cells that are read or filled in."""
+
+    starts: Annotated[np.ndarray, array_type("i8")]
+    context: Annotated[np.ndarray, array_type("f4", 2)]
+    states: Annotated[np.ndarray, array_type("i2", 2)]
+    predecessor: Annotated[np.ndarray, array_type("i4")]
+    is_rare: Annotated[np.ndarray, array_type("?")]
+    traffic: Annotated[np.ndarray, array_type("f8")]
+    cells: Annotated[np.ndarray, array_type(CELL, 2)]
+    """(rows, columns)."""
+    balance: Annotated[np.ndarray, array_type("f8", 2)]
+    """(rows, 2): the balance before the row, and after it."""
+
+    @classmethod
+    def of(cls, frame: Frame, cells: np.ndarray, balance: np.ndarray | None = None) -> Self:
+        arrays = [np.require(array, requirements="CW") for array in frame]
+        return cls(*arrays, cells, np.zeros((len(cells), 2)) if balance is None else balance)  # type: ignore[call-arg]
+
+
+class Memory(NamedTuple):
+    """What the sampler knows as it goes along a history, and arrays to work in."""
+
+    features: Annotated[np.ndarray, array_type("f4")]
+    states: Annotated[np.ndarray, array_type("i4")]
+    """The frame's, and then each column's code."""
+    histories: Annotated[np.ndarray, array_type(HISTORY)]
+    entries: Annotated[np.ndarray, array_type(ENTRY, 2)]
+    """(columns, MOST_REMEMBERED), the latest first."""
+    code_counts: Annotated[np.ndarray, array_type("i4")]
+    """How often the entity has had each code of each `LEVEL` column."""
+    settled: Annotated[np.ndarray, array_type(CELL)]
+    """For a column that is a function of another, its cell for each shared value of that one. The code is NONE
+    until the value is first used. This alone is kept from one entity to the next."""
+    allowed: Annotated[np.ndarray, array_type("?", 2)]
+    """(4, outcomes): one line for each tree of a column, and a spare one."""
+    source_weights: Annotated[np.ndarray, array_type("f8")]
+    random: Annotated[np.ndarray, array_type("u8")]
+
+    def settle(self, model: Model, designs: list[Design]) -> None:
+        """Give the public values the cells that they have in the real table."""
+        for about, design in zip(model.columns, designs, strict=True):
+            for first, cells in (
+                (about["first_by_parent"], design.by_parent),
+                (about["first_of_guard"], design.of_guard),
+            ):
+                if cells is not None:
+                    self.settled[first : first + len(cells)] = cells
+
+    @classmethod
+    def of(cls, model: Model, designs: list[Design], frame: Frame, random: np.random.Generator) -> Self:
+        columns = model.columns
+        histories = np.zeros(len(columns), HISTORY)
+        histories["next_own"] = columns["shared_values"]
+        settled = np.zeros(_settled_lengths(columns).sum(), CELL)
+        settled["code"] = NONE
+        features = frame.context.shape[1] + BALANCE_FEATURES + sum(map(width_of, designs))
+        return cls(
+            features=np.zeros(features, np.float32),
+            states=np.zeros(frame.states.shape[1] + len(columns), np.int32),
+            histories=histories,
+            entries=np.zeros((len(columns), MOST_REMEMBERED), ENTRY),
+            code_counts=np.zeros(len(model.codes), np.int32),
+            settled=settled,
+            allowed=np.ones((TREES_PER_COLUMN + 1, max(columns["codes"].max(initial=0), 64)), bool),
+            source_weights=np.zeros(SOURCES),
+            random=new_random_state(random),
+        )
+
+
+def _joined(arrays: list[np.ndarray], dtype: np.dtype | str) -> np.ndarray:
+    return np.concatenate([np.zeros(0, dtype), *arrays], dtype=dtype)
+
+
+def _no_world(design: Design) -> Shared:
+    """A category's levels are shared values too, so that other columns can be functions of them."""
+    return Shared(np.zeros(design.codes if design.treatment == Treatment.LEVEL else 0, np.float32))
+
+
+def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
+    designs = model.designs
+    columns = np.zeros(len(designs), COLUMN)
+    for field in (*_FROM_DESIGN, "is_constant", "usual_code", "total_exponent"):
+        columns[field] = [getattr(design, field) for design in designs]
+    columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
+    columns["shared_values"] = [len(world.price) for world in worlds]
+    terms = [len(terms) for terms in model.terms] or [0] * len(designs)
+
+    columns["first_feature"] = context_features + BALANCE_FEATURES + first_positions(list(map(width_of, designs)))
+    columns["first_code"] = first_positions(list(columns["codes"]))
+    columns["first_step"] = first_positions(list(columns["steps"]))
+    columns["first_term"] = first_positions(terms)
+    columns["end_term"] = columns["first_term"] + terms
+    columns["first_shared"] = first_positions(list(columns["shared_values"]))
+    first_settled = first_positions(list(_settled_lengths(columns).ravel())).reshape(2, -1)
+    columns["first_by_parent"], columns["first_of_guard"] = first_settled
+    return columns
+
+
+def _settled_lengths(columns: np.ndarray) -> np.ndarray:
+    """(2, columns): how many cells of `Memory.settled` each has for its parent's values, and for its guard."""
+    by_parent = np.where(columns["parent"] == NONE, 0, columns["shared_values"][columns["parent"]])
+    return np.stack([by_parent, np.where(columns["guard"] == NONE, 0, columns["shared_values"])])
+
+
+def _code_records(designs: list[Design], worlds: list[Shared]) -> np.ndarray:
+    records = []
+    first_tickets = first_positions([len(world.tickets) for world in worlds])
+    for design, world, first_ticket in zip(designs, worlds, first_tickets, strict=True):
+        codes = np.zeros(design.codes, CODE)
+        codes["once"][design.once] = True
+        codes["is_one_value"] = design.numbers.is_exact if design.numbers else design.treatment == Treatment.LEVEL
+        codes["is_one_value"][OWN_CODE + 1 : OWN_CODE + 1 + design.leaders] = True
+        if len(world.ticket_starts):
+            codes["first_ticket"] = first_ticket + world.ticket_starts[:-1].reshape(-1, 2)
+            codes["end_ticket"] = first_ticket + world.ticket_starts[1:].reshape(-1, 2)
+        records.append(codes)
+    return _joined(records, CODE)
+
+
+def _bin_records(designs: list[Design]) -> np.ndarray:
+    records, popular_before = [], 0
+    for design in designs:
+        bins = design.numbers.bins.astype(BIN) if design.numbers else np.zeros(design.codes, BIN)
+        bins["first_popular"] += popular_before
+        bins["end_popular"] += popular_before
+        popular_before += len(design.numbers.popular) if design.numbers else 0
+        records.append(bins)
+    return _joined(records, BIN)

@@ -1,0 +1,130 @@
+"""The table's clock. *Traffic* is time, counted as the share of all arrivals that have passed.
+
+Intervals that are drawn in traffic keep nights, weekends and seasons.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats, Longs, array_type, helper, kernel, record
+from ...tables.units import DAY
+from ..stored import Array, Stored
+
+SETTINGS = record(first_day="i8", days="i8", tick="i8", phase="i8")
+
+
+class ClockArrays(NamedTuple):
+    """`Clock`, for the kernels."""
+
+    settings: Annotated[np.ndarray, array_type(SETTINGS)]
+    edges: Annotated[np.ndarray, array_type("i8")]
+    passed: Annotated[np.ndarray, array_type("f8")]
+    """(cells + 1,): the traffic before each cell."""
+
+
+class Clock(Stored):
+    first_day: int
+    tick: int
+    """The resolution of times, in microseconds."""
+    phase: int
+    """Every time lies so far after a multiple of the tick."""
+    edges: Array
+    """(parts + 1,): the parts of a day, in microseconds."""
+    weights: Array
+    """(days, parts): each cell's share of the traffic."""
+    peaks: Array
+    """The traffic at which crowds come in a rush."""
+
+    @property
+    def last_day(self) -> int:
+        return self.first_day + len(self.weights) - 1
+
+    def arrays(self) -> ClockArrays:
+        passed = np.append(0, np.cumsum(self.weights, dtype=float))
+        settings = np.array([(self.first_day, len(self.weights), self.tick, self.phase)], SETTINGS)
+        return ClockArrays(settings, self.edges.astype(np.int64), passed / passed[-1])
+
+    def traffic(self, time: Longs) -> Floats:
+        """The traffic before each time."""
+        return _traffic(self.arrays(), np.ascontiguousarray(time))
+
+    def times(self, traffic: Floats) -> Longs:
+        return _times(self.arrays(), np.ascontiguousarray(traffic))
+
+
+@helper
+def traffic_before(clock: ClockArrays, time: int) -> float:
+    settings = clock.settings[0]
+    day, of_day = divmod(time - settings.phase, DAY)
+    day -= settings.first_day
+    if day < 0 or day >= settings.days:
+        return 0.0 if day < 0 else 1.0
+    part = _last_at_most(clock.edges, of_day)
+    cell = day * (len(clock.edges) - 1) + part
+    within = (of_day - clock.edges[part]) / (clock.edges[part + 1] - clock.edges[part])
+    return float(clock.passed[cell] + within * (clock.passed[cell + 1] - clock.passed[cell]))
+
+
+@helper
+def time_at(clock: ClockArrays, traffic: float) -> int:
+    """The start of the tick in which so much traffic has passed."""
+    settings = clock.settings[0]
+    traffic = min(max(traffic, 0.0), 1 - 1e-12)
+    cell = _last_at_most(clock.passed, traffic)
+    day, part = divmod(cell, len(clock.edges) - 1)
+    within = (traffic - clock.passed[cell]) / (clock.passed[cell + 1] - clock.passed[cell])
+    of_day = clock.edges[part] + int(within * (clock.edges[part + 1] - clock.edges[part] - 1))
+    return int((settings.first_day + day) * DAY + of_day - of_day % settings.tick + settings.phase)
+
+
+@helper
+def _last_at_most(ascending: np.ndarray, value: float) -> int:
+    """The last position, short of the final one, whose element is at most the value."""
+    low, high = 0, len(ascending) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if ascending[middle] <= value:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _traffic(clock: ClockArrays, time: Longs) -> Floats:
+    traffic = np.empty(len(time))
+    for row in range(len(time)):
+        traffic[row] = traffic_before(clock, time[row])
+    return traffic
+
+
+@kernel
+def _times(clock: ClockArrays, traffic: Floats) -> Longs:
+    time = np.empty(len(traffic), np.int64)
+    for row in range(len(traffic)):
+        time[row] = time_at(clock, traffic[row])
+    return time
+
+
+def weekday_of(day: np.ndarray) -> np.ndarray:
+    """Monday is 0. `day` counts from 1970."""
+    return (day + 3) % 7
+
+
+def month_of(day: np.ndarray) -> np.ndarray:
+    """Counted from January 1970."""
+    return day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def first_day_of(month: np.ndarray) -> np.ndarray:
+    return month.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+LAST_OF_MONTH = 31
+
+
+def day_of_month(day: np.ndarray) -> np.ndarray:
+    """From 1. Every month's last day is `LAST_OF_MONTH`."""
+    month = month_of(day)
+    return np.where(day + 1 == first_day_of(month + 1), LAST_OF_MONTH, day - first_day_of(month) + 1)

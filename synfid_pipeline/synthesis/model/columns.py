@@ -1,0 +1,149 @@
+"""The model of a table's columns: how each is drawn, given the row's context and the columns before it.
+
+A cell is drawn in up to three steps, each with a tree:
+
+1. its *source*: null, a fresh value, or one that the entity has had before;
+2. for a fresh number, its *step*: whether it is in cents, whole or a multiple of 50;
+3. for any fresh value, its *code*: a category's level, a number's bin, or a group of the world's values.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats, Ints, Longs
+from ..codecs.numbers import NumberCodec
+from ..stored import Array, Stored
+from .trees import NONE, Tree
+
+SOURCE_TREE, STEP_TREE, CODE_TREE = range(3)
+TREES_PER_COLUMN = 3
+
+# The sources. A value of the entity's own past has the first of these that applies to it.
+NULL = 0
+FRESH = 1
+OVERDRAWING = 2
+"""A fresh amount that leaves the balance below zero."""
+AS_REFERENCE = 3
+"""As on the row before in its series or, outside a series, on the latest row with the same payee."""
+OF_OTHER_ROWS = 4
+"""One that the entity first used on another kind of row: of another class, or another type of payment."""
+LATEST = 5
+FAVOURITE = 6
+EARLIER = 7
+"""The first of `EARLIER_RANGES` sources, by how many other values were used since: 1, 2 to 3, 4 to 7, and so on."""
+EARLIER_RANGES = 7
+SOURCES = EARLIER + EARLIER_RANGES
+
+MOST_REMEMBERED = 256
+OWN_CODE = 1
+"""Of a `WORLD` column: a new value that no other entity has."""
+
+
+class Treatment(IntEnum):
+    """What a code stands for."""
+
+    LEVEL = 0
+    NUMBER = 1
+    WORLD = 2
+
+
+class Design(Stored):
+    """How one column is drawn. Other columns are given by their positions."""
+
+    name: str
+    treatment: Treatment
+    codes: int
+    numbers: NumberCodec | None = None
+    is_constant: bool = False
+    """Whether it is drawn once for each entity."""
+    remembered: int = 0
+    """How many of its latest values an entity may return to."""
+    parent: int = NONE
+    """An earlier column that this one is a function of."""
+    guard: int = NONE
+    """An earlier, constant column that is a function of this one, as a customer's region is of the shop."""
+    anchor: int = NONE
+    """The earlier column, such as the payee, whose latest row with the same value is the reference."""
+    companion: int = NONE
+    """The earlier column whose codes tell kinds of row apart."""
+    once_per: int = NONE
+    """An earlier column within whose value this one's do not repeat, as products within an order."""
+    once: list[int] = []
+    """The codes that an entity has at most once."""
+    total: int = NONE
+    """The constant column with the entity's total of this one; see `state.contribution`."""
+    total_exponent: float = 1
+    """That column holds the total over the entity's size to this power, which hardly depends on the size."""
+    usual_code: int = NONE
+    """Of a `LEVEL` column: the commonest."""
+    leaders: int = 0
+    """Of a `WORLD` column: how many of its values have codes of their own. Those follow `OWN_CODE`."""
+    by_parent: Array | None = None
+    """This column's `arrays.CELL` for each public value of the parent, where that may be written too."""
+    of_guard: Array | None = None
+    """The guard's cell for each public value of this column, likewise."""
+
+
+class Support(Stored):
+    """The outcomes of one tree that real rows have together with each state of something known."""
+
+    tree: int
+    state: int
+    """A position among the frame's states and then the columns' codes."""
+    is_allowed: Array
+    """(states, outcomes)."""
+
+
+class Balance(Stored):
+    """A running balance, which is part of a history's state."""
+
+    amount: int
+    opening: int
+    """The constant column with the balance before the first row."""
+    debit: int = NONE
+    """A second column of amounts, which is subtracted."""
+    signed_by: int = NONE
+    signs: list[float] = [1.0]
+    """What the amount is multiplied by, for each code of the column `signed_by`."""
+
+
+class ColumnsModel(Stored):
+    designs: list[Design]
+    trees: list[Tree] = []
+    """`TREES_PER_COLUMN` for each column."""
+    supports: list[Support] = []
+    terms: list[dict[int, float]] = []
+    """For each column, the weights of the features in a linear guess at a number's score."""
+    balance: Balance | None = None
+
+
+class Frame(NamedTuple):
+    """What is known of the rows before their columns are drawn. Each entity's rows are together, in time order."""
+
+    starts: Longs
+    """(entities + 1,)."""
+    context: np.ndarray
+    """(rows, features) of float32."""
+    states: np.ndarray
+    """(rows, states) of int16: small codes, such as the row's class, on which some outcomes never occur."""
+    predecessor: Ints
+    """(rows,): the row before in the same series, or NONE."""
+    is_rare: np.ndarray
+    """(rows,): whether the row's class is not the commonest."""
+    traffic: Floats
+    """(rows,): the share of all traffic that has passed."""
+
+    @classmethod
+    def plain(cls, context: list[np.ndarray], starts: Longs | None = None) -> "Frame":
+        """For rows with no times, given each feature of their context. Without `starts`, each row stands alone."""
+        rows = len(context[0])
+        return cls(
+            np.arange(rows + 1) if starts is None else starts,
+            np.column_stack(context).astype(np.float32),
+            np.zeros((rows, 0), np.int16),
+            np.full(rows, NONE, np.int32),
+            np.zeros(rows, bool),
+            np.zeros(rows),
+        )

@@ -1,0 +1,60 @@
+"""What the columns' trees know of a row from its history's times and classes, which are drawn first."""
+
+import numpy as np
+
+from ...tables.units import DAY, HOUR, SECOND
+from ..rows import value_changes
+from .clock import Clock, day_of_month, weekday_of
+from .columns import Frame
+from .outlines import Moments
+from .series import predecessors
+
+NOMINAL_CONTEXT = range(5)
+"""The first features are codes with no order."""
+
+
+def frame_of(moments: Moments, clock: Clock) -> Frame:
+    rows, klass = moments.rows, moments.klass
+    is_first, is_last = rows.is_first, np.roll(rows.is_first, -1)
+    sizes = np.diff(rows.starts)
+    place = np.arange(len(rows)) - rows.starts[rows.entity]
+    gap = np.where(is_first, -1, np.diff(rows.time, prepend=0) / SECOND)
+    day, traffic = rows.time // DAY, clock.traffic(rows.time + clock.tick // 2)
+    weekday = weekday_of(day)
+    moment = np.cumsum(value_changes(rows.time) | is_first) - 1
+
+    predecessor = predecessors(moments.series)
+    in_series = (moments.series >= 0).astype(int) + (predecessor >= 0)  # Outside one, its first row, or a later one.
+    series_begun = np.cumsum(in_series == 1)
+
+    def of_entity(values: np.ndarray) -> np.ndarray:
+        return np.asarray(np.add.reduceat(values, rows.starts[:-1], dtype=float)[rows.entity])
+
+    context = [
+        klass,
+        np.where(is_first, -1, np.roll(klass, 1)),
+        weekday,
+        moments.period,
+        in_series,
+        np.where(is_last, -1, np.roll(klass, -1)),
+        sizes[rows.entity],
+        place,
+        sizes[rows.entity] - place,
+        gap,
+        np.roll(gap, -1),
+        np.bincount(moment)[moment],
+        rows.time % DAY / HOUR,
+        day_of_month(day),
+        traffic,
+        rows.at_first_row(traffic),
+        of_entity(gap.clip(min=0)) / SECOND,
+        of_entity(klass > 0),
+        of_entity(in_series == 1),
+        series_begun - rows.at_first_row(series_begun - (in_series == 1)),
+    ]
+    features = np.empty((len(rows), len(context)), np.float32)
+    for position, values in enumerate(context):
+        features[:, position] = values
+    is_tie = np.where(is_first, 2, gap == 0)
+    states = np.column_stack([is_first + 2 * is_last, is_tie, klass, in_series, weekday]).astype(np.int16)
+    return Frame(rows.starts, features, states, predecessor, klass > 0, traffic)

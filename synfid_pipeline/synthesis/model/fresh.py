@@ -1,0 +1,159 @@
+"""Draws a value that the entity has not had: a level, a number within a bin, or one of the world's values."""
+
+import math
+
+import numpy as np
+
+from ...compiled import Floats, OutHashes, helper
+from ..codecs.numbers import NULL_CODE
+from . import features as feature
+from .arrays import Memory, Model, Rows
+from .columns import CODE_TREE, OWN_CODE, STEP_TREE, TREES_PER_COLUMN
+from .state import LEVEL, NUMBER, change_of_balance, find_entry
+from .trees import NONE, draw_outcome, leaf_of, uniform
+
+_SPARE = TREES_PER_COLUMN
+"""The line of `Memory.allowed` that belongs to no tree."""
+_TRIES = 8
+_TICKETS_TRIED = 24
+_NEAR_TICKETS = 6.0
+"""A row first looks among so many tickets on each side of its time, and then further."""
+
+
+@helper
+def draw_fresh(model: Model, memory: Memory, rows: Rows, column: int, row: int, may_overdraw: bool) -> None:
+    """Fill in the cell, with a code that `memory.allowed` allows if there is one."""
+    about, cell = model.columns[column], rows.cells[row, column]
+    tree, allowed = TREES_PER_COLUMN * column + CODE_TREE, memory.allowed[_SPARE]
+    for _ in range(_TRIES):
+        cell.step = _draw_step(model, memory, column) if about.steps > 1 else 0
+        for code in range(about.codes):
+            allowed[code] = memory.allowed[CODE_TREE, code]
+        if about.treatment == NUMBER:
+            memory.features[about.first_feature + feature.DETAIL] = cell.step
+            for code in range(about.codes):
+                its_bin = model.bins[about.first_code + code]
+                allowed[code] &= (its_bin.steps >> cell.step) & 1
+                if not may_overdraw and model.balance[0].amount != NONE:
+                    allowed[code] &= is_covered(model, rows, column, row, its_bin.low)
+        leaf = leaf_of(model.forest, tree, memory.features)
+        cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
+        is_possible = cell.code != NONE
+        if not is_possible:
+            allowed[:] = True
+            cell.code = max(draw_outcome(model.forest, tree, leaf, allowed, memory.random), NULL_CODE)
+
+        if cell.code == NULL_CODE:
+            cell.value = np.nan
+        elif about.treatment == LEVEL:
+            cell.value = cell.code
+        elif about.treatment == NUMBER:
+            steps = model.steps[about.first_step : about.first_step + about.steps]
+            its_bin = model.bins[about.first_code + cell.code]
+            cell.value = number_in_bin(its_bin, steps, cell.step, model.popular, memory.random)
+            is_possible &= may_overdraw or is_covered(model, rows, column, row, cell.value)
+        else:
+            cell.value = _world_value(model, memory, rows, column, row)
+        if is_possible and find_entry(memory, column, cell.value) == NONE:
+            return
+
+
+@helper
+def is_covered(model: Model, rows: Rows, column: int, row: int, amount: float) -> bool:
+    """Whether this value of the column takes no running balance below zero, or further below it."""
+    change = change_of_balance(model, rows, column, row, amount)
+    return bool(change >= 0 or rows.balance[row, 0] + change >= 0)
+
+
+@helper
+def _draw_step(model: Model, memory: Memory, column: int) -> int:
+    tree = TREES_PER_COLUMN * column + STEP_TREE
+    leaf = leaf_of(model.forest, tree, memory.features)
+    step = draw_outcome(model.forest, tree, leaf, memory.allowed[STEP_TREE], memory.random)
+    return step if step != NONE else int(model.columns[column].steps - 1)
+
+
+@helper
+def number_in_bin(its_bin: np.record, steps: Floats, step: int, popular: np.ndarray, random: OutHashes) -> float:
+    """A value within a `BIN`: one of its price points, or a multiple of `steps[step]` and of no coarser step."""
+    low, high, size = its_bin.low, its_bin.high, steps[step]
+    if low == high:
+        return float(low)
+    left = uniform(random)
+    for position in range(its_bin.first_popular, its_bin.end_popular):
+        if popular[position].step == step:
+            left -= popular[position].chance
+            if left < 0:
+                return float(popular[position].value)
+
+    if size > 0 and math.ceil(low / size - 1e-9) > math.floor(high / size + 1e-9):
+        step = len(steps) - 1
+        size = steps[step]
+    if size == 0:
+        return float(low + _place_in_bin(its_bin, random) * (high - low))
+    first, last = np.ceil(low / size - 1e-9), np.floor(high / size + 1e-9)
+    value = low
+    for _ in range(_TRIES):
+        multiple = min(first + np.floor(_place_in_bin(its_bin, random) * (last - first + 1)), last)
+        value = multiple * size if size >= 1 else multiple / np.rint(1 / size)  # 3 / 10 is 0.3, and 3 * 0.1 is not.
+        is_rounder = False
+        for coarser in range(step):
+            is_rounder |= abs(value / steps[coarser] - np.rint(value / steps[coarser])) < 1e-9
+        if not is_rounder:
+            break
+    return float(value)
+
+
+@helper
+def _place_in_bin(its_bin: np.record, random: OutHashes) -> float:
+    """From 0 to 1, by the bin's density."""
+    place = uniform(random)
+    if its_bin.tail_index > 0:
+        inner, outer = min(abs(its_bin.low), abs(its_bin.high)), max(abs(its_bin.low), abs(its_bin.high))
+        value = inner * (1 - place * (1 - (inner / outer) ** its_bin.tail_index)) ** (-1 / its_bin.tail_index)
+        return float((value - inner if its_bin.low > 0 else outer - value) / (outer - inner))
+    if uniform(random) < abs(its_bin.tilt):  # The larger of two uniform numbers has a density that rises evenly.
+        return max(place, uniform(random)) if its_bin.tilt > 0 else min(place, uniform(random))
+    return place
+
+
+@helper
+def _world_value(model: Model, memory: Memory, rows: Rows, column: int, row: int) -> float:
+    """A value of the cell's code that is in use at about the row's time, or else one of the entity's own."""
+    about, cell = model.columns[column], rows.cells[row, column]
+    code = model.codes[about.first_code + cell.code]
+    side = int(rows.is_rare[row])
+    if code.first_ticket[side] == code.end_ticket[side]:
+        side = 1 - side
+    first, end = code.first_ticket[side], code.end_ticket[side]
+
+    low, high = first, end
+    while low < high:
+        middle = (low + high) // 2
+        if model.tickets[middle].traffic < rows.traffic[row]:
+            low = middle + 1
+        else:
+            high = middle
+    reach = _NEAR_TICKETS
+    for _ in range(_TICKETS_TRIED if first < end else 0):
+        start, stop = max(low - int(reach), first), min(low + int(reach), end)
+        value = model.tickets[start + int(uniform(memory.random) * (stop - start))].value
+        if _suits_guard(model, memory, rows, column, row, value):
+            return float(value)
+        reach *= 1.5
+
+    cell.code = OWN_CODE
+    memory.histories[column].next_own += 1
+    return float(memory.histories[column].next_own - 1)
+
+
+@helper
+def _suits_guard(model: Model, memory: Memory, rows: Rows, column: int, row: int, value: int) -> bool:
+    """Whether the value goes with the entity's constant that is a function of it. Its first user settles that."""
+    about = model.columns[column]
+    if about.guard == NONE:
+        return True
+    if memory.settled[about.first_of_guard + value].code == NONE:
+        memory.settled[about.first_of_guard + value] = rows.cells[row, about.guard]
+    settled, own = memory.settled[about.first_of_guard + value], rows.cells[row, about.guard]
+    return bool(settled.value == own.value or settled.code == own.code == NULL_CODE)

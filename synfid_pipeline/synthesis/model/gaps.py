@@ -1,0 +1,91 @@
+"""The codec of the interval between two of an entity's rows.
+
+A short interval is coded in seconds, and one of hours or days in traffic. One that is about as long as the entity's
+usual ones is coded as its *pace*: its length over what the entity's remaining rows and lifetime lead one to expect.
+That keeps a long history within its lifetime.
+"""
+
+import math
+
+from ...compiled import Longs, OutHashes, helper
+from ...tables.units import HOUR, SECOND
+from .clock import ClockArrays, time_at
+from .trees import uniform
+
+MOST_FIXED = 8
+"""So many exact intervals, such as a retry after 60 seconds, have codes of their own."""
+QUICK = HOUR
+_ALWAYS_IN_SECONDS = 600 * SECOND
+
+# Each kind of code is a run of bins on a logarithmic scale: its first code, its lowest edge, and its bins per doubling.
+TIE = 0
+FIRST_FIXED = 1
+IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS = FIRST_FIXED + MOST_FIXED, 2.0**-4, 2
+IN_TRAFFIC, _FEWEST_DAYS, _TRAFFIC_BINS = IN_SECONDS + 32, 2.0**-8, 2
+IN_PACE, _LEAST_PACE, _PACE_BINS = IN_TRAFFIC + 20, 2.0**-5, 3
+CODES = IN_PACE + 42
+_MOST_DAYS = 4.0
+
+
+@helper
+def encode_gap(clock: ClockArrays, fixed: Longs, gap: int, traffic: float, room: float, rows_left: int) -> int:
+    """The code of an interval of `gap` microseconds, in which so much `traffic` passed.
+
+    Args:
+        room: The traffic from the earlier row to the end of the entity's lifetime.
+        rows_left: With the later row.
+    """
+    if gap == 0:
+        return TIE
+    for position in range(len(fixed)):
+        if gap == fixed[position]:
+            return FIRST_FIXED + position
+    is_short = traffic < 0.5 * room / (rows_left + 1)
+    if gap <= _ALWAYS_IN_SECONDS or (is_short and gap <= QUICK):
+        return _code(gap / SECOND, IN_SECONDS, IN_TRAFFIC, _FEWEST_SECONDS, _SECONDS_BINS)
+    days = traffic * clock.settings[0].days
+    if is_short and days < _MOST_DAYS:
+        return _code(days, IN_TRAFFIC, IN_PACE, _FEWEST_DAYS, _TRAFFIC_BINS)
+    # Were the remaining rows spread at random, this would be an exponential variable with mean one.
+    pace = -math.log1p(-min(traffic / max(room, 1e-12), 0.999)) * rows_left
+    return _code(pace, IN_PACE, CODES, _LEAST_PACE, _PACE_BINS)
+
+
+@helper
+def decode_gap(
+    clock: ClockArrays,
+    fixed: Longs,
+    code: int,
+    time: int,
+    traffic: float,
+    room: float,
+    rows_left: int,
+    random: OutHashes,
+) -> int:
+    """The later row's time, given the earlier one's `time` and the `traffic` at the end of its tick."""
+    tick = clock.settings[0].tick
+    if code == TIE:
+        return time
+    if code < IN_SECONDS:
+        return int(time + fixed[code - FIRST_FIXED])
+    if code < IN_TRAFFIC:
+        lowest = _value(code - IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND if code > IN_SECONDS else 0.0
+        highest = _value(code + 1 - IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND
+        first, end = max(math.ceil(lowest / tick), 1), math.ceil(highest / tick)
+        return int(time + tick * (first + int(uniform(random) * max(end - first, 0))))
+    if code < IN_PACE:
+        passing = _value(code - IN_TRAFFIC + uniform(random), _FEWEST_DAYS, _TRAFFIC_BINS) / clock.settings[0].days
+    else:
+        pace = _value(code - IN_PACE + uniform(random), _LEAST_PACE, _PACE_BINS)
+        passing = -room * math.expm1(-pace / rows_left)
+    return int(max(time_at(clock, traffic + passing), time + tick))
+
+
+@helper
+def _code(value: float, first: int, end: int, lowest: float, bins_per_doubling: int) -> int:
+    return min(first + int(math.log2(max(value / lowest, 1.0)) * bins_per_doubling), end - 1)
+
+
+@helper
+def _value(bins: float, lowest: float, bins_per_doubling: int) -> float:
+    return float(lowest * 2.0 ** (bins / bins_per_doubling))

@@ -1,0 +1,108 @@
+"""Draws when each entity's rows fall: its size and lifetime, then its series and the rows between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...compiled import Floats, Ints, Longs
+from ...tables.units import DAY
+from ..codecs.numbers import NumberCodec
+from ..rows import Rows
+from ..stored import Array, Stored
+from .clock import Clock
+from .columns import ColumnsModel, Frame
+from .series import Lifetimes, SeriesModel, draw_series, no_series
+from .tables import draw_numbers
+from .timeline import CLASS_TREE, OUTLINE, Timeline, walk_timeline
+from .trees import NONE, Forest, Tree, new_random_state
+
+_SHIFT = 48.0
+"""The codec of numbers has a logarithmic grid. This far from zero, that is an even one."""
+_FINEST_SHARE = 1e-6
+
+
+class TimesModel(Stored):
+    clock: Clock
+    sizes: NumberCodec
+    """Of an entity's rows outside its series."""
+    outlines: ColumnsModel
+    """Given its size, an entity's `series`, `opens_with_series`, `start`, `life`, `rare_rows` and `quick_rows`."""
+    exponents: dict[str, float]
+    """Those last two are counts over the size to this power."""
+    trees: list[Tree]
+    """Of the timeline."""
+    fixed_gaps: Array
+    series: SeriesModel | None
+
+
+class Moments(NamedTuple):
+    """Rows of which only the time and the class are known."""
+
+    rows: Rows
+    klass: Ints
+    """(rows,), where 0 is the commonest."""
+    series: Ints
+    """(rows,): the number of its series, or NONE."""
+    period: Ints
+    """(rows,): that of its series, or 0."""
+
+
+def stretched(share: Floats) -> Floats:
+    """A share on a scale that has room near both 0 and 1."""
+    return np.asarray(_SHIFT + logit(np.clip(share, _FINEST_SHARE, 1 - _FINEST_SHARE)))
+
+
+def _as_share(stretched: Floats) -> Floats:
+    return np.asarray(expit(np.nan_to_num(stretched, nan=_SHIFT) - _SHIFT))
+
+
+def outline_frame(sizes: Longs) -> Frame:
+    return Frame.plain([sizes])
+
+
+def outline_records(clock: Clock, sizes: Longs, start: Floats, end: Floats) -> np.ndarray:
+    """`OUTLINE` for entities whose first and last rows lie at this traffic. The other fields are left at 0."""
+    outlines = np.zeros(len(sizes), OUTLINE)
+    outlines["start"], outlines["start_time"] = start, clock.times(start)
+    outlines["horizon"] = np.minimum(end + (end - start) / np.maximum(sizes - 1, 1), 1)
+    return outlines
+
+
+def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -> Moments:
+    """The rows of entities that have so many outside their series."""
+    clock, drawn = model.clock, draw_numbers(model.outlines, outline_frame(sizes), random)
+    start = _as_share(drawn["start"])
+    end = start + (1 - start) * _as_share(drawn["life"])
+    outlines = outline_records(clock, sizes, start, end)
+    outlines["series"] = np.nan_to_num(drawn["series"])
+    outlines["opens_with_series"] = (drawn["opens_with_series"] > 0) & (outlines["series"] > 0)
+    for name, exponent in model.exponents.items():
+        outlines[name] = np.rint(np.nan_to_num(drawn[name]) * sizes**exponent)
+
+    days = outlines["start_time"] // DAY, clock.times(end) // DAY
+    lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)
+    recurring = draw_series(model.series, lifetimes, clock, random) if model.series else no_series()
+    has_series = np.bincount(recurring.entity, minlength=len(sizes)) > 0
+    outlines["opens_with_series"] &= has_series
+    sizes = np.where(has_series, sizes, np.maximum(sizes, 1))
+
+    starts = np.append(0, np.cumsum(sizes))
+    outcomes = np.full((starts[-1], CLASS_TREE + 1), NONE, np.int32)
+    timeline = Timeline(starts, outlines, np.zeros(starts[-1], np.int64), outcomes)
+    no_examples = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
+    forest, state = Forest.of(model.trees), new_random_state(random)
+    walk_timeline(forest, clock.arrays(), model.fixed_gaps, timeline, True, *no_examples, state)
+
+    entity = np.append(np.repeat(np.arange(len(sizes)), sizes), recurring.entity).astype(np.int32)
+    time = np.append(timeline.time, recurring.time)
+    order = np.lexsort((time, entity)) if len(recurring.time) else np.arange(len(time))
+
+    def merged(of_timeline: np.ndarray | int, of_series: np.ndarray | int) -> Ints:
+        parts = np.broadcast_to(of_timeline, len(timeline.time)), np.broadcast_to(of_series, len(recurring.time))
+        return np.concatenate(parts, dtype=np.int32)[order]
+
+    rows = Rows(time[order], entity[order], {})
+    return Moments(
+        rows, merged(outcomes[:, CLASS_TREE], 0), merged(NONE, recurring.series), merged(0, recurring.period)
+    )

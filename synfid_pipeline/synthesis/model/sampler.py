@@ -1,0 +1,237 @@
+"""Goes along histories cell by cell, to draw new ones or to note the features and sources of real ones."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ...compiled import Ints, array_type, at, helper, kernel
+from ..codecs.numbers import NULL_CODE
+from .arrays import Memory, Model, Rows
+from .columns import (
+    AS_REFERENCE,
+    CODE_TREE,
+    FRESH,
+    NULL,
+    OVERDRAWING,
+    SOURCE_TREE,
+    SOURCES,
+    STEP_TREE,
+    TREES_PER_COLUMN,
+)
+from .fresh import draw_fresh, is_covered
+from .state import (
+    LEVEL,
+    NUMBER,
+    begin_entity,
+    begin_row,
+    change_of_balance,
+    describe_history,
+    expect_score,
+    find_entry,
+    label_entries,
+    note_cell,
+    reference_row,
+)
+from .trees import NONE, draw_outcome, leaf_of, uniform
+
+Matrix = Annotated[np.ndarray, array_type("f4", 2)]
+
+
+@kernel
+def walk(model: Model, memory: Memory, rows: Rows, is_drawing: bool, example: Ints, features: Matrix) -> None:
+    """Fill in all of `rows.cells` if `is_drawing`, and otherwise only their sources.
+
+    Args:
+        example: (rows,) unless drawing: each row's place in `features`, or NONE.
+        features: (features, examples), which is filled in.
+    """
+    for entity in range(len(rows.starts) - 1):
+        first_row, end = rows.starts[entity], rows.starts[entity + 1]
+        begin_entity(model, memory)
+        for row in range(first_row, end):
+            if is_drawing and row > first_row:
+                rows.balance[row, 0] = rows.balance[row, 1] = rows.balance[row - 1, 1]
+            begin_row(model, memory, rows, row, first_row)
+            for column in range(len(model.columns)):
+                if model.columns[column].is_constant and row > first_row:
+                    rows.cells[row, column] = rows.cells[row - 1, column]
+                    rows.cells[row, column].source = NONE
+                    continue
+                _visit_cell(model, memory, rows, column, row, first_row, end - first_row, is_drawing)
+                if is_drawing:
+                    _update_balance(model, rows, column, row)
+            if not is_drawing and example[row] != NONE:
+                for position in range(len(memory.features)):
+                    features[position, example[row]] = memory.features[position]
+
+
+@helper
+def _visit_cell(
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, size: int, is_drawing: bool
+) -> None:
+    about, cell = model.columns[column], rows.cells[row, column]
+    reference = NONE
+    if not about.is_constant:
+        reference = reference_row(model, rows, column, row, first_row)
+        describe_history(model, memory, rows, column, row, first_row, size, reference)
+    if about.treatment == NUMBER:
+        expect_score(model, memory, column)
+
+    if _follows_parent(model, memory, rows, column, row, is_drawing):
+        cell.source = NONE
+    else:
+        # Without habits, an equal value on the reference row is chance, unless a series keeps it.
+        if about.remembered == 0 and rows.predecessor[row] == NONE:
+            reference = NONE
+        label_entries(model, memory, rows, column, row, reference)
+        if is_drawing:
+            _draw_cell(model, memory, rows, column, row, reference)
+        else:
+            cell.source = _real_source(model, memory, rows, column, row, reference)
+        settled = _settled_place(model, rows, column, row)
+        if settled != NONE:
+            memory.settled[settled] = cell
+    note_cell(model, memory, rows, column, row)
+
+
+@helper
+def _update_balance(model: Model, rows: Rows, column: int, row: int) -> None:
+    cell = rows.cells[row, column]
+    if column == model.balance[0].opening and cell.code != NULL_CODE:
+        rows.balance[row, 0] = rows.balance[row, 1] = cell.value
+    rows.balance[row, 1] += change_of_balance(model, rows, column, row, cell.value)
+
+
+@helper
+def _settled_place(model: Model, rows: Rows, column: int, row: int) -> int:
+    """Where `memory.settled` has the cell for the row's value of the parent. NONE unless that is a shared value."""
+    about = model.columns[column]
+    if about.parent == NONE or model.columns[about.parent].treatment == NUMBER:
+        return NONE
+    value = rows.cells[row, about.parent].value
+    return about.first_by_parent + int(value) if value < model.columns[about.parent].shared_values else NONE
+
+
+@helper
+def _follows_parent(model: Model, memory: Memory, rows: Rows, column: int, row: int, is_drawing: bool) -> bool:
+    """Whether the parent's value has been used before, which decides this cell. If drawing, the cell is set."""
+    parent, settled = model.columns[column].parent, _settled_place(model, rows, column, row)
+    if settled != NONE and memory.settled[settled].code != NONE:
+        if is_drawing:
+            rows.cells[row, column] = memory.settled[settled]
+        return True
+    if parent != NONE and memory.histories[parent].origin != NONE:
+        if is_drawing:
+            rows.cells[row, column] = rows.cells[memory.histories[parent].origin, column]
+        return True
+    return False
+
+
+@helper
+def _real_source(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> int:
+    cell = rows.cells[row, column]
+    if cell.code == NULL_CODE:
+        return NULL
+    if reference != NONE and cell.value == rows.cells[reference, column].value:
+        return AS_REFERENCE
+    position = find_entry(memory, column, cell.value)
+    if position != NONE:
+        return int(memory.entries[column, position].source)
+    return FRESH if is_covered(model, rows, column, row, cell.value) else OVERDRAWING
+
+
+@helper
+def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
+    """Draw a source from those that are open to this row, and then a value from that source."""
+    about, cell = model.columns[column], rows.cells[row, column]
+    _restrict_outcomes(model, memory, column)
+    _weigh_sources(model, memory, rows, column, row, reference)
+    tree, is_open = TREES_PER_COLUMN * column + SOURCE_TREE, memory.allowed[SOURCE_TREE]
+    for source in range(SOURCES):
+        is_open[source] = memory.source_weights[source] > 0
+    source = draw_outcome(model.forest, tree, leaf_of(model.forest, tree, memory.features), is_open, memory.random)
+
+    if source == NULL:
+        cell.value, cell.code, cell.step = np.nan, NULL_CODE, 0
+    elif source == AS_REFERENCE:
+        rows.cells[row, column] = rows.cells[reference, column]
+    elif source <= OVERDRAWING:
+        source = max(source, FRESH)
+        _forbid_remembered_codes(model, memory, rows, column)
+        draw_fresh(model, memory, rows, column, row, source == OVERDRAWING)
+    else:
+        left = memory.source_weights[source] * uniform(memory.random)
+        for position in range(memory.histories[column].remembered):
+            entry = memory.entries[column, position]
+            if entry.source == source and left >= 0:
+                rows.cells[row, column] = rows.cells[entry.row, column]
+                left -= entry.count
+    cell.source = source
+    if about.treatment != NUMBER:
+        cell.step = 0
+
+
+@helper
+def _restrict_outcomes(model: Model, memory: Memory, column: int) -> None:
+    """Allow only the steps and codes that real rows have with what is known of this row."""
+    for which in (STEP_TREE, CODE_TREE):
+        tree, allowed = TREES_PER_COLUMN * column + which, memory.allowed[which]
+        outcomes = model.forest.trees[tree].outcomes
+        for outcome in range(outcomes):
+            allowed[at(outcome)] = True
+        for position in range(model.support_starts[tree], model.support_starts[tree + 1]):
+            support = model.supports[position]
+            if memory.states[support.state] < support.states:
+                first = support.first_allowed + memory.states[support.state] * outcomes
+                for outcome in range(outcomes):
+                    allowed[at(outcome)] &= model.allowed[at(first + outcome)]
+
+    about = model.columns[column]
+    if about.treatment == LEVEL:
+        for code in range(about.codes):
+            if model.codes[about.first_code + code].once and memory.code_counts[about.first_code + code]:
+                memory.allowed[CODE_TREE, code] = False
+
+
+@helper
+def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
+    """Set `memory.source_weights`: for each source, the uses of the values that it offers. 0 closes a source."""
+    about, weights, allowed = model.columns[column], memory.source_weights, memory.allowed[CODE_TREE]
+    weights[:] = 0
+    weights[NULL] = allowed[NULL_CODE]
+    for code in range(1, about.codes):
+        weights[FRESH] += allowed[code]
+    for position in range(memory.histories[column].remembered):
+        entry = memory.entries[column, position]
+        if about.treatment == LEVEL:
+            weights[FRESH] -= allowed[int(entry.value)]
+        is_open = _may_copy(model, memory, rows, column, row, entry.row)
+        if is_open and is_covered(model, rows, column, row, entry.value):
+            weights[entry.source] += entry.count
+        else:
+            entry.source = NONE
+    weights[OVERDRAWING] = weights[FRESH]
+
+    weights[AS_REFERENCE] = 0
+    if reference != NONE and rows.cells[reference, column].code != NULL_CODE:
+        weights[AS_REFERENCE] = _may_copy(model, memory, rows, column, row, reference)
+
+
+@helper
+def _may_copy(model: Model, memory: Memory, rows: Rows, column: int, row: int, earlier: int) -> bool:
+    """Whether the row may have the value of an earlier one."""
+    cell, group = rows.cells[earlier, column], model.columns[column].once_per
+    if group != NONE and rows.cells[earlier, group].value == rows.cells[row, group].value:
+        return False
+    return bool(memory.allowed[CODE_TREE, cell.code] and memory.allowed[STEP_TREE, cell.step])
+
+
+@helper
+def _forbid_remembered_codes(model: Model, memory: Memory, rows: Rows, column: int) -> None:
+    """A fresh value is neither null nor one that the entity remembers."""
+    about = model.columns[column]
+    memory.allowed[CODE_TREE, NULL_CODE] = False
+    for position in range(memory.histories[column].remembered):
+        code = rows.cells[memory.entries[column, position].row, column].code
+        if model.codes[about.first_code + code].is_one_value:
+            memory.allowed[CODE_TREE, code] = False

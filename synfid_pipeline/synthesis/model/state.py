@@ -1,0 +1,231 @@
+"""A history's state: what an entity remembers, and the features that follow from it.
+
+Fitting goes along the real histories, and drawing along the new ones, with this same code.
+"""
+
+import math
+
+import numpy as np
+
+from ...compiled import helper
+from ..codecs.numbers import NULL_CODE
+from . import features as feature
+from .arrays import Memory, Model, Rows
+from .columns import (
+    AS_REFERENCE,
+    EARLIER,
+    EARLIER_RANGES,
+    FAVOURITE,
+    LATEST,
+    OF_OTHER_ROWS,
+    OVERDRAWING,
+    Treatment,
+)
+from .features import MISSING
+from .trees import NONE
+
+LEVEL, NUMBER, WORLD = int(Treatment.LEVEL), int(Treatment.NUMBER), int(Treatment.WORLD)
+_REFERENCE_REACH = 48
+"""How many rows back the same payee is looked for."""
+_LARGEST_SCORE = 4.0
+
+
+@helper
+def begin_entity(model: Model, memory: Memory) -> None:
+    for column in range(len(model.columns)):
+        about, history = model.columns[column], memory.histories[column]
+        history.values = history.sum = history.repeats = history.round = 0
+        history.extent = MISSING if about.treatment == NUMBER else 0
+        history.remembered = 0
+        if about.treatment == LEVEL:
+            memory.code_counts[about.first_code : about.first_code + about.codes] = 0
+
+
+@helper
+def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int) -> None:
+    """Set the features and states that do not depend on any column of this row."""
+    for position in range(rows.context.shape[1]):
+        memory.features[position] = rows.context[row, position]
+    for position in range(rows.states.shape[1]):
+        memory.states[position] = rows.states[row, position]
+    balance = rows.balance[row, 0] if row > first_row else 0.0  # On the first row, the opening balance is a column.
+    memory.features[rows.context.shape[1]] = math.copysign(math.log1p(abs(balance)), balance)
+
+    for column in range(len(model.columns)):
+        about = model.columns[column]
+        if not about.is_constant:
+            block = memory.features[about.first_feature :]
+            block[feature.PREVIOUS] = block[feature.CURRENT] if row > first_row else MISSING
+            block[feature.PREVIOUS_SOURCE] = rows.cells[row - 1, column].source if row > first_row else MISSING
+
+
+@helper
+def reference_row(model: Model, rows: Rows, column: int, row: int, first_row: int) -> int:
+    """The row before in the same series, or else the latest with the same value of the anchor, or else NONE."""
+    anchor = model.columns[column].anchor
+    if rows.predecessor[row] != NONE or anchor == NONE:
+        return int(rows.predecessor[row])
+    for earlier in range(row - 1, max(row - _REFERENCE_REACH, first_row) - 1, -1):
+        if rows.cells[earlier, anchor].value == rows.cells[row, anchor].value:
+            return earlier
+    return NONE
+
+
+@helper
+def describe_history(
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, size: int, reference: int
+) -> None:
+    """Set a column's features of the entity's earlier rows."""
+    about, history = model.columns[column], memory.histories[column]
+    block, rows_before = memory.features[about.first_feature :], row - first_row
+    block[feature.MEAN] = history.sum / rows_before if rows_before else MISSING
+    block[feature.EXTENT] = history.extent
+    block[feature.REPEATS] = history.repeats / history.values if history.values else MISSING
+    block[feature.REFERENCE] = block[feature.REFERENCE_SOURCE] = block[feature.NEEDED] = MISSING
+    if reference != NONE:
+        block[feature.REFERENCE] = _as_feature(model, column, rows.cells[reference, column].code)
+        block[feature.REFERENCE_SOURCE] = rows.cells[reference, column].source
+
+    if about.total != NONE and rows.cells[row, about.total].code != NULL_CODE:
+        total = rows.cells[row, about.total].value * size**about.total_exponent
+        total = total if about.treatment == NUMBER else np.rint(total)
+        block[feature.NEEDED] = min(max((total - history.sum) / (size - rows_before), -_LARGEST_SCORE), _LARGEST_SCORE)
+
+    habitual = history.round
+    if about.treatment != NUMBER:
+        for position in range(history.remembered):
+            habitual = max(habitual, memory.entries[column, position].count)
+    block[feature.HABIT] = habitual / history.values if history.values else MISSING
+    if about.treatment == LEVEL:
+        for level in range(min(about.codes - 1, feature.SHARED_LEVELS)):
+            count = memory.code_counts[about.first_code + 1 + level]
+            block[feature.LEVEL_SHARES + level] = count / rows_before if rows_before else MISSING
+
+
+@helper
+def expect_score(model: Model, memory: Memory, column: int) -> None:
+    """Set the linear guess at a number's score. It gives the trees one feature for many small effects."""
+    about = model.columns[column]
+    expected = 0.0
+    for position in range(about.first_term, about.end_term):
+        value = memory.features[model.terms[position].feature]
+        if value != MISSING:
+            expected += value * model.terms[position].weight
+    memory.features[about.first_feature + feature.LEVEL] = expected
+
+
+@helper
+def label_entries(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
+    """Note the source by which each remembered value would be taken."""
+    entries, kind = memory.entries[column], _kind_of_row(model, rows, column, row)
+    remembered = memory.histories[column].remembered
+    favourite, most = NONE, 1
+    for position in range(remembered):
+        if entries[position].count > most and entries[position].kind_of_row == kind:
+            favourite, most = position, entries[position].count
+
+    as_reference = rows.cells[reference, column].value if reference != NONE else np.nan
+    rank = earlier_range = 0
+    for position in range(remembered):
+        entry = entries[position]
+        if entry.kind_of_row != kind:
+            entry.source = OF_OTHER_ROWS
+        else:
+            if rank >= 2 << earlier_range and earlier_range < EARLIER_RANGES - 1:
+                earlier_range += 1
+            entry.source = LATEST if rank == 0 else FAVOURITE if position == favourite else EARLIER + earlier_range
+            rank += 1
+        if entry.value == as_reference:
+            entry.source = AS_REFERENCE
+
+
+@helper
+def find_entry(memory: Memory, column: int, value: float) -> int:
+    """The position of a value among those that the entity remembers, or NONE."""
+    for position in range(memory.histories[column].remembered):
+        if memory.entries[column, position].value == value:
+            return position
+    return NONE
+
+
+@helper
+def change_of_balance(model: Model, rows: Rows, column: int, row: int, value: float) -> float:
+    """What this value of the column adds to the running balance, given the row's type."""
+    balance = model.balance[0]
+    if math.isnan(value) or (column != balance.amount and column != balance.debit):
+        return 0.0
+    if column == balance.debit:
+        return -value
+    return float(value * model.signs[0 if balance.signed_by == NONE else rows.cells[row, balance.signed_by].code])
+
+
+@helper
+def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -> None:
+    """Make the row's cell known to the later columns, and remember it."""
+    about, history, cell = model.columns[column], memory.histories[column], rows.cells[row, column]
+    block = memory.features[about.first_feature :]
+    memory.states[rows.states.shape[1] + column] = cell.code
+    block[feature.CURRENT] = _as_feature(model, column, cell.code)
+    block[feature.DETAIL] = cell.step if about.treatment == NUMBER else cell.source
+    if about.treatment == WORLD:
+        is_shared = cell.value < about.shared_values
+        block[feature.LEVEL] = model.price[about.first_shared + int(cell.value)] if is_shared else 0.0
+    history.origin = NONE
+    if about.is_constant:
+        return
+
+    is_new = cell.code != NULL_CODE and _remember(model, memory, rows, column, row)
+    history.sum += contribution(model, column, cell.code, is_new)
+    if about.treatment == LEVEL:
+        memory.code_counts[about.first_code + cell.code] += 1
+        history.extent = history.extent + 1 if block[feature.CURRENT] == block[feature.PREVIOUS] else 1
+    elif about.treatment == WORLD:
+        history.extent += is_new
+    else:
+        history.extent = max(history.extent, block[feature.CURRENT])
+    if cell.code != NULL_CODE:
+        history.values += 1
+        history.repeats += cell.source > OVERDRAWING
+        history.round += cell.step < about.steps - 1
+
+
+@helper
+def contribution(model: Model, column: int, code: int, is_new: bool) -> float:
+    """What a cell adds to its entity's total: a number's score, one for an unusual level, or one for a new value."""
+    about = model.columns[column]
+    if about.treatment == NUMBER:
+        return float(model.bins[about.first_code + code].score)
+    return 1.0 if (code != about.usual_code if about.treatment == LEVEL else is_new) else 0.0
+
+
+@helper
+def _remember(model: Model, memory: Memory, rows: Rows, column: int, row: int) -> bool:
+    """Move the cell's value to the front of those that are remembered. Returns whether it was not among them."""
+    history, entries, value = memory.histories[column], memory.entries[column], rows.cells[row, column].value
+    if model.columns[column].remembered == 0:
+        return True
+    position = find_entry(memory, column, value)
+    is_new = position == NONE
+    if is_new:
+        history.remembered = min(history.remembered + 1, model.columns[column].remembered)
+        position, count, kind = history.remembered - 1, 0, _kind_of_row(model, rows, column, row)
+    else:
+        history.origin, count, kind = entries[position].row, entries[position].count, entries[position].kind_of_row
+    for later in range(position, 0, -1):
+        entries[later] = entries[later - 1]
+    entries[0].value, entries[0].row, entries[0].count, entries[0].kind_of_row = value, row, count + 1, kind
+    return is_new
+
+
+@helper
+def _kind_of_row(model: Model, rows: Rows, column: int, row: int) -> int:
+    companion = model.columns[column].companion
+    return int(rows.is_rare[row]) + 2 * (0 if companion == NONE else int(rows.cells[row, companion].code))
+
+
+@helper
+def _as_feature(model: Model, column: int, code: int) -> float:
+    about = model.columns[column]
+    if code == NULL_CODE:
+        return MISSING
+    return float(model.bins[about.first_code + code].score) if about.treatment == NUMBER else float(code)

@@ -1,0 +1,58 @@
+"""Draws the columns of a table from their model."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import numpy as np
+
+from ...compiled import Floats, Ints, OutHashes, array_type, kernel
+from ..codecs.numbers import BIN, POPULAR, NumberCodec
+from .arrays import CELL, Memory, Model, Rows, Shared
+from .columns import ColumnsModel, Frame
+from .fresh import number_in_bin
+from .sampler import walk
+from .trees import new_random_state
+
+
+class Sampler:
+    """Draws frame after frame. Their entities share one world."""
+
+    def __init__(
+        self, model: ColumnsModel, like: Frame, shared: Mapping[int, Shared], random: np.random.Generator
+    ) -> None:
+        self._model = Model.of(model, like.context.shape[1], shared)
+        self._memory = Memory.of(self._model, model.designs, like, random)
+        self._memory.settle(self._model, model.designs)
+
+    def draw(self, frame: Frame) -> Rows:
+        rows = Rows.of(frame, np.zeros((len(frame.context), len(self._model.columns)), CELL))
+        walk(self._model, self._memory, rows, True, np.zeros(0, np.int32), np.zeros((0, 0), np.float32))
+        return rows
+
+
+def draw_numbers(model: ColumnsModel, frame: Frame, random: np.random.Generator) -> dict[str, Floats]:
+    """Each column of a model that has only numbers, by its name."""
+    cells = Sampler(model, frame, {}, random).draw(frame).cells
+    return {design.name: cells["value"][:, position].copy() for position, design in enumerate(model.designs)}
+
+
+def draw_evenly(codec: NumberCodec, count: int, random: np.random.Generator) -> Floats:
+    """So many values in random order, one from each equal slice of their distribution. That keeps their sum steady."""
+    shares = codec.bins["share"].astype(float)
+    ranks = (random.permutation(count) + random.random(count)) / max(count, 1)
+    codes = np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), ranks, side="right").astype(np.int32)
+    return _numbers_in_bins(codes, codec.bins.astype(BIN), codec.steps, codec.popular.copy(), new_random_state(random))
+
+
+@kernel
+def _numbers_in_bins(
+    codes: Ints,
+    bins: Annotated[np.ndarray, array_type(BIN)],
+    steps: Floats,
+    popular: Annotated[np.ndarray, array_type(POPULAR)],
+    random: OutHashes,
+) -> Floats:
+    values = np.empty(len(codes))
+    for position in range(len(codes)):
+        values[position] = number_in_bin(bins[codes[position]], steps[-1:], 0, popular, random)
+    return values

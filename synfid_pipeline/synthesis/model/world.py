@@ -1,0 +1,139 @@
+"""The world that entities share: merchants, devices and payees, each drawn anew with its own traits.
+
+An entity *adopts* a value when it first uses it. A value's *popularity* is its number of adoptions. It gets tickets
+in proportion, spread over its lifetime, and a row that adopts a shared value takes a ticket of about its own time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats, Ints, Longs
+from ..codecs.numbers import NumberCodec
+from ..stored import Array, Stored
+from .arrays import TICKET, Shared
+from .columns import OWN_CODE, ColumnsModel, Frame
+from .tables import draw_evenly, draw_numbers
+
+_POPULARITY_EDGES = np.array([3.5, 15.5, 100.5])
+_PRICE_EDGES = np.array([-0.4, 0.4])
+GROUPS = (len(_POPULARITY_EDGES) + 1) * (len(_PRICE_EDGES) + 1)
+PRICE_SHIFT = 24.0
+"""Prices are modelled this far from zero, where the codec's grid is an even one."""
+_TICKETS_PER_ADOPTION = 4
+_RATE_OF_SMALL = np.array([0, 0, 0.6, 1.59, 2.82])
+"""By popularity; see `adoption_rates`."""
+
+
+class Anonymous(Stored):
+    """The shared values that are not named."""
+
+    values: int
+    popularity: NumberCodec
+    traits: ColumnsModel
+    """Given its popularity, a value's `price`, its `rare_share` of adoptions, its `rush_share`, and its lifetime's
+    `length` and `place`, in all and for the rare classes."""
+    slack: float
+    """See `adoption_rates`."""
+
+
+class World(Stored):
+    """Values are numbered: first the leaders, which have codes of their own, then other public ones, then the rest."""
+
+    leaders: int
+    minor_adoptions: Array
+    """The noisy popularity of each public value that is no leader. They share the code after the leaders'."""
+    minor_prices: Array
+    anonymous: Anonymous | None
+
+    @property
+    def minor_code(self) -> int:
+        return OWN_CODE + 1 + self.leaders
+
+    @property
+    def codes(self) -> int:
+        return self.minor_code + 1 + GROUPS
+
+    def code_of(self, popularity: Floats, price: Floats) -> Ints:
+        """The codes of anonymous values."""
+        group = np.searchsorted(_POPULARITY_EDGES, popularity) * (len(_PRICE_EDGES) + 1)
+        return (self.minor_code + 1 + group + np.searchsorted(_PRICE_EDGES, price)).astype(np.int32)
+
+
+class _Tickets(NamedTuple):
+    """Each is (tickets,)."""
+
+    value: Longs
+    code: Longs
+    is_rare: np.ndarray
+    traffic: Floats
+
+
+def adoption_rates(popularity: Longs, slack: float) -> tuple[Floats, Floats]:
+    """For real values of these popularities: the rate of each drawn value, and how many are drawn for each.
+
+    A drawn value's adoptions are a Poisson count, so at the real rate the values that are shared at all would be
+    shared too widely. Instead there are more values with a lower rate, at which an adopter who has company has as much
+    as the real ones had. That also leaves some adopters alone, who must stand in for real ones that were alone.
+    `slack` is the share of those that the real table has.
+    """
+    ideal = np.where(popularity < len(_RATE_OF_SMALL), _RATE_OF_SMALL.take(popularity, mode="clip"), popularity - 1)
+    rate = slack * ideal + (1 - slack) * popularity
+    return rate, (popularity + slack * popularity / np.expm1(np.minimum(ideal, 50))) / rate
+
+
+def traits_frame(popularity: Longs) -> Frame:
+    return Frame.plain([popularity])
+
+
+def draw_world(world: World, scale: float, peaks: Floats, random: np.random.Generator) -> Shared:
+    """A new world with `scale` times the anonymous values. Rushes fall on the clock's `peaks`, while those last."""
+    minors = len(world.minor_adoptions)
+    named = np.repeat(
+        np.arange(world.leaders + minors), np.append([1] * world.leaders, world.minor_adoptions).astype(int)
+    )
+    code = np.minimum(OWN_CODE + 1 + named, world.minor_code)
+    parts = [_Tickets(named, code, np.zeros(len(named), bool), random.random(len(named)))]
+    prices = [np.zeros(world.leaders), world.minor_prices]
+    if world.anonymous:
+        price, tickets = _anonymous_values(world, world.anonymous, scale, peaks, random)
+        parts.append(tickets._replace(value=tickets.value + world.leaders + minors))
+        prices.append(price)
+
+    tickets = _Tickets(*map(np.concatenate, zip(*parts, strict=True)))
+    key = 2 * tickets.code + tickets.is_rare
+    order = np.lexsort((tickets.traffic, key))
+    records = np.zeros(len(order), TICKET)
+    records["traffic"], records["value"] = tickets.traffic[order], tickets.value[order]
+    starts = np.searchsorted(key[order], np.arange(2 * world.codes + 1))
+    return Shared(np.concatenate(prices, dtype=np.float32), records, starts)
+
+
+def _anonymous_values(
+    world: World, model: Anonymous, scale: float, peaks: Floats, random: np.random.Generator
+) -> tuple[Floats, _Tickets]:
+    """(values,) their prices, and their tickets."""
+    like = np.maximum(draw_evenly(model.popularity, max(round(scale * model.values), 1), random), 2).astype(np.int64)
+    rate, copies = adoption_rates(like, model.slack)
+    copies = _rounded_at_random(copies, random).clip(min=1)
+    popularity, rate = np.repeat(like, copies), np.repeat(rate, copies)
+    traits = draw_numbers(model.traits, traits_frame(popularity), random)
+    price = np.nan_to_num(traits["price"] - PRICE_SHIFT)
+
+    value = np.repeat(np.arange(len(rate)), _rounded_at_random(rate * _TICKETS_PER_ADOPTION, random))
+    code = world.code_of(popularity, price)[value]
+    is_rare = random.random(len(value)) < traits["rare_share"][value]
+    length = np.nan_to_num(np.where(is_rare, traits["rare_length"][value], traits["length"][value]), nan=1)
+    place = np.nan_to_num(np.where(is_rare, traits["rare_place"][value], traits["place"][value]), nan=0.5)
+    traffic = place * (1 - length) + length * random.random(len(value))
+
+    # A rush lasts for as long as it takes the table's rows to use up its tickets.
+    in_rush = random.random(len(value)) < traits["rush_share"][value]
+    rushing, rush, rush_tickets = np.unique(value[in_rush], return_inverse=True, return_counts=True)
+    middle = random.permutation(np.append(random.permutation(peaks), random.random(len(rushing)))[: len(rushing)])
+    traffic[in_rush] = middle[rush] + (random.random(len(rush)) - 0.5) * (rush_tickets / max(len(value), 1))[rush]
+    return price, _Tickets(value, code, is_rare, traffic)
+
+
+def _rounded_at_random(values: Floats, random: np.random.Generator) -> Longs:
+    return np.floor(values + random.random(len(values))).astype(np.int64)

@@ -1,0 +1,187 @@
+"""What the model of histories promises of any table: its form, its structure, and that nobody real is in it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from synfid_pipeline import InputError, alert_table
+from synfid_pipeline.api.generating import generate
+from tests.support import COLUMNS, cards
+
+ROLES = {"entity": "account", "time": "time", "amount": "amount", "merchant": "shop", "counterparty": "payee"}
+START = pd.Timestamp("2024-03-01")
+
+
+def drawn(real, columns, **options):
+    return generate(real, columns=columns, calibrate=False, **options)
+
+
+def accounts():
+    """A table with one column of each kind that the model tells apart."""
+    random, count = np.random.default_rng(0), 300
+    owner = np.repeat(np.arange(count), random.geometric(1 / 8, count))
+    rows = len(owner)
+    time = START + pd.to_timedelta(random.integers(60, size=rows) * 1440 + random.integers(480, 1080, rows), "min")
+    region = random.integers(3, size=count)
+    shop = 3 * (120 * random.random(rows) ** 3).astype(int) + region[owner]
+    amount = np.round(random.lognormal(3 + random.normal(0, 0.6, count)[owner], 0.5), 2)
+    opened = START - pd.to_timedelta(random.integers(900, size=count), "D")
+    is_transfer = random.random(rows) < 0.2
+    return pd.DataFrame({
+        "reference": [f"T{number:06}" for number in random.permutation(rows)],
+        "account": [f"A{number:04}" for number in owner],
+        "time": time,
+        "amount": amount,
+        "fee": np.round(0.5 + 0.03 * amount, 2),
+        "shop": [f"shop {number}" for number in shop],
+        "trade": np.array(["food", "fuel", "books", "tools", "toys"])[shop % 5],
+        "region": pd.Categorical(np.array(["north", "south", "west"])[region[owner]]),
+        "email": [f"person{number}@example.com" for number in owner],
+        "phone": 447_000_000_000 + random.choice(10**6, count, replace=False)[owner],
+        "opened": opened[owner],
+        "days_open": (time - opened[owner]).days,
+        "weekday": time.day_name(),
+        "items": pd.array(np.where(random.random(rows) < 0.3, None, random.integers(1, 6, rows)), "Int64"),
+        "payee": np.where(is_transfer, [f"A{number:04}" for number in random.integers(count, size=rows)], None),
+        "risk": random.random(rows).astype("float32"),
+        "online": random.random(rows) < 0.4,
+    })  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def real():
+    return accounts()
+
+
+@pytest.fixture(scope="module")
+def made(real):
+    return generate(real, columns=ROLES)
+
+
+def test_the_output_has_the_real_columns_types_decimals_and_resolution(real, made):
+    assert list(made.columns) == list(real.columns)
+    assert made.dtypes.astype(str).to_dict() == real.dtypes.astype(str).to_dict()
+    assert made.account.nunique() == 300
+    assert (made.amount.round(2) == made.amount).all()
+    assert (made.time.dt.second == 0).all()
+    assert made.time.dt.hour.between(8, 17).mean() > 0.99
+    assert (made.opened.dt.normalize() == made.opened).all()
+    assert made["items"].isna().mean() == pytest.approx(0.3, abs=0.05)
+    assert made.attrs["calibrated_on"] == ["burst_1h", "merchants_24h", "spend_24h", "amount_spike"]
+
+
+def test_constants_stay_constant_and_functions_stay_functions(real, made):
+    assert (made.groupby("account")[["region", "email", "phone", "opened"]].nunique() == 1).all(axis=None)
+    assert (made.groupby("shop")[["trade", "region"]].nunique() == 1).all(axis=None)
+    trades = real.groupby("shop").trade.first()
+    known = made[made.shop.isin(trades.index)]
+    assert len(known) > len(made) / 3
+    assert (known.trade == known.shop.map(trades)).all()
+    assert (made.weekday == made.time.dt.day_name()).all()
+    assert (made.fee - (0.5 + 0.03 * made.amount)).abs().max() < 0.02
+
+
+def test_an_age_grows_with_the_clock(made):
+    opened = made.time - pd.to_timedelta(made.days_open, "D")
+    spread = opened.groupby(made.account).agg(lambda times: times.max() - times.min())
+    assert spread.max() <= pd.Timedelta(days=1)
+    assert (made.opened <= made.time).all()
+
+
+def test_ids_and_keys_are_new_and_a_counterparty_names_the_new_entities(real, made):
+    for column in ("account", "reference", "email", "phone"):
+        assert not made[column].isin(real[column]).any(), column
+    assert made.reference.is_unique
+    assert made.groupby("email").account.nunique().max() == 1
+    assert made.payee.notna().mean() == pytest.approx(0.2, abs=0.05)
+    assert made.payee.dropna().isin(made.account).all()
+
+
+def test_no_category_of_fewer_than_five_entities_is_emitted(real, made):
+    holders = real.groupby("shop").account.nunique()
+    assert (holders < 5).sum() > 100
+    assert not made.shop.isin(holders.index[holders < 5]).any()
+    assert made.shop.nunique() == pytest.approx(real.shop.nunique(), rel=0.25)
+
+
+def test_the_largest_size_and_amount_are_blurred_and_the_rows_still_add_up():
+    real = cards(150)[["card", "time", "amount"]]
+    giant = pd.DataFrame({"card": 999, "time": real.time.sample(6000, replace=True, random_state=0), "amount": 5.0})
+    real = pd.concat([real, giant], ignore_index=True)
+    real.loc[0, "amount"] = 9_876_543.21
+    made = drawn(real, {"entity": "card", "time": "time", "amount": "amount"}, scale=4)
+    largest = made.card.value_counts().head(4)
+    assert largest.min() > 1000
+    assert (largest / 6000 - 1).abs().mean() > 0.2
+    assert made.amount.max() < 5_000_000
+    assert len(made) == pytest.approx(4 * len(real), rel=0.3)
+
+
+def test_dates_only_with_ties_and_no_other_column():
+    random = np.random.default_rng(1)
+    owner = np.repeat(np.arange(400), np.where(random.random(400) < 0.6, 1, 6))
+    workdays = pd.bdate_range("2024-01-01", periods=30)
+    real = pd.DataFrame({"who": owner, "day": random.choice(workdays, len(owner))})
+    made = drawn(real, {"entity": "who", "time": "day"})
+    assert made.day.isin(workdays).all()
+    assert made.duplicated().mean() == pytest.approx(real.duplicated().mean(), abs=0.03)
+    assert (made.who.value_counts() == 1).mean() == pytest.approx((real.who.value_counts() == 1).mean(), abs=0.02)
+
+
+def test_an_entity_of_two_columns_a_local_clock_and_a_derived_column():
+    real = cards(150).assign(branch=lambda rows: rows.card % 4, card=lambda rows: rows.card // 4)
+    real = real[real.time.dt.hour.between(9, 16)]
+    options = {"timezone": "America/New_York", "derive": {"large": "amount > 100"}, "segments": ["large"]}
+    made = generate(real, columns=COLUMNS | {"entity": ["card", "branch"]}, **options)
+    assert list(made.columns) == list(real.columns)
+    assert made.groupby(["card", "branch"]).ngroups == real.groupby(["card", "branch"]).ngroups
+    assert set(made.branch) == {0, 1, 2, 3}
+    assert not made.card.isin(real.card).any()
+    assert made.time.dt.hour.between(9, 16).mean() > 0.98
+
+
+def test_a_seed_gives_one_table_however_the_work_is_shared(monkeypatch):
+    real = cards(150)
+    first = drawn(real, COLUMNS, seed=3)
+    pd.testing.assert_frame_equal(drawn(real.sample(frac=1, random_state=0), COLUMNS, seed=3), first)
+    assert not drawn(real, COLUMNS, seed=4).amount.equals(first.amount)
+
+
+def terminals():
+    """Cards use a few terminals each. Some terminals have a rush of an hour, and some a fortnight of fraud."""
+    random, rows = np.random.default_rng(2), 9000
+    card = random.integers(600, size=rows)
+    terminal = (card // 3 + random.integers(25, size=rows)) % 200
+    second = random.integers(90 * 86400, size=rows)
+    in_rush = random.random(rows) < 0.05
+    rush = random.integers(30, size=rows)
+    terminal = np.where(in_rush, rush * 6, terminal)
+    second = np.where(in_rush, rush * 250_000 + random.integers(3600, size=rows), second)
+    fraud = (terminal % 5 == 1) & (np.abs(second / 86400 - terminal * 7 % 90) < 7)
+    table = {"card": card, "time": START + pd.to_timedelta(second, "s"), "terminal": terminal, "fraud": fraud}
+    return pd.DataFrame(table)
+
+
+def test_a_merchants_rush_and_a_terminals_fraud_survive_without_calibration():
+    real, roles = terminals(), {"entity": "card", "time": "time", "merchant": "terminal", "label": "fraud"}
+    rules = [
+        {"name": "rush", "by": ["merchant"], "window": "2h", "when": "distinct(entity) > 4"},
+        {
+            "name": "spree",
+            "by": ["merchant"],
+            "window": "14d",
+            "where": "label == 1",
+            "when": "label == 1 and count() > 2",
+        },
+    ]
+    independent = real.assign(terminal=np.random.default_rng(0).permutation(real.terminal))
+    in_real, in_made, by_chance = (
+        alert_table(table, columns=roles, rules=rules).sum() for table in (real, drawn(real, roles), independent)
+    )
+    assert (by_chance < 0.2 * in_real).all()
+    assert (in_made / in_real).between(0.6, 1.4).all(), in_made / in_real
+
+
+def test_too_few_entities_are_refused():
+    with pytest.raises(InputError, match=r"has 4 entities\. The model needs 5"):
+        drawn(cards(4), COLUMNS)
