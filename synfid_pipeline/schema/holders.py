@@ -37,7 +37,7 @@ def weight_bound(amounts: Floats) -> float:
 
 
 def bounded_counts(codes: Ints, person: Ints, levels: int) -> Floats:
-    """(levels,): the rows with each code, where `weight_bound` holds within each code. A person counts at least once."""
+    """(levels,): the rows with each code, with `weight_bound` within each code. A person counts at least once."""
     pairs, rows = np.unique(codes.astype(np.int64) * (int(person.max(initial=0)) + 1) + person, return_counts=True)
     code = pairs // (int(person.max(initial=0)) + 1)
     order = np.lexsort((-rows, code))

@@ -59,7 +59,7 @@ def treatment_of(real: RealRows, name: str) -> Treatment:
 
 
 def ranked_levels(codes: Ints, is_public: Flags, real: RealRows, name: str) -> tuple[Ints, Ints]:
-    """The public levels, the commonest first by a noisy count, and (levels,) each level's place. Others get the first."""
+    """The public levels by a noisy count, descending, and (levels,) each one's place. Others get the first."""
     is_present = codes >= 0
     counts = bounded_counts(codes[is_present], real.person[is_present], len(is_public))
     counts += real.noise.stream("order", name).laplace(0, 1, len(counts))

@@ -123,7 +123,7 @@ def _row_key_codec(real: RealRows, name: str) -> TextCodec:
 
 
 def _classes(real: RealRows) -> tuple[str | None, Ints, TextCodec]:
-    """The label, if the timeline is to draw it; (rows,) each row's class, with rare ones as the commonest; and its codec."""
+    """The label, if the timeline draws it; (rows,) each row's class, a rare one as the commonest; and its codec."""
     name = real.roles.get("label", "")
     if name not in real.columns or real.kinds[name] != "category" or real.is_constant(name):
         return None, np.zeros(len(real), np.int32), TextCodec()
