@@ -136,6 +136,8 @@ def evaluate(
     sample: float | None = None,
     kinds: Mapping[str, str] | None = None,
     probes: bool = True,
+    invariants: str | Iterable[str] = (),
+    not_invariants: str | Iterable[str] = (),
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
 
@@ -147,7 +149,9 @@ def evaluate(
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
-    given |= {"tolerance": tolerance, "segments": segments if isinstance(segments, str) else list(segments)}
+    lists = {"segments": segments, "invariants": invariants, "not_invariants": not_invariants}
+    given |= {key: texts if isinstance(texts, str) else list(texts) for key, texts in lists.items()}
+    given["tolerance"] = tolerance
     method = validate(Method, given, "evaluate")
     time = method.columns["time"]
     source = source_of(real, "the real table", time, method.ignore)

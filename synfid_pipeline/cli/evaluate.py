@@ -37,6 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--probes", action=BooleanOptionalAction, default=True, help="also try about 60 ordinary rules; default: yes"
     )
+    options.add_invariants(parser)
     parser.add_argument("--holdout", metavar="TABLE", help="real entities that no generator saw; read as REAL is")
     parser.add_argument(
         "--gates",
@@ -72,6 +73,8 @@ def run(arguments: Namespace) -> int:
             tolerance=arguments.tolerance,
             segments=arguments.segments,
             probes=arguments.probes,
+            invariants=arguments.invariants,
+            not_invariants=arguments.not_invariants,
             holdout=arguments.holdout and _holdout(arguments),
             gates=_gates(arguments.gates),
             **options.settings(arguments),

@@ -38,6 +38,12 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
 
 
+def add_invariants(parser: ArgumentParser) -> None:
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    parser.add_argument("--invariants", **several, metavar="CONDITION", help="beside the found: 'refunded <= amount'")
+    parser.add_argument("--not-invariants", **several, metavar="NAME", help="found ones that are an accident")
+
+
 def add_partition(parser: ArgumentParser) -> None:
     """The arguments that `partition` reads."""
     parser.add_argument("generator", metavar="GENERATOR")

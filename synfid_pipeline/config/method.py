@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from ..documents import Model
+from ..errors import MAX_RULES
 from .fields import Mode, Seed, Texts, as_list
 from .gates import Gates
 from .reading import Reading
@@ -31,6 +32,10 @@ class Method(Reading):
     """The relative difference in a rule's measures that the team can live with."""
     segments: Annotated[Texts, Field(max_length=5)] = []
     """Columns whose ten commonest values are each judged as a scope."""
+    invariants: Annotated[Texts, Field(max_length=MAX_RULES, exclude_if=lambda texts: not texts)] = []
+    """Conditions that every row must keep, in the rule language, beside those that are found."""
+    not_invariants: Annotated[Texts, Field(exclude_if=lambda names: not names)] = []
+    """The names of found invariants that the real rows keep only by accident."""
     probes: bool = True
     """Also try about 60 ordinary rules on each table, to estimate how new rules will fare."""
     gates: Gates = Gates()

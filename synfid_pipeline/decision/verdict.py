@@ -19,6 +19,7 @@ from ..results.disclosure import Disclosure
 from ..results.scores import MetricScore
 from . import comparison, probes
 from .agreement import SOLID_ENTITIES
+from .invariants import Checked
 from .sentences import counted
 from .statuses import Family, Judgement
 
@@ -60,12 +61,19 @@ class _Rules(NamedTuple):
 
 
 def decide(
-    family: Family, tables: Mapping[int, Evidence], *, must_be_clear: bool, yardstick: bool, calibrated: bool
+    family: Family,
+    tables: Mapping[int, Evidence],
+    invariants: Checked,
+    *,
+    must_be_clear: bool,
+    yardstick: bool,
+    calibrated: bool,
 ) -> tuple[Decision, Measures]:
     """The decision, and every measure behind it.
 
     Args:
         tables: By seed. Several are pooled.
+        invariants: How the same tables fare on those of the real one.
         must_be_clear: False where the user turned the searches for disclosure off.
         yardstick: The tables are made of real rows on purpose.
         calibrated: The tables were calibrated on the family's rules.
@@ -79,8 +87,8 @@ def decide(
         doubts.append(_DISCLOSURE_UNCHECKED)
 
     verdict: TableVerdict
-    if leaks or rules.named("off"):
-        verdict, text = "unfit", _unfit(rules, leaks=bool(leaks))
+    if leaks or invariants.reasons or rules.named("off"):
+        verdict, text = "unfit", _unfit(rules, leaks=bool(leaks), broken=len(invariants.reasons))
     elif doubts:
         verdict, text = "undetermined", f"Undetermined: {' Also, '.join(doubts)}"
     else:
@@ -98,10 +106,11 @@ def decide(
         rules=rules.statuses,
         gaps=rules.gaps,
         unchecked={name: judgement.why_unchecked(name) for name in rules.named("unchecked")},
-        reasons=leaks + rules.reasons,
+        reasons=leaks + invariants.reasons + rules.reasons,
         cautions=cautions,
         unseen=judgement.largest_gaps(rules.named("fit")),
         disclosure=disclosure,
+        invariants=invariants.checks,
         probes=probes.mean([table.probes for table in tables.values() if table.probes]),
         calibrated_on=family.rules if calibrated else [],
     )
@@ -178,13 +187,16 @@ def _wider_tolerance(judgement: Judgement, enough: int) -> list[str]:
     return [f"a tolerance of {math.ceil(round(100 * needed, 6))}%"] if np.isfinite(needed) else []
 
 
-def _unfit(rules: _Rules, *, leaks: bool) -> str:
-    """The sentence for an unfit table: whether it leaks, and how many rules are off."""
+def _unfit(rules: _Rules, *, leaks: bool, broken: int) -> str:
+    """The sentence for an unfit table: whether it leaks, how many invariants it breaks, and how many rules are off."""
     fit, off = len(rules.named("fit")), len(rules.named("off"))
-    rules_off = f"{off:,} of {counted(len(rules.statuses), 'rule')} {'is' if off == 1 else 'are'} off"
-    if leaks:
-        return f"Unfit: it leaks real data, and {rules_off}." if off else "Unfit: it leaks real data."
-    return f"Unfit: {rules_off}. It is still fit for {fit:,}." if fit else f"Unfit: {rules_off}."
+    faults = ["it leaks real data"] if leaks else []
+    if broken:
+        faults.append(f"it has rows that cannot occur, which break {counted(broken, 'invariant')}")
+    if off:
+        faults.append(f"{off:,} of {counted(len(rules.statuses), 'rule')} {'is' if off == 1 else 'are'} off")
+    still_fit = f" It is still fit for {f'{fit:,}' if off else counted(fit, 'rule')}." if fit and not leaks else ""
+    return f"Unfit: {', and '.join(faults)}.{still_fit}"
 
 
 def _fit(judgement: Judgement, rules: _Rules) -> str:

@@ -8,6 +8,8 @@ RULES = 0.025
 """The chance that any rule is off, in any scope and measure."""
 DISCLOSURE = 0.01
 """The chance that any search finds a leak."""
+INVARIANTS = 0.005
+"""The chance that any invariant is called broken. As much again allows for their being chosen on the real rows."""
 CAUTIONS = 0.05
 """The chance of a caution from any layer. Cautions change no verdict, so this is no part of the one in twenty."""
 LAYER = 0.05

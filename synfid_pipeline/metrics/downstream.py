@@ -17,6 +17,7 @@ from ..engine.rules import Rule
 from ..engine.triggers import row_values
 from ..inference.ranks import ranking_scores
 from ..inference.streams import seeded
+from ..schema.invariants.label import restating_columns
 from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
@@ -103,14 +104,16 @@ class _Classifier:
         training: That half.
         windows: Window functions that are features, beside the hour, the weekday and the row's columns.
         positive: The class to find.
+        hidden: The columns that are no features: the label, and those that restate it.
     """
 
-    def __init__(self, training: Events, windows: list[Node], positive: str) -> None:
+    def __init__(self, training: Events, windows: list[Node], positive: str, hidden: set[str]) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier  # Slow to import.
 
         self._new_model = HistGradientBoostingClassifier
         self._thread_pools = ThreadpoolController().select(user_api="openmp")  # It sees only what is imported by now.
         self._training, self._windows, self._positive = training, windows, positive
+        self._hidden = hidden
         self._users_by_column: dict[str, Floats] = {}
         self._real = self._examples(training)
         self._model = self._fit(self._real)
@@ -147,7 +150,7 @@ class _Classifier:
         clock = local_time(events)
         features: list[Any] = [hour(clock), weekday(clock)]
         for name, column in events.columns.items():
-            if name != events.schema.roles["label"]:
+            if name not in self._hidden:
                 features.append(self._users(name, column) if isinstance(column, Categories) else column.values)
         for window in row_values(events, self._windows):
             if not isinstance(window, Categories):
@@ -225,11 +228,18 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
         if counts.get(positive, 0) < _FEWEST_POSITIVES or len(counts) < 2:
             raise NotApplicable(f"half of the real entities have fewer than {_FEWEST_POSITIVES} rows of each class")
 
-    classifier = _Classifier(training, window_features(rules, real.schema.roles), positive)
+    # With a column that restates the label, any table would score perfectly.
+    restating = restating_columns(real)
+    windows = [
+        node for node in window_features(rules, real.schema.roles) if set(restating).isdisjoint(columns_read([node]))
+    ]
+    classifier = _Classifier(training, windows, positive, hidden={real.schema.roles["label"], *restating})
     note = (
         f"Finds the class {class_labels(real)[positive]!r}; trained on {training.entities:,} of the "
         f"{real.entities:,} real entities, with {held_out.entities:,} others held out."
     )
+    if restating:
+        note += f" Left out, for restating the label: {', '.join(restating)}."
     metrics = [_metric(name, classifier) for name in SCORES]
     return Setup(metrics, held_out, note=note, cases=int(held_out.scopes()[positive].sum()), slow=True)
 

@@ -58,7 +58,7 @@ Measures = dict[str, dict[str, dict[MeasureName, Measure]]]
 class Reason(Result):
     """Why a table is unfit."""
 
-    kind: Literal["rule", "copying"]
+    kind: Literal["rule", "copying", "invariant"]
     text: str
     rule: str | None = None
     scope: str | None = None
@@ -68,6 +68,30 @@ class Reason(Result):
     band: Figure = None
     seed: int | None = None
     """In a generator's decision, the seed whose table alone gives the reason."""
+    invariant: str | None = None
+    """The name of the one that is broken. `real` and `synthetic` are then the shares of rows that break it."""
+    remedy: str | None = None
+    """For a broken invariant."""
+
+
+class InvariantCheck(Result):
+    """A condition that the real rows keep, and how the table fares on it."""
+
+    name: str
+    kind: str
+    """`declared` for the user's own."""
+    when: str
+    """In the rule language. It is null on the rows that it does not apply to."""
+    says: str
+    """The same in words, with the columns' names between backticks."""
+    real: float
+    """Of the rows that it applies to, the share that break it."""
+    synthetic: Figure
+    """Null if it applies to none of the table's rows, as where the table lacks a column."""
+    rows: int
+    """The table's rows that it applies to."""
+    broken: bool
+    """On over 1% more of those rows than in the real table, and beyond noise."""
 
 
 class Caution(Result):
@@ -179,11 +203,12 @@ class Decision(Result):
     gaps: dict[str, RuleGap] = Field(default={})
     unchecked: dict[str, WhyUnchecked] = Field(default={})
     reasons: list[Reason]
-    """Leaks, then the worst reason of each rule that is off, then the rest."""
+    """Leaks, then broken invariants, then the worst reason of each rule that is off, then the rest."""
     cautions: list[Caution]
     unseen: dict[MeasureName, float]
     """The largest relative gap among the fit rules, over all rows."""
     disclosure: Disclosure = Disclosure(verdict="unchecked", findings=[], cautions=[])
+    invariants: list[InvariantCheck] = Field(default=[])
     probes: Probes | None = None
     """Null where they are turned off. For a generator, the mean over its tables."""
     detector: Detector | None = None
@@ -195,6 +220,11 @@ class Decision(Result):
     def copies(self) -> bool:
         """Whether a leak is among the reasons."""
         return any(reason.kind == "copying" for reason in self.reasons)
+
+    @property
+    def impossible_rows(self) -> list[Reason]:
+        """The reasons that are broken invariants, the worst first."""
+        return [reason for reason in self.reasons if reason.kind == "invariant"]
 
     @property
     def worst_first(self) -> list[str]:

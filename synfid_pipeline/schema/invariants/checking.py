@@ -8,7 +8,7 @@ import numpy as np
 from ...engine.language.binding import bind, with_ties
 from ...engine.language.parser import Parser
 from ...engine.language.rule_files import RuleText
-from ...engine.nodes import Node, Span
+from ...engine.nodes import Span
 from ...engine.rules import Rule
 from ...engine.triggers import row_values
 from ...tables.events import Events
@@ -57,16 +57,10 @@ def tallies(invariants: Sequence[Invariant], events: Events) -> list[Tally]:
     readable = [position for position, invariant in enumerate(invariants) if absent.isdisjoint(invariant.columns)]
     for start in range(0, len(readable), _AT_ONCE):
         positions = readable[start : start + _AT_ONCE]
-        nodes = [_outcome(invariants[position], events) for position in positions]
+        nodes = [as_rule(invariants[position].condition, events).when for position in positions]
         for position, outcome in zip(positions, row_values(events, nodes), strict=True):
             results[position] = _tally(outcome.values, events)
     return results
-
-
-def _outcome(invariant: Invariant, events: Events) -> Node:
-    """A node that is 0 on the rows that break the invariant, and null on those that it does not apply to."""
-    when = as_rule(invariant.when, events).when
-    return Node("only_where", (when, as_rule(invariant.applies, events).when)) if invariant.applies else when
 
 
 def _tally(outcome: np.ndarray, events: Events) -> Tally:

@@ -32,6 +32,11 @@ class Invariant(Frozen):
     """None only for a user's own invariant of no known form."""
 
     @property
+    def condition(self) -> str:
+        """`when` and `applies` in one: true where it is kept, false where it is broken, and null on the other rows."""
+        return f"({self.when}) if {self.applies} else None" if self.applies else self.when
+
+    @property
     def asked(self) -> str:
         """An expression that is true on the rows that it applies to, and never null."""
         is_known = f"not is_null({self.when})"

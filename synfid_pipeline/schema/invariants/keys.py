@@ -87,7 +87,8 @@ def _is_unique_within(group: Hashes, values: Hashes, shuffled: np.ndarray) -> bo
     asked, real = np.count_nonzero(values), repeats(values)
     if real > MOST_BROKEN * asked:
         return False
-    return repeats(values[shuffled]) >= max(_FEWEST_REPEATS, CONTRAST * real, LEAST_CHANCE * asked)
+    # A repeat breaks the key on two rows.
+    return repeats(values[shuffled]) >= max(_FEWEST_REPEATS, CONTRAST * real, LEAST_CHANCE * asked / 2)
 
 
 def _repeats(hashes: Hashes) -> int:

@@ -87,7 +87,7 @@ def find_ranges(survey: Survey, skipped: Collection[str]) -> Iterator[Range]:
 
 
 class _UpperEnds:
-    """Finds round numbers that a column stays under. Its outcome is the first of `_ENDS` that a number does not pass."""
+    """Finds round numbers that a column stays under. A number's outcome is the first of `_ENDS` not below it."""
 
     def __init__(self, survey: Survey, name: str, values: Floats) -> None:
         is_asked = ~np.isnan(values)

@@ -22,7 +22,7 @@ _AROUND = np.array([row * SQUARES_PER_ROW + column for row in (-1, 0, 1) for col
 
 
 def find_places(survey: Survey) -> Iterator[Place]:
-    """The squares that enough people hold, and their neighbours, on the finest grid where those hold nearly all rows."""
+    """The squares that enough people hold, and their neighbours, on the finest grid where they cover the rows."""
     for latitude, longitude in _coordinates(survey):
         asked = (np.abs(survey.values(latitude)) <= 90) & (np.abs(survey.values(longitude)) <= 360)
         north, east = survey.values(latitude)[asked], survey.values(longitude)[asked]

@@ -23,7 +23,7 @@ SAMPLE_ROWS = 50_000
 FEW_NUMBERS = 12
 """A column with at most so many distinct numbers counts as a category too."""
 _MOST_VALUES, _MOST_VALUES_IF_WIDE, _WIDE = 400, 50, 30
-"""A category's commonest values are searched. Every pair of columns needs a table of them, so a wide table has fewer."""
+"""A category's commonest values are searched. Each pair of columns needs a table of them, so a wide one has fewer."""
 _MOST_DIGITS = 6
 _GLANCE = 1_000
 """So many rows are read to rule a column out cheaply."""
@@ -71,7 +71,7 @@ class Survey:
 
     @classmethod
     def shuffled(cls, real: Events) -> Self:
-        """A sample of rows in random order. A hash of each row's entity and time picks them, whatever the file's order."""
+        """A sample of rows in random order. A hash of their entity and time picks them, so no seed does."""
         hashes = row_hashes([real.time.view(np.uint64), real.entity.hashes()], len(real))
         rows = np.arange(len(real))
         if len(real) > SAMPLE_ROWS:

@@ -158,14 +158,14 @@ class _Writer:
 
     def _sum(self, fact: facts.Sum) -> _Text:
         formula = " - ".join([" + ".join(map(self._column, fact.added)), *map(self._column, fact.subtracted)])
-        in_words = " − ".join([_names(fact.added, " + "), *(f"`{name}`" for name in fact.subtracted)])
+        in_words = " - ".join([_names(fact.added, " + "), *(f"`{name}`" for name in fact.subtracted)])
         when = _near(self._column(fact.result), formula, fact.tolerance)
         return _Text("arithmetic", ("sum", fact.result), when, f"`{fact.result}` is {in_words}")
 
     def _product(self, fact: facts.Product) -> _Text:
         rate = [] if fact.rate == 1 else [number_text(fact.rate)]
         when = _near(self._column(fact.result), " * ".join([*rate, *map(self._column, fact.factors)]), fact.tolerance)
-        says = f"`{fact.result}` is {' × '.join([*rate, _names(fact.factors, ' × ')])}"
+        says = f"`{fact.result}` is {' * '.join([*rate, _names(fact.factors, ' * ')])}"
         return _Text("arithmetic", ("product", fact.result), when, says)
 
     def _time_part(self, fact: facts.TimePart) -> _Text:

@@ -18,6 +18,7 @@ from ..inputs import Ingredients
 from ..making import tolerance_of
 from ..step import Step, Work
 from ..store import digest
+from .broken_invariants import invariants_of, real_invariants, synthetic_invariants
 from .disclosure import disclosure, disclosure_of
 from .layers import layers
 from .probes import detector, detector_of, probes_of, real_probes, synthetic_probes
@@ -85,6 +86,7 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
     judged, measures = verdict.decide(
         family(work),
         {partition.seed: evidence(work.on(partition)) for partition in partitions},
+        invariants_of([work.on(partition) for partition in partitions]),
         must_be_clear=disclosure.needed(work),
         yardstick=work.inputs.is_yardstick(generator),
         calibrated=work.inputs.calibrated(generator),
@@ -105,7 +107,16 @@ def _settings(work: Work) -> Ingredients:
     "decision",
     "One row per rule: fit, off or unchecked. With the verdict, its reasons and its cautions.",
     typed(tuple[Decision, Measures]),
-    reads=[alert_measures, disclosure, layers, real_probes, synthetic_probes, detector],
+    reads=[
+        alert_measures,
+        disclosure,
+        layers,
+        real_probes,
+        synthetic_probes,
+        detector,
+        real_invariants,
+        synthetic_invariants,
+    ],
     settings=_settings,
 )
 def decision(work: Work) -> tuple[Decision, Measures]:

@@ -1,0 +1,49 @@
+"""How each table fares on the real table's invariants.
+
+`@Step` makes a function a cached step, read by `.get(work)`; its description says what it returns. `Work` holds the
+project and the *partition*, one generator and seed.
+"""
+
+from collections.abc import Sequence
+
+from ...config.sources import Histories
+from ...decision.invariants import Checked, Circumstances, check
+from ...schema.invariants.checking import Tally, tallies
+from ..cache import typed
+from ..step import Step, Work
+from .invariants import invariants
+from .real import real_events
+from .synthetic import assigned_synthetic, synthetic_events, with_entities
+
+_ROW = "One row per invariant: the rows of {} that it applies to, and those that break it."
+
+
+@Step("decision", _ROW.format("the real table"), typed(list[Tally]), reads=[invariants])
+def real_invariants(work: Work) -> list[Tally]:
+    return tallies(invariants.get(work), real_events.get(work))
+
+
+@Step("decision", _ROW.format("this table"), typed(list[Tally]), reads=[invariants, assigned_synthetic])
+def synthetic_invariants(work: Work) -> list[Tally]:
+    """A table without ids is checked under the assigned ones, as a team would use it."""
+    found = invariants.get(work)
+    counted = tallies(found, with_entities(work))
+    if synthetic_events.get(work).ids:
+        return counted
+    # Assigned ids are only numbers, which say nothing beside another column's ids.
+    entity = work.method.columns["entity"]
+    compares_ids = [
+        bool(own.fact and own.fact.form in ("equal", "different") and entity in own.columns) for own in found
+    ]
+    return [Tally() if unknown else tally for unknown, tally in zip(compares_ids, counted, strict=True)]
+
+
+def invariants_of(tables: Sequence[Work]) -> Checked:
+    """How one table, or all of one generator's, fare."""
+    work = tables[0]
+    circumstances = Circumstances(
+        is_ours=isinstance(work.inputs.generators().get(work.partition.generator), Histories),
+        imposed_entity=None if synthetic_events.get(work).ids else work.method.columns["entity"],
+    )
+    by_seed = {table.partition.seed: synthetic_invariants.get(table) for table in tables}
+    return check(invariants.get(work), real_invariants.get(work), by_seed, circumstances)
