@@ -171,6 +171,8 @@ def objection(summary: Summary, row: Standing) -> Objection:
         return Objection(row, "A reference, not a candidate", decision.reasons[0].text)
     if decision.copies:
         return Objection(row, "It leaks real data", decision.reasons[0].text)
+    if decision.impossible_rows and not decision.named("off"):
+        return Objection(row, "It has rows that cannot occur", decision.impossible_rows[0].text)
     if decision.verdict == "undetermined":
         return Objection(row, "It cannot be approved", decision.text)
     if decision.verdict == "fit":
