@@ -8,10 +8,10 @@ from ...compiled import Floats
 from ...tables.columns import Numbers
 from ...tables.units import DAY, SECOND
 from ..rows import Rows
+from .calendars import DAY_SECONDS, month_and_day
 from .computed import Computed, numbers_of
 from .rounding import Rounding
 
-DAY_SECONDS = DAY // SECOND
 AT_FIRST_ROW = "at the first row"
 
 Counting = Literal["down", "nearest", "up", "midnights", "anniversaries", "months"]
@@ -56,24 +56,10 @@ class Span(Computed):
             (first_month, first_day), (last_month, last_day) = month_and_day(start), month_and_day(end)
             months = last_month - first_month - (last_day < first_day)
             return months if self.counting == "months" else months // 12
-        rounded = {"down": self.rounding.down, "nearest": self.rounding.nearest, "up": self.rounding.up}
-        return rounded[self.counting]((end - start) / self.unit)
+        return self.rounding.rounded((end - start) / self.unit, self.counting)
 
 
 def elapsed_since_first_row(rows: Rows, *, at_midnight: bool) -> Floats:
     """(rows,): the seconds since each row's entity began, or with `at_midnight` those from date to date."""
     time = rows.time // DAY * DAY if at_midnight else rows.time
     return np.asarray((time - rows.at_first_row(time)) / SECOND)
-
-
-def dates_of(seconds: Floats) -> np.ndarray:
-    """Times as NumPy dates. A null becomes 1 January 1970."""
-    return (np.nan_to_num(seconds, posinf=0, neginf=0) // DAY_SECONDS).astype(np.int64).astype("datetime64[D]")
-
-
-def month_and_day(seconds: Floats) -> tuple[Floats, Floats]:
-    """Of each time: the months since January 1970, and the day of the month, from 1. Both are NaN for a null."""
-    dates = dates_of(seconds)
-    months = dates.astype("datetime64[M]")
-    nulls = np.where(np.isfinite(seconds), 0, np.nan)
-    return months.astype(np.int64) + nulls, (dates - months).astype(np.int64) + 1 + nulls

@@ -1,16 +1,21 @@
 """The decimals of a column of numbers."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from ...compiled import Floats
+from ...schema.invariants.facts import Case
+from ..rows import Rows
+from .computed import rows_of
 
 _MOST_DECIMALS = 8
 _ROUND_STEPS = 10**6
 """A step divides this, as 5 cents and notes of 20 do. So it is never a value that a few people happen to share."""
 _SLACK = 1e-6
 """Of a step. A product such as 0.1 * 3 misses its point by less."""
+
+Direction = Literal["nearest", "down", "up"]
 
 
 class Rounding(NamedTuple):
@@ -48,5 +53,26 @@ class Rounding(NamedTuple):
     def up(self, values: Floats) -> Floats:
         return self._values(np.ceil(values / self.spacing - _SLACK)) if self.step else values
 
+    def rounded(self, values: Floats, direction: Direction) -> Floats:
+        return {"nearest": self.nearest, "down": self.down, "up": self.up}[direction](values)
+
     def _values(self, points: Floats) -> Floats:
         return np.asarray(points * self.step / 10**self.decimals + 0.0)
+
+
+class Grids(NamedTuple):
+    """A column's rounding, which is coarser on the rows of some cases: whole yen, or cash in notes."""
+
+    usual: Rounding
+    coarser: tuple[tuple[Case, Rounding], ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the cases read."""
+        return [case.column for case, _ in self.coarser]
+
+    def rounded(self, values: Floats, rows: Rows, direction: Direction = "nearest") -> Floats:
+        rounded = self.usual.rounded(values, direction)
+        for case, rounding in self.coarser:
+            rounded = np.where(rows_of(case, rows), rounding.rounded(values, direction), rounded)
+        return rounded

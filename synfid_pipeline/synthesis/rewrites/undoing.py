@@ -8,9 +8,18 @@ from pydantic import Field
 
 from ..rows import Rows
 from .ages import Age, Span
+from .arithmetic import Copy, Count, Multiple, Total
 from .base import Rewrite
+from .bounded import Bounded
+from .flags import OneOf
+from .functions import Curve, Lines, Spelling, Steps
+from .places import Places
+from .times import Offset
 
-AnyRewrite = Annotated[Age | Span, Field(discriminator="kind")]
+AnyRewrite = Annotated[
+    Age | Span | Copy | Count | Multiple | Total | Bounded | OneOf | Curve | Lines | Spelling | Steps | Places | Offset,
+    Field(discriminator="kind"),
+]
 """The type under which pydantic stores a rewrite, and reads it back as its own class."""
 
 

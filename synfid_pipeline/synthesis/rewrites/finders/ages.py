@@ -6,37 +6,45 @@ from itertools import permutations
 import numpy as np
 
 from ....compiled import Floats
-from ....tables.columns import Numbers
-from ..ages import AT_FIRST_ROW, DAY_SECONDS, Age, Counting, Span, elapsed_since_first_row
-from ..computed import numbers_of, stand_in
+from ..ages import AT_FIRST_ROW, Age, Counting, Span, elapsed_since_first_row
+from ..calendars import DAY_SECONDS
+from ..computed import numbers_of
 from ..rounding import Rounding
-from .plan import Plan, Proposal
-from .specials import NEARLY_ALL, Cases, cases_beside, special_rows
+from .cases import NEARLY_ALL, Cases, cases_beside
+from .plan import Plan, Proposal, StandIn
+from .values import glance_at, special_rows
 
 _MONTH, _YEAR = 30.4375 * DAY_SECONDS, 365.25 * DAY_SECONDS
 _UNITS = np.array([0.001, 1, 60, 3600, DAY_SECONDS, 7 * DAY_SECONDS, _MONTH, _YEAR])
 """In seconds."""
 _NEAR_UNIT = 0.3
 """A measured unit is a usual one if their logarithms differ by less."""
-_GLANCE = 1_000
-"""Most pairs of times are ruled out on this many rows."""
+
+
+def find_spans(plan: Plan) -> None:
+    """Claim each number that is the span between two times."""
+    for name, usual in _free_numbers(plan) if plan.columns("time") else ():
+        plan.add(_span(plan, name, usual))
 
 
 def find_ages(plan: Plan) -> None:
-    """Claim each number that is the span between two times, or else that keeps step with the clock."""
+    """Claim each number that keeps step with the clock."""
+    for name, usual in _free_numbers(plan):
+        plan.add(_age(plan, name, usual))
+
+
+def _free_numbers(plan: Plan) -> Iterator[tuple[str, Floats]]:
+    """Each with (rows,) its usual values, which are NaN for a marker."""
     for name in plan.free("number"):
-        is_usual = np.isfinite(plan.real.columns[name].values) & ~special_rows(plan, name)
-        usual = np.where(is_usual, plan.real.columns[name].values, np.nan)
-        if plan.has_enough_people(is_usual, name) and (proposal := _span(plan, name, usual) or _age(plan, name, usual)):
-            plan.add(proposal)
+        usual = np.where(special_rows(plan, name), np.nan, plan.real.columns[name].values)
+        if plan.has_enough_people(np.isfinite(usual), name):
+            yield name, usual
 
 
 def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
-    """`usual` is (rows,): the column without its special values."""
     rounding = Rounding.of(usual)
     tolerance = rounding.spacing / 2 + 1e-6
-    glance = np.flatnonzero(np.isfinite(usual))
-    glance = glance[:: 1 + len(glance) // _GLANCE]
+    glance = glance_at(np.isfinite(usual))
     if np.ptp(usual[glance]) == 0:
         return None
     for start, end in permutations([None, *plan.columns("time")], 2):
@@ -52,7 +60,7 @@ def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
             continue
         span = spans[int(np.argmax(hits))]
         if cases := cases_beside(plan, name, span.between(starts, ends), tolerance):
-            return Proposal(span.model_copy(update={"specials": cases.specials}), [name], [start, end], cases.stand_ins)
+            return cases.proposal(span, [start, end])
     return None
 
 
@@ -89,9 +97,8 @@ def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
     values = real.columns[name].values
     is_special = np.isfinite(values) & np.isnan(usual)
     cases = Cases.of(plan, name, special=is_special, null=np.isnan(values) & np.isfinite(at_first))
-    age = Age(column=name, unit=unit, rounding=rounding, at_midnight=at_midnight, specials=cases.specials)
-    first = Numbers(rounding.down(at_first))
-    return Proposal(age, [name], [], {stand_in(name, AT_FIRST_ROW): (first, "number"), **cases.stand_ins})
+    age = Age(column=name, unit=unit, rounding=rounding, at_midnight=at_midnight)
+    return cases.proposal(age, [], {AT_FIRST_ROW: StandIn.of_numbers(rounding.down(at_first))})
 
 
 def _unit_of_growth(plan: Plan, name: str, usual: Floats) -> float | None:

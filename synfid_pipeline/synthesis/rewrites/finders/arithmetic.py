@@ -1,0 +1,202 @@
+"""Turns the invariants of arithmetic, and counters, into rewrites."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....schema.invariants.facts import Counter, Equal, Product, Sum
+from ....tables.columns import Numbers
+from ..arithmetic import START, STEP, Copy, Count, Multiple, Terms, Total
+from ..bounded import NumberLimit
+from ..computed import OWN, numbers_of
+from ..rounding import Direction, Rounding
+from .cases import NEARLY_ALL, Cases
+from .plan import Plan, Proposal, StandIn
+from .values import grids_of, group_of, price_list
+
+_DIRECTIONS: tuple[Direction, ...] = ("nearest", "down", "up")
+_NO_RANDOMNESS = np.random.default_rng(0)
+"""For trying a formula on the real rows. None of these draws from it."""
+
+
+class ImpliedLimits:
+    """What keeps a remainder from going below 0, by column: a tip is at most what the tax leaves of the amount."""
+
+    def __init__(self) -> None:
+        self.above: dict[str, list[NumberLimit]] = defaultdict(list)
+        self.below: dict[str, list[NumberLimit]] = defaultdict(list)
+
+
+def find_arithmetic(plan: Plan) -> ImpliedLimits:
+    """Claim one column of each equation. Those that would claim the amount come last, when there is no choice left."""
+    implied = ImpliedLimits()
+    for equal in plan.facts(Equal):
+        _keep_equal(plan, equal)
+    products = plan.facts(Product)
+    for product in (product for product in products if product.result != plan.amount):
+        _keep_product(plan, product)
+    for total in plan.facts(Sum):
+        _keep_sum(plan, total, implied)
+    for product in (product for product in products if product.result == plan.amount):
+        _keep_product(plan, product)
+    for invariant in plan.invariants:
+        if isinstance(invariant.fact, Counter) and plan.can_make(invariant.fact.column):
+            plan.add(_count(plan, invariant.fact, has_skips=invariant.real > 0))
+    return implied
+
+
+def _keep_equal(plan: Plan, equal: Equal) -> None:
+    real, names = plan.real, (equal.result, equal.source)
+    if real.roles["entity"] in names:
+        return
+
+    def is_better_as_source(name: str) -> tuple[bool, int]:
+        is_time = name not in real.columns
+        return name == plan.amount or is_time, 0 if is_time else -int(real.columns[name].nulls().sum())
+
+    result, source = sorted(names, key=is_better_as_source)
+    for name, other in ((result, plan.operand(source)), (source, plan.operand(result))):
+        if not plan.can_make(name, [other]):
+            continue
+        copy = Copy(column=name, source=other)
+        copied = copy.compute(real, _NO_RANDOMNESS)
+        cases = Cases.beside(plan, name, copied, copied.hashes() == real.columns[name].hashes())
+        # The model makes new identifiers only for real columns, and none is ever copied into a column of another kind.
+        kinds = {real.kinds[name], real.kinds.get(other or "", "time")}
+        if "identifier" in kinds and (len(kinds) > 1 or OWN in cases.stand_ins):
+            return
+        if plan.add(cases.proposal(copy, [other])):
+            return
+
+
+def _keep_product(plan: Plan, product: Product) -> None:
+    result, factors = product.result, product.factors
+    finest_first = sorted(factors, key=lambda name: Rounding.of(numbers_of(plan.real, name)).spacing)
+    for name in [result, *finest_first] if result != plan.amount else [*finest_first, result]:
+        if not plan.can_make(name) or (name != result and (factors.count(name) > 1 or product.rate == 0)):
+            continue
+        grids = grids_of(plan, name)
+        others = tuple(factor for factor in factors if factor != name)
+        if name == result:
+            multiple = Multiple(column=name, rate=product.rate, factors=factors, grids=grids)
+        elif _can_divide(plan, product, name) or not plan.can_make(result, factors):
+            multiple = Multiple(column=name, rate=1 / product.rate, factors=(result,), divisors=others, grids=grids)
+        else:
+            continue
+        ways = [multiple.model_copy(update={"direction": direction}) for direction in _DIRECTIONS]
+        tolerance = product.tolerance if name == result else 0
+        if plan.add(_best_of(plan, ways, [*multiple.factors, *multiple.divisors, *grids.columns], tolerance)):
+            _note_main_part(plan, name, multiple.factors)
+            return
+
+
+def _can_divide(plan: Plan, product: Product, factor: str) -> bool:
+    """Whether the factor is so fine that, rounded, it still gives any result. A price in cents times 3 does not."""
+    if _has_structure(plan, factor):
+        return False
+    others = [np.abs(numbers_of(plan.real, name)) for name in product.factors if name != factor]
+    leverage = abs(product.rate) * np.nanmax(np.prod(others, axis=0), initial=0)
+    factor_step, result_step = (Rounding.of(numbers_of(plan.real, name)).spacing for name in (factor, product.result))
+    return bool(leverage * factor_step <= result_step)
+
+
+def _keep_sum(plan: Plan, total: Sum, implied: ImpliedLimits) -> None:
+    zero: Terms = {total.result: -1} | dict.fromkeys(total.added, 1) | dict.fromkeys(total.subtracted, -1)
+    if not zero.keys() <= set(plan.columns("number", "category")):
+        return
+    for name in _best_to_compute(plan, zero):
+        terms = {other: -sign * zero[name] for other, sign in zero.items() if other != name}
+        grids = grids_of(plan, name)
+        ways = [Total(column=name, terms=terms, null_is_zero=zeros, grids=grids) for zeros in (False, True)]
+        if plan.add(_best_of(plan, ways, [*terms, *grids.columns], total.tolerance)):
+            _note_main_part(plan, name, tuple(other for other, sign in terms.items() if sign > 0))
+            if _is_positive(plan, name):
+                _imply_limits(plan, terms, implied)
+            return
+
+
+def _best_to_compute(plan: Plan, zero: Terms) -> Iterator[str]:
+    """The terms of a sum that is 0, from the one that loses least by being computed."""
+    spacing = {name: Rounding.of(numbers_of(plan.real, name)).spacing for name in zero}
+    grouped = {name for name in zero if plan.can_make(name) and group_of(plan, name)}
+
+    def loss(name: str) -> tuple[bool, bool, bool, float]:
+        is_remainder = list(zero.values()).count(zero[name]) > 1
+        is_coarse = spacing[name] > min(spacing.values())
+        loses_group = name in grouped and len(grouped) < len(zero)
+        loses_structure = loses_group or (is_remainder and _has_structure(plan, name))
+        size = float(np.nansum(np.abs(numbers_of(plan.real, name))))
+        return is_coarse or loses_structure, name == plan.amount, is_remainder, -size
+
+    yield from sorted((name for name in zero if plan.can_make(name)), key=loss)
+
+
+def _has_structure(plan: Plan, name: str) -> bool:
+    """Whether the column's values come from a list, or belong to entities or the like. Computing it would lose that."""
+    values = numbers_of(plan.real, name)
+    return len(price_list(plan, name, np.isfinite(values))) > 0 or group_of(plan, name) is not None
+
+
+def _is_positive(plan: Plan, name: str) -> bool:
+    return bool(np.mean(~(numbers_of(plan.real, name) < 0)) >= NEARLY_ALL)
+
+
+def _imply_limits(plan: Plan, terms: Terms, implied: ImpliedLimits) -> None:
+    """Limit the terms, so that their sum is at least 0."""
+    added = [name for name, sign in terms.items() if sign > 0]
+    taken = [name for name, sign in terms.items() if sign < 0]
+    free_to_rise = [name for name in added if name in plan.free("number")]
+    if free_to_rise and any(name not in plan.free("number") for name in taken):
+        rising = free_to_rise[0]
+        implied.above[rising].append(NumberLimit({name: -sign for name, sign in terms.items() if name != rising}))
+        return
+
+    # Those that cannot yield take their part first, and those that keep to a list take theirs next.
+    left = dict.fromkeys(added, 1)
+    for name in sorted(
+        taken, key=lambda name: (plan.can_make(name), plan.can_make(name) and not _has_structure(plan, name))
+    ):
+        if left:
+            implied.below[name].append(NumberLimit(dict(left)))
+        left[name] = -1
+
+
+def _best_of(plan: Plan, ways: list[Multiple] | list[Total], reads: list[str], tolerance: float) -> Proposal | None:
+    """The way of computing a column that gives most real values, with the other rows as cases."""
+    name = ways[0].column
+    if not plan.can_make(name, reads):
+        return None
+    values = numbers_of(plan.real, name)
+    computed = [way.compute(plan.real, _NO_RANDOMNESS).values for way in ways]
+    floating_error = 1e-6 * np.abs(values) + 1e-9
+    best = int(np.argmax([np.sum(np.abs(values - result) <= floating_error) for result in computed]))
+    # A half is rounded either way, and a part that was solved for inherits the rounding of the whole.
+    agrees = np.abs(values - computed[best]) <= max(tolerance, ways[best].grids.usual.spacing) + floating_error
+    if not plan.has_enough_people(agrees, name, "agrees"):
+        return None
+    return Cases.beside(plan, name, Numbers(computed[best]), agrees).proposal(ways[best], reads)
+
+
+def _note_main_part(plan: Plan, computed: str, parts: tuple[str, ...]) -> None:
+    """The main part is the one with the most values."""
+    if parts:
+        plan.main_parts[computed] = max(parts, key=lambda name: len(plan.real.columns[name].categories.levels))
+
+
+def _count(plan: Plan, counter: Counter, *, has_skips: bool) -> Proposal:
+    real, name = plan.real, counter.column
+    values = numbers_of(real, name)
+    stand_ins = {}
+    if counter.start is None:
+        position = np.arange(len(real)) - real.at_first_row(np.arange(len(real)))
+        # Rows with one time may stand in any order, so the first row need not have the least value.
+        least = np.fmin.reduceat(values, real.starts[:-1])[real.entity]
+        first_filled = np.fmin.reduceat(np.where(np.isnan(values), np.nan, position), real.starts[:-1])[real.entity]
+        stand_ins[START] = StandIn.of_numbers(least - first_filled)
+    steps = np.where(real.is_first, 1, np.nan_to_num(np.diff(values, prepend=np.nan), nan=1))
+    skips = has_skips and plan.has_enough_people(steps != 1, name, "skips")
+    if skips:
+        stand_ins[STEP] = StandIn.of_numbers(steps)
+    count = Count(column=name, start=counter.start, skips=skips)
+    return Cases.of(plan, name, null=np.isnan(values)).proposal(count, [], stand_ins)

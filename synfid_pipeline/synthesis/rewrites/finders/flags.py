@@ -1,0 +1,35 @@
+"""Turns "one flag of several" into a rewrite."""
+
+import numpy as np
+
+from ....schema.holders import holders
+from ....schema.invariants.facts import OneFlag
+from ..computed import stand_in
+from ..flags import PATTERN, SYMBOLS, OneOf
+from .plan import Plan, Proposal, StandIn
+
+
+def find_flags(plan: Plan) -> None:
+    for fact in plan.facts(OneFlag):
+        plan.add(_one_of(plan, fact.flags))
+
+
+def _one_of(plan: Plan, flags: tuple[str, ...]) -> Proposal | None:
+    real = plan.real
+    columns = [real.columns[flag] for flag in flags]
+    symbols = np.column_stack([np.where(column.nulls(), 2, column.values == 1) for column in columns]).astype(np.uint8)
+    distinct, codes, rows = np.unique(symbols.view(f"V{len(flags)}").ravel(), False, True, True)
+    patterns = ["".join(SYMBOLS[symbol] for symbol in bytes(pattern)) for pattern in distinct]
+
+    is_public = real.noise.are_enough(holders(codes, real.person, len(patterns)), "rewrites", flags)
+    public = [position for position in np.argsort(-rows, kind="stable") if is_public[position]]
+    if not public:
+        return None
+    label = real.roles.get("label")
+    rewrite = OneOf(
+        flags=flags,
+        patterns=tuple(patterns[position] for position in public),
+        still_drawn=label if label in flags else None,
+    )
+    drawn = StandIn.of_names(np.where(is_public[codes], codes, public[0]), patterns)
+    return Proposal(rewrite, [flag for flag in flags if flag != label], [], {stand_in(flags[0], PATTERN): drawn})

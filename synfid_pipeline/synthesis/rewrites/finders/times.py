@@ -1,0 +1,240 @@
+"""Finds for each further column of times what it is best measured from, and which others it never passes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, get_args
+
+import numpy as np
+
+from ....compiled import Flags, Floats
+from ....schema.invariants.facts import BusinessDays, Order
+from ....tables.units import DAY
+from ...rows import value_changes
+from ..calendars import DAY_SECONDS, EVERY_DAY, Calendar
+from ..computed import numbers_of
+from ..limits import TOO_HIGH, TOO_LOW, Group, extreme_of_group
+from ..times import OFFSET, TIME_OF_DAY, Offset, Origin, Strictness, TimeLimit
+from .calendars import calendar_of
+from .cases import NEARLY_ALL, Cases
+from .plan import Plan, Proposal, StandIn
+from .values import glance_at, group_of, special_rows
+
+Side = Literal["after", "before"]
+_ABOUT_AS_STEADY = 1.25
+"""Of origins whose offsets spread at most this much more than the steadiest one's, the nearest is taken."""
+_CUT_OFFS = np.array([0, *np.arange(-23, 24) * 3600, *np.arange(1, 31) * -DAY_SECONDS])
+"""Shifts of an origin, in seconds: to an hour of the day, or to a day of the week or the month."""
+_STRANGE_HOURS = 0.05
+"""A column keeps hours of its own if an offset would put this share of its times at hours that it hardly has."""
+
+
+@dataclass(frozen=True)
+class _Times:
+    """A column of times, or with the name None the rows' own."""
+
+    name: str | None
+    seconds: Floats
+    """(rows,), with NaN for a marker as for a null."""
+    markers: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, plan: Plan, name: str) -> Self:
+        values, is_special = plan.real.columns[name].values, special_rows(plan, name)
+        return cls(name, np.where(is_special, np.nan, values), tuple(np.unique(values[is_special]).tolist()))
+
+    @property
+    def is_usual(self) -> Flags:
+        return np.isfinite(self.seconds)
+
+
+class _Link(NamedTuple):
+    """How a column lies to a possible origin, in seconds."""
+
+    origin: Origin
+    spread: float
+    distance: float
+
+
+def find_times(plan: Plan) -> None:
+    """Settle the columns one by one, each time the one that keeps closest to a settled one."""
+    columns = [_Times.of(plan, name) for name in plan.columns("time")]
+    columns = [column for column in columns if plan.has_enough_people(column.is_usual, column.name)]
+    waiting = {column.name: column for column in columns if column.name and plan.can_make(column.name)}
+    groups = {name: group_of(plan, name) for name in waiting}
+    links: dict[str, list[_Link]] = {name: [] for name in waiting}
+    settled: list[_Times] = []
+    unlinked = [
+        _Times(None, numbers_of(plan.real, None)),
+        *(column for column in columns if column.name not in waiting),
+    ]
+    while waiting:
+        for name, column in waiting.items():
+            usable = [other for other in unlinked if plan.can_make(name, [other.name])]
+            links[name] += [link for other in usable for link in _links(plan, column, groups[name], other)]
+        settled += unlinked
+        best = {name: _best(links[name]) for name in waiting}
+        name = min(waiting, key=lambda name: (groups[name] is not None, best[name].spread, best[name].distance))
+        unlinked = [waiting.pop(name)]
+        usable = [other for other in settled if plan.can_make(name, [other.name])]
+        plan.add(_offset(plan, name, unlinked[0], groups[name], best[name], usable))
+
+
+def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> list[_Link]:
+    glance = glance_at(column.is_usual)
+    if np.mean(other.is_usual[glance]) < 0.5:
+        return []
+    links = []
+    for origin in [Origin(other.name), Origin(other.name, "greatest")] if group else [Origin(other.name)]:
+        offsets = (column.seconds - extreme_of_group(other.seconds, plan.real, group, origin.of_group))[glance]
+        links.append(_Link(origin, _spread(offsets), float(np.nanmedian(np.abs(offsets)))))
+    return links
+
+
+def _best(links: list[_Link]) -> _Link:
+    steadiest = min(link.spread for link in links)
+    return min((link for link in links if link.spread <= _ABOUT_AS_STEADY * steadiest), key=lambda link: link.distance)
+
+
+def _spread(seconds: Floats) -> float:
+    low, high = np.nanquantile(seconds, [0.1, 0.9])
+    return float(high - low)
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """A column of times on its calendar."""
+
+    times: _Times
+    calendar: Calendar
+    group: Group | None
+    clock_step: float | None
+    """Of its time of day, if that is drawn apart."""
+
+    @cached_property
+    def position(self) -> Floats:
+        return self.calendar.down(self.times.seconds)
+
+    @cached_property
+    def clock(self) -> Floats:
+        """(rows,): the time of day if that is drawn apart, and else 0."""
+        return self.times.seconds % DAY_SECONDS if self.clock_step else np.zeros(len(self.times.seconds))
+
+
+def _offset(
+    plan: Plan, name: str, column: _Times, group: Group | None, link: _Link, others: list[_Times]
+) -> Proposal | None:
+    """None if the model may as well draw the column as it is, as it may a date of birth."""
+    origin_seconds = next(other.seconds for other in others if other.name == link.origin.column)
+    origin_seconds = extreme_of_group(origin_seconds, plan.real, group, link.origin.of_group)
+    calendar, clock_step = calendar_of(plan, name, column.is_usual), None
+    if calendar.step < DAY_SECONDS and (calendar.day_of_month or _keeps_own_hours(column, origin_seconds)):
+        calendar, clock_step = calendar._replace(step=DAY_SECONDS), calendar.step
+    placed = _Placed(column, calendar, group, clock_step)
+
+    after, before = (
+        tuple(limit for other in others if (limit := _limit(plan, placed, other, side))) for side in get_args(Side)
+    )
+    open_days = [(fact.case, fact.weekdays) for fact in plan.facts(BusinessDays) if fact.column == name and fact.case]
+    open_days = [(case, weekdays) for case, weekdays in open_days if plan.can_make(name, [case.column])]
+    exact = _exact_origin(plan, placed, others)
+    has_origin = exact or _ABOUT_AS_STEADY * link.spread < _spread(column.seconds) or after or before
+    if not (has_origin or calendar.weekdays != EVERY_DAY or calendar.day_of_month or open_days):
+        return None
+
+    is_habit = not exact and _is_habit(plan, placed, placed.position - calendar.down(origin_seconds))
+    offset = Offset(
+        column=name,
+        calendar=calendar,
+        origin=(exact or link.origin) if has_origin and not is_habit else None,
+        group=group,
+        after=after,
+        before=before,
+        clock_step=clock_step,
+        open_days=tuple(open_days),
+        markers={other.name: other.markers for other in others if other.name and other.markers},
+    )
+    return _proposal(plan, offset, placed)
+
+
+def _exact_origin(plan: Plan, placed: _Placed, others: list[_Times]) -> Origin | None:
+    """An origin and a cut-off from which nearly all dates have one offset, as the end of a payment's month has."""
+    rows = glance_at(placed.times.is_usual)
+    for other in others if placed.calendar.step == DAY_SECONDS else ():
+        seconds = extreme_of_group(other.seconds, plan.real, placed.group, "least")[rows]
+        offsets = placed.position[rows] - placed.calendar.down(seconds + _CUT_OFFS[:, None])
+        share_with_one = np.mean(offsets == np.sort(offsets)[:, [len(rows) // 2]], axis=1)
+        if share_with_one.max() >= NEARLY_ALL:
+            return Origin(other.name, shift=float(_CUT_OFFS[share_with_one.argmax()]))
+    return None
+
+
+def _proposal(plan: Plan, offset: Offset, placed: _Placed) -> Proposal:
+    column, position, clock = placed.times, placed.position, placed.clock
+    limits = offset.limits(plan.real, np.nan_to_num(clock))
+    is_special = np.isfinite(plan.real.columns[offset.column].values) & ~column.is_usual
+    others = {TOO_LOW: position < limits.low, TOO_HIGH: position > limits.high}
+    cases = Cases.of(plan, offset.column, special=is_special, others=others)
+    stand_ins = {OFFSET: StandIn.of_numbers(position - offset.origins(plan.real))}
+    if offset.clock_step:
+        stand_ins[TIME_OF_DAY] = StandIn.of_numbers(clock.round(6))
+    reads = [
+        offset.origin.column if offset.origin else None,
+        offset.group.column if offset.group else None,
+        *(limit.column for limit in (*offset.after, *offset.before)),
+        *(case.column for case, _ in offset.open_days),
+    ]
+    return cases.proposal(offset, reads, stand_ins)
+
+
+def _limit(plan: Plan, placed: _Placed, other: _Times, side: Side) -> TimeLimit | None:
+    """The strictest limit that the other column sets on this side, unless chance would keep it too."""
+    column, position, calendar = placed.times, placed.position, placed.calendar
+    asked = column.is_usual & other.is_usual
+    if not plan.has_enough_people(asked, column.name, other.name):
+        return None
+    low, high = (other, column) if side == "after" else (column, other)
+    is_invariant = any(
+        (plan.operand(order.low), plan.operand(order.high)) == (low.name, high.name) for order in plan.facts(Order)
+    )
+    # Dates of birth lie before every payment, and need no limit to stay there.
+    if not is_invariant and np.nanmax(low.seconds) < np.nanmin(high.seconds):
+        return None
+
+    tightest: Literal["least", "greatest"] = "greatest" if side == "after" else "least"
+    seconds = extreme_of_group(other.seconds, plan.real, placed.group, tightest) - placed.clock
+
+    def breaks(strictness: Strictness) -> Flags:
+        limit = TimeLimit(other.name, strictness)
+        if side == "after":
+            return np.asarray(position < limit.earliest(seconds, calendar))
+        return np.asarray(position > limit.latest(seconds, calendar))
+
+    broken_anyway = breaks("or within a step")
+    if not is_invariant and broken_anyway[asked].mean() > 1 - NEARLY_ALL:
+        return None
+    for strictness in ("strictly", "or equal"):
+        # An order that an invariant states holds to the second, and rows that break it are drawn as cases.
+        if (is_invariant and strictness == "or equal") or not np.any(breaks(strictness) & ~broken_anyway):
+            return TimeLimit(other.name, strictness)
+    return TimeLimit(other.name, "or within a step")
+
+
+def _keeps_own_hours(column: _Times, origin: Floats) -> bool:
+    """Whether the column keeps to some hours, as a nightly batch does, that an offset from the origin would miss."""
+    is_known = column.is_usual & np.isfinite(origin)
+    seconds, origin = column.seconds[is_known], origin[is_known]
+    with_another_offset = origin + np.roll(seconds - origin, len(seconds) // 2)
+    real, moved = (
+        np.bincount((times // 3600 % 24).astype(int), minlength=24) for times in (seconds, with_another_offset)
+    )
+    return bool(moved[real < moved / 4].sum() > _STRANGE_HOURS * len(seconds))
+
+
+def _is_habit(plan: Plan, placed: _Placed, offsets: Floats) -> bool:
+    """Whether entities keep the time for a while, as they keep a card's expiry, and more often than its offset."""
+    column = placed.times
+    asked = ~plan.real.is_first & column.is_usual & value_changes(plan.real.time // DAY)
+    if placed.group or not asked.any():
+        return False
+    keeps_time, keeps_offset = (np.mean(~value_changes(values)[asked]) for values in (column.seconds, offsets))
+    return bool(keeps_time > max(0.5, keeps_offset))

@@ -1,0 +1,122 @@
+"""Columns that are a function of one number or of a part of a time: a fee, an amount's band, a weekday's name."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ...compiled import Floats
+from ...tables.columns import Categories, Column, Numbers
+from ..rows import Rows
+from .calendars import DAY_SECONDS
+from .computed import Computed, numbers_of, positions_among
+from .readings import Reading
+from .rounding import Direction, Grids, Rounding
+
+Scale = Literal["linear", "log", "log1p"]
+
+
+def on_scale(values: Floats, scale: Scale) -> Floats:
+    """NaN where the logarithm has no value."""
+    if scale == "linear":
+        return values
+    shifted = values + (scale == "log1p")
+    return np.log(np.where(shifted > 0, shifted, np.nan))
+
+
+class Line(NamedTuple):
+    """`intercept + slope * x`, rounded, with a floor and a cap if it has them."""
+
+    slope: float
+    intercept: float
+    rounding: Rounding
+    direction: Direction = "nearest"
+    scale: Scale = "linear"
+    least: float | None = None
+    most: float | None = None
+
+    def at(self, values: Floats) -> Floats:
+        rounded = self.rounding.rounded(self.intercept + self.slope * on_scale(values, self.scale), self.direction)
+        return rounded.clip(-np.inf if self.least is None else self.least, np.inf if self.most is None else self.most)
+
+
+class Lines(Computed):
+    """A line, or one for each value of a category, as an exchange rate is for each currency."""
+
+    kind: Literal["lines"] = "lines"
+    reading: Reading
+    lines: tuple[Line, ...]
+    by: str | None = None
+    values: tuple[str, ...] = ()
+    """Of `by`, one for each line. The first line also serves any other value."""
+
+    def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        readings = self.reading.of(rows)
+        computed = self.lines[0].at(readings)
+        if self.by:
+            position = positions_among(rows.columns[self.by], list(self.values))
+            for number, line in enumerate(self.lines):
+                computed[position == number] = line.at(readings[position == number])
+        return Numbers(computed)
+
+
+class Curve(Computed):
+    """A function that only rises or only falls. It is straight between its knots, and goes on straight beyond them."""
+
+    kind: Literal["curve"] = "curve"
+    reading: Reading
+    knots: tuple[float, ...]
+    """Round numbers, ascending, with enough people on each side of each."""
+    heights: tuple[float, ...]
+    is_positive: bool
+    grids: Grids
+
+    def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        readings, knots, heights = self.reading.of(rows), np.array(self.knots), np.array(self.heights)
+        piece = np.searchsorted(knots[1:-1], readings)
+        computed = heights[piece] + (np.diff(heights) / np.diff(knots))[piece] * (readings - knots[piece])
+        return Numbers(self.grids.rounded(computed.clip(min=0) if self.is_positive else computed, rows))
+
+
+class Steps(Computed):
+    """A function with few values, each of which enough people have."""
+
+    kind: Literal["steps"] = "steps"
+    reading: Reading
+    thresholds: tuple[float, ...]
+    """Ascending. Each is the first reading of a step, from the second step on."""
+    values: tuple[float | str | None, ...]
+    """Of each step, and last of a null reading. A category's are text."""
+
+    def compute(self, rows: Rows, random: np.random.Generator) -> Column:
+        readings = self.reading.of(rows)
+        step = np.where(np.isnan(readings), -1, np.searchsorted(self.thresholds, readings, side="right"))
+        if any(isinstance(value, str) for value in self.values):
+            return _categories(list(self.values), step)
+        return Numbers(np.array(self.values, float)[step])
+
+
+class Spelling(Computed):
+    """A time as text, such as `2024-03` or `Monday`."""
+
+    kind: Literal["spelling"] = "spelling"
+    source: str | None
+    """None is the row's time."""
+    format: str
+    """For `strftime`, and of the date alone."""
+
+    def compute(self, rows: Rows, random: np.random.Generator) -> Categories:
+        days, day_of_row = np.unique(numbers_of(rows, self.source) // DAY_SECONDS, return_inverse=True)
+        return _categories(spelled(days, self.format), day_of_row)
+
+
+def spelled(days: Floats, format: str) -> list:
+    """Days since 1970 as text, with None for a null."""
+    dates = pd.to_datetime(days, unit="D", errors="coerce")
+    return [text if isinstance(text, str) else None for text in dates.strftime(format)]
+
+
+def _categories(texts: list, position_of_row: np.ndarray) -> Categories:
+    encoded = pa.array(texts, pa.large_string()).dictionary_encode()
+    return Categories(np.asarray(encoded.indices.fill_null(-1), np.int32)[position_of_row], encoded.dictionary)

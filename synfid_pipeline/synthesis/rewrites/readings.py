@@ -1,0 +1,80 @@
+"""What a column may be a function of: a number, or a part of a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import Floats
+from ...tables.units import SECOND
+from ...tables.zones import from_local
+from ..rows import Rows
+from .calendars import DAY_SECONDS, dates_of, month_and_day, weekday_of
+from .computed import numbers_of
+
+UNIX_TIME = "Unix time"
+
+
+def _year(seconds: Floats) -> Floats:
+    return 1970 + month_and_day(seconds)[0] // 12
+
+
+def _month(seconds: Floats) -> Floats:
+    return 1 + month_and_day(seconds)[0] % 12
+
+
+def _day(seconds: Floats) -> Floats:
+    return month_and_day(seconds)[1]
+
+
+def _day_of_the_year(seconds: Floats) -> Floats:
+    new_year = dates_of(seconds).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
+    return np.asarray(seconds // DAY_SECONDS - new_year + 1)
+
+
+def _week_of_the_year(seconds: Floats) -> Floats:
+    """By ISO 8601: a week belongs to the year of its Thursday."""
+    return (_day_of_the_year(seconds + (3 - weekday_of(seconds)) * DAY_SECONDS) - 1) // 7 + 1
+
+
+def _hhmm(seconds: Floats) -> Floats:
+    return seconds // 3600 % 24 * 100 + seconds // 60 % 60
+
+
+PARTS: dict[str, Callable[[Floats], Floats]] = {
+    "weekday": weekday_of,
+    "weekday from Sunday": lambda seconds: (weekday_of(seconds) + 1) % 7,
+    "hour": lambda seconds: seconds // 3600 % 24,
+    "month": _month,
+    "year": _year,
+    "day": _day,
+    "minute": lambda seconds: seconds // 60 % 60,
+    "hour of the week": lambda seconds: weekday_of(seconds) * 24 + seconds // 3600 % 24,
+    "week of the year": _week_of_the_year,
+    "day of the year": _day_of_the_year,
+    "YYYYMM": lambda seconds: _year(seconds) * 100 + _month(seconds),
+    "date": lambda seconds: seconds // DAY_SECONDS,
+    "YYYYMMDD": lambda seconds: _year(seconds) * 10_000 + _month(seconds) * 100 + _day(seconds),
+    "hours": lambda seconds: seconds // 3600,
+    "HHMM": _hhmm,
+    "HHMMSS": lambda seconds: _hhmm(seconds) * 100 + seconds // 1 % 60,
+    "time of day": lambda seconds: seconds % DAY_SECONDS,
+    "time": lambda seconds: seconds,
+}
+"""Each from times in seconds on the local clock. The coarser come first."""
+
+
+class Reading(NamedTuple):
+    column: str | None
+    """None is the row's time."""
+    part: str | None = None
+    """Of a time: a key of `PARTS`, or `UNIX_TIME`."""
+    timezone: str = "UTC"
+
+    def of(self, rows: Rows) -> Floats:
+        """(rows,)."""
+        numbers = numbers_of(rows, self.column)
+        if self.part != UNIX_TIME:
+            return PARTS[self.part](numbers) if self.part else numbers
+        clock = np.rint(np.nan_to_num(numbers) * SECOND).astype(np.int64)
+        return np.where(np.isnan(numbers), np.nan, from_local(clock, self.timezone).values / SECOND)
