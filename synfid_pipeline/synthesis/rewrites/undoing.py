@@ -14,11 +14,15 @@ from .bounded import Bounded
 from .flags import OneOf
 from .functions import Curve, Lines, Spelling, Steps
 from .places import Places
+from .spellings import NarrowType, Nested, OwnClocks, PartialTime
 from .times import Offset
 
+_OfForms = Nested | PartialTime | OwnClocks | NarrowType
+_OfTimes = Age | Span | Offset
+_OfArithmetic = Copy | Count | Multiple | Total
+_OfFunctions = Curve | Lines | Spelling | Steps
 AnyRewrite = Annotated[
-    Age | Span | Copy | Count | Multiple | Total | Bounded | OneOf | Curve | Lines | Spelling | Steps | Places | Offset,
-    Field(discriminator="kind"),
+    _OfForms | _OfTimes | _OfArithmetic | _OfFunctions | Bounded | OneOf | Places, Field(discriminator="kind")
 ]
 """The type under which pydantic stores a rewrite, and reads it back as its own class."""
 
