@@ -11,9 +11,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 from ..api.arguments import source_of
-from ..api.triggering import events_for_rules
 from ..config.fields import as_list
 from ..config.project import Config
 from ..config.reading import joint_name, parts_of
@@ -21,16 +21,22 @@ from ..config.sources import is_url
 from ..decision.thresholds import threshold_flagging
 from ..documents import validate
 from ..engine.language.rule_files import GENERAL_PACKS
-from ..engine.rules import Rule, RuleSet, load_rules
+from ..engine.rules import Rule, RuleSet, check_types, load_rules
 from ..engine.triggers import Triggers, beyond, run_rules
 from ..errors import InputError, suggest
 from ..report import terminal, wording
+from ..schema.description import describe_columns, describe_person
+from ..schema.people import named_person
+from ..study import checks
+from ..study.reading import read_real
 from ..study.store import write_atomically
-from ..tables.roles import REQUIRED_ROLES, ROLES, candidates
+from ..tables.reader import columns_behind, read_time
+from ..tables.roles import REQUIRED_ROLES, ROLES, candidates, evident_date_format
 from ..tables.sources import Source
 from ..tables.sources.urls import Url, without_literal_secrets
 from . import options
-from .console import working
+from .console import note, working
+from .describe import show_columns
 
 _LOWEST_USEFUL_RATE, _HIGHEST_USEFUL_RATE = 0.005, 0.8
 """A rule that triggers for a share of the entities outside this range earns a warning. A rule of thumb."""
@@ -91,21 +97,37 @@ def run(arguments: Namespace) -> int:
                 f"{source.shown} seems to have no header, so its columns are called column_1 to {real['names'][-1]}. "
                 "Name them with --names."
             )
+        roles, questions = _roles(source, given_roles, set(arguments.without), ignored, remarks)
+        _settle_date_format(source, real, roles.get("time"), reading, remarks)
+        if questions:
+            problems = [*remarks, *questions, *_trouble_with_time(source, roles.get("time"), reading)]
+            raise InputError(f"in {source.shown}:" + "".join(f"\n  {problem}" for problem in problems))
         settings = dict(reading)
         settings["real"] = _entry(folder, real, variables)
-        settings["columns"] = _roles(source, given_roles, set(arguments.without), ignored, remarks)
+        settings["columns"] = roles
         settings["generators"] = {name: _entry(folder, table, variables) for name, table in generators.items()} or _OURS
         settings["seeds"] = seeds
         config = validate(Config, settings, "init")
+        events = read_real(source, config)
+        person = None if "person" in [*roles, *arguments.without] else named_person(events)
+        if person:
+            settings["columns"] = roles | {"person": person}
+            config = validate(Config, settings, "init")
+            events = read_real(source, config)
         rules = load_rules(GENERAL_PACKS, config.columns, Path())
-        events = events_for_rules(source, config, rules)
+        check_types(rules.active, events)
+        for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
+            note(warning, "yellow")
         outcomes = run_rules(events, rules.active)
+        described = describe_person(events), describe_columns(events)
     write_atomically(file, _config_text(settings).encode())
 
     terminal.say(f"{len(events):,} rows of {events.entities:,} entities.\n")
     rows = ([role, column, "given" if role in given_roles else "proposed"] for role, column in config.columns.items())
     terminal.table(["Role", "Column", ""], rows, numbers=())
     terminal.say()
+    show_columns(*described, with_reasons=False)
+    terminal.say("`synfid describe` says why, and lists every real value that may be written.\n")
     _show_rules(rules, outcomes)
     for remark in remarks + _remarks_on_secrets({"--real": real} | generators, variables):
         terminal.say(remark, "yellow")
@@ -139,13 +161,13 @@ def _remarks_on_secrets(tables: dict[str, dict[str, Any]], variables: dict[str, 
 
 def _roles(
     source: Source, given: dict[str, str | list[str]], unwanted: set[str], ignored: list[str], remarks: list[str]
-) -> dict[str, str | list[str]]:
+) -> tuple[dict[str, str | list[str]], list[str]]:
     """Each role's column, or columns: those that are `given`, and proposals for the other roles but the `unwanted`.
 
     No `ignored` column is proposed. What the user should know is added to `remarks`.
 
-    Raises:
-        InputError: With a question for each role that several columns fit, or that is required and none fits.
+    Returns:
+        The roles that are settled, and a question for each that several columns fit, or that is required and none fits.
     """
     proposals = candidates(source, given, unwanted, ignored)
     questions = []
@@ -168,11 +190,35 @@ def _roles(
             "A column with no name is not read. If it is the entity, pass "
             f"--rename {source.content.unnamed[0]}=entity --entity entity."
         )
-    if questions:
-        raise InputError(f"in {source.shown}:" + "".join(f"\n  {question}" for question in [*remarks, *questions]))
-    chosen: dict[str, str | list[str]] = {role: parts_of(names[0]) or names[0] for role, names in proposals.items()}
-    chosen |= given
-    return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}
+    chosen = {role: parts_of(names[0]) or names[0] for role, names in proposals.items() if len(names) == 1} | given
+    return {role: chosen[role] for role in (*ROLES, *given) if role in chosen}, questions
+
+
+def _settle_date_format(
+    source: Source, real: dict[str, Any], time: str | list[str] | None, reading: options.Settings, remarks: list[str]
+) -> None:
+    """Give the source, and its settings `real`, the `date_format` that its time evidently has, if they have none."""
+    if not isinstance(time, str) or source.options.date_format or reading["time_unit"]:
+        return
+    date_format = evident_date_format(source, time)
+    if date_format:
+        real["date_format"] = date_format
+        source.options = source.options.model_copy(update={"date_format": date_format})
+        remarks.append(f'The digits in {time!r} are read as dates, in the one format that fits: "{date_format}".')
+
+
+def _trouble_with_time(source: Source, time: str | list[str] | None, reading: options.Settings) -> list[str]:
+    """Why the time cannot be read, if so. The user then learns all that is missing at once."""
+    if time is None:
+        return []
+    read_options = source.options.model_copy(update={"time_unit": reading["time_unit"]})
+    zone = next((zone for zone in available_timezones() if zone == reading["timezone"]), "UTC")
+    try:
+        columns = {name: source.column(name) for name in columns_behind(source, joint_name(as_list(time)))}
+        read_time(columns, "the time", read_options, zone)
+    except InputError as error:
+        return [str(error)]
+    return []
 
 
 def _seeds(paths: list[str]) -> list[int]:
@@ -285,7 +331,10 @@ def _config_text(settings: dict[str, Any]) -> str:
     unused = ", ".join(role for role in ROLES if role not in settings["columns"])
     unit = f"time_unit: {settings['time_unit']}" if settings["time_unit"] else "# time_unit: s"
     zone = f"timezone: {settings['timezone']}" if settings["timezone"] else "# timezone: UTC"
-    others = "".join(f"{key}: {_inline(settings[key])}\n" for key in ("derive", "ignore", "sample") if settings[key])
+    others = "".join(
+        f"{key}: {_inline(settings[key])}\n" for key in ("derive", "ignore", "sample", "kinds") if settings[key]
+    )
+    kinds = "" if settings["kinds"] else "# kinds: {shop_name: category}  # where `synfid describe` has a kind wrong\n"
     return f"""# Paths are relative to this file. `synfid schema config` describes every key.
 real: {_inline(settings["real"])}
 
@@ -293,7 +342,7 @@ real: {_inline(settings["real"])}
 columns:
 {block(settings["columns"])}{unit}  # for a numeric time column: s, ms, us, ns, m, h, d or excel
 {zone}  # of the calendar, and of times written without one
-{others}
+{others}{kinds}
 # Built-in packs, and your own YAML or JSON rule files. Try them with `synfid triggers`.
 rules: [{", ".join(GENERAL_PACKS)}]
 

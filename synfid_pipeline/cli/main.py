@@ -14,6 +14,7 @@ from . import (
     commands,
     compare,
     demo,
+    describe,
     evaluate,
     export,
     generate,
@@ -32,6 +33,7 @@ from .console import logged, note
 COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace], int]]] = {
     "demo": (demo.configure, demo.run),
     "init": (init.configure, init.run),
+    "describe": (describe.configure, describe.run),
     "run": (run.configure, run.run),
     "ui": (serving.ui_flags, serving.ui),
     "triggers": (triggers.configure, triggers.run),

@@ -1,5 +1,6 @@
 """Infers what kind of thing a column holds. When in doubt it is an identifier, since those are never written."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,8 @@ _IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a
 """An email address, a long number, an IP address, a UUID or a masked card."""
 _LONG_NUMBER = 10**6
 _WORDS_OF_FREE_TEXT = 4
+_ALIAS_SHARE = 0.9
+_ROWS_FOR_ALIASES = 50_000
 _SAMPLE = 2_000
 """How many distinct values are read for their shape."""
 
@@ -97,6 +100,29 @@ def infer_leaf_kind(real: Events, name: str, column: Column, holds: Holds, perso
     if declared in ("identifier", "category", "number" if isinstance(column, Numbers) else "text"):
         return Inferred(declared, "`kinds` says so")
     return _kind_of_values(real, name, column, person)
+
+
+def as_alias(real: Events, name: str, identifiers: Iterable[str]) -> Inferred | None:
+    """The kind of a seeming category whose values each stand for one value of an identifier, as a shop's name does."""
+    column = real.columns[name].categories
+    is_settled = name in real.schema.declared or real.schema.roles_of(name) or name in real.schema.entity_parts
+    if is_settled or _is_flag(column) or _CLASSIFYING_WORDS.intersection(words_of(name)):
+        return None
+    rows = np.flatnonzero(column.codes >= 0)
+    rows = rows[:: 1 + len(rows) // _ROWS_FOR_ALIASES]
+    codes = column.codes[rows]
+    for identifier in identifiers:
+        named = real.columns[identifier].categories.codes[rows]
+        one_of_level = np.empty(len(column.levels), named.dtype)
+        one_of_level[codes] = named
+        is_repeat = np.bincount(codes)[codes] > 1
+        agrees = (one_of_level[codes] == named) & (named >= 0)
+        # Where one shop has nearly all rows, every category goes with it. An alias tells the shops apart.
+        tells_apart = 2 * len(np.unique(one_of_level[codes])) > len(np.unique(codes))
+        if is_repeat.any() and agrees[is_repeat].mean() >= _ALIAS_SHARE and tells_apart:
+            are_phrases = _words_per_value(column.text.take(codes[:_SAMPLE])) >= _WORDS_OF_FREE_TEXT
+            return Inferred("text" if are_phrases else "identifier", f"its values stand for those of {identifier!r}")
+    return None
 
 
 def _kind_of_values(real: Events, name: str, column: Column, person: Ints) -> Inferred:

@@ -11,7 +11,7 @@ from ..tables.columns import Column
 from ..tables.events import Events
 from .cells import unfold
 from .holders import Noise, holders
-from .kinds import Inferred, infer_kind, infer_leaf_kind
+from .kinds import Inferred, as_alias, infer_kind, infer_leaf_kind
 from .people import person_column, person_of_entities
 
 
@@ -65,6 +65,10 @@ def _inferred(real: Events) -> TableSchema:
     person_of_row = person_of_entities(real, person)[real.entity.codes]
     if person in real.columns:
         kinds |= {name: infer_kind(real, name, person_of_row) for name in real.columns if name != person}
+    identifiers = [name for name, inferred in kinds.items() if inferred.kind == "identifier"]
+    for name, inferred in kinds.items():
+        if inferred.kind == "category":
+            kinds[name] = as_alias(real, name, identifiers) or inferred
 
     noise, roles = Noise.of(real), real.schema.roles
     columns = {

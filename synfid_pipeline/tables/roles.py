@@ -17,6 +17,7 @@ from .sources import Source
 from .sources.base import named
 from .time_parts import FIELD_NAMES, Field, packed_clock_format
 from .times import CLOCK
+from .units import packed_formats
 from .values import is_text, plain, to_categories, words_of
 
 _FILLERS = {
@@ -133,7 +134,7 @@ class _Signs(NamedTuple):
 _SIGNS = {
     "entity": _Signs(
         _may_be_ids,
-        "entity card customer cust account acct user client cardholder cc pan",
+        "entity card customer cust account acct user client cardholder holder cc pan",
         "member payer sender orig origin source from buyer wallet",
     ),
     "time": _Signs(
@@ -257,7 +258,11 @@ def _times_in_parts(columns: dict[str, Contents]) -> list[str]:
 
 
 def _described(source: Source, names: list[str]) -> dict[str, Contents]:
-    """The contents of these columns, from the first rows, so that a table larger than memory will do."""
+    return {name: _contents(values, source.options.decimal) for name, values in _first_rows(source, names).items()}
+
+
+def _first_rows(source: Source, names: list[str]) -> dict[str, pa.ChunkedArray]:
+    """Of these columns, so that a table larger than memory will do."""
     if not names:
         return {}
     pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}
@@ -268,7 +273,18 @@ def _described(source: Source, names: list[str]) -> dict[str, Contents]:
         rows += len(batch[0])
         if rows >= _ROWS_SAMPLED:
             break
-    return {name: _contents(concatenated(pieces[name]), source.options.decimal) for name in names}
+    return {name: concatenated(pieces[name]) for name in names}
+
+
+def evident_date_format(source: Source, name: str) -> str | None:
+    """For a column that is named as a date and holds digits such as 960728, the format, if only one reads them all."""
+    if not source.find(name) or not {"date", "day", "datetime"} & set(words_of(name)):
+        return None
+    digits = to_categories(_first_rows(source, [name])[name]).compact().text
+    if len(digits) == 0 or not matches(digits, r"^\d{5,14}$").all():
+        return None
+    formats = packed_formats(pa.chunked_array([digits.cast(pa.int64())]))
+    return formats[0] if len(formats) == 1 else None
 
 
 def candidates(

@@ -96,16 +96,22 @@ def refuse_dates_as_numbers(values: pa.ChunkedArray, where: str) -> None:
             f"{where}: each value could be a spreadsheet's number for a date, or a count of seconds. "
             "Set `time_unit: excel` for the first, or `time_unit: s` for the second."
         )
-    forms = [day + clock for day in _PACKED_DAYS for clock in ("", "%H", "%H%M", "%H%M%S")]
-    # Seconds since 1970 have ten digits too, and those of a few hours can all spell a date and an hour.
-    forms = [form for form in forms if not form.endswith("%H") or form == "%Y%m%d%H"]
-    of_this_width = [form for form in forms if 10 ** (width_of(form) - 2) <= lowest <= highest < 10 ** width_of(form)]
-    fitting = [f'"{form}"' for form in of_this_width if are_packed(values, form)]
+    fitting = [f'"{form}"' for form in packed_formats(values)]
     if fitting:
         raise InputError(
             f"{where}: each value could be a date or a count of seconds. Set `date_format` for this file to "
             f"{' or '.join(fitting)}, or set `time_unit: s`."
         )
+
+
+def packed_formats(values: pa.ChunkedArray) -> list[str]:
+    """The formats, such as %y%m%d, in which the digits of all these numbers spell a time. Not all may be null."""
+    lowest, highest = pc.min_max(values).as_py().values()
+    forms = [day + clock for day in _PACKED_DAYS for clock in ("", "%H", "%H%M", "%H%M%S")]
+    # Seconds since 1970 have ten digits too, and those of a few hours can all spell a date and an hour.
+    forms = [form for form in forms if not form.endswith("%H") or form == "%Y%m%d%H"]
+    of_this_width = [form for form in forms if 10 ** (width_of(form) - 2) <= lowest <= highest < 10 ** width_of(form)]
+    return [form for form in of_this_width if are_packed(values, form)]
 
 
 def width_of(form: str) -> int:

@@ -64,6 +64,12 @@ def test_kinds_of_awkward_columns():
     assert {name: schema.columns[name].kind for name in COLUMNS} == {name: kind for name, (_, kind) in COLUMNS.items()}
 
 
+def test_a_shops_name_beside_its_id_is_an_identifier_and_its_town_is_not():
+    shop = any_of(*range(40))
+    schema = schema_of(read({"terminal": shop, "sign": [f"Inn{n}" for n in shop], "town": [f"T{n % 5}" for n in shop]}))
+    assert (schema.columns["sign"].kind, schema.columns["town"].kind) == ("identifier", "category")
+
+
 def test_a_value_of_one_person_with_many_cards_is_not_public():
     real = read({"email": [f"{owner}@post.test" for owner in OWNER], "tier": np.where(OWNER == 0, "royal", "basic")})
     schema = schema_of(real)

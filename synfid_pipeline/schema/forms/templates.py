@@ -69,7 +69,7 @@ class Template(BaseModel):
         return self.model_copy(update={"alphabets": _one_longer(self.alphabets)})
 
     def describe(self) -> str:
-        """Such as `411111******9999`: 9 stands for a digit, A and a for letters, and x for either."""
+        """Such as `411111******####`: # stands for a digit, A and a for letters, and x for either."""
         if self.standard == "ipv4":
             return f"an IPv4 address in {self.prefix}*" if self.prefix else "an IPv4 address"
         pattern = "".join(_symbol(alphabet) for alphabet in self.alphabets)
@@ -126,7 +126,7 @@ def _symbol(alphabet: str) -> str:
     if len(alphabet) == 1:
         return alphabet
     if alphabet.isdigit():
-        return "9"
+        return "#"
     if alphabet.isalpha() and (alphabet.isupper() or alphabet.islower()):
         return "A" if alphabet.isupper() else "a"
     return "x"

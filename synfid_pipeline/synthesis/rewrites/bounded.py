@@ -43,7 +43,7 @@ class Bounded(Computed):
     grids: Grids
     ranges: tuple[Range, ...] = ()
     """Kept as far as the limits allow."""
-    popular: dict[str, float] = {}  # noqa: RUF012  Pydantic copies defaults.
+    popular: dict[str, float] = {}
     """Cases that stand for one value, as `specials` do, but only within the limits."""
     listed: tuple[float, ...] = ()
     """The values that many people hold, ascending, if most rows have one. A value that must move goes to the next."""

@@ -60,7 +60,7 @@ class Computed(Rewrite):
     """A column that is computed after the draw, from other columns and from its stand-ins."""
 
     column: str
-    specials: dict[str, float | None] = {}  # noqa: RUF012  Pydantic copies defaults.
+    specials: dict[str, float | None] = {}
     """The cases in which it is not computed, each with its value: -1, a date for "never", or None for a null."""
 
     @abstractmethod

@@ -63,7 +63,7 @@ class Offset(Computed):
     """If the column keeps hours of its own, the calendar has whole days and the time of day is drawn on this grid."""
     open_days: tuple[tuple[Case, tuple[int, ...]], ...] = ()
     """The weekdays to which the rows of some cases are confined."""
-    markers: dict[str, tuple[float, ...]] = {}  # noqa: RUF012  Pydantic copies defaults.
+    markers: dict[str, tuple[float, ...]] = {}
     """The special values of the columns that it reads. Nothing is measured from 9999-12-31."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:

@@ -1,0 +1,76 @@
+"""`synfid describe`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from ..report import terminal, wording
+from ..results.summary import FORMAT
+from ..schema.description import ColumnDescription, PersonDescription, describe_columns, describe_person
+from ..schema.invariants.invariant import Invariant
+from ..study.steps.invariants import invariants
+from ..study.steps.real import real_events
+from ..study.study import Study
+from . import options
+from .console import print_json, working
+
+_OF_AN_INVARIANT = {"name", "kind", "when", "applies", "says", "real"}
+"""The fields that are printed."""
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_config(parser)
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
+    """Show each column's kind and form, the person, every real value that may be written, and the invariants."""
+    work = Study.load(arguments.config).work
+    with working("Reading the real table"):
+        real = real_events.get(work)
+        person, columns, found = describe_person(real), describe_columns(real), invariants.get(work)
+    if arguments.json:
+        described = {"person": person.model_dump(), "columns": [column.model_dump() for column in columns]}
+        listed = [invariant.model_dump(include=_OF_AN_INVARIANT) for invariant in found]
+        print_json({"format": FORMAT, **described, "invariants": listed})
+        return 0
+    show_columns(person, columns, with_reasons=True)
+    terminal.say("Correct a kind under `kinds`, and the person with the role `person`.")
+    _show_values(columns)
+    _show_invariants(found)
+    return 0
+
+
+def show_columns(person: PersonDescription, columns: Sequence[ColumnDescription], *, with_reasons: bool) -> None:
+    heads = ["Column", "Kind", "Form", "Why"][: 4 if with_reasons else 3]
+    rows = ([column.name, column.kind, column.form, column.why][: len(heads)] for column in columns)
+    terminal.table(heads, rows, numbers=())
+    people = wording.counted(person.people, "person", "people")
+    terminal.say(f"\nThe person is {person.column!r}: {person.why}. It names {people}.")
+
+
+def _show_values(columns: Sequence[ColumnDescription]) -> None:
+    terminal.say("\nReal values that synfid's own table may hold, each with its number of people", "bold")
+    lines = [f"{column.name}: {'; '.join(parts)}" for column in columns if (parts := _what_may_be_written(column))]
+    terminal.say("\n".join(lines) or "None.")
+
+
+def _what_may_be_written(column: ColumnDescription) -> list[str]:
+    def listed(people: dict[str, int]) -> str:
+        return ", ".join(f"{value} ({count:,})" for value, count in people.items())
+
+    parts = [f"from {column.bounds[0]} to {column.bounds[1]}"] if column.bounds else []
+    if column.values:
+        parts.append(listed(column.values))
+    if column.fragments:
+        parts.append(f"new values with {listed(column.fragments)}")
+    return parts
+
+
+def _show_invariants(found: Sequence[Invariant]) -> None:
+    terminal.say("\nInvariants", "bold")
+    if not found:
+        terminal.say("None were found. Add your own under `invariants`.")
+        return
+    rows = ([invariant.name, invariant.says or invariant.when, wording.percent(invariant.real)] for invariant in found)
+    terminal.table(["Name", "Says", "Real rows that break it"], rows, numbers=[2])
+    terminal.say("List those that are an accident under `not_invariants`.")
