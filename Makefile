@@ -59,6 +59,7 @@ bench: .venv/.installed-dev
 calibration: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.decisions
 	$(BIN)/python -m benchmarks.probes
+	$(BIN)/python -m benchmarks.invariants
 	$(BIN)/python -m benchmarks.disclosure
 	$(BIN)/python -m benchmarks.histories
 	$(BIN)/python -m benchmarks.calibration

@@ -21,6 +21,11 @@ def reading(*values: object) -> dict[str, Any]:
     return dict(zip(Reading.model_fields, values, strict=True))
 
 
+def as_lists(**settings: str | Iterable[str]) -> dict[str, list[str]]:
+    """Settings that take one text or several, each as a list."""
+    return {key: [texts] if isinstance(texts, str) else list(texts) for key, texts in settings.items()}
+
+
 def source_of(table: Any, what: str, time_column: str | None, ignore: Sequence[str] = ()) -> Source:
     """The source for a table that was passed to a Python function. Nothing is read yet.
 

@@ -32,7 +32,7 @@ from ..study.steps.real import real_events, real_triggers
 from ..study.steps.report import report_content
 from ..study.steps.synthetic import synthetic_triggers
 from ..study.store import MemoryStore, write_atomically
-from .arguments import Columns, Rules, reading, rules_of, source_of
+from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -149,8 +149,7 @@ def evaluate(
     wanted = dict.fromkeys(LAYER_NAMES, False) | dict.fromkeys([layers] if isinstance(layers, str) else layers, True)
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
-    lists = {"segments": segments, "invariants": invariants, "not_invariants": not_invariants}
-    given |= {key: texts if isinstance(texts, str) else list(texts) for key, texts in lists.items()}
+    given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
     given["tolerance"] = tolerance
     method = validate(Method, given, "evaluate")
     time = method.columns["time"]

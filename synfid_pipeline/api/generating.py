@@ -12,11 +12,12 @@ from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
 from ..engine.rules import check_names, check_types
+from ..schema.invariants.discovery import discover
 from ..study.making import Maker, targets_for
 from ..study.reading import read_real
 from ..tables.events import Events
 from ..tables.exporting import as_source
-from .arguments import Columns, Rules, reading, rules_of, source_of
+from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
 
 
 class GeneratedTable(NamedTuple):
@@ -43,7 +44,8 @@ def generate_table(
     for warning in events.notes.warnings:
         logging.getLogger("synfid").warning(warning)
 
-    fitted = fit(events, method.derive, (), lambda done: progress("Fitting the model", done))
+    invariants = discover(events, method.invariants, method.not_invariants)
+    fitted = fit(events, method.derive, invariants, lambda done: progress("Fitting the model", done))
     targets = targets_for(events, method, book) if model.calibrate else None
     drawn = Maker(events.schema, method, targets, method.seeds[0], progress).drawn(fitted, model)
     return GeneratedTable(drawn, [rule.name for rule in book])
@@ -65,6 +67,8 @@ def generate(
     ignore: Iterable[str] = (),
     sample: float | None = None,
     kinds: Mapping[str, str] | None = None,
+    invariants: str | Iterable[str] = (),
+    not_invariants: str | Iterable[str] = (),
 ) -> pd.DataFrame:
     """A synthetic table of whole histories, with the real table's columns and types. `evaluate` gives its verdict.
 
@@ -77,7 +81,7 @@ def generate(
     """
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"seeds": [seed], "tolerance": tolerance}
-    given |= {"segments": segments if isinstance(segments, str) else list(segments)}
+    given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
     model = validate(Histories, {"model": "histories", "scale": scale, "calibrate": calibrate}, "generate")
     generated = generate_table(real, validate(Method, given, "generate"), model, rules)
 

@@ -32,6 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="match in these too"
     )
+    options.add_invariants(parser)
     options.add_settings(parser)
     options.add_reading(parser, "the real file")
 
@@ -45,6 +46,7 @@ def run(arguments: Namespace) -> int:
     refuse_overwriting([output], [arguments.real, *map(str, watched_files(rules, Path()))])
     given = reading(*options.settings(arguments).values())
     given |= {"seeds": [arguments.seed], "tolerance": arguments.tolerance, "segments": arguments.segments}
+    given |= {"invariants": arguments.invariants, "not_invariants": arguments.not_invariants}
     method = validate(Method, given, "synfid generate")
     asked = {"model": "histories", "scale": arguments.scale, "calibrate": arguments.calibrate}
     model = validate(Histories, asked, "synfid generate")

@@ -9,7 +9,7 @@ from .checking import as_rule
 from .facts import Case, Fact
 from .invariant import Invariant
 from .survey import digits_of, last_place
-from .writing import written
+from .writing import name_of
 
 _VALUES = ("+", "-", "*", "/", "%", "text", "number", "count", "sum")
 """The operations that plainly give no condition."""
@@ -23,7 +23,7 @@ def declared_invariant(text: str, position: int, real: Events) -> Invariant:
         raise rule.meaning.spots[rule.when].error("this is a value, not a condition. Write one as in refund <= amount.")
     check_types([rule], real)
     fact = _Reader(real).fact(rule.when)
-    name = written(fact, real).name if fact else f"declared_{position}"
+    name = name_of(fact, real) if fact else f"declared_{position}"
     when = " ".join(text.splitlines()).strip()
     return Invariant(name=name, kind="declared", when=when, says=f"`{when}`", columns=tuple(rule.columns), fact=fact)
 

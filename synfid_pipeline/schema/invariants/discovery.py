@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...errors import InputError, suggest
+from ...errors import suggest
 from ...tables.events import Events
 from ..holders import FEWEST_PEOPLE
 from . import histories, keys, per_category
@@ -24,7 +24,7 @@ from .places import find_places
 from .survey import Survey
 from .writing import written
 
-_Found = TypeVar("_Found")
+_Fact = TypeVar("_Fact", bound=Fact)
 
 MOST_OF_A_FORM = 100
 """A table of hundreds of related columns can have thousands, and each costs a pass over every table that is judged."""
@@ -44,8 +44,7 @@ def discover(real: Events, declared: Sequence[str] = (), struck: Collection[str]
             log.warning(f"invariants: {invariant.real:.1%} of the real rows break `{invariant.when}`.")
 
     with np.errstate(all="ignore"):  # Real columns hold zeros, nulls and infinities.
-        candidates = _named_apart(_written(_facts(real), real))
-    found = [invariant for invariant in _measured(candidates, real) if invariant.real <= MOST_BROKEN]
+        found = _named_apart(_found(real)) if real.entities >= FEWEST_PEOPLE else []
     names = [invariant.name for invariant in found]
     for name in struck:
         if name not in names:
@@ -54,55 +53,41 @@ def discover(real: Events, declared: Sequence[str] = (), struck: Collection[str]
     return _named_apart(own + [invariant for invariant in found if invariant.name not in left_out])
 
 
-def _facts(real: Events) -> list[Fact]:
-    """What a sample of the rows shows. Later searches pass over what earlier ones have settled."""
-    if real.entities < FEWEST_PEOPLE:
-        return []
+def _found(real: Events) -> list[Invariant]:
+    """Later searches pass over what earlier ones have settled, so each search's candidates are confirmed at once."""
     survey, along = Survey.shuffled(real), histories.Histories.of(real)
-    formulas = _first(find_formulas(survey))
+    found: list[Invariant] = []
+
+    def confirmed(candidates: Iterable[_Fact]) -> list[_Fact]:
+        facts = list(islice(candidates, MOST_OF_A_FORM))
+        pairs = [(fact, invariant) for fact in facts if (invariant := written(fact, real))]
+        measured = _measured([invariant for _, invariant in pairs], real)
+        found.extend(invariant for invariant in measured if invariant.real <= MOST_BROKEN)
+        return [fact for (fact, _), invariant in zip(pairs, measured, strict=True) if invariant.real <= MOST_BROKEN]
+
+    formulas = confirmed(find_formulas(survey))
     computed = {formula.result for formula in formulas}
-    counters = _first(histories.find_counters(along, computed))
     # These only repeat another column, or the row's place in time.
     repeats = {formula.result for formula in formulas if isinstance(formula, Equal | TimePart)}
-    repeats |= {counter.column for counter in counters}
-    balances = _first(histories.find_balances(along, computed | repeats))
-    computed |= repeats | {balance.column for balance in balances}
+    repeats |= {counter.column for counter in confirmed(histories.find_counters(along, computed))}
+    computed |= repeats
+    computed |= {balance.column for balance in confirmed(histories.find_balances(along, computed))}
 
-    flags = _first(find_one_flags(survey))
-    settled = [frozenset(fact.flags) for fact in flags]
-    settled += [frozenset((formula.result, *inputs_of(formula))) for formula in formulas]
-    unique = _first(keys.find_keys(survey, repeats))
+    settled = [frozenset((formula.result, *inputs_of(formula))) for formula in formulas]
+    settled += [frozenset(fact.flags) for fact in confirmed(find_one_flags(survey))]
+    confirmed(find_combinations(survey, settled, repeats))
+    confirmed(find_places(survey))
+    confirmed(find_nulls(survey))
+    confirmed(find_orders(survey, settled, repeats))
+    confirmed(keys.find_different(survey))
+    confirmed(per_category.find_grids(survey, computed))
+    confirmed(per_category.find_ranges(survey, computed))
+    confirmed(per_category.find_business_days(survey, repeats))
+
+    unique = confirmed(keys.find_keys(survey, repeats))
     once_each = {fact.key[-1] for fact in unique if fact.key[0] == survey.entity_name}
-    return [
-        *flags,
-        *_first(find_combinations(survey, settled, repeats)),
-        *_first(find_places(survey)),
-        *_first(find_nulls(survey)),
-        *_first(find_orders(survey, settled, repeats)),
-        *_first(keys.find_different(survey)),
-        *formulas,
-        *_first(per_category.find_grids(survey, computed)),
-        *_first(per_category.find_ranges(survey, computed)),
-        *_first(per_category.find_business_days(survey, repeats)),
-        *balances,
-        *counters,
-        *_first(histories.find_milestones(along, repeats | once_each)),
-        *unique,
-    ]
-
-
-def _first(found: Iterable[_Found]) -> list[_Found]:
-    return list(islice(found, MOST_OF_A_FORM))
-
-
-def _written(facts: Iterable[Fact], real: Events) -> list[Invariant]:
-    invariants = []
-    for fact in facts:
-        try:
-            invariants.append(written(fact, real))
-        except InputError:  # Hundreds of long values can pass the language's limit on a condition's length.
-            continue
-    return invariants
+    confirmed(histories.find_milestones(along, repeats | once_each))
+    return found
 
 
 def _measured(invariants: list[Invariant], real: Events) -> list[Invariant]:

@@ -64,7 +64,7 @@ class Survey:
         # A derived column follows from the others in every table, and the source's layout does not list it.
         in_source = [name for name in real.columns if name in real.schema.layout or not real.schema.layout]
         self.kinds: dict[str, Kind] = {
-            name: self.schema.columns[name].kind for name in (self.entity_name, self.time_name, *in_source)
+            name: self._kind(name) for name in (self.entity_name, self.time_name, *in_source)
         }
         self.needed = surprise_needed(len(self.kinds))
         self._columns: dict[str, Column] = {}
@@ -77,6 +77,12 @@ class Survey:
         if len(real) > SAMPLE_ROWS:
             rows = np.flatnonzero(hashes <= np.partition(hashes, SAMPLE_ROWS)[SAMPLE_ROWS])[: 2 * SAMPLE_ROWS]
         return cls(real, rows[np.argsort(hashes[rows], kind="stable")])
+
+    def _kind(self, name: str) -> Kind:
+        """Lists, structs and times that are no instant, such as 03/27, are read as text is: only for their nulls."""
+        column = self.schema.columns[name]
+        is_no_instant = column.kind == "time" and self.real.schema.kinds.get(name, "time") != "time"
+        return "text" if column.leaves or is_no_instant else column.kind
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.calendar import clock_for
+from ...errors import MAX_EXPRESSION_CHARACTERS
 from ...tables.columns import Numbers, number_text
 from ...tables.events import Events
 from ...tables.units import DAY, SECOND
@@ -19,6 +20,8 @@ from .invariant import Invariant, InvariantKind
 from .places import SQUARES_PER_ROW
 
 _LONGEST_NAME = 80
+_LONGEST_CONDITION = MAX_EXPRESSION_CHARACTERS - 100
+"""That leaves room for the words which join `when` and `applies`."""
 _MOST_LISTED = 4
 """A sentence lists so many values. The condition has them all."""
 _DAY = DAY // SECOND
@@ -44,14 +47,18 @@ class _Text(NamedTuple):
     applies: str | None = None
 
 
-def written(fact: Fact, real: Events) -> Invariant:
-    """The invariant that states this fact of this table. Its share of broken rows is yet to be measured."""
+def written(fact: Fact, real: Events) -> Invariant | None:
+    """The invariant that states this fact of this table. Its share of broken rows is yet to be measured.
+
+    None if it has so many long values that the rule language would refuse it.
+    """
     text = _Writer(real).text(fact)
-    name = re.sub(r"[\W_]+", "_", " ".join(word or "null" for word in text.name).lower()).strip("_")
+    if len(text.when) + len(text.applies or "") > _LONGEST_CONDITION:
+        return None
     conditions = filter(None, (text.when, text.applies))
     columns = dict.fromkeys(column for condition in conditions for column in as_rule(condition, real).columns)
     return Invariant(
-        name=name[:_LONGEST_NAME],
+        name=name_of(fact, real),
         kind=text.kind,
         when=text.when,
         applies=text.applies,
@@ -59,6 +66,12 @@ def written(fact: Fact, real: Events) -> Invariant:
         columns=tuple(columns),
         fact=fact,
     )
+
+
+def name_of(fact: Fact, real: Events) -> str:
+    """Such as `order_refunded_amount`."""
+    words = " ".join(word or "null" for word in _Writer(real).text(fact).name)
+    return re.sub(r"[\W_]+", "_", words.lower()).strip("_")[:_LONGEST_NAME]
 
 
 class _Writer:

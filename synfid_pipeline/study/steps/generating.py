@@ -21,6 +21,7 @@ from ..inputs import Ingredients
 from ..making import Maker, targets_for, tolerance_of
 from ..step import Step, Work
 from ..store import digest
+from .invariants import invariants
 from .real import (
     assigned_kind,
     assignment_of,
@@ -37,14 +38,14 @@ from .real import (
     "real",
     "The fitted model of histories: its codecs, and trees whose leaves hold chances. It has no real row.",
     Codec(lambda model: model, lambda stored: stored),
-    reads=[real_events],
+    reads=[invariants],
     needed=lambda work: any(isinstance(given, Histories) for given in work.inputs.generators().values()),
 )
 def history_model(work: Work) -> dict[str, Any]:
     from ...synthesis.fitting.histories import fit
 
     logging.getLogger("synfid").info("Fitting the model of histories")
-    return fit(real_events.get(work), work.method.derive).model_dump(mode="json")
+    return fit(real_events.get(work), work.method.derive, invariants.get(work)).model_dump(mode="json")
 
 
 def is_made(work: Work, generator: str) -> bool:
