@@ -194,7 +194,7 @@ def test_an_age_grows_with_the_clock_and_keeps_its_marker(real, random):
 CALENDAR = {
     "weekday": lambda time: time.dt.day_name(),
     "hour": lambda time: time.dt.hour,
-    "period": lambda time: time.dt.strftime("%Y-%m"),
+    "period": lambda time: time.dt.strftime("%G-W%V"),
     "week": lambda time: time.dt.isocalendar().week.astype(int),
     "is_weekend": lambda time: (time.dt.day_of_week > 4).astype(int),
     "shift": lambda time: np.where(time.dt.hour < 14, "early", "late"),
