@@ -177,23 +177,26 @@ class Judgement:
         agreement, scopes = self.agreement, self.family.scopes
         worst = agreement.worst_measures(rule, off=self.excess[:, rule] > 0)
         cells = [Cell(scope, rule, measure) for scope, measure in worst]
-        largest = cells[0] if cells else Cell(ALL_ROWS, rule, ENTITY_SHARE)
-        brief, measure = sentences.worst_gaps(agreement, rule, worst, scopes), self.measure(largest)
+        quoted = cells[0] if cells else Cell(ALL_ROWS, rule, ENTITY_SHARE)
+        brief = sentences.worst_gaps(agreement, rule, worst, scopes)
 
         if status == "off":
-            text = brief
+            scope, measure = agreement.plainest_measure(rule, among=self.excess[:, rule] > 0)
+            quoted = Cell(scope, rule, measure)
+            text = brief if quoted in cells else f"{brief}; it is off with {self._in_words(quoted)}"
         elif status == "fit":
             unsure = self.family.rarest and not agreement.solid[ALL_ROWS, rule, PRECISION]
             text = f"{brief}; {sentences.PRECISION_UNCHECKED}" if unsure else brief
         elif agreement.too_rare[rule]:
             text = f"{brief}, but {sentences.too_rare(self.comparison.real.flagged[ALL_ROWS, rule])}"
             brief += "; too rare"
-        elif agreement.within_tolerance[largest]:
+        elif agreement.within_tolerance[quoted]:
             text = f"{brief}, which is too far apart at any tolerance"
         else:
             text = f"{brief}, which is beyond the tolerance, but could be chance"
-        if measure.cut:
-            text += f" ({sentences.cut(measure.cut)})"
+        figures = self.measure(quoted)
+        if figures.cut:
+            text += f" ({sentences.cut(figures.cut)})"
 
         by_direction = {
             "above" if agreement.gap[cell] > 0 else "below": WorstGap(
@@ -201,19 +204,22 @@ class Judgement:
                 measure=MEASURES[cell.measure],
                 gap=agreement.gap[cell],
                 within_tolerance=bool(agreement.within_tolerance[cell]),
-                brief=sentences.gap(MEASURES[cell.measure], agreement.gap[cell], scopes[cell.scope]),
+                brief=self._in_words(cell),
             )
             for cell in cells
         }
         return RuleGap(
-            scope=scopes[largest.scope].name,
-            measure=MEASURES[largest.measure],
-            gap=measure.gap,
+            scope=scopes[quoted.scope].name,
+            measure=MEASURES[quoted.measure],
+            gap=figures.gap,
             brief=brief,
             text=text,
             above=by_direction.get("above"),
             below=by_direction.get("below"),
         )
+
+    def _in_words(self, cell: Cell) -> str:
+        return sentences.gap(MEASURES[cell.measure], self.agreement.gap[cell], self.family.scopes[cell.scope])
 
     def largest_gaps(self, rules: Collection[str]) -> dict[MeasureName, float]:
         """Among these rules and over all rows, the largest gap in entities flagged and in alerts."""

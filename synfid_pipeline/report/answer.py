@@ -108,6 +108,7 @@ def _points(use: Use) -> dict[str, list[str]]:
         "Privacy": list(filter(None, [privacy.outcome, privacy.not_searched])),
         "Rules": [*_for_which_rules(alone), *_over_all_seeds(use)],
         "Worst gap": [_worst_gap(alone)],
+        "Invariants": wording.invariants(alone),
         "Later rules": wording.outlook(alone),
     }
     return {heading: point for heading, point in points.items() if point}

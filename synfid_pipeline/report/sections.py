@@ -105,6 +105,11 @@ class Section:
     def leaks(self) -> list[Reason]:
         return [reason for reason in self.row.decision.reasons if reason.kind == "copying"]
 
+    @property
+    def impossible_rows(self) -> list[Reason]:
+        """The invariants that the table breaks or, failing any, that the generator does over all its seeds."""
+        return self.decision.impossible_rows or self.row.decision.impossible_rows
+
     @cached_property
     def reasons(self) -> dict[str, Reason]:
         """One for each rule that is off, the worst first."""

@@ -177,6 +177,23 @@ def outlook(decision: Decision) -> list[str]:
     return sentences
 
 
+def invariants(decision: Decision) -> list[str]:
+    """Sentences on how the table fares on the real rows' invariants. An earlier version's decision gives none."""
+    checks = decision.invariants
+    if not checks:
+        return ["No invariant was found in the real rows."] if "invariants" in decision.model_fields_set else []
+    broken = [check.name for check in checks if check.broken]
+    unchecked = [check.name for check in checks if check.synthetic is None]
+    total = counted(len(checks), "invariant")
+    if broken:
+        sentences = [f"It breaks {len(broken):,} of the real rows' {total}: {some(broken, 2)}."]
+    else:
+        sentences = [f"It keeps {len(checks) - len(unchecked):,} of the real rows' {total}."]
+    if unchecked:
+        sentences.append(f"It has no row to check for {some(unchecked, 2)}.")
+    return sentences
+
+
 def detector(found: Detector) -> str:
     """How well a classifier tells the table from the real one."""
     by_unit = {"histories": found.histories, "rows": found.rows}

@@ -128,13 +128,16 @@ class WorstGap(Result):
 
 
 class RuleGap(Result):
-    """How far a rule is from the real one. `scope`, `measure` and `gap` are of the larger of `above` and `below`."""
+    """How far a rule is from the real one.
+
+    `scope`, `measure` and `gap` are of its first reason if it is off, and else of the larger of `above` and `below`.
+    """
 
     scope: str
     measure: MeasureName
     gap: Figure
     brief: str
-    """Such as "6% more alerts". It gives both directions if both are beyond the tolerance."""
+    """The worst gap, such as "6% more alerts". It gives both directions if both are beyond the tolerance."""
     text: str
     """The same, with whatever qualifies it."""
     above: WorstGap | None = None
@@ -154,7 +157,7 @@ class RuleGap(Result):
     @property
     def size(self) -> float:
         """What makes one rule worse than another of its status."""
-        return max([abs(self.gap or 0), *(worst.size for worst in self.both_ways)])
+        return max((worst.size for worst in self.both_ways), default=abs(self.gap or 0))
 
 
 class ProbeFamily(Result):

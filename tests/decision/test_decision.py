@@ -228,7 +228,6 @@ def test_a_rule_has_its_worst_gap_in_each_direction():
     assert gap["brief"] == "20 times the alerts per entity, and 95% fewer entities flagged"
     assert (gap["above"]["measure"], gap["above"]["gap"]) == ("alerts_per_entity", pytest.approx(19))
     assert (gap["below"]["measure"], gap["below"]["gap"]) == ("entity_share", pytest.approx(-0.95))
-    assert gap["gap"] == gap["above"]["gap"]
 
 
 def test_no_band_is_wider_than_its_scale():

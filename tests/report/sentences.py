@@ -107,6 +107,12 @@ def claims(summary, generator, tolerance):
     yield from ((f"# for {unit}", [(detector.get(unit),)]) for unit in ("histories", "rows"))
     yield "where # is guessing and # is certainty", [(0.5, 1)]
     yield "Of # tuned [^.]*, # held [^.]*, # failed, and # flagged", [transfer_total(own) for own in taken or results]
+    checks = decision["invariants"]
+    broken, kept = sum(own["broken"] for own in checks), sum(own["synthetic"] is not None for own in checks)
+    yield "breaks # of the real rows' #", [(broken, len(checks))]
+    yield "keeps # of the real rows' #", [(kept, len(checks))] * (not broken)
+    yield "Breaks # invariant", [(broken,)]
+    yield "and # more", [(count - 2,) for count in (broken, len(checks) - kept, counts["off"], counts["unchecked"])]
     yield "Class #", [(float(name),) for name in real["scopes"] if name.isdigit()]
     yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]
     yield "--seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]

@@ -200,7 +200,7 @@ def test_every_output_says_which_rules_a_table_was_calibrated_on(monkeypatch, ca
 
 
 def test_the_points_come_in_the_order_in_which_a_team_asks():
-    assert list(answer(everything()).points) == ["Privacy", "Rules", "Worst gap", "Later rules"]
+    assert list(answer(everything()).points) == ["Privacy", "Rules", "Worst gap", "Invariants", "Later rules"]
 
 
 def test_an_objection_quotes_the_measure_that_its_cause_explains_and_the_worst_gap():
@@ -209,6 +209,18 @@ def test_an_objection_quotes_the_measure_that_its_cause_explains_and_the_worst_g
     [finding] = (own.finding for own in table.diagnosis if own.rule == "spend")
     reason = objection(everything(), row).reason
     assert reason == f"{finding.text} It also has {row.decision.gaps['spend'].below.brief}."
+
+
+def test_a_table_that_is_unfit_only_by_an_invariant_says_which_and_what_to_do(tmp_path):
+    real, synthetic = cards(600).assign(fee=1.0), cards(600, 1).assign(fee=lambda rows: 2 * rows["amount"])
+    options = {"invariants": ["fee <= amount + 1"], "layers": [], "probes": False, "tolerance": 0.9}
+    found = evaluate(real, synthetic, columns=COLUMNS, rules=RULES, **options)
+    summary, page = Summary.model_validate(found.to_dict()), found.write_report(tmp_path / "report.html").read_text()
+    decision = summary.results[0].decision
+    assert decision.named("off") == []
+    assert answer(summary).points["Invariants"][0].startswith(f"It breaks {len(decision.impossible_rows)} of the real")
+    assert "It has rows that cannot occur" in page
+    assert "<b>Remedy.</b> Give the condition to the generator as a constraint." in page
 
 
 def test_the_weak_families_of_rules_are_named():
