@@ -12,9 +12,10 @@ from scipy.special import gammaln
 
 from ..compiled import Floats, Longs
 from ..inference import error_rates
+from ..results.disclosure import SEARCHES
 
 FALSE_ALARMS = error_rates.DISCLOSURE
-"""All searches share it."""
+"""All searches share it equally."""
 FEWEST = 20
 """With fewer rows, entities or values than this on a side, finding nothing is no evidence."""
 CHANCE = 0.01
@@ -93,7 +94,7 @@ def _rank_test(scores: Floats, asked: int, control: Floats) -> float:
     ranking = np.argsort(-np.concatenate([control, scores]), kind="stable")
     held_by_table = np.cumsum(ranking >= len(control))
     depths = np.unique(np.minimum(_DEPTHS, len(scores)))
-    tails = [_hypergeometric_tail(held_by_table[depth - 1], depth, asked, len(control)) for depth in depths]
+    tails = [hypergeometric_tail(held_by_table[depth - 1], depth, asked, len(control)) for depth in depths]
     return min(1.0, len(depths) * min(tails))
 
 
@@ -115,7 +116,7 @@ def _outlier_test(scores: Floats, asked: int, control: Floats) -> float:
     return float((weight / (weight + len(control))) ** _FEWEST_OUTLIERS)
 
 
-def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> float:
+def hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> float:
     """The chance of at least `hits` marked ones in `draws` without replacement. scipy.stats is slow to import."""
 
     def log_choose(total: int, chosen: Longs | int) -> Floats:
@@ -129,3 +130,8 @@ def _hypergeometric_tail(hits: int, draws: int, marked: int, others: int) -> flo
 def allowing_for(tests: int, result: Excess) -> Excess:
     """The result with Bonferroni's correction for being one of so many tests."""
     return result._replace(p_value=min(1.0, tests * result.p_value))
+
+
+def is_beyond_chance(result: Excess) -> bool:
+    """Whether it is a finding. Its p-value must already allow for the other tests of its own search."""
+    return len(SEARCHES) * result.p_value <= FALSE_ALARMS

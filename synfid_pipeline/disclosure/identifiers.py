@@ -1,10 +1,13 @@
 """Real ids, card numbers, addresses and the like that reappear in a table.
 
+A real value is evidence only as far as other real people would not hold it too. Nobody else has a customer's email
+address, while everybody buys from the largest merchant. So chance is estimated from how the real people share values.
+
 A *key* is a value's hash, made so that consecutive ids stay consecutive. `SearchedTables` has the real and the
 synthetic table, each in parts. An `Excess` is a test's share of matches, the share by chance, and its p-value.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,62 +16,83 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import bdtrc
 
-from ..compiled import Hashes, Longs
-from ..tables.columns import Categories, Numbers
+from ..compiled import Flags, Hashes, Longs
+from ..schema.holders import FEWEST_PEOPLE, holders
+from ..tables.columns import Categories
 from ..tables.events import Events
 from .chance import Excess, allowing_for
 from .tables import SearchedTables
 
-_NEARLY_ALL, _MOST = 0.9, 0.5
-"""The share of an identifier's values that one entity holds; and the same under a role that is known to identify."""
-_IDENTIFYING_ROLES = {"device", "ip", "counterparty"}
-_QUANTITY_ROLES = {"label", "amount", "account_age", "failed"}
-_LONG_NUMBER = 10**6
-"""Whole numbers of this size are taken for codes, such as account numbers."""
+_NEARLY_ALL = 0.9
 _ODDS_MARGIN = 2
 """How many times the odds of chance a table may have, since those are estimates."""
 _NEIGHBOURS = np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]).astype(np.uint64)
 """Added to a key, these give the keys next to it. The negative ones wrap around."""
 _COUNTERS_STEPS = (1, 2, 5, 10, 100, 1000)
 """Values that all lie one of these apart come from a counter, and from no real table."""
+_MOST_HOLDERS = (1, FEWEST_PEOPLE - 1, np.inf)
+"""The values with at most so many holders are tested together, so that common ones cannot drown the rare ones."""
 _FEWEST_MERCHANTS = 500
-"""With fewer, a merchant is no identifier."""
+"""A small table sees few merchants twice, although they are everybody's."""
 _MOST_VALUES = 200_000
 """How many distinct values of a column are looked up. It bounds the cost."""
+
+
+class Sharing(NamedTuple):
+    """How the real people share the values of a column that is searched."""
+
+    is_owned: bool
+    """Nearly all values belong to one person each."""
+    is_personal: bool
+    """Besides, an entity keeps one value, as it does an email address. It then names whoever holds it, however many."""
+    is_business: bool = False
+    """It names merchants with several customers. Their ids are no person's, so they are reported and are no leak."""
 
 
 class Reappearing(NamedTuple):
     """The test of one synthetic column for real identifiers."""
 
     column: str
-    hits: int
-    """How many of the table's distinct values are one real entity's."""
+    sharing: Sharing
+    rare: int
+    """How many of the table's distinct values are real, and held by fewer than ten people."""
+    common: int
+    """How many are held by more."""
     excess: Excess
+    p_value_if_not_counted: float
+    """The p-value without the excuse that the real values lie so densely that any number among them is one."""
 
 
-def identifier_columns(real: Events) -> list[str]:
-    """The columns, beside the entity, whose values nearly all belong to one entity or name one."""
-    return [name for name in real.columns if is_owned(real, name) or _names_entities(real, name)]
+def searched_columns(tables: SearchedTables) -> dict[str, Sharing]:
+    """The columns beside the entity whose values could name someone.
+
+    Those are the schema's identifiers and free text, and any other whose values belong to one person each, as a home's
+    latitude does. A column that `kinds` declares a category is public.
+    """
+    real = tables.real.parts[0]
+    person, searched = tables.people(real), {}
+    for name, column in real.columns.items():
+        kind, roles = tables.schema.columns[name].kind, real.schema.roles_of(name)
+        if real.schema.declared.get(name) == "category" or roles & {"label", "amount"}:
+            continue
+        values = column.categories
+        is_quantity = kind in ("number", "time")
+        if is_quantity and len(values.levels) > min(len(real) / 2, 2 * real.entities):
+            continue  # A measurement differs on most rows, and is nobody's.
+        people = holders(values.codes, person, len(values.levels))
+        is_owned = bool(people.any() and np.mean(people[people > 0] == 1) >= _NEARLY_ALL)
+        if "merchant" in roles:
+            is_owned &= np.count_nonzero(people) >= _FEWEST_MERCHANTS
+        if is_owned or kind in ("identifier", "text"):
+            is_personal = name == tables.schema.person or (is_owned and kind == "identifier" and _is_kept(real, values))
+            searched[name] = Sharing(is_owned, is_personal, is_business="merchant" in roles and not is_owned)
+    return searched
 
 
-def is_owned(real: Events, name: str) -> bool:
-    """Whether nearly all of the column's values belong to one entity each."""
-    column, roles = real.columns[name], real.schema.roles_of(name)
-    if roles & _QUANTITY_ROLES:
-        return False
-    holders = _holders(column.categories, real)
-    least_share = _MOST if roles & _IDENTIFYING_ROLES else _NEARLY_ALL
-    if not holders.any() or np.mean(holders[holders > 0] == 1) < least_share:
-        return False
-    if "merchant" in roles:  # A small table sees few merchants twice, although they are everybody's.
-        return bool(np.count_nonzero(holders) >= _FEWEST_MERCHANTS)
-    if not isinstance(column, Numbers):
-        return True
-    # A measurement differs on most rows too. A home's latitude or a date of birth is one that its entity keeps.
-    values = column.values[~column.nulls()]
-    is_kept = np.count_nonzero(holders) <= min(len(values) / 2, 2 * real.entities)
-    is_code = real.schema.kinds[name] != "time" and np.all(values % 1 == 0) and np.median(values) >= _LONG_NUMBER
-    return bool(is_kept or is_code)
+def _is_kept(real: Events, column: Categories) -> bool:
+    """Whether nearly every entity that has a value has only one."""
+    pairs = holders(column.codes, real.entity.codes, len(column.levels)).sum()
+    return bool(len(np.unique(real.entity.codes[~column.nulls()])) >= _NEARLY_ALL * pairs)
 
 
 def _names_entities(real: Events, name: str) -> bool:
@@ -76,22 +100,7 @@ def _names_entities(real: Events, name: str) -> bool:
     if "counterparty" not in real.schema.roles_of(name):
         return False
     keys = _keys(real.columns[name].categories.compact())
-    return bool(len(keys) and np.isin(keys, _keys(real.entity)).mean() >= _MOST)
-
-
-def _holders(column: Categories, events: Events) -> Longs:
-    """For each level, how many entities hold it, counted up to three. Rows without ids count as one entity."""
-    present = ~column.nulls()
-    codes = column.codes[present]
-    entity = events.ids.codes[present] if events.ids else np.zeros(len(codes), np.int32)
-    holders = np.zeros(len(column.levels), np.int64)
-    for _ in range(3):
-        one_holder = np.full(len(column.levels), -1, np.int32)
-        one_holder[codes] = entity
-        holders += one_holder >= 0
-        of_others = entity != one_holder[codes]
-        codes, entity = codes[of_others], entity[of_others]
-    return holders
+    return bool(len(keys) and np.isin(keys, _keys(real.entity)).mean() >= 0.5)
 
 
 def _keys(column: Categories) -> Hashes:
@@ -106,19 +115,22 @@ def _keys(column: Categories) -> Hashes:
     return np.asarray(hashes[np.asarray(prefixes.indices)] + np.asarray(numbers))
 
 
-def reappearing(tables: SearchedTables, identifiers: Sequence[str]) -> list[Reappearing]:
-    """A test of the entity, of each identifier and of the table's own columns. Each allows for the others."""
+def reappearing(tables: SearchedTables, columns: dict[str, Sharing]) -> list[Reappearing]:
+    """A test of the entity, of each of the `searched_columns` and of the table's own. Each allows for the others."""
     real = tables.real.parts[0]
     entity = real.schema.roles["entity"]
-    originals = {entity: entity} | {name: entity if _names_entities(real, name) else name for name in identifiers}
+    sharing = {entity: Sharing(is_owned=True, is_personal=True)} | columns
+    originals = {name: entity if _names_entities(real, name) else name for name in sharing}
     searched = [
         (name, _distinct(_column(part, name) for part in tables.synthetic), original)
         for name, original in originals.items()
     ]
     for name, column in tables.own_columns.items():
         keys = _distinct([column])
-        searched += [(name, keys, original) for original in dict.fromkeys(originals.values())]
-    tests = [_reappearing(tables, name, keys, original) for name, keys, original in searched if len(keys)]
+        searched += [(name, keys, original) for original in sharing if sharing[original].is_owned]
+    tests = [
+        _reappearing(tables, name, keys, original, sharing[original]) for name, keys, original in searched if len(keys)
+    ]
     return [test._replace(excess=allowing_for(len(tests), test.excess)) for test in tests]
 
 
@@ -138,46 +150,70 @@ def _distinct(columns: Iterable[Categories | None]) -> Hashes:
     return keys
 
 
-def _reappearing(tables: SearchedTables, name: str, keys: Hashes, real_name: str) -> Reappearing:
+def _reappearing(tables: SearchedTables, name: str, keys: Hashes, real_name: str, sharing: Sharing) -> Reappearing:
     """Tests whether the synthetic column `name`, with these `_distinct` keys, holds values of the column `real_name`.
 
-    Two kinds of chance can explain a real value in the table, and a leak must be beyond both.
-
-    Entities share values, as a household does its address. And numbers that lie close together are hit by any
-    counter, which then hits the real numbers next to its own as often.
+    Two kinds of chance can explain a real value in the table, and a leak must be beyond both. People share values, as
+    they do a shop. And numbers that lie close together are hit by any counter, which then hits the real numbers next
+    to its own as often.
     """
+    if len(keys) > 2 and any(np.all(np.diff(keys) == step) for step in _COUNTERS_STEPS):
+        return Reappearing(name, sharing, 0, 0, Excess(0, 0, 1), 1)
     control = _distinct([_column(tables.real.parts[0], real_name)])
     around = keys + _NEIGHBOURS[:, None]
-    holders = _real_holders(tables, real_name, np.concatenate([keys, control, around.ravel()]))
-    holders, control_holders, neighbour_holders = np.split(holders, [len(keys), len(keys) + len(control)])
-    asked, hits = int(np.sum(holders <= 1)), int(np.sum(holders == 1))
+    counts = _real_holders(tables, real_name, np.concatenate([keys, control, around.ravel()]))
+    people, control_people, neighbours_people = np.split(counts, [len(keys), len(keys) + len(control)])
+    neighbour_is_real = neighbours_people.reshape(around.shape) > 0
 
-    # Good and Turing's estimate: to one of its two holders, a value with two is a value that one other entity holds.
-    alone, paired = np.count_nonzero(control_holders == 1), np.count_nonzero(control_holders == 2)
-    by_sharing = (2 * paired + 1) / (alone + 2 * paired + 1)
-    neighbour_is_real = (neighbour_holders.reshape(around.shape) > 0)[:, holders <= 1]
-    among_real = neighbour_is_real.any(axis=0) | (holders[holders <= 1] == 1)
-    neighbours = neighbour_is_real[:, among_real]
-    by_counting = float((neighbours.sum() + 1) / (neighbours.size + 2))  # Never 0, so that one hit proves nothing.
+    def tested(asked: Flags, by_sharing: float) -> tuple[Excess, float]:
+        """The test of some of the keys, and its p-value by sharing alone."""
+        is_real = people[asked] > 0
+        among_real = neighbour_is_real[:, asked].any(axis=0) | is_real
+        neighbours = neighbour_is_real[:, asked][:, among_real]
+        by_counting = float((neighbours.sum() + 1) / (neighbours.size + 2))  # Never 0, so one hit proves nothing.
+        hits = int(is_real.sum())
+        p_by_sharing = _beyond(hits, len(is_real), by_sharing)
+        p_value = max(p_by_sharing, _beyond(hits, int(among_real.sum()), by_counting))
+        chance = max(by_sharing * len(is_real), by_counting * int(among_real.sum())) / len(keys)
+        return Excess(hits / len(keys), float(chance), p_value), p_by_sharing
 
-    p_value = max(_beyond(hits, asked, by_sharing), _beyond(hits, int(among_real.sum()), by_counting))
-    if len(keys) > 2 and any(np.all(np.diff(keys) == step) for step in _COUNTERS_STEPS):
-        hits, p_value = 0, 1.0
-    chance = max(by_sharing * asked, by_counting * int(among_real.sum())) / len(keys)
-    return Reappearing(name, hits, Excess(float(hits / len(keys)), float(chance), p_value))
+    if sharing.is_personal:
+        # Only a coincidence gives a stranger the same address, and those show as values with two holders.
+        tests = [tested(np.ones(len(keys), bool), _chance_of_sharing(control_people, 1))]
+    else:
+        tests = [tested(people <= most, _chance_of_sharing(control_people, most)) for most in _MOST_HOLDERS]
+    strongest, p_by_sharing = min(tests, key=lambda test: test[0].p_value)
+    common = int(np.sum(people >= FEWEST_PEOPLE))
+    rare = int(np.count_nonzero(people)) - common
+    return Reappearing(name, sharing, rare, common, allowing_for(len(tests), strongest), p_by_sharing)
+
+
+def _chance_of_sharing(people: Longs, most: float) -> float:
+    """How often a stranger's value is a real one, among the values that at most `most` real people hold.
+
+    This is Good and Turing's estimate: to each of its k holders, a value is one that k - 1 others hold.
+
+    Args:
+        people: (value,), how many real people hold each.
+    """
+    alone = np.count_nonzero(people == 1)
+    shared = int(people[(people > 1) & (people <= most + 1)].sum())
+    return (shared + 1) / (alone + shared + 1)
 
 
 def _real_holders(tables: SearchedTables, name: str, keys: Hashes) -> Longs:
-    """(key,): how many real entities hold it in the column `name`. An id is one entity's, even if held out too."""
-    holders = np.zeros(len(keys), np.int64)
+    """(key,): how many real people hold it in the column `name`. An id is one person's, even if held out too."""
+    people = np.zeros(len(keys), np.int64)
     for part in tables.real_parts():
         column = _column(part, name)
         if column and len(column.levels):
+            person = tables.people(part) if part.ids else np.zeros(len(part), np.int32)
             # Several spellings, as "007" and "7", can have one key.
             known, spelling = np.unique(_keys(column), return_index=True)
             places = np.searchsorted(known, keys).clip(max=len(known) - 1)
-            holders += np.where(known[places] == keys, _holders(column, part)[spelling][places], 0)
-    return holders.clip(max=1) if name == part.schema.roles["entity"] else holders
+            in_part = holders(column.codes, person, len(column.levels))[spelling]
+            people += np.where(known[places] == keys, in_part[places], 0)
+    return people.clip(max=1) if name in (part.schema.roles["entity"], tables.schema.person) else people
 
 
 def _beyond(hits: int, asked: int, chance: float) -> float:

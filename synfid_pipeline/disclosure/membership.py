@@ -1,68 +1,135 @@
-"""Whether the table shows who was in the data that its generator learnt from."""
+"""Whether the table shows who was in the data that its generator learnt from.
 
-from collections.abc import Sequence
+*Members* were trained on, and the holdout's people were not. Each of an attacker's scores is tested by Mann and
+Whitney's U, over all people and over the tenth with the longest histories, and the strongest one counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from ..compiled import Flags, Floats
 from ..inference.ranks import ks_statistic, ranking_scores
 from ..inference.streams import seeded
+from ..schema.holders import holders
 from ..tables.columns import Numbers
-from ..tables.events import Events
-from .chance import FEWEST, Excess
-from .matching import Queries, SearchScale, best_matches
-from .tables import SearchedTables
+from . import membership_scores as scores
+from .chance import FEWEST, Excess, allowing_for
+from .membership_scores import Candidates, Family, Score
+from .tables import SearchedTables, stacked
 
 LEAST_AUC = 0.55
 """A lower one is no finding, however significant."""
-_ENTITIES, _ROWS_EACH = 5000, 4
-"""How many are asked about on each side. They bound the cost, and leave the AUC a standard error of 0.006."""
-_UNLIKE = 0.2
-"""A Kolmogorov-Smirnov distance from which a column tells the holdout from the real table without any generator."""
+FALSE_ACCUSATIONS = 0.01
+"""The share of members that a score finds is given where it accuses this share of the others."""
+MOST_PEOPLE = 5000
+"""How many are asked about on each side. It bounds the cost, and leaves the AUC a standard error of 0.006."""
+_UNLIKE = 0.05
+"""A Kolmogorov-Smirnov distance from which a column tells the holdout from the members without any generator."""
+_KS_NOISE = 1.95
+"""Equal distributions exceed this, times the root of 1/n + 1/m, once in a thousand."""
+_OUTLINED_COLUMNS = 3
+"""In more dimensions, no outline is near any other."""
 
 
-def membership(tables: SearchedTables, names: Sequence[str]) -> Excess | None:
-    """Mann and Whitney's test of whether trained-on entities lie nearer the table than held-out ones.
+class Membership(NamedTuple):
+    """The test of one score in one group. Its share is the AUC."""
 
-    An entity's nearness is how far the best synthetic match of its rows stands out, on average.
-
-    Returns:
-        The AUC as the share. None without a holdout, or where the tables are too small.
-    """
-    if not tables.holdout:
-        return None
-    sides, random = (tables.real.parts[0], tables.holdout.parts[0]), seeded(0, "membership")
-    if min(*(side.entities for side in sides), len(tables.synthetic.parts[0])) < FEWEST:
-        return None
-    trained, held_out = (_drawn(side, random) for side in sides)
-    names = [name for name in names if _ks_distance(trained, held_out, name) < _UNLIKE]
-    if len(names) < 2:
-        return None
-    scale = SearchScale(tables.synthetic, names)
-    queries = Queries.joined([scale.queries(trained), scale.queries(held_out)])
-    matches = best_matches(scale, queries, ((part, np.zeros(len(part), np.uint64)) for part in tables.synthetic))
-    trained_nearness, held_out_nearness = (
-        np.bincount(side.entity.codes, scores) / side.sizes
-        for side, scores in zip((trained, held_out), np.split(matches.standing_out, [len(trained)]), strict=True)
-    )
-    is_trained_on = np.repeat([True, False], [trained.entities, held_out.entities])
-    auc, _ = ranking_scores(is_trained_on, np.concatenate([trained_nearness, held_out_nearness]))
-    standard_error = np.sqrt((trained.entities + held_out.entities + 1) / (12 * trained.entities * held_out.entities))
-    return Excess(auc, 0.5, float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0)
+    group: str
+    family: Family
+    people: int
+    found: float
+    """The share of members who score higher than all but `FALSE_ACCUSATIONS` of the others."""
+    excess: Excess
 
 
-def _drawn(events: Events, random: np.random.Generator) -> Events:
-    """Some entities, and about `_ROWS_EACH` rows of each."""
-    entity = events.entity.codes
-    is_chosen = random.permutation(events.entities) < _ENTITIES
-    return events.take(is_chosen[entity] & (random.random(len(events)) * events.sizes[entity] < _ROWS_EACH))
+def membership(tables: SearchedTables, names: Sequence[str]) -> list[Membership]:
+    """A test of each score in each group, allowing for the others. Empty without a holdout, or for small tables."""
+    if not tables.holdout or len(tables.synthetic.parts[0]) < FEWEST:
+        return []
+    candidates, is_member = _candidates(tables)
+    if _smaller_side(is_member) < FEWEST:
+        return []
+    is_long = candidates.lengths >= np.quantile(candidates.lengths, 0.9, method="higher")
+    groups = {"all people": np.ones(len(is_member), bool)}
+    if not is_long.all() and _smaller_side(is_member[is_long]) >= FEWEST:
+        groups["the tenth with the longest histories"] = is_long
+    tests = [
+        _tested(group, score.family, is_member[chosen], score.of_people[chosen])
+        for score in _scores(tables, candidates, is_member, names)
+        for group, chosen in groups.items()
+    ]
+    return [test._replace(excess=allowing_for(len(tests), test.excess)) for test in tests]
 
 
-def _ks_distance(trained: Events, held_out: Events, name: str) -> float:
-    """The Kolmogorov-Smirnov distance between the two tables in the column `name`, or 0 if it holds no numbers.
+def strongest(tests: Sequence[Membership]) -> list[Membership]:
+    """For each group, the test with the highest AUC. That of all people is first."""
+    groups = dict.fromkeys(test.group for test in tests)
+    return [max((t for t in tests if t.group == group), key=lambda test: test.excess.share) for group in groups]
 
-    A holdout from a later year lies far from the table in its times, whatever the generator did.
-    """
-    if not isinstance(trained.column(name), Numbers):
-        return 0.0
-    return ks_statistic(trained.column(name).values, held_out.column(name).values)
+
+def _candidates(tables: SearchedTables) -> tuple[Candidates, Flags]:
+    """Up to `MOST_PEOPLE` members and as many others, and (people,) who is a member."""
+    assert tables.holdout
+    random, sides, people = seeded(0, "membership"), [], []
+    for part in (tables.real.parts[0], tables.holdout.parts[0]):
+        person = tables.people(part)
+        place = random.permutation(person.max() + 1).astype(np.int32)[person]
+        sides.append(part.with_ids(None).take(place < MOST_PEOPLE))
+        people.append(place[place < MOST_PEOPLE])
+    members, others = (int(person.max()) + 1 for person in people)
+    person = np.concatenate([people[0], members + people[1]])
+    return Candidates(stacked(sides), person), np.arange(members + others) < members
+
+
+def _smaller_side(is_member: Flags) -> int:
+    return int(min(is_member.sum(), (~is_member).sum()))
+
+
+def _scores(tables: SearchedTables, candidates: Candidates, is_member: Flags, names: Sequence[str]) -> Iterator[Score]:
+    """Every score that the tables allow, in those of the columns `names` in which the holdout is like the members."""
+    table = tables.synthetic.parts[0]
+    names = [name for name in names if _are_alike(_typical_values(candidates, is_member, name), is_member)]
+    yield from scores.nearest_rows(candidates, tables.synthetic, names)
+    if table.schema.roles["time"] in names:
+        yield from scores.rows_at_their_times(candidates, tables.synthetic)
+    yield from scores.density_of_values(candidates, table, names)
+    yield from scores.guessed_columns(candidates, table, names)
+    if table.ids:
+        numbers = [name for name in names if isinstance(table.column(name), Numbers)][:_OUTLINED_COLUMNS]
+        ours = scores.outlines(candidates.rows, candidates.person, numbers)
+        theirs = scores.outlines(table, tables.people(table), numbers)
+        alike = [_are_alike(feature, is_member) for feature in ours.T]
+        yield from scores.nearest_outline(ours[:, alike], theirs[:, alike])
+
+
+def _typical_values(candidates: Candidates, is_member: Flags, name: str) -> Floats:
+    """(people,): the column's number on one of their rows, or how many other members hold its category."""
+    rows = np.empty(len(is_member), np.int64)
+    shuffled = seeded(0, "typical rows").permutation(len(candidates.person))
+    rows[candidates.person[shuffled]] = shuffled
+    column = candidates.rows.column(name)
+    if isinstance(column, Numbers):
+        return column.values[rows]
+    codes, of_members = column.codes + 1, is_member[candidates.person]  # A null counts as a value.
+    members = holders(codes[of_members], candidates.person[of_members], len(column.levels) + 1)
+    # On a coarse scale, since a member's common value has exactly one holder less than another person's.
+    return np.asarray(np.minimum(members[codes[rows]] - is_member, 3), float)
+
+
+def _are_alike(of_people: Floats, is_member: Flags) -> bool:
+    """Whether members and others are distributed alike. A holdout from a later year is not, in its times."""
+    members, others = of_people[is_member], of_people[~is_member]
+    noise = _KS_NOISE * np.sqrt(1 / len(members) + 1 / len(others))
+    return bool(ks_statistic(members, others) < max(_UNLIKE, noise))
+
+
+def _tested(group: str, family: Family, is_member: Flags, score: Floats) -> Membership:
+    members, others = score[is_member], score[~is_member]
+    auc, _ = ranking_scores(is_member, score)
+    standard_error = np.sqrt((len(score) + 1) / (12 * len(members) * len(others)))
+    p_value = float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0
+    found = float(np.mean(members > np.quantile(others, 1 - FALSE_ACCUSATIONS, method="higher")))
+    return Membership(group, family, len(score), found, Excess(auc, 0.5, p_value))

@@ -20,6 +20,8 @@ SOUGHT: dict[SearchName, str] = {
 """What each search looks for, to follow "searches for"."""
 LIMIT = "That is evidence against these attacks, and no proof that nobody can be recognised."
 
+_SHARED = "It does hold real identifiers that many people share, such as a merchant's."
+
 
 class Statement(NamedTuple):
     """What may be said of a table's privacy."""
@@ -27,7 +29,7 @@ class Statement(NamedTuple):
     brief: str
     """For a cell or a line of its own: "clear in 4 of 6 searches"."""
     outcome: str
-    """A sentence on what was found, or on what was sought in vain."""
+    """What was found, or what was sought in vain."""
     not_searched: str
     """A sentence on the searches that did not run. Empty if all did."""
     limit: str
@@ -52,7 +54,10 @@ def statement(disclosure: Disclosure) -> Statement:
     if not in_vain:
         return Statement("clear", "An earlier version called it clear, and did not record its searches.", "", LIMIT)
     brief = f"clear in {len(in_vain)} of {len(SOUGHT)} searches"
-    return Statement(brief, f"Searches for {_listed(in_vain)} found nothing.", not_searched, LIMIT)
+    outcome = f"Searches for {_listed(in_vain)} found nothing beyond chance."
+    if any(values.kind == "identifier" and values.common for values in disclosure.real_values):
+        outcome += f" {_SHARED}"
+    return Statement(brief, outcome, not_searched, LIMIT)
 
 
 def _listed(names: Sequence[SearchName]) -> str:

@@ -47,6 +47,10 @@ class SearchFigure(Result):
     value: float
     chance: float
 
+    def in_words(self, number: float) -> str:
+        """The value or the chance level, in the figure's unit."""
+        return {"share": f"{number:.1%}", "auc": f"AUC {number:.2f}", "count": f"{number:,.0f}"}[self.unit]
+
 
 class SearchDetail(Result):
     """What one search covered, and what it measured."""
@@ -54,6 +58,19 @@ class SearchDetail(Result):
     coverage: str
     """A sentence or two. For a search that did not run: why not, and what would let it."""
     figures: list[SearchFigure] = Field(default=[])
+
+
+class RealValues(Result):
+    """The real values that one column of a table holds."""
+
+    column: str
+    kind: Literal["category", "identifier", "text"]
+    common: int
+    """How many of them ten or more real people hold."""
+    rare: int
+    """How many fewer hold."""
+    named: list[str] = Field(default=[])
+    """Of a category, the commonest of those that may be written."""
 
 
 class Disclosure(Result):
@@ -66,6 +83,8 @@ class Disclosure(Result):
     searches: dict[SearchName, SearchOutcome] = Field(default={})
     """Each search's outcome. Summaries of earlier versions have none."""
     details: dict[SearchName, SearchDetail] = Field(default={})
+    real_values: list[RealValues] = Field(default=[])
+    """For each column of words or ids that holds any."""
     near_copies: Figure = None
     """The share of rows, beyond chance, that were found to be copies. Null where rows could not be searched."""
     twins: Figure = None

@@ -7,7 +7,8 @@ import logging
 
 from ...disclosure.tables import SearchedTables, WholeTable
 from ...disclosure.verdict import search_tables
-from ...results.disclosure import Disclosure
+from ...results.disclosure import SEARCHES, Disclosure
+from ...schema.table import schema_of
 from ...tables.sources.base import named
 from ..cache import typed
 from ..step import Step, Work
@@ -16,13 +17,16 @@ from .real import holdout_events, real_events
 from .synthetic import synthetic_events, synthetic_source
 
 TURNED_OFF = Disclosure(
-    verdict="unchecked", findings=[], cautions=["Disclosure was not checked, as the layer `copying` is turned off."]
+    verdict="unchecked",
+    findings=[],
+    cautions=["Disclosure was not checked, as the layer `copying` is turned off."],
+    searches=dict.fromkeys(SEARCHES, "not_run"),
 )
 
 
 @Step(
     "decision",
-    "One row per way in which real data gets out: copied rows, twins, identifiers or membership. With the verdict.",
+    "One row per way in which real data gets out: copies, identifiers, outliers or membership. With the verdict.",
     typed(Disclosure),
     reads=[synthetic_events, holdout_events],
     needed=lambda work: "copying" in work.method.active_layers,
@@ -33,7 +37,7 @@ def disclosure(work: Work) -> Disclosure:
     real_table, holdout = _real_tables(work)
     synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
     columns = own_columns(source, real, work.method) if source else {}
-    result = search_tables(SearchedTables(real_table, synthetic, holdout, columns))
+    result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns))
     unread = [
         f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
         for name in work.method.ignore
