@@ -81,18 +81,29 @@ def searched_columns(tables: SearchedTables) -> dict[str, Sharing]:
             continue  # A measurement differs on most rows, and is nobody's.
         people = holders(values.codes, person, len(values.levels))
         is_owned = bool(people.any() and np.mean(people[people > 0] == 1) >= _NEARLY_ALL)
-        if "merchant" in roles:
+        is_merchants = _names_merchants(real, values)
+        if is_merchants:
             is_owned &= np.count_nonzero(people) >= _FEWEST_MERCHANTS
         if is_owned or kind in ("identifier", "text"):
-            is_personal = name == tables.schema.person or (is_owned and kind == "identifier" and _is_kept(real, values))
-            searched[name] = Sharing(is_owned, is_personal, is_business="merchant" in roles and not is_owned)
+            is_detail = is_owned and kind == "identifier" and _is_kept(values, real.entity)
+            is_personal = is_detail or name == tables.schema.person
+            searched[name] = Sharing(is_owned, is_personal, is_business=is_merchants and not (is_owned or is_personal))
     return searched
 
 
-def _is_kept(real: Events, column: Categories) -> bool:
-    """Whether nearly every entity that has a value has only one."""
-    pairs = holders(column.codes, real.entity.codes, len(column.levels)).sum()
-    return bool(len(np.unique(real.entity.codes[~column.nulls()])) >= _NEARLY_ALL * pairs)
+def _names_merchants(real: Events, column: Categories) -> bool:
+    """Whether the column is the merchant, or another name for it."""
+    if real.schema.roles.get("merchant") not in real.columns:
+        return False
+    merchant = real.role("merchant").categories
+    return _is_kept(column, merchant) and _is_kept(merchant, column)
+
+
+def _is_kept(column: Categories, by: Categories) -> bool:
+    """Whether nearly every value of `by` goes with only one of the column, as a card does with its owner's name."""
+    both = ~column.nulls() & ~by.nulls()
+    pairs = holders(column.codes[both], by.codes[both], len(column.levels)).sum()
+    return bool(pairs and np.count_nonzero(by.take(both).counts()) >= _NEARLY_ALL * pairs)
 
 
 def _names_entities(real: Events, name: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from ..compiled import Flags, Floats
 from ..inference.ranks import ks_statistic, ranking_scores
@@ -40,6 +40,7 @@ class Membership(NamedTuple):
     group: str
     family: Family
     people: int
+    standard_error: float
     found: float
     """The share of members who score higher than all but `FALSE_ACCUSATIONS` of the others."""
     excess: Excess
@@ -68,6 +69,12 @@ def strongest(tests: Sequence[Membership]) -> list[Membership]:
     """For each group, the test with the highest AUC. That of all people is first."""
     groups = dict.fromkeys(test.group for test in tests)
     return [max((t for t in tests if t.group == group), key=lambda test: test.excess.share) for group in groups]
+
+
+def strongest_by_chance(test: Membership, tests: Sequence[Membership]) -> float:
+    """About the AUC that the strongest score in this test's group has where the table gives nobody away."""
+    tried = sum(other.group == test.group for other in tests)
+    return float(0.5 + test.standard_error * ndtri(tried / (tried + 1)))
 
 
 def _candidates(tables: SearchedTables) -> tuple[Candidates, Flags]:
@@ -132,4 +139,4 @@ def _tested(group: str, family: Family, is_member: Flags, score: Floats) -> Memb
     standard_error = np.sqrt((len(score) + 1) / (12 * len(members) * len(others)))
     p_value = float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0
     found = float(np.mean(members > np.quantile(others, 1 - FALSE_ACCUSATIONS, method="higher")))
-    return Membership(group, family, len(score), found, Excess(auc, 0.5, p_value))
+    return Membership(group, family, len(score), float(standard_error), found, Excess(auc, 0.5, p_value))

@@ -10,7 +10,7 @@ from ..metrics.differences import share
 from ..results.disclosure import SEARCHES, Finding, SearchDetail, SearchFigure, SearchName, SearchOutcome
 from .chance import FEWEST, Excess, is_beyond_chance
 from .identifiers import Reappearing
-from .membership import FALSE_ACCUSATIONS, Membership, strongest
+from .membership import FALSE_ACCUSATIONS, Membership, strongest, strongest_by_chance
 from .outliers import Outliers
 from .rows import CopiedRows
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins
@@ -182,6 +182,7 @@ def told_apart(test: Membership) -> str:
 def membership_figures(tests: Sequence[Membership]) -> Iterator[SearchFigure]:
     """For each group, the strongest score's AUC and the share of members that it finds."""
     for test in strongest(tests):
-        yield SearchFigure(about=f"Members among {test.group}", unit="auc", value=test.excess.share, chance=0.5)
+        about, chance = f"Members among {test.group}", strongest_by_chance(test, tests)
+        yield SearchFigure(about=about, unit="auc", value=test.excess.share, chance=chance)
         about = f"Members found at {FALSE_ACCUSATIONS:.0%} false alarms, among {test.group}"
         yield SearchFigure(about=about, unit="share", value=test.found, chance=FALSE_ACCUSATIONS)

@@ -7,6 +7,7 @@ from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.disclosure.chance import excess
 from synfid_pipeline.disclosure.seeds import pooled
+from synfid_pipeline.disclosure.sentences import statement
 from synfid_pipeline.disclosure.verdict import search
 from synfid_pipeline.results.disclosure import Disclosure, Finding
 from synfid_pipeline.study.reading import read_real, read_synthetic
@@ -190,6 +191,87 @@ def test_membership_shows_only_where_the_table_is_nearer_the_entities_that_were_
     assert searched(FRESH, holdout=holdout.assign(time=holdout["time"] + pd.Timedelta(days=365))).verdict == "clear"
     assert "membership" in kinds(NOISED, holdout=holdout)
     assert kinds(renumbered(holdout), holdout=holdout) == {"rows", "twins"}
+
+
+def test_members_times_show_under_other_peoples_rows():
+    holdout, random = renumbered(cards(400, 2), 2 * 10**6), np.random.default_rng(0)
+    times = random.choice(REAL["time"], len(FRESH)) + pd.to_timedelta(random.integers(-40, 40, len(FRESH)), "s")
+    [finding] = searched(FRESH.assign(time=times), holdout=holdout).findings
+    assert (finding.kind, finding.share > 0.7) == ("membership", True)
+
+
+def test_the_decision_says_which_searches_ran_and_claims_no_other():
+    result = searched(FRESH.drop(columns="card"))
+    assert (result.named("nothing_found"), result.named("not_run")) == (
+        ["rows", "identifiers", "outliers"],
+        ["twins", "membership", "audit"],
+    )
+    said = statement(result)
+    assert (said.brief, "trained on" in said.outcome, "trained on" in said.not_searched) == (
+        "clear in 3 of 6 searches",
+        False,
+        True,
+    )
+
+
+def test_the_address_of_a_person_with_many_cards_is_found():
+    def owned(rows, prefix):
+        card = rows["card"] % 10**6
+        return rows.assign(
+            email=[f"{'p' if n <= 120 else prefix}{n % 10 if n <= 120 else n}@example.com" for n in card]
+        )
+
+    [finding] = searched(owned(FRESH, "new"), owned(REAL, "old")).findings
+    assert (finding.kind, finding.column) == ("identifiers", "email")
+
+
+def test_merchants_that_everybody_shares_are_reported_and_are_no_leak_but_other_rare_values_are():
+    result = searched(FRESH)
+    assert (result.verdict, "kinds: {merchant: category}" in result.cautions[0]) == ("clear", True)
+    assert "It does hold real identifiers" in statement(result).outcome
+    random = np.random.default_rng(0)
+    payees = np.array([f"payee {number}" for number in random.integers(10**9, size=10**5)])
+    real = REAL.assign(payee=payees[random.zipf(1.3, len(REAL)) % len(payees)])
+    assert not kinds(FRESH.assign(payee=payees[random.zipf(1.3, len(FRESH)) % len(payees)]), real)
+    [finding] = searched(FRESH.assign(payee=random.choice(real["payee"], len(FRESH))), real).findings
+    assert "kinds: {payee: category}" in finding.text
+
+
+def with_one_more(rows, count, seed, **columns):
+    return pd.concat(
+        [rows, rows.sample(count, random_state=seed, replace=True).assign(card=9 + 10**7 * seed, **columns)]
+    )
+
+
+NOON = pd.Timestamp("2025-02-14 12:00")
+OUTLIERS = {
+    "high values of 'amount'": lambda seed: (6, {"amount": 90_000 + 3000 * seed + 1111.11 * np.arange(6)}),
+    "low values of 'amount'": lambda seed: (1, {"amount": -5000.0 - 900 * seed}),
+    "the length of their history": lambda seed: (900 + 100 * seed, {}),
+    "the size of a burst": lambda seed: (150, {"time": NOON + pd.to_timedelta(np.arange(150) + 10**5 * seed, "s")}),
+}
+
+
+@pytest.mark.parametrize("about", OUTLIERS)
+def test_one_persons_extreme_is_found_only_where_both_tables_have_it(about):
+    real, table = (
+        with_one_more(rows, OUTLIERS[about](seed)[0], seed, **OUTLIERS[about](seed)[1])
+        for seed, rows in enumerate((REAL, FRESH), 1)
+    )
+    [finding] = searched(table, real).findings
+    assert (finding.kind, about in finding.text) == ("outliers", True)
+    assert not kinds(FRESH, real)
+    assert not kinds(table, REAL)
+
+
+def test_a_wide_tail_that_passes_through_an_outlier_is_no_leak_but_a_crowd_at_one_persons_burst_is():
+    real = with_one_more(REAL, 6, 1, amount=90_000.0)
+    assert not kinds(FRESH.assign(amount=np.random.default_rng(0).lognormal(4, 2.5, len(FRESH))), real)
+    moments = NOON + pd.to_timedelta(np.arange(150) * 3, "s")
+    table = FRESH.sample(frac=1, random_state=0, ignore_index=True)
+    table.loc[:149, "time"] = moments + pd.Timedelta("2min")
+    [finding] = searched(table, with_one_more(REAL, 150, 1, time=moments)).findings
+    assert "a burst at one moment" in finding.text
 
 
 def test_too_few_rows_are_unchecked_and_never_clear():

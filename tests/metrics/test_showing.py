@@ -16,6 +16,12 @@ def test_a_value_is_named_only_if_many_entities_hold_it_however_many_rows_do():
     assert labels(real, "payment_method", ["4111 1100", "visa", "amex", "1"]) == ["#1", "visa", "#3", "1"]
 
 
+def test_holders_are_people_and_an_identifier_is_never_named():
+    real = table(person=[0] * 30 + list(range(1, 11)), country=["FR"] * 30 + ["GB"] * 10, merchant="shop")
+    assert labels(real, "country", ["FR", "GB"]) == ["#1", "GB"]
+    assert labels(real, "merchant", ["shop"]) == ["#1"]
+
+
 def test_scopes_hide_rare_segments_and_typed_over_classes_and_spell_out_control_characters():
     real = table(label=["0"] * 38 + ["1", "ask ann@example.com"], country=["Nauru"] * 20 + ["U\x1b[2J\nK"] * 20)
     scopes = scopes_of(real, ["country"])

@@ -43,7 +43,7 @@ def disclosure(work: Work) -> Disclosure:
         for name in work.method.ignore
         if source and named(name, source.names)
     ]
-    return result.model_copy(update={"cautions": [*result.cautions, *unread]})
+    return result.model_copy(update={"cautions": [*unread, *result.cautions]})
 
 
 def _real_tables(work: Work) -> tuple[WholeTable, WholeTable | None]:
