@@ -120,11 +120,10 @@ def of_identifiers(tests: Sequence[Reappearing]) -> Outcome:
             )
             remedy = "" if test.sharing.is_personal else f" {IF_PUBLIC.format(name)}"
             findings.append(finding("identifiers", result, text + remedy, column=name))
-        elif test.common or leaks(test):
+        elif leaks(test):
             cautions.append(
-                f"{test.common + test.rare:,} real value(s) of the identifier {name!r} reappear, {test.rare:,} of them "
-                "rare. Real people share this column's values, so they are not taken for anybody's own. "
-                f"{IF_PUBLIC.format(name)} If not, replace them."
+                f"The table names {test.rare:,} real merchant(s) in {name!r} that few real people use, which is more "
+                f"than chance gives. {IF_PUBLIC.format(name)} If not, replace them."
             )
         elif result.share > 2 * result.chance:
             cautions.append(

@@ -15,12 +15,12 @@ SOUGHT: dict[SearchName, str] = {
     "identifiers": "real identifiers",
     "outliers": "one person's extremes",
     "membership": "signs of who was trained on",
-    "audit": "made-up people planted in the generator's training data",
+    "audit": "people planted in training",
 }
 """What each search looks for, to follow "searches for"."""
 LIMIT = "That is evidence against these attacks, and no proof that nobody can be recognised."
 
-_SHARED = "It does hold real identifiers that many people share, such as a merchant's."
+_SHARED = "It holds real ids that many people share."
 
 
 class Statement(NamedTuple):
@@ -54,7 +54,7 @@ def statement(disclosure: Disclosure) -> Statement:
     if not in_vain:
         return Statement("clear", "An earlier version called it clear, and did not record its searches.", "", LIMIT)
     brief = f"clear in {len(in_vain)} of {len(SOUGHT)} searches"
-    outcome = f"Searches for {_listed(in_vain)} found nothing beyond chance."
+    outcome = f"Searches for {_listed(in_vain)} found nothing."
     if any(values.kind == "identifier" and values.common for values in disclosure.real_values):
         outcome += f" {_SHARED}"
     return Statement(brief, outcome, not_searched, LIMIT)

@@ -226,10 +226,10 @@ def test_the_address_of_a_person_with_many_cards_is_found():
 
 
 def test_merchants_that_everybody_shares_are_reported_and_are_no_leak_but_other_rare_values_are():
-    result = searched(FRESH)
+    result, random = searched(FRESH), np.random.default_rng(0)
+    assert (result.verdict, result.cautions, "It holds real ids" in statement(result).outcome) == ("clear", [], True)
+    result = searched(FRESH.assign(merchant=random.choice(REAL["merchant"], len(FRESH))))
     assert (result.verdict, "kinds: {merchant: category}" in result.cautions[0]) == ("clear", True)
-    assert "It does hold real identifiers" in statement(result).outcome
-    random = np.random.default_rng(0)
     payees = np.array([f"payee {number}" for number in random.integers(10**9, size=10**5)])
     real = REAL.assign(payee=payees[random.zipf(1.3, len(REAL)) % len(payees)])
     assert not kinds(FRESH.assign(payee=payees[random.zipf(1.3, len(FRESH)) % len(payees)]), real)
