@@ -30,6 +30,7 @@ _FIELD_NAME = re.compile(r"(?!.*\d{3})[^@]{1,64}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)?)?")
 _EPOCH = datetime(1970, 1, 1)
 _LONGEST_EXACT = 2**53
+_POSITION = re.compile(r"\[\d+\]")
 _PRESENT = " <present>"
 
 Holds = Literal["struct", "list", "boolean", "integer", "long", "float", "time", "text", "nothing"]
@@ -98,6 +99,11 @@ def unfold(column: Column, person: Ints, noise: Noise, name: str) -> Unfolded | 
     unfolder = _Unfolder(column.codes, person, noise)
     root = unfolder.node(name, [*cells, None], depth=0)
     return Unfolded(root, unfolder.columns) if root.holds in ("struct", "list") else None
+
+
+def are_items_of_one_list(leaf: str, other: str) -> bool:
+    """Whether two leaves, such as `cards[0].id` and `cards[1].id`, differ only in their positions."""
+    return leaf != other and _POSITION.sub("[]", leaf) == _POSITION.sub("[]", other)
 
 
 class _Unfolder:

@@ -63,6 +63,8 @@ _IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a
 """An email address, a long number, an IP address, a UUID or a masked card."""
 _LONG_NUMBER = 10**6
 _WORDS_OF_FREE_TEXT = 4
+_FEWEST_PAIRS = 20
+"""Where chance gives fewer pairs of people the same number, it may give none."""
 _ALIAS_SHARE = 0.9
 _ROWS_FOR_ALIASES = 50_000
 _SAMPLE = 2_000
@@ -160,9 +162,12 @@ def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> 
         return quantity
     if name in real.row_keys:
         return Inferred("identifier", "every row has another whole number")
+    codes = column.categories
+    people = holders(codes.codes, person, len(codes.levels))
     if _CODE_WORDS.intersection(words[-2:] if words[-1:] == ["id"] else words[-1:]):
-        codes = column.categories
-        return _kind_of_words(name, codes, holders(codes.codes, person, len(codes.levels)))
+        return _kind_of_words(name, codes, people)
+    if _are_dealt_out(np.asarray(codes.levels), people):
+        return Inferred("identifier", "its numbers lie close together, and yet no two people share one")
 
     # Long quantities, such as amounts in a small currency, vary in length. Codes hardly do.
     shortest, longest = np.quantile(values, [0.05, 0.95])
@@ -194,6 +199,16 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
 
 def _is_flag(column: Column) -> bool:
     return np.count_nonzero(column.categories.counts()) <= 2
+
+
+def _are_dealt_out(distinct: np.ndarray, people: Longs) -> bool:
+    """Whether far fewer whole numbers are shared than chance would have it, as with a counter of orders."""
+    lower, upper = np.quantile(distinct, [0.25, 0.75])
+    in_the_middle = people[(distinct >= lower) & (distinct <= upper)]
+    holdings = in_the_middle.sum()
+    pairs_by_chance = holdings * (holdings - 1) / 2 / (upper - lower + 1)
+    pairs = np.sum(in_the_middle * (in_the_middle - 1) / 2)
+    return bool(pairs_by_chance >= _FEWEST_PAIRS and pairs < pairs_by_chance / 10)
 
 
 def _is_yes_or_no(values: np.ndarray) -> bool:

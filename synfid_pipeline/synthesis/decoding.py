@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
 from ..compiled import Flags, Floats, Longs
 from ..schema.forms.identifiers import IdentifierForm
 from ..tables.columns import Categories, Column, Numbers
-from ..tables.events import Events, Schema
-from ..tables.layout import type_of
+from ..tables.events import OFFSETS, Events, Schema
 from ..tables.reader import joint_ids
 from ..tables.units import SECOND
-from ..tables.values import plain
 from ..tables.zones import from_local
 from .codecs.values import TextCodec
 from .fitted import HIDDEN, Fitted
@@ -85,7 +82,8 @@ def decode(fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Gener
     order = np.argsort(time, kind="stable")
     names = [name for name in schema.kinds if name in rows.columns]
     columns = {name: _as_real(name, rows.columns[name], schema).take(order) for name in names}
-    return Events(schema, time[order], ids.take(order), columns)
+    offsets = rows.columns[OFFSETS].values[order] if OFFSETS in rows.columns else None
+    return Events(schema, time[order], ids.take(order), columns, offsets=offsets)
 
 
 def _entity_ids(codec: TextCodec, drawn: Drawn, entity: np.ndarray, random: np.random.Generator) -> Categories:
@@ -103,13 +101,11 @@ def _row_keys(codec: TextCodec, time: Longs, random: np.random.Generator) -> Col
 
 
 def _as_real(name: str, column: Column, schema: Schema) -> Column:
-    """Times in UTC, and numbers with no more digits than the real column's type holds."""
+    """The column, with times in UTC."""
     if schema.kinds[name] == "time":
         seconds = column.values.copy()
         is_present = ~np.isnan(seconds)
         local = np.rint(seconds[is_present] * SECOND).astype(np.int64)
         seconds[is_present] = from_local(local, schema.timezone).values / SECOND
         return Numbers(seconds)
-    if isinstance(column, Numbers) and name in schema.layout and pa.types.is_float32(type_of(schema.layout[name])):
-        return Numbers(np.asarray(plain(pa.chunked_array([column.to_arrow().cast(pa.float32())]))))
     return column

@@ -40,6 +40,8 @@ COLUMNS = {
     "konto": (40_000_000 + CARD, "identifier"),
     "zip": (of_owner(10_000, 99_999), "identifier"),
     "seq": (np.arange(ROWS), "identifier"),
+    "order": (50_000 + CARD + CARDS * RANDOM.integers(0, 3, ROWS), "identifier"),
+    "wage": (RANDOM.integers(20_000, 90_000, CARDS)[CARD], "number"),
     "shop_name": (any_of("Corner", "Mega", "Books"), "identifier"),
     "terminal_id": (any_of(17, 23), "identifier"),
     "payee": (any_of("Ada", "Bob"), "identifier"),

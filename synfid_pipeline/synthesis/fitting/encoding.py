@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...compiled import Flags, Floats, Ints
+from ...schema.cells import are_items_of_one_list
 from ...schema.forms.fitting import fit_form
 from ...schema.forms.text import fit_text
 from ...schema.holders import FEWEST_PEOPLE, bounded_counts, holders
@@ -165,7 +166,9 @@ class Encoder:
     ) -> tuple[TextCodec, list[Encoded]]:
         real, names_entity = self.real, self._names_entities(name)
         fit = fit_text if real.kinds[name] == "text" else fit_form
-        form, style = fit(column, real.person, real.noise, name, avoid=[self.entity_ids] * bool(names_entity.any()))
+        avoid = [real.columns[other].categories for other in real.columns if are_items_of_one_list(name, other)]
+        avoid += [self.entity_ids] * bool(names_entity.any())
+        form, style = fit(column, real.person, real.noise, name, avoid=avoid)
         style = np.where(names_entity, form.styles, style)
         if is_public.any():  # A category's made-up values need not go with anything.
             return TextCodec(form=form), []

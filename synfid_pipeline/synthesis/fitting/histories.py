@@ -21,6 +21,7 @@ from ..model.outlines import Moments, TimesModel
 from ..model.tables import draw_evenly
 from ..model.trees import NONE
 from ..real import RealRows
+from ..rewrites.finders.spellings import in_plain_columns
 from ..rewrites.finding import rewritten
 from .balance import RealBalance, real_balance
 from .columns import Encoded, fit_columns
@@ -63,7 +64,8 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     parts = events.schema.entity_parts
     entity_part = max(parts, key=lambda name: len(events.columns[name].categories.levels), default=None)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
-    real, rewrites = rewritten(real, invariants)
+    real, spellings = in_plain_columns(real, events)
+    real, relations = rewritten(real, invariants)
     known = [invariant.fact for invariant in invariants]
 
     # Columns that the sampler does not draw.
@@ -105,7 +107,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
         entity_part=entity_part,
         row_keys=row_keys,
         balance=balance and BalanceColumn(balance.fact.column, balance.fact.before),
-        rewrites=rewrites,
+        rewrites=[*spellings, *relations],
         cautions=[_smaller_table(rows / len(real))] if rows < _MUCH_SMALLER * len(real) else [],
     )
 
