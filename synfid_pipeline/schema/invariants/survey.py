@@ -22,7 +22,7 @@ SAMPLE_ROWS = 50_000
 """Candidates are sought in so many rows, and then checked on all."""
 FEW_NUMBERS = 12
 """A column with at most so many distinct numbers counts as a category too."""
-_MOST_VALUES, _MOST_VALUES_IF_WIDE, _WIDE = 400, 50, 30
+MOST_VALUES, _MOST_VALUES_IF_WIDE, _WIDE = 400, 50, 30
 """A category's commonest values are searched. Each pair of columns needs a table of them, so a wide one has fewer."""
 _MOST_DIGITS = 6
 _GLANCE = 1_000
@@ -109,7 +109,7 @@ class Survey:
     def categories(self) -> dict[str, Coded]:
         """The categories, and the columns of few numbers. Null is one of their values."""
         is_wide = len(self.named("category")) > _WIDE
-        most = _MOST_VALUES_IF_WIDE if is_wide else _MOST_VALUES
+        most = _MOST_VALUES_IF_WIDE if is_wide else MOST_VALUES
         coded = {}
         for name, kind in self.kinds.items():
             if kind == "category":

@@ -13,11 +13,13 @@ from ...errors import MAX_EXPRESSION_CHARACTERS
 from ...tables.columns import Numbers, number_text
 from ...tables.events import Events
 from ...tables.units import DAY, SECOND
+from ..table import schema_of
 from . import facts
 from .checking import as_rule
 from .facts import Case, Fact
 from .invariant import Invariant, InvariantKind
 from .places import SQUARES_PER_ROW
+from .survey import MOST_VALUES
 
 _LONGEST_NAME = 80
 _LONGEST_CONDITION = MAX_EXPRESSION_CHARACTERS - 100
@@ -112,6 +114,14 @@ class _Writer:
         name = (*text.name, case.column, *(() if case.negated else case.values[:1]))
         return text._replace(name=name, applies=self._is_case(case), says=f"{text.says} where {_in_words(case)}")
 
+    def _rare_values_aside(self, name: str, text: _Text) -> _Text:
+        """The text for only the rows on which a category has no rare value. Those can be neither allowed nor named."""
+        named = list(schema_of(self._real).columns[name].public)[:MOST_VALUES]
+        if not named or np.count_nonzero(self._real.column(name).categories.counts()) == len(named):
+            return text
+        applies = f"{text.applies} and coalesce({self._is_in(name, named)}, true)"
+        return text._replace(applies=applies, says=f"{text.says}, rare values aside")
+
     def _combinations(self, fact: facts.Combinations) -> _Text:
         alike: dict[tuple[str, ...], list[str]] = {}
         for value, allowed in fact.allowed.items():
@@ -126,7 +136,8 @@ class _Writer:
         if len(clauses) > 1:
             says = f"`{fact.given}` limits `{fact.column}`: for example, {says}"
         name = ("combinations", fact.given, fact.column)
-        return _Text("combinations", name, when, says, self._is_in(fact.given, fact.allowed))
+        text = _Text("combinations", name, when, says, self._is_in(fact.given, fact.allowed))
+        return self._rare_values_aside(fact.column, text)
 
     def _one_flag(self, fact: facts.OneFlag) -> _Text:
         when = f"{_total([self._column(flag) for flag in fact.flags])} {'<=' if fact.or_none else '=='} 1"
@@ -151,7 +162,7 @@ class _Writer:
             if not when.startswith("coalesce"):
                 when = f"coalesce({when}, false)"
             says = f"`{fact.column}` is {opposite} only where {_in_words(others)}"
-            return _Text("nulls", name, when, says, self._is_case(rows))
+            return self._rare_values_aside(others.column, _Text("nulls", name, when, says, self._is_case(rows)))
         says = f"`{fact.column}` is {state} where {_in_words(fact.case)}"
         return _Text("nulls", name, self._is_case(is_state), says, self._is_case(fact.case))
 
