@@ -100,7 +100,8 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
     for name in frame.columns.intersection(list(real_columns)):
         dtype = like[real_columns[name]].dtype
         if isinstance(dtype, pd.CategoricalDtype):  # Its categories are real values, and lack the made-up ones.
-            frame[name] = frame[name].astype("category")
+            bands = {str(band): band for band in dtype.categories if isinstance(band, pd.Interval)}
+            frame[name] = frame[name].astype("category").cat.rename_categories(bands)
             continue
         with suppress(TypeError, ValueError, OverflowError):
             cast = frame[name].astype(dtype)

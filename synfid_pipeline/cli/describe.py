@@ -3,18 +3,18 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
+from ..errors import InputError
 from ..report import terminal, wording
 from ..results.summary import FORMAT
 from ..schema.description import ColumnDescription, PersonDescription, describe_columns, describe_person
 from ..schema.invariants.invariant import Invariant
+from ..study.step import Work
+from ..study.steps.generating import history_model
 from ..study.steps.invariants import invariants
 from ..study.steps.real import real_events
 from ..study.study import Study
 from . import options
-from .console import print_json, working
-
-_OF_AN_INVARIANT = {"name", "kind", "when", "applies", "says", "real"}
-"""The fields that are printed."""
+from .console import note, print_json, working
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,9 +28,12 @@ def run(arguments: Namespace) -> int:
     with working("Reading the real table"):
         real = real_events.get(work)
         person, columns, found = describe_person(real), describe_columns(real), invariants.get(work)
+        columns = _with_the_models_values(columns, work)
     if arguments.json:
         described = {"person": person.model_dump(), "columns": [column.model_dump() for column in columns]}
-        listed = [invariant.model_dump(include=_OF_AN_INVARIANT) for invariant in found]
+        listed = [
+            each.model_dump(include={"name", "kind", "says", "real"}) | {"when": each.condition} for each in found
+        ]
         print_json({"format": FORMAT, **described, "invariants": listed})
         return 0
     show_columns(person, columns, with_reasons=True)
@@ -38,6 +41,19 @@ def run(arguments: Namespace) -> int:
     _show_values(columns)
     _show_invariants(found)
     return 0
+
+
+def _with_the_models_values(columns: list[ColumnDescription], work: Work) -> list[ColumnDescription]:
+    """The model is fitted for this, and stored for the next run. Without one, numbers have no bounds to show."""
+    from ..synthesis.description import with_models_values  # The model is slow to import.
+    from ..synthesis.fitted import Fitted
+
+    try:
+        fitted = Fitted.model_validate(history_model.get(work))
+    except InputError as error:
+        note(f"synfid can make no table of its own: {error}", "yellow")
+        return columns
+    return with_models_values(columns, real_events.get(work), fitted)
 
 
 def show_columns(person: PersonDescription, columns: Sequence[ColumnDescription], *, with_reasons: bool) -> None:
@@ -71,6 +87,7 @@ def _show_invariants(found: Sequence[Invariant]) -> None:
     if not found:
         terminal.say("None were found. Add your own under `invariants`.")
         return
-    rows = ([invariant.name, invariant.says or invariant.when, wording.percent(invariant.real)] for invariant in found)
-    terminal.table(["Name", "Says", "Real rows that break it"], rows, numbers=[2])
+    for invariant in found:
+        exceptions = f", but for {wording.percent(invariant.real)} of the real rows" if invariant.real else ""
+        terminal.say(f"{invariant.name}: {invariant.says or invariant.condition}{exceptions}")
     terminal.say("List those that are an accident under `not_invariants`.")

@@ -32,6 +32,7 @@ def test_describe_lists_what_may_be_written_and_nothing_else(synfid, tmp_path):
     assert described["person"] == {"column": "owner_id", "why": "it has the role `person`", "people": 100}
     assert (columns["card"]["fragments"], columns["tier"]["values"]) == ({"411111": 100}, {"basic": 96})
     assert (columns["shop"]["kind"], columns["shop"]["values"]) == ("identifier", {})
+    assert list(columns["amount"]["values"]) == ["9.99"] and 90 < float(columns["amount"]["bounds"][1]) < 150
     assert "order_refunded_amount" in [invariant["name"] for invariant in described["invariants"]]
 
     config.write_text(config.read_text().replace("# kinds: {shop_name:", "kinds: {shop:"))

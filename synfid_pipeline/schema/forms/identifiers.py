@@ -94,7 +94,7 @@ class IdentifierForm(BaseModel):
         """`count` values that are neither blocked nor among the sorted `taken`."""
         if template.capacity < _AMPLE_ROOM * int(count):
             # Every seed then writes the same values, so that more seeds show no more of what is not blocked.
-            random = seeded(self.blocked.salt, template.describe())
+            random = seeded(self.blocked.salt, template.model_dump_json())
         found, recent_yield = pa.array([], pa.large_string()), 0.4
         while len(found) < count:
             batch = int(np.clip((count - len(found)) / recent_yield, _SMALLEST_BATCH, _LARGEST_BATCH))

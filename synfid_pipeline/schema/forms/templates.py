@@ -71,7 +71,7 @@ class Template(BaseModel):
     def describe(self) -> str:
         """Such as `411111******####`: # stands for a digit, A and a for letters, and x for either."""
         if self.standard == "ipv4":
-            return f"an IPv4 address in {self.prefix}*" if self.prefix else "an IPv4 address"
+            return "an IPv4 address"
         pattern = "".join(_symbol(alphabet) for alphabet in self.alphabets)
         return f"{self.prefix}{pattern}{self.suffix}{_STANDARDS[self.standard]}"
 

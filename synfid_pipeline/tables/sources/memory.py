@@ -43,6 +43,8 @@ def _from_pandas(series: pd.Series, decimal: str | None) -> pa.Array | pa.Chunke
     """A pandas column in Arrow, with NaN and NaT as null. `decimal` is the mark by which its text will be read."""
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         return _from_numpy(series.dt.tz_convert(None).to_numpy()).view(pa.array(series.iloc[:0]).type)
+    if isinstance(series.dtype, pd.CategoricalDtype) and isinstance(series.cat.categories, pd.IntervalIndex):
+        series = series.cat.rename_categories(str)  # The bands of `pandas.cut`.
     if isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN:
         return _from_numpy(series.to_numpy())
     # Arrow gives all such objects the first one's type, and so drops a time of day or invents a zone.
