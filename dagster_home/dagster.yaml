@@ -7,6 +7,9 @@ concurrency:
     max_concurrent_runs: 2
 run_queue:
   dequeue_interval_seconds: 1
+# On a thread, a backfill outlives its code location when Dagster stops, and fails.
+backfills:
+  use_threads: false
 code_servers:
   local_startup_timeout: 300
 python_logs:

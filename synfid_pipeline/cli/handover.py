@@ -16,6 +16,9 @@ def configure(parser: ArgumentParser) -> None:
     options.add_partition(parser)
     parser.add_argument("--to", type=Path, required=True, metavar="FOLDER", help="new, or an earlier handover")
     add_dialect(parser)
+    parser.add_argument(
+        "--format", choices=("parquet", "csv"), default="parquet", help="csv adds the table in the real file's format"
+    )
     options.add_config(parser)
 
 
@@ -32,14 +35,21 @@ def run(arguments: Namespace) -> int:
             return exit_status
         study = Study.load(arguments.config)
     with working("Writing the folder"):
-        manifest = hand_over(study, partition, arguments.to, arguments.dialect)
+        sent = hand_over(study, partition, arguments.to, arguments.dialect, arguments.format)
+    manifest = sent.manifest
     terminal.say(f"Wrote {manifest.rows:,} rows of {partition} to {arguments.to}.", "bold")
-    terminal.say(f"No real person was found in it, and its verdict is {manifest.verdict}.")
+    terminal.say(f"Its verdict is {manifest.verdict}.")
     for status in ("fit", "off", "unchecked"):
         names = [name for name in manifest.rules if manifest.rules[name] == status]
         if names:
             terminal.say(f"  {status}: {', '.join(names)}")
+    terminal.say(sent.privacy)
+    if sent.constants:
+        terminal.say("These constants leave with the rules:")
+    for name, constants in sent.constants.items():
+        terminal.say(f"  {name}: {', '.join(constants)}")
     for name, why in manifest.left_out.items():
-        note(f"{name} is left out: {why}.", "yellow")
+        called = f"{sent.aliases[name]} ({name} in the folder)" if name in sent.aliases else name
+        note(f"{called} is left out: {why}.", "yellow")
     terminal.say("The report now names the files' hashes.")
     return 0

@@ -1,5 +1,6 @@
 """A project's Dagster instance: its settings and its creation."""
 
+import logging
 import os
 import re
 import shutil
@@ -22,8 +23,11 @@ from .internals import keeping_connections
 
 CONFIG_VARIABLE = "SYNFID_CONFIG"
 QUEUE = "dagster"
-_UNLESS_SET = {"python_logs": {"python_log_level": "INFO"}, "telemetry": {"enabled": False}}
-"""`dg` reads its telemetry setting from the file alone."""
+_UNLESS_SET = {
+    "python_logs": {"python_log_level": "INFO"},
+    "telemetry": {"enabled": False},  # `dg` reads this setting from the file alone.
+    "backfills": {"use_threads": False},  # A thread outlives the code location at a stop, and fails its backfill.
+}
 
 
 def environment(project: Project) -> dict[str, str]:
@@ -50,6 +54,8 @@ def _cluster_settings(cluster: Cluster) -> dict[str, Any]:
 def _write_settings(project: Project) -> None:
     """Create the project's dagster.yaml, or bring it in line with the config. The user's other settings stay."""
     file, cluster = project.dagster_home / "dagster.yaml", project.config.cluster
+    limit = project.config.max_concurrent_runs
+    is_edited_last = file.exists() and file.stat().st_mtime > project.file.stat().st_mtime
     if not file.exists():
         write_atomically(file, DAGSTER_YAML.read_bytes())
     try:
@@ -62,9 +68,15 @@ def _write_settings(project: Project) -> None:
             write_atomically(file, text)
         wanted = lacking | settings | (_cluster_settings(cluster) if cluster else {})
         concurrency = settings.get("concurrency", {})
-        runs = concurrency.get("runs", {}) | {"max_concurrent_runs": project.config.max_concurrent_runs}
+        its_limit = concurrency.get("runs", {}).get("max_concurrent_runs", limit)
+        runs = concurrency.get("runs", {}) | {"max_concurrent_runs": limit}
     except (yaml.YAMLError, TypeError, AttributeError):
         raise InputError(f"{file} does not hold Dagster settings. Correct it, or delete it for the defaults.") from None
+    if is_edited_last and its_limit != limit:
+        logging.getLogger("synfid").warning(
+            f"`max_concurrent_runs: {its_limit}` in {file.name} has no effect, and is set back to {limit}. "
+            f"Set it in {project.file.name}."
+        )
     wanted["concurrency"] = concurrency | {"runs": runs}
     if wanted != settings:
         write_atomically(file, yaml.safe_dump(wanted, sort_keys=False).encode())

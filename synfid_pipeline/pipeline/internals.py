@@ -1,9 +1,4 @@
-"""All that synfid uses of Dagster's private parts.
-
-Dagster's SQLite event log makes a new engine for every statement: it compiles the SQL again, opens the file, and syncs
-and checkpoints it on closing. No setting changes that. Users would miss this patch: on the four small tables of
-benchmarks/pipeline.py, `synfid run` takes 19.7 processor-seconds without it, and 15.6 with it.
-"""
+"""All that synfid uses of Dagster's private parts."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -20,6 +15,12 @@ _MOST_OPEN = 4
 """Each run has a file of its own."""
 
 
+def enqueue_again(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Put a run whose process is gone back in the queue, under its own id, so that its backfill still waits for it."""
+    instance.report_engine_event("Dagster was stopped during this run, which now starts again.", run)
+    instance.report_dagster_event(dg.DagsterEvent.job_enqueue(run), run.run_id)
+
+
 def _open(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
     connection.execute("PRAGMA synchronous=NORMAL")  # In WAL mode, a power cut then costs the last events at most.
@@ -28,7 +29,12 @@ def _open(path: str) -> sqlite3.Connection:
 
 @contextmanager
 def keeping_connections(instance: dg.DagsterInstance) -> Iterator[dg.DagsterInstance]:
-    """Within the block, the instance's SQLite event log keeps its connections open. Closes the instance."""
+    """Within the block, the instance's SQLite event log keeps its connections open. Closes the instance.
+
+    It otherwise makes a new engine for every statement: it compiles the SQL again, opens the file, and syncs and
+    checkpoints it on closing. No setting changes that. Users would miss this patch: on the four small tables of
+    benchmarks/pipeline.py, `synfid run` takes 19.7 processor-seconds without it, and 15.6 with it.
+    """
     storage, engines = instance.event_log_storage, dict[str, Engine]()
 
     @contextmanager

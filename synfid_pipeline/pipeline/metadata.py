@@ -9,10 +9,12 @@ from typing import Any, get_args
 
 import dagster as dg
 
+from ..disclosure.sentences import statement
 from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
 from ..metrics.showing import FEWEST_HOLDERS, printable
 from ..report import figures, pictures, tables, wording
+from ..report.answer import answer
 from ..report.charts import Chart
 from ..results import Result
 from ..results.decision import Decision, Status
@@ -91,7 +93,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Metadata:
 def of_decision(decision: Decision) -> Metadata:
     """A table's verdicts, its first reasons and cautions, each rule's status, and how many rules have each."""
     about: Metadata = {"decision": decision.verdict, "disclosure": decision.disclosure.verdict}
-    about["in_words"] = decision.text
+    about |= {"in_words": decision.text, "privacy": statement(decision.disclosure).text}
     # The first reasons are each leak's, and one for each rule that is off.
     distinct = len(decision.disclosure.findings) + len(decision.named("off"))
     if decision.reasons:
@@ -109,7 +111,8 @@ def of_decision(decision: Decision) -> Metadata:
 def of_disclosure(disclosure: Disclosure) -> Metadata:
     """Whether the table leaks real data, with the findings and cautions."""
     findings = lines(finding.text for finding in disclosure.findings)
-    return {"disclosure": disclosure.verdict, "findings": findings, "cautions": lines(disclosure.cautions)}
+    about = {"disclosure": disclosure.verdict, "privacy": statement(disclosure).text}
+    return about | {"findings": findings, "cautions": lines(disclosure.cautions)}
 
 
 def of_thresholds(thresholds: Thresholds) -> Metadata:
@@ -128,25 +131,35 @@ def of_scorecard(result: Scorecard) -> Metadata:
 
 
 def _board(summary: Summary) -> dg.MetadataValue[Any]:
-    """The leaderboard as Markdown tables, with any problems below. They have few columns, as Dagster cuts wide ones."""
+    """The leaderboard in Markdown, with any problems below. It is a list, as Dagster cuts off a table's columns."""
     blocks = []
     for kind, rows in tables.by_kind(summary).items():
-        cells = [
-            f"| {tables.escaped(row.generator)} | **{row.decision.verdict}** | {row.decision.disclosure.verdict} "
-            f"| {len(row.decision.named('off'))} of {len(row.decision.rules)} | {wording.gap(row.adjusted_gap)} "
-            f"| {row.rank} |"
-            for row in rows
-        ]
-        heads = ["| Generator | Decision | Disclosure | Rules off | Adjusted gap | Rank |", "|---" * 6 + "|"]
-        blocks += [f"**{kind}**", "\n".join(heads + cells)]
+        blocks.append(f"**{kind}**")
+        for row in rows:
+            decision = row.decision
+            blocks.append(
+                f"- {tables.escaped(row.generator)}: **{decision.verdict}**, {statement(decision.disclosure).brief}. "
+                f"Rules off: {len(decision.named('off'))} of {len(decision.rules)}. "
+                f"Adjusted gap {wording.gap(row.adjusted_gap)}, rank {row.rank}."
+            )
     if blocks:
         blocks.append(_RANK)
     blocks += [f"- {tables.escaped(line)}" for line in tables.problems(summary)]
     return dg.MetadataValue.md("\n\n".join(blocks))
 
 
+def _answer(summary: Summary) -> Metadata:
+    """Which table to take, as the report opens with it: in words, and as its generator and seed."""
+    said = answer(summary)
+    if not said.use:
+        return {"answer": f"{said.headline}."}
+    table = said.use.table
+    about = {"answer": f"{said.headline}. Take the table of seed {table.seed}."}
+    return about | {"answer/generator": table.generator, "answer/seed": str(table.seed)}  # A number would be plotted.
+
+
 def of_leaderboard(summary: Summary) -> Metadata:
-    """Each generator's decision and headline figures, the leaderboard, and how many partitions failed."""
+    """The answer, each generator's decision and headline figures, the leaderboard, and how many partitions failed."""
     board, keys = summary.leaderboard, ("b_vr", "dr_adjusted")
     numbers = {
         f"{key}/{row.generator}": value for row in board for key, value in row if key in keys and value is not None
@@ -154,7 +167,8 @@ def of_leaderboard(summary: Summary) -> Metadata:
     decisions = {
         f"decision/{row.generator}": " ".join([row.decision.text, *wording.outlook(row.decision)]) for row in board
     }
-    return decisions | {ROWS: len(board), "leaderboard": _board(summary), "failed": len(summary.failed), **numbers}
+    about = {ROWS: len(board), "leaderboard": _board(summary), "failed": len(summary.failed), **numbers}
+    return _answer(summary) | decisions | about
 
 
 _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
@@ -200,7 +214,7 @@ def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, An
     for key, value in about.items():
         if isinstance(value, Chart):
             about[key] = dg.MetadataValue.md(f"![{key}]({pictures.data_url(picture(study.work, value))})")
-    leading = {key: value for key, value in about.items() if key.startswith("decision")}
+    leading = {key: value for key, value in about.items() if key.startswith(("answer", "decision"))}
     return _rounded_floats(leading | (_report(site, study) if step in FINAL else {}) | about)
 
 

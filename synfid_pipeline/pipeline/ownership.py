@@ -13,9 +13,12 @@ from filelock import Timeout
 from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import Graph, partition_in
+from .internals import enqueue_again
 
 STUDY = "synfid/study"
 """Tags the runs that a study took part in, with the name of its job."""
+BACKFILL = "dagster/backfill"
+"""Dagster tags the runs of a backfill with its id."""
 DIED = "the run's process ended without a result: it was killed, or ran out of memory"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 _SILENCE = 15
@@ -57,7 +60,7 @@ def busy(graph: Graph, instance: dg.DagsterInstance) -> bool:
     if unfinished(graph, instance):
         return True
     last = instance.get_runs(dg.RunsFilter(tags={STUDY: graph.site.job}), limit=10)
-    for backfill_id in {run.tags.get("dagster/backfill", "") for run in last} - {""}:
+    for backfill_id in {run.tags.get(BACKFILL, "") for run in last} - {""}:
         backfill = instance.get_backfill(backfill_id)
         if backfill and backfill.status.name == "REQUESTED" and all(map(graph.owns, backfill.asset_selection or [])):
             return True
@@ -93,6 +96,20 @@ def reap(graph: Graph, instance: dg.DagsterInstance, store: Store) -> list[dg.Da
         with suppress(Timeout), store.lock(digest(run.run_id), wait=False):
             fail_unless_finished(instance, run.run_id)
     return untraced
+
+
+def resume_backfills(graph: Graph, instance: dg.DagsterInstance, store: Store) -> None:
+    """Put back in the queue the runs of a backfill that ended with `synfid ui`. Call it while no daemon runs.
+
+    They would otherwise count as dead, and fail their backfill. The store has what they had finished.
+    """
+    if not _runs_are_local(graph, instance):  # A cluster's workers go on by themselves.
+        return
+    cut_short = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED")]
+    for run in instance.get_runs(dg.RunsFilter(statuses=cut_short)):
+        if BACKFILL in run.tags and is_ours(graph, run):
+            with suppress(Timeout), store.lock(digest(run.run_id), wait=False):
+                enqueue_again(instance, run)
 
 
 def fail_unless_finished(instance: dg.DagsterInstance, run_id: str) -> None:

@@ -18,7 +18,7 @@ from ..study.fetching import Fetches
 from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
-from .ownership import STUDY, in_one_process
+from .ownership import BACKFILL, STUDY, in_one_process
 from .site import Site
 
 INVOCATION = "synfid/invocation"
@@ -31,7 +31,7 @@ REGENERATE = "synfid/regenerate"
 
 def invocation_of(run: dg.DagsterRun) -> str:
     """The run's batch. A run that was launched alone is a batch of its own."""
-    return run.tags.get(INVOCATION) or run.tags.get("dagster/backfill") or run.run_id
+    return run.tags.get(INVOCATION) or run.tags.get(BACKFILL) or run.run_id
 
 
 def real_version(study: Study) -> str:
@@ -63,7 +63,7 @@ def publishes_for_itself(run: dg.DagsterRun) -> bool:
 
 def asked_for_alone(run: dg.DagsterRun) -> bool:
     """Whether a run is no part of a batch, in which each partition has a run of its own."""
-    return not run.tags.keys() & {INVOCATION, PUBLISHES, "dagster/partition", "dagster/backfill"}
+    return not run.tags.keys() & {INVOCATION, PUBLISHES, "dagster/partition", BACKFILL}
 
 
 class _ToRunLog(logging.Handler):

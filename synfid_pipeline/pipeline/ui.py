@@ -18,9 +18,12 @@ from ..study.inputs import stamp
 from ..study.study import Study
 from . import definitions
 from .front import HOST, Front, listening
+from .graph import Graph
 from .history import environment, opened
+from .ownership import busy, resume_backfills
 
 _STOPPED = "Nothing is evaluated, by the schedule or otherwise, until this is corrected."
+_log = logging.getLogger("synfid")
 _RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
@@ -49,18 +52,26 @@ def serve(study: Study, port: int, announce: Callable[[str], object]) -> None:
 
     Edits to the config and the rules reload the definitions, so schedules see them too.
     """
-    project = study.project
-    with listening(port, project.output) as front:
+    with listening(port, study.project.output) as front:
         definitions.build(study)  # So that a mistake stops this command, with its message.
-        with opened(project):
-            loaded_stamps = _definition_stamps(project)
-        command = [sys.executable, "-P", "-m", "dagster_dg_cli.cli", "dev", "--module-name", definitions.__name__]
-        command += ["--host", HOST, "--port", str(front.dagster_port), "--log-level", "warning"]
         for name in (signal.SIGINT, signal.SIGTERM):
             signal.signal(name, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            while True:
+                study = _run_dagster(study, front, port, announce)
+
+
+def _run_dagster(study: Study, front: Front, port: int, announce: Callable[[str], object]) -> Study:
+    """Run Dagster until it must start again, as it reads `max_concurrent_runs` only then. Returns the edited study."""
+    project, edited = study.project, study
+    with opened(project) as instance:
+        loaded_stamps = _definition_stamps(project)
+        resume_backfills(Graph.of(study), instance, study.store)
+        command = [sys.executable, "-P", "-m", "dagster_dg_cli.cli", "dev", "--module-name", definitions.__name__]
+        command += ["--host", HOST, "--port", str(front.dagster_port), "--log-level", "warning"]
         variables = environment(project) | {"PYTHONWARNINGS": "ignore"}
-        is_ready = False
-        with suppress(KeyboardInterrupt), guarded(command, grace=15, cwd=project.dagster_home, env=variables) as server:
+        limit, is_ready = study.config.max_concurrent_runs, False
+        with guarded(command, grace=15, cwd=project.dagster_home, env=variables) as server:
             while server.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(1)
@@ -72,15 +83,27 @@ def serve(study: Study, port: int, announce: Callable[[str], object]) -> None:
                 stamps = _definition_stamps(project)
                 if stamps != loaded_stamps and _query(port, _RELOAD):
                     loaded_stamps = stamps
-                    _follow_edit(project, front)
-            raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")
+                    edited = _follow_edit(edited, front)
+                if edited.config.max_concurrent_runs != limit and not busy(Graph.of(edited), instance):
+                    return edited
+    raise InputError(f"Dagster stopped with status {server.returncode}; its messages are above")
 
 
-def _follow_edit(project: Project, front: Front) -> None:
-    """After an edit to the config or the rules, serve the output folder that it now names, and log any mistake."""
+def _follow_edit(study: Study, front: Front) -> Study:
+    """The study after an edit to its config or rules, whose output folder is then served.
+
+    A mistake is logged, and leaves the study as it was.
+    """
     try:
-        edited = Study.load(project.file)
+        edited = Study.load(study.project.file)
         front.output = edited.project.output
         definitions.build(edited)  # Some mistakes, such as a bad cron, only Dagster can tell.
     except InputError as error:
-        logging.getLogger("synfid").warning("Error: %s\n%s", error, _STOPPED)
+        _log.warning("Error: %s\n%s", error, _STOPPED)
+        return study
+    if edited.config.max_concurrent_runs != study.config.max_concurrent_runs:
+        _log.warning(
+            f"`max_concurrent_runs` is now {edited.config.max_concurrent_runs}. Dagster restarts for it once no run is "
+            "under way. To have it at once, restart this command: a backfill goes on afterwards."
+        )
+    return edited

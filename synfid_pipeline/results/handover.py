@@ -1,7 +1,10 @@
 """What is said of a folder that was handed over: to its receiver, and in the team's own report."""
 
+from pydantic import Field
+
 from . import Result
 from .decision import Status, TableVerdict
+from .disclosure import SearchName, SearchOutcome
 
 
 class TableSettings(Result):
@@ -11,6 +14,8 @@ class TableSettings(Result):
     timezone: str
     time_unit: str | None
     derive: dict[str, str]
+    ignore: list[str] = Field(default=[])
+    """The columns that were added, or that another stands for."""
 
 
 class Manifest(Result):
@@ -25,9 +30,17 @@ class Manifest(Result):
     rules: dict[str, Status]
     """The rules that are in the folder."""
     left_out: dict[str, str]
-    """The other rules, with the reason."""
+    """The other rules, with the reason. One that could name someone goes by a neutral name."""
     calibrated_on: list[str]
+    invariants: dict[str, int] = Field(default={})
+    """Those in `invariants.sql`, each with how many of the table's rows break it."""
+    unreliable: list[str] = Field(default=[])
+    """The families of rules that a receiver should not rely on, the worst first."""
+    searches: dict[SearchName, SearchOutcome] = Field(default={})
+    """What each search for real data found."""
     dialect: str
+    row_number: str | None = None
+    """The column on which the table and the alerts join."""
     settings: TableSettings
     files: dict[str, str]
     """The SHA-256 of each other file."""

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from tests.servers import postgres
 
-SESSION_ZONE = "Asia/Kathmandu"
+SESSION_ZONE = "America/St_Johns"
+"""Its offset is no whole number of hours, and its clocks change."""
 
 
 class DuckDb:

@@ -23,7 +23,7 @@ from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.reading import read_real
 from tests.engine import test_properties as properties
 from tests.engine.databases import DATABASES
-from tests.support import RETAIL, ROOT, conformance_rules, needs_shared, retail_config
+from tests.support import RETAIL, ROOT, cards, conformance_rules, needs_shared, retail_config
 
 COLUMNS = {"entity": "entity", "time": "time"}
 MARKS = {"duckdb": (), "postgres": pytest.mark.cluster, "spark": pytest.mark.spark}
@@ -212,6 +212,145 @@ def test_names_and_values_stay_names_and_values(database):
     result = database.run(query, rows, table)
     assert result[column].to_pylist() == texts
     assert [result[rule["name"]].to_pylist() for rule in rules] == np.eye(len(texts), dtype=bool).tolist()
+
+
+AWKWARD = [
+    "3e912345", "3e912346", "0a1f", "3e-912345", "1e308", "a", "a\t", "\u00a0a\u3000", "\r\n", "a\r\nb", "a\nb",
+    "İZMİR", "izmir", "ÉCOLE", "ΟΔΟΣ", "ẞ", None,
+]  # fmt: skip
+
+
+def test_text_is_trimmed_lowered_and_sorted_as_in_the_engine(database):
+    rows = pa.table({"entity": ["x"] * len(AWKWARD), "time": hours(*[0] * len(AWKWARD)), "shop": AWKWARD})
+    rules = named(
+        "previous(shop) != shop",
+        'previous(shop) == "3e912346"',
+        'shop == "a"',
+        "is_null(shop)",
+        r'shop == "a\r\nb"',
+        'lower(shop) == "izmir"',
+        'lower(shop) in ["école", "οδοσ", "ß"]',
+    )
+    assert assert_same_alerts(database, rows, rules, columns=COLUMNS).sum().tolist() == [12, 1, 3, 2, 1, 2, 3]
+
+
+def test_every_white_space_of_the_engine_is_trimmed(database):
+    spaces = [character for character in map(chr, range(0x3100)) if character.isspace()]
+    shops = [f"{character}a{character}" for character in [*spaces, "\u200b", "\ufeff"]]
+    rows = pa.table({"entity": ["x"] * len(shops), "time": hours(*range(len(shops))), "shop": shops})
+    assert assert_same_alerts(database, rows, named('shop == "a"'), columns=COLUMNS).sum().tolist() == [len(spaces)]
+
+
+def test_a_number_is_spelt_as_in_the_engine(database):
+    numbers = [0.0001, -0.00025, 1e-05, 1.5e-07, 2e-10, 12345678.5, 1e15 + 0.5, 1e19, 0.1, -7.0]
+    rows = pd.DataFrame({"entity": 1, "time": hours(*range(len(numbers))), "amount": numbers, "rate": numbers})
+    spelt = [str(int(number)) if number.is_integer() else repr(number) for number in numbers]
+    rules = named(*(f'left({name}, 30) == "{text}"' for name in ("amount", "rate") for text in spelt))
+    assert (assert_same_alerts(database, rows, rules, columns=COLUMNS | {"amount": "amount"}).sum() == 1).all()
+
+
+def test_no_number_is_too_large_or_too_small(database):
+    amounts = [5, 7, 1e200, -1e200, 1.7e308, 1.7e308, -1.7e308, 5e-324, 1e-200, 2e-200, 3]
+    rows = pd.DataFrame({"entity": 1, "time": hours(*range(len(amounts))), "amount": amounts})
+    rules = named(
+        "std(amount, last=2) > 1e199",
+        "std(amount, last=2) > 1 and std(amount, last=2) < 3",
+        "amount * amount > 30",
+        "amount * 1e-200 * 1e-200 > 1e-250",
+        "amount / 1e-200 > 1e250",
+        "sum(amount, last=2) < -1e199",
+        "amount - previous(amount) < -1e199",
+        "round(amount, 9) > 6",
+    )
+    alerts = assert_same_alerts(database, rows, rules, columns=COLUMNS | {"amount": "amount"})
+    assert alerts.sum().tolist() == [5, 2, 6, 3, 3, 1, 2, 4]
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe"])
+def test_a_time_without_a_zone_is_on_the_projects_clock_also_when_that_changes(database, zone):
+    days = ["2024-03-10", "2024-11-03", "2024-04-07", "2024-10-06"]
+    clock = pd.DatetimeIndex([time for day in days for time in pd.date_range(day, periods=16, freq="31min")])
+    rows = pd.DataFrame({"entity": 1, "time": clock, "opened": clock.floor("D"), "seen": clock.tz_localize("UTC")})
+    rules = named(
+        "hour() < 3",
+        "since_previous() != 1860",
+        'count(window="day") > 5',
+        "time - opened > 3 * 3600",
+        "abs(time - seen) % 7200 == 0 or time - seen == -11 * 3600",
+        "seen - previous(seen) == 1860",
+    )
+    alerts = assert_same_alerts(database, rows, rules, columns=COLUMNS, timezone=zone)
+    assert alerts.any().all() and not alerts.all().any()
+    in_excel = rows[["entity"]].assign(time=(clock - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D"))
+    reading = {"columns": COLUMNS, "timezone": zone, "time_unit": "excel"}
+    assert assert_same_alerts(database, in_excel, {"rules": rules["rules"][:3]}, **reading).equals(alerts.iloc[:, :3])
+
+
+def test_a_duration_is_in_seconds(database):
+    rows = pa.table({"entity": [1, 1, 1], "time": hours(0, 1, 2), "seconds": [90.5, 86400.0, None]})
+    wait = "MAKE_DT_INTERVAL(0, 0, 0, seconds)" if database.dialect == "spark" else "seconds * INTERVAL '1 second'"
+    query = rules_to_sql(named("wait == 90.5", "wait > 100"), columns=COLUMNS, table="waits", dialect=database.dialect)
+    waits = f"WITH waits AS (SELECT entity, time, {wait} AS wait FROM payments)"
+    result = database.run(f"{waits} SELECT r0, r1 FROM ({query}) AS alerts", rows)
+    assert result.to_pydict() == {"r0": [True, False, False], "r1": [False, True, False]}
+
+
+@pytest.mark.cluster
+def test_the_types_and_collations_of_postgres():
+    rules = named(
+        'ip == "10.0.0.1"',
+        "amount > 2000",
+        "fee < 0",
+        "wait == 90.5",
+        'token == "00ff"',
+        'lower(town) == "école" and town != shop',
+    )
+    query = rules_to_sql(rules, columns=COLUMNS | {"ip": "ip", "amount": "amount"}, table="sales", dialect="postgres")
+    sales = """
+        CREATE DOMAIN charge AS money;
+        CREATE TABLE sales (
+            entity int, time timestamp, ip inet, amount money, fee charge, wait interval, token bytea,
+            town text COLLATE "C", shop text COLLATE "POSIX"
+        );
+        INSERT INTO sales VALUES
+            (1, '2024-03-01', '10.0.0.1', 2000.25, -1.5, '90.5 s', '\\x00ff', 'ÉCOLE', 'école'),
+            (1, '2024-03-02', '10.0.0.1/8', 2000, 1, NULL, NULL, 'ECOLE', 'école')
+    """
+    with DATABASES["postgres"]() as database, database.connection.cursor() as cursor:
+        cursor.executescript(sales)
+        cursor.execute(f"SELECT r0, r1, r2, r3, r4, r5 FROM ({query}) AS alerts")
+        assert cursor.fetchall() == [(True,) * 6, (False,) * 6]
+
+
+def test_in_duckdb_a_rule_takes_the_place_of_a_column_of_its_name():
+    rows = pa.table({"entity": [1, 1], "time": hours(0, 1), "amount": [5, 500], "Big": [1, 0], "bigger": [1, 0]})
+    rules = [{"name": "big", "when": "amount > 100"}, {"name": "input_position", "when": "amount < 100"}]
+    with DATABASES["duckdb"]() as database:
+        result = database.run(rules_to_sql(rules, columns=COLUMNS, table="payments", dialect="duckdb"), rows)
+    assert result.column_names == ["entity", "time", "amount", "bigger", "big", "input_position"]
+    assert result["big"].to_pylist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "rules", "cause"),
+    [
+        ("postgres", {"failed": "failed > 0"}, "the table has a column 'failed'"),
+        ("spark", {"Time": "x > 0"}, "the table has a column 'time'"),
+        ("duckdb", {"a": "amount > Amount"}, "cannot tell the columns 'Amount' and 'amount' apart"),
+        ("spark", {"big": "x > 0", "Big": "x > 1"}, "cannot tell the rules 'big' and 'Big' apart"),
+    ],
+)
+def test_names_that_a_dialect_would_confuse_are_refused(dialect, rules, cause):
+    rules = [{"name": name, "when": when} for name, when in rules.items()]
+    with pytest.raises(InputError, match=cause):
+        rules_to_sql(rules, columns=COLUMNS, table="payments", dialect=dialect)
+
+
+def test_the_command_refuses_a_column_whose_namesake_the_real_table_has(project, synfid):
+    cards().assign(Amount=1).to_csv(project.path / "real.csv", index=False)
+    arguments = ["sql", "--table", "payments", "--config", project.config, "--dialect"]
+    assert "'amount' and 'Amount'" in synfid(*arguments, "duckdb").err
+    assert synfid(*arguments, "postgres").status == 0
 
 
 def test_long_lists_and_long_chains(database):

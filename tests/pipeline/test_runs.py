@@ -158,6 +158,17 @@ def test_the_users_own_dagster_settings_are_kept(project):
         assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == 5
 
 
+def test_a_limit_on_runs_that_is_edited_in_dagsters_own_file_is_not_undone_in_silence(project, caplog):
+    project.set(max_concurrent_runs=5)
+    os.utime(project.config, (0, 0))
+    for its_limit, warnings in ((5, 0), (9, 1)):
+        with history.opened(project.study().project):
+            file = project.path / "dagster_home" / "dagster.yaml"
+        file.write_text(file.read_text().replace("max_concurrent_runs: 5", f"max_concurrent_runs: {its_limit}"))
+        with history.opened(project.study().project):
+            assert caplog.text.count("has no effect, and is set back to 5. Set it in synfid.yaml") == warnings
+
+
 def test_the_event_log_keeps_its_connections_and_closes_them_at_the_end(project):
     """Fails when the private parts of Dagster that `internals` relies on move."""
     with history.opened(project.study().project) as instance:

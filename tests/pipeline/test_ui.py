@@ -1,14 +1,16 @@
 """The real webserver and daemon."""
 
 import sys
+from contextlib import suppress
 
 import pytest
 
 from synfid_pipeline.cli.main import main
 from tests.servers import graphql, ui
-from tests.support import RULES, cards, until
+from tests.support import ONLY_P1, RULES, cards, until
 
 pytestmark = pytest.mark.browser
+JOB, LINEAGE = "/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate", "/asset-groups"
 
 
 def runs(port):
@@ -31,17 +33,25 @@ def select_all(page, count):
     return page.get_by_role("dialog").get_by_text(f"{count} partitions", exact=True).count()
 
 
-def backfill(page, port, count):
-    """Launches all partitions, and returns how the backfill ended."""
-    page.goto(f"http://127.0.0.1:{port}/locations/synfid_pipeline.pipeline.definitions/jobs/evaluate")
+def launch_all(page, port, count, path=JOB):
+    """Clicks "Materialize all" on a page, for all partitions."""
+    page.goto(f"http://127.0.0.1:{port}{path}")
     page.get_by_role("button", name="Materialize all").click()
     until(lambda: select_all(page, count))
     page.get_by_role("button", name="Launch backfill").click()
 
+
+def backfill(page, port, count, path=JOB):
+    """Launches all partitions, and returns how the backfill ended."""
+    launch_all(page, port, count, path)
+    return end_of_backfill(port)
+
+
+def end_of_backfill(port):
     def ended():
         query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
         statuses = [result["status"] for result in graphql(port, query)["partitionBackfillsOrError"]["results"]]
-        return next((status for status in statuses if status.startswith("COMPLETED")), None)
+        return next((status for status in statuses if status.startswith(("COMPLETED", "FAIL"))), None)
 
     return until(ended, 400)
 
@@ -76,6 +86,59 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
     assert synfid("run", "--config", project.config, "--json").json["computed"] == []
 
 
+def test_materialize_all_hands_nothing_over_and_the_leaderboard_gives_the_answer(project):
+    from tests.browsers import chromium
+
+    name = "the_vendors_second_model"
+    project.set(generators={name: "b.parquet", "copula": {"reference": "gaussian_copula"}})
+    project.set(layers=ONLY_P1 | {"copying": True}, probes=False)
+    project.rules([{"name": "any_payment", "when": "amount > 0", "tolerance": 5}])  # So the table could be handed over.
+    with ui(project.path) as port, chromium(1280) as page:
+        page.set_default_timeout(90_000)
+        assert backfill(page, port, 2, LINEAGE) == "COMPLETED_SUCCESS"
+        assert until(lambda: len(published(project)) == 2 and settled(port)) == {"SUCCESS"}
+        assert not (project.path / "handover").exists()
+        assert "Handed over" not in (project.path / "results" / "report.html").read_text()
+
+        page.goto(f"http://127.0.0.1:{port}/assets/leaderboard")
+        page.get_by_text(f"Use {name}. Take the table of seed 42.").wait_for()
+        entry = page.get_by_role("listitem").filter(has_text=f"{name}: fit").bounding_box()
+        page.mouse.move(600, 600)
+        page.mouse.wheel(0, 500)
+        page.wait_for_timeout(1000)
+        page.screenshot(path="/tmp/folder_board.png")
+        sidebar = page.get_by_text("Definition", exact=True).bounding_box()
+        assert entry["x"] + entry["width"] < sidebar["x"]
+
+
+def test_a_backfill_goes_on_after_a_stop_and_a_new_limit_on_runs_takes_effect(project):
+    from tests.browsers import chromium
+
+    script = (
+        "import os, shutil, sys, time; open('started', 'w')\n"
+        "while not os.path.exists('go'): time.sleep(0.2)\n"
+        "shutil.copy('b.parquet', sys.argv[1])"
+    )
+    project.set(generators={"slow": {"command": [sys.executable, "-c", script, "{output}"]}, "a": "a.parquet"})
+    with ui(project.path) as port, chromium() as page:
+        page.set_default_timeout(90_000)
+        launch_all(page, port, 2)
+        until((project.path / "started").exists, 240)
+    (project.path / "go").touch()
+    with ui(project.path) as port:
+        assert end_of_backfill(port) == "COMPLETED_SUCCESS"
+        assert until(lambda: len(published(project)) == 2 and settled(port)) == {"SUCCESS"}
+
+        def limit():
+            with suppress(OSError, ValueError):  # It does not answer while it restarts.
+                queue = graphql(port, "{ instance { runQueueConfig { maxConcurrentRuns } } }")["instance"]
+                return queue["runQueueConfig"]["maxConcurrentRuns"]
+
+        assert limit() == 2
+        project.set(max_concurrent_runs=3)
+        until(lambda: limit() == 3, 240)
+
+
 def test_a_failed_gate_a_typo_and_the_report_as_seen_in_the_browser(project, synfid):
     from tests.browsers import chromium
 
@@ -100,7 +163,7 @@ def test_a_failed_gate_a_typo_and_the_report_as_seen_in_the_browser(project, syn
         page.get_by_text("Failed", exact=True).first.wait_for()
 
         page.goto(f"http://127.0.0.1:{port}/assets/leaderboard")
-        box = page.get_by_role("cell", name="unfit", exact=True).bounding_box()
+        box = page.get_by_text("unfit", exact=True).bounding_box()
         assert box["x"] + box["width"] < 1100
         with page.context.expect_page() as opened:
             page.get_by_role("link", name="/results/report.html").click()

@@ -53,6 +53,15 @@ def store_e0ce0e0(program):
     subprocess.run(RUN, check=True)
 
 
+def store_cb58b0d(program):
+    """Leave a project with synfid's own generator and another in the current folder, with a handover of the other."""
+    program.write_inputs()
+    generators = program.CONFIG["generators"] | {"ours": {"model": "histories"}}
+    Path("synfid.yaml").write_text(json.dumps(program.CONFIG | {"generators": generators}))
+    subprocess.run(RUN, check=True)
+    program.cli("handover other --to vendor")
+
+
 def anonymize(folder, stand_ins):
     """Replace each key of `stand_ins` with its value in a project's files. Dagster records paths in its databases."""
 
@@ -95,7 +104,7 @@ def freeze(release, checkout):
     (HERE / f"released_{release}.json").write_text(json.dumps(released, indent=0) + "\n")
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        {"531ab2f": store_531ab2f, "e0ce0e0": store_e0ce0e0}[release](program)
+        {"531ab2f": store_531ab2f, "e0ce0e0": store_e0ce0e0, "cb58b0d": store_cb58b0d}[release](program)
         stand_ins = {folder: "/project", checkout: "/synfid", sys.prefix: "/venv"}
         anonymize(Path(folder), stand_ins)
         with tarfile.open(HERE / f"stored_{release}.tar.xz", "w:xz") as archive:

@@ -12,14 +12,17 @@ import pytest
 from synfid_pipeline import alert_table
 from synfid_pipeline.pipeline import history
 from synfid_pipeline.pipeline.definitions import build
+from synfid_pipeline.results.handover import Manifest, Receipt
 from synfid_pipeline.results.summary import Summary
-from tests.promises import program_531ab2f, program_e0ce0e0
+from tests.promises import program_531ab2f, program_cb58b0d, program_e0ce0e0
 from tests.support import Folder, publish
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize(("release", "program"), [("531ab2f", program_531ab2f), ("e0ce0e0", program_e0ce0e0)])
+@pytest.mark.parametrize(
+    ("release", "program"), [("531ab2f", program_531ab2f), ("e0ce0e0", program_e0ce0e0), ("cb58b0d", program_cb58b0d)]
+)
 def test_a_program_written_for_a_release_works(release, program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     released = json.loads((HERE / f"released_{release}.json").read_text())
@@ -96,6 +99,28 @@ def test_a_project_stored_by_e0ce0e0_opens_whole(tmp_path, synfid):
     reading = {key: program_e0ce0e0.CONFIG[key] for key in ("columns", "timezone")}
     alerts = alert_table(tmp_path / "export" / "ctgan_42_assigned.csv", rules=tmp_path / "my_rules.yaml", **reading)
     assert alerts["big_day"].tolist() == pd.read_csv(tmp_path / "export" / "ctgan_42_alerts.csv")["big_day"].tolist()
+
+
+def test_a_handover_by_cb58b0d_is_recognised_replaced_and_remembered(tmp_path, synfid):
+    shutil.unpack_archive(HERE / "stored_cb58b0d.tar.xz", tmp_path)
+    project, folder = Folder(tmp_path), tmp_path / "vendor"
+    sent, runs = contents(folder), run_history(project)
+    [receipt] = contents(tmp_path / ".synfid" / "synfid" / "handovers").values()
+    for kind, text in ((Manifest, sent["manifest.json"]), (Receipt, receipt), (Summary, project.summary_bytes)):
+        assert kind.model_validate_json(text).to_json() == json.loads(text)
+    hand_over = ["handover", "other", "--to", folder, "--config", project.config]
+
+    (folder / "rules.sql").write_text("-- Mine")
+    assert "was edited after the handover" in synfid(*hand_over).err
+    assert contents(folder) == sent | {"rules.sql": b"-- Mine"}
+
+    (folder / "rules.sql").write_bytes(sent["rules.sql"])
+    assert synfid(*hand_over).status == 0
+    assert contents(folder).keys() == {*sent, "load.sql", "invariants.sql"}
+    report = (tmp_path / "results" / "report.html").read_text()
+    for manifest in (sent["manifest.json"], contents(folder)["manifest.json"]):
+        assert json.loads(manifest)["files"]["table.parquet"] in report
+    assert runs.items() < run_history(project).items()
 
 
 def test_a_summary_of_release_e0ce0e0_opens_whole_and_can_be_compared(project, synfid):

@@ -15,15 +15,13 @@ from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.config.method import LAYER_NAMES, Partition
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.study.handover import hand_over
-from synfid_pipeline.study.handover.folder import write_whole
 from synfid_pipeline.study.handover.rule_file import rule_file
 from synfid_pipeline.study.handover.withheld import NAMES_AN_ID, NEEDS_A_LIST
 from synfid_pipeline.study.steps.results import scorecard
-from tests.engine.databases import DATABASES
-from tests.engine.test_sql import MARKS
 from tests.support import COLUMNS, cards
 
-FILES = ["README.md", "alerts.parquet", "manifest.json", "rules.sql", "rules.yaml", "table.parquet"]
+FILES = ["README.md", "alerts.parquet", "invariants.sql", "load.sql", "manifest.json", "rules.sql", "rules.yaml"]
+FILES += ["table.parquet"]
 ANY_PAYMENT = {"name": "any_payment", "when": "amount > 0", "tolerance": 5}
 """Fit on any table."""
 SECRET = "zq7real"
@@ -56,7 +54,9 @@ def test_the_command_evaluates_writes_the_folder_and_names_its_hashes_in_the_rep
     cards(seed=2).assign(amount=lambda rows: rows["amount"] * 20).to_parquet(project.path / "b.parquet")
     project.rules([ANY_PAYMENT, {"name": "large", "when": "amount > 200"}])
     folder = project.path / "sent" / "vendor"
-    assert synfid("handover", "b", "--to", folder, "--config", project.config).status == 0
+    outcome = synfid("handover", "b", "--to", folder, "--config", project.config)
+    assert outcome.status == 0
+    assert "These constants leave with the rules:\n  any_payment: 0\n  large: 200\n" in outcome.out
     assert sorted(path.name for path in folder.iterdir()) == FILES
     hashes = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in FILES}
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -114,7 +114,7 @@ def test_the_folder_holds_nothing_but_what_was_judged(project, monkeypatch):
     rules = [
         ANY_PAYMENT | {"description": f"As on {SECRET}", "examples": [example], "when": f"paid > 0  # {SECRET}"},
         {"name": "listed", "when": "merchant in blocked"},
-        {"name": "one_card", "when": "is_known"},
+        {"name": f"card_of_{SECRET}", "when": "is_known"},
     ]
     features = {"paid": f"units  # {SECRET}", "unused": f"merchant == '{SECRET}'"}
     (project.path / "rules.yaml").write_text(
@@ -124,10 +124,11 @@ def test_the_folder_holds_nothing_but_what_was_judged(project, monkeypatch):
         ignore=["email"], title=SECRET, derive={"units": f"amount # {SECRET}", "is_known": f"card == '{SECRET}'"}
     )
     folder, manifest = handed_over(project)
-    assert manifest["left_out"] == {"listed": NEEDS_A_LIST, "one_card": NAMES_AN_ID}
-    assert "`listed`" in (folder / "README.md").read_text()
+    assert manifest["left_out"] == {"withheld_1": NEEDS_A_LIST, "withheld_2": NAMES_AN_ID}
+    assert "`withheld_1`" in (folder / "README.md").read_text()
     table = pq.read_table(folder / "table.parquet")
-    assert (len(table), table.column_names, table.schema.metadata) == (len(rows) - 1, list(cards()), None)
+    names = [*cards(), "row_number"]
+    assert (len(table), table.column_names, table.schema.metadata) == (len(rows) - 1, names, None)
     texts = [str(table.to_pydict()), *((folder / name).read_bytes().decode("latin-1") for name in FILES)]
     assert not any(SECRET in text or str(project.path) in text for text in texts)
     assert_stands_alone(folder, manifest, monkeypatch)
@@ -173,20 +174,6 @@ def test_the_rules_give_the_alerts_however_the_tables_were_saved(project, monkey
     assert table[manifest["settings"]["columns"]["entity"]].notna().all()
 
 
-@pytest.mark.parametrize("dialect", [pytest.param(name, marks=MARKS[name]) for name in ("postgres", "spark")])
-def test_the_folder_works_in_the_other_databases(project, dialect):
-    by_the_hour(cards()).to_csv(project.path / "real.csv", index=False)
-    by_the_hour(cards(seed=2)).to_parquet(project.path / "b.parquet")
-    project.rules(HISTORY)
-    folder, manifest = handed_over(project, dialect)
-    with DATABASES[dialect]() as database:
-        result = database.run(
-            (folder / "rules.sql").read_text(), pq.read_table(folder / "table.parquet"), "transactions"
-        )
-    names = list(manifest["rules"])
-    assert result.select(names).to_pydict() == pq.read_table(folder / "alerts.parquet", columns=names).to_pydict()
-
-
 def test_two_files_features_of_one_name_both_keep_their_meaning(tmp_path):
     for name, window in (("a", "1h"), ("b", "1d")):
         file = {"features": {"count": f"count(window='{window}')"}, "rules": [{"name": name, "when": "count > 1"}]}
@@ -197,47 +184,33 @@ def test_two_files_features_of_one_name_both_keep_their_meaning(tmp_path):
     assert content["rules"][2]["description"].startswith("A third payment")
 
 
-def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
-    def content(text):
-        manifest = {"synfid": "1", "files": {"table.parquet": hashlib.sha256(text).hexdigest()}}
-        return {"table.parquet": text, "manifest.json": json.dumps(manifest).encode()}
-
-    folder, write_bytes = tmp_path / "out", Path.write_bytes
-    write_whole(folder, content(b"first"))
-    write_whole(folder, content(b"second"))
-
-    def until_the_disk_is_full(path, data):
-        if path.name == "manifest.json":
-            raise OSError(28, "No space left on device")
-        write_bytes(path, data)
-
-    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
-        patch.setattr(Path, "write_bytes", until_the_disk_is_full)
-        write_whole(folder, content(b"third"))
-    (folder / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match=r"already holds notes\.txt"):
-        write_whole(folder, content(b"fourth"))
-    assert [path.name for path in tmp_path.iterdir()] == ["out"]
-    assert (folder / "table.parquet").read_bytes() == b"second"
-    (folder / "notes.txt").replace(folder / "table.parquet")
-    with pytest.raises(InputError, match="was edited"):
-        write_whole(folder, content(b"fifth"))
-
-
-def test_the_asset_writes_a_partitions_folder_and_fails_on_a_leak_only_if_it_was_asked_for_alone(project):
+def test_the_asset_writes_a_folder_only_when_asked_and_fails_on_a_leak_only_when_asked_alone(project):
     project.set(generators={"b": "b.parquet", "copy": "real.csv"})
     definitions = build(project.study())
     assert dg.AssetKey("handover") not in definitions.resolve_job_def("evaluate").asset_layer.executable_asset_keys
 
-    def materialize(generator, *names):
-        return definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+    def materialize(generator, *names, tags=None, **config):
+        """The handover's metadata, or else the run's error."""
+        result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+            run_config={"ops": {"handover": {"config": config}}},
             partition_key=dg.MultiPartitionKey({"generator": generator, "seed": "42"}),
-            asset_selection=[dg.AssetKey(name) for name in names],
+            asset_selection=[dg.AssetKey(name) for name in [*names, "handover"]],
+            tags=tags,
             raise_on_error=False,
         )
+        if not result.success:
+            return result.failure_data_for_node("handover").error.message
+        return {
+            key: value.value for key, value in result.asset_materializations_for_node("handover")[0].metadata.items()
+        }
 
-    assert materialize("b", "handover").success
-    assert not materialize("copy", "handover").success
-    assert materialize("copy", "scorecard", "handover").success
-    assert [path.name for path in (project.path / "handover").iterdir()] == ["b_42"]
+    assert materialize("b", "scorecard")["handed_over"] is False
+    assert materialize("copy", "scorecard", to="handover/copy")["handed_over"] is False
+    assert "leaks real data" in materialize("copy")
+    assert "keep only the last" in materialize("b", to="handover/{seed}", tags={"dagster/backfill": "of_both"})
+    assert not (project.path / "handover").exists()
+
+    assert materialize("b", tags={"dagster/backfill": "of_both"})["folder"] == str(project.path / "handover/b_42")
     assert sorted(path.name for path in (project.path / "handover/b_42").iterdir()) == FILES
+    assert materialize("b", "scorecard", to="vendor", format="csv")["handed_over"] is True
+    assert (project.path / "vendor/table.csv").exists()

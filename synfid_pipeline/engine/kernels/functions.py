@@ -16,6 +16,11 @@ from . import arithmetic, quantiles, sliding, text
 from .edges import Grouping
 from .grouping import dense_codes, gather
 
+SQUARABLE = 1e140
+"""Below this size, the squares of a window's values, times its rows, fit a float."""
+SHRINK = 1e170
+"""Divided by this, any float is `SQUARABLE`."""
+
 
 @dataclass(frozen=True)
 class WindowCall:
@@ -76,7 +81,13 @@ def _max(call: WindowCall) -> Floats:
 
 def _std(call: WindowCall) -> Floats:
     """The sample standard deviation of the argument in each window."""
-    return sliding.deviation(call.values(), call.lower, call.upper)
+    values = call.values()
+    deviations = sliding.deviation(values, call.lower, call.upper)
+    sizes = np.abs(values)
+    if not np.any(sizes >= SQUARABLE):
+        return deviations
+    overflows = sliding.extreme(sizes, call.lower, call.upper, 1.0) >= SQUARABLE
+    return np.where(overflows, sliding.deviation(values / SHRINK, call.lower, call.upper) * SHRINK, deviations)
 
 
 def _quantile(call: WindowCall) -> Floats:

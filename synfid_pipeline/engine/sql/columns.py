@@ -4,40 +4,35 @@ Results are SQL expressions. `sql(template, x=...)` fills a template in the dial
 expression a column of its own in the query, so that it is written once.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import pyarrow as pa
 
 from ...config.reading import Reading
 from ...errors import InputError
-from ...tables.columns import PLAIN_NUMBER
-from ...tables.events import ColumnKind
 from ...tables.loading import CATEGORY_ROLES, NUMBER_ROLES
-from ...tables.units import DAY, EXCEL_EPOCH, MICROSECONDS, SECOND
 from ...tables.values import TRUTHS
+from .clocks import Clocks
 from .dialects import Dialect, Sql
+from .numbers import Arithmetic
+from .spelling import Spelling
 from .steps import Steps
+from .table import Stored, Table
 
 Holds = Literal["number", "text", "either"]
 """A column without a role may hold either, as a query is written without a look at the table."""
 
 
-class Stored(NamedTuple):
-    """A column of a table that synfid wrote itself, and whose cells so need no cleaning."""
-
-    kind: ColumnKind
-    boolean: bool
-
-
-@dataclass
 class SqlColumns:
-    """Gives the SQL that reads each column. `reading` has the roles, and `stored` the types that are known."""
+    """Gives the SQL that reads each column of a table. `reading` has the roles."""
 
-    sql: Dialect
-    steps: Steps
-    reading: Reading
-    stored: Mapping[str, Stored]
+    def __init__(self, sql: Dialect, steps: Steps, reading: Reading, table: Table) -> None:
+        self.sql, self.steps, self.reading, self.stored = sql, steps, reading, table.stored
+        self.arithmetic = Arithmetic(sql, steps)
+        self.spelling = Spelling(sql, steps)
+        self.clocks = Clocks(sql, steps, reading.timezone)
 
     def holds(self, name: str) -> Holds:
         """Whether the named column has text, numbers, or either, where only the database knows its type."""
@@ -56,20 +51,6 @@ class SqlColumns:
         """The named column as text in its one spelling: 7.0 is 7, true is 1, and blank text is null."""
         return self.steps.named(self._text(name), f"{name}_text")
 
-    def text_as_number(self, text: Sql) -> Sql:
-        """The double that a text spells, or null if it is a word."""
-        pattern = self.sql.text(PLAIN_NUMBER.replace(r"\d", "[0-9]").replace(r"\.", "[.]"))
-        text = self.steps.named(text, "text")
-        is_number = self.sql(self.sql.matches, x=text, pattern=pattern)
-        return self.sql("CASE WHEN is_number THEN CAST(x AS DOUBLE) END", is_number=is_number, x=text)
-
-    def number_as_text(self, number: Sql) -> Sql:
-        """A double as text, with no fraction if it is whole."""
-        return self.sql(
-            "CASE WHEN ABS(x) < 9e18 AND x = FLOOR(x) THEN CAST(CAST(x AS BIGINT) AS TEXT) ELSE CAST(x AS TEXT) END",
-            x=self.steps.named(number, "number"),
-        )
-
     @cached_property
     def time(self) -> Sql:
         """Microseconds since 1970. It is null on the rows that the engine drops: those with no entity or no time."""
@@ -78,83 +59,73 @@ class SqlColumns:
         time = self.sql(
             "CASE WHEN NOT entity IS NULL THEN microseconds END",
             entity=self.text(self.reading.columns["entity"]),
-            microseconds=self._microseconds(self.steps.cell(self.reading.columns["time"])),
+            microseconds=self._microseconds(self.reading.columns["time"]),
         )
         return self.steps.named(time, "microseconds")
 
     @cached_property
     def wall_clock(self) -> Sql:
         """Each row's time as the clocks of the project's zone show it."""
-        zone = self.sql.text(self.sql.zones.get(self.reading.timezone, self.reading.timezone))
-        return self.steps.named(self.sql(self.sql.wall_clock, x=self.time, zone=zone), "wall_clock")
+        return self.clocks.wall_clock(self.time)
 
-    def _microseconds(self, cell: Sql) -> Sql:
-        """A cell of the time column as microseconds since 1970, by the config's `time_unit`."""
-        unit = self.reading.time_unit
-        if unit is None:
-            return self.sql(self.sql.microseconds, x=cell)
-        if unit == "ns":  # A double cannot hold today's nanoseconds, so the last three digits go first.
-            whole = self.sql("CAST(x AS BIGINT)", x=cell)
-            return self.sql("CAST(ROUND(CAST(x - x % 1000 AS DOUBLE) / 1000) AS BIGINT)", x=whole)
-        amount = self.sql("NULLIF(CAST(x AS DOUBLE), CAST('NaN' AS DOUBLE))", x=cell)
-        if unit == "excel":
-            if self.reading.timezone != "UTC":
-                raise InputError("SQL reads `time_unit: excel` only in UTC. Give the table a timestamp instead.")
-            amount = self.sql("x - epoch", x=amount, epoch=EXCEL_EPOCH)
-        size = DAY if unit == "excel" else MICROSECONDS[unit]
-        if size <= SECOND:
-            return self.sql("CAST(ROUND(x * size) AS BIGINT)", x=amount, size=size)
-        # As in the engine, a fraction of a long unit counts to the millisecond.
-        return self.sql("CAST(ROUND(x * size) AS BIGINT) * 1000", x=amount, size=size / 1000)
+    def _microseconds(self, name: str) -> Sql:
+        """The time column, which has this name, in microseconds since 1970."""
+        stored = self.stored.get(name)
+        cell = self.steps.cell(stored.column if stored else name)
+        if self.reading.time_unit:
+            return self.clocks.of_number(cell, self.reading.time_unit)
+        if stored:
+            return self._stored_time(stored)
+        return self.clocks.of_timestamp(cell, is_local=self.sql("NOT x", x=self._has_type(name, self.sql.zoned_types)))
 
     def _number(self, name: str) -> Sql:
         """The named column as a double: seconds for a time, 1 and 0 for truth values, and null for a word."""
         if name == self.reading.columns["time"]:
             return self._seconds(self.time)
         if self.holds(name) == "text":
-            return self.text_as_number(self.text(name))
+            return self.spelling.as_number(self.text(name))
         if name in self.stored:
-            if self.stored[name].kind == "time":
-                return self._seconds(self.sql(self.sql.microseconds, x=self.steps.cell(name)))
-            return self.sql("CAST(x AS DOUBLE)", x=self._stored_cell(name))
+            return self._stored_number(self.stored[name])
         spelt = self._as_written(name)
         if self.holds(name) == "number":
             yes, no = ([self.sql.text(word) for word in TRUTHS if TRUTHS[word] == truth] for truth in (1, 0))
             word = self.sql("LOWER(x)", x=spelt)
             return self.sql(
                 "COALESCE(plain, CASE WHEN is_yes THEN 1 WHEN is_no THEN 0 END)",
-                plain=self.text_as_number(spelt),
+                plain=self.arithmetic.finite(self.spelling.as_number(spelt)),
                 is_yes=self.sql.is_among(word, yes),
                 is_no=self.sql.is_among(word, no),
             )
-        zoned, naive = (self.sql(cast, x=spelt) for cast in (self.sql.zoned_cast, self.sql.naive_cast))
+        is_zoned, is_naive = (self._has_type(name, types) for types in (self.sql.zoned_types, self.sql.naive_types))
+        zoned = self.sql(self.sql.zoned_cast, x=spelt, cell=self.steps.cell(name))
+        naive = self.sql(f"CASE WHEN is_naive THEN {self.sql.naive_cast} END", is_naive=is_naive, x=spelt)
         return self.sql(
             "CASE WHEN is_zoned THEN zoned WHEN is_naive THEN naive ELSE plain END",
-            is_zoned=self._has_type(name, self.sql.zoned_types),
-            zoned=self._seconds(self.sql(self.sql.microseconds, x=zoned)),
-            is_naive=self._has_type(name, self.sql.naive_types),
-            naive=self._seconds(self.sql(self.sql.microseconds, x=naive)),
-            plain=self.text_as_number(self.text(name)),
+            is_zoned=is_zoned,
+            zoned=self._seconds(self.clocks.of_timestamp(zoned, is_local=False)),
+            is_naive=is_naive,
+            naive=self._seconds(self.clocks.of_timestamp(naive, is_local=True)),
+            plain=self.spelling.as_number(self.text(name)),
         )
 
     def _text(self, name: str) -> Sql:
         """The named column as text, spelt as the engine spells a category: 7.0 is '7', and true is '1'."""
         if self.holds(name) == "number":
-            return self.number_as_text(self.number(name))
+            return self.spelling.of_number(self.number(name))
         if name in self.stored:
-            return self.sql("CAST(x AS TEXT)", x=self._stored_cell(name))
+            return self._stored_text(self.stored[name])
         if name == self.reading.columns["entity"] and self.reading.entity_columns:
             return self._joint_entity()
         spelt = self._as_written(name)
         is_float = self._has_type(name, self.sql.float_types)
         # Each database spells a large float in its own way, and ids are often stored as floats.
-        template = "CASE WHEN is_float THEN CAST(NULLIF(LOWER(x), 'nan') AS DOUBLE) END"
-        as_float = self.steps.named(self.sql(template, is_float=is_float, x=spelt), f"{name}_if_float")
+        template = "CASE WHEN is_float THEN CAST(CASE WHEN NOT LOWER(x) LIKE '%n%' THEN x END AS DOUBLE) END"
+        if_float = self.sql(template, is_float=is_float, x=spelt)  # Only NaN and infinity are spelt with an n.
         return self.sql(
             "CASE WHEN is_float THEN of_float WHEN LOWER(x) = 'true' THEN '1' WHEN LOWER(x) = 'false' THEN '0' "
             "ELSE NULLIF(plain, '') END",
             is_float=is_float,
-            of_float=self.number_as_text(as_float),
+            of_float=self.spelling.of_number(self.steps.named(if_float, f"{name}_if_float")),
             x=spelt,
             plain=self.sql(self.sql.without_zeros, x=spelt),
         )
@@ -170,17 +141,45 @@ class SqlColumns:
 
     def _as_written(self, name: str) -> Sql:
         """The named column as trimmed text, which any type can be cast to. A float gives its shortest decimal."""
-        return self.steps.named(self.sql("TRIM(CAST(x AS TEXT))", x=self.steps.cell(name)), f"{name}_written")
-
-    def _stored_cell(self, name: str) -> Sql:
-        """A column of known type as it is, but a boolean as 1 or 0."""
         cell = self.steps.cell(name)
-        return self.sql("CAST(x AS INT)", x=cell) if self.stored[name].boolean else cell
+        cast = text = self.sql("CAST(x AS TEXT)", x=cell)
+        for types, template in self.sql.respelt.items():
+            text = self.sql(
+                "CASE WHEN has_type THEN respelt ELSE x END",
+                has_type=self._has_type(name, types),
+                respelt=self.sql(template, x=cast, cell=cell),
+                x=text,
+            )
+        return self.steps.named(self.spelling.trimmed(self.sql(self.sql.by_code_point, x=text)), f"{name}_written")
 
-    def _has_type(self, name: str, types: tuple[str, ...]) -> Sql:
+    def _has_type(self, name: str, types: Iterable[str]) -> Sql:
         """The condition that the database's type for the named column is one of these."""
         type_name = self.sql(self.sql.type_name, x=self.steps.cell(name))
         return self.sql.is_among(type_name, [self.sql.text(name) for name in types])
+
+    def _stored_time(self, stored: Stored) -> Sql:
+        """A column of timestamps or dates, in microseconds."""
+        has_zone = pa.types.is_timestamp(stored.type) and stored.type.tz is not None
+        return self.clocks.of_timestamp(self.steps.cell(stored.column), is_local=not has_zone)
+
+    def _stored_number(self, stored: Stored) -> Sql:
+        """A column of a numeric type, of booleans or of times, as a double."""
+        if stored.kind == "time":
+            return self._seconds(self._stored_time(stored))
+        cell = self.steps.cell(stored.column)
+        if pa.types.is_float64(stored.type):
+            return self.arithmetic.in_range(cell)
+        if pa.types.is_integer(stored.type):
+            return self.sql("CAST(x AS DOUBLE)", x=cell)
+        # Through its digits, a float32 0.1 is 0.1 and not 0.10000000149, and a decimal is right to the last bit.
+        through = "INT" if pa.types.is_boolean(stored.type) else "TEXT"
+        return self.sql(f"CAST(CAST(x AS {through}) AS DOUBLE)", x=cell)
+
+    def _stored_text(self, stored: Stored) -> Sql:
+        """A column of categories, which are text, numbers or booleans."""
+        if pa.types.is_floating(stored.type) or pa.types.is_boolean(stored.type):
+            return self.spelling.of_number(self._stored_number(stored))
+        return self.sql("CAST(x AS TEXT)", x=self.steps.cell(stored.column))
 
     def _seconds(self, microseconds: Sql) -> Sql:
         return self.sql("CAST(x AS DOUBLE) / 1000000", x=microseconds)

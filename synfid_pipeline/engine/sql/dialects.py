@@ -5,6 +5,7 @@ A user's names and values enter only as SQLGlot's identifiers and literals, and 
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -20,7 +21,7 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)
 
 
 class Inexpressible(InputError):
-    """A rule holds something that a dialect has no words for."""
+    """A rule or a table holds something that a dialect has no words for."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,21 @@ class Dialect:
     zoned_types: tuple[str, ...]
     naive_types: tuple[str, ...]
     zoned_cast: str
+    """A `cell` of one of the zoned types, whose text is `x`, as a timestamp. It must compile for any type of cell."""
     naive_cast: str
+    respelt: dict[tuple[str, ...], str]
+    """For the types that a cast spells otherwise than the engine reads them, the right text of a `cell` cast to `x`."""
     microseconds: str
-    """Since 1970, of a timestamp with a zone or of one in UTC, whatever the session's zone."""
+    """Since 1970, whatever the session's zone. A timestamp without a zone counts as one in UTC."""
     wall_clock: str
     """The timestamp that clocks in `zone` show at `x` microseconds."""
     weekday: str
     """Monday is 0."""
-    period_start: str
     matches: str
+    code_point: str
+    """The format of one in a regular expression."""
+    lower: str
+    """`x` with each letter lowered by itself. `capitals` and `small` are all the letters that have two cases."""
     without_zeros: str
     """The text `x`, with 7.0 as 7."""
     contains: str
@@ -56,8 +63,15 @@ class Dialect:
     quantile: tuple[str, str]
     """The same, at the level `q`."""
     nearest_whole: str = "ROUND(x)"
+    replaced: str = "REGEXP_REPLACE(x, pattern, replacement, 'g')"
     by_code_point: str = "x"
-    """Text, so that it sorts as the engine sorts it."""
+    """Text, so that it is compared and sorted as in the engine, whatever the column's collation."""
+    row_fields_but: str | None = None
+    """The columns of `input_row` whose names do not match a pattern, as text: SQLGlot cannot write it."""
+    folds_case: bool = True
+    """Whether it takes names that differ only in case for one, even within quotes."""
+    aborts_out_of_range: bool = False
+    """Whether a number too large or too small for a double is an error, and not infinity or 0."""
     longest_name: float = math.inf
     """In bytes."""
     most_steps: float = math.inf
@@ -88,14 +102,38 @@ class Dialect:
             raise Inexpressible(f"{self.name} would cut the name {name!r} to {self.longest_name} bytes")
         return exp.Identifier(this=name, quoted=True)
 
+    def folded(self, name: str) -> str:
+        """What is equal for any two names that the dialect takes for one."""
+        return name.lower() if self.folds_case else name
+
+    def refuse_namesakes(self, names: Iterable[str], what: str) -> None:
+        """Raise `Inexpressible` if the dialect would take two of the names for one. `what` says whose they are."""
+        first_spelt: dict[str, str] = {}
+        for name in names:
+            other = first_spelt.setdefault(self.folded(name), name)
+            if other != name:
+                raise Inexpressible(
+                    f"{self.name} cannot tell the {what} {other!r} and {name!r} apart, as it ignores case. "
+                    "Rename one, or use the dialect postgres."
+                )
+
     def text(self, value: str) -> Sql:
-        """A text constant. Where the dialect would expand `${`, it is written in pieces."""
+        """A text constant. It is written in pieces where it would not survive as it is.
+
+        That is at a line's end, which editors and Python's `open` rewrite, and at a `${` that the dialect would expand.
+        """
         if "\0" in value:
             raise Inexpressible("SQL text cannot hold the character NUL")
-        if self.expands_variables and "${" in value:
-            pieces = re.split(r"(?<=\$)(?=\{)", value)
-            return exp.Anonymous(this="CONCAT", expressions=[exp.Literal.string(piece) for piece in pieces])
-        return exp.Literal.string(value)
+        pieces = []
+        for piece in filter(None, re.split(r"([\r\n])", value)):
+            if piece in "\r\n":
+                pieces.append(self("CHR(x)", x=ord(piece)))
+            else:
+                parts = re.split(r"(?<=\$)(?=\{)", piece) if self.expands_variables else [piece]
+                pieces += map(exp.Literal.string, parts)
+        if len(pieces) > 1:
+            return exp.Anonymous(this="CONCAT", expressions=pieces)
+        return pieces[0] if pieces else exp.Literal.string("")
 
     def comment(self, text: str) -> str:
         """Text made safe for an SQL comment, on one line. SQLGlot itself takes apart what would end the comment."""
@@ -161,15 +199,18 @@ DUCKDB = Dialect(
     naive_types=("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "DATE"),
     zoned_cast="CAST(x AS TIMESTAMPTZ)",
     naive_cast="CAST(x AS TIMESTAMP)",
+    respelt={("INTERVAL",): "CAST(EPOCH(CAST(x AS INTERVAL)) AS TEXT)"},
     microseconds="EPOCH_US(x)",
     wall_clock="(MAKE_TIMESTAMP(x) AT TIME ZONE 'UTC') AT TIME ZONE zone",
     weekday="EXTRACT(ISODOW FROM x) - 1",
-    period_start="DATE_TRUNC('{period}', x)",
     matches="REGEXP_MATCHES(x, pattern)",
+    code_point=r"\x{{{:x}}}",
+    lower="LOWER(x)",
     without_zeros=r"REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '\1')",
     contains="CONTAINS(x, s)",
     distinct=("COUNT(DISTINCT x)", "x"),
     quantile=("QUANTILE_CONT(x, q)", "x"),
+    row_fields_but="input_row.* NOT SIMILAR TO {pattern}",
 )
 
 POSTGRES = Dialect(
@@ -177,23 +218,33 @@ POSTGRES = Dialect(
     whole_row="synfid_input",
     row_fields="(input_row).*",
     position="ROW_NUMBER() OVER ()",
-    type_name="CAST(PG_TYPEOF(x) AS TEXT)",
+    type_name="CAST(PG_TYPEOF(COALESCE(x, NULL)) AS TEXT)",  # COALESCE turns a domain into its base type.
     float_types=("real", "double precision"),
     zoned_types=("timestamp with time zone",),
     naive_types=("timestamp without time zone", "date"),
     zoned_cast="CAST(x AS TIMESTAMPTZ)",
     naive_cast="CAST(x AS TIMESTAMP)",
+    respelt={
+        ("money",): "CAST(CAST(CAST(x AS MONEY) AS NUMERIC) AS TEXT)",  # The cast gives $2,000.25.
+        ("inet",): "FORMAT('%s', cell)",  # The cast adds /32.
+        ("interval",): "CAST(EXTRACT(EPOCH FROM CAST(x AS INTERVAL)) AS TEXT)",
+        ("bytea",): "ENCODE(CAST(x AS BYTEA), 'hex')",
+    },
     microseconds="CASE WHEN ISFINITE(x) THEN CAST(EXTRACT(EPOCH FROM x) * 1000000 AS BIGINT) END",
     wall_clock="(CAST('epoch' AS TIMESTAMPTZ) + x * INTERVAL '1 microsecond') AT TIME ZONE zone",
     weekday="EXTRACT(ISODOW FROM x) - 1",
-    period_start="DATE_TRUNC('{period}', x)",
     matches="x ~ pattern",
+    code_point=r"\u{:04x}",
+    # Its LOWER follows the collation. Only that of "C", which knows ASCII alone, is the same on every server.
+    lower='CASE WHEN OCTET_LENGTH(x) = LENGTH(x) THEN LOWER(x COLLATE "C") ELSE TRANSLATE(x, capitals, small) END',
     without_zeros=r"REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '\1')",
     contains="POSITION(s IN x) > 0",
     # It has neither as a window function, so the window's values are gathered first.
     distinct=("ARRAY_AGG(x)", "(SELECT COUNT(DISTINCT item) FROM UNNEST(x) AS items(item))"),
     quantile=("ARRAY_AGG(x)", "(SELECT PERCENTILE_CONT(q) WITHIN GROUP (ORDER BY item) FROM UNNEST(x) AS items(item))"),
     by_code_point='x COLLATE "C"',
+    folds_case=False,
+    aborts_out_of_range=True,
     longest_name=63,
     inlines_steps=True,
     zones={"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"},
@@ -208,23 +259,31 @@ SPARK = Dialect(
     float_types=("float", "double"),
     zoned_types=("timestamp",),
     naive_types=("timestamp_ntz", "date"),
-    zoned_cast="CAST(x AS TIMESTAMP)",
+    # The text of a timestamp has no offset, and so is ambiguous in the hour that the session's clocks repeat.
+    zoned_cast=(
+        "CASE WHEN NOT x IS NULL THEN CAST(SUBSTRING(TO_JSON(ARRAY(cell), "
+        "MAP('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSX')), 3, 27) AS TIMESTAMP) END"
+    ),
     naive_cast="CAST(x AS TIMESTAMP_NTZ)",
+    respelt={("interval day to second",): "CAST(CAST(CAST(x AS INTERVAL DAY TO SECOND) AS DECIMAL(19, 6)) AS TEXT)"},
+    # TIMESTAMPDIFF would go through the session's zone, even for timestamps that have none.
     microseconds=(
-        "CASE WHEN TYPEOF(x) = 'timestamp' THEN UNIX_MICROS(CAST(x AS TIMESTAMP)) "
-        "ELSE TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), CAST(x AS TIMESTAMP_NTZ)) END"
+        "CASE WHEN TYPEOF(x) = 'timestamp' THEN UNIX_MICROS(CAST(x AS TIMESTAMP)) ELSE CAST(1000000 * "
+        "CAST(CAST(x AS TIMESTAMP_NTZ) - CAST('1970-01-01' AS TIMESTAMP_NTZ) AS DECIMAL(19, 6)) AS BIGINT) END"
     ),
     wall_clock=(
         "CONVERT_TIMEZONE('UTC', zone, CAST('1970-01-01' AS TIMESTAMP_NTZ) + x * MAKE_DT_INTERVAL(0, 0, 0, 0.000001))"
     ),
     weekday="WEEKDAY(x)",
-    period_start="DATE_TRUNC('{period}', CAST(x AS DATE))",
     matches="x RLIKE pattern",
+    code_point=r"\u{:04x}",
+    lower="LOWER(TRANSLATE(x, 'IİΣ', 'iiσ'))",  # noqa: RUF001  Java lowers these three by the locale or their neighbours.
     without_zeros="REGEXP_REPLACE(x, '^(-?[0-9]+)[.]0+$', '$1')",
     contains="CONTAINS(x, s)",
     distinct=("COLLECT_SET(x)", "SIZE(x)"),
     quantile=("PERCENTILE(x, q)", "x"),
     nearest_whole="RINT(x)",
+    replaced="REGEXP_REPLACE(x, pattern, replacement)",
     most_steps=25,  # Its analyser makes 100 passes, and was seen to need up to 4 for a step.
     expands_variables=True,
 )

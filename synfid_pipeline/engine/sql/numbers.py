@@ -12,6 +12,11 @@ from ..kernels.equality import Members
 from .dialects import Dialect, Sql, any_of, number
 from .steps import Steps
 
+LARGEST, SMALLEST = 1e302, 1e-300
+"""Where a dialect aborts on a number out of range, every size but 0 is held between these two.
+
+That leaves room to sum a million of the largest, and to take the tolerance of the smallest.
+"""
 _EXACT_BELOW = 1e11
 """Two whole numbers below this never lie within the tolerance of each other."""
 _MARGIN = "tolerance * LEAST(ABS(a), ABS(b))"
@@ -63,10 +68,40 @@ class Arithmetic:
         template = f"CASE WHEN ABS(a {op} b) < rounding * ABS(a) THEN 0 ELSE a {op} b END"
         return self.sql(template, a=self._short(left), b=self._short(right), rounding=ROUNDING)
 
+    def finite(self, value: Sql) -> Sql:
+        """The value, or null if it is infinite."""
+        return self.sql("CASE WHEN ABS(x) < CAST('Infinity' AS DOUBLE) THEN x END", x=self._short(value))
+
+    def in_range(self, value: Sql) -> Sql:
+        """A finite value, held between `SMALLEST` and `LARGEST` in a dialect that needs it."""
+        if not self.sql.aborts_out_of_range:
+            return value
+        template = "CASE WHEN ABS(x) > largest THEN SIGN(x) * largest WHEN ABS(x) < smallest THEN 0 ELSE x END"
+        return self.sql(template, x=self._short(value), largest=LARGEST, smallest=SMALLEST)
+
+    def multiply(self, left: Sql, right: Sql) -> Sql:
+        return self._scaled("*", left, right)
+
     def divide(self, left: Sql, right: Sql) -> Sql:
         """`left / right`, null where `right` is 0."""
         is_safe = right.is_number and right.to_py() != 0
-        return self.sql("a / b" if is_safe else "a / NULLIF(b, 0)", a=left, b=right)
+        return self._scaled("/", left, right if is_safe else self.sql("NULLIF(x, 0)", x=right))
+
+    def _scaled(self, op: str, left: Sql, right: Sql) -> Sql:
+        """`left * right` or `left / right`, by `op`. Where it must be held in range, logarithms tell its size first."""
+        if not self.sql.aborts_out_of_range:
+            return self.sql(f"a {op} b", a=left, b=right)
+        log_size = f"LN(ABS(NULLIF(a, 0))) {'+' if op == '*' else '-'} LN(ABS(NULLIF(b, 0)))"
+        result = self.sql(
+            f"CASE WHEN {log_size} > high THEN SIGN(a) * SIGN(b) * largest WHEN {log_size} < low THEN 0 "
+            f"ELSE a {op} b END",
+            a=self._short(left),
+            b=self._short(right),
+            high=round(math.log(LARGEST), 2),
+            low=round(math.log(SMALLEST), 2),
+            largest=LARGEST,
+        )
+        return self.steps.named(result, "product" if op == "*" else "quotient")
 
     def remainder(self, left: Sql, right: Sql) -> Sql:
         """`left % right`, with the divisor's sign, and null where that is 0. 0.3 % 0.1 is 0."""
@@ -92,7 +127,7 @@ class Arithmetic:
         """The value to so many decimals, or to tens for -1. Halves go away from zero."""
         value, scale = self._short(value), 10.0 ** abs(digits)
         there, back = ("*", "/") if digits >= 0 else ("/", "*")
-        scaled = self.sql(f"ABS(x) {there} scale", x=value, scale=scale)
+        scaled = self._scaled(there, self.sql("ABS(x)", x=value), number(scale))
         return self.sql(
             f"CASE WHEN scaled < all_whole THEN SIGN(x) * (rounded {back} scale) ELSE x END",
             x=value,

@@ -45,14 +45,17 @@ class Steps:
     """Places each new column in the earliest step that can compute it.
 
     Each window has a step of its own, unless the steps are `merged`. A step then takes all that it can compute.
+    A table with a `row_number` column has its rows in that order, and passes on only the columns that are asked for.
     """
 
-    def __init__(self, dialect: Dialect, *, merged: bool = False) -> None:
+    def __init__(self, dialect: Dialect, row_number: str | None, *, merged: bool = False) -> None:
         self._dialect, self._merged = dialect, merged
         self._uses: Counter[str] = Counter()
-        first = _Step(
-            "synfid_rows", {"input_row": dialect(dialect.whole_row), POSITION.name: dialect(dialect.position)}
-        )
+        first = _Step("synfid_rows")
+        if row_number:
+            first.columns[POSITION.name] = exp.column(dialect.identifier(row_number), _INPUT)
+        else:
+            first.columns = {"input_row": dialect(dialect.whole_row), POSITION.name: dialect(dialect.position)}
         self._steps = [first]
         self._step_of = dict.fromkeys(first.columns, first)
         self._names: dict[tuple[Sql, exp.Window | None, _Doubling | None], str] = {}
@@ -96,14 +99,16 @@ class Steps:
         yield self._open.is_seen
         self._open = None
 
-    def select(self, table: exp.Table, results: list[Sql]) -> exp.Select:
-        """The table's own columns and then these, in the order that the table is read."""
-        query = exp.select(self._dialect(self._dialect.row_fields), *results, copy=False)
+    def select(self, table: exp.Table, results: list[Sql], *, ordered: bool = True) -> exp.Select:
+        """The whole query, which selects the `results` from the last step. If `ordered`, rows keep their order."""
+        query = exp.select(*results, copy=False)
         source = exp.alias_(table, _INPUT, table=True)
         for step in self._steps:
             query.with_(step.name, as_=self._body(step).from_(source, copy=False), copy=False)
             source = exp.table_(step.name)
-        return query.from_(source, copy=False).order_by(ascending(POSITION), copy=False)
+        query.from_(source, copy=False)
+        position = exp.column(POSITION.name, self._steps[-1].name)  # A bare name could be that of a result.
+        return query.order_by(ascending(position), copy=False) if ordered else query
 
     def _body(self, step: _Step) -> exp.Select:
         """A step's SELECT, without its FROM: the columns so far, and its new ones."""

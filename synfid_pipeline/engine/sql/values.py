@@ -16,7 +16,6 @@ from ..kernels.equality import Members, as_number
 from ..nodes import ORDERINGS, Node, column_node, origins
 from .columns import Holds, SqlColumns
 from .dialects import Sql, number
-from .numbers import Arithmetic
 from .windows import Windows
 
 _SEARCHES = {"startswith": "STARTS_WITH(x, s)", "endswith": "RIGHT(x, LENGTH(s)) = s"}
@@ -33,13 +32,13 @@ class NodeTranslator:
     def __init__(self, columns: SqlColumns, derived: Mapping[str, Node]) -> None:
         self.columns, self.derived = columns, derived
         self.sql, self.steps = columns.sql, columns.steps
-        self.arithmetic = Arithmetic(self.sql, self.steps)
-        self.windows = Windows(self)
+        self.arithmetic, self.spelling = columns.arithmetic, columns.spelling
         self.number = self._once(self._number, "number")
         """A node's value as a double."""
         self.text = self._once(self._text, "text")
         self.truth = self._once(self._truth, "condition")
         """A node's value as a boolean, which may be null."""
+        self.windows = Windows(columns, self)
 
     def alerts(self, when: Node) -> Sql:
         """Whether a rule with the condition `when` alerts on the row. It is never null, and false on a dropped row."""
@@ -61,7 +60,7 @@ class NodeTranslator:
         if self.holds(node) == "number":
             return [self.steps.named(self.number(node), "number")]
         text = self.steps.named(self.text(node), "text")
-        as_number = self.steps.named(self.columns.text_as_number(text), f"{column}_number")
+        as_number = self.steps.named(self.spelling.as_number(text), f"{column}_number")
         return [as_number, self.sql(self.sql.by_code_point, x=text)]
 
     def is_whole(self, node: Node) -> bool:
@@ -102,7 +101,7 @@ class NodeTranslator:
         if op in _CONDITIONS:
             return self._double(self.sql("CAST(x AS INT)", x=self.truth(node)))
         if self.holds(node) == "text":
-            return self.columns.text_as_number(self.text(node))
+            return self.spelling.as_number(self.text(node))
         if op in _PASSING_ON:
             return self._passed_on(node, self.number)
         if node.span:
@@ -130,7 +129,7 @@ class NodeTranslator:
         a = _constant(left) if left.op == "number" and right.op != "number" else self.number(left)
         b = _constant(right) if right.op == "number" else self.number(right)
         if op == "*":
-            return self.sql("a * b", a=a, b=b)
+            return self.arithmetic.multiply(a, b)
         if op == "/":
             return self.arithmetic.divide(a, b)
         return self.arithmetic.remainder(a, b) if op == "%" else self.arithmetic.add(op, a, b)
@@ -147,11 +146,11 @@ class NodeTranslator:
             derived = self.derived.get(node.value)
             return self.text(derived) if derived else self.columns.text(node.value)
         if op == "lower":
-            return self.sql("LOWER(x)", x=self.text(args[0]))
+            return self.spelling.lower(self.text(args[0]))
         if op == "left":
             return self.sql("LEFT(x, n)", x=self.text(args[0]), n=node.value)
         if self.holds(node) == "number":
-            return self.columns.number_as_text(self.number(node))
+            return self.spelling.of_number(self.number(node))
         return self._passed_on(node, self.text)
 
     def _passed_on(self, node: Node, typed: Callable[[Node], Sql]) -> Sql:

@@ -14,24 +14,34 @@ A `Node` is the call, such as `sum(amount)`, and its `Span` says which rows it s
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from sqlglot import exp
 
 from ...tables.units import DAY, HOUR, SECOND
 from ..kernels.arithmetic import ROUNDING
+from ..kernels.functions import SHRINK, SQUARABLE
 from ..nodes import Node, Span
+from .columns import SqlColumns
 from .dialects import Sql, number
 from .steps import POSITION, ascending
-
-if TYPE_CHECKING:
-    from .values import NodeTranslator
 
 _MOST_ROWS = 10**10
 """More than any one group has."""
 
 Frame = Callable[[Sql, str], Sql]
 """Gives a column with an aggregate over some rows. It takes the aggregate, and a name for it."""
+
+
+class Arguments(Protocol):
+    """Translates what is within a window function: its argument, keys and filter. Those may hold windows again."""
+
+    number: Callable[[Node], Sql]
+    truth: Callable[[Node], Sql]
+
+    def comparable(self, node: Node, other: Node | None = None) -> Sql: ...
+    def sort_keys(self, column: str) -> list[Sql]: ...
+    def is_whole(self, node: Node) -> bool: ...
 
 
 @dataclass
@@ -47,14 +57,15 @@ class _Groups:
 
 
 class Windows:
-    """Translates window functions to SQL. `values` translates their arguments."""
+    """Translates window functions to SQL, on the table that `columns` reads."""
 
-    def __init__(self, values: "NodeTranslator") -> None:
-        self.values, self.sql, self.steps = values, values.sql, values.steps
+    def __init__(self, columns: SqlColumns, values: Arguments) -> None:
+        self.columns, self.values = columns, values
+        self.sql, self.steps = columns.sql, columns.steps
 
     @property
     def time(self) -> Sql:
-        return self.values.columns.time
+        return self.columns.time
 
     def aggregate(self, node: Node, span: Span) -> Sql:
         """Any window function but `previous`, as a double."""
@@ -137,8 +148,7 @@ class Windows:
 
     def _period(self, calendar: str) -> Sql:
         """A column with the start of each row's day, week or month."""
-        start = self.sql(self.sql.period_start.format(period=calendar), x=self.values.columns.wall_clock)
-        return self.steps.named(start, calendar)
+        return self.steps.named(self.columns.clocks.period_start(self.columns.wall_clock, calendar), calendar)
 
     def _apart(self, keys: list[Sql]) -> Sql:
         """Gives each dropped row, and each with a null key, a group of its own: together they could be a huge one."""
@@ -147,8 +157,8 @@ class Windows:
 
     def _nullable(self, keys: list[Sql]) -> list[Sql]:
         """The keys that may be null: all but the entity, as a row without one is dropped anyway."""
-        columns = self.values.columns
-        return [key for key in keys if key != columns.text(columns.reading.columns["entity"])]
+        entity = self.columns.text(self.columns.reading.columns["entity"])
+        return [key for key in keys if key != entity]
 
     def _null_without_key(self, value: Sql, span: Span) -> Sql:
         """The value, null on the rows where a part of the span's key is null."""
@@ -235,8 +245,10 @@ class Windows:
             case "mean":
                 return self.sql("total / NULLIF(n, 0)", total=self._total(node, value, frame), n=of("COUNT"))
             case "std":  # Equal values must give 0, and not what rounding leaves.
+                high, low = of("MAX"), of("MIN")
                 template = "CASE WHEN high > low THEN deviation WHEN n > 1 THEN 0 END"
-                return self.sql(template, high=of("MAX"), low=of("MIN"), deviation=of("STDDEV_SAMP"), n=of("COUNT"))
+                deviation = self._deviation(value, frame, self.sql("GREATEST(high, -low)", high=high, low=low))
+                return self.sql(template, high=high, low=low, deviation=deviation, n=of("COUNT"))
             case "distinct":
                 gather, finish = self.sql.distinct
                 gathered = frame(self.sql(gather, x=value), "distinct")
@@ -245,6 +257,26 @@ class Windows:
                 gather, finish = self.sql.quantile
                 gathered = frame(self.sql(gather, x=value, q=node.value), "quantile")
                 return self._finished(finish, gathered, q=node.value)
+
+    def _deviation(self, value: Sql, frame: Frame, largest: Sql) -> Sql:
+        """The sample deviation of `value` over a frame, whose `largest` size may be too large to square.
+
+        Databases abort on that. So, as in the engine, such a frame's deviation comes from shrunken values.
+        """
+        as_it_is = self.sql("STDDEV_SAMP(CASE WHEN ABS(x) < squarable THEN x END)", x=value, squarable=SQUARABLE)
+        shrunken = self.sql(
+            "STDDEV_SAMP(CASE WHEN ABS(x) < 1 THEN 0 WHEN ABS(x) < CAST('Infinity' AS DOUBLE) THEN x / shrink END)",
+            x=value,
+            shrink=SHRINK,
+        )
+        return self.sql(
+            "CASE WHEN largest < squarable THEN as_it_is ELSE shrunken * shrink END",
+            largest=largest,
+            squarable=SQUARABLE,
+            as_it_is=frame(as_it_is, "deviation"),
+            shrunken=frame(shrunken, "shrunken_deviation"),
+            shrink=SHRINK,
+        )
 
     def _finished(self, template: str, gathered: Sql, **parts: float) -> Sql:
         """A column with the answer that `template` makes of a window's `gathered` values.

@@ -1,15 +1,28 @@
-"""Writes a folder whole or not at all."""
+"""Writes a handover into its folder, so that a failure or a kill loses nothing and the next attempt tidies up.
 
+The folder itself is never replaced: it keeps its rights, and may be a mount point. The new files are written in a
+hidden folder within it and then renamed into place, the manifest last. So a folder that has a manifest is whole.
+"""
+
+import fcntl
 import hashlib
+import json
+import os
 import shutil
-import uuid
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...errors import InputError
-from ..store import read_json, writing
+from ..store import read_json, write_atomically, writing
 
 MANIFEST = "manifest.json"
+_STAGE = ".synfid-partial"
+_JOURNAL = "journal.json"
+"""In the stage, the old and the new files' checksums, which tell them from a user's while there is no manifest."""
+_OF_THE_FILE_SYSTEM = "lost+found"
+"""An empty mount point may hold it."""
 
 
 def sha256(content: bytes) -> str:
@@ -18,36 +31,100 @@ def sha256(content: bytes) -> str:
 
 def check_replaceable(folder: Path) -> None:
     """Raise `InputError` unless the folder is new, empty, or only an earlier handover: all in it will be sent."""
-    if Path.cwd().is_relative_to(folder.resolve()):
-        raise InputError(f"{folder} is the folder that you are in. Name a new one.")
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new folder.")
-    manifest = read_json(folder / MANIFEST)
-    is_ours = isinstance(manifest, dict) and "synfid" in manifest and isinstance(manifest.get("files"), dict)
-    for path in sorted(folder.iterdir()):
-        if not is_ours or not path.is_file() or path.name not in (MANIFEST, *manifest["files"]):
+    ours = _checksums_of_ours(folder)
+    for path in _entries(folder):
+        if path.name not in ours or not path.is_file():
             raise InputError(f"{folder} already holds {path.name}, which is no part of a handover. Name a new folder.")
-        if path.name != MANIFEST and sha256(path.read_bytes()) != manifest["files"][path.name]:
+        if sha256(path.read_bytes()) not in ours[path.name]:
             raise InputError(f"{path} was edited after the handover, and would be lost. Name a new folder.")
 
 
 def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Replace the folder with one of these files, by name. They are written beside it, and then take its place."""
+    """Make the folder hold these files, by name, and no others. One of them is the manifest."""
     check_replaceable(folder)
-    target = folder.resolve()
-    staged, earlier = (target.with_name(f".{target.name}.{uuid.uuid4().hex}.{end}") for end in ("partial", "earlier"))
+    is_new, stage = not folder.exists(), folder / _STAGE
     with writing(str(folder)):
-        try:
-            staged.mkdir(parents=True)
-            for name, content in files.items():
-                (staged / name).write_bytes(content)
-            if target.exists():
-                target.rename(earlier)
-            staged.rename(target)
-        finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
-            for leftover in (staged, earlier):
-                shutil.rmtree(leftover, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        with _locked(folder):
+            check_replaceable(folder)  # Another writer may have come first.
+            try:
+                _stage(folder, files)
+            except BaseException:
+                _unstage(folder)
+                if is_new:
+                    with suppress(OSError):
+                        folder.rmdir()
+                raise
+            (folder / MANIFEST).unlink(missing_ok=True)
+            for path in _entries(folder):
+                if path.name not in files:
+                    path.unlink()
+            for name in sorted(files, key=lambda name: name == MANIFEST):
+                (stage / name).replace(folder / name)
+            shutil.rmtree(stage)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What the folder holds, but for the stage and what the file system put there."""
+
+    def is_aside(path: Path) -> bool:
+        return path.name in (_STAGE, _OF_THE_FILE_SYSTEM) and path.is_dir() and not path.is_symlink()
+
+    return [path for path in sorted(folder.iterdir()) if not is_aside(path)]
+
+
+def _checksums_of_ours(folder: Path) -> dict[str, list[str]]:
+    """For each file that a handover wrote here, whole or cut short, the checksums that it may have."""
+    manifest = read_json(folder / MANIFEST)
+    if isinstance(manifest, dict) and "synfid" in manifest and isinstance(manifest.get("files"), dict):
+        listed = manifest["files"] | {MANIFEST: sha256((folder / MANIFEST).read_bytes())}
+        return {name: [checksum] for name, checksum in listed.items()}
+    journal = read_json(folder / _STAGE / _JOURNAL)
+    return journal if isinstance(journal, dict) else {}
+
+
+def _stage(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write the files and then the journal in the stage. Each file gets the rights of the one that it will replace."""
+    _unstage(folder)
+    stage = folder / _STAGE
+    stage.mkdir(exist_ok=True)
+    checksums = _checksums_of_ours(folder)
+    for name, content in files.items():
+        (stage / name).write_bytes(content)
+        _copy_rights(folder / (name if (folder / name).exists() else MANIFEST), stage / name)
+        checksums.setdefault(name, []).append(sha256(content))
+    write_atomically(stage / _JOURNAL, json.dumps(checksums).encode(), str(folder))
+
+
+def _unstage(folder: Path) -> None:
+    """Remove the stage. Only a journal stays, for as long as the folder has files and no manifest."""
+    stage = folder / _STAGE
+    if (folder / MANIFEST).exists() or not _entries(folder):
+        shutil.rmtree(stage, ignore_errors=True)
+    for path in list(stage.glob("*")):
+        if path.name != _JOURNAL:
+            path.unlink()
+
+
+def _copy_rights(earlier: Path, file: Path) -> None:
+    """Give a file the group and the mode of an earlier one, if there is one and as far as this user may."""
+    with suppress(OSError):
+        os.chown(file, -1, earlier.stat().st_gid)
+    with suppress(OSError):
+        file.chmod(stat.S_IMODE(earlier.stat().st_mode))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. The lock is on the folder itself, so that no lock file is sent with it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems lock no folders.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,218 @@
+"""What goes into a receiver's folder: the table, the rules and the invariants that may leave, and their results.
+
+`Work` is the loaded project for one generator and seed. `dialect` is the SQL: duckdb, postgres or spark.
+"""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+import yaml
+
+from ...config.reading import Reading
+from ...disclosure.sentences import statement
+from ...engine.derived import parse_derived
+from ...engine.rules import Rule, load_rules
+from ...engine.sql.dialects import dialect_named
+from ...engine.triggers import run_rules
+from ...entities.kinds import NATIVE
+from ...results.decision import Decision
+from ...results.handover import Manifest, TableSettings
+from ...schema.invariants.checking import as_rule
+from ...tables.events import Events
+from ...tables.exporting import as_source_csv
+from ..export import Refused, parquet_bytes, with_named_entities
+from ..provenance import VERSION
+from ..step import Work
+from ..steps.invariants import invariants as real_invariants
+from ..steps.real import assignment_of, checked_rules, real_events
+from ..steps.synthetic import kind_of, synthetic_events
+from .folder import MANIFEST, sha256
+from .queries import TABLE_FILE, Queries, columns_read, expressible
+from .readme import readme
+from .rule_file import rewritten, rule_file
+from .table import ReceiversTable, receivers_table
+from .withheld import Screen, neutral_names
+
+Format = Literal["parquet", "csv"]
+FILES = (
+    TABLE_FILE, "table.csv", "alerts.parquet", "rules.yaml", "rules.sql", "invariants.sql", "load.sql", "README.md",
+    MANIFEST,
+)  # fmt: skip
+"""All that a folder can hold."""
+_log = logging.getLogger("synfid")
+
+
+class Contents(NamedTuple):
+    """A folder's files, and what only its sender is told."""
+
+    manifest: Manifest
+    files: dict[str, bytes]
+    privacy: str
+    """What may be said of the table's privacy."""
+    aliases: dict[str, str]
+    """For each withheld rule's name in the manifest, its own."""
+    constants: dict[str, list[str]]
+    """By rule or invariant, the numbers and texts that leave with it."""
+
+
+class _Chosen(NamedTuple):
+    """What may leave, and what may not."""
+
+    queries: Queries
+    rules: list[Rule]
+    invariants: list[Rule]
+    """Each as the rule that alerts where it is broken."""
+    left_out: dict[str, str]
+    """The other rules, by their own names, each with a reason that quotes nothing of it."""
+    neutral_names: dict[str, str]
+    """What the folder calls those that could name someone."""
+    constants: dict[str, list[str]]
+
+
+def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Contents:
+    """The folder for this decision's table. Raises `Refused` if no rule may be handed over.
+
+    Args:
+        form: With `csv`, the table is also there in the real file's format.
+    """
+    events = with_named_entities(work, synthetic_events.get(work))
+    _warn_of_missing_rows(events)
+    chosen = _choose(work, events, dialect)
+    queries, table, neutral = chosen.queries, chosen.queries.table, chosen.neutral_names
+    rule_texts, rules = _as_one_file(chosen.rules, queries)
+    files = {
+        TABLE_FILE: parquet_bytes(table.rows),
+        **({"table.csv": as_source_csv(events)} if form == "csv" else {}),
+        "alerts.parquet": parquet_bytes(_alerts(events, table, rules)),
+        "rules.yaml": yaml.safe_dump(rule_texts, sort_keys=False, allow_unicode=True, width=120).encode(),
+        "load.sql": queries.load(),
+        "rules.sql": queries.alerts(rules),
+        "invariants.sql": queries.breaches(chosen.invariants),
+    }
+    manifest = Manifest(
+        synfid=VERSION,
+        **work.partition._asdict(),
+        rows=len(events),
+        verdict=decision.verdict,
+        rules={rule.name: decision.rules[rule.name] for rule in rules},
+        left_out={neutral.get(name, name): why for name, why in chosen.left_out.items()},
+        calibrated_on=[neutral.get(name, name) for name in decision.calibrated_on],
+        invariants=_broken_rows(events, chosen.invariants),
+        unreliable=decision.probes.unreliable if decision.probes else [],
+        searches=decision.disclosure.searches,
+        dialect=dialect,
+        row_number=table.row_number,
+        settings=_settings(queries.reading(rules), table, events),
+        files={},
+    )
+    privacy = statement(decision.disclosure).text
+    files["README.md"] = readme(
+        manifest,
+        files=files,
+        twins=table.twins,
+        broken=[check.name for check in decision.invariants if check.broken],
+        privacy=privacy,
+        tolerance=work.method.tolerance,
+        entities="native" if kind_of(work) is NATIVE else assignment_of(work),
+    ).encode()
+    manifest = manifest.model_copy(update={"files": hashes(files)})
+    files[MANIFEST] = f"{json.dumps(manifest.to_json(), indent=1)}\n".encode()
+    return Contents(manifest, files, privacy, {alias: name for name, alias in neutral.items()}, chosen.constants)
+
+
+def hashes(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: sha256(content) for name, content in files.items()}
+
+
+def _warn_of_missing_rows(events: Events) -> None:
+    """Warn if the input has rows that were not judged, and so are not handed over."""
+    if events.notes.sample:
+        _log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
+    if events.notes.dropped_rows:
+        _log.warning(
+            f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind."
+        )
+
+
+def _choose(work: Work, events: Events, dialect: str) -> _Chosen:
+    """The table, with the rules and invariants that name nothing real and that the dialect can express."""
+    derived = parse_derived(work.method.derive, work.method.columns).meanings
+    screen = Screen(real_events.get(work), {name: meaning.root for name, meaning in derived.items()})
+    all_rules = checked_rules(work)
+    withheld = {rule.name: why for rule in all_rules if (why := screen.why_withheld(rule))}
+    rules = [rule for rule in all_rules if rule.name not in withheld]
+    invariants = _invariants(work, events, screen)
+
+    read, names = columns_read([*rules, *invariants], derived), [rule.name for rule in rules]
+    table = receivers_table(events, work.method, dialect_named(dialect), read=read, taken=names)
+    queries = Queries(table, work.method, derived, dialect)
+    kept, invariants = expressible(rules, queries.alerts), expressible(invariants, queries.breaches)
+    left_out = withheld | {rule.name: f"{dialect} cannot express it" for rule in rules if rule not in kept}
+    if not kept:
+        reasons = [f"  {name}: {why}" for name, why in left_out.items()]
+        raise Refused("\n".join(["no rule may be handed over. Add some that name nothing real.", *reasons]))
+
+    constants = {rule.name: screen.constants(rule) for rule in kept}
+    constants |= {f"the invariant {rule.name}": screen.constants(rule) for rule in invariants}
+    constants = {name: spelt for name, spelt in constants.items() if spelt}
+    return _Chosen(queries, kept, invariants, left_out, neutral_names(withheld, taken=names), constants)
+
+
+def _invariants(work: Work, events: Events, screen: Screen) -> list[Rule]:
+    """The invariants that may leave, each as the rule that alerts where it is broken."""
+    rules = []
+    for invariant in real_invariants.get(work):
+        condition = rewritten(invariant.condition, {})
+        if why := screen.why_withheld(as_rule(condition, events)):
+            _log.warning(f"The invariant {invariant.name} is left out: {why}.")
+            continue
+        broken = as_rule(f"not ({condition})", events)
+        says = condition if invariant.kind == "declared" else invariant.says  # A user's own text may hold a comment.
+        rules.append(replace(broken, text=broken.text.model_copy(update={"name": invariant.name, "description": says})))
+    return rules
+
+
+def _as_one_file(rules: Sequence[Rule], queries: Queries) -> tuple[dict[str, Any], list[Rule]]:
+    """What rules.yaml holds, and the rules as read back from that, so that nothing else can get into the SQL."""
+    reading = queries.reading(rules)
+    columns = [*queries.table.rows.column_names, *reading.derive]
+    texts = rule_file(rules, reading.columns, columns)
+    return texts, load_rules([texts], reading.columns, Path(), lambda: columns).active
+
+
+def _settings(reading: Reading, table: ReceiversTable, events: Events) -> TableSettings:
+    """The keywords with which `alert_table` finds in the table exactly the columns that were judged.
+
+    Any other would bear on the order of rows with equal times.
+    """
+    time = reading.columns["time"]
+    time_column = table.stored[time].column
+    judged = {reading.columns["entity"], time_column, *events.columns}
+    return TableSettings(
+        columns=reading.columns | {"time": time_column},
+        timezone=reading.timezone,
+        time_unit=reading.time_unit,
+        derive=reading.derive,
+        ignore=[name for name in table.rows.column_names if name not in judged],
+    )
+
+
+def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.Table:
+    """The table's row number, entity and time, and for each rule a column that says whether it alerts on the row."""
+    rule_names = {rule.name.lower() for rule in rules}
+    keys = [table.row_number, events.schema.roles["entity"], events.schema.roles["time"]]
+    alerts = table.rows.select([name for name in keys if name.lower() not in rule_names])
+    for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):
+        alerts = alerts.append_column(rule.name, pa.array(outcome.flags(len(events))))
+    return alerts
+
+
+def _broken_rows(events: Events, invariants: Sequence[Rule]) -> dict[str, int]:
+    """For each invariant, which is given as the rule that alerts where it is broken, the number of those rows."""
+    outcomes = run_rules(events, invariants, alerts=True) if invariants else []
+    return {rule.name: len(outcome.alerts) for rule, outcome in zip(invariants, outcomes, strict=True)}
