@@ -69,6 +69,15 @@ def parser() -> ArgumentParser:
     return top
 
 
+def _ways_to_need_less(arguments: Namespace) -> str:
+    """What would make the chosen command need less memory, in the settings that it has."""
+    if arguments.act in (run.run, handover.run):
+        return "Set `sample`, turn layers off, or lower `max_concurrent_runs`."
+    ways = {"scale": "a smaller --scale", "sample": "a --sample of the entities"}
+    offered = [way for flag, way in ways.items() if flag in arguments]
+    return f"Try {', or '.join(offered)}." if offered else ""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in `argv`, or else on the process's command line, and return its exit status."""
     arguments = parser().parse_args(argv)
@@ -87,7 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         note(f"Error: {error}", "red")
     except MemoryError:
-        note("Error: out of memory. Turn layers off, or lower `max_concurrent_runs`.", "red")
+        note(f"Error: out of memory. {_ways_to_need_less(arguments)}".rstrip(), "red")
     except KeyboardInterrupt:
         note("Interrupted. What was finished is kept.")
         return 130  # What a shell reports for SIGINT.

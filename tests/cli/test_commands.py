@@ -113,3 +113,14 @@ def test_the_demo_leaves_another_project_alone(project, synfid):
     before = project.config.read_text()
     assert "is not the demo's" in synfid("demo", project.path).err
     assert project.config.read_text() == before
+
+
+def test_out_of_memory_the_advice_is_in_the_commands_own_settings(synfid, monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("synfid_pipeline.cli.generate.refuse_overwriting", exhaust)
+    monkeypatch.setattr("synfid_pipeline.study.study.Study.load", exhaust)
+    generate = ["generate", "real.csv", "--output", "made.csv", "--entity", "card", "--time", "time"]
+    assert "smaller --scale, or a --sample" in synfid(*generate).err
+    assert "turn layers off" in synfid("run").err

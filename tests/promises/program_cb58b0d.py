@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import chdir
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def receive():
 
 
 def run(*, upgraded):
-    """Run in the current folder. No upgrade step of CHANGELOG.md bears on it, so `upgraded` changes nothing.
+    """Run in the current folder, with CHANGELOG.md's upgrade steps if `upgraded`.
 
     Returns the keys that it saw, and the figures that no version may move.
     """
@@ -75,7 +76,10 @@ def run(*, upgraded):
     cli("generate payments.csv --entity entity --time time --amount amount --no-calibrate --output synthetic.csv")
     cli("handover other --to vendor --dialect postgres")
     cli("handover other --seed 42 --to vendor")
-    outputs = {"summary": json.loads(Path("results/summary.json").read_text())}
+    summary = Path("results/summary.json").read_text()
+    if upgraded:  # CHANGELOG.md: "A tuned threshold that is too rare to check has `holds: null`, where it had `false`".
+        summary = re.sub(r'"holds": ?null', '"holds": false', summary)
+    outputs = {"summary": json.loads(summary)}
     outputs["schema"] = dict.fromkeys(json.loads(cli("schema config"))["properties"])
     outputs["synthetic.csv"] = dict.fromkeys(pd.read_csv("synthetic.csv"))
     with chdir("vendor"):
