@@ -100,13 +100,14 @@ def decide(
     for name in rules.named("unchecked"):
         cautions.append(Caution(kind="unchecked", rule=name, text=f"{name} is unchecked: {rules.gaps[name].text}."))
 
+    off = len(rules.named("off"))
     decision = Decision(
         verdict=verdict,
         text=text,
         rules=rules.statuses,
         gaps=rules.gaps,
         unchecked={name: judgement.why_unchecked(name) for name in rules.named("unchecked")},
-        reasons=leaks + invariants.reasons + rules.reasons,
+        reasons=leaks + rules.reasons[:off] + invariants.reasons + rules.reasons[off:],
         cautions=cautions,
         unseen=judgement.largest_gaps(rules.named("fit")),
         disclosure=disclosure,

@@ -206,7 +206,7 @@ class Decision(Result):
     gaps: dict[str, RuleGap] = Field(default={})
     unchecked: dict[str, WhyUnchecked] = Field(default={})
     reasons: list[Reason]
-    """Leaks, then broken invariants, then the worst reason of each rule that is off, then the rest."""
+    """Leaks, then the worst reason of each rule that is off, then broken invariants, then the rest."""
     cautions: list[Caution]
     unseen: dict[MeasureName, float]
     """The largest relative gap among the fit rules, over all rows."""

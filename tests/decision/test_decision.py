@@ -112,7 +112,8 @@ def test_a_fault_makes_a_table_unfit_in_the_measure_that_notices_it(fault, measu
     decision = judged(fault(draw(1), draw(0), np.random.default_rng(0)))
     assert decision.verdict == "unfit"
     assert measure in {reason.measure for reason in decision.reasons}
-    assert all(abs(own.real - (own.synthetic or 0)) > max(own.band, 0.2 * own.real) for own in decision.reasons)
+    of_rules = [reason for reason in decision.reasons if reason.kind == "rule"]
+    assert all(abs(own.real - (own.synthetic or 0)) > max(own.band, 0.2 * own.real) for own in of_rules)
 
 
 @pytest.mark.parametrize("count", [900, 3000])
@@ -261,7 +262,7 @@ def test_a_real_figure_that_was_cut_says_so():
     cut = {name: rule["measures"]["entity_share"]["cut"] for name, rule in found["scopes"]["all"]["rules"].items()}
     assert cut == {"r": None, "pair": "real"}
     for reason in found["decision"]["reasons"]:
-        assert ("the real table was cut" in reason["text"]) == (reason["rule"] == "pair")
+        assert ("the real table was cut" in reason["text"]) == (reason.get("rule") == "pair")
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ _ENDS = np.concatenate([-_ROUND_SIZES[::-1], [0.0], _ROUND_SIZES])
 """A range ends at one of these. Each is at least twice the one before, so one step outward is a wide margin."""
 _ZERO = len(_ROUND_SIZES)
 _MOST_IN_MARGIN, _MOST_JUST_BEYOND = 0.02, 0.001
-"""The share of a value's rows that may lie in its range's margin, and in the next step out if those are most of the rows
-that break it. More is a tail that goes on, whereas slips land anywhere."""
+"""The share of a value's rows that may lie in its range's margin, and in the next step out if those are most of the
+rows that break it. More is a tail that goes on, whereas slips land anywhere."""
 _FEWEST_ON_A_GRID = 4
 """Distinct numbers. A fixed price of 7.50 is no grid of 0.50."""
 _KEPT_CHANCE = 0.8
