@@ -41,7 +41,9 @@ class SqlColumns:
         roles = {role for role, column in self.reading.columns.items() if column == name}
         if roles & {"time", *NUMBER_ROLES}:
             return "number"
-        return "text" if roles & {"entity", *CATEGORY_ROLES} or name in self.reading.entity_columns else "either"
+        is_declared_text = self.reading.kinds.get(name) in ("identifier", "category", "text")
+        is_text = roles & {"entity", *CATEGORY_ROLES} or name in self.reading.entity_columns or is_declared_text
+        return "text" if is_text else "either"
 
     def number(self, name: str) -> Sql:
         """The named column as a double. A time is in seconds, and a word is null."""

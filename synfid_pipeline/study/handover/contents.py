@@ -57,7 +57,7 @@ class Contents(NamedTuple):
     aliases: dict[str, str]
     """For each withheld rule's name in the manifest, its own."""
     constants: dict[str, list[str]]
-    """By rule or invariant, the numbers and texts that leave with it."""
+    """For each rule, and for the invariants together, the numbers and texts that leave with it."""
 
 
 class _Chosen(NamedTuple):
@@ -158,7 +158,7 @@ def _choose(work: Work, events: Events, dialect: str) -> _Chosen:
         raise Refused("\n".join(["no rule may be handed over. Add some that name nothing real.", *reasons]))
 
     constants = {rule.name: screen.constants(rule) for rule in kept}
-    constants |= {f"the invariant {rule.name}": screen.constants(rule) for rule in invariants}
+    constants["the invariants"] = list(dict.fromkeys(spelt for rule in invariants for spelt in screen.constants(rule)))
     constants = {name: spelt for name, spelt in constants.items() if spelt}
     return _Chosen(queries, kept, invariants, left_out, neutral_names(withheld, taken=names), constants)
 
