@@ -54,7 +54,7 @@ def test_nothing_is_known_of_a_total_of_nine_people_however_many_cards_they_have
 
 def test_no_threshold_is_anyones_value():
     table = payments([1] * 60)
-    thresholds = {rule.threshold for rule in targets_of(table).added}
+    thresholds = {rule.threshold for rule in targets_of(table).plan.added}
     assert len(thresholds) > 30
     assert not thresholds & set(table.amount)
 

@@ -12,7 +12,7 @@ from ...compiled import Flags, Floats
 from ...inference.streams import seeded
 from ...schema.holders import FEWEST_PEOPLE
 from ...tables.events import Events
-from .swapping import Aims, swapped
+from .swapping import Aims, Parts, swapped
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Targets
 
 _MOST_EMPHASIS = 9
@@ -36,27 +36,25 @@ def calibrate(
         pool: The search starts from its first `entities` entities, and takes each further so many as another table.
         entities: How many to keep.
     """
-    random, layout = seeded(seed, "calibration"), targets.layout()
+    random, layout = seeded(seed, "calibration"), targets.plan.layout
     group_size = min(entities, targets.entities)
-    first_aims, most_per_entity = _aims(targets, entities)
-    own_parts, parts_across = layout.own_parts(pool), layout.parts_across(pool, group_size)
+    first_aims, is_known = _aims(targets, entities)
+    own_counts, counts_across = layout.own_parts(pool), layout.parts_across(pool, group_size)
+    first_across = own_counts.shape[1]
+    own = _in_units(own_counts, 0, first_aims, is_known)
+    across = _in_units(counts_across, first_across, first_aims, is_known)
+    del own_counts  # The largest array of all.
     progress(0.5)
 
-    def all_parts() -> sparse.csr_array:
-        parts = sparse.hstack([own_parts, parts_across], "csr")
-        np.minimum(parts.data, most_per_entity[parts.indices], out=parts.data)
-        parts.eliminate_zeros()
-        return parts
-
     kept = best = np.arange(pool.entities) < entities
-    aims, parts, best_loss = first_aims, all_parts(), np.inf
+    aims, best_loss = first_aims, np.inf
     is_teams, reach = aims.weight >= TEAM_WEIGHT, np.minimum(_REACH * aims.slack, aims.slack + _LONGEST_REACH)
     for done in range(1, _ROUNDS + 1):
-        kept = swapped(parts, aims, kept, pool.sizes, random)
+        kept = swapped(own, across, aims, kept, pool.sizes, random)
         if layout.across:  # What an entity does under these rules depends on its company, which has just changed.
-            parts_across = _with_rows(parts_across, kept, layout.parts_across(pool.of_entities(kept), group_size))
-            parts = all_parts()
-        misses = aims.misses(parts, kept)
+            counts_across = _with_rows(counts_across, kept, layout.parts_across(pool.of_entities(kept), group_size))
+            across = _in_units(counts_across, first_across, first_aims, is_known)
+        misses = aims.misses(own, across, kept)
         is_missed = is_teams & (np.abs(misses) > reach)
         loss = first_aims.loss(misses) + TEAM_WEIGHT * np.sum(np.abs(misses[is_missed]))
         if loss < best_loss:
@@ -70,8 +68,8 @@ def calibrate(
     return best
 
 
-def _aims(targets: Targets, entities: int) -> tuple[Aims, Floats]:
-    """The aims for a table of so many entities, and (total,) the most that one entity adds to each.
+def _aims(targets: Targets, entities: int) -> tuple[Aims, Flags]:
+    """The aims for a table of so many entities, and (total,) whether each has a target.
 
     Of a total that rests on few real people, nothing else is known. If it is the team's, then few entities should
     add to it here too, whatever they add. If not, it is left alone.
@@ -79,14 +77,13 @@ def _aims(targets: Targets, entities: int) -> tuple[Aims, Floats]:
     goals, scale = targets.goals, entities / targets.entities
     target = _at_size(goals.per_entity, scale) * entities
     is_known = np.isfinite(target)
-    has_ceiling = ~is_known & (goals.weight >= TEAM_WEIGHT)
     aims = Aims(
         target=np.where(is_known, target, 0),
         unit=np.where(is_known, target, FEWEST_PEOPLE * max(scale, 1)),
         slack=np.where(is_known, goals.slack, 1),
-        weight=np.where(is_known | has_ceiling, goals.weight, 0),
+        weight=np.where(is_known | (goals.weight >= TEAM_WEIGHT), goals.weight, 0),
     )
-    return aims, np.where(is_known, np.inf, has_ceiling)
+    return aims, is_known
 
 
 def _at_size(per_entity: Floats, scale: float) -> Floats:
@@ -98,8 +95,18 @@ def _at_size(per_entity: Floats, scale: float) -> Floats:
     return np.asarray(below * (above / below) ** (position % 1))
 
 
-def _with_rows(matrix: sparse.csr_array, chosen: Flags, rows: sparse.csr_array) -> sparse.csr_array:
+def _in_units(counts: sparse.csc_array, first: int, aims: Aims, is_known: Flags) -> Parts:
+    """The entities' `counts`, of the totals from position `first` on, as the search reads them."""
+    totals = first + np.flatnonzero(aims.weight[first : first + counts.shape[1]])
+    used = counts[:, totals - first]
+    for total, start, end in zip(totals, used.indptr, used.indptr[1:], strict=False):
+        used.data[start:end] = (used.data[start:end] if is_known[total] else 1) / np.float32(aims.unit[total])
+    by_entity = used.tocsr()
+    return Parts(by_entity.indptr.astype(np.int64), totals.astype(np.int32)[by_entity.indices], by_entity.data)
+
+
+def _with_rows(matrix: sparse.csc_array, chosen: Flags, rows: sparse.csc_array) -> sparse.csc_array:
     """The matrix with these rows in place of the chosen ones."""
     position = np.arange(len(chosen))
     position[chosen] = len(chosen) + np.arange(rows.shape[0])
-    return sparse.vstack([matrix, rows], "csr")[position]
+    return sparse.vstack([matrix.tocsr(), rows.tocsr()], "csr")[position].tocsc()

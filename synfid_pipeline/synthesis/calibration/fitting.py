@@ -18,8 +18,8 @@ from ...tables.events import Events
 from .axes import shares_for
 from .grid import below_zero, grid_rules, nearby_rules
 from .shares import Shares
-from .targets import SIZES_ACROSS, TEAM_WEIGHT, Goals, Targets, added_rules
-from .totals import Layout, Subset
+from .targets import SIZES_ACROSS, TEAM_WEIGHT, Goals, Plan, Targets
+from .totals import PER_SCOPE, Counted, Layout, Subset
 
 # Tuned on the simulator, the retail orders and the ledger. benchmarks/histories.py checks them.
 _SLACK = 0.1
@@ -61,25 +61,26 @@ def fit_targets(
         tolerances: One for each of them.
         scopes: The whole table first, then those in which the decision judges the rules too.
     """
-    roles, rarest_scope = real.schema.roles, rarest_class(real)
+    rarest_scope = rarest_class(real)
     subsets = [Subset(scope.column, scope.value) for scope in scopes]
     rarest = Subset(rarest_scope.column, rarest_scope.value) if rarest_scope else None
     guarded = below_zero(real)
     added = [*guarded, *nearby_rules(real, rules), *grid_rules(real)]
-    all_rules = [*rules, *added_rules(added, rules, roles)]
-    layout = Layout.of(all_rules, shares_for(real), subsets, rarest, roles["entity"])
+    plan = Plan(real.schema.roles, rules, added, shares_for(real), subsets, rarest)
+    layout = plan.layout
 
     # The team's rules, and those that follow them here, come before all others.
     usual = float(np.median(tolerances))
-    foremost = dict(zip(all_rules, [*tolerances, *[usual] * len(guarded)], strict=False))
+    foremost = dict(zip(plan.all_rules, [*tolerances, *[usual] * len(guarded)], strict=False))
 
-    def block_of(rule: Rule) -> _Block:
+    def block_of(counted: Counted) -> _Block:
+        rule = counted.rule
         weight = TEAM_WEIGHT if rule in foremost else 1
-        return _Block(rule.when.key, layout.per_rule, _SLACK * foremost.get(rule, usual), weight)
+        return _Block(rule.when.key, counted.totals, _SLACK * foremost.get(rule, usual), weight)
 
-    sizes = _Block("sizes", layout.per_rule, _SLACK * min(tolerances), _SIZE_WEIGHT)
+    sizes = _Block("sizes", PER_SCOPE * len(scopes), _SLACK * min(tolerances), _SIZE_WEIGHT)
     own_blocks = [sizes, *map(block_of, layout.within), *_blocks_of_shares(layout.shares)]
-    blocks_across = [block_of(rule) for rule in layout.across]
+    blocks_across = [block_of(counted) for counted in layout.across]
     own = _protected(real, layout.own_parts(real), own_blocks)
     across = _protected(real, layout.parts_across(real, real.entities), blocks_across)
 
@@ -87,7 +88,7 @@ def fit_targets(
     totals = np.array([np.append(own.totals, totals_across) for totals_across in (*smaller, across.totals)])
     blocks, people = own_blocks + blocks_across, np.append(own.people, across.people)
     goals = Goals(totals / _bounded_entities(real), _slack(blocks, people), _weights(blocks, totals[-1]))
-    return Targets(roles, rules, added, layout.shares, subsets, rarest, real.entities, goals)
+    return Targets(plan, real.entities, goals)
 
 
 def _blocks_of_shares(shares: Shares) -> Iterator[_Block]:
@@ -102,15 +103,15 @@ def _spans(blocks: Sequence[_Block]) -> Iterator[tuple[_Block, slice]]:
     return ((block, slice(end - block.totals, end)) for block, end in zip(blocks, ends, strict=True))
 
 
-def _protected(real: Events, parts: sparse.csr_array, blocks: Sequence[_Block]) -> _Protected:
+def _protected(real: Events, parts: sparse.csc_array, blocks: Sequence[_Block]) -> _Protected:
     """Totals in which no person counts for much more than the next few, give or take one usual person.
 
     `parts` is (entities, totals), with the totals of the `blocks` side by side.
     """
     schema = schema_of(real)
     person = schema.person_of_entities(real)
-    owns = sparse.csr_array((np.ones(real.entities, np.float32), (person, np.arange(real.entities))))
-    by_person = (owns @ parts).tocsc()
+    owns = sparse.csc_array((np.ones(real.entities, np.float32), (person, np.arange(real.entities))))
+    by_person = owns @ parts
     people = np.diff(by_person.indptr)
     totals = np.zeros(len(people))
     for total in np.flatnonzero(people >= FEWEST_PEOPLE):
@@ -134,8 +135,9 @@ def _across_in_groups(real: Events, layout: Layout, blocks: Sequence[_Block], si
     teams_layout = replace(layout, across=list(compress(layout.across, is_teams)))
     order = schema_of(real).noise.stream("calibration", "groups").permutation(real.entities)
     parts = teams_layout.parts_across(real, max(1, round(size * real.entities)), order)
-    totals = np.full(len(blocks) * layout.per_rule, np.nan)
-    totals[np.repeat(is_teams, layout.per_rule)] = _protected(real, parts, list(compress(blocks, is_teams))).totals
+    is_known = np.repeat(is_teams, [block.totals for block in blocks])
+    totals = np.full(len(is_known), np.nan)
+    totals[is_known] = _protected(real, parts, list(compress(blocks, is_teams))).totals
     return totals
 
 

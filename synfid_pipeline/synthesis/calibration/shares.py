@@ -4,7 +4,7 @@ An *axis* puts each row in one of a few bins. A *crossing* of axes puts it in a 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,15 +49,14 @@ class Shares(NamedTuple):
     def cells(self, crossing: Sequence[int]) -> int:
         return math.prod(self.axes[axis].bins for axis in crossing)
 
-    def parts(self, events: Events) -> sparse.csr_array:
-        """(entities, cells): each one's number of rows in each cell, crossing by crossing."""
+    def parts(self, events: Events) -> Iterator[sparse.csc_array]:
+        """For each crossing, (entities, cells): each one's number of rows in each cell."""
         order, starts = sort_by(events.entity.codes, events.entities)
-        starts = starts[1:]  # The first code is the null, which no entity has.
+        starts = starts[1:].astype(np.int32)  # The first code is the null, which no entity has.
         used = sorted({axis for crossing in self.crossings for axis in crossing})
         columns = values_of([self.axes[axis].expression for axis in used], events)
         bins = {axis: self.axes[axis].bin_of(column)[order] for axis, column in zip(used, columns, strict=True)}
 
-        blocks = [sparse.csr_array((events.entities, 0), dtype=np.float32)]
         for crossing in self.crossings:
             cell = np.zeros(len(events), np.int32)
             for place, axis in enumerate(crossing):
@@ -67,10 +66,9 @@ class Shares(NamedTuple):
                     its_bins[starts[:-1]] = 0
                 cell = cell * self.axes[axis].bins + its_bins
             ones, shape = np.ones(len(cell), np.float32), (events.entities, self.cells(crossing))
-            block = sparse.csr_array((ones, cell, starts.astype(np.int32)), shape)
-            block.sum_duplicates()
-            blocks.append(block)
-        return sparse.hstack(blocks, "csr")
+            counts = sparse.csr_array((ones, cell, starts), shape).tocsc()
+            counts.sum_duplicates()
+            yield counts
 
 
 def values_of(expressions: Sequence[str], events: Events) -> list[Column]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...engine.language.binding import Meaning
 from ...engine.nodes import Node
 from ...engine.rules import Rule, rules_from
 from .shares import Axis, Shares
-from .totals import Layout, Subset
+from .totals import Counted, Layout, Subset
 
 SIZES_ACROSS = (1 / 16, 1 / 4, 1 / 2, 1.0)
 """What a rule across entities does depends on the table's size. Its totals are known at these shares of it."""
@@ -39,8 +40,8 @@ class Goals(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
-    """It depends on neither the user's seed nor the scale, so one serves all of a project's tables."""
+class Plan:
+    """Which totals are matched."""
 
     roles: dict[str, str]
     rules: Sequence[Rule]
@@ -50,43 +51,56 @@ class Targets:
     scopes: Sequence[Subset]
     rarest: Subset | None
     """The class that precision and catch rate are about."""
+
+    @cached_property
+    def all_rules(self) -> list[Rule]:
+        """The team's and then the added ones, ready to run."""
+        conditions = list(dict.fromkeys(rule.template for rule in self.added if isinstance(rule.template, str)))
+        templates: dict[int | str, Rule] = dict(enumerate(self.rules))
+        templates.update(zip(conditions, rules_from(conditions, self.roles), strict=True))
+        return [*self.rules, *(_at_threshold(templates[rule.template], rule.threshold) for rule in self.added)]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The team's rules are counted in every scope, at any threshold. The grid's are counted over all rows."""
+        is_teams = [True] * len(self.rules) + [isinstance(rule.template, int) for rule in self.added]
+        within: list[Counted] = []
+        across: list[Counted] = []
+        for rule, in_every_scope in zip(self.all_rules, is_teams, strict=True):
+            group = across if rule.spans_entities(self.roles["entity"]) else within
+            group.append(Counted(rule, len(self.scopes) if in_every_scope else 1))
+        return Layout(within, self.shares, across, self.scopes, self.rarest)
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """It depends on neither the user's seed nor the scale, so one serves all of a project's tables."""
+
+    plan: Plan
     entities: int
     """The real table's."""
     goals: Goals
 
-    def layout(self) -> Layout:
-        """The totals that `goals` are about."""
-        rules = [*self.rules, *added_rules(self.added, self.rules, self.roles)]
-        return Layout.of(rules, self.shares, self.scopes, self.rarest, self.roles["entity"])
-
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The form that is stored. It leaves out the team's rules, which the project has."""
-        about = {name: getattr(self, name) for name in ("roles", "added", "shares", "scopes", "rarest", "entities")}
-        return {"about": np.frombuffer(json.dumps(about).encode(), np.uint8), **self.goals._asdict()}
+        about = {name: getattr(self.plan, name) for name in ("roles", "added", "shares", "scopes", "rarest")}
+        text = json.dumps(about | {"entities": self.entities})
+        return {"about": np.frombuffer(text.encode(), np.uint8), **self.goals._asdict()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], rules: Sequence[Rule]) -> Self:
         """Undo `to_arrays`. `rules` are the team's, as they were given to `fit_targets`."""
         about = json.loads(arrays["about"].tobytes())
         axes, crossings = about["shares"]
-        return cls(
+        plan = Plan(
             roles=about["roles"],
             rules=rules,
             added=[AddedRule(*rule) for rule in about["added"]],
             shares=Shares([Axis(*axis) for axis in axes], crossings),
             scopes=[Subset(*scope) for scope in about["scopes"]],
             rarest=Subset(*about["rarest"]) if about["rarest"] else None,
-            entities=about["entities"],
-            goals=Goals(*(arrays[name] for name in Goals._fields)),
         )
-
-
-def added_rules(added: Sequence[AddedRule], teams: Sequence[Rule], roles: dict[str, str]) -> list[Rule]:
-    """Each of `added`, ready to run."""
-    conditions = list(dict.fromkeys(rule.template for rule in added if isinstance(rule.template, str)))
-    templates: dict[int | str, Rule] = dict(enumerate(teams))
-    templates.update(zip(conditions, rules_from(conditions, roles), strict=True))
-    return [_at_threshold(templates[rule.template], rule.threshold) for rule in added]
+        return cls(plan, about["entities"], Goals(*(arrays[name] for name in Goals._fields)))
 
 
 def _at_threshold(rule: Rule, threshold: float) -> Rule:

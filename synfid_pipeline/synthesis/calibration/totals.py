@@ -4,9 +4,9 @@ A *total* is a count over a table, such as one rule's alerts among the fraud row
 rows, those of one class of the label, or those of one segment.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +18,9 @@ from ...engine.triggers import Triggers, run_rules
 from ...tables.events import Events
 from .shares import Shares
 
-_RULES_AT_ONCE = 32
+_RULES_AT_ONCE = 64
 """It bounds the memory that the alerts take."""
-_PER_SCOPE = 3
+PER_SCOPE = 3
 """Entities, rows, and rows of the rarest class. Every measure of the decision is a ratio of such totals."""
 
 
@@ -36,107 +36,108 @@ class Subset(NamedTuple):
         return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
 
 
+class Counted(NamedTuple):
+    """A rule, and in how many of the scopes its totals are taken."""
+
+    rule: Rule
+    scopes: int
+
+    @property
+    def totals(self) -> int:
+        return PER_SCOPE * self.scopes
+
+
 @dataclass(frozen=True)
 class Layout:
     """The totals in their order: the scopes' sizes, those of rules `within` an entity, `shares`, and rules `across`."""
 
-    within: Sequence[Rule]
+    within: Sequence[Counted]
     shares: Shares
-    across: Sequence[Rule]
+    across: Sequence[Counted]
     scopes: Sequence[Subset]
+    """The whole table is the first."""
     rarest: Subset | None
 
-    @classmethod
-    def of(
-        cls, rules: Sequence[Rule], shares: Shares, scopes: Sequence[Subset], rarest: Subset | None, entity: str
-    ) -> Self:
-        """`entity` is the column of that role."""
-        across = [rule for rule in rules if rule.spans_entities(entity)]
-        return cls([rule for rule in rules if rule not in across], shares, across, scopes, rarest)
-
-    @property
-    def per_rule(self) -> int:
-        """How many totals each rule has. The scopes' sizes are as many."""
-        return _PER_SCOPE * len(self.scopes)
-
-    def own_parts(self, events: Events) -> sparse.csr_array:
+    def own_parts(self, events: Events) -> sparse.csc_array:
         """(entities, totals): each one's part in the totals that do not depend on other entities."""
-        counter = _Counter.of(events, self.scopes, self.rarest)
-        sizes = counter.parts(np.ones(events.entities, bool), np.arange(len(events), dtype=np.int32))
-        return sparse.hstack([sizes, counter.parts_in_rules(self.within), self.shares.parts(events)], "csr")
+        counter = _Counter(events, self.scopes, self.rarest)
+        sizes = counter.parts(np.ones(events.entities, bool), np.arange(len(events), dtype=np.int32), len(self.scopes))
+        return sparse.hstack([sizes, *counter.parts_in_rules(self.within), *self.shares.parts(events)], "csc")
 
-    def parts_across(self, events: Events, group_size: int, order: Longs | None = None) -> sparse.csr_array:
+    def parts_across(self, events: Events, group_size: int, order: Longs | None = None) -> sparse.csc_array:
         """(entities, totals): each one's part in the totals of the rules across entities.
 
         They are run on groups of about `group_size` entities, as the decision compares tables at one size. A group's
         entities are neighbours in `order`, or else by their codes.
         """
         if not self.across:
-            return sparse.csr_array((events.entities, 0), dtype=np.float32)
-        events = events.keeping(columns_of(self.across) | {scope.column for scope in self.scopes if scope.column})
+            return sparse.csc_array((events.entities, 0), dtype=np.float32)
+        needed = columns_of(counted.rule for counted in self.across)
+        events = events.keeping(needed | {scope.column for scope in self.scopes if scope.column})
         groups = max(1, round(events.entities / group_size))
+
+        def of_table(table: Events) -> sparse.csc_array:
+            return sparse.hstack(list(_Counter(table, self.scopes, self.rarest).parts_in_rules(self.across)), "csc")
+
         if groups == 1:
-            return _Counter.of(events, self.scopes, self.rarest).parts_in_rules(self.across)
+            return of_table(events)
         order = np.arange(events.entities) if order is None else order
         members = [np.sort(group) for group in np.array_split(order, groups)]
         tables = (events.of_entities(np.isin(np.arange(events.entities), group)) for group in members)
-        parts = [_Counter.of(table, self.scopes, self.rarest).parts_in_rules(self.across) for table in tables]
-        return sparse.vstack(parts, "csr")[np.argsort(np.concatenate(members))]
+        parts = sparse.vstack([of_table(table).tocsr() for table in tables], "csr")
+        return parts[np.argsort(np.concatenate(members))].tocsc()
 
 
-class _Counter(NamedTuple):
+class _Counter:
     """Counts one table's rows by entity and scope. `decision.counts` does too, but is slow for hundreds of rules."""
 
-    events: Events
-    is_member: Flags
-    """(entities, scopes): whether it has a row in the scope."""
-    counts_in: Bytes
-    """(rows, scopes, 2): whether it is in the scope, and whether also in the rarest class."""
-
-    @classmethod
-    def of(cls, events: Events, scopes: Sequence[Subset], rarest: Subset | None) -> "_Counter":
-        is_member = np.zeros((events.entities, len(scopes)), bool)
-        counts_in = np.zeros((len(events), len(scopes), 2), np.uint8)
+    def __init__(self, events: Events, scopes: Sequence[Subset], rarest: Subset | None) -> None:
+        self.events = events
+        self.is_member = np.zeros((events.entities, len(scopes)), bool)
+        """Whether each entity has a row in each scope."""
+        self.counts_in = np.zeros((len(events), len(scopes), 2), np.uint8)
+        """Whether each row is in each scope, and whether also in the rarest class."""
         for number, scope in enumerate(scopes):
             in_scope = scope.rows(events)
-            is_member[events.entity.codes[in_scope], number] = True
-            counts_in[:, number, 0] = in_scope
-            # The rarest class is a scope itself, so only within a segment do its rows add a total.
-            if rarest and scope.column not in (None, rarest.column):
-                counts_in[:, number, 1] = in_scope & rarest.rows(events)
-        return cls(events, is_member, counts_in)
+            self.is_member[events.entity.codes[in_scope], number] = True
+            self.counts_in[:, number, 0] = in_scope
+            if rarest and scope.column != rarest.column:  # In a class, that is all of its rows or none.
+                self.counts_in[:, number, 1] = in_scope & rarest.rows(events)
 
-    def parts(self, is_flagged: Flags, rows: Ints) -> sparse.csr_array:
+    def parts(self, is_flagged: Flags, rows: Ints, scopes: int) -> sparse.csc_array:
         """(entities, 3 * scopes): whether each is flagged and in the scope, and its two counts of these `rows`."""
-        flagged, scopes = np.flatnonzero(is_flagged), self.is_member.shape[1]
-        position = np.cumsum(is_flagged, dtype=np.int32) - 1  # Of each entity among those flagged.
+        flagged = np.flatnonzero(is_flagged).astype(np.int32)
+        position = np.empty(len(is_flagged), np.int32)  # Of each entity among those flagged.
+        position[flagged] = np.arange(len(flagged))
         counts = np.zeros((len(flagged), scopes, 2), np.int32)
-        _count_rows(rows, self.events.entity.codes, position, self.counts_in.ravel(), counts.ravel())
-        parts = np.concatenate([self.is_member[flagged, :, None], counts], axis=2, dtype=np.float32)
-        entity, total = np.nonzero(parts.reshape(len(flagged), _PER_SCOPE * scopes))
-        return sparse.csr_array((parts[parts > 0], (flagged[entity], total)), (len(is_flagged), _PER_SCOPE * scopes))
+        _count_rows(rows, self.events.entity.codes, position, self.counts_in.ravel(), 2 * scopes, counts.ravel())
+        parts = np.concatenate([self.is_member[flagged, :scopes, None], counts], axis=2, dtype=np.float32)
+        by_total = parts.reshape(len(flagged), PER_SCOPE * scopes).T
+        total, entity = np.nonzero(by_total)
+        starts = np.searchsorted(total, np.arange(len(by_total) + 1)).astype(np.int32)
+        return sparse.csc_array((by_total[total, entity], flagged[entity], starts), (len(is_flagged), len(by_total)))
 
-    def parts_in_rules(self, rules: Sequence[Rule]) -> sparse.csr_array:
-        """(entities, totals): `parts` for each rule's alerts, side by side."""
+    def parts_in_rules(self, rules: Sequence[Counted]) -> Iterator[sparse.csc_array]:
+        """`parts` for each rule's alerts."""
 
-        def of_rule(triggers: Triggers) -> sparse.csr_array:
+        def of_rule(outcome: tuple[Counted, Triggers]) -> sparse.csc_array:
+            counted, triggers = outcome
             assert triggers.alerts is not None
-            return self.parts(triggers.triggered, triggers.alerts)
+            return self.parts(triggers.triggered, triggers.alerts, counted.scopes)
 
-        blocks = [sparse.csr_array((self.events.entities, 0), dtype=np.float32)]
         for first in range(0, len(rules), _RULES_AT_ONCE):
-            outcomes = run_rules(self.events, rules[first : first + _RULES_AT_ONCE], alerts=True)
-            blocks.append(sparse.hstack(in_parallel(of_rule, outcomes, rows=len(self.events)), "csr"))
-        return sparse.hstack(blocks, "csr")
+            batch = rules[first : first + _RULES_AT_ONCE]
+            outcomes = run_rules(self.events, [counted.rule for counted in batch], alerts=True)
+            yield from in_parallel(of_rule, zip(batch, outcomes, strict=True), rows=len(self.events))
 
 
 @kernel
-def _count_rows(rows: Ints, entity: Ints, position: Ints, counts_in: Bytes, counts: OutInts) -> None:
-    """Add the line of `counts_in`, which is (rows, totals), of each of these `rows` to its entity's line of `counts`.
+def _count_rows(rows: Ints, entity: Ints, position: Ints, counts_in: Bytes, totals: int, counts: OutInts) -> None:
+    """For each of these `rows`, add the first `totals` of its line of `counts_in` to its entity's line of `counts`.
 
     Both are flattened. `entity` is per row, and `position` gives each entity's line.
     """
-    totals = len(counts_in) // len(entity)
+    line = len(counts_in) // len(entity)
     for row in rows:
         for total in range(totals):
-            counts[at(position[entity[row]] * totals + total)] += counts_in[at(row * totals + total)]
+            counts[at(position[entity[row]] * totals + total)] += counts_in[at(row * line + total)]
