@@ -118,7 +118,9 @@ def _cost_of_adding(entity: int, parts: Parts, totals: _Totals) -> float:
 
 
 @kernel
-def _replace_each(entities: Ints, candidates: Ints, own: Parts, across: Parts, totals: _Totals, kept: _OutFlags) -> None:
+def _replace_each(
+    entities: Ints, candidates: Ints, own: Parts, across: Parts, totals: _Totals, kept: _OutFlags
+) -> None:
     """Take each of these kept entities out, and put in the best among it and its spare candidates.
 
     `candidates` is (entities, `_CANDIDATES`), flattened.
