@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field, field_serializer, field_validator, 
 
 from ..documents import Model
 from ..errors import MAX_RULES
-from .fields import Mode, Seed, Texts, as_list
+from .declarations import ColumnForm, Period, Series
+from .fields import OMITTED_IF_NONE, Mode, Seed, Texts, as_list
 from .gates import Gates
 from .reading import Reading
 
@@ -36,6 +37,12 @@ class Method(Reading):
     """Conditions that every row must keep, in the rule language, beside those that are found."""
     not_invariants: Annotated[Texts, Field(exclude_if=lambda names: not names)] = []
     """The names of found invariants that the real rows keep only by accident."""
+    period: Annotated[Period | None, OMITTED_IF_NONE] = None
+    """For `epsilon`: the first and the last day, or two numbers in the time's unit. Other rows are not read."""
+    forms: Annotated[dict[str, ColumnForm], Field(exclude_if=lambda forms: not forms)] = {}
+    """For `epsilon`: how each identifier or category is written."""
+    series: Annotated[list[Series], Field(max_length=8, exclude_if=lambda series: not series)] = []
+    """For `epsilon`: the kinds of row that recur."""
     probes: bool = True
     """Also try about 60 ordinary rules on each table, to estimate how new rules will fare."""
     gates: Gates = Gates()

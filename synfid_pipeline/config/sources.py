@@ -10,6 +10,7 @@ from ..documents import Model
 from .fields import OMITTED_IF_NONE, Mode, Texts, TimeUnit
 
 ReferenceName = Literal["real_rows", "independent_columns", "row_bootstrap", "entity_bootstrap", "gaussian_copula"]
+DELTA = 1e-6
 
 
 def _known_encoding(name: str) -> str:
@@ -144,6 +145,16 @@ class Histories(Generated):
     """How many entities to make, as a multiple of the real table's."""
     calibrate: bool = True
     """Draw more entities than wanted, and keep those whose alerts together match the real ones."""
+    epsilon: Annotated[Annotated[float, Field(ge=0.01, le=100)] | None, OMITTED_IF_NONE] = None
+    """Makes the table differentially private for one person with all their rows. Smaller is safer."""
+    delta: Annotated[float, Field(ge=1e-12, le=0.01, exclude_if=lambda delta: delta == DELTA)] = DELTA
+    """The guarantee's second parameter. Keep it well below one over the number of people."""
+
+    @model_validator(mode="after")
+    def _delta_needs_epsilon(self) -> Self:
+        if self.epsilon is None and self.delta != DELTA:
+            raise ValueError("`delta` gives no guarantee without `epsilon`")
+        return self
 
 
 def _generator_kind(given: Any) -> str:
@@ -160,7 +171,7 @@ def _generator_kind(given: Any) -> str:
         return "<file>"
     if keys & only_of_commands:
         return "<command>"
-    if keys & {"model", "scale"}:
+    if keys & {"model", "scale", "epsilon"}:
         return "<model>"
     return "<reference>" if "reference" in keys else "<file>"
 

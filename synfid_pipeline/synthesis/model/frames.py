@@ -9,6 +9,12 @@ from .columns import Frame
 from .outlines import Moments
 from .series import predecessors
 
+CONTEXT = (
+    "class", "previous class", "weekday", "period", "in series", "next class", "size", "place", "rows left", "gap",
+    "next gap", "rows at the moment", "hour", "day of the month", "traffic", "first traffic", "lifetime", "rare rows",
+    "series", "series so far",
+)  # fmt: skip
+"""The names of the features, in their order. Stored private fits refer to them."""
 NOMINAL_CONTEXT = range(5)
 """The first features are codes with no order."""
 
@@ -52,6 +58,7 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         of_entity(in_series == 1),
         series_begun - rows.at_first_row(series_begun - (in_series == 1)),
     ]
+    assert len(context) == len(CONTEXT), "name each feature"
     features = np.empty((len(rows), len(context)), np.float32)
     for position, values in enumerate(context):
         features[:, position] = values
