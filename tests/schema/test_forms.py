@@ -153,6 +153,11 @@ def test_a_full_form_is_widened():
     assert {len(value) for value in renamed([str(number) for number in range(100, 1000)])} == {4}
 
 
+def test_a_full_bin_spills_into_its_neighbours_and_keeps_its_length():
+    real = [f"411111******{number:04d}" for number in np.random.default_rng(0).choice(10_000, 300, replace=False)]
+    assert all(re.fullmatch(r"41111\d\*{6}\d{4}", value) for value in renamed(real, times=30))
+
+
 def test_other_columns_values_are_avoided():
     others = [str(number) for number in range(2000, 9000)]
     assert not set(renamed([str(1000 + i) for i in range(300)], avoid=[column_of(others)])) & set(others)

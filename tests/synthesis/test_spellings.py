@@ -27,9 +27,9 @@ def table():
     return pd.DataFrame({"card": np.arange(ROWS) % CARDS, "time": time})
 
 
-def taken_apart(table):
+def taken_apart(table, **settings):
     """The real rows, the same as the model sees them, and the rewrites as they come back from the store."""
-    events = read_real(source_of(table, "table", "time"), Reading(columns={"entity": "card", "time": "time"}))
+    events = read_real(source_of(table, "table", "time"), Reading(columns={"entity": "card", "time": "time"}, **settings))
     real = RealRows.of(events)
     plain, rewrites = in_plain_columns(real, events)
     return real, plain, [type(each).model_validate_json(each.model_dump_json()) for each in rewrites]
@@ -81,7 +81,7 @@ def test_partial_times_are_drawn_as_seconds_unless_they_are_the_rows_own(table, 
 def test_entities_are_drawn_on_their_own_clocks_and_a_rare_offset_is_not_written(table):
     offsets = np.where(table.card == 0, "+05:45", np.where(table.card % 3, "+09:00", "-08:00"))
     table["time"] = table.time.dt.strftime("%Y-%m-%dT%H:%M:%S") + offsets
-    real, plain, rewrites = taken_apart(table)
+    real, plain, rewrites = taken_apart(table, timezone="America/New_York")
     hours = (plain.time % DAY // HOUR)[plain.entity > 0]
     assert (hours.min(), hours.max()) == (8, 20)
     rows = restored(plain, rewrites)

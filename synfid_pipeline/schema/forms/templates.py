@@ -1,6 +1,7 @@
 """A template says which characters each position of an identifier may hold, and draws such values."""
 
 import math
+import re
 import string
 from typing import Literal, Self
 
@@ -59,11 +60,12 @@ class Template(BaseModel):
         """The nearest template with more values: another range of the same length if there is one, else longer."""
         if self.standard == "ipv4" and self.prefix:
             return self.model_copy(update={"prefix": self.prefix[: self.prefix.rfind(".", 0, -1) + 1]})
-        if self.prefix[-1:] in set(DIGITS):
-            kept, digit = self.prefix[:-1], self.prefix[-1]
+        ending_in_a_digit = re.fullmatch(r"(?s)(.*)([0-9])([\W_]*)", self.prefix)
+        if ending_in_a_digit:
+            kept, digit, separators = ending_in_a_digit.groups()
             starts_a_number = digit != "0" and not kept[-1:].isdigit()
             opened = NONZERO if starts_a_number else DIGITS
-            return self.model_copy(update={"prefix": kept, "alphabets": (opened, *self.alphabets)})
+            return self.model_copy(update={"prefix": kept, "alphabets": (opened, *separators, *self.alphabets)})
         if self.largest:
             return self.model_copy(update={"largest": ""})
         return self.model_copy(update={"alphabets": _one_longer(self.alphabets)})

@@ -1,12 +1,13 @@
 """Columns that the model sees in another shape than the table has them: nested cells, times of day and offsets."""
 
 import json
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from ...compiled import Floats
+from ...compiled import Floats, Longs
 from ...schema.cells import Node
 from ...tables.columns import Numbers
 from ...tables.encoding import distinct
@@ -15,6 +16,7 @@ from ...tables.layout import type_of
 from ...tables.partial_times import as_text, is_clock
 from ...tables.units import DAY, MINUTE, SECOND
 from ...tables.values import plain
+from ...tables.zones import from_local, to_local
 from ..rows import Rows
 from .base import Rewrite
 from .computed import numbers_of, stand_in
@@ -68,8 +70,8 @@ class OwnClocks(Rewrite):
     kind: Literal["own clocks"] = "own clocks"
     common: tuple[float, ...]
     """The offsets that may be written, in minutes, the commonest first."""
-    of_project: float
-    """The usual offset of the project's zone, on whose clock all other times are."""
+    timezone: str
+    """The project's, on whose clock the rows otherwise are."""
     times: tuple[str, ...]
     """The further columns of times, which move with the row's."""
 
@@ -78,18 +80,27 @@ class OwnClocks(Rewrite):
         offsets = rows.columns[OFFSETS].values
         return np.where(np.isin(offsets, self.common), offsets, self.common[0])
 
-    def moved(self, rows: Rows, direction: int) -> tuple[np.ndarray, dict[str, Numbers]]:
-        """The time and the further times, moved to each entity's first offset (1) or back from it (-1).
-
-        An entity's rows all move alike, so its gaps stay as they are.
-        """
-        minutes = direction * (rows.at_first_row(self.offsets(rows)) - self.of_project)
-        further = {name: Numbers(rows.columns[name].values + 60 * minutes) for name in self.times}
-        return rows.time + minutes.astype(np.int64) * MINUTE, further
+    def on_own_clocks(self, rows: Rows) -> tuple[Longs, dict[str, Numbers]]:
+        """The time and the further times at each entity's first offset. Its rows all move alike, so its gaps stay."""
+        offsets = self._of_entities(rows)
+        return self._moved(rows, lambda local: from_local(local, self.timezone).values + offsets)
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
-        time, further = self.moved(rows, -1)
+        offsets = self._of_entities(rows)
+        time, further = self._moved(rows, lambda own: to_local(own - offsets, self.timezone))
         return Rows(time, rows.entity, rows.columns | further | {OFFSETS: Numbers(self.offsets(rows))})
+
+    def _of_entities(self, rows: Rows) -> Longs:
+        """(rows,): the offset on each entity's first row, in microseconds."""
+        return rows.at_first_row(self.offsets(rows)).astype(np.int64) * MINUTE
+
+    def _moved(self, rows: Rows, move: Callable[[Longs], Longs]) -> tuple[Longs, dict[str, Numbers]]:
+        further = {}
+        for name in self.times:
+            seconds = rows.columns[name].values
+            whole = np.nan_to_num(seconds).astype(np.int64) * SECOND
+            further[name] = Numbers(seconds + (move(whole) - whole) / SECOND)
+        return move(rows.time), further
 
 
 class NarrowType(Rewrite):

@@ -57,10 +57,10 @@ def _on_own_clocks(real: RealRows, events: Events, rewrites: list[Rewrite]) -> R
     layout = events.schema.layout
     rewrite = OwnClocks(
         common=tuple(common or [0.0]),
-        of_project=float(offsets_in(events.schema.timezone, events.time[len(events) // 2 :][:1])[0]),
+        timezone=real.timezone,
         times=tuple(name for name in real.columns if "offset" in layout.get(name, ())),
     )
-    time, further = rewrite.moved(real, 1)
+    time, further = rewrite.on_own_clocks(real)
     rewrites.append(rewrite)
     return replace(real, time=time).with_columns(further)
 
