@@ -117,7 +117,8 @@ def time_form_of(
         field: Which part of the time this is, if it is only one.
     """
     rows = np.flatnonzero(times != NO_TIME)
-    rows = rows[:: len(rows) // _SAMPLE + 1]  # From all over, since the first rows' day may equal their month.
+    # At random, since the first rows' day may equal their month, and entities may take turns.
+    rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False))]
     sample = plain(values).take(rows)
     form = Form(type=type_text(values.type if typed else pa.string()), field=field)
     if not len(rows) or pa.types.is_temporal(values.type):

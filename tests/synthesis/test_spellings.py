@@ -29,7 +29,9 @@ def table():
 
 def taken_apart(table, **settings):
     """The real rows, the same as the model sees them, and the rewrites as they come back from the store."""
-    events = read_real(source_of(table, "table", "time"), Reading(columns={"entity": "card", "time": "time"}, **settings))
+    events = read_real(
+        source_of(table, "table", "time"), Reading(columns={"entity": "card", "time": "time"}, **settings)
+    )
     real = RealRows.of(events)
     plain, rewrites = in_plain_columns(real, events)
     return real, plain, [type(each).model_validate_json(each.model_dump_json()) for each in rewrites]

@@ -12,7 +12,6 @@ from ....tables.columns import Numbers
 from ....tables.encoding import distinct
 from ....tables.events import OFFSETS, Events
 from ....tables.layout import type_of
-from ....tables.offsets import offsets_in
 from ....tables.partial_times import as_seconds, as_text, is_clock, partial_time_pattern
 from ...real import RealRows
 from ..base import Rewrite
