@@ -9,6 +9,7 @@ import pandas as pd
 from ..config.method import Method
 from ..documents import validate
 from ..entities.assigners import FITTED_ON_REAL_DATA, Learned
+from ..schema.naming import anonymous_columns
 from ..study.export import header_of, ids_by_row, with_ids
 from ..study.reading import read_real, read_synthetic
 from ..tables.columns import Categories
@@ -42,7 +43,8 @@ def link(
     unlinked = read_synthetic(source, real_events, method, keep_ids=False)
     for warning in _warnings(real_events, unlinked):
         logging.getLogger("synfid").warning(warning)
-    linker = fit(real_events, lambda done: progress("Fitting the linker", done))
+    identifiers = anonymous_columns(real_events)
+    linker = fit(real_events, lambda done: progress("Fitting the linker", done), identifiers=identifiers)
     assigner = Learned(linker, real_events, lambda done: progress("Linking the rows", done))
     linked = assigner.assign(unlinked, method.seeds[0])
     return LinkedRows(source, linked.with_ids(Categories(linked.entity.codes, assigner.names(linked))))

@@ -5,14 +5,14 @@ has both tables' counts and their noise. A measure is *solid* if at least 20 rea
 apart* if one table has over twice the other's figure, on at least 20 alerts.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Floats
+from ..compiled import Flags, Floats
 from ..inference import error_rates
 from ..metrics.scopes import Scope
 from ..results.decision import Measure, MeasureName, Measures, Reason, RuleGap, Status, WhyUnchecked, WorstGap
@@ -49,10 +49,27 @@ class Family:
     """The class that precision and catch rate are about."""
     across: Collection[str]
     """The rules across entities."""
+    naming: Mapping[str, str] = field(default_factory=dict)
+    """The rules that name real values of an identifier whose values in the table are new, each with that column."""
+    entity: str | None = None
+    """The entity's column, whose real values no setting keeps."""
 
     @property
     def rules(self) -> list[str]:
         return list(self.tolerances)
+
+    @property
+    def is_judged(self) -> Flags:
+        """(rule,): false for one that the table cannot be expected to trigger."""
+        return np.array([name not in self.naming for name in self.rules], bool)
+
+    def why_not_judged(self, rule: str) -> str:
+        """A clause on a rule in `naming`, with the setting that would keep its values."""
+        column = self.naming[rule]
+        why = f"it names real values of {column!r}, and the table has only new ones"
+        if column == self.entity:
+            return f"{why}; test it on real data"
+        return f"{why}; if they are public, `kinds: {{{column}: category}}` keeps those that ten people or more hold"
 
 
 class Cell(NamedTuple):
@@ -91,25 +108,28 @@ class Judgement:
     def excess(self) -> Floats:
         """For a measure that is off, its difference over the larger of band and allowance. For the others, 0."""
         difference, limit = self.agreement.difference, np.maximum(self.band, self.agreement.allowance)
-        is_off = (difference > ROUNDING * limit) & (limit > 0)
+        is_off = (difference > ROUNDING * limit) & (limit > 0) & self.family.is_judged[:, None]
         return np.divide(difference, limit, out=np.zeros(limit.shape), where=is_off)
 
     def statuses(self) -> dict[str, Status]:
         """By rule: `off` if a measure is beyond both noise and tolerance, else `fit` if it agrees, else `unchecked`."""
         is_off = self.excess.max(axis=(0, 2)) > 0
+        is_fit = self.agreement.agrees & self.family.is_judged
         return {
-            name: "off" if is_off[rule] else "fit" if self.agreement.agrees[rule] else "unchecked"
+            name: "off" if is_off[rule] else "fit" if is_fit[rule] else "unchecked"
             for rule, name in enumerate(self.family.rules)
         }
 
     def why_unchecked(self, name: str) -> WhyUnchecked:
         """Why the rule of this name, which is unchecked, is not fit."""
+        if name in self.family.naming:
+            return "names_identifier"
         return "too_rare" if self.agreement.too_rare[self.family.rules.index(name)] else "beyond_tolerance"
 
     def far_apart(self) -> list[str]:
         """The rules whose alerts over all rows are far apart."""
         volumes = self.agreement.far_apart[ALL_ROWS][:, [ALERTS_PER_ROW, ALERTS_PER_ENTITY]]
-        return [self.family.rules[rule] for rule in np.flatnonzero(volumes.any(axis=1))]
+        return [self.family.rules[rule] for rule in np.flatnonzero(volumes.any(axis=1) & self.family.is_judged)]
 
     @cached_property
     def _defined(self) -> tuple[Floats, Floats]:
@@ -175,6 +195,9 @@ class Judgement:
     def _gap(self, rule: int, status: Status) -> RuleGap:
         """The worst gap in each direction of the rule at this position, worded to suit its status."""
         agreement, scopes = self.agreement, self.family.scopes
+        if not self.family.is_judged[rule]:
+            text = self.family.why_not_judged(self.family.rules[rule])
+            return RuleGap(scope=scopes[ALL_ROWS].name, measure="entity_share", gap=None, brief="names ids", text=text)
         worst = agreement.worst_measures(rule, off=self.excess[:, rule] > 0)
         cells = [Cell(scope, rule, measure) for scope, measure in worst]
         quoted = cells[0] if cells else Cell(ALL_ROWS, rule, ENTITY_SHARE)

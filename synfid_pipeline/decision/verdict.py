@@ -170,7 +170,10 @@ def _doubts(judgement: Judgement, rules: _Rules, *, calibrated: bool) -> list[st
     if not problems:
         return []
 
-    if np.count_nonzero(~judgement.agreement.too_rare) < rules.enough:
+    is_judged = judgement.family.is_judged
+    if np.count_nonzero(is_judged) < rules.enough:
+        remedies = ["leave out the rules that name an identifier's values", "keep public values with `kinds`"]
+    elif np.count_nonzero(is_judged & ~judgement.agreement.too_rare) < rules.enough:
         # Neither a tolerance nor a better table helps a rule that hardly fires on the real one.
         remedies = [f"more entities, so that half of the rules flag {SOLID_ENTITIES} real ones"]
     else:
@@ -184,7 +187,7 @@ def _doubts(judgement: Judgement, rules: _Rules, *, calibrated: bool) -> list[st
 
 def _wider_tolerance(judgement: Judgement, enough: int) -> list[str]:
     """The least tolerance, in whole percent, at which enough rules would be fit."""
-    needed = np.sort(judgement.agreement.tolerance_needed())[enough - 1]
+    needed = np.sort(np.where(judgement.family.is_judged, judgement.agreement.tolerance_needed(), np.inf))[enough - 1]
     return [f"a tolerance of {math.ceil(round(100 * needed, 6))}%"] if np.isfinite(needed) else []
 
 

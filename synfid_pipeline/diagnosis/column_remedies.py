@@ -18,6 +18,7 @@ from ..decision.sentences import rows_named
 from ..metrics import showing
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
+from ..schema.naming import anonymous_columns, has_real_values
 from ..tables.columns import Categories, Column
 from .column_uses import ColumnUse
 from .evidence import may_show_values
@@ -70,6 +71,8 @@ class ColumnFault:
         if self.use == ColumnUse.QUANTITY:
             distance = f"Its distribution{self._among} is {self.distance:.2g} from the real one (KS)."
             return " ".join([distance, *self._percentile_apart()])
+        if self._is_spelling:
+            return "Its values are new, and the rule reads how they are spelt."
         if self.use == ColumnUse.NAMED:
             value, real_share, synthetic_share = self._value_apart
             shares = self.tables.against(real_share, synthetic_share)
@@ -89,6 +92,11 @@ class ColumnFault:
             )
         if self.use == ColumnUse.QUANTITY:
             return self._quantity_remedy()
+        if self._is_spelling:
+            return (
+                f"Give the new values of {self.name!r} the real form: the same length, and each prefix or ending that "
+                "many real values have, such as a BIN, in its real share. Copy no whole value."
+            )
         remedy = self._named_remedy() if self.use == ColumnUse.NAMED else self._key_remedy()
         if self._belongs_to_entities:
             remedy += " A real entity mostly keeps its value, so change an entity's rows together."
@@ -157,6 +165,13 @@ class ColumnFault:
         """Whether the nulls make up most of the distance."""
         reference, synthetic = self._null_shares
         return abs(reference - synthetic) > max(_MANY_NULLS, self.distance / 2)
+
+    @cached_property
+    def _is_spelling(self) -> bool:
+        """Whether it is an identifier with new values, of which a rule reads a part."""
+        real = self.tables.real
+        is_read = self.use == ColumnUse.NAMED and self.name in anonymous_columns(real)
+        return is_read and not has_real_values(self.tables.synthetic, real, self.name)
 
     @property
     def _only_details_differ(self) -> bool:

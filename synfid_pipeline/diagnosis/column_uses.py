@@ -9,15 +9,13 @@ from enum import Enum, auto
 import numpy as np
 
 from ..engine.kernels.functions import reads_text
-from ..engine.nodes import ORDERINGS, Node, walk
+from ..engine.nodes import Node, walk
 from ..engine.rules import Rule
 from ..metrics.scopes import Scope
+from ..schema.naming import MATCHING, carried_columns
 from ..tables.columns import Numbers
 from ..tables.events import Events
 
-_MATCHING = ("==", "!=", "startswith", "endswith", "contains")
-_HIDING = ("distinct", "is_null", "in", "rule", "length", *_MATCHING, *ORDERINGS)
-"""The operations whose result shows nothing of their arguments' values."""
 _IGNORING_SIZE = ("distinct", "previous", "in", "==", "!=", "is_null")
 
 
@@ -42,7 +40,8 @@ def use_of(real: Events, name: str, rule: Rule, scope: Scope) -> ColumnUse:
         # Whole numbers that the rule never computes with are ids or codes.
         if name in quantity_columns(rule) or np.any(known % 1):
             return ColumnUse.QUANTITY
-    is_named = name in named_columns(rule) or name in (real.schema.roles.get("label"), scope.column)
+    names_scope = name == scope.column and scope.third is None
+    is_named = name in named_columns(rule) or name == real.schema.roles.get("label") or names_scope
     return ColumnUse.NAMED if is_named else ColumnUse.KEY
 
 
@@ -65,7 +64,7 @@ def listed_columns(rule: Rule) -> set[str]:
 def names_values(node: Node) -> bool:
     """Whether the node matches its argument against particular values."""
     has_literal = any(argument.op in ("text", "number") for argument in node.args)
-    return node.op == "in" or (node.op in _MATCHING and has_literal)
+    return node.op == "in" or (node.op in MATCHING and has_literal)
 
 
 def reads_list(node: Node) -> bool:
@@ -76,14 +75,3 @@ def reads_list(node: Node) -> bool:
 def compared_columns(comparisons: Iterable[Node]) -> set[str]:
     """The columns whose values reach the arguments of these nodes."""
     return {name for node in comparisons for argument in node.args for name in carried_columns(argument)}
-
-
-def carried_columns(root: Node) -> set[str]:
-    """The columns whose values can show in a node's value: `amount` in `max(amount)`, but not in `amount > 5`."""
-
-    def arguments_shown(node: Node) -> tuple[Node, ...]:
-        if node.op in _HIDING:
-            return ()
-        return node.args[::2] if node.op == "if" else node.args  # An `if` has its condition between its two values.
-
-    return {node.value for node in walk([root], arguments_shown) if node.op == "column"}

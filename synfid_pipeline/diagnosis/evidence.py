@@ -21,10 +21,11 @@ from ..metrics.distances import known_mean, shares, slices
 from ..metrics.view import View
 from ..results import Figure
 from ..results.diagnosis import ColumnComparison, Curves, Shapes, Volume
+from ..schema.naming import anonymous_columns, carried_columns
 from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 from ..tables.times import DAY
-from .column_uses import carried_columns, compared_columns, listed_columns, names_values, quantity_columns, reads_list
+from .column_uses import compared_columns, listed_columns, names_values, quantity_columns, reads_list
 
 _SAFE_ROLES = {"label", "country", "payment_method", "failed"}
 _POINTS = 50
@@ -164,7 +165,10 @@ def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Cur
 
 
 def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[ColumnComparison]:
-    """For each column that the rule reads, both tables' quantiles, or their shares of the commonest real values."""
+    """For each column that the rule reads, both tables' quantiles, or their shares of the commonest real values.
+
+    Of an identifier, each table shows its own commonest values.
+    """
     quantities, listed = quantity_columns(rule), listed_columns(rule)
     comparisons = []
     for name in rule.columns:
@@ -183,10 +187,13 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
             labels = showing.labels(real, name, values)
         else:
             labels = [f"#{rank + 1}" for rank in range(len(values))]
-        value_shares = {
-            side: list(shares(column.categories.positions_in(commonest), len(values) + 1))
-            for side, column in columns.items()
-        }
+        if name in anonymous_columns(real):
+            places = {
+                side: column.categories.frequency_ranks().clip(max=len(values)) for side, column in columns.items()
+            }
+        else:
+            places = {side: column.categories.positions_in(commonest) for side, column in columns.items()}
+        value_shares = {side: list(shares(place, len(values) + 1)) for side, place in places.items()}
         comparisons.append(
             ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=labels != values, values=value_shares)
         )

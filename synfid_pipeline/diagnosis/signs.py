@@ -12,7 +12,7 @@ from ..engine.calendar import hour, local_time
 from ..inference.ranks import ks_statistic
 from ..inference.streams import seeded
 from ..metrics.view import View
-from ..tables.columns import Categories, Column, per_row
+from ..tables.columns import Categories, Column
 from ..tables.events import Events
 from ..tables.ordering import row_hashes
 
@@ -42,9 +42,7 @@ def ks(first: NDArray, second: NDArray) -> float:
 
 def frequency_ranks(column: Categories) -> Floats:
     """(rows,): each row's category as a rank, with 0 for the commonest. A null is infinite, and so comes last."""
-    rank_of_level = np.empty(len(column.levels))
-    rank_of_level[np.argsort(-column.counts(), kind="stable")] = np.arange(len(rank_of_level))
-    return per_row(rank_of_level, column.codes, np.inf)
+    return np.where(column.nulls(), np.inf, column.frequency_ranks())
 
 
 class Holdings(NamedTuple):

@@ -6,16 +6,19 @@ values.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from ..compiled import Floats
 from ..engine.rules import Rule
+from ..schema.naming import anonymous_columns
 from ..tables.columns import Categories, Column
 from ..tables.events import Events
-from .distances import jensen_shannon, known_mean, shares, slices
+from .distances import jensen_shannon, known_mean, log_slices, shares, signed_exp, slices
 from .metric import Layer, Metric, NotApplicable, Setup
+from .sharing import rows_with_same_value
 from .view import View
 
 _MOST_LEVELS = 256
@@ -80,15 +83,27 @@ def null_shares(view: View) -> Floats:
     return np.array([column.nulls().mean() for column in view.events.columns.values()])
 
 
-def unseen_categories(view: View, real: View) -> Floats:
-    """(categorical column,): the share of rows whose value no row of `real` has."""
+def unseen_categories(view: View, real: View, names: Sequence[str]) -> Floats:
+    """For each of these categorical columns, the share of rows whose value no row of `real` has."""
     unseen = []
-    for name, column in view.events.columns.items():
-        if isinstance(column, Categories):
-            real_column = real.events.columns[name].categories
-            seen = real_column.text.take(np.flatnonzero(real_column.counts()))
-            unseen.append(np.mean(column.positions_in(seen) == len(seen)))  # That is the position of all others.
+    for name in names:
+        seen = real.events.columns[name].categories.compact().text
+        positions = view.events.columns[name].categories.positions_in(seen)
+        unseen.append(np.mean(positions == len(seen)))  # That is the position of all others.
     return np.array(unseen)
+
+
+def _sharing_metric(name: str) -> Metric:
+    """For an identifier, whose values a table may well make anew: how many rows share one."""
+    return Metric(
+        f"column:{name}",
+        f"the number of rows that share a row's {name!r}",
+        lambda view: log_slices(rows_with_same_value(view.events.columns[name].categories)),
+        equal_size=True,
+        root_n=False,
+        by_population=True,
+        natural=signed_exp,
+    )
 
 
 def _is_flag(real: Categories) -> bool:
@@ -167,14 +182,18 @@ def _build(real: Events, _: Sequence[Rule]) -> Setup:
     """A metric for each real column, and those over all of them."""
     if not real.columns:
         raise NotApplicable("the table has no columns beside the entity and the time")
-    columns = [_RealColumn(real, name) for name in real.columns]
-    metrics = [column.distribution() for column in columns]
+    anonymous = anonymous_columns(real)
+    columns = {name: _RealColumn(real, name) for name in real.columns if name not in anonymous}
+    metrics = [columns[name].distribution() if name in columns else _sharing_metric(name) for name in real.columns]
     metrics.append(Metric("null_shares", "the columns' share of nulls", null_shares, natural=None))
     if len(columns) > 1:
-        metrics.append(_correlation_metric(columns))
-    if "category" in real.schema.kinds.values():
+        metrics.append(_correlation_metric(list(columns.values())))
+    categories = [name for name in columns if isinstance(real.columns[name], Categories)]
+    if categories:
         about = "the categorical values are not in the real table"
-        metrics.append(Metric("unseen_categories", about, unseen_categories, two_sample=True))
+        metrics.append(
+            Metric("unseen_categories", about, partial(unseen_categories, names=categories), two_sample=True)
+        )
     return Setup([replace(metric, by_rows=True) for metric in metrics], real)
 
 

@@ -12,16 +12,18 @@ from threadpoolctl import ThreadpoolController
 
 from ..compiled import Flags, Floats, Ints
 from ..engine.calendar import hour, local_time, weekday
-from ..engine.nodes import Node, columns_read, walk
+from ..engine.nodes import Node, columns_read, origins, walk
 from ..engine.rules import Rule
 from ..engine.triggers import row_values
 from ..inference.ranks import ranking_scores
 from ..inference.streams import seeded
 from ..schema.invariants.label import restating_columns
+from ..schema.naming import anonymous_columns, named_values
 from ..tables.columns import Categories, per_row
 from ..tables.events import Events
 from .distances import scalar
 from .metric import Layer, Metric, NotApplicable, Setup
+from .sharing import users_of_value
 from .showing import class_labels
 from .view import View
 
@@ -105,15 +107,18 @@ class _Classifier:
         windows: Window functions that are features, beside the hour, the weekday and the row's columns.
         positive: The class to find.
         hidden: The columns that are no features: the label, and those that restate it.
+        anonymous: The identifiers. A value's feature is how many entities use it in its own table.
     """
 
-    def __init__(self, training: Events, windows: list[Node], positive: str, hidden: set[str]) -> None:
+    def __init__(
+        self, training: Events, windows: list[Node], positive: str, hidden: set[str], anonymous: set[str]
+    ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier  # Slow to import.
 
         self._new_model = HistGradientBoostingClassifier
         self._thread_pools = ThreadpoolController().select(user_api="openmp")  # It sees only what is imported by now.
         self._training, self._windows, self._positive = training, windows, positive
-        self._hidden = hidden
+        self._hidden, self._anonymous = hidden, anonymous
         self._users_by_column: dict[str, Floats] = {}
         self._real = self._examples(training)
         self._model = self._fit(self._real)
@@ -150,7 +155,12 @@ class _Classifier:
         clock = local_time(events)
         features: list[Any] = [hour(clock), weekday(clock)]
         for name, column in events.columns.items():
-            if name not in self._hidden:
+            if name in self._hidden:
+                continue
+            if name in self._anonymous:
+                users = users_of_value(column.categories, events.entity)
+                features.append(np.where(users < _FEWEST_USERS, 0.0, users))
+            else:
                 features.append(self._users(name, column) if isinstance(column, Categories) else column.values)
         for window in row_values(events, self._windows):
             if not isinstance(window, Categories):
@@ -182,6 +192,12 @@ class _Classifier:
         """(row,): the model's log-odds that a row is positive."""
         with self._thread_pools.limit(limits=1):
             return np.asarray(model.decision_function(examples.features))
+
+
+def _depends_on_names(window: Node, real: Events, anonymous: set[str]) -> bool:
+    """Whether it gives an identifier's value, as `previous(merchant)` does, or names one."""
+    gives_one = any(node.op == "column" and node.value in anonymous for node in origins(window))
+    return gives_one or bool(named_values(window, real, derived={}))
 
 
 def _real_halves(real: Events) -> tuple[Events, Events]:
@@ -230,10 +246,13 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
 
     # With a column that restates the label, any table would score perfectly.
     restating = restating_columns(real)
+    anonymous = set(anonymous_columns(real))
     windows = [
-        node for node in window_features(rules, real.schema.roles) if set(restating).isdisjoint(columns_read([node]))
+        node
+        for node in window_features(rules, real.schema.roles)
+        if set(restating).isdisjoint(columns_read([node])) and not _depends_on_names(node, real, anonymous)
     ]
-    classifier = _Classifier(training, windows, positive, hidden={real.schema.roles["label"], *restating})
+    classifier = _Classifier(training, windows, positive, {real.schema.roles["label"], *restating}, anonymous)
     note = (
         f"Finds the class {class_labels(real)[positive]!r}; trained on {training.entities:,} of the "
         f"{real.entities:,} real entities, with {held_out.entities:,} others held out."

@@ -1,6 +1,7 @@
 """The parts of a table that are judged apart: all of it, each class, and each segment.
 
 A *class* is one value of the label, and a *segment* one value of a column that the config lists under `segments`.
+An identifier's segments are thirds of the rows, from those of its busiest values, since their names may be new.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,9 @@ import pyarrow as pa
 
 from ..compiled import Flags
 from ..errors import InputError, suggest
+from ..schema.naming import anonymous_columns
 from ..tables.events import ALL, Events
+from .sharing import THIRDS, thirds
 from .showing import class_labels, labels
 
 MOST_SEGMENTS = 10
@@ -26,11 +29,15 @@ class Scope(NamedTuple):
     column: str | None = None
     """None for the whole table."""
     value: str | None = None
+    third: int | None = None
+    """Of an identifier, in place of a value: a position in `THIRDS`."""
 
     def rows(self, events: Events) -> Flags:
         """(row,): whether it is in the scope."""
         if self.column is None:
             return np.ones(len(events), bool)
+        if self.third is not None:
+            return np.asarray(thirds(events.columns[self.column].categories) == self.third)
         return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
 
     def entities(self, events: Events) -> Flags:
@@ -67,6 +74,9 @@ def _segment_scopes(real: Events, segment: str) -> list[Scope]:
     if column not in real.columns:
         raise InputError(f"segments: the real table has no column {segment!r}. {suggest(segment, real.columns)}")
     categories = real.columns[column].categories.canonical()
+    if column in anonymous_columns(real):
+        present = np.unique(thirds(categories)).tolist()
+        return [Scope(f"{segment}={THIRDS[third]}", column, third=third) for third in present if third >= 0]
     commonest = np.argsort(-categories.counts(), kind="stable")[:MOST_SEGMENTS]
     values = categories.text.take(commonest).to_pylist()
     shown_values = labels(real, column, values)

@@ -8,7 +8,7 @@ B_VR over it. For a table without ids, the *control* is the real rows given enti
 ratio is taken against that. A *trigger table*, `Triggers`, says which entities trigger one rule.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -117,6 +117,8 @@ class RateComparison:
     """(scope, rule)."""
     matched_rates: Floats
     """(scope, rule): the synthetic rates at the control's size."""
+    naming_ids: Collection[str] = ()
+    """The rules that name real values of an identifier whose values in the table are new."""
 
     @cached_property
     def scores(self) -> dict[str, ScopeScore]:
@@ -126,8 +128,14 @@ class RateComparison:
     def warnings(self) -> list[str]:
         """Sentences on the rules that are left out of the verdict, and on the ratios that are undefined."""
         warnings = []
-        if self._unjudged_rules:
-            names = [self.rules[position].name for position in self._unjudged_rules[:_MOST_RULES_NAMED]]
+        if self.naming_ids:
+            listed = ", ".join(list(self.naming_ids)[:_MOST_RULES_NAMED])
+            warnings.append(
+                f"The table has none of the real ids that these rules name: {listed}. "
+                "They count in B_VR, but not in its verdict."
+            )
+        if self._rules_of_another_size:
+            names = [self.rules[position].name for position in self._rules_of_another_size[:_MOST_RULES_NAMED]]
             warnings.append(
                 f"The rates of {', '.join(names)} depend on the table's size, which is "
                 f"{self._sizes.synthetic / self._sizes.real:.2g} times the real one. "
@@ -158,6 +166,11 @@ class RateComparison:
 
     @cached_property
     def _unjudged_rules(self) -> list[int]:
+        naming = [position for position, rule in enumerate(self.rules) if rule.name in self.naming_ids]
+        return [*naming, *self._rules_of_another_size]
+
+    @cached_property
+    def _rules_of_another_size(self) -> list[int]:
         """Rules across entities get no verdict if the tables differ too much in size, on which their rates depend."""
         return [] if self.kind.matches_population(self._sizes, thinned=False) else self._rules_across_entities
 

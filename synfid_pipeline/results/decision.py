@@ -10,7 +10,7 @@ from .disclosure import Disclosure
 
 MeasureName = Literal["entity_share", "alerts_per_1000_rows", "alerts_per_entity", "precision", "catch_rate"]
 Status = Literal["fit", "off", "unchecked"]
-WhyUnchecked = Literal["too_rare", "beyond_tolerance"]
+WhyUnchecked = Literal["too_rare", "beyond_tolerance", "names_identifier"]
 TableVerdict = Literal["fit", "unfit", "undetermined"]
 
 

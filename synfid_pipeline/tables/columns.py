@@ -137,6 +137,14 @@ class Categories:
         """Each level's number of rows."""
         return _counts(np.ascontiguousarray(self.codes, np.int32), len(self.levels))
 
+    def frequency_ranks(self) -> Ints:
+        """Each row's value as its rank by rows, from 0; -1 for a null. Ties go by first row, and so by no name."""
+        first_row = np.full(len(self.levels) + 1, len(self.codes))
+        np.minimum.at(first_row, self.codes, np.arange(len(self.codes)))
+        rank_of_level = np.empty(len(self.levels), np.int32)
+        rank_of_level[np.lexsort((first_row[:-1], -self.counts()))] = np.arange(len(self.levels))
+        return per_row(rank_of_level, self.codes, -1)
+
     def positions_in(self, text: pa.Array) -> Ints:
         """Each row's position among other levels; -1 for a null, and `len(text)` for a value not among them."""
         positions = pc.fill_null(pc.index_in(self.text, value_set=text), len(text))

@@ -68,7 +68,10 @@ def view():
         (lambda v: time_metric("timestamps")(v).mean(), 101_600 / 7 / 86_400),
         (lambda v: timing.outside_span(v, View(events({"entity": 1, "time": [100, 7200]}))), [3 / 7]),
         (columns.null_shares, [1 / 7, 0]),
-        (lambda v: columns.unseen_categories(v, View(events(TINY | {"merchant": list("xxxxxxy")}))), [2 / 7]),
+        (
+            lambda v: columns.unseen_categories(v, View(events(TINY | {"merchant": list("xxxxxxy")})), ["merchant"]),
+            [2 / 7],
+        ),
         (lambda v: copying.copied_rows(v, View(events(TINY | {"amount": [1, 2, 3, 7, 7, 7, 7]}))), [3 / 7]),
         (
             lambda v: copying.copied_runs(v, View(events(TINY | {"time": range(7), "amount": [1, 2, 3, 7, 7, 7, 7]}))),
@@ -155,8 +158,9 @@ def test_the_classifier_gets_no_window_that_reads_the_label():
 
 
 def test_a_perfectly_separable_label_scores_one_and_its_inverse_zero():
-    rows = pd.DataFrame({"entity": range(400), "time": 0, "amount": np.tile([1, 1, 1, 9], 100)})
-    real, inverse = (events(rows.assign(label=rows["amount"] == amount)) for amount in (9, 1))
+    rows = pd.DataFrame({"entity": range(400), "time": 0, "amount": [1, 1, 9, 9] * 100, "online": [0, 1] * 200})
+    is_fraud = (rows["amount"] == 9) & (rows["online"] == 1)  # One column that told alone would be no feature.
+    real, inverse = (events(rows.assign(label=label)) for label in (is_fraud, ~is_fraud))
     setup = downstream.LAYER.build(real, [])
     assert [metric.measure(View(real))[0] for metric in setup.metrics] == [1] * 6
     assert [metric.measure(View(inverse))[0] for metric in setup.metrics][::2] == [0, 0, 0]

@@ -6,6 +6,7 @@ size is typical of an entity, such as the amount. An attribute's *merit* ranks i
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,8 +35,9 @@ _PLACE_DEGREES = 0.25
 class Attribute(NamedTuple):
     """Something that each row has: a column, or a number that is derived from columns."""
 
-    form: Literal["value", "origin", "hour", "place"]
+    form: Literal["value", "identifier", "origin", "hour", "place"]
     """`value` is the column itself, and `origin` the day from which it counts days, as an account's age does.
+    `identifier` is a value's rank by its rows, since another table's names are new.
     `hour` is the time of day in steps of two hours, and `place` a square on the map."""
     column: str = ""
 
@@ -46,6 +48,9 @@ class Attribute(NamedTuple):
         if self.form == "place":
             north, east = (np.floor(angle / _PLACE_DEGREES) for angle in degrees(events))
             return np.asarray(north * 10_000 + east)
+        if self.form == "identifier":
+            ranks = events.columns[self.column].categories.frequency_ranks()
+            return np.where(ranks < 0, np.nan, ranks)
         values = events.columns[self.column].values
         return np.floor(events.time / (DAY * SECOND) - values) if self.form == "origin" else values
 
@@ -108,7 +113,9 @@ def degrees(events: Events) -> tuple[Floats, Floats]:
     return np.clip(events.role("latitude").values, -90, 90), events.role("longitude").values % 360
 
 
-def keys_and_measures(real: Events, pairs: SuccessivePairs) -> tuple[list[Attribute], list[Attribute]]:
+def keys_and_measures(
+    real: Events, pairs: SuccessivePairs, identifiers: Collection[str]
+) -> tuple[list[Attribute], list[Attribute]]:
     """The keys and the measures, best first: those with a role, then those that best tell entities apart."""
     key_merits = {Attribute("hour"): _HOUR_MERIT}
     measure_merits = {}
@@ -120,9 +127,10 @@ def keys_and_measures(real: Events, pairs: SuccessivePairs) -> tuple[list[Attrib
         roles = real.schema.roles_of(name)
         if has_place and roles & {"latitude", "longitude"}:
             continue
-        attribute = Attribute("value", name)
+        attribute = Attribute("identifier" if name in identifiers else "value", name)
         role_merit = _ROLE_MERIT if roles else 0.0
-        if real.schema.kinds[name] != "category" and _has_many_values(attribute, pairs.rows):
+        is_number = real.schema.kinds[name] != "category" and name not in identifiers
+        if is_number and _has_many_values(attribute, pairs.rows):
             origin = Attribute("origin", name)
             if pairs.mean_step(origin) < 0.5 * pairs.mean_step(attribute):
                 attribute = origin

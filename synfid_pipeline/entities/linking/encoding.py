@@ -5,6 +5,7 @@ the amount. `EncodedRows` has each row's time, class, keys and measures; a `Cens
 """
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,10 +48,10 @@ class RowEncoder:
     """(key,): Cohen's kappa between rows that follow each other within an entity, and at least 0."""
 
     @classmethod
-    def of(cls, real: Events) -> "RowEncoder":
+    def of(cls, real: Events, identifiers: Collection[str]) -> "RowEncoder":
         """Choose the keys and the measures of a table with ids, and take its scales."""
         pairs = SuccessivePairs.of(real)
-        keys, measures = keys_and_measures(real, pairs)
+        keys, measures = keys_and_measures(real, pairs, identifiers)
         commonest, rarest = [], []
         for key in keys:
             codes, hashes = key.codes(real)

@@ -10,6 +10,8 @@ outline of a real entity, such as its size and lifetime. A row is *rare* if its 
 The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ...compiled import Floats, Ints, Longs, in_parallel
@@ -37,10 +39,13 @@ _RARE_MERIT = 3.0
 """A rare row is so many times as likely to be learned from."""
 
 
-def fit(real: Events, progress: Progress | None = None) -> Linker:
-    """Learn from a table with ids, in canonical order. The same table always gives the same linker."""
+def fit(real: Events, progress: Progress | None = None, *, identifiers: Collection[str] = ()) -> Linker:
+    """Learn from a table with ids, in canonical order. The same table always gives the same linker.
+
+    Of the columns in `identifiers` it learns how their values are shared, and nothing of their names.
+    """
     rng = np.random.default_rng(0)
-    encoder = RowEncoder.of(real)
+    encoder = RowEncoder.of(real, identifiers)
     table, census = encoder.encode(real)
     owners = np.array(real.entity.codes)
     profiles, claims, course = _describe_entities(table, census, owners)

@@ -21,6 +21,7 @@ from ..store import digest
 from .broken_invariants import invariants_of, real_invariants, synthetic_invariants
 from .disclosure import disclosure, disclosure_of
 from .layers import layers
+from .naming import rules_naming_ids
 from .probes import detector, detector_of, probes_of, real_probes, synthetic_probes
 from .real import checked_rules, real_events, real_triggers, scopes, segments
 from .synthetic import synthetic_triggers, with_entities
@@ -68,11 +69,17 @@ def tolerances(work: Work) -> Ingredients:
     return {"the tolerances": digest(_tolerance_by_rule(work))}
 
 
-def family(work: Work) -> Family:
-    """The comparisons that are tested together: every rule, with its tolerance, in every scope."""
+def family(work: Work, partitions: Sequence[Partition] = ()) -> Family:
+    """The comparisons that are tested together: every rule, with its tolerance, in every scope.
+
+    It is for the tables of these partitions, or else for the work's own.
+    """
     real = real_events.get(work)
-    across_entities = {rule.name for rule in work.rules.active if rule.spans_entities(real.schema.roles["entity"])}
-    return Family(_tolerance_by_rule(work), scopes(work), rarest_class(real), across_entities)
+    entity = real.schema.roles["entity"]
+    across_entities = {rule.name for rule in work.rules.active if rule.spans_entities(entity)}
+    tables = [work.on(partition) for partition in partitions] or [work]
+    naming = {rule: column for table in tables for rule, column in rules_naming_ids(table).items()}
+    return Family(_tolerance_by_rule(work), scopes(work), rarest_class(real), across_entities, naming, entity)
 
 
 def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Measures]:
@@ -84,7 +91,7 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
 
     generator = partitions[0].generator
     judged, measures = verdict.decide(
-        family(work),
+        family(work, partitions),
         {partition.seed: evidence(work.on(partition)) for partition in partitions},
         invariants_of([work.on(partition) for partition in partitions]),
         must_be_clear=disclosure.needed(work),

@@ -60,8 +60,9 @@ def _fitted(work: Work, name: str, absent_columns: Sequence[str] = ()) -> Fitted
     def fit() -> FittedLayer | NotApplicable:
         feature_columns = columns_read(layer.features(rules, work.method.columns))
         unread_row_keys = set(real.row_keys) - set(feature_columns)
-        try:
-            setup = layer.build(real.keeping(real.columns.keys() - left_out - unread_row_keys), rules)
+        kept = real.columns.keys() - left_out - unread_row_keys
+        try:  # The whole table's schema is known already.
+            setup = layer.build(real if kept == real.columns.keys() else real.keeping(kept), rules)
         except NotApplicable as reason:
             return reason.with_traceback(None)  # The cache would otherwise keep the frames' tables alive.
         return FittedLayer(name, setup, work.method.baseline, memo)

@@ -21,6 +21,7 @@ from ...entities.blocks import SizeDistribution, numbered, size_distribution
 from ...entities.kinds import Assigned, Linked
 from ...metrics import noise, velocity
 from ...metrics.scopes import Scope, scopes_of
+from ...schema.naming import anonymous_columns
 from ...tables.events import Events
 from ..cache import ARRAY, ARRAYS, EVENTS, TRIGGERS, Codec
 from ..code import code_of
@@ -159,7 +160,8 @@ def linker(work: Work) -> dict[str, np.ndarray]:
     from ...entities.linking import fit  # Only a project that links should wait for it to load.
 
     logging.getLogger("synfid").info("Fitting the linker")
-    return fit(real_events.get(work)).to_arrays()
+    real = real_events.get(work)
+    return fit(real, identifiers=anonymous_columns(real)).to_arrays()
 
 
 def _linked(work: Work) -> Linked:

@@ -23,6 +23,7 @@ from ...tables.events import Events
 from .. import checks
 from ..cache import ARRAY, arrays_of, typed
 from ..step import Step, Work
+from .naming import rules_naming_ids
 from .real import (
     assigned_kind,
     assignment_of,
@@ -93,6 +94,7 @@ def velocity_summary(work: Work) -> Velocity:
         kind=kind,
         rules=rules,
         scopes=scopes(work),
+        naming_ids=rules_naming_ids(work),
         real_rates=rule_noise.get(work),
         synthetic_rates=rates,
         matched_rates=rates if matched is synthetic else velocity.rates_of(matched, rules, scopes(work)),

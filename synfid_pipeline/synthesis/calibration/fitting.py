@@ -62,7 +62,7 @@ def fit_targets(
         scopes: The whole table first, then those in which the decision judges the rules too.
     """
     rarest_scope = rarest_class(real)
-    subsets = [Subset(scope.column, scope.value) for scope in scopes]
+    subsets = [Subset(scope.column, scope.value, scope.third) for scope in scopes]
     rarest = Subset(rarest_scope.column, rarest_scope.value) if rarest_scope else None
     guarded = below_zero(real)
     added = [*guarded, *nearby_rules(real, rules), *grid_rules(real)]

@@ -15,6 +15,7 @@ from scipy import sparse
 from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, kernel
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
+from ...metrics.sharing import thirds
 from ...tables.events import Events
 from .shares import Shares
 
@@ -29,10 +30,14 @@ class Subset(NamedTuple):
 
     column: str | None = None
     value: str | None = None
+    third: int | None = None
+    """Of an identifier, in place of a value: a third of the rows, by how busy their values are."""
 
     def rows(self, events: Events) -> Flags:
         if self.column is None:
             return np.ones(len(events), bool)
+        if self.third is not None:
+            return np.asarray(thirds(events.columns[self.column].categories) == self.third)
         return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
 
 
