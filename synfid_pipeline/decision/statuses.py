@@ -169,7 +169,7 @@ class Judgement:
     def reasons(self) -> list[Reason]:
         """One for each measure that is off: the rule with the largest gap first, and of a rule's the plainest first."""
         is_off = self.excess > 0
-        rules_off = np.flatnonzero(is_off.any(axis=(0, 2)))
+        rules_off = np.flatnonzero(is_off.any(axis=(0, 2))).tolist()
         sizes = {rule: round(self._gap(rule, "off").size, 9) for rule in rules_off}
         plainest = {rule: self.agreement.plainest_measure(rule, among=is_off[:, rule]) for rule in rules_off}
 

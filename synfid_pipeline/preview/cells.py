@@ -40,15 +40,20 @@ class Cells:
 
     @cached_property
     def stand_ins(self) -> list[str]:
-        """The identifiers that share a value with a real one. Hiding only those values would show which they are."""
-        identifiers = schema_of(self.real).identifiers
+        """The identifiers that share a value with a real one. Hiding only those values would show which they are.
+
+        Lists and structs are among them too, as a real value may lie inside a cell that is new as a whole.
+        """
+        schema = schema_of(self.real)
+        identifiers = schema.identifiers
         real_ids = pa.chunked_array(
             [table.column(name).categories.text for table in self.real_tables if table.ids for name in identifiers]
         )
         return [
             name
             for name in identifiers
-            if pc.any(pc.is_in(real_ids, value_set=self.synthetic.column(name).categories.text)).as_py()
+            if schema.columns[name].leaves
+            or pc.any(pc.is_in(real_ids, value_set=self.synthetic.column(name).categories.text)).as_py()
         ]
 
     def of(self, rows: Longs) -> dict[str, list[str]]:

@@ -32,7 +32,7 @@ class _Quantity(NamedTuple):
     """The number by which a column is binned."""
 
     about: str
-    of: Callable[[Events], Floats]
+    of: Callable[[Events], np.ndarray]
     """Gives (rows,) or, with `per_entity`, (entities,). NaN is null."""
     edges: Sequence[float] | None = None
     """By default they follow the real values."""

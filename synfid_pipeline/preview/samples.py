@@ -71,7 +71,7 @@ def _picked(cells: Cells, is_alerted: Flags, in_rarest: Flags) -> Iterator[tuple
     table = cells.synthetic
     entity_of_row, everyone = table.entity.codes, np.arange(table.entities)
     caught, flagged = np.unique(entity_of_row[is_alerted & in_rarest]), np.unique(entity_of_row[is_alerted])
-    kinds = {
+    kinds: dict[str, tuple[np.ndarray, float]] = {
         "typical": (everyone, 0.5),
         "busy": (everyone, _BUSY),
         "flagged": (caught if len(caught) else flagged, 0.5),

@@ -270,7 +270,8 @@ def _gaps(chart: Gaps) -> Sheet:
             marks[status, marker].append((max(-reach, min(gap, reach)), middle))
     axes.axvline(0, color=COLOURS["control"], linewidth=1)
     for (status, marker), points in marks.items():
-        axes.plot(*zip(*points, strict=True), clip_on=False, **(_STATUSES[status] | {"marker": marker}))
+        look: dict[str, Any] = _STATUSES[status] | {"marker": marker}
+        axes.plot(*zip(*points, strict=True), clip_on=False, **look)
     ticks = {-reach: wording.signed_percent(-reach), 0: "0", reach: wording.signed_percent(reach)}
     _graduate(axes.xaxis, Scale("", limits=(-reach, reach)), ticks)
     sheet.legend(_STATUSES)
@@ -309,7 +310,7 @@ def _timeline(chart: Timeline) -> Sheet:
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
     places, heights = _numbers(chart.places), np.nan_to_num(_numbers(chart.heights))
     x_ticks = _ticks(places, chart.x)
-    y_ticks = _ticks(np.append(heights, 0), chart.y) if chart.y else {0: "", 2: ""}
+    y_ticks = _ticks(np.append(heights, 0), chart.y) if chart.y else {0.0: "", 2.0: ""}
     axes = sheet.axes(12 + max(map(width_of, y_ticks.values())), top, WIDTH - 16, bottom)
 
     # One broken line draws all stems, which keeps the picture small.
