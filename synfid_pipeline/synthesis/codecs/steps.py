@@ -31,7 +31,7 @@ def find_steps(values: Floats, person: Ints) -> Floats:
         is_multiple = are_multiples(values, step)
         count = np.count_nonzero(is_multiple)
         if 2 * count > len(values) and not _are_many_people(person[~is_multiple]):
-            return np.array([*steps, step])
+            return np.array([*(coarser for coarser in steps if are_multiples(np.array(coarser), step)), step])
         if count < least_excess:
             continue
         finer = _NEXT_FINER[step]

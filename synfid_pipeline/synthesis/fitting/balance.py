@@ -7,7 +7,15 @@ import numpy as np
 
 from ...compiled import Floats
 from ...schema.invariants import facts
+from ..fitted import HIDDEN
+from ..model.columns import OWN_CODE, Balance
+from ..model.trees import NONE
 from ..real import RealRows
+from .columns import Encoded
+from .encoding import Encoder
+from .tables import encode_numbers
+
+_OPENING, _USUAL, _OVERDRAWN = (f"{HIDDEN}{which} balance" for which in ("opening", "usual", "overdrawn"))
 
 
 class RealBalance(NamedTuple):
@@ -26,6 +34,42 @@ def real_balance(real: RealRows, known: Sequence[facts.Fact | None]) -> RealBala
             if all(name in real.columns for name in names):
                 return _measured(real, fact)
     return None
+
+
+def hidden_columns(balance: RealBalance, real: RealRows) -> list[Encoded]:
+    """Constants for each entity's balance: where it starts, where it usually is, and whether it is ever below zero."""
+    after = balance.around[:, 1]
+    constants = {
+        _OPENING: balance.opening,
+        _USUAL: (np.bincount(real.entity, after) / np.diff(real.starts))[real.entity],
+        _OVERDRAWN: (np.bincount(real.entity, after < 0) > 0)[real.entity].astype(float),
+    }
+    return [
+        encode_numbers(name, values, real.starts, real.person, real.noise, is_constant=True)
+        for name, values in constants.items()
+    ]
+
+
+def balance_state(balance: RealBalance, columns: list[Encoded], encoder: Encoder) -> Balance:
+    """The balance as the sampler knows it, given all columns in their order."""
+    fact, position = balance.fact, {column.design.name: place for place, column in enumerate(columns)}
+    signs = [float(fact.sign)]
+    if fact.signed_by:
+        signs = [float(fact.signs.get(value or "", 0)) for value in encoder.codecs[fact.signed_by].public]
+        design = columns[position[fact.signed_by]].design
+        if design.leaders:  # A world's values start at 0, and their codes after `OWN_CODE`.
+            signs = ([0.0] * (OWN_CODE + 1) + signs[: design.leaders] + [0.0] * design.codes)[: design.codes]
+    amounts = columns[position[fact.amount]].design.numbers
+    median = amounts.bins["low"][np.searchsorted(np.cumsum(amounts.bins["share"]), 0.5)] if amounts else 0
+    return Balance(
+        amount=position[fact.amount],
+        opening=position[_OPENING],
+        usual=position[_USUAL],
+        small_debit=max(float(np.nan_to_num(median)), 0),
+        debit=position.get(fact.debit or "", NONE),
+        signed_by=position.get(fact.signed_by or "", NONE),
+        signs=signs,
+    )
 
 
 def _measured(real: RealRows, fact: facts.Balance) -> RealBalance:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats, Ints, Longs, in_parallel
+from ...compiled import Flags, Floats, Ints, Longs, in_parallel
 from ...schema.holders import Noise
 from ..codecs.numbers import NULL_CODE
 from ..model import features as feature
@@ -27,13 +27,16 @@ from ..model.columns import (
 )
 from ..model.sampler import walk
 from ..model.trees import NONE, Tree
-from .growing import Examples, Outcomes, grow
+from .growing import Examples, Outcomes, either, grow
 from .supports import Variable, allowed_pairs, information, pair_holders
 
 _MOST_EXAMPLES, _MOST_FEATURE_CELLS = 150_000, 40_000_000
 """A larger table, or a wider one, lends a sample of its rows to the trees."""
 _NEAR_COLUMNS = 40
 """In a wide table, a column's trees see the first columns and those just before it, so many of each."""
+_NEVER = 0.01
+_APPEAL_PRIOR = 30
+"""In repeats. It keeps a few people from setting an appeal."""
 _COMPANION_INFORMATION = 0.1
 _OWN_CLASS_SHARE = 0.03
 """An exact number with this share of the rows is a class of its own in the search for splits."""
@@ -76,21 +79,32 @@ def fit_columns(
     width = frame.context.shape[1] + sum(map(feature.width_of, designs))
     chosen = sample_rows(np.diff(frame.starts), min(_MOST_EXAMPLES, _MOST_FEATURE_CELLS // width), random)
 
-    # The linear guesses are fitted to the features, and are features themselves.
+    # The linear guesses and the values' appeal are fitted to a first pass, and change the features of the second.
     features, blocks = _observed(model, frame, rows, shared, chosen)
     cells = rows.cells[chosen]
     terms = [_fit_terms(designs, blocks, position, features, cells) for position in range(len(designs))]
-    model = model.model_copy(update={"terms": terms})
-    if any(terms):
+    designs = [_with_appeal(design, cells[:, position]) for position, design in enumerate(designs)]
+    model = model.model_copy(update={"terms": terms, "designs": designs})
+    if any(terms) or any(design.appeal for design in designs):
         features, _ = _observed(model, frame, rows, shared, chosen)
 
     examples = Examples.of(features, [*nominal_context, *_nominal_features(designs, blocks)], person[chosen])
     del features
+    in_series = frame.in_series[chosen]
+    summaries = [block for design, block in zip(designs, blocks, strict=True) if design.is_summary]
+    of_summaries = {block + offset for block in summaries for offset in range(feature.CONSTANT_WIDTH)}
 
     def tree_for(number: int) -> Tree:
         position, which = divmod(number, TREES_PER_COLUMN)
         known = _known_features(designs, blocks, position, which)
-        return _grow(examples, known, designs[position], which, cells[:, position])
+        design, its_cells = designs[position], cells[:, position]
+        if design.is_constant or not in_series.any():
+            return _grow(examples, known, design, which, its_cells)
+        # A series begins seldom and then weighs much, so it gets a tree of its own, which no total can sway.
+        of_singles = _grow(examples, known, design, which, _only(its_cells, ~in_series))
+        known = [each for each in known if each not in of_summaries]
+        of_series = _grow(examples, known, design, which, _only(its_cells, in_series))
+        return either(frame.context.shape[1] + feature.IN_SERIES, of_singles, of_series)
 
     trees = in_parallel(tree_for, range(TREES_PER_COLUMN * len(designs)), rows=len(chosen) * len(designs))
     return model.model_copy(update={"trees": trees})
@@ -126,6 +140,13 @@ def _observed(
     return features, arrays.columns["first_feature"]
 
 
+def _only(cells: np.ndarray, is_wanted: Flags) -> np.ndarray:
+    """The cells, where the others count as not drawn."""
+    cells = cells.copy()
+    cells["source"][~is_wanted] = NONE
+    return cells
+
+
 def _earlier_columns(position: int) -> list[int]:
     return [other for other in range(position) if other < _NEAR_COLUMNS or other >= position - _NEAR_COLUMNS]
 
@@ -133,11 +154,11 @@ def _earlier_columns(position: int) -> list[int]:
 def _with_supports(
     columns: Sequence[Encoded], frame: Frame, person: Ints, random: np.random.Generator
 ) -> tuple[list[Design], list[Support]]:
-    """The designs with their companions, and what never occurs together."""
+    """The designs with their companions and what series keep, and what never occurs together."""
     is_later_row = np.ones(len(person), bool)
     is_later_row[frame.starts[:-1]] = False
     states = [Variable(codes.astype(np.int32), np.zeros(codes.max() + 1, bool)) for codes in frame.states.T]
-    totals = {column.design.total for column in columns}
+    totals = {position for position, column in enumerate(columns) if column.design.is_summary}
     designs, supports = [], []
     for position, (design, cells, _) in enumerate(columns):
         is_range = np.zeros(design.codes, bool)
@@ -165,7 +186,10 @@ def _with_supports(
                 if is_kind_of_row and which == CODE_TREE and information(people) > most_information:
                     companion, most_information = state - first_column, information(people)
         states.append(code.as_state())
-        designs.append(design.model_copy(update={"companion": companion}))
+        follows = np.flatnonzero(frame.predecessor != NONE)
+        values = np.nan_to_num(cells["value"], nan=np.inf)
+        is_kept = len(follows) > 0 and np.mean(values[follows] != values[frame.predecessor[follows]]) < _NEVER
+        designs.append(design.model_copy(update={"companion": companion, "is_kept_by_series": bool(is_kept)}))
     return designs, supports
 
 
@@ -191,6 +215,17 @@ def _fit_terms(
     score = design.numbers.bins["score"][own["code"][is_drawn]]
     weights = np.linalg.solve(known @ known.T + 10 * np.eye(len(used)), known @ score).round(2)
     return {int(each): float(weight) for each, weight in zip(used, weights, strict=True) if weight}
+
+
+def _with_appeal(design: Design, cells: np.ndarray) -> Design:
+    """Round amounts are repeated more than others, and so are the largest merchants."""
+    cells = cells[cells["source"] >= FRESH]
+    is_repeat = cells["source"] > OVERDRAWING
+    if not design.remembered or not is_repeat.any():
+        return design
+    sort = cells["step" if design.numbers else "code"]
+    appeal = (np.bincount(sort, is_repeat) + _APPEAL_PRIOR) / (np.bincount(sort) * is_repeat.mean() + _APPEAL_PRIOR)
+    return design.model_copy(update={"appeal": appeal.round(1).clip(min=0.1).tolist()})
 
 
 def _nominal_features(designs: list[Design], blocks: Ints) -> list[int]:

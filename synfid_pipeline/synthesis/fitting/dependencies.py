@@ -11,6 +11,8 @@ from ..real import RealRows
 
 _EVIDENCE = 20
 """A function is believed where chance would have broken it so many times."""
+_EXCEPTIONS = 0.04
+"""Of the disagreements that chance would give."""
 _GLANCE = 400
 """Most pairs of columns are ruled out on so many pairs of rows."""
 
@@ -20,6 +22,18 @@ class Functions(NamedTuple):
     """For a column, the coarsest other one that it is a function of."""
     guards: dict[str, str]
     """For a column that varies, the finest constant one that is a function of it across entities."""
+
+
+def with_steady_constants(real: RealRows) -> RealRows:
+    """The rows, where a column that changes for only a few people keeps each entity's first value."""
+    steady, first_row = {}, real.at_first_row(np.arange(len(real)))
+    could_change = len(np.unique(real.person[~real.is_first]))
+    for name, column in real.columns.items():
+        codes = column.categories.codes
+        changing = np.count_nonzero(np.bincount(real.person[codes != codes[first_row]]))
+        if 0 < changing < min(FEWEST_PEOPLE, could_change / FEWEST_PEOPLE) and name != real.roles.get("label"):
+            steady[name] = column.take(first_row)
+    return real.with_columns(steady)
 
 
 def find_functions(real: RealRows, names: Sequence[str], may_be_parent: Sequence[str]) -> Functions:
@@ -37,7 +51,11 @@ def find_functions(real: RealRows, names: Sequence[str], may_be_parent: Sequence
             if child == parent or (parent in constants and child not in constants):
                 continue
             one, other = pairs[child in constants]
-            if len(one) * differing[child] < _EVIDENCE or not _agree(codes[child], one, other, real.person):
+            if len(one) * differing[child] < _EVIDENCE:
+                continue
+            # A habit, too, agrees within an entity. So only a function that holds across entities may have exceptions.
+            is_exact = _agree(codes[child], one, other, real.person)
+            if not is_exact and not all(_agree(codes[child], *each) for each in pairs.values()):
                 continue
             if child in constants and parent not in constants:
                 if distinct[child] >= distinct[found.guards.get(parent, child)]:
@@ -67,12 +85,13 @@ def _pairs_with_one_value(codes: Ints) -> tuple[Longs, Longs]:
     return order[:-1][is_pair], order[1:][is_pair]
 
 
-def _agree(codes: Ints, one: Longs, other: Longs, person: Ints) -> bool:
-    """Whether the pairs of rows have equal codes, but for those of a few people."""
+def _agree(codes: Ints, one: Longs, other: Longs, person: Ints | None = None) -> bool:
+    """Whether the pairs of rows have equal codes but for a few. Given each row's `person`, but for a few people's."""
     glance = slice(None, None, 1 + len(one) // _GLANCE)
-    if np.mean(codes[one[glance]] != codes[other[glance]]) > 0.05:
+    if len(one) == 0 or np.mean(codes[one[glance]] != codes[other[glance]]) > 2 * _EXCEPTIONS:
         return False
     differs = codes[one] != codes[other]
     by_chance = len(one) * (1 - np.sum((np.bincount(codes[one] + 1) / len(one)) ** 2))
-    is_rare = differs.sum() <= 0.02 * by_chance and len(np.unique(person[other[differs]])) < FEWEST_PEOPLE
-    return bool(is_rare and by_chance >= _EVIDENCE)
+    if by_chance < _EVIDENCE or differs.sum() > _EXCEPTIONS * by_chance:
+        return False
+    return person is None or len(np.unique(person[other[differs]])) < FEWEST_PEOPLE

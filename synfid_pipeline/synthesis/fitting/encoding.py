@@ -16,10 +16,11 @@ from ..codecs.values import TextCodec
 from ..fitted import HIDDEN
 from ..model.arrays import CELL
 from ..model.columns import MOST_REMEMBERED, Design, Frame, Treatment
+from ..model.features import SHARED_LEVELS
 from ..model.world import World
 from ..real import RealRows
 from .columns import Encoded
-from .tables import encode_numbers, is_habitual
+from .tables import encode_numbers
 from .world import Adoptions, fit_world
 
 _MOST_LEVELS = 62
@@ -202,8 +203,10 @@ class Encoder:
 def _is_sticky(values: Floats, real: RealRows) -> bool:
     """Whether entities mostly keep to their own levels, as to their country."""
     is_pair = ~real.is_first[1:] & ~np.isnan(values[1:]) & ~np.isnan(values[:-1])
-    if not is_pair.any() or not is_habitual(values, real.starts):
+    if not is_pair.any():
         return False
     shares = np.unique(values[~np.isnan(values)], return_counts=True)[1] / np.sum(~np.isnan(values))
     changes = np.mean(values[1:][is_pair] != values[:-1][is_pair])
-    return bool(len(shares) > 7 or changes < 0.5 * (1 - np.sum(shares**2)))
+    by_chance = np.sum(shares**2)
+    are_too_many_for_shares = len(shares) > SHARED_LEVELS + 1 and 1 - changes > 1.5 * by_chance
+    return bool(are_too_many_for_shares or changes < 0.5 * (1 - by_chance))

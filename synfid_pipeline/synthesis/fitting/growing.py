@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from ...compiled import Flags, Floats, Ints, OutInts, array_type, at, helper, kernel
+from ...compiled import Flags, Floats, Ints, OutFloats, OutInts, array_type, at, helper, kernel
 from ...schema.holders import FEWEST_PEOPLE, NEXT_FEW
 from ..model.trees import NODE, NONE, Tree
 from .leaves import Tally, count_outcomes, set_chances, weigh_rows
@@ -16,6 +16,7 @@ _MOST_BINS = 72
 _QUANTILES = np.concatenate([[0.002, 0.01, 0.025], np.linspace(0.05, 0.95, 17), [0.975, 0.99, 0.998]])
 _ROWS_FOR_EDGES = 8_000
 _MOST_NODES = 2_000
+_RAKING_ROUNDS, _MOST_RAKING = 4, 3
 _SPLITS_TRIED = 6
 """The best splits are tried in turn, until one leaves enough people on each side."""
 _CLASS_EDGES = np.array([0.01, 0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.985, 0.997])
@@ -83,6 +84,7 @@ def grow(examples: Examples, features: Sequence[int], outcome: np.ndarray, outco
 
     most_nodes = 1 if is_certain else _MOST_NODES
     nodes, chances = np.zeros(most_nodes, NODE), np.zeros((most_nodes, len(outcomes.klass)), np.float32)
+    row_counts = np.zeros(most_nodes)
     count = _grow(
         np.ascontiguousarray(examples.binned[used][:, rows].T),
         np.array([len(examples.edges[feature]) for feature in used], np.int32),
@@ -93,6 +95,7 @@ def grow(examples: Examples, features: Sequence[int], outcome: np.ndarray, outco
         examples.person[rows].astype(np.int32),
         nodes,
         chances,
+        row_counts,
     )
 
     nodes = nodes[:count].copy()
@@ -101,7 +104,36 @@ def grow(examples: Examples, features: Sequence[int], outcome: np.ndarray, outco
         feature = nodes["feature"][node] = used[nodes["feature"][node]]
         nodes["threshold"][node] = examples.edges[feature][int(nodes["threshold"][node])]
     nodes["left"][is_leaf] = 1 + np.arange(is_leaf.sum())
-    return Tree(nodes=nodes, chances=np.concatenate([chances[:1], chances[:count][is_leaf]]))
+    of_leaves = _raked(chances[:count][is_leaf], row_counts[:count][is_leaf], chances[0])
+    return Tree(nodes=nodes, chances=np.concatenate([chances[:1], of_leaves]))
+
+
+def either(feature: int, if_zero: Tree, otherwise: Tree) -> Tree:
+    """One tree from two, with a root that asks whether this feature is 0."""
+    parts, lines = [], 0
+    for tree, nodes_before in (if_zero, 2), (otherwise, 1 + len(if_zero.nodes)):
+        nodes = tree.nodes.copy()
+        nodes["left"] += np.where(nodes["feature"] == NONE, lines, nodes_before)
+        parts.append(nodes)
+        lines += len(tree.chances) - 1
+    root = np.array([(feature, 0, False, 1)], NODE)
+    nodes = np.concatenate([root, parts[0][:1], parts[1][:1], parts[0][1:], parts[1][1:]], dtype=NODE)
+    overall = (if_zero.chances[:1] + otherwise.chances[:1]) / 2
+    return Tree(nodes=nodes, chances=np.concatenate([overall, if_zero.chances[1:], otherwise.chances[1:]]))
+
+
+def _raked(chances: np.ndarray, rows: Floats, overall: np.ndarray) -> np.ndarray:
+    """The (leaves, outcomes) chances, scaled so that all leaves together give the `overall` ones.
+
+    Without this, bounding and backing off in each small leaf would wear rare outcomes away.
+    """
+    raked, factors = chances, np.ones(len(overall), np.float32)
+    for _ in range(_RAKING_ROUNDS if len(chances) > 1 else 0):
+        together = (rows @ raked / rows.sum()).astype(np.float32)
+        factors *= np.divide(overall, together, out=np.ones_like(overall), where=(together > 0) & (overall > 0))
+        raked = chances * factors.clip(1 / _MOST_RAKING, _MOST_RAKING)
+        raked /= np.maximum(raked.sum(axis=1, keepdims=True), 1e-30)
+    return raked
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -140,11 +172,12 @@ def _grow(
     person: Ints,
     nodes: Nodes,
     chances: Chances,
+    row_counts: OutFloats,
 ) -> int:
-    """Fill `nodes` and their `chances` breadth first, and return their number. A threshold is a bin.
+    """Fill `nodes`, their `chances` and their `row_counts` breadth first, and return their number.
 
     Args:
-        binned: (rows, features).
+        binned: (rows, features). A node's threshold is one of these bins.
         bins, is_nominal: (features,).
         outcome, person: (rows,).
         klass: (outcomes,).
@@ -173,7 +206,7 @@ def _grow(
         people = weigh_rows(rows, person, weight, largest)
         count_outcomes(rows, person, outcome, klass, weight, tally)
         set_chances(tally, klass, chances[parent[node]] if node else no_chances, chances[node])
-        nodes[node].feature = NONE
+        nodes[node].feature, row_counts[node] = NONE, len(rows)
 
         if people >= 2 * FEWEST_PEOPLE and count + 2 <= len(nodes) and np.count_nonzero(tally.holders) > 1:
             _fill_histogram(binned, rows, outcome, klass, weight, histogram, totals)

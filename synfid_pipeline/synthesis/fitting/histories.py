@@ -14,8 +14,7 @@ from ...tables.columns import Numbers, per_row
 from ...tables.events import Events
 from ..codecs.number_fitting import fit_numbers
 from ..codecs.values import TextCodec
-from ..fitted import HIDDEN, BalanceColumn, Fitted
-from ..model.columns import Balance
+from ..fitted import BalanceColumn, Fitted
 from ..model.frames import NOMINAL_CONTEXT, frame_of
 from ..model.outlines import Moments, TimesModel
 from ..model.tables import draw_evenly
@@ -23,17 +22,16 @@ from ..model.trees import NONE
 from ..real import RealRows
 from ..rewrites.finders.spellings import in_plain_columns
 from ..rewrites.finding import rewritten
-from .balance import RealBalance, real_balance
-from .columns import Encoded, fit_columns
+from .balance import balance_state, hidden_columns, real_balance
+from .columns import fit_columns
+from .dependencies import with_steady_constants
 from .encoding import Encoder, public_levels, ranked_levels
 from .plan import planned_columns
-from .tables import encode_numbers
 from .times import fit_times
 
 FEWEST_TO_FIT = 2 * FEWEST_PEOPLE
 """With fewer people, even a value that all of them hold might not pass its noisy threshold."""
 _MUCH_SMALLER = 0.75
-_OPENING = f"{HIDDEN}opening balance"
 
 
 def fit(
@@ -65,7 +63,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     entity_part = max(parts, key=lambda name: len(events.columns[name].categories.levels), default=None)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
     real, spellings = in_plain_columns(real, events)
-    real, relations = rewritten(real, invariants)
+    real, relations = rewritten(with_steady_constants(real), invariants)
     known = [invariant.fact for invariant in invariants]
 
     # Columns that the sampler does not draw.
@@ -80,7 +78,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     encoder = Encoder(real, frame, ids, _amount_scores(real))
     entity_codec, hidden = encoder.encode_entity(ids)
     if balance:
-        hidden.append(encode_numbers(_OPENING, balance.opening, real.starts, real.person, real.noise, is_constant=True))
+        hidden += hidden_columns(balance, real)
     columns = planned_columns(encoder, list(real.columns), hidden, known)
     progress(0.5)
     model = fit_columns(
@@ -90,7 +88,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
         real.noise,
         "rows",
         nominal_context=NOMINAL_CONTEXT,
-        balance=balance and (_balance_state(balance, columns, encoder), balance.around),
+        balance=balance and (balance_state(balance, columns, encoder), balance.around),
     )
     progress(1)
 
@@ -149,24 +147,6 @@ def _amount_scores(real: RealRows) -> Floats:
         return np.zeros(len(real))
     codec = fit_numbers(real.columns[name].values, real.person, real.noise, name)
     return np.asarray(per_row(codec.bins["score"].astype(float), codec.encode(real.columns[name].values), 0))
-
-
-def _balance_state(balance: RealBalance, columns: list[Encoded], encoder: Encoder) -> Balance:
-    fact, position = balance.fact, {column.design.name: place for place, column in enumerate(columns)}
-    signs = [float(fact.sign)]
-    if fact.signed_by:
-        public = encoder.codecs[fact.signed_by].public
-        signs = [float(fact.signs.get(value or "", 0)) for value in public]
-        design = columns[position[fact.signed_by]].design
-        if design.leaders:  # A world's values start at 0, and their codes at 2.
-            signs = [0.0, 0.0, *signs[: design.leaders]] + [0.0] * (design.codes - 2 - design.leaders)
-    return Balance(
-        amount=position[fact.amount],
-        opening=position[_OPENING],
-        debit=position.get(fact.debit or "", NONE),
-        signed_by=position.get(fact.signed_by or "", NONE),
-        signs=signs,
-    )
 
 
 def _expected_rows(times: TimesModel, moments: Moments) -> int:

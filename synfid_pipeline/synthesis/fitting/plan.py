@@ -1,10 +1,11 @@
 """Decides the order in which columns are drawn, and ties each to the earlier ones that it leans on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...compiled import Flags, Floats, Ints, Longs
 from ...schema.invariants import facts
 from ..codecs.numbers import NULL_CODE
 from ..fitted import HIDDEN
@@ -12,11 +13,14 @@ from ..model.arrays import CELL
 from ..model.columns import MOST_REMEMBERED, Treatment
 from ..model.trees import NONE
 from ..real import RealRows
+from ..rows import value_changes
 from .columns import Encoded
 from .dependencies import find_functions, parents_first
 from .encoding import Encoder, treatment_of
 from .tables import encode_numbers, is_habitual, size_exponent
 
+_SELDOM = 0.03
+_ROWS_FOR_A_HABIT = 3
 _MOST_TOTALS = 16
 """So many columns have a total for each entity. In a wide table the others go by their history alone."""
 
@@ -37,7 +41,11 @@ def planned_columns(
     may_be_parent = [name for name in preferred if _may_be_parent(real, name, treatments[name])]
     may_be_parent.sort(key=lambda name: real.kinds[name] != "category")  # A public value then keeps its children.
     parents, guards = find_functions(real, names, may_be_parent)
-    parents = {child: parent for child, parent in parents.items() if child not in once_per.values()}
+    for child, parent in list(parents.items()):
+        # A small category that is often null settles too few rows to lead. What it rules out is kept all the same.
+        is_partial = treatments[child] == treatments[parent] == Treatment.LEVEL and real.columns[parent].nulls().any()
+        if is_partial or child in once_per.values():
+            del parents[child]
 
     columns = list(first)
     for name in parents_first(preferred, parents):
@@ -46,9 +54,15 @@ def planned_columns(
         parents |= {style.design.name: name for style in styles}
     varying = [column for column in columns if not column.design.is_constant]
     free = [column for column in varying if column.design.name not in parents]
-    totals = {column.design.name: _total_of(column, real) for column in _with_totals(free, real)}
+    # A running balance steers its own columns, and their totals would pull against it.
+    balances = [fact for fact in known if isinstance(fact, facts.Balance)]
+    steered = {name for fact in balances for name in (fact.amount, fact.debit, fact.signed_by)}
+    summed_up = [column for column in _with_totals(free, real) if column.design.name not in steered]
+    is_single = ~encoder.frame.in_series
+    totals = {column.design.name: _total_of(column, real, is_single) for column in summed_up}
     columns = [column for column in columns if column.design.is_constant]
-    columns += [total for total, _ in totals.values()] + varying
+    columns += [total for total, _ in totals.values()]
+    columns += [habit for column in summed_up for habit in _habits_of(column, real, is_single)] + varying
 
     position = {column.design.name: place for place, column in enumerate(columns)}
     anchor = _anchor(free, real, once_per)
@@ -72,9 +86,11 @@ def planned_columns(
 
 
 def _rank(real: RealRows, name: str, treatment: Treatment, once_per: dict[str, str]) -> tuple[int, int]:
-    """Groups such as orders, then the payee, small categories, other worlds, other numbers, and the amount."""
+    """What seldom changes, groups such as orders, the payee, small categories, other worlds, numbers, the amount."""
     if name in once_per.values():
         stage = 0
+    elif treatment != Treatment.NUMBER and _is_seldom_changed(real, name):
+        stage = -1
     elif treatment == Treatment.WORLD:
         stage = 1 if name in (real.roles.get("merchant"), real.roles.get("counterparty")) else 3
     elif treatment == Treatment.LEVEL:
@@ -82,6 +98,14 @@ def _rank(real: RealRows, name: str, treatment: Treatment, once_per: dict[str, s
     else:
         stage = 5 if name == real.roles.get("amount") else 4
     return stage, len(real.columns[name].categories.levels)
+
+
+def _is_seldom_changed(real: RealRows, name: str) -> bool:
+    """Whether entities differ in the column, but nearly always keep their own value, as they do their country."""
+    codes = real.columns[name].categories.codes
+    changes = np.sum(value_changes(codes) & ~real.is_first)
+    by_chance = np.sum(~real.is_first) * (1 - np.sum((np.bincount(codes + 1) / len(codes)) ** 2))
+    return bool(changes < _SELDOM * by_chance)
 
 
 def _may_be_parent(real: RealRows, name: str, treatment: Treatment) -> bool:
@@ -110,7 +134,7 @@ def _codes_held_once(name: str, encoder: Encoder, known: Sequence[facts.Fact | N
 def _anchor(free: list[Encoded], real: RealRows, once_per: dict[str, str]) -> str | None:
     """The column that best tells an entity's habits apart: the first one that varies and is no number."""
     names = (column.design.name for column in free if column.design.treatment != Treatment.NUMBER)
-    return next((name for name in names if name not in once_per.values()), None)
+    return next((name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)), None)
 
 
 def _with_totals(free: list[Encoded], real: RealRows) -> list[Encoded]:
@@ -118,35 +142,71 @@ def _with_totals(free: list[Encoded], real: RealRows) -> list[Encoded]:
     return with_roles_first[:_MOST_TOTALS]
 
 
-def _total_of(column: Encoded, real: RealRows) -> tuple[Encoded, float]:
+def _total_of(column: Encoded, real: RealRows, is_single: Flags) -> tuple[Encoded, float]:
     """The hidden constant with each entity's total, as `state.contribution` counts it, and its exponent."""
     design, cells = column.design, column.cells
-    sizes = np.diff(real.starts)
     if design.numbers:
-        total = np.bincount(real.entity, design.numbers.bins["score"][cells["code"]])
+        contribution = design.numbers.bins["score"][cells["code"]]
     elif design.treatment == Treatment.LEVEL:
-        total = np.bincount(real.entity, cells["code"] != design.usual_code)
+        contribution = cells["code"] != design.usual_code
     else:
-        is_present = cells["code"] != NULL_CODE
-        holdings = np.unique(cells["value"][is_present].astype(np.int64) * len(sizes) + real.entity[is_present])
-        total = np.bincount(holdings % len(sizes), minlength=len(sizes))
+        contribution = np.zeros(len(real), bool)
+        contribution[np.unique(_holdings(real.entity, cells), return_index=True)[1]] = True
+        contribution &= cells["code"] != NULL_CODE
+    total = np.bincount(real.entity, contribution * is_single)
+    sizes = np.bincount(real.entity, is_single).astype(int).clip(min=1)
     exponent = 1.0 if design.numbers else size_exponent(total, sizes)
-    values = (total / sizes**exponent)[real.entity]
-    name = f"{HIDDEN}total of {design.name}"
-    return encode_numbers(name, values, real.starts, real.person, real.noise, is_constant=True), exponent
+    return _summary(f"total of {design.name}", total / sizes**exponent, real), exponent
+
+
+def _holdings(entity: Ints, cells: np.ndarray) -> Longs:
+    """(rows,): a number for each pair of an entity and a world's value."""
+    return (np.nan_to_num(cells["value"], nan=-1).astype(np.int64) + 1) * (int(entity.max(initial=0)) + 1) + entity
+
+
+def _summary(name: str, of_entity: Floats, real: RealRows) -> Encoded:
+    values = of_entity[real.entity]
+    encoded = encode_numbers(HIDDEN + name, values, real.starts, real.person, real.noise, is_constant=True)
+    return encoded._replace(design=encoded.design.model_copy(update={"is_summary": True}))
+
+
+def _habits_of(column: Encoded, real: RealRows, is_single: Flags) -> Iterator[Encoded]:
+    """Hidden constants that say how an entity uses the column. They keep the rows of a long history alike."""
+    design, cells = column.design, column.cells
+    is_present = is_single & (cells["code"] != NULL_CODE)
+    entity, cells = real.entity[is_present], cells[is_present]
+    rows = np.bincount(entity, minlength=len(real.starts) - 1)
+
+    def mean(values: np.ndarray) -> Floats:
+        return np.asarray(np.bincount(entity, values, len(rows)) / np.where(rows >= _ROWS_FOR_A_HABIT, rows, np.nan))
+
+    habits = {}
+    if design.numbers:
+        score = design.numbers.bins["score"][cells["code"]].astype(float)
+        habits["spread"] = np.sqrt((mean(score**2) - mean(score) ** 2).clip(min=0))
+        if len(design.numbers.steps) > 1:
+            habits["roundness"] = mean(cells["step"])
+    elif design.treatment == Treatment.WORLD:
+        _, first, holding, uses = np.unique(_holdings(entity, cells), True, True, True)
+        value = cells["value"].astype(int)
+        habits["loyalty"] = mean((uses[holding] - 1) / np.maximum(rows[entity] - 1, 1))
+        habits["company"] = mean(np.log(np.bincount(value[first])[value]))
+    for name, values in habits.items():
+        yield _summary(f"{name} of {design.name}", values, real)
 
 
 def _public_cells(parent: Encoded, child: Encoded, encoder: Encoder) -> np.ndarray | None:
-    """The child's cell for each public value of the parent. Its code is NONE where the child's may not be written."""
+    """The child's cell for each public or leading value of the parent. Its code is NONE where that is private."""
     codec = encoder.codecs.get(parent.design.name)
-    if not codec or not codec.public:
+    named = max(len(codec.public), parent.design.leaders) if codec else 0
+    if not named:
         return None
-    rows = np.flatnonzero(parent.cells["value"] < len(codec.public))
+    rows = np.flatnonzero(parent.cells["value"] < named)
     value = parent.cells["value"][rows].astype(np.int64)
     # The median is the value that nearly all of them have, so that no stray row is taken.
     order = np.lexsort((child.cells["value"][rows], value))
     present, first, count = np.unique(value[order], return_index=True, return_counts=True)
-    cells = np.zeros(len(codec.public), CELL)
+    cells = np.zeros(named, CELL)
     cells["code"] = NONE
     cells[present] = child.cells[rows[order[first + count // 2]]]
     if child.design.treatment == Treatment.WORLD:

@@ -15,6 +15,8 @@ from ..rows import value_changes
 from .discoveries import discoveries
 
 _FEWEST_TURNS = 3
+_COMMON = 0.05
+_MOST_A_DAY = 3
 _MOST_SLIP = {MONTHLY: 3, 30: 2, 14: 2, 7: 1}
 """In days, by period."""
 _BUSY_DAYS = 1.5
@@ -38,7 +40,7 @@ def find_series(real: RealRows, may_recur: Flags) -> FoundSeries:
     periods = [period for period in PERIODS if np.ptp(day) >= (_FEWEST_TURNS - 1) * period - 3]
     for likeness in _likenesses(real) if periods else []:
         _, group, rows_in_group = np.unique(likeness, return_inverse=True, return_counts=True)
-        candidates = np.flatnonzero(may_recur & (rows_in_group[group] >= _FEWEST_TURNS))
+        candidates = np.flatnonzero(may_recur & (rows_in_group[group] > 1))
         candidates = candidates[np.argsort(group[candidates], kind="stable")]
         rate = rows_in_group[group] / (lifetime[real.entity] + MONTHLY)
 
@@ -47,7 +49,11 @@ def find_series(real: RealRows, may_recur: Flags) -> FoundSeries:
             rows = candidates[found.series[candidates] == NONE]
             key = group[rows]
             if by_phase:
-                key = key * (MONTHLY + 1) + phase_of(day[rows], period)
+                # Like rows of one day belong to different series.
+                is_new_day = value_changes(key) | value_changes(day[rows])
+                place = np.arange(len(rows))
+                of_its_day = np.minimum(place - np.maximum.accumulate(place * is_new_day), _MOST_A_DAY)
+                key = (key * (MONTHLY + 1) + phase_of(day[rows], period)) * (_MOST_A_DAY + 1) + of_its_day
                 order = np.argsort(key, kind="stable")
                 rows, key = rows[order], key[order]
             _add_chains(found, real, rows, key, period, rate[rows])
@@ -78,7 +84,9 @@ def _add_chains(found: FoundSeries, real: RealRows, rows: Longs, key: Longs, per
     length = 29.5 if period == MONTHLY else period
     is_linked = ~value_changes(key) & (np.abs(np.diff(day, prepend=0) - length) <= 1.5 * _MOST_SLIP[period] + 1)
     chain = np.cumsum(~is_linked) - 1
-    is_long = np.bincount(chain)[chain] >= _FEWEST_TURNS
+    # Two rows make a series only where the table is known to have monthly ones.
+    fewest = 2 if period == MONTHLY and np.mean(found.period == MONTHLY) > _COMMON else _FEWEST_TURNS
+    is_long = np.bincount(chain)[chain] >= fewest
     if not is_long.any():
         return
     rows, day, rate = rows[is_long], day[is_long], rate[is_long]

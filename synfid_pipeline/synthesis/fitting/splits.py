@@ -70,8 +70,8 @@ def _gain(left: Floats, totals: Floats, scores: Floats) -> float:
 
 @helper
 def _by_chance(freedom: int) -> float:
-    """About the largest gain among a few hundred useless splits, each being half a chi-squared variable."""
-    return freedom / 2 + 2.5 * math.sqrt(max(freedom, 0) / 2) + 2.5
+    """A gain that a useless split, being half a chi-squared variable, has about one time in forty."""
+    return freedom / 2 + 1.2 * math.sqrt(max(freedom, 0) / 2) + 1.5
 
 
 @helper

@@ -14,8 +14,8 @@ from .columns import Encoded, fit_columns
 
 REMEMBERED_NUMBERS = 24
 _LAGS = (1, 2, 3, 5, 8)
-_HABIT_EXCESS = 0.3
-"""Entities have a habit if they repeat values by this share more often than chance, or miss by it less often."""
+_HABIT_EXCESS = 0.6
+"""Entities have a habit if they repeat values by this share more often than their near misses explain."""
 
 
 def fit_number_table(
@@ -56,20 +56,22 @@ def _for_all_rows(values: np.ndarray, starts: Longs, is_constant: bool) -> np.nd
 
 
 def is_habitual(values: Floats, starts: Longs) -> bool:
-    """Whether entities return to their own recent values clearly more often than chance would have them do."""
+    """Whether entities return to their own recent numbers, and do not merely stay near them.
+
+    Repeats are held against near misses: pairs of rows whose values are neighbours among all values.
+    """
     entity = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     is_present = ~np.isnan(values)
-    values, entity = values[is_present], entity[is_present]
-    pairs = repeats = 0
+    entity = entity[is_present]
+    _, rank, counts = np.unique(values[is_present], return_inverse=True, return_counts=True)
+    repeats = near_misses = 0
     for lag in _LAGS:
-        is_pair = entity[lag:] == entity[:-lag]
-        pairs += int(is_pair.sum())
-        repeats += int(np.sum(is_pair & (values[lag:] == values[:-lag])))
-    if pairs == 0:
+        distance = np.abs(rank[lag:] - rank[:-lag])[entity[lag:] == entity[:-lag]]
+        repeats, near_misses = repeats + int(np.sum(distance == 0)), near_misses + int(np.sum(distance == 1))
+    if len(counts) < 2:
         return False
-    chance = float(np.sum((np.unique(values, return_counts=True)[1] / len(values)) ** 2))
-    excess, expected = repeats - chance * pairs, pairs * min(chance, 1 - chance)
-    return bool(excess > max(4 * np.sqrt(expected) + 5, _HABIT_EXCESS * expected))
+    expected = (near_misses + 1) * float(counts @ (counts - 1)) / (2 * float(counts[1:] @ counts[:-1]))
+    return bool(repeats - expected > max(4 * np.sqrt(expected) + 5, _HABIT_EXCESS * expected))
 
 
 def size_exponent(counts: Floats, sizes: Longs) -> float:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...compiled import Ints, Longs
+from ...compiled import Floats, Ints, Longs
 from ...schema.holders import holders
 from ...tables.units import DAY, SECOND
 from ..codecs.number_fitting import fit_numbers
 from ..model import gaps, timeline
-from ..model.clock import Clock
-from ..model.outlines import Moments, TimesModel, outline_frame, outline_records, stretched
+from ..model.clock import Clock, weekday_of
+from ..model.outlines import Moments, TimesModel, habits_frame, hour_ranks, outline_frame, outline_records, stretched
 from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
 from ..model.timeline import CLASS_TREE, GAP_TREE, HOUR_RANKS, HOUR_TREE, WEEKDAY_TREE, Timeline, walk_timeline
 from ..model.trees import NONE, Forest, Tree, new_random_state
@@ -21,7 +21,7 @@ from .recurring import FoundSeries, find_series
 from .tables import fit_number_table, size_exponent
 
 _MOST_EXAMPLES = 400_000
-_FIXED_SHARE = 0.005
+_FIXED_SHARE = 0.001
 
 
 def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
@@ -49,9 +49,15 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     outlines["rare_rows"] = np.bincount(entity, klass[is_single] > 0, entities)
     outlines["quick_rows"] = np.bincount(entity, is_later & (gap <= gaps.QUICK), entities)
 
-    exponents = {name: size_exponent(outlines[name], sizes) for name in ("rare_rows", "quick_rows")}
-    columns = {name: outlines[name].astype(float) for name in ("series", "opens_with_series")}
-    columns |= {name: outlines[name] / np.maximum(sizes, 1) ** exponent for name, exponent in exponents.items()}
+    outlines["weekend_rows"] = np.bincount(entity, weekday_of(time // DAY) >= 5, entities)
+    habits = _habits(clock, entity, time, np.where(is_later, gap, 0), entities)
+    for name, values in habits.items():
+        outlines[name] = np.nan_to_num(values, nan=-1)
+
+    exponents = {name: size_exponent(outlines[name], sizes) for name in timeline.COUNTS}
+    counts = {name: outlines[name] / np.maximum(sizes, 1) ** exponent for name, exponent in exponents.items()}
+    habits = {"weekend_rows": counts.pop("weekend_rows")} | habits
+    columns = {name: outlines[name].astype(float) for name in ("series", "opens_with_series")} | counts
     columns |= {"start": stretched(start), "life": stretched((end - start) / np.maximum(1 - start, 1e-12))}
 
     days = real.time[first_rows] // DAY, last_time // DAY
@@ -64,6 +70,7 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
         clock=clock,
         sizes=fit_numbers(sizes.astype(float), person, noise, "sizes"),
         outlines=fit_number_table(columns, outline_frame(sizes), person, noise, "outlines"),
+        habits=fit_number_table(habits, habits_frame(clock, sizes, outlines), person, noise, "habits"),
         exponents=exponents,
         trees=_timeline_trees(rows, real.person[is_single], clock, fixed_gaps, random),
         fixed_gaps=fixed_gaps,
@@ -72,13 +79,32 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     return model, Moments(real, klass, found.series.astype(np.int32), found.period.clip(min=0).astype(np.int32))
 
 
+def _habits(clock: Clock, entity: Ints, time: Longs, gap: Longs, entities: int) -> dict[str, Floats]:
+    """(entities,) for each of `timeline.HABITS`, with NaN where an entity has too few rows."""
+
+    def mean_and_deviation(entity: Ints, values: Floats) -> tuple[Floats, Floats]:
+        rows = np.bincount(entity, minlength=entities)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = np.bincount(entity, values, entities) / rows
+            return mean, np.sqrt(
+                np.bincount(entity, (values - mean[entity]) ** 2, entities) / (rows - 1.0 * (rows > 0))
+            )
+
+    usual_hour, hour_spread = mean_and_deviation(entity, hour_ranks(clock, time))
+    is_slow = gap > gaps.QUICK
+    _, irregularity = mean_and_deviation(entity[is_slow], np.log(gap[is_slow]))
+    of_hours = {"usual_hour": usual_hour, "hour_spread": hour_spread} if clock.tick < DAY else {}
+    return of_hours | {"irregularity": irregularity}
+
+
 def _fixed_gaps(gap: Longs, person: Ints, clock: Clock, real: RealRows) -> Longs:
-    """The intervals that many rows have exactly, and far more than have those a tick longer or shorter."""
+    """The intervals that many rows have exactly, and far more than have those that are a little longer or shorter."""
     values, value, rows = np.unique(gap, return_inverse=True, return_counts=True)
-    around = np.searchsorted(values, values - clock.tick), np.searchsorted(values, values + clock.tick, side="right")
+    reach = np.maximum(values // 4 // clock.tick, 1) * clock.tick
+    around = np.searchsorted(values, values - reach), np.searchsorted(values, values + reach, side="right")
     rows_before = np.append(0, np.cumsum(rows))
-    neighbours = rows_before[around[1]] - rows_before[around[0]] - rows
-    is_fixed = (values > clock.tick) & (rows > _FIXED_SHARE * len(gap)) & (rows > 3 * neighbours)
+    usual_rows = (rows_before[around[1]] - rows_before[around[0]] - rows) / (2 * reach // clock.tick)
+    is_fixed = (values > clock.tick) & (rows > _FIXED_SHARE * len(gap)) & (rows > 3 * usual_rows)
     is_fixed &= real.noise.are_enough(holders(value, person, len(values)), "gaps")
     return np.asarray(values[is_fixed][np.argsort(-rows[is_fixed], kind="stable")][: gaps.MOST_FIXED])
 
@@ -99,7 +125,7 @@ def _timeline_trees(
     gap_counts = counts(GAP_TREE, gaps.CODES)
     by_tree = {
         GAP_TREE: (timeline.DAYS_SKIPPED, _gap_outcomes(gap_counts, codes)),
-        WEEKDAY_TREE: (timeline.DAYS_SKIPPED, Outcomes.nominal(counts(WEEKDAY_TREE, 2))),
+        WEEKDAY_TREE: (timeline.DAYS_SKIPPED, Outcomes.nominal(counts(WEEKDAY_TREE, timeline.KINDS_OF_DAY))),
         HOUR_TREE: (timeline.GAP, Outcomes.ordered(counts(HOUR_TREE, HOUR_RANKS))),
         CLASS_TREE: (timeline.FEATURES, Outcomes.nominal(counts(CLASS_TREE, 1))),
     }
@@ -116,8 +142,9 @@ def _gap_outcomes(counts: np.ndarray, codes: np.ndarray) -> Outcomes:
 
 def _fit_series(real: RealRows, found: FoundSeries, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:
     rows = np.flatnonzero(found.series != NONE)
-    # An entity's series are listed by period and phase, so that the trees can count those of each kind.
-    rows = rows[np.lexsort((found.series[rows], -found.phase[rows], -found.period[rows], real.entity[rows]))]
+    # An entity's series are listed by period, phase and start, so that the trees can count those of each kind.
+    _, opener, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
+    rows = rows[np.lexsort((opener[series], -found.phase[rows], -found.period[rows], real.entity[rows]))]
     of_row = Schedules(real.entity[rows], found.period[rows], found.phase[rows])
     is_first = value_changes(found.series[rows])
     series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)

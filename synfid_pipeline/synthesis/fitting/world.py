@@ -9,8 +9,9 @@ from ...compiled import Flags, Floats, Ints, Longs
 from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
 from ..codecs.number_fitting import fit_numbers
 from ..model.columns import OWN_CODE
-from ..model.world import PRICE_SHIFT, Anonymous, World, adoption_rates, traits_frame
+from ..model.world import PRICE_SHIFT, Anonymous, World, traits_frame
 from .discoveries import discoveries
+from .latent import likely_means, likely_rates, likely_shares
 from .tables import fit_number_table
 
 _MOST_LEADERS = 60
@@ -46,7 +47,7 @@ def fit_world(adoptions: Adoptions, levels: int, is_public: Flags, noise: Noise,
     random = noise.stream("world", name)
     popularity = np.bincount(adoptions.level, minlength=levels)
     people = holders(adoptions.level, adoptions.person, levels)
-    price = np.bincount(adoptions.level, adoptions.price, levels) / np.maximum(popularity, 1)
+    price = likely_means(adoptions.level, adoptions.price, levels, random)
     bounded = bounded_counts(adoptions.level, adoptions.person, levels)
     noisy = (bounded + random.laplace(0, 2, levels)).clip(min=1)
 
@@ -63,23 +64,20 @@ def fit_world(adoptions: Adoptions, levels: int, is_public: Flags, noise: Noise,
     world = World(leaders=leaders, minor_adoptions=noisy[minors].round(), minor_prices=price[minors], anonymous=None)
     code = np.where(is_named, np.minimum(OWN_CODE + 1 + value, world.minor_code), OWN_CODE).astype(np.int32)
 
-    is_shared = ~is_named & (popularity > 1)
-    alone = np.flatnonzero(~is_named & (popularity == 1))
-    anonymous = _fit_anonymous(adoptions, is_shared, people, price, len(alone), noise, name)
+    rate = likely_rates(np.where(is_named, 0, popularity), random)
+    anonymous = _fit_anonymous(adoptions, rate, people, price, noise, name)
     if anonymous:
-        rate, copies = adoption_rates(popularity[is_shared], anonymous.slack)
-        left_alone = round(float(np.sum(rate * copies - popularity[is_shared])))
-        is_shared[random.permutation(alone)[:left_alone]] = True
-        code[is_shared] = world.code_of(popularity[is_shared], price[is_shared])
+        code[rate > 0] = world.code_of(rate, price)[rate > 0]
     price[code == OWN_CODE] = 0
     return FittedWorld(world.model_copy(update={"anonymous": anonymous}), value, code, price)
 
 
 def _fit_anonymous(
-    adoptions: Adoptions, is_shared: Flags, people: Longs, price: Floats, alone: int, noise: Noise, name: str
+    adoptions: Adoptions, rate: Floats, people: Longs, price: Floats, noise: Noise, name: str
 ) -> Anonymous | None:
-    """The model of the shared values, or None if they are too few. `alone` values have one adopter."""
-    adoptions = Adoptions(*(field[is_shared[adoptions.level]] for field in adoptions))
+    """The model of the shared values, which have a `rate` of adoptions above 0. None if they are too few."""
+    random = noise.stream("anonymous", name)
+    adoptions = Adoptions(*(field[rate[adoptions.level] > 0] for field in adoptions))
     levels, first, value = np.unique(adoptions.level, return_index=True, return_inverse=True)
     # A value that many people hold is a unit of its own. Any other counts as its first holder's.
     holder = np.where(people[levels] >= FEWEST_PEOPLE, -1 - levels, adoptions.person[first])
@@ -91,7 +89,7 @@ def _fit_anonymous(
     length, place = _lifetimes(value[~is_rare], adoptions.traffic[~is_rare], len(levels))
     rare_length, rare_place = _lifetimes(value[is_rare], adoptions.traffic[is_rare], len(levels))
     traits = {
-        "rare_share": _true_shares(np.bincount(value, is_rare), popularity),
+        "rare_share": likely_shares(np.bincount(value, is_rare), popularity, random),
         "price": price[levels] + PRICE_SHIFT,
         "length": length,
         "place": place,
@@ -101,24 +99,12 @@ def _fit_anonymous(
     }
     order = np.argsort(holder, kind="stable")
     traits = {trait: values[order] for trait, values in traits.items()}
-    rate, copies = adoption_rates(popularity, 1.0)
+    rate = rate[levels]
     return Anonymous(
-        values=len(levels) + round(noise.stream("values", name).laplace(0, 1)),
-        popularity=fit_numbers(popularity.astype(float), holder, noise, f"popularity of {name}"),
-        traits=fit_number_table(traits, traits_frame(popularity[order]), holder[order], noise, f"traits of {name}"),
-        slack=round(min(alone / max(float(np.sum(rate * copies - popularity)), 1), 1), 1),
+        values=len(levels) + round(random.laplace(0, 1)),
+        popularity=fit_numbers(rate, holder, noise, f"popularity of {name}"),
+        traits=fit_number_table(traits, traits_frame(rate[order]), holder[order], noise, f"traits of {name}"),
     )
-
-
-def _true_shares(hits: Floats, trials: Longs) -> Floats:
-    """Shares that vary as much as the true ones do. The observed ones vary more, and drawing adds chance again."""
-    observed, overall = hits / trials, hits.sum() / trials.sum()
-    by_chance = overall * (1 - overall) / trials
-    true_variance = max(np.average((observed - overall) ** 2 - by_chance, weights=trials), 0)
-    if true_variance == 0:
-        return np.full(len(hits), round(overall, 4))
-    kept = np.sqrt(true_variance / (true_variance + by_chance))
-    return np.asarray(overall + kept * (observed - overall))
 
 
 def _lifetimes(value: Longs, traffic: Floats, values: int) -> tuple[Floats, Floats]:

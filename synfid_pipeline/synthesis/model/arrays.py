@@ -8,19 +8,22 @@ import numpy as np
 from ...compiled import array_type, record
 from ..codecs.numbers import BIN, POPULAR
 from .columns import MOST_REMEMBERED, OWN_CODE, SOURCES, TREES_PER_COLUMN, ColumnsModel, Design, Frame, Treatment
-from .features import BALANCE_FEATURES, width_of
+from .features import OFFERS, ROW_FEATURES, shared_codes, width_of
 from .trees import NONE, Forest, first_positions, new_random_state
 
 _FROM_DESIGN = ("treatment", "codes", "remembered", "parent", "guard", "anchor", "companion", "once_per", "total")
 COLUMN = record(
     **dict.fromkeys(_FROM_DESIGN, "i4"),
     is_constant="?",
+    is_kept_by_series="?",
     usual_code="i4",
     total_exponent="f8",
     steps="i4",
+    shared_codes="i4",
     shared_values="i4",  # Values are numbered. Those from this number on are one entity's own.
     # Where its parts start, in the features and in the arrays of all columns.
     first_feature="i4",
+    first_offer="i4",
     first_code="i4",
     first_step="i4",
     first_term="i4",
@@ -29,20 +32,29 @@ COLUMN = record(
     first_by_parent="i4",
     first_of_guard="i4",
 )
-CODE = record(once="?", is_one_value="?", first_ticket=("i4", 2), end_ticket=("i4", 2))
-"""The tickets are for rows of the commonest class, and for the others."""
+CODE = record(once="?", appeal="f4", is_one_value="?", first_ticket=("i4", 2), end_ticket=("i4", 2))
+"""The tickets are for rows of the commonest class, and for the others. Of a number, `appeal` is that of a step."""
 SUPPORT = record(state="i4", states="i4", first_allowed="i4")
 TERM = record(feature="i4", weight="f4")
 TICKET = record(traffic="f4", value="i4")
 CELL = record(value="f8", code="i2", step="i1", source="i1")
 """`value` is a number, a level's code or a world's value, and NaN for null. `source` is NONE if it was not drawn."""
-BALANCE = record(amount="i4", debit="i4", opening="i4", signed_by="i4")
-ENTRY = record(value="f8", row="i4", count="i4", kind_of_row="i4", source="i4")
+BALANCE = record(amount="i4", debit="i4", opening="i4", usual="i4", signed_by="i4", small_debit="f8")
+ENTRY = record(value="f8", row="i4", count="i4", appeal="f4", kind_of_row="i4", source="i4")
 """A value that the entity remembers, with its latest row, and the kind of its first."""
 HISTORY = record(
-    values="f8", sum="f8", extent="f8", repeats="f8", round="f8", remembered="i4", origin="i4", next_own="i8"
+    values="f8",
+    singles="f8",
+    sum="f8",
+    extent="f8",
+    repeats="f8",
+    round="f8",
+    remembered="i4",
+    origin="i4",
+    next_own="i8",
 )
-"""Of one column. `origin` is the latest earlier row with this row's value, or NONE."""
+"""Of one column. `singles` and `sum` are of the rows outside series. `origin` is the latest earlier row with this row's
+value, or NONE."""
 
 
 class Shared(NamedTuple):
@@ -114,6 +126,7 @@ class Rows(NamedTuple):
     context: Annotated[np.ndarray, array_type("f4", 2)]
     states: Annotated[np.ndarray, array_type("i2", 2)]
     predecessor: Annotated[np.ndarray, array_type("i4")]
+    in_series: Annotated[np.ndarray, array_type("?")]
     is_rare: Annotated[np.ndarray, array_type("?")]
     traffic: Annotated[np.ndarray, array_type("f8")]
     cells: Annotated[np.ndarray, array_type(CELL, 2)]
@@ -137,12 +150,14 @@ class Memory(NamedTuple):
     entries: Annotated[np.ndarray, array_type(ENTRY, 2)]
     """(columns, MOST_REMEMBERED), the latest first."""
     code_counts: Annotated[np.ndarray, array_type("i4")]
-    """How often the entity has had each code of each `LEVEL` column."""
+    """How often the entity has had each code of each column that is no number."""
     settled: Annotated[np.ndarray, array_type(CELL)]
     """For a column that is a function of another, its cell for each shared value of that one. The code is NONE
     until the value is first used. This alone is kept from one entity to the next."""
     allowed: Annotated[np.ndarray, array_type("?", 2)]
     """(4, outcomes): one line for each tree of a column, and a spare one."""
+    reserve: Annotated[np.ndarray, array_type("f8")]
+    """(1,): what series are about to take from the balance."""
     source_weights: Annotated[np.ndarray, array_type("f8")]
     random: Annotated[np.ndarray, array_type("u8")]
 
@@ -163,7 +178,7 @@ class Memory(NamedTuple):
         histories["next_own"] = columns["shared_values"]
         settled = np.zeros(_settled_lengths(columns).sum(), CELL)
         settled["code"] = NONE
-        features = frame.context.shape[1] + BALANCE_FEATURES + sum(map(width_of, designs))
+        features = frame.context.shape[1] + ROW_FEATURES + sum(map(width_of, designs))
         return cls(
             features=np.zeros(features, np.float32),
             states=np.zeros(frame.states.shape[1] + len(columns), np.int32),
@@ -172,6 +187,7 @@ class Memory(NamedTuple):
             code_counts=np.zeros(len(model.codes), np.int32),
             settled=settled,
             allowed=np.ones((TREES_PER_COLUMN + 1, max(columns["codes"].max(initial=0), 64)), bool),
+            reserve=np.zeros(1),
             source_weights=np.zeros(SOURCES),
             random=new_random_state(random),
         )
@@ -189,13 +205,15 @@ def _no_world(design: Design) -> Shared:
 def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
     designs = model.designs
     columns = np.zeros(len(designs), COLUMN)
-    for field in (*_FROM_DESIGN, "is_constant", "usual_code", "total_exponent"):
+    for field in (*_FROM_DESIGN, "is_constant", "is_kept_by_series", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
     columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
+    columns["shared_codes"] = [shared_codes(design) for design in designs]
     columns["shared_values"] = [len(world.price) for world in worlds]
     terms = [len(terms) for terms in model.terms] or [0] * len(designs)
 
-    columns["first_feature"] = context_features + BALANCE_FEATURES + first_positions(list(map(width_of, designs)))
+    columns["first_feature"] = context_features + ROW_FEATURES + first_positions(list(map(width_of, designs)))
+    columns["first_offer"] = columns["first_feature"] + [width_of(design) - OFFERS for design in designs]
     columns["first_code"] = first_positions(list(columns["codes"]))
     columns["first_step"] = first_positions(list(columns["steps"]))
     columns["first_term"] = first_positions(terms)
@@ -218,6 +236,7 @@ def _code_records(designs: list[Design], worlds: list[Shared]) -> np.ndarray:
     for design, world, first_ticket in zip(designs, worlds, first_tickets, strict=True):
         codes = np.zeros(design.codes, CODE)
         codes["once"][design.once] = True
+        codes["appeal"] = np.append(design.appeal, np.ones(design.codes))[: design.codes]
         codes["is_one_value"] = design.numbers.is_exact if design.numbers else design.treatment == Treatment.LEVEL
         codes["is_one_value"][OWN_CODE + 1 : OWN_CODE + 1 + design.leaders] = True
         if len(world.ticket_starts):

@@ -58,6 +58,8 @@ class Design(Stored):
     numbers: NumberCodec | None = None
     is_constant: bool = False
     """Whether it is drawn once for each entity."""
+    is_summary: bool = False
+    """Whether it only sums up a later column, and so rules no outcome out."""
     remembered: int = 0
     """How many of its latest values an entity may return to."""
     parent: int = NONE
@@ -70,16 +72,20 @@ class Design(Stored):
     """The earlier column whose codes tell kinds of row apart."""
     once_per: int = NONE
     """An earlier column within whose value this one's do not repeat, as products within an order."""
+    is_kept_by_series: bool = False
+    """Whether a series always keeps its value, as it does its payee."""
     once: list[int] = []
     """The codes that an entity has at most once."""
     total: int = NONE
-    """The constant column with the entity's total of this one; see `state.contribution`."""
+    """The constant column with the entity's total of this one outside its series; see `state.contribution`."""
     total_exponent: float = 1
     """That column holds the total over the entity's size to this power, which hardly depends on the size."""
     usual_code: int = NONE
     """Of a `LEVEL` column: the commonest."""
     leaders: int = 0
     """Of a `WORLD` column: how many of its values have codes of their own. Those follow `OWN_CODE`."""
+    appeal: list[float] = []
+    """How much likelier than others a remembered value is to be used again: by a number's step, or else by code."""
     by_parent: Array | None = None
     """This column's `arrays.CELL` for each public value of the parent, where that may be written too."""
     of_guard: Array | None = None
@@ -102,6 +108,10 @@ class Balance(Stored):
     amount: int
     opening: int
     """The constant column with the balance before the first row."""
+    usual: int = NONE
+    """The constant column with the entity's mean balance."""
+    small_debit: float = 0
+    """A row is no debit, unless it overdraws, where less than this may be spent."""
     debit: int = NONE
     """A second column of amounts, which is subtracted."""
     signed_by: int = NONE
@@ -130,6 +140,8 @@ class Frame(NamedTuple):
     """(rows, states) of int16: small codes, such as the row's class, on which some outcomes never occur."""
     predecessor: Ints
     """(rows,): the row before in the same series, or NONE."""
+    in_series: np.ndarray
+    """(rows,): whether the row is in one."""
     is_rare: np.ndarray
     """(rows,): whether the row's class is not the commonest."""
     traffic: Floats
@@ -144,6 +156,7 @@ class Frame(NamedTuple):
             np.column_stack(context).astype(np.float32),
             np.zeros((rows, 0), np.int16),
             np.full(rows, NONE, np.int32),
+            np.zeros(rows, bool),
             np.zeros(rows, bool),
             np.zeros(rows),
         )

@@ -2,8 +2,15 @@
 
 from .columns import Design, Treatment
 
-BALANCE_FEATURES = 1
-"""The balance before the row, as a signed logarithm."""
+# Positions after the context:
+IN_SERIES = 0
+BALANCE = 1
+"""The first of three signed logarithms: the balance before the row; the lowest that series will take it to before the
+next row that is in none; and the lowest that they would take it to in the next `LOOK_AHEAD` rows."""
+ABOVE_USUAL = 4
+"""The second of those balances, over the entity's usual one."""
+ROW_FEATURES = 5
+LOOK_AHEAD = 12
 MISSING = -9.0
 """Below every code and score."""
 
@@ -30,17 +37,27 @@ REPEATS = 8
 REFERENCE = 9
 """`CURRENT` on the reference row."""
 REFERENCE_SOURCE = 10
-HABIT = 11
-"""The share of round numbers, or the favourite value's share."""
+ROUND = 11
+"""The share of round numbers, or of a world's values that are the entity's own."""
 LEVEL_SHARES = 12
-"""The shares of the `SHARED_LEVELS` commonest levels."""
+"""The shares of the `SHARED_LEVELS` first codes but null: the commonest levels, or a world's own and its leaders."""
 SHARED_LEVELS = 6
+
+# Last in the block of a column whose values are remembered: what each source offers this row.
+OFFERS = 5
+"""The shares of the entity's uses that are behind the sources from `AS_REFERENCE` to `FAVOURITE`, and then the number
+of values behind the later ones."""
 
 
 def width_of(design: Design) -> int:
     """How many features a column has."""
     if design.is_constant:
         return CONSTANT_WIDTH
-    if design.treatment == Treatment.LEVEL:
-        return LEVEL_SHARES + min(design.codes - 1, SHARED_LEVELS)
-    return LEVEL_SHARES
+    return LEVEL_SHARES + shared_codes(design) + (OFFERS if design.remembered else 0)
+
+
+def shared_codes(design: Design) -> int:
+    """How many of a column's codes have their shares as features."""
+    if design.treatment == Treatment.NUMBER:
+        return 0
+    return min(design.codes - 1 if design.treatment == Treatment.LEVEL else 1 + design.leaders, SHARED_LEVELS)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...compiled import Flags
 from ...tables.units import DAY, HOUR, SECOND
 from ..rows import value_changes
 from .clock import Clock, day_of_month, weekday_of
@@ -12,11 +13,28 @@ from .series import predecessors
 CONTEXT = (
     "class", "previous class", "weekday", "period", "in series", "next class", "size", "place", "rows left", "gap",
     "next gap", "rows at the moment", "hour", "day of the month", "traffic", "first traffic", "lifetime", "rare rows",
-    "series", "series so far",
+    "series", "series so far", "turns", "series on its day", "earlier series on its day",
 )  # fmt: skip
 """The names of the features, in their order. Stored private fits refer to them."""
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 NOMINAL_CONTEXT = range(5)
 """The first features are codes with no order."""
+
+
+def _of_series(moments: Moments, opens_series: Flags) -> np.ndarray:
+    """(3, rows): its series' turns; how many of its entity's fall on its day; and how many of those came before."""
+    features = np.zeros((3, len(opens_series)))
+    openers, members = np.flatnonzero(opens_series), np.flatnonzero(moments.series >= 0)
+    if len(openers) == 0:
+        return features
+    day = day_of_month(moments.rows.time[openers] // DAY)
+    _, group, siblings = np.unique(moments.rows.entity[openers] * 32 + day, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(group, kind="stable")) - (np.cumsum(siblings) - siblings)[group]
+    of_series = np.zeros((3, moments.series.max() + 1))
+    of_series[0] = np.bincount(moments.series[members])
+    of_series[1:, moments.series[openers]] = siblings[group], rank
+    features[:, members] = of_series[:, moments.series[members]]
+    return features
 
 
 def frame_of(moments: Moments, clock: Clock) -> Frame:
@@ -53,10 +71,11 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         day_of_month(day),
         traffic,
         rows.at_first_row(traffic),
-        of_entity(gap.clip(min=0)) / SECOND,
+        of_entity(gap.clip(min=0)),
         of_entity(klass > 0),
         of_entity(in_series == 1),
         series_begun - rows.at_first_row(series_begun - (in_series == 1)),
+        *_of_series(moments, in_series == 1),
     ]
     assert len(context) == len(CONTEXT), "name each feature"
     features = np.empty((len(rows), len(context)), np.float32)
@@ -64,4 +83,8 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         features[:, position] = values
     is_tie = np.where(is_first, 2, gap == 0)
     states = np.column_stack([is_first + 2 * is_last, is_tie, klass, in_series, weekday]).astype(np.int16)
-    return Frame(rows.starts, features, states, predecessor, klass > 0, traffic)
+
+    # Rows of one tick, which may be a day, are spread evenly over it, so that they find different tickets.
+    opens, closes = clock.traffic(rows.time), clock.traffic(rows.time + clock.tick)
+    spread = opens + (closes - opens) * (np.arange(len(rows)) * _GOLDEN_RATIO % 1)
+    return Frame(rows.starts, features, states, predecessor, in_series > 0, klass > 0, spread)

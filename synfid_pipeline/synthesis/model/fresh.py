@@ -15,7 +15,7 @@ from .trees import NONE, draw_outcome, leaf_of, uniform
 _SPARE = TREES_PER_COLUMN
 """The line of `Memory.allowed` that belongs to no tree."""
 _TRIES = 8
-_TICKETS_TRIED = 24
+_TICKETS_TRIED = 300
 _NEAR_TICKETS = 6.0
 """A row first looks among so many tickets on each side of its time, and then further."""
 
@@ -24,24 +24,13 @@ _NEAR_TICKETS = 6.0
 def draw_fresh(model: Model, memory: Memory, rows: Rows, column: int, row: int, may_overdraw: bool) -> None:
     """Fill in the cell, with a code that `memory.allowed` allows if there is one."""
     about, cell = model.columns[column], rows.cells[row, column]
-    tree, allowed = TREES_PER_COLUMN * column + CODE_TREE, memory.allowed[_SPARE]
-    for _ in range(_TRIES):
-        cell.step = _draw_step(model, memory, column) if about.steps > 1 else 0
-        for code in range(about.codes):
-            allowed[code] = memory.allowed[CODE_TREE, code]
-        if about.treatment == NUMBER:
-            memory.features[about.first_feature + feature.DETAIL] = cell.step
-            for code in range(about.codes):
-                its_bin = model.bins[about.first_code + code]
-                allowed[code] &= (its_bin.steps >> cell.step) & 1
-                if not may_overdraw and model.balance[0].amount != NONE:
-                    allowed[code] &= is_covered(model, rows, column, row, its_bin.low)
-        leaf = leaf_of(model.forest, tree, memory.features)
-        cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
-        is_possible = cell.code != NONE
+    is_possible = False
+    for attempt in range(_TRIES):
+        # The trees know only values that were new. So a known one is drawn again within its code and step, if it can.
         if not is_possible:
-            allowed[:] = True
-            cell.code = max(draw_outcome(model.forest, tree, leaf, allowed, memory.random), NULL_CODE)
+            cell.step = _draw_step(model, memory, column) if about.steps > 1 else 0
+        if not is_possible or attempt % 2 == 0:
+            is_possible = _draw_code(model, memory, rows, column, row, may_overdraw)
 
         if cell.code == NULL_CODE:
             cell.value = np.nan
@@ -51,18 +40,64 @@ def draw_fresh(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
             steps = model.steps[about.first_step : about.first_step + about.steps]
             its_bin = model.bins[about.first_code + cell.code]
             cell.value = number_in_bin(its_bin, steps, cell.step, model.popular, memory.random)
-            is_possible &= may_overdraw or is_covered(model, rows, column, row, cell.value)
         else:
             cell.value = _world_value(model, memory, rows, column, row)
-        if is_possible and find_entry(memory, column, cell.value) == NONE:
+        is_affordable = (
+            may_overdraw
+            or cell.code == NULL_CODE
+            or is_covered(model, rows, column, row, cell.value, memory.reserve[0])
+        )
+        if is_possible and is_affordable and find_entry(memory, column, cell.value) == NONE:
             return
 
 
 @helper
-def is_covered(model: Model, rows: Rows, column: int, row: int, amount: float) -> bool:
-    """Whether this value of the column takes no running balance below zero, or further below it."""
-    change = change_of_balance(model, rows, column, row, amount)
-    return bool(change >= 0 or rows.balance[row, 0] + change >= 0)
+def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, may_overdraw: bool) -> bool:
+    """Set the cell's code. Returns whether one met all conditions.
+
+    If none does, a debit is the smallest. Otherwise the conditions are dropped: first the step and the balance.
+    """
+    about, cell = model.columns[column], rows.cells[row, column]
+    tree, allowed = TREES_PER_COLUMN * column + CODE_TREE, memory.allowed[_SPARE]
+    if about.treatment == NUMBER:
+        memory.features[about.first_feature + feature.DETAIL] = cell.step
+    leaf = leaf_of(model.forest, tree, memory.features)
+    must_be_covered = not may_overdraw and model.balance[0].amount != NONE
+    smallest = NONE
+    for code in range(about.codes):
+        allowed[code] = memory.allowed[CODE_TREE, code]
+        low = high = float(code)
+        if about.treatment == NUMBER:
+            its_bin = model.bins[about.first_code + code]
+            allowed[code] &= (its_bin.steps >> cell.step) & 1
+            low, high = its_bin.low, its_bin.high
+        if allowed[code] and must_be_covered:
+            smallest = code if smallest == NONE else smallest
+            is_low_covered = is_covered(model, rows, column, row, low, memory.reserve[0])
+            allowed[code] = is_low_covered or is_covered(model, rows, column, row, high, memory.reserve[0])
+    cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
+    if cell.code != NONE:
+        return True
+    if smallest != NONE and change_of_balance(model, rows, column, row, 1.0) < 0:
+        cell.code = smallest
+        return False
+    for code in range(about.codes):
+        allowed[code] = memory.allowed[CODE_TREE, code]
+    cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
+    if cell.code != NONE:
+        return False
+    allowed[:] = True
+    cell.code = max(draw_outcome(model.forest, tree, leaf, allowed, memory.random), NULL_CODE)
+    return False
+
+
+@helper
+def is_covered(model: Model, rows: Rows, column: int, row: int, value: float, reserve: float) -> bool:
+    """Whether, with this value of the column, a running balance stays at the reserve or above."""
+    if column == model.balance[0].signed_by and model.columns[column].treatment == LEVEL:
+        return bool(model.signs[int(value)] >= 0 or rows.balance[row, 0] > reserve + model.balance[0].small_debit)
+    change = change_of_balance(model, rows, column, row, value)
+    return bool(change == 0 or rows.balance[row, 0] + change >= reserve)
 
 
 @helper
@@ -140,7 +175,7 @@ def _world_value(model: Model, memory: Memory, rows: Rows, column: int, row: int
         value = model.tickets[start + int(uniform(memory.random) * (stop - start))].value
         if _suits_guard(model, memory, rows, column, row, value):
             return float(value)
-        reach *= 1.5
+        reach = min(1.5 * reach, end - first)
 
     cell.code = OWN_CODE
     memory.histories[column].next_own += 1

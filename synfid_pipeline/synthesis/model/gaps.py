@@ -12,7 +12,7 @@ from ...tables.units import HOUR, SECOND
 from .clock import ClockArrays, time_at
 from .trees import uniform
 
-MOST_FIXED = 8
+MOST_FIXED = 16
 """So many exact intervals, such as a retry after 60 seconds, have codes of their own."""
 QUICK = HOUR
 _ALWAYS_IN_SECONDS = 600 * SECOND

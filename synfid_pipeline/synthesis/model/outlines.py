@@ -10,11 +10,11 @@ from ...tables.units import DAY
 from ..codecs.numbers import NumberCodec
 from ..rows import Rows
 from ..stored import Array, Stored
-from .clock import Clock
+from .clock import Clock, weekday_of
 from .columns import ColumnsModel, Frame
 from .series import Lifetimes, SeriesModel, draw_series, no_series
 from .tables import draw_numbers
-from .timeline import CLASS_TREE, OUTLINE, Timeline, walk_timeline
+from .timeline import CLASS_TREE, HABITS, OUTLINE, Timeline, walk_timeline
 from .trees import NONE, Forest, Tree, new_random_state
 
 _SHIFT = 48.0
@@ -27,9 +27,11 @@ class TimesModel(Stored):
     sizes: NumberCodec
     """Of an entity's rows outside its series."""
     outlines: ColumnsModel
-    """Given its size, an entity's `series`, `opens_with_series`, `start`, `life`, `rare_rows` and `quick_rows`."""
+    """Given its size, an entity's `series`, `opens_with_series`, `start`, `life` and counts of rare and quick rows."""
+    habits: ColumnsModel | None = None
+    """Given that and its first row's time, its count of weekend rows and its `timeline.HABITS`."""
     exponents: dict[str, float]
-    """Those last two are counts over the size to this power."""
+    """The counts are divided by the size to this power."""
     trees: list[Tree]
     """Of the timeline."""
     fixed_gaps: Array
@@ -61,12 +63,36 @@ def outline_frame(sizes: Longs) -> Frame:
     return Frame.plain([sizes])
 
 
+def habits_frame(clock: Clock, sizes: Longs, outlines: np.ndarray) -> Frame:
+    """The frame of the model `habits`."""
+    start_time = outlines["start_time"]
+    of_start = [weekday_of(start_time // DAY), hour_ranks(clock, start_time), outlines["start"]]
+    quick_share = outlines["quick_rows"] / np.maximum(sizes - 1, 1)
+    return Frame.plain([sizes, *of_start, outlines["horizon"] - outlines["start"], quick_share])
+
+
+def hour_ranks(clock: Clock, time: Longs) -> Floats:
+    """The share of its day's traffic that has passed, in the middle of each time's tick."""
+    opens, closes = clock.traffic(time - time % DAY), clock.traffic(time - time % DAY + DAY)
+    return (clock.traffic(time + clock.tick // 2) - opens) / np.maximum(closes - opens, 1e-12)
+
+
 def outline_records(clock: Clock, sizes: Longs, start: Floats, end: Floats) -> np.ndarray:
     """`OUTLINE` for entities whose first and last rows lie at this traffic. The other fields are left at 0."""
     outlines = np.zeros(len(sizes), OUTLINE)
     outlines["start"], outlines["start_time"] = start, clock.times(start)
+    outlines["end"] = end
     outlines["horizon"] = np.minimum(end + (end - start) / np.maximum(sizes - 1, 1), 1)
     return outlines
+
+
+def _fill(outlines: np.ndarray, drawn: dict[str, Floats], sizes: Longs, exponents: dict[str, float]) -> None:
+    """Copy the drawn counts and habits into the outlines."""
+    for name, values in drawn.items():
+        if name in exponents:
+            outlines[name] = np.rint(np.nan_to_num(values) * sizes ** exponents[name])
+        elif name in HABITS:
+            outlines[name] = np.nan_to_num(values, nan=-1)
 
 
 def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -> Moments:
@@ -77,8 +103,11 @@ def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -
     outlines = outline_records(clock, sizes, start, end)
     outlines["series"] = np.nan_to_num(drawn["series"])
     outlines["opens_with_series"] = (drawn["opens_with_series"] > 0) & (outlines["series"] > 0)
-    for name, exponent in model.exponents.items():
-        outlines[name] = np.rint(np.nan_to_num(drawn[name]) * sizes**exponent)
+    _fill(outlines, drawn, sizes, model.exponents)
+    if model.habits:
+        _fill(
+            outlines, draw_numbers(model.habits, habits_frame(clock, sizes, outlines), random), sizes, model.exponents
+        )
 
     days = outlines["start_time"] // DAY, clock.times(end) // DAY
     lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)

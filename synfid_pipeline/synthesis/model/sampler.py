@@ -26,6 +26,7 @@ from .state import (
     begin_row,
     change_of_balance,
     describe_history,
+    describe_offers,
     expect_score,
     find_entry,
     label_entries,
@@ -47,17 +48,18 @@ def walk(model: Model, memory: Memory, rows: Rows, is_drawing: bool, example: In
     """
     for entity in range(len(rows.starts) - 1):
         first_row, end = rows.starts[entity], rows.starts[entity + 1]
+        singles = end - first_row - np.count_nonzero(rows.in_series[first_row:end])
         begin_entity(model, memory)
         for row in range(first_row, end):
             if is_drawing and row > first_row:
                 rows.balance[row, 0] = rows.balance[row, 1] = rows.balance[row - 1, 1]
-            begin_row(model, memory, rows, row, first_row)
+            begin_row(model, memory, rows, row, first_row, end)
             for column in range(len(model.columns)):
                 if model.columns[column].is_constant and row > first_row:
                     rows.cells[row, column] = rows.cells[row - 1, column]
                     rows.cells[row, column].source = NONE
                     continue
-                _visit_cell(model, memory, rows, column, row, first_row, end - first_row, is_drawing)
+                _visit_cell(model, memory, rows, column, row, first_row, singles, is_drawing)
                 if is_drawing:
                     _update_balance(model, rows, column, row)
             if not is_drawing and example[row] != NONE:
@@ -77,13 +79,19 @@ def _visit_cell(
     if about.treatment == NUMBER:
         expect_score(model, memory, column)
 
-    if _follows_parent(model, memory, rows, column, row, is_drawing):
+    if about.is_kept_by_series and rows.predecessor[row] != NONE:
+        if is_drawing:
+            rows.cells[row, column] = rows.cells[reference, column]
+        cell.source = NONE
+    elif _follows_parent(model, memory, rows, column, row, is_drawing):
         cell.source = NONE
     else:
         # Without habits, an equal value on the reference row is chance, unless a series keeps it.
         if about.remembered == 0 and rows.predecessor[row] == NONE:
             reference = NONE
-        label_entries(model, memory, rows, column, row, reference)
+        if about.remembered:
+            label_entries(model, memory, rows, column, row, reference)
+            describe_offers(model, memory, column)
         if is_drawing:
             _draw_cell(model, memory, rows, column, row, reference)
         else:
@@ -137,7 +145,7 @@ def _real_source(model: Model, memory: Memory, rows: Rows, column: int, row: int
     position = find_entry(memory, column, cell.value)
     if position != NONE:
         return int(memory.entries[column, position].source)
-    return FRESH if is_covered(model, rows, column, row, cell.value) else OVERDRAWING
+    return FRESH if is_covered(model, rows, column, row, cell.value, 0.0) else OVERDRAWING
 
 
 @helper
@@ -150,6 +158,9 @@ def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     for source in range(SOURCES):
         is_open[source] = memory.source_weights[source] > 0
     source = draw_outcome(model.forest, tree, leaf_of(model.forest, tree, memory.features), is_open, memory.random)
+
+    if source == NONE and not is_open[FRESH]:
+        source = NULL if is_open[NULL] else NONE
 
     if source == NULL:
         cell.value, cell.code, cell.step = np.nan, NULL_CODE, 0
@@ -165,7 +176,7 @@ def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
             entry = memory.entries[column, position]
             if entry.source == source and left >= 0:
                 rows.cells[row, column] = rows.cells[entry.row, column]
-                left -= entry.count
+                left -= entry.count * entry.appeal
     cell.source = source
     if about.treatment != NUMBER:
         cell.step = 0
@@ -206,15 +217,16 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
         if about.treatment == LEVEL:
             weights[FRESH] -= allowed[int(entry.value)]
         is_open = _may_copy(model, memory, rows, column, row, entry.row)
-        if is_open and is_covered(model, rows, column, row, entry.value):
-            weights[entry.source] += entry.count
+        if is_open and is_covered(model, rows, column, row, entry.value, memory.reserve[0]):
+            weights[entry.source] += entry.count * entry.appeal
         else:
             entry.source = NONE
     weights[OVERDRAWING] = weights[FRESH]
 
     weights[AS_REFERENCE] = 0
     if reference != NONE and rows.cells[reference, column].code != NULL_CODE:
-        weights[AS_REFERENCE] = _may_copy(model, memory, rows, column, row, reference)
+        is_its_amount = about.treatment == NUMBER and rows.in_series[row]
+        weights[AS_REFERENCE] = is_its_amount or _may_copy(model, memory, rows, column, row, reference)
 
 
 @helper

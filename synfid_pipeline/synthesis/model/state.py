@@ -19,6 +19,7 @@ from .columns import (
     LATEST,
     OF_OTHER_ROWS,
     OVERDRAWING,
+    OWN_CODE,
     Treatment,
 )
 from .features import MISSING
@@ -34,22 +35,23 @@ _LARGEST_SCORE = 4.0
 def begin_entity(model: Model, memory: Memory) -> None:
     for column in range(len(model.columns)):
         about, history = model.columns[column], memory.histories[column]
-        history.values = history.sum = history.repeats = history.round = 0
+        history.values = history.singles = history.sum = history.repeats = history.round = 0
         history.extent = MISSING if about.treatment == NUMBER else 0
         history.remembered = 0
-        if about.treatment == LEVEL:
+        if about.treatment != NUMBER:
             memory.code_counts[about.first_code : about.first_code + about.codes] = 0
 
 
 @helper
-def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int) -> None:
+def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int, end: int) -> None:
     """Set the features and states that do not depend on any column of this row."""
     for position in range(rows.context.shape[1]):
         memory.features[position] = rows.context[row, position]
     for position in range(rows.states.shape[1]):
         memory.states[position] = rows.states[row, position]
-    balance = rows.balance[row, 0] if row > first_row else 0.0  # On the first row, the opening balance is a column.
-    memory.features[rows.context.shape[1]] = math.copysign(math.log1p(abs(balance)), balance)
+    memory.features[rows.context.shape[1] + feature.IN_SERIES] = rows.in_series[row]
+    if model.balance[0].amount != NONE:
+        _describe_balance(model, memory, rows, row, first_row, end)
 
     for column in range(len(model.columns)):
         about = model.columns[column]
@@ -57,6 +59,28 @@ def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int
             block = memory.features[about.first_feature :]
             block[feature.PREVIOUS] = block[feature.CURRENT] if row > first_row else MISSING
             block[feature.PREVIOUS_SOURCE] = rows.cells[row - 1, column].source if row > first_row else MISSING
+
+
+@helper
+def _describe_balance(model: Model, memory: Memory, rows: Rows, row: int, first_row: int, end: int) -> None:
+    """Set its features, and the reserve. A series is expected to change it as it did the last time."""
+    balance = rows.balance[row, 0] if row > first_row else 0.0  # On the first row, the opening balance is a column.
+    change = lowest = lowest_soon = 0.0
+    is_soon = True
+    for later in range(row + 1, min(row + 1 + feature.LOOK_AHEAD, end)):
+        before = rows.predecessor[later]
+        is_soon &= before != NONE
+        if NONE < before < row:
+            change += rows.balance[before, 1] - rows.balance[before, 0]
+            lowest = min(lowest, change)
+            lowest_soon = lowest if is_soon else lowest_soon
+    memory.reserve[0] = -lowest_soon
+    features = memory.features[rows.context.shape[1] :]
+    for position, value in enumerate((balance, balance + lowest_soon, balance + lowest)):
+        features[feature.BALANCE + position] = math.copysign(math.log1p(abs(value)), value)
+    is_known = row > first_row and model.balance[0].usual != NONE
+    usual = rows.cells[first_row, model.balance[0].usual].value if is_known else np.nan
+    features[feature.ABOVE_USUAL] = MISSING if math.isnan(usual) else (balance + lowest_soon) / max(abs(usual), 1e-9)
 
 
 @helper
@@ -75,10 +99,10 @@ def reference_row(model: Model, rows: Rows, column: int, row: int, first_row: in
 def describe_history(
     model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, size: int, reference: int
 ) -> None:
-    """Set a column's features of the entity's earlier rows."""
+    """Set a column's features of the entity's earlier rows. `size` counts its rows outside series."""
     about, history = model.columns[column], memory.histories[column]
     block, rows_before = memory.features[about.first_feature :], row - first_row
-    block[feature.MEAN] = history.sum / rows_before if rows_before else MISSING
+    block[feature.MEAN] = history.sum / history.singles if history.singles else MISSING
     block[feature.EXTENT] = history.extent
     block[feature.REPEATS] = history.repeats / history.values if history.values else MISSING
     block[feature.REFERENCE] = block[feature.REFERENCE_SOURCE] = block[feature.NEEDED] = MISSING
@@ -86,20 +110,16 @@ def describe_history(
         block[feature.REFERENCE] = _as_feature(model, column, rows.cells[reference, column].code)
         block[feature.REFERENCE_SOURCE] = rows.cells[reference, column].source
 
-    if about.total != NONE and rows.cells[row, about.total].code != NULL_CODE:
+    if about.total != NONE and rows.cells[row, about.total].code != NULL_CODE and not rows.in_series[row]:
         total = rows.cells[row, about.total].value * size**about.total_exponent
         total = total if about.treatment == NUMBER else np.rint(total)
-        block[feature.NEEDED] = min(max((total - history.sum) / (size - rows_before), -_LARGEST_SCORE), _LARGEST_SCORE)
+        needed = (total - history.sum) / (size - history.singles)
+        block[feature.NEEDED] = min(max(needed, -_LARGEST_SCORE), _LARGEST_SCORE)
 
-    habitual = history.round
-    if about.treatment != NUMBER:
-        for position in range(history.remembered):
-            habitual = max(habitual, memory.entries[column, position].count)
-    block[feature.HABIT] = habitual / history.values if history.values else MISSING
-    if about.treatment == LEVEL:
-        for level in range(min(about.codes - 1, feature.SHARED_LEVELS)):
-            count = memory.code_counts[about.first_code + 1 + level]
-            block[feature.LEVEL_SHARES + level] = count / rows_before if rows_before else MISSING
+    block[feature.ROUND] = history.round / history.values if history.values else MISSING
+    for position in range(about.shared_codes):
+        count = memory.code_counts[about.first_code + 1 + position]
+        block[feature.LEVEL_SHARES + position] = count / rows_before if rows_before else MISSING
 
 
 @helper
@@ -140,6 +160,19 @@ def label_entries(model: Model, memory: Memory, rows: Rows, column: int, row: in
 
 
 @helper
+def describe_offers(model: Model, memory: Memory, column: int) -> None:
+    """Set the features of what the sources offer. A tree must know which are closed, or it would underrate them."""
+    history, offers = memory.histories[column], memory.features[model.columns[column].first_offer :]
+    offers[: feature.OFFERS] = 0
+    for position in range(history.remembered):
+        entry = memory.entries[column, position]
+        if entry.source < EARLIER:
+            offers[entry.source - AS_REFERENCE] += entry.count * entry.appeal / (history.values + 1)
+        else:
+            offers[EARLIER - AS_REFERENCE] += 1
+
+
+@helper
 def find_entry(memory: Memory, column: int, value: float) -> int:
     """The position of a value among those that the entity remembers, or NONE."""
     for position in range(memory.histories[column].remembered):
@@ -175,9 +208,12 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
         return
 
     is_new = cell.code != NULL_CODE and _remember(model, memory, rows, column, row)
-    history.sum += contribution(model, column, cell.code, is_new)
-    if about.treatment == LEVEL:
+    if not rows.in_series[row]:
+        history.singles += 1
+        history.sum += contribution(model, column, cell.code, is_new)
+    if about.treatment != NUMBER:
         memory.code_counts[about.first_code + cell.code] += 1
+    if about.treatment == LEVEL:
         history.extent = history.extent + 1 if block[feature.CURRENT] == block[feature.PREVIOUS] else 1
     elif about.treatment == WORLD:
         history.extent += is_new
@@ -186,7 +222,7 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
     if cell.code != NULL_CODE:
         history.values += 1
         history.repeats += cell.source > OVERDRAWING
-        history.round += cell.step < about.steps - 1
+        history.round += cell.code == OWN_CODE if about.treatment == WORLD else cell.step < about.steps - 1
 
 
 @helper
@@ -214,13 +250,17 @@ def _remember(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
     for later in range(position, 0, -1):
         entries[later] = entries[later - 1]
     entries[0].value, entries[0].row, entries[0].count, entries[0].kind_of_row = value, row, count + 1, kind
+    about, cell = model.columns[column], rows.cells[row, column]
+    appeal_of = min(cell.step, about.codes - 1) if about.treatment == NUMBER else cell.code
+    entries[0].appeal = model.codes[about.first_code + appeal_of].appeal
     return is_new
 
 
 @helper
 def _kind_of_row(model: Model, rows: Rows, column: int, row: int) -> int:
     companion = model.columns[column].companion
-    return int(rows.is_rare[row]) + 2 * (0 if companion == NONE else int(rows.cells[row, companion].code))
+    of_companion = 0 if companion == NONE else int(rows.cells[row, companion].code)
+    return int(rows.is_rare[row]) + 2 * int(rows.in_series[row]) + 4 * of_companion
 
 
 @helper

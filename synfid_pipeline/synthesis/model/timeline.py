@@ -1,8 +1,8 @@
 """The times and classes of an entity's rows, but for those of its series.
 
 Each row takes up to four draws: the interval since the last row; after two days or more, whether it falls on the
-entity's usual weekday; on a new day, its hour; and its class. Fitting notes the features and the outcomes of the real
-rows with this same code.
+entity's usual weekday or a weekend; on a new day, its hour; and its class. Fitting notes the features and the
+outcomes of the real rows with this same code.
 """
 
 import math
@@ -19,19 +19,28 @@ from .trees import NONE, Forest, draw_outcome, leaf_of, uniform
 GAP_TREE, WEEKDAY_TREE, HOUR_TREE, CLASS_TREE = range(4)
 HOUR_RANKS = 24
 """The hour is one of so many equal shares of its day's traffic."""
+KINDS_OF_DAY = 4
+_SATURDAY = 5
 _TRIES = 40
 _NIGHT = 6 * HOUR
 """After so long, and on another day, a row's hour follows the entity's habits and no longer the interval."""
 
 OUTLINE = record(
-    start="f8",  # In traffic, as is the next.
+    start="f8",  # In traffic, as are the next two.
+    end="f8",
     horizon="f8",  # Where one more row would have been expected.
     start_time="i8",
     opens_with_series="?",
     series="i4",
     rare_rows="f8",  # Not of the commonest class.
     quick_rows="f8",  # Within `gaps.QUICK` of the row before.
+    weekend_rows="f8",
+    usual_hour="f8",  # The mean of the rows' ranks in their days' traffic.
+    hour_spread="f8",  # Their standard deviation.
+    irregularity="f8",  # That of the logarithms of the intervals that are not quick.
 )
+COUNTS = ("rare_rows", "quick_rows", "weekend_rows")
+HABITS = ("usual_hour", "hour_spread", "irregularity")
 
 # The features. These are known before the interval is drawn:
 (
@@ -41,6 +50,10 @@ OUTLINE = record(
     SERIES,
     NEEDED_RARE,
     NEEDED_QUICK,
+    NEEDED_WEEKEND,
+    NEEDED_HOUR,
+    HOUR_SPREAD,
+    IRREGULARITY,
     RARE_SO_FAR,
     PREVIOUS_CLASS,
     CLASS_RUN,
@@ -50,6 +63,7 @@ OUTLINE = record(
     SESSION_ROWS,
     PREVIOUS_SESSION_ROWS,
     EXPECTED_GAP,
+    LIFE_LEFT,
     RECENT_PACE,
     PREVIOUS_HOUR,
     USUAL_HOUR,
@@ -65,7 +79,7 @@ OUTLINE = record(
     HOUR_OF_DAY,
     TRAFFIC,
     FEATURES,
-) = range(28)
+) = range(33)
 NOMINAL = (PREVIOUS_CLASS, PREVIOUS_WEEKDAY, USUAL_WEEKDAY, WEEKDAY)
 _UNKNOWN = -1.0
 
@@ -104,7 +118,8 @@ def walk_timeline(
         features[:] = _UNKNOWN
         features[SIZE], features[SERIES], features[RARE_SO_FAR] = end - first_row, outline.series, 0
         days_by_weekday[:] = 0
-        previous, quick_rows = outline.start_time, 0
+        features[HOUR_SPREAD], features[IRREGULARITY] = outline.hour_spread, outline.irregularity
+        previous, quick_rows, weekend_rows, hour_ranks = outline.start_time, 0, 0, 0.0
 
         for row in range(first_row, end):
             rows_left, outcomes = end - row, rows.outcomes[row]
@@ -114,6 +129,9 @@ def walk_timeline(
             features[PLACE], features[ROWS_LEFT], features[PREVIOUS_TRAFFIC] = row - first_row, rows_left, traffic
             features[NEEDED_RARE] = (outline.rare_rows - features[RARE_SO_FAR]) / rows_left
             features[NEEDED_QUICK] = (outline.quick_rows - quick_rows) / rows_left
+            features[NEEDED_WEEKEND] = (outline.weekend_rows - weekend_rows) / rows_left
+            features[NEEDED_HOUR] = (outline.usual_hour * (end - first_row) - hour_ranks) / rows_left
+            features[LIFE_LEFT] = (outline.end - traffic) / max(room, 1e-12)
             features[EXPECTED_GAP] = room * settings.days / (rows_left + 1)
 
             time = previous if is_drawing else rows.time[row]
@@ -126,7 +144,7 @@ def walk_timeline(
                 passed = _traffic_within(clock, time, settings.tick, uniform(random)) - traffic
                 outcomes[GAP_TREE] = gaps.encode_gap(clock, fixed_gaps, time - previous, passed, room, rows_left)
                 if _asks_weekday(features, previous, time):
-                    outcomes[WEEKDAY_TREE] = _weekday(time) == features[USUAL_WEEKDAY]
+                    outcomes[WEEKDAY_TREE] = _kind_of_day(features, time)
 
             features[DAYS_SKIPPED], features[WEEKDAY] = time // DAY - previous // DAY, _weekday(time)
             is_exact = has_gap and outcomes[GAP_TREE] < gaps.IN_TRAFFIC
@@ -149,6 +167,8 @@ def walk_timeline(
 
             quick_rows += row > first_row and time - previous <= gaps.QUICK
             _note_row(clock, features, days_by_weekday, time, outcomes[CLASS_TREE])
+            weekend_rows += _weekday(time) >= _SATURDAY
+            hour_ranks += features[PREVIOUS_HOUR]
             previous = time
 
 
@@ -168,19 +188,19 @@ def _draw_day(
 ) -> int:
     """Draw intervals until one ends while the table has traffic and, if that is asked, on the right weekday."""
     leaf, tick = leaf_of(forest, GAP_TREE, features), clock.settings[0].tick
-    wants_usual, chosen, outcomes[GAP_TREE] = NONE, previous + (tick if tick < DAY else 0), gaps.TIE
+    wanted_day, chosen, outcomes[GAP_TREE] = NONE, previous + (tick if tick < DAY else 0), gaps.TIE
     for _ in range(_TRIES):
         code = max(draw_outcome(forest, GAP_TREE, leaf, anything, random), gaps.TIE)
         time = gaps.decode_gap(clock, fixed_gaps, code, previous, traffic, room, rows_left, random)
         if code != gaps.TIE and traffic_before(clock, time + tick) == traffic_before(clock, time - tick // 2):
             continue
         asks_weekday = _asks_weekday(features, previous, time)
-        if wants_usual == NONE:
+        if wanted_day == NONE:
             chosen, outcomes[GAP_TREE] = time, code
             if not asks_weekday:
                 break
-            wants_usual = draw_outcome(forest, WEEKDAY_TREE, leaf_of(forest, WEEKDAY_TREE, features), anything, random)
-        if asks_weekday and (wants_usual == NONE or (_weekday(time) == features[USUAL_WEEKDAY]) == wants_usual):
+            wanted_day = draw_outcome(forest, WEEKDAY_TREE, leaf_of(forest, WEEKDAY_TREE, features), anything, random)
+        if asks_weekday and (wanted_day == NONE or _kind_of_day(features, time) == wanted_day):
             chosen, outcomes[GAP_TREE] = time, code
             break
     return int(chosen)
@@ -234,6 +254,12 @@ def _note_row(clock: ClockArrays, features: np.ndarray, days_by_weekday: np.ndar
 @helper
 def _asks_weekday(features: np.ndarray, previous: int, time: int) -> bool:
     return bool(features[PLACE] > 0 and time // DAY - previous // DAY >= 2)
+
+
+@helper
+def _kind_of_day(features: np.ndarray, time: int) -> int:
+    """Whether it is the entity's usual weekday, and whether it is at a weekend."""
+    return int(_weekday(time) == features[USUAL_WEEKDAY]) + 2 * int(_weekday(time) >= _SATURDAY)
 
 
 @helper

@@ -1,7 +1,7 @@
 """The world that entities share: merchants, devices and payees, each drawn anew with its own traits.
 
-An entity *adopts* a value when it first uses it. A value's *popularity* is its number of adoptions. It gets tickets
-in proportion, spread over its lifetime, and a row that adopts a shared value takes a ticket of about its own time.
+An entity *adopts* a value when it first uses it. A value's *popularity* is its expected number of adoptions. It
+gets tickets in proportion, spread over its lifetime, and a row that adopts a shared value takes one near its time.
 """
 
 from typing import NamedTuple
@@ -15,14 +15,12 @@ from .arrays import TICKET, Shared
 from .columns import OWN_CODE, ColumnsModel, Frame
 from .tables import draw_evenly, draw_numbers
 
-_POPULARITY_EDGES = np.array([3.5, 15.5, 100.5])
+_POPULARITY_EDGES = np.array([1.5, 6, 25, 100])
 _PRICE_EDGES = np.array([-0.4, 0.4])
 GROUPS = (len(_POPULARITY_EDGES) + 1) * (len(_PRICE_EDGES) + 1)
 PRICE_SHIFT = 24.0
 """Prices are modelled this far from zero, where the codec's grid is an even one."""
 _TICKETS_PER_ADOPTION = 4
-_RATE_OF_SMALL = np.array([0, 0, 0.6, 1.59, 2.82])
-"""By popularity; see `adoption_rates`."""
 
 
 class Anonymous(Stored):
@@ -33,8 +31,6 @@ class Anonymous(Stored):
     traits: ColumnsModel
     """Given its popularity, a value's `price`, its `rare_share` of adoptions, its `rush_share`, and its lifetime's
     `length` and `place`, in all and for the rare classes."""
-    slack: float
-    """See `adoption_rates`."""
 
 
 class World(Stored):
@@ -69,20 +65,7 @@ class _Tickets(NamedTuple):
     traffic: Floats
 
 
-def adoption_rates(popularity: Longs, slack: float) -> tuple[Floats, Floats]:
-    """For real values of these popularities: the rate of each drawn value, and how many are drawn for each.
-
-    A drawn value's adoptions are a Poisson count, so at the real rate the values that are shared at all would be
-    shared too widely. Instead there are more values with a lower rate, at which an adopter who has company has as much
-    as the real ones had. That also leaves some adopters alone, who must stand in for real ones that were alone.
-    `slack` is the share of those that the real table has.
-    """
-    ideal = np.where(popularity < len(_RATE_OF_SMALL), _RATE_OF_SMALL.take(popularity, mode="clip"), popularity - 1)
-    rate = slack * ideal + (1 - slack) * popularity
-    return rate, (popularity + slack * popularity / np.expm1(np.minimum(ideal, 50))) / rate
-
-
-def traits_frame(popularity: Longs) -> Frame:
+def traits_frame(popularity: Floats) -> Frame:
     return Frame.plain([popularity])
 
 
@@ -113,14 +96,13 @@ def _anonymous_values(
     world: World, model: Anonymous, scale: float, peaks: Floats, random: np.random.Generator
 ) -> tuple[Floats, _Tickets]:
     """(values,) their prices, and their tickets."""
-    like = np.maximum(draw_evenly(model.popularity, max(round(scale * model.values), 1), random), 2).astype(np.int64)
-    rate, copies = adoption_rates(like, model.slack)
-    copies = _rounded_at_random(copies, random).clip(min=1)
-    popularity, rate = np.repeat(like, copies), np.repeat(rate, copies)
+    like = np.nan_to_num(draw_evenly(model.popularity, max(round(scale * model.values), 1), random), nan=1)
+    # Each real value stands also for those like it that nobody happened to adopt.
+    popularity = np.repeat(like, _rounded_at_random(-1 / np.expm1(-like), random))
     traits = draw_numbers(model.traits, traits_frame(popularity), random)
     price = np.nan_to_num(traits["price"] - PRICE_SHIFT)
 
-    value = np.repeat(np.arange(len(rate)), _rounded_at_random(rate * _TICKETS_PER_ADOPTION, random))
+    value = np.repeat(np.arange(len(popularity)), _rounded_at_random(popularity * _TICKETS_PER_ADOPTION, random))
     code = world.code_of(popularity, price)[value]
     is_rare = random.random(len(value)) < traits["rare_share"][value]
     length = np.nan_to_num(np.where(is_rare, traits["rare_length"][value], traits["length"][value]), nan=1)
