@@ -3,11 +3,13 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from ...compiled import Floats
 from ...tables.columns import Column, Numbers
 from ..rows import Rows
 from .computed import Computed, numbers_of
+from .limits import Group
 from .rounding import Direction, Grids
 
 Terms = dict[str, int]
@@ -61,16 +63,17 @@ class Multiple(Computed):
 
 
 class Count(Computed):
-    """A column that counts an entity's rows."""
+    """A column that counts the rows of each entity, or of each value of another column."""
 
     kind: Literal["count"] = "count"
     start: int | None
     """With None the model draws one for each entity."""
     skips: bool
     """Whether the model draws each row's step, since a few real ones are not 1."""
+    group: Group = Group()
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
         steps = np.nan_to_num(self.drawn(rows, STEP), nan=1) if self.skips else np.ones(len(rows))
-        counted = np.cumsum(steps)
+        by_group = pd.Series(steps).groupby(self.group.codes(rows))
         start = self.drawn(rows, START) if self.start is None else self.start
-        return Numbers(start + counted - rows.at_first_row(counted))
+        return Numbers(start + (by_group.cumsum() - by_group.transform("first")).to_numpy())

@@ -11,6 +11,7 @@ from ...tables.columns import Categories, Column, Numbers
 from ..rows import Rows
 from .calendars import DAY_SECONDS
 from .computed import Computed, numbers_of, positions_among
+from .limits import Limits
 from .readings import Reading
 from .rounding import Direction, Grids, Rounding
 
@@ -50,6 +51,8 @@ class Lines(Computed):
     by: str | None = None
     values: tuple[str, ...] = ()
     """Of `by`, one for each line. The first line also serves any other value."""
+    at_null: float | None = None
+    """The value where the reading is null, such as 0 for the time since the row before the first."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
         readings = self.reading.of(rows)
@@ -58,7 +61,7 @@ class Lines(Computed):
             position = positions_among(rows.columns[self.by], list(self.values))
             for number, line in enumerate(self.lines):
                 computed[position == number] = line.at(readings[position == number])
-        return Numbers(computed)
+        return Numbers(computed if self.at_null is None else np.where(np.isnan(readings), self.at_null, computed))
 
 
 class Curve(Computed):
@@ -95,6 +98,31 @@ class Steps(Computed):
         if any(isinstance(value, str) for value in self.values):
             return _categories(list(self.values), step)
         return Numbers(np.array(self.values, float)[step])
+
+
+class WithinBand(Computed):
+    """The converse of `Steps`: the model draws both the band and the number, and a number that strays is moved back."""
+
+    kind: Literal["within band"] = "within band"
+    band: str
+    values: tuple[str, ...]
+    """The band's, in the order of the steps."""
+    thresholds: tuple[float, ...]
+    """As for `Steps`."""
+    rounding: Rounding
+
+    def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        step = positions_among(rows.columns[self.band], list(self.values))
+        thresholds = np.array(self.thresholds)
+        firsts = self.rounding.nearest(thresholds)
+        firsts = self.rounding.nearest(np.where(firsts < thresholds, firsts + self.rounding.spacing, firsts))
+        lasts = self.rounding.nearest(np.nextafter(firsts - self.rounding.spacing, -np.inf))
+        # The last limits are for the position -1: a value that has no step.
+        limits = Limits(np.array([-np.inf, *firsts, -np.inf])[step], np.array([*lasts, np.inf, np.inf])[step])
+        numbers = numbers_of(rows, self.column)
+        moved = self.rounding.nearest(limits.confined(numbers))
+        moved = np.where((moved < 0) & (numbers >= 0) & (limits.high > 0), limits.high, moved)
+        return Numbers(np.where((numbers < limits.low) | (numbers > limits.high), moved, numbers))
 
 
 class Spelling(Computed):

@@ -1,4 +1,4 @@
-"""What a column may be a function of: a number, or a part of a time."""
+"""What a column may be a function of: a number, a part of a time, or a figure from several rows."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,8 +11,11 @@ from ...tables.zones import from_local
 from ..rows import Rows
 from .calendars import DAY_SECONDS, dates_of, month_and_day, weekday_of
 from .computed import numbers_of
+from .limits import Group
 
 UNIX_TIME = "Unix time"
+PREVIOUS, CHANGE, TOTAL, ROWS = "previous", "change", "total", "rows"
+"""A number on the entity's row before, its change since then, its sum in the row's group, and that group's size."""
 
 
 def _year(seconds: Floats) -> Floats:
@@ -68,12 +71,29 @@ class Reading(NamedTuple):
     column: str | None
     """None is the row's time."""
     part: str | None = None
-    """Of a time: a key of `PARTS`, or `UNIX_TIME`."""
+    """Of a time: a key of `PARTS`, or `UNIX_TIME`. Of any number: `PREVIOUS`, `CHANGE`, `TOTAL` or `ROWS`."""
     timezone: str = "UTC"
+    group: Group = Group()
+
+    @property
+    def columns(self) -> list[str | None]:
+        return [self.column, self.group.column]
+
+    @property
+    def spans_rows(self) -> bool:
+        return self.part in (PREVIOUS, CHANGE, TOTAL, ROWS)
 
     def of(self, rows: Rows) -> Floats:
         """(rows,)."""
         numbers = numbers_of(rows, self.column)
+        if self.part in (PREVIOUS, CHANGE):
+            previous = np.where(rows.is_first, np.nan, np.roll(numbers, 1))
+            return previous if self.part == PREVIOUS else (numbers - previous).round(6)
+        if self.part in (TOTAL, ROWS):
+            codes = self.group.codes(rows)
+            return np.bincount(codes, np.nan_to_num(numbers) if self.part == TOTAL else np.ones(len(rows)))[
+                codes
+            ].round(6)
         if self.part != UNIX_TIME:
             return PARTS[self.part](numbers) if self.part else numbers
         clock = np.rint(np.nan_to_num(numbers) * SECOND).astype(np.int64)

@@ -12,7 +12,7 @@ from .arithmetic import Copy, Count, Multiple, Total
 from .base import Rewrite
 from .bounded import Bounded
 from .flags import OneOf
-from .functions import Curve, Lines, Spelling, Steps
+from .functions import Curve, Lines, Spelling, Steps, WithinBand
 from .places import Places
 from .spellings import NarrowType, Nested, OwnClocks, PartialTime
 from .times import Offset
@@ -20,7 +20,7 @@ from .times import Offset
 _OfForms = Nested | PartialTime | OwnClocks | NarrowType
 _OfTimes = Age | Span | Offset
 _OfArithmetic = Copy | Count | Multiple | Total
-_OfFunctions = Curve | Lines | Spelling | Steps
+_OfFunctions = Curve | Lines | Spelling | Steps | WithinBand
 AnyRewrite = Annotated[
     _OfForms | _OfTimes | _OfArithmetic | _OfFunctions | Bounded | OneOf | Places, Field(discriminator="kind")
 ]

@@ -58,7 +58,9 @@ def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
         ]
         if max(hits, default=0) < 0.5 or not plan.can_make(name, [start, end]):
             continue
-        span = spans[int(np.argmax(hits))]
+        # Ways of counting differ on few rows, so all rows decide between the best.
+        likeliest = [span for span, share in zip(spans, hits, strict=True) if share >= NEARLY_ALL * max(hits)]
+        span = max(likeliest, key=lambda span: np.sum(np.abs(span.between(starts, ends) - usual) < tolerance))
         if cases := cases_beside(plan, name, span.between(starts, ends), tolerance):
             return cases.proposal(span, [start, end])
     return None

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....schema.invariants.facts import Counter, Equal, Product, Sum
+from ....schema.invariants.facts import Counter, Equal, Order, Product, Sum
 from ....tables.columns import Numbers
 from ..arithmetic import START, STEP, Copy, Count, Multiple, Terms, Total
 from ..bounded import NumberLimit
 from ..computed import OWN, numbers_of
+from ..limits import Group
 from ..rounding import Direction, Rounding
 from .cases import NEARLY_ALL, Cases
 from .plan import Plan, Proposal, StandIn
@@ -26,6 +27,16 @@ class ImpliedLimits:
     def __init__(self) -> None:
         self.above: dict[str, list[NumberLimit]] = defaultdict(list)
         self.below: dict[str, list[NumberLimit]] = defaultdict(list)
+        self.sums: dict[str, Terms] = {}
+        """The terms of each column that is computed as a sum."""
+
+    def spelt_out(self, terms: Terms) -> Terms:
+        """The same sum, with each computed sum in it replaced by its terms."""
+        signs: Terms = defaultdict(int)
+        for name, sign in terms.items():
+            for part, its_sign in (self.spelt_out(self.sums[name]) if name in self.sums else {name: 1}).items():
+                signs[part] += sign * its_sign
+        return {name: sign for name, sign in signs.items() if sign}
 
 
 def find_arithmetic(plan: Plan) -> ImpliedLimits:
@@ -40,9 +51,18 @@ def find_arithmetic(plan: Plan) -> ImpliedLimits:
         _keep_sum(plan, total, implied)
     for product in (product for product in products if product.result == plan.amount):
         _keep_product(plan, product)
+    for order in plan.facts(Order):
+        # Where neither side can yield to the other, their terms must.
+        low, high = order.low, order.high
+        if {low, high} & implied.sums.keys() and not (plan.can_make(low, [high]) or plan.can_make(high, [low])):
+            difference = implied.spelt_out({high: 1, low: -1})
+            if set(difference.values()) == {1, -1}:
+                _imply_limits(plan, difference, implied)
     for invariant in plan.invariants:
         if isinstance(invariant.fact, Counter) and plan.can_make(invariant.fact.column):
             plan.add(_count(plan, invariant.fact, has_skips=invariant.real > 0))
+    for name in plan.free("number"):
+        plan.add(_line_number(plan, name))
     return implied
 
 
@@ -111,6 +131,7 @@ def _keep_sum(plan: Plan, total: Sum, implied: ImpliedLimits) -> None:
         ways = [Total(column=name, terms=terms, null_is_zero=zeros, grids=grids) for zeros in (False, True)]
         if plan.add(_best_of(plan, ways, [*terms, *grids.columns], total.tolerance)):
             _note_main_part(plan, name, tuple(other for other, sign in terms.items() if sign > 0))
+            implied.sums[name] = terms
             if _is_positive(plan, name):
                 _imply_limits(plan, terms, implied)
             return
@@ -200,3 +221,19 @@ def _count(plan: Plan, counter: Counter, *, has_skips: bool) -> Proposal:
         stand_ins[STEP] = StandIn.of_numbers(steps)
     count = Count(column=name, start=counter.start, skips=skips)
     return Cases.of(plan, name, null=np.isnan(values)).proposal(count, [], stand_ins)
+
+
+def _line_number(plan: Plan, name: str) -> Proposal | None:
+    """For a column that numbers the rows of each value of an identifier, such as an order's lines, from 0 or 1."""
+    values = numbers_of(plan.real, name)
+    start = values.min()
+    if start not in (0, 1) or np.any(values % 1) or not plan.has_enough_people(values > start, name):
+        return None
+    for group in map(Group, plan.columns("identifier")):
+        if np.count_nonzero(values == start) == np.count_nonzero(np.bincount(group.codes(plan.real))):
+            count = Count(column=name, start=int(start), skips=False, group=group)
+            counted, codes = count.compute(plan.real, _NO_RANDOMNESS).values, group.codes(plan.real)
+            # An order's lines have one time, and so may stand in any order.
+            if np.array_equal(values[np.lexsort((values, codes))], counted[np.argsort(codes, kind="stable")]):
+                return Proposal(count, [name], [group.column])
+    return None

@@ -77,10 +77,13 @@ class Cases:
         return Proposal(rewrite.model_copy(update={"specials": self.specials}), [name], reads, drawn)
 
 
-def cases_beside(plan: Plan, name: str, computed: Floats, tolerance: float) -> Cases | None:
+def cases_beside(
+    plan: Plan, name: str, computed: Floats, tolerance: float, excused: Flags | None = None
+) -> Cases | None:
     """The cases that set a number apart from a guess at it, or None if they and the guess leave many rows unexplained.
 
     A marker such as -1 may stand on any share of the rows, as long as enough people are left to show the relation.
+    So may values of their own on the rows that are `excused`, (rows,).
     """
     values = plan.real.columns[name].values
     is_present = np.isfinite(values)
@@ -89,13 +92,15 @@ def cases_beside(plan: Plan, name: str, computed: Floats, tolerance: float) -> C
     if not plan.has_enough_people(agrees, name, "agrees"):
         return None
 
-    markers = common_values(plan, name, differs) if differs.any() else np.empty(0)
+    is_odd = differs if excused is None else differs & ~excused
+    markers = common_values(plan, name, is_odd) if is_odd.any() else np.empty(0)
     if len(markers) > MOST_SPECIALS:
         return None
     # A value that the formula gives on most of its rows is no marker, though a few of them are in error.
     markers = markers[np.array([agrees[values == marker].mean() < 0.5 for marker in markers], bool)]
     is_special = differs & np.isin(values, markers)
-    if 4 * len(markers) >= len(np.unique(values[agrees])) or agrees[is_present & ~is_special].mean() < NEARLY_ALL:
+    is_asked = is_present & ~is_special if excused is None else is_present & ~is_special & ~excused
+    if 4 * len(markers) >= len(np.unique(values[agrees])) or agrees[is_asked].mean() < NEARLY_ALL:
         return None
     null, own = ~is_present & np.isfinite(computed), differs & ~is_special
     return Cases.of(plan, name, special=is_special, null=null, others={OWN: own})

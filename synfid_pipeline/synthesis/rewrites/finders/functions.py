@@ -1,39 +1,58 @@
 """Finds the columns that are functions of one number, or of a part of a time. No identifier is one, or has one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ....compiled import Floats
 from ...rows import Rows
-from ..readings import PARTS, UNIX_TIME, Reading
+from ..limits import Group
+from ..readings import CHANGE, PARTS, PREVIOUS, ROWS, TOTAL, UNIX_TIME, Reading
 from . import lines, steps
 from .plan import Plan, Proposal
 from .values import glance_at, group_of, is_constant_in
 
+_Fit = Callable[[Plan, str, Reading, Floats], Proposal | None]
 _MOSTLY = 0.9
 """A glance lets a number through if it moves this much in one direction. Markers account for the rest."""
 
 
 def find_functions(plan: Plan) -> None:
     """Claim each such column. All are first held against each reading on a few rows, at once."""
-    names = plan.free("number", "category")
-    glance = _Glance(plan, names)
+    label = plan.real.roles.get("label")
+    glance = _Glance(plan, [*plan.free("number", "category"), *([label] if label in plan.real.columns else [])])
     for source in [None, *plan.columns("time")]:
         for name in plan.free("category"):
             plan.add(steps.spelling(plan, name, source))
     readings = list(_readings(plan))
-    # A formula holds at hours and amounts that few real rows have, so any formula comes before any table of steps.
-    for fit in (lines.line, steps.steps, lines.curve):
-        for reading in readings:
-            likely = glance.stepping(reading) if fit is steps.steps else glance.monotone(reading)
-            for name in likely:
-                if _may_follow(plan, name, reading) and (fit is steps.steps or plan.real.kinds[name] == "number"):
-                    plan.add(fit(plan, name, reading, reading.of(plan.real)))
-    if plan.amount in plan.real.columns:
-        for by in plan.columns("category"):
-            for name in glance.monotone(Reading(plan.amount), within=by):
-                plan.add(_line_per_value(plan, name, by))
+
+    # A formula holds at hours and amounts that few real rows have, so it comes before steps and curves.
+    for reading in [*readings, *_readings_of_several_rows(plan)]:
+        _try(plan, lines.line, reading, glance.monotone(reading))
+    for reading in readings:
+        _try(plan, steps.steps, reading, glance.stepping(reading))
+    for by in plan.columns("category") if plan.amount in plan.real.columns else ():
+        per_value = partial(lines.line_per_value, by=by)
+        _try(plan, per_value, Reading(plan.amount), glance.monotone(Reading(plan.amount), within=by))
+    for reading in readings:
+        _try(plan, lines.curve, reading, glance.monotone(reading))
+
+
+def _try(plan: Plan, fit: _Fit, reading: Reading, names: list[str]) -> None:
+    for name in names:
+        if _may_follow(plan, name, reading):
+            plan.add(fit(plan, name, reading, reading.of(plan.real)))
+
+
+def _readings_of_several_rows(plan: Plan) -> Iterator[Reading]:
+    """What tables with features for a model often hold: the time since the last row, an order's total."""
+    amounts = [plan.amount] if plan.amount in plan.real.columns else []
+    yield Reading(None, CHANGE)
+    yield from (Reading(amount, part) for amount in amounts for part in (PREVIOUS, CHANGE))
+    for group in [Group(), *map(Group, plan.columns("identifier"))]:
+        yield Reading(None, ROWS, group=group)
+        yield from (Reading(amount, TOTAL, group=group) for amount in amounts)
 
 
 def _readings(plan: Plan) -> Iterator[Reading]:
@@ -47,7 +66,9 @@ def _readings(plan: Plan) -> Iterator[Reading]:
 
 
 def _may_follow(plan: Plan, name: str, reading: Reading) -> bool:
-    if not plan.can_make(name, [reading.column]):
+    if name == plan.real.roles.get("label"):  # It is never computed, but a number can be kept within its classes.
+        return reading.part is None and reading.column in plan.columns("number")
+    if not plan.can_make(name, reading.columns):
         return False
     # What belongs to an entity or a merchant stays theirs only if the reading does too.
     group = group_of(plan, name, by=("identifier",))
@@ -62,19 +83,14 @@ def _may_follow(plan: Plan, name: str, reading: Reading) -> bool:
     return True
 
 
-def _line_per_value(plan: Plan, name: str, by: str) -> Proposal | None:
-    if plan.real.kinds[name] != "number" or not plan.can_make(name, [plan.amount, by]):
-        return None
-    reading = Reading(plan.amount)
-    return lines.line_per_value(plan, name, reading, reading.of(plan.real), by)
-
-
 class _Glance:
     """A few of the rows, on which most pairs of a column and a reading are ruled out."""
 
     def __init__(self, plan: Plan, names: list[str]) -> None:
         real, self._names = plan.real, np.array(names, object)
         rows = glance_at(np.ones(len(real), bool))
+        self._real, self._positions = real, rows
+        self._is_number = np.array([real.kinds[name] == "number" for name in names], bool)
         self._rows = Rows(
             real.time[rows], real.entity[rows], {name: one.take(rows) for name, one in real.columns.items()}
         )
@@ -94,7 +110,7 @@ class _Glance:
         return self._names[is_steady & ~is_contradicted].tolist()
 
     def monotone(self, reading: Reading, within: str | None = None) -> list[str]:
-        """The columns that mostly rise, or mostly fall, along the readings of each value of `within`."""
+        """The numbers that mostly rise, or mostly fall, along the readings of each value of `within`."""
         readings, order = self._along(reading)
         is_asked = np.ones(max(len(order) - 1, 0), bool)
         if within:
@@ -103,11 +119,11 @@ class _Glance:
             readings, order, is_asked = readings[by_code], order[by_code], np.diff(codes[by_code]) == 0
         moves = np.diff(self._numbers[:, order])[:, is_asked]
         rises, falls = np.sum(moves > 0, axis=1), np.sum(moves < 0, axis=1)
-        return self._names[np.maximum(rises, falls) > _MOSTLY * (rises + falls)].tolist()
+        return self._names[self._is_number & (np.maximum(rises, falls) > _MOSTLY * (rises + falls))].tolist()
 
     def _along(self, reading: Reading) -> tuple[Floats, np.ndarray]:
         """The readings that are not null, ascending, and their rows."""
-        readings = reading.of(self._rows)
+        readings = reading.of(self._real)[self._positions] if reading.spans_rows else reading.of(self._rows)
         order = np.argsort(readings, kind="stable")[: np.count_nonzero(~np.isnan(readings))]
         return readings[order], order
 

@@ -26,8 +26,16 @@ def line(plan: Plan, name: str, reading: Reading, readings: Floats) -> Proposal 
     fitted = _fit(plan, name, readings, rows[~special_rows(plan, name)[rows]], rows)
     if fitted is None or fitted.slope == 0:
         return None
-    cases = cases_beside(plan, name, fitted.at(readings), _tolerance(fitted.rounding, values))
-    return cases and cases.proposal(Lines(column=name, reading=reading, lines=(fitted,)), [reading.column])
+    is_unread = np.isnan(readings)
+    at_null = np.unique(values[is_unread])
+    is_one_value = len(at_null) == 1 and np.isfinite(at_null[0]) and plan.has_enough_people(is_unread, name)
+    rewrite = Lines(column=name, reading=reading, lines=(fitted,), at_null=at_null[0] if is_one_value else None)
+    computed = rewrite.compute(plan.real, np.random.default_rng(0)).values
+
+    # A history's first row may look back to one that the table does not have.
+    excused = is_unread & reading.spans_rows & (not is_one_value)
+    cases = cases_beside(plan, name, computed, _tolerance(fitted.rounding, values), excused)
+    return cases and cases.proposal(rewrite, reading.columns)
 
 
 def line_per_value(plan: Plan, name: str, reading: Reading, readings: Floats, by: str) -> Proposal | None:
@@ -167,8 +175,10 @@ def curve(plan: Plan, name: str, reading: Reading, readings: Floats) -> Proposal
         grids=grids,
     )
     null, own = np.isnan(values) & np.isfinite(readings), np.isfinite(values) & np.isnan(readings) & ~is_marker
+    if np.count_nonzero(own) > (1 - NEARLY_ALL) * len(rows):
+        return None
     cases = Cases.of(plan, name, special=is_marker, null=null, others={OWN: own})
-    return cases.proposal(rewrite, [reading.column, *grids.columns])
+    return cases.proposal(rewrite, [*reading.columns, *grids.columns])
 
 
 def _knots(plan: Plan, name: str, readings: Floats, rows: np.ndarray) -> list[float]:

@@ -69,7 +69,11 @@ def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]
     stand_ins: dict[str, StandIn] = {}
     homes: tuple[Square, ...] = ()
     home_columns, is_away = None, is_known
-    if group_of(plan, pair[0]) is None and (home := _home(plan, degrees, home_pairs)):
+    home = _home(plan, degrees, home_pairs)
+    if home and group_of(plan, pair[0]):
+        # The places are shops' own. The model is only shown each entity's home, by which it then picks shops.
+        stand_ins[HOME] = _in_squares(plan, pair, HOME, home.degrees)[1][HOME]
+    elif home:
         home_columns, is_away = home.columns, is_known & ~home.is_near
         if home_columns is None:
             homes, stand_ins = _in_squares(plan, pair, HOME, home.degrees)

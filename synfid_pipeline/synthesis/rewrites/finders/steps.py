@@ -8,8 +8,9 @@ from ....tables.columns import Categories
 from ...rows import value_changes
 from ..calendars import DAY_SECONDS
 from ..computed import numbers_of
-from ..functions import Spelling, Steps, spelled
+from ..functions import Spelling, Steps, WithinBand, spelled
 from ..readings import Reading
+from ..rounding import Rounding
 from .cases import Cases
 from .plan import Plan, Proposal, StandIn
 from .values import glance_at, roundest
@@ -74,15 +75,20 @@ def steps(plan: Plan, name: str, reading: Reading, readings: Floats) -> Proposal
     kept = codes[firsts[is_kept]].tolist()
     has_own_null = len(at_null) and may_be_written[at_null[0]] and plan.has_enough_people(np.isnan(readings), name)
     of_level = column.text.to_pylist() if isinstance(real.columns[name], Categories) else column.levels.to_pylist()
-    rewrite = Steps(
-        column=name,
-        reading=reading,
-        thresholds=tuple(map(_threshold, highs[:-1].tolist(), lows[1:].tolist())),
-        values=tuple([*of_level, None][code] for code in [*kept, at_null[0] if has_own_null else kept[0]]),
-    )
-    return Proposal(
-        rewrite, [name], [reading.column], {name: StandIn.like(real, name)} if _is_tied(plan, name, reading) else {}
-    )
+    thresholds = tuple(map(_threshold, highs[:-1].tolist(), lows[1:].tolist()))
+
+    # A column that others depend on must stay with the model. Its number then yields to it, if it can.
+    is_tied = name == real.roles.get("label") or _is_tied(plan, name, reading)
+    number = reading.column if reading.part is None else None
+    if is_tied and number and plan.can_make(number, [name]) and len(set(kept)) == len(kept) and min(kept) >= 0:
+        values = tuple(column.text.take(kept).to_pylist())
+        within = WithinBand(
+            column=number, band=name, values=values, thresholds=thresholds, rounding=Rounding.of(readings)
+        )
+        return Proposal(within, [number], [name], {number: StandIn.like(real, number)})
+    values = tuple([*of_level, None][code] for code in [*kept, at_null[0] if has_own_null else kept[0]])
+    rewrite = Steps(column=name, reading=reading, thresholds=thresholds, values=values)
+    return Proposal(rewrite, [name], reading.columns, {name: StandIn.like(real, name)} if is_tied else {})
 
 
 def _is_no_accident(plan: Plan, rows: np.ndarray, codes: np.ndarray) -> bool:

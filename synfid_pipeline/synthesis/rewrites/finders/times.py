@@ -86,13 +86,23 @@ def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> li
     links = []
     for origin in [Origin(other.name), Origin(other.name, "greatest")] if group else [Origin(other.name)]:
         offsets = (column.seconds - extreme_of_group(other.seconds, plan.real, group, origin.of_group))[glance]
-        links.append(_Link(origin, _spread(offsets), float(np.nanmedian(np.abs(offsets)))))
+        spread = _spread(offsets)
+        if not np.any(column.seconds[glance] % DAY_SECONDS):  # Terms of 14, 30 or 60 days are steady too.
+            spread = min(spread, DAY_SECONDS * (_effective_count(np.ceil(offsets / DAY_SECONDS)) - 1))
+        links.append(_Link(origin, spread, float(np.nanmedian(np.abs(offsets)))))
     return links
 
 
 def _best(links: list[_Link]) -> _Link:
     steadiest = min(link.spread for link in links)
     return min((link for link in links if link.spread <= _ABOUT_AS_STEADY * steadiest), key=lambda link: link.distance)
+
+
+def _effective_count(values: Floats) -> float:
+    """One over the chance that two of the values are equal, or infinity if none are."""
+    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+    equal_pairs = np.sum(counts * (counts - 1))
+    return float(counts.sum() * (counts.sum() - 1) / equal_pairs) if equal_pairs else np.inf
 
 
 def _spread(seconds: Floats) -> float:
@@ -137,7 +147,12 @@ def _offset(
     open_days = [(fact.case, fact.weekdays) for fact in plan.facts(BusinessDays) if fact.column == name and fact.case]
     open_days = [(case, weekdays) for case, weekdays in open_days if plan.can_make(name, [case.column])]
     exact = _exact_origin(plan, placed, others)
-    has_origin = exact or _ABOUT_AS_STEADY * link.spread < _spread(column.seconds) or after or before
+    has_origin = (
+        exact
+        or _ABOUT_AS_STEADY * _spread(column.seconds - origin_seconds) < _spread(column.seconds)
+        or after
+        or before
+    )
     if not (has_origin or calendar.weekdays != EVERY_DAY or calendar.day_of_month or open_days):
         return None
 
