@@ -416,3 +416,42 @@ def test_undoing_imports_nothing_that_reads_the_real_table():
     imported = graph.find_upstream_modules("synfid_pipeline.synthesis.rewrites.undoing")
     assert "synfid_pipeline.synthesis.rows" in imported
     assert not imported & {"synfid_pipeline.synthesis.real", "synfid_pipeline.schema.table"}
+
+
+def test_terms_of_payment_stay_on_their_list_beside_a_nearer_time(real, random):
+    real["shipped"] = real.time + seconds(random.exponential(86400, len(real)).astype(int))
+    real["due"] = real.time.dt.normalize() + days(random.choice([14, 30, 60], len(real)))
+    made = through(real).made
+    assert set((made.due - made.time.dt.normalize()).dt.days) == {14, 30, 60}
+
+
+def test_an_order_of_two_sums_is_kept_through_their_terms(real, random):
+    real["fee"] = random.choice([0, 0.5, 1], len(real))
+    real["left"] = (real.fee + random.exponential(3, len(real))).round(2)
+    real["gross"], real["funds"] = (real.amount + real.fee).round(2), (real.amount + real.left).round(2)
+    sums = facts.Sum(result="gross", added=("amount", "fee")), facts.Sum(result="funds", added=("amount", "left"))
+    made = through(real, *sums, facts.Order(low="gross", high="funds")).made
+    assert (made.gross <= made.funds).all()
+
+
+def test_an_amount_yields_to_the_label_that_it_decides(real):
+    made = through(real.assign(fraud=(real.amount > 100).astype(int)), label="fraud").made
+    assert ((made.amount > 100) == (made.fraud == "1")).all()
+    assert made.amount.min() > 0
+
+
+ALONG_A_HISTORY = {
+    "hours_since": lambda table: table.groupby("card").time.diff().dt.total_seconds().fillna(0) // 3600,
+    "last_amount": lambda table: table.groupby("card").amount.shift(),
+    "line": lambda table: table.groupby("order_id").cumcount() + 1,
+    "order_total": lambda table: table.groupby("order_id").amount.transform("sum").round(2),
+}
+
+
+def test_figures_from_several_rows_follow_the_drawn_ones(real, random):
+    real["order_id"] = 100 * real.card + real.groupby("card").cumcount() // random.integers(1, 4, CARDS)[real.card]
+    real = real.assign(**{name: of(real) for name, of in ALONG_A_HISTORY.items()})
+    outcome = through(real)
+    assert_round_trip(real, outcome, *ALONG_A_HISTORY)
+    for name, of in ALONG_A_HISTORY.items():
+        pd.testing.assert_series_equal(outcome.made[name], of(outcome.made), check_dtype=False, check_names=False)

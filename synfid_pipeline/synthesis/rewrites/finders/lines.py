@@ -131,8 +131,9 @@ def _through(readings: Floats, values: Floats, rounding: Rounding, scale: Scale,
 def _round_lines(fitted: Line, x: Floats, values: Floats) -> list[Line]:
     """Lines with short coefficients that stay within the rounding of every value, such as a tariff would state."""
     step, lines = fitted.rounding.spacing, []
-    slopes = [float(f"{fitted.slope:.{digits}g}") for digits in range(1, 10)]
-    slopes += [1 / float(f"{1 / fitted.slope:.{digits}g}") for digits in range(1, 6) if fitted.slope]
+    slopes = []
+    for digits in range(1, 10) if fitted.slope else ():  # A rate such as 0.029, or a divisor such as 3,600.
+        slopes += [float(f"{fitted.slope:.{digits}g}"), 1 / float(f"{1 / fitted.slope:.{digits}g}")]
     shifts: dict[Direction, float] = {"nearest": -step / 2, "down": 0, "up": -step}
     for slope in slopes:
         residual = values - slope * x

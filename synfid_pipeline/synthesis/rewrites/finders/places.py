@@ -1,22 +1,24 @@
 """Finds the pairs of a latitude and a longitude, and covers their places with squares that enough people share."""
 
 import heapq
-from itertools import count
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from ....compiled import Flags, Floats
 from ....schema.invariants.facts import Place
 from ....tables.values import words_of
-from ..computed import stand_in
+from ..computed import positions_among, stand_in
 from ..places import AXES, HOME, NEARBY, PLACE, Places, Square
 from ..rounding import Rounding
 from .plan import Plan, Proposal, StandIn
 from .values import group_of
 
 _LATITUDE_WORDS, _LONGITUDE_WORDS = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+_REGION = "region"
 _WORLD = Square(-256, -256, 1024)
 _SMALLEST_SIDE = 2**-7
 """Degrees: under a kilometre."""
@@ -70,10 +72,8 @@ def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]
     homes: tuple[Square, ...] = ()
     home_columns, is_away = None, is_known
     home = _home(plan, degrees, home_pairs)
-    if home and group_of(plan, pair[0]):
-        # The places are shops' own. The model is only shown each entity's home, by which it then picks shops.
-        stand_ins[HOME] = _in_squares(plan, pair, HOME, home.degrees)[1][HOME]
-    elif home:
+    are_of_shops = home is not None and group_of(plan, pair[0]) is not None
+    if home and not are_of_shops:
         home_columns, is_away = home.columns, is_known & ~home.is_near
         if home_columns is None:
             homes, stand_ins = _in_squares(plan, pair, HOME, home.degrees)
@@ -85,6 +85,8 @@ def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]
     if is_away.any():
         squares, of_places = _in_squares(plan, pair, PLACE, np.where(is_away[:, None], degrees, np.nan))
         stand_ins |= of_places
+        if home and are_of_shops:
+            stand_ins[_REGION] = _regions(squares, of_places[PLACE], home.reach)
 
     roundings = Rounding.of(degrees[:, 0]), Rounding.of(degrees[:, 1])
     places = Places(
@@ -103,6 +105,8 @@ class _Home(NamedTuple):
     """(rows, axes): the home of each row's entity."""
     columns: tuple[str, str] | None
     is_near: Flags
+    reach: float
+    """In degrees: how far from home is still near."""
 
 
 def _home(plan: Plan, degrees: Floats, home_pairs: list[tuple[str, str]]) -> _Home | None:
@@ -122,7 +126,7 @@ def _home(plan: Plan, degrees: Floats, home_pairs: list[tuple[str, str]]) -> _Ho
     for pair in home_pairs:
         is_near = _distance(degrees, _degrees(plan, pair)) <= reach
         if is_near[known].mean() > 0.5:
-            return _Home(_degrees(plan, pair), pair, is_near)
+            return _Home(_degrees(plan, pair), pair, is_near, reach)
 
     # The row nearest to the median is a real place, which the median of two cities is not.
     from_median = _distance(degrees, pd.DataFrame(degrees).groupby(entity).transform("median").to_numpy())
@@ -130,7 +134,17 @@ def _home(plan: Plan, degrees: Floats, home_pairs: list[tuple[str, str]]) -> _Ho
     distance = _distance(degrees, central)
     is_near, is_revisited = distance <= reach, np.bincount(entity, distance == 0)[entity] > 1
     centre = pd.DataFrame(np.where(is_near[:, None], degrees, np.nan)).groupby(entity).transform("mean").to_numpy()
-    return _Home(np.where(is_revisited[:, None], central, centre), None, is_near)
+    return _Home(np.where(is_revisited[:, None], central, centre), None, is_near, reach)
+
+
+def _regions(squares: tuple[Square, ...], drawn: StandIn, reach: float) -> StandIn:
+    """Squares within reach of each other, as one category. The model then keeps an entity to its region's shops."""
+    corners, sides = np.array(squares)[:, :2], np.array(squares)[:, 2:]
+    centres = corners + sides / 2
+    gaps = np.abs(centres[:, None] - centres).max(axis=2) - (sides + sides.T) / 2
+    count, region = connected_components(gaps <= reach)
+    square = positions_among(drawn.column, [square.name for square in squares])
+    return StandIn.of_names(np.append(region, -1)[square], [str(number) for number in range(count)])
 
 
 def _distance(first: Floats, second: Floats) -> Floats:
@@ -158,7 +172,7 @@ def _in_squares(
 def _covering(plan: Plan, degrees: Floats, purpose: object) -> dict[Square, np.ndarray]:
     """Squares, each with its rows. The widest gives up its fullest part again and again, while people suffice."""
     finished: dict[Square, np.ndarray] = {}
-    turn = count()
+    turn = itertools.count()
     waiting = [(-_WORLD.side, next(turn), _WORLD, np.flatnonzero(np.isfinite(degrees[:, 0])))]
     while waiting:
         _, _, square, rows = heapq.heappop(waiting)
