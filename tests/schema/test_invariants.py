@@ -66,6 +66,15 @@ def test_a_slip_is_measured_and_a_habit_is_no_invariant(table, random):
     assert found_in(table) == {}
 
 
+def test_points_that_are_cut_are_a_formula_but_counts_that_nearly_agree_are_not(table, random):
+    table["points"] = np.floor(table["amount"] / 4)
+    table["logins"] = random.poisson(random.lognormal(1, 1, len(table)))
+    table["attempts"] = table["logins"] + (random.random(len(table)) < 0.1)
+    found = found_in(table)
+    assert set(found) == {"product_points", "order_logins_attempts"}
+    assert found["product_points"].fact.rate == 0.25
+
+
 def test_a_chain_gives_only_its_links(table, random):
     earlier = "time"
     for name in ("paid", "shipped", "closed"):

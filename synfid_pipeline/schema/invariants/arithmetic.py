@@ -13,7 +13,7 @@ import numpy as np
 from ...compiled import Floats, Longs
 from ...engine.calendar import PERIODS, clock_for, day_of_month, hour, weekday
 from ...tables.units import DAY, SECOND
-from .chance import CLEAR_CHANCE, by_chance
+from .chance import CLEAR_CHANCE, MOST_BROKEN, by_chance
 from .facts import Equal, Part, Product, Sum, TimePart
 from .survey import Survey, digits_of, last_place
 
@@ -27,6 +27,7 @@ _MOST_TRIED = 50
 _MOST_COLUMNS_FOR_THREE_TERMS = 40
 _TOLERANCES = (0.6, 1.1)
 """In units of the result's last place: for a result that is rounded, and for one that is cut or has rounded terms."""
+_LARGE_COUNT = 100
 _PERCENT = 0.01
 _MOST_DIGITS_OF_A_RATE = 8
 _PARTS: dict[Part, tuple[Callable[[Longs], Longs], tuple[int, ...]]] = {
@@ -165,8 +166,10 @@ class _Result:
         asked = ~np.isnan(values + computed)
         values, computed = values[asked], computed[asked]
         error, chance_error = np.abs(values - computed), np.abs(values - by_chance(computed))
-        is_exact = isinstance(formula, Sum) and self.digits == 0  # A count that is off by 1 is another count.
-        for units in _TOLERANCES[: 1 if is_exact else None]:
+        # Small counts that differ by 1 are other counts, and no rounding.
+        is_fine = self.digits != 0 or (isinstance(formula, Product) and np.median(np.abs(self.target)) >= _LARGE_COUNT)
+        is_cut = np.count_nonzero(np.trunc(computed.round(9)) != values) <= MOST_BROKEN * len(values)
+        for units in _TOLERANCES[: None if is_fine or is_cut else 1]:
             tolerance = float(f"{units * self.unit:.2g}")
             if self.survey.shows(asked, error > tolerance, chance_error > tolerance, CLEAR_CHANCE):
                 return formula.model_copy(update={"digits": self.digits, "tolerance": tolerance})
@@ -217,7 +220,8 @@ def _multiples(result: _Result) -> Iterator[Product | Sum]:
         source = result.others[position]
         values, sources = result.survey.values(result.name), result.survey.values(source)
         fits = np.abs(values - ratios[position] * sources) <= 2 * result.unit + blur * np.abs(values)
-        slope = values[fits] @ sources[fits] / (sources[fits] @ sources[fits])
+        centred = sources[fits] - sources[fits].mean()  # A line through 0 would be tilted by results that are cut.
+        slope = values[fits] @ centred / (centred @ centred)
         rates = (float(f"{slope:.{digits}g}") for digits in range(1, _MOST_DIGITS_OF_A_RATE + 1))
         for rate in dict.fromkeys(filter(np.isfinite, rates)):
             yield Product(result=result.name, factors=(source,), rate=rate)
