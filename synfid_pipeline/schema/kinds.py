@@ -86,10 +86,12 @@ def infer_kind(real: Events, name: str, person: Ints) -> Inferred:
         return by_role
     if real.schema.kinds[name] == "time":
         return Inferred("time", "it holds dates or times")
-    pattern = partial_time_pattern(real.columns[name].categories, name)
+    column = real.columns[name]
+    has_fractions = isinstance(column, Numbers) and np.any(column.values[:_SAMPLE] % 1 > 0)
+    pattern = None if has_fractions else partial_time_pattern(column.categories, name)
     if pattern:
         return Inferred("time", "it holds times of day" if is_clock(pattern) else "it holds days or months")
-    return _kind_of_values(real, name, real.columns[name], person)
+    return _kind_of_values(real, name, column, person)
 
 
 def infer_leaf_kind(real: Events, name: str, column: Column, holds: Holds, person: Ints) -> Inferred:
@@ -198,7 +200,7 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
 
 
 def _is_flag(column: Column) -> bool:
-    return np.count_nonzero(column.categories.counts()) <= 2
+    return bool(np.count_nonzero(column.categories.counts()) <= 2)
 
 
 def _are_dealt_out(distinct: np.ndarray, people: Longs) -> bool:

@@ -99,7 +99,8 @@ def _check_kinds(source: Source, reading: Reading) -> None:
         if name not in known and not is_inside_a_column:
             if named(name, reading.ignore):
                 raise InputError(f"kinds: the column {name!r} is under `ignore`")
-            raise InputError(f"kinds: {source.shown} has no column {name!r}. {suggest(name, known)}")
+            hint = suggest(reading.columns.get(name, name), known)  # It may be a role's name.
+            raise InputError(f"kinds: {source.shown} has no column {name!r}. {hint}")
         for role, column in reading.columns.items():
             allowed = _KINDS_OF_ROLES.get(role)
             if column == name and allowed and kind not in allowed:

@@ -66,7 +66,7 @@ def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _lists(values: list[Any], kind: pa.DataType, is_null: pa.Array) -> pa.Array:
-    offsets, items = [0], []
+    offsets, items = [0], list[Any]()
     for value in values:
         items += value or []
         offsets.append(len(items))

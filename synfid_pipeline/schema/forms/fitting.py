@@ -74,7 +74,7 @@ def fit_form(
     holdings = Holdings.of(column, person, noise, name)
     has_ibans = are_ibans(column.text.take(holdings.levels[:100]).to_pylist())
     values = _taken_apart(without_iban_checks(column.text) if has_ibans else column.text)
-    sampled = len(holdings.levels) / max(np.count_nonzero(column.counts()), 1)
+    sampled = len(holdings.levels) / max(int(np.count_nonzero(column.counts())), 1)
 
     by_key = _templates(values.take(holdings.levels), holdings, sampled, has_ibans=has_ibans)
     real = column.compact().text
@@ -195,7 +195,7 @@ def _styles(
             for i in np.flatnonzero(word_weights)
         }
 
-    styles, style_of_look = [], np.zeros(len(people), np.int32)
+    styles, style_of_look = list[Style](), np.zeros(len(people), np.int32)
     for looks in filter(None, [*([look] for look in ranked[: _MOST_STYLES - 1]), ranked[_MOST_STYLES - 1 :]]):
         weights = {template: weight for look in looks for template, weight in weighted_templates(look).items()}
         style_of_look[looks] = len(styles)
