@@ -1,0 +1,183 @@
+"""Builds the model of when rows fall from the noisy answers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ...compiled import Floats
+from ...tables.units import DAY, HOUR, SECOND
+from ..model import gaps, timeline
+from ..model.clock import Clock, day_of_month, weekday_of
+from ..model.outlines import TimesModel, stretched
+from ..model.series import MONTHLY, Lifetimes, SeriesModel, schedule_frame
+from . import grids
+from .answers import Answer, Axis, PrivateFit
+from .codings import number_codec
+from .declared import Declared
+from .estimates import SURE, chances, normalised, smoothed
+from .trees import Column, Table, columns_model, exact_codec, whole_codec
+
+Answers = Mapping[str, Answer]
+
+_FEWEST_PEOPLE = 20
+"""A table has at least so many, whatever the noise."""
+_ON_A_TICK = 0.25
+"""The resolution of times is the finest tick that this share of them needs."""
+_SIZE_REACH = 5
+"""By so many bins, about a factor of four, the tail of sizes may go on beyond what was surely counted."""
+_LEAST_RHYTHM = 1e-3
+"""Keeps a little traffic everywhere, so that no real row falls where the clock stands still."""
+
+
+def _people_by_histories(answers: Answers) -> Floats:
+    answer = answers["people"]
+    counts = np.where(answer.counts > SURE * answer.deviation, answer.counts, 0)
+    counts[0] += max(_FEWEST_PEOPLE - counts.sum(), 0)
+    return counts
+
+
+def people_of(answers: Answers) -> float:
+    return float(_people_by_histories(answers).sum())
+
+
+def histories_per_person(answers: Answers) -> dict[int, float]:
+    """Each number of entities that a person may have, with its chance."""
+    edges, shares = grids.HISTORIES_PER_PERSON, normalised(_people_by_histories(answers))
+    return {int(edges[bin] + edges[bin + 1] - 1) // 2: float(shares[bin]) for bin in np.flatnonzero(shares)}
+
+
+def entities_of(answers: Answers) -> int:
+    return round(people_of(answers) * sum(count * share for count, share in histories_per_person(answers).items()))
+
+
+def tick_of(answer: Answer) -> int:
+    needed = np.flatnonzero(answer.counts > max(_ON_A_TICK * answer.counts.sum(), SURE * answer.deviation))
+    return grids.TICKS[needed[-1] if len(needed) else int(np.argmax(answer.counts))]
+
+
+def clock_of(answers: Answers, tick: int, declared: Declared) -> Clock:
+    """A smooth trend, times the rhythms of the week, the month and the day."""
+    days = np.array(declared.days)
+    stretch = np.arange(len(days)) * len(answers["trend"].counts) // len(days)
+    by_day = np.ones(len(days))
+    for name, group in (("weekdays", weekday_of(days)), ("days of the month", day_of_month(days) - 1)):
+        by_day *= _factors(answers[name], np.bincount(group, by_day, len(answers[name].counts)))[group]
+    trend = _factors(answers["trend"], np.bincount(stretch, by_day))[stretch]
+    by_day *= gaussian_filter1d(trend, max(len(days) / grids.MOST_STRETCHES / 4, 0.1))
+
+    edges = np.array([0, DAY]) if tick == DAY else np.arange(0, DAY + 1, HOUR)
+    weights = by_day[:, None] * (1 if tick == DAY else _factors(answers["hours"], np.ones(24)))
+    opens = days[:, None] * DAY + edges
+    weights = weights * ((opens[:, 1:] > declared.opens) & (opens[:, :-1] < declared.closes))
+    return Clock(first_day=days[0], tick=tick, phase=0, edges=edges, weights=weights / weights.sum(), peaks=np.zeros(0))
+
+
+def _factors(answer: Answer, exposure: Floats) -> Floats:
+    """(groups,): by how much each has more arrivals than its `exposure` explains, as far as noise does not."""
+    expected = max(answer.counts.sum(), answer.deviation) * exposure / exposure.sum()
+    variance = max(np.mean((answer.counts - expected) ** 2) - answer.deviation**2, 0)
+    counts = expected + variance / (variance + answer.deviation**2) * (answer.counts - expected)
+    is_closed = (answer.counts < 2 * answer.deviation) & (expected > SURE * answer.deviation)
+    return np.where(is_closed, 0, counts / np.maximum(expected, 1e-12)).clip(min=_LEAST_RHYTHM)
+
+
+def size_shares(answers: Answers, declared: Declared) -> Floats:
+    """For each bin of `grids.SIZES`. The tail reaches as far as the people outweigh the noise."""
+    answer, edges = answers["sizes"], grids.SIZES[1:]
+    widths = np.diff(np.log(edges - 0.5))
+    counts = smoothed(answer.counts[1:], answer.deviation, reach=_SIZE_REACH, widths=widths)
+    only_series = answer.counts[0] if declared.series and answer.counts[0] > SURE * answer.deviation else 0
+    counts[0] += not only_series and not counts.any()
+    return normalised(np.append(only_series, counts))
+
+
+def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
+    answers = fit.answers
+
+    def counted(name: str, answer: str, edges: np.ndarray) -> Column:
+        if answer not in answers:
+            return Column.fixed(name, 0)
+        return Column.of_bins(name, whole_codec(edges), Table.of(answers[answer]))
+
+    def share(name: str, answer: str, edges: np.ndarray) -> Column:
+        return Column.of_bins(name, number_codec(edges[:-1], edges[1:], [0.0]), Table.of(answers[answer]))
+
+    outline = [
+        counted("series", "series", grids.SERIES),
+        counted("opens_with_series", "openings", np.arange(3)),
+        counted("rare_rows", "rare rows", grids.RARE_ROWS),
+        share("quick_rows", "quick rows", grids.QUICK_SHARES),
+        share("start", "starts", _stretched_edges(grids.STARTS)),
+        share("life", "lives", _stretched_edges(grids.LIVES)),
+    ]
+    tables = {timeline.GAP_TREE: _gaps(answers["gaps"], fit.tick), timeline.CLASS_TREE: _classes(fit)}
+    no_preference = Table([], np.zeros(1))
+    clock = clock_of(answers, fit.tick, declared)
+    return TimesModel(
+        clock=clock,
+        sizes=whole_codec(grids.SIZES, size_shares(answers, declared)),
+        outlines=columns_model(outline, ["size"], {"start": "start"}),
+        exponents={"rare_rows": 0, "quick_rows": 1},
+        trees=[
+            tables.get(tree, no_preference).tree(lambda name: getattr(timeline, name))
+            for tree in range(timeline.CLASS_TREE + 1)
+        ],
+        fixed_gaps=np.zeros(0, np.int64),
+        series=_series_model(answers, clock) if declared.series else None,
+    )
+
+
+def _stretched_edges(edges: Floats) -> Floats:
+    """On the outlines' scale, where the first and the last bin would otherwise be drawn almost wholly at 0 and 1."""
+    return stretched(edges.clip(edges[1] / 8, 1 - (1 - edges[-2]) / 8))
+
+
+def _gaps(answer: Answer, tick: int) -> Table:
+    """Each group's chance is divided evenly among its codes."""
+    codes = np.arange(gaps.CODES)
+    is_possible = (codes == gaps.TIE) | (codes >= (gaps.IN_SECONDS if tick < DAY else gaps.IN_TRAFFIC))
+    in_group = (grids.bin_of(codes, grids.GAP_GROUPS) == np.arange(len(grids.GAP_GROUPS) - 1)[:, None]) & is_possible
+    return Table.of(answer).spread(in_group / np.maximum(in_group.sum(axis=1, keepdims=True), 1))
+
+
+def _classes(fit: PrivateFit) -> Table:
+    if "order of classes" not in fit.answers:
+        return Table.certain(0, 1)
+    table = Table.of(fit.answers["order of classes"])
+    is_commonest = np.arange(len(fit.classes)) == 0
+    table.chances[0] = is_commonest  # No rare row is needed.
+    table.chances[-1] = normalised(table.chances[-1] * ~is_commonest)  # All that are left must be.
+    return table
+
+
+def _series_model(answers: Answers, clock: Clock) -> SeriesModel:
+    due = chances(answers["due days"])
+    monthly, weekly = due[: grids.DAYS_OF_MONTH], due[grids.DAYS_OF_MONTH :]
+    by_period = np.zeros((2, grids.DAYS_OF_MONTH + 1))  # A weekly phase counts from 0, and a monthly one from 1.
+    by_period[0, : grids.DAYS_OF_WEEK], by_period[1, 1:] = weekly, monthly
+    edges = grids.PERSISTENCES
+    persistences = number_codec(np.append(edges[:-2], 1), edges[1:], [0.0])
+    schedules = [
+        ("period", exact_codec(np.array([grids.DAYS_OF_WEEK, MONTHLY])), Table([], by_period.sum(axis=1))),
+        ("phase", exact_codec(np.arange(grids.DAYS_OF_MONTH + 1)), Table([Axis("of period", (0.5,))], by_period)),
+        ("delay", whole_codec(grids.DELAYS), Table.of(answers["delays"])),
+        ("persistence", persistences, Table.of(answers["persistences"])),
+    ]
+    seconds = clock.edges / SECOND
+    of_day = number_codec(seconds[:-1], seconds[1:] - 1, [1.0]), Table([], clock.weights.sum(axis=0))
+    dues = [Column.fixed("slip", 0, is_constant=False), Column.of_bins("second", *of_day)]
+    return SeriesModel(
+        schedules=columns_model(
+            [Column.of_bins(*column, is_constant=False) for column in schedules],
+            _context_of_schedules(),
+            {"of period": "period"},
+        ),
+        dues=columns_model(dues, [], {}),
+    )
+
+
+def _context_of_schedules() -> list[str]:
+    """No tree asks for these features, but their number sets where the columns' own begin."""
+    frame, _ = schedule_frame(Lifetimes(*np.ones((5, 1), np.int64)))
+    return [""] * frame.context.shape[1]

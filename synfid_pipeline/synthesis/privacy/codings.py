@@ -1,0 +1,136 @@
+"""How a column is encoded, given the answers about its steps, magnitudes and values."""
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri
+
+from ...compiled import Floats, Ints
+from ...tables.columns import Categories
+from ..codecs.numbers import BIN, POPULAR, NumberCodec
+from ..model.columns import MOST_REMEMBERED, OWN_CODE, Design, Treatment
+from ..model.world import World
+from . import grids
+from .answers import Answer, Coding
+from .declared import Declared
+from .estimates import SURE, smoothed
+
+_REMEMBERED_NUMBERS = 24
+_FEW_BINS = 6
+"""A number with no more is drawn anew on each row, as a flag is."""
+_CONSTANT_BUT_FOR = 0.01
+"""The share of the histories in which a constant may vary."""
+
+
+def is_constant(answer: Answer) -> bool:
+    same, varying = answer.counts
+    return bool(same > 2 * SURE * answer.deviation and varying < 2 * answer.deviation + _CONSTANT_BUT_FOR * same)
+
+
+def steps_of(answer: Answer, candidates: tuple[float, ...]) -> list[float]:
+    """The steps that values surely lie on. Without any, the finest of the candidates."""
+    steps = [step for step, count in zip(candidates, answer.counts, strict=True) if count > SURE * answer.deviation]
+    return steps or [candidates[int(np.argmax(answer.counts))]]
+
+
+def bins_of(answer: Answer, step: float, *, reach: int, fewest: int) -> list[tuple[float, float, float]]:
+    """`Coding.bins` from the counts of magnitudes. Each bin's ends are multiples of the step.
+
+    Args:
+        reach: By how many half octaves a tail may go on beyond what was surely counted.
+        fewest: Cells are divided until there are about so many bins.
+    """
+    cells, edges = len(grids.MAGNITUDES) - 1, grids.MAGNITUDES
+    lows, highs = edges[:-1], np.nextafter(edges[1:], 0)
+    if step:
+        lows, highs = (
+            _multiples(np.ceil(lows / step - 1e-9), step),
+            _multiples(np.ceil(edges[1:] / step - 1e-9) - 1, step),
+        )
+    is_possible = lows <= highs
+    lows, highs, counts = lows[is_possible], highs[is_possible], answer.counts
+
+    negative = smoothed(counts[:cells][::-1][is_possible], answer.deviation, reach=reach)
+    positive = smoothed(counts[cells + 1 :][is_possible], answer.deviation, reach=reach)
+    zero = counts[cells] * (counts[cells] > SURE * answer.deviation)
+    shares = np.concatenate([negative[::-1], [zero], positive])
+    lows, highs = np.concatenate([-highs[::-1], [0], lows]), np.concatenate([-lows[::-1], [0], highs])
+    if not shares.any():  # Too few people to tell: the likeliest cell stands for all.
+        shares[
+            np.argmax(
+                np.concatenate([counts[:cells][is_possible[::-1]], [counts[cells]], counts[cells + 1 :][is_possible]])
+            )
+        ] = 1
+
+    bins = []
+    for low, high, share in zip(lows, highs, shares / shares.sum(), strict=True):
+        if share > 0:
+            bins += _divided(low, high, share, step, parts=max(round(share * fewest), 1))
+    return bins
+
+
+def _multiples(counts: Floats, step: float) -> Floats:
+    """3 / 10 is 0.3, and 3 * 0.1 is not."""
+    return np.asarray(counts * step if step >= 1 else counts / np.rint(1 / step))
+
+
+def _divided(low: float, high: float, share: float, step: float, parts: int) -> list[tuple[float, float, float]]:
+    if low == high:
+        return [(float(low), float(high), float(share))]
+    if step:
+        edges = np.unique(np.rint(np.linspace(low / step, high / step + 1, parts + 1)))
+        lows, highs = _multiples(edges[:-1], step), _multiples(edges[1:] - 1, step)
+    else:
+        edges = np.linspace(low, high, parts + 1)
+        lows, highs = edges[:-1], np.nextafter(edges[1:], -np.inf)
+    return list(zip(lows.tolist(), highs.tolist(), (share * np.diff(edges) / np.ptp(edges)).tolist(), strict=True))
+
+
+def number_codec(lows: Floats, highs: Floats, steps: list[float], shares: Floats | None = None) -> NumberCodec:
+    """The codec with these bins. With `shares` a bin's feature is its normal score, and otherwise its position."""
+    bins = np.zeros(len(lows) + 1, BIN)
+    bins["low"], bins["high"] = np.append(np.nan, lows), np.append(np.nan, highs)
+    bins["steps"] = 2 ** len(steps) - 1  # Where a bin has no multiple of a step, the sampler takes the finest.
+    if shares is None:
+        bins["score"][1:] = np.arange(len(lows))
+    else:
+        bins["share"][1:] = shares
+        bins["score"][1:] = ndtri((np.cumsum(shares) - shares / 2).clip(1e-6, 1 - 1e-6))
+    return NumberCodec(bins=bins, steps=np.array(steps, float), popular=np.zeros(0, POPULAR))
+
+
+def bare_world(coding: Coding) -> World:
+    """A world in which each common value has a code of its own, and all others share the next."""
+    return World(leaders=len(coding.values), minor_adoptions=np.zeros(0), minor_prices=np.zeros(0), anonymous=None)
+
+
+def design_of(coding: Coding, declared: Declared) -> Design:
+    if not declared.is_number(coding.name):
+        return Design(
+            name=coding.name,
+            treatment=Treatment.WORLD,
+            codes=bare_world(coding).codes,
+            is_constant=coding.is_constant,
+            remembered=0 if coding.is_constant else MOST_REMEMBERED,
+            leaders=len(coding.values),
+        )
+    lows, highs, shares = np.array(coding.bins).T
+    return Design(
+        name=coding.name,
+        treatment=Treatment.NUMBER,
+        codes=len(lows) + 1,
+        numbers=number_codec(lows, highs, coding.steps, shares),
+        is_constant=coding.is_constant,
+        remembered=0 if coding.is_constant or len(lows) <= _FEW_BINS else _REMEMBERED_NUMBERS,
+    )
+
+
+def value_codes(column: Categories, coding: Coding) -> Ints:
+    """(rows,): each one's code in the column's world."""
+    place = column.positions_in(pa.array(coding.values, pa.large_string()))
+    return np.where(place < 0, 0, OWN_CODE + 1 + place).astype(np.int32)
+
+
+def origin_of(seconds: Floats, coding: Coding) -> Floats:
+    """A further time is drawn as the seconds since this: its row's time, on the column's own grid."""
+    step = coding.steps[-1]
+    return seconds // step * step if step else seconds

@@ -1,0 +1,104 @@
+"""The one way from the real rows to anything else.
+
+A query names an *encoding*, which turns each history into counts. The curator adds those up person by person, scales
+each person's vector to a length of at most 1, sums over people, and adds noise. Nothing else leaves it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+
+import numpy as np
+from scipy import sparse
+
+from ...compiled import Longs
+from ...tables.events import Events
+from ...tables.sources import Source
+from .answers import Answer, Axis
+from .declared import Declared
+from .encodings import Observed
+from .noise import MOST_KEYS, UNIT, Accountant
+from .reading import People, read_people
+
+_SHORT_OF_ONE = 1 - 1e-9
+"""A vector is scaled to this length, so that the rounding of floats cannot take it beyond 1."""
+
+
+class Curator:
+    """Answers each query of `shares` at most once, for that share of the budget."""
+
+    def __init__(self, source: Source, declared: Declared, shares: Mapping[str, float], accountant: Accountant) -> None:
+        self._people = read_people(source, declared)
+        self._shares, self._accountant = shares, accountant
+        self.answers: dict[str, Answer] = {}
+
+    def deviation(self, name: str) -> float:
+        """That of the noise which this query gets. It depends on no data."""
+        return self._accountant.deviation(self._shares[name])
+
+    def histogram(
+        self, name: str, encoding: Callable[[People], Observed], outcomes: int, axes: Sequence[Axis] = ()
+    ) -> Answer:
+        """The counts of an outcome by these axes. Every person who has any counts with a length of 1."""
+        observed, shape = encoding(self._people), (*(len(axis.edges) + 1 for axis in axes), outcomes)
+        is_counted = (observed.outcome >= 0) & (observed.outcome < outcomes)
+        places = [*(axis.place_of(observed.features[axis.feature]) for axis in axes), observed.outcome]
+        cell = np.ravel_multi_index([place[is_counted] for place in places], shape)
+        person = self._people.person[observed.history[is_counted]]
+        counts = sparse.csr_array((np.ones(len(cell)), (person, cell)), (len(self._people.person), prod(shape)))
+        noisy = self._accountant.noisy(_bounded_sums(counts, stretch=True), self._unspent(name))
+        return self._answer(name, noisy.reshape(shape), axes=axes)
+
+    def totals(self, name: str, parts_of: Callable[[Events], sparse.csr_array]) -> Answer:
+        """The sums of (histories, totals), where a person counts with the mean of their histories."""
+        person = self._people.person
+        means = sparse.csr_array((1 / np.bincount(person)[person], (person, np.arange(len(person)))))
+        sums = _bounded_sums(means @ parts_of(self._people.events), stretch=False)
+        return self._answer(name, self._accountant.noisy(sums, self._unspent(name)))
+
+    def common_values(self, name: str, column: str) -> Answer:
+        """The values of a column that many people hold, the commonest first, with their noisy counts."""
+        values = self._people.columns[column].categories
+        is_present = values.codes >= 0
+        person, levels = self._people.person[self._people.entity[is_present]], max(len(values.levels), 1)
+        pairs, uses = np.unique(person.astype(np.int64) * levels + values.codes[is_present], return_counts=True)
+
+        # Each person keeps their most used values. The levels are sorted, so among equals the first in that order.
+        person, level = np.divmod(pairs[np.lexsort((-uses, pairs // levels))], levels)
+        is_kept = np.arange(len(person)) - np.searchsorted(person, person) < MOST_KEYS
+        held = np.ones(is_kept.sum()), (person[is_kept], level[is_kept])
+        sums = _bounded_sums(sparse.csr_array(held, (len(self._people.person), levels)), stretch=True)
+
+        texts = values.text.to_pylist()
+        by_value = {texts[level].encode().hex(): int(sums[level]) for level in np.flatnonzero(sums)}
+        released = self._accountant.noisy_above_threshold(by_value, self._unspent(name))
+        keys = sorted(released, key=lambda key: (-released[key], key))
+        noisy = np.array([released[key] for key in keys], np.int64)
+        return self._answer(name, noisy, values=[bytes.fromhex(key).decode() for key in keys])
+
+    def _unspent(self, name: str) -> float:
+        assert name not in self.answers, f"{name} was asked before"
+        return self._shares[name]
+
+    def _answer(self, name: str, noisy: Longs, axes: Sequence[Axis] = (), values: Sequence[str] = ()) -> Answer:
+        self.answers[name] = Answer(
+            share=self._shares[name],
+            deviation=self.deviation(name),
+            counts=noisy / UNIT,
+            axes=list(axes),
+            values=list(values),
+        )
+        return self.answers[name]
+
+
+def _bounded_sums(by_person: sparse.csr_array, *, stretch: bool) -> Longs:
+    """(cells,): the sum of the lines of (people, cells), each as whole numbers of a length of at most `UNIT`.
+
+    A longer line is scaled down and, with `stretch`, a shorter one up.
+    """
+    by_person.sum_duplicates()
+    weights = np.nan_to_num(by_person.data.astype(float), posinf=0, neginf=0)
+    person = np.repeat(np.arange(by_person.shape[0]), np.diff(by_person.indptr))
+    length = np.maximum(np.sqrt(np.bincount(person, weights**2)), 1e-100 if stretch else 1)
+    sums = np.zeros(by_person.shape[1], np.int64)
+    np.add.at(sums, by_person.indices, np.trunc(weights / length[person] * (UNIT * _SHORT_OF_ONE)).astype(np.int64))
+    return sums

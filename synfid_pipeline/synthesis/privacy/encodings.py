@@ -1,0 +1,345 @@
+"""What each query counts.
+
+The guarantee rests on one rule here: **what is counted for a history depends only on its own person's rows, and on the
+arguments,** which are public. Nothing may be taken from the table as a whole: no quantile, no maximum, no position in a
+shared stream of random numbers. tests/synthesis/test_private.py holds every query to that.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...compiled import Floats, Ints, Longs
+from ...tables.ordering import row_hashes
+from ...tables.units import DAY, HOUR, SECOND
+from ..codecs.numbers import NULL_CODE, step_of
+from ..model import features as feature
+from ..model import gaps, timeline
+from ..model.arrays import CELL, Memory, Model, Rows
+from ..model.clock import Clock, day_of_month, weekday_of
+from ..model.columns import FRESH, OWN_CODE, ColumnsModel, Frame
+from ..model.frames import CONTEXT, frame_of
+from ..model.outlines import Moments, outline_records
+from ..model.sampler import walk
+from ..model.series import MONTHLY, Lifetimes, Schedules, phase_of
+from ..model.trees import NONE, Forest
+from ..rows import value_changes
+from . import grids
+from .answers import Coding
+from .codings import design_of, origin_of, value_codes
+from .grids import bin_of
+from .reading import People
+
+_PERIODS = {"month": (MONTHLY, 26, 35), "week": (7, 6, 8)}
+"""Of a series: its period, and the fewest and the most days between two of its rows."""
+_FEWEST_TURNS = 3
+
+
+class Observed(NamedTuple):
+    """Arrays of (observations,). One whose outcome is negative is not counted."""
+
+    history: Ints
+    outcome: Longs
+    features: Mapping[str, np.ndarray] = {}
+
+
+class Known(NamedTuple):
+    """What earlier answers have settled. It is the same for all queries of a fit."""
+
+    clock: Clock
+    classes: list[str | None]
+
+
+def _of_histories(outcome: np.ndarray, **features: np.ndarray) -> Observed:
+    return Observed(np.arange(len(outcome), dtype=np.int32), outcome.astype(np.int64), features)
+
+
+def _sums(people: People, values: np.ndarray) -> Floats:
+    """(histories,): the sums of (rows,)."""
+    return np.bincount(people.entity, values, len(people.person))
+
+
+# People and the calendar.
+
+
+def histories_per_person(people: People) -> Observed:
+    return _of_histories(bin_of(np.bincount(people.person)[people.person], grids.HISTORIES_PER_PERSON))
+
+
+def ticks(people: People) -> Observed:
+    """Each row's coarsest tick."""
+    return Observed(people.entity, np.argmax(people.time[:, None] % grids.TICKS == 0, axis=1))
+
+
+def arrivals(people: People, by: str) -> Observed:
+    """The rows outside series that do not closely follow another, by a part of the calendar."""
+    days, day = people.declared.days, people.time // DAY
+    parts = {
+        "trend": lambda: (day - days.start) * min(grids.MOST_STRETCHES, len(days)) // len(days),
+        "weekdays": lambda: weekday_of(day),
+        "hours": lambda: people.time % DAY // HOUR,
+        "days of the month": lambda: day_of_month(day) - 1,
+    }
+    is_arrival = people.is_first | (np.diff(people.time, prepend=0) > gaps.QUICK)
+    return Observed(people.entity, np.where(is_arrival & (_series(people).number == NONE), parts[by](), NONE))
+
+
+# Series.
+
+
+class _Series(NamedTuple):
+    """Each is (rows,)."""
+
+    number: Longs
+    """NONE outside a series."""
+    period: Longs
+
+
+def _series(people: People) -> _Series:
+    """A declared series is three or more rows of one history that agree in its columns, and lie a period apart."""
+
+    def find() -> _Series:
+        found = _Series(np.full(len(people), NONE), np.zeros(len(people), np.int64))
+        for declared in people.declared.series:
+            period, fewest_days, most_days = _PERIODS[declared.every]
+            likeness = row_hashes((people.columns[name].hashes() for name in declared.same), len(people))
+            rows = np.flatnonzero(found.number == NONE)
+            rows = rows[np.lexsort((likeness[rows], people.entity[rows]))]
+            days = np.diff(people.time[rows] // DAY, prepend=0)
+            is_alike = ~value_changes(likeness[rows]) & ~value_changes(people.entity[rows])
+            chain = np.cumsum(~(is_alike & (days >= fewest_days) & (days <= most_days)))
+            is_long = np.bincount(chain)[chain] >= _FEWEST_TURNS
+            found.number[rows[is_long]] = found.number.max() + 1 + chain[is_long]
+            found.period[rows[is_long]] = period
+        return found
+
+    return people.once("series", find)
+
+
+def _sizes(people: People) -> Longs:
+    """(histories,): the rows outside series."""
+    return _sums(people, _series(people).number == NONE).astype(np.int64)
+
+
+def sizes(people: People) -> Observed:
+    return _of_histories(bin_of(_sizes(people), grids.SIZES))
+
+
+def schedules(people: People, known: Known, what: str) -> Observed:
+    """One observation for each series: its due day, its delay or its persistence."""
+    found, day, outline = _series(people), people.time // DAY, _outlines(people, known)
+    members = np.flatnonzero(found.number != NONE)
+    _, first, turns = np.unique(found.number[members], return_index=True, return_counts=True)
+    first = members[first]
+    is_monthly = found.period[first] == MONTHLY
+    phase = np.where(is_monthly, phase_of(day[first], MONTHLY), phase_of(day[first], grids.DAYS_OF_WEEK))
+    due = Schedules(people.entity[first], found.period[first], phase)
+
+    days = day[people.starts[:-1]], day[people.starts[1:] - 1]
+    lifetimes = Lifetimes(*days, outline.records["opens_with_series"], outline.records["series"], _sizes(people))
+    first_turn, possible = due.possible_turns(lifetimes, known.clock)
+    delay = (due.turn_from(day[first]) - first_turn).clip(min=0)
+    outcomes = {
+        "due days": np.where(is_monthly, phase - 1, grids.DAYS_OF_MONTH + phase),
+        "delays": bin_of(delay, grids.DELAYS),
+        "persistences": bin_of(turns / np.maximum(possible - delay, 1), grids.PERSISTENCES),
+    }
+    return Observed(people.entity[first], outcomes[what])
+
+
+# Outlines and timelines.
+
+
+def _classes(people: People, known: Known) -> Ints:
+    """(rows,): each one's place among the classes. A value that is not among them counts as the commonest."""
+    label = people.declared.column("label")
+    if not label:
+        return np.zeros(len(people), np.int32)
+    values = pa.array(known.classes[:-1], pa.large_string())
+    place = people.columns[label].categories.positions_in(values)
+    return np.select([place < 0, place < len(values)], [len(values), place], 0).astype(np.int32)
+
+
+class _Outlines(NamedTuple):
+    """Each is (histories,)."""
+
+    records: np.ndarray
+    """Of `timeline.OUTLINE`."""
+    life: Floats
+    """The share of the traffic after its start that it lives through."""
+
+
+def _outlines(people: People, known: Known) -> _Outlines:
+    def outline() -> _Outlines:
+        clock, found = known.clock, _series(people)
+        within_tick = (people.seeds >> np.uint64(11)) * 2.0**-53
+
+        def traffic(time: Longs) -> Floats:
+            opens = clock.traffic(time)
+            return opens + within_tick * (clock.traffic(time + clock.tick) - opens)
+
+        first_rows, is_single = people.starts[:-1], found.number == NONE
+        start, end = traffic(people.time[first_rows]), traffic(people.time[people.starts[1:] - 1])
+        records = outline_records(clock, _sizes(people), start, end)
+        records["start_time"], records["opens_with_series"] = people.time[first_rows], ~is_single[first_rows]
+        a_row_of_each = np.flatnonzero(~is_single)[np.unique(found.number[~is_single], return_index=True)[1]]
+        records["series"] = np.bincount(people.entity[a_row_of_each], minlength=len(records))
+        records["rare_rows"] = _sums(people, is_single & (_classes(people, known) > 0))
+        entity, time = people.entity[is_single], people.time[is_single]
+        is_quick = ~value_changes(entity) & (np.diff(time, prepend=0) <= gaps.QUICK)
+        records["quick_rows"] = np.bincount(entity, is_quick, len(records))
+        return _Outlines(records, (end - start) / np.maximum(1 - start, 1e-12))
+
+    return people.once("outlines", outline)
+
+
+def outlines(people: People, known: Known, what: str) -> Observed:
+    """One trait of each history."""
+    (records, life), size = _outlines(people, known), _sizes(people)
+    start, is_long = bin_of(records["start"], grids.STARTS), np.diff(people.starts) > 1
+    quick_share = bin_of(records["quick_rows"] / np.maximum(size, 1), grids.QUICK_SHARES)
+    outcomes = {
+        "starts": start,
+        "lives": np.where(is_long, bin_of(life, grids.LIVES), NONE),
+        "quick rows": np.where(size > 1, quick_share, NONE),
+        "rare rows": bin_of(records["rare_rows"], grids.RARE_ROWS),
+        "series": bin_of(records["series"], grids.SERIES),
+        "openings": np.where(records["series"] > 0, records["opens_with_series"], NONE),
+    }
+    return _of_histories(outcomes[what], size=size, start=start)
+
+
+def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    """Of the rows outside series: the outcomes as (rows, trees), and the features as (features, rows)."""
+    is_single = _series(people).number == NONE
+    time, records, starts = (
+        people.time[is_single],
+        _outlines(people, known).records,
+        np.append(0, _sizes(people).cumsum()),
+    )
+    outcomes = np.full((len(time), timeline.CLASS_TREE + 1), NONE, np.int32)
+    outcomes[:, timeline.CLASS_TREE] = _classes(people, known)[is_single]
+    features, places = np.empty((timeline.FEATURES, len(time)), np.float32), np.arange(len(time), dtype=np.int32)
+    public = Forest.of([]), known.clock.arrays(), np.zeros(0, np.int64)
+    for history in np.flatnonzero(np.diff(starts)):  # Each is walked alone, with random numbers of its own.
+        own = timeline.Timeline(starts[history : history + 2], records[history : history + 1], time, outcomes)
+        timeline.walk_timeline(*public, own, False, places, features, people.seeds[history : history + 1].copy())
+    return outcomes, features
+
+
+def moments(people: People, known: Known, what: str) -> Observed:
+    """Each row's interval since the one before, or its class."""
+    outcomes, features = people.once("timeline", lambda: _timeline(people, known))
+    named = {name: features[getattr(timeline, name)] for name in grids.TIMELINE_FEATURES}
+    gap = outcomes[:, timeline.GAP_TREE]
+    if what == "gaps":
+        outcome = np.where(gap == NONE, NONE, bin_of(gap, grids.GAP_GROUPS))
+    else:  # The outline leaves no choice once a history has had all its rare rows.
+        outcome = np.where(named["NEEDED_RARE"] > 0, outcomes[:, timeline.CLASS_TREE], NONE)
+    return Observed(people.entity[_series(people).number == NONE], outcome, named)
+
+
+# Columns.
+
+
+def constancy(people: People, name: str) -> Observed:
+    """Whether a history of several rows has several values."""
+    changes = _sums(people, value_changes(people.columns[name].hashes()) & ~people.is_first)
+    return _of_histories(np.where(np.diff(people.starts) > 1, changes > 0, NONE))
+
+
+def declared_values(people: People, name: str, values: list[str]) -> Observed:
+    return Observed(people.entity, people.columns[name].categories.positions_in(pa.array(values, pa.large_string())))
+
+
+def sharing(people: People, name: str) -> Observed:
+    """The bucket of each value that a history uses."""
+    column = people.columns[name].categories
+    holding = people.entity.astype(np.int64) * (len(column.levels) + 1) + column.codes + 1
+    rows = np.unique(holding, return_index=True)[1]
+    bucket = (column.take(rows).hashes() % np.uint64(grids.BUCKETS)).astype(np.int64)
+    return Observed(people.entity[rows], np.where(column.codes[rows] < 0, NONE, bucket))
+
+
+def steps(people: People, name: str, candidates: tuple[float, ...]) -> Observed:
+    values = people.columns[name].values
+    return Observed(people.entity, np.where(np.isnan(values), NONE, step_of(values, np.array(candidates))))
+
+
+def _numbers(people: People, coding: Coding) -> Floats:
+    """(rows,): a column of numbers, or of times as the seconds since their origin. A constant is on first rows only."""
+    values = people.columns[coding.name].values
+    if people.declared.kinds[coding.name] == "time":
+        values = values - origin_of(people.time / SECOND, coding)
+    return np.where(people.is_first | (not coding.is_constant), values, np.nan)
+
+
+def magnitudes(people: People, coding: Coding) -> Observed:
+    """The cells ascend from the most negative, with zero in the middle."""
+    values, cells = _numbers(people, coding), len(grids.MAGNITUDES) - 1
+    away = np.where(np.abs(values) < grids.MAGNITUDES[0], 0, 1 + bin_of(np.abs(values), grids.MAGNITUDES))
+    return Observed(people.entity, np.where(np.isnan(values), NONE, cells + np.where(values < 0, -away, away)))
+
+
+def _frame(people: People, known: Known) -> Frame:
+    found = _series(people)
+    real = Moments(people, _classes(people, known), found.number.astype(np.int32), found.period.astype(np.int32))
+    return people.once("frame", lambda: frame_of(real, known.clock))
+
+
+def _walked(people: People, known: Known, coding: Coding, companion: Coding | None) -> tuple[np.ndarray, dict]:
+    """(rows,) of `CELL`, with their sources, and the features by name. The sampler forgets all between histories."""
+    design, frame, cells = design_of(coding, people.declared), _frame(people, known), np.zeros(len(people), CELL)
+    if design.numbers:
+        cells["value"] = _numbers(people, coding)
+        cells["code"] = design.numbers.encode(cells["value"])
+    else:
+        column = people.columns[coding.name].categories
+        cells["value"], cells["code"] = np.where(column.nulls(), np.nan, column.codes), value_codes(column, coding)
+
+    model = Model.of(ColumnsModel(designs=[design]), frame.context.shape[1], {})
+    memory, rows = Memory.of(model, [design], frame, np.random.default_rng(0)), Rows.of(frame, cells[:, None].copy())
+    features = np.empty((len(memory.features), len(people)), np.float32)
+    walk(model, memory, rows, False, np.arange(len(people), dtype=np.int32), features)
+
+    named = {name: frame.context[:, position] for position, name in enumerate(CONTEXT)}
+    for name in grids.COLUMN_FEATURES if not coding.is_constant else ():
+        named[name] = features[model.columns["first_feature"][0] + getattr(feature, name)].copy()
+    if companion:
+        codes = value_codes(people.columns[companion.name].categories, companion)
+        named[grids.OTHER_COLUMN + companion.name] = people.at_first_row(codes) if companion.is_constant else codes
+    return rows.cells[:, 0], named
+
+
+def cells(people: People, known: Known, coding: Coding, companion: Coding | None, what: str) -> Observed:
+    """Of one column: each cell's source, or what is drawn for a fresh one.
+
+    Args:
+        companion: An earlier category, whose code is a feature.
+    """
+    walked, named = people.once(("cells", coding.name), lambda: _walked(people, known, coding, companion))
+    source, code = walked["source"].astype(np.int64), walked["code"].astype(np.int64)
+    if what == "sources":
+        return Observed(people.entity, np.searchsorted(grids.SOURCES, source, side="right") - 1, named)
+    if what == "codes":  # A category's common values, and then all others; or a number's bins.
+        first_code = NULL_CODE + 1 if coding.bins else OWN_CODE + 1
+        return Observed(people.entity, np.where(source == FRESH, code - first_code, NONE), named)
+
+    numbers = design_of(coding, people.declared).numbers
+    assert numbers
+    is_present = code != NULL_CODE
+    score, count = np.where(is_present, numbers.bins["score"][code], 0), _sums(people, is_present)
+    level = _sums(people, score) / np.maximum(count, 1)
+    # Of a few amounts, the mean varies more than the history's true level does, and the residuals vary less.
+    residual = is_present * (score - level[people.entity]) * np.sqrt(count / np.maximum(count - 1, 1))[people.entity]
+    level = np.where(count > 1, level * np.sqrt(count / (count + 1)), level)
+    deviation = np.sqrt(_sums(people, residual**2) / np.maximum(count, 1))
+    spread = np.where(count > 1, 1 + np.searchsorted(grids.SPREADS, deviation), 0)
+    if what == "residuals":
+        is_counted = (source == FRESH) & (spread[people.entity] > 0)
+        outcome = np.where(is_counted, bin_of(residual, grids.RESIDUALS), NONE)
+        return Observed(people.entity, outcome, named | {"spread": spread[people.entity]})
+    outcome = np.where(count > 0, bin_of(level, grids.LEVELS), NONE) if what == "levels" else spread - 1
+    return _of_histories(outcome, size=np.diff(people.starts))

@@ -1,0 +1,208 @@
+"""Asks the queries, each chosen from the declarations and the answers before it. It never holds a real row."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from ...config.declarations import MOST_VALUES
+from ...config.sources import Histories
+from ...engine.rules import Rule
+from ...tables.sources import Source
+from ...tables.units import DAY
+from . import encodings, grids
+from .answers import Answer, Axis, Coding, PrivateFit
+from .budget import query, shares_of
+from .building_times import clock_of, people_of, tick_of
+from .codings import bins_of, is_constant, steps_of
+from .curator import Curator
+from .declared import Declared
+from .encodings import Known, Observed
+from .making import sketch_of
+from .noise import Accountant
+from .reading import People
+from .totals import measured, measurements_of, rules_of
+
+_AMOUNT_REACH, _AMOUNT_BINS, _NUMBER_BINS = 5, 60, 16
+
+
+def fit_privately(
+    source: Source,
+    declared: Declared,
+    model: Histories,
+    rules: Sequence[Rule],
+    accountant: Accountant | None = None,
+) -> PrivateFit:
+    """Spend the model's budget on the real table.
+
+    Args:
+        rules: The team's, which are public.
+        accountant: For tests and audits, one that adds other noise. The fit then has no guarantee.
+    """
+    assert model.epsilon
+    shares = shares_of(declared, calibrate=model.calibrate)
+    curator = Curator(source, declared, shares, accountant or Accountant(model.epsilon, model.delta))
+    asker = _Asker(curator, declared)
+    known = asker.ask_about_times()
+    codings = asker.ask_about_columns(known)
+    fit = PrivateFit(
+        epsilon=model.epsilon,
+        delta=model.delta,
+        answers=curator.answers,
+        tick=known.clock.tick,
+        classes=known.classes,
+        codings=codings,
+    )
+    if not model.calibrate:
+        return fit
+
+    # Which totals are worth their noise, and how to bound them, is read off a table from the answers so far.
+    measurements = measurements_of(sketch_of(fit, declared), rules, declared, people_of(fit.answers))
+    for name, how in measurements.items():
+        curator.totals(name, partial(measured, rules=rules_of(how, rules, declared), how=how))
+    return fit.model_copy(update={"answers": curator.answers, "measurements": measurements})
+
+
+class _Asker:
+    """Asks for the histograms from which the model is built."""
+
+    def __init__(self, curator: Curator, declared: Declared) -> None:
+        self._curator, self._declared = curator, declared
+        self._by_class = [grids.BY_CLASS] if declared.column("label") else []
+
+    def _ask(
+        self, name: str, encoding: Callable[[People], Observed], outcomes: int, *axes: Axis, needed: int = 0
+    ) -> Answer:
+        """A histogram by the first of these axes: the `needed` ones, and more while a cell outweighs its noise."""
+        used = list(axes)
+        while len(used) > needed:
+            cells = outcomes * prod(len(axis.edges) + 1 for axis in used)
+            if cells * self._curator.deviation(name) <= people_of(self._curator.answers):
+                break
+            used.pop()
+        return self._curator.histogram(name, encoding, outcomes, used)
+
+    def ask_about_times(self) -> Known:
+        declared, label = self._declared, self._declared.column("label")
+        self._ask(
+            "people",
+            encodings.histories_per_person,
+            len(grids.HISTORIES_PER_PERSON) - 1 if "person" in declared.roles else 1,
+        )
+        self._ask("sizes", encodings.sizes, len(grids.SIZES) - 1)
+        tick = tick_of(self._ask("tick", encodings.ticks, len(grids.TICKS)))
+        calendar = {
+            "trend": min(grids.MOST_STRETCHES, len(declared.days)),
+            "weekdays": grids.DAYS_OF_WEEK,
+            "days of the month": grids.DAYS_OF_MONTH,
+        } | ({"hours": 24} if tick < DAY else {})
+        for name, outcomes in calendar.items():
+            self._ask(name, partial(encodings.arrivals, by=name), outcomes)
+        classes: list[str | None] = [*self._values("classes", label), None] if label else [None]
+        known = Known(clock_of(self._curator.answers, tick, declared), classes)
+
+        def outline(name: str, edges: Sequence[float] | np.ndarray, *axes: Axis) -> None:
+            self._ask(name, partial(encodings.outlines, known=known, what=name), len(edges) - 1, *axes, needed=1)
+
+        def timeline(name: str, outcomes: int, *axes: Axis) -> None:
+            self._ask(name, partial(encodings.moments, known=known, what=name), outcomes, *axes, needed=1)
+
+        outline("starts", grids.STARTS, grids.BY_SIZE)
+        outline("lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
+        outline("quick rows", grids.QUICK_SHARES, grids.BY_SIZE)
+        after_rare = [grids.BY_PREVIOUS_CLASS] if label else []
+        gap_axes = grids.BY_NEEDED_QUICK, grids.BY_TIMELINE_SIZE, *after_rare, grids.BY_PREVIOUS_GAP
+        timeline("gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
+        if label:
+            outline("rare rows", grids.RARE_ROWS, grids.BY_SIZE)
+            timeline("order of classes", len(classes), grids.BY_NEEDED_RARE, *after_rare, grids.BY_OWN_GAP)
+        if declared.series:
+            outline("series", grids.SERIES, grids.BY_ROUGH_SIZE)
+            outline("openings", range(3), grids.BY_ROUGH_SIZE)
+            of_schedules = {
+                "due days": grids.DAYS_OF_MONTH + grids.DAYS_OF_WEEK,
+                "delays": len(grids.DELAYS) - 1,
+                "persistences": len(grids.PERSISTENCES) - 1,
+            }
+            for name, outcomes in of_schedules.items():
+                self._ask(name, partial(encodings.schedules, known=known, what=name), outcomes)
+        return known
+
+    def _values(self, name: str, column: str) -> list[str]:
+        """A category's values that may be written, the commonest first."""
+        values = list(dict.fromkeys(self._declared.form(column).values))
+        if not values:
+            return self._curator.common_values(name, column).values[:MOST_VALUES]
+        answer = self._ask(name, partial(encodings.declared_values, name=column, values=values), len(values))
+        return [values[position] for position in np.argsort(-answer.counts, kind="stable")]
+
+    def ask_about_columns(self, known: Known) -> list[Coding]:
+        codings: list[Coding] = []
+        for name in self._declared.drawn:
+            coding = self._coding(name)
+            categories = [each for each in codings if len(each.values) > 1 and coding.is_constant <= each.is_constant]
+            self._ask_about_cells(known, coding, companion=categories[-1] if categories else None)
+            codings.append(coding)
+        return sorted(codings, key=lambda coding: not coding.is_constant)
+
+    def _coding(self, name: str) -> Coding:
+        declared, is_amount = self._declared, name == self._declared.column("amount")
+        constant = name == declared.column("account_age") or name in declared.method.entity_columns
+        if not constant and not is_amount:
+            constant = is_constant(self._ask(query("constancy", name), partial(encodings.constancy, name=name), 2))
+        coding = Coding(name=name, is_constant=constant and not is_amount)
+        if declared.kinds[name] == "category":
+            return coding.model_copy(update={"values": self._values(query("values", name), name)})
+        if not declared.is_number(name):
+            self._ask(query("sharing", name), partial(encodings.sharing, name=name), grids.BUCKETS)
+            return coding
+
+        candidates = grids.TIME_STEPS if declared.kinds[name] == "time" else grids.NUMBER_STEPS
+        answer = self._ask(
+            query("steps", name), partial(encodings.steps, name=name, candidates=candidates), len(candidates)
+        )
+        coding = coding.model_copy(update={"steps": steps_of(answer, candidates)})
+        cells = 2 * len(grids.MAGNITUDES) - 1
+        answer = self._ask(query("magnitudes", name), partial(encodings.magnitudes, coding=coding), cells)
+        reach, fewest = (_AMOUNT_REACH, _AMOUNT_BINS) if is_amount else (0, _NUMBER_BINS)
+        return coding.model_copy(update={"bins": bins_of(answer, coding.steps[-1], reach=reach, fewest=fewest)})
+
+    def _ask_about_cells(self, known: Known, coding: Coding, companion: Coding | None) -> None:
+        def ask(what: str, outcomes: int, *axes: Axis, needed: int = 0) -> None:
+            encoding = partial(encodings.cells, known=known, coding=coding, companion=companion, what=what)
+            self._ask(query(what, coding.name), encoding, outcomes, *axes, needed=needed)
+
+        by_companion = [Axis(grids.OTHER_COLUMN + companion.name, grids.COMMONEST_CODES)] if companion else []
+        outcomes = len(coding.bins) or len(coding.values) + 1
+        has_codes = coding.bins or coding.values
+        if coding.is_constant:
+            ask("sources", 2, *by_companion)
+            if has_codes:
+                ask("codes", outcomes, *by_companion, grids.BY_ROUGH_SIZE)
+            return
+
+        by_series = [grids.BY_SERIES] if self._declared.series else []
+        by_distinct = [] if coding.bins else [grids.BY_DISTINCT]
+        axes = *by_series, grids.BY_REPEATS, *by_distinct, *self._by_class, grids.BY_GAP, *by_companion
+        ask("sources", len(grids.SOURCES), *axes, needed=len(by_series) + 1)
+        if coding.name == self._declared.column("amount"):
+            ask("levels", len(grids.LEVELS) - 1, grids.BY_SIZE, needed=1)
+            ask("spreads", len(grids.SPREADS) + 1, grids.BY_SIZE)
+            ask(
+                "residuals",
+                len(grids.RESIDUALS) - 1,
+                grids.BY_SPREAD,
+                *self._by_class,
+                *by_companion,
+                grids.BY_GAP,
+                needed=1,
+            )
+        elif has_codes:
+            ask(
+                "codes",
+                outcomes,
+                *self._by_class,
+                *([grids.BY_PREVIOUS, grids.BY_GAP] if coding.bins else []),
+                *by_companion,
+            )

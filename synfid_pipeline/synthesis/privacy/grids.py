@@ -1,0 +1,82 @@
+"""The fixed grids of the queries' outcomes, and the axes that they may be split by. None depends on any data."""
+
+import numpy as np
+
+from ...tables.units import DAY, HOUR, MINUTE, SECOND
+from ..model import gaps
+from ..model.columns import AS_REFERENCE, EARLIER, FAVOURITE, FRESH, LATEST, NULL, OF_OTHER_ROWS
+from .answers import Axis
+
+# Whole numbers, by each bin's lowest. The last edge ends the grid, and larger values count in the last bin.
+HISTORIES_PER_PERSON = np.array([1, 2, 3, 4, 6, 9, 15, 30])
+SIZES = np.append(0, np.unique(np.round(1.3 ** np.arange(46)))).astype(int)
+RARE_ROWS = np.array([0, 1, 2, 3, 5, 8, 13, 22, 40, 80, 160])
+SERIES = np.array([0, 1, 2, 3, 4, 6, 9, 15])
+DELAYS = np.array([0, 1, 3, 7, 15, 40])
+
+# Shares, by their edges.
+STARTS = np.array([0, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1])
+LIVES = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
+QUICK_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.7, 1])
+PERSISTENCES = np.array([0, 0.25, 0.5, 0.75, 0.95, 1])
+
+TICKS = (DAY, HOUR, MINUTE, SECOND, SECOND // 1000, 1)
+MOST_STRETCHES = 26
+"""The period is cut into so many, for the trend."""
+DAYS_OF_MONTH, DAYS_OF_WEEK = 31, 7
+
+NUMBER_STEPS = (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 0.0)
+TIME_STEPS = (86400.0, 3600.0, 60.0, 1.0, 0.0)
+MAGNITUDES = 2.0 ** (np.arange(-28, 89) / 2)
+"""The edges of half octaves. A number is counted by its sign and its magnitude, and a smaller one as zero."""
+LEVELS = np.linspace(-3.3, 3.3, 23)
+"""Of a history's mean normal score of its amounts."""
+SPREADS = (0.5, 0.85)
+"""Of their standard deviation. A history with one amount has a class of its own, before these."""
+RESIDUALS = np.linspace(-4.2, 4.2, 22)
+BUCKETS = 256
+"""An identifier's values are hashed into so many."""
+
+SOURCES = (NULL, FRESH, AS_REFERENCE, OF_OTHER_ROWS, LATEST, FAVOURITE, EARLIER)
+"""Each stands also for the sampler's sources up to the next."""
+GAP_GROUPS = np.concatenate([
+    [gaps.TIE],
+    [gaps.IN_SECONDS + bins for bins in (0, 12, 16, 20, 23, 26, 29)],
+    np.arange(gaps.IN_TRAFFIC, gaps.IN_PACE, 3),
+    np.arange(gaps.IN_PACE, gaps.IN_PACE + 30, 3),
+    [gaps.IN_PACE + 30, gaps.IN_PACE + 36, gaps.CODES],
+])  # fmt: skip
+"""The first code of each group of intervals."""
+
+_QUICK = gaps.QUICK / SECOND
+BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100))
+BY_ROUGH_SIZE = Axis("size", (2, 6, 20))
+BY_START = Axis("start", (3.5, 6.5))
+"""By the bin of `STARTS`."""
+BY_SPREAD = Axis("spread", (1.5, 2.5))
+
+# Of the timeline, by the names in `model/timeline.py`.
+TIMELINE_FEATURES = ("SIZE", "NEEDED_QUICK", "NEEDED_RARE", "PREVIOUS_CLASS", "PREVIOUS_GAP", "GAP")
+BY_TIMELINE_SIZE = Axis("SIZE", (3, 8, 30))
+BY_NEEDED_QUICK = Axis("NEEDED_QUICK", (0, 0.25, 0.55))
+BY_NEEDED_RARE = Axis("NEEDED_RARE", (0, 0.12, 0.3, 0.6, 0.999))
+BY_PREVIOUS_CLASS = Axis("PREVIOUS_CLASS", (0,))
+BY_PREVIOUS_GAP = Axis("PREVIOUS_GAP", (_QUICK,))
+BY_OWN_GAP = Axis("GAP", (-0.5, _QUICK))
+
+# Of a row, by the names in `model/frames.py`; and of its column, by those in `model/features.py`.
+COLUMN_FEATURES = ("REPEATS", "EXTENT", "PREVIOUS")
+BY_CLASS = Axis("class", (0,))
+BY_SERIES = Axis("in series", (1,))
+BY_GAP = Axis("gap", (-0.5, _QUICK))
+BY_REPEATS = Axis("REPEATS", (-1, 0.01, 0.35, 0.7))
+BY_DISTINCT = Axis("EXTENT", (1, 3, 9))
+BY_PREVIOUS = Axis("PREVIOUS", (-0.5, 0.5))
+OTHER_COLUMN = "column "
+"""With a category's name, the feature that is its code on the same row."""
+COMMONEST_CODES = (2.5, 3.5, 4.5)
+
+
+def bin_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """(values,): the bin whose lower edge each reaches. Values beyond the grid count in its first or last bin."""
+    return np.clip(np.searchsorted(edges, values, side="right") - 1, 0, len(edges) - 2)

@@ -1,0 +1,144 @@
+"""Makes tables from a private fit. Any number of them cost no more privacy."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from ...compiled import Flags, Floats, Longs
+from ...engine.rules import Rule
+from ...inference.streams import seeded
+from ...schema.invariants.declared import declared_invariant
+from ...schema.invariants.invariant import Invariant
+from ...tables.events import Events
+from ..calibration.swapping import Aims, Parts, swapped
+from ..calibration.targets import TEAM_WEIGHT
+from ..drawing import Draw
+from ..fitted import Fitted
+from .answers import PrivateFit
+from .budget import GRID, TEAM
+from .building import model_of, schema_of_fit
+from .building_times import people_of
+from .declared import Declared
+from .grids import SIZES, bin_of
+from .raking import raked
+from .totals import bounded, counts_of, rules_of
+
+_POOL_ROWS, _FEWEST_TABLES, _MOST_TABLES = 1_000_000, 3, 12
+_FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 5_000, 20_000
+_ENTITIES_FOR_INVARIANTS = 300
+_ENTITIES_PER_DISTRUST = 100
+"""The model's errors in a total are taken to have the variance of sampling, times the entities over this."""
+_SIZE_DOUBT = 0.2
+"""For a bin of few entities, the variance of its count over that count. It keeps the far tail as it was estimated."""
+_SLACK, _SMALLEST_UNIT = 0.02, 20
+
+
+def invariants_of(fit: PrivateFit, declared: Declared) -> list[Invariant]:
+    """The declared ones. What is read off a table to understand them, such as a column's digits, is off a drawn one."""
+    texts = declared.method.invariants
+    if not texts:
+        return []
+    table = _plain_table(model_of(fit, declared), fit, declared, _ENTITIES_FOR_INVARIANTS)
+    return [declared_invariant(text, position, table) for position, text in enumerate(texts, start=1)]
+
+
+def _model(fit: PrivateFit, declared: Declared) -> Fitted:
+    return model_of(fit, declared, [invariant.fact for invariant in invariants_of(fit, declared) if invariant.fact])
+
+
+def _plain_table(model: Fitted, fit: PrivateFit, declared: Declared, entities: int) -> Events:
+    return declared.with_derived(Draw(model, schema_of_fit(fit, declared), entities=entities, tables=1, seed=0).table())
+
+
+def sketch_of(fit: PrivateFit, declared: Declared) -> Events:
+    """A table that is not calibrated, with the derived columns."""
+    model = _model(fit, declared)
+    most = min(_MOST_IN_SKETCH, _POOL_ROWS * model.entities // model.rows + 1)
+    return _plain_table(model, fit, declared, min(max(model.entities, _FEWEST_IN_SKETCH), most))
+
+
+def private_table(
+    fit: PrivateFit,
+    declared: Declared,
+    rules: Sequence[Rule],
+    *,
+    scale: float,
+    seed: int,
+    progress: Callable[[str, float], None] = lambda *_: None,
+) -> Events:
+    """A table without the derived columns. `rules` are the team's, as the fit was given them."""
+    model = _model(fit, declared)
+    entities = max(1, round(scale * model.entities))
+    affordable = int(np.clip(_POOL_ROWS / (scale * model.rows), _FEWEST_TABLES, _MOST_TABLES))
+    tables = affordable if fit.measurements else 1
+    draw = Draw(
+        model,
+        schema_of_fit(fit, declared),
+        entities=entities,
+        tables=tables,
+        seed=seed,
+        progress=lambda done: progress("Drawing histories", done),
+    )
+    if not fit.measurements:
+        return draw.table()
+    progress("Calibrating", 0)
+    with threadpool_limits(1):  # Sums in another order would give another table.
+        kept = _calibrated(declared.with_derived(draw.table()), fit, declared, rules, entities, tables, seed)
+    progress("Calibrating", 1)
+    return draw.table(kept)
+
+
+def _calibrated(
+    pool: Events, fit: PrivateFit, declared: Declared, rules: Sequence[Rule], entities: int, tables: int, seed: int
+) -> Flags:
+    """(pool's entities,): those to keep.
+
+    The noisy totals are of bounded parts, and disagree with each other. So the pool is first raked to them. Its
+    weighted totals in full are then the aims of the search that calibrates every other table too.
+    """
+    people, prior = people_of(fit.answers), _prior(pool.sizes, entities, tables)
+    scale, counts = entities / people, {}
+    # The sizes were measured too, and the bounds would hide a swap of large entities for still larger ones.
+    by_size = sparse.csr_array((np.ones(pool.entities), (np.arange(pool.entities), bin_of(pool.sizes, SIZES))))
+    parts, targets = [by_size], [prior @ by_size]
+    variances = [np.minimum(fit.answers["sizes"].deviation ** 2, targets[0] / scale * _SIZE_DOUBT + 1e-3)]
+    for name, how in fit.measurements.items():
+        rules_name = TEAM if name == TEAM else GRID
+        if rules_name not in counts:
+            counts[rules_name] = counts_of(pool, rules_of(how, rules, declared), how.scopes)
+        parts.append(bounded(counts[rules_name], how))
+        targets.append(scale * fit.answers[name].counts)
+        variances.append(np.full(len(how.totals), fit.answers[name].deviation ** 2))
+    ridge = np.concatenate(variances) * scale * _ENTITIES_PER_DISTRUST / people
+    chances = raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
+
+    in_full, random = sparse.hstack(list(counts.values()), "csr"), seeded(seed, "calibration")
+    target = chances @ in_full
+    weight = np.concatenate([np.full(own.shape[1], TEAM_WEIGHT if name == TEAM else 1) for name, own in counts.items()])
+    aims = Aims(target, np.maximum(target, _SMALLEST_UNIT), np.full(len(target), _SLACK), weight)
+    own, across = _in_units(in_full, aims.unit), _in_units(sparse.csr_array(in_full.shape), aims.unit)
+    return swapped(own, across, aims, _sampled(chances, pool.sizes, entities, random), pool.sizes, random)
+
+
+def _in_units(counts: sparse.csr_array, unit: Floats) -> Parts:
+    amounts = (counts.data / unit[counts.indices]).astype(np.float32)
+    return Parts(counts.indptr.astype(np.int64), counts.indices.astype(np.int32), amounts)
+
+
+def _prior(sizes: Longs, entities: int, tables: int) -> Floats:
+    """(pool's entities,): chances that give a fair table. After its fair tables, a pool has further large entities."""
+    fair = entities * tables
+    is_large = sizes >= sizes[fair:].min(initial=sizes.max() + 1)
+    chances = np.where(is_large, max(is_large[:fair].sum(), 1) / max(is_large.sum(), 1), 1)
+    return np.asarray(chances * entities / chances.sum())
+
+
+def _sampled(chances: Floats, sizes: Longs, count: int, random: np.random.Generator) -> Flags:
+    """So many entities, each with about its chance, by a systematic sample in the order of size."""
+    order = np.lexsort((random.random(len(sizes)), sizes))
+    passed = np.cumsum(chances[order]) * count / chances.sum()
+    is_kept = np.zeros(len(sizes), bool)
+    is_kept[order[np.searchsorted(passed, np.arange(count) + random.random()).clip(max=len(sizes) - 1)]] = True
+    return is_kept

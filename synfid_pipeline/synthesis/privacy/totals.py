@@ -1,0 +1,194 @@
+"""The totals that are measured for calibration: for each rule and scope, the entities flagged and their alerts.
+
+A rule across entities is left out. One person can change any number of others' alerts under it, so it has no bound.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...compiled import Flags, Floats
+from ...decision.drafting.drafts import drafts_of, thresholds_of
+from ...decision.drafting.vocabulary import vocabulary_of
+from ...engine.rules import Rule, rules_from
+from ...engine.triggers import run_rules
+from ...metrics.scopes import scopes_of
+from ...tables.events import Events
+from ..calibration.totals import Subset
+from .answers import Measurement
+from .budget import GRID, TAIL, TEAM
+from .declared import Declared
+
+_OF_WINDOWS = [
+    "count(window=W) > X",
+    "sum({amount}, window=W) > X",
+    "count(window=W, where={amount} > {large}) > X",
+    "count(window=W, where={amount} < {small}) > X",
+    "std({amount}, window=W) > X",
+    "{amount} / mean({amount}, window=W, past=True) > X",
+    "distinct({party}, window=W) > X",
+    "count(by=[entity, {party}], window=W) > X",
+]
+_FORMS = [
+    *(form.replace("W", f"{{{length}}}") for form in _OF_WINDOWS for length in ("short", "medium", "long")),
+    "count() > X",
+    "sum({amount}) > X",
+    "{amount} > X",
+    "since_previous() > X",
+    "count(by=[entity, {amount}], window={window}) > X",
+    "count(window={window}, where={is}) > X",
+]
+"""Of the further rules. `decision.drafting` explains how they are written."""
+_DRAFTS = 60
+_SHARES_FLAGGED = np.array([0.02, 0.07, 0.25])
+_RULES_AT_ONCE = 64
+_FEWEST = 10
+"""A total to which fewer entities are expected to add is not worth its noise."""
+_CAP_RANK, _TAIL_CAP_RANK, _TAIL_CLIPPED = 10, 1, 12
+"""Bounds go by ranks among the people, so a larger table reaches further into the tail. See `_bounds`."""
+_RARITY = 0.3
+"""A total's weight falls with this power of its size: a small one needs less noise for the same relative error."""
+_CLIPPED_SHARE = 0.1
+"""This share of the entities have a vector that is too long, and is scaled down."""
+_WHOLE_TABLE: list[tuple[str | None, str | None]] = [(None, None)]
+MEASURES = 2
+"""Of each rule in each scope: the entities flagged, and the alerts."""
+
+
+def within_entities(rules: Sequence[Rule], declared: Declared) -> list[Rule]:
+    """The rules under which an entity's alerts depend on its own rows alone, each once, in a fixed order."""
+    entity = declared.roles["entity"]
+    own = {rule.when.key: rule for rule in rules if not rule.spans_entities(entity) and not _matches(rule)}
+    return [own[key] for key in sorted(own)]
+
+
+def _matches(rule: Rule) -> bool:
+    """Whether a window matches one column with another, as a payer with a payee."""
+    return any(match.theirs != match.ours for span in rule.meaning.spans for match in span.matches)
+
+
+def rules_of(how: Measurement, teams: Sequence[Rule], declared: Declared) -> list[Rule]:
+    """Those whose totals it counts."""
+    return within_entities(rules_from(how.conditions, declared.roles) if how.conditions else teams, declared)
+
+
+def counts_of(
+    events: Events, rules: Sequence[Rule], scopes: Sequence[tuple[str | None, str | None]]
+) -> sparse.csr_array:
+    """(entities, totals): each one's part in the totals, which are (1 + rules, scopes, `MEASURES`) flattened.
+
+    The first rule is one that alerts on every row.
+    """
+    in_scope = [Subset(*scope).rows(events) for scope in scopes]
+    is_member = [np.bincount(events.entity.codes[rows], minlength=events.entities) > 0 for rows in in_scope]
+
+    def of_alerts(alerts: np.ndarray) -> sparse.csc_array:
+        entity = events.entity.codes[alerts]
+        counts = [np.bincount(entity[rows[alerts]], minlength=events.entities) for rows in in_scope]
+        pairs = zip((member & (counts[0] > 0) for member in is_member), counts, strict=True)
+        return sparse.csr_array(np.array([part for pair in pairs for part in pair], np.float32)).T
+
+    blocks = [of_alerts(np.arange(len(events)))]
+    for first in range(0, len(rules), _RULES_AT_ONCE):
+        outcomes = run_rules(events, rules[first : first + _RULES_AT_ONCE], alerts=True)
+        blocks += [of_alerts(np.asarray(outcome.alerts)) for outcome in outcomes]
+    return sparse.hstack(blocks, "csc").tocsr()
+
+
+def bounded(counts: sparse.csr_array, how: Measurement) -> sparse.csr_array:
+    """(entities, measures): the parts that are measured, each capped and weighted, with no line longer than 1."""
+    parts = _weighted(counts, how.totals, how.caps, how.weights)
+    parts.data /= np.repeat(np.maximum(_lengths(parts), 1), np.diff(parts.indptr))
+    return parts
+
+
+def measured(events: Events, rules: Sequence[Rule], how: Measurement) -> sparse.csr_array:
+    return bounded(counts_of(events, rules, how.scopes), how)
+
+
+def _weighted(counts: sparse.csr_array, totals: np.ndarray, caps: Floats, weights: Floats) -> sparse.csr_array:
+    parts = counts[:, totals].astype(float)
+    parts.sort_indices()
+    parts.data = np.minimum(parts.data / caps[parts.indices], 1) * weights[parts.indices]
+    return parts
+
+
+def _lengths(parts: sparse.csr_array) -> Floats:
+    return np.sqrt(np.asarray(parts.power(2).sum(axis=1)))
+
+
+def measurements_of(sketch: Events, teams: Sequence[Rule], declared: Declared, people: float) -> dict[str, Measurement]:
+    """By query: which totals are worth their noise, and how each history's part in them is bounded.
+
+    Most people raise a few alerts, and a few raise most of them. One bound would drown the first or cut off the second,
+    so the further rules' alerts are measured again, with a bound that only the busiest reach.
+
+    Args:
+        sketch: A table that was drawn from earlier answers, and so is public.
+        people: About how many the real table has.
+    """
+    scale, measurements = people / sketch.entities, {}
+    if teams := within_entities(teams, declared):
+        scopes = _scopes(sketch, declared)
+        counts = counts_of(sketch, teams, scopes)
+        # The model may give a rule of the team's too few alerts by mistake, so those over all rows are always measured.
+        is_of_all_rows = np.arange(counts.shape[1]) // MEASURES % len(scopes) == 0
+        bounds = _bounds(counts, _are_held(counts, scale) | is_of_all_rows, scale, _CAP_RANK)
+        measurements[TEAM] = Measurement(scopes=scopes, **bounds)
+    if conditions := _further_conditions(sketch):
+        counts = counts_of(sketch, within_entities(rules_from(conditions, declared.roles), declared), _WHOLE_TABLE)
+        is_held, is_of_alerts = _are_held(counts, scale), np.arange(counts.shape[1]) % MEASURES == 1
+        for name, bounds in {
+            GRID: _bounds(counts, is_held, scale, _CAP_RANK),
+            TAIL: _bounds(counts, is_held & is_of_alerts, scale, _TAIL_CAP_RANK, clipped=_TAIL_CLIPPED),
+        }.items():
+            measurements[name] = Measurement(conditions=conditions, scopes=_WHOLE_TABLE, **bounds)
+    return measurements
+
+
+def _are_held(counts: sparse.csr_array, scale: float) -> Flags:
+    """(totals,): whether enough real people are expected to add to each. The number of rows always counts as such."""
+    is_held = np.bincount(counts.indices, minlength=counts.shape[1]) * scale >= _FEWEST
+    is_held[:MEASURES] = True
+    return is_held
+
+
+def _bounds(
+    counts: sparse.csr_array, is_measured: Flags, scale: float, cap_rank: int, clipped: int | None = None
+) -> dict[str, Any]:
+    """The arrays of a `Measurement`, from the sketch's counts.
+
+    Args:
+        scale: The real table's people for each of the sketch's entities.
+        cap_rank: A history's alerts count up to those of the person with this rank.
+        clipped: So many people have a vector that is too long. By default it is a share of them.
+    """
+    by_total = counts.tocsc()
+    totals = np.flatnonzero(is_measured[1:]) + 1  # The number of entities has a query of its own.
+    caps, sizes = np.ones(len(totals)), np.zeros(len(totals))
+    for position, total in enumerate(totals):
+        parts = np.sort(by_total.data[by_total.indptr[total] : by_total.indptr[total + 1]])[::-1]
+        if len(parts):
+            caps[position] = parts[min(max(round(cap_rank / scale), 1), len(parts) // 2)]
+            sizes[position] = np.minimum(parts / caps[position], 1).sum() * scale
+
+    weights = np.maximum(sizes, _FEWEST) ** -_RARITY
+    lengths = np.sort(_lengths(_weighted(counts, totals, caps, weights)))[::-1]
+    rank = _CLIPPED_SHARE * len(lengths) if clipped is None else min(max(clipped / scale, 2), len(lengths) // 4)
+    return {"totals": totals, "caps": caps, "weights": weights / lengths[int(rank)]}
+
+
+def _scopes(sketch: Events, declared: Declared) -> list[tuple[str | None, str | None]]:
+    """The whole table, and the classes and segments but for those that are nearly all of it."""
+    whole, *parts = scopes_of(sketch, declared.method.segments)
+    return [(whole.column, whole.value)] + [
+        (part.column, part.value) for part in parts if part.rows(sketch).mean() < 0.8
+    ]
+
+
+def _further_conditions(sketch: Events) -> list[str]:
+    drafts = drafts_of(_FORMS, vocabulary_of(sketch), _DRAFTS)
+    thresholds = thresholds_of(sketch, drafts, [_SHARES_FLAGGED * sketch.entities] * len(drafts))
+    return [draft.at(threshold) for draft, own in zip(drafts, thresholds, strict=True) for threshold in own]
