@@ -3,7 +3,7 @@
 import html
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -138,6 +138,9 @@ def evaluate(
     probes: bool = True,
     invariants: str | Iterable[str] = (),
     not_invariants: str | Iterable[str] = (),
+    period: Sequence[Any] | None = None,
+    forms: Mapping[str, Mapping[str, Any]] | None = None,
+    series: Iterable[Mapping[str, Any]] = (),
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
 
@@ -150,6 +153,7 @@ def evaluate(
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
     given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
+    given |= {"period": period, "forms": forms, "series": list(series)}
     given["tolerance"] = tolerance
     method = validate(Method, given, "evaluate")
     time = method.columns["time"]

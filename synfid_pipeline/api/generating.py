@@ -1,7 +1,7 @@
 """synfid's own generator on users' tables."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,12 +11,13 @@ import pyarrow as pa
 from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
-from ..engine.rules import check_names, check_types
+from ..engine.rules import Rule, check_names, check_types
 from ..schema.invariants.discovery import discover
 from ..study.making import Maker, targets_for
 from ..study.reading import read_real
 from ..tables.events import Events
 from ..tables.exporting import as_source
+from ..tables.sources import Source
 from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
 
 
@@ -38,6 +39,8 @@ def generate_table(
 
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
     book = rules_of(rules, method.columns, source).active if model.calibrate else []
+    if model.epsilon:
+        return _private_table(source, method, model, book, progress)
     events = read_real(source, method)
     check_names(book, method.columns, [*method.columns.values(), *events.columns])
     check_types(book, events)
@@ -49,6 +52,25 @@ def generate_table(
     targets = targets_for(events, method, book) if model.calibrate else None
     drawn = Maker(events.schema, method, targets, method.seeds[0], progress).drawn(fitted, model)
     return GeneratedTable(drawn, [rule.name for rule in book])
+
+
+def _private_table(
+    source: Source, method: Method, model: Histories, rules: list[Rule], progress: Callable[[str, float], None]
+) -> GeneratedTable:
+    from ..synthesis.privacy.declared import Declared
+    from ..synthesis.privacy.fitting import fit_privately
+    from ..synthesis.privacy.making import calibrated_on, private_table
+
+    declared = Declared.of(method, source)
+    progress("Fitting the model", 0)
+    fit = fit_privately(source, declared, model, rules)
+    progress("Fitting the model", 1)
+    logging.getLogger("synfid").warning(
+        f"This fit cost epsilon {fit.epsilon:g}, and is not kept. Another call costs as much again, whatever its seed. "
+        "A project keeps its fit."
+    )
+    table = private_table(fit, declared, rules, scale=model.scale, seed=method.seeds[0], progress=progress)
+    return GeneratedTable(table, calibrated_on(fit, declared, rules))
 
 
 def generate(
@@ -69,6 +91,11 @@ def generate(
     kinds: Mapping[str, str] | None = None,
     invariants: str | Iterable[str] = (),
     not_invariants: str | Iterable[str] = (),
+    epsilon: float | None = None,
+    delta: float | None = None,
+    period: Sequence[Any] | None = None,
+    forms: Mapping[str, Mapping[str, Any]] | None = None,
+    series: Iterable[Mapping[str, Any]] = (),
 ) -> pd.DataFrame:
     """A synthetic table of whole histories, with the real table's columns and types. `evaluate` gives its verdict.
 
@@ -76,17 +103,22 @@ def generate(
         scale: How many entities to make, as a multiple of the real table's.
         calibrate: Draw more entities than wanted, and keep those whose alerts under `rules` match the real ones.
             `attrs["calibrated_on"]` then names the rules.
+        epsilon: Makes the table differentially private. It needs `period`, and `kinds` for each column without a role.
+            Each call is a new fit, and costs as much again. The types are then the declared ones.
 
     The other arguments are those of `evaluate`. Bad input raises `InputError`.
     """
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
     given |= {"seeds": [seed], "tolerance": tolerance}
     given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
-    model = validate(Histories, {"model": "histories", "scale": scale, "calibrate": calibrate}, "generate")
+    given |= {"period": period, "forms": forms, "series": list(series)}
+    asked = {"model": "histories", "scale": scale, "calibrate": calibrate, "epsilon": epsilon, "delta": delta}
+    model = validate(Histories, asked, "generate")
     generated = generate_table(real, validate(Method, given, "generate"), model, rules)
 
     data = real.get("data") if isinstance(real, Mapping) else real
-    frame = _as_frame(as_source(generated.events), like=data if isinstance(data, pd.DataFrame) else None)
+    like = data if isinstance(data, pd.DataFrame) and not model.epsilon else None  # One null changes a dtype.
+    frame = _as_frame(as_source(generated.events), like)
     frame.attrs["calibrated_on"] = generated.calibrated_on
     return frame
 

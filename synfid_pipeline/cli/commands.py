@@ -6,9 +6,12 @@ from pydantic import BaseModel
 
 from ..config.project import Config
 from ..engine.language.rule_files import RuleFile
+from ..errors import InputError
 from ..report import terminal
 from ..results.summary import Summary
+from ..study import private_fits
 from ..study.steps.diagnosis import diagnosis_of
+from ..study.steps.real import checked_rules
 from ..study.study import Study
 from . import options
 from .console import print_json, working
@@ -33,6 +36,32 @@ def explain(arguments: Namespace) -> int:
         print_json(diagnosis.to_json())
     else:
         terminal.show_diagnosis(f"{rule.name} on {partition}", diagnosis)
+    return 0
+
+
+def refit_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("generator", metavar="GENERATOR")
+    options.add_config(parser)
+
+
+def refit(arguments: Namespace) -> int:
+    """Spend a generator's `epsilon` on a new fit, after its inputs have changed."""
+    study = Study.load(arguments.config)
+    partitions = study.config.select([arguments.generator], [])
+    work = study.on(partitions[0])
+    model = private_fits.private_model(work)
+    if not model:
+        raise InputError(f"{arguments.generator} has no `epsilon`, so `synfid run` fits it whenever that is needed")
+    if private_fits.stored_fit(work, model):
+        terminal.say("The stored fit is of today's inputs. Nothing was spent.")
+    else:
+        with working("Fitting the model"):
+            private_fits.fit_of(work, model, checked_rules(work), is_ordered=True)
+        total = private_fits.total_with(work, model).epsilon
+        terminal.say(f"Fitted at epsilon {model.epsilon:g}. Handing its tables over brings the total to {total:g}.")
+    for partition in study.config.partitions:  # Other generators may share the fit.
+        if private_fits.private_model(study.on(partition)):
+            study.forget_failure(partition)
     return 0
 
 

@@ -32,6 +32,12 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="match in these too"
     )
+    group = parser.add_argument_group("differential privacy", "It needs --kinds for each column without a role.")
+    group.add_argument("--epsilon", type=float, help="the budget, which each call spends anew")
+    group.add_argument("--delta", type=float, help="default: 1e-6")
+    group.add_argument("--period", nargs=2, metavar=("FIRST", "LAST"), help="two dates, or two numbers")
+    group.add_argument("--forms", type=json.loads, metavar="JSON", help="as in the config")
+    group.add_argument("--series", type=json.loads, metavar="JSON", help="as in the config")
     options.add_invariants(parser)
     options.add_settings(parser)
     options.add_reading(parser, "the real file")
@@ -47,8 +53,10 @@ def run(arguments: Namespace) -> int:
     given = reading(*options.settings(arguments).values())
     given |= {"seeds": [arguments.seed], "tolerance": arguments.tolerance, "segments": arguments.segments}
     given |= {"invariants": arguments.invariants, "not_invariants": arguments.not_invariants}
+    given |= {"period": arguments.period, "forms": arguments.forms, "series": arguments.series}
     method = validate(Method, given, "synfid generate")
     asked = {"model": "histories", "scale": arguments.scale, "calibrate": arguments.calibrate}
+    asked |= {"epsilon": arguments.epsilon, "delta": arguments.delta}
     model = validate(Histories, asked, "synfid generate")
 
     with progress_bars() as progress:

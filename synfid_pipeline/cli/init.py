@@ -27,6 +27,7 @@ from ..errors import InputError, suggest
 from ..report import terminal, wording
 from ..schema.description import describe_columns, describe_person
 from ..schema.people import named_person
+from ..schema.table import schema_of
 from ..study import checks
 from ..study.reading import read_real
 from ..study.store import write_atomically
@@ -34,7 +35,7 @@ from ..tables.reader import columns_behind, read_time
 from ..tables.roles import REQUIRED_ROLES, ROLES, candidates, evident_date_format
 from ..tables.sources import Source
 from ..tables.sources.urls import Url, without_literal_secrets
-from . import options
+from . import declaring, options
 from .console import note, working
 from .describe import show_columns
 
@@ -67,6 +68,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="ROLE",
         help="propose no column for these",
     )
+    parser.add_argument("--epsilon", type=float, help="make the table differentially private, with this budget")
     options.add_settings(parser, required=False)
     options.add_reading(parser, "the real table")
     options.add_reading(parser, "the synthetic tables", "synthetic-")
@@ -106,10 +108,15 @@ def run(arguments: Namespace) -> int:
         settings["real"] = _entry(folder, real, variables)
         settings["columns"] = roles
         settings["generators"] = {name: _entry(folder, table, variables) for name, table in generators.items()} or _OURS
+        if arguments.epsilon is not None:
+            private = {"private": {"model": "histories", "epsilon": f"{arguments.epsilon:g}"}}
+            settings["generators"] = private | (settings["generators"] if generators else {})
         settings["seeds"] = seeds
         config = validate(Config, settings, "init")
         events = read_real(source, config)
         person = None if "person" in [*roles, *arguments.without] else named_person(events)
+        if arguments.epsilon and not person and "person" not in [*roles, *arguments.without]:
+            person = schema_of(events).person if schema_of(events).person in events.columns else None
         if person:
             settings["columns"] = roles | {"person": person}
             config = validate(Config, settings, "init")
@@ -120,6 +127,14 @@ def run(arguments: Namespace) -> int:
             note(warning, "yellow")
         outcomes = run_rules(events, rules.active)
         described = describe_person(events), describe_columns(events)
+        if arguments.epsilon:
+            settings |= declaring.proposals(events, source.options.time_unit or reading["time_unit"])
+            settings["real"] = _entry(folder, declaring.read_options(events) | real, variables)
+            validate(Config, settings, "init")
+            remarks.append(
+                "The guarantee takes `period`, `kinds`, `forms`, `series` and `invariants` as public. They were "
+                "proposed from the real table, so keep only what you would tell the receiver anyway."
+            )
     write_atomically(file, _config_text(settings).encode())
 
     terminal.say(f"{len(events):,} rows of {events.entities:,} entities.\n")
@@ -331,9 +346,17 @@ def _config_text(settings: dict[str, Any]) -> str:
     unused = ", ".join(role for role in ROLES if role not in settings["columns"])
     unit = f"time_unit: {settings['time_unit']}" if settings["time_unit"] else "# time_unit: s"
     zone = f"timezone: {settings['timezone']}" if settings["timezone"] else "# timezone: UTC"
-    others = "".join(
-        f"{key}: {_inline(settings[key])}\n" for key in ("derive", "ignore", "sample", "kinds") if settings[key]
-    )
+    keys = ["derive", "ignore", "sample"] + ["kinds"] * ("period" not in settings)
+    others = "".join(f"{key}: {_inline(settings[key])}\n" for key in keys if settings[key])
+    if "period" in settings:
+        others += f"""
+# Public: the guarantee does not cover what stands here. Review it.
+period: {_inline(settings["period"])}
+kinds:
+{block(settings["kinds"])}forms:  # In a pattern: # a digit, % one from 1, ? a capital, _ a small letter, * hex.
+{block(settings["forms"])}series: {_inline(settings["series"])}  # such as {{every: month, same: [merchant]}}
+invariants:  # The table keeps only these. `synfid describe` lists others that the real rows keep.
+""" + "".join(f"  - {_quoted(text)}\n" for text in settings["invariants"])
     kinds = "" if settings["kinds"] else "# kinds: {shop_name: category}  # where `synfid describe` has a kind wrong\n"
     return f"""# Paths are relative to this file. `synfid schema config` describes every key.
 real: {_inline(settings["real"])}

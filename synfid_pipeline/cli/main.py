@@ -45,6 +45,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], Callable[[Namespace]
     "handover": (handover.configure, handover.run),
     "export": (export.configure, export.run),
     "sql": (sql.configure, sql.run),
+    "refit": (commands.refit_flags, commands.refit),
     "clean": (options.add_config, commands.clean),
     "schema": (commands.schema_flags, commands.schema),
     "worker": (serving.worker_flags, serving.worker),

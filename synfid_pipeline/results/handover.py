@@ -18,6 +18,18 @@ class TableSettings(Result):
     """The columns that were added, or that another stands for."""
 
 
+class Privacy(Result):
+    """The guarantee of a table that was made with `epsilon`."""
+
+    epsilon: float
+    delta: float
+    unit: str
+    """The column that names the person, who may be added or removed with all their rows."""
+    total_epsilon: float
+    """Over every fit whose tables the project has handed over, with this one."""
+    total_delta: float
+
+
 class Manifest(Result):
     """manifest.json. It leaves the building, so it holds no figure of the real table."""
 
@@ -38,6 +50,7 @@ class Manifest(Result):
     """The families of rules that a receiver should not rely on, the worst first."""
     searches: dict[SearchName, SearchOutcome] = Field(default={})
     """What each search for real data found."""
+    privacy: Privacy | None = None
     dialect: str
     row_number: str | None = None
     """The column on which the table and the alerts join."""

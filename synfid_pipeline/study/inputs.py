@@ -6,7 +6,7 @@ one seed. A *reference* is a built-in generator, and the *holdout* is real entit
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -59,6 +59,10 @@ class Inputs(Protocol):
     def calibrated(self, generator: str) -> bool:
         """Whether its tables are calibrated on the rules."""
         return self.generators().get(generator, Generated()).calibrate
+
+    def real_unchanged(self) -> AbstractContextManager[None]:
+        """Fails at its end if the real table is no longer the one that `real_ingredients` hashed."""
+        return nullcontext()
 
     def real_ingredients(self) -> Ingredients:
         return {}
@@ -201,6 +205,9 @@ class Files(Inputs):
     def _of_file(self, file: File, what: str) -> Ingredients:
         """The hashes of a table's content and of how it is read. `what` names the table to users."""
         return {what: self.fingerprint(file), f"how {what} is read": digest(self.source(file).describe())}
+
+    def real_unchanged(self) -> AbstractContextManager[None]:
+        return self._unchanged(self.project.config.real)
 
     def real_ingredients(self) -> Ingredients:
         config = self.project.config

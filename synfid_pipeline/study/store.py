@@ -29,8 +29,8 @@ A_WEEK = 7 * 86400
 _ABANDONED_AFTER = 3600
 """Seconds after which a partly written file is taken to have lost its writer."""
 _CONTENTS = (
-    "store.json", "batches.json", "entries", "failures", "fetched", "handovers", "locks", "materialized", "runs",
-    "scratch", "summaries",
+    "store.json", "batches.json", "entries", "failures", "fetched", "fits", "handovers", "locks", "materialized",
+    "runs", "scratch", "summaries",
 )  # fmt: skip
 """All that the store puts in its folder, for git to ignore."""
 

@@ -13,7 +13,7 @@ from ...config.sources import Reference
 from ...engine.sql.dialects import dialect_named
 from ...results.decision import Decision
 from ...results.handover import Receipt
-from .. import receipts
+from .. import private_fits, receipts
 from ..export import Refused, refusal_to_leak
 from ..overwriting import refuse_overwriting_project
 from ..steps.results import scorecard
@@ -52,6 +52,8 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str, fo
     for problem in result.failed_gates:
         _log.warning(f"The table fails a gate of the config: {problem}")
     sent = contents(work, decision, dialect, form)
+    if model := private_fits.private_model(work):  # First, so that no folder exists that the total leaves out.
+        private_fits.note_handover(work, model)
     write_whole(folder, sent.files)
     receipt = Receipt(
         **partition._asdict(),

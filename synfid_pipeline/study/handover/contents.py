@@ -14,23 +14,20 @@ import pyarrow as pa
 import yaml
 
 from ...config.reading import Reading
-from ...disclosure.sentences import statement
 from ...engine.derived import parse_derived
 from ...engine.rules import Rule, load_rules
 from ...engine.sql.dialects import dialect_named
 from ...engine.triggers import run_rules
-from ...entities.kinds import NATIVE
 from ...results.decision import Decision
 from ...results.handover import Manifest, TableSettings
 from ...schema.invariants.checking import as_rule
 from ...tables.events import Events
 from ...tables.exporting import as_source_csv
-from ..export import Refused, parquet_bytes, with_named_entities
+from ..export import Refused, parquet_bytes
 from ..provenance import VERSION
 from ..step import Work
-from ..steps.invariants import invariants as real_invariants
-from ..steps.real import assignment_of, checked_rules, real_events
-from ..steps.synthetic import kind_of, synthetic_events
+from ..steps.real import checked_rules
+from .basis import Basis, basis_of
 from .folder import MANIFEST, sha256
 from .queries import TABLE_FILE, Queries, columns_read, expressible
 from .readme import readme
@@ -80,9 +77,10 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Cont
     Args:
         form: With `csv`, the table is also there in the real file's format.
     """
-    events = with_named_entities(work, synthetic_events.get(work))
+    basis = basis_of(work, decision)
+    events = basis.events
     _warn_of_missing_rows(events)
-    chosen = _choose(work, events, dialect)
+    chosen = _choose(work, basis, dialect)
     queries, table, neutral = chosen.queries, chosen.queries.table, chosen.neutral_names
     rule_texts, rules = _as_one_file(chosen.rules, queries)
     files = {
@@ -98,27 +96,28 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Cont
         synfid=VERSION,
         **work.partition._asdict(),
         rows=len(events),
-        verdict=decision.verdict,
-        rules={rule.name: decision.rules[rule.name] for rule in rules},
+        verdict=basis.verdict,
+        rules={rule.name: basis.statuses[rule.name] for rule in rules},
         left_out={neutral.get(name, name): why for name, why in chosen.left_out.items()},
-        calibrated_on=[neutral.get(name, name) for name in decision.calibrated_on],
+        calibrated_on=[neutral.get(name, name) for name in basis.calibrated_on],
         invariants=_broken_rows(events, chosen.invariants),
-        unreliable=decision.probes.unreliable if decision.probes else [],
-        searches=decision.disclosure.searches,
+        unreliable=list(basis.unreliable),
+        searches=basis.searches or {},
+        privacy=basis.privacy,
         dialect=dialect,
         row_number=table.row_number,
         settings=_settings(queries.reading(rules), table, events),
         files={},
     )
-    privacy = statement(decision.disclosure).text
+    privacy = basis.statement
     files["README.md"] = readme(
         manifest,
         files=files,
         twins=table.twins,
-        broken=[check.name for check in decision.invariants if check.broken],
+        broken=basis.broken,
         privacy=privacy,
         tolerance=work.method.tolerance,
-        entities="native" if kind_of(work) is NATIVE else assignment_of(work),
+        entities=basis.entities,
     ).encode()
     manifest = manifest.model_copy(update={"files": hashes(files)})
     files[MANIFEST] = f"{json.dumps(manifest.to_json(), indent=1)}\n".encode()
@@ -139,17 +138,17 @@ def _warn_of_missing_rows(events: Events) -> None:
         )
 
 
-def _choose(work: Work, events: Events, dialect: str) -> _Chosen:
+def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
     """The table, with the rules and invariants that name nothing real and that the dialect can express."""
     derived = parse_derived(work.method.derive, work.method.columns).meanings
-    screen = Screen(real_events.get(work), {name: meaning.root for name, meaning in derived.items()})
+    screen = Screen(basis.screened_by, {name: meaning.root for name, meaning in derived.items()})
     all_rules = checked_rules(work)
     withheld = {rule.name: why for rule in all_rules if (why := screen.why_withheld(rule))}
     rules = [rule for rule in all_rules if rule.name not in withheld]
-    invariants = _invariants(work, events, screen)
+    invariants = _invariants(basis, screen)
 
     read, names = columns_read([*rules, *invariants], derived), [rule.name for rule in rules]
-    table = receivers_table(events, work.method, dialect_named(dialect), read=read, taken=names)
+    table = receivers_table(basis.events, work.method, dialect_named(dialect), read=read, taken=names)
     queries = Queries(table, work.method, derived, dialect)
     kept, invariants = expressible(rules, queries.alerts), expressible(invariants, queries.breaches)
     left_out = withheld | {rule.name: f"{dialect} cannot express it" for rule in rules if rule not in kept}
@@ -163,10 +162,10 @@ def _choose(work: Work, events: Events, dialect: str) -> _Chosen:
     return _Chosen(queries, kept, invariants, left_out, neutral_names(withheld, taken=names), constants)
 
 
-def _invariants(work: Work, events: Events, screen: Screen) -> list[Rule]:
+def _invariants(basis: Basis, screen: Screen) -> list[Rule]:
     """The invariants that may leave, each as the rule that alerts where it is broken."""
-    rules = []
-    for invariant in real_invariants.get(work):
+    rules, events = [], basis.events
+    for invariant in basis.invariants:
         condition = rewritten(invariant.condition, {})
         if why := screen.why_withheld(as_rule(condition, events)):
             _log.warning(f"The invariant {invariant.name} is left out: {why}.")

@@ -16,6 +16,7 @@ from ...synthesis.calibration.targets import Targets
 from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source
+from .. import private_fits
 from ..cache import ARRAYS, Codec
 from ..inputs import Ingredients
 from ..making import Maker, targets_for, tolerance_of
@@ -32,6 +33,9 @@ from .real import (
     segments,
     shared_key,
 )
+
+FIT_NAME = b"private_fit"
+"""In a private table's metadata: the fit that it was drawn from."""
 
 
 @Step(
@@ -59,6 +63,9 @@ def _ingredients(work: Work) -> Ingredients:
     ingredients = {"the generator's name": partition.generator} | work.inputs.synthetic_ingredients(partition)
     if is_made(work, partition.generator):
         ingredients["the seed"] = str(partition.seed)
+    if model := private_fits.private_model(work):
+        forms = work.method.model_dump(include={"forms"})
+        ingredients |= {"the private fit": digest(private_fits.fit_inputs(work, model)), "the forms": digest(forms)}
     if not work.inputs.calibrated(partition.generator):
         return ingredients
     return ingredients | {"the assignment mode": assignment_of(work)} | _calibrated_on(work)
@@ -96,6 +103,8 @@ def made_table(work: Work) -> pa.Table | None:
     generator, seed = work.partition
     if not is_made(work, generator):
         return None
+    if model := private_fits.private_model(work):
+        return _private_table(work, model)
     real, given = real_events.get(work), work.inputs.generators()[generator]
     maker = Maker(real.schema, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
     if isinstance(given, Histories):
@@ -111,6 +120,20 @@ def made_table(work: Work) -> pa.Table | None:
     kept = pool.of_entities(maker.kept_entities(pool))
     present = kept.keeping(kept.columns.keys() - set(pool.notes.absent))
     return as_source(replace(present, schema=real.schema))
+
+
+def _private_table(work: Work, model: Histories) -> pa.Table:
+    """In the declared columns and types. Of the steps that `made_table` reads it uses none, as they have no noise."""
+    from ...synthesis.privacy.making import private_table
+
+    rules, declared = (
+        checked_rules(work),
+        private_fits.declared_of(work),
+    )  # A mistake is found before a fit is paid for.
+    fit = private_fits.fit_of(work, model, rules)
+    logging.getLogger("synfid").info("Drawing histories")
+    table = as_source(private_table(fit, declared, rules, scale=model.scale, seed=work.partition.seed))
+    return table.replace_schema_metadata({FIT_NAME: private_fits.name_of(fit)})
 
 
 def _with_new_entities(rows: Events, assigner: Assigner, seed: int) -> Events:

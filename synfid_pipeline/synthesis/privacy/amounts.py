@@ -84,4 +84,6 @@ def _weights(fit: PrivateFit, amount: Coding, declared: Declared) -> np.ndarray:
     def by_size(table: Table) -> np.ndarray:
         return table.chances[tuple(axis.place_of(sizes) for axis in table.axes)]
 
-    return np.einsum("n,nl,ns->ls", weights / weights.sum(), by_size(_levels(fit, amount)), by_size(_spreads(fit, amount)))
+    return np.einsum(
+        "n,nl,ns->ls", weights / weights.sum(), by_size(_levels(fit, amount)), by_size(_spreads(fit, amount))
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...config.declarations import MOST_VALUES
 from ...config.sources import Histories
-from ...engine.rules import Rule
+from ...engine.rules import Rule, check_names
 from ...tables.sources import Source
 from ...tables.units import DAY
 from . import encodings, grids
@@ -41,6 +41,7 @@ def fit_privately(
         accountant: For tests and audits, one that adds other noise. The fit then has no guarantee.
     """
     assert model.epsilon
+    check_names(rules, declared.roles, [*declared.roles.values(), *declared.kinds, *declared.method.derive])
     shares = shares_of(declared, calibrate=model.calibrate)
     curator = Curator(source, declared, shares, accountant or Accountant(model.epsilon, model.delta))
     asker = _Asker(curator, declared)

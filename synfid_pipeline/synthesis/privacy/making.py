@@ -23,7 +23,7 @@ from .building_times import people_of
 from .declared import Declared
 from .grids import SIZES, bin_of
 from .raking import raked
-from .totals import bounded, counts_of, rules_of
+from .totals import bounded, counts_of, rules_of, within_entities
 
 _POOL_ROWS, _FEWEST_TABLES, _MOST_TABLES = 1_000_000, 3, 12
 _FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 5_000, 20_000
@@ -88,6 +88,12 @@ def private_table(
         kept = _calibrated(declared.with_derived(draw.table()), fit, declared, rules, entities, tables, seed)
     progress("Calibrating", 1)
     return draw.table(kept)
+
+
+def calibrated_on(fit: PrivateFit, declared: Declared, rules: Sequence[Rule]) -> list[str]:
+    """The names of the team's rules whose totals were measured."""
+    measured = within_entities(rules, declared.roles) if TEAM in fit.measurements else []
+    return [rule.name for rule in rules if any(rule.when == other.when for other in measured)]
 
 
 def _calibrated(

@@ -57,9 +57,9 @@ MEASURES = 2
 """Of each rule in each scope: the entities flagged, and the alerts."""
 
 
-def within_entities(rules: Sequence[Rule], declared: Declared) -> list[Rule]:
+def within_entities(rules: Sequence[Rule], roles: dict[str, str]) -> list[Rule]:
     """The rules under which an entity's alerts depend on its own rows alone, each once, in a fixed order."""
-    entity = declared.roles["entity"]
+    entity = roles["entity"]
     own = {rule.when.key: rule for rule in rules if not rule.spans_entities(entity) and not _matches(rule)}
     return [own[key] for key in sorted(own)]
 
@@ -71,7 +71,7 @@ def _matches(rule: Rule) -> bool:
 
 def rules_of(how: Measurement, teams: Sequence[Rule], declared: Declared) -> list[Rule]:
     """Those whose totals it counts."""
-    return within_entities(rules_from(how.conditions, declared.roles) if how.conditions else teams, declared)
+    return within_entities(rules_from(how.conditions, declared.roles) if how.conditions else teams, declared.roles)
 
 
 def counts_of(
@@ -130,7 +130,7 @@ def measurements_of(sketch: Events, teams: Sequence[Rule], declared: Declared, p
         people: About how many the real table has.
     """
     scale, measurements = people / sketch.entities, {}
-    if teams := within_entities(teams, declared):
+    if teams := within_entities(teams, declared.roles):
         scopes = _scopes(sketch, declared)
         counts = counts_of(sketch, teams, scopes)
         # The model may give a rule of the team's too few alerts by mistake, so those over all rows are always measured.
@@ -138,7 +138,9 @@ def measurements_of(sketch: Events, teams: Sequence[Rule], declared: Declared, p
         bounds = _bounds(counts, _are_held(counts, scale) | is_of_all_rows, scale, _CAP_RANK)
         measurements[TEAM] = Measurement(scopes=scopes, **bounds)
     if conditions := _further_conditions(sketch):
-        counts = counts_of(sketch, within_entities(rules_from(conditions, declared.roles), declared), _WHOLE_TABLE)
+        counts = counts_of(
+            sketch, within_entities(rules_from(conditions, declared.roles), declared.roles), _WHOLE_TABLE
+        )
         is_held, is_of_alerts = _are_held(counts, scale), np.arange(counts.shape[1]) % MEASURES == 1
         for name, bounds in {
             GRID: _bounds(counts, is_held, scale, _CAP_RANK),
