@@ -95,7 +95,7 @@ def columns_model(columns: Sequence[Column], context: Sequence[str], aliases: di
         aliases: For each feature that is another column's value, that column's name.
     """
     designs = [column.design for column in columns]
-    blocks = len(context) + feature.BALANCE_FEATURES + first_positions([feature.width_of(each) for each in designs])
+    blocks = len(context) + feature.ROW_FEATURES + first_positions([feature.width_of(each) for each in designs])
     block_of = {design.name: int(block) for design, block in zip(designs, blocks, strict=True)}
     trees = []
     for column in columns:
