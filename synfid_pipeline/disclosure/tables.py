@@ -53,13 +53,14 @@ def stacked(tables: Sequence[Events]) -> Events:
     return replace(
         first,
         time=np.concatenate([table.time for table in tables]),
-        ids=first.ids and _stacked([table.entity for table in tables]).categories,
-        columns={name: _stacked([table.columns[name] for table in tables]) for name in first.columns},
+        ids=first.ids and stacked_columns([table.entity for table in tables]).categories,
+        columns={name: stacked_columns([table.columns[name] for table in tables]) for name in first.columns},
         origin=None,
     )
 
 
-def _stacked(columns: Sequence[Column]) -> Column:
+def stacked_columns(columns: Sequence[Column]) -> Column:
+    """The rows of these columns, one column after another."""
     if isinstance(columns[0], Numbers):
         return Numbers(np.concatenate([column.values for column in columns]))
     used = [column.categories.compact() for column in columns]

@@ -1,0 +1,132 @@
+"""The audit of a generator that synfid can run.
+
+`@Step` caches it, to be read by `.get(work)`. `Work` holds the project and the generator in question. All of a
+generator's seeds share one audit, as its key has no seed.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ...config.sources import Command, Histories
+from ...disclosure.audit import auditing
+from ...disclosure.outcomes import Outcome
+from ...disclosure.tables import stacked
+from ...disclosure.verdict import NOT_AUDITED
+from ...engine.derived import parse_derived
+from ...engine.rules import Rule, load_rules
+from ...errors import InputError
+from ...schema.invariants.discovery import discover
+from ...tables.columns import Categories
+from ...tables.events import Events
+from ...tables.exporting import as_source, reopened
+from ...tables.ordering import canonical
+from ..cache import typed
+from ..inputs import Ingredients
+from ..making import Maker, targets_for
+from ..reading import read_synthetic
+from ..step import Step, Work
+from ..store import digest
+from .generating import calibrated_on
+from .real import checked_rules, real_events
+
+_FEWEST_TABLES, _MOST_TABLES = 2, 10
+"""How many times its training data the audit draws. One table of that size would often miss a lone canary."""
+_SEED = 0
+
+
+def _audited(work: Work) -> dict[str, Histories | Command]:
+    generators = work.inputs.generators().items()
+    return {
+        name: given
+        for name, given in generators
+        if isinstance(given, Histories) or (isinstance(given, Command) and given.audit)
+    }
+
+
+def _tables(work: Work) -> float:
+    """How many rows per real row the project draws from the generator, over all seeds and scales, within the limits."""
+    generators = _audited(work)
+    scale = 1.0
+    if isinstance(generators[work.partition.generator], Histories):  # They all draw from one model.
+        scale = sum(given.scale for given in generators.values() if isinstance(given, Histories))
+    return float(np.clip(scale * len(work.method.seeds), _FEWEST_TABLES, _MOST_TABLES))
+
+
+def _ingredients(work: Work) -> Ingredients:
+    given = _audited(work).get(work.partition.generator)
+    if not given:
+        return {}
+    ingredients = {"the audit's size": str(_tables(work))}
+    if isinstance(given, Command):
+        ingredients |= work.inputs.audit_ingredients(given)
+    return ingredients | calibrated_on(work) if given.calibrate else ingredients
+
+
+@Step(
+    "decision",
+    "One row per attack on the generator, which is trained again on half of the people and on made-up unusual ones.",
+    typed(Outcome),
+    reads=[real_events],
+    settings=_ingredients,
+    per_generator=True,
+    needed=lambda work: "copying" in work.method.active_layers and bool(_audited(work)),
+)
+def audit(work: Work) -> Outcome:
+    given = _audited(work).get(work.partition.generator)
+    if not given:
+        return NOT_AUDITED
+    logging.getLogger("synfid").info("Auditing the generator")
+    generator = partial(_by_model, work, given) if isinstance(given, Histories) else partial(_by_command, work, given)
+    return auditing.audit(real_events.get(work), generator, list(work.method.derive))
+
+
+def audit_of(work: Work) -> Outcome:
+    """The step's result, also where no generator is audited and the step has none."""
+    return audit.get(work) if audit.needed(work) else NOT_AUDITED
+
+
+def _by_model(work: Work, model: Histories, training: Events, conditions: Sequence[str]) -> Events:
+    """A table from synfid's own model, made as the steps in `generating` make one, and read back as theirs are."""
+    from ...synthesis.fitting.histories import fit
+
+    training = _with_derived(work, training)
+    fitted = fit(training, work.method.derive, discover(training))
+    targets = targets_for(training, work.method, _rules(work, conditions)) if model.calibrate else None
+    larger = model.model_copy(update={"scale": _tables(work)})
+    table = as_source(Maker(training.schema, work.method, targets, _SEED).drawn(fitted, larger))
+    source = reopened(table, work.inputs.real_sources()[0].options, "the audit's table")
+    return read_synthetic(source, training, work.method.model_copy(update={"sample": None}))
+
+
+def _by_command(work: Work, command: Command, training: Events, conditions: Sequence[str]) -> Events:
+    """The tables of several runs of the command as one, each under ids of its own."""
+    training, reading, tables = _with_derived(work, training), work.method.model_copy(update={"sample": None}), []
+    targets = targets_for(training, work.method, _rules(work, conditions)) if command.calibrate else None
+    for seed in range(round(_tables(work))):
+        try:
+            table = read_synthetic(work.inputs.trained_on(command, training, seed), training, reading)
+        except InputError as error:
+            raise InputError(f"in the audit, on half of the real people and some made-up ones: {error}") from None
+        if table.ids:
+            if targets:
+                table = table.of_entities(Maker(training.schema, work.method, targets, seed).kept_entities(table))
+            ids = pa.array([f"{seed}:{own}" for own in table.entity.text.to_pylist()], pa.large_string())
+            table = replace(table, ids=Categories(table.entity.codes, ids))
+        tables.append(table)
+    return canonical(stacked(tables))
+
+
+def _with_derived(work: Work, training: Events) -> Events:
+    return parse_derived(work.method.derive, work.method.columns).add_to(training, check=False)
+
+
+def _rules(work: Work, conditions: Sequence[str]) -> list[Rule]:
+    """The team's rules, and one for each condition."""
+    texts = [{"name": f"audit_{digest(when)[:12]}", "when": when} for when in conditions]
+    return [*checked_rules(work), *(load_rules(texts, work.method.columns, Path()).active if texts else [])]
