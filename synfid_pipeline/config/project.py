@@ -106,6 +106,21 @@ class Config(Method):
                 raise ValueError(f"generators.{name}: a database has no path for {{real}}. Use {{real_parquet}}.")
         return self
 
+    @model_validator(mode="after")
+    def _audits_can_train(self) -> Self:
+        """Refuse to audit a command that cannot be given other training data, as it would pass whatever it does."""
+        for name, generator in self.generators.items():
+            if not isinstance(generator, Command) or not generator.audit:
+                continue
+            if not generator.takes("real") and not generator.takes("real_parquet"):
+                raise ValueError(f"generators.{name}: `audit` needs a command that trains on {{real_parquet}}.")
+            if generator.takes("real") and not self.real.path.lower().endswith((".parquet", ".csv", ".tsv")):
+                raise ValueError(
+                    f"generators.{name}: `audit` can stand in for {{real}} only if that is a CSV or Parquet file. "
+                    "Use {real_parquet}."
+                )
+        return self
+
 
 @dataclass(frozen=True)
 class Project:

@@ -121,6 +121,8 @@ class Command(Generated, ValueOptions):
     """Files or folders whose change makes the command run again."""
     timeout: Annotated[float, Field(gt=0)] = 6 * 3600
     """The time limit, in seconds."""
+    audit: bool = False
+    """Run the command again on half of the people and some made-up ones, and attack its tables."""
     nightly: bool = False
     """Run the command again on every scheduled run, even if nothing changed."""
     asset: Texts | None = None

@@ -29,6 +29,7 @@ def run_command(
     scratch: Path,
     log: Callable[[str], object],
     real: Callable[[], pa.Table],
+    stand_in: bytes | None = None,
 ) -> pa.Table:
     """Call a generator's command, and return the table that it writes. Any failure is an InputError.
 
@@ -39,6 +40,7 @@ def run_command(
         scratch: Where to make the temporary folder for {output} and {real_parquet}.
         log: Gets what the command prints, as it comes.
         real: Gives the table for {real_parquet}, if the command takes that.
+        stand_in: The content of a file for {real}, in place of the real one.
     """
     for name in generator.inputs:
         if not project.path(name).exists():
@@ -46,6 +48,9 @@ def run_command(
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         values = {"real": project.path(project.config.real.path), "output": folder / "table.parquet", "seed": seed}
+        if stand_in is not None:
+            values["real"] = file = folder / f"stand_in{Path(project.config.real.path).suffix}"
+            file.write_bytes(stand_in)
         if generator.takes("real_parquet"):
             values["real_parquet"] = folder / "real.parquet"
             pq.write_table(real(), values["real_parquet"])

@@ -8,10 +8,12 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..config.fields import Mode
 from ..config.method import Partition
@@ -23,7 +25,7 @@ from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import YARDSTICKS, generate
 from ..tables.events import Events
-from ..tables.exporting import as_read
+from ..tables.exporting import as_read, as_source, as_source_csv
 from ..tables.sources import Source, open_file, open_table
 from ..tables.sources.database import Database
 from ..tables.sources.files import content_hash, files_in
@@ -72,6 +74,14 @@ class Inputs(Protocol):
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
         return {}
+
+    def audit_ingredients(self, command: Command) -> Ingredients:
+        """What `trained_on` depends on beside the training data and the seed."""
+        return {}
+
+    def trained_on(self, command: Command, training: Events, seed: int) -> Source:
+        """The command's table if it is given these rows in place of the real ones. It is not stored."""
+        raise NotImplementedError("only a project has commands")
 
     def is_yardstick(self, generator: str) -> bool:
         """Whether it is a reference that is built from real rows."""
@@ -223,12 +233,16 @@ class Files(Inputs):
         generator = self.project.config.generators[partition.generator]
         if not isinstance(generator, Command):
             return None
-        return {
-            "the command": digest(generator.command),
-            "the command's inputs": digest({name: self.fingerprint(name) for name in generator.inputs}),
-            "the real file": self.fingerprint(self.project.config.real),
-            "the seed": str(partition.seed),
-        } | (self.real_ingredients() if generator.takes("real_parquet") else {})
+        given = {"the real file": self.fingerprint(self.project.config.real), "the seed": str(partition.seed)}
+        read = self.real_ingredients() if generator.takes("real_parquet") else {}
+        return self._of_command(generator) | given | read
+
+    def _of_command(self, command: Command) -> Ingredients:
+        inputs = {name: self.fingerprint(name) for name in command.inputs}
+        return {"the command": digest(command.command), "the command's inputs": digest(inputs)}
+
+    def audit_ingredients(self, command: Command) -> Ingredients:
+        return self._of_command(command) | {"how the command's output is read": digest(_options(command).model_dump())}
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
         generator = self.project.config.generators[partition.generator]
@@ -270,9 +284,7 @@ class Files(Inputs):
         """The command's output, from the store or else by running it."""
 
         def real() -> pa.Table:
-            config = self.project.config
-            joint_entity = [config.columns["entity"]] if config.entity_columns else []
-            return as_read(self.real(), without=[*config.derive, *joint_entity])
+            return self._for_commands(self.real())
 
         def run() -> pa.Table:
             scratch = self.store.subfolder("scratch")
@@ -280,6 +292,25 @@ class Files(Inputs):
                 return run_command(generator, self.project, partition.seed, scratch, self.log, real)
 
         return cache.get(self.command_key(partition), TABLE, run)
+
+    def _for_commands(self, real: Events) -> pa.Table:
+        """What a command finds under {real_parquet}."""
+        config = self.project.config
+        joint_entity = [config.columns["entity"]] if config.entity_columns else []
+        return as_read(real, without=[*config.derive, *joint_entity])
+
+    def trained_on(self, command: Command, training: Events, seed: int) -> Source:
+        stand_in, scratch = None, self.store.subfolder("scratch")
+        if command.takes("real") and self.project.config.real.path.lower().endswith(".parquet"):
+            sink = pa.BufferOutputStream()
+            pq.write_table(as_source(training), sink)
+            stand_in = bytes(sink.getvalue())
+        elif command.takes("real"):
+            stand_in = as_source_csv(training)
+        with self._unchanged(*command.inputs):
+            real = partial(self._for_commands, training)
+            table = run_command(command, self.project, seed, scratch, self.log, real, stand_in)
+        return open_table(table, "the command's output", _options(command))
 
     def prepare(self, partition: Partition, cache: Cache) -> None:
         generator = self.project.config.generators[partition.generator]

@@ -140,6 +140,8 @@ class Step(Generic[T]):
     """Dagster shows all parts as one."""
     source: str | None = None
     """The asset that stands for the input which it reads."""
+    per_generator: bool = False
+    """It is about a generator, and reads none of its tables. Seeds whose settings are equal share its result."""
     gathers: bool = False
     """It sums up all partitions, and its settings say which."""
     needed: Callable[[Work], bool] = lambda work: True
@@ -162,7 +164,7 @@ class Step(Generic[T]):
     @cached_property
     def partitioned(self) -> bool:
         """Whether it has a result for each generator and seed."""
-        if self.source == "generator_inputs":
+        if self.source == "generator_inputs" or self.per_generator:
             return True
         return not self.gathers and any(step.partitioned for step in self.reads)
 

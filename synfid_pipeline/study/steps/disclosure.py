@@ -13,6 +13,7 @@ from ...tables.sources.base import named
 from ..cache import typed
 from ..step import Step, Work
 from ..whole_tables import own_columns, whole_table
+from .audit import audit, audit_of
 from .real import holdout_events, real_events
 from .synthetic import synthetic_events, synthetic_source
 
@@ -26,9 +27,9 @@ TURNED_OFF = Disclosure(
 
 @Step(
     "decision",
-    "One row per way in which real data gets out: copies, identifiers, outliers or membership. With the verdict.",
+    "One row per way in which real data gets out: a finding of one of the six searches. With the verdict.",
     typed(Disclosure),
-    reads=[synthetic_events, holdout_events],
+    reads=[synthetic_events, holdout_events, audit],
     needed=lambda work: "copying" in work.method.active_layers,
 )
 def disclosure(work: Work) -> Disclosure:
@@ -37,7 +38,7 @@ def disclosure(work: Work) -> Disclosure:
     real_table, holdout = _real_tables(work)
     synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
     columns = own_columns(source, real, work.method) if source else {}
-    result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns))
+    result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns), audit_of(work))
     unread = [
         f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
         for name in work.method.ignore

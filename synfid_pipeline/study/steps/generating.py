@@ -68,10 +68,11 @@ def _ingredients(work: Work) -> Ingredients:
         ingredients |= {"the private fit": digest(private_fits.fit_inputs(work, model)), "the forms": digest(forms)}
     if not work.inputs.calibrated(partition.generator):
         return ingredients
-    return ingredients | {"the assignment mode": assignment_of(work)} | _calibrated_on(work)
+    return ingredients | {"the assignment mode": assignment_of(work)} | calibrated_on(work)
 
 
-def _calibrated_on(work: Work) -> Ingredients:
+def calibrated_on(work: Work) -> Ingredients:
+    """What calibration depends on beside the real table."""
     rules = [(rule.when.key, tolerance_of(rule, work.method)) for rule in work.rules.active]
     return segments(work) | {"the rules that it is calibrated on": digest(rules)}
 
@@ -82,7 +83,7 @@ def _targets(work: Work) -> Targets:
     It is no step that `made_table` reads, as a table that is not calibrated would then depend on the rules.
     """
     real, rules = real_events.get(work), checked_rules(work)
-    key = shared_key(work, __name__, "targets", _calibrated_on(work))
+    key = shared_key(work, __name__, "targets", calibrated_on(work))
     arrays = work.cache.get(key, ARRAYS, lambda: targets_for(real, work.method, rules).to_arrays())
     return Targets.from_arrays(arrays, rules)
 

@@ -1,0 +1,126 @@
+"""How often the audit catches a leaky generator, how often it accuses a careful one, and how synfid's own fares."""
+
+import argparse
+import json
+import shlex
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synfid_pipeline.config.method import Partition
+from synfid_pipeline.disclosure.audit.auditing import audit
+from synfid_pipeline.disclosure.outcomes import Outcome
+from synfid_pipeline.study.steps.audit import audit as audit_step
+from synfid_pipeline.study.study import Study
+from synfid_pipeline.tables.events import Events
+from synfid_pipeline.tables.exporting import as_source
+
+from . import leaky
+from .common import show
+from .disclosure import REAL_TABLES, Judge, split
+
+CARDS = 1000
+
+
+def audited(generate: Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame], seed: int) -> Outcome:
+    """The audit of one of the small generators, on simulated payments."""
+    random = np.random.default_rng(seed)
+    judge = Judge(leaky.payments(CARDS, random), leaky.ROLES)
+    return audit(judge.real, lambda training, _: judge.read(generate(as_source(training).to_pandas(), random)))
+
+
+def said(outcome: Outcome) -> str:
+    return " ".join(finding.text for finding in outcome.findings)
+
+
+def planted(seeds: range) -> None:
+    caught = {leak: sum(leak in said(audited(make, seed)) for seed in seeds) for leak, make in leaky.LEAKY.items()}
+    show(["The generator gives away", f"Named, of {len(seeds)}"], caught.items())
+
+
+def alarms(seeds: range, datasets: Sequence[str]) -> None:
+    """The careful generator, and ones that ignore their training data and give other real people."""
+
+    def other_people(data: str, seed: int) -> Outcome:
+        (real, others), roles = split(data, 2, np.random.default_rng(seed))
+        judge = Judge(real, roles)
+
+        def generator(*_: object) -> Events:
+            return judge.read(others)
+
+        return audit(judge.real, generator)
+
+    rows = [["careful", sum(bool(audited(leaky.careful, seed).findings) for seed in seeds)]]
+    rows += [[data, sum(bool(other_people(data, seed).findings) for seed in seeds)] for data in datasets]
+    show(["Generator, or the source of other people", f"Accused, of {len(seeds)}"], rows)
+
+
+def in_a_project(rows: pd.DataFrame, roles: dict[str, str], generator: dict[str, Any]) -> Outcome:
+    with tempfile.TemporaryDirectory() as name:
+        rows.to_parquet(Path(name) / "real.parquet")
+        config = Path(name) / "synfid.yaml"
+        config.write_text(json.dumps({"real": "real.parquet", "columns": roles, "generators": {"it": generator}}))
+        return audit_step.get(Study.load(config).on(Partition("it", 42)))
+
+
+def own(seeds: range, datasets: Sequence[str]) -> None:
+    """Each seed drops a few other entities, which gives the audit other halves and other canaries."""
+
+    def results() -> Iterator[list[object]]:
+        for data in datasets:
+            rows, roles = REAL_TABLES[data]()
+            ids, outcomes, start = rows[roles["entity"]], [], time.process_time()
+            for seed in seeds:
+                dropped = np.random.default_rng(seed).choice(ids.unique(), 3)
+                outcomes.append(in_a_project(rows[~ids.isin(dropped)], roles, {"model": "histories"}))
+            figures = [
+                f for outcome in outcomes for f in outcome.detail.figures if f.about == "Members among all people"
+            ]
+            auc, chance = np.mean([[figure.value, figure.chance] for figure in figures], axis=0)
+            seconds = (time.process_time() - start) / len(seeds)
+            leaks = [said(outcome) for outcome in outcomes if outcome.findings]
+            yield [data, len(leaks), f"{auc:.3f}", f"{chance:.3f}", f"{seconds:.0f}", " ".join(leaks)]
+
+    show(["Table", f"Leaks, of {len(seeds)}", "Strongest AUC", "By chance", "Seconds", "Findings"], results())
+
+
+def of_command(seeds: range, command: list[str]) -> None:
+    """Any generator, on the simulated payments."""
+    outcomes = [
+        in_a_project(
+            leaky.payments(CARDS, np.random.default_rng(seed)), leaky.ROLES, {"command": command, "audit": True}
+        )
+        for seed in seeds
+    ]
+    named = Counter(leak for outcome in outcomes for leak in leaky.LEAKY if leak in said(outcome))
+    rows = [["anything", sum(bool(outcome.findings) for outcome in outcomes)], *named.most_common()]
+    show(["The command gives away", f"Named, of {len(seeds)}"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="*", default=["planted", "alarms", "own"])
+    parser.add_argument("--data", nargs="+", default=list(REAL_TABLES), choices=list(REAL_TABLES))
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--first", type=int, default=1000, help="the first trial's seed")
+    parser.add_argument("--command", type=shlex.split, help="one to audit, with {real_parquet}, {output} and {seed}")
+    arguments = parser.parse_args()
+    seeds = range(arguments.first, arguments.first + arguments.trials)
+    if "planted" in arguments.parts:
+        planted(seeds)
+    if "alarms" in arguments.parts:
+        alarms(seeds, arguments.data)
+    if "own" in arguments.parts:
+        own(seeds, arguments.data)
+    if arguments.command:
+        of_command(seeds, arguments.command)
+
+
+if __name__ == "__main__":
+    main()
