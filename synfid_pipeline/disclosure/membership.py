@@ -39,6 +39,7 @@ class Membership(NamedTuple):
 
     group: str
     family: Family
+    variant: str
     people: int
     standard_error: float
     found: float
@@ -58,7 +59,7 @@ def membership(tables: SearchedTables, names: Sequence[str]) -> list[Membership]
     if not is_long.all() and _smaller_side(is_member[is_long]) >= FEWEST:
         groups["the tenth with the longest histories"] = is_long
     tests = [
-        _tested(group, score.family, is_member[chosen], score.of_people[chosen])
+        _tested(group, score._replace(of_people=score.of_people[chosen]), is_member[chosen])
         for score in _scores(tables, candidates, is_member, names)
         for group, chosen in groups.items()
     ]
@@ -133,10 +134,11 @@ def _are_alike(of_people: Floats, is_member: Flags) -> bool:
     return bool(ks_statistic(members, others) < max(_UNLIKE, noise))
 
 
-def _tested(group: str, family: Family, is_member: Flags, score: Floats) -> Membership:
+def _tested(group: str, scored: Score, is_member: Flags) -> Membership:
+    family, score, variant = scored
     members, others = score[is_member], score[~is_member]
     auc, _ = ranking_scores(is_member, score)
     standard_error = np.sqrt((len(score) + 1) / (12 * len(members) * len(others)))
     p_value = float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0
     found = float(np.mean(members > np.quantile(others, 1 - FALSE_ACCUSATIONS, method="higher")))
-    return Membership(group, family, len(score), float(standard_error), found, Excess(auc, 0.5, p_value))
+    return Membership(group, family, variant, len(score), float(standard_error), found, Excess(auc, 0.5, p_value))

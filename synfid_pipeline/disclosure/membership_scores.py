@@ -46,6 +46,8 @@ class Score(NamedTuple):
     family: Family
     of_people: Floats
     """(people,): higher for those who look like members."""
+    variant: str = ""
+    """Which of its family it is, such as "near 'amount'"."""
 
 
 @dataclass(frozen=True)
@@ -98,18 +100,18 @@ def rows_at_their_times(candidates: Candidates, table: WholeTable) -> Iterator[S
         usual = np.mean([log_density(times + shift * width, width) for shift in _SHIFTS], axis=0)
         excess = np.empty(len(times))
         excess[order] = log_density(times, width) - usual
-        yield Score("rows at their times", candidates.summed(excess))
+        yield Score("rows at their times", candidates.summed(excess), f"within {minutes} min")
 
 
 def density_of_values(candidates: Candidates, table: Events, names: Sequence[str]) -> Iterator[Score]:
     """Whether the table has more rows with a person's values, or near them, than the other candidates explain."""
     for name in names[:_MOST_COLUMNS]:
         ours, theirs = candidates.rows.column(name), table.column(name)
-        yield Score("the density of their values", _surplus(candidates, ours.hashes(), theirs.hashes()))
+        yield Score("the density of their values", _surplus(candidates, ours.hashes(), theirs.hashes()), f"of {name!r}")
         if isinstance(ours, Numbers):
             edges = np.unique(np.sort(ours.values)[::_ROWS_PER_BIN])
             bins = (np.searchsorted(edges, column.values, "right") for column in (ours, theirs))
-            yield Score("the density of their values", _surplus(candidates, *bins))
+            yield Score("the density of their values", _surplus(candidates, *bins), f"near {name!r}")
 
 
 def _surplus(candidates: Candidates, cells: np.ndarray, table_cells: np.ndarray) -> Floats:
@@ -164,7 +166,7 @@ def guessed_columns(candidates: Candidates, table: Events, names: Sequence[str])
         errors = np.abs(theirs[neighbours, guessed] - ours[:, [guessed]])  # (row, neighbour)
         if not isinstance(table.column(name), Numbers):
             errors = np.sign(errors)
-        yield Score("guessing a column from the rest", asked.summed(errors.mean(axis=1) - errors[:, 0]))
+        yield Score("guessing a column from the rest", asked.summed(errors.mean(axis=1) - errors[:, 0]), repr(name))
 
 
 def _places(column: Column, scale: Column) -> Floats:

@@ -175,7 +175,8 @@ def of_membership(tests: Sequence[Membership], *, has_holdout: bool) -> Outcome:
 
 def told_apart(test: Membership) -> str:
     """A clause on how well a score tells members from others."""
-    return f"among {test.group}, the score for {test.family} has an AUC of {test.excess.share:.2f}; chance gives 0.5"
+    score = f"{test.family}, {test.variant}," if test.variant else test.family
+    return f"among {test.group}, the score for {score} has an AUC of {test.excess.share:.2f}; chance gives 0.5"
 
 
 def membership_figures(tests: Sequence[Membership]) -> Iterator[SearchFigure]:

@@ -15,7 +15,7 @@ from ..outcomes import IF_PUBLIC, Outcome, finding, membership_figures, not_run,
 from ..tables import SearchedTables, WholeTable
 from . import behaviours, combinations, values
 from .attacks import Attack, Attacker
-from .cohort import FEWEST_AUDITED, MOST_MEMBERS, MOST_ROWS, cohort
+from .cohort import FEWEST_AUDITED, MOST_ROWS, cohort
 from .members import dense_identifiers, holes
 from .training import Training
 
@@ -66,7 +66,7 @@ def audit(real: Events, generator: Generator, derived: Sequence[str] = ()) -> Ou
     missing = [kind for kind in attackers if not attackers[kind]]
     coverage = (
         f"The generator was trained again on {len(np.unique(training.person)):,} real people (half of them, up to "
-        f"{MOST_MEMBERS:,} people or about {MOST_ROWS:,} rows) and on made-up ones, and drew {len(table):,} rows."
+        f"about {MOST_ROWS:,} rows) and on made-up ones, and drew {len(table):,} rows."
     )
     if missing:
         coverage += f" The columns allowed no {', '.join(missing)}."

@@ -11,9 +11,9 @@ from ...tables.events import Events
 
 FEWEST_AUDITED = 100
 """People. With fewer, the canaries would be most of the training data."""
-MOST_MEMBERS, MOST_ROWS = 2500, 30_000
-"""They bound the cost. As many again are left out, to compare the members with."""
-_DONOR_SHARE = 0.05
+MOST_ROWS = 30_000
+"""About so many of the members' rows are trained on, which bounds the cost. As many again are left out."""
+_DONOR_SHARE, _MOST_DONORS = 0.05, 250
 _LONGEST = 100
 """The most rows that an entity keeps. It bounds the cost of the long canaries, which are a multiple of it."""
 _CUT_BACK, _MOST_CUT_BACK = 0.05, 60
@@ -33,9 +33,9 @@ def cohort(real: Events, person: Ints, random: np.random.Generator) -> Cohort:
     """A random split of the real people, up to the limits. `person` is (entities,): each one's person."""
     place = random.permutation(person.max() + 1)[person]
     rows = np.bincount(place, np.minimum(real.sizes, _LONGEST))
-    donors = min(int(_DONOR_SHARE * len(rows)), int(2 * _DONOR_SHARE * MOST_MEMBERS))
+    donors = min(int(_DONOR_SHARE * len(rows)), _MOST_DONORS)
     affordable = int(np.searchsorted(np.cumsum(rows[donors:]), 2 * MOST_ROWS))
-    is_used = place < donors + min(max(affordable, FEWEST_AUDITED), 2 * MOST_MEMBERS)
+    is_used = place < donors + max(affordable, FEWEST_AUDITED)
     used, place = _without_extremes(real.of_entities(is_used)), place[is_used]
     is_donor, is_even = place < donors, place % 2 == 0
     return Cohort(*(used.of_entities(chosen) for chosen in (~is_donor & is_even, ~is_donor & ~is_even, is_donor)))

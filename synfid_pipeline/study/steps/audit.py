@@ -35,8 +35,10 @@ from ..store import digest
 from .generating import calibrated_on
 from .real import checked_rules, real_events
 
-_FEWEST_TABLES, _MOST_TABLES = 2, 10
-"""How many times its training data the audit draws. One table of that size would often miss a lone canary."""
+_MOST_TABLES = 10
+"""The audit draws at most so many times its training data. It bounds the cost."""
+_FEWEST_RUNS = 2
+"""Of a command. One that resamples its entities would miss all three long canaries in one run of twenty."""
 _SEED = 0
 
 
@@ -51,11 +53,11 @@ def _audited(work: Work) -> dict[str, Histories | Command]:
 
 def _tables(work: Work) -> float:
     """How many rows per real row the project draws from the generator, over all seeds and scales, within the limits."""
-    generators = _audited(work)
-    scale = 1.0
-    if isinstance(generators[work.partition.generator], Histories):  # They all draw from one model.
-        scale = sum(given.scale for given in generators.values() if isinstance(given, Histories))
-    return float(np.clip(scale * len(work.method.seeds), _FEWEST_TABLES, _MOST_TABLES))
+    generators, seeds = _audited(work), len(work.method.seeds)
+    if isinstance(generators[work.partition.generator], Command):
+        return float(np.clip(seeds, _FEWEST_RUNS, _MOST_TABLES))
+    scale = sum(given.scale for given in generators.values() if isinstance(given, Histories))  # They share one model.
+    return float(np.clip(scale * seeds, 1, _MOST_TABLES))
 
 
 def _ingredients(work: Work) -> Ingredients:
