@@ -9,7 +9,6 @@ from ..results.summary import FORMAT
 from ..schema.description import ColumnDescription, PersonDescription, describe_columns, describe_person
 from ..schema.invariants.invariant import Invariant
 from ..study.step import Work
-from ..study.steps.generating import history_model
 from ..study.steps.invariants import invariants
 from ..study.steps.real import real_events
 from ..study.study import Study
@@ -44,16 +43,17 @@ def run(arguments: Namespace) -> int:
 
 
 def _with_the_models_values(columns: list[ColumnDescription], work: Work) -> list[ColumnDescription]:
-    """The model is fitted for this, and stored for the next run. Without one, numbers have no bounds to show."""
+    """The model is fitted for this, whether or not the project uses it. Without one, numbers have no bounds to show."""
     from ..synthesis.description import with_models_values  # The model is slow to import.
-    from ..synthesis.fitted import Fitted
+    from ..synthesis.fitting.histories import fit
 
+    real = real_events.get(work)
     try:
-        fitted = Fitted.model_validate(history_model.get(work))
+        fitted = fit(real, work.method.derive, invariants.get(work))
     except InputError as error:
         note(f"synfid can make no table of its own: {error}", "yellow")
         return columns
-    return with_models_values(columns, real_events.get(work), fitted)
+    return with_models_values(columns, real, fitted)
 
 
 def show_columns(person: PersonDescription, columns: Sequence[ColumnDescription], *, with_reasons: bool) -> None:

@@ -40,6 +40,19 @@ def test_describe_lists_what_may_be_written_and_nothing_else(synfid, tmp_path):
     assert "Mega (" in shown and "royal" not in shown and "77777" not in shown
 
 
+def test_describe_a_derived_column_and_a_table_too_small_for_a_model(synfid, tmp_path):
+    for cards, has_model in [(CARDS, True), (5, False)]:
+        payments().assign(card=np.arange(ROWS) % cards, owner_id=None).to_csv(tmp_path / "real.csv", index=False)
+        config = {"real": "real.csv", "columns": {"entity": ["card", "tier"], "time": "time"}}
+        (tmp_path / "synfid.yaml").write_text(yaml.safe_dump(config | {"derive": {"double": "2 * amount"}}))
+        shown = synfid("describe", "--config", tmp_path / "synfid.yaml")
+        assert (shown.status, "amount: from" in shown.out, "no table of its own" in shown.err) == (
+            0,
+            has_model,
+            not has_model,
+        )
+
+
 def ledger(tmp_path, dates):
     account = np.where(np.arange(ROWS) % 3, None, np.arange(ROWS) % 50)
     table = pd.DataFrame({"account_id": np.arange(ROWS) % CARDS, "date": np.resize(dates, ROWS), "account": account})
