@@ -131,14 +131,14 @@ def of_scorecard(result: Scorecard) -> Metadata:
 
 
 def _board(summary: Summary) -> dg.MetadataValue[Any]:
-    """The leaderboard in Markdown, with any problems below. It is a list, as Dagster cuts off a table's columns."""
+    """The leaderboard in Markdown, with any problems below. It is prose, as Dagster cuts off a table's columns."""
     blocks = []
     for kind, rows in tables.by_kind(summary).items():
         blocks.append(f"**{kind}**")
         for row in rows:
             decision = row.decision
             blocks.append(
-                f"- {tables.escaped(row.generator)}: **{decision.verdict}**, {statement(decision.disclosure).brief}. "
+                f"{tables.escaped(row.generator)}: **{decision.verdict}**, {statement(decision.disclosure).brief}. "
                 f"Rules off: {len(decision.named('off'))} of {len(decision.rules)}. "
                 f"Adjusted gap {wording.gap(row.adjusted_gap)}, rank {row.rank}."
             )

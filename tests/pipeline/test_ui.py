@@ -89,7 +89,7 @@ def test_a_partition_and_a_backfill_are_launched_from_the_browser(project, synfi
 def test_materialize_all_hands_nothing_over_and_the_leaderboard_gives_the_answer(project):
     from tests.browsers import chromium
 
-    name = "the_vendors_second_model"
+    name = "vendors_second_model"
     project.set(generators={name: "b.parquet", "copula": {"reference": "gaussian_copula"}})
     project.set(layers=ONLY_P1 | {"copying": True}, probes=False)
     project.rules([{"name": "any_payment", "when": "amount > 0", "tolerance": 5}])  # So the table could be handed over.
@@ -102,13 +102,9 @@ def test_materialize_all_hands_nothing_over_and_the_leaderboard_gives_the_answer
 
         page.goto(f"http://127.0.0.1:{port}/assets/leaderboard")
         page.get_by_text(f"Use {name}. Take the table of seed 42.").wait_for()
-        entry = page.get_by_role("listitem").filter(has_text=f"{name}: fit").bounding_box()
-        page.mouse.move(600, 600)
-        page.mouse.wheel(0, 500)
-        page.wait_for_timeout(1000)
-        page.screenshot(path="/tmp/folder_board.png")
-        sidebar = page.get_by_text("Definition", exact=True).bounding_box()
-        assert entry["x"] + entry["width"] < sidebar["x"]
+        entry = page.get_by_text(f"{name}: fit").bounding_box()
+        at_the_edge = page.get_by_role("button", name="Plots").bounding_box()  # The metadata is cut off after it.
+        assert entry["x"] + entry["width"] <= at_the_edge["x"] + at_the_edge["width"]
 
 
 def test_a_backfill_goes_on_after_a_stop_and_a_new_limit_on_runs_takes_effect(project):
