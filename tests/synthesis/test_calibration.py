@@ -1,5 +1,7 @@
 """Calibration, and the model as a project's generator."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,11 +10,15 @@ import synfid_pipeline as synfid
 from synfid_pipeline.api.generating import generate
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.decision import probe_forms
+from synfid_pipeline.decision.bound import Bound
 from synfid_pipeline.decision.drafting.drafts import drafts_of
 from synfid_pipeline.decision.drafting.vocabulary import vocabulary_of
+from synfid_pipeline.diagnosis.protection import with_few_people
 from synfid_pipeline.engine.nodes import ORDERINGS
 from synfid_pipeline.engine.rules import rules_from
 from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.metrics.scopes import Scope
+from synfid_pipeline.results.diagnosis import Cause
 from synfid_pipeline.study.steps.generating import history_model, made_table
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.study import Study
@@ -59,6 +65,32 @@ def test_calibration_keeps_a_third_of_the_entities_whole_and_edits_no_row(tmp_pa
         assert len(kept) == pytest.approx(len(cards()), rel=0.1)
         assert kept.card.nunique() == 120
         assert len(kept) == pool.card.isin(kept.card).sum()
+
+
+def test_a_rule_that_one_person_dominates_is_not_matched_and_its_cause_says_so():
+    rows = cards(400)
+    burst = rows.head(600).assign(card=9999, time=rows.time.min() + pd.to_timedelta(np.arange(600), "min"), is_fraud=0)
+    tables = {"calibrated": {"data": vendors_table(), "calibrate": True}, "given": cards(400, seed=1)}
+    options = {"columns": COLUMNS, "rules": RULES[:1], "layers": [], "probes": False}
+    results = synfid.evaluate(pd.concat([rows, burst]), tables, **options).to_dict()["results"]
+    calibrated, given = ({result["generator"]: result for result in results}[name] for name in tables)
+    assert calibrated["decision"]["rules"]["burst"] != "fit"
+    assert "a few real people" in calibrated["decision"]["gaps"]["burst"]["text"]
+    assert "a few real people" not in given["decision"]["gaps"]["burst"]["text"]
+
+
+def test_the_bound_leads_the_causes_of_a_gap_that_it_explains():
+    scopes = [Scope("all")]
+    gap = SimpleNamespace(real=10, synthetic=5, rule=SimpleNamespace(name="r"), scope=scopes[0], measure="entity_share")
+    fault = Cause(cause="histories_short", column=None, share=0.5, title="", evidence="", remedy="")
+
+    def causes(by_bound):
+        bound = Bound(np.full((1, 1, 5), by_bound), scopes, ["r"])
+        return [(cause.cause, cause.share) for cause in with_few_people([fault], gap, bound)]
+
+    assert causes(-0.4) == [("few_people", 0.8)]
+    assert causes(-0.2) == [("few_people", 0.4), ("histories_short", 0.5)]
+    assert causes(-0.1) == causes(0.4) == [("histories_short", 0.5)]
 
 
 def form_of(node):

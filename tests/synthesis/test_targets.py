@@ -83,9 +83,9 @@ def test_the_shares_of_columns_together_are_matched(together):
         is_alike, turn = table.card.to_numpy() % 4 < alike, table.groupby("card").cumcount().to_numpy()
         if together == "in a row":
             first = random.integers(0, 2, len(table))
-            return table.assign(first=np.array(["a", "b"])[first], second=np.array(["a", "b"])[first ^ is_alike])
+            return table.assign(colour=np.array(["a", "b"])[first], shade=np.array(["a", "b"])[first ^ is_alike])
         start = random.integers(0, 2, table.card.max() + 1)[table.card]
-        return table.assign(first=np.array(["a", "b"])[(start + turn * ~is_alike) % 2])
+        return table.assign(colour=np.array(["a", "b"])[(start + turn * ~is_alike) % 2])
 
     real, pool = with_letters(payments([], 400), 2), events(with_letters(payments([], 1600, seed=1), 1), **ROLES)
     targets = targets_of(real)

@@ -18,6 +18,7 @@ from ..inputs import Ingredients
 from ..making import tolerance_of
 from ..step import Step, Work
 from ..store import digest
+from .bound import bound_of, cost_of_protection
 from .broken_invariants import invariants_of, real_invariants, synthetic_invariants
 from .disclosure import disclosure, disclosure_of
 from .layers import layers
@@ -98,6 +99,9 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
         yardstick=work.inputs.is_yardstick(generator),
         calibrated=work.inputs.calibrated(generator),
     )
+    bound = bound_of(work.on(partitions[0]))
+    if bound:
+        judged = bound.named_in(judged)
     told_apart = detector_of([work.on(partition) for partition in partitions])
     return judged.model_copy(update={"detector": told_apart}), measures
 
@@ -121,6 +125,7 @@ def _settings(work: Work) -> Ingredients:
         real_probes,
         synthetic_probes,
         detector,
+        cost_of_protection,
         real_invariants,
         synthetic_invariants,
     ],

@@ -18,6 +18,7 @@ from ...decision.statuses import Judgement
 from ...diagnosis import causes, evidence
 from ...diagnosis.advice import Advice
 from ...diagnosis.findings import FEW, Findings, Gap, control_share
+from ...diagnosis.protection import with_few_people
 from ...diagnosis.sides import SideBySide
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
@@ -31,6 +32,7 @@ from ..cache import TRIGGERS, typed
 from ..inputs import Ingredients
 from ..step import Step, Work
 from ..store import digest
+from .bound import bound_of, cost_of_protection
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key
 from .synthetic import kind_of, synthetic_triggers, with_entities
@@ -53,7 +55,7 @@ def _settings(work: Work) -> Ingredients:
     "fidelity",
     "One row per rule that is off or degraded: the likely causes, with evidence.",
     typed(Diagnosis),
-    reads=[velocity_summary, alert_measures],
+    reads=[velocity_summary, alert_measures, cost_of_protection],
     settings=_settings,
 )
 def diagnosis(work: Work) -> Diagnosis:
@@ -200,7 +202,7 @@ def _diagnosed(work: Work, tables: SideBySide, views: tuple[View, View], gaps: S
                 **dict(score),
                 direction=_direction(score),
                 control_share=control_share(score),
-                causes=causes_of_gaps[position],
+                causes=with_few_people(causes_of_gaps[position], gap, bound_of(work)),
                 entities={"real": real_profiles[position], "synthetic": synthetic_profiles[position]},
             )
         )

@@ -75,7 +75,7 @@ def swapped(own: Parts, across: Parts, aims: Aims, kept: Flags, sizes: Longs, ra
 
 
 def _near(ranks: Longs, entities: int, random: np.random.Generator) -> Longs:
-    """(ranks, `_CANDIDATES`): other ranks of size. They are mostly near, as only a large entity replaces a large one."""
+    """(ranks, `_CANDIDATES`): other ranks of size. Most are near, as only a large entity replaces a large one."""
     shape = len(ranks), _CANDIDATES
     others = np.abs(ranks[:, None] + random.choice([-1, 1], shape) * (entities ** random.random(shape)).astype(int))
     return np.where(others < entities, others, 2 * entities - 1 - others)  # Mirrored at both ends.
