@@ -250,7 +250,7 @@ def test_a_curve_and_a_rate_for_each_currency_with_markers_and_nulls(real, rando
 
     made = outcome.made
     assert (made.dollars - made.amount * made.currency.map(rates)).abs().max() < 0.0051
-    assert (made.score / np.sqrt(made.amount) - 1).abs().quantile(0.95) < 0.005
+    assert (made.score / np.sqrt(made.amount) - 1).abs().max() < 0.005
     assert (made.score.isna().sum(), (made.fee == -1).sum()) == (real.score.isna().sum(), (real.fee == -1).sum())
 
 

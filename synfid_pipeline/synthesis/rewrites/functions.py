@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...compiled import Floats
-from ...tables.columns import Categories, Column, Numbers
+from ...tables.columns import HUGE, Categories, Column, Numbers
 from ..rows import Rows
 from .calendars import DAY_SECONDS
 from .computed import Computed, numbers_of, positions_among
@@ -73,12 +73,18 @@ class Curve(Computed):
     """Round numbers, ascending, with enough people on each side of each."""
     heights: tuple[float, ...]
     is_positive: bool
+    in_logs: bool = False
+    """Whether it is straight on logarithmic axes, as a power is."""
     grids: Grids
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
-        readings, knots, heights = self.reading.of(rows), np.array(self.knots), np.array(self.heights)
+        scale: Scale = "log" if self.in_logs else "linear"
+        readings = self.reading.of(rows)
+        readings = on_scale(readings.clip(min=np.finfo(float).tiny) if self.in_logs else readings, scale)
+        knots, heights = on_scale(np.array(self.knots), scale), on_scale(np.array(self.heights), scale)
         piece = np.searchsorted(knots[1:-1], readings)
         computed = heights[piece] + (np.diff(heights) / np.diff(knots))[piece] * (readings - knots[piece])
+        computed = np.exp(computed.clip(max=np.log(HUGE))) if self.in_logs else computed
         return Numbers(self.grids.rounded(computed.clip(min=0) if self.is_positive else computed, rows))
 
 

@@ -175,6 +175,10 @@ def curve(plan: Plan, name: str, reading: Reading, readings: Floats) -> Proposal
         is_positive=not plan.has_enough_people(rows[values[rows] < 0], name, "negative"),
         grids=grids,
     )
+    if knots[0] > 0 and heights.min() > 0 and readings[rows[0]] >= 0:
+        both = rewrite, rewrite.model_copy(update={"in_logs": True})
+        errors = [np.abs(one.compute(plan.real, np.random.default_rng(0)).values - values)[rows].mean() for one in both]
+        rewrite = both[int(np.argmin(errors))]
     null, own = np.isnan(values) & np.isfinite(readings), np.isfinite(values) & np.isnan(readings) & ~is_marker
     if np.count_nonzero(own) > (1 - NEARLY_ALL) * len(rows):
         return None
