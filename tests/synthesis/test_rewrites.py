@@ -402,6 +402,13 @@ def test_places_stay_on_the_map_and_cards_in_their_cities(real, random, away):
     assert share_at_home(outcome.made) == pytest.approx(share_at_home(real), abs=0.02)
 
 
+def test_places_that_are_a_few_points_stay_those_points(real, random):
+    towns = np.array([*CITIES[:4], [40.22, -74.76], [51.51, -0.13]])
+    town = np.where(random.random(len(real)) < 0.1, random.integers(0, 6, len(real)), real.card % 6)
+    made = through(real.assign(lat=towns[town, 0], lon=towns[town, 1])).made
+    assert set(zip(made.lat, made.lon, strict=True)) == set(map(tuple, towns))
+
+
 def test_a_shop_is_near_the_home_that_the_table_gives(real, random):
     real[["home_lat", "home_lon"]] = random.uniform([30, -120], [48, -75], (CARDS, 2)).round(4)[real.card]
     real[["lat", "lon"]] = (real[["home_lat", "home_lon"]] + random.uniform(-1, 1, (len(real), 2))).round(6)

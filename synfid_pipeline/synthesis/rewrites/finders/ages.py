@@ -17,6 +17,11 @@ from .values import glance_at, special_rows
 _MONTH, _YEAR = 30.4375 * DAY_SECONDS, 365.25 * DAY_SECONDS
 _UNITS = np.array([0.001, 1, 60, 3600, DAY_SECONDS, 7 * DAY_SECONDS, _MONTH, _YEAR])
 """In seconds."""
+_BY_LENGTH: tuple[Counting, ...] = ("down", "nearest", "up", "midnights")
+_ON_THE_CALENDAR: dict[float, list[tuple[float, Counting]]] = {
+    _YEAR: [(_YEAR, "anniversaries"), (365 * DAY_SECONDS, "down"), (365 * DAY_SECONDS, "midnights")],
+    _MONTH: [(_MONTH, "months"), (30 * DAY_SECONDS, "down"), (30 * DAY_SECONDS, "midnights")],
+}
 _NEAR_UNIT = 0.3
 """A measured unit is a usual one if their logarithms differ by less."""
 
@@ -74,11 +79,8 @@ def _ways_of_counting(seconds: Floats, values: Floats) -> Iterator[tuple[float, 
     # Rounding can halve or double a small count, so the two nearest units are both tried.
     ratio = np.median(seconds[is_telling] / values[is_telling])
     for unit in _UNITS[np.argsort(np.abs(np.log(_UNITS / ratio)))[:2]].tolist() if ratio > 0 else []:
-        if unit == _YEAR:
-            yield from [(unit, "anniversaries"), (365 * DAY_SECONDS, "down"), (365 * DAY_SECONDS, "midnights")]
-        if unit == _MONTH:
-            yield from [(unit, "months"), (30 * DAY_SECONDS, "down"), (30 * DAY_SECONDS, "midnights")]
-        yield from [(unit, "down"), (unit, "nearest"), (unit, "up"), (unit, "midnights")]
+        yield from _ON_THE_CALENDAR.get(unit, [])
+        yield from ((unit, counting) for counting in _BY_LENGTH)
 
 
 def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:

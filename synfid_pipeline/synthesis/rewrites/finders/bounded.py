@@ -50,10 +50,12 @@ def find_bounded(plan: Plan, implied: ImpliedLimits) -> None:
 
 def _with_consequences(orders: Sequence[Order], names: list[str]) -> set[tuple[str, str]]:
     """Each pair of (low, high) that follows from the orders."""
+    if not names:
+        return set()
     edges = np.zeros((len(names), len(names)))
     for order in orders:
         edges[names.index(order.low), names.index(order.high)] = 1
-    lows, highs = np.nonzero(np.isfinite(floyd_warshall(edges))) if names else ([], [])
+    lows, highs = np.nonzero(np.isfinite(floyd_warshall(edges)))
     return {(names[low], names[high]) for low, high in zip(lows, highs, strict=True) if low != high}
 
 

@@ -48,7 +48,7 @@ def _open_weekdays(plan: Plan, name: str, seconds: Floats, person: np.ndarray) -
 def _holidays(seconds: Floats, person: np.ndarray, weekdays: tuple[int, ...]) -> tuple[int, ...]:
     calendar = Calendar(DAY_SECONDS, weekdays)
     positions, codes = np.unique(calendar.down(seconds), return_inverse=True)
-    is_busy = holders(codes, person, len(positions)) >= _BUSY_DAY
+    is_busy = holders(codes.astype(np.int32), person, len(positions)) >= _BUSY_DAY
     longest = 4  # Open days in a row, as around Christmas.
     is_gap = is_busy[:-1] & is_busy[1:] & (np.diff(positions) > 1) & (np.diff(positions) <= longest + 1)
     closed = [day for gap in np.flatnonzero(is_gap) for day in range(int(positions[gap]) + 1, int(positions[gap + 1]))]

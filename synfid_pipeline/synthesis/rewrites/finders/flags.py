@@ -21,7 +21,7 @@ def _one_of(plan: Plan, flags: tuple[str, ...]) -> Proposal | None:
     distinct, codes, rows = np.unique(symbols.view(f"V{len(flags)}").ravel(), False, True, True)
     patterns = ["".join(SYMBOLS[symbol] for symbol in bytes(pattern)) for pattern in distinct]
 
-    is_public = real.noise.are_enough(holders(codes, real.person, len(patterns)), "rewrites", flags)
+    is_public = real.noise.are_enough(holders(codes.astype(np.int32), real.person, len(patterns)), "rewrites", flags)
     public = [position for position in np.argsort(-rows, kind="stable") if is_public[position]]
     if not public:
         return None

@@ -79,7 +79,7 @@ def _may_follow(plan: Plan, name: str, reading: Reading) -> bool:
     # A number for each value of a category, such as a fee, follows the category. The model keeps that.
     if reading.part is None and reading.column and plan.real.kinds[name] == "category":
         columns = plan.real.columns[name], plan.real.columns[reading.column]
-        return len(columns[1].categories.levels) > np.count_nonzero(columns[0].categories.counts())
+        return len(columns[1].categories.levels) > int(np.count_nonzero(columns[0].categories.counts()))
     return True
 
 

@@ -35,7 +35,7 @@ def line(plan: Plan, name: str, reading: Reading, readings: Floats) -> Proposal 
     # A history's first row may look back to one that the table does not have.
     excused = is_unread & reading.spans_rows & (not is_one_value)
     cases = cases_beside(plan, name, computed, _tolerance(fitted.rounding, values), excused)
-    return cases and cases.proposal(rewrite, reading.columns)
+    return cases.proposal(rewrite, reading.columns) if cases else None
 
 
 def line_per_value(plan: Plan, name: str, reading: Reading, readings: Floats, by: str) -> Proposal | None:
@@ -191,13 +191,11 @@ def _knots(plan: Plan, name: str, readings: Floats, rows: np.ndarray) -> list[fl
     # They are denser towards both ends, where few rows cover a wide range.
     from_an_end = np.geomspace(1, len(rows) / 2, _MOST_KNOTS // 4)
     ranks = np.concatenate([from_an_end, np.linspace(0, len(rows), _MOST_KNOTS // 2), len(rows) - from_an_end])
-    knots: list[float] = []
-    pools, first = [], 0
+    pools: list[tuple[float, float]] = []
+    first = 0
     for end in np.unique(ranks.astype(int)).tolist():
         if plan.has_enough_people(rows[first:end], name, "pool", len(pools)):
             pools.append((readings[rows[first]], readings[rows[end - 1]]))
             first = end
     # A knot lies anywhere in a pool, so that no one reading decides it. The outer pools have the extremes, and none.
-    for low, high in pools[1:-1]:
-        knots.append(roundest(low, high))
-    return sorted(set(knots))
+    return sorted({roundest(low, high) for low, high in pools[1:-1]})

@@ -122,6 +122,8 @@ def _home(plan: Plan, degrees: Floats, home_pairs: list[tuple[str, str]]) -> _Ho
     if not within.any() or _STAYS * np.median(within) > across:
         return None
     reach = min(_REACH * float(np.median(within[within > 0])), across / 2)
+    if len(np.unique(degrees[known] @ [1, 1j])) <= _MOST_SQUARES:
+        reach = 0  # The places are a few points, such as the centres of towns, and nothing lies near one.
 
     for pair in home_pairs:
         is_near = _distance(degrees, _degrees(plan, pair)) <= reach
@@ -203,4 +205,4 @@ def _fullest_part(square: Square, degrees: Floats) -> tuple[Square, Flags]:
     in_parts = counts[:-1, :-1] + counts[1:, :-1] + counts[:-1, 1:] + counts[1:, 1:]
     north, east = divmod(int(in_parts.argmax()), 3)
     part = Square(square.south + north * square.side / 4, square.west + east * square.side / 4, square.side / 2)
-    return part, ((quarter >= [north, east]) & (quarter <= [north + 1, east + 1])).all(axis=1)
+    return part, np.asarray(((quarter >= [north, east]) & (quarter <= [north + 1, east + 1])).all(axis=1))

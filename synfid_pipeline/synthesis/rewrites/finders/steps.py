@@ -15,7 +15,7 @@ from .cases import Cases
 from .plan import Plan, Proposal, StandIn
 from .values import glance_at, roundest
 
-PLAINLY_FEWER = 4
+_PLAINLY_FEWER = 4
 """A step function changes this many times less often along its number than it would by chance."""
 _COVERED, _COVERED_OF_A_TIME = 0.95, 0.5
 """The share of the rows that must be on steps with enough people. The others get a neighbouring step's value. That is
@@ -96,7 +96,7 @@ def _is_no_accident(plan: Plan, rows: np.ndarray, codes: np.ndarray) -> bool:
     is_test = value_changes(plan.real.person[rows])[1:]
     chance_of_change = 1 - np.sum((np.bincount(codes + 1) / max(len(codes), 1)) ** 2)
     by_chance = np.count_nonzero(is_test) * chance_of_change
-    return bool(by_chance >= max(2 * FEWEST_PEOPLE, PLAINLY_FEWER * np.count_nonzero(np.diff(codes))))
+    return bool(by_chance >= max(2 * FEWEST_PEOPLE, _PLAINLY_FEWER * int(np.count_nonzero(np.diff(codes)))))
 
 
 def _threshold(last: float, following: float) -> float:

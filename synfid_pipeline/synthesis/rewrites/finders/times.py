@@ -251,5 +251,5 @@ def _is_habit(plan: Plan, placed: _Placed, offsets: Floats) -> bool:
     asked = ~plan.real.is_first & column.is_usual & value_changes(plan.real.time // DAY)
     if placed.group or not asked.any():
         return False
-    keeps_time, keeps_offset = (np.mean(~value_changes(values)[asked]) for values in (column.seconds, offsets))
+    keeps_time, keeps_offset = (float(np.mean(~value_changes(values)[asked])) for values in (column.seconds, offsets))
     return bool(keeps_time > max(0.5, keeps_offset))

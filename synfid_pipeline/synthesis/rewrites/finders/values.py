@@ -88,7 +88,7 @@ def group_of(plan: Plan, name: str, by: tuple[Kind, ...] = ("identifier", "categ
     chosen, fewest = None, 0.9 * len(rows)  # A key of the rows groups nothing.
     for group in [Group(), *(Group(other) for other in plan.columns(*by) if plan.can_make(name, [other]))]:
         if is_constant_in(plan, group, values, rows[:GLANCE]) and is_constant_in(plan, group, values, rows):
-            count = np.count_nonzero(np.bincount(group.codes(plan.real)[rows]))
+            count = int(np.count_nonzero(np.bincount(group.codes(plan.real)[rows])))
             chosen, fewest = (group, count) if count < fewest else (chosen, fewest)
     return chosen
 
