@@ -48,6 +48,7 @@ def find_formulas(survey: Survey) -> list[Formula]:
 
     names = [name for name in survey.named("number") if not _is_whole_copy(survey, found.get(name))]
     results = {name: _Result(survey, name, names) for name in survey.quantities if name not in found}
+    shapes: list[Callable[[_Result], Iterator[Product | Sum]]]
     shapes = [_products, _sums, _multiples, _differences, partial(_products, rate=_PERCENT)]
     if len(names) <= _MOST_COLUMNS_FOR_THREE_TERMS:
         shapes.append(_three_terms)

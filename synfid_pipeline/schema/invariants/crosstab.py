@@ -89,7 +89,7 @@ def _values_that_keep(survey: Survey, given: Coded, outcome: Coded, allowed: Fla
     asked, broken = np.bincount(holding, is_asked), np.bincount(holding, is_broken)
 
     def per_value(of_holdings: np.ndarray) -> Floats:
-        return np.bincount(value, of_holdings, given.size + 1)[: len(given.values)]
+        return np.asarray(np.bincount(value, of_holdings, given.size + 1)[: len(given.values)], float)
 
     people, rows, broken_rows = per_value(asked > 0), per_value(asked), per_value(broken)
     mean_broken = per_value(broken / np.maximum(asked, 1)) / np.maximum(people, 1)

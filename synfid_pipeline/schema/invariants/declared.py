@@ -40,7 +40,7 @@ class _Reader:
                 return self._unless(first, second) or self._unless(second, first)
             case Node("if", (condition, rows, Node("number", value=otherwise))) if otherwise != 0:
                 case = _case(rows)
-                return case and self._of_case(condition, case)
+                return self._of_case(condition, case) if case else None
             case Node("!=", (Node("column", value=first), Node("column", value=second))):
                 return facts.Different(first=first, second=second)
             case Node("<=" | "<", (Node("abs", (Node("-", (result, formula)),)), Node("number", value=tolerance))):
@@ -52,24 +52,20 @@ class _Reader:
                 is_plain = not (span.window or span.calendar or span.where or span.past or span.last or span.matches)
                 return facts.UniqueKey(key=span.by) if is_plain and span.by else None
             case Node("==" | "<=" as op, (Node("+") as total, Node("number", value=1))):
-                terms = _terms(total)
-                return (
-                    terms and facts.OneFlag(flags=tuple(terms), or_none=op == "<=") if self._are_flags(terms) else None
-                )
+                return self._one_flag(_terms(total) or {}, or_none=op == "<=")
             case Node("==", (left, right)):
                 return self._formula(left, right) or self._formula(right, left) or self._of_case(node, None)
         return self._of_case(node, None)
 
-    def _are_flags(self, terms: dict[str, int] | None) -> bool:
-        return bool(terms) and all(
-            sign > 0 and set(self._real.column(name).categories.text.to_pylist()) <= {"0", "1"}
-            for name, sign in (terms or {}).items()
-        )
+    def _one_flag(self, terms: dict[str, int], *, or_none: bool) -> facts.OneFlag | None:
+        values = {value for name in terms for value in self._real.column(name).categories.text.to_pylist()}
+        are_flags = set(terms.values()) == {1} and values <= {"0", "1"}
+        return facts.OneFlag(flags=tuple(terms), or_none=or_none) if are_flags else None
 
     def _unless(self, exception: Node, condition: Node) -> Fact | None:
         """`type != "fee" or amount <= 5` is about the rows on which the first part is false."""
         case = _case(Node("not", (exception,)))
-        return case and self._of_case(condition, case)
+        return self._of_case(condition, case) if case else None
 
     def _of_case(self, node: Node, case: Case | None) -> Fact | None:
         """A condition on one column, for the rows of a case, or for all."""

@@ -6,7 +6,7 @@ time, and an event is first, or last, if no row has an earlier, or a later, time
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _MOSTLY, _SOMETIMES = 0.7, 0.05
 """The share of those rows that an amount must explain: alone, and as one of a credit and a debit."""
 _TOLERANCES = (0.5, 2.5)
 """In units of the balance's last place: where it is exact, and where it and the amount are rounded apart."""
+_ENDS: tuple[Literal["first", "last"], ...] = ("first", "last")
 _SIGNS = np.array([1, -1, 0])
 
 
@@ -36,7 +37,7 @@ class Histories(Survey):
     def of(cls, real: Events) -> Self:
         """A hash of each entity's id picks them."""
         by_hash = np.argsort(real.entity.recoded(np.arange(real.entities, dtype=np.int32)).hashes())
-        enough = max(_FEWEST_ENTITIES, np.searchsorted(np.cumsum(real.sizes[by_hash]), SAMPLE_ROWS) + 1)
+        enough = max(_FEWEST_ENTITIES, int(np.searchsorted(np.cumsum(real.sizes[by_hash]), SAMPLE_ROWS)) + 1)
         rank = np.argsort(by_hash)[real.entity.codes]
         rows = np.flatnonzero(rank < enough)
         return cls(real, rows[np.argsort(rank[rows], kind="stable")])
@@ -185,7 +186,7 @@ def _placed(histories: Histories, category: Coded) -> Iterator[Milestone]:
     is_seldom_repeated = (entities >= FEWEST_PEOPLE) & (counts - entities <= MOST_BROKEN * counts)
     for code in np.flatnonzero(is_seldom_repeated[: len(category.values)]):
         rows, case = np.flatnonzero(category.codes == code), category.case(np.array([code]))
-        for place, is_at_end in zip(("first", "last"), histories.ends, strict=True):
+        for place, is_at_end in zip(_ENDS, histories.ends, strict=True):
             chance = 1 - (np.bincount(entity, is_at_end) / sizes)[entity[rows]]
             if histories.shows(rows, ~is_at_end[rows], chance, CLEAR_CHANCE):
                 yield Milestone(case=case, place=place)

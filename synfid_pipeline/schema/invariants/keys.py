@@ -82,7 +82,7 @@ def _is_unique_within(group: Hashes, values: Hashes, shuffled: np.ndarray) -> bo
 
     def repeats(values: Hashes) -> int:
         filled = values != 0
-        return _repeats(row_hashes([group[filled], values[filled]], np.count_nonzero(filled)))
+        return _repeats(row_hashes([group[filled], values[filled]], int(filled.sum())))
 
     asked, real = np.count_nonzero(values), repeats(values)
     if real > MOST_BROKEN * asked:
