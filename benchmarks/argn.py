@@ -15,16 +15,20 @@ from mostlyai import engine
 TRAINING_MINUTES = 3
 
 
-def main(real: Path, output: Path, entity: str, time_column: str) -> None:
+def main(real: Path, output: Path, entity: str, time_column: str, epsilon: str | None = None) -> None:
+    """With `epsilon`, a fifth of it protects the values and the rest the training."""
+    privacy = None
+    if epsilon:
+        privacy = {"max_epsilon": 0.8 * float(epsilon), "value_protection_epsilon": 0.2 * float(epsilon), "delta": 1e-6}
     rows = pd.read_parquet(real).sort_values([entity, time_column], kind="stable")
     start = time.process_time()
     engine.set_random_state(0)
     with tempfile.TemporaryDirectory() as workspace:
         relative_times = {time_column: "TABULAR_DATETIME_RELATIVE"}
         engine.split(rows, tgt_context_key=entity, tgt_encoding_types=relative_times, workspace_dir=workspace)
-        engine.analyze(workspace_dir=workspace)
+        engine.analyze(differential_privacy=privacy, workspace_dir=workspace)
         engine.encode(workspace_dir=workspace)
-        engine.train(max_training_time=TRAINING_MINUTES, workspace_dir=workspace)
+        engine.train(max_training_time=TRAINING_MINUTES, differential_privacy=privacy, workspace_dir=workspace)
         engine.generate(sample_size=rows[entity].nunique(), workspace_dir=workspace)
         made = pd.read_parquet(Path(workspace) / "SyntheticData")
     # The engine reuses the real ids as keys, which says nothing of its model.

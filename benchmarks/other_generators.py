@@ -26,11 +26,13 @@ def _timed(make: Callable[[], pd.DataFrame]) -> Made:
     return make(), process_time() - start
 
 
-def _tabular_argn(real: RealTable, python: Path) -> Made:
+def tabular_argn(real: RealTable, python: Path, epsilon: float | None = None) -> Made:
+    """With `epsilon`, under its own differential privacy."""
     with tempfile.TemporaryDirectory() as folder:
         files = Path(folder) / "real.parquet", Path(folder) / "made.parquet"
         real.rows.to_parquet(files[0])
         command = [python, "-I", Path(__file__).with_name("argn.py"), *files, real.roles["entity"], real.roles["time"]]
+        command += [str(epsilon)] if epsilon else []
         printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         return pd.read_parquet(files[1]), float(printed.split()[-1])
 
@@ -41,7 +43,7 @@ def tables(real: RealTable, rules: list[object], argn_python: Path | None) -> It
     yield "Histories, calibrated", _timed(ours)
     yield "Histories", _timed(partial(ours, calibrate=False))
     if argn_python:
-        yield "TabularARGN", _tabular_argn(real, argn_python)
+        yield "TabularARGN", tabular_argn(real, argn_python)
     for model in ("gaussian_copula", "ctgan", "tvae"):
         rows = pd.read_parquet(RETAIL / "synthetic" / f"{model}_0.parquet")
         yield (
