@@ -94,7 +94,7 @@ def on_simulated_cards(trials: int, cards: int) -> None:
     lines = []
     for seed in range(100, 100 + trials):
         real = RealTable(simulate(cards, seed), ROLES)
-        found = decision.get(Bench(*real, "standard", probes=False).against(private(real, 1, "standard", seed)))
+        found, _ = decision.get(Bench(*real, "standard", probes=False).against(private(real, 1, "standard", seed)))
         lines.append([seed, found.verdict, f"{len(found.named('fit'))} of {len(found.rules)}", found.text])
     show(["Seed", "Verdict", "Rules fit", "Why"], lines)
 

@@ -63,6 +63,12 @@ def fit_inputs(work: Work, model: Histories) -> Ingredients:
     return inputs | {"the rules": digest(rules), "the segments": digest(method.segments)}
 
 
+def table_ingredients(work: Work, model: Histories) -> Ingredients:
+    """What a private table depends on, beside what every made table does."""
+    declared = work.method.model_dump(include={"forms", "invariants"})
+    return {"the private fit": digest(fit_inputs(work, model)), "the forms and invariants": digest(declared)}
+
+
 def fit_of(work: Work, model: Histories, rules: list[Rule], *, is_ordered: bool = False) -> PrivateFit:
     """The fit for today's inputs. A missing one is made only if it `is_ordered`, or is the generator's first."""
     from ..synthesis.privacy.fitting import fit_privately

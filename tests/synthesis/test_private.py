@@ -29,6 +29,7 @@ from synfid_pipeline.synthesis.privacy.noise import MOST_KEYS, UNIT, Accountant
 from synfid_pipeline.tables.exporting import as_source
 
 ROLES = {"entity": "card", "person": "owner", "time": "time", "amount": "amount", "merchant": "shop", "label": "fraud"}
+ROLES |= {"latitude": "north", "longitude": "east"}
 DECLARED = {
     "columns": ROLES,
     "period": ["2024-01-01", "2024-06-30"],
@@ -71,6 +72,8 @@ def payments(people: int, seed: int) -> pd.DataFrame:
         region=np.array(["north", "south"])[rows.card % 2],
         refund=(rows.amount * random.random(len(rows))).round(2).where(random.random(len(rows)) < 0.5),
         settled=rows.time + pd.to_timedelta(random.integers(1, 50, len(rows)), "h"),
+        north=np.where(rows.card % 4 < 2, 51.51, -34 + random.random(len(rows))),
+        east=np.where(rows.card % 4 < 2, -0.13, 151 + random.random(len(rows))),
         memo=[f"note {number}" for number in range(len(rows))],
     )
 
@@ -84,6 +87,7 @@ def stranger(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
         "card": -1 - random.integers(0, 40, size),
         "time": pd.Timestamp("2023-12-01") + pd.to_timedelta(random.integers(0, 2 * 10**13, size), "us"),
         "amount": random.choice([-1, 1, np.nan], size) * 10 ** random.uniform(-9, 35, size),
+        "north": random.uniform(-90, 90, size),
         "fraud": random.integers(2, 30, size),
         "channel": random.choice(["!", "~", "NA", "true", "7.0", *"abcdefghijkl"], size),
     }
@@ -233,6 +237,9 @@ def test_a_fit_of_the_first_format_still_gives_its_table():
     assert table.amount.median() == pytest.approx(real.amount.median(), rel=0.3)
     assert set(table.channel) == {"web", "cash", "shop"}
     assert table.groupby("card").region.nunique().max() == 1
+    in_london = (table.north == 51.51) & (table.east == -0.13)
+    assert in_london.mean() == pytest.approx(0.5, abs=0.1)
+    assert (in_london | (table.north.between(-34, -33) & table.east.between(151, 152))).all()
     assert table.refund.isna().mean() == pytest.approx(0.5, abs=0.1)
     assert not (table.refund > table.amount).any()
     assert (table.settled >= table.time).all()

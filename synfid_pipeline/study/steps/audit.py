@@ -26,6 +26,7 @@ from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source, reopened
 from ...tables.ordering import canonical
+from .. import private_fits
 from ..cache import typed
 from ..inputs import Ingredients
 from ..making import Maker, targets_for
@@ -67,6 +68,8 @@ def _ingredients(work: Work) -> Ingredients:
     ingredients = {"the audit's size": str(_tables(work))}
     if isinstance(given, Command):
         ingredients |= work.inputs.audit_ingredients(given)
+    elif given.epsilon:
+        ingredients |= private_fits.table_ingredients(work, given)
     return ingredients | calibrated_on(work) if given.calibrate else ingredients
 
 
@@ -97,6 +100,8 @@ def _by_model(work: Work, model: Histories, training: Events, conditions: Sequen
     """A table from synfid's own model, made as the steps in `generating` make one, and read back as theirs are."""
     from ...synthesis.fitting.histories import fit
 
+    if model.epsilon:
+        return _by_private_model(work, model, training, conditions)
     training = _with_derived(work, training)
     fitted = fit(training, work.method.derive, discover(training))
     targets = targets_for(training, work.method, _rules(work, conditions)) if model.calibrate else None
@@ -104,6 +109,18 @@ def _by_model(work: Work, model: Histories, training: Events, conditions: Sequen
     table = as_source(Maker(training.schema, work.method, targets, _SEED).drawn(fitted, larger))
     source = reopened(table, work.inputs.real_sources()[0].options, "the audit's table")
     return read_synthetic(source, training, work.method.model_copy(update={"sample": None}))
+
+
+def _by_private_model(work: Work, model: Histories, training: Events, conditions: Sequence[str]) -> Events:
+    """The same with `epsilon`. This fit is for the team's eyes, as the report is: nothing is handed over from it."""
+    from ...synthesis.privacy.fitting import fit_privately
+    from ...synthesis.privacy.making import private_table
+
+    options, rules = work.inputs.real_sources()[0].options, _rules(work, conditions)
+    declared = private_fits.declared_of(work)
+    fit = fit_privately(reopened(as_source(training), options, "the audit's people"), declared, model, rules)
+    table = as_source(private_table(fit, declared, rules, scale=_tables(work), seed=_SEED))
+    return read_synthetic(reopened(table, options, "the audit's table"), _with_derived(work, training), work.method)
 
 
 def _by_command(work: Work, command: Command, training: Events, conditions: Sequence[str]) -> Events:

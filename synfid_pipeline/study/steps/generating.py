@@ -43,7 +43,9 @@ FIT_NAME = b"private_fit"
     "The fitted model of histories: its codecs, and trees whose leaves hold chances. It has no real row.",
     Codec(lambda model: model, lambda stored: stored),
     reads=[invariants],
-    needed=lambda work: any(isinstance(given, Histories) for given in work.inputs.generators().values()),
+    needed=lambda work: any(
+        isinstance(given, Histories) and not given.epsilon for given in work.inputs.generators().values()
+    ),
 )
 def history_model(work: Work) -> dict[str, Any]:
     from ...synthesis.fitting.histories import fit
@@ -64,8 +66,7 @@ def _ingredients(work: Work) -> Ingredients:
     if is_made(work, partition.generator):
         ingredients["the seed"] = str(partition.seed)
     if model := private_fits.private_model(work):
-        forms = work.method.model_dump(include={"forms"})
-        ingredients |= {"the private fit": digest(private_fits.fit_inputs(work, model)), "the forms": digest(forms)}
+        ingredients |= private_fits.table_ingredients(work, model)
     if not work.inputs.calibrated(partition.generator):
         return ingredients
     return ingredients | {"the assignment mode": assignment_of(work)} | calibrated_on(work)

@@ -3,7 +3,7 @@
 A query that is not needed, such as the hours of a table of dates, is not asked, and its share is not spent.
 """
 
-from .declared import Declared
+from .declared import PLACE, Declared
 
 TEAM, GRID, TAIL = "the team's rules", "further rules", "the busiest people"
 _OF_TOTALS = {TEAM: 0.2, GRID: 0.25, TAIL: 0.15}
@@ -39,8 +39,9 @@ def shares_of(declared: Declared, *, calibrate: bool) -> dict[str, float]:
         if name == declared.column("amount"):
             weights |= {query(what, name): weight for what, weight in _AMOUNT.items()}
             continue
-        own = _NUMBER if declared.is_number(name) else _CATEGORY if declared.kinds[name] == "category" else _IDENTIFIER
-        factor = 1 if name in declared.roles.values() else _WITHOUT_A_ROLE
+        own = _NUMBER if declared.is_number(name) else _CATEGORY if declared.kind(name) == "category" else _IDENTIFIER
+        own = own | {"squares": own["values"]} if name == PLACE else own
+        factor = 1 if name in (*declared.roles.values(), PLACE) else _WITHOUT_A_ROLE
         of_columns |= {query(what, name): factor * weight for what, weight in own.items()}
     thinning = _MOST_FOR_COLUMNS / max(sum(of_columns.values()), _MOST_FOR_COLUMNS)
     weights |= {name: thinning * weight for name, weight in of_columns.items()}

@@ -23,11 +23,12 @@ from .answers import Answer, Coding, PrivateFit
 from .budget import query
 from .building_times import entities_of, histories_per_person, people_of, times_model
 from .codings import bare_world, design_of
-from .declared import Declared
+from .declared import PLACE, Declared
 from .estimates import SURE, normalised
 from .forms import form_of
 from .keeping import Keeping
-from .restoring import Aging, FromOrigin, Persons
+from .places import Located
+from .restoring import Aging, FromOrigin, Persons, WithinPeriod
 from .trees import Column, Table, columns_model
 
 _EARLIER_RANGES = np.array([0.7, 0.4, 0.25, 0.15, 0.1, 0.05, 0.03])
@@ -45,9 +46,9 @@ def schema_of_fit(fit: PrivateFit, declared: Declared) -> Schema:
     def of_times(step: float) -> pa.DataType:
         return pa.date32() if step >= DAY else pa.timestamp("us")
 
-    types = {declared.roles["time"]: of_times(fit.tick)}
+    types = {declared.roles["time"]: of_times(fit.tick)} | dict.fromkeys(declared.place[:2], pa.float64())
     for coding in fit.codings:
-        if declared.kinds[coding.name] == "time":
+        if declared.kind(coding.name) == "time":
             types[coding.name] = of_times(coding.steps[-1] * SECOND)
         elif coding.bins:
             types[coding.name] = pa.int64() if coding.steps[-1] >= 1 else pa.float64()
@@ -98,12 +99,16 @@ def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> lis
     fixed = [declared.roles["time"], declared.roles.get("amount", "")]
     rewrites: list[Rewrite] = [Keeping(facts=tuple(facts), time=times[0], times=times, fixed=fixed, steps=steps)]
     rewrites += [FromOrigin(coding=coding) for coding in fit.codings if coding.name in times]
+    if declared.place:
+        places = next(coding.values for coding in fit.codings if coding.name == PLACE)
+        rewrites.append(Located(columns=declared.place, values=places))
     if age := declared.column("account_age"):
         rewrites.append(Aging(column=age, step=steps[age]))
     if person := declared.column("person"):
         form = form_of(person, declared)
         rewrites.append(Persons(column=person, form=form, entities_each=histories_per_person(fit.answers)))
-    return rewrites
+    first, last = -(-declared.opens // fit.tick) * fit.tick, (declared.closes - 1) // fit.tick * fit.tick
+    return [*rewrites, WithinPeriod(first=first, last=last)]
 
 
 def _column(fit: PrivateFit, coding: Coding, declared: Declared, world: World | None) -> Column:
@@ -119,7 +124,7 @@ def _column(fit: PrivateFit, coding: Coding, declared: Declared, world: World | 
         to_codes[-1] *= others.sum() > SURE * answer.deviation * np.sqrt(others.size)  # Noise makes up no value.
         return Column(design, Table.of(answer).spread(to_codes), sources)
 
-    candidates = grids.TIME_STEPS if declared.kinds[name] == "time" else grids.NUMBER_STEPS
+    candidates = grids.TIME_STEPS if declared.kind(name) == "time" else grids.NUMBER_STEPS
     on_steps = fit.answers[query("steps", name)].counts[[candidates.index(step) for step in coding.steps]]
     is_amount = name == declared.column("amount")
     codes = amounts.code_table(fit, coding, declared) if is_amount else Table.of(fit.answers[query("codes", name)])
@@ -136,7 +141,7 @@ def _sources(answer: Answer) -> Table:
 
 def _world(fit: PrivateFit, coding: Coding, declared: Declared, cells: int) -> World:
     """The values that entities share, beside a category's common ones. The table has so many `cells` to fill."""
-    if declared.kinds[coding.name] == "category":
+    if declared.kind(coding.name) == "category":
         adoptions = np.full(_RARE_VALUES, _TICKETS)
     else:
         sources = fit.answers[query("sources", coding.name)].counts

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ...compiled import Floats
-from ...tables.units import DAY, HOUR, SECOND
+from ...tables.units import DAY, HOUR, MICROSECONDS, SECOND
 from ..model import gaps, timeline
 from ..model.clock import Clock, day_of_month, weekday_of
 from ..model.outlines import TimesModel, stretched
@@ -24,8 +24,8 @@ _FEWEST_PEOPLE = 20
 """A table has at least so many, whatever the noise."""
 _ON_A_TICK = 0.25
 """The resolution of times is the finest tick that this share of them needs."""
-_SIZE_REACH = 5
-"""By so many bins, about a factor of four, the tail of sizes may go on beyond what was surely counted."""
+_SIZE_REACH = 2
+"""By so many bins, a factor of 1.7, the tail of sizes may go on beyond what was surely counted."""
 _LEAST_RHYTHM = 1e-3
 """Keeps a little traffic everywhere, so that no real row falls where the clock stands still."""
 
@@ -51,9 +51,12 @@ def entities_of(answers: Answers) -> int:
     return round(people_of(answers) * sum(count * share for count, share in histories_per_person(answers).items()))
 
 
-def tick_of(answer: Answer) -> int:
+def tick_of(answer: Answer, declared: Declared) -> int:
+    """Where the noise hides it, it is a second, or the unit of times that are numbers."""
     needed = np.flatnonzero(answer.counts > max(_ON_A_TICK * answer.counts.sum(), SURE * answer.deviation))
-    return grids.TICKS[needed[-1] if len(needed) else int(np.argmax(answer.counts))]
+    if len(needed):
+        return grids.TICKS[needed[-1]]
+    return SECOND if declared.dated else max(int(MICROSECONDS.get(declared.time_unit, SECOND)), 1)
 
 
 def clock_of(answers: Answers, tick: int, declared: Declared) -> Clock:

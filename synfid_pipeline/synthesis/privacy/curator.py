@@ -11,11 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from ...compiled import Longs
+from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.sources import Source
 from .answers import Answer, Axis
 from .declared import Declared
-from .encodings import Observed
+from .encodings import Encoding
 from .noise import MOST_KEYS, UNIT, Accountant
 from .reading import People, read_people
 
@@ -35,9 +36,7 @@ class Curator:
         """That of the noise which this query gets. It depends on no data."""
         return self._accountant.deviation(self._shares[name])
 
-    def histogram(
-        self, name: str, encoding: Callable[[People], Observed], outcomes: int, axes: Sequence[Axis] = ()
-    ) -> Answer:
+    def histogram(self, name: str, encoding: Encoding, outcomes: int, axes: Sequence[Axis] = ()) -> Answer:
         """The counts of an outcome by these axes. Every person who has any counts with a length of 1."""
         observed, shape = encoding(self._people), (*(len(axis.edges) + 1 for axis in axes), outcomes)
         is_counted = (observed.outcome >= 0) & (observed.outcome < outcomes)
@@ -55,9 +54,9 @@ class Curator:
         sums = _bounded_sums(means @ parts_of(self._people.events), stretch=False)
         return self._answer(name, self._accountant.noisy(sums, self._unspent(name)))
 
-    def common_values(self, name: str, column: str) -> Answer:
-        """The values of a column that many people hold, the commonest first, with their noisy counts."""
-        values = self._people.columns[column].categories
+    def common_values(self, name: str, encoding: Callable[[People], Categories]) -> Answer:
+        """The values of a column that many people hold, the commonest first. Its levels must be sorted."""
+        values = encoding(self._people)
         is_present = values.codes >= 0
         person, levels = self._people.person[self._people.entity[is_present]], max(len(values.levels), 1)
         pairs, uses = np.unique(person.astype(np.int64) * levels + values.codes[is_present], return_counts=True)

@@ -27,6 +27,8 @@ _KIND_OF_ROLE: dict[str, Kind] = {
 }
 _TYPES = {"text": pa.string(), "integer": pa.int64(), "boolean": pa.bool_(), None: pa.int64()}
 """A column whose values its type cannot hold is written as text."""
+PLACE = "<place>"
+"""The category that is drawn for a latitude and a longitude; see `places.py`."""
 _MOST_DAYS = 40_000
 _HOW = "`synfid init --epsilon` proposes all that must be declared."
 
@@ -113,11 +115,25 @@ class Declared:
     def drawn(self) -> list[str]:
         """The columns that the sampler draws, in its order: words, numbers, and the amount."""
         others = (self.column("label"), self.column("person"), self.entity_part)
-        names = [name for name in self.kinds if name not in others]
+        names = [name for name in self.kinds if name not in (*others, *self.place[:2])] + [PLACE] * bool(self.place)
         return sorted(names, key=lambda name: (self.is_number(name), name == self.column("amount")))
 
+    @property
+    def place(self) -> list[str]:
+        """The latitude, the longitude and any country, if the table has the first two."""
+        latitude, longitude, country = map(self.column, ("latitude", "longitude", "country"))
+        if not (latitude and longitude and self.is_number(latitude) and self.is_number(longitude)):
+            return []
+        return (
+            [latitude, longitude, country] if country and self.kinds[country] == "category" else [latitude, longitude]
+        )
+
+    def kind(self, name: str) -> Kind:
+        """Of a column that is drawn."""
+        return "category" if name == PLACE else self.kinds[name]
+
     def is_number(self, name: str) -> bool:
-        return self.kinds[name] in ("number", "time")
+        return self.kind(name) in ("number", "time")
 
     @property
     def dated(self) -> bool:

@@ -5,13 +5,14 @@ arguments,** which are public. Nothing may be taken from the table as a whole: n
 shared stream of random numbers. tests/synthesis/test_private.py holds every query to that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ...compiled import Floats, Ints, Longs
+from ...tables.columns import Categories
 from ...tables.ordering import row_hashes
 from ...tables.units import DAY, HOUR, SECOND
 from ..codecs.numbers import NULL_CODE, step_of
@@ -29,7 +30,9 @@ from ..rows import value_changes
 from . import grids
 from .answers import Coding
 from .codings import design_of, origin_of, value_codes
+from .declared import PLACE
 from .grids import bin_of
+from .places import places_of
 from .reading import People
 
 _PERIODS = {"month": (MONTHLY, 26, 35), "week": (7, 6, 8)}
@@ -50,6 +53,9 @@ class Known(NamedTuple):
 
     clock: Clock
     classes: list[str | None]
+
+
+Encoding = Callable[[People], Observed]
 
 
 def _of_histories(outcome: np.ndarray, **features: np.ndarray) -> Observed:
@@ -244,9 +250,23 @@ def moments(people: People, known: Known, what: str) -> Observed:
 # Columns.
 
 
+def words(people: People, name: str, values: list[str] | None = None) -> Categories:
+    """A column that is no number. Of places, only those among `values` stay exact."""
+    if name == PLACE:
+        return places_of([people.columns[each] for each in people.declared.place], values)
+    return people.columns[name].categories
+
+
+def squares(people: People, exact: list[str]) -> Categories:
+    """The squares of the places that are not among these."""
+    places = words(people, PLACE, exact)
+    return places.only(np.flatnonzero([text not in exact for text in places.text.to_pylist()]))
+
+
 def constancy(people: People, name: str) -> Observed:
     """Whether a history of several rows has several values."""
-    changes = _sums(people, value_changes(people.columns[name].hashes()) & ~people.is_first)
+    column = words(people, name) if name == PLACE else people.columns[name]
+    changes = _sums(people, value_changes(column.hashes()) & ~people.is_first)
     return _of_histories(np.where(np.diff(people.starts) > 1, changes > 0, NONE))
 
 
@@ -271,7 +291,7 @@ def steps(people: People, name: str, candidates: tuple[float, ...]) -> Observed:
 def _numbers(people: People, coding: Coding) -> Floats:
     """(rows,): a column of numbers, or of times as the seconds since their origin. A constant is on first rows only."""
     values = people.columns[coding.name].values
-    if people.declared.kinds[coding.name] == "time":
+    if people.declared.kind(coding.name) == "time":
         values = values - origin_of(people.time / SECOND, coding)
     return np.where(people.is_first | (not coding.is_constant), values, np.nan)
 
@@ -296,7 +316,7 @@ def _walked(people: People, known: Known, coding: Coding, companion: Coding | No
         cells["value"] = _numbers(people, coding)
         cells["code"] = design.numbers.encode(cells["value"])
     else:
-        column = people.columns[coding.name].categories
+        column = words(people, coding.name, coding.values)
         cells["value"], cells["code"] = np.where(column.nulls(), np.nan, column.codes), value_codes(column, coding)
 
     model = Model.of(ColumnsModel(designs=[design]), frame.context.shape[1], {})
@@ -308,7 +328,7 @@ def _walked(people: People, known: Known, coding: Coding, companion: Coding | No
     for name in grids.COLUMN_FEATURES if not coding.is_constant else ():
         named[name] = features[model.columns["first_feature"][0] + getattr(feature, name)].copy()
     if companion:
-        codes = value_codes(people.columns[companion.name].categories, companion)
+        codes = value_codes(words(people, companion.name, companion.values), companion)
         named[grids.OTHER_COLUMN + companion.name] = people.at_first_row(codes) if companion.is_constant else codes
     return rows.cells[:, 0], named
 

@@ -1,6 +1,6 @@
 """Asks the queries, each chosen from the declarations and the answers before it. It never holds a real row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 
@@ -14,16 +14,17 @@ from ...tables.units import DAY
 from . import encodings, grids
 from .answers import Answer, Axis, Coding, PrivateFit
 from .budget import query, shares_of
-from .building_times import clock_of, people_of, tick_of
+from .building_times import clock_of, people_of, size_shares, tick_of
 from .codings import bins_of, is_constant, steps_of
 from .curator import Curator
-from .declared import Declared
-from .encodings import Known, Observed
+from .declared import PLACE, Declared
+from .encodings import Encoding, Known
 from .making import sketch_of
 from .noise import Accountant
-from .reading import People
 from .totals import measured, measurements_of, rules_of
 
+_PEOPLE_PER_DEVIATION = 8
+"""A class of sizes needs so many people for each one that the noise may add to a cell."""
 _AMOUNT_REACH, _AMOUNT_BINS, _NUMBER_BINS = 5, 60, 16
 
 
@@ -72,17 +73,23 @@ class _Asker:
         self._curator, self._declared = curator, declared
         self._by_class = [grids.BY_CLASS] if declared.column("label") else []
 
-    def _ask(
-        self, name: str, encoding: Callable[[People], Observed], outcomes: int, *axes: Axis, needed: int = 0
-    ) -> Answer:
+    def _ask(self, name: str, encoding: Encoding, outcomes: int, *axes: Axis, needed: int = 0) -> Answer:
         """A histogram by the first of these axes: the `needed` ones, and more while a cell outweighs its noise."""
-        used = list(axes)
+        used = [self._within_reach(axis, name) if axis.feature in ("size", "SIZE") else axis for axis in axes]
         while len(used) > needed:
             cells = outcomes * prod(len(axis.edges) + 1 for axis in used)
             if cells * self._curator.deviation(name) <= people_of(self._curator.answers):
                 break
             used.pop()
         return self._curator.histogram(name, encoding, outcomes, used)
+
+    def _within_reach(self, by_size: Axis, name: str) -> Axis:
+        """Without the classes of the longest histories that are too few for this query's noise."""
+        answers = self._curator.answers
+        people = size_shares(answers, self._declared) * people_of(answers)
+        enough = _PEOPLE_PER_DEVIATION * self._curator.deviation(name)
+        edges = [edge for edge in by_size.edges[1:] if people[grids.SIZES[:-1] > edge].sum() >= enough]
+        return by_size._replace(edges=(by_size.edges[0], *edges))
 
     def ask_about_times(self) -> Known:
         declared, label = self._declared, self._declared.column("label")
@@ -92,7 +99,7 @@ class _Asker:
             len(grids.HISTORIES_PER_PERSON) - 1 if "person" in declared.roles else 1,
         )
         self._ask("sizes", encodings.sizes, len(grids.SIZES) - 1)
-        tick = tick_of(self._ask("tick", encodings.ticks, len(grids.TICKS)))
+        tick = tick_of(self._ask("tick", encodings.ticks, len(grids.TICKS)), declared)
         calendar = {
             "trend": min(grids.MOST_STRETCHES, len(declared.days)),
             "weekdays": grids.DAYS_OF_WEEK,
@@ -134,7 +141,11 @@ class _Asker:
         """A category's values that may be written, the commonest first."""
         values = list(dict.fromkeys(self._declared.form(column).values))
         if not values:
-            return self._curator.common_values(name, column).values[:MOST_VALUES]
+            values = self._curator.common_values(name, partial(encodings.words, name=column)).values[:MOST_VALUES]
+            if column != PLACE:
+                return values
+            squares = self._curator.common_values(query("squares", PLACE), partial(encodings.squares, exact=values))
+            return values + squares.values[:MOST_VALUES]
         answer = self._ask(name, partial(encodings.declared_values, name=column, values=values), len(values))
         return [values[position] for position in np.argsort(-answer.counts, kind="stable")]
 
@@ -153,13 +164,13 @@ class _Asker:
         if not constant and not is_amount:
             constant = is_constant(self._ask(query("constancy", name), partial(encodings.constancy, name=name), 2))
         coding = Coding(name=name, is_constant=constant and not is_amount)
-        if declared.kinds[name] == "category":
+        if declared.kind(name) == "category":
             return coding.model_copy(update={"values": self._values(query("values", name), name)})
         if not declared.is_number(name):
             self._ask(query("sharing", name), partial(encodings.sharing, name=name), grids.BUCKETS)
             return coding
 
-        candidates = grids.TIME_STEPS if declared.kinds[name] == "time" else grids.NUMBER_STEPS
+        candidates = grids.TIME_STEPS if declared.kind(name) == "time" else grids.NUMBER_STEPS
         answer = self._ask(
             query("steps", name), partial(encodings.steps, name=name, candidates=candidates), len(candidates)
         )

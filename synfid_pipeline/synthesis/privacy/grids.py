@@ -17,7 +17,7 @@ DELAYS = np.array([0, 1, 3, 7, 15, 40])
 # Shares, by their edges.
 STARTS = np.array([0, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1])
 LIVES = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
-QUICK_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.7, 1])
+QUICK_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.68, 0.82, 0.93, 1])
 PERSISTENCES = np.array([0, 0.25, 0.5, 0.75, 0.95, 1])
 
 TICKS = (DAY, HOUR, MINUTE, SECOND, SECOND // 1000, 1)
@@ -49,7 +49,7 @@ GAP_GROUPS = np.concatenate([
 """The first code of each group of intervals."""
 
 _QUICK = gaps.QUICK / SECOND
-BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100))
+BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100, 300, 1000, 3000))
 BY_ROUGH_SIZE = Axis("size", (2, 6, 20))
 BY_START = Axis("start", (3.5, 6.5))
 """By the bin of `STARTS`."""
@@ -57,7 +57,7 @@ BY_SPREAD = Axis("spread", (1.5, 2.5))
 
 # Of the timeline, by the names in `model/timeline.py`.
 TIMELINE_FEATURES = ("SIZE", "NEEDED_QUICK", "NEEDED_RARE", "PREVIOUS_CLASS", "PREVIOUS_GAP", "GAP")
-BY_TIMELINE_SIZE = Axis("SIZE", (3, 8, 30))
+BY_TIMELINE_SIZE = Axis("SIZE", (3, 8, 30, 120, 500, 2000))
 BY_NEEDED_QUICK = Axis("NEEDED_QUICK", (0, 0.25, 0.55))
 BY_NEEDED_RARE = Axis("NEEDED_RARE", (0, 0.12, 0.3, 0.6, 0.999))
 BY_PREVIOUS_CLASS = Axis("PREVIOUS_CLASS", (0,))

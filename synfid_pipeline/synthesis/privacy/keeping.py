@@ -101,7 +101,7 @@ class Keeping(Rewrite):
     def _ordered(self, fact: facts.Order, low: Floats, high: Floats) -> tuple[str, Floats]:
         """The column that gives way, and its values. A time is mirrored at its limit, and a number stops there."""
         name, own, limit, sign = (fact.low, low, high, -1) if fact.high in self.fixed else (fact.high, high, low, 1)
-        step = self.steps[name] or _TINY
+        step = self.steps.get(name) or _TINY
         nearest = np.floor(sign * limit / step + _TINY) + 1 if fact.strict else np.ceil(sign * limit / step - _TINY)
         shortfall = nearest * step - sign * own
         return name, np.where(shortfall > 0, sign * (nearest * step + shortfall * (name in self.times)), own)

@@ -1,5 +1,7 @@
 """The columns that are finished after the draw: further times, an account's age, and the person."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...tables.columns import Categories, Numbers
@@ -9,6 +11,16 @@ from ..rewrites.base import Rewrite
 from ..rows import Rows
 from .answers import Coding
 from .codings import origin_of
+
+
+class WithinPeriod(Rewrite):
+    """A history that has run out of time ends on the period's last tick."""
+
+    first: int
+    last: int
+
+    def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        return replace(rows, time=rows.time.clip(self.first, self.last))
 
 
 class FromOrigin(Rewrite):

@@ -1,0 +1,72 @@
+"""A latitude, a longitude and their country are drawn as one category, so that places do not fall in the sea.
+
+Its values are the exact places that many people share, and then the squares of one degree that many share.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from ...tables.columns import Categories, Column, Numbers, null_column, per_row
+from ..rewrites.base import Rewrite
+from ..rewrites.computed import either
+from ..rows import Rows
+from .declared import PLACE
+
+_SQUARE = "~"
+"""It starts the text of a square."""
+_DECIMALS = 4
+
+
+def places_of(columns: list[Column], exact: list[str] | None) -> Categories:
+    """Each row's place as `latitude|longitude|country`: itself if it is among `exact`, and else its square.
+
+    Args:
+        columns: The latitude, the longitude and, if there is one, the country.
+        exact: None stands for all.
+    """
+    latitude, longitude, *country = columns
+    countries = country[0].categories if country else null_column(len(latitude.values), numeric=False).categories
+    is_present = ~latitude.nulls() & ~longitude.nulls()
+    triples = np.column_stack([latitude.values + 0.0, longitude.values + 0.0, countries.codes])[is_present]
+    distinct, position = np.unique(triples, axis=0, return_inverse=True)
+
+    names, known, texts = [*countries.text.to_pylist(), ""], set(exact or ()), []
+    for north, east, code in distinct.tolist():
+        text = f"{north}|{east}|{names[int(code)]}"
+        texts.append(
+            text if exact is None or text in known else f"{_SQUARE}{north // 1}|{east // 1}|{names[int(code)]}"
+        )
+    levels = pa.array(texts, pa.large_string()).dictionary_encode()
+    codes = np.full(len(is_present), -1, np.int32)
+    codes[is_present] = np.asarray(levels.indices)[position.ravel()]
+    return Categories(codes, levels.dictionary).canonical()
+
+
+class Located(Rewrite):
+    """Turns the drawn places into their columns. A rare place becomes one of the common ones."""
+
+    columns: list[str]
+    """As in `places_of`."""
+    values: list[str]
+
+    def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        drawn, rows = rows.columns[PLACE].categories, rows.without(PLACE)
+        if not self.values:
+            return rows.with_columns(dict.fromkeys(self.columns[:2], null_column(len(rows), numeric=True)))
+        place = drawn.positions_in(pa.array(self.values, pa.large_string()))
+        place = np.where(place == len(self.values), drawn.codes % len(self.values), place)
+        *corners, countries = zip(*(text.removeprefix(_SQUARE).split("|", 2) for text in self.values), strict=True)
+
+        # An entity keeps to one spot in each square.
+        spot = np.unique(rows.entity.astype(np.int64) * (len(self.values) + 1) + place, return_inverse=True)[1]
+        is_square = per_row(np.array([text.startswith(_SQUARE) for text in self.values]), place, False)
+        columns: dict[str, Column] = {}
+        for name, corner in zip(self.columns, corners, strict=False):
+            degrees = per_row(np.array(corner, float), place, np.nan)
+            within = (degrees + random.random(spot.max() + 1)[spot]).round(_DECIMALS)
+            columns[name] = Numbers(np.where(is_square, within, degrees))
+        for name in self.columns[2:]:
+            levels = pa.array([country or None for country in countries], pa.large_string()).dictionary_encode()
+            codes = per_row(np.asarray(levels.indices.fill_null(-1)), place, -1)
+            columns[name] = either(place >= 0, Categories(codes, levels.dictionary), rows.columns[name])
+        return rows.with_columns(columns)
