@@ -12,7 +12,7 @@ from ..disclosure.sentences import statement
 from ..metrics.layers import TITLES
 from ..results.changes import Changes
 from ..tables.events import ALL
-from . import answer, figures, tables, wording
+from . import answer, figures, privacy, tables, wording
 from .content import Content
 from .pictures import Painter, paint
 from .sections import Section
@@ -58,7 +58,7 @@ def templates() -> jinja2.Environment:
         "statement": statement,
     }
     environment.globals |= {"figures": figures, "tables": tables, "wording": wording, "TITLES": TITLES}
-    environment.globals["SOLID_ENTITIES"] = SOLID_ENTITIES
+    environment.globals |= {"SOLID_ENTITIES": SOLID_ENTITIES, "privacy": privacy}
     return environment
 
 

@@ -224,3 +224,16 @@ def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(proje
         for width in (1440, 390):
             page.set_viewport_size({"width": width, "height": 800})
             assert faults_of(page) == []
+
+
+def test_the_privacy_page_prints_by_itself_on_one_sheet(report, tmp_path):
+    with chromium() as page:
+        page.goto(f"{report.as_uri()}#privacy")
+        page.click("text=Choose this page, to print it alone.")
+        page.pdf(path=tmp_path / "privacy.pdf", format="A4")
+    text = subprocess.run(
+        ["pdftotext", tmp_path / "privacy.pdf", "-"], capture_output=True, text=True, check=True
+    ).stdout
+    text = text.strip("\f\n")
+    assert (text.startswith("Privacy of"), "\f" in text, text.count("not run")) == (True, False, 1)
+    assert all(part in text for part in ("A large spender", "The real values that leave", "What was not tested"))
