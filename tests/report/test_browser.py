@@ -229,7 +229,7 @@ def test_ten_generators_100_rules_and_long_names_open_offline_at_any_width(proje
 def test_the_privacy_page_prints_by_itself_on_one_sheet(report, tmp_path):
     with chromium() as page:
         page.goto(f"{report.as_uri()}#privacy")
-        page.click("text=Choose this page, to print it alone.")
+        page.locator(".foremost .sheet a").click()
         page.pdf(path=tmp_path / "privacy.pdf", format="A4")
     text = subprocess.run(
         ["pdftotext", tmp_path / "privacy.pdf", "-"], capture_output=True, text=True, check=True
