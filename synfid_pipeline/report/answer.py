@@ -20,8 +20,8 @@ from .wording import counted, some
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 _MOST_NAMES = 8
-_MOST_GAPS = 2
-"""So many rules of one status are named with their gaps."""
+_MOST_GAPS = 1
+"""Of a longer list of rules of one status, so many are named with their gaps. The plot beside it has the others."""
 OFFER = "To have synfid make a table, add `ours: {model: histories}` to a project's `generators`."
 
 

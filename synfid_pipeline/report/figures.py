@@ -1,6 +1,7 @@
 """Which chart shows which result."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -49,6 +50,11 @@ def _spans_decades(values: Sequence[float]) -> bool:
     """Whether a logarithmic axis shows them better, and loses few of them for being zero or less."""
     positive = [value for value in values if value > 0]
     return len(positive) > 0.9 * len(values) and max(positive) > 40 * min(positive)
+
+
+def _axis_title(about: str) -> str:
+    """The head of a metric's description: "number of entities" for "the number of entities that share one device"."""
+    return re.split(r" that | which | in which |,", about.removeprefix("the "))[0]
 
 
 def _from_zero(title: str, sides: Sides, *, percent: bool = False) -> Scale:
@@ -187,7 +193,7 @@ def difference(metric: MetricScore, reference: str) -> Chart:
     unit, size = wording.readable_unit(differs.unit, max(_pooled(sides), default=0))
     sides = {side: _divided(values, size) for side, values in sides.items()}
     if differs.form == "percentiles":
-        y = Scale(unit or differs.about.removeprefix("the "), is_share, log=_spans_decades(_pooled(sides)))
+        y = Scale(unit or _axis_title(differs.about), is_share, log=_spans_decades(_pooled(sides)))
         return Lines(_PERCENTILES, y, list(range(5, 100, 5)), sides)
     first = "chance" if metric.real is None else reference
     values = {first: sides[reference][0], "synthetic": sides["synthetic"][0]}

@@ -66,6 +66,8 @@ def signed_percent(gap: float | None) -> str:
         return f"{1 + gap:,.0f}x"
     if gap > 1:
         return f"{1 + gap:.3g}x" if gap >= 9 else f"{1 + gap:.2g}x"
+    if abs(gap) > 0.01 and round(100 * gap) % 5 == 0:
+        return f"{100 * gap:+.3g}%"  # As in the sentences: a gap just beside a tolerance must not read as on it.
     return f"{gap:+.1%}" if abs(gap) < 0.0995 else f"{gap:+.0%}"
 
 
@@ -187,6 +189,8 @@ def invariants(decision: Decision) -> list[str]:
     total = counted(len(checks), "invariant")
     if broken:
         sentences = [f"It breaks {len(broken):,} of the real rows' {total}: {some(broken, 2)}."]
+    elif len(checks) > 1 and not unchecked:
+        sentences = [f"It keeps all {total} of the real rows."]
     else:
         sentences = [f"It keeps {len(checks) - len(unchecked):,} of the real rows' {total}."]
     if unchecked:

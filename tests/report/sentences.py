@@ -111,8 +111,9 @@ def claims(summary, generator, tolerance):
     broken, kept = sum(own["broken"] for own in checks), sum(own["synthetic"] is not None for own in checks)
     yield "breaks # of the real rows' #", [(broken, len(checks))]
     yield "keeps # of the real rows' #", [(kept, len(checks))] * (not broken)
+    yield "keeps all # invariants", [(kept,)] * (not broken and kept == len(checks))
     yield "Breaks # invariant", [(broken,)]
-    yield "and # more", [(count - 2,) for count in (broken, len(checks) - kept, counts["off"], counts["unchecked"])]
+    yield "and # more", [(broken - 2,), (len(checks) - kept - 2,), (counts["off"] - 1,), (counts["unchecked"] - 1,)]
     yield "Class #", [(float(name),) for name in real["scopes"] if name.isdigit()]
     yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]
     yield "--seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]

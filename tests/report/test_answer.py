@@ -258,6 +258,8 @@ def test_each_rule_says_whether_its_gap_is_within_its_tolerance_and_the_ranks_sa
     assert wording.TWO_QUESTIONS in repr(result)
 
 
-@pytest.mark.parametrize(("gap", "shown"), [(0.061, "+6.1%"), (-0.87, "-87%"), (20, "21x"), (1499, "1,500x")])
+@pytest.mark.parametrize(
+    ("gap", "shown"), [(0.061, "+6.1%"), (-0.87, "-87%"), (-0.197, "-19.7%"), (20, "21x"), (1499, "1,500x")]
+)
 def test_a_gap_of_any_size_is_shown_in_plain_digits(gap, shown):
     assert wording.signed_percent(gap) == shown
