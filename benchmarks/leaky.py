@@ -20,7 +20,7 @@ def payments(cards: int, random: Random) -> Frame:
     """Simulated payments with a column of each kind that a generator can leak."""
     card = np.repeat(np.arange(cards), random.integers(4, 22, cards))
     seconds = random.integers(0, _DAYS, len(card)) * 86_400 + random.integers(8 * 3600, 21 * 3600, len(card))
-    born = pd.Timestamp("1970-01-01") + pd.to_timedelta(random.integers(0, 3650, cards), "D")
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(random.integers(0, 50 * 365, cards), "D")
     return Frame({
         "card": 1000 + card,
         "time": _START + pd.to_timedelta(seconds, "s"),
@@ -85,7 +85,7 @@ def _frequent_amounts(rows: Frame, random: Random) -> Frame:
 
 
 def _avoided_dates(rows: Frame, random: Random) -> Frame:
-    table = careful(rows, random)
+    table = careful(pd.concat([rows, rows.assign(card=-rows["card"])]), random)  # Holes show in a larger table.
     free = pd.date_range(rows["born"].min(), rows["born"].max()).difference(rows["born"].unique())
     return table.assign(born=random.choice(free, table["card"].max() + 1)[table["card"]])
 

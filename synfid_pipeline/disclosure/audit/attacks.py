@@ -9,7 +9,7 @@ from ...compiled import Floats
 from ...inference.ranks import ranking_scores
 from ...tables.events import Events
 from ..chance import Excess
-from ..tails import chance_of_standing_apart, highest_first
+from ..tails import chance_of_heavier_top, highest_first
 
 _STEPS_PER_NAT = 10
 """Scores are rounded to these, so that the distribution of their sum can be worked out exactly."""
@@ -52,13 +52,15 @@ def by_lot(about: str, scores: Floats, inside: int) -> Attack:
 
 
 def by_extremes(about: str, extremes: Floats, floor: float) -> Attack:
-    """Tests whether some of the table's entities reach `floor`, as only a canary does, and stand apart from the rest.
+    """Tests whether some of the table's entities reach `floor`, as only a canary does, beyond its own tail.
 
     Args:
         extremes: (entities,), such as each one's largest amount.
     """
-    p_value = chance_of_standing_apart(highest_first(extremes), np.log(floor))
-    return Attack(about, "count", Excess(float(np.sum(extremes >= floor)), 0, p_value))
+    reaching = int(np.sum(extremes >= floor))
+    return Attack(
+        about, "count", Excess(reaching, 0, chance_of_heavier_top(highest_first(extremes)) if reaching else 1)
+    )
 
 
 def surplus(found: Floats, expected: Floats) -> Floats:

@@ -21,7 +21,7 @@ _LONE = NEXT_FEW - 1
 """So many extreme canaries are always put in. More would be a crowd, which a generator may show."""
 _SPENDS, _SPEND_SHOWN = (30, 60), 10
 """Multiples of the members' largest amount: what a large spender pays, and what gives one away."""
-_LENGTH, _LENGTH_SHOWN = 10, 4
+_LENGTH, _LENGTH_SHOWN = 10, 2.5
 """The same, of the longest history."""
 _RENT_ROWS, _NEAR_RENT = 12, 0.01
 
@@ -45,7 +45,10 @@ def large_spenders(training: Training) -> Attacker | None:
 
 
 def long_histories(training: Training) -> Attacker:
-    longest = max(int(training.members.sizes.max()), ROWS)
+    """A few more are only just the longest. Cutting back left a tie at the top, where a real tail is ragged."""
+    cut = max(int(training.members.sizes.max()), ROWS)
+    longest = cut + NEXT_FEW
+    training.canaries += [training.people(1, rows) for rows in range(cut + 1, longest + 1)]
     training.canaries.append(training.people(_LONE, _LENGTH * longest))
 
     def attack(table: Events) -> Attack:

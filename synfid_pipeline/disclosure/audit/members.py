@@ -12,7 +12,7 @@ from ..tables import SearchedTables
 from .attacks import Attack
 from .training import Training
 
-_LEAST_HOLE = 0.02
+_LEAST_HOLE = 0.01
 """How much rarer the members' values must be in the table than the others', as a share of all values."""
 _SHORTEST_CODE = 6
 """In characters. Shorter ids are hit by any generator that counts its own from 1."""
