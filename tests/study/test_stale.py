@@ -52,6 +52,8 @@ NEW_VALUES = {
     "layers": BASE["layers"] | {"time": True},
     "tolerance": 0.6,
     "segments": ["shop"],
+    "invariants": ["amount < 100"],
+    "not_invariants": ["order_amount_fee"],
     "probes": True,
     "gates.probes": 0.99,
     "gates.decision": "fit",
