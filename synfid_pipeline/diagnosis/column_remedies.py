@@ -18,6 +18,7 @@ from ..decision.sentences import rows_named
 from ..metrics import showing
 from ..metrics.differences import amount, share
 from ..metrics.scopes import Scope
+from ..schema.holders import FEWEST_PEOPLE
 from ..schema.naming import anonymous_columns, has_real_values
 from ..tables.columns import Categories, Column
 from .column_uses import ColumnUse
@@ -203,7 +204,7 @@ class ColumnFault:
         real = self.tables.real
         values, in_scope = real.columns[self.name].values, rows_in(self.scope, real)
         holders = [len(np.unique(real.entity.codes[in_scope & side])) for side in (values <= value, values >= value)]
-        return min(holders) >= showing.FEWEST_HOLDERS
+        return min(holders) >= FEWEST_PEOPLE
 
     @cached_property
     def _value_apart(self) -> tuple[str, str, str]:

@@ -10,7 +10,6 @@ from ..schema.holders import FEWEST_PEOPLE, holders
 from ..schema.table import schema_of
 from ..tables.events import Events
 
-FEWEST_HOLDERS = FEWEST_PEOPLE
 _FLAG = re.compile(r"-?\d|true|false|yes|no|[tfyn]|fraud|legit", re.IGNORECASE)
 """These name nobody, however rare they are."""
 

@@ -12,7 +12,7 @@ import dagster as dg
 from ..disclosure.sentences import statement
 from ..engine.triggers import Triggers
 from ..metrics.scoring import layer_score
-from ..metrics.showing import FEWEST_HOLDERS, printable
+from ..metrics.showing import printable
 from ..report import figures, pictures, tables, wording
 from ..report.answer import answer
 from ..report.charts import Chart
@@ -23,6 +23,7 @@ from ..results.disclosure import Disclosure
 from ..results.scores import Velocity
 from ..results.summary import Scorecard, Summary
 from ..results.thresholds import Thresholds
+from ..schema.holders import FEWEST_PEOPLE
 from ..study.graph import FINAL
 from ..study.step import RULES, Step
 from ..study.steps.report import picture
@@ -177,7 +178,7 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Metadata]] = {
     "real_size_distribution": lambda sizes: {
         ROWS: sum(map(len, sizes.values())),
         # A cell that was typed over is a class too, and must not be named.
-        "entities": {printable(name): len(sizes[name]) for name in sizes if len(sizes[name]) >= FEWEST_HOLDERS},
+        "entities": {printable(name): len(sizes[name]) for name in sizes if len(sizes[name]) >= FEWEST_PEOPLE},
     },
     "linker": lambda arrays: {ROWS: len(arrays["folds"]), "weights": arrays["weights"].size},
     "baseline_splits": lambda splits: {ROWS: len(splits)},

@@ -13,7 +13,8 @@ from ..engine.nodes import walk
 from ..engine.rules import Rule, columns_of
 from ..entities.blocks import SizeDistribution, size_distribution
 from ..inference.ranks import ks_statistic
-from ..metrics.showing import FEWEST_HOLDERS, class_labels, printable
+from ..metrics.showing import class_labels, printable
+from ..schema.holders import FEWEST_PEOPLE
 from ..tables.events import ALL, Events
 from ..tables.times import DAY
 
@@ -95,7 +96,7 @@ def sizes_match(real_sizes: SizeDistribution, synthetic: Events, tolerance: floa
         ks = ks_statistic(synthetic_sizes, real_sizes[value])
         limit = _KS_CRITICAL_VALUE * float(np.sqrt(1 / len(synthetic_sizes) + 1 / real_entities))
         if ks > max(limit, tolerance):
-            name = printable(value) if value == ALL or real_entities >= FEWEST_HOLDERS else "a rare class"
+            name = printable(value) if value == ALL or real_entities >= FEWEST_PEOPLE else "a rare class"
             offending[name] = {"ks": ks, "limit": limit}
             subject = "Entity sizes" if value == ALL else f"Entity sizes in the class {name!r}"
             problems.append(f"{subject} differ from the real ones: KS {ks:.2f}, where noise gives {limit:.2f}.")

@@ -21,7 +21,7 @@ def test_each_kind_of_leak_is_named(leak):
 
 def test_a_careful_generator_passes_with_every_kind_of_canary_planted():
     outcome = audited(leaky.careful, 0)
-    assert (outcome.state, "allowed no" in outcome.detail.coverage) == ("nothing_found", False)
+    assert (outcome.state, "did not allow" in outcome.detail.coverage) == ("nothing_found", False)
 
 
 def test_the_draw_of_lots_gives_exact_chances():

@@ -69,7 +69,7 @@ def audit(real: Events, generator: Generator, derived: Sequence[str] = ()) -> Ou
         f"about {MOST_ROWS:,} rows) and on made-up ones, and drew {len(table):,} rows."
     )
     if missing:
-        coverage += f" The columns allowed no {', '.join(missing)}."
+        coverage += f" The columns did not allow these: {', '.join(missing)}."
     figures = [*map(_figure, attacks), *membership_figures(membership_tests)]
     return Outcome(SearchDetail(coverage=coverage, figures=figures), _findings(attacks, membership_tests))
 
