@@ -141,6 +141,8 @@ def evaluate(
     period: Sequence[Any] | None = None,
     forms: Mapping[str, Mapping[str, Any]] | None = None,
     series: Iterable[Mapping[str, Any]] = (),
+    memory: str | int | None = None,
+    executor: str = "local",
 ) -> Evaluation:
     """Compare a synthetic table, or a dict of them by name, with the real one.
 
@@ -154,7 +156,7 @@ def evaluate(
     given |= {"assignment": assignment, "seeds": [seed], "layers": wanted, "gates": gates, "probes": probes}
     given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
     given |= {"period": period, "forms": forms, "series": list(series)}
-    given["tolerance"] = tolerance
+    given |= {"tolerance": tolerance, "memory": memory, "executor": executor}
     method = validate(Method, given, "evaluate")
     time = method.columns["time"]
     source = source_of(real, "the real table", time, method.ignore)

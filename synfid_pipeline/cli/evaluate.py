@@ -50,6 +50,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
     options.add_json(parser)
+    options.add_shards(parser)
     options.add_settings(parser)
     options.add_reading(parser, "the real file")
     options.add_reading(parser, "the synthetic file", "synthetic-")
@@ -77,6 +78,8 @@ def run(arguments: Namespace) -> int:
             not_invariants=arguments.not_invariants,
             holdout=arguments.holdout and _holdout(arguments),
             gates=_gates(arguments.gates),
+            memory=arguments.memory,
+            executor=arguments.executor,
             **options.settings(arguments),
         )
         if arguments.report:

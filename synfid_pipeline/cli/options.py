@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict, get_args
 
 from ..config.fields import Kind, TimeUnit
-from ..config.method import Partition
+from ..config.method import ExecutorName, Partition
 from ..config.project import Config
 from ..config.sources import ReadOptions, is_url
 from ..errors import InputError
@@ -42,6 +42,12 @@ def add_invariants(parser: ArgumentParser) -> None:
     several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     parser.add_argument("--invariants", **several, metavar="CONDITION", help="beside the found: 'refunded <= amount'")
     parser.add_argument("--not-invariants", **several, metavar="NAME", help="found ones that are an accident")
+
+
+def add_shards(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("large tables", "A table that does not fit is worked on shard by shard.")
+    group.add_argument("--memory", metavar="SIZE", help="such as 4GiB; default: half of the machine's")
+    group.add_argument("--executor", choices=get_args(ExecutorName), default="local", help="default: local")
 
 
 def add_partition(parser: ArgumentParser) -> None:

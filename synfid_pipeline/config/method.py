@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from ..documents import Model
 from ..errors import MAX_RULES
@@ -13,6 +21,13 @@ from .reading import Reading
 
 LayerName = Literal["P1", "P2", "P3", "time", "columns", "downstream", "copying"]
 LAYER_NAMES: tuple[LayerName, ...] = get_args(LayerName)
+ExecutorName = Literal["local", "spark"]
+
+
+def _usable_memory(size: ByteSize) -> ByteSize:
+    if size < 2**20:
+        raise ValueError("give at least 1MiB, with its unit, such as 4GiB")
+    return size
 
 
 class Baseline(Model):
@@ -45,6 +60,10 @@ class Method(Reading):
     """For `epsilon`: the kinds of row that recur."""
     probes: bool = True
     """Also try about 60 ordinary rules on each table, to estimate how new rules will fare."""
+    memory: Annotated[Annotated[ByteSize, AfterValidator(_usable_memory)] | None, OMITTED_IF_NONE] = None
+    """Such as 4GiB. A table that needs more is worked on shard by shard. By default, half of the machine's."""
+    executor: Annotated[ExecutorName, Field(exclude_if=lambda name: name == "local")] = "local"
+    """Where the shards run. spark is the one that the environment configures."""
     gates: Gates = Gates()
     title: str = ""
     """What the report and the leaderboard call this data."""

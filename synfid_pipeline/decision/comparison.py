@@ -13,7 +13,6 @@ import numpy as np
 
 from ..compiled import Flags, Floats
 from ..engine.rules import Rule
-from ..entities.kinds import NATIVE
 from ..inference import permutation
 from ..inference.permutation import MaxT
 from ..inference.streams import seeded
@@ -67,7 +66,14 @@ def needs_cutting(rule: Rule, real: Events, synthetic: Events) -> bool:
 def cuts(events: Events, entities: int, rules: Sequence[Rule], scopes: Sequence[Scope]) -> list[Events]:
     """`CUTS` random parts of a table, with so many entities each. They keep the columns of these rules and scopes."""
     needed = for_rules(events, rules, scopes)
-    return [NATIVE.thinned(needed, entities, seeded(draw, "cut")) for draw in range(CUTS)]
+    if events.entities <= entities:
+        return [needed] * CUTS
+    return [needed.of_entities(chosen) for chosen in cut_choices(events.entities, entities)]
+
+
+def cut_choices(total: int, entities: int) -> list[Flags]:
+    """For each cut, (total,): which of a table's entities are among the so many that it keeps."""
+    return [seeded(draw, "cut").permutation(total) < entities for draw in range(CUTS)]
 
 
 def compare(
@@ -134,7 +140,7 @@ def _compare_at_one_size(
     def draws(table: Alerts) -> list[Alerts]:
         if table.events.entities == entities:
             return [table] * CUTS
-        return [Alerts.of(part, rules) for part in cuts(table.events, entities, rules, scopes)]
+        return [table.among(chosen, rules, scopes) for chosen in cut_choices(table.events.entities, entities)]
 
     comparisons = [
         compare_as_given(*pair, scopes, rarest, permutations=PERMUTATIONS // CUTS, seed=seed)

@@ -5,15 +5,16 @@ entities flagged, alerts per 1,000 rows, alerts per entity, precision and catch 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, get_args
 
 import numpy as np
 
-from ..compiled import Floats, Ints, Longs
+from ..compiled import Flags, Floats, Ints, Longs
 from ..engine.rules import Rule
 from ..engine.triggers import Triggers, run_rules
 from ..metrics.scopes import Scope
+from ..metrics.velocity import for_rules
 from ..results.decision import MeasureName, Queue
 from ..tables.events import Events
 
@@ -30,6 +31,8 @@ class Alerts:
 
     events: Events
     rules: Sequence[Triggers]
+    weights: Longs | None = None
+    """How many of the table's rows each of the events stands for, if not one."""
 
     @classmethod
     def of(cls, events: Events, rules: Sequence[Rule]) -> Self:
@@ -37,7 +40,18 @@ class Alerts:
 
     def only(self, positions: Sequence[int]) -> "Alerts":
         """With the rules at these positions."""
-        return Alerts(self.events, [self.rules[position] for position in positions])
+        return replace(self, rules=[self.rules[position] for position in positions])
+
+    def among(self, chosen: Flags, rules: Sequence[Rule], scopes: Sequence[Scope]) -> "Alerts":
+        """What these rules do on a table of only the `chosen` entities, with the columns that the scopes read."""
+        return Alerts.of(for_rules(self.events, rules, scopes).of_entities(chosen), rules)
+
+    @property
+    def sizes(self) -> Longs:
+        """Each entity's number of rows."""
+        if self.weights is None:
+            return self.events.sizes
+        return np.bincount(self.events.entity.codes, self.weights).astype(np.int64)
 
 
 class Counts(NamedTuple):
@@ -113,6 +127,10 @@ def count_by_group(
     def per_group(entities: Ints | Longs) -> Longs:
         return np.bincount(group_of_entity[entities], minlength=groups)
 
+    def rows_per_group(rows: Flags) -> np.ndarray:
+        weights = None if table.weights is None else table.weights[rows]
+        return np.bincount(group_of_entity[entity_of_row[rows]], weights, minlength=groups)
+
     def distinct(entities: Ints) -> Longs:
         return np.flatnonzero(np.bincount(entities))
 
@@ -120,8 +138,8 @@ def count_by_group(
     for s, scope in enumerate(scopes):
         in_scope, is_member = scope.rows(events), scope.entities(events)
         counts.entities[:, s, 0] = per_group(np.flatnonzero(is_member))
-        counts.rows[:, s, 0] = per_group(entity_of_row[in_scope])
-        counts.positives[:, s, 0] = per_group(entity_of_row[in_scope & is_positive])
+        counts.rows[:, s, 0] = rows_per_group(in_scope)
+        counts.positives[:, s, 0] = rows_per_group(in_scope & is_positive)
         for r, rule in enumerate(table.rules):
             assert rule.alerts is not None, "run the rules with alerts=True"
             alert_rows = rule.alerts[in_scope[rule.alerts]]

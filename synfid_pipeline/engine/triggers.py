@@ -5,7 +5,7 @@ A `Block` is the rows of some whole entities, on which nodes are evaluated.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -76,8 +76,13 @@ class Triggers:
         )
 
 
-def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) -> list[Triggers]:
-    """Each rule's outcome on the table. With `alerts`, the outcomes also list the rows that alert."""
+def run_rules(
+    events: Events, rules: Sequence[Rule], *, alerts: bool = False, known: Mapping[Node, Column] | None = None
+) -> list[Triggers]:
+    """Each rule's outcome on the table. With `alerts`, the outcomes also list the rows that alert.
+
+    The `known` nodes are not computed, but have these values at the table's rows.
+    """
     distinct_rules = {rule.when: rule for rule in rules}
     tests = {when: rule.test or _test_for_truth(when) for when, rule in distinct_rules.items()}
     # Rules that differ only in their threshold share a tally.
@@ -91,7 +96,7 @@ def run_rules(events: Events, rules: Sequence[Rule], *, alerts: bool = False) ->
         if alerts:
             tally_of[when].alerts[test.op, test.threshold] = [np.empty(0, np.int32)]
 
-    _fill_tallies(events, list(tallies.values()))
+    _fill_tallies(TableCache(events, dict(known or {})), list(tallies.values()))
 
     outcomes = {}
     for when, test in tests.items():
@@ -147,7 +152,7 @@ class _Tally:
             by_block.append(arithmetic.rows_beyond(comparison, values, threshold, block.rows, block.starts, peaks))
 
 
-def _fill_tallies(events: Events, tallies: Sequence[_Tally]) -> None:
+def _fill_tallies(table: TableCache, tallies: Sequence[_Tally]) -> None:
     """Add all of the table's rows to each tally, in one sweep by entity."""
     # A block frees a node's values after the last tally that reads them, so memory does not grow with the rules.
     last_reader = {node: position for position, tally in enumerate(tallies) for node in walk([tally.value])}
@@ -160,8 +165,8 @@ def _fill_tallies(events: Events, tallies: Sequence[_Tally]) -> None:
             tally.add(block, entities)
             block.forget(done_after[position])
 
-    entity = column_node(events.schema.roles["entity"])
-    sweep(TableCache(events), (entity,), [tally.value for tally in tallies], visit)
+    entity = column_node(table.events.schema.roles["entity"])
+    sweep(table, (entity,), [tally.value for tally in tallies], visit)
 
 
 def has_interchangeable_rows(events: Events, rules: Sequence[Rule], *, alerts: bool = True) -> bool:

@@ -31,10 +31,11 @@ from ..tables.exporting import as_given, as_read, given_rows, with_column, with_
 from ..tables.sources import Source
 from ..tables.sources.base import named
 from .overwriting import refuse_overwriting_project
+from .shards.budget import is_large, not_in_shards
 from .step import Work
 from .steps.disclosure import disclosure_of
-from .steps.real import checked_rules
-from .steps.synthetic import kind_of, read_synthetic_events, synthetic_source, with_entities
+from .steps.real import checked_rules, real_events
+from .steps.synthetic import kind_of, read_synthetic_events, synthetic_events, synthetic_source, with_entities
 from .study import Study
 
 REAL_FILES = ("real_alerts", "real_triggers")
@@ -66,6 +67,9 @@ def export(study: Study, partition: Partition, folder: Path, form: str, *, with_
         names += REAL_FILES
     paths = [folder / f"{name}.{form}" for name in names]
     refuse_overwriting_project(paths, study.project)
+    written = [synthetic_events, real_events] if with_real else [synthetic_events]
+    if any(is_large(step.get(work), work.method) for step in written):
+        raise not_in_shards("`export`", "Use `synfid handover`, or raise `memory`.")
     if not with_real:
         _refuse_real_data(study, work)
     typed = form == "parquet"

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..config.fields import Mode
-from ..config.method import Partition
+from ..config.method import Method, Partition
 from ..config.project import Project
 from ..config.reading import Reading
 from ..config.sources import Command, File, Generated, Histories, ReadOptions, Reference, ValueOptions
@@ -32,6 +32,7 @@ from ..tables.sources.files import content_hash, files_in
 from .cache import TABLE, Cache
 from .fetching import Fetches
 from .reading import derived_anew, read_holdout, read_real, read_synthetic
+from .shards.budget import within_memory
 from .store import Store, digest
 
 Ingredients = dict[str, str]
@@ -64,6 +65,10 @@ class Inputs(Protocol):
 
     def real_unchanged(self) -> AbstractContextManager[None]:
         """Fails at its end if the real table is no longer the one that `real_ingredients` hashed."""
+        return nullcontext()
+
+    def synthetic_unchanged(self, partition: Partition) -> AbstractContextManager[None]:
+        """The same for a generator's file."""
         return nullcontext()
 
     def real_ingredients(self) -> Ingredients:
@@ -100,7 +105,7 @@ class Inputs(Protocol):
 class Tables(Inputs):
     """Tables in hand, as `evaluate` is given them."""
 
-    reading: Reading
+    reading: Method
     real_source: Source
     synthetic_sources: dict[str, Source]
     holdout_source: Source | None = None
@@ -111,13 +116,13 @@ class Tables(Inputs):
         return self.settings
 
     def real(self) -> Events:
-        return read_real(self.real_source, self.reading)
+        return _real(self.real_source, self.reading)
 
     def holdout(self, real: Events) -> Events | None:
-        return read_holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
+        return _holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
-        return read_synthetic(self.synthetic_sources[partition.generator], real, self.reading)
+        return synthetic_within_memory(self.synthetic_sources[partition.generator], real, self.reading)
 
     def real_sources(self) -> list[Source]:
         return [source for source in (self.real_source, self.holdout_source) if source]
@@ -219,10 +224,15 @@ class Files(Inputs):
     def real_unchanged(self) -> AbstractContextManager[None]:
         return self._unchanged(self.project.config.real)
 
+    def synthetic_unchanged(self, partition: Partition) -> AbstractContextManager[None]:
+        generator = self.project.config.generators[partition.generator]
+        return self._unchanged(generator.for_seed(partition.seed)) if isinstance(generator, File) else nullcontext()
+
     def real_ingredients(self) -> Ingredients:
         config = self.project.config
         settings = [config.model_dump(include=set(Reading.model_fields)), config.names_zone]
-        return self._of_file(config.real, "the real file") | {"the columns": digest(settings)}
+        memory = {"the memory": str(int(config.memory))} if config.memory else {}
+        return self._of_file(config.real, "the real file") | {"the columns": digest(settings)} | memory
 
     def holdout_ingredients(self) -> Ingredients:
         holdout = self.project.config.holdout
@@ -320,14 +330,14 @@ class Files(Inputs):
     def real(self) -> Events:
         file = self.project.config.real
         with self._unchanged(file):
-            return read_real(self.source(file), self.project.config)
+            return _real(self.source(file), self.project.config)
 
     def holdout(self, real: Events) -> Events | None:
         file = self.project.config.holdout
         if not file:
             return None
         with self._unchanged(file):
-            return read_holdout(self.source(file), real, self.project.config)
+            return _holdout(self.source(file), real, self.project.config)
 
     def real_sources(self) -> list[Source]:
         config = self.project.config
@@ -344,13 +354,26 @@ class Files(Inputs):
         generator = config.generators[partition.generator]
         if isinstance(generator, Reference):
             return derived_anew(generate(generator.reference, real, partition.seed), config)
-        if isinstance(generator, Command) and generator.takes("real_parquet"):
-            config = config.model_copy(update={"sample": None})  # It saw only the sample, and so imitates that.
         source = self.synthetic_source(partition, cache)
         assert source
-        files = [generator.for_seed(partition.seed)] if isinstance(generator, File) else []
-        with self._unchanged(*files):
-            return read_synthetic(source, real, config)
+        imitates_sample = isinstance(generator, Command) and generator.takes("real_parquet")  # It saw only that.
+        with self.synthetic_unchanged(partition):
+            return synthetic_within_memory(source, real, config, imitates_sample=imitates_sample)
+
+
+def _real(source: Source, method: Method) -> Events:
+    return within_memory(source, method, partial(read_real, source), real=True)
+
+
+def _holdout(source: Source, real: Events, method: Method) -> Events:
+    return within_memory(source, method, partial(read_holdout, source, real))
+
+
+def synthetic_within_memory(source: Source, real: Events, method: Method, *, imitates_sample: bool = False) -> Events:
+    """A synthetic table, or the sample of a large one. The project's `sample` spares one that `imitates_sample`."""
+    if imitates_sample and method.sample:
+        return read_synthetic(source, real, method.model_copy(update={"sample": None}))
+    return within_memory(source, method, partial(read_synthetic, source, real))
 
 
 def _identity(file: File | str) -> object:

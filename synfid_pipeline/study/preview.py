@@ -41,6 +41,8 @@ def samples_of(work: Work, summary: Summary) -> Samples | None:
     use = recommended(summary)
     if not use or not summary.preview or use.table.decision.disclosure.verdict != "clear" or work.method.sample:
         return None
+    if any(events and events.notes.sample for events in (real_events.get(work), holdout_events.get(work))):
+        return None
     table = work.on(Partition(use.row.generator, use.table.seed))
 
     def compute() -> Samples:

@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import re
+import shutil
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -28,9 +29,11 @@ FORMAT = 1
 A_WEEK = 7 * 86400
 _ABANDONED_AFTER = 3600
 """Seconds after which a partly written file is taken to have lost its writer."""
+SHARDS = "shards"
+"""Holds a folder for each table that is larger than `memory`, named by the key of the result that reads it."""
 _CONTENTS = (
     "store.json", "batches.json", "entries", "failures", "fetched", "fits", "handovers", "locks", "materialized",
-    "runs", "scratch", "summaries",
+    "runs", "scratch", SHARDS, "summaries",
 )  # fmt: skip
 """All that the store puts in its folder, for git to ignore."""
 
@@ -210,6 +213,10 @@ class Store:
             if is_abandoned or is_unneeded:
                 path.unlink(missing_ok=True)
                 sizes.append(status.st_size)
+        for folder in (self.folder / SHARDS).glob("[0-9a-f]" * 32):
+            if folder.name not in needed:
+                sizes += [file.stat().st_size for file in folder.rglob("*") if file.is_file()]
+                shutil.rmtree(folder)
         for proof in (self.folder / "runs").glob("[0-9a-f]" * 32):
             if time.time() - proof.stat().st_mtime > A_WEEK:
                 proof.unlink(missing_ok=True)

@@ -14,10 +14,8 @@ import pyarrow as pa
 
 from ..config.reading import Reading
 from ..disclosure.tables import WholeTable
-from ..tables.cells import concatenated
 from ..tables.columns import Categories
 from ..tables.events import Events
-from ..tables.ordering import row_hashes
 from ..tables.reader import columns_behind
 from ..tables.sampling import held_like
 from ..tables.sources import Source
@@ -25,6 +23,7 @@ from ..tables.sources.base import named
 from ..tables.sources.files import Scratch
 from ..tables.values import plain, to_categories
 from .reading import read_synthetic
+from .shards.splitting import cut, gathered, id_names, names_read
 
 CELLS_PER_PART = 10_000_000
 """Under `sample`, about this much of a table is in memory at a time, or as much as the sample if that is more."""
@@ -70,40 +69,18 @@ def _with_times_filled(source: Source, timed: Events, real: Events, reading: Rea
     assert timed.origin is not None
     donors = np.full(len(timed) + timed.notes.dropped_rows, timed.origin[0])
     donors[timed.origin] = timed.origin
-    columns = {name: source.column(name) for name in _names_read(source, real, reading)}
+    columns = {name: source.column(name) for name in names_read(source, real, reading)}
     for name in columns_behind(source, reading.columns["time"]):
         columns[name] = plain(columns[name]).take(donors)
     return held_like(source, columns, source.shown)
 
 
-def _names_read(source: Source, real: Events, reading: Reading) -> list[str]:
-    """The source's columns that the real table has too, with those of the entity and the time."""
-    roles = [name for role in ("entity", "time") for name in columns_behind(source, reading.columns[role])]
-    return [name for name in dict.fromkeys([*roles, *real.columns]) if name not in reading.derive and source.find(name)]
-
-
 def _split_by_entity(source: Source, count: int, real: Events, reading: Reading) -> Iterator[Source]:
     """Streams the source once into up to `count` parts on disk. Rows without an entity are dealt out in turn."""
-    names, scratch = _names_read(source, real, reading), Scratch()
-    files: list[Path] = []
-    id_names = [name for name in columns_behind(source, reading.columns["entity"]) if name in names]
-    for batch in source.batches([source.names.index(source.require(name)) for name in names]):
-        table = pa.table([plain(column) for column in batch], names)
-        ids = [to_categories(table[name]) for name in id_names]
-        part = np.arange(len(table)) % count
-        if ids:
-            hashes = row_hashes((column.hashes() for column in ids), len(table))
-            part = np.where(np.any([column.nulls() for column in ids], axis=0), part, (hashes % count).astype(int))
-        # A column's type can differ between batches, so each has a file, with a record batch per part.
-        files.append(scratch.folder / f"{len(files)}.arrow")
-        with _writer(files[-1], table.schema) as writer:
-            for number in range(count):
-                rows = table.filter(part == number).columns
-                writer.write_batch(pa.record_batch([column.combine_chunks() for column in rows], names))
+    scratch = Scratch()
+    pieces = cut(source, names_read(source, real, reading), id_names(source, reading), count, scratch.folder)
     for number in range(count):
-        pieces = [pa.ipc.open_file(str(file)).get_batch(number) for file in files]
-        if any(len(piece) for piece in pieces):
-            columns = {name: concatenated([piece[name] for piece in pieces]) for name in names}
+        if columns := gathered(pieces, number):
             yield held_like(source, columns, source.shown)
 
 
@@ -140,7 +117,7 @@ class _OnDisk(Sequence[Events]):
 
 def own_columns(source: Source, real: Events, reading: Reading) -> dict[str, Categories]:
     """The first distinct values of each column that only this table has. It may hold real ids under another name."""
-    known = [*_names_read(source, real, reading), *reading.derive, *reading.ignore]
+    known = [*names_read(source, real, reading), *reading.derive, *reading.ignore]
     positions = [position for position, name in enumerate(source.names) if not named(name, known)]
     batch = next(iter(source.batches(positions)), []) if positions else []
     return {

@@ -1,6 +1,6 @@
 """One order for a table's rows, whatever their order in the file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -42,14 +42,20 @@ def row_hashes(columns: Iterable[Hashes], rows: int) -> Hashes:
     return keys
 
 
-def content_keys(columns: dict[str, Column], rows: int) -> Hashes:
-    """A hash of each row's values that ignores the columns' names, order and types."""
+def content_keys(columns: dict[str, Column], rows: int, hash_totals: Mapping[str, int] | None = None) -> Hashes:
+    """A hash of each row's values that ignores the columns' names, order and types.
+
+    For a part of a table, `hash_totals` has the sum of each column's hashes over the whole, whose keys it then gets.
+    """
 
     def add(names: list[str]) -> Hashes:
-        keys = np.zeros(rows, np.uint64)
+        keys = np.zeros(rows + (hash_totals is not None), np.uint64)
         for name in names:
-            _add_unnamed(keys, columns[name].hashes(), int(pd.util.hash_array(np.array([name], object))[0] >> 1))
-        return keys
+            hashes = columns[name].hashes()
+            if hash_totals is not None:  # One further row stands for the rest of the table.
+                hashes = np.append(hashes, np.uint64((hash_totals[name] - int(hashes.sum())) % 2**64))
+            _add_unnamed(keys, hashes, int(pd.util.hash_array(np.array([name], object))[0] >> 1))
+        return keys[:rows]
 
     first, second = in_parallel(add, [list(columns)[::2], list(columns)[1::2]], rows=rows)
     return np.add(first, second, out=first)

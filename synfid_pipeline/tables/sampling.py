@@ -91,6 +91,13 @@ def picked(source: Source, positions: Sequence[int], chosen: Callable[[Batch, in
     return [concatenated([piece[i] for piece in pieces]) for i in range(len(positions))], np.concatenate(rows)
 
 
+def entity_hashes(ids: Batch, rows: int) -> tuple[Hashes, Flags]:
+    """For each of a batch's rows, a hash of these columns that no batch's types alter, and whether it lacks an id."""
+    hashes = [_hashes(_viewless(column)) for column in ids]
+    lacks_id = np.any([of_column == 0 for of_column in hashes], axis=0) if ids else np.ones(rows, bool)
+    return row_hashes(hashes, rows), lacks_id
+
+
 def _viewless(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column, as ordinary text if it is a string view, as Polars' text is. Arrow cannot take rows of those."""
     return values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values

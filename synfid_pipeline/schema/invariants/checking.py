@@ -59,11 +59,12 @@ def tallies(invariants: Sequence[Invariant], events: Events) -> list[Tally]:
         positions = readable[start : start + _AT_ONCE]
         nodes = [as_rule(invariants[position].condition, events).when for position in positions]
         for position, outcome in zip(positions, row_values(events, nodes), strict=True):
-            results[position] = _tally(outcome.values, events)
+            results[position] = tally_of(outcome.values, events)
     return results
 
 
-def _tally(outcome: np.ndarray, events: Events) -> Tally:
+def tally_of(outcome: np.ndarray, events: Events) -> Tally:
+    """From an invariant's condition at each row: 1, 0 or null."""
     entity, is_null = events.entity.codes, np.isnan(outcome)
     asked = np.bincount(entity[~is_null], minlength=events.entities) if is_null.any() else events.sizes
     broken = np.bincount(entity[outcome == 0], minlength=events.entities)

@@ -16,6 +16,8 @@ from ...results.handover import Receipt
 from .. import private_fits, receipts
 from ..export import Refused, refusal_to_leak
 from ..overwriting import refuse_overwriting_project
+from ..shards.budget import not_in_shards
+from ..steps import whole
 from ..steps.results import scorecard
 from ..study import Study
 from .contents import FILES, Contents, Format, contents, hashes
@@ -46,6 +48,8 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str, fo
     dialect_named(dialect)
     check_request(study, partition, folder)
     work = study.on(partition)
+    if whole.in_shards(work):
+        raise not_in_shards("A handover")
     result = scorecard.get(work)
     decision = result.decision
     _check_decision(partition, decision)

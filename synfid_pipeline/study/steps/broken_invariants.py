@@ -10,7 +10,9 @@ from ...config.sources import Histories
 from ...decision.invariants import Checked, Circumstances, check
 from ...schema.invariants.checking import Tally, tallies
 from ..cache import typed
+from ..shards.counting import tallies_of
 from ..step import Step, Work
+from . import whole
 from .invariants import invariants
 from .real import real_events
 from .synthetic import assigned_synthetic, synthetic_events, with_entities
@@ -20,6 +22,8 @@ _ROW = "One row per invariant: the rows of {} that it applies to, and those that
 
 @Step("decision", _ROW.format("the real table"), typed(list[Tally]), reads=[invariants])
 def real_invariants(work: Work) -> list[Tally]:
+    if whole.real_is_large(work):
+        return tallies_of(whole.real_shards(work), real_events.get(work), invariants.get(work))
     return tallies(invariants.get(work), real_events.get(work))
 
 
@@ -27,6 +31,8 @@ def real_invariants(work: Work) -> list[Tally]:
 def synthetic_invariants(work: Work) -> list[Tally]:
     """A table without ids is checked under the assigned ones, as a team would use it."""
     found = invariants.get(work)
+    if whole.in_shards(work):
+        return tallies_of(whole.synthetic_shards(work), synthetic_events.get(work), found)
     counted = tallies(found, with_entities(work))
     if synthetic_events.get(work).ids:
         return counted
@@ -46,4 +52,7 @@ def invariants_of(tables: Sequence[Work]) -> Checked:
         imposed_entity=None if synthetic_events.get(work).ids else work.method.columns["entity"],
     )
     by_seed = {table.partition.seed: synthetic_invariants.get(table) for table in tables}
-    return check(invariants.get(work), real_invariants.get(work), by_seed, circumstances)
+    found, real = invariants.get(work), real_invariants.get(work)
+    if whole.real_is_large(work):  # They were found on the sample, and have its shares.
+        found = [own.model_copy(update={"real": tally.share}) for own, tally in zip(found, real, strict=True)]
+    return check(found, real, by_seed, circumstances)

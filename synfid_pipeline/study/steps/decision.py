@@ -8,7 +8,7 @@ a segment, and a *measure* a ratio such as a rule's alerts per row.
 from collections.abc import Sequence
 
 from ...config.method import Partition
-from ...decision import comparison, counts, verdict
+from ...decision import comparison, verdict
 from ...decision.comparison import Comparison
 from ...decision.statuses import Family
 from ...metrics.scopes import rarest_class
@@ -18,6 +18,7 @@ from ..inputs import Ingredients
 from ..making import tolerance_of
 from ..step import Step, Work
 from ..store import digest
+from . import whole
 from .bound import bound_of, cost_of_protection
 from .broken_invariants import invariants_of, real_invariants, synthetic_invariants
 from .disclosure import disclosure, disclosure_of
@@ -25,18 +26,12 @@ from .layers import layers
 from .naming import rules_naming_ids
 from .probes import detector, detector_of, probes_of, real_probes, synthetic_probes
 from .real import checked_rules, real_events, real_triggers, scopes, segments
-from .synthetic import synthetic_triggers, with_entities
+from .synthetic import synthetic_triggers
 
 _COMPARISON = Codec[Comparison](
     encode=lambda compared: ARRAYS.encode(compared.to_arrays()),
     decode=lambda stored: Comparison.from_arrays(ARRAYS.decode(stored)),
 )
-
-
-def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
-    """The rules' alerts on the real table, and on the partition's."""
-    real = counts.Alerts(real_events.get(work), real_triggers.each(work))
-    return real, counts.Alerts(with_entities(work), synthetic_triggers.each(work))
 
 
 @Step(
@@ -47,7 +42,9 @@ def _alerts(work: Work) -> tuple[counts.Alerts, counts.Alerts]:
     settings=segments,
 )
 def alert_measures(work: Work) -> Comparison:
-    return comparison.compare(*_alerts(work), checked_rules(work), scopes(work), rarest_class(real_events.get(work)))
+    return comparison.compare(
+        *whole.alerts(work), checked_rules(work), scopes(work), rarest_class(real_events.get(work))
+    )
 
 
 @Step(
@@ -58,7 +55,7 @@ def alert_measures(work: Work) -> Comparison:
     settings=lambda work: {"the rules' actions": digest([rule.text.action for rule in work.rules.active])},
 )
 def queues(work: Work) -> dict[str, Queue]:
-    return counts.queues(work.rules.active, *_alerts(work))
+    return whole.queues_of(work)
 
 
 def _tolerance_by_rule(work: Work) -> dict[str, float]:

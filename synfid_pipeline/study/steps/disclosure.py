@@ -7,7 +7,7 @@ import logging
 
 from ...disclosure.tables import SearchedTables, WholeTable
 from ...disclosure.verdict import search_tables
-from ...results.disclosure import SEARCHES, Disclosure
+from ...results.disclosure import SEARCHES, Disclosure, SearchName
 from ...schema.table import schema_of
 from ...tables.sources.base import named
 from ..cache import typed
@@ -23,6 +23,10 @@ TURNED_OFF = Disclosure(
     cautions=["Disclosure was not checked, as the layer `copying` is turned off."],
     searches=dict.fromkeys(SEARCHES, "not_run"),
 )
+_ON_ONE_PART: dict[SearchName, str] = {
+    "outliers": "the test for a crowd at the moment of a real burst",
+    "membership": "the scores of membership that model the table",
+}
 
 
 @Step(
@@ -39,12 +43,24 @@ def disclosure(work: Work) -> Disclosure:
     synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
     columns = own_columns(source, real, work.method) if source else {}
     result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns), audit_of(work))
+    if len(real_table.parts) > 1 or len(synthetic.parts) > 1:
+        result = _with_limits_of_parts(result, max(len(real_table.parts), len(synthetic.parts)))
     unread = [
         f"The table has the column {name!r}, which `ignore` leaves out, so it was not searched."
         for name in work.method.ignore
         if source and named(name, source.names)
     ]
     return result.model_copy(update={"cautions": [*unread, *result.cautions]})
+
+
+def _with_limits_of_parts(result: Disclosure, parts: int) -> Disclosure:
+    """The result, in which each search that ran says what it does on only one of the tables' so many parts."""
+    details, cautions = dict(result.details), list(result.cautions)
+    for name, what in _ON_ONE_PART.items():
+        if result.searches[name] != "not_run":
+            cautions.append(f"The tables were searched in up to {parts} parts, and {what} used only the first.")
+            details[name] = details[name].model_copy(update={"coverage": f"{details[name].coverage} {cautions[-1]}"})
+    return result.model_copy(update={"details": details, "cautions": cautions})
 
 
 def _real_tables(work: Work) -> tuple[WholeTable, WholeTable | None]:

@@ -20,6 +20,7 @@ from .. import private_fits
 from ..cache import ARRAYS, Codec
 from ..inputs import Ingredients
 from ..making import Maker, targets_for, tolerance_of
+from ..shards.budget import is_large, not_in_shards
 from ..step import Step, Work
 from ..store import digest
 from .invariants import invariants
@@ -106,6 +107,8 @@ def made_table(work: Work) -> pa.Table | None:
     if not is_made(work, generator):
         return None
     if model := private_fits.private_model(work):
+        if is_large(real_events.get(work), work.method):
+            raise not_in_shards("`epsilon`", "Raise `memory`.")
         return _private_table(work, model)
     real, given = real_events.get(work), work.inputs.generators()[generator]
     maker = Maker(real.schema, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
@@ -117,6 +120,8 @@ def made_table(work: Work) -> pa.Table | None:
 
     logging.getLogger("synfid").info("Calibrating")
     pool = work.inputs.synthetic(work.partition, real, work.cache)
+    if is_large(pool, work.method):
+        raise not_in_shards("Calibrating another generator's table")
     if not pool.ids:
         pool = _with_new_entities(pool, assigned_kind(work, assignment_of(work)).assigner, seed)
     kept = pool.of_entities(maker.kept_entities(pool))

@@ -17,6 +17,7 @@ from ...metrics.scopes import rarest_class
 from ...results.decision import Detector, Probes
 from ..cache import ARRAY, typed
 from ..step import Step, Work
+from . import whole
 from .real import real_events, scopes, segments
 from .synthetic import assigned_synthetic, with_entities
 
@@ -66,6 +67,8 @@ def real_probes(work: Work) -> np.ndarray:
 def synthetic_probes(work: Work) -> np.ndarray:
     logging.getLogger("synfid").info("Running the probes")
     real, rules = real_events.get(work), _probe_rules(work)
+    if rules and whole.in_shards(work):
+        return whole.probe_counts(work, rules)
     return probes.counts_beside(
         real, real_probes.get(work), with_entities(work), rules, scopes(work), rarest_class(real)
     )

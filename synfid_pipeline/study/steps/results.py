@@ -24,6 +24,7 @@ from ..preview import preview_of
 from ..provenance import VERSION, provenance
 from ..step import Step, Task, Work
 from ..store import digest
+from . import whole
 from .decision import decided, decision, queues
 from .diagnosis import diagnosis, diagnosis_over_seeds
 from .layers import layers
@@ -153,9 +154,14 @@ def leaderboard(work: Work) -> Summary:
     summary = Summary(
         format=FORMAT,
         title=work.method.title,
-        real=real_counts(real, rules, real_triggers.each(work), scopes(work)),
+        real=whole.of_all_rows(work, real_counts(real, rules, real_triggers.each(work), scopes(work))),
         skipped_rules=work.rules.skipped,
-        warnings=[*real.notes.warnings, *checks.date_warnings(real, rules), *checks.key_warnings(real)],
+        warnings=[
+            *real.notes.warnings,
+            *whole.real_warnings(work),
+            *checks.date_warnings(real, rules),
+            *checks.key_warnings(real),
+        ],
         leaderboard=board,
         downstream_correlation=ranking.downstream_correlation((row.b_vr, row.auc_gap) for row in board),
         results=results,

@@ -14,7 +14,7 @@ from ...tables.exporting import reopened
 from ...tables.sources import Source
 from .. import checks
 from ..cache import ARRAY, EVENTS, TRIGGERS
-from ..reading import read_synthetic
+from ..inputs import synthetic_within_memory
 from ..step import RULES, Step, Work
 from .generating import is_made, made_table
 from .real import (
@@ -44,7 +44,7 @@ def read_synthetic_events(work: Work) -> Events:
         return work.inputs.synthetic(work.partition, real, work.cache)
     source = synthetic_source(work)
     assert source
-    return read_synthetic(source, real, work.method.model_copy(update={"sample": None}))  # It imitates the sample.
+    return synthetic_within_memory(source, real, work.method, imitates_sample=True)
 
 
 @Step(

@@ -8,6 +8,7 @@ table. An `EntityKind` says where a table's entities came from.
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from ...tables.events import Events
 from .. import checks
 from ..cache import ARRAY, arrays_of, typed
 from ..step import Step, Work
+from . import whole
 from .naming import rules_naming_ids
 from .real import (
     assigned_kind,
@@ -56,6 +58,8 @@ _Label = tuple[object, ...]
 )
 def rule_noise(work: Work) -> RealProfiles:
     """The rates that the partition's table is held against: of the real table, its control and their splits."""
+    if whole.in_shards(work):
+        return _noise_in_shards(work)
     real, kind, baseline = real_events.get(work), kind_of(work), work.method.baseline
     sizes = kind.sizes(real, with_entities(work))
     halves = _real_halves(work)
@@ -75,6 +79,21 @@ def rule_noise(work: Work) -> RealProfiles:
     return RealProfiles(real=rates, control=control, halves=halves, control_halves=control_halves, null=null)
 
 
+def _noise_in_shards(work: Work) -> RealProfiles:
+    """As for native entities in memory, with the same splits."""
+    (real, synthetic), baseline = whole.alerts(work), work.method.baseline
+    level = kind_of(work).sizes(real.events, synthetic.events).level
+
+    def recounted(repeats: int, level: int) -> Floats:
+        splits = noise.splits(real.events.entities, repeats, baseline.seed, level)
+        compute = partial(velocity.entity_split_rates, real.events, real.rules, scopes(work), splits)
+        return _stored(work, ("in shards", repeats, baseline.seed, level), compute)
+
+    rates, halves = velocity.trigger_rates(real.events, real.rules, scopes(work)), recounted(baseline.repeats, 0)
+    null = recounted(_RECOUNTED_SPLITS, level)
+    return RealProfiles(real=rates, control=rates, halves=halves, control_halves=halves, null=null)
+
+
 @Step(
     "fidelity",
     "One row per scope and rule: trigger rates, B_VR, DR and the verdict.",
@@ -84,9 +103,10 @@ def rule_noise(work: Work) -> RealProfiles:
 def velocity_summary(work: Work) -> Velocity:
     """The published scores of the partition's table, with every warning about it."""
     logging.getLogger("synfid").info("Running the rules")
-    real, synthetic, kind = real_events.get(work), with_entities(work), kind_of(work)
+    real_alerts, synthetic_alerts = whole.alerts(work)
+    real, synthetic, kind = real_alerts.events, synthetic_alerts.events, kind_of(work)
     rules, seed = checked_rules(work), work.partition.seed
-    rates = velocity.trigger_rates(synthetic, synthetic_triggers.each(work), scopes(work))
+    rates = velocity.trigger_rates(synthetic, synthetic_alerts.rules, scopes(work))
     matched = kind.matched(synthetic, kind.size(real), seed)
     comparison = velocity.RateComparison(
         real=real,
@@ -107,11 +127,11 @@ def velocity_summary(work: Work) -> Velocity:
     return Velocity(
         entities=kind.name,
         assignment=kind.assignment,
-        rows=len(synthetic),
+        rows=synthetic_alerts.sizes.sum(),
         dropped_rows=synthetic.notes.dropped_rows,
-        size_ks=ks_statistic(real.sizes, synthetic.sizes),
+        size_ks=ks_statistic(real_alerts.sizes, synthetic_alerts.sizes),
         scopes=scores,
-        warnings=_table_warnings(work, synthetic) + comparison.warnings(),
+        warnings=_table_warnings(work, with_entities(work)) + comparison.warnings(),
     )
 
 
@@ -120,6 +140,7 @@ def _table_warnings(work: Work, synthetic: Events) -> list[str]:
     outcomes = synthetic_events.check(work) | assigned_synthetic.check(work)
     return [
         *synthetic.notes.warnings,
+        *whole.synthetic_warnings(work),
         *checks.id_warnings(synthetic_events.get(work)),
         *checks.date_warnings(synthetic, checked_rules(work)),
         *(problem for check in outcomes.values() for problem in check.problems),

@@ -1,0 +1,14 @@
+"""Where shards are kept: in the store, so that a killed run resumes, or else in a temporary folder."""
+
+from pathlib import Path
+
+from ...tables.sources.files import Scratch
+from ..cache import Cache
+from ..store import SHARDS, Store
+
+
+def folder_for(cache: Cache, key: str) -> Path:
+    """For the table of the result with this key. `synfid clean` removes it when no input leads to that key."""
+    if isinstance(cache.store, Store):
+        return cache.store.subfolder(SHARDS).absolute() / key
+    return cache.once("the shards' folder", Scratch).folder / key

@@ -1,0 +1,66 @@
+"""Runs one function on each shard that is not finished, here or on Spark, and says how long the rest will take."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from ...config.method import Method
+from ...tables.sources import Source
+from .splitting import Split
+
+_log = logging.getLogger("synfid")
+
+
+class Progress:
+    """Logs how many of a stage's shards are done. Those of an earlier run do not count towards the pace."""
+
+    def __init__(self, stage: str, total: int, done: int) -> None:
+        self._stage, self._total, self._at_start, self._start = stage, total, done, time.monotonic()
+        self._done = done
+        _log.info(f"{stage}: {done:,} of {total:,} shards")
+
+    def reached(self, done: int) -> None:
+        if done > self._done:
+            self._done = done
+            left = (time.monotonic() - self._start) / (done - self._at_start) * (self._total - done)
+            in_words = f"{left:.0f} s" if left < 120 else f"{left / 60:,.0f} min"
+            _log.info(f"{self._stage}: {done:,} of {self._total:,} shards, about {in_words} left")
+
+
+def unfinished(outputs: Sequence[Path]) -> list[int]:
+    return [number for number, path in enumerate(outputs) if not path.exists()]
+
+
+class Executor(Protocol):
+    def each(self, stage: str, work: Callable[[int], None], outputs: Sequence[Path]) -> None:
+        """Call `work` with the number of each shard whose output is missing. It writes that file last."""
+
+    def split(self, source: Source, split: Split) -> None:
+        """Bring each shard's rows together, and have `split.read_shard` read them."""
+
+
+class Local:
+    """One shard after another, in this process. The engine spreads each over the cores."""
+
+    def each(self, stage: str, work: Callable[[int], None], outputs: Sequence[Path]) -> None:
+        waiting = unfinished(outputs)
+        if waiting:
+            finished = len(outputs) - len(waiting)
+            progress = Progress(stage, len(outputs), finished)
+            for done, number in enumerate(waiting, start=finished + 1):
+                work(number)
+                progress.reached(done)
+
+    def split(self, source: Source, split: Split) -> None:
+        split.cut(source)
+        self.each("Reading the table", split.read_from_pieces, split.outputs)
+
+
+def executor_of(method: Method) -> Executor:
+    if method.executor == "spark":
+        from .spark import Spark
+
+        return Spark()
+    return Local()
