@@ -41,7 +41,9 @@ def draw_evenly(codec: NumberCodec, count: int, random: np.random.Generator) -> 
     shares = codec.bins["share"].astype(float)
     ranks = (random.permutation(count) + random.random(count)) / max(count, 1)
     codes = np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), ranks, side="right").astype(np.int32)
-    return _numbers_in_bins(codes, codec.bins.astype(BIN), codec.steps, codec.popular.copy(), new_random_state(random))
+    # A stored record array has lost its dtype's mark of alignment, without which Numba takes it for another type.
+    bins, popular = codec.bins.astype(BIN), codec.popular.astype(POPULAR)
+    return _numbers_in_bins(codes, bins, codec.steps, popular, new_random_state(random))
 
 
 @kernel
