@@ -26,6 +26,8 @@ _MOST_ROWS = 100_000
 _MOST_CATEGORIES = 6
 _COUNT_EDGES = (2, 5, 20, 100)
 _HOUR_EDGES = (6, 12, 18)
+_SMALL_COUNTS = range(100)
+"""A bin that holds just one of these, as a flag's does, is named by it. Any other value could be the real extreme."""
 
 
 class _Quantity(NamedTuple):
@@ -121,8 +123,9 @@ def _number_bins(real: Events, synthetic: Events, quantity: _Quantity, person: I
     labels = []
     for position, (low, high) in enumerate(zip([-np.inf, *edges], [*edges, np.inf], strict=True)):
         inside = np.concatenate([real_values[real_bins == position], synthetic_values[synthetic_bins == position]])
-        is_one_common_value = people[position] >= FEWEST_PEOPLE and inside.min() == inside.max()
-        labels.append(values.number(inside[0]) if is_one_common_value else _range(low, high, are_whole=are_whole))
+        is_one_value = people[position] >= FEWEST_PEOPLE and inside.min() == inside.max()
+        is_named = is_one_value and inside[0] in _SMALL_COUNTS
+        labels.append(values.number(inside[0]) if is_named else _range(low, high, are_whole=are_whole))
     return _shares([*labels, values.EMPTY], real_bins, synthetic_bins, person)
 
 
