@@ -14,7 +14,7 @@ from .shares import Axis, Shares, values_of
 _QUANTILES = np.arange(1, 10) / 10
 _MOST_VALUES = 10
 """Of a category. The others share a bin."""
-_WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 2_000_000, 8, 100
+_WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 6_000_000, 20, 100
 """`_WORK` is rows times crossings. A large table's shares are moved least by chance, and cost the most."""
 _TRIPLES = 0.25
 """The share of the crossings that have three axes, once every axis has had its turn alone and with its neighbour."""
@@ -25,8 +25,8 @@ _ENTITIES_PER_CROSSING = 6
 def shares_for(real: Events) -> Shares:
     """As many crossings as the table affords: single axes, then neighbouring rows, then pairs and triples."""
     axes = _axes(real)
-    affordable = min(_WORK // len(real), real.entities // _ENTITIES_PER_CROSSING)
-    most = int(np.clip(affordable, _FEWEST_CROSSINGS, _MOST_CROSSINGS))
+    affordable = int(np.clip(_WORK // len(real), _FEWEST_CROSSINGS, _MOST_CROSSINGS))
+    most = min(affordable, max(real.entities // _ENTITIES_PER_CROSSING, len(axes)))
     positions, random = range(len(axes)), seeded(0, "crossings")
     crossings = [[axis] for axis in positions] + [[axis, axis] for axis in positions]
     pairs, triples = (random.permutation(list(combinations(positions, size))).tolist() for size in (2, 3))

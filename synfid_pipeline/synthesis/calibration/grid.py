@@ -94,7 +94,7 @@ _SHARES_FLAGGED = np.array([0.01, 0.04, 0.12, 0.35])
 _FEWEST_AIMED_AT = 1.5 * SOLID_ENTITIES
 _NEARBY = np.array([0.4, 0.7, 1.5, 2.5])
 """A team's rule is also held at thresholds that flag these multiples of its entities."""
-_WORK, _FEWEST_DRAFTS, _MOST_DRAFTS = 10_000_000, 70, 400
+_WORK, _FEWEST_DRAFTS, _MOST_DRAFTS = 25_000_000, 150, 400
 """`_WORK` is rows times drafts. A small table needs most drafts, as chance moves its totals furthest, and pays least
 for them. benchmarks/histories.py checks both the quality and the speed."""
 
@@ -111,9 +111,9 @@ def nearby_rules(real: Events, rules: Sequence[Rule]) -> list[AddedRule]:
 
 
 def grid_rules(real: Events) -> list[AddedRule]:
-    """Ordinary rules that suit the real table. There are no more drafts than entities, which could not meet more."""
-    most = int(np.clip(min(_WORK // len(real), real.entities), _FEWEST_DRAFTS, _MOST_DRAFTS))
-    drafts = drafts_of(FORMS, vocabulary_of(real), most)
+    """Ordinary rules that suit the real table. Few entities get few, as they could not meet more."""
+    affordable = int(np.clip(_WORK // len(real), _FEWEST_DRAFTS, _MOST_DRAFTS))
+    drafts = drafts_of(FORMS, vocabulary_of(real), min(affordable, max(real.entities, len(FORMS))))
     aims = np.maximum(_SHARES_FLAGGED * real.entities, _FEWEST_AIMED_AT)
     thresholds = thresholds_of(real, drafts, [aims] * len(drafts))
     return [AddedRule(draft.tunable, at) for draft, own in zip(drafts, thresholds, strict=True) for at in own]
