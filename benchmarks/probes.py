@@ -1,4 +1,4 @@
-"""Whether the probes foretell how other rules fare: their share within tolerance, beside the cookbook's."""
+"""Whether the probes foretell how the cookbook's rules fare, and whether the detector leaves real halves at 0.5."""
 
 import argparse
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from synfid_pipeline.study.steps.probes import probes_of
+from synfid_pipeline.study.steps.probes import detector, probes_of
 
 from . import faults
-from .common import RETAIL, Bench, show, show_targets
+from .common import Bench, show, show_targets
 from .cookbook import Rule, alerts_by_entity, random_halves, varied_book
 from .real_data import JUDGED_ON, TUNED_ON
 
@@ -33,34 +33,36 @@ def _measures(table: pd.DataFrame, roles: dict[str, str], rules: list[Rule]) -> 
 
 def shares(
     real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
-) -> Iterator[tuple[str, float, float]]:
-    """For a faultless table and each faulty one: its name, the probes' share, and the cookbook's."""
+) -> Iterator[tuple[str, float, float, float, float]]:
+    """For a faultless table and each faulty: its name, the probes' share, the cookbook's, and the detector's AUCs."""
     book = varied_book(real, roles, 60, random)
     bench, on_real = Bench(real, roles, book[:1]), _measures(real, roles, book)
     tables = {"faultless": fresh} | {fault.__name__.replace("_", " "): fault(fresh, real, random) for fault in FAULTS}
     for name, table in tables.items():
         gaps = (_measures(table, roles, book) / on_real - 1).abs()
-        yield name, probes_of(bench.against(table)).within_tolerance, (gaps <= TOLERANCE).all(axis=1).mean()
+        work = bench.against(table)
+        probes, detected = probes_of(work).within_tolerance, detector.get(work)
+        yield name, probes, (gaps <= TOLERANCE).all(axis=1).mean(), detected.histories, detected.rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=3, help="on each kind of data")
     trials, rows = parser.parse_args().trials, []
-    real_tables = {name: load() for name, load in ((TUNED_ON if RETAIL.exists() else {}) | JUDGED_ON).items()}
+    real_tables = {name: load() for name, load in (TUNED_ON | JUDGED_ON).items()}
     for seed in range(trials):
         random = np.random.default_rng(seed)
         pairs = {"simulator": (*(simulate(3000, 2 * seed + side, largest=400) for side in (0, 1)), ROLES)}
         pairs |= {name: random_halves(table, random) for name, table in real_tables.items()}
         rows += [(data, *result) for data, pair in pairs.items() for result in shares(*pair, random)]
 
-    results = pd.DataFrame(rows, columns=["data", "table", "probes", "cookbook"])
+    results = pd.DataFrame(rows, columns=["data", "table", "probes", "cookbook", "histories", "rows"])
     results["distance"] = (results["probes"] - results["cookbook"]).abs()
     means = results.groupby(["data", "table"], sort=False).mean()
-    heads = ["Data", "Table", "Probes", "Cookbook", "Mean distance"]
-    show(heads, ([*key, *(f"{share:.0%}" for share in row)] for key, row in means.iterrows()))
+    heads = ["Data", "Table", "Probes", "Cookbook", "Detector, histories", "Detector, rows", "Mean distance"]
+    show(heads, ([*key, *(f"{share:.2f}" for share in row)] for key, row in means.iterrows()))
     points = 100 * results.groupby("data", sort=False)["distance"].mean()
-    show_targets((f"Points apart, {data}", distance, "at most", 15) for data, distance in points.items())
+    show_targets((f"Points apart, {data}", distance, "at most", 10) for data, distance in points.items())
 
 
 if __name__ == "__main__":

@@ -28,9 +28,9 @@ RELIABLE = 0.7
 """A receiver should not rely on a family of which a smaller share is within tolerance."""
 _PROBES_PER_DRAFT = 2
 """A second threshold costs next to nothing. More are used only where a family would else fall short."""
-_SHARES_FLAGGED = np.array([0.02, 0.15, 0.05, 0.4])
+_SHARES_FLAGGED = np.array([0.03, 0.2, 0.08, 0.45])
 """The shares of the real entities at which thresholds are aimed."""
-_FEWEST_AIMED_AT = 50
+_FEWEST_AIMED_AT = 60
 """Entities. Chance alone moves a smaller count by most of the usual tolerance."""
 _RULES_AT_ONCE = 70
 """It bounds the memory that the alerts take."""
