@@ -214,4 +214,5 @@ def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.
 def _broken_rows(events: Events, invariants: Sequence[Rule]) -> dict[str, int]:
     """For each invariant, which is given as the rule that alerts where it is broken, the number of those rows."""
     outcomes = run_rules(events, invariants, alerts=True) if invariants else []
-    return {rule.name: len(outcome.alerts) for rule, outcome in zip(invariants, outcomes, strict=True)}
+    counts = [int(outcome.flags(len(events)).sum()) for outcome in outcomes]
+    return {rule.name: count for rule, count in zip(invariants, counts, strict=True)}

@@ -93,7 +93,8 @@ def _exact_unit(events: Events, times: pa.ChunkedArray | None) -> str | None:
     """The real table's unit of time, if the `times` are whole numbers of it."""
     if times is None or events.schema.dated or not pa.types.is_integer(times.type):
         return None
-    unit = events.schema.layout.get(events.schema.roles["time"], {}).get("unit")
+    form = events.schema.layout.get(events.schema.roles["time"])
+    unit = form.get("unit") if form else None
     return unit if unit in MICROSECONDS and np.array_equal(times, in_unit(events.time, unit)) else None
 
 
