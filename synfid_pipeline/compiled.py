@@ -208,9 +208,29 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         dispatcher = build()
     with event.install_listener("numba:compile", _announcer):
         try:
-            dispatcher.compile(signature)
-        except Exception:  # A damaged cache fails in many ways. A true error comes again.
-            dispatcher.recompile()  # Empties the cache.
+            _compile_through_cache(dispatcher, signature)
+        except OSError as error:  # Such as a full disk. The cache only saves time.
+            _warn_of_no_cache(error.strerror)
+            dispatcher = build()
             dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
+
+
+def _compile_through_cache(dispatcher: Any, signature: tuple[numba.types.Type, ...]) -> None:
+    try:
+        dispatcher.compile(signature)
+    except OSError:
+        raise
+    except Exception:  # A damaged cache fails in many ways. A true error comes again.
+        dispatcher.recompile()  # Empties the cache.
+        dispatcher.compile(signature)
+
+
+@functools.cache
+def _warn_of_no_cache(cause: str) -> None:
+    """Warn, once for each cause."""
+    logging.getLogger("synfid").warning(
+        f"The compiled kernels cannot be kept ({cause}), so each start compiles them again. "
+        "Set NUMBA_CACHE_DIR to a folder that has room."
+    )

@@ -20,6 +20,18 @@ def test_kernels_compile_and_say_so_where_no_folder_is_writable(tmp_path):
     assert run(tmp_path, "-c", KERNEL.format("2 * x")) == ("42\n", NOTICE)
 
 
+def test_kernels_run_and_say_what_to_do_where_the_cache_has_no_room(tmp_path):
+    full_disk = (
+        "from numba.core.caching import IndexDataCacheFile\n"
+        "def fail(*_): raise OSError(28, 'No space left on device')\n"
+        "IndexDataCacheFile._open_for_write = fail\n"
+    )
+    (tmp_path / "main.py").write_text(full_disk + KERNEL.format("2 * x"))
+    printed, warned = run(tmp_path, "main.py")
+    assert printed == "42\n"
+    assert "cannot be kept (No space left on device)" in warned and "NUMBA_CACHE_DIR" in warned
+
+
 def test_an_edit_to_a_helper_or_a_constant_in_another_file_recompiles(tmp_path):
     (tmp_path / "main.py").write_text("from other import MORE, double\n" + KERNEL.format("double(x) + MORE"))
     for more, factor, expected in [(0, 2, ("42\n", NOTICE)), (0, 2, ("42\n", "")), (1, 3, ("64\n", NOTICE))]:
