@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from synfid_pipeline import alert_table
-from synfid_pipeline.generators.simulator import ROLES
+from synfid_pipeline.generators.simulator import ALL_ROLES
 
 from .real_data import RealTable
 
@@ -54,7 +54,7 @@ def alerts_by_entity(table: pd.DataFrame, roles: dict[str, str], rules: list[Rul
 
 def random_halves(table: RealTable, random: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     """Two halves of the entities, and the roles. The columns take the simulator's names, which the faults use."""
-    rows = table.rows.rename(columns={column: ROLES[role] for role, column in table.roles.items()})
-    codes, entities = rows[ROLES["entity"]].factorize()
+    rows = table.rows.rename(columns={column: ALL_ROLES[role] for role, column in table.roles.items()})
+    codes, entities = rows[ALL_ROLES["entity"]].factorize()
     is_first = random.permutation(len(entities))[codes] % 2 == 0
-    return rows[is_first], rows[~is_first], {role: ROLES[role] for role in table.roles}
+    return rows[is_first], rows[~is_first], {role: ALL_ROLES[role] for role in table.roles}

@@ -14,6 +14,7 @@ from ..engine.derived import parse_derived
 from ..engine.rules import Rule
 from ..inference.streams import seeded
 from ..metrics.scopes import scopes_of
+from ..schema.naming import named_values
 from ..synthesis.calibration.calibrating import calibrate
 from ..synthesis.calibration.fitting import fit_targets
 from ..synthesis.calibration.targets import Targets
@@ -76,7 +77,11 @@ class Maker:
 def targets_for(real: Events, method: Method, rules: Sequence[Rule]) -> Targets:
     """What calibration aims at, for any seed and scale."""
     tolerances = [tolerance_of(rule, method) for rule in rules]
-    return fit_targets(real, rules=rules, tolerances=tolerances, scopes=scopes_of(real, method.segments))
+    derived = {name: meaning.root for name, meaning in parse_derived(method.derive, method.columns).meanings.items()}
+    # A table with new identifiers cannot follow a rule that names real ones.
+    ignored = [rule for rule in rules if named_values(rule.when, real, derived)]
+    scopes = scopes_of(real, method.segments)
+    return fit_targets(real, rules=rules, tolerances=tolerances, scopes=scopes, ignored=ignored)
 
 
 def tolerance_of(rule: Rule, method: Method) -> float:

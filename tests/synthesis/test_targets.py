@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from synfid_pipeline.config.method import Method
 from synfid_pipeline.engine.rules import load_rules
 from synfid_pipeline.metrics.scopes import scopes_of
 from synfid_pipeline.study.cache import ARRAYS
 from synfid_pipeline.study.code import reach
+from synfid_pipeline.study.making import targets_for
 from synfid_pipeline.synthesis.calibration.calibrating import calibrate
 from synfid_pipeline.synthesis.calibration.fitting import fit_targets
-from synfid_pipeline.synthesis.calibration.targets import Targets
+from synfid_pipeline.synthesis.calibration.targets import TEAM_WEIGHT, Targets
 from tests.support import events
 
 ROLES = {"entity": "card", "time": "time", "amount": "amount"}
@@ -93,6 +95,26 @@ def test_the_shares_of_columns_together_are_matched(together):
     targets.goals.weight[is_rule] = 0
     kept = pool.of_entities(calibrate(pool, targets, entities=400, seed=0))
     assert np.mean(kept.entity.level_numbers % 4 < 1) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_rule_that_names_a_real_identifier_is_not_calibrated_on():
+    table = payments([]).assign(shop=lambda rows: "S" + (rows.card % 5).astype(str))
+    roles = ROLES | {"merchant": "shop"}
+    book = [{"name": "named", "when": 'shop != "S1" and amount > 90'}, {"name": "plain", "when": "amount > 90"}]
+    targets = targets_for(events(table, **roles), Method(columns=roles), load_rules(book, roles, Path()).active)
+    assert targets.goals.weight[[FLAGGED, FLAGGED + 3]].tolist() == [0, TEAM_WEIGHT]
+    assert 0 not in {rule.template for rule in targets.plan.added}
+
+
+def test_the_largest_merchant_gets_its_share_whatever_its_name():
+    def with_shops(table, prefix, one_in):
+        return table.assign(shop=prefix + (table.card % 50).where(table.card % one_in > 0, -1).astype(str))
+
+    pool = events(with_shops(payments([], 1200, seed=1), "new", 3), **ROLES, merchant="shop")
+    targets = targets_of(with_shops(payments([], 300), "real", 5), merchant="shop")
+    targets.goals.weight[targets.goals.weight == 1] = 0  # The grid's rules are silenced.
+    kept = pool.of_entities(calibrate(pool, targets, entities=300, seed=0))
+    assert kept.columns["shop"].counts().max() / len(kept) == pytest.approx(0.2, abs=0.02)
 
 
 def test_stored_targets_choose_the_same_entities():

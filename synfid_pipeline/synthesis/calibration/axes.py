@@ -14,6 +14,7 @@ from .shares import Axis, Shares, values_of
 _QUANTILES = np.arange(1, 10) / 10
 _MOST_VALUES = 10
 """Of a category. The others share a bin."""
+_LARGEST_VALUES = 5
 _WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 6_000_000, 20, 100
 """`_WORK` is rows times crossings. A large table's shares are moved least by chance, and cost the most."""
 _TRIPLES = 0.25
@@ -32,15 +33,20 @@ def shares_for(real: Events) -> Shares:
     pairs, triples = (random.permutation(list(combinations(positions, size))).tolist() for size in (2, 3))
     left = max(most - len(crossings), 0)
     crossings += pairs[: round((1 - _TRIPLES) * left)] + triples
-    return Shares(axes, crossings[:most])
+
+    # The largest few merchants decide many rules across entities, and choosing entities would else move them freely.
+    largest = [Axis(named(name), ranks=_LARGEST_VALUES) for name in _repeated_identifiers(real)]
+    return Shares([*axes, *largest], [*crossings[:most], *([len(axes) + number] for number in range(len(largest)))])
+
+
+def _repeated_identifiers(real: Events) -> list[str]:
+    return [name for name in columns_of_kind(real, "identifier") if name not in real.row_keys]
 
 
 def _axes(real: Events) -> list[Axis]:
     """Those on which the real rows differ. No edge is anyone's exact value, and each value may be written."""
     schema = schema_of(real)
-    # An identifier is seen only by how often its entity has had the value before.
-    repeated = [name for name in columns_of_kind(real, "identifier") if name not in real.row_keys]
-    earlier_uses = [f"count(by=[entity, {named(name)}], past=True)" for name in repeated]
+    earlier_uses = [f"count(by=[entity, {named(name)}], past=True)" for name in _repeated_identifiers(real)]
     numbers = [*quantities_of(real), "since_previous()", "hour()", "weekday()", "day()", *earlier_uses]
 
     axes = [Axis("time", edges=np.unique(np.quantile(real.time // DAY, _QUANTILES).round() * DAY / SECOND).tolist())]

@@ -1,6 +1,6 @@
 """The half of calibration that sees the real table: it chooses the totals, and protects them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, compress
 from typing import NamedTuple
@@ -30,6 +30,9 @@ _SIZE_WEIGHT = 3 * TEAM_WEIGHT
 """The scopes' numbers of entities and rows divide every measure, so they weigh the most."""
 _CROSSING_WEIGHT, _SLACK_OF_SHARES = 10.0, 0.01
 """All cells of one crossing together weigh as much as this many totals of the grid."""
+_CHANCE = 2.0
+"""A cell is left alone within so many standard errors. There are more cells than people, and a table that followed
+their chance ups and downs would show who is in the real one."""
 
 
 class _Block(NamedTuple):
@@ -52,7 +55,12 @@ class _Protected(NamedTuple):
 
 
 def fit_targets(
-    real: Events, *, rules: Sequence[Rule], tolerances: Sequence[float], scopes: Sequence[Scope]
+    real: Events,
+    *,
+    rules: Sequence[Rule],
+    tolerances: Sequence[float],
+    scopes: Sequence[Scope],
+    ignored: Collection[Rule] = (),
 ) -> Targets:
     """The totals that a table should have, to stand in for the real one under these rules and others.
 
@@ -60,12 +68,13 @@ def fit_targets(
         rules: The team's.
         tolerances: One for each of them.
         scopes: The whole table first, then those in which the decision judges the rules too.
+        ignored: Those of `rules` that no table is to be bent for.
     """
     rarest_scope = rarest_class(real)
     subsets = [Subset(scope.column, scope.value, scope.third) for scope in scopes]
     rarest = Subset(rarest_scope.column, rarest_scope.value) if rarest_scope else None
     guarded = below_zero(real)
-    added = [*guarded, *nearby_rules(real, rules), *grid_rules(real)]
+    added = [*guarded, *nearby_rules(real, rules, ignored), *grid_rules(real)]
     plan = Plan(real.schema.roles, rules, added, shares_for(real), subsets, rarest)
     layout = plan.layout
 
@@ -75,7 +84,7 @@ def fit_targets(
 
     def block_of(counted: Counted) -> _Block:
         rule = counted.rule
-        weight = TEAM_WEIGHT if rule in foremost else 1
+        weight = 0 if rule in ignored else TEAM_WEIGHT if rule in foremost else 1
         return _Block(rule.when.key, counted.totals, _SLACK * foremost.get(rule, usual), weight)
 
     sizes = _Block("sizes", PER_SCOPE * len(scopes), _SLACK * min(tolerances), _SIZE_WEIGHT)
@@ -94,7 +103,8 @@ def fit_targets(
 def _blocks_of_shares(shares: Shares) -> Iterator[_Block]:
     for crossing in shares.crossings:
         name = " by ".join(shares.axes[axis].expression for axis in crossing)
-        yield _Block(name, shares.cells(crossing), _SLACK_OF_SHARES, _CROSSING_WEIGHT, are_shares=True)
+        is_by_rank = bool(shares.axes[crossing[0]].ranks)  # Those cells are small, and each matters as much.
+        yield _Block(name, shares.cells(crossing), _SLACK_OF_SHARES, _CROSSING_WEIGHT, are_shares=not is_by_rank)
 
 
 def _spans(blocks: Sequence[_Block]) -> Iterator[tuple[_Block, slice]]:
@@ -149,7 +159,9 @@ def _bounded_entities(real: Events) -> float:
 
 def _slack(blocks: Sequence[_Block], people: Floats) -> Floats:
     """(total,): the relative miss that costs nothing. It is wide where few people stand behind a total."""
-    usual = np.repeat([block.slack for block in blocks], [block.totals for block in blocks])
+    totals = [block.totals for block in blocks]
+    by_chance = np.repeat([block.are_shares for block in blocks], totals) * _CHANCE / np.sqrt(np.fmax(people, 1))
+    usual = np.maximum(np.repeat([block.slack for block in blocks], totals), by_chance)
     fewness = np.interp(np.nan_to_num(people), [FEWEST_PEOPLE, SOLID_ENTITIES], [1, 0])
     return np.asarray(np.maximum(usual, fewness * _SLACK_OF_FEWEST))
 

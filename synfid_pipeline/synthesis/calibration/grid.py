@@ -3,7 +3,7 @@
 `decision.drafting` explains how the forms are written. They cover the probes' six families in other forms.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -99,11 +99,11 @@ _WORK, _FEWEST_DRAFTS, _MOST_DRAFTS = 25_000_000, 150, 400
 for them. benchmarks/histories.py checks both the quality and the speed."""
 
 
-def nearby_rules(real: Events, rules: Sequence[Rule]) -> list[AddedRule]:
-    """Each rule that has a threshold, at a few others around it."""
+def nearby_rules(real: Events, rules: Sequence[Rule], ignored: Collection[Rule]) -> list[AddedRule]:
+    """Each rule that has a threshold and is not `ignored`, at a few others around it."""
     nearby = []
     for position, (rule, triggers) in enumerate(zip(rules, run_rules(real, rules), strict=True)):
-        if rule.test and triggers.peak is not None:
+        if rule.test and triggers.peak is not None and rule not in ignored:
             aims = max(int(triggers.triggered.sum()), SOLID_ENTITIES) * _NEARBY
             thresholds = flagging(triggers.peak, rule.test.op, np.maximum(aims, _FEWEST_AIMED_AT))
             nearby += [AddedRule(position, at) for at in thresholds if at != rule.test.threshold]

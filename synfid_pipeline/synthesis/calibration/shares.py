@@ -15,12 +15,13 @@ from ...compiled import Ints
 from ...engine.kernels.grouping import sort_by
 from ...engine.rules import rules_from
 from ...engine.triggers import row_values
-from ...tables.columns import Column
+from ...schema.holders import holders
+from ...tables.columns import Column, per_row
 from ...tables.events import Events
 
 
 class Axis(NamedTuple):
-    """It has `edges` or `values`. The bin 0 is for nulls."""
+    """It has `edges`, `values` or `ranks`. The bin 0 is for nulls."""
 
     expression: str
     """In the rule language."""
@@ -28,13 +29,19 @@ class Axis(NamedTuple):
     """Ascending. Each belongs to the bin below it."""
     values: Sequence[str] = ()
     """Each has a bin, and all other values share the last."""
+    ranks: int = 0
+    """The same for so many of the values that most entities hold, whatever their names in each table."""
 
     @property
     def bins(self) -> int:
-        return len(self.edges) + len(self.values) + 2
+        return len(self.edges) + len(self.values) + self.ranks + 2
 
-    def bin_of(self, column: Column) -> Ints:
-        """(rows,): each one's bin, given the expression's values."""
+    def bin_of(self, column: Column, entity: Ints) -> Ints:
+        """(rows,): each one's bin, given the expression's values and the rows' entities."""
+        if self.ranks:
+            codes, levels = column.categories.codes, len(column.categories.levels)
+            rank = np.argsort(np.argsort(-holders(codes, entity, levels), kind="stable")).astype(np.int32)
+            return np.asarray(per_row(np.minimum(rank, self.ranks) + 1, codes, 0))
         if self.values:
             return column.categories.positions_in(pa.array(self.values, pa.large_string())) + 1
         bins = np.searchsorted(self.edges, column.values) + 1
@@ -55,7 +62,10 @@ class Shares(NamedTuple):
         starts = starts[1:].astype(np.int32)  # The first code is the null, which no entity has.
         used = sorted({axis for crossing in self.crossings for axis in crossing})
         columns = values_of([self.axes[axis].expression for axis in used], events)
-        bins = {axis: self.axes[axis].bin_of(column)[order] for axis, column in zip(used, columns, strict=True)}
+        bins = {
+            axis: self.axes[axis].bin_of(column, events.entity.codes)[order]
+            for axis, column in zip(used, columns, strict=True)
+        }
 
         for crossing in self.crossings:
             cell = np.zeros(len(events), np.int32)
