@@ -11,6 +11,7 @@ from ..codecs.numbers import NULL_CODE
 from ..model import features as feature
 from ..model.arrays import Memory, Model, Rows, Shared
 from ..model.columns import (
+    AS_REFERENCE,
     CODE_TREE,
     FRESH,
     OVERDRAWING,
@@ -220,7 +221,7 @@ def _fit_terms(
 def _with_appeal(design: Design, cells: np.ndarray) -> Design:
     """Round amounts are repeated more than others, and so are the largest merchants."""
     cells = cells[cells["source"] >= FRESH]
-    is_repeat = cells["source"] > OVERDRAWING
+    is_repeat = cells["source"] >= AS_REFERENCE
     if not design.remembered or not is_repeat.any():
         return design
     sort = cells["step" if design.numbers else "code"]

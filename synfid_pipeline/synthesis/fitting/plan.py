@@ -15,7 +15,7 @@ from ..model.trees import NONE
 from ..real import RealRows
 from ..rows import value_changes
 from .columns import Encoded
-from .dependencies import find_functions, parents_first
+from .dependencies import ancestors, find_functions, parents_first
 from .encoding import Encoder, treatment_of
 from .tables import encode_numbers, is_habitual, size_exponent
 
@@ -47,6 +47,10 @@ def planned_columns(
         if is_partial or child in once_per.values():
             del parents[child]
 
+    # What a world's value settles is known only once that is drawn, so nothing should have to agree with it before.
+    settling = {root for child in parents for root in ancestors(parents, child) if treatments[root] == Treatment.WORLD}
+    preferred.sort(key=lambda name: name not in settling and _rank(real, name, treatments[name], once_per)[0] > 0)
+
     columns = list(first)
     for name in parents_first(preferred, parents):
         column, *styles = encoder.encode(name, treatments[name], parents.get(name))
@@ -69,6 +73,8 @@ def planned_columns(
     for place, column in enumerate(columns):
         name = column.design.name
         links: dict[str, Any] = {"once": _codes_held_once(name, encoder, known)}
+        if name == real.roles.get("amount") and column.design.numbers and not column.design.is_constant:
+            links["is_amount"] = True
         if name in parents:
             parent = columns[position[parents[name]]]
             links |= {"parent": position[parents[name]], "by_parent": _public_cells(parent, column, encoder)}
@@ -86,18 +92,22 @@ def planned_columns(
 
 
 def _rank(real: RealRows, name: str, treatment: Treatment, once_per: dict[str, str]) -> tuple[int, int]:
-    """What seldom changes, groups such as orders, the payee, small categories, other worlds, numbers, the amount."""
+    """What seldom changes, groups such as orders, small categories, the payee, other worlds, numbers, the amount."""
     if name in once_per.values():
         stage = 0
     elif treatment != Treatment.NUMBER and _is_seldom_changed(real, name):
         stage = -1
     elif treatment == Treatment.WORLD:
-        stage = 1 if name in (real.roles.get("merchant"), real.roles.get("counterparty")) else 3
+        stage = 2 if _is_payee(real, name) else 3
     elif treatment == Treatment.LEVEL:
-        stage = 2
+        stage = 1
     else:
         stage = 5 if name == real.roles.get("amount") else 4
     return stage, len(real.columns[name].categories.levels)
+
+
+def _is_payee(real: RealRows, name: str) -> bool:
+    return name in (real.roles.get("merchant"), real.roles.get("counterparty"))
 
 
 def _is_seldom_changed(real: RealRows, name: str) -> bool:
@@ -132,9 +142,10 @@ def _codes_held_once(name: str, encoder: Encoder, known: Sequence[facts.Fact | N
 
 
 def _anchor(free: list[Encoded], real: RealRows, once_per: dict[str, str]) -> str | None:
-    """The column that best tells an entity's habits apart: the first one that varies and is no number."""
-    names = (column.design.name for column in free if column.design.treatment != Treatment.NUMBER)
-    return next((name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)), None)
+    """The column that best tells an entity's habits apart: the payee, or else the first that varies and is no number."""
+    names = [column.design.name for column in free if column.design.treatment != Treatment.NUMBER]
+    names = [name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)]
+    return min(names, key=lambda name: not _is_payee(real, name), default=None)
 
 
 def _with_totals(free: list[Encoded], real: RealRows) -> list[Encoded]:

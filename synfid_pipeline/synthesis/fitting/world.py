@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import poisson
+from scipy.stats import binom
 
 from ...compiled import Flags, Floats, Ints, Longs
 from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
 from ..codecs.number_fitting import fit_numbers
 from ..model.columns import OWN_CODE
-from ..model.world import PRICE_SHIFT, Anonymous, World, traits_frame
+from ..model.world import PRICE_SHIFT, PROMINENT, TRAITS, Anonymous, World, traits_frame
 from .discoveries import discoveries
 from .latent import likely_means, likely_rates, likely_shares
 from .tables import fit_number_table
@@ -18,8 +18,10 @@ _MOST_LEADERS = 60
 _LEADING_SHARE = 0.02
 """An identifier's value with this share of the adoptions has a code of its own, though never its own name."""
 _FEWEST_ANONYMOUS = 2 * FEWEST_PEOPLE
-_RUSH_LENGTH = 1 / 400
-"""In traffic."""
+_RUSH_LENGTHS = (1 / 400, 1 / 50, 1 / 8, 1 / 3)
+"""In traffic. The first is a rush, and the others are seasons."""
+_DEALT_AMONG = 3
+_GRID = 0.02
 
 
 class Adoptions(NamedTuple):
@@ -65,45 +67,66 @@ def fit_world(adoptions: Adoptions, levels: int, is_public: Flags, noise: Noise,
     code = np.where(is_named, np.minimum(OWN_CODE + 1 + value, world.minor_code), OWN_CODE).astype(np.int32)
 
     rate = likely_rates(np.where(is_named, 0, popularity), random)
-    anonymous = _fit_anonymous(adoptions, rate, people, price, noise, name)
-    if anonymous:
-        code[rate > 0] = world.code_of(rate, price)[rate > 0]
+    values = _traits(adoptions, rate, price, random)
+    is_prominent = (rate > 0) & noise.are_enough(people // 2, "prominent", name)
+    is_anonymous = (rate > 0) & ~is_prominent
+    first_holder = np.zeros(levels, np.int32)
+    first_holder[adoptions.level] = adoptions.person
+    # A value that many people hold is a unit of its own. Any other counts as one of its holders'.
+    unit = np.where(people >= FEWEST_PEOPLE, -1 - np.arange(levels), first_holder)
+    anonymous = _fit_anonymous(values[is_anonymous], unit[is_anonymous], noise, name)
+    is_shared = is_prominent | (is_anonymous & bool(anonymous))
+    code[is_shared] = world.code_of(rate, price)[is_shared]
     price[code == OWN_CODE] = 0
-    return FittedWorld(world.model_copy(update={"anonymous": anonymous}), value, code, price)
+
+    values["popularity"] = np.where(is_prominent, noisy, rate)
+    unnamed = {"anonymous": anonymous, "prominent": _dealt_anew(values[is_prominent], random)}
+    return FittedWorld(world.model_copy(update=unnamed), value, code, price)
 
 
-def _fit_anonymous(
-    adoptions: Adoptions, rate: Floats, people: Longs, price: Floats, noise: Noise, name: str
-) -> Anonymous | None:
-    """The model of the shared values, which have a `rate` of adoptions above 0. None if they are too few."""
-    random = noise.stream("anonymous", name)
+def _traits(adoptions: Adoptions, rate: Floats, price: Floats, random: np.random.Generator) -> np.ndarray:
+    """(levels,) of `PROMINENT`. Only those of the shared values, which have a `rate` above 0, are filled in."""
+    values = np.zeros(len(rate), PROMINENT)
+    values["popularity"], values["price"] = rate, price + PRICE_SHIFT
     adoptions = Adoptions(*(field[rate[adoptions.level] > 0] for field in adoptions))
-    levels, first, value = np.unique(adoptions.level, return_index=True, return_inverse=True)
-    # A value that many people hold is a unit of its own. Any other counts as its first holder's.
-    holder = np.where(people[levels] >= FEWEST_PEOPLE, -1 - levels, adoptions.person[first])
-    holder = np.unique(holder, return_inverse=True)[1].astype(np.int32)
-    if len(levels) == 0 or holder.max() + 1 < _FEWEST_ANONYMOUS:
-        return None
+    shared, value, count = np.unique(adoptions.level, return_inverse=True, return_counts=True)
+    if len(shared) == 0:
+        return values
+    traffic, is_rare = adoptions.traffic, adoptions.is_rare
+    length, place = _lifetimes(value[~is_rare], traffic[~is_rare], len(shared))
+    rare_length, rare_place = _lifetimes(value[is_rare], traffic[is_rare], len(shared))
+    rushes = _rushes(value, traffic, count, np.fmin(length, rare_length))
+    rare_share = likely_shares(np.bincount(value, is_rare), count, random)
+    traits = [rare_share, values["price"][shared], length, place, rare_length, rare_place, *rushes]
+    for trait, of_values in zip(TRAITS, traits, strict=True):
+        values[trait][shared] = of_values
+    return values
 
-    popularity, is_rare = np.bincount(value), adoptions.is_rare
-    length, place = _lifetimes(value[~is_rare], adoptions.traffic[~is_rare], len(levels))
-    rare_length, rare_place = _lifetimes(value[is_rare], adoptions.traffic[is_rare], len(levels))
-    traits = {
-        "rare_share": likely_shares(np.bincount(value, is_rare), popularity, random),
-        "price": price[levels] + PRICE_SHIFT,
-        "length": length,
-        "place": place,
-        "rare_length": rare_length,
-        "rare_place": rare_place,
-        "rush_share": _rush_shares(value, adoptions.traffic, popularity, np.fmin(length, rare_length)),
-    }
-    order = np.argsort(holder, kind="stable")
-    traits = {trait: values[order] for trait, values in traits.items()}
-    rate = rate[levels]
+
+def _dealt_anew(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The prominent values on a coarse grid, with their traits shuffled among a few of like popularity."""
+    values = values[np.argsort(-values["popularity"], kind="stable")]
+    dealt = values[np.lexsort((random.random(len(values)), np.arange(len(values)) // _DEALT_AMONG))]
+    dealt["popularity"] = values["popularity"].round()
+    for trait in TRAITS:
+        rounding = np.ceil if trait.endswith("length") else np.rint
+        dealt[trait] = rounding(dealt[trait] / _GRID) * _GRID if trait != "rare_share" else dealt[trait]
+    return dealt
+
+
+def _fit_anonymous(values: np.ndarray, unit: Longs, noise: Noise, name: str) -> Anonymous | None:
+    """The model of these `PROMINENT` records, of which those of one `unit` count as one person's. None if too few."""
+    units, unit = np.unique(unit, return_inverse=True)
+    if len(units) < _FEWEST_ANONYMOUS:
+        return None
+    order = np.argsort(unit, kind="stable")
+    values, person = values[order], unit[order].astype(np.int32)
+    popularity = values["popularity"].astype(float)
+    traits = {trait: values[trait].astype(float).round(4) for trait in TRAITS}
     return Anonymous(
-        values=len(levels) + round(random.laplace(0, 1)),
-        popularity=fit_numbers(rate, holder, noise, f"popularity of {name}"),
-        traits=fit_number_table(traits, traits_frame(rate[order]), holder[order], noise, f"traits of {name}"),
+        values=len(values) + round(noise.stream("anonymous", name).laplace(0, 1)),
+        popularity=fit_numbers(popularity, person, noise, f"popularity of {name}"),
+        traits=fit_number_table(traits, traits_frame(popularity), person, noise, f"traits of {name}"),
     )
 
 
@@ -129,12 +152,24 @@ def _lifetimes(value: Longs, traffic: Floats, values: int) -> tuple[Floats, Floa
     return length, place
 
 
-def _rush_shares(value: Longs, traffic: Floats, popularity: Longs, length: Floats) -> Floats:
-    """(values,): the share of the adoptions that come in one rush, or 0 where chance explains the densest stretch."""
-    keys = np.sort(2 * value + traffic)
-    within = np.searchsorted(keys, keys + _RUSH_LENGTH, side="right") - np.arange(len(keys))
-    most = np.zeros(len(popularity), np.int64)
-    np.maximum.at(most, (keys // 2).astype(np.int64), within)
-    expected = popularity * _RUSH_LENGTH / np.maximum(np.nan_to_num(length, nan=1), _RUSH_LENGTH)
-    is_rush = discoveries(popularity * poisson.sf(most - 2, expected), len(popularity), false_share=0.1)
-    return np.where(is_rush, (most - expected).clip(min=0) / popularity, 0)
+def _rushes(value: Longs, traffic: Floats, count: Longs, lifetime: Floats) -> tuple[Floats, Floats, Floats]:
+    """(values,) each: the share of the adoptions in its most striking stretch, and that stretch's length and place.
+
+    The share is 0 where chance explains every stretch.
+    """
+    keys = np.sort(2 * value + traffic)  # Traffic is at most 1, so no stretch reaches the next value's.
+    value, first = (keys // 2).astype(np.int64), np.cumsum(count) - count
+    p_value, (share, length, place) = np.ones(len(count)), np.full((3, len(count)), np.nan)
+    for tried in _RUSH_LENGTHS:
+        within = np.searchsorted(keys, keys + tried, side="right") - np.arange(len(keys))
+        densest = np.lexsort((-within, value))[first]
+        chance = np.minimum(tried / np.nan_to_num(lifetime, nan=1), 0.999)
+        its_p_value = len(_RUSH_LENGTHS) * count * binom.sf(within[densest] - 2, count - 1, chance)
+        is_better = its_p_value < p_value
+        p_value[is_better] = its_p_value[is_better]
+        share[is_better] = ((within[densest] / count - chance) / (1 - chance))[is_better]
+        if tried != _RUSH_LENGTHS[0]:
+            length[is_better] = tried
+            place[is_better] = np.minimum(keys[densest] % 2 / (1 - tried), 1)[is_better]
+    is_found = discoveries(p_value, len(count), false_share=0.1)
+    return np.where(is_found, share, 0), np.where(is_found, length, np.nan), np.where(is_found, place, np.nan)

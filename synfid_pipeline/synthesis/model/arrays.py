@@ -7,7 +7,17 @@ import numpy as np
 
 from ...compiled import array_type, record
 from ..codecs.numbers import BIN, POPULAR
-from .columns import MOST_REMEMBERED, OWN_CODE, SOURCES, TREES_PER_COLUMN, ColumnsModel, Design, Frame, Treatment
+from .columns import (
+    MOST_REMEMBERED,
+    OWN_CODE,
+    PRICE_POINTS,
+    SOURCES,
+    TREES_PER_COLUMN,
+    ColumnsModel,
+    Design,
+    Frame,
+    Treatment,
+)
 from .features import OFFERS, ROW_FEATURES, shared_codes, width_of
 from .trees import NONE, Forest, first_positions, new_random_state
 
@@ -15,6 +25,7 @@ _FROM_DESIGN = ("treatment", "codes", "remembered", "parent", "guard", "anchor",
 COLUMN = record(
     **dict.fromkeys(_FROM_DESIGN, "i4"),
     is_constant="?",
+    is_amount="?",
     is_kept_by_series="?",
     usual_code="i4",
     total_exponent="f8",
@@ -39,6 +50,15 @@ TERM = record(feature="i4", weight="f4")
 TICKET = record(traffic="f4", value="i4")
 CELL = record(value="f8", code="i2", step="i1", source="i1")
 """`value` is a number, a level's code or a world's value, and NaN for null. `source` is NONE if it was not drawn."""
+PRICE_LIST = record(
+    value=("f8", PRICE_POINTS),
+    code=("i2", PRICE_POINTS),
+    step=("i1", PRICE_POINTS),
+    uses=("i4", PRICE_POINTS),
+    length="i4",
+    amounts="i4",  # All that were new to their entity.
+    listed="i4",
+)
 BALANCE = record(amount="i4", debit="i4", opening="i4", usual="i4", signed_by="i4", small_debit="f8")
 ENTRY = record(value="f8", row="i4", count="i4", appeal="f4", kind_of_row="i4", source="i4")
 """A value that the entity remembers, with its latest row, and the kind of its first."""
@@ -153,9 +173,11 @@ class Memory(NamedTuple):
     """How often the entity has had each code of each column that is no number."""
     settled: Annotated[np.ndarray, array_type(CELL)]
     """For a column that is a function of another, its cell for each shared value of that one. The code is NONE
-    until the value is first used. This alone is kept from one entity to the next."""
+    until the value is first used. This is kept from one entity to the next."""
     allowed: Annotated[np.ndarray, array_type("?", 2)]
     """(4, outcomes): one line for each tree of a column, and a spare one."""
+    price_lists: Annotated[np.ndarray, array_type(PRICE_LIST)]
+    """For each shared value of the amount's anchor. They, too, are kept."""
     reserve: Annotated[np.ndarray, array_type("f8")]
     """(1,): what series are about to take from the balance."""
     source_weights: Annotated[np.ndarray, array_type("f8")]
@@ -178,6 +200,8 @@ class Memory(NamedTuple):
         histories["next_own"] = columns["shared_values"]
         settled = np.zeros(_settled_lengths(columns).sum(), CELL)
         settled["code"] = NONE
+        anchors = [design.anchor for design in designs if design.is_amount and design.anchor != NONE]
+        payees = [anchor for anchor in anchors if designs[anchor].treatment == Treatment.WORLD]
         features = frame.context.shape[1] + ROW_FEATURES + sum(map(width_of, designs))
         return cls(
             features=np.zeros(features, np.float32),
@@ -187,6 +211,7 @@ class Memory(NamedTuple):
             code_counts=np.zeros(len(model.codes), np.int32),
             settled=settled,
             allowed=np.ones((TREES_PER_COLUMN + 1, max(columns["codes"].max(initial=0), 64)), bool),
+            price_lists=np.zeros(sum(columns["shared_values"][anchor] for anchor in payees), PRICE_LIST),
             reserve=np.zeros(1),
             source_weights=np.zeros(SOURCES),
             random=new_random_state(random),
@@ -205,7 +230,7 @@ def _no_world(design: Design) -> Shared:
 def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
     designs = model.designs
     columns = np.zeros(len(designs), COLUMN)
-    for field in (*_FROM_DESIGN, "is_constant", "is_kept_by_series", "usual_code", "total_exponent"):
+    for field in (*_FROM_DESIGN, "is_constant", "is_amount", "is_kept_by_series", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
     columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
     columns["shared_codes"] = [shared_codes(design) for design in designs]

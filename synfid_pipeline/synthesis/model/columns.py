@@ -25,17 +25,25 @@ NULL = 0
 FRESH = 1
 OVERDRAWING = 2
 """A fresh amount that leaves the balance below zero."""
-AS_REFERENCE = 3
+NEARLY = 3
+"""An amount within `NEAR` of the one on the reference row or, without such a row, on the row before."""
+LISTED = 4
+"""One of the first `PRICE_POINTS` amounts that any entity paid at this payee."""
+AS_REFERENCE = 5
 """As on the row before in its series or, outside a series, on the latest row with the same payee."""
-OF_OTHER_ROWS = 4
-"""One that the entity first used on another kind of row: of another class, or another type of payment."""
-LATEST = 5
-FAVOURITE = 6
-EARLIER = 7
+AS_OTHER_ROW = 6
+"""The latest value, if the entity first used it on another kind of row: of another class, or another type."""
+OF_OTHER_ROWS = 7
+"""An earlier value of that sort."""
+LATEST = 8
+FAVOURITE = 9
+EARLIER = 10
 """The first of `EARLIER_RANGES` sources, by how many other values were used since: 1, 2 to 3, 4 to 7, and so on."""
 EARLIER_RANGES = 7
 SOURCES = EARLIER + EARLIER_RANGES
 
+NEAR = 0.06
+PRICE_POINTS = 6
 MOST_REMEMBERED = 256
 OWN_CODE = 1
 """Of a `WORLD` column: a new value that no other entity has."""
@@ -60,6 +68,8 @@ class Design(Stored):
     """Whether it is drawn once for each entity."""
     is_summary: bool = False
     """Whether it only sums up a later column, and so rules no outcome out."""
+    is_amount: bool = False
+    """Whether the sources `NEARLY` and `LISTED` are open to it."""
     remembered: int = 0
     """How many of its latest values an entity may return to."""
     parent: int = NONE

@@ -39,12 +39,16 @@ REFERENCE = 9
 REFERENCE_SOURCE = 10
 ROUND = 11
 """The share of round numbers, or of a world's values that are the entity's own."""
-LEVEL_SHARES = 12
+NEAR_SCORE = 12
+"""How far the amount that `NEARLY` starts from lies above the expected score."""
+LISTED_SHARE = 13
+"""Of the amounts at this payee so far, of all entities, the share that were on its price list already."""
+LEVEL_SHARES = 14
 """The shares of the `SHARED_LEVELS` first codes but null: the commonest levels, or a world's own and its leaders."""
 SHARED_LEVELS = 6
 
 # Last in the block of a column whose values are remembered: what each source offers this row.
-OFFERS = 5
+OFFERS = 6
 """The shares of the entity's uses that are behind the sources from `AS_REFERENCE` to `FAVOURITE`, and then the number
 of values behind the later ones."""
 

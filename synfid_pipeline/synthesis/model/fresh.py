@@ -28,7 +28,7 @@ def draw_fresh(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     for attempt in range(_TRIES):
         # The trees know only values that were new. So a known one is drawn again within its code and step, if it can.
         if not is_possible:
-            cell.step = _draw_step(model, memory, column) if about.steps > 1 else 0
+            cell.step = draw_step(model, memory, column)
         if not is_possible or attempt % 2 == 0:
             is_possible = _draw_code(model, memory, rows, column, row, may_overdraw)
 
@@ -101,7 +101,9 @@ def is_covered(model: Model, rows: Rows, column: int, row: int, value: float, re
 
 
 @helper
-def _draw_step(model: Model, memory: Memory, column: int) -> int:
+def draw_step(model: Model, memory: Memory, column: int) -> int:
+    if model.columns[column].steps <= 1:
+        return 0
     tree = TREES_PER_COLUMN * column + STEP_TREE
     leaf = leaf_of(model.forest, tree, memory.features)
     step = draw_outcome(model.forest, tree, leaf, memory.allowed[STEP_TREE], memory.random)
@@ -130,13 +132,19 @@ def number_in_bin(its_bin: np.record, steps: Floats, step: int, popular: np.ndar
     value = low
     for _ in range(_TRIES):
         multiple = min(first + np.floor(_place_in_bin(its_bin, random) * (last - first + 1)), last)
-        value = multiple * size if size >= 1 else multiple / np.rint(1 / size)  # 3 / 10 is 0.3, and 3 * 0.1 is not.
+        value = on_step(multiple, size)
         is_rounder = False
         for coarser in range(step):
             is_rounder |= abs(value / steps[coarser] - np.rint(value / steps[coarser])) < 1e-9
         if not is_rounder:
             break
     return float(value)
+
+
+@helper
+def on_step(multiple: float, size: float) -> float:
+    """That multiple of a step. 3 / 10 is 0.3, and 3 * 0.1 is not."""
+    return float(multiple * size if size >= 1 else multiple / np.rint(1 / size))
 
 
 @helper

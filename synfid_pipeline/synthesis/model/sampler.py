@@ -6,11 +6,23 @@ import numpy as np
 
 from ...compiled import Ints, array_type, at, helper, kernel
 from ..codecs.numbers import NULL_CODE
+from .amounts import (
+    describe_amounts,
+    is_near,
+    near_row,
+    note_price,
+    place_on_list,
+    price_list_of,
+    take_listed,
+    take_near,
+)
 from .arrays import Memory, Model, Rows
 from .columns import (
     AS_REFERENCE,
     CODE_TREE,
     FRESH,
+    LISTED,
+    NEARLY,
     NULL,
     OVERDRAWING,
     SOURCE_TREE,
@@ -86,6 +98,10 @@ def _visit_cell(
     elif _follows_parent(model, memory, rows, column, row, is_drawing):
         cell.source = NONE
     else:
+        near = near_row(model, rows, column, row, first_row, reference)
+        price_list = price_list_of(model, memory, rows, column, row)
+        if about.is_amount:
+            describe_amounts(model, memory, rows, column, near, price_list)
         # Without habits, an equal value on the reference row is chance, unless a series keeps it.
         if about.remembered == 0 and rows.predecessor[row] == NONE:
             reference = NONE
@@ -93,9 +109,11 @@ def _visit_cell(
             label_entries(model, memory, rows, column, row, reference)
             describe_offers(model, memory, column)
         if is_drawing:
-            _draw_cell(model, memory, rows, column, row, reference)
+            _draw_cell(model, memory, rows, column, row, reference, near, price_list)
         else:
-            cell.source = _real_source(model, memory, rows, column, row, reference)
+            cell.source = _real_source(model, memory, rows, column, row, reference, near, price_list)
+        if price_list != NONE:
+            note_price(memory, rows, column, row, price_list)
         settled = _settled_place(model, rows, column, row)
         if settled != NONE:
             memory.settled[settled] = cell
@@ -136,7 +154,9 @@ def _follows_parent(model: Model, memory: Memory, rows: Rows, column: int, row: 
 
 
 @helper
-def _real_source(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> int:
+def _real_source(
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int, near: int, price_list: int
+) -> int:
     cell = rows.cells[row, column]
     if cell.code == NULL_CODE:
         return NULL
@@ -145,11 +165,17 @@ def _real_source(model: Model, memory: Memory, rows: Rows, column: int, row: int
     position = find_entry(memory, column, cell.value)
     if position != NONE:
         return int(memory.entries[column, position].source)
-    return FRESH if is_covered(model, rows, column, row, cell.value, 0.0) else OVERDRAWING
+    if not is_covered(model, rows, column, row, cell.value, 0.0):
+        return OVERDRAWING
+    if place_on_list(memory, price_list, cell.value) != NONE:
+        return LISTED
+    return NEARLY if near != NONE and is_near(cell.value, rows.cells[near, column].value) else FRESH
 
 
 @helper
-def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
+def _draw_cell(
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int, near: int, price_list: int
+) -> None:
     """Draw a source from those that are open to this row, and then a value from that source."""
     about, cell = model.columns[column], rows.cells[row, column]
     _restrict_outcomes(model, memory, column)
@@ -157,10 +183,15 @@ def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     tree, is_open = TREES_PER_COLUMN * column + SOURCE_TREE, memory.allowed[SOURCE_TREE]
     for source in range(SOURCES):
         is_open[source] = memory.source_weights[source] > 0
+    is_open[NEARLY], is_open[LISTED] = near != NONE, price_list != NONE and memory.price_lists[price_list].length > 0
     source = draw_outcome(model.forest, tree, leaf_of(model.forest, tree, memory.features), is_open, memory.random)
 
     if source == NONE and not is_open[FRESH]:
         source = NULL if is_open[NULL] else NONE
+    if source == NEARLY and not take_near(model, memory, rows, column, row, near):
+        source = FRESH
+    if source == LISTED and not take_listed(model, memory, rows, column, row, price_list):
+        source = FRESH
 
     if source == NULL:
         cell.value, cell.code, cell.step = np.nan, NULL_CODE, 0
@@ -170,7 +201,7 @@ def _draw_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
         source = max(source, FRESH)
         _forbid_remembered_codes(model, memory, rows, column)
         draw_fresh(model, memory, rows, column, row, source == OVERDRAWING)
-    else:
+    elif source > AS_REFERENCE:
         left = memory.source_weights[source] * uniform(memory.random)
         for position in range(memory.histories[column].remembered):
             entry = memory.entries[column, position]

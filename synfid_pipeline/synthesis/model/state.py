@@ -12,13 +12,13 @@ from ..codecs.numbers import NULL_CODE
 from . import features as feature
 from .arrays import Memory, Model, Rows
 from .columns import (
+    AS_OTHER_ROW,
     AS_REFERENCE,
     EARLIER,
     EARLIER_RANGES,
     FAVOURITE,
     LATEST,
     OF_OTHER_ROWS,
-    OVERDRAWING,
     OWN_CODE,
     Treatment,
 )
@@ -149,7 +149,7 @@ def label_entries(model: Model, memory: Memory, rows: Rows, column: int, row: in
     for position in range(remembered):
         entry = entries[position]
         if entry.kind_of_row != kind:
-            entry.source = OF_OTHER_ROWS
+            entry.source = AS_OTHER_ROW if position == 0 else OF_OTHER_ROWS
         else:
             if rank >= 2 << earlier_range and earlier_range < EARLIER_RANGES - 1:
                 earlier_range += 1
@@ -221,7 +221,7 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
         history.extent = max(history.extent, block[feature.CURRENT])
     if cell.code != NULL_CODE:
         history.values += 1
-        history.repeats += cell.source > OVERDRAWING
+        history.repeats += cell.source >= AS_REFERENCE
         history.round += cell.code == OWN_CODE if about.treatment == WORLD else cell.step < about.steps - 1
 
 

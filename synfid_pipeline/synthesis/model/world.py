@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats, Ints, Longs
+from ...compiled import Floats, Ints, Longs, record
 from ..codecs.numbers import NumberCodec
 from ..stored import Array, Stored
 from .arrays import TICKET, Shared
@@ -24,13 +24,26 @@ _TICKETS_PER_ADOPTION = 4
 
 
 class Anonymous(Stored):
-    """The shared values that are not named."""
+    """The shared values that are neither named nor prominent."""
 
     values: int
     popularity: NumberCodec
     traits: ColumnsModel
-    """Given its popularity, a value's `price`, its `rare_share` of adoptions, its `rush_share`, and its lifetime's
-    `length` and `place`, in all and for the rare classes."""
+    """A value's `TRAITS`, given its popularity."""
+
+
+TRAITS = (
+    "rare_share",  # Of its adoptions, those of the rare classes.
+    "price",
+    "length",  # Of its lifetime, in traffic. NaN is always.
+    "place",  # Where that lies, from 0 to 1.
+    "rare_length",  # The same for the rare classes.
+    "rare_place",
+    "rush_share",  # Of its adoptions, those that come in one rush or season.
+    "rush_length",  # NaN is a rush, which is as short as can be.
+    "rush_place",
+)
+PROMINENT = record(**dict.fromkeys(("popularity", *TRAITS), "f4"))
 
 
 class World(Stored):
@@ -41,6 +54,9 @@ class World(Stored):
     """The noisy popularity of each public value that is no leader. They share the code after the leaders'."""
     minor_prices: Array
     anonymous: Anonymous | None
+    prominent: Array = np.zeros(0, PROMINENT)
+    """Of `PROMINENT`: the values that dozens of people hold. Their traits are noisy, and are dealt anew among those of
+    like popularity. They are too few, and too unlike, for trees."""
 
     @property
     def minor_code(self) -> int:
@@ -78,8 +94,8 @@ def draw_world(world: World, scale: float, peaks: Floats, random: np.random.Gene
     code = np.minimum(OWN_CODE + 1 + named, world.minor_code)
     parts = [_Tickets(named, code, np.zeros(len(named), bool), random.random(len(named)))]
     prices = [np.zeros(world.leaders), world.minor_prices]
-    if world.anonymous:
-        price, tickets = _anonymous_values(world, world.anonymous, scale, peaks, random)
+    if world.anonymous or len(world.prominent):
+        price, tickets = _tickets(world, _unnamed_values(world, scale, random), peaks, random)
         parts.append(tickets._replace(value=tickets.value + world.leaders + minors))
         prices.append(price)
 
@@ -92,16 +108,25 @@ def draw_world(world: World, scale: float, peaks: Floats, random: np.random.Gene
     return Shared(np.concatenate(prices, dtype=np.float32), records, starts)
 
 
-def _anonymous_values(
-    world: World, model: Anonymous, scale: float, peaks: Floats, random: np.random.Generator
-) -> tuple[Floats, _Tickets]:
-    """(values,) their prices, and their tickets."""
-    like = np.nan_to_num(draw_evenly(model.popularity, max(round(scale * model.values), 1), random), nan=1)
+def _unnamed_values(world: World, scale: float, random: np.random.Generator) -> np.ndarray:
+    """The prominent and the anonymous values, all as `PROMINENT`."""
+    prominent = np.repeat(world.prominent, _rounded_at_random(np.full(len(world.prominent), scale), random))
+    if not world.anonymous:
+        return prominent
+    like = draw_evenly(world.anonymous.popularity, max(round(scale * world.anonymous.values), 1), random)
+    like = np.nan_to_num(like, nan=1)
     # Each real value stands also for those like it that nobody happened to adopt.
     popularity = np.repeat(like, _rounded_at_random(-1 / np.expm1(-like), random))
-    traits = draw_numbers(model.traits, traits_frame(popularity), random)
-    price = np.nan_to_num(traits["price"] - PRICE_SHIFT)
+    anonymous = np.full(len(popularity), np.nan, PROMINENT)
+    anonymous["popularity"] = popularity
+    for trait, values in draw_numbers(world.anonymous.traits, traits_frame(popularity), random).items():
+        anonymous[trait] = values
+    return np.concatenate([prominent, anonymous], dtype=PROMINENT)
 
+
+def _tickets(world: World, traits: np.ndarray, peaks: Floats, random: np.random.Generator) -> tuple[Floats, _Tickets]:
+    """The prices of the values that have these `PROMINENT` traits, and their tickets."""
+    popularity, price = traits["popularity"], np.nan_to_num(traits["price"] - PRICE_SHIFT)
     value = np.repeat(np.arange(len(popularity)), _rounded_at_random(popularity * _TICKETS_PER_ADOPTION, random))
     code = world.code_of(popularity, price)[value]
     is_rare = random.random(len(value)) < traits["rare_share"][value]
@@ -109,8 +134,13 @@ def _anonymous_values(
     place = np.nan_to_num(np.where(is_rare, traits["rare_place"][value], traits["place"][value]), nan=0.5)
     traffic = place * (1 - length) + length * random.random(len(value))
 
-    # A rush lasts for as long as it takes the table's rows to use up its tickets.
     in_rush = random.random(len(value)) < traits["rush_share"][value]
+    length, place = traits["rush_length"][value], np.nan_to_num(traits["rush_place"][value], nan=0.5)
+    in_season = in_rush & ~np.isnan(length)
+    traffic[in_season] = (place * (1 - length) + length * random.random(len(value)))[in_season]
+
+    # A rush lasts for as long as it takes the table's rows to use up its tickets.
+    in_rush &= ~in_season
     rushing, rush, rush_tickets = np.unique(value[in_rush], return_inverse=True, return_counts=True)
     middle = random.permutation(np.append(random.permutation(peaks), random.random(len(rushing)))[: len(rushing)])
     traffic[in_rush] = middle[rush] + (random.random(len(rush)) - 0.5) * (rush_tickets / max(len(value), 1))[rush]

@@ -1,0 +1,116 @@
+"""Two sources that only an amount has: nearly an earlier one, and a price point of the payee."""
+
+import numpy as np
+
+from ...compiled import helper
+from ..codecs.numbers import NULL_CODE
+from . import features as feature
+from .arrays import Memory, Model, Rows
+from .columns import AS_REFERENCE, CODE_TREE, LISTED, NEAR, OWN_CODE, PRICE_POINTS, STEP_TREE
+from .features import MISSING
+from .fresh import draw_step, is_covered, on_step
+from .state import find_entry
+from .trees import NONE, uniform
+
+_TRIES = 4
+
+
+@helper
+def near_row(model: Model, rows: Rows, column: int, row: int, first_row: int, reference: int) -> int:
+    """The row whose amount `NEARLY` starts from, or NONE."""
+    earlier = reference if reference != NONE else row - 1
+    is_usable = model.columns[column].is_amount and earlier >= first_row
+    return earlier if is_usable and rows.cells[earlier, column].code != NULL_CODE else NONE
+
+
+@helper
+def price_list_of(model: Model, memory: Memory, rows: Rows, column: int, row: int) -> int:
+    """The position of the price list of the row's payee, or NONE."""
+    about = model.columns[column]
+    if not about.is_amount or about.anchor == NONE:
+        return NONE
+    payee = rows.cells[row, about.anchor]
+    return int(payee.value) if payee.code != OWN_CODE and payee.value < len(memory.price_lists) else NONE
+
+
+@helper
+def describe_amounts(model: Model, memory: Memory, rows: Rows, column: int, near: int, price_list: int) -> None:
+    """Set the features of what these two sources offer."""
+    about = model.columns[column]
+    block = memory.features[about.first_feature :]
+    block[feature.NEAR_SCORE] = block[feature.LISTED_SHARE] = MISSING
+    if near != NONE:
+        score = model.bins[about.first_code + rows.cells[near, column].code].score
+        block[feature.NEAR_SCORE] = score - block[feature.LEVEL]
+    if price_list != NONE and memory.price_lists[price_list].length:
+        block[feature.LISTED_SHARE] = memory.price_lists[price_list].listed / (
+            memory.price_lists[price_list].amounts + 4
+        )
+
+
+@helper
+def is_near(value: float, earlier: float) -> bool:
+    return abs(value - earlier) <= NEAR * abs(earlier)
+
+
+@helper
+def place_on_list(memory: Memory, price_list: int, value: float) -> int:
+    for place in range(memory.price_lists[price_list].length if price_list != NONE else 0):
+        if memory.price_lists[price_list].value[place] == value:
+            return place
+    return NONE
+
+
+@helper
+def note_price(memory: Memory, rows: Rows, column: int, row: int, price_list: int) -> None:
+    """Count an amount that is new to its entity, and list it if there is room."""
+    cell, prices = rows.cells[row, column], memory.price_lists[price_list]
+    if cell.code == NULL_CODE or cell.source >= AS_REFERENCE:
+        return
+    prices.amounts += 1
+    prices.listed += cell.source == LISTED
+    place = place_on_list(memory, price_list, cell.value)
+    if place == NONE and prices.length < PRICE_POINTS:
+        place, prices.length = prices.length, prices.length + 1
+        prices.value[place], prices.code[place], prices.step[place] = cell.value, cell.code, cell.step
+    if place != NONE:
+        prices.uses[place] += 1
+
+
+@helper
+def take_listed(model: Model, memory: Memory, rows: Rows, column: int, row: int, price_list: int) -> bool:
+    """Set the cell to a price point, by how often each was paid. Returns whether one suits the row."""
+    cell, prices = rows.cells[row, column], memory.price_lists[price_list]
+    total = 0.0
+    for place in range(prices.length):
+        cell_value, code, step = prices.value[place], prices.code[place], prices.step[place]
+        if _suits(model, memory, rows, column, row, cell_value, code, step):
+            total += prices.uses[place]
+            if uniform(memory.random) * total < prices.uses[place]:
+                cell.value, cell.code, cell.step = cell_value, code, step
+    return total > 0
+
+
+@helper
+def take_near(model: Model, memory: Memory, rows: Rows, column: int, row: int, near: int) -> bool:
+    """Set the cell to nearly the amount of the row `near`, within the codec's ranges. Returns whether that worked."""
+    about, cell, earlier = model.columns[column], rows.cells[row, column], rows.cells[near, column].value
+    for _ in range(_TRIES):
+        step = draw_step(model, memory, column)
+        value = earlier * (1 + NEAR * (2 * uniform(memory.random) - 1))
+        size = model.steps[about.first_step + step]
+        value = on_step(np.rint(value / size), size) if size else value
+        for code in range(1, about.codes):
+            its_bin = model.bins[about.first_code + code]
+            is_inside = its_bin.low <= value <= its_bin.high and is_near(value, earlier) and value != earlier
+            if is_inside and _suits(model, memory, rows, column, row, value, code, step):
+                cell.value, cell.code, cell.step = value, code, step
+                return True
+    return False
+
+
+@helper
+def _suits(model: Model, memory: Memory, rows: Rows, column: int, row: int, value: float, code: int, step: int) -> bool:
+    is_allowed = memory.allowed[CODE_TREE, code] and memory.allowed[STEP_TREE, step]
+    is_new = find_entry(memory, column, value) == NONE
+    return bool(is_allowed and is_new and is_covered(model, rows, column, row, value, memory.reserve[0]))
