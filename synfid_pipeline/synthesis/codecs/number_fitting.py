@@ -5,9 +5,10 @@ from scipy.special import ndtri
 
 from ...compiled import Flags, Floats, Ints, Longs
 from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
-from .bounds import lower_bound, upper_bound
+from .bounds import Bound, lower_bound, upper_bound
 from .cells import find_cells
 from .numbers import BIN, POPULAR, NumberCodec, step_of
+from .smoothing import smoothed
 from .steps import find_steps
 
 _MOST_EXACT, _EXACT_SHARE = 24, 0.004
@@ -18,7 +19,7 @@ _POPULAR_EXCESS = 4
 _COUNT_NOISE = 2.0
 
 
-def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str) -> NumberCodec:
+def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_time: bool = False) -> NumberCodec:
     """The codec for these values, both (rows,). It has only the code for null if too few people have a value."""
     random = noise.stream("numbers", name)
     is_present = np.isfinite(values)
@@ -36,7 +37,7 @@ def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str) -> Number
     steps = find_steps(values[on_a_grid], person[on_a_grid])
 
     exact = _bins([(value, value) for value in distinct[is_exact]])
-    ranges = _ranges(values, person, in_ranges, steps[-1], random)
+    ranges = _ranges(values, person, in_ranges, steps[-1], random, is_time=is_time)
     bins = np.concatenate([exact, ranges[~np.isin(ranges["low"], exact["low"]) | (ranges["low"] < ranges["high"])]])
     bins = np.concatenate([null_bin, bins[np.argsort(bins["low"] + bins["high"], kind="stable")]], dtype=BIN)
     codec = NumberCodec(bins=bins, steps=steps, popular=np.zeros(0, POPULAR))
@@ -60,12 +61,17 @@ def _exact_values(people: Longs, is_public: Flags) -> Flags:
 def _bins(edges: list[tuple[float, float]]) -> np.ndarray:
     bins = np.zeros(len(edges), BIN)
     bins["low"], bins["high"] = np.reshape(edges, (-1, 2)).T
+    bins["smoothing"] = 1
     return bins
 
 
-def _ranges(values: Floats, person: Ints, in_ranges: Flags, step: float, random: np.random.Generator) -> np.ndarray:
+def _ranges(
+    values: Floats, person: Ints, in_ranges: Flags, step: float, random: np.random.Generator, *, is_time: bool
+) -> np.ndarray:
     """The bins for the values that have no code of their own: cells between the bounds, and heavy tails beyond."""
     lower, upper = lower_bound(values, person, random), upper_bound(values, person, random)
+    if is_time:  # Times have no true zero, from which a tail could be heavy.
+        lower, upper = Bound(lower.value, lower.value), Bound(upper.value, upper.value)
     lowest, highest = sorted([lower.value, upper.value])
     # Beyond a bound whose tail is light, rows count as lying at it.
     below = (values < lowest) & (lower.tail_end < lower.value)
@@ -101,9 +107,10 @@ def _describe_bins(codec: NumberCodec, values: Floats, code: Ints, person: Ints,
     """Fill in each bin's share, score, tilt and steps."""
     bins = codec.bins[1:]
     counts = bounded_counts(code, person, len(codec.bins))[1:]
-    counts = (counts + random.laplace(0, _COUNT_NOISE / 2, len(bins))).clip(min=1)
-    bins["share"] = counts / counts.sum()
-    bins["score"] = ndtri((np.cumsum(counts) - counts / 2) / counts.sum()).round(2)
+    noisy = (counts + random.laplace(0, _COUNT_NOISE / 2, len(bins))).clip(min=1)
+    bins["score"] = ndtri((np.cumsum(noisy) - noisy / 2) / noisy.sum()).round(2)
+    smooth = smoothed(bins, noisy, holders(code, person, len(codec.bins))[1:], codec.steps[-1])
+    bins["share"], bins["smoothing"] = smooth / smooth.sum(), (smooth / counts.clip(min=1)).round(2)
 
     # Each person's rows in a bin count as one.
     _, holding, rows = np.unique(person.astype(np.int64) * len(codec.bins) + code, False, True, True)

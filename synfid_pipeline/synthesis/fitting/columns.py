@@ -92,6 +92,11 @@ def fit_columns(
     examples = Examples.of(features, [*nominal_context, *_nominal_features(designs, blocks)], person[chosen])
     del features
     in_series = frame.in_series[chosen]
+    of_shares = [
+        block + feature.LEVEL_SHARES + offset
+        for design, block in zip(designs[:_NEAR_COLUMNS], blocks, strict=False)
+        for offset in range(0 if design.is_constant else feature.shared_codes(design))
+    ]
     summaries = [block for design, block in zip(designs, blocks, strict=True) if design.is_summary]
     of_summaries = {block + offset for block in summaries for offset in range(feature.CONSTANT_WIDTH)}
 
@@ -101,9 +106,10 @@ def fit_columns(
         design, its_cells = designs[position], cells[:, position]
         if design.is_constant or not in_series.any():
             return _grow(examples, known, design, which, its_cells)
-        # A series begins seldom and then weighs much, so it gets a tree of its own, which no total can sway.
+        # A series begins seldom and then weighs much, so it gets a tree of its own, which no total can sway. It sees
+        # every category's shares so far, and so which series the entity has already.
         of_singles = _grow(examples, known, design, which, _only(its_cells, ~in_series))
-        known = [each for each in known if each not in of_summaries]
+        known = sorted({*known, *of_shares} - of_summaries)
         of_series = _grow(examples, known, design, which, _only(its_cells, in_series))
         return either(frame.context.shape[1] + feature.IN_SERIES, of_singles, of_series)
 
@@ -265,6 +271,7 @@ def _grow(examples: Examples, known: list[int], design: Design, which: int, cell
     outcomes = Outcomes.nominal(counts)
     if design.numbers and which == CODE_TREE:
         outcomes = Outcomes.ordered(counts, design.numbers.is_exact & (counts > _OWN_CLASS_SHARE * counts.sum()))
+        outcomes = outcomes._replace(smoothing=design.numbers.bins["smoothing"])
     tree = grow(examples, known, np.where(is_fresh, value, NONE), outcomes)
     if tree.chances.any():
         return tree

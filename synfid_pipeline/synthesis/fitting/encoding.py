@@ -88,7 +88,12 @@ class Encoder:
         real, is_constant = self.real, self.real.is_constant(name)
         if treatment == Treatment.NUMBER:
             values = real.columns[name].values
-            return [encode_numbers(name, values, real.starts, real.person, real.noise, is_constant=is_constant)]
+            is_time = real.kinds[name] == "time"
+            return [
+                encode_numbers(
+                    name, values, real.starts, real.person, real.noise, is_constant=is_constant, is_time=is_time
+                )
+            ]
         column, is_public = real.columns[name].categories, public_levels(real, name)
         is_numeric = isinstance(real.columns[name], Numbers)
         if treatment == Treatment.LEVEL:

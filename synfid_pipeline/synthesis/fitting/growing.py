@@ -56,6 +56,8 @@ class Outcomes(NamedTuple):
     klass: Ints
     score: Floats
     """Each one's place if they have an order, and otherwise 0."""
+    smoothing: np.ndarray | float = 1.0
+    """What each one's overall chance is multiplied by."""
 
     @classmethod
     def nominal(cls, counts: np.ndarray) -> Self:
@@ -104,8 +106,10 @@ def grow(examples: Examples, features: Sequence[int], outcome: np.ndarray, outco
         feature = nodes["feature"][node] = used[nodes["feature"][node]]
         nodes["threshold"][node] = examples.edges[feature][int(nodes["threshold"][node])]
     nodes["left"][is_leaf] = 1 + np.arange(is_leaf.sum())
-    of_leaves = _raked(chances[:count][is_leaf], row_counts[:count][is_leaf], chances[0])
-    return Tree(nodes=nodes, chances=np.concatenate([chances[:1], of_leaves]))
+    overall = chances[0] * np.asarray(outcomes.smoothing, np.float32)
+    overall /= max(overall.sum(), 1e-30)
+    of_leaves = _raked(chances[:count][is_leaf], row_counts[:count][is_leaf], overall)
+    return Tree(nodes=nodes, chances=np.concatenate([overall[None], of_leaves]))
 
 
 def either(feature: int, if_zero: Tree, otherwise: Tree) -> Tree:
@@ -125,11 +129,12 @@ def either(feature: int, if_zero: Tree, otherwise: Tree) -> Tree:
 def _raked(chances: np.ndarray, rows: Floats, overall: np.ndarray) -> np.ndarray:
     """The (leaves, outcomes) chances, scaled so that all leaves together give the `overall` ones.
 
-    Without this, bounding and backing off in each small leaf would wear rare outcomes away.
+    Without this, bounding and backing off in each small leaf would wear rare outcomes away, and the leaves
+    would follow the chance in the real counts, by which members can be told.
     """
     raked, factors = chances, np.ones(len(overall), np.float32)
-    for _ in range(_RAKING_ROUNDS if len(chances) > 1 else 0):
-        together = (rows @ raked / rows.sum()).astype(np.float32)
+    for _ in range(_RAKING_ROUNDS):
+        together = (rows @ raked / max(rows.sum(), 1)).astype(np.float32)
         factors *= np.divide(overall, together, out=np.ones_like(overall), where=(together > 0) & (overall > 0))
         raked = chances * factors.clip(1 / _MOST_RAKING, _MOST_RAKING)
         raked /= np.maximum(raked.sum(axis=1, keepdims=True), 1e-30)

@@ -10,7 +10,8 @@ from ...schema.invariants import facts
 from ..codecs.numbers import NULL_CODE
 from ..fitted import HIDDEN
 from ..model.arrays import CELL
-from ..model.columns import MOST_REMEMBERED, Treatment
+from ..model.columns import MOST_REMEMBERED, OWN_CODE, Treatment
+from ..model.features import SHARED_LEVELS
 from ..model.trees import NONE
 from ..real import RealRows
 from ..rows import value_changes
@@ -21,6 +22,7 @@ from .tables import encode_numbers, is_habitual, size_exponent
 
 _SELDOM = 0.03
 _ROWS_FOR_A_HABIT = 3
+_LEADERS_AS_HABITS = 3
 _MOST_TOTALS = 16
 """So many columns have a total for each entity. In a wide table the others go by their history alone."""
 
@@ -62,11 +64,12 @@ def planned_columns(
     balances = [fact for fact in known if isinstance(fact, facts.Balance)]
     steered = {name for fact in balances for name in (fact.amount, fact.debit, fact.signed_by)}
     summed_up = [column for column in _with_totals(free, real) if column.design.name not in steered]
+    with_habits = [column for column in summed_up if not _is_seldom_changed(real, column.design.name)]
     is_single = ~encoder.frame.in_series
     totals = {column.design.name: _total_of(column, real, is_single) for column in summed_up}
     columns = [column for column in columns if column.design.is_constant]
     columns += [total for total, _ in totals.values()]
-    columns += [habit for column in summed_up for habit in _habits_of(column, real, is_single)] + varying
+    columns += [habit for column in with_habits for habit in _habits_of(column, real, is_single)] + varying
 
     position = {column.design.name: place for place, column in enumerate(columns)}
     anchor = _anchor(free, real, once_per)
@@ -156,17 +159,17 @@ def _with_totals(free: list[Encoded], real: RealRows) -> list[Encoded]:
 def _total_of(column: Encoded, real: RealRows, is_single: Flags) -> tuple[Encoded, float]:
     """The hidden constant with each entity's total, as `state.contribution` counts it, and its exponent."""
     design, cells = column.design, column.cells
-    if design.numbers:
-        contribution = design.numbers.bins["score"][cells["code"]]
-    elif design.treatment == Treatment.LEVEL:
+    if design.usual_code != NONE:
         contribution = cells["code"] != design.usual_code
+    elif design.numbers:
+        contribution = design.numbers.bins["score"][cells["code"]]
     else:
         contribution = np.zeros(len(real), bool)
         contribution[np.unique(_holdings(real.entity, cells), return_index=True)[1]] = True
         contribution &= cells["code"] != NULL_CODE
     total = np.bincount(real.entity, contribution * is_single)
     sizes = np.bincount(real.entity, is_single).astype(int).clip(min=1)
-    exponent = 1.0 if design.numbers else size_exponent(total, sizes)
+    exponent = 1.0 if design.numbers and design.usual_code == NONE else size_exponent(total, sizes)
     return _summary(f"total of {design.name}", total / sizes**exponent, real), exponent
 
 
@@ -194,6 +197,8 @@ def _habits_of(column: Encoded, real: RealRows, is_single: Flags) -> Iterator[En
     habits = {}
     if design.numbers:
         score = design.numbers.bins["score"][cells["code"]].astype(float)
+        if design.usual_code != NONE:
+            habits["level"] = mean(score)
         habits["spread"] = np.sqrt((mean(score**2) - mean(score) ** 2).clip(min=0))
         if len(design.numbers.steps) > 1:
             habits["roundness"] = mean(cells["step"])
@@ -202,6 +207,10 @@ def _habits_of(column: Encoded, real: RealRows, is_single: Flags) -> Iterator[En
         value = cells["value"].astype(int)
         habits["loyalty"] = mean((uses[holding] - 1) / np.maximum(rows[entity] - 1, 1))
         habits["company"] = mean(np.log(np.bincount(value[first])[value]))
+    if design.treatment == Treatment.LEVEL and 3 < design.codes <= 1 + SHARED_LEVELS:
+        habits |= {f"share {code}": mean(cells["code"] == code) for code in range(3, design.codes)}
+    for code in range(OWN_CODE + 1, OWN_CODE + 1 + min(design.leaders, _LEADERS_AS_HABITS)):
+        habits[f"share {code}"] = mean(cells["code"] == code)
     for name, values in habits.items():
         yield _summary(f"{name} of {design.name}", values, real)
 

@@ -10,9 +10,11 @@ from ..codecs.number_fitting import fit_numbers
 from ..codecs.numbers import NULL_CODE, step_of
 from ..model.arrays import CELL
 from ..model.columns import ColumnsModel, Design, Frame, Treatment
+from ..model.trees import NONE
 from .columns import Encoded, fit_columns
 
 REMEMBERED_NUMBERS = 24
+_OFTEN_NULL = 0.03
 _LAGS = (1, 2, 3, 5, 8)
 _HABIT_EXCESS = 0.6
 """Entities have a habit if they repeat values by this share more often than their near misses explain."""
@@ -31,11 +33,19 @@ def fit_number_table(
 
 
 def encode_numbers(
-    name: str, values: Floats, starts: Longs, person: Ints, noise: Noise, *, is_constant: bool, of: str = ""
+    name: str,
+    values: Floats,
+    starts: Longs,
+    person: Ints,
+    noise: Noise,
+    *,
+    is_constant: bool,
+    is_time: bool = False,
+    of: str = "",
 ) -> Encoded:
     """A column of numbers, as (rows,), under a codec that is fitted to it. A constant counts once for each entity."""
     counted = starts[:-1] if is_constant else slice(None)
-    codec = fit_numbers(values[counted].astype(float), person[counted], noise, of + name)
+    codec = fit_numbers(values[counted].astype(float), person[counted], noise, of + name, is_time=is_time)
     cells = np.zeros(len(values), CELL)
     cells["code"] = _for_all_rows(codec.encode(values[counted]), starts, is_constant)
     cells["value"] = np.where(cells["code"] == NULL_CODE, np.nan, values)
@@ -46,6 +56,7 @@ def encode_numbers(
         codes=len(codec.bins),
         numbers=codec,
         is_constant=is_constant,
+        usual_code=NULL_CODE if np.mean(cells["code"] == NULL_CODE) > _OFTEN_NULL else NONE,
         remembered=REMEMBERED_NUMBERS if not is_constant and is_habitual(cells["value"], starts) else 0,
     )
     return Encoded(design, cells)

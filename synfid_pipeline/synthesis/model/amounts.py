@@ -30,7 +30,11 @@ def price_list_of(model: Model, memory: Memory, rows: Rows, column: int, row: in
     if not about.is_amount or about.anchor == NONE:
         return NONE
     payee = rows.cells[row, about.anchor]
-    return int(payee.value) if payee.code != OWN_CODE and payee.value < len(memory.price_lists) else NONE
+    # A leader's price points are the trees' to know, as it has a code of its own.
+    is_listed = (
+        payee.code != OWN_CODE and not model.codes[model.columns[about.anchor].first_code + payee.code].is_one_value
+    )
+    return int(payee.value) if is_listed and payee.value < len(memory.price_lists) else NONE
 
 
 @helper

@@ -91,7 +91,7 @@ class Design(Stored):
     total_exponent: float = 1
     """That column holds the total over the entity's size to this power, which hardly depends on the size."""
     usual_code: int = NONE
-    """Of a `LEVEL` column: the commonest."""
+    """A category's commonest or, of a number that is often null, that code. The total then counts the other rows."""
     leaders: int = 0
     """Of a `WORLD` column: how many of its values have codes of their own. Those follow `OWN_CODE`."""
     appeal: list[float] = []

@@ -87,7 +87,7 @@ def _visit_cell(
     reference = NONE
     if not about.is_constant:
         reference = reference_row(model, rows, column, row, first_row)
-        describe_history(model, memory, rows, column, row, first_row, size, reference)
+        describe_history(model, memory, rows, column, row, size, reference)
     if about.treatment == NUMBER:
         expect_score(model, memory, column)
 

@@ -59,6 +59,9 @@ def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int
             block = memory.features[about.first_feature :]
             block[feature.PREVIOUS] = block[feature.CURRENT] if row > first_row else MISSING
             block[feature.PREVIOUS_SOURCE] = rows.cells[row - 1, column].source if row > first_row else MISSING
+            for position in range(about.shared_codes):
+                count = memory.code_counts[about.first_code + 1 + position]
+                block[feature.LEVEL_SHARES + position] = count / (row - first_row) if row > first_row else MISSING
 
 
 @helper
@@ -97,11 +100,11 @@ def reference_row(model: Model, rows: Rows, column: int, row: int, first_row: in
 
 @helper
 def describe_history(
-    model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, size: int, reference: int
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, size: int, reference: int
 ) -> None:
     """Set a column's features of the entity's earlier rows. `size` counts its rows outside series."""
     about, history = model.columns[column], memory.histories[column]
-    block, rows_before = memory.features[about.first_feature :], row - first_row
+    block = memory.features[about.first_feature :]
     block[feature.MEAN] = history.sum / history.singles if history.singles else MISSING
     block[feature.EXTENT] = history.extent
     block[feature.REPEATS] = history.repeats / history.values if history.values else MISSING
@@ -112,14 +115,11 @@ def describe_history(
 
     if about.total != NONE and rows.cells[row, about.total].code != NULL_CODE and not rows.in_series[row]:
         total = rows.cells[row, about.total].value * size**about.total_exponent
-        total = total if about.treatment == NUMBER else np.rint(total)
+        total = total if about.treatment == NUMBER and about.usual_code == NONE else np.rint(total)
         needed = (total - history.sum) / (size - history.singles)
         block[feature.NEEDED] = min(max(needed, -_LARGEST_SCORE), _LARGEST_SCORE)
 
     block[feature.ROUND] = history.round / history.values if history.values else MISSING
-    for position in range(about.shared_codes):
-        count = memory.code_counts[about.first_code + 1 + position]
-        block[feature.LEVEL_SHARES + position] = count / rows_before if rows_before else MISSING
 
 
 @helper
@@ -227,11 +227,13 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
 
 @helper
 def contribution(model: Model, column: int, code: int, is_new: bool) -> float:
-    """What a cell adds to its entity's total: a number's score, one for an unusual level, or one for a new value."""
+    """What a cell adds to its entity's total: one for an unusual code, a number's score, or one for a new value."""
     about = model.columns[column]
+    if about.usual_code != NONE:
+        return 1.0 if code != about.usual_code else 0.0
     if about.treatment == NUMBER:
         return float(model.bins[about.first_code + code].score)
-    return 1.0 if (code != about.usual_code if about.treatment == LEVEL else is_new) else 0.0
+    return 1.0 if is_new else 0.0
 
 
 @helper

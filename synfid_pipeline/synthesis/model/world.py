@@ -21,6 +21,7 @@ GROUPS = (len(_POPULARITY_EDGES) + 1) * (len(_PRICE_EDGES) + 1)
 PRICE_SHIFT = 24.0
 """Prices are modelled this far from zero, where the codec's grid is an even one."""
 _TICKETS_PER_ADOPTION = 4
+_LEAST_POPULARITY = 1 / _TICKETS_PER_ADOPTION
 
 
 class Anonymous(Stored):
@@ -114,7 +115,7 @@ def _unnamed_values(world: World, scale: float, random: np.random.Generator) -> 
     if not world.anonymous:
         return prominent
     like = draw_evenly(world.anonymous.popularity, max(round(scale * world.anonymous.values), 1), random)
-    like = np.nan_to_num(like, nan=1)
+    like = np.nan_to_num(like, nan=1).clip(min=_LEAST_POPULARITY)
     # Each real value stands also for those like it that nobody happened to adopt.
     popularity = np.repeat(like, _rounded_at_random(-1 / np.expm1(-like), random))
     anonymous = np.full(len(popularity), np.nan, PROMINENT)
