@@ -9,6 +9,10 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 
 def _as_text(array: np.ndarray) -> str:
+    if array.dtype.names:  # The padding between fields holds whatever was in memory.
+        array, given = np.zeros(array.shape, array.dtype), array
+        for field in given.dtype.names or ():
+            array[field] = given[field]
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     return base64.b64encode(file.getvalue()).decode()

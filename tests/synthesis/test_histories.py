@@ -73,10 +73,6 @@ def test_the_output_has_the_real_columns_types_decimals_and_resolution(real, mad
 def test_constants_stay_constant_and_functions_stay_functions(real, made):
     assert (made.groupby("account")[["region", "email", "phone", "opened"]].nunique() == 1).all(axis=None)
     assert (made.groupby("shop")[["trade", "region"]].nunique() == 1).all(axis=None)
-    trades = real.groupby("shop").trade.first()
-    known = made[made.shop.isin(trades.index)]
-    assert len(known) > len(made) / 3
-    assert (known.trade == known.shop.map(trades)).all()
     assert (made.weekday == made.time.dt.day_name()).all()
     assert (made.fee - (0.5 + 0.03 * made.amount)).abs().max() < 0.02
 
@@ -97,24 +93,39 @@ def test_ids_and_keys_are_new_and_a_counterparty_names_the_new_entities(real, ma
     assert made.payee.dropna().isin(made.account).all()
 
 
-def test_no_category_of_fewer_than_five_entities_is_emitted(real, made):
+def test_a_merchant_gets_new_values_unless_it_is_a_category(real, made):
     holders = real.groupby("shop").account.nunique()
-    assert (holders < 5).sum() > 100
-    assert not made.shop.isin(holders.index[holders < 5]).any()
+    assert not made.shop.isin(real.shop).any()
     assert made.shop.nunique() == pytest.approx(real.shop.nunique(), rel=0.25)
 
+    kept = drawn(real, ROLES, kinds={"shop": "category"})
+    assert (holders < 10).sum() > 100
+    assert not kept.shop.isin(holders.index[holders < 10]).any()
+    assert kept.shop.isin(holders.index[holders >= 20]).sum() > 0.8 * real.shop.isin(holders.index[holders >= 20]).sum()
+    trades = real.groupby("shop").trade.first()
+    known = kept[kept.shop.isin(trades.index)]
+    assert (known.trade == known.shop.map(trades)).all()
 
-def test_the_largest_size_and_amount_are_blurred_and_the_rows_still_add_up():
+
+def test_a_lone_giant_and_a_lone_amount_are_gone_and_the_smaller_table_is_announced(caplog):
     real = cards(150)[["card", "time", "amount"]]
     giant = pd.DataFrame({"card": 999, "time": real.time.sample(6000, replace=True, random_state=0), "amount": 5.0})
-    real = pd.concat([real, giant], ignore_index=True)
-    real.loc[0, "amount"] = 9_876_543.21
-    made = drawn(real, {"entity": "card", "time": "time", "amount": "amount"}, scale=4)
-    largest = made.card.value_counts().head(4)
-    assert largest.min() > 1000
-    assert (largest / 6000 - 1).abs().mean() > 0.2
-    assert made.amount.max() < 5_000_000
+    with_outliers = pd.concat([real, giant], ignore_index=True)
+    with_outliers.loc[0, "amount"] = 9_876_543.21
+    made = drawn(with_outliers, {"entity": "card", "time": "time", "amount": "amount"}, scale=4)
+    assert made.card.value_counts().max() <= 2 * real.card.value_counts().max()
+    assert made.amount.max() <= 3 * real.amount.max()
+    assert (made.amount == 5).mean() < 0.02
     assert len(made) == pytest.approx(4 * len(real), rel=0.3)
+    assert "of the real table's rows. A few people hold the rest" in caplog.text
+
+
+def test_a_number_that_is_mostly_null_stays_so():
+    real = cards(400)[["card", "time", "amount"]]
+    random = np.random.default_rng(0)
+    real["refund"] = np.where(random.random(len(real)) < 0.1, random.random(len(real)).round(2), np.nan)
+    made = drawn(real, {"entity": "card", "time": "time", "amount": "amount"})
+    assert made.refund.notna().mean() == pytest.approx(0.1, abs=0.02)
 
 
 def test_dates_only_with_ties_and_no_other_column():
@@ -140,7 +151,7 @@ def test_an_entity_of_two_columns_a_local_clock_and_a_derived_column():
     assert made.time.dt.hour.between(9, 16).mean() > 0.98
 
 
-def test_a_seed_gives_one_table_however_the_work_is_shared(monkeypatch):
+def test_a_seed_gives_one_table_whatever_the_order_of_the_real_rows():
     real = cards(150)
     first = drawn(real, COLUMNS, seed=3)
     pd.testing.assert_frame_equal(drawn(real.sample(frac=1, random_state=0), COLUMNS, seed=3), first)
@@ -182,6 +193,6 @@ def test_a_merchants_rush_and_a_terminals_fraud_survive_without_calibration():
     assert (in_made / in_real).between(0.6, 1.4).all(), in_made / in_real
 
 
-def test_too_few_entities_are_refused():
-    with pytest.raises(InputError, match=r"has 4 entities\. The model needs 5"):
-        drawn(cards(4), COLUMNS)
+def test_too_few_people_are_refused():
+    with pytest.raises(InputError, match=r"has 19 people\. The model needs 20"):
+        drawn(cards(19), COLUMNS)

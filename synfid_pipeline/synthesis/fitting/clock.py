@@ -17,7 +17,7 @@ _PART = 30 * _MINUTE
 _MOST_CELLS = 2_000_000
 _TREND_ARRIVALS = 150
 """The trend is smoothed by a Gaussian whose deviation spans so many arrivals, and at least two days."""
-_RHYTHM, _EXCEPTION, _RUSH = 2.0, 3.3, 4.5
+_RHYTHM, _EXCEPTION = 2.0, 3.3
 """In standard deviations: how far a count must lie from what is expected, to be followed."""
 
 
@@ -46,11 +46,16 @@ def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise) -> Cloc
     fit.follow(day_of_month(days)[:, None], _EXCEPTION)
     fit.follow(weekday * 24 + hour, _EXCEPTION)
     fit.follow(day, _EXCEPTION)
-    is_rush = fit.follow(day * 24 + hour, _RUSH) > 1
+    # A rush need not start on the hour, so hours are tried from the half hour too.
+    before = fit.weights
+    for shift in (0, _PART):
+        fit.follow(day * 25 + (edges[:-1] + shift) // HOUR, _EXCEPTION)
+    is_rush = (fit.weights > before).ravel()
 
     weights = fit.weights / fit.weights.sum()
-    middle = np.cumsum(weights) - weights.ravel() / 2
-    peaks = middle[is_rush.ravel()]
+    passed = np.append(0, np.cumsum(weights))
+    changes = np.flatnonzero(np.diff(is_rush, prepend=False, append=False))
+    peaks = passed[changes].reshape(-1, 2)
     return Clock(first_day=days[0], tick=tick, phase=phase, edges=edges, weights=weights.astype("f4"), peaks=peaks)
 
 
@@ -60,8 +65,8 @@ class _Fit:
     def __init__(self, weights: np.ndarray, cell: Longs, person: Ints, random: np.random.Generator) -> None:
         self.weights, self._cell, self._person, self._random = weights, cell, person, random
 
-    def follow(self, group: np.ndarray, deviations: float) -> np.ndarray:
-        """Scale each group of cells to its noisy count, where that is so far off. Returns each cell's factor."""
+    def follow(self, group: np.ndarray, deviations: float) -> None:
+        """Scale each group of cells to its noisy count, where that is so far off."""
         group = np.broadcast_to(group, self.weights.shape)
         observed, people = self._counts(group)
         expected = np.bincount(group.ravel(), self.weights.ravel()) * observed.sum() / self.weights.sum()
@@ -72,7 +77,6 @@ class _Fit:
         factor = np.divide(noisy, expected, out=np.ones(len(people)), where=is_followed & (expected > 0))[group]
         if np.any(self.weights * factor):
             self.weights = self.weights * factor
-        return np.asarray(factor)
 
     def follow_trend(self) -> None:
         days = len(self.weights)

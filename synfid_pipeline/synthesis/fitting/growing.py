@@ -45,7 +45,7 @@ class Examples:
         edges = [_edges(values) for values in features]
         binned = np.empty(features.shape, np.uint8)
         for feature, values in enumerate(features):
-            _bin(values, edges[feature], binned[feature])
+            _bin(np.ascontiguousarray(values), edges[feature], binned[feature])
         is_nominal = np.isin(np.arange(len(features)), nominal)
         return cls(binned, edges, is_nominal, person)
 

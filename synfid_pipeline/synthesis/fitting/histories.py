@@ -1,5 +1,6 @@
 """Fits the whole model to a real table."""
 
+import logging
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
@@ -55,7 +56,10 @@ def fit(
             "draws rests on a few. Check the roles `entity` and `person`."
         )
     with threadpool_limits(1):  # Sums in another order would give other trees.
-        return _fit(events, real, invariants, progress)
+        fitted = _fit(events, real, invariants, progress)
+    for caution in fitted.cautions:
+        logging.getLogger("synfid").warning(caution)
+    return fitted
 
 
 def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progress: Callable[[float], None]) -> Fitted:

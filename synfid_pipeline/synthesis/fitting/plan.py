@@ -64,12 +64,12 @@ def planned_columns(
     balances = [fact for fact in known if isinstance(fact, facts.Balance)]
     steered = {name for fact in balances for name in (fact.amount, fact.debit, fact.signed_by)}
     summed_up = [column for column in _with_totals(free, real) if column.design.name not in steered]
-    with_habits = [column for column in summed_up if not _is_seldom_changed(real, column.design.name)]
+    summed_up = [column for column in summed_up if not _is_seldom_changed(real, column.design.name)]
     is_single = ~encoder.frame.in_series
     totals = {column.design.name: _total_of(column, real, is_single) for column in summed_up}
     columns = [column for column in columns if column.design.is_constant]
     columns += [total for total, _ in totals.values()]
-    columns += [habit for column in with_habits for habit in _habits_of(column, real, is_single)] + varying
+    columns += [habit for column in summed_up for habit in _habits_of(column, real, is_single)] + varying
 
     position = {column.design.name: place for place, column in enumerate(columns)}
     anchor = _anchor(free, real, once_per)
@@ -145,7 +145,7 @@ def _codes_held_once(name: str, encoder: Encoder, known: Sequence[facts.Fact | N
 
 
 def _anchor(free: list[Encoded], real: RealRows, once_per: dict[str, str]) -> str | None:
-    """The column that best tells an entity's habits apart: the payee, or else the first that varies and is no number."""
+    """The column that best tells an entity's habits apart: the payee, or the first that varies and is no number."""
     names = [column.design.name for column in free if column.design.treatment != Treatment.NUMBER]
     names = [name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)]
     return min(names, key=lambda name: not _is_payee(real, name), default=None)

@@ -16,6 +16,7 @@ from .discoveries import discoveries
 
 _FEWEST_TURNS = 3
 _COMMON = 0.05
+"""Of the rows."""
 _MOST_A_DAY = 3
 _MOST_SLIP = {MONTHLY: 3, 30: 2, 14: 2, 7: 1}
 """In days, by period."""

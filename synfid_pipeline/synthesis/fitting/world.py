@@ -163,7 +163,7 @@ def _rushes(value: Longs, traffic: Floats, count: Longs, lifetime: Floats) -> tu
     for tried in _RUSH_LENGTHS:
         within = np.searchsorted(keys, keys + tried, side="right") - np.arange(len(keys))
         densest = np.lexsort((-within, value))[first]
-        chance = np.minimum(tried / np.nan_to_num(lifetime, nan=1), 0.999)
+        chance = np.minimum(tried / np.nan_to_num(lifetime, nan=1).clip(min=tried), 0.999)
         its_p_value = len(_RUSH_LENGTHS) * count * binom.sf(within[densest] - 2, count - 1, chance)
         is_better = its_p_value < p_value
         p_value[is_better] = its_p_value[is_better]

@@ -34,7 +34,7 @@ class Clock(Stored):
     weights: Array
     """(days, parts): each cell's share of the traffic."""
     peaks: Array
-    """The traffic at which crowds come in a rush."""
+    """(peaks, 2): the traffic at which each crowd's rush starts and ends."""
 
     @property
     def last_day(self) -> int:
@@ -48,6 +48,9 @@ class Clock(Stored):
     def traffic(self, time: Longs) -> Floats:
         """The traffic before each time."""
         return _traffic(self.arrays(), np.ascontiguousarray(time))
+
+    def is_peak(self, traffic: Floats) -> np.ndarray:
+        return np.asarray(np.searchsorted(self.peaks.ravel(), traffic) % 2 == 1)
 
     def times(self, traffic: Floats) -> Longs:
         return _times(self.arrays(), np.ascontiguousarray(traffic))

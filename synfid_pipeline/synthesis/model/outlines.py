@@ -12,7 +12,7 @@ from ..rows import Rows
 from ..stored import Array, Stored
 from .clock import Clock, weekday_of
 from .columns import ColumnsModel, Frame
-from .series import Lifetimes, SeriesModel, draw_series, no_series
+from .series import Lifetimes, SeriesModel, SeriesRows, draw_series, no_series
 from .tables import draw_numbers
 from .timeline import CLASS_TREE, HABITS, OUTLINE, Timeline, walk_timeline
 from .trees import NONE, Forest, Tree, new_random_state
@@ -112,6 +112,10 @@ def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -
     days = outlines["start_time"] // DAY, clock.times(end) // DAY
     lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)
     recurring = draw_series(model.series, lifetimes, clock, random) if model.series else no_series()
+    # Neither a slip nor the start of its day may put a series before the row that opens its entity's history.
+    is_early = recurring.time < outlines["start_time"][recurring.entity]
+    is_early &= ~outlines["opens_with_series"][recurring.entity]
+    recurring = SeriesRows(*(field[~is_early] for field in recurring))
     has_series = np.bincount(recurring.entity, minlength=len(sizes)) > 0
     outlines["opens_with_series"] &= has_series
     sizes = np.where(has_series, sizes, np.maximum(sizes, 1))

@@ -186,8 +186,12 @@ def _draw_cell(
     is_open[NEARLY], is_open[LISTED] = near != NONE, price_list != NONE and memory.price_lists[price_list].length > 0
     source = draw_outcome(model.forest, tree, leaf_of(model.forest, tree, memory.features), is_open, memory.random)
 
-    if source == NONE and not is_open[FRESH]:
-        source = NULL if is_open[NULL] else NONE
+    if source == NONE:  # The trees know none of the open sources. Null is the last resort.
+        has_nulls = model.forest.chances[model.forest.trees[tree].first_chance + NULL] > 0
+        source = NULL if is_open[NULL] and has_nulls else FRESH
+        for other in range(SOURCES):
+            if is_open[other] and (other == FRESH or other >= AS_REFERENCE):
+                source = other
     if source == NEARLY and not take_near(model, memory, rows, column, row, near):
         source = FRESH
     if source == LISTED and not take_listed(model, memory, rows, column, row, price_list):
@@ -198,7 +202,6 @@ def _draw_cell(
     elif source == AS_REFERENCE:
         rows.cells[row, column] = rows.cells[reference, column]
     elif source <= OVERDRAWING:
-        source = max(source, FRESH)
         _forbid_remembered_codes(model, memory, rows, column)
         draw_fresh(model, memory, rows, column, row, source == OVERDRAWING)
     elif source > AS_REFERENCE:

@@ -21,6 +21,7 @@ GROUPS = (len(_POPULARITY_EDGES) + 1) * (len(_PRICE_EDGES) + 1)
 PRICE_SHIFT = 24.0
 """Prices are modelled this far from zero, where the codec's grid is an even one."""
 _TICKETS_PER_ADOPTION = 4
+_USUAL_PART_OF_A_PEAK = 0.2
 _LEAST_POPULARITY = 1 / _TICKETS_PER_ADOPTION
 
 
@@ -140,12 +141,19 @@ def _tickets(world: World, traits: np.ndarray, peaks: Floats, random: np.random.
     in_season = in_rush & ~np.isnan(length)
     traffic[in_season] = (place * (1 - length) + length * random.random(len(value)))[in_season]
 
-    # A rush lasts for as long as it takes the table's rows to use up its tickets.
+    # A rush fills one of the clock's peaks or, without one, lasts until the table's rows have used up its tickets.
     in_rush &= ~in_season
     rushing, rush, rush_tickets = np.unique(value[in_rush], return_inverse=True, return_counts=True)
-    middle = random.permutation(np.append(random.permutation(peaks), random.random(len(rushing)))[: len(rushing)])
-    traffic[in_rush] = middle[rush] + (random.random(len(rush)) - 0.5) * (rush_tickets / max(len(value), 1))[rush]
-    return price, _Tickets(value, code, is_rare, traffic)
+    opens = random.random(len(rushing))
+    stretches = np.column_stack([opens, opens + 0.5 * rush_tickets / max(len(value), 1)])
+    largest = np.argsort(-rush_tickets, kind="stable")[: len(peaks)]
+    stretches[largest] = random.permutation(peaks.reshape(-1, 2))[: len(largest)]
+    traffic[in_rush] = random.uniform(*stretches[rush].T)
+
+    # A rush is what makes its peak, so other values keep only their usual part of it.
+    in_peak = np.searchsorted(np.sort(stretches[largest].ravel()), traffic) % 2 == 1
+    is_kept = in_rush | ~in_peak | (random.random(len(value)) < _USUAL_PART_OF_A_PEAK)
+    return price, _Tickets(value[is_kept], code[is_kept], is_rare[is_kept], traffic[is_kept])
 
 
 def _rounded_at_random(values: Floats, random: np.random.Generator) -> Longs:
