@@ -101,7 +101,9 @@ def test_a_merchant_gets_new_values_unless_it_is_a_category(real, made):
     kept = drawn(real, ROLES, kinds={"shop": "category"})
     assert (holders < 10).sum() > 100
     assert not kept.shop.isin(holders.index[holders < 10]).any()
-    assert kept.shop.isin(holders.index[holders >= 20]).sum() > 0.8 * real.shop.isin(holders.index[holders >= 20]).sum()
+    common = holders.index[holders >= 20]
+    assert common.isin(kept.shop).all()
+    assert kept.shop.isin(common).mean() == pytest.approx(real.shop.isin(common).mean(), rel=0.3)
     trades = real.groupby("shop").trade.first()
     known = kept[kept.shop.isin(trades.index)]
     assert (known.trade == known.shop.map(trades)).all()

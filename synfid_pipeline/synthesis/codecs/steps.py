@@ -22,7 +22,9 @@ def find_steps(values: Floats, person: Ints) -> Floats:
     every_few = slice(None, None, 1 + len(values) // _MOST_VALUES)
     values, person = values[every_few], person[every_few]
     finest = next((step for step in _CANDIDATES if _holds_for_all(step, values, person)), 0.0)
-    candidates = [step for step in _CANDIDATES if not finest or are_multiples(np.array(step), finest)]
+    candidates = [
+        step for step in _CANDIDATES if not finest or (step >= finest and are_multiples(np.array(step), finest))
+    ]
     least_excess = max(FEWEST_PEOPLE, _LEAST_SHARE * len(values))
     steps = []
     for step in candidates:

@@ -2,13 +2,15 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import ndtr
 
-from ...compiled import Flags, Floats, Ints, Longs
+from ...compiled import Flags, Floats, Ints, Longs, mix
 from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
 from ...tables.units import DAY, HOUR, SECOND
 from ..codecs.bounds import lower_bound, upper_bound
 from ..model.clock import Clock, day_of_month, weekday_of
 from ..rows import Rows
+from .discoveries import discoveries
 
 _MINUTE = 60 * SECOND
 _TICKS = (DAY, HOUR, 30 * _MINUTE, 15 * _MINUTE, 10 * _MINUTE, 5 * _MINUTE, _MINUTE, SECOND, SECOND // 1000, 1)
@@ -17,12 +19,14 @@ _PART = 30 * _MINUTE
 _MOST_CELLS = 2_000_000
 _TREND_ARRIVALS = 150
 """The trend is smoothed by a Gaussian whose deviation spans so many arrivals, and at least two days."""
+_FALSE_PEAKS = 0.25
+_RUSH_OVER_USUAL = 20
 _RHYTHM, _EXCEPTION = 2.0, 3.3
 """In standard deviations: how far a count must lie from what is expected, to be followed."""
 
 
-def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise) -> Clock:
-    """The clock of the rows that are `is_counted`, within bounds that hold for all rows."""
+def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise, payee: Ints | None = None) -> Clock:
+    """The clock of the rows that are `is_counted`, within bounds that hold for all rows. Arrays are (rows,)."""
     random = noise.stream("clock")
     tick, phase = _resolution(rows.time, person)
     time = rows.time - phase
@@ -46,10 +50,13 @@ def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise) -> Cloc
     fit.follow(day_of_month(days)[:, None], _EXCEPTION)
     fit.follow(weekday * 24 + hour, _EXCEPTION)
     fit.follow(day, _EXCEPTION)
-    # A rush need not start on the hour, so hours are tried from the half hour too.
     before = fit.weights
+    if payee is not None and tick < DAY:
+        rush = _rushes_at_payees(time, person, payee, cell_opens.ravel(), noise).reshape(before.shape)
+        fit.follow(rush, deviations=1, only=rush > 0)
+    # A rush need not start on the hour, so hours are tried from the half hour too.
     for shift in (0, _PART):
-        fit.follow(day * 25 + (edges[:-1] + shift) // HOUR, _EXCEPTION)
+        fit.follow(day * 25 + (edges[:-1] + shift) // HOUR, _EXCEPTION, false_peaks=_FALSE_PEAKS)
     is_rush = (fit.weights > before).ravel()
 
     weights = fit.weights / fit.weights.sum()
@@ -65,16 +72,24 @@ class _Fit:
     def __init__(self, weights: np.ndarray, cell: Longs, person: Ints, random: np.random.Generator) -> None:
         self.weights, self._cell, self._person, self._random = weights, cell, person, random
 
-    def follow(self, group: np.ndarray, deviations: float) -> None:
-        """Scale each group of cells to its noisy count, where that is so far off."""
+    def follow(self, group: np.ndarray, deviations: float, false_peaks: float = 0, only: Flags | bool = True) -> None:
+        """Scale each group of cells to its noisy count, where that is so far off.
+
+        Where many groups stand out upwards, more are followed, as long as only the share `false_peaks` are chance.
+        `only` limits the cells that may change.
+        """
         group = np.broadcast_to(group, self.weights.shape)
         observed, people = self._counts(group)
         expected = np.bincount(group.ravel(), self.weights.ravel()) * observed.sum() / self.weights.sum()
         # Anscombe's transform gives a Poisson count a standard deviation of one.
         excess = 2 * (np.sqrt(observed + 3 / 8) - np.sqrt(expected + 3 / 8)) + self._random.normal(0, 0.3, len(people))
-        is_followed = (excess < -deviations) | ((excess > deviations) & (people >= FEWEST_PEOPLE))
+        is_high = (excess > deviations) | discoveries(
+            ndtr(-excess), np.count_nonzero(expected), false_share=false_peaks
+        )
+        is_followed = (excess < -deviations) | (is_high & (people >= FEWEST_PEOPLE))
         noisy = (observed + self._random.laplace(0, 1.5, len(people))).clip(min=1) * (people > 2)
         factor = np.divide(noisy, expected, out=np.ones(len(people)), where=is_followed & (expected > 0))[group]
+        factor = np.where(only, factor, 1)
         if np.any(self.weights * factor):
             self.weights = self.weights * factor
 
@@ -91,6 +106,28 @@ class _Fit:
         """Each group's arrivals, with each person's weight bounded, and its people."""
         of_arrival, groups = group.ravel()[self._cell], int(group.max()) + 1
         return bounded_counts(of_arrival, self._person, groups), holders(of_arrival, self._person, groups)
+
+
+def _rushes_at_payees(time: Longs, person: Ints, payee: Ints, cell_opens: Longs, noise: Noise) -> Longs:
+    """(cells,): a number from 1 for each stretch in which a crowd comes to one payee within an hour, and otherwise 0.
+
+    Among all rows such a crowd may be lost in chance.
+    """
+    visit = mix(mix(mix(payee.astype(np.uint64)) ^ person.astype(np.uint64)) ^ (time // DAY).astype(np.uint64))
+    rows = np.unique(visit, return_index=True)[1]
+    rows = rows[payee[rows] >= 0]
+    minutes = np.ptp(time) // _MINUTE + 62  # With room for an hour between two payees' keys.
+    keys = np.sort(payee[rows] * minutes + (time[rows] - time.min()) // _MINUTE)
+    last = np.searchsorted(keys, keys + 60, side="right") - 1
+    people, usual = last - np.arange(len(keys)) + 1, np.bincount(keys // minutes)[keys // minutes] * 60 / minutes
+    is_rush = noise.are_enough(people, "rushes") & (people > _RUSH_OVER_USUAL * usual)
+
+    opens, closes = (time.min() + keys[ends] % minutes * _MINUTE for ends in (is_rush, last[is_rush]))
+    change = np.zeros(len(cell_opens) + 1, int)
+    np.add.at(change, (np.searchsorted(cell_opens, opens, side="right") - 1).clip(min=0), 1)
+    np.add.at(change, np.searchsorted(cell_opens, closes, side="right"), -1)
+    in_rush = np.cumsum(change)[:-1] > 0
+    return np.asarray(np.cumsum(np.diff(in_rush, prepend=False) & in_rush) * in_rush)
 
 
 def _resolution(time: Longs, person: Ints) -> tuple[int, int]:

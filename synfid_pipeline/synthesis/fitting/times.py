@@ -29,7 +29,9 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     random, noise = real.noise.stream("times"), real.noise
     found = find_series(real, klass == 0)
     is_single = found.series == NONE
-    clock = fit_clock(real, real.person, is_single if is_single.mean() > 0.01 else np.ones(len(real), bool), noise)
+    merchant = real.columns.get(real.roles.get("merchant", ""))
+    is_counted = is_single if is_single.mean() > 0.01 else np.ones(len(real), bool)
+    clock = fit_clock(real, real.person, is_counted, noise, merchant.categories.codes if merchant else None)
 
     entities, first_rows = len(real.starts) - 1, real.starts[:-1]
     person, entity, time = real.person[first_rows], real.entity[is_single], real.time[is_single]

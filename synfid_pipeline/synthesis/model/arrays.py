@@ -21,7 +21,18 @@ from .columns import (
 from .features import OFFERS, ROW_FEATURES, shared_codes, width_of
 from .trees import NONE, Forest, first_positions, new_random_state
 
-_FROM_DESIGN = ("treatment", "codes", "remembered", "parent", "guard", "anchor", "companion", "once_per", "total")
+_FROM_DESIGN = (
+    "treatment",
+    "codes",
+    "remembered",
+    "parent",
+    "guard",
+    "anchor",
+    "companion",
+    "once_per",
+    "total",
+    "leaders",
+)
 COLUMN = record(
     **dict.fromkeys(_FROM_DESIGN, "i4"),
     is_constant="?",

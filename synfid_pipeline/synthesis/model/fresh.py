@@ -16,7 +16,7 @@ _SPARE = TREES_PER_COLUMN
 """The line of `Memory.allowed` that belongs to no tree."""
 _TRIES = 8
 _TICKETS_TRIED = 300
-_NEAR_TICKETS = 6.0
+_NEAR_TICKETS = 4.0
 """A row first looks among so many tickets on each side of its time, and then further."""
 
 
@@ -75,6 +75,8 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
             smallest = code if smallest == NONE else smallest
             is_low_covered = is_covered(model, rows, column, row, low, memory.reserve[0])
             allowed[code] = is_low_covered or is_covered(model, rows, column, row, high, memory.reserve[0])
+    if about.guard != NONE and about.leaders:
+        _prefer_leaders_that_suit(model, memory, rows, column, row, leaf)
     cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
     if cell.code != NONE:
         return True
@@ -89,6 +91,24 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     allowed[:] = True
     cell.code = max(draw_outcome(model.forest, tree, leaf, allowed, memory.random), NULL_CODE)
     return False
+
+
+@helper
+def _prefer_leaders_that_suit(model: Model, memory: Memory, rows: Rows, column: int, row: int, leaf: int) -> None:
+    """Allow either only the leaders that suit the entity, or no leader, so that leaders keep their share in all.
+
+    Were the others simply ruled out, their chances would go to every other code.
+    """
+    about, allowed = model.columns[column], memory.allowed[_SPARE]
+    first, end = OWN_CODE + 1, OWN_CODE + 1 + about.leaders
+    share, has_one = 0.0, False
+    for code in range(first, end):
+        share += model.forest.chances[leaf + code]
+        allowed[code] = allowed[code] and _suits_guard(model, memory, rows, column, row, code - first)
+        has_one |= allowed[code]
+    wants_one = has_one and uniform(memory.random) < share
+    for code in range(about.codes):
+        allowed[code] &= (first <= code < end) == wants_one
 
 
 @helper
