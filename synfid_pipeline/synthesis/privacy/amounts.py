@@ -12,6 +12,7 @@ from .answers import Axis, Coding, PrivateFit
 from .budget import query
 from .building_times import size_shares
 from .declared import Declared
+from .estimates import normalised
 from .trees import Column, Table, exact_codec
 
 HIDDEN_COLUMNS = {"level": f"{HIDDEN}level", "spread": f"{HIDDEN}spread"}
@@ -49,13 +50,10 @@ def code_table(fit: PrivateFit, amount: Coding, declared: Declared) -> Table:
 
     # Levels and residuals are not quite independent, so their sum is not quite normal. Each bin therefore gets the
     # range of sums that has its own share.
-    overall = answer.model_copy(
-        update={
-            "counts": answer.counts.reshape(len(answer.counts), -1, answer.counts.shape[-1]).sum(axis=1),
-            "deviation": answer.deviation * np.sqrt(answer.counts[0, ..., 0].size),
-        }
-    )
-    below = np.einsum("ls,lse->e", _weights(fit, amount, declared), _below(_SCORES, Table.of(overall, ordered=True)))
+    by_row = answer.counts.sum(axis=(0, -1))  # By the axes after the spread.
+    further = normalised(np.ravel(by_row).clip(min=0))
+    in_classes = _below(_SCORES, residuals).reshape(len(_LEVELS), _SPREADS, len(further), -1)
+    below = np.einsum("ls,f,lsfe->e", _weights(fit, amount, declared), further, in_classes)
     passed = np.cumsum([share for _, _, share in amount.bins])[:-1]
     edges = np.concatenate([[-np.inf], np.interp(passed, below, _SCORES), [np.inf]])
 
@@ -67,13 +65,19 @@ def code_table(fit: PrivateFit, amount: Coding, declared: Declared) -> Table:
 def _below(scores: Floats, residuals: Table) -> np.ndarray:
     """(levels, spreads, further axes..., scores): the chance that level plus residual is below each."""
 
-    def of_ranges(lows: Floats, highs: Floats) -> np.ndarray:
-        return np.asarray(((scores - _LEVELS[:, None, None] - lows[:, None]) / (highs - lows)[:, None]).clip(0, 1))
+    def of_ranges(levels: Floats, edges: Floats) -> np.ndarray:
+        return np.asarray(((scores - levels[:, None, None] - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1))
 
-    several = np.einsum("...r,lre->l...e", residuals.chances, of_ranges(grids.RESIDUALS[:-1], grids.RESIDUALS[1:]))
-    half = np.diff(_LEVELS[:2]) / 2
-    single = of_ranges(-half, half).reshape(len(_LEVELS), *[1] * (several.ndim - 2), -1)
-    return np.concatenate([np.broadcast_to(single, several[:, :1].shape), several], axis=1)
+    several = np.einsum("...r,lre->l...e", residuals.chances, of_ranges(_LEVELS, grids.RESIDUALS))
+    within_level = grids.LEVELS[:2] - _LEVELS[0]
+    single = of_ranges(_LEVELS, within_level).reshape(len(_LEVELS), *[1] * (several.ndim - 2), -1)
+    below = np.concatenate([np.broadcast_to(single, several[:, :1].shape), several], axis=1)
+    if grids.BY_CLASS.feature in (axis.feature for axis in residuals.axes):  # It is then the second.
+        of_rare = residuals.chances[grids.RARE_SPREAD - 1, 1]
+        below[:, :, 1] = np.einsum("...r,lre->l...e", of_rare, of_ranges(grids.RARE_LEVEL * _LEVELS, grids.RESIDUALS))[
+            :, None
+        ]
+    return below
 
 
 def _weights(fit: PrivateFit, amount: Coding, declared: Declared) -> np.ndarray:

@@ -26,6 +26,10 @@ _ON_A_TICK = 0.25
 """The resolution of times is the finest tick that this share of them needs."""
 _SIZE_REACH = 2
 """By so many bins, a factor of 1.7, the tail of sizes may go on beyond what was surely counted."""
+_EXPECTED_GAPS, _ALWAYS_SHORT = 2.0 ** np.arange(-6, 4), 600 * SECOND / DAY
+"""In days."""
+_HALF_PACE = gaps.IN_PACE + 12
+"""The code of an interval that is half as long as expected."""
 _LEAST_RHYTHM = 1e-3
 """Keeps a little traffic everywhere, so that no real row falls where the clock stands still."""
 
@@ -114,13 +118,13 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
         share("start", "starts", _stretched_edges(grids.STARTS)),
         share("life", "lives", _stretched_edges(grids.LIVES)),
     ]
-    tables = {timeline.GAP_TREE: _gaps(answers["gaps"], fit.tick), timeline.CLASS_TREE: _classes(fit)}
+    tables = {timeline.GAP_TREE: _within_room(_gaps(answers["gaps"], fit.tick)), timeline.CLASS_TREE: _classes(fit)}
     no_preference = Table([], np.zeros(1))
     clock = clock_of(answers, fit.tick, declared)
     return TimesModel(
         clock=clock,
         sizes=whole_codec(grids.SIZES, size_shares(answers, declared)),
-        outlines=columns_model(outline, ["size"], {"start": "start"}),
+        outlines=columns_model(outline, ["size"], {"start": "start", "rare_rows": "rare_rows"}),
         exponents={"rare_rows": 0, "quick_rows": 1},
         trees=[
             tables.get(tree, no_preference).tree(lambda name: getattr(timeline, name))
@@ -137,11 +141,36 @@ def _stretched_edges(edges: Floats) -> Floats:
 
 
 def _gaps(answer: Answer, tick: int) -> Table:
-    """Each group's chance is divided evenly among its codes."""
-    codes = np.arange(gaps.CODES)
+    """Each group's chance is divided among its codes as the groups on either side slope.
+
+    An even division would make long intervals too long, and a long history would then run out of time.
+    """
+    codes, table = np.arange(gaps.CODES), Table.of(answer)
     is_possible = (codes == gaps.TIE) | (codes >= (gaps.IN_SECONDS if tick < DAY else gaps.IN_TRAFFIC))
-    in_group = (grids.bin_of(codes, grids.GAP_GROUPS) == np.arange(len(grids.GAP_GROUPS) - 1)[:, None]) & is_possible
-    return Table.of(answer).spread(in_group / np.maximum(in_group.sum(axis=1, keepdims=True), 1))
+    group, edges = grids.bin_of(codes, grids.GAP_GROUPS), grids.GAP_GROUPS
+    lines = table.chances.reshape(-1, len(edges) - 1)
+    logs, middles = np.log(lines / np.diff(edges) + 1e-5), (edges[:-1] + edges[1:] - 1) / 2
+    slopes = np.exp([np.interp(codes, middles, line) for line in logs])
+    weights = np.where(codes >= gaps.IN_PACE, slopes, 1) * is_possible
+    of_group = np.add.reduceat(weights, edges[:-1], axis=1)[:, group]
+    return Table(
+        table.axes, (lines[:, group] * weights / np.maximum(of_group, 1e-300)).reshape(*table.chances.shape[:-1], -1)
+    )
+
+
+def _within_room(table: Table) -> Table:
+    """With one more axis, on which no interval that is coded as short is long for the time that its history has left.
+
+    No real one is. A drawn one would use up the history's time, and its last rows would then fall all at once.
+    """
+    days, lines = grids.days_of_short_gaps(), []
+    for expected in _EXPECTED_GAPS:
+        is_long = (days > expected / 2) & (days > _ALWAYS_SHORT)
+        moved = table.chances * ~is_long
+        moved[..., _HALF_PACE] += (table.chances * is_long).sum(axis=-1)
+        lines.append(moved)
+    edges = tuple(np.sqrt(_EXPECTED_GAPS[:-1] * _EXPECTED_GAPS[1:]))
+    return Table([Axis("EXPECTED_GAP", edges), *table.axes], np.stack(lines))
 
 
 def _classes(fit: PrivateFit) -> Table:

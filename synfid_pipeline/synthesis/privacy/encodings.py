@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...compiled import Floats, Ints, Longs
+from ...compiled import Flags, Floats, Ints, Longs
 from ...tables.columns import Categories
 from ...tables.ordering import row_hashes
 from ...tables.units import DAY, HOUR, SECOND
@@ -214,7 +214,7 @@ def outlines(people: People, known: Known, what: str) -> Observed:
         "series": bin_of(records["series"], grids.SERIES),
         "openings": np.where(records["series"] > 0, records["opens_with_series"], NONE),
     }
-    return _of_histories(outcomes[what], size=size, start=start)
+    return _of_histories(outcomes[what], size=size, start=start, rare_rows=outcomes["rare rows"])
 
 
 def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
@@ -349,17 +349,24 @@ def cells(people: People, known: Known, coding: Coding, companion: Coding | None
 
     numbers = design_of(coding, people.declared).numbers
     assert numbers
-    is_present = code != NULL_CODE
-    score, count = np.where(is_present, numbers.bins["score"][code], 0), _sums(people, is_present)
-    level = _sums(people, score) / np.maximum(count, 1)
+    return _of_amounts(people, numbers.bins["score"][code], code != NULL_CODE, source == FRESH, named, what)
+
+
+def _of_amounts(people: People, score: Floats, is_present: Flags, is_fresh: Flags, named: dict, what: str) -> Observed:
+    """The histories' levels or spreads, or the rows' residuals; see `amounts.py`. The arrays are (rows,)."""
+    is_rare, entity = named["class"] > 0, people.entity
+    is_usual = is_present & ~is_rare
+    count = _sums(people, is_usual)
+    mean = _sums(people, score * is_usual) / np.maximum(count, 1)
     # Of a few amounts, the mean varies more than the history's true level does, and the residuals vary less.
-    residual = is_present * (score - level[people.entity]) * np.sqrt(count / np.maximum(count - 1, 1))[people.entity]
-    level = np.where(count > 1, level * np.sqrt(count / (count + 1)), level)
+    level = np.where(count > 1, mean * np.sqrt(count / (count + 1)), mean)
+    residual = is_usual * (score - mean[entity]) * np.sqrt(count / np.maximum(count - 1, 1))[entity]
     deviation = np.sqrt(_sums(people, residual**2) / np.maximum(count, 1))
     spread = np.where(count > 1, 1 + np.searchsorted(grids.SPREADS, deviation), 0)
-    if what == "residuals":
-        is_counted = (source == FRESH) & (spread[people.entity] > 0)
-        outcome = np.where(is_counted, bin_of(residual, grids.RESIDUALS), NONE)
-        return Observed(people.entity, outcome, named | {"spread": spread[people.entity]})
-    outcome = np.where(count > 0, bin_of(level, grids.LEVELS), NONE) if what == "levels" else spread - 1
-    return _of_histories(outcome, size=np.diff(people.starts))
+    if what != "residuals":
+        outcome = np.where(count > 0, bin_of(level, grids.LEVELS), NONE) if what == "levels" else spread - 1
+        return _of_histories(outcome, size=np.diff(people.starts))
+    residual = np.where(is_rare, score - grids.RARE_LEVEL * level[entity], residual)
+    spread = np.where(is_rare, grids.RARE_SPREAD, spread[entity])
+    outcome = np.where(is_fresh & (spread > 0), bin_of(residual, grids.RESIDUALS), NONE)
+    return Observed(entity, outcome, named | {"spread": spread})

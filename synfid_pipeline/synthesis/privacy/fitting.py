@@ -118,7 +118,7 @@ class _Asker:
 
         outline("starts", grids.STARTS, grids.BY_SIZE)
         outline("lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
-        outline("quick rows", grids.QUICK_SHARES, grids.BY_SIZE)
+        outline("quick rows", grids.QUICK_SHARES, grids.BY_SIZE, *([grids.BY_RARE_ROWS] if label else []))
         after_rare = [grids.BY_PREVIOUS_CLASS] if label else []
         gap_axes = grids.BY_NEEDED_QUICK, grids.BY_TIMELINE_SIZE, *after_rare, grids.BY_PREVIOUS_GAP
         timeline("gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
@@ -190,8 +190,9 @@ class _Asker:
         has_codes = coding.bins or coding.values
         if coding.is_constant:
             ask("sources", 2, *by_companion)
+            is_age = coding.name == self._declared.column("account_age")  # A new account's rows begin late.
             if has_codes:
-                ask("codes", outcomes, *by_companion, grids.BY_ROUGH_SIZE)
+                ask("codes", outcomes, *([grids.BY_FIRST_TRAFFIC] if is_age else by_companion), grids.BY_ROUGH_SIZE)
             return
 
         by_series = [grids.BY_SERIES] if self._declared.series else []
@@ -208,7 +209,7 @@ class _Asker:
                 *self._by_class,
                 *by_companion,
                 grids.BY_GAP,
-                needed=1,
+                needed=1 + len(self._by_class),
             )
         elif has_codes:
             ask(

@@ -33,6 +33,8 @@ LEVELS = np.linspace(-3.3, 3.3, 23)
 """Of a history's mean normal score of its amounts."""
 SPREADS = (0.5, 0.85)
 """Of their standard deviation. A history with one amount has a class of its own, before these."""
+RARE_SPREAD, RARE_LEVEL = 2, 0.4
+"""A row of a rare class, such as fraud, has this class of spread, and only this much of its history's level."""
 RESIDUALS = np.linspace(-4.2, 4.2, 22)
 BUCKETS = 256
 """An identifier's values are hashed into so many."""
@@ -43,8 +45,8 @@ GAP_GROUPS = np.concatenate([
     [gaps.TIE],
     [gaps.IN_SECONDS + bins for bins in (0, 12, 16, 20, 23, 26, 29)],
     np.arange(gaps.IN_TRAFFIC, gaps.IN_PACE, 3),
-    np.arange(gaps.IN_PACE, gaps.IN_PACE + 30, 3),
-    [gaps.IN_PACE + 30, gaps.IN_PACE + 36, gaps.CODES],
+    [gaps.IN_PACE + bins for bins in (0, 6, 9, 12, 14, 16, 18, 20, 22, 24, 27, 31)],
+    [gaps.CODES],
 ])  # fmt: skip
 """The first code of each group of intervals."""
 
@@ -53,6 +55,8 @@ BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100, 300, 1000, 3000))
 BY_ROUGH_SIZE = Axis("size", (2, 6, 20))
 BY_START = Axis("start", (3.5, 6.5))
 """By the bin of `STARTS`."""
+BY_RARE_ROWS = Axis("rare_rows", (0.5, 3.5))
+"""By the bin of `RARE_ROWS`."""
 BY_SPREAD = Axis("spread", (1.5, 2.5))
 
 # Of the timeline, by the names in `model/timeline.py`.
@@ -67,6 +71,7 @@ BY_OWN_GAP = Axis("GAP", (-0.5, _QUICK))
 # Of a row, by the names in `model/frames.py`; and of its column, by those in `model/features.py`.
 COLUMN_FEATURES = ("REPEATS", "EXTENT", "PREVIOUS")
 BY_CLASS = Axis("class", (0,))
+BY_FIRST_TRAFFIC = Axis("first traffic", (0.02, 0.1, 0.3))
 BY_SERIES = Axis("in series", (1,))
 BY_GAP = Axis("gap", (-0.5, _QUICK))
 BY_REPEATS = Axis("REPEATS", (-1, 0.01, 0.35, 0.7))
@@ -75,6 +80,16 @@ BY_PREVIOUS = Axis("PREVIOUS", (-0.5, 0.5))
 OTHER_COLUMN = "column "
 """With a category's name, the feature that is its code on the same row."""
 COMMONEST_CODES = (2.5, 3.5, 4.5)
+
+
+def days_of_short_gaps() -> np.ndarray:
+    """(codes,): about how many days each code of an interval stands for. It is 0 for a pace, which has no one length."""
+    days = np.zeros(gaps.CODES)
+    days[gaps.IN_SECONDS : gaps.IN_TRAFFIC] = (
+        2 ** (np.arange(gaps.IN_TRAFFIC - gaps.IN_SECONDS) / 2 - 3.75) * SECOND / DAY
+    )
+    days[gaps.IN_TRAFFIC : gaps.IN_PACE] = 2 ** (np.arange(gaps.IN_PACE - gaps.IN_TRAFFIC) / 2 - 7.75)
+    return days
 
 
 def bin_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
