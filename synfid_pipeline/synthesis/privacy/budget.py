@@ -5,8 +5,9 @@ A query that is not needed, such as the hours of a table of dates, is not asked,
 
 from .declared import PLACE, Declared
 
-TEAM, GRID, TAIL = "the team's rules", "further rules", "the busiest people"
-_OF_TOTALS = {TEAM: 0.2, GRID: 0.25, TAIL: 0.15}
+TEAM, GRID = "the team's rules", "further rules"
+TAILS = {rules: f"the busiest people under {rules}" for rules in (TEAM, GRID)}
+_OF_TOTALS = {TEAM: 0.17, TAILS[TEAM]: 0.08, GRID: 0.23, TAILS[GRID]: 0.12}
 
 # The model's queries divide the rest by these weights.
 _TIMES = {

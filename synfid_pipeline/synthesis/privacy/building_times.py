@@ -24,8 +24,8 @@ _FEWEST_PEOPLE = 20
 """A table has at least so many, whatever the noise."""
 _ON_A_TICK = 0.25
 """The resolution of times is the finest tick that this share of them needs."""
-_SIZE_REACH = 2
-"""By so many bins, a factor of 1.7, the tail of sizes may go on beyond what was surely counted."""
+_SIZE_REACH = 3
+"""By so many bins, a factor of 2.2, the tail of sizes may go on beyond what was surely counted."""
 _EXPECTED_GAPS, _ALWAYS_SHORT = 2.0 ** np.arange(-6, 4), 600 * SECOND / DAY
 """In days."""
 _HALF_PACE = gaps.IN_PACE + 12

@@ -60,7 +60,7 @@ def fit_privately(
         return fit
 
     # Which totals are worth their noise, and how to bound them, is read off a table from the answers so far.
-    measurements = measurements_of(sketch_of(fit, declared), rules, declared, people_of(fit.answers))
+    measurements = measurements_of(sketch_of(fit, declared), rules, declared, people_of(fit.answers), curator.deviation)
     for name, how in measurements.items():
         curator.totals(name, partial(measured, rules=rules_of(how, rules, declared), how=how))
     return fit.model_copy(update={"answers": curator.answers, "measurements": measurements})

@@ -30,8 +30,6 @@ _FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 5_000, 20_000
 _ENTITIES_FOR_INVARIANTS = 300
 _ENTITIES_PER_DISTRUST = 100
 """The model's errors in a total are taken to have the variance of sampling, times the entities over this."""
-_SIZE_DOUBT = 0.2
-"""For a bin of few entities, the variance of its count over that count. It keeps the far tail as it was estimated."""
 _SLACK, _SMALLEST_UNIT = 0.02, 20
 
 
@@ -109,9 +107,9 @@ def _calibrated(
     # The sizes were measured too, and the bounds would hide a swap of large entities for still larger ones.
     by_size = sparse.csr_array((np.ones(pool.entities), (np.arange(pool.entities), bin_of(pool.sizes, SIZES))))
     parts, targets = [by_size], [prior @ by_size]
-    variances = [np.minimum(fit.answers["sizes"].deviation ** 2, targets[0] / scale * _SIZE_DOUBT + 1e-3)]
+    variances = [np.full(by_size.shape[1], fit.answers["sizes"].deviation ** 2)]
     for name, how in fit.measurements.items():
-        rules_name = TEAM if name == TEAM else GRID
+        rules_name = GRID if how.conditions else TEAM
         if rules_name not in counts:
             counts[rules_name] = counts_of(pool, rules_of(how, rules, declared), how.scopes)
         parts.append(bounded(counts[rules_name], how))

@@ -3,13 +3,13 @@
 A rule across entities is left out. One person can change any number of others' alerts under it, so it has no bound.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...compiled import Flags, Floats
+from ...compiled import Floats, Longs
 from ...decision.drafting.drafts import drafts_of, thresholds_of
 from ...decision.drafting.vocabulary import vocabulary_of
 from ...engine.rules import Rule, rules_from
@@ -18,7 +18,7 @@ from ...metrics.scopes import scopes_of
 from ...tables.events import Events
 from ..calibration.totals import Subset
 from .answers import Measurement
-from .budget import GRID, TAIL, TEAM
+from .budget import GRID, TAILS, TEAM
 from .declared import Declared
 
 _OF_WINDOWS = [
@@ -46,12 +46,11 @@ _SHARES_FLAGGED = np.array([0.02, 0.07, 0.25])
 _RULES_AT_ONCE = 64
 _FEWEST = 10
 """A total to which fewer entities are expected to add is not worth its noise."""
-_CAP_RANK, _TAIL_CAP_RANK, _TAIL_CLIPPED = 10, 1, 12
-"""Bounds go by ranks among the people, so a larger table reaches further into the tail. See `_bounds`."""
+_USUAL, _TAIL = (3.5, 150), (0.3, 3)
+"""The two ranks of `_bounds`, in people for each one that the noise may add. So a larger table or budget reaches
+further into the tail."""
 _RARITY = 0.3
 """A total's weight falls with this power of its size: a small one needs less noise for the same relative error."""
-_CLIPPED_SHARE = 0.1
-"""This share of the entities have a vector that is too long, and is scaled down."""
 _WHOLE_TABLE: list[tuple[str | None, str | None]] = [(None, None)]
 MEASURES = 2
 """Of each rule in each scope: the entities flagged, and the alerts."""
@@ -119,67 +118,62 @@ def _lengths(parts: sparse.csr_array) -> Floats:
     return np.sqrt(np.asarray(parts.power(2).sum(axis=1)))
 
 
-def measurements_of(sketch: Events, teams: Sequence[Rule], declared: Declared, people: float) -> dict[str, Measurement]:
+def measurements_of(
+    sketch: Events, teams: Sequence[Rule], declared: Declared, people: float, deviation: Callable[[str], float]
+) -> dict[str, Measurement]:
     """By query: which totals are worth their noise, and how each history's part in them is bounded.
 
     Most people raise a few alerts, and a few raise most of them. One bound would drown the first or cut off the second,
-    so the further rules' alerts are measured again, with a bound that only the busiest reach.
+    so the alerts are measured again, with a bound that only the busiest reach.
 
     Args:
         sketch: A table that was drawn from earlier answers, and so is public.
         people: About how many the real table has.
+        deviation: That of each query's noise.
     """
-    scale, measurements = people / sketch.entities, {}
-    if teams := within_entities(teams, declared.roles):
-        scopes = _scopes(sketch, declared)
-        counts = counts_of(sketch, teams, scopes)
+    scale, measurements, further = people / sketch.entities, {}, _further_conditions(sketch)
+    for name, conditions, scopes in ((TEAM, [], _scopes(sketch, declared)), (GRID, further, _WHOLE_TABLE)):
+        rules = within_entities(teams if name == TEAM else rules_from(conditions, declared.roles), declared.roles)
+        if not rules:
+            continue
+        counts = counts_of(sketch, rules, scopes)
+        total = np.arange(counts.shape[1])
+        is_measured = np.bincount(counts.indices, minlength=len(total)) * scale >= _FEWEST
         # The model may give a rule of the team's too few alerts by mistake, so those over all rows are always measured.
-        is_of_all_rows = np.arange(counts.shape[1]) // MEASURES % len(scopes) == 0
-        bounds = _bounds(counts, _are_held(counts, scale) | is_of_all_rows, scale, _CAP_RANK)
-        measurements[TEAM] = Measurement(scopes=scopes, **bounds)
-    if conditions := _further_conditions(sketch):
-        counts = counts_of(
-            sketch, within_entities(rules_from(conditions, declared.roles), declared.roles), _WHOLE_TABLE
-        )
-        is_held, is_of_alerts = _are_held(counts, scale), np.arange(counts.shape[1]) % MEASURES == 1
-        for name, bounds in {
-            GRID: _bounds(counts, is_held, scale, _CAP_RANK),
-            TAIL: _bounds(counts, is_held & is_of_alerts, scale, _TAIL_CAP_RANK, clipped=_TAIL_CLIPPED),
-        }.items():
-            measurements[name] = Measurement(conditions=conditions, scopes=_WHOLE_TABLE, **bounds)
+        is_measured |= total // MEASURES % len(scopes) == 0 if name == TEAM else total < MEASURES
+        is_measured[0] = False  # The number of entities has a query of its own.
+        is_of_alerts = total % MEASURES == 1
+        for query, totals, ranks in ((name, is_measured, _USUAL), (TAILS[name], is_measured & is_of_alerts, _TAIL)):
+            cap_rank, length_rank = (rank * deviation(query) / scale for rank in ranks)
+            bounds = _bounds(counts, np.flatnonzero(totals), scale, cap_rank, length_rank)
+            measurements[query] = Measurement(conditions=conditions, scopes=scopes, **bounds)
     return measurements
 
 
-def _are_held(counts: sparse.csr_array, scale: float) -> Flags:
-    """(totals,): whether enough real people are expected to add to each. The number of rows always counts as such."""
-    is_held = np.bincount(counts.indices, minlength=counts.shape[1]) * scale >= _FEWEST
-    is_held[:MEASURES] = True
-    return is_held
-
-
 def _bounds(
-    counts: sparse.csr_array, is_measured: Flags, scale: float, cap_rank: int, clipped: int | None = None
+    counts: sparse.csr_array, totals: Longs, scale: float, cap_rank: float, length_rank: float
 ) -> dict[str, Any]:
     """The arrays of a `Measurement`, from the sketch's counts.
 
     Args:
         scale: The real table's people for each of the sketch's entities.
-        cap_rank: A history's alerts count up to those of the person with this rank.
-        clipped: So many people have a vector that is too long. By default it is a share of them.
+        cap_rank: A history's alerts count up to those of the entity with this rank.
+        length_rank: A vector that is longer than that of the entity with this rank is scaled down.
     """
-    by_total = counts.tocsc()
-    totals = np.flatnonzero(is_measured[1:]) + 1  # The number of entities has a query of its own.
-    caps, sizes = np.ones(len(totals)), np.zeros(len(totals))
+    by_total, caps, sizes = counts.tocsc(), np.ones(len(totals)), np.zeros(len(totals))
     for position, total in enumerate(totals):
-        parts = np.sort(by_total.data[by_total.indptr[total] : by_total.indptr[total + 1]])[::-1]
+        parts = by_total.data[by_total.indptr[total] : by_total.indptr[total + 1]]
         if len(parts):
-            caps[position] = parts[min(max(round(cap_rank / scale), 1), len(parts) // 2)]
+            caps[position] = _at_rank(parts, cap_rank)
             sizes[position] = np.minimum(parts / caps[position], 1).sum() * scale
-
     weights = np.maximum(sizes, _FEWEST) ** -_RARITY
-    lengths = np.sort(_lengths(_weighted(counts, totals, caps, weights)))[::-1]
-    rank = _CLIPPED_SHARE * len(lengths) if clipped is None else min(max(clipped / scale, 2), len(lengths) // 4)
-    return {"totals": totals, "caps": caps, "weights": weights / lengths[int(rank)]}
+    length = _at_rank(_lengths(_weighted(counts, totals, caps, weights)), length_rank)
+    return {"totals": totals, "caps": caps, "weights": weights / length}
+
+
+def _at_rank(values: Floats, rank: float) -> float:
+    """Counted from the largest, which has the rank 0. It is never that one, nor below the median."""
+    return float(np.sort(values)[::-1][min(max(round(rank), 1), len(values) // 2)])
 
 
 def _scopes(sketch: Events, declared: Declared) -> list[tuple[str | None, str | None]]:
