@@ -83,7 +83,7 @@ COMMONEST_CODES = (2.5, 3.5, 4.5)
 
 
 def days_of_short_gaps() -> np.ndarray:
-    """(codes,): about how many days each code of an interval stands for. It is 0 for a pace, which has no one length."""
+    """(codes,): about how many days each code of an interval stands for, or 0 for a pace."""
     days = np.zeros(gaps.CODES)
     days[gaps.IN_SECONDS : gaps.IN_TRAFFIC] = (
         2 ** (np.arange(gaps.IN_TRAFFIC - gaps.IN_SECONDS) / 2 - 3.75) * SECOND / DAY
