@@ -35,7 +35,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--tolerance", type=float, default=0.2, help="in a rule's measures; default: 0.2")
     parser.add_argument("--segments", action="extend", nargs="+", default=[], metavar="COLUMN", help="more scopes")
     parser.add_argument(
-        "--probes", action=BooleanOptionalAction, default=True, help="also try about 60 ordinary rules; default: yes"
+        "--probes",
+        action=BooleanOptionalAction,
+        default=True,
+        help="also try about 200 ordinary rules, and the detector; default: yes",
     )
     options.add_invariants(parser)
     parser.add_argument("--holdout", metavar="TABLE", help="real entities that no generator saw; read as REAL is")

@@ -41,7 +41,8 @@ def test_the_model_is_fit_and_clear_where_it_is_judged_as_any_table():
     real = cards(600)
     judged = decision(real, generate(real, columns=COLUMNS, rules=RULES))
     assert (judged["verdict"], judged["disclosure"]["verdict"]) == ("fit", "clear")
-    assert judged["probes"]["within_tolerance"] > 0.8
+    other_real_cards = decision(real, cards(600, seed=1), layers=[])
+    assert judged["probes"]["within_tolerance"] > other_real_cards["probes"]["within_tolerance"] + 0.1
 
 
 def test_calibration_makes_a_vendors_table_fit_and_says_so():

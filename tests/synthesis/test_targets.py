@@ -89,11 +89,11 @@ def test_the_shares_of_columns_together_are_matched(together):
         start = random.integers(0, 2, table.card.max() + 1)[table.card]
         return table.assign(colour=np.array(["a", "b"])[(start + turn * ~is_alike) % 2])
 
-    real, pool = with_letters(payments([], 400), 2), events(with_letters(payments([], 1600, seed=1), 1), **ROLES)
+    real, pool = with_letters(payments([], 2000), 2), events(with_letters(payments([], 6000, seed=1), 1), **ROLES)
     targets = targets_of(real)
     is_rule = targets.goals.weight == 1  # The grid's rules are silenced, so the shares alone must do it.
     targets.goals.weight[is_rule] = 0
-    kept = pool.of_entities(calibrate(pool, targets, entities=400, seed=0))
+    kept = pool.of_entities(calibrate(pool, targets, entities=2000, seed=0))
     assert np.mean(kept.entity.level_numbers % 4 < 1) == pytest.approx(0.5, abs=0.1)
 
 

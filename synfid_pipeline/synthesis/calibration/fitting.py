@@ -30,7 +30,7 @@ _SIZE_WEIGHT = 3 * TEAM_WEIGHT
 """The scopes' numbers of entities and rows divide every measure, so they weigh the most."""
 _CROSSING_WEIGHT, _SLACK_OF_SHARES = 10.0, 0.01
 """All cells of one crossing together weigh as much as this many totals of the grid."""
-_CHANCE = 2.0
+_CHANCE = 3.0
 """A cell is left alone within so many standard errors. There are more cells than people, and a table that followed
 their chance ups and downs would show who is in the real one."""
 
