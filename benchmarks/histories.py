@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,22 +20,31 @@ from synfid_pipeline import generate
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.config.method import LAYER_NAMES, Method, Partition
 from synfid_pipeline.config.sources import Histories
+from synfid_pipeline.decision.agreement import Agreement
+from synfid_pipeline.decision.counts import Counts
+from synfid_pipeline.decision.probes import counts_beside, counts_of
+from synfid_pipeline.engine.rules import Rule
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
+from synfid_pipeline.metrics.scopes import rarest_class, scopes_of
 from synfid_pipeline.study.cache import Cache
 from synfid_pipeline.study.inputs import Tables
 from synfid_pipeline.study.step import Work
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.generating import made_table
 from synfid_pipeline.study.steps.probes import probes_of
+from synfid_pipeline.study.steps.real import real_events
+from synfid_pipeline.study.steps.synthetic import with_entities
 from synfid_pipeline.study.store import MemoryStore
 
 from . import peers
 from .common import peak_gib, show, show_targets
-from .cookbook import Rule, alerts_by_entity, varied_book
+from .cookbook import varied_book
 from .real_data import JUDGED_ON, TUNED_ON, RealTable
 from .workloads import by_role
 
 HELD_OUT = 0.25
+OUTSIDE_RULES = Path(__file__).with_name("outside_rules")
+"""Fifty for each table, written by a model that saw the data and the rule language, but no probe and no grid."""
 DEVICE_RULES = ("shared_device", "cards_per_device")
 
 
@@ -50,24 +60,25 @@ def split(table: RealTable) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table.rows[~is_held_out], table.rows[is_held_out]
 
 
-def books(real: pd.DataFrame, roles: dict[str, str]) -> tuple[list[Any], list[Rule]]:
-    """The team's rules, and others that nothing is calibrated on.
+def teams_rules(real: pd.DataFrame, roles: dict[str, str]) -> list[Any]:
+    """The rules that the table is calibrated on and judged by.
 
     The packs' thresholds suit card payments, so on other tables most of their rules are too rare to be judged. There
     the team's book is the standard pack and twenty of the cookbook's rules, at thresholds that suit the table.
     """
-    varied = varied_book(real, roles, 60, np.random.default_rng(0))
-    teams = ["standard", "patterns", "ecommerce"] if roles == ROLES else ["standard", *varied[:20]]
-    return teams, varied[20:]
+    if roles == ROLES:
+        return ["standard", "patterns", "ecommerce"]
+    return ["standard", *varied_book(real, roles, 60, np.random.default_rng(0))[:20]]
 
 
-def share_within_tolerance(real: pd.DataFrame, table: pd.DataFrame, roles: dict[str, str], rules: list[Rule]) -> float:
-    """The share of rules whose entities flagged and alerts per row are both within 20% of the real table's."""
-    measures = []
-    for rows in (real, table):
-        alerts = alerts_by_entity(rows, roles, rules)
-        measures.append(pd.concat([(alerts > 0).mean(), alerts.sum() / len(rows)], axis=1))
-    return float(((measures[1] / measures[0] - 1).abs() <= 0.2).all(axis=1).mean())
+def share_within_tolerance(work: Work, rules: list[Rule]) -> float:
+    """Of these rules, as far as they are solid, the share whose solid measures are all within 20%, as for a probe."""
+    real = real_events.get(work)
+    scopes, rarest = scopes_of(real, [])[:1], rarest_class(real)
+    on_real = counts_of(real, rules, scopes, rarest)
+    counts = counts_beside(real, on_real, with_entities(work), rules, scopes, rarest)
+    agreement = Agreement(Counts(*counts[0]), Counts(*counts[1]), 0.2)
+    return float((agreement.within_tolerance | ~agreement.solid)[0].all(axis=1)[~agreement.too_rare].mean())
 
 
 class Scores(NamedTuple):
@@ -96,10 +107,10 @@ def fraud_scores(training: pd.DataFrame, unseen: pd.DataFrame) -> Scores:
     return Scores(roc_auc_score(truth, scores), average_precision_score(truth, scores))
 
 
-def runs(table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
+def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
     """One row of figures for each seed. The model is fitted once, as in a project."""
     (real, holdout), roles = split(table), table.roles
-    teams, others = books(real, roles)
+    teams, outside = teams_rules(real, roles), rules_of(OUTSIDE_RULES / f"{name.split()[0]}.yaml", roles).active
     method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
     models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
     tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)
@@ -117,7 +128,8 @@ def runs(table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
             "detector, histories": judged.detector.histories,
             "detector, rows": judged.detector.rows,
             "probes, uncalibrated": probes_of(plain).within_tolerance,
-            "other rules": share_within_tolerance(real, rows, roles, others),
+            "outside rules": share_within_tolerance(calibrated, outside),
+            "outside rules, uncalibrated": share_within_tolerance(plain, outside),
         }
         if roles == ROLES:
             figures["devices"] = all(judged.rules[name] == "fit" for name in DEVICE_RULES)
@@ -133,14 +145,22 @@ def runs(table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
 def quality(names: list[str] | None, seeds: int) -> None:
     loaders = {"simulator": simulator} | TUNED_ON | JUDGED_ON
     chosen = [name for name in loaders if not names or name.split()[0] in names]
-    results = pd.DataFrame({"data": name, **figures} for name in chosen for figures in runs(loaders[name](), seeds))
+    results = pd.DataFrame(
+        {"data": name, **figures} for name in chosen for figures in runs(name, loaders[name](), seeds)
+    )
     means = results.set_index("data").astype(float).groupby(level=0, sort=False).mean()
     show(["Data", *means], ([name, *(f"{mean:.3f}" for mean in row)] for name, row in means.iterrows()))
     targets = [
         ("Runs that are fit and clear", (results["fit"] & results["clear"]).mean(), "at least", 0.9),
         ("Membership AUC, the worst run", results["membership"].max(), "at most", 0.55),
-        ("Probes within tolerance, the mean of the tables", means["probes"].mean(), "at least", 0.85),
-        ("The same, the worst table", means["probes"].min(), "at least", 0.7),
+        ("Outside rules within tolerance, the mean of the tables", means["outside rules"].mean(), "at least", 0.85),
+        ("The same, the worst table", means["outside rules"].min(), "at least", 0.7),
+        (
+            "The probes' distance from them, at worst",
+            (means["probes"] - means["outside rules"]).abs().max(),
+            "at most",
+            0.1,
+        ),
     ]
     for name, auc in means["detector, histories"].items():
         targets.append((f"The detector's AUC for histories, {name}", auc, "at most", 0.8 if name == "ledger" else 0.62))
@@ -177,7 +197,7 @@ def speed() -> None:
     show(heads, ([kind, *(f"{times[index]:.2f}" for times in (polars, usual, larger))] for index, kind in kinds))
     show_targets(
         [
-            ("Fitting, drawing and calibrating over Polars' five rules", usual[0] / polars[0], "at most", 100),
+            ("Fitting, drawing and calibrating over Polars' five rules", usual[0] / polars[0], "at most", 50),
             ("10 times the rows", 10 * (larger[0] / rows) / (usual[0] / len(real)), "at most", 12),
             ("Peak GiB at 10 times the rows", peak, "at most", 8),
         ]
