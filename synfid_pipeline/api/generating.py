@@ -1,24 +1,38 @@
 """synfid's own generator on users' tables."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
 from ..engine.rules import Rule, check_names, check_types
+from ..errors import InputError
 from ..schema.invariants.discovery import discover
+from ..study.code import code_of
+from ..study.inputs import real_within_memory
 from ..study.making import Maker, targets_for
-from ..study.reading import read_real
+from ..study.shards.budget import is_large, is_too_large, not_in_shards, share_to_sample
+from ..study.shards.table import shards_of
+from ..study.store import digest
 from ..tables.events import Events
 from ..tables.exporting import as_source
 from ..tables.sources import Source
 from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
+
+if TYPE_CHECKING:  # Only a call that uses the model should wait for it to load.
+    from ..synthesis.fitted import Fitted
+
+Progress = Callable[[str, float], None]
 
 
 class GeneratedTable(NamedTuple):
@@ -26,42 +40,125 @@ class GeneratedTable(NamedTuple):
     calibrated_on: list[str]
 
 
+class GeneratedParts(NamedTuple):
+    """A table that was written as Parquet parts."""
+
+    rows: int
+    entities: int
+    parts: int
+    calibrated_on: list[str]
+
+
+class _Model(NamedTuple):
+    """What has been fitted, and the table that is wanted of it."""
+
+    fitted: "Fitted"
+    maker: Maker
+    wanted: Histories
+    """Its scale is a multiple of the rows that were fitted on."""
+    calibrated_on: list[str]
+
+    def table(self) -> GeneratedTable:
+        return GeneratedTable(self.maker.drawn(self.fitted, self.wanted), self.calibrated_on)
+
+
 def generate_table(
-    real: Any, method: Method, model: Histories, rules: Rules, progress: Callable[[str, float], None] = lambda *_: None
+    real: Any, method: Method, model: Histories, rules: Rules, progress: Progress = lambda *_: None
 ) -> GeneratedTable:
-    """Fit synfid's model on the real table, and draw a synthetic one from it.
+    """Fit synfid's model on the real table, and draw a synthetic one from it, which must fit in `memory`.
 
     `real` is a table in memory, a path, or a dict as in the config. `method` has the roles, the settings and the seed,
     and `model` the scale and whether to calibrate on `rules`. `progress` is told a stage and the share of it that is
     done.
     """
-    from ..synthesis.fitting.histories import fit
-
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
     book = rules_of(rules, method.columns, source).active if model.calibrate else []
     if model.epsilon:
         return _private_table(source, method, model, book, progress)
-    events = read_real(source, method)
-    check_names(book, method.columns, [*method.columns.values(), *events.columns])
-    check_types(book, events)
-    for warning in events.notes.warnings:
+    events = real_within_memory(source, method)
+    if _needs_parts(events, method, model):
+        raise InputError(
+            f"the table would have about {_rows_wanted(events, method, model):,.0f} rows, which is more than `memory` "
+            "holds. Have it written in parts, with `synfid generate --output FOLDER/`, or raise `memory`."
+        )
+    return _fitted(source, events, method, model, book, progress).table()
+
+
+def generate_parts(
+    real: Any, method: Method, model: Histories, rules: Rules, folder: Path, progress: Progress = lambda *_: None
+) -> GeneratedParts:
+    """As `generate_table`, but a table of any size, into a folder of Parquet parts. One that fits is a single part."""
+    from ..study.shards import drawing, output
+
+    output.check_folder(folder)
+    source = source_of(real, "the real table", method.columns["time"], method.ignore)
+    book = rules_of(rules, method.columns, source).active if model.calibrate else []
+    events = None if model.epsilon else real_within_memory(source, method)
+    if events is not None and _needs_parts(events, method, model):
+        fitted, maker, wanted, calibrated_on = _fitted(source, events, method, model, book, progress)
+        entities, per_part = round(wanted.scale * fitted.entities), drawing.entities_per_part(fitted, events, method)
+        settings = [method.model_dump(mode="json"), [(rule.when.key, rule.text.tolerance) for rule in book]]
+        key = digest([fitted.model_dump(mode="json"), settings, calibrated_on, entities, per_part, code_of(__name__)])
+        metadata = output.MARK | {"calibrated_on": json.dumps(calibrated_on)}
+        paths = drawing.Parts(maker, fitted, entities, per_part, output.stage_in(folder, key), metadata).write()
+    else:
+        if events is None:
+            table, calibrated_on = _private_table(source, method, model, book, progress)
+        else:
+            table, calibrated_on = _fitted(source, events, method, model, book, progress).table()
+        entities, paths = table.entities, [output.stage_in(folder, "whole") / "part-00000.parquet"]
+        drawing.write_part(paths[0], table, output.MARK | {"calibrated_on": json.dumps(calibrated_on)})
+    rows = sum(pq.read_metadata(path).num_rows for path in paths)
+    output.move_in(folder, paths)
+    return GeneratedParts(rows, entities, len(paths), calibrated_on)
+
+
+def _rows_wanted(real: Events, method: Method, model: Histories) -> float:
+    share = real.notes.sample if is_large(real, method) else None
+    return model.scale * len(real) / (share or 1)
+
+
+def _needs_parts(real: Events, method: Method, model: Histories) -> bool:
+    return is_too_large(_rows_wanted(real, method, model), real, method)
+
+
+def _fitted(
+    source: Source, events: Events, method: Method, model: Histories, rules: list[Rule], progress: Progress
+) -> _Model:
+    """The model of a real table, whose `events` are a sample if it is large."""
+    from ..study.shards.drawing import avoiding_all
+    from ..synthesis.fitting.histories import fit
+
+    check_names(rules, method.columns, [*method.columns.values(), *events.columns])
+    check_types(rules, events)
+    warnings = events.notes.warnings
+    if is_large(events, method):
+        warnings = [f"The model is fitted on a sample of {len(events):,} rows, which `memory` holds.", *warnings[1:]]
+    for warning in warnings:
         logging.getLogger("synfid").warning(warning)
 
     invariants = discover(events, method.invariants, method.not_invariants)
     fitted = fit(events, method.derive, invariants, lambda done: progress("Fitting the model", done))
-    targets = targets_for(events, method, book) if model.calibrate else None
-    drawn = Maker(events.schema, method, targets, method.seeds[0], progress).drawn(fitted, model)
-    return GeneratedTable(drawn, [rule.name for rule in book])
+    if is_large(events, method):
+        with TemporaryDirectory(prefix="synfid-") as folder:
+            shards = shards_of(source, events, events, method, Path(folder))
+            fitted = avoiding_all(fitted, shards)
+            model = model.model_copy(update={"scale": model.scale * shards.entities / events.entities})
+    targets = targets_for(events, method, rules) if model.calibrate else None
+    maker = Maker(events.schema, method, targets, method.seeds[0], progress)
+    return _Model(fitted, maker, model, [rule.name for rule in rules])
 
 
 def _private_table(
-    source: Source, method: Method, model: Histories, rules: list[Rule], progress: Callable[[str, float], None]
+    source: Source, method: Method, model: Histories, rules: list[Rule], progress: Progress
 ) -> GeneratedTable:
     from ..synthesis.privacy.declared import Declared
     from ..synthesis.privacy.fitting import fit_privately
     from ..synthesis.privacy.making import calibrated_on, private_table
 
     declared = Declared.of(method, source)
+    if share_to_sample(source, method):
+        raise not_in_shards("`epsilon`", "Raise `memory`.")
     progress("Fitting the model", 0)
     fit = fit_privately(source, declared, model, rules)
     progress("Fitting the model", 1)
@@ -96,6 +193,8 @@ def generate(
     period: Sequence[Any] | None = None,
     forms: Mapping[str, Mapping[str, Any]] | None = None,
     series: Iterable[Mapping[str, Any]] = (),
+    memory: str | int | None = None,
+    executor: str = "local",
 ) -> pd.DataFrame:
     """A synthetic table of whole histories, with the real table's columns and types. `evaluate` gives its verdict.
 
@@ -109,7 +208,7 @@ def generate(
     The other arguments are those of `evaluate`. Bad input raises `InputError`.
     """
     given = reading(columns, time_unit, timezone, derive, ignore, sample, kinds)
-    given |= {"seeds": [seed], "tolerance": tolerance}
+    given |= {"seeds": [seed], "tolerance": tolerance, "memory": memory, "executor": executor}
     given |= as_lists(segments=segments, invariants=invariants, not_invariants=not_invariants)
     given |= {"period": period, "forms": forms, "series": list(series)}
     asked = {"model": "histories", "scale": scale, "calibrate": calibrate, "epsilon": epsilon, "delta": delta}

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from ..api.arguments import reading
-from ..api.generating import generate_table
+from ..api.generating import generate_parts, generate_table
 from ..config.method import Method
 from ..config.sources import Histories
 from ..documents import validate
@@ -15,6 +15,7 @@ from ..report import terminal
 from ..study.export import FORMATS
 from ..study.overwriting import refuse_overwriting
 from ..study.store import write_atomically
+from ..tables.events import Events
 from ..tables.exporting import as_source, as_source_csv
 from . import options
 from .console import note, progress_bars
@@ -22,7 +23,9 @@ from .console import note, progress_bars
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("real", metavar="REAL", help="the table to learn from")
-    parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="a .parquet or .csv file")
+    parser.add_argument(
+        "--output", required=True, metavar="FILE", help="a .parquet or .csv file, or FOLDER/ for Parquet parts"
+    )
     parser.add_argument("--seed", type=int, default=42, help="default: 42")
     parser.add_argument("--scale", type=float, default=1, help="entities, as a multiple of the real ones; default: 1")
     group = parser.add_argument_group("calibration", "Keeps the entities whose alerts together match the real ones.")
@@ -39,21 +42,24 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--forms", type=json.loads, metavar="JSON", help="as in the config")
     group.add_argument("--series", type=json.loads, metavar="JSON", help="as in the config")
     options.add_invariants(parser)
+    options.add_shards(parser)
     options.add_settings(parser)
     options.add_reading(parser, "the real file")
 
 
 def run(arguments: Namespace) -> int:
     """Make a synthetic table of whole histories, from a model that is fitted on the real table."""
-    output: Path = arguments.output
+    output = Path(arguments.output)
+    in_parts = arguments.output.endswith("/") or output.is_dir()
     form, rules = output.suffix.lower()[1:], arguments.rules or ["standard"]
-    if form not in FORMATS:
-        raise InputError(f"--output: {output.name} must end in .parquet or .csv")
+    if form not in FORMATS and not in_parts:
+        raise InputError(f"--output: {output.name} must end in .parquet or .csv, or in / for a folder of parts")
     refuse_overwriting([output], [arguments.real, *map(str, watched_files(rules, Path()))])
     given = reading(*options.settings(arguments).values())
     given |= {"seeds": [arguments.seed], "tolerance": arguments.tolerance, "segments": arguments.segments}
     given |= {"invariants": arguments.invariants, "not_invariants": arguments.not_invariants}
     given |= {"period": arguments.period, "forms": arguments.forms, "series": arguments.series}
+    given |= {"memory": arguments.memory, "executor": arguments.executor}
     method = validate(Method, given, "synfid generate")
     asked = {"model": "histories", "scale": arguments.scale, "calibrate": arguments.calibrate}
     asked |= {"epsilon": arguments.epsilon, "delta": arguments.delta}
@@ -61,13 +67,21 @@ def run(arguments: Namespace) -> int:
 
     with progress_bars() as progress:
         real = options.table(arguments, arguments.real)
-        events, calibrated_on = generate_table(real, method, model, rules, progress)
+        if in_parts:
+            rows, entities, _, calibrated_on = generate_parts(real, method, model, rules, output, progress)
+        else:
+            events, calibrated_on = generate_table(real, method, model, rules, progress)
+            rows, entities = len(events), events.entities
+            _write_file(output, form, events, calibrated_on)
+    terminal.say(f"Wrote {rows:,} rows in {entities:,} entities to {output}")
+    terminal.say(f"Calibrated on: {', '.join(calibrated_on)}" if calibrated_on else "Not calibrated.")
+    note("Before you share it, get a verdict from `synfid evaluate`, with the real table and this file.")
+    return 0
+
+
+def _write_file(output: Path, form: str, events: Events, calibrated_on: list[str]) -> None:
     if form == "csv":
         write_atomically(output, as_source_csv(events))
     else:
         table = as_source(events).replace_schema_metadata({"calibrated_on": json.dumps(calibrated_on)})
         write_atomically(output, FORMATS[form](table))
-    terminal.say(f"Wrote {len(events):,} rows in {events.entities:,} entities to {output}")
-    terminal.say(f"Calibrated on: {', '.join(calibrated_on)}" if calibrated_on else "Not calibrated.")
-    note("Before you share it, get a verdict from `synfid evaluate`, with the real table and this file.")
-    return 0

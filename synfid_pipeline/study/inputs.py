@@ -116,7 +116,7 @@ class Tables(Inputs):
         return self.settings
 
     def real(self) -> Events:
-        return _real(self.real_source, self.reading)
+        return real_within_memory(self.real_source, self.reading)
 
     def holdout(self, real: Events) -> Events | None:
         return _holdout(self.holdout_source, real, self.reading) if self.holdout_source else None
@@ -330,7 +330,7 @@ class Files(Inputs):
     def real(self) -> Events:
         file = self.project.config.real
         with self._unchanged(file):
-            return _real(self.source(file), self.project.config)
+            return real_within_memory(self.source(file), self.project.config)
 
     def holdout(self, real: Events) -> Events | None:
         file = self.project.config.holdout
@@ -361,7 +361,8 @@ class Files(Inputs):
             return synthetic_within_memory(source, real, config, imitates_sample=imitates_sample)
 
 
-def _real(source: Source, method: Method) -> Events:
+def real_within_memory(source: Source, method: Method) -> Events:
+    """The real table, or the sample of a large one."""
     return within_memory(source, method, partial(read_real, source), real=True)
 
 

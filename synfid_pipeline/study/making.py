@@ -22,9 +22,11 @@ from ..tables.columns import Categories
 from ..tables.events import Events, Schema
 
 if TYPE_CHECKING:  # Only a project that uses the model should wait for it to load.
+    from ..synthesis.decoding import Drawn
+    from ..synthesis.drawing import Draw, Population
     from ..synthesis.fitted import Fitted
 
-_KEPT_ONE_IN = 3
+KEPT_ONE_IN = 3
 _POOL_ROWS, _MOST_TABLES = 1_000_000, 12
 """For a small table the model draws a larger pool, up to these limits, as few entities then decide each total."""
 
@@ -51,22 +53,29 @@ class Maker:
             fitted,
             self.schema,
             entities=entities,
-            tables=int(np.clip(affordable, _KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
+            tables=int(np.clip(affordable, KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
             seed=self.seed,
             progress=lambda done: self.progress("Drawing histories", done),
         )
-        if not model.calibrate:
-            return draw.table()
+        return draw.table(self._kept_of(draw, entities) if model.calibrate else None)
+
+    def part(self, fitted: "Fitted", population: "Population", entities: int) -> "Drawn":
+        """So many further entities of a large table, calibrated by themselves if there are targets."""
+        from ..synthesis.drawing import Draw
+
+        tables = KEPT_ONE_IN if self.targets else 1
+        draw = Draw(fitted, self.schema, entities=entities, tables=tables, seed=self.seed, population=population)
+        return draw.drawn.of_entities(self._kept_of(draw, entities)) if self.targets else draw.drawn
+
+    def _kept_of(self, draw: "Draw", entities: int) -> Flags:
         pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.table(), check=False)
-        kept = self._calibrated(pool, entities)
-        del pool
-        return draw.table(kept)
+        return self._calibrated(pool, entities)
 
     def kept_entities(self, table: Events) -> Flags:
         """(entities,): the third of any table's entities that calibration keeps."""
         place = seeded(self.seed, "pool").permutation(table.entities).astype(np.int32)  # Ids may follow an order.
         shuffled = Categories(place[table.entity.codes], table.entity.levels.take(np.argsort(place)))
-        return self._calibrated(table.with_ids(shuffled), max(1, round(table.entities / _KEPT_ONE_IN)))[place]
+        return self._calibrated(table.with_ids(shuffled), max(1, round(table.entities / KEPT_ONE_IN)))[place]
 
     def _calibrated(self, pool: Events, entities: int) -> Flags:
         assert self.targets, "a table that is calibrated needs targets"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from ..compiled import Flags, Floats, Longs
+from ..compiled import Flags, Floats, Ints, Longs
 from ..schema.forms.identifiers import IdentifierForm
 from ..tables.columns import Categories, Column, Numbers
 from ..tables.events import OFFSETS, Events, Schema
@@ -59,20 +60,38 @@ class Drawn(NamedTuple):
         return Drawn(self.sizes[kept], self.time[rows], {name: values[rows] for name, values in self.values.items()})
 
 
-def decode(fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Generator) -> Events:
-    """The table in time order. Its entities' codes are their positions in `drawn`."""
+class Names(NamedTuple):
+    """The new identifiers of one part of a table, which were settled for all its parts together."""
+
+    entities: pa.Array
+    columns: dict[str, pa.Array]
+    """For a row key, a text for each row. For another column, one for each value that is made up."""
+
+
+def decode(
+    fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Generator, names: Names | None = None
+) -> Events:
+    """The table in time order. Its entities' codes are their positions in `drawn`. Without `names`, they are drawn."""
     entity = np.repeat(np.arange(len(drawn.sizes), dtype=np.int32), drawn.sizes)
-    ids = _entity_ids(fitted.entity, drawn, entity, random)
+    assert fitted.entity.form
+    named = names.columns if names else {}
+    ids = Categories(
+        entity, names.entities if names else fitted.entity.form.new_values(entity_styles(fitted.entity, drawn), random)
+    )
     columns: dict[str, Column] = {}
     for name, values in drawn.values.items():
         codec = fitted.codecs.get(name)
         if codec:
-            columns[name] = codec.decode(values, drawn.values.get(codec.style_column or ""), random, ids)
+            style = drawn.values.get(codec.style_column or "")
+            columns[name] = codec.decode(values, style, random, ids, named.get(name))
         else:
             columns[name] = Numbers(values)
     if fitted.entity_part:
         columns[fitted.entity_part] = ids
-    columns |= {name: _row_keys(codec, drawn.time, random) for name, codec in fitted.row_keys.items()}
+    for name, codec in fitted.row_keys.items():
+        each_row = np.arange(len(entity), dtype=np.int32)
+        keys = Categories(each_row, named[name]) if names else row_keys(codec, drawn.time, random)
+        columns[name] = Numbers(keys.values) if codec.is_numeric else keys
 
     rows = undone(Rows(drawn.time, entity, columns), fitted.rewrites, random)
     if fitted.entity_part:
@@ -80,24 +99,24 @@ def decode(fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Gener
         ids = Categories(entity, joint.text.take(joint.codes))
     time = from_local(rows.time, schema.timezone).values
     order = np.argsort(time, kind="stable")
-    names = [name for name in schema.kinds if name in rows.columns]
-    columns = {name: _as_real(name, rows.columns[name], schema).take(order) for name in names}
+    present = [name for name in schema.kinds if name in rows.columns]
+    columns = {name: _as_real(name, rows.columns[name], schema).take(order) for name in present}
     offsets = rows.columns[OFFSETS].values[order] if OFFSETS in rows.columns else None
     return Events(schema, time[order], ids.take(order), columns, offsets=offsets)
 
 
-def _entity_ids(codec: TextCodec, drawn: Drawn, entity: np.ndarray, random: np.random.Generator) -> Categories:
-    assert codec.form
+def entity_styles(codec: TextCodec, drawn: Drawn) -> Ints:
+    """(entities,): the style of each one's id."""
     style = drawn.values[codec.style_column][np.cumsum(drawn.sizes) - 1] if codec.style_column else None
-    return Categories(entity, codec.form.new_values(codec.styles_of(style, len(drawn.sizes)), random))
+    return codec.styles_of(style, len(drawn.sizes))
 
 
-def _row_keys(codec: TextCodec, time: Longs, random: np.random.Generator) -> Column:
+def row_keys(codec: TextCodec, time: Longs, random: np.random.Generator) -> Categories:
+    """A new key for each of the rows with these times."""
     assert isinstance(codec.form, IdentifierForm)
     rank = np.empty(len(time), np.int32)
     rank[np.argsort(time, kind="stable")] = np.arange(len(time))
-    keys = Categories(rank, codec.form.new_keys(len(time), random))
-    return Numbers(keys.values) if codec.is_numeric else keys
+    return Categories(rank, codec.form.new_keys(len(time), random))
 
 
 def _as_real(name: str, column: Column, schema: Schema) -> Column:

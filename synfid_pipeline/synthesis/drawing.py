@@ -34,16 +34,21 @@ class Draw:
         tables: int,
         seed: int,
         progress: Callable[[float], None] = lambda _: None,
+        population: "Population | None" = None,
     ) -> None:
-        """The pool has at least `tables` times the entities, and `progress` is told the share of it that is drawn."""
+        """The pool has at least `tables` times the entities, and `progress` is told the share of it that is drawn.
+
+        The parts of a large table share a `population`.
+        """
         self._fitted, self._schema, self._seed = fitted, schema, seed
         random = seeded(seed, "histories")
         sizes = _pool_sizes(fitted, entities, tables, random)
-        self._drawn = Drawn.joined(list(_batches(fitted, sizes, entities / fitted.entities, random, progress)))
+        population = population or Population(fitted, entities / fitted.entities, random)
+        self.drawn = Drawn.joined(list(population.batches(sizes, random, progress)))
 
     def table(self, kept: Flags | None = None) -> Events:
         """The rows of these entities of the pool, or of all, in time order and without the derived columns."""
-        drawn = self._drawn if kept is None else self._drawn.of_entities(kept)
+        drawn = self.drawn if kept is None else self.drawn.of_entities(kept)
         return decode(self._fitted, drawn, self._schema, seeded(self._seed, "decoding"))
 
 
@@ -65,23 +70,44 @@ def _pool_sizes(fitted: Fitted, entities: int, tables: int, random: np.random.Ge
     return np.concatenate(sizes)
 
 
-def _batches(
-    fitted: Fitted, sizes: Longs, scale: float, random: np.random.Generator, progress: Callable[[float], None]
-) -> Iterator[Drawn]:
-    """The entities of these sizes, some at a time, which bounds the memory that their features take."""
-    designs, sampler = fitted.columns.designs, None
-    worlds: dict[int, Shared] = {}
-    for position, design in enumerate(designs):
-        if design.name in fitted.worlds:
-            # More cards go to the same merchants, but belong to more people.
-            its_scale = scale if design.is_constant else 1
-            worlds[position] = draw_world(fitted.worlds[design.name], its_scale, fitted.times.clock.peaks, random)
+class Population:
+    """One world, and the entities that have been drawn in it so far."""
 
-    rows_each = max(fitted.rows / fitted.entities, 1)
-    batches = np.array_split(sizes, min(int(len(sizes) * rows_each / _BATCH_ROWS) + 1, len(sizes)))
-    for done, batch in enumerate(batches):
-        moments = draw_moments(fitted.times, batch, random)
-        frame = frame_of(moments, fitted.times.clock)
-        sampler = sampler or Sampler(fitted.columns, frame, worlds, random)
-        yield Drawn.of(fitted, moments, sampler.draw(frame))
-        progress((done + 1) / len(batches))
+    def __init__(self, fitted: Fitted, scale: float, random: np.random.Generator) -> None:
+        """`scale` is the table's entities over those that the model was fitted on."""
+        self._fitted = fitted
+        self._sampler: Sampler | None = None
+        self._state: list[bytes] | None = None
+        self._worlds: dict[int, Shared] = {}
+        for position, design in enumerate(fitted.columns.designs):
+            if design.name in fitted.worlds:
+                # More cards go to the same merchants, but belong to more people.
+                its_scale = scale if design.is_constant else 1
+                world = fitted.worlds[design.name]
+                self._worlds[position] = draw_world(world, its_scale, fitted.times.clock.peaks, random)
+
+    def batches(self, sizes: Longs, random: np.random.Generator, progress: Callable[[float], None]) -> Iterator[Drawn]:
+        """Further entities of these sizes, some at a time, which bounds the memory that their features take."""
+        fitted = self._fitted
+        rows_each = max(fitted.rows / fitted.entities, 1)
+        batches = np.array_split(sizes, min(int(len(sizes) * rows_each / _BATCH_ROWS) + 1, len(sizes)))
+        for done, batch in enumerate(batches):
+            moments = draw_moments(fitted.times, batch, random)
+            frame = frame_of(moments, fitted.times.clock)
+            self._sampler = self._sampler or Sampler(fitted.columns, frame, self._worlds, random)
+            if self._state:
+                for array, content in zip(self._sampler.memory, self._state, strict=True):
+                    array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
+                self._state = None
+            yield Drawn.of(fitted, moments, self._sampler.draw(frame))
+            progress((done + 1) / len(batches))
+
+    @property
+    def state(self) -> list[bytes]:
+        """What the entities so far have settled, and which numbers their own values have taken."""
+        assert self._sampler
+        return [array.tobytes() for array in self._sampler.memory]
+
+    def go_on_from(self, state: list[bytes]) -> None:
+        """Take up an earlier `state` of a population in the same world. What follows depends on nothing else."""
+        self._sampler, self._state = None, state

@@ -171,7 +171,7 @@ def test_with_the_answers_fixed_the_folder_does_not_depend_on_the_real_rows(tmp_
     for name, rows, accountant in (("a", payments(150, 0), first), ("b", other, Scripted(first))):
         monkeypatch.setattr(fitting, "Accountant", lambda *_, given=accountant: given)
         study = project(tmp_path / name, rows, separator={"a": ",", "b": ";"}[name])
-        folders.append(contents(study.on(PARTITION), None, "duckdb", "csv").files)  # It has no use for a decision.
+        folders.append(contents(study.on(PARTITION), None, "duckdb", "csv", Path()).files)  # It needs no decision.
     assert folders[0] == folders[1]
     manifest = json.loads(folders[0]["manifest.json"])
     assert manifest["privacy"] == {

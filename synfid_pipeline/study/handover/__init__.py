@@ -5,6 +5,7 @@ that is written: duckdb, postgres or spark.
 """
 
 import logging
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,12 +17,10 @@ from ...results.handover import Receipt
 from .. import private_fits, receipts
 from ..export import Refused, refusal_to_leak
 from ..overwriting import refuse_overwriting_project
-from ..shards.budget import not_in_shards
-from ..steps import whole
 from ..steps.results import scorecard
 from ..study import Study
 from .contents import FILES, Contents, Format, contents, hashes
-from .folder import check_replaceable, write_whole
+from .folder import MANIFEST, check_replaceable, write_whole
 
 _log = logging.getLogger("synfid")
 
@@ -48,23 +47,22 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str, fo
     dialect_named(dialect)
     check_request(study, partition, folder)
     work = study.on(partition)
-    if whole.in_shards(work):
-        raise not_in_shards("A handover")
     result = scorecard.get(work)
     decision = result.decision
     _check_decision(partition, decision)
     for problem in result.failed_gates:
         _log.warning(f"The table fails a gate of the config: {problem}")
-    sent = contents(work, decision, dialect, form)
-    if model := private_fits.private_model(work):  # First, so that no folder exists that the total leaves out.
-        private_fits.note_handover(work, model)
-    write_whole(folder, sent.files)
+    with tempfile.TemporaryDirectory(dir=study.store.subfolder("scratch")) as scratch:
+        sent = contents(work, decision, dialect, form, Path(scratch))
+        if model := private_fits.private_model(work):  # First, so that no folder exists that the total leaves out.
+            private_fits.note_handover(work, model)
+        write_whole(folder, sent.files)
     receipt = Receipt(
         **partition._asdict(),
         written=datetime.now(UTC).isoformat(timespec="seconds"),
         verdict=decision.verdict,
         evidence=receipts.evidence_key(work),
-        files=hashes(sent.files),
+        files=sent.manifest.files | hashes({MANIFEST: sent.files[MANIFEST]}),
     )
     receipts.keep(study.store, receipt)
     study.publish()

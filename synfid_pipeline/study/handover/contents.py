@@ -5,8 +5,9 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -21,14 +22,18 @@ from ...engine.triggers import run_rules
 from ...results.decision import Decision
 from ...results.handover import Manifest, TableSettings
 from ...schema.invariants.checking import as_rule
-from ...tables.events import Events
+from ...tables.events import Events, Notes
 from ...tables.exporting import as_source_csv
 from ..export import Refused, parquet_bytes
 from ..provenance import VERSION
+from ..shards.budget import is_large, not_in_shards
 from ..step import Work
 from ..steps.real import checked_rules
+from ..steps.sharded import real_is_large, real_shards
+from ..steps.whole import synthetic_shards
 from .basis import Basis, basis_of
-from .folder import MANIFEST, sha256
+from .folder import MANIFEST, Content, sha256
+from .parts import write_parts
 from .queries import TABLE_FILE, Queries, columns_read, expressible
 from .readme import readme
 from .rule_file import rewritten, rule_file
@@ -48,7 +53,7 @@ class Contents(NamedTuple):
     """A folder's files, and what only its sender is told."""
 
     manifest: Manifest
-    files: dict[str, bytes]
+    files: dict[str, Content]
     privacy: str
     """What may be said of the table's privacy."""
     aliases: dict[str, str]
@@ -69,24 +74,39 @@ class _Chosen(NamedTuple):
     neutral_names: dict[str, str]
     """What the folder calls those that could name someone."""
     constants: dict[str, list[str]]
+    as_table: Callable[[Events], ReceiversTable]
 
 
-def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Contents:
+class _Rows(NamedTuple):
+    """The files that hold the table and its alerts, and what they come to."""
+
+    files: dict[str, Content]
+    count: int
+    broken: dict[str, int]
+    """By invariant."""
+
+
+def contents(work: Work, decision: Decision, dialect: str, form: Format, scratch: Path) -> Contents:
     """The folder for this decision's table. Raises `Refused` if no rule may be handed over.
 
     Args:
         form: With `csv`, the table is also there in the real file's format.
+        scratch: A folder in which a large table's parts wait.
     """
     basis = basis_of(work, decision)
     events = basis.events
-    _warn_of_missing_rows(events)
+    in_parts = is_large(events, work.method)
+    if in_parts and (form == "csv" or dialect == "postgres"):
+        raise not_in_shards("A handover as CSV or for PostgreSQL", "Hand it over as Parquet, for DuckDB or Spark.")
+    if in_parts:
+        _warn_of_missing_rows(Notes(dropped_rows=synthetic_shards(work).dropped_rows))
+    else:
+        _warn_of_missing_rows(events.notes)
     chosen = _choose(work, basis, dialect)
     queries, table, neutral = chosen.queries, chosen.queries.table, chosen.neutral_names
     rule_texts, rules = _as_one_file(chosen.rules, queries)
-    files = {
-        TABLE_FILE: parquet_bytes(table.rows),
-        **({"table.csv": as_source_csv(events)} if form == "csv" else {}),
-        "alerts.parquet": parquet_bytes(_alerts(events, table, rules)),
+    rows = _in_parts(work, events, chosen, rules, scratch) if in_parts else _whole(events, chosen, rules, form)
+    files = rows.files | {
         "rules.yaml": yaml.safe_dump(rule_texts, sort_keys=False, allow_unicode=True, width=120).encode(),
         "load.sql": queries.load(),
         "rules.sql": queries.alerts(rules),
@@ -95,12 +115,12 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Cont
     manifest = Manifest(
         synfid=VERSION,
         **work.partition._asdict(),
-        rows=len(events),
+        rows=rows.count,
         verdict=basis.verdict,
         rules={rule.name: basis.statuses[rule.name] for rule in rules},
         left_out={neutral.get(name, name): why for name, why in chosen.left_out.items()},
         calibrated_on=[neutral.get(name, name) for name in basis.calibrated_on],
-        invariants=_broken_rows(events, chosen.invariants),
+        invariants=rows.broken,
         unreliable=list(basis.unreliable),
         searches=basis.searches or {},
         privacy=basis.privacy,
@@ -124,32 +144,60 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format) -> Cont
     return Contents(manifest, files, privacy, {alias: name for name, alias in neutral.items()}, chosen.constants)
 
 
-def hashes(files: Mapping[str, bytes]) -> dict[str, str]:
+def _whole(events: Events, chosen: _Chosen, rules: Sequence[Rule], form: Format) -> _Rows:
+    table = chosen.queries.table
+    files: dict[str, Content] = {
+        TABLE_FILE: parquet_bytes(table.rows),
+        **({"table.csv": as_source_csv(events)} if form == "csv" else {}),
+        "alerts.parquet": parquet_bytes(_alerts(events, table, rules)),
+    }
+    return _Rows(files, len(events), _broken_rows(events, chosen.invariants))
+
+
+def _in_parts(work: Work, sample: Events, chosen: _Chosen, rules: Sequence[Rule], scratch: Path) -> _Rows:
+    """For a large table, each of the two Parquet files is a folder of parts."""
+    shards, like = synthetic_shards(work), chosen.queries.table
+    keys = _keys_of_alerts(sample, like, rules)
+    written = write_parts(
+        shards, like, chosen.as_table, keys=keys, rules=rules, invariants=chosen.invariants, folder=scratch
+    )
+    parts = {TABLE_FILE: written.table, "alerts.parquet": written.alerts}
+    files: dict[str, Content] = {f"{name}/{path.name}": path for name in parts for path in parts[name]}
+    return _Rows(files, shards.rows, written.broken_rows)
+
+
+def hashes(files: Mapping[str, Content]) -> dict[str, str]:
     return {name: sha256(content) for name, content in files.items()}
 
 
-def _warn_of_missing_rows(events: Events) -> None:
+def _warn_of_missing_rows(notes: Notes) -> None:
     """Warn if the input has rows that were not judged, and so are not handed over."""
-    if events.notes.sample:
+    if notes.sample:
         _log.warning("Only the sample was judged, so only its rows are handed over. Remove `sample` for all of them.")
-    if events.notes.dropped_rows:
-        _log.warning(
-            f"{events.notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind."
-        )
+    if notes.dropped_rows:
+        _log.warning(f"{notes.dropped_rows:,} row(s) with no entity or no time were not judged, and stay behind.")
 
 
 def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
     """The table, with the rules and invariants that name nothing real and that the dialect can express."""
     derived = parse_derived(work.method.derive, work.method.columns).meanings
-    screen = Screen(basis.screened_by, {name: meaning.root for name, meaning in derived.items()})
+    roots = {name: meaning.root for name, meaning in derived.items()}
+    screen = Screen(basis.screened_by, roots)
     all_rules = checked_rules(work)
     withheld = {rule.name: why for rule in all_rules if (why := screen.why_withheld(rule))}
-    rules = [rule for rule in all_rules if rule.name not in withheld]
     invariants = _invariants(basis, screen)
+    # A constant may pick out a few people whom a large table's sample lacks.
+    for shard in real_shards(work) if real_is_large(work) else ():
+        in_shard = Screen(shard, roots)
+        withheld = {rule.name: why for rule in all_rules if (why := in_shard.why_withheld(rule))} | withheld
+        declared = [own for own in basis.invariants if own.kind == "declared"]
+        passed = {rule.name for rule in _invariants(basis._replace(invariants=declared), in_shard)}
+        invariants = [rule for rule in invariants if rule.name not in {own.name for own in declared} - passed]
+    rules = [rule for rule in all_rules if rule.name not in withheld]
 
     read, names = columns_read([*rules, *invariants], derived), [rule.name for rule in rules]
-    table = receivers_table(basis.events, work.method, dialect_named(dialect), read=read, taken=names)
-    queries = Queries(table, work.method, derived, dialect)
+    as_table = partial(_receivers_table, work.method, dialect, read, names)
+    queries = Queries(as_table(basis.events), work.method, derived, dialect)
     kept, invariants = expressible(rules, queries.alerts), expressible(invariants, queries.breaches)
     left_out = withheld | {rule.name: f"{dialect} cannot express it" for rule in rules if rule not in kept}
     if not kept:
@@ -159,7 +207,13 @@ def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
     constants = {rule.name: screen.constants(rule) for rule in kept}
     constants["the invariants"] = list(dict.fromkeys(spelt for rule in invariants for spelt in screen.constants(rule)))
     constants = {name: spelt for name, spelt in constants.items() if spelt}
-    return _Chosen(queries, kept, invariants, left_out, neutral_names(withheld, taken=names), constants)
+    return _Chosen(queries, kept, invariants, left_out, neutral_names(withheld, taken=names), constants, as_table)
+
+
+def _receivers_table(
+    reading: Reading, dialect: str, read: Collection[str], taken: Collection[str], events: Events
+) -> ReceiversTable:
+    return receivers_table(events, reading, dialect_named(dialect), read=read, taken=taken)
 
 
 def _invariants(basis: Basis, screen: Screen) -> list[Rule]:
@@ -203,12 +257,16 @@ def _settings(reading: Reading, table: ReceiversTable, events: Events) -> TableS
 
 def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.Table:
     """The table's row number, entity and time, and for each rule a column that says whether it alerts on the row."""
-    rule_names = {rule.name.lower() for rule in rules}
-    keys = [table.row_number, events.schema.roles["entity"], events.schema.roles["time"]]
-    alerts = table.rows.select([name for name in keys if name.lower() not in rule_names])
+    alerts = table.rows.select(_keys_of_alerts(events, table, rules))
     for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):
         alerts = alerts.append_column(rule.name, pa.array(outcome.flags(len(events))))
     return alerts
+
+
+def _keys_of_alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> list[str]:
+    rule_names = {rule.name.lower() for rule in rules}
+    keys = [table.row_number, events.schema.roles["entity"], events.schema.roles["time"]]
+    return [name for name in keys if name.lower() not in rule_names]
 
 
 def _broken_rows(events: Events, invariants: Sequence[Rule]) -> dict[str, int]:

@@ -23,9 +23,14 @@ _JOURNAL = "journal.json"
 """In the stage, the old and the new files' checksums, which tell them from a user's while there is no manifest."""
 _OF_THE_FILE_SYSTEM = "lost+found"
 """An empty mount point may hold it."""
+Content = bytes | Path
+"""A file's bytes or, for a large one, where they are."""
 
 
-def sha256(content: bytes) -> str:
+def sha256(content: Content) -> str:
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
     return hashlib.sha256(content).hexdigest()
 
 
@@ -36,14 +41,14 @@ def check_replaceable(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new folder.")
     ours = _checksums_of_ours(folder)
-    for path in _entries(folder):
-        if path.name not in ours or not path.is_file():
-            raise InputError(f"{folder} already holds {path.name}, which is no part of a handover. Name a new folder.")
-        if sha256(path.read_bytes()) not in ours[path.name]:
+    for name, path in _entries(folder).items():
+        if name not in ours or not path.is_file():
+            raise InputError(f"{folder} already holds {name}, which is no part of a handover. Name a new folder.")
+        if sha256(path) not in ours[name]:
             raise InputError(f"{path} was edited after the handover, and would be lost. Name a new folder.")
 
 
-def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_whole(folder: Path, files: Mapping[str, Content]) -> None:
     """Make the folder hold these files, by name, and no others. One of them is the manifest."""
     check_replaceable(folder)
     is_new, stage = not folder.exists(), folder / _STAGE
@@ -60,21 +65,31 @@ def write_whole(folder: Path, files: Mapping[str, bytes]) -> None:
                         folder.rmdir()
                 raise
             (folder / MANIFEST).unlink(missing_ok=True)
-            for path in _entries(folder):
-                if path.name not in files:
+            for name, path in _entries(folder).items():
+                if name not in files:
                     path.unlink()
+            for path in filter(_holds_parts, list(folder.iterdir())):
+                if not any(path.iterdir()):
+                    path.rmdir()
             for name in sorted(files, key=lambda name: name == MANIFEST):
+                (folder / name).parent.mkdir(exist_ok=True)
                 (stage / name).replace(folder / name)
             shutil.rmtree(stage)
 
 
-def _entries(folder: Path) -> list[Path]:
-    """What the folder holds, but for the stage and what the file system put there."""
+def _holds_parts(path: Path) -> bool:
+    return path.name in ("table.parquet", "alerts.parquet") and path.is_dir() and not path.is_symlink()
+
+
+def _entries(folder: Path) -> dict[str, Path]:
+    """What the folder holds, by name and with a table's parts, but for the stage and what the file system put there."""
 
     def is_aside(path: Path) -> bool:
         return path.name in (_STAGE, _OF_THE_FILE_SYSTEM) and path.is_dir() and not path.is_symlink()
 
-    return [path for path in sorted(folder.iterdir()) if not is_aside(path)]
+    present = [path for path in sorted(folder.iterdir()) if not is_aside(path)]
+    paths = [entry for path in present for entry in (sorted(path.iterdir()) if _holds_parts(path) else [path])]
+    return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
 def _checksums_of_ours(folder: Path) -> dict[str, list[str]]:
@@ -87,15 +102,19 @@ def _checksums_of_ours(folder: Path) -> dict[str, list[str]]:
     return journal if isinstance(journal, dict) else {}
 
 
-def _stage(folder: Path, files: Mapping[str, bytes]) -> None:
+def _stage(folder: Path, files: Mapping[str, Content]) -> None:
     """Write the files and then the journal in the stage. Each file gets the rights of the one that it will replace."""
     _unstage(folder)
     stage = folder / _STAGE
     stage.mkdir(exist_ok=True)
     checksums = _checksums_of_ours(folder)
     for name, content in files.items():
-        (stage / name).write_bytes(content)
-        _copy_rights(folder / (name if (folder / name).exists() else MANIFEST), stage / name)
+        (stage / name).parent.mkdir(exist_ok=True)
+        if isinstance(content, Path):
+            shutil.copyfile(content, stage / name)
+        else:
+            (stage / name).write_bytes(content)
+        _copy_rights(folder / (name if (folder / name).is_file() else MANIFEST), stage / name)
         checksums.setdefault(name, []).append(sha256(content))
     write_atomically(stage / _JOURNAL, json.dumps(checksums).encode(), str(folder))
 
@@ -106,7 +125,9 @@ def _unstage(folder: Path) -> None:
     if (folder / MANIFEST).exists() or not _entries(folder):
         shutil.rmtree(stage, ignore_errors=True)
     for path in list(stage.glob("*")):
-        if path.name != _JOURNAL:
+        if _holds_parts(path):
+            shutil.rmtree(path)
+        elif path.name != _JOURNAL:
             path.unlink()
 
 

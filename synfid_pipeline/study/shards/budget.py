@@ -69,6 +69,11 @@ def is_large(events: Events, method: Method) -> bool:
     return bool(events.notes.sample) and not method.sample
 
 
+def is_too_large(rows: float, real: Events, method: Method) -> bool:
+    """Whether a table of so many rows like the real ones must be drawn in parts."""
+    return rows > rows_that_fit(method, width_of(real))
+
+
 def share_to_sample(source: Source, method: Method) -> float | None:
     """The share of a large table's entities that stand in for it. None if it fits, or if `sample` is set."""
     if method.sample:

@@ -15,6 +15,7 @@ from ..step import Step, Work
 from . import whole
 from .invariants import invariants
 from .real import real_events
+from .sharded import real_is_large, real_shards
 from .synthetic import assigned_synthetic, synthetic_events, with_entities
 
 _ROW = "One row per invariant: the rows of {} that it applies to, and those that break it."
@@ -22,8 +23,8 @@ _ROW = "One row per invariant: the rows of {} that it applies to, and those that
 
 @Step("decision", _ROW.format("the real table"), typed(list[Tally]), reads=[invariants])
 def real_invariants(work: Work) -> list[Tally]:
-    if whole.real_is_large(work):
-        return tallies_of(whole.real_shards(work), real_events.get(work), invariants.get(work))
+    if real_is_large(work):
+        return tallies_of(real_shards(work), real_events.get(work), invariants.get(work))
     return tallies(invariants.get(work), real_events.get(work))
 
 
@@ -53,6 +54,6 @@ def invariants_of(tables: Sequence[Work]) -> Checked:
     )
     by_seed = {table.partition.seed: synthetic_invariants.get(table) for table in tables}
     found, real = invariants.get(work), real_invariants.get(work)
-    if whole.real_is_large(work):  # They were found on the sample, and have its shares.
+    if real_is_large(work):  # They were found on the sample, and have its shares.
         found = [own.model_copy(update={"real": tally.share}) for own, tally in zip(found, real, strict=True)]
     return check(found, real, by_seed, circumstances)

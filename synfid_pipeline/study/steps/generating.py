@@ -4,8 +4,10 @@
 *Calibration* keeps those of a table's entities whose alerts together match the real ones.
 """
 
+import json
 import logging
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +22,8 @@ from .. import private_fits
 from ..cache import ARRAYS, Codec
 from ..inputs import Ingredients
 from ..making import Maker, targets_for, tolerance_of
-from ..shards.budget import is_large, not_in_shards
+from ..shards.budget import is_large, is_too_large, not_in_shards
+from ..shards.folders import folder_for
 from ..step import Step, Work
 from ..store import digest
 from .invariants import invariants
@@ -34,7 +37,10 @@ from .real import (
     segments,
     shared_key,
 )
+from .sharded import real_is_large, real_shards
 
+IN_PARTS = b"in_parts"
+"""In the metadata of what stands for a large table: its entities, and those of each part."""
 FIT_NAME = b"private_fit"
 """In a private table's metadata: the fit that it was drawn from."""
 
@@ -52,7 +58,12 @@ def history_model(work: Work) -> dict[str, Any]:
     from ...synthesis.fitting.histories import fit
 
     logging.getLogger("synfid").info("Fitting the model of histories")
-    return fit(real_events.get(work), work.method.derive, invariants.get(work)).model_dump(mode="json")
+    fitted = fit(real_events.get(work), work.method.derive, invariants.get(work))
+    if real_is_large(work):
+        from ..shards.drawing import avoiding_all
+
+        fitted = avoiding_all(fitted, real_shards(work))
+    return fitted.model_dump(mode="json")
 
 
 def is_made(work: Work, generator: str) -> bool:
@@ -102,21 +113,31 @@ def _targets(work: Work) -> Targets:
     needed=lambda work: any(is_made(work, generator) for generator in work.inputs.generators()),
 )
 def made_table(work: Work) -> pa.Table | None:
-    """The table that synfid drew or calibrated, in the real source's columns and types. None for other generators."""
+    """The table that synfid drew or calibrated, in the real source's columns and types. None for other generators.
+
+    A large one is on disk, and this only has `IN_PARTS`.
+    """
     generator, seed = work.partition
     if not is_made(work, generator):
         return None
     if model := private_fits.private_model(work):
-        if is_large(real_events.get(work), work.method):
+        if real_is_large(work):
             raise not_in_shards("`epsilon`", "Raise `memory`.")
         return _private_table(work, model)
     real, given = real_events.get(work), work.inputs.generators()[generator]
-    maker = Maker(real.schema, work.method, _targets(work) if work.inputs.calibrated(generator) else None, seed)
+    maker = _maker(work)
     if isinstance(given, Histories):
         from ...synthesis.fitted import Fitted
+        from ..shards.drawing import entities_per_part
 
         logging.getLogger("synfid").info("Drawing histories")
-        return as_source(maker.drawn(Fitted.model_validate(history_model.get(work)), given))
+        fitted = Fitted.model_validate(history_model.get(work))
+        scale = given.scale * (real_shards(work).entities / real.entities if real_is_large(work) else 1)
+        if not is_too_large(scale * fitted.rows, real, work.method):
+            return as_source(maker.drawn(fitted, given.model_copy(update={"scale": scale})))
+        sizes = [round(scale * fitted.entities), entities_per_part(fitted, real, work.method)]
+        parts_folder(work, *sizes)
+        return pa.table({"entities": sizes[:1]}, metadata={IN_PARTS: json.dumps(sizes)})
 
     logging.getLogger("synfid").info("Calibrating")
     pool = work.inputs.synthetic(work.partition, real, work.cache)
@@ -127,6 +148,24 @@ def made_table(work: Work) -> pa.Table | None:
     kept = pool.of_entities(maker.kept_entities(pool))
     present = kept.keeping(kept.columns.keys() - set(pool.notes.absent))
     return as_source(replace(present, schema=real.schema))
+
+
+def _maker(work: Work) -> Maker:
+    generator, seed = work.partition
+    targets = _targets(work) if work.inputs.calibrated(generator) else None
+    return Maker(real_events.get(work).schema, work.method, targets, seed)
+
+
+def parts_folder(work: Work, entities: int, per_part: int) -> Path:
+    """The folder with a large table's Parquet parts. Any that are missing are drawn again, as they were."""
+    from ...synthesis.fitted import Fitted
+    from ..shards.drawing import Parts
+
+    key = made_table.tasks(work)[0].key
+    folder = folder_for(work.cache, key) / f"{entities}-{per_part}"
+    parts = Parts(_maker(work), Fitted.model_validate(history_model.get(work)), entities, per_part, folder, {})
+    with work.cache.store.lock(f"parts-{key}"):
+        return parts.write()[0].parent
 
 
 def _private_table(work: Work, model: Histories) -> pa.Table:

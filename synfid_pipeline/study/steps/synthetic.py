@@ -4,7 +4,10 @@
 project and the generator and seed whose table this is.
 """
 
+import json
+
 import numpy as np
+import pyarrow.parquet as pq
 
 from ...engine.triggers import Triggers, run_rules
 from ...entities.blocks import numbered
@@ -12,11 +15,12 @@ from ...entities.kinds import NATIVE, EntityKind
 from ...tables.events import Events
 from ...tables.exporting import reopened
 from ...tables.sources import Source
+from ...tables.sources.parquet import Parquet
 from .. import checks
 from ..cache import ARRAY, EVENTS, TRIGGERS
 from ..inputs import synthetic_within_memory
 from ..step import RULES, Step, Work
-from .generating import is_made, made_table
+from .generating import IN_PARTS, is_made, made_table, parts_folder
 from .real import (
     TRIGGER_ROW,
     assigned_kind,
@@ -34,7 +38,12 @@ def synthetic_source(work: Work) -> Source | None:
     table = made_table.get(work) if is_made(work, work.partition.generator) else None
     if table is None:
         return work.inputs.synthetic_source(work.partition, work.cache)
-    return reopened(table, work.inputs.real_sources()[0].options, f"the table of {work.partition}")
+    options, shown = work.inputs.real_sources()[0].options, f"the table of {work.partition}"
+    if IN_PARTS not in (table.schema.metadata or {}):
+        return reopened(table, options, shown)
+    folder = parts_folder(work, *json.loads(table.schema.metadata[IN_PARTS]))
+    no_rows = pq.read_schema(min(folder.glob("part-*.parquet"))).empty_table()
+    return Parquet(folder, shown, reopened(no_rows, options, shown).options)
 
 
 def read_synthetic_events(work: Work) -> Events:

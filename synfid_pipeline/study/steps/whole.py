@@ -1,12 +1,10 @@
 """The exact counts that the steps use in place of their own, where a table is larger than `memory`.
 
-The steps' `Events` are then a sample. This is no step, as whether a table is large shows only once it is read. `Work`
-holds the project and the *partition*, one generator and seed. A *scope* is all rows, a class or a segment.
+The steps' `Events` are then a sample. `Work` holds the project and the *partition*, one generator and seed. A *scope*
+is all rows, a class or a segment.
 """
 
-import shutil
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -20,24 +18,17 @@ from ...errors import InputError
 from ...metrics.scopes import rarest_class
 from ...results.decision import Queue
 from ...results.summary import RealCounts, RealScope
-from ...tables.events import Events
-from ...tables.sources import Source
-from ..code import code_of
 from ..shards import counting
 from ..shards.budget import is_large, not_in_shards
-from ..shards.folders import folder_for
-from ..shards.table import Shards, as_one_shard, shards_of
-from ..step import Step, Work
+from ..shards.table import Shards
+from ..step import Work
 from .real import checked_rules, real_events, real_triggers, scopes
+from .sharded import real_is_large, real_shards, shards_behind
 from .synthetic import synthetic_events, synthetic_source, synthetic_triggers, with_entities
 
 ON_THE_SAMPLE = (
     "The real table is larger than `memory`. This reference is made from its sample, and is judged against that alone."
 )
-
-
-def real_is_large(work: Work) -> bool:
-    return is_large(real_events.get(work), work.method)
 
 
 def is_reference(work: Work) -> bool:
@@ -62,39 +53,9 @@ def _check_settings(work: Work) -> None:
             raise not_in_shards(f"A segment by the identifier {scope.column!r}")
 
 
-def real_shards(work: Work) -> Shards:
-    return _shards(work, real_events, lambda: work.inputs.real_sources()[0], work.inputs.real_unchanged)
-
-
 def synthetic_shards(work: Work) -> Shards:
     unchanged = partial(work.inputs.synthetic_unchanged, work.partition)
-    return _shards(work, synthetic_events, lambda: synthetic_source(work), unchanged)
-
-
-def _shards(
-    work: Work,
-    step: Step[Events],
-    source_of: Callable[[], Source | None],
-    unchanged: Callable[[], AbstractContextManager[None]],
-) -> Shards:
-    """The shards of the table that this step reads. One that fits in memory is a single shard."""
-    events, key = step.get(work), step.tasks(work)[0].key
-    folder = folder_for(work.cache, key) / code_of(__name__)
-
-    def make() -> Shards:
-        source = source_of() if is_large(events, work.method) else None
-        with work.cache.store.lock(f"shards-{key}"):
-            if source is None:
-                return as_one_shard(events, work.method, folder)
-            shards = shards_of(source, events, real_events.get(work), work.method, folder)
-            try:
-                with unchanged():
-                    return shards
-            except InputError:  # They would else be kept under the hash of other rows.
-                shutil.rmtree(folder)
-                raise
-
-    return work.cache.once(("shards", key), make)
+    return shards_behind(work, synthetic_events, lambda: synthetic_source(work), unchanged)
 
 
 def real_alerts(work: Work) -> Alerts:

@@ -1,15 +1,29 @@
 """The codecs of categories, identifiers and free text, which turn the model's values into cells."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
-from ...compiled import Floats, Ints
+from ...compiled import Flags, Floats, Ints, Longs
 from ...schema.forms.identifiers import IdentifierForm
 from ...schema.forms.text import TextForm
 from ...tables.columns import Categories, Column, Numbers, per_row
 from ..stored import Stored
 
 Form = IdentifierForm | TextForm
+
+
+class Uses(NamedTuple):
+    """The distinct values among some rows. All but `position` are (values,)."""
+
+    numbers: Longs
+    """The model's, ascending."""
+    styles: Ints
+    is_made_up: Flags
+    names_entity: Flags
+    position: Longs
+    """For each row that has a value, which of them."""
 
 
 class TextCodec(Stored):
@@ -25,27 +39,30 @@ class TextCodec(Stored):
     """Whether the real column was read as numbers."""
 
     def decode(
-        self, values: Floats, style: Floats | None, random: np.random.Generator, entities: Categories | None = None
+        self,
+        values: Floats,
+        style: Floats | None,
+        random: np.random.Generator,
+        entities: Categories | None = None,
+        made_up: pa.Array | None = None,
     ) -> Column:
         """The cells for (rows,) values, where NaN is null.
 
         Args:
             style: (rows,), the values of `style_column`.
             entities: Each row's entity, for a column that names entities.
+            made_up: The text of each of the `uses` that is made up, if that was settled beforehand.
         """
-        is_present = ~np.isnan(values)
-        used, first_use, position = np.unique(values[is_present].astype(np.int64), True, True)
-        is_new = used >= len(self.public)
-        styles = self.styles_of(None if style is None else style[is_present][first_use], len(used))
-        names_entity = is_new & (styles < 0)
+        used, styles, is_made_up, names_entity, position = self.uses(values, style)
+        is_public = used < len(self.public)
 
         text = np.empty(len(used), object)
-        text[~is_new] = np.array(self.public, object)[used[~is_new]]
+        text[is_public] = np.array(self.public, object)[used[is_public]]
         if self.form:
-            made_up = is_new & ~names_entity
-            text[made_up] = self.form.new_values(styles[made_up], random).to_numpy(zero_copy_only=False)
+            made_up = self.form.new_values(styles[is_made_up], random) if made_up is None else made_up
+            text[is_made_up] = made_up.to_numpy(zero_copy_only=False)
         codes = np.full(len(values), -1, np.int32)
-        codes[is_present] = position
+        codes[~np.isnan(values)] = position
         levels = pa.array(text, pa.large_string())
         if entities and names_entity.any():
             codes = _naming_entities(codes, names_entity, entities, random)
@@ -54,6 +71,14 @@ class TextCodec(Stored):
         distinct = levels.dictionary_encode()
         column = Categories(per_row(np.asarray(distinct.indices.fill_null(-1)), codes, -1), distinct.dictionary)
         return Numbers(column.values) if self.is_numeric else column.compact()
+
+    def uses(self, values: Floats, style: Floats | None) -> Uses:
+        """The arguments are those of `decode`."""
+        is_present = ~np.isnan(values)
+        used, first_use, position = np.unique(values[is_present].astype(np.int64), True, True)
+        is_new = used >= len(self.public)
+        styles = self.styles_of(None if style is None else style[is_present][first_use], len(used))
+        return Uses(used, styles, is_new & (styles >= 0), is_new & (styles < 0), position)
 
     def styles_of(self, style: Floats | None, count: int) -> Ints:
         """The form's styles, from values of `style_column`."""

@@ -24,6 +24,11 @@ class Sampler:
         self._memory = Memory.of(self._model, model.designs, like, random)
         self._memory.settle(self._model, model.designs)
 
+    @property
+    def memory(self) -> Memory:
+        """All that drawing changes."""
+        return self._memory
+
     def draw(self, frame: Frame) -> Rows:
         rows = Rows.of(frame, np.zeros((len(frame.context), len(self._model.columns)), CELL))
         walk(self._model, self._memory, rows, True, np.zeros(0, np.int32), np.zeros((0, 0), np.float32))
