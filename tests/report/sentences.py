@@ -7,7 +7,7 @@ from synfid_pipeline.results.decision import PROBE_FAMILIES
 
 NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?"
 BLOCKS = {"p", "li", "figcaption", "summary", "h1", "h2", "h3", "h4"}
-WRITTEN = {"text", "brief", "title", "evidence", "remedy", "reason", "warnings", "error", "failed_gates"}
+WRITTEN = {"text", "brief", "title", "evidence", "remedy", "reason", "warnings", "cautions", "error", "failed_gates"}
 """The summary's keys that hold sentences."""
 
 
@@ -114,6 +114,9 @@ def claims(summary, generator, tolerance):
     yield "keeps all # invariants", [(kept,)] * (not broken and kept == len(checks))
     yield "Breaks # invariant", [(broken,)]
     yield "and # more", [(broken - 2,), (len(checks) - kept - 2,), (counts["off"] - 1,), (counts["unchecked"] - 1,)]
+    searches = list(decision["disclosure"]["searches"].values())
+    yield "clear in # of # searches", [(searches.count("nothing_found"), len(searches))]
+    yield r"Privacy of \w+, seed #", [(own["seed"],) for own in taken]
     yield "Class #", [(float(name),) for name in real["scopes"] if name.isdigit()]
     yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]
     yield "--seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] == "fit"]
