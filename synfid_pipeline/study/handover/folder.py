@@ -71,10 +71,15 @@ def write_whole(folder: Path, files: Mapping[str, Content]) -> None:
             for path in filter(_holds_parts, list(folder.iterdir())):
                 if not any(path.iterdir()):
                     path.rmdir()
+            _make_folders_of_parts(folder, files)
             for name in sorted(files, key=lambda name: name == MANIFEST):
-                (folder / name).parent.mkdir(exist_ok=True)
                 (stage / name).replace(folder / name)
             shutil.rmtree(stage)
+
+
+def _make_folders_of_parts(folder: Path, files: Mapping[str, Content]) -> None:
+    for parent in {(folder / name).parent for name in files} - {folder}:
+        parent.mkdir(exist_ok=True)
 
 
 def _holds_parts(path: Path) -> bool:
@@ -108,8 +113,8 @@ def _stage(folder: Path, files: Mapping[str, Content]) -> None:
     stage = folder / _STAGE
     stage.mkdir(exist_ok=True)
     checksums = _checksums_of_ours(folder)
+    _make_folders_of_parts(stage, files)
     for name, content in files.items():
-        (stage / name).parent.mkdir(exist_ok=True)
         if isinstance(content, Path):
             shutil.copyfile(content, stage / name)
         else:
