@@ -31,7 +31,7 @@ def proposals(real: Events, time_unit: str | None) -> dict[str, Any]:
     names = [name for name in real.schema.layout if name in real.columns]
     kinds = {name: schema.columns[name].kind for name in names}
     kinds |= {name: "category" for name in names if kinds[name] == "time" != real.schema.kinds[name]}
-    worded = {name: kind for name, kind in kinds.items() if kind in ("identifier", "category")}
+    worded: dict[str, str] = {name: kind for name, kind in kinds.items() if kind in ("identifier", "category")}
     if roles["entity"] in real.schema.layout:
         worded = {roles["entity"]: "identifier"} | worded
     return {
@@ -70,11 +70,13 @@ def _period(real: Events, unit: str) -> list[Any]:
     return [str(first_day.replace(day=1)), str(next_month - timedelta(1))]
 
 
-def _form(real: Events, name: str, kind: str) -> dict[str, str]:
+def _form(real: Events, name: str, kind: str) -> dict[str, Any]:
     its_type = type_of(real.schema.layout[name])
     form = {
         "type": "boolean" if pa.types.is_boolean(its_type) else "integer" if pa.types.is_integer(its_type) else "text"
     }
+    if name == real.schema.roles.get("label"):  # Fraud is too rare for the threshold, and its name is no secret.
+        return {**form, "values": sorted(schema_of(real).columns[name].public)}
     if kind != "identifier":
         return form
     schema, column = schema_of(real), real.column(name).categories
@@ -90,7 +92,7 @@ def _form(real: Events, name: str, kind: str) -> dict[str, str]:
 
 def _pattern(template: Template) -> str:
     """Without the digits of a real prefix, such as a BIN, and without a real mail domain."""
-    signs = []
+    signs: list[str] = []
     for alphabet in (*template.prefix, *template.alphabets):
         if alphabet.isdigit():
             signs.append("%" if set(alphabet) <= set(NONZERO) and not signs else "#")

@@ -109,8 +109,8 @@ def run(arguments: Namespace) -> int:
         settings["columns"] = roles
         settings["generators"] = {name: _entry(folder, table, variables) for name, table in generators.items()} or _OURS
         if arguments.epsilon is not None:
-            private = {"private": {"model": "histories", "epsilon": f"{arguments.epsilon:g}"}}
-            settings["generators"] = private | (settings["generators"] if generators else {})
+            others = {name: _entry(folder, table, variables) for name, table in generators.items()}
+            settings["generators"] = {"private": {"model": "histories", "epsilon": f"{arguments.epsilon:g}"}, **others}
         settings["seeds"] = seeds
         config = validate(Config, settings, "init")
         events = read_real(source, config)

@@ -91,7 +91,7 @@ def _demanded_kind(name: str, reading: Reading) -> ColumnKind | None:
     return _READ_AS[reading.kinds[name]] if name in reading.kinds else None
 
 
-def _check_kinds(source: Source, reading: Reading) -> None:
+def check_kinds(source: Source, reading: Reading) -> None:
     """Raise an InputError if `kinds` names no column, or gives one a kind that its role rules out."""
     known = [*column_names(source, reading), *reading.derive]
     for name, kind in reading.kinds.items():
@@ -119,7 +119,7 @@ def _load_real_columns(
 
     `with_layout` also notes in the schema how each column is written, and needs all of them to be read.
     """
-    _check_kinds(source, reading)
+    check_kinds(source, reading)
     entity_and_time = reading.columns["entity"], reading.columns["time"]
     names = [name for name in column_names(source, reading) if name in needed and name not in entity_and_time]
     kinds = {name: _demanded_kind(name, reading) for name in names}

@@ -275,6 +275,8 @@ def test_the_accountant_adds_the_stated_noise_and_cannot_be_overdrawn():
         ({"period": [0, 99]}, "give two dates"),
         ({"period": ["2001-01-01", "2001-02-01"]}, "no row"),
         ({"kinds": {}}, "'channel', 'region'"),
+        ({"kinds": DECLARED["kinds"] | {"amount": "category"}}, "its kind is number"),
+        ({"derive": {"net": "amount - fee"}}, "fee"),
         ({"sample": 0.5}, "does not go with `sample`"),
         ({"forms": {"amount": {"type": "text"}}}, "takes no such form"),
         ({"series": [{"every": "week", "same": "payee"}]}, "no column 'payee'"),
@@ -318,6 +320,7 @@ def test_init_declares_all_that_a_fit_needs(tmp_path):
     assert main(["init", str(tmp_path), "--real", str(tmp_path / "real.csv"), "--epsilon", "4", *roles]) == 0
     study = Study.load(tmp_path / "synfid.yaml")
     assert study.config.columns["person"] == "owner"
+    assert study.config.forms["fraud"].values == ["0", "1"]
     assert [str(day) for day in study.config.period] == ["2024-01-01", "2024-06-30"]
     assert (study.config.real.date_format, study.config.real.decimal) == ("%d.%m.%Y %H:%M", ",")
     assert made_table.get(study.on(PARTITION)).column_names == list(rows)

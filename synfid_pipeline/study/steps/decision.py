@@ -13,9 +13,11 @@ from ...decision.comparison import Comparison
 from ...decision.statuses import Family
 from ...metrics.scopes import rarest_class
 from ...results.decision import Decision, Measures, Queue
+from ...synthesis.privacy.totals import within_entities
 from ..cache import ARRAYS, Codec, typed
 from ..inputs import Ingredients
 from ..making import tolerance_of
+from ..private_fits import private_model
 from ..step import Step, Work
 from ..store import digest
 from . import whole
@@ -99,6 +101,10 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
     bound = bound_of(work.on(partitions[0]))
     if bound:
         judged = bound.named_in(judged)
+    if judged.calibrated_on and private_model(work.on(partitions[0])):  # It leaves out the rules across entities.
+        measured = {rule.when for rule in within_entities(work.rules.active, work.method.columns)}
+        names = [rule.name for rule in work.rules.active if rule.when in measured]
+        judged = judged.model_copy(update={"calibrated_on": names})
     told_apart = detector_of([work.on(partition) for partition in partitions])
     return judged.model_copy(update={"detector": told_apart}), measures
 

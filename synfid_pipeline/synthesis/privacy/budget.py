@@ -35,7 +35,7 @@ def shares_of(declared: Declared, *, calibrate: bool) -> dict[str, float]:
     weights: dict[str, float] = dict(_TIMES)
     weights |= _LABEL if declared.column("label") else {}
     weights |= _SERIES if declared.series else {}
-    of_columns = {}
+    of_columns: dict[str, float] = {}
     for name in declared.drawn:
         if name == declared.column("amount"):
             weights |= {query(what, name): weight for what, weight in _AMOUNT.items()}

@@ -62,7 +62,8 @@ def model_of(fit: PrivateFit, declared: Declared, facts: Sequence[Fact] = ()) ->
     sample = draw_moments(times, draw_evenly(times.sizes, _SAMPLE, random).astype(np.int64), random)
     rows = round(len(sample.rows) * entities / _SAMPLE)
 
-    columns, worlds, codecs = [], {}, {}
+    columns: list[Column] = []
+    worlds, codecs = {}, {}
     for coding in fit.codings:
         if coding.name == declared.column("amount"):
             columns = [*amounts.hidden_columns(fit, coding), *columns]
@@ -97,7 +98,7 @@ def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> lis
     steps = {coding.name: coding.steps[-1] for coding in fit.codings if coding.bins}
     times = [declared.roles["time"], *(name for name, kind in declared.kinds.items() if kind == "time")]
     fixed = [declared.roles["time"], declared.roles.get("amount", "")]
-    rewrites: list[Rewrite] = [Keeping(facts=tuple(facts), time=times[0], times=times, fixed=fixed, steps=steps)]
+    rewrites: list[Rewrite] = [Keeping(known=tuple(facts), time=times[0], times=times, fixed=fixed, steps=steps)]
     rewrites += [FromOrigin(coding=coding) for coding in fit.codings if coding.name in times]
     if declared.place:
         places = next(coding.values for coding in fit.codings if coding.name == PLACE)

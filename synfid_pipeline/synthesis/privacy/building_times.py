@@ -80,7 +80,7 @@ def clock_of(answers: Answers, tick: int, declared: Declared) -> Clock:
     return Clock(first_day=days[0], tick=tick, phase=0, edges=edges, weights=weights / weights.sum(), peaks=np.zeros(0))
 
 
-def _factors(answer: Answer, exposure: Floats) -> Floats:
+def _factors(answer: Answer, exposure: np.ndarray) -> Floats:
     """(groups,): by how much each has more arrivals than its `exposure` explains, as far as noise does not."""
     expected = max(answer.counts.sum(), answer.deviation) * exposure / exposure.sum()
     variance = max(np.mean((answer.counts - expected) ** 2) - answer.deviation**2, 0)

@@ -16,7 +16,7 @@ from ...errors import InputError, suggest
 from ...tables.columns import Categories, Column
 from ...tables.events import ColumnKind, Events, Form, Schema
 from ...tables.layout import type_text
-from ...tables.loading import NUMBER_ROLES, column_names
+from ...tables.loading import NUMBER_ROLES, check_kinds, column_names
 from ...tables.sources import Source
 from ...tables.units import DAY, in_microseconds
 
@@ -51,6 +51,8 @@ class Declared:
         if method.sample:
             raise InputError("`epsilon` does not go with `sample`: the budget would be spent on a part of the people")
         names, roles = column_names(source, method), method.columns
+        check_kinds(source, method)
+        parse_derived(method.derive, roles).check_names([*names, roles["entity"]])
         by_role = {roles[role]: kind for role, kind in _KIND_OF_ROLE.items() if role in roles}
         known = dict.fromkeys(method.entity_columns, "identifier") | by_role | method.kinds
         further = [name for name in names if name not in (roles["entity"], roles["time"])]

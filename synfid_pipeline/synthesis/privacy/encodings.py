@@ -44,7 +44,7 @@ class Observed(NamedTuple):
     """Arrays of (observations,). One whose outcome is negative is not counted."""
 
     history: Ints
-    outcome: Longs
+    outcome: np.ndarray
     features: Mapping[str, np.ndarray] = {}
 
 
@@ -64,7 +64,7 @@ def _of_histories(outcome: np.ndarray, **features: np.ndarray) -> Observed:
 
 def _sums(people: People, values: np.ndarray) -> Floats:
     """(histories,): the sums of (rows,)."""
-    return np.bincount(people.entity, values, len(people.person))
+    return np.asarray(np.bincount(people.entity, values, len(people.person)), float)
 
 
 # People and the calendar.
@@ -141,7 +141,7 @@ def schedules(people: People, known: Known, what: str) -> Observed:
     first = members[first]
     is_monthly = found.period[first] == MONTHLY
     phase = np.where(is_monthly, phase_of(day[first], MONTHLY), phase_of(day[first], grids.DAYS_OF_WEEK))
-    due = Schedules(people.entity[first], found.period[first], phase)
+    due = Schedules(people.entity[first].astype(np.int64), found.period[first], phase)
 
     days = day[people.starts[:-1]], day[people.starts[1:] - 1]
     lifetimes = Lifetimes(*days, outline.records["opens_with_series"], outline.records["series"], _sizes(people))

@@ -23,7 +23,7 @@ _HALVES_UP = 1 + 1e-14
 
 
 class Keeping(Rewrite):
-    facts: tuple[facts.Fact, ...]
+    known: tuple[facts.Fact, ...]
     time: str
     """The name of the rows' own time."""
     times: list[str]
@@ -33,7 +33,7 @@ class Keeping(Rewrite):
     """Of each column of numbers or times."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
-        for fact in self.facts * _PASSES:
+        for fact in self.known * _PASSES:
             with suppress(KeyError):  # It reads a derived column or the entity, which are not among the drawn ones.
                 changed = self._kept(fact, rows, random)
                 rows = rows.with_columns({name: _like(rows.columns[name], new) for name, new in changed.items()})
@@ -78,7 +78,9 @@ class Keeping(Rewrite):
                 return where_filled(*self._ordered(fact, numbers(fact.low), numbers(fact.high)))
             case facts.Range():
                 values = numbers(fact.column)
-                return where_filled(fact.column, np.where(in_case(fact.case), values.clip(fact.low, fact.high), values))
+                return where_filled(
+                    fact.column, np.where(in_case(fact.case), np.clip(values, fact.low, fact.high), values)
+                )
             case facts.Grid():
                 values = numbers(fact.column)
                 on_grid = np.sign(values) * np.maximum(np.rint(np.abs(values) / fact.step), 1) * fact.step

@@ -78,7 +78,7 @@ class Column(NamedTuple):
         return cls.of_bins(name, exact_codec(np.array([value])), Table.certain(0, 1), is_constant=is_constant)
 
 
-def exact_codec(values: Floats) -> NumberCodec:
+def exact_codec(values: np.ndarray) -> NumberCodec:
     return number_codec(values, values, [0.0])
 
 
