@@ -27,7 +27,7 @@ class Assigner(Protocol):
     """Gives entities to a table's rows."""
 
     def assign(self, events: Events, seed: int) -> Events:
-        """The same rows, in the same order, under new entities."""
+        """The same rows, in the same order, under new entities. The same `seed` gives the same ones."""
 
     def names(self, assigned: Events) -> pa.Array:
         """(entity,): the ids that users get, for a table that `assign` returned."""
@@ -62,14 +62,14 @@ class Learned:
         If they are exactly the real rows, each is linked by weights that never saw its entity, since the whole model
         would flatter them.
         """
-        owners = self.real.entity.codes if _same_rows(events, self.real) else None
-        return events.with_ids(numbered(self.linker.link(events, seed, owners, self.progress)))
+        real_entities = self.real.entity.codes if _same_rows(events, self.real) else None
+        return events.with_ids(numbered(self.linker.link(events, seed, real_entities, self.progress)))
 
     def reassign(self, part: Events, seed: int) -> Events:
         """Some real rows, given under their real ids, linked anew: each by a model that never saw its entity."""
-        return part.with_ids(numbered(self.linker.link(part, seed, self.owners(part))))
+        return part.with_ids(numbered(self.linker.link(part, seed, self.real_entities(part))))
 
-    def owners(self, part: Events) -> Ints:
+    def real_entities(self, part: Events) -> Ints:
         """(row,): for real rows under their real ids, the entity's number in the whole real table."""
         return part.entity.positions_in(self.real.entity.text)
 

@@ -23,6 +23,10 @@ from ..tables.ordering import canonical_order
 
 _NO_LABEL = "null"
 """The class of rows whose label is missing."""
+_BATCH_FACTOR, _BATCH_SPARE = 1.5, 32
+"""Sizes are drawn in batches with this margin, so that one is enough but for rare bad luck with a heavy tail."""
+_FIRST_PSEUDO_ID = -(2**62)
+"""Far from any real id, so that no counterparty is taken for a pseudo-entity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +103,7 @@ def _shuffle_ties(rows: OutInts, keys: Longs, seed: int) -> None:
 
 def _draw_sizes(pool: Longs, rows: int, rng: np.random.Generator) -> Longs:
     """Sizes drawn from `pool` with replacement until they add up to `rows`; the last takes what is left."""
-    batch = int(1.5 * rows / pool.mean()) + 32  # One is enough, but for rare bad luck with a heavy tail.
+    batch = int(_BATCH_FACTOR * rows / pool.mean()) + _BATCH_SPARE
     sizes = np.empty(0, np.int64)
     while sizes.sum() < rows:
         sizes = np.append(sizes, rng.choice(pool, batch))
@@ -172,6 +176,5 @@ def entity_names(codes: Ints, label: Categories | None) -> pa.Array:
 
 def numbered(codes: Ints) -> Categories:
     """An id column from each row's entity, numbered from 0."""
-    # The ids are far from any real one, so that no counterparty is taken for a pseudo-entity.
-    ids = np.arange(codes.max() + 1, dtype=np.int64) - 2**62
+    ids = np.arange(codes.max() + 1, dtype=np.int64) + _FIRST_PSEUDO_ID
     return Categories(codes, pa.array(ids))

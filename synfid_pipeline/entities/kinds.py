@@ -29,6 +29,11 @@ _CONTROL_DRAWS = 8
 _LINKED_DRAWS = 2
 """Fewer, as each is a pass of the linker."""
 _LOWEST_LEVEL = -10
+"""Of `Sizes.level`: all tables of under a thousandth of the real size share their resamples."""
+_LIKE_SIZES = 0.8, 1.25
+"""The least and the greatest ratio of sizes at which two tables count as populations of one size."""
+_WORK_PER_LINKED_ROW = 10
+"""Linking a row takes about as long as the rule engine takes for so many."""
 
 
 class Sizes(NamedTuple):
@@ -150,7 +155,8 @@ class EntityKind:
 
         `thinned` says whether the larger table has been cut to the size of the smaller.
         """
-        return thinned or 0.8 <= sizes.synthetic / sizes.real <= 1.25
+        least, greatest = _LIKE_SIZES
+        return thinned or least <= sizes.synthetic / sizes.real <= greatest
 
 
 NATIVE = EntityKind()
@@ -257,12 +263,12 @@ class Linked(EntityKind):
         `real` may be some of the real entities, and lack columns that the linker reads.
         """
         whole = self.assigner.real
-        is_present = np.bincount(self.assigner.owners(real), minlength=whole.entities) > 0
+        is_present = np.bincount(self.assigner.real_entities(real), minlength=whole.entities) > 0
 
         def link() -> np.ndarray:
             """(draw, row): the linked entities."""
             part = whole if is_present.all() else whole.of_entities(is_present)
-            work = 10 * len(part)  # Linking a row is far more work than the engine's.
+            work = _WORK_PER_LINKED_ROW * len(part)
             draws = in_parallel(lambda seed: self.assigner.reassign(part, seed), range(_LINKED_DRAWS), rows=work)
             return np.array([events.entity.codes for events in draws])
 

@@ -74,7 +74,7 @@ def test_a_real_row_is_linked_by_its_own_folds_weights_alone(real, linker):
     part = real.of_entities(linker.folds == 0)
     owners = part.entity.positions_in(real.entity.text)
     arrays = linker.to_arrays()
-    others = {name: np.concatenate([arrays[name][:1], -arrays[name][1:]]) for name in ("weights", "glances")}
+    others = {name: np.concatenate([arrays[name][:1], -arrays[name][1:]]) for name in ("weights", "prefilter_weights")}
     spoilt = Linker.from_arrays(arrays | others)
     assert np.array_equal(spoilt.link(part, 0, owners), linker.link(part, 0, owners))
     assert not np.array_equal(spoilt.link(part, 0), linker.link(part, 0))

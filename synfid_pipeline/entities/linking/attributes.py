@@ -1,9 +1,7 @@
-"""What the linker reads of a row, and which of those attributes become its keys and its measures.
+"""What the linker reads of a row: which attributes become its match keys, and which its quantities.
 
-A *key* is an attribute whose exact values recur within an entity, such as a device. A *measure* is a numeric one whose
-size is typical of an entity, such as the amount. An attribute's *merit* ranks it for either use.
-
-The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
+A match key's exact values recur within an entity, as a device does. A quantity is a number whose size is typical of an
+entity, such as the amount.
 """
 
 from collections.abc import Collection
@@ -18,18 +16,22 @@ from ...tables.events import Events
 from ...tables.times import SECOND
 from .bins import DAY, HOUR
 
-_MOST_KEYS, _MOST_MEASURES = 12, 4
+_MOST_KEYS, _MOST_QUANTITIES = 12, 4
 """Each one costs time at every candidate, so a wide table keeps its roles and its most telling other columns."""
-_LEAST_KEY_MERIT, _LEAST_MEASURE_MERIT = 0.01, 0.05
-_ROLE_MERIT = 2.0
+_LEAST_KEY_PRIORITY, _LEAST_QUANTITY_PRIORITY = 0.01, 0.05
+_ROLE_PRIORITY = 2.0
 """More than any agreement or correlation, so that columns with a role come first."""
-_HOUR_MERIT = 0.05
+_HOUR_PRIORITY = 0.05
 """Enough to be a key, unless the table has many better ones."""
 _MOST_PAIRS = 20_000
 _FEW_VALUES = 8
-"""A numeric column with no more different values is not a measure."""
+"""A numeric column with no more different values is not a quantity."""
 _PLACE_DEGREES = 0.25
 """The side of a square on the map that counts as one place."""
+_SQUARES_PER_LATITUDE = 10_000
+"""More than there are, so that each square gets a number of its own."""
+_ORIGIN_STEP_RATIO = 0.5
+"""A column is taken for an age in days if its origin moves less than this share as much as it does."""
 
 
 class Attribute(NamedTuple):
@@ -47,7 +49,7 @@ class Attribute(NamedTuple):
             return np.asarray(events.time // int(2 * HOUR * SECOND) % 12, float)
         if self.form == "place":
             north, east = (np.floor(angle / _PLACE_DEGREES) for angle in degrees(events))
-            return np.asarray(north * 10_000 + east)
+            return np.asarray(north * _SQUARES_PER_LATITUDE + east)
         if self.form == "identifier":
             ranks = events.columns[self.column].categories.frequency_ranks()
             return np.where(ranks < 0, np.nan, ranks)
@@ -113,33 +115,43 @@ def degrees(events: Events) -> tuple[Floats, Floats]:
     return np.clip(events.role("latitude").values, -90, 90), events.role("longitude").values % 360
 
 
-def keys_and_measures(
+def keys_and_quantities(
     real: Events, pairs: SuccessivePairs, identifiers: Collection[str]
 ) -> tuple[list[Attribute], list[Attribute]]:
-    """The keys and the measures, best first: those with a role, then those that best tell entities apart."""
-    key_merits = {Attribute("hour"): _HOUR_MERIT}
-    measure_merits = {}
+    """Choose the attributes to link on.
+
+    Args:
+        pairs: Successive rows of the entities of `real`, on which each attribute is scored.
+        identifiers: Columns that are read only by their values' ranks in frequency.
+
+    Returns:
+        The match keys and the quantities, each best first: those with a role, then those that best tell entities apart.
+    """
+    key_priorities = {Attribute("hour"): _HOUR_PRIORITY}
+    quantity_priorities = {}
     has_place = has_role(real, "latitude") and has_role(real, "longitude")
     if has_place:
-        key_merits[Attribute("place")] = _ROLE_MERIT
+        key_priorities[Attribute("place")] = _ROLE_PRIORITY
 
     for name in sorted(real.columns.keys() - {*real.row_keys, *real.schema.entity_parts}):
         roles = real.schema.roles_of(name)
         if has_place and roles & {"latitude", "longitude"}:
             continue
         attribute = Attribute("identifier" if name in identifiers else "value", name)
-        role_merit = _ROLE_MERIT if roles else 0.0
+        role_priority = _ROLE_PRIORITY if roles else 0.0
         is_number = real.schema.kinds[name] != "category" and name not in identifiers
         if is_number and _has_many_values(attribute, pairs.rows):
             origin = Attribute("origin", name)
-            if pairs.mean_step(origin) < 0.5 * pairs.mean_step(attribute):
+            if pairs.mean_step(origin) < _ORIGIN_STEP_RATIO * pairs.mean_step(attribute):
                 attribute = origin
-            # The amount must be the first measure, which is the only one that a glance sees.
-            measure_merits[attribute] = pairs.correlation(attribute) + role_merit + ("amount" in roles)
-            # A measure is a key too only if its exact values recur.
-            role_merit = 0.0
-        key_merits[attribute] = pairs.agreement(attribute) + role_merit + ("label" in roles)
-    return _best(key_merits, _LEAST_KEY_MERIT, _MOST_KEYS), _best(measure_merits, _LEAST_MEASURE_MERIT, _MOST_MEASURES)
+            # The amount must be the first quantity, which is the only one that a prefilter sees.
+            quantity_priorities[attribute] = pairs.correlation(attribute) + role_priority + ("amount" in roles)
+            # A quantity is a key too only if its exact values recur.
+            role_priority = 0.0
+        key_priorities[attribute] = pairs.agreement(attribute) + role_priority + ("label" in roles)
+    return _best(key_priorities, _LEAST_KEY_PRIORITY, _MOST_KEYS), _best(
+        quantity_priorities, _LEAST_QUANTITY_PRIORITY, _MOST_QUANTITIES
+    )
 
 
 def _has_many_values(attribute: Attribute, events: Events) -> bool:
@@ -147,7 +159,7 @@ def _has_many_values(attribute: Attribute, events: Events) -> bool:
     return len(np.unique(numbers[~np.isnan(numbers)])) > _FEW_VALUES
 
 
-def _best(merits: dict[Attribute, float], least_merit: float, most: int) -> list[Attribute]:
-    """At most `most` attributes that reach `least_merit`, best first."""
-    ranked = sorted(merits, key=lambda attribute: -merits[attribute])
-    return [attribute for attribute in ranked[:most] if merits[attribute] >= least_merit]
+def _best(priorities: dict[Attribute, float], least_priority: float, most: int) -> list[Attribute]:
+    """At most `most` attributes that reach `least_priority`, best first."""
+    ranked = sorted(priorities, key=lambda attribute: -priorities[attribute])
+    return [attribute for attribute in ranked[:most] if priorities[attribute] >= least_priority]

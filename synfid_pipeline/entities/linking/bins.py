@@ -1,7 +1,4 @@
-"""Cheap scales that turn a quantity into a small whole number, counted from 0.
-
-The linker's model has a weight for each bin. A *gap* is the time between two rows of an entity.
-"""
+"""Cheap scales that turn a number into a bin, counted from 0. A gap is the time between two rows of an entity."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -13,6 +10,12 @@ from ...compiled import helper
 HOUR, DAY = 3600.0, 86400.0
 NO_GAP = 31
 """The bin after the last of `gap_bin`, for where there is no earlier row."""
+_GAP_BINS_PER_DOUBLING = 1.2
+"""So that the bins reach from a second to about a year."""
+_DECAY_PER_WINDOW = 0.7
+"""The share of a running total that is lost over a gap of one window."""
+_LOWEST_EXPONENT = -80.0
+"""Below about this, exp leaves the range of a 32-bit float."""
 
 int64 = cast(Callable[[Any], int], np.int64)
 """Numba's `int` keeps a narrow type, for which it would compile each helper again."""
@@ -28,7 +31,7 @@ def rough_log2(value: float) -> float:
 @helper
 def rough_exp(value: float) -> float:
     """Within 6% of exp(value), by the same reading in reverse."""
-    bits: Any = np.int32((max(value, -80.0) * np.log2(np.e) + 127) * 2.0**23)
+    bits: Any = np.int32((max(value, _LOWEST_EXPONENT) * np.log2(np.e) + 127) * 2.0**23)
     return float(bits.view(np.float32))
 
 
@@ -41,7 +44,7 @@ def log_bin(value: float, per_doubling: float, top: int) -> int:
 @helper
 def gap_bin(seconds: float) -> int:
     """0 for a tie, to 30 from about a year, on a log scale."""
-    return min(30, int(rough_log2(1 + seconds) * 1.2 + 0.5))
+    return min(NO_GAP - 1, int(rough_log2(1 + seconds) * _GAP_BINS_PER_DOUBLING + 0.5))
 
 
 @helper
@@ -52,6 +55,12 @@ def count_bin(count: float) -> int:
     if count > 2:
         return int(rough_log2(count) * 2)
     return int(max(count, 0))
+
+
+@helper
+def recent_rows_bin(rows: float) -> int:
+    """0 to 15: a decayed count of rows, with three bins for each doubling."""
+    return log_bin(rows, 3.0, 15)
 
 
 @helper
@@ -77,19 +86,31 @@ def clipped_bin(value: int, low: int, high: int) -> int:
 
 
 @helper
-def excess_bin(level: int, limit: int) -> int:
+def excess_bin(binned: int, limit: int) -> int:
     """0 to 15: how far one bin lies beyond another. 11 is at the limit."""
-    return clipped_bin(level - limit, -11, 4)
+    return clipped_bin(binned - limit, -11, 4)
 
 
 @helper
-def score_level(score: float) -> int:
+def fine_score_bin(score: float) -> int:
+    """0 to 31: a normal score, in steps of a quarter."""
+    return centred_bin(score, 4.0, 32)
+
+
+@helper
+def mean_score_bin(mean: float) -> int:
+    """0 to 15: an entity's mean normal score, in steps of a third."""
+    return centred_bin(mean, 3.0, 16)
+
+
+@helper
+def score_bin(score: float) -> int:
     """0 to 15: a normal score, in steps of a half."""
     return centred_bin(score, 2.0, 16)
 
 
 @helper
-def spend_level(spend: float) -> int:
+def spend_bin(spend: float) -> int:
     """0 to 31: a sum in median amounts, on a log scale."""
     return log_bin(4 * spend, 1.5, 31)
 
@@ -101,6 +122,9 @@ def progress_bin(row: int, rows: int) -> int:
 
 
 @helper
-def faded(total: float, gap: float, window: float) -> float:
-    """A total over about the last `window` seconds, as it stands after `gap` more. It needs no list of past rows."""
-    return total * max(0.0, 1 - gap * (0.7 / window))
+def decayed(total: float, gap: float, window: float) -> float:
+    """A running total over about the last `window` seconds, as it stands after `gap` more.
+
+    The decay is linear, and needs no list of past rows.
+    """
+    return total * max(0.0, 1 - gap * (_DECAY_PER_WINDOW / window))

@@ -2,13 +2,6 @@
 
 Fitting is stochastic gradient ascent on the log-likelihood, with Adagrad's step sizes. For one choice, the gradient in
 each weight that an option uses is its residual: 1 if it was the true option, else 0, minus its probability.
-
-A *choice* is one row's pick among *options*: entities to join, a NEW one, or plans for that. An option falls in one
-*cell* of each feature, and its utility sums those cells' weights in its *context*, the set of weights for that kind of
-option. The *glance* is a small logit that shortlists for the full one. A *key* is a column whose values recur within an
-entity, and its `agreement` is Cohen's kappa between an entity's successive rows.
-
-The constants were chosen on the simulator and the retail orders; `benchmarks.linking_accuracy` checks them.
 """
 
 from typing import Annotated, NamedTuple
@@ -16,17 +9,17 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ...compiled import Floats, Ints, array_type, at, helper, kernel
-from .arrays import NEW, Cells, Options, Weights
+from .arrays import NEW, Cells, ChoiceSets, Weights
 from .bins import int64
-from .features import glancing, joining
-from .features.cells import (
-    BEGINNING,
+from .features import existing_entity, prefilter
+from .features.layout import (
     CELLS_PER_FEATURE,
-    CONTEXTS,
+    EXISTING_SEGMENT,
+    EXISTING_SEGMENT_COUNT,
     GRID,
-    JOINING,
-    JOINING_CONTEXTS,
-    base_context,
+    NEW_SEGMENT,
+    SEGMENT_COUNT,
+    base_segment,
     summed_weights,
     weight_index,
 )
@@ -36,22 +29,24 @@ _LEAST_RESIDUAL = 0.02
 """Smaller residuals are carried from option to option until they add up to this, which spares most steps."""
 _SHARPNESS = 1.2
 """All weights are multiplied by this for linking."""
-_MEASURE_SHARPNESS = 1.35
-"""And those of the measures, in joining, by this too."""
+_QUANTITY_SHARPNESS = 1.35
+"""And those of the quantities, for existing entities, by this too."""
 _CONSTANT_AGREEMENT, _COST_OF_CHANGING_A_CONSTANT = 0.99, 3.0
 """A key that agrees this well is taken for a constant of the entity, and a change in it costs this much utility."""
+_MISMATCH_SCALE, _AGREEMENT_CEILING = 0.7, 1.001
+"""A mismatch starts at a cost of -scale * log(ceiling - agreement). A ceiling over 1 keeps that finite."""
 
 
 class Learner(NamedTuple):
     """One logit while it is fitted."""
 
     weights: Weights
-    """A context that is no base holds only its corrections to its base."""
+    """A segment that is no base holds only its corrections to its base."""
     squared_gradients: Weights
     """Adagrad's running sums."""
     rate: float
-    is_glance: bool
-    """A glance chooses only among entities that have begun, and has only the first few features."""
+    is_prefilter: bool
+    """A prefilter chooses only among entities that have begun, and has only the first few features."""
     folds: Annotated[np.ndarray, array_type("i4")]
     """(real entity,)"""
     held_out: int
@@ -60,73 +55,93 @@ class Learner(NamedTuple):
     """The share of the entities that are in the other folds."""
 
 
-def initial_weights(agreement: Floats, measures: int) -> Weights:
-    """The full logit's start: a value that the entity does not hold costs utility, by each key's `agreement`."""
+def initial_weights(agreement: Floats, quantities: int) -> Weights:
+    """The full logit's starting point: a value that the entity has never had costs utility.
+
+    Args:
+        agreement: (key,), Cohen's kappa between an entity's successive rows. The higher, the greater the cost.
+        quantities: How many numeric attributes there are.
+
+    Returns:
+        (segment, feature * cell)
+    """
     keys = len(agreement)
-    weights = np.zeros((CONTEXTS, joining.feature_count(keys, measures), *GRID), np.float32)
+    weights = np.zeros((SEGMENT_COUNT, existing_entity.feature_count(keys, quantities), *GRID), np.float32)
     for key, cost in enumerate(_mismatch_costs(agreement)):
-        weights[JOINING, _familiarity(key, keys), :, : joining.HELD] = -cost
-    return weights.reshape(CONTEXTS, -1)
+        weights[EXISTING_SEGMENT, _familiarity(key, keys), :, : existing_entity.HELD] = -cost
+    return weights.reshape(SEGMENT_COUNT, -1)
 
 
-def initial_glances(agreement: Floats) -> Weights:
-    """The glance's start, on the same lines as `initial_weights`."""
-    weights = np.zeros((JOINING_CONTEXTS, glancing.feature_count(len(agreement)), *GRID), np.float32)
+def initial_prefilter_weights(agreement: Floats) -> Weights:
+    """The prefilter's start, on the same lines as `initial_weights`."""
+    weights = np.zeros((EXISTING_SEGMENT_COUNT, prefilter.feature_count(len(agreement)), *GRID), np.float32)
     for key, cost in enumerate(_mismatch_costs(agreement)):
-        weights[JOINING, glancing.FIRST_KEY_MATCH + key, :, : glancing.MATCHED] = -cost
-    return weights.reshape(JOINING_CONTEXTS, -1)
+        weights[EXISTING_SEGMENT, prefilter.FIRST_KEY_MATCH + key, :, : prefilter.MATCHED] = -cost
+    return weights.reshape(EXISTING_SEGMENT_COUNT, -1)
 
 
 def _mismatch_costs(agreement: Floats) -> Floats:
     """(key,): from 0 for a key that agrees only by chance, to about 5 for one that never changes within an entity."""
-    return -0.7 * np.log(1.001 - agreement)
+    return -_MISMATCH_SCALE * np.log(_AGREEMENT_CEILING - agreement)
 
 
 def _familiarity(key: int, keys: int) -> int:
     """The position of the feature whose second bin tells whether the entity holds the row's value in a key."""
-    return joining.first_of_key(key, keys) + joining.PerKey.FAMILIARITY_BY_VALUE
+    return existing_entity.first_of_key(key, keys) + existing_entity.PerKey.FAMILIARITY_BY_VALUE
 
 
 def fitted_weights(learners: list[Learner]) -> np.ndarray:
-    """(learner, context, feature * cell), with each base added to its corrections, so a sweep looks up one weight."""
+    """The learners' weights, with each base segment added to its corrections, so that a feature takes one look-up.
+
+    Returns:
+        (learner, segment, feature * cell)
+    """
     weights = np.array([learner.weights for learner in learners])
-    for context in range(weights.shape[1]):
-        if context != base_context(context):
-            weights[:, context] += weights[:, base_context(context)]
+    for segment in range(weights.shape[1]):
+        if segment != base_segment(segment):
+            weights[:, segment] += weights[:, base_segment(segment)]
     return weights
 
 
 def sharpened(weights: np.ndarray, agreement: Floats) -> np.ndarray:
-    """Fitted weights, (model, context, feature * cell), made more decisive for linking.
+    """The weights at a lower temperature, which makes linking more decisive.
 
-    They were fitted on true histories, but in linking each wrong link blurs an entity for good.
+    They were fitted on true histories, but in linking each wrong link spoils an entity's history for good.
+
+    Args:
+        weights: (model, segment, feature * cell), as is the result.
+        agreement: (key,), Cohen's kappa between an entity's successive rows.
     """
     keys = len(agreement)
-    grids = weights.reshape(len(weights), CONTEXTS, -1, *GRID) * np.float32(_SHARPNESS)
-    of_joining = grids[:, :JOINING_CONTEXTS]
-    of_joining[:, :, joining.first_of_measures(keys) :] *= _MEASURE_SHARPNESS
+    grids = weights.reshape(len(weights), SEGMENT_COUNT, -1, *GRID) * np.float32(_SHARPNESS)
+    of_existing = grids[:, :EXISTING_SEGMENT_COUNT]
+    of_existing[:, :, existing_entity.first_of_quantities(keys) :] *= _QUANTITY_SHARPNESS
     for key in np.flatnonzero(agreement > _CONSTANT_AGREEMENT):
-        of_joining[:, :, _familiarity(int(key), keys), :, : joining.HELD] -= _COST_OF_CHANGING_A_CONSTANT
+        of_existing[:, :, _familiarity(int(key), keys), :, : existing_entity.HELD] -= _COST_OF_CHANGING_A_CONSTANT
     return grids.reshape(weights.shape)
 
 
 @kernel
-def learn(learner: Learner, noted: Options, order: Ints) -> None:
-    """Improve the learner's weights by one pass over the noted choices, taken in this order."""
-    _learn(learner, noted, order, np.empty(len(noted.candidates)))
+def learn(learner: Learner, recorded: ChoiceSets, order: Ints) -> None:
+    """Improve the learner's weights in place, by one pass over the recorded choices.
+
+    Args:
+        order: (choice,), indices into `recorded.choices`.
+    """
+    _learn(learner, recorded, order, np.empty(len(recorded.candidates)))
 
 
 @helper
-def _learn(learner: Learner, noted: Options, order: Ints, probabilities: Floats) -> None:
+def _learn(learner: Learner, recorded: ChoiceSets, order: Ints, probabilities: Floats) -> None:
     """The body of `learn`. `probabilities` is room for those of one choice's options."""
     carried = 0.0
     for index in order:
-        choice = noted.choices[index]
-        if learner.folds[choice.owner] == learner.held_out:
+        choice = recorded.choices[index]
+        if learner.folds[choice.real_entity] == learner.held_out:
             continue
-        if learner.is_glance and noted.options[choice.true_option].context >= BEGINNING:
+        if learner.is_prefilter and recorded.options[choice.true_option].segment >= NEW_SEGMENT:
             continue
-        _predict(learner, noted, choice, probabilities)
+        _predict(learner, recorded, choice, probabilities)
         for rank in range(choice.options):
             is_true = choice.first_option + rank == choice.true_option
             residual = is_true - probabilities[rank]
@@ -136,19 +151,19 @@ def _learn(learner: Learner, noted: Options, order: Ints, probabilities: Floats)
                     continue
                 residual = np.sign(residual) * _LEAST_RESIDUAL
                 carried -= _LEAST_RESIDUAL
-            option = noted.options[choice.first_option + rank]
-            context = int64(option.context)
-            _step(learner, context, noted.cells, option, residual)
-            if context != base_context(context):
-                _step(learner, base_context(context), noted.cells, option, residual)
+            option = recorded.options[choice.first_option + rank]
+            segment = int64(option.segment)
+            _step(learner, segment, recorded.cells, option, residual)
+            if segment != base_segment(segment):
+                _step(learner, base_segment(segment), recorded.cells, option, residual)
 
 
 @helper
-def _predict(learner: Learner, noted: Options, choice: Choice, probabilities: Floats) -> None:
+def _predict(learner: Learner, recorded: ChoiceSets, choice: Choice, probabilities: Floats) -> None:
     """Write the probability of each of a choice's options: the softmax of their utilities."""
     best = -np.inf
     for rank in range(choice.options):
-        probabilities[rank] = _utility(learner, noted.cells, noted.options[choice.first_option + rank])
+        probabilities[rank] = _utility(learner, recorded.cells, recorded.options[choice.first_option + rank])
         best = max(best, probabilities[rank])
     total = 0.0
     for rank in range(choice.options):
@@ -161,27 +176,27 @@ def _predict(learner: Learner, noted: Options, choice: Choice, probabilities: Fl
 @helper
 def _utility(learner: Learner, cells: Cells, option: Option) -> float:
     """An option's utility by the weights so far; minus infinity if it does not exist for this learner."""
-    if option.answer == NEW:
-        if learner.is_glance:
+    if option.outcome == NEW:
+        if learner.is_prefilter:
             return -np.inf
         utility = option.offset + np.log(learner.share_seen)  # With fewer entities, fewer rows begin one.
-    elif learner.folds[option.answer] == learner.held_out:
+    elif learner.folds[option.outcome] == learner.held_out:
         return -np.inf
     else:
         utility = np.float64(option.offset)
-    context, features = int64(option.context), _features_used(learner, option)
-    utility += summed_weights(learner.weights, context, cells, option.first_cell, features)
-    if context != base_context(context):
-        utility += summed_weights(learner.weights, base_context(context), cells, option.first_cell, features)
+    segment, features = int64(option.segment), _features_used(learner, option)
+    utility += summed_weights(learner.weights, segment, cells, option.first_cell, features)
+    if segment != base_segment(segment):
+        utility += summed_weights(learner.weights, base_segment(segment), cells, option.first_cell, features)
     return float(utility)
 
 
 @helper
-def _step(learner: Learner, context: int, cells: Cells, option: Option, residual: float) -> None:
-    """Take one Adagrad step in each weight that an option uses in this context."""
+def _step(learner: Learner, segment: int, cells: Cells, option: Option, residual: float) -> None:
+    """Take one Adagrad step in each weight that an option uses in this segment."""
     gradient, rate = np.float32(residual), np.float32(learner.rate)
     for feature in range(_features_used(learner, option)):
-        weight = at(context), weight_index(cells, option.first_cell, feature)
+        weight = at(segment), weight_index(cells, option.first_cell, feature)
         learner.squared_gradients[weight] += gradient * gradient
         learner.weights[weight] += rate * gradient / np.sqrt(learner.squared_gradients[weight])
 

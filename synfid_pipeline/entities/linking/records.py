@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from ...compiled import record
 
 TIER_QUANTILES = 0.6, 0.8, 0.9, 0.97
-"""They sort amounts into tiers. They are of the table's own amounts, so pacing by tiers cannot hide a wrong scale."""
+"""They sort amounts into tiers. They are of the table's own amounts, so controlling tiers cannot hide a wrong scale."""
 
-ROW_FACTS = record(
+ROW = record(
     time="f8",
     spend="f4",  # The amount, in real median amounts.
     x="f4",  # The place on the unit sphere, or NaN.
@@ -19,7 +19,7 @@ ROW_FACTS = record(
     rare="u1",  # 1 if the class is any but the commonest.
     tier="u1",  # How many of TIER_QUANTILES the amount passes.
 )
-RowFacts = Annotated[Any, ROW_FACTS]
+RowRecord = Annotated[Any, ROW]
 
 OCCURRENCE = record(
     value="i4",  # The value's code, which is unique among all keys' values.
@@ -42,20 +42,20 @@ SUMMARY = record(
     peak_burst="f4",  # The highest `hour_rows` that it has had.
     start="f4",  # The share of the table's rows that came before its first.
 )
-"""An entity's totals: so far in a sweep, or over its whole life in a profile."""
+"""An entity's totals: so far, or over its whole life in a template."""
 EntitySummary = Annotated[Any, SUMMARY]
 
 RANGE = record(count="f4", mean="f4", low="f4", high="f4", last="f4")
-"""An entity's normal scores in one measure, without the nulls."""
+"""An entity's normal scores in one quantity, without the nulls."""
 
 LATEST = record(
     time="f8",
     row="i4",
-    profile="i4",
-    listed_for="i4",  # The last row that it was a candidate for, plus one.
+    template="i4",
+    candidate_for="i4",  # The last row that it was a candidate for, plus one.
     first_ticket="i4",  # Its tickets in the urn are numbered on from this one.
-    rows_left="i4",  # That its profile still asks for. Negative once it has outgrown the profile.
-    hour_rows="f4",  # These three are totals that fade over an hour or a day: see `bins.faded`.
+    rows_left="i4",  # That its template still asks for. Negative once it has outgrown the template.
+    hour_rows="f4",  # These three are totals that decay over an hour or a day: see `bins.decayed`.
     day_rows="f4",
     day_spend="f4",
     x="f4",
@@ -63,8 +63,8 @@ LATEST = record(
     z="f4",
     gap="u1",  # Before this row, binned.
     rare="u1",
-    lowest_level="u1",  # Its profile's range in the first measure, binned. The copy keeps a glance to one record.
-    highest_level="u1",
+    lowest_bin="u1",  # Its template's range in the first quantity, binned. The copy keeps the prefilter to one record.
+    highest_bin="u1",
     classes="u1",  # Bit 0 is set once it has had a row of the commonest class, and bit 1 once it has had a rare row.
     tier="u1",  # The highest of its rows.
 )
@@ -88,9 +88,9 @@ VALUE = record(
     main_rows="i4",  # On how many.
     rows="i4",
     last_time="f4",
-    private="u1",  # 1 if its main holder can claim it.
+    is_ownable="u1",  # 1 if its main holder gets the ownership bonus.
 )
-"""A key's value, as far as a sweep has come."""
+"""A key's value, as far as the sampler has come."""
 Value = Annotated[Any, VALUE]
 
 HOLDING = record(
@@ -108,65 +108,65 @@ TICKET = record(
 )
 
 SIZE_CLASS = record(
-    start="i4",  # Its profiles lie in `pool[start : start + size]`.
+    start="i4",  # Its templates lie in `template_pool[start : start + size]`.
     size="i4",
-    on_offer="i4",  # The first so many of them have not been taken.
+    available="i4",  # The first so many of them have not been taken.
     taken="i4",  # How many entities have taken one.
-    due="i4",  # How many would have by now, in the real table.
+    expected="i4",  # How many would have by now, in the real table.
 )
-"""Profiles whose numbers of rows round up to the same power of two."""
+"""Templates whose numbers of rows round up to the same power of two."""
 
 POOL_ENTRY = record(
-    profile="i4",  # Indexed by place in the pool: the profile that lies there.
-    place="i4",  # Indexed by profile: where it lies,
+    template="i4",  # Indexed by place in the pool: the template that lies there.
+    place="i4",  # Indexed by template: where it lies,
     size_class="i4",  # and its size class.
-    class_due="i4",  # Indexed by the order in which the profiles' real entities began: their size class.
+    expected_class="i4",  # Indexed by the order in which the templates' real entities began: their size class.
 )
 
-TALLY = record(
+COUNTERS = record(
     entities="i8",  # That have begun.
     tickets="i8",  # In the urn.
     tickets_issued="i8",
     random_state="u8",
-    options="i8",  # These three say how much of the arrays in `Options` is filled.
+    options="i8",  # These three say how much of the arrays in `ChoiceSets` is filled.
     cells="i8",
     choices="i8",
     unusual="u1",  # 1 if the current row gets the wider search.
 )
-"""A sweep's running counts."""
-Tally = Annotated[Any, TALLY]
+"""The sampler's running counts."""
+Counters = Annotated[Any, COUNTERS]
 
 CANDIDATE = record(
     entity="i8",
     search_chance="f8",  # That the search which came upon it would do so; 0 for the urn, whose chance is added later.
-    promise="f8",  # Its utility at a glance, and then its odds against the best candidate.
-    claim="f8",  # What its claim to the row adds to its utility.
+    score="f8",  # Its utility under the prefilter, and then its odds against the best candidate.
+    ownership_bonus="f8",  # What owning the row's values adds to its utility.
     shortlist_chance="f8",
 )
 """An entity that the current row might join."""
 
-PACE = record(
-    gain="f8",  # Utility per unit of log(due / actual).
-    slack="f8",  # How large that log may be without any pull.
-    pull="f8",  # What is now added to the utility of an option that raises the count.
+CONTROL = record(
+    gain="f8",  # Utility per unit of log(expected / actual).
+    tolerance="f8",  # How large that log may be without any correction.
+    correction="f8",  # What is now added to the utility of an option that raises the count.
 )
-"""One of the counts that are held to the real table's course."""
+"""One of the counts that are held to the real table's by the controller."""
 
 OPTION = record(
-    offset="f4",  # The part of its utility that is not learned: the log of its prior weight, with any pull and claim.
-    answer="i4",  # An entity, NEW, or a profile.
-    context="i4",  # Which set of weights it is judged by.
+    offset="f4",  # The part of its utility that is not learned: its log prior weight, correction and bonus.
+    outcome="i4",  # An entity, NEW, or a template.
+    segment="i4",  # Which set of weights it is judged by.
     first_cell="i4",  # Its cells are `cells[first_cell : first_cell + features]`.
     features="i4",
 )
-"""One possible answer to a choice."""
+"""One option of a choice set."""
 Option = Annotated[Any, OPTION]
 
 CHOICE = record(
     first_option="i4",  # Its options are `options[first_option : first_option + options]`.
     options="i4",
     true_option="i4",  # An index into all options.
-    owner="i4",  # The row's real entity.
+    real_entity="i4",  # The row's real entity.
 )
 """A choice that a real row made."""
 Choice = Annotated[Any, CHOICE]

@@ -1,8 +1,4 @@
-"""Turns a table into the arrays that the kernels read, on scales that the real table sets.
-
-A *key* is an attribute whose values recur within an entity, such as a device, and a *measure* a numeric one, such as
-the amount. `EncodedRows` has each row's time, class, keys and measures; a `Census` has each key value's number of rows.
-"""
+"""Turns a table into the arrays that the kernels read, on scales that the real table sets."""
 
 import json
 from collections.abc import Collection
@@ -14,17 +10,23 @@ from scipy.special import ndtri
 from ...compiled import Floats, Hashes, Ints, Longs, kernel
 from ...tables.events import Events
 from ...tables.times import SECOND
-from .arrays import Census, EncodedRows, Occurrences
-from .attributes import Attribute, SuccessivePairs, degrees, has_role, keys_and_measures
+from .arrays import EncodedRows, Occurrences, ValueCounts
+from .attributes import Attribute, SuccessivePairs, degrees, has_role, keys_and_quantities
 from .bins import count_bin, gap_bin
-from .records import OCCURRENCE, ROW_FACTS, TIER_QUANTILES
+from .records import OCCURRENCE, ROW, TIER_QUANTILES
 
 _NAMED_VALUES = 8
 """So many of a key's commonest values have a bin of their own. The rest are known only by how rare they are."""
 _LEAST_NAMED_SHARE = 0.01
 _SCORE_GRID = np.linspace(-4, 4, 257)
-"""The normal scores at which a measure's real quantiles are kept."""
+"""The normal scores at which a quantity's real quantiles are kept."""
 _NEVER_AGAIN = 15
+"""The bin of the gap to a value's next row, where there is none."""
+_ROWS_PER_STRAGGLER = 1000
+"""The last row in so many is left out of the table's end, so that a few late dates do not stretch it."""
+_LARGEST_SPEND = 1e9
+"""In median amounts. It keeps sums finite in 32 bits."""
+_RARITY_BINS_PER_HALVING = 1.2
 _ARRAY_FIELDS = "commonest", "rarest", "quantiles", "usual_class", "usual_amount", "agreement"
 
 
@@ -33,13 +35,13 @@ class RowEncoder:
     """What the real table decides about reading any table."""
 
     keys: list[Attribute]
-    measures: list[Attribute]
+    quantities: list[Attribute]
     commonest: Hashes
     """(key, named value); a key with fewer common values repeats its first."""
     rarest: Longs
     """(key,): its last bin of rarity. A larger table has rarer values, for which there would be no weights."""
     quantiles: Floats
-    """(measure, score on the grid)"""
+    """(quantity, score on the grid)"""
     usual_class: Hashes
     """(1,): the commonest class."""
     usual_amount: Floats
@@ -49,20 +51,20 @@ class RowEncoder:
 
     @classmethod
     def of(cls, real: Events, identifiers: Collection[str]) -> "RowEncoder":
-        """Choose the keys and the measures of a table with ids, and take its scales."""
+        """Choose the keys and the quantities of a table with ids, and take its scales."""
         pairs = SuccessivePairs.of(real)
-        keys, measures = keys_and_measures(real, pairs, identifiers)
+        keys, quantities = keys_and_quantities(real, pairs, identifiers)
         commonest, rarest = [], []
         for key in keys:
             codes, hashes = key.codes(real)
             counts = np.bincount(codes)
             commonest.append(_commonest(counts, hashes))
             rarest.append(_rarity_bins(counts).max())
-        quantiles = [_quantiles(measure.numbers(real)) for measure in measures]
+        quantiles = [_quantiles(quantity.numbers(real)) for quantity in quantities]
         amounts = _amounts(real)
         return cls(
             keys=keys,
-            measures=measures,
+            quantities=quantities,
             commonest=np.array(commonest, np.uint64),
             rarest=np.array(rarest),
             quantiles=np.array(quantiles).reshape(-1, len(_SCORE_GRID)),
@@ -71,35 +73,46 @@ class RowEncoder:
             agreement=np.array([max(0, pairs.agreement(key)) for key in keys]),
         )
 
-    def encode(self, events: Events) -> tuple[EncodedRows, Census]:
-        """A table in time order as the kernels read it, and the census of its keys' values."""
+    def encode(self, events: Events) -> tuple[EncodedRows, ValueCounts]:
+        """Encode a table in time order.
+
+        Returns:
+            Its rows as the kernels read them, and how often each value of each key occurs.
+        """
         seconds = (events.time - events.time[0]) / SECOND
-        occurrences, census = self._occurrences(events, seconds)
-        scores = np.empty((len(events), len(self.measures)), np.float32)
-        for index, measure in enumerate(self.measures):
-            scores[:, index] = _normal_scores(measure.numbers(events), self.quantiles[index])
-        stragglers = len(events) // 1000
+        occurrences, value_counts = self._occurrences(events, seconds)
+        scores = np.empty((len(events), len(self.quantities)), np.float32)
+        for index, quantity in enumerate(self.quantities):
+            scores[:, index] = _normal_scores(quantity.numbers(events), self.quantiles[index])
+        stragglers = len(events) // _ROWS_PER_STRAGGLER
         end = float(seconds[-1 - stragglers])
-        return EncodedRows(self._facts(events, seconds), occurrences, scores, end), census
+        return EncodedRows(self._row_records(events, seconds), occurrences, scores, end), value_counts
 
-    def _facts(self, events: Events, seconds: Floats) -> np.ndarray:
-        """(row,): records of ROW_FACTS, given each row's seconds since the first."""
-        facts = np.zeros(len(events), ROW_FACTS)
-        facts["time"] = seconds
-        facts["spend"] = np.minimum(_amounts(events) / self.usual_amount, 1e9)  # So that sums stay finite in 32 bits.
-        facts["tier"] = np.searchsorted(np.quantile(facts["spend"], TIER_QUANTILES), facts["spend"])
+    def _row_records(self, events: Events, seconds: Floats) -> np.ndarray:
+        """(row,): records of ROW, given each row's seconds since the first."""
+        records = np.zeros(len(events), ROW)
+        records["time"] = seconds
+        records["spend"] = np.minimum(_amounts(events) / self.usual_amount, _LARGEST_SPEND)
+        records["tier"] = np.searchsorted(np.quantile(records["spend"], TIER_QUANTILES), records["spend"])
         if has_role(events, "label"):
-            facts["rare"] = events.role("label").hashes() != self.usual_class
+            records["rare"] = events.role("label").hashes() != self.usual_class
         if Attribute("place") in self.keys:
-            facts["x"], facts["y"], facts["z"] = _on_unit_sphere(events)
+            records["x"], records["y"], records["z"] = _on_unit_sphere(events)
         else:
-            facts["x"] = facts["y"] = facts["z"] = np.nan
-        return facts
+            records["x"] = records["y"] = records["z"] = np.nan
+        return records
 
-    def _occurrences(self, events: Events, seconds: Floats) -> tuple[Occurrences, Census]:
-        """(row, key): each row's values, given its seconds since the first row; and the census of those values."""
+    def _occurrences(self, events: Events, seconds: Floats) -> tuple[Occurrences, ValueCounts]:
+        """Encode the match keys.
+
+        Args:
+            seconds: (row,), the time since the first row.
+
+        Returns:
+            Each row's values, as (row, key), and how often each value occurs.
+        """
         occurrences = np.empty((len(events), len(self.keys)), OCCURRENCE)
-        censuses = []
+        counts_by_key = []
         first_code = 0
         for key, attribute in enumerate(self.keys):
             codes, hashes = attribute.codes(events)
@@ -108,23 +121,25 @@ class RowEncoder:
             for rank in reversed(range(_NAMED_VALUES)):  # Backwards, so that a repeated value keeps its first rank.
                 value_bins[hashes == self.commonest[key, rank]] = rank
             _fill_key(occurrences, key, codes, first_code, value_bins, seconds)
-            censuses.append(Census(np.full(len(counts), key), counts, hashes + np.uint64(key), is_null=hashes == 0))
+            counts_by_key.append(
+                ValueCounts(np.full(len(counts), key), counts, hashes + np.uint64(key), is_null=hashes == 0)
+            )
             first_code += len(counts)
-        return occurrences, Census._make(np.concatenate(field) for field in zip(*censuses, strict=True))
+        return occurrences, ValueCounts._make(np.concatenate(field) for field in zip(*counts_by_key, strict=True))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The encoder as plain arrays, for the store."""
-        attributes = json.dumps([self.keys, self.measures]).encode()
+        attributes = json.dumps([self.keys, self.quantities]).encode()
         arrays = {name: getattr(self, name) for name in _ARRAY_FIELDS}
         return arrays | {"attributes": np.frombuffer(attributes, np.uint8)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RowEncoder":
         """The inverse of `to_arrays`. Other arrays are ignored."""
-        keys, measures = json.loads(arrays["attributes"].tobytes())
+        keys, quantities = json.loads(arrays["attributes"].tobytes())
         return cls(
             keys=[Attribute(*key) for key in keys],
-            measures=[Attribute(*measure) for measure in measures],
+            quantities=[Attribute(*quantity) for quantity in quantities],
             **{name: arrays[name] for name in _ARRAY_FIELDS},
         )
 
@@ -179,7 +194,9 @@ def _on_unit_sphere(events: Events) -> tuple[Floats, Floats, Floats]:
 
 def _rarity_bins(counts: Longs) -> Longs:
     """(value,): how rare each is on a log scale, given its rows. With the named values, the bins number 32."""
-    return np.asarray(np.minimum(31 - _NAMED_VALUES, 1.2 * np.log2(counts.sum() / counts)), np.int64)
+    return np.asarray(
+        np.minimum(31 - _NAMED_VALUES, _RARITY_BINS_PER_HALVING * np.log2(counts.sum() / counts)), np.int64
+    )
 
 
 def _commonest(counts: Longs, hashes: Hashes) -> Hashes:
@@ -199,7 +216,12 @@ def _quantiles(numbers: Floats) -> Floats:
 
 
 def _normal_scores(numbers: Floats, quantiles: Floats) -> Floats:
-    """Each number's normal score, by interpolation between the real `quantiles`. NaN stays NaN."""
+    """Each number's normal score, by interpolation. NaN stays NaN.
+
+    Args:
+        numbers: (row,)
+        quantiles: (score on the grid,), the real numbers that have those scores.
+    """
     distinct, tie = np.unique(quantiles, return_inverse=True)
     mean_scores = np.bincount(tie, _SCORE_GRID) / np.bincount(tie)
     return np.where(np.isnan(numbers), np.nan, np.interp(numbers, distinct, mean_scores))
