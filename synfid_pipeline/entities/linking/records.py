@@ -28,7 +28,6 @@ OCCURRENCE = record(
     next_gap="u1",  # How soon the next of them comes, binned; 15 for never.
 )
 """A row's value in one key."""
-Occurrence = Annotated[Any, OCCURRENCE]
 
 SUMMARY = record(
     rows="f4",
