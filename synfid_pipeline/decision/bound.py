@@ -25,9 +25,9 @@ def gaps_by_bound(real: Alerts, person: Ints, scopes: Sequence[Scope], rarest: S
 
     `person` is (entities,), numbered from 0.
     """
-    gaps, people = [], int(person.max()) + 1
+    gaps, people, groups = [], int(person.max()) + 1, person.astype(np.int64)
     for position in range(len(real.rules)):  # One at a time, which bounds the memory.
-        each = count_by_group(real.only([position]), scopes, rarest, group_of_entity=person, groups=people)
+        each = count_by_group(real.only([position]), scopes, rarest, group_of_entity=groups, groups=people)
         protected = Counts(*(np.apply_along_axis(_protected_total, 0, counts) for counts in each))
         gaps.append(Agreement(each.total(), protected, tolerance=0).gap)
     return np.nan_to_num(np.concatenate(gaps, axis=1))

@@ -5,8 +5,7 @@ table agrees estimates how a rule written tomorrow will fare. Nothing may be cal
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -47,8 +46,13 @@ def probes_for(real: Events) -> list[Probe]:
     vocabulary = vocabulary_of(real)
     families = [family for family, forms in FORMS.items() if drafts_of(forms, vocabulary, 1)]
     each = math.ceil(MOST_PROBES / len(families))
-    drafts = {family: drafts_of(FORMS[family], vocabulary, math.ceil(each / _PROBES_PER_DRAFT)) for family in families}
-    return [Probe(family, when) for family in families for when in islice(_conditions(real, drafts[family]), each)]
+    probes = []
+    for family in families:
+        conditions = _conditions(real, drafts_of(FORMS[family], vocabulary, math.ceil(each / _PROBES_PER_DRAFT)))
+        if len(conditions) < each:  # Some drafts flag too few entities at any threshold.
+            conditions = _conditions(real, drafts_of(FORMS[family], vocabulary, each))
+        probes += [Probe(family, when) for when in conditions[:each]]
+    return probes
 
 
 def _conditions(real: Events, drafts: Sequence[Draft]) -> list[str]:
@@ -126,7 +130,7 @@ def mean(tables: Sequence[Probes]) -> Probes | None:
     return _summary(tables[0].rules, within_tolerance, fmean(table.fit or 0 for table in tables), families)
 
 
-def _summary(rules: int, within_tolerance: float, fit: float, families: Mapping[str, ProbeFamily]) -> Probes:
+def _summary(rules: int, within_tolerance: float, fit: float, families: dict[str, ProbeFamily]) -> Probes:
     worst_first = sorted(families, key=lambda family: families[family].within_tolerance)
     unreliable = [family for family in worst_first if families[family].within_tolerance < RELIABLE]
     return Probes(rules=rules, within_tolerance=within_tolerance, fit=fit, families=families, unreliable=unreliable)

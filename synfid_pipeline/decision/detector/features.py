@@ -60,11 +60,11 @@ def row_features(sides: Sides, side: Side, random: np.random.Generator) -> Itera
     """Each of (rows,), for one of the `sides`. They show a row by itself, and nothing of its entity's others."""
     view = side.view
     time = local_time(view.events)[view.order]
-    yield Feature("the dates", None, time // DAY * 1.0)
+    yield Feature("the dates", None, (time // DAY).astype(float))
     yield Feature("the time of day", None, time % DAY / HOUR)
     yield Feature("the seconds of the times", None, time % (60 * SECOND) / SECOND)
-    yield Feature("the weekdays", None, weekday(time) * 1.0)
-    yield Feature("the days of the month", None, day_of_month(time) * 1.0)
+    yield Feature("the weekdays", None, weekday(time).astype(float))
+    yield Feature("the days of the month", None, day_of_month(time).astype(float))
     for column in sides.quantities:
         values = _quantity(view, column)
         yield Feature(f"the values of {printable(column)}", column, signed_log(values))
@@ -74,7 +74,7 @@ def row_features(sides: Sides, side: Side, random: np.random.Generator) -> Itera
         yield Feature(f"how many entities share a row's {printable(column)}", column, np.log(sharing.entities) + blur)
         yield Feature(f"how alike amounts are that share their {printable(column)}", column, sharing.price)
     for column, codes in side.common.items():
-        yield Feature(f"the shares of the values of {printable(column)}", column, codes + 1.0, is_code=True)
+        yield Feature(f"the shares of the values of {printable(column)}", column, codes.astype(float) + 1, is_code=True)
 
 
 def _of_times(view: View) -> Iterator[tuple[str, Floats]]:
@@ -92,14 +92,14 @@ def _of_times(view: View) -> Iterator[tuple[str, Floats]]:
     yield "an entity's longest interval", -_least(view, -log_gaps)
     yield "how an interval follows from the one before", view.mean(np.abs(log_gaps - view.earlier(log_gaps)))
     for name, (shortest, longest) in _INTERVALS.items():
-        yield f"the share of rows {name}", view.mean((view.gaps >= shortest) & (view.gaps <= longest))
+        yield f"the share of rows {name}", _share(view, (view.gaps >= shortest) & (view.gaps <= longest))
 
     hours, days = time % DAY / HOUR, day_of_month(time)
     yield "an entity's usual time of day", view.mean(hours)
     yield "how much an entity's time of day varies", view.variance(hours)
-    yield "an entity's share of rows at weekends", view.mean(weekday(time) >= 5)
-    yield "an entity's share of rows early in the month", view.mean(days <= 7)
-    yield "an entity's share of rows at the end of the month", view.mean(days >= 28)
+    yield "an entity's share of rows at weekends", _share(view, weekday(time) >= 5)
+    yield "an entity's share of rows early in the month", _share(view, days <= 7)
+    yield "an entity's share of rows at the end of the month", _share(view, days >= 28)
     yield "how much an entity keeps to one weekday", _loyalty(view, weekday(time))
     yield "how much an entity keeps to one day of the month", _loyalty(view, days)
 
@@ -115,9 +115,9 @@ def _of_quantity(view: View, column: str) -> Iterator[tuple[str, Floats]]:
     yield f"an entity's highest {called}", -_least(view, -logs)
     yield f"an entity's first {called}", logs[view.starts[:-1]]
     yield f"how far {called} moves from row to row", view.mean(np.abs(step))
-    yield f"how often {called} rises from row to row", view.mean(step > 0)
+    yield f"how often {called} rises from row to row", _share(view, step > 0)
     yield f"how often {called} stays the same from row to row", view.mean(step == 0)
-    yield f"how often an entity repeats its {plural}", view.mean(_is_repeat(view, values))
+    yield f"how often an entity repeats its {plural}", _share(view, _is_repeat(view, values))
     yield f"the share of round {plural}", view.mean(_roundness(values))
     yield f"an entity's share of nulls in {called}", view.mean(np.isnan(values))
 
@@ -125,17 +125,17 @@ def _of_quantity(view: View, column: str) -> Iterator[tuple[str, Floats]]:
 def _of_habits(view: View, column: str) -> Iterator[tuple[str, Floats]]:
     codes, called = view.events.columns[column].categories.codes[view.order], printable(column)
     value = np.where(codes < 0, np.nan, codes)
-    yield f"how often an entity returns to the same {called}", view.mean(_is_repeat(view, value))
-    yield f"how often {called} changes from row to row", view.mean(codes != view.earlier(codes * 1.0))
+    yield f"how often an entity returns to the same {called}", _share(view, _is_repeat(view, value))
+    yield f"how often {called} changes from row to row", _share(view, codes != view.earlier(codes.astype(float)))
     yield f"how much an entity keeps to one {called}", _loyalty(view, codes.astype(np.int64) + 1)
-    yield f"an entity's share of nulls in {called}", view.mean(codes < 0)
+    yield f"an entity's share of nulls in {called}", _share(view, codes < 0)
 
 
 def _of_repeated_amounts(view: View, column: str) -> Feature:
     codes = view.events.columns[column].categories.codes[view.order]
     is_repeat = _is_repeat(view, np.where(codes < 0, np.nan, codes), view.numbers("amount"))
     name = f"how often an entity repeats an amount with the same {printable(column)}"
-    return Feature(name, view.events.schema.roles["amount"], view.mean(is_repeat))
+    return Feature(name, view.events.schema.roles["amount"], _share(view, is_repeat))
 
 
 def _of_sharing(side: Side, column: str, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:
@@ -158,6 +158,11 @@ def _roundness(values: Floats) -> Floats:
         multiples = values[:, None] / 10.0 ** np.arange(-2, 4)
         is_whole = np.abs(multiples - np.rint(multiples)) < 1e-6  # Room for the error of a binary fraction.
     return np.where(np.isfinite(values), is_whole.sum(axis=1), np.nan)
+
+
+def _share(view: View, flags: Flags) -> Floats:
+    """(entities,): the share of its rows that are flagged."""
+    return view.count(flags) / np.diff(view.starts)
 
 
 def _least(view: View, values: Floats) -> Floats:
