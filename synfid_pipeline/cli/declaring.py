@@ -55,6 +55,8 @@ def read_options(real: Events) -> dict[str, str]:
     parts = {form.get("field"): form.get("pattern", "") for form in real.schema.layout.values()}
     if parts.get("date") and not re.fullmatch(_ISO, parts["date"]):
         options["date_format"] = parts["date"].replace("%-", "%")
+    if parts.get("date") and parts.get("clock") and ("date_format" in options or ":" not in parts["clock"]):
+        options["date_format"] = f"{parts['date']} {parts['clock']}".replace("%-", "%")
     return options
 
 

@@ -5,11 +5,11 @@
 
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..config.sources import Histories
+from ..config.sources import Histories, ReadOptions
 from ..engine.rules import Rule
 from ..errors import InputError
 from ..synthesis.privacy.answers import PrivateFit
@@ -19,18 +19,20 @@ from .inputs import Ingredients
 from .step import Work
 from .store import Store, digest, write_atomically
 
+M = TypeVar("M", bound=BaseModel)
 FOLDER = "fits"
-_REAL_FILE = "the real file"
+"""`KEY.json` is a fit, and `KEY.ordered` says that one may be made."""
+_READING = {"columns", "time_unit", "timezone", "derive", "ignore", "kinds"}
 
 
 class _Record(BaseModel):
-    """A file `KEY.json`. Beside it, `KEY.sent` says that a table from it was handed over."""
-
     inputs: Ingredients
     fit: PrivateFit
 
 
-class Spent(NamedTuple):
+class Spent(BaseModel):
+    """What fits have cost. Each whose table was handed over has one beside the receipts, which outlives the fit."""
+
     epsilon: float
     delta: float
 
@@ -52,7 +54,15 @@ def fit_inputs(work: Work, model: Histories) -> Ingredients:
     """
     method = work.method
     reading = {name: [form.type, form.values] for name, form in method.forms.items() if form.type or form.values}
-    inputs = work.inputs.real_ingredients() | {
+    source = work.inputs.real_sources()[0]
+    # Without defaults, so that a setting that a later synfid adds changes nothing.
+    options = source.options.model_dump(
+        include=ReadOptions.model_fields.keys() - {"table", "query"}, exclude_defaults=True
+    )
+    inputs = {
+        "the real file": work.inputs.real_ingredients().get("the real file", ""),
+        "how the real file is read": digest(options),
+        "the columns": digest(method.model_dump(include=_READING, exclude_defaults=True)),
         "the period": digest([str(end) for end in method.period or ()]),
         "the declared types, values and series": digest([reading, [[one.every, one.same] for one in method.series]]),
         "the budget": digest([model.epsilon, model.delta, model.calibrate]),
@@ -70,7 +80,7 @@ def table_ingredients(work: Work, model: Histories) -> Ingredients:
 
 
 def fit_of(work: Work, model: Histories, rules: list[Rule], *, is_ordered: bool = False) -> PrivateFit:
-    """The fit for today's inputs. A missing one is made only if it `is_ordered`, or is the generator's first."""
+    """The fit for today's inputs. A missing one is made only if it `is_ordered`, or the project's first."""
     from ..synthesis.privacy.fitting import fit_privately
 
     def new_fit() -> PrivateFit:
@@ -81,18 +91,20 @@ def fit_of(work: Work, model: Histories, rules: list[Rule], *, is_ordered: bool 
     if not isinstance(store, Store):  # One comparison, which keeps nothing.
         return work.cache.once(("private fit", digest(inputs)), new_fit)
     path = _path(store, inputs)
-    has_had_a_fit = path.with_name(f"{digest(work.partition.generator)}.generator")
     with store.lock("private-fits"):  # Seeds run side by side, and must not each spend the budget.
         if not path.exists():
-            earlier = [_read(other).inputs for other in sorted(path.parent.glob("*.json"), key=_age)]
-            has_new_data = earlier and all(other[_REAL_FILE] != inputs[_REAL_FILE] for other in earlier)
-            if not is_ordered and (has_had_a_fit.exists() or has_new_data):
+            is_first = not any(path.parent.glob("*.json")) and not _handed_over(store)
+            if not (is_ordered or is_first or path.with_suffix(".ordered").exists()):
+                earlier = [_read(other).inputs for other in sorted(path.parent.glob("*.json"), key=_age)]
                 raise InputError(_how_to_order(work, model, inputs, earlier))
             with work.inputs.real_unchanged():
                 record = _Record(inputs=inputs, fit=new_fit())
             write_atomically(path, record.model_dump_json().encode(), "the store")
-        if not has_had_a_fit.exists():
-            write_atomically(has_had_a_fit, b"", "the store")
+            # The first run asks for a fit of each generator that the config then has.
+            for other in work.inputs.generators().values() if is_first else ():
+                if isinstance(other, Histories) and other.epsilon:
+                    write_atomically(_path(store, fit_inputs(work, other)).with_suffix(".ordered"), b"", "the store")
+            path.with_suffix(".ordered").unlink(missing_ok=True)
     return _read(path).fit
 
 
@@ -109,14 +121,28 @@ def name_of(fit: PrivateFit) -> str:
 
 def total_with(work: Work, model: Histories) -> Spent:
     """The sum over today's fit and all others whose tables were handed over."""
-    own = _path(_store(work), fit_inputs(work, model))
-    paths = {own, *(marker.with_suffix(".json") for marker in own.parent.glob("*.sent"))}
-    fits = [_read(path).fit for path in sorted(paths)]
-    return Spent(float(f"{sum(fit.epsilon for fit in fits):.12g}"), float(f"{sum(fit.delta for fit in fits):.12g}"))
+    name, cost = _cost(work, model)
+    costs = (_handed_over(_store(work)) | {name: cost}).values()
+    epsilon, delta = sum(each.epsilon for each in costs), sum(each.delta for each in costs)
+    return Spent(epsilon=float(f"{epsilon:.12g}"), delta=float(f"{delta:.12g}"))
 
 
 def note_handover(work: Work, model: Histories) -> None:
-    write_atomically(_path(_store(work), fit_inputs(work, model)).with_suffix(".sent"), b"", "the store")
+    name, cost = _cost(work, model)
+    write_atomically(
+        _store(work).subfolder("handovers") / f"{name}.spent", cost.model_dump_json().encode(), "the store"
+    )
+
+
+def _cost(work: Work, model: Histories) -> tuple[str, Spent]:
+    """The name of today's fit, and what it cost."""
+    fit = _read(_path(_store(work), fit_inputs(work, model))).fit
+    return name_of(fit), Spent(epsilon=fit.epsilon, delta=fit.delta)
+
+
+def _handed_over(store: Store) -> dict[str, Spent]:
+    """By the fit's name."""
+    return {path.stem: _parsed(Spent, path) for path in sorted((store.folder / "handovers").glob("*.spent"))}
 
 
 def _store(work: Work) -> Store:
@@ -133,8 +159,12 @@ def _age(path: Path) -> float:
 
 
 def _read(path: Path) -> _Record:
+    return _parsed(_Record, path)
+
+
+def _parsed(kind: type[M], path: Path) -> M:
     try:
-        return _Record.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(path.read_bytes())
     except (OSError, ValidationError, ValueError):
         raise InputError(
             f"a private fit is missing, damaged or from a later synfid. Restore {path} from a backup: without it, "
@@ -145,8 +175,8 @@ def _read(path: Path) -> _Record:
 def _how_to_order(work: Work, model: Histories, inputs: Ingredients, earlier: list[Ingredients]) -> str:
     """`earlier` has the latest first. The first sentence is all that a report shows."""
     changed = [name for name in inputs if earlier and earlier[0].get(name) != inputs[name]]
-    what = " and ".join(changed) or "its inputs"
+    what = f"{' and '.join(changed)} changed" if changed else "its private fit is no longer in the store"
     return (
-        f"{what} changed, and a new private fit would cost epsilon {model.epsilon:g}, so order one with "
-        f"`synfid refit {work.partition.generator}` or undo the change. The fits whose tables you hand over add up."
+        f"{what}, and a new private fit would cost epsilon {model.epsilon:g}, so order one with "
+        f"`synfid refit {work.partition.generator}` or undo that. The fits whose tables you hand over add up."
     )

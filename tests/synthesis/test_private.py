@@ -1,6 +1,7 @@
 """The guarantee of `epsilon`: one person's reach, what depends on the real rows, and what spends the budget."""
 
 import json
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,7 @@ from synfid_pipeline.synthesis.privacy.answers import PrivateFit
 from synfid_pipeline.synthesis.privacy.budget import shares_of
 from synfid_pipeline.synthesis.privacy.declared import Declared
 from synfid_pipeline.synthesis.privacy.noise import MOST_KEYS, UNIT, Accountant
+from synfid_pipeline.synthesis.privacy.reading import read_people
 from synfid_pipeline.tables.exporting import as_source
 
 ROLES = {"entity": "card", "person": "owner", "time": "time", "amount": "amount", "merchant": "shop", "label": "fraud"}
@@ -199,7 +201,7 @@ def test_nothing_spends_the_budget_unasked(tmp_path, capsys):
     assert len(first) == 1
 
     larger = {"private": plain["private"] | {"scale": 2}}
-    study = project(tmp_path, rows, generators=larger, seeds=[7], invariants=[])
+    study = project(tmp_path, rows, generators=larger, seeds=[7], invariants=[], memory="8GB", timezone="UTC")
     study.clean()
     made_table.get(study.on(Partition("private", 7)))
     assert fits() == first
@@ -216,10 +218,80 @@ def test_nothing_spends_the_budget_unasked(tmp_path, capsys):
     assert len(fits()) == 2
     assert len(made_table.get(work)) > 0
 
+    model = private_fits.private_model(work)
+    private_fits.note_handover(work, model)
+    renamed = project(tmp_path, rows[1:], generators={"other": plain["private"] | {"epsilon": 3}})
+    with pytest.raises(InputError, match="the budget changed"):
+        made_table.get(renamed.on(Partition("other", 42)))
+
+    work = project(tmp_path, rows[1:], generators=plain).on(PARTITION)
     for path in tmp_path.glob(".synfid/*/fits/*.json"):
         path.write_text("{")
     with pytest.raises(InputError, match="damaged"):
-        private_fits.fit_of(work, private_fits.private_model(work), [])
+        private_fits.fit_of(work, model, [])
+    shutil.rmtree(next(tmp_path.glob(".synfid/*/fits")))
+    with pytest.raises(InputError, match="no longer in the store"):
+        private_fits.fit_of(work, model, [])
+    private_fits.fit_of(work, model, [], is_ordered=True)
+    assert private_fits.total_with(work, model).epsilon == 6
+
+
+def test_the_first_run_fits_every_generator_once(tmp_path):
+    budgets = {name: {"model": "histories", "epsilon": len(name), "calibrate": False} for name in ("a", "bb")}
+    study = project(tmp_path, payments(20, 0), generators=budgets)
+    for name in [*budgets, *budgets]:
+        work = study.on(Partition(name, 42))
+        assert private_fits.fit_of(work, private_fits.private_model(work), []).epsilon == len(name)
+    assert sorted(path.suffix for path in tmp_path.glob(".synfid/*/fits/*")) == [".json", ".json"]
+
+
+def read(path: Path, lines: list[str], options: dict | None = None, **settings) -> tuple[list[str], list]:
+    """The columns' order, and the first card's times and values of `v`."""
+    path.write_text("\n".join(lines) + "\n")
+    source = source_of({"path": path} | (options or {}), "real", None)
+    given = {"columns": {"entity": "c", "time": "t"}, "period": DECLARED["period"], "kinds": {"v": "category"}}
+    declared = Declared.of(Method(**given | settings), source)
+    people = read_people(source, declared)
+    own = np.array(people.events.entity.text.to_pylist())[people.entity] == people.events.entity.text[0].as_py()
+    return declared.names, [people.time[own].tolist(), people.columns["v"].take(own).to_arrow().to_pylist()]
+
+
+def in_json(card: int, value: object) -> str:
+    return json.dumps({"c": card, "t": "2024-01-02", "v": value})
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "added"),
+    [
+        ("quotes.csv", ["c,t,v", "1,2024-01-02,'web'"], "2,2024-01-02,shop"),
+        ("escape.csv", ["c,t,v", '1,2024-01-02,"a\\\\b"'], '2,2024-01-02,"x\\"",y"'),
+        ("codes.csv", ["c,t,v", "1,2024-01-02,true", "1,2024-01-03,NA", "1,2024-01-04,7.0"], "2,2024-01-02,word"),
+        ("truths.jsonl", [in_json(1, True)], in_json(2, "unknown")),
+        ("fractions.jsonl", [in_json(1, 1.5), in_json(1, 1e20), in_json(1, 1e-7), in_json(1, 7)], in_json(2, "1,5")),
+        ("order.jsonl", [in_json(1, "a")], json.dumps({"v": "b", "t": "2024-01-02", "c": 2})),
+    ],
+)
+def test_one_person_does_not_change_how_others_are_read(tmp_path, name, others, added):
+    header = others[:1] * name.endswith(".csv")
+    assert read(tmp_path / name, [*header, added, *others[len(header) :]]) == read(tmp_path / name, others)
+
+
+def test_what_only_the_whole_table_could_tell_is_refused(tmp_path):
+    path, parts = tmp_path / "real.csv", {"entity": "c", "time": ["date", "time"]}
+    lines = ["c,date,time,v", "1,2024-01-02,1030,a"]
+    with pytest.raises(InputError, match="not guessed"):
+        read(path, lines, columns=parts)
+    assert read(path, lines, {"date_format": "%Y-%m-%d %H%M"}, columns=parts)[1][0] == [1704191400 * 10**6]
+    with pytest.raises(InputError, match="not guessed"):
+        read(path, ["c,t,v", "1,01.02.2024,a", "2,13.02.2024,a"])
+    with pytest.raises(InputError, match="which lines are rows"):
+        read(path, ["c,t,v", *(f"{card},2024-01-02,5" for card in range(9)), "Total,,45"])
+
+
+def test_a_row_with_no_person_is_not_read_and_a_number_names_one_person(tmp_path):
+    lines = ["c,t,v", "1,2024-01-02,7", "1,2024-01-03,", "1,2024-01-04,7.0"]
+    roles = {"entity": "c", "time": "t", "person": "v"}
+    assert read(tmp_path / "real.csv", lines, columns=roles, kinds={})[1][1] == ["7", "7"]
 
 
 def test_a_fit_of_the_first_format_still_gives_its_table():

@@ -73,7 +73,7 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
     if not fit or table.schema.metadata[FIT_NAME].decode() != private_fits.name_of(fit):
         raise InputError(
             f"the private fit behind the table of {work.partition} is no longer in the store. Restore the store's "
-            f"folder `{private_fits.FOLDER}`, or draw with another seed."
+            f"folder `{private_fits.FOLDER}`, or pay for a new fit with `synfid refit` and take another seed."
         )
     options = ReadOptions.model_validate({"time_unit": None if declared.dated else declared.time_unit})
     source = open_table(table.replace_schema_metadata(), "the private table", options)

@@ -54,12 +54,8 @@ def bins_of(answer: Answer, step: float, *, reach: int, fewest: int) -> list[tup
     zero = counts[cells] * (counts[cells] > SURE * answer.deviation)
     shares = np.concatenate([negative[::-1], [zero], positive])
     lows, highs = np.concatenate([-highs[::-1], [0], lows]), np.concatenate([-lows[::-1], [0], highs])
-    if not shares.any():  # Too few people to tell: the likeliest cell stands for all.
-        shares[
-            np.argmax(
-                np.concatenate([counts[:cells][is_possible[::-1]], [counts[cells]], counts[cells + 1 :][is_possible]])
-            )
-        ] = 1
+    if not shares.any():  # Too few people to tell. The likeliest cell would be of any size at all.
+        return [(0.0, 0.0, 1.0)]
 
     bins = []
     for low, high, share in zip(lows, highs, shares / shares.sum(), strict=True):

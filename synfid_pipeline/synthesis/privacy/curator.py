@@ -55,8 +55,8 @@ class Curator:
         return self._answer(name, self._accountant.noisy(sums, self._unspent(name)))
 
     def common_values(self, name: str, encoding: Callable[[People], Categories]) -> Answer:
-        """The values of a column that many people hold, the commonest first. Its levels must be sorted."""
-        values = encoding(self._people)
+        """The values of a column that many people hold, the commonest first."""
+        values = encoding(self._people).canonical()  # Its levels then lie in an order that no row decides.
         is_present = values.codes >= 0
         person, levels = self._people.person[self._people.entity[is_present]], max(len(values.levels), 1)
         pairs, uses = np.unique(person.astype(np.int64) * levels + values.codes[is_present], return_counts=True)

@@ -17,7 +17,7 @@ from ...tables.columns import Categories, Column
 from ...tables.events import ColumnKind, Events, Form, Schema
 from ...tables.layout import type_text
 from ...tables.loading import NUMBER_ROLES, check_kinds, column_names
-from ...tables.sources import Source
+from ...tables.sources import Glob, JsonLines, Source
 from ...tables.units import DAY, in_microseconds
 
 _KIND_OF_ROLE: dict[str, Kind] = {
@@ -53,6 +53,9 @@ class Declared:
         names, roles = column_names(source, method), method.columns
         check_kinds(source, method)
         parse_derived(method.derive, roles).check_names([*names, roles["entity"]])
+        if isinstance(source, JsonLines | Glob):  # Their columns come in the order in which the rows first have them.
+            order = [roles["entity"], *method.entity_columns, *roles.values(), *method.kinds]
+            names.sort(key=[*order, *names].index)
         by_role = {roles[role]: kind for role, kind in _KIND_OF_ROLE.items() if role in roles}
         known = dict.fromkeys(method.entity_columns, "identifier") | by_role | method.kinds
         further = [name for name in names if name not in (roles["entity"], roles["time"])]

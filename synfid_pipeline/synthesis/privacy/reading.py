@@ -1,41 +1,30 @@
-"""Reads the real source so that no person's rows bear on how another's are read.
+"""The real rows as the curator holds them.
 
-synfid's usual reader looks at whole columns to guess types, spellings and the order of day and month, and it orders
-the rows of one time by a hash of the whole table. This one goes cell by cell, by the declarations. Where it would have
-to guess, it refuses.
+No person's rows bear on how another's are read (see `cells.py`) or ordered. synfid's usual reader orders the rows of
+one time by a hash of the whole table.
 """
 
+import logging
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...compiled import Hashes, Ints
-from ...config.sources import ReadOptions
 from ...errors import InputError
-from ...tables.amounts import lone_credits
-from ...tables.columns import HUGE, Categories, Column, Numbers, matches
+from ...tables.columns import Column, Numbers
 from ...tables.events import Events
 from ...tables.ordering import row_hashes
-from ...tables.reader import columns_behind, joint_ids, read_time
+from ...tables.reader import columns_behind, joint_ids
 from ...tables.sources import Source
-from ...tables.times import Written, as_written, placed
 from ...tables.units import NO_TIME, SECOND
-from ...tables.values import MISSING, WHOLE, is_text, plain, to_categories, to_numbers, trimmed
 from ...tables.zones import to_local
 from ..rows import Rows
+from .cells import read_column, read_times, read_words, without_guesses
 from .declared import Declared
 
 T = TypeVar("T")
-
-_ISO = r"^\d{4}-\d\d-\d\d($|[ T])"
-_NUMBER_OR_CLOCK = r"^[+-]?[\d.]+$|^\d\d?:\d\d"
-_AS_WHOLE_NUMBER = ((MISSING, ""), ("(?i)^true$", "1"), ("(?i)^false$", "0"), (WHOLE, r"\1"))
-"""How the text of a column that is declared `integer` or `boolean` is spelt anew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +38,7 @@ class People(Rows):
     events: Events
     """The same rows in time order, with the derived columns, for the rules. Its entities are the histories."""
     person: Ints
-    """(histories,): each one's person. Rows with no value in that column are their entity's own."""
+    """(histories,): each one's person."""
     seeds: Hashes
     """(histories,): a hash of each one's own id."""
     _kept: dict[Hashable, Any] = field(default_factory=dict)
@@ -63,12 +52,15 @@ class People(Rows):
 
 def read_people(source: Source, declared: Declared) -> People:
     roles, zone = declared.roles, declared.method.timezone
-    time = _times(source, declared)
-    ids = joint_ids([_words(source, name, declared) for name in columns_behind(source, roles["entity"])])
-    columns = {name: _column(source, name, declared) for name in declared.kinds}
-    person = _persons(ids, columns[roles["person"]].categories if "person" in roles else None)
+    source = without_guesses(source)
+    time = read_times(source, declared)
+    person = ids = joint_ids([read_words(source, name, declared) for name in columns_behind(source, roles["entity"])])
+    columns = {name: read_column(source, name, declared) for name in declared.kinds}
     if "person" in roles:
+        person = columns[roles["person"]].categories
         ids = joint_ids([person, ids])
+        if person.nulls().any():
+            logging.getLogger("synfid").warning("Rows with no person are not read: nothing could bound whose they are.")
 
     rows = np.flatnonzero((time != NO_TIME) & ~ids.nulls())
     local = to_local(time[rows], zone)
@@ -91,77 +83,6 @@ def read_people(source: Source, declared: Declared) -> People:
         events=declared.with_derived(events),
         person=person.take(rows[first_rows]).compact().codes,
         seeds=events.entity.take(first_rows).hashes(),
-    )
-
-
-def _persons(ids: Categories, named: Categories | None) -> Categories:
-    """Each row's person, or its entity where it has none. A letter tells the two apart."""
-    if named is None:
-        return ids
-    levels = [pc.utf8_replace_slice(column.text, 0, 0, letter) for column, letter in ((named, "p"), (ids, "e"))]
-    codes = np.where(named.nulls(), len(named.levels) + ids.codes, named.codes)
-    return Categories(np.where(ids.nulls(), -1, codes).astype(np.int32), pa.concat_arrays(levels))
-
-
-def _column(source: Source, name: str, declared: Declared) -> Column:
-    if not declared.is_number(name):
-        return _words(source, name, declared)
-    values, where = plain(source.column(name)), f"{source.shown}, column {name!r}"
-    if declared.kinds[name] == "time":
-        times = placed(_further_times(values, where, source.options, declared), declared.method.timezone).values
-        return Numbers(np.where(times == NO_TIME, np.nan, times / SECOND))
-    if is_text(values.type) and lone_credits(trimmed(values).levels) is not None:
-        raise InputError(f"{where} marks only its credits. With `epsilon`, write each amount with its own sign.")
-    numbers, _ = to_numbers(values, where, source.options.decimal or ".", strict=True)
-    return Numbers(np.where(np.abs(numbers) < HUGE, numbers, np.nan))
-
-
-def _words(source: Source, name: str, declared: Declared) -> Categories:
-    values = plain(source.column(name))
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        return to_categories(values).canonical()
-    text = pc.utf8_trim_whitespace(values if is_text(values.type) else values.cast(pa.large_string()))
-    if declared.form(name).type in ("integer", "boolean"):
-        for pattern, spelling in _AS_WHOLE_NUMBER:
-            text = pc.replace_substring_regex(text, pattern, spelling)
-    return trimmed(text).canonical()
-
-
-def _times(source: Source, declared: Declared) -> np.ndarray:
-    """(rows,): microseconds in UTC, or `NO_TIME`."""
-    columns = {name: plain(source.column(name)) for name in columns_behind(source, declared.roles["time"])}
-    unit = source.options.time_unit or declared.method.time_unit
-    options = source.options.model_copy(update={"time_unit": unit, "decimal": source.options.decimal or "."})
-    if not options.date_format:
-        for name, values in columns.items():
-            if not _all_match(values, f"{_ISO}|{_NUMBER_OR_CLOCK}"):
-                raise _needs_a_format(f"{source.shown}, column {name!r}")
-    written = read_time(columns, source.shown, options, declared.method.timezone)
-    if written.dated != declared.dated:
-        given = "dates" if written.dated else "numbers"
-        raise InputError(f"period: the times in {source.shown} are {given}, so give two {given}")
-    return placed(written, declared.method.timezone).values
-
-
-def _further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, declared: Declared) -> Written:
-    zone, stated = declared.method.timezone, options.date_format or ""
-    if _all_match(values, _ISO) or (not stated and _all_match(values, r"^-?\d+$")):
-        return as_written(values, where, ReadOptions.model_validate({"time_unit": declared.time_unit}), zone)
-    for date_format in filter(None, [stated, stated.partition(" %H")[0].partition(" %I")[0]]):
-        with suppress(InputError):
-            return as_written(values, where, ReadOptions(date_format=date_format), zone)
-    raise _needs_a_format(where)
-
-
-def _all_match(values: pa.ChunkedArray, pattern: str) -> bool:
-    """Whether the column has a type of its own, or each of its texts is missing or matches."""
-    return not is_text(values.type) or bool(matches(trimmed(values).levels, f"{pattern}|{MISSING}").all())
-
-
-def _needs_a_format(where: str) -> InputError:
-    return InputError(
-        f"{where}: with `epsilon`, the format of times is not guessed. Write them as in 2024-01-31, or set "
-        "`date_format` for this file, or declare the column a category."
     )
 
 
