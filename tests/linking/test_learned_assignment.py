@@ -15,19 +15,21 @@ from synfid_pipeline.study.steps.results import scorecard
 from tests.support import COLUMNS, RULES, cards
 
 FLAGS = [f"--{role}={column}" for role, column in COLUMNS.items()]
+CARDS = 1200
+"""Enough to show that a faultless table is within the tolerance. With a few hundred, its rules stay unchecked."""
 
 
 @pytest.fixture(scope="module")
 def summary():
-    rows = cards(400, 1, ids=False)
+    rows = cards(CARDS, 1, ids=False)
     tables = {
         "faultless": rows,
         "tripled": rows.assign(amount=rows["amount"] * 3),
         "blocks": {"data": rows, "assignment": "consecutive"},
-        "native": cards(400, 1),
+        "native": cards(CARDS, 1),
     }
     return evaluate(
-        cards(400), tables, columns=COLUMNS, rules=RULES, assignment="learned", layers=["P1", "P3"]
+        cards(CARDS), tables, columns=COLUMNS, rules=RULES, assignment="learned", layers=["P1", "P3"]
     ).to_dict()
 
 
@@ -56,16 +58,14 @@ def test_the_consecutive_ratio_stands_beside_the_learned_one(summary):
 
 def test_a_generator_with_its_own_assignment_scores_as_in_a_project_of_that_assignment(summary):
     alone = evaluate(
-        cards(400), {"blocks": cards(400, 1, ids=False)}, columns=COLUMNS, rules=RULES, layers=["P1", "P3"]
+        cards(CARDS), {"blocks": cards(CARDS, 1, ids=False)}, columns=COLUMNS, rules=RULES, layers=["P1", "P3"]
     )
     assert by_name(summary["results"])["blocks"] == alone.to_dict()["results"][0]
 
 
 def test_linking_does_not_hide_tripled_amounts(summary):
     faultless, tripled = (by_name(summary["results"])[name] for name in ("faultless", "tripled"))
-    # Whether so small a draw is within the tolerance is chance. That it is not off, and the other is, is not.
-    assert faultless["decision"]["rules"]["spend"] in ("fit", "unchecked")
-    assert tripled["decision"]["rules"]["spend"] == "off"
+    assert (faultless["decision"]["rules"]["spend"], tripled["decision"]["rules"]["spend"]) == ("fit", "off")
     assert (faultless["layers"]["P1"]["verdict"], tripled["layers"]["P1"]["verdict"]) == ("within_noise", "degraded")
     assert tripled["diagnosis"][0]["causes"][0]["column"] == "amount"
 
