@@ -35,6 +35,7 @@ from synfid_pipeline.study.steps.probes import probes_of
 from synfid_pipeline.study.steps.real import real_events
 from synfid_pipeline.study.steps.synthetic import with_entities
 from synfid_pipeline.study.store import MemoryStore
+from synfid_pipeline.tables.events import Events
 
 from . import peers
 from .common import peak_gib, show, show_targets
@@ -71,12 +72,15 @@ def teams_rules(real: pd.DataFrame, roles: dict[str, str]) -> list[Any]:
     return ["standard", *varied_book(real, roles, 60, np.random.default_rng(0))[:20]]
 
 
-def share_within_tolerance(work: Work, rules: list[Rule]) -> float:
+def outside_rules(name: str, roles: dict[str, str]) -> list[Rule]:
+    return rules_of(OUTSIDE_RULES / f"{name.split()[0]}.yaml", roles).active
+
+
+def share_within_tolerance(real: Events, table: Events, rules: list[Rule]) -> float:
     """Of these rules, as far as they are solid, the share whose solid measures are all within 20%, as for a probe."""
-    real = real_events.get(work)
     scopes, rarest = scopes_of(real, [])[:1], rarest_class(real)
     on_real = counts_of(real, rules, scopes, rarest)
-    counts = counts_beside(real, on_real, with_entities(work), rules, scopes, rarest)
+    counts = counts_beside(real, on_real, table, rules, scopes, rarest)
     agreement = Agreement(Counts(*counts[0]), Counts(*counts[1]), 0.2)
     return float((agreement.within_tolerance | ~agreement.solid)[0].all(axis=1)[~agreement.too_rare].mean())
 
@@ -110,7 +114,7 @@ def fraud_scores(training: pd.DataFrame, unseen: pd.DataFrame) -> Scores:
 def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
     """One row of figures for each seed. The model is fitted once, as in a project."""
     (real, holdout), roles = split(table), table.roles
-    teams, outside = teams_rules(real, roles), rules_of(OUTSIDE_RULES / f"{name.split()[0]}.yaml", roles).active
+    teams, outside = teams_rules(real, roles), outside_rules(name, roles)
     method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
     models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
     tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)
@@ -128,8 +132,8 @@ def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
             "detector, histories": judged.detector.histories,
             "detector, rows": judged.detector.rows,
             "probes, uncalibrated": probes_of(plain).within_tolerance,
-            "outside rules": share_within_tolerance(calibrated, outside),
-            "outside rules, uncalibrated": share_within_tolerance(plain, outside),
+            "outside rules": share_within_tolerance(real_events.get(work), with_entities(calibrated), outside),
+            "outside rules, uncalibrated": share_within_tolerance(real_events.get(work), with_entities(plain), outside),
         }
         if roles == ROLES:
             figures["devices"] = all(judged.rules[name] == "fit" for name in DEVICE_RULES)

@@ -12,9 +12,12 @@ from time import process_time
 import pandas as pd
 
 from synfid_pipeline import evaluate, generate, link_entities
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.reading import Reading
+from synfid_pipeline.study.reading import read_real, read_synthetic
 
 from .common import RETAIL, show
-from .histories import books, share_within_tolerance
+from .histories import outside_rules, share_within_tolerance, teams_rules
 from .real_data import RealTable, retail_orders
 
 Made = tuple[pd.DataFrame, float]
@@ -58,15 +61,18 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.getLogger("synfid").setLevel(logging.ERROR)
     real, rows = retail_orders(), []
-    teams, others = books(real.rows, real.roles)
+    teams, others = teams_rules(real.rows, real.roles), outside_rules("retail", real.roles)
+    reading = Reading(columns=real.roles)
+    events = read_real(source_of(real.rows, "real", None), reading)
     for name, (table, seconds) in tables(real, teams, arguments.argn_python):
         evaluation = evaluate(real.rows, table, columns=real.roles, rules=teams, layers=["copying"])
         decision = evaluation.to_dict()["results"][0]["decision"]
         statuses = list(decision["rules"].values())
-        shares = decision["probes"]["within_tolerance"], share_within_tolerance(real.rows, table, real.roles, others)
+        made = read_synthetic(source_of(table, name, None), events, reading)
+        shares = decision["probes"]["within_tolerance"], share_within_tolerance(events, made, others)
         verdicts = decision["verdict"], decision["disclosure"]["verdict"], f"{statuses.count('fit')} of {len(statuses)}"
         rows.append([name, *verdicts, *(f"{share:.0%}" for share in shares), f"{seconds:.0f}"])
-    show(["Generator", "Verdict", "Disclosure", "Rules fit", "Probes", "Other rules", "Processor seconds"], rows)
+    show(["Generator", "Verdict", "Disclosure", "Rules fit", "Probes", "Outside rules", "Processor seconds"], rows)
 
 
 if __name__ == "__main__":

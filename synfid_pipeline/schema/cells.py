@@ -20,6 +20,7 @@ from ..tables.columns import Categories, Column, Numbers, matches, per_row
 from ..tables.encoding import distinct
 from ..tables.partial_times import as_text
 from .holders import Noise, holders
+from .personal import may_hold_names
 
 _MOST_FIELDS = 64
 """Of a struct, and of a list. Longer lists are cut."""
@@ -153,7 +154,8 @@ class _Unfolder:
         for key in counts.index[counts.index.isin(counts.nlargest(_MOST_FIELDS).index)]:
             values = [each.get(key) if each else None for each in structs]
             is_always_empty = all(each is None or each.get(key, "absent") is None for each in structs)
-            if _FIELD_NAME.fullmatch(key) and (is_always_empty or self._are_enough(values, name, key)):
+            is_field = _FIELD_NAME.fullmatch(key) and not may_hold_names(pa.array([key]))[0]
+            if is_field and (is_always_empty or self._are_enough(values, name, key)):
                 children[key] = self.node(f"{name}.{key}", values, depth + 1)
         return children
 

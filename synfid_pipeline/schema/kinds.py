@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..compiled import Ints, Longs
+from ..compiled import Flags, Ints, Longs
 from ..config.fields import Kind
 from ..tables.columns import Categories, Column, Numbers, matches
 from ..tables.events import Events
@@ -16,6 +16,7 @@ from ..tables.units import SECOND, YEAR
 from ..tables.values import words_of
 from .cells import Holds
 from .holders import FEWEST_PEOPLE, holders
+from .personal import FULL_NAME, hold_contacts, may_hold_names
 
 IDENTIFYING_ROLES = ("person", "merchant", "device", "ip", "counterparty")
 _CATEGORY_ROLES = ("label", "country", "payment_method", "bin")
@@ -26,6 +27,7 @@ _IDENTIFYING_WORDS = {
     *("account", "acct", "card", "pan", "iban", "wallet", "customer", "client", "user", "username", "holder", "owner"),
     *("name", "surname", "first", "last", "email", "mail", "phone", "mobile", "msisdn", "address", "street"),
     *("ssn", "cpf", "cnpj", "passport", "merchant", "terminal", "device", "ip", "payee", "payer", "beneficiary"),
+    *("by", "doctor", "guardian", "cashier", "agent", "employee", "manager", "clerk", "teller", "driver", "contact"),
     *("sender", "recipient", "receiver", "counterparty", "seller", "buyer", "vendor", "employer", "member", "login"),
     *(
         "firstname",
@@ -58,6 +60,8 @@ _CODE_WORDS = {
 }
 """A whole number whose name ends in one of these is a code: nothing lies between two of its values."""
 _TEXT_WORDS = {"memo", "note", "notes", "comment", "comments", "description", "message", "narrative", "remark", "text"}
+_PLACE_WORDS = {"city", "town", "county", "district", "province", "area", "department", "product", "plan"}
+_NAMES_SHARE = 0.8
 _YES_OR_NO = "(?i)^(0|1|true|false|t|f|yes|no|y|n)$"
 _IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a-f]{4}|\*{3}\d"
 """An email address, a long number, an IP address, a UUID or a masked card."""
@@ -129,6 +133,14 @@ def as_alias(real: Events, name: str, identifiers: Iterable[str]) -> Inferred | 
     return None
 
 
+def name_someone(real: Events, name: str, text: pa.Array) -> Flags:
+    """(values,): those of a category that are not written however many hold them, unless `kinds` vouches for it."""
+    if name in real.schema.declared:
+        return np.zeros(len(text), bool)
+    is_free_text = bool(_TEXT_WORDS.intersection(words_of(name)))
+    return hold_contacts(text) | (may_hold_names(text) & is_free_text)
+
+
 def _kind_of_values(real: Events, name: str, column: Column, person: Ints) -> Inferred:
     if isinstance(column, Numbers):
         return _kind_of_numbers(real, name, column, person)
@@ -194,6 +206,11 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
     is_bin = words_of(name)[-1:] in (["bin"], ["iin"])
     if len(sample) and matches(sample, _IDENTIFYING_SHAPE).mean() > 0.5 and not is_bin:
         return Inferred("identifier", "its values look like ids or addresses")
+    are_full_names = (
+        len(sample) > 2 and matches(sample, rf"^{FULL_NAME}\pL*([ -]\p{{Lu}}\pL+)?$").mean() >= _NAMES_SHARE
+    )
+    if are_full_names and not (_CLASSIFYING_WORDS | _PLACE_WORDS).intersection(words_of(name)):
+        return Inferred("identifier", "its values look like people's names")
     if names_few:
         return Inferred("identifier", f"most of its values are held by fewer than {FEWEST_PEOPLE} people")
     return Inferred("category", "many people share its values")

@@ -7,6 +7,7 @@ from scipy.special import bdtrc
 
 from ...compiled import Flags
 from ...tables.columns import matches, per_row
+from ..personal import are_personal_prefixes
 from .blocked import CROWDED
 from .holdings import Groups, Holdings
 from .shapes import IPV4
@@ -60,6 +61,7 @@ def common_prefixes(text: pa.Array, shapes: pa.Array, is_wordy: Flags, holdings:
         is_widespread = _share_with(prefixes) >= _SHARE_FOR_WORDS
         is_kept = is_open & is_predictable & leaves_room & (~is_word | is_widespread)
         longest, before = pc.if_else(is_kept, prefixes, longest), groups
+    longest = pc.if_else(are_personal_prefixes(longest), pc.utf8_slice_codeunits(text, 0, 0), longest)
     return _with_networks(longest, pc.if_else(is_address, text, None), holdings)
 
 

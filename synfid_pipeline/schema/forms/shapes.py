@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from stdnum import iban, luhn
 
 from ...tables.columns import matches
+from ..personal import are_personal_prefixes
 from .strings import bytes_of, from_bytes
 from .templates import DIGITS, NONZERO, Template, pronounceable
 
@@ -76,6 +77,9 @@ def in_typical_shape(examples: Sequence[str]) -> list[str]:
 def template_of(examples: Sequence[str], prefix: str, *, has_ibans: bool) -> Template:
     """The template of values that have one shape, and start with `prefix`."""
     alphabets = [_alphabet(characters) for characters in zip(*examples, strict=False)]
+    fixed = "".join(alphabet if len(alphabet) == 1 else "#" for alphabet in alphabets)
+    if are_personal_prefixes(pa.array([fixed]))[0]:
+        alphabets = [_any_like(alphabet) if len(alphabet) == 1 else alphabet for alphabet in alphabets]
     if _nearly_all(examples, _UUID.fullmatch):
         _keep_uuid_version(examples, alphabets)
     elif has_ibans and len(prefix) >= 2 and _nearly_all(examples, re.compile(_IBAN).match):
@@ -99,6 +103,13 @@ def _alphabet(characters: Sequence[str]) -> str:
         classes[_class_of(character)] += count
     least = min(max(_FEWEST_EXAMPLES, _RARE * len(characters)), max(classes.values()))
     return "".join(sorted({letter for members, count in classes.items() if count >= least for letter in members}))
+
+
+def _any_like(character: str) -> str:
+    """Any letter of the same case. Another character stays."""
+    if not character.isalpha():
+        return character
+    return string.ascii_uppercase if character.isupper() else string.ascii_lowercase
 
 
 def _class_of(character: str) -> str:

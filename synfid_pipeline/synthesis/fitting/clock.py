@@ -1,13 +1,12 @@
 """Fits the clock: a smooth trend times the daily, weekly and monthly rhythms, and only such peaks as crowds make."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import ndtr
 
 from ...compiled import Flags, Floats, Ints, Longs, mix
 from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
 from ...tables.units import DAY, HOUR, SECOND
-from ..codecs.bounds import lower_bound, upper_bound
 from ..model.clock import Clock, day_of_month, weekday_of
 from ..rows import Rows
 from .discoveries import discoveries
@@ -16,9 +15,10 @@ _MINUTE = 60 * SECOND
 _TICKS = (DAY, HOUR, 30 * _MINUTE, 15 * _MINUTE, 10 * _MINUTE, 5 * _MINUTE, _MINUTE, SECOND, SECOND // 1000, 1)
 _PART = 30 * _MINUTE
 """The usual length of a part of the day. A row so soon after its entity's last one is no arrival."""
+_FEWEST_PARTS = 200
 _MOST_CELLS = 2_000_000
-_TREND_ARRIVALS = 150
-"""The trend is smoothed by a Gaussian whose deviation spans so many arrivals, and at least two days."""
+_TREND_ARRIVALS = 50
+"""The deviation of the trend's narrowest window spans so many arrivals, so that no one person bends it."""
 _FALSE_PEAKS = 0.25
 _RUSH_OVER_USUAL = 20
 _RHYTHM, _EXCEPTION = 2.0, 3.3
@@ -30,15 +30,13 @@ def fit_clock(rows: Rows, person: Ints, is_counted: Flags, noise: Noise, payee: 
     random = noise.stream("clock")
     tick, phase = _resolution(rows.time, person)
     time = rows.time - phase
-    seconds = (time - time.min()) / SECOND
-    bounds = lower_bound(seconds, person, random).value, upper_bound(seconds, person, random).value
-    opens, closes = sorted(int(np.clip(bound, 0, seconds.max()) * SECOND) + int(time.min()) for bound in bounds)
+    opens, closes = _period(time, person)
     days = np.arange(opens // DAY, closes // DAY + 1)
     edges = _parts_of_the_day(time, person, tick, closes - opens, noise)
     cell_opens, cell_closes = days[:, None] * DAY + edges[:-1], days[:, None] * DAY + edges[1:]
     weights = np.diff(edges) * ((cell_closes > opens) & (cell_opens <= closes)).astype(float)
 
-    is_arrival = rows.is_first | (np.diff(time, prepend=0) >= _PART)
+    is_arrival = rows.is_first | (np.diff(time, prepend=0) >= min(_PART, (closes - opens) / _FEWEST_PARTS))
     is_counted = is_counted & is_arrival & (time // DAY >= days[0]) & (time // DAY <= days[-1])
     part = np.searchsorted(edges, time[is_counted] % DAY, side="right") - 1
     fit = _Fit(weights, (time[is_counted] // DAY - days[0]) * (len(edges) - 1) + part, person[is_counted], random)
@@ -94,18 +92,37 @@ class _Fit:
             self.weights = self.weights * factor
 
     def follow_trend(self) -> None:
+        """Follow the days' counts through ever narrower Gaussian windows, each only where it is beyond chance."""
         days = len(self.weights)
         observed, _ = self._counts(np.broadcast_to(np.arange(days)[:, None], self.weights.shape))
-        if observed.sum() < _TREND_ARRIVALS:
-            return
-        deviation = max(_TREND_ARRIVALS * days / observed.sum(), 2)
-        smooth, expected = (gaussian_filter1d(each, deviation) for each in (observed, self.weights.sum(axis=1)))
-        self.weights = self.weights * np.divide(smooth, expected, out=np.zeros(days), where=expected > 0)[:, None]
+        deviation = days / 4
+        while deviation >= max(_TREND_ARRIVALS * days / max(observed.sum(), 1), 1):
+            by_day = self.weights.sum(axis=1) * observed.sum() / self.weights.sum()
+            smooth, expected = (gaussian_filter1d(each, deviation).clip(min=1e-9) for each in (observed, by_day))
+            excess = 2 * (np.sqrt(smooth) - np.sqrt(expected)) * np.sqrt(2 * np.sqrt(np.pi) * deviation)
+            # The stretch around a telling day is followed with it.
+            is_off = maximum_filter1d(np.abs(excess) > _EXCEPTION, 2 * int(deviation) + 1).astype(float)
+            self.weights = self.weights * ((smooth / expected) ** gaussian_filter1d(is_off, deviation / 2))[:, None]
+            deviation /= 2
 
     def _counts(self, group: np.ndarray) -> tuple[Floats, Longs]:
         """Each group's arrivals, with each person's weight bounded, and its people."""
         of_arrival, groups = group.ravel()[self._cell], int(group.max()) + 1
         return bounded_counts(of_arrival, self._person, groups), holders(of_arrival, self._person, groups)
+
+
+def _period(time: Longs, person: Ints) -> tuple[int, int]:
+    """The first and the last time, but for those of a few people who lie far beyond all others."""
+
+    def end(time: Longs) -> int:
+        latest = np.full(person.max() + 1, time.min())
+        np.maximum.at(latest, person, time)
+        latest = np.sort(latest)[::-1]
+        tenth, further_in = latest[[min(rank, len(latest)) - 1 for rank in (FEWEST_PEOPLE, 4 * FEWEST_PEOPLE)]]
+        # The last time is about a third as far from the tenth person's as that is from the fortieth's.
+        return int(min(latest[0], 2 * tenth - further_in))
+
+    return -end(-time), end(time)
 
 
 def _rushes_at_payees(time: Longs, person: Ints, payee: Ints, cell_opens: Longs, noise: Noise) -> Longs:

@@ -28,6 +28,7 @@ from .columns import fit_columns
 from .dependencies import with_steady_constants
 from .encoding import Encoder, public_levels, ranked_levels
 from .plan import planned_columns
+from .third_parties import with_third_parties_blurred
 from .times import fit_times
 
 FEWEST_TO_FIT = 2 * FEWEST_PEOPLE
@@ -67,6 +68,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     entity_part = max(parts, key=lambda name: len(events.columns[name].categories.levels), default=None)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
     real, spellings = in_plain_columns(real, events)
+    real = with_third_parties_blurred(real, events)
     real, relations = rewritten(with_steady_constants(real), invariants)
     known = [invariant.fact for invariant in invariants]
 

@@ -134,7 +134,7 @@ def draw_step(model: Model, memory: Memory, column: int) -> int:
 def number_in_bin(its_bin: np.record, steps: Floats, step: int, popular: np.ndarray, random: OutHashes) -> float:
     """A value within a `BIN`: one of its price points, or a multiple of `steps[step]` and of no coarser step."""
     low, high, size = its_bin.low, its_bin.high, steps[step]
-    if low == high:
+    if low == high or math.isnan(low):
         return float(low)
     left = uniform(random)
     for position in range(its_bin.first_popular, its_bin.end_popular):

@@ -47,6 +47,11 @@ def draw_evenly(codec: NumberCodec, count: int, random: np.random.Generator) -> 
     ranks = (random.permutation(count) + random.random(count)) / max(count, 1)
     codes = np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), ranks, side="right").astype(np.int32)
     # A stored record array has lost its dtype's mark of alignment, without which Numba takes it for another type.
+    return draw_in_bins(codec, codes, random)
+
+
+def draw_in_bins(codec: NumberCodec, codes: Ints, random: np.random.Generator) -> Floats:
+    """A value on the finest step for each code."""
     bins, popular = codec.bins.astype(BIN), codec.popular.astype(POPULAR)
     return _numbers_in_bins(codes, bins, codec.steps, popular, new_random_state(random))
 

@@ -192,7 +192,7 @@ def _draw_day(
     for _ in range(_TRIES):
         code = max(draw_outcome(forest, GAP_TREE, leaf, anything, random), gaps.TIE)
         time = gaps.decode_gap(clock, fixed_gaps, code, previous, traffic, room, rows_left, random)
-        if code != gaps.TIE and traffic_before(clock, time + tick) == traffic_before(clock, time - tick // 2):
+        if code != gaps.TIE and traffic_before(clock, time + tick) == traffic_before(clock, time):
             continue
         asks_weekday = _asks_weekday(features, previous, time)
         if wanted_day == NONE:
