@@ -10,14 +10,24 @@ from pathlib import Path
 import pytest
 import yaml
 
+import synfid_pipeline
 from synfid_pipeline.cli.main import parser
 from synfid_pipeline.config.project import Config
 from synfid_pipeline.documents import validate
 from tests.support import COLUMNS, ROOT, cards
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+USERS_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DEVELOPMENT = ROOT / "docs" / "development"
+DEVELOPERS_PAGES = sorted(DEVELOPMENT.glob("*.md"))
+PAGES = [*USERS_PAGES, *DEVELOPERS_PAGES, ROOT / "CHANGELOG.md"]
+MOST_WORDS = 15_000
+"""Of the users' pages together, so that the manual can be read in about an hour."""
 ELSEWHERE = ("demo", "ui", "worker")
 """These take minutes or never end. The install, browser and cluster tests run them."""
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
@@ -38,7 +48,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
 def test_the_examples_run(page, project, synfid, monkeypatch):
     monkeypatch.chdir(project.path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -47,6 +57,7 @@ def test_the_examples_run(page, project, synfid, monkeypatch):
     only_parsed = ELSEWHERE if is_tutorial else (*ELSEWHERE, "handover")
     cards(400 if is_tutorial else 60).to_csv("payments.csv", index=False)
     cards(60, 1, ids=False).to_parquet("ctgan.parquet")
+    cards(60, 2, ids=False).to_parquet("tvae.parquet")
     project.set(real="payments.csv", generators={"ctgan": "ctgan.parquet"})
     for language, text in blocks(page):
         if named := re.match(r"# (\S+\.(yaml|py))\n", text):
@@ -70,7 +81,7 @@ def test_the_examples_run(page, project, synfid, monkeypatch):
 
 
 def test_the_worked_example_has_synfids_figures(tmp_path):
-    page = ROOT / "docs" / "method.md"
+    page = DEVELOPMENT / "method.md"
     [code] = [text for language, text in blocks(page) if language == "python"]
     (tmp_path / "example.py").write_text(code)
     result = runpy.run_path(str(tmp_path / "example.py"))["result"]
@@ -84,7 +95,7 @@ def test_the_worked_example_has_synfids_figures(tmp_path):
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -94,6 +105,27 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    readme, *manual = PAGES
-    assert [page.name for page in manual if f"(docs/{page.name}) |" not in readme.read_text()] == []
+@pytest.mark.parametrize(
+    ("index", "pages"), [(ROOT / "README.md", USERS_PAGES), (DEVELOPMENT / "README.md", DEVELOPERS_PAGES)]
+)
+def test_each_readme_lists_its_pages(index, pages):
+    table = "".join(line for line in index.read_text().splitlines() if line.startswith("|"))
+    listed = {index.parent / path for path in re.findall(r"\]\(([^)#]+)\)", table)}
+    assert set(pages) - listed == {index}
+
+
+def test_the_users_pages_stay_short():
+    assert sum(len(page.read_text().split()) for page in USERS_PAGES) <= MOST_WORDS
+
+
+def test_every_config_key_and_public_name_is_in_the_users_pages():
+    manual = "".join(page.read_text() for page in USERS_PAGES)
+    names = [*Config.model_json_schema()["properties"], *synfid_pipeline.__all__]
+    assert [name for name in names if not re.search(rf"`{name}[`(:]", manual)] == []
+
+
+def test_the_source_names_only_pages_that_exist():
+    sources = [*(ROOT / "synfid_pipeline").rglob("*.py"), *(ROOT / "synfid_pipeline").rglob("*.jinja")]
+    named = {path for source in sources for path in re.findall(r"docs/[\w/-]+\.md", source.read_text())}
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
