@@ -59,7 +59,7 @@ class Method(Reading):
     series: Annotated[list[Series], Field(max_length=8, exclude_if=lambda series: not series)] = []
     """For `epsilon`: the kinds of row that recur."""
     probes: bool = True
-    """Also try about 60 ordinary rules on each table, to estimate how new rules will fare."""
+    """Also try about 200 ordinary rules on each table, to estimate how new rules will fare."""
     memory: Annotated[Annotated[ByteSize, AfterValidator(_usable_memory)] | None, OMITTED_IF_NONE] = None
     """Such as 4GiB. A table that needs more is worked on shard by shard. By default, half of the machine's."""
     executor: Annotated[ExecutorName, Field(exclude_if=lambda name: name == "local")] = "local"
