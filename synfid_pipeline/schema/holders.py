@@ -2,13 +2,16 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..compiled import Flags, Floats, Ints, Longs
+from ..compiled import Flags, Floats, Longs
 from ..inference.streams import seeded
 from ..tables.events import Events
+
+Codes = NDArray[np.integer[Any]]
 
 FEWEST_PEOPLE = 10
 """No value is named, and no figure is matched, that rests on fewer real people."""
@@ -17,7 +20,7 @@ HEADROOM = 1.5
 """No person counts for more than `HEADROOM` times the one who has the rank `NEXT_FEW`."""
 
 
-def holders(codes: Ints, person: Ints, levels: int) -> Longs:
+def holders(codes: Codes, person: Codes, levels: int) -> Longs:
     """(levels,): how many people hold each code. `codes` and `person` are (rows,), and the code -1 is null."""
     present = codes >= 0
     pairs = np.sort(person[present].astype(np.int64) * levels + codes[present])
@@ -36,7 +39,7 @@ def weight_bound(amounts: Floats) -> float:
     return HEADROOM * float(np.partition(amounts, -NEXT_FEW)[-NEXT_FEW])
 
 
-def bounded_counts(codes: Ints, person: Ints, levels: int) -> Floats:
+def bounded_counts(codes: Codes, person: Codes, levels: int) -> Floats:
     """(levels,): the rows with each code, with `weight_bound` within each code. A person counts at least once."""
     pairs, rows = np.unique(codes.astype(np.int64) * (int(person.max(initial=0)) + 1) + person, return_counts=True)
     code = pairs // (int(person.max(initial=0)) + 1)

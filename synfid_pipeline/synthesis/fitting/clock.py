@@ -82,7 +82,7 @@ class _Fit:
         # Anscombe's transform gives a Poisson count a standard deviation of one.
         excess = 2 * (np.sqrt(observed + 3 / 8) - np.sqrt(expected + 3 / 8)) + self._random.normal(0, 0.3, len(people))
         is_high = (excess > deviations) | discoveries(
-            ndtr(-excess), np.count_nonzero(expected), false_share=false_peaks
+            ndtr(-excess), int(np.count_nonzero(expected)), false_share=false_peaks
         )
         is_followed = (excess < -deviations) | (is_high & (people >= FEWEST_PEOPLE))
         noisy = (observed + self._random.laplace(0, 1.5, len(people))).clip(min=1) * (people > 2)

@@ -68,7 +68,7 @@ def ranked_levels(codes: Ints, is_public: Flags, real: RealRows, name: str) -> t
     ranked = np.flatnonzero(is_public)[np.argsort(-counts[is_public], kind="stable")]
     place = np.zeros(len(is_public), np.int32)
     place[ranked] = np.arange(len(ranked))
-    return ranked, place
+    return ranked.astype(np.int32), place
 
 
 @dataclass

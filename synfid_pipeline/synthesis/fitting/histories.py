@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Sequence
+from typing import cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,7 @@ from ..model.trees import NONE
 from ..real import RealRows
 from ..rewrites.finders.spellings import in_plain_columns
 from ..rewrites.finding import rewritten
+from ..rewrites.undoing import AnyRewrite
 from .balance import balance_state, hidden_columns, real_balance
 from .columns import fit_columns
 from .dependencies import with_steady_constants
@@ -111,7 +113,7 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
         entity_part=entity_part,
         row_keys=row_keys,
         balance=balance and BalanceColumn(balance.fact.column, balance.fact.before),
-        rewrites=[*spellings, *relations],
+        rewrites=cast(list[AnyRewrite], [*spellings, *relations]),
         cautions=[_smaller_table(rows / len(real))] if rows < _MUCH_SMALLER * len(real) else [],
     )
 

@@ -79,8 +79,8 @@ def planned_columns(
         if name == real.roles.get("amount") and column.design.numbers and not column.design.is_constant:
             links["is_amount"] = True
         if name in parents:
-            parent = columns[position[parents[name]]]
-            links |= {"parent": position[parents[name]], "by_parent": _public_cells(parent, column, encoder)}
+            of_parent = columns[position[parents[name]]]
+            links |= {"parent": position[parents[name]], "by_parent": _public_cells(of_parent, column, encoder)}
         if name in guards and column.design.treatment == Treatment.WORLD:
             guard = columns[position[guards[name]]]
             links |= {"guard": position[guards[name]], "of_guard": _public_cells(column, guard, encoder)}
@@ -167,7 +167,7 @@ def _total_of(column: Encoded, real: RealRows, is_single: Flags) -> tuple[Encode
         contribution = np.zeros(len(real), bool)
         contribution[np.unique(_holdings(real.entity, cells), return_index=True)[1]] = True
         contribution &= cells["code"] != NULL_CODE
-    total = np.bincount(real.entity, contribution * is_single)
+    total = np.bincount(real.entity, contribution * is_single).astype(float)
     sizes = np.bincount(real.entity, is_single).astype(int).clip(min=1)
     exponent = 1.0 if design.numbers and design.usual_code == NONE else size_exponent(total, sizes)
     return _summary(f"total of {design.name}", total / sizes**exponent, real), exponent

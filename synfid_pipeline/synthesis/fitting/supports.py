@@ -41,7 +41,7 @@ def pair_holders(state: Variable, outcome: Variable, person: Ints) -> np.ndarray
 
 def allowed_pairs(people: np.ndarray, state: Variable, outcome: Variable, random: np.random.Generator) -> np.ndarray:
     """(states, outcomes), from `pair_holders`."""
-    fewest = random.integers(2, 4)
+    fewest = int(random.integers(2, 4))
     is_forbidden = _forbidden(people, outcome.is_range, fewest)
     by_outcome = _forbidden(people.T, np.zeros(len(people), bool), fewest).T
     is_forbidden |= by_outcome & ~outcome.is_range

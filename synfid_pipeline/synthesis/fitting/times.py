@@ -147,7 +147,7 @@ def _fit_series(real: RealRows, found: FoundSeries, lifetimes: Lifetimes, clock:
     # An entity's series are listed by period, phase and start, so that the trees can count those of each kind.
     _, opener, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
     rows = rows[np.lexsort((opener[series], -found.phase[rows], -found.period[rows], real.entity[rows]))]
-    of_row = Schedules(real.entity[rows], found.period[rows], found.phase[rows])
+    of_row = Schedules(real.entity[rows].astype(np.int64), found.period[rows], found.phase[rows])
     is_first = value_changes(found.series[rows])
     series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)
 

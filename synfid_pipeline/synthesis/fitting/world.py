@@ -88,7 +88,7 @@ def _traits(adoptions: Adoptions, rate: Floats, price: Floats, random: np.random
     """(levels,) of `PROMINENT`. Only those of the shared values, which have a `rate` above 0, are filled in."""
     values = np.zeros(len(rate), PROMINENT)
     values["popularity"], values["price"] = rate, price + PRICE_SHIFT
-    adoptions = Adoptions(*(field[rate[adoptions.level] > 0] for field in adoptions))
+    adoptions = Adoptions._make(field[rate[adoptions.level] > 0] for field in adoptions)
     shared, value, count = np.unique(adoptions.level, return_inverse=True, return_counts=True)
     if len(shared) == 0:
         return values
@@ -96,7 +96,7 @@ def _traits(adoptions: Adoptions, rate: Floats, price: Floats, random: np.random
     length, place = _lifetimes(value[~is_rare], traffic[~is_rare], len(shared))
     rare_length, rare_place = _lifetimes(value[is_rare], traffic[is_rare], len(shared))
     rushes = _rushes(value, traffic, count, np.fmin(length, rare_length))
-    rare_share = likely_shares(np.bincount(value, is_rare), count, random)
+    rare_share = likely_shares(np.bincount(value, is_rare).astype(float), count, random)
     traits = [rare_share, values["price"][shared], length, place, rare_length, rare_place, *rushes]
     for trait, of_values in zip(TRAITS, traits, strict=True):
         values[trait][shared] = of_values

@@ -167,7 +167,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, frame: Frame, cells: np.ndarray, balance: np.ndarray | None = None) -> Self:
-        arrays = [np.require(array, requirements="CW") for array in frame]
+        arrays = [np.require(array, requirements=["C", "W"]) for array in frame]
         return cls(*arrays, cells, np.zeros((len(cells), 2)) if balance is None else balance)  # type: ignore[call-arg]
 
 
