@@ -61,6 +61,15 @@ def regroupings(first: int, second: int, *, permutations: int, rng: np.random.Ge
     return rng.permuted(groups, axis=1, out=groups)
 
 
+def null_standard_error(differences: Floats) -> Floats:
+    """The standard error of a difference whose mean is 0 by chance alone: its root mean square over the resamples.
+
+    Args:
+        differences: (resample, ...). The result lacks the first axis.
+    """
+    return np.asarray(np.sqrt(np.mean(differences**2, axis=0)))
+
+
 def permutation_null(
     first: Sequence[Floats], second: Sequence[Floats], *, statistic: Callable[..., Floats], in_second: Floats
 ) -> MaxT:
@@ -77,7 +86,7 @@ def permutation_null(
     first_sums = [quantity.sum(axis=0) - part for quantity, part in zip(pooled, second_sums, strict=True)]
     differences = np.nan_to_num(statistic(*second_sums) - statistic(*first_sums))
 
-    standard_error = np.sqrt(np.mean(differences**2, axis=0))
+    standard_error = null_standard_error(differences)
     t = np.abs(differences) / np.where(standard_error > 0, standard_error, np.inf)
     return MaxT(standard_error, t.reshape(len(t), -1).max(axis=1))
 

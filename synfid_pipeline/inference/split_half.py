@@ -15,6 +15,7 @@ from scipy.special import stdtr, stdtrit
 
 from ..compiled import Flags, Floats, Longs
 from . import error_rates
+from .permutation import null_standard_error
 
 Distance = Callable[[Any, Any], Any]
 """The gap between two profiles. It works along the last axis, so it takes whole arrays of them too."""
@@ -155,7 +156,7 @@ def element_tests(
         The bands and the p-values, each (element,).
     """
     differences = pairs[:, 0] - pairs[:, 1]
-    standard_error = correction.inflation * scale * np.sqrt(np.mean(differences**2, axis=0))
+    standard_error = correction.inflation * scale * null_standard_error(differences)
     degrees_of_freedom = min(correction.degrees_of_freedom, len(pairs))
     tails = 2 * tests * len(gaps)
     bands = -stdtrit(degrees_of_freedom, error_rates.LAYER / tails) * standard_error

@@ -80,10 +80,27 @@ def export(study: Study, partition: Partition, folder: Path, form: str, *, with_
     return paths
 
 
-def refusal_to_leak(partition: Partition, disclosure: Disclosure, *advice: str) -> Refused:
-    """The error for a table that leaks: a line for each finding, and then the lines of advice."""
-    findings = [f"  {finding.text}" for finding in disclosure.findings]
-    return Refused("\n".join([f"{partition} leaks real data, so nothing was written.", *findings, *advice]))
+def refuse_reference(study: Study, partition: Partition, advice: str) -> None:
+    """Raise `Refused`, ending in the `advice`, if the partition's generator is a reference."""
+    if isinstance(study.config.generators[partition.generator], Reference):
+        raise Refused(f"{partition.generator} is a reference, which is made of real values. {advice}")
+
+
+def check_disclosure(partition: Partition, disclosure: Disclosure, *advice: str) -> list[str]:
+    """Decide whether a table's disclosure lets it be written.
+
+    Returns:
+        Nothing for a table that is clear. For one that could not be checked, sentences that say so and why.
+
+    Raises:
+        Refused: It leaks. The message has a line for each finding, and then the lines of `advice`.
+    """
+    if disclosure.verdict == "leaks":
+        findings = [f"  {finding.text}" for finding in disclosure.findings]
+        raise Refused("\n".join([f"{partition} leaks real data, so nothing was written.", *findings, *advice]))
+    if disclosure.verdict == "clear":
+        return []
+    return [f"{partition} is not known to be clear of real data.", *disclosure.cautions]
 
 
 def with_named_entities(work: Work, events: Events) -> Events:
@@ -98,15 +115,12 @@ def with_named_entities(work: Work, events: Events) -> Events:
 def _refuse_real_data(study: Study, work: Work) -> None:
     """Raise `Refused` for a reference and for a table that leaks, and warn of one that could not be checked."""
     partition, advice = work.partition, "For use where the real table may be seen, add --with-real."
-    if isinstance(study.config.generators[partition.generator], Reference):
-        raise Refused(f"{partition.generator} is a reference, which is made of real values. {advice}")
+    refuse_reference(study, partition, advice)
     # Turning the layer off saves time in an evaluation. It is no consent to write real rows.
     searching = work.method.model_copy(update={"layers": work.method.layers | {"copying": True}})
     disclosure = disclosure_of(replace(work, method=searching))
-    if disclosure.verdict == "leaks":
-        raise refusal_to_leak(partition, disclosure, advice)
-    if disclosure.verdict == "unchecked":
-        _log.warning(" ".join([f"{partition} is not known to be clear of real data.", *disclosure.cautions]))
+    if doubts := check_disclosure(partition, disclosure, advice):
+        _log.warning(" ".join(doubts))
 
 
 def _synthetic_tables(work: Work, *, typed: bool, with_ignored: bool) -> list[pa.Table]:

@@ -10,12 +10,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ...config.method import Partition
-from ...config.sources import Reference
 from ...engine.sql.dialects import dialect_named
 from ...results.decision import Decision
 from ...results.handover import Receipt
 from .. import private_fits, receipts
-from ..export import Refused, refusal_to_leak
+from ..export import Refused, check_disclosure, refuse_reference
 from ..overwriting import refuse_overwriting_project
 from ..steps.results import scorecard
 from ..study import Study
@@ -27,8 +26,7 @@ _log = logging.getLogger("synfid")
 
 def check_request(study: Study, partition: Partition, folder: Path) -> None:
     """Raise if the handover can be refused without evaluating: a reference, no search for leaks, or a bad folder."""
-    if isinstance(study.config.generators[partition.generator], Reference):
-        raise Refused(f"{partition.generator} is a reference, which is made of real values. It is not handed over.")
+    refuse_reference(study, partition, "It is not handed over.")
     if "copying" not in study.config.active_layers:
         raise Refused("disclosure is not checked while the layer `copying` is off. Turn it on under `layers`.")
     refuse_overwriting_project([folder / name for name in FILES], study.project)
@@ -71,11 +69,8 @@ def hand_over(study: Study, partition: Partition, folder: Path, dialect: str, fo
 
 def _check_decision(partition: Partition, decision: Decision) -> None:
     """Raise `Refused` unless the table is clear of real data and fit for at least one rule."""
-    disclosure = decision.disclosure
-    if disclosure.verdict == "leaks":
-        raise refusal_to_leak(partition, disclosure)
-    if disclosure.verdict != "clear":
-        raise Refused("\n".join([f"{partition} is not known to be clear of real data.", *disclosure.cautions]))
+    if doubts := check_disclosure(partition, decision.disclosure):
+        raise Refused("\n".join(doubts))
     if not decision.named("fit"):
         gaps = [f"  {name} is {status}: {decision.gaps[name].text}" for name, status in decision.rules.items()]
         raise Refused("\n".join([f"{partition} is fit for no rule. {decision.text}", *gaps]))
