@@ -22,6 +22,7 @@ def spark(tmp_path_factory):
     import pyspark
     from pyspark.sql import SparkSession
 
+    end_driver()
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
@@ -40,11 +41,18 @@ def spark(tmp_path_factory):
             patch.setenv(name, value)
         session = SparkSession.builder.master("local-cluster[2,1,2048]").config(map=settings).getOrCreate()
         yield session
-        gateway = session.sparkContext._gateway
         session.stop()
-    gateway.shutdown()
-    gateway.proc.stdin.close()  # A later session then starts a driver of its own, under its own environment.
-    pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None
+    end_driver()
+
+
+def end_driver():
+    """A stopped session leaves its driver running, under the environment of its own time. The next starts a new one."""
+    from pyspark import SparkContext
+
+    if SparkContext._gateway:
+        SparkContext._gateway.shutdown()
+        SparkContext._gateway.proc.stdin.close()
+        SparkContext._gateway = SparkContext._jvm = None
 
 
 def executors(session):
