@@ -28,7 +28,7 @@ RULES = [{"name": name, "when": when, "action": "review"} for name, when in COND
     {"name": "expression", "when": "count() > 3", "window": "1d", "by": "floor(amount / 5)"},
 ]
 SETTINGS = {"columns": COLUMNS, "rules": RULES, "layers": [], "probes": False, "segments": ["channel"]}
-MEMORY = "2MiB"
+MEMORY = "4MiB"
 
 
 def payments(cards, seed):

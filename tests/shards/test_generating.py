@@ -28,7 +28,7 @@ def numbered_cards(count, seed=0):
 
 
 def generate(real, output, *flags):
-    return main(["generate", str(real), "--output", f"{output}/", "--memory", "4MiB", *ROLES, *flags])
+    return main(["generate", str(real), "--output", f"{output}/", "--memory", "8MiB", *ROLES, *flags])
 
 
 @pytest.fixture(scope="module")
@@ -88,13 +88,13 @@ def test_a_folder_with_other_files_is_left_alone(real, tmp_path, capsys):
 
 def test_what_does_not_fit_is_refused_before_the_model_is_fitted(real):
     with pytest.raises(synfid.InputError, match="--output FOLDER/"):
-        synfid.generate(real, columns=COLUMNS, memory="4MiB")
+        synfid.generate(real, columns=COLUMNS, memory="8MiB")
 
 
 def test_a_project_keeps_its_parts_and_draws_a_lost_one_again(tmp_path):
     project = Folder.create(tmp_path / "project")
     cards(250).to_csv(project.path / "real.csv", index=False)
-    project.set(generators={"ours": {"model": "histories", "scale": 1.5}}, memory="4MiB", layers={}, probes=False)
+    project.set(generators={"ours": {"model": "histories", "scale": 1.5}}, memory="8MiB", layers={}, probes=False)
     study = project.study()
     source = synthetic_source(study.on(Partition("ours", 42)))
     table = pd.read_parquet(source.given)
@@ -120,7 +120,7 @@ def test_a_large_table_is_handed_over_whole_and_its_sql_gives_its_alerts(tmp_pat
     synthetic.to_parquet(project.path / "b.parquet")
     project.rules([*RULES, SHARED])
     layers = dict.fromkeys(project.get("layers"), False) | {"copying": True}
-    project.set(generators={"b": "b.parquet"}, memory="3MiB", layers=layers, probes=False, tolerance=0.6)
+    project.set(generators={"b": "b.parquet"}, memory="6MiB", layers=layers, probes=False, tolerance=0.6)
     for _ in range(2):  # The second replaces the first.
         manifest = hand_over(project.study(), Partition("b", 42), folder, "duckdb").manifest
 

@@ -14,7 +14,7 @@ from tests.shards.tables import SETTINGS, exact, payments
 from tests.support import ROOT
 
 pytestmark = pytest.mark.spark
-MEMORY = "3MiB"
+MEMORY = "6MiB"
 
 
 @pytest.fixture(scope="module")

@@ -20,12 +20,16 @@ from ...tables.sources.base import named
 from ...tables.sources.files import files_in
 
 _SHARE_OF_MACHINE = 0.5
+_LIBRARIES = 600 * 2**20
+"""The bytes that Python and the libraries take, before any table is read."""
 _BYTES_PER_CELL = 60
 """The peak of an evaluation in memory, over the cells of one of its two tables."""
 _WORKING_COLUMNS = 8
 """Orders, groups and windows take as much as so many further columns."""
-_MOST_IN_SAMPLE, _MOST_IN_SHARD = 2_000_000, 1_000_000
-"""Rows. More would cost time and tell little."""
+_COST_OF_DRAWING = 2
+"""A drawn row takes so many times the memory of a judged one, as calibration keeps it from a larger pool."""
+_MOST_IN_SHARD = 1_000_000
+"""Rows, and as many in a sample. More would cost time and tell little."""
 _MOST_CELLS_PER_BYTE = 4
 """A file that fits even at this density is not counted, which would take a pass over it."""
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -39,9 +43,13 @@ CHOSEN_ON_SAMPLE = " The probes, the invariants and the segments were chosen on 
 
 
 def memory_of(method: Method) -> int:
-    """In bytes: the setting, or else a share of what the machine or its container has."""
-    if method.memory:
-        return int(method.memory)
+    """The bytes that are left for rows. Of a `memory` too small for the libraries, that is half."""
+    memory = int(method.memory or _default_memory())
+    return max(memory - _LIBRARIES, memory // 2)
+
+
+def _default_memory() -> int:
+    """A share of what the machine or its container has."""
     try:
         limit = int(_CONTAINER_LIMIT.read_text())
     except (OSError, ValueError):  # There is no container, or it has no limit.
@@ -55,7 +63,7 @@ def rows_that_fit(method: Method, columns: int) -> int:
 
 
 def rows_per_shard(method: Method, columns: int) -> int:
-    """A third of those that fit, since the samples stay in memory beside a shard."""
+    """A third of those that fit, since the samples, which are as large, stay in memory beside a shard."""
     return max(1, min(rows_that_fit(method, columns) // 3, _MOST_IN_SHARD))
 
 
@@ -71,7 +79,7 @@ def is_large(events: Events, method: Method) -> bool:
 
 def is_too_large(rows: float, real: Events, method: Method) -> bool:
     """Whether a table of so many rows like the real ones must be drawn in parts."""
-    return rows > rows_that_fit(method, width_of(real))
+    return _COST_OF_DRAWING * rows > rows_that_fit(method, width_of(real))
 
 
 def share_to_sample(source: Source, method: Method) -> float | None:
@@ -88,7 +96,7 @@ def share_to_sample(source: Source, method: Method) -> float | None:
         rows = sum(len(batch[0]) for batch in source.batches([time]))
     except (InputError, OSError):  # The reader will say what is wrong.
         return None
-    return None if rows <= most else min(most / 2, _MOST_IN_SAMPLE) / rows
+    return None if rows <= most else rows_per_shard(method, columns) / rows
 
 
 def within_memory(source: Source, method: Method, read: Callable[[Reading], Events], *, real: bool = False) -> Events:
