@@ -99,10 +99,10 @@ def on_simulated_cards(trials: int, cards: int) -> None:
     show(["Seed", "Verdict", "Rules fit", "Why"], lines)
 
 
-def curves(trials: int, plot: Path, argn_python: Path | None) -> None:
+def curves(trials: int, people: list[int], plot: Path, argn_python: Path | None) -> None:
     """The probes' share by epsilon and the number of simulated cards."""
     epsilons, shares = (0.5, 1, 4, 16), {}
-    for cards in (1_000, 4_000, 16_000):
+    for cards in people:
         for seed in range(100, 100 + trials):
             real = RealTable(simulate(cards, seed, largest=400), ROLES)
             bench = Bench(*real, "standard")
@@ -200,6 +200,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, help="default: 10, and 100 for the audit")
     parser.add_argument("--tables", nargs="+", default=["retail orders", "purchase cards", "CD purchases"])
     parser.add_argument("--cards", type=int, default=100_000)
+    parser.add_argument("--people", type=int, nargs="+", default=[1_000, 4_000, 16_000], help="for the curves")
     parser.add_argument("--plot", type=Path, default=Path("private.png"))
     parser.add_argument("--argn-python", type=Path, help="the Python of an environment with mostlyai-engine")
     arguments = parser.parse_args()
@@ -208,7 +209,7 @@ def main() -> None:
     parts = {
         "rules": lambda: on_real_tables(trials, arguments.tables),
         "cards": lambda: on_simulated_cards(trials, arguments.cards),
-        "curves": lambda: curves(trials, arguments.plot, arguments.argn_python),
+        "curves": lambda: curves(trials, arguments.people, arguments.plot, arguments.argn_python),
         "audit": lambda: audit(arguments.trials or 100),
     }
     for part in arguments.parts:
