@@ -27,7 +27,7 @@ class Statement(NamedTuple):
     """What may be said of a table's privacy."""
 
     brief: str
-    """For a cell or a line of its own: "clear in 4 of 6 searches"."""
+    """For a cell or a line of its own: "clear; 4 of 6 searches ran"."""
     outcome: str
     """What was found, or what was sought in vain."""
     not_searched: str
@@ -53,7 +53,7 @@ def statement(disclosure: Disclosure) -> Statement:
         return Statement("unchecked", "It was not searched well enough to be called clear.", not_searched, "")
     if not in_vain:
         return Statement("clear", "An earlier version called it clear, and did not record its searches.", "", LIMIT)
-    brief = f"clear in {len(in_vain)} of {len(SOUGHT)} searches"
+    brief = f"clear; {len(in_vain)} of {len(SOUGHT)} searches ran"
     outcome = f"Searches for {_listed(in_vain)} found nothing."
     if any(values.kind == "identifier" and values.common for values in disclosure.real_values):
         outcome += f" {_SHARED}"

@@ -97,7 +97,7 @@ class InvariantCheck(Result):
 class Caution(Result):
     """Something worth a look."""
 
-    kind: Literal["layer", "unchecked", "disclosure", "identifiers", "copying_unchecked", "seeds"]
+    kind: Literal["layer", "unchecked", "disclosure", "identifiers", "copying_unchecked", "seeds", "protection"]
     """Only summaries of earlier versions have `identifiers`, with its `column` and `share`."""
     text: str
     layer: str | None = None

@@ -208,7 +208,7 @@ def test_the_decision_says_which_searches_ran_and_claims_no_other():
     )
     said = statement(result)
     assert (said.brief, "trained on" in said.outcome, "trained on" in said.not_searched) == (
-        "clear in 3 of 6 searches",
+        "clear; 3 of 6 searches ran",
         False,
         True,
     )

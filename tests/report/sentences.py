@@ -115,7 +115,7 @@ def claims(summary, generator, tolerance):
     yield "Breaks # invariant", [(broken,)]
     yield "and # more", [(broken - 2,), (len(checks) - kept - 2,), (counts["off"] - 1,), (counts["unchecked"] - 1,)]
     searches = list(decision["disclosure"]["searches"].values())
-    yield "clear in # of # searches", [(searches.count("nothing_found"), len(searches))]
+    yield "clear; # of # searches ran", [(searches.count("nothing_found"), len(searches))]
     yield r"Privacy of \w+, seed #", [(own["seed"],) for own in taken]
     yield "Class #", [(float(name),) for name in real["scopes"] if name.isdigit()]
     yield "the table of seed #", [(own["seed"],) for own in results if own["decision"]["verdict"] != "unfit"]

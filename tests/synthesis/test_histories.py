@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synfid_pipeline import InputError, alert_table
+from synfid_pipeline import InputError, alert_table, evaluate
 from synfid_pipeline.api.generating import generate
 from tests.support import COLUMNS, cards
 
@@ -120,6 +120,11 @@ def test_a_lone_giant_and_a_lone_amount_are_gone_and_the_smaller_table_is_announ
     assert (made.amount == 5).mean() < 0.02
     assert len(made) == pytest.approx(4 * len(real), rel=0.3)
     assert "of the real table's rows. A few people hold the rest" in caplog.text
+
+    model = {"ours": {"model": "histories", "calibrate": False}}
+    roles = {"entity": "card", "time": "time", "amount": "amount"}
+    result = evaluate(with_outliers, model, columns=roles, layers=[], probes=False).to_dict()["results"][0]
+    assert result["decision"]["cautions"][0]["kind"] == "protection"
 
 
 def test_a_number_that_is_mostly_null_stays_so():

@@ -74,7 +74,8 @@ def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints,
 #     lower ........ pivot ........ upper
 #       `suffix[pivot - lower]`   running totals, up to `reached`
 #
-# A new pivot is set only when the lower edge passes the last, so each row is added twice.
+# A new pivot is set only when the lower edge reaches the last, so each row is added twice. An entity always starts
+# with a pivot of its own, so not even the rounding of its sums depends on the entity before it.
 # Suffixes are held by their distance from the pivot, which keeps them in the cache.
 
 
@@ -94,7 +95,7 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
     pivot, reached = -1, 0
     high = low = size = 0.0  # The sum in two floats, and the sum of absolute values.
     for i in range(len(lower)):
-        if lower[i] > pivot:
+        if lower[i] >= pivot:
             pivot = reached = upper[i]
             high = low = size = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):
@@ -125,7 +126,7 @@ def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
     suffix = np.empty(len(values) + 1)
     pivot, reached, best = -1, 0, -np.inf
     for i in range(len(lower)):
-        if lower[i] > pivot:
+        if lower[i] >= pivot:
             pivot = reached = upper[i]
             best = suffix[0] = -np.inf
             for j in range(pivot - 1, lower[i] - 1, -1):
@@ -162,7 +163,7 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
     pivot, reached = -1, 0
     count = origin = sums = squares = early_origin = 0.0
     for i in range(len(lower)):
-        if lower[i] > pivot:
+        if lower[i] >= pivot:
             pivot = reached = upper[i]
             count = origin = sums = squares = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):

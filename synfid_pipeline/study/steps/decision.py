@@ -8,11 +8,12 @@ a segment, and a *measure* a ratio such as a rule's alerts per row.
 from collections.abc import Sequence
 
 from ...config.method import Partition
+from ...config.sources import Histories
 from ...decision import comparison, verdict
 from ...decision.comparison import Comparison
 from ...decision.statuses import Family
 from ...metrics.scopes import rarest_class
-from ...results.decision import Decision, Measures, Queue
+from ...results.decision import Caution, Decision, Measures, Queue
 from ...synthesis.privacy.totals import within_entities
 from ..cache import ARRAYS, Codec, typed
 from ..inputs import Ingredients
@@ -24,6 +25,7 @@ from . import whole
 from .bound import bound_of, cost_of_protection
 from .broken_invariants import invariants_of, real_invariants, synthetic_invariants
 from .disclosure import disclosure, disclosure_of
+from .generating import history_model
 from .layers import layers
 from .naming import rules_naming_ids
 from .probes import detector, detector_of, probes_of, real_probes, synthetic_probes
@@ -106,7 +108,16 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
         names = [rule.name for rule in work.rules.active if rule.when in measured]
         judged = judged.model_copy(update={"calibrated_on": names})
     told_apart = detector_of([work.on(partition) for partition in partitions])
-    return judged.model_copy(update={"detector": told_apart}), measures
+    cautions = [*_costs_of_protection(work.on(partitions[0])), *judged.cautions]
+    return judged.model_copy(update={"detector": told_apart, "cautions": cautions}), measures
+
+
+def _costs_of_protection(work: Work) -> list[Caution]:
+    """What the model says of its own tables, such as that they are much smaller than the real one."""
+    given = work.inputs.generators().get(work.partition.generator)
+    if not isinstance(given, Histories) or given.epsilon:
+        return []
+    return [Caution(kind="protection", text=text) for text in history_model.get(work)["cautions"]]
 
 
 def _settings(work: Work) -> Ingredients:
