@@ -83,7 +83,7 @@ def searched_columns(tables: SearchedTables) -> dict[str, Sharing]:
         is_owned = bool(people.any() and np.mean(people[people > 0] == 1) >= _NEARLY_ALL)
         is_merchants = _names_merchants(real, values)
         if is_merchants:
-            is_owned &= np.count_nonzero(people) >= _FEWEST_MERCHANTS
+            is_owned = is_owned and int(np.count_nonzero(people)) >= _FEWEST_MERCHANTS
         if is_owned or kind in ("identifier", "text"):
             is_detail = is_owned and kind == "identifier" and _is_kept(values, real.entity)
             is_personal = is_detail or name == tables.schema.person

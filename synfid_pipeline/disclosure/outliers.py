@@ -62,8 +62,12 @@ def _quantities(tables: SearchedTables) -> Iterator[tuple[str, Extremes]]:
             yield f"high values of {name!r}", partial(_furthest, name, middle, 1)
             yield f"low values of {name!r}", partial(_furthest, name, middle, -1)
     if tables.synthetic.parts[0].ids:
-        yield "the length of their history", lambda _, person: np.bincount(person) + float(_COUNT_OFFSET)
+        yield "the length of their history", lambda _, person: _offset(np.bincount(person))
         yield "the size of a burst", _largest_bursts
+
+
+def _offset(counts: Longs) -> Floats:
+    return np.asarray(counts + _COUNT_OFFSET, float)
 
 
 def _furthest(name: str, middle: float, direction: int, events: Events, person: Ints) -> Floats:
@@ -86,7 +90,7 @@ def _burst_sizes(events: Events, person: Ints) -> Longs:
 def _largest_bursts(events: Events, person: Ints) -> Floats:
     largest = np.zeros(person.max() + 1, np.int64)
     np.maximum.at(largest, person, _burst_sizes(events, person.astype(np.int64)))
-    return largest + float(_COUNT_OFFSET)
+    return _offset(largest)
 
 
 def _ranked(tables: SearchedTables, parts: Iterable[Events], extremes: Extremes) -> Floats:
@@ -142,4 +146,4 @@ def _chance_of_crowd(crowd: int, counts: Longs) -> float:
     """How often a span that is named beforehand has so many rows, given the `counts` of all spans that have any."""
     as_crowded = float(np.mean(counts >= crowd))
     is_largest = np.count_nonzero(counts >= crowd) == 1
-    return as_crowded * chance_of_gap(highest_first(counts + float(_COUNT_OFFSET)), 1) if is_largest else as_crowded
+    return as_crowded * chance_of_gap(highest_first(_offset(counts)), 1) if is_largest else as_crowded
