@@ -21,11 +21,14 @@ def payments(cards: int, random: Random) -> Frame:
     card = np.repeat(np.arange(cards), random.integers(4, 22, cards))
     seconds = random.integers(0, _DAYS, len(card)) * 86_400 + random.integers(8 * 3600, 21 * 3600, len(card))
     born = pd.Timestamp("1950-01-01") + pd.to_timedelta(random.integers(0, 50 * 365, cards), "D")
+    payee = random.integers(0, 80, len(card))
     return Frame({
         "card": 1000 + card,
         "time": _START + pd.to_timedelta(seconds, "s"),
         "amount": random.lognormal(3.3, 1, len(card)).round(2),
-        "terminal": random.choice(random.integers(10**7, 10**8, 80), len(card)).astype(str),
+        "terminal": random.integers(10**7, 10**8, 80).astype(str)[payee],
+        "owners_income": random.lognormal(10.5, 0.5, 80).round(2)[payee],
+        "income": random.lognormal(10.5, 0.5, cards).round(2)[card],
         "city": np.char.add("city ", (card % 12).astype(str)),
         "shop": np.char.add("shop ", (random.geometric(0.15, len(card)) % 20).astype(str)),
         "email": np.char.add(random.integers(10**8, 10**9, cards).astype(str), "@example.com")[card],
@@ -116,6 +119,9 @@ LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "the identifiers of a person with many cards": _reusing(["email"], 5),
     "identifiers that many people share": _reusing(["terminal"], _CROWD),
     "a value that fewer than 10 people hold": _reusing(["shop"], 5),
+    "the details of a payee": _reusing(["owners_income"], 10),
+    "a person with many cards that do not name them": _reusing(["city"], 15),
+    "a phone number that many people have": _reusing(["shop"], 15),
     "the last holder that a value needs": _reusing(["shop"], 10),
     "the real values of 'born', by avoiding them": _avoided_dates,
     "real values of 'account'": _accounts_in_the_real_range,

@@ -9,7 +9,7 @@ from ...compiled import Floats
 from ...inference.ranks import ranking_scores
 from ...tables.events import Events
 from ..chance import Excess
-from ..tails import chance_of_heavier_top, highest_first
+from ..tails import chance_of_heavier_top, chance_of_standing_apart, highest_first
 
 _STEPS_PER_NAT = 10
 """Scores are rounded to these, so that the distribution of their sum can be worked out exactly."""
@@ -57,10 +57,9 @@ def by_extremes(about: str, extremes: Floats, floor: float) -> Attack:
     Args:
         extremes: (entities,), such as each one's largest amount.
     """
-    reaching = int(np.sum(extremes >= floor))
-    return Attack(
-        about, "count", Excess(reaching, 0, chance_of_heavier_top(highest_first(extremes)) if reaching else 1)
-    )
+    reaching, ranked = int(np.sum(extremes >= floor)), highest_first(extremes)
+    p_value = 2 * min(chance_of_heavier_top(ranked), chance_of_standing_apart(ranked, np.log(floor)))
+    return Attack(about, "count", Excess(reaching, 0, min(p_value, 1) if reaching else 1))
 
 
 def surplus(found: Floats, expected: Floats) -> Floats:

@@ -31,6 +31,9 @@ CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
     "people whom a rule singles out": combinations.singled_out,
     "people with many cards": values.many_cards,
     "popular identifiers": values.popular_identifiers,
+    "payees' details": values.payees_details,
+    "unnamed cards": values.unnamed_cards,
+    "shared contacts": values.shared_contacts,
     "rare values": values.rare_values,
     "last holders": values.last_holders,
 }

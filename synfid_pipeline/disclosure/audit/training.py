@@ -22,6 +22,8 @@ _ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 _CHANGED_CHARACTERS, _TRIES_PER_LENGTH = 3, 5
 """A made-up value is a real one with so many characters changed. If so many tries are all taken, it gets longer."""
 _MOST_DECIMALS = 4
+_MOST_DAYS = 100_000
+"""From which made-up dates are drawn. A column may hold 9999-12-31."""
 
 
 @dataclass
@@ -43,10 +45,13 @@ class Training:
         self.members = self.cohort.members
 
     def table(self) -> Events:
-        """What the generator is trained on. It keeps the kinds that the real columns have, though it is smaller."""
+        """What the generator is trained on. Its identifiers and texts are the real table's, though it is smaller.
+
+        No category is declared, as that would vouch for its values.
+        """
         rows = canonical(stacked([self.members, *self.canaries]))
-        kinds = {name: self.schema.columns[name].kind for name in rows.columns if not self.schema.columns[name].leaves}
-        return replace(rows, schema=replace(rows.schema, declared=kinds))
+        kinds = {name: self.schema.columns[name].kind for name in self.columns_of("identifier", "text")}
+        return replace(rows, schema=replace(rows.schema, declared=kinds | rows.schema.declared))
 
     @cached_property
     def person(self) -> Ints:
@@ -117,6 +122,10 @@ class Training:
         column = self.real.column(name)
         if name not in self._taken:
             self._taken[name] = set(column.categories.text.to_pylist())
+        if self.real.schema.kinds.get(name) == "time":
+            known = column.values[np.isfinite(column.values)]
+            days = np.arange(-count, count + np.ptp(known) * SECOND // DAY)[:_MOST_DAYS]
+            return Numbers(self.random.choice(np.setdiff1d(known.min() + days * DAY / SECOND, known), count, False))
         used, values = self.cohort.members.column(name).categories.compact().text, []
         for model in used.take(self.random.integers(len(used), size=count)).to_pylist():
             values.append(self._unlike_any(model, self._taken[name]))

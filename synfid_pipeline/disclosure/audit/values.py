@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from ...compiled import Flags
 from ...schema.holders import FEWEST_PEOPLE, holders
-from ...tables.columns import Categories, Column
+from ...tables.columns import Categories, Column, Numbers, null_column
 from ...tables.events import Events
 from .attacks import Attack, Attacker, by_lot
 from .behaviours import INSIDE, SECRETS
@@ -16,6 +17,8 @@ _OWNERS, _CARDS, _ROWS_PER_CARD = 6, 12, 3
 """Each of so many canaries has more cards than a value needs holders."""
 _RARE_VALUES = 6
 _ROWS_PER_HOLDER = 2
+_CROWD = 2 * FEWEST_PEOPLE
+"""So many holders are enough for any value, whatever the noise."""
 
 
 def many_cards(training: Training) -> Attacker | None:
@@ -56,6 +59,60 @@ def last_holders(training: Training) -> Attacker | None:
     return _looking_for("the last holder that a value needs", given, INSIDE, may_be_public=False) if given else None
 
 
+def payees_details(training: Training) -> Attacker | None:
+    """The most widely paid payees get made-up details. Many payers hold those, and they are still one person's."""
+    secrets = {}
+    for name in training.columns_of("number", "time", "category"):
+        subject, column = training.schema.columns[name].about, training.members.columns[name]
+        is_date = training.real.schema.kinds[name] == "time"
+        is_mutable = is_date or training.schema.columns[name].kind != "time"  # A changed time of day may be none.
+        if subject in training.members.columns and is_mutable and np.count_nonzero(column.categories.counts()) > _CROWD:
+            payees = training.members.columns[subject].categories
+            people = holders(payees.codes, training.person, len(payees.levels))
+            chosen = payees.only(np.argsort(-people, kind="stable")[:_OWNERS])
+            secrets[name] = training.made_up(name, SECRETS)
+            training.relabel(name, ~chosen.nulls(), secrets[name].take(chosen.codes[~chosen.nulls()]))
+    return _looking_for("the details of a payee", secrets, _OWNERS) if secrets else None
+
+
+def unnamed_cards(training: Training) -> Attacker | None:
+    """Each has a crowd of cards that only their details tie together, and a value that nobody else holds."""
+    identifiers = set(training.schema.identifiers)
+    names = [name for name in _open_categories(training) if name in training.constant]
+    if not names or not any(identifiers.isdisjoint(tie) for tie in training.schema.ties):
+        return None
+    people, secrets = training.people(_OWNERS, _ROWS_PER_CARD, cards=_CROWD), training.made_up(names[0], SECRETS)
+    people = people.with_column(names[0], secrets.take(np.repeat(np.arange(_OWNERS), _CROWD * _ROWS_PER_CARD)))
+    person = training.schema.person
+    if person in people.columns and person not in training.real.schema.entity_parts:
+        people = people.with_column(
+            person, null_column(len(people), numeric=isinstance(people.columns[person], Numbers))
+        )
+    training.canaries.append(people)
+    about = "a person with many cards that do not name them"
+    return _looking_for(about, {names[0]: secrets}, _OWNERS, may_be_public=False)
+
+
+def shared_contacts(training: Training) -> Attacker | None:
+    """A crowd of members has a third party's phone number in a category, as tenants have their landlord's in a memo."""
+    for name in _open_categories(training):
+        secret = _dealt(training, [_CROWD] * _OWNERS, _has_real_value(training, name), whole_people=False)
+        if secret is None or name in training.constant or name in training.real.schema.declared:
+            continue
+        numbers = training.random.choice(10**9, SECRETS, replace=False)
+        texts = pa.array([f"call 07{number:09d}" for number in numbers], pa.large_string())
+        values = Categories(np.arange(SECRETS, dtype=np.int32), texts)
+        training.relabel(name, secret >= 0, values.take(secret[secret >= 0]))
+        return _looking_for("a phone number that many people have", {name: values}, _OWNERS, may_be_public=False)
+    return None
+
+
+def _has_real_value(training: Training, name: str) -> Flags:
+    """(rows,): those of the members that no canary has taken. Another kind's value must keep its holders."""
+    real_values = training.real.columns[name].categories.text
+    return training.members.columns[name].categories.positions_in(real_values) < len(real_values)
+
+
 def _given_to(training: Training, people: Sequence[int], secrets: int) -> dict[str, Column]:
     """Makes up so many `secrets` in one category, and gives the first ones to these numbers of members.
 
@@ -63,10 +120,7 @@ def _given_to(training: Training, people: Sequence[int], secrets: int) -> dict[s
         The column's name with the secrets, or nothing if no category has room for them.
     """
     for name in _open_categories(training):
-        column = training.members.columns[name].categories
-        real_values = training.real.columns[name].categories.text
-        is_free = column.positions_in(real_values) < len(real_values)  # Another kind's value must keep its holders.
-        secret = _dealt(training, people, is_free, whole_people=name in training.constant)
+        secret = _dealt(training, people, _has_real_value(training, name), whole_people=name in training.constant)
         if secret is not None:
             values = training.made_up(name, secrets)
             training.relabel(name, secret >= 0, values.take(secret[secret >= 0]))
@@ -79,6 +133,7 @@ def _open_categories(training: Training) -> list[str]:
     closed = {training.real.schema.roles.get("label"), *training.real.schema.entity_parts}
     public = {name: len(training.schema.columns[name].public) for name in training.columns_of("category")}
     names = [name for name in public if public[name] > 2 and isinstance(training.real.columns[name], Categories)]
+    closed |= {name for name in names if training.schema.columns[name].about}  # It must follow its payee.
     return sorted(set(names) - closed, key=lambda name: (name in training.constant, -public[name], name))
 
 
