@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 Frame, Random = pd.DataFrame, np.random.Generator
-ROLES = {"entity": "card", "time": "time", "amount": "amount", "merchant": "terminal"}
+ROLES = {"entity": "card", "time": "time", "amount": "amount", "merchant": "terminal", "counterparty": "payee"}
 _START, _DAYS = pd.Timestamp("2024-01-01"), 120
 _CROWD = 25
 """The careful generator uses no value, and no extreme, that fewer entities support."""
@@ -26,8 +26,9 @@ def payments(cards: int, random: Random) -> Frame:
         "card": 1000 + card,
         "time": _START + pd.to_timedelta(seconds, "s"),
         "amount": random.lognormal(3.3, 1, len(card)).round(2),
-        "terminal": random.integers(10**7, 10**8, 80).astype(str)[payee],
-        "owners_income": random.lognormal(10.5, 0.5, 80).round(2)[payee],
+        "terminal": random.choice(random.integers(10**7, 10**8, 80), len(card)).astype(str),
+        "payee": random.integers(10**8, 10**9, 80).astype(str)[payee],
+        "payees_income": random.lognormal(10.5, 0.5, 80).round(2)[payee],
         "income": random.lognormal(10.5, 0.5, cards).round(2)[card],
         "city": np.char.add("city ", (card % 12).astype(str)),
         "shop": np.char.add("shop ", (random.geometric(0.15, len(card)) % 20).astype(str)),
@@ -119,7 +120,7 @@ LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "the identifiers of a person with many cards": _reusing(["email"], 5),
     "identifiers that many people share": _reusing(["terminal"], _CROWD),
     "a value that fewer than 10 people hold": _reusing(["shop"], 5),
-    "the details of a payee": _reusing(["owners_income"], 10),
+    "the details of a payee": _reusing(["payees_income"], 10),
     "a person with many cards that do not name them": _reusing(["city"], 15),
     "a phone number that many people have": _reusing(["shop"], 15),
     "the last holder that a value needs": _reusing(["shop"], 10),

@@ -19,6 +19,9 @@ _RARE_VALUES = 6
 _ROWS_PER_HOLDER = 2
 _CROWD = 2 * FEWEST_PEOPLE
 """So many holders are enough for any value, whatever the noise."""
+_UNNAMED, _FEWEST_AROUND_UNNAMED = 3, 450
+"""Among fewer members' entities, these canaries' cards would make equal details look ordinary."""
+_NEARLY_ALL = 0.8
 
 
 def many_cards(training: Training) -> Attacker | None:
@@ -77,12 +80,14 @@ def payees_details(training: Training) -> Attacker | None:
 
 def unnamed_cards(training: Training) -> Attacker | None:
     """Each has a crowd of cards that only their details tie together, and a value that nobody else holds."""
-    identifiers = set(training.schema.identifiers)
     names = [name for name in _open_categories(training) if name in training.constant]
-    if not names or not any(identifiers.isdisjoint(tie) for tie in training.schema.ties):
+    details = [name for name in training.columns_of("number") if name in training.constant and _is_own(training, name)]
+    if not names or not details or training.members.entities < _FEWEST_AROUND_UNNAMED:
         return None
-    people, secrets = training.people(_OWNERS, _ROWS_PER_CARD, cards=_CROWD), training.made_up(names[0], SECRETS)
-    people = people.with_column(names[0], secrets.take(np.repeat(np.arange(_OWNERS), _CROWD * _ROWS_PER_CARD)))
+    people, owner = training.people(_UNNAMED, _ROWS_PER_CARD, cards=_CROWD), np.arange(_UNNAMED)
+    secrets = {name: training.made_up(name, SECRETS) for name in (names[0], *details)}
+    for name, values in secrets.items():
+        people = people.with_column(name, values.take(np.repeat(owner, _CROWD * _ROWS_PER_CARD)))
     person = training.schema.person
     if person in people.columns and person not in training.real.schema.entity_parts:
         people = people.with_column(
@@ -90,7 +95,13 @@ def unnamed_cards(training: Training) -> Attacker | None:
         )
     training.canaries.append(people)
     about = "a person with many cards that do not name them"
-    return _looking_for(about, {names[0]: secrets}, _OWNERS, may_be_public=False)
+    return _looking_for(about, {names[0]: secrets[names[0]]}, _UNNAMED, may_be_public=False)
+
+
+def _is_own(training: Training, name: str) -> bool:
+    """Whether the members' numbers have fractions and nearly all differ, as those of homes do."""
+    values = np.unique(training.members.columns[name].values)
+    return bool(np.count_nonzero(values % 1 > 0) >= _NEARLY_ALL * training.members.entities)
 
 
 def shared_contacts(training: Training) -> Attacker | None:
