@@ -72,10 +72,10 @@ def payees_details(training: Training) -> Attacker | None:
         if subject in training.members.columns and is_mutable and np.count_nonzero(column.categories.counts()) > _CROWD:
             payees = training.members.columns[subject].categories
             people = holders(payees.codes, training.person, len(payees.levels))
-            chosen = payees.only(np.argsort(-people, kind="stable")[:_OWNERS])
+            chosen = payees.only(np.argsort(-people, kind="stable")[:INSIDE])
             secrets[name] = training.made_up(name, SECRETS)
             training.relabel(name, ~chosen.nulls(), secrets[name].take(chosen.codes[~chosen.nulls()]))
-    return _looking_for("the details of a payee", secrets, _OWNERS) if secrets else None
+    return _looking_for("the details of a payee", secrets, INSIDE) if secrets else None
 
 
 def unnamed_cards(training: Training) -> Attacker | None:
