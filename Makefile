@@ -48,6 +48,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.evaluation
 	$(BIN)/python -m benchmarks.sampling
+	$(BIN)/python -m benchmarks.shards --millions 5
 	$(BIN)/python -m benchmarks.causes
 	$(BIN)/python -m benchmarks.linking
 	$(BIN)/python -m benchmarks.linking_accuracy

@@ -81,7 +81,7 @@ class _Rows(NamedTuple):
     """The files that hold the table and its alerts, and what they come to."""
 
     files: dict[str, Content]
-    count: int
+    total: int
     broken: dict[str, int]
     """By invariant."""
 
@@ -115,7 +115,7 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format, scratch
     manifest = Manifest(
         synfid=VERSION,
         **work.partition._asdict(),
-        rows=rows.count,
+        rows=rows.total,
         verdict=basis.verdict,
         rules={rule.name: basis.statuses[rule.name] for rule in rules},
         left_out={neutral.get(name, name): why for name, why in chosen.left_out.items()},

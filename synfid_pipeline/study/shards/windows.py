@@ -22,6 +22,7 @@ import pyarrow as pa
 from filelock import FileLock
 
 from ...compiled import Flags, Hashes, Longs
+from ...engine.kernels.block import GroupKey
 from ...engine.kernels.rows import TableCache
 from ...engine.kernels.sweeping import whole_columns
 from ...engine.nodes import Node, columns_read, walk
@@ -48,8 +49,8 @@ class _Exchange(NamedTuple):
     """The foreign windows of one round that have the same key."""
 
     name: str
-    ours: tuple[Node, ...]
-    theirs: tuple[Node, ...]
+    ours: GroupKey
+    theirs: GroupKey
     windows: list[Node]
 
     @property
@@ -67,7 +68,7 @@ class _Exchange(NamedTuple):
 def _rounds(nodes: Sequence[Node], entity: str) -> list[list[_Exchange]]:
     """The exchanges that these expressions need. Each reads only the results of earlier rounds."""
     rounds_needed: dict[Node, int] = {}
-    by_round: dict[int, dict[tuple, list[Node]]] = defaultdict(lambda: defaultdict(list))
+    by_round: dict[int, dict[tuple[GroupKey, GroupKey], list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in sorted(walk(nodes), key=lambda node: node.depth):  # Children first.
         rounds_needed[node] = max((rounds_needed[child] for child in node.children), default=0)
         if node.span and entity not in node.span.by:
@@ -170,7 +171,7 @@ class _Job:
             columns = {name: _from_arrow(sent[name]).take(order) for name in sent.column_names[:-4]}
             known = {node: columns.pop(node.key) for node in exchange.inner_windows}
             ids = columns.pop(self.schema.roles["entity"], None)
-            cache = TableCache(Events(self.schema, time, ids and ids.categories, columns), known)
+            cache = TableCache(Events(self.schema, time, ids.categories if ids else None, columns), known)
             asking = np.flatnonzero(np.asarray(sent[_ASKS])[order])
             values = zip(exchange.windows, _values(cache, exchange.windows), strict=True)
             arrays = {window.key: _as_arrow(column.take(asking)) for window, column in values}
@@ -196,7 +197,7 @@ class _Job:
                 known[window] = _spread(_from_arrow(answers[window.key]), asked, rows)
         return known
 
-    def _shard_of_key(self, cache: TableCache, key: tuple[Node, ...]) -> Longs:
+    def _shard_of_key(self, cache: TableCache, key: GroupKey) -> Longs:
         """(rows,): the shard of each row's value of the key, or -1 where a part of that is null."""
         rows = len(cache.events)
         parts = [column.categories for column in _values(cache, key)]
