@@ -44,6 +44,8 @@ NEW_VALUES = {
     "derive": {"large": "amount > 50"},
     "ignore": [*BASE["ignore"], "shop"],
     "sample": 0.7,
+    "memory": "1MiB",
+    "executor": "spark",
     "assignment": "shuffled",
     "split": "row",
     "repeats": 7,
