@@ -87,7 +87,7 @@ def _inferred(real: Events) -> TableSchema:
     subjects = subjects_of(real, identifiers, describing, person_of_row)
     for name, inferred in kinds.items():
         columns[name] = _column(real, name, inferred, person_of_row, noise)
-        if name in subjects and name not in real.schema.declared:
+        if name in subjects and real.schema.declared.get(name) != "category":
             columns[name] = _about(real, name, columns[name], subjects[name], person_of_row, noise)
     return TableSchema(person, columns, noise, ties)
 
