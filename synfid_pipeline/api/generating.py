@@ -139,6 +139,8 @@ def _fitted(
 
     invariants = discover(events, method.invariants, method.not_invariants)
     fitted = fit(events, method.derive, invariants, lambda done: progress("Fitting the model", done))
+    for caution in fitted.cautions:
+        logging.getLogger("synfid").warning(caution)
     if is_large(events, method):
         with TemporaryDirectory(prefix="synfid-") as folder:
             shards = shards_of(source, events, events, method, Path(folder))

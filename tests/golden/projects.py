@@ -30,6 +30,7 @@ def simulated(path):
     generators = {
         "native": save("native", 400, 1, lambda rows: rows.assign(amount=rows["amount"] * 3)),
         "assigned": save("assigned", 300, 2, lambda rows: rows.drop(columns="card").assign(amount=900.0)),
+        "ours": {"model": "histories"},
     }
     return _project(
         path, real=save("real", 400, 0), columns=ROLES, rules=["standard", "patterns"], generators=generators

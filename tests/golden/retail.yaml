@@ -24,7 +24,7 @@ generators:
       dormant: {status: fit, gap: -0.1398, measure: entity_share, scope: '1'}
       eager_newcomer: {status: fit, gap: 0.1592, measure: catch_rate, scope: all}
       evening_or_sunday_abroad: {status: fit, gap: -0.1702, measure: alerts_per_entity, scope: all}
-      round_amount: {status: unchecked, gap: 0.3075, measure: alerts_per_1000_rows, scope: all}
+      round_amount: {status: unchecked, gap: 0.3593, measure: alerts_per_1000_rows, scope: '0'}
     causes:
       shared_merchant: {duplicated_entities: 0.9941}
     scopes:
@@ -36,8 +36,8 @@ generators:
       P2: {verdict: within_noise, dr: 0.4718, dr_adjusted: 0.4718}
       P3: {verdict: degraded, dr: 1.724, dr_adjusted: 1.724}
       time: {verdict: degraded, dr: 17.75, dr_adjusted: 17.75}
-      columns: {verdict: within_noise, dr: 0.3547, dr_adjusted: 0.3547}
-      downstream: {verdict: within_noise, dr: 0.9646, dr_adjusted: 0.9646}
+      columns: {verdict: within_noise, dr: 0.494, dr_adjusted: 0.494}
+      downstream: {verdict: within_noise, dr: 0.8233, dr_adjusted: 0.8233}
       copying: {verdict: degraded, dr: null, dr_adjusted: null}
       P4: {verdict: degraded, dr: 3.913, dr_adjusted: 3.913}
   tvae:
@@ -67,7 +67,7 @@ generators:
       round_amount: {status: 'off', gap: -0.9583, measure: alerts_per_entity, scope: all}
     causes:
       shared_merchant: {sharing_invented product: 0.9898}
-      same_merchant_1h: {column_distorted product: 0.9996}
+      same_merchant_1h: {column_distorted product: 0.9989}
       quick_repeat: {timestamps_distorted time: 0.9683, independent_rows: 0.58}
       countries_7d: {column_distorted country: 0.968, independent_rows: 1.0}
       wide_range: {column_distorted amount: 0.9131}
@@ -94,44 +94,45 @@ generators:
       P2: {verdict: degraded, dr: 55.89, dr_adjusted: 13.95}
       P3: {verdict: degraded, dr: 59.99, dr_adjusted: 83.74}
       time: {verdict: degraded, dr: 24.6, dr_adjusted: 24.6}
-      columns: {verdict: degraded, dr: 5.336, dr_adjusted: 5.336}
-      downstream: {verdict: degraded, dr: 49.08, dr_adjusted: 5.359}
+      columns: {verdict: degraded, dr: 17.75, dr_adjusted: 17.75}
+      downstream: {verdict: degraded, dr: 49.06, dr_adjusted: 5.352}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
       P4: {verdict: degraded, dr: 34.73, dr_adjusted: 13.13}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 62, sum: 490.40011}
-  leaderboard: {values: 5876, sum: 11382.725648}
-  downstream: {values: 188, sum: 301.814687}
+  leaderboard: {values: 6200, sum: 12061.044301}
+  downstream: {values: 188, sum: 299.944684}
   native table: {values: 7, sum: 32.983199}
   native scopes all: {values: 1018, sum: 1521.775374}
   native scopes 0: {values: 1018, sum: 1656.003416}
   native scopes 1: {values: 1018, sum: 1524.570854}
-  native decision: {values: 186, sum: 348.956169}
-  native layers: {values: 28, sum: 61.764736}
+  native decision: {values: 346, sum: 660.877657}
+  native layers: {values: 28, sum: 62.156526}
   native metrics P1: {values: 70, sum: 66.662119}
   native metrics P2: {values: 160, sum: 184.036818}
   native metrics P3: {values: 257, sum: 617.67006}
   native metrics time: {values: 58, sum: 79.427717}
-  native metrics columns: {values: 80, sum: 84.138895}
+  native metrics columns: {values: 80, sum: 86.764778}
   native metrics copying: {values: 60, sum: 92.042826}
   native diagnosis: {values: 38, sum: 135.178702}
   native threshold_ranges: {values: 60, sum: 277.914475}
-  native threshold_transfer: {values: 210, sum: 365.252805}
-  native budget_transfer: {values: 301, sum: 820.495218}
+  native threshold_transfer: {values: 210, sum: 364.797727}
+  native budget_transfer: {values: 301, sum: 819.651913}
   tvae table: {values: 7, sum: 26.062706}
   tvae scopes all: {values: 1018, sum: 1929.574582}
   tvae scopes 0: {values: 1018, sum: 2003.450329}
   tvae scopes 1: {values: 1018, sum: 1805.566175}
-  tvae decision: {values: 1068, sum: 2222.052746}
-  tvae layers: {values: 70, sum: 189.704156}
+  tvae decision: {values: 1232, sum: 2541.439709}
+  tvae layers: {values: 67, sum: 186.36504}
   tvae metrics P1: {values: 357, sum: 2044.418123}
   tvae metrics P2: {values: 532, sum: 965.051982}
   tvae metrics P3: {values: 349, sum: 1024.542452}
   tvae metrics time: {values: 167, sum: 489.931669}
-  tvae metrics columns: {values: 302, sum: 692.599538}
+  tvae metrics columns: {values: 251, sum: 1045.152718}
   tvae metrics copying: {values: 30, sum: 43.993636}
-  tvae diagnosis: {values: 737, sum: 1994.183413}
+  tvae diagnosis: {values: 737, sum: 1994.182808}
   tvae threshold_ranges: {values: 60, sum: 183.41693}
-  tvae threshold_transfer: {values: 210, sum: 385.076802}
-  tvae budget_transfer: {values: 336, sum: 872.245542}
+  tvae threshold_transfer: {values: 210, sum: 384.880997}
+  tvae budget_transfer: {values: 336, sum: 871.551942}
+  preview: {values: 1, sum: 2.309959}

@@ -40,13 +40,13 @@ generators:
       P2: {verdict: degraded, dr: 16.32, dr_adjusted: 1.287}
       P3: {verdict: within_noise, dr: 31.47, dr_adjusted: 0.6781}
       time: {verdict: within_noise, dr: 0.4793, dr_adjusted: 0.4793}
-      columns: {verdict: degraded, dr: 3.497, dr_adjusted: 3.497}
-      downstream: {verdict: within_noise, dr: 7.359, dr_adjusted: 1.016}
+      columns: {verdict: degraded, dr: 4.005, dr_adjusted: 4.005}
+      downstream: {verdict: within_noise, dr: 6.687, dr_adjusted: 0.978}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
       P4: {verdict: degraded, dr: 13.68, dr_adjusted: 2.402}
   native:
     verdict: unfit
-    rank: 1
+    rank: 2
     table: {entities: native, rows: 5763, size_ks: 0.025}
     disclosure: {verdict: clear, near_copies: 0.0, twins: 0.004202}
     rules:
@@ -76,44 +76,94 @@ generators:
       P2: {verdict: degraded, dr: 0.8652, dr_adjusted: 0.8652}
       P3: {verdict: within_noise, dr: 0.842, dr_adjusted: 0.842}
       time: {verdict: within_noise, dr: 0.529, dr_adjusted: 0.529}
-      columns: {verdict: degraded, dr: 1.518, dr_adjusted: 1.518}
-      downstream: {verdict: within_noise, dr: 0.7584, dr_adjusted: 0.7584}
+      columns: {verdict: degraded, dr: 1.526, dr_adjusted: 1.526}
+      downstream: {verdict: within_noise, dr: 0.7904, dr_adjusted: 0.7904}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
       P4: {verdict: degraded, dr: 1.521, dr_adjusted: 1.521}
+  ours:
+    verdict: unfit
+    rank: 1
+    table: {entities: native, rows: 5524, size_ks: 0.0325}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.0}
+    rules:
+      burst_1h: {status: unchecked, gap: -0.2229, measure: alerts_per_entity, scope: '1'}
+      merchants_24h: {status: unchecked, gap: null, measure: alerts_per_1000_rows, scope: '0'}
+      spend_24h: {status: unchecked, gap: -0.2018, measure: alerts_per_entity, scope: all}
+      new_account_24h: {status: unchecked, gap: 1.465, measure: entity_share, scope: '1'}
+      payment_methods_7d: {status: fit, gap: -0.198, measure: alerts_per_entity, scope: '0'}
+      amount_spike: {status: fit, gap: -0.1685, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 0.462, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: unchecked, gap: -0.2306, measure: alerts_per_entity, scope: '1'}
+      same_merchant_1h: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
+      impossible_travel: {status: unchecked, gap: -0.2784, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.3257, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: unchecked, gap: -0.2159, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.8983, measure: alerts_per_1000_rows, scope: all}
+      shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
+    causes: {}
+    scopes:
+      all: {verdict: within_noise, b_vr: 0.004286, dr: 0.2535, dr_adjusted: 0.2535}
+      '0': {verdict: within_noise, b_vr: 0.004556, dr: 0.2694, dr_adjusted: 0.2694}
+      '1': {verdict: within_noise, b_vr: 0.03078, dr: 0.3375, dr_adjusted: 0.3375}
+    layers:
+      P1: {verdict: within_noise, dr: 0.4478, dr_adjusted: 0.4478}
+      P2: {verdict: within_noise, dr: 0.6038, dr_adjusted: 0.6038}
+      P3: {verdict: degraded, dr: 1.969, dr_adjusted: 1.969}
+      time: {verdict: within_noise, dr: 0.8669, dr_adjusted: 0.8669}
+      columns: {verdict: within_noise, dr: 0.4971, dr_adjusted: 0.4971}
+      downstream: {verdict: within_noise, dr: 0.2614, dr_adjusted: 0.2614}
+      copying: {verdict: within_noise, dr: null, dr_adjusted: null}
+      P4: {verdict: within_noise, dr: 0.2535, dr_adjusted: 0.2535}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 4240, sum: 8797.310839}
-  downstream: {values: 170, sum: 224.004917}
+  leaderboard: {values: 6532, sum: 13179.408832}
+  downstream: {values: 254, sum: 315.125478}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
   assigned scopes 1: {values: 753, sum: 1357.579226}
-  assigned decision: {values: 603, sum: 1425.198994}
-  assigned layers: {values: 28, sum: 76.416026}
+  assigned decision: {values: 760, sum: 1782.285191}
+  assigned layers: {values: 28, sum: 76.699975}
   assigned metrics P1: {values: 152, sum: 962.967414}
   assigned metrics P2: {values: 166, sum: 264.072106}
   assigned metrics P3: {values: 228, sum: 458.497641}
   assigned metrics time: {values: 53, sum: 51.056271}
-  assigned metrics columns: {values: 181, sum: 477.725816}
+  assigned metrics columns: {values: 181, sum: 477.430889}
   assigned metrics copying: {values: 30, sum: 45.638527}
   assigned diagnosis: {values: 386, sum: 1112.476751}
   assigned threshold_ranges: {values: 56, sum: 162.538821}
-  assigned threshold_transfer: {values: 196, sum: 333.966645}
-  assigned budget_transfer: {values: 273, sum: 631.851398}
+  assigned threshold_transfer: {values: 196, sum: 332.853387}
+  assigned budget_transfer: {values: 273, sum: 630.934474}
   native table: {values: 7, sum: 30.556962}
   native scopes all: {values: 753, sum: 1197.871551}
   native scopes 0: {values: 753, sum: 1225.351051}
   native scopes 1: {values: 753, sum: 1351.001859}
-  native decision: {values: 215, sum: 438.83634}
-  native layers: {values: 27, sum: 50.807165}
+  native decision: {values: 374, sum: 760.286246}
+  native layers: {values: 27, sum: 50.821227}
   native metrics P1: {values: 152, sum: 802.285189}
   native metrics P2: {values: 163, sum: 169.224019}
   native metrics P3: {values: 228, sum: 326.647797}
   native metrics time: {values: 53, sum: 64.121542}
-  native metrics columns: {values: 181, sum: 474.923904}
+  native metrics columns: {values: 181, sum: 465.094909}
   native metrics copying: {values: 40, sum: 66.842231}
   native diagnosis: {values: 76, sum: 252.994341}
   native threshold_ranges: {values: 56, sum: 159.616818}
-  native threshold_transfer: {values: 196, sum: 324.284146}
-  native budget_transfer: {values: 294, sum: 707.230041}
+  native threshold_transfer: {values: 196, sum: 323.273743}
+  native budget_transfer: {values: 294, sum: 706.099394}
+  ours table: {values: 7, sum: 29.770487}
+  ours scopes all: {values: 753, sum: 1133.236215}
+  ours scopes 0: {values: 753, sum: 1220.955503}
+  ours scopes 1: {values: 753, sum: 1336.111083}
+  ours decision: {values: 265, sum: 465.903228}
+  ours layers: {values: 24, sum: 43.633701}
+  ours metrics P1: {values: 70, sum: 73.546792}
+  ours metrics P2: {values: 160, sum: 160.502242}
+  ours metrics P3: {values: 315, sum: 520.251465}
+  ours metrics time: {values: 53, sum: 67.686947}
+  ours metrics columns: {values: 140, sum: 147.005758}
+  ours metrics copying: {values: 40, sum: 66.927862}
+  ours threshold_ranges: {values: 56, sum: 155.798246}
+  ours threshold_transfer: {values: 196, sum: 322.709922}
+  ours budget_transfer: {values: 294, sum: 702.932017}
+  preview: {values: 133, sum: 126.953967}

@@ -14,10 +14,15 @@ FINAL = {"leaderboard", "report"}
 TABLES = {"synthetic_events", "assigned_synthetic", "synthetic_triggers/burst", "synthetic_triggers/spend"}
 SUMMARIES = {"rule_noise", "velocity_summary", "diagnosis", "scorecard"}
 DECISION = {"alert_measures", "queues", "thresholds", "decision"}
-WHOLE = TABLES | SUMMARIES | DECISION | {"synthetic_probes", "detector", "layer_noise/P1", "layers/P1"}
+WHOLE = (
+    TABLES
+    | SUMMARIES
+    | DECISION
+    | {"synthetic_probes", "synthetic_invariants", "detector", "layer_noise/P1", "layers/P1"}
+)
 UNASSIGNED = {"synthetic_events"}
 REAL = {"real_events", "real_size_distribution", "baseline_splits", "control_assignments", "real_noise/P1"}
-REAL |= {"holdout_events", "probe_book", "real_probes"}
+REAL |= {"holdout_events", "probe_book", "real_probes", "invariants", "real_invariants"}
 REAL |= {f"{side}_triggers/{rule['name']}" for side in ("real", "control") for rule in RULES}
 
 

@@ -46,6 +46,13 @@ NEW_VALUES = {
     "sample": 0.7,
     "memory": "1MiB",
     "executor": "spark",
+    "kinds": {"merchant": "category"},
+    "period": ["2025-01-01", "2025-12-31"],
+    "pattern": "######",
+    "check": "luhn",
+    "type": "text",
+    "values": ["a", "b"],
+    "series": [{"every": "month", "same": ["amount"]}],
     "assignment": "shuffled",
     "split": "row",
     "repeats": 7,
@@ -82,6 +89,9 @@ NEW_VALUES = {
     "reference": "independent_columns",
     "model": "histories",
     "scale": 2,
+    "audit": True,
+    "epsilon": 4,
+    "delta": 1e-7,
     "calibrate": True,
     "generators.Histories.calibrate": False,
 }
@@ -131,6 +141,8 @@ def before_and_after(path, value):
         path = ("generators", "g", *path[2:])
     if path[:2] == ("gates", "classes"):
         path = ("gates", "classes", "1", *path[2:])
+    if path[0] == "forms":
+        path = ("forms", "merchant", *path[1:])
     if path[-1] == "assignment":
         before["generators"]["g"] = yaml.safe_load(yaml.safe_dump(before["generators"]["g"]).replace("other", "rows"))
     if path[-1] in ("url", "table", "query"):

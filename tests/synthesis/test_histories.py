@@ -6,6 +6,7 @@ import pytest
 
 from synfid_pipeline import InputError, alert_table, evaluate
 from synfid_pipeline.api.generating import generate
+from synfid_pipeline.generators.simulator import simulate
 from tests.support import COLUMNS, cards
 
 ROLES = {"entity": "account", "time": "time", "amount": "amount", "merchant": "shop", "counterparty": "payee"}
@@ -203,3 +204,12 @@ def test_a_merchants_rush_and_a_terminals_fraud_survive_without_calibration():
 def test_too_few_people_are_refused():
     with pytest.raises(InputError, match=r"has 19 people\. The model needs 20"):
         drawn(cards(19), COLUMNS)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_citys_country_and_coordinates_are_replaced_together(seed):
+    real = simulate(400, seed, largest=60)[["card", "time", "country", "latitude", "longitude"]]
+    roles = {"entity": "card"} | {name: name for name in ("time", "country", "latitude", "longitude")}
+    places = [set(table.iloc[:, 2:].itertuples(index=False)) for table in (real, drawn(real, roles))]
+    assert len(places[1]) >= 5
+    assert places[1] <= places[0]

@@ -1,6 +1,5 @@
 """Fits the whole model to a real table."""
 
-import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import cast
 
@@ -30,6 +29,7 @@ from .columns import fit_columns
 from .dependencies import with_steady_constants
 from .encoding import Encoder, public_levels, ranked_levels
 from .plan import planned_columns
+from .rare_combinations import with_rare_combinations_replaced
 from .third_parties import with_third_parties_blurred
 from .times import fit_times
 
@@ -59,10 +59,7 @@ def fit(
             "draws rests on a few. Check the roles `entity` and `person`."
         )
     with threadpool_limits(1):  # Sums in another order would give other trees.
-        fitted = _fit(events, real, invariants, progress)
-    for caution in fitted.cautions:
-        logging.getLogger("synfid").warning(caution)
-    return fitted
+        return _fit(events, real, invariants, progress)
 
 
 def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progress: Callable[[float], None]) -> Fitted:
@@ -70,9 +67,9 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     entity_part = max(parts, key=lambda name: len(events.columns[name].categories.levels), default=None)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
     real, spellings = in_plain_columns(real, events)
-    real = with_third_parties_blurred(real, events)
-    real, relations = rewritten(with_steady_constants(real), invariants)
     known = [invariant.fact for invariant in invariants]
+    real = with_rare_combinations_replaced(with_third_parties_blurred(real, events), known)
+    real, relations = rewritten(with_steady_constants(real), invariants)
 
     # Columns that the sampler does not draw.
     row_keys = {name: _row_key_codec(real, name) for name in real.columns if _is_row_key(real, name, parts)}
