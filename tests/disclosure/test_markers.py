@@ -46,8 +46,8 @@ RULES = [
         for name in ("merchant", "payment_method", "ip", "device", "country", "memo", "lines")
     ),
 ]
-NOT_RUN = {"demo", "schema", "ui", "worker"}
-"""The first two read no table of the user's, and the others only serve what `run` does."""
+NOT_RUN = {"demo", "schema", "refit", "ui", "worker"}
+"""The first three read no table of the user's, and the others only serve what `run` does."""
 
 
 def drawn(seed):
@@ -119,6 +119,7 @@ def test_no_command_puts_a_real_value_into_anything_that_is_shared(tmp_path, syn
     }
     Path("synfid.yaml").write_text(yaml.safe_dump(config))
     run("run", "--json", status=2)
+    run("describe", "--json")
     run("triggers", "--json")
     run("explain", "other", "many_payment_method", "--json")
     run("compare", *["shared/results/summary.json"] * 2, "--json")

@@ -81,44 +81,44 @@ generators:
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
       P4: {verdict: degraded, dr: 1.521, dr_adjusted: 1.521}
   ours:
-    verdict: unfit
+    verdict: undetermined
     rank: 1
-    table: {entities: native, rows: 5524, size_ks: 0.0325}
-    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.0}
+    table: {entities: native, rows: 5555, size_ks: 0.0225}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.004367}
     rules:
-      burst_1h: {status: unchecked, gap: -0.2229, measure: alerts_per_entity, scope: '1'}
+      burst_1h: {status: fit, gap: -0.1978, measure: alerts_per_entity, scope: '1'}
       merchants_24h: {status: unchecked, gap: null, measure: alerts_per_1000_rows, scope: '0'}
-      spend_24h: {status: unchecked, gap: -0.2018, measure: alerts_per_entity, scope: all}
-      new_account_24h: {status: unchecked, gap: 1.465, measure: entity_share, scope: '1'}
-      payment_methods_7d: {status: fit, gap: -0.198, measure: alerts_per_entity, scope: '0'}
-      amount_spike: {status: fit, gap: -0.1685, measure: alerts_per_entity, scope: '1'}
-      failures_1h: {status: unchecked, gap: 0.462, measure: alerts_per_1000_rows, scope: all}
-      ips_24h: {status: unchecked, gap: -0.2306, measure: alerts_per_entity, scope: '1'}
-      same_merchant_1h: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
-      impossible_travel: {status: unchecked, gap: -0.2784, measure: alerts_per_entity, scope: '1'}
-      country_change_1h: {status: unchecked, gap: -0.3257, measure: alerts_per_entity, scope: '1'}
-      amount_volatility_1h: {status: unchecked, gap: -0.2159, measure: alerts_per_entity, scope: '1'}
-      card_testing: {status: unchecked, gap: -0.8983, measure: alerts_per_1000_rows, scope: all}
+      spend_24h: {status: unchecked, gap: -0.2844, measure: alerts_per_entity, scope: all}
+      new_account_24h: {status: unchecked, gap: -0.2124, measure: alerts_per_entity, scope: all}
+      payment_methods_7d: {status: unchecked, gap: -0.2084, measure: alerts_per_1000_rows, scope: '0'}
+      amount_spike: {status: fit, gap: -0.1535, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 0.07455, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: unchecked, gap: -0.2388, measure: alerts_per_entity, scope: '1'}
+      same_merchant_1h: {status: unchecked, gap: null, measure: entity_share, scope: all}
+      impossible_travel: {status: unchecked, gap: -0.2918, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.3177, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: unchecked, gap: -0.2764, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.2921, measure: alerts_per_1000_rows, scope: all}
       shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
     causes: {}
     scopes:
-      all: {verdict: within_noise, b_vr: 0.004286, dr: 0.2535, dr_adjusted: 0.2535}
-      '0': {verdict: within_noise, b_vr: 0.004556, dr: 0.2694, dr_adjusted: 0.2694}
-      '1': {verdict: within_noise, b_vr: 0.03078, dr: 0.3375, dr_adjusted: 0.3375}
+      all: {verdict: within_noise, b_vr: 0.003036, dr: 0.1796, dr_adjusted: 0.1796}
+      '0': {verdict: within_noise, b_vr: 0.002993, dr: 0.177, dr_adjusted: 0.177}
+      '1': {verdict: within_noise, b_vr: 0.02357, dr: 0.2584, dr_adjusted: 0.2584}
     layers:
-      P1: {verdict: within_noise, dr: 0.4478, dr_adjusted: 0.4478}
-      P2: {verdict: within_noise, dr: 0.6038, dr_adjusted: 0.6038}
-      P3: {verdict: degraded, dr: 1.969, dr_adjusted: 1.969}
-      time: {verdict: within_noise, dr: 0.8669, dr_adjusted: 0.8669}
-      columns: {verdict: within_noise, dr: 0.4971, dr_adjusted: 0.4971}
-      downstream: {verdict: within_noise, dr: 0.2614, dr_adjusted: 0.2614}
+      P1: {verdict: within_noise, dr: 0.4829, dr_adjusted: 0.4829}
+      P2: {verdict: within_noise, dr: 0.5802, dr_adjusted: 0.5802}
+      P3: {verdict: degraded, dr: 1.785, dr_adjusted: 1.785}
+      time: {verdict: within_noise, dr: 0.99, dr_adjusted: 0.99}
+      columns: {verdict: within_noise, dr: 0.5212, dr_adjusted: 0.5212}
+      downstream: {verdict: within_noise, dr: 0.2462, dr_adjusted: 0.2462}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
-      P4: {verdict: within_noise, dr: 0.2535, dr_adjusted: 0.2535}
+      P4: {verdict: within_noise, dr: 0.1796, dr_adjusted: 0.1796}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 6532, sum: 13179.408832}
-  downstream: {values: 254, sum: 315.125478}
+  leaderboard: {values: 6538, sum: 13213.972707}
+  downstream: {values: 254, sum: 315.18543}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
@@ -151,19 +151,19 @@ checksums:
   native threshold_ranges: {values: 56, sum: 159.616818}
   native threshold_transfer: {values: 196, sum: 323.273743}
   native budget_transfer: {values: 294, sum: 706.099394}
-  ours table: {values: 7, sum: 29.770487}
-  ours scopes all: {values: 753, sum: 1133.236215}
-  ours scopes 0: {values: 753, sum: 1220.955503}
-  ours scopes 1: {values: 753, sum: 1336.111083}
-  ours decision: {values: 265, sum: 465.903228}
-  ours layers: {values: 24, sum: 43.633701}
-  ours metrics P1: {values: 70, sum: 73.546792}
-  ours metrics P2: {values: 160, sum: 160.502242}
-  ours metrics P3: {values: 315, sum: 520.251465}
-  ours metrics time: {values: 53, sum: 67.686947}
-  ours metrics columns: {values: 140, sum: 147.005758}
-  ours metrics copying: {values: 40, sum: 66.927862}
-  ours threshold_ranges: {values: 56, sum: 155.798246}
-  ours threshold_transfer: {values: 196, sum: 322.709922}
-  ours budget_transfer: {values: 294, sum: 702.932017}
+  ours table: {values: 7, sum: 29.759656}
+  ours scopes all: {values: 753, sum: 1138.575237}
+  ours scopes 0: {values: 753, sum: 1221.741807}
+  ours scopes 1: {values: 753, sum: 1347.248259}
+  ours decision: {values: 271, sum: 476.28317}
+  ours layers: {values: 23, sum: 40.577268}
+  ours metrics P1: {values: 70, sum: 74.497322}
+  ours metrics P2: {values: 160, sum: 159.581928}
+  ours metrics P3: {values: 310, sum: 498.674655}
+  ours metrics time: {values: 53, sum: 70.103868}
+  ours metrics columns: {values: 140, sum: 147.547746}
+  ours metrics copying: {values: 40, sum: 66.927854}
+  ours threshold_ranges: {values: 56, sum: 157.137641}
+  ours threshold_transfer: {values: 196, sum: 325.202363}
+  ours budget_transfer: {values: 294, sum: 695.253689}
   preview: {values: 133, sum: 126.953967}
