@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.disclosure.audit.auditing import audit
-from synfid_pipeline.disclosure.outcomes import Outcome
+from synfid_pipeline.evaluation.disclosure.audit.auditing import audit
+from synfid_pipeline.evaluation.disclosure.outcomes import Outcome
 from synfid_pipeline.study.steps.audit import audit as audit_step
 from synfid_pipeline.study.study import Study
 from synfid_pipeline.tables.events import Events

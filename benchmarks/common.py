@@ -11,10 +11,10 @@ from typing import Any
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import Method, Partition
-from synfid_pipeline.study.cache import Cache
+from synfid_pipeline.store.cache import Cache
+from synfid_pipeline.store.entries import MemoryStore
 from synfid_pipeline.study.inputs import Tables
 from synfid_pipeline.study.step import Work
-from synfid_pipeline.study.store import MemoryStore
 
 RETAIL = Path(__file__).parents[2] / "shared" / "data" / "retail"
 

@@ -14,7 +14,7 @@ import polars as pl
 from synfid_pipeline import link_entities
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
-from synfid_pipeline.disclosure.verdict import search
+from synfid_pipeline.evaluation.disclosure.verdict import search
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
 from synfid_pipeline.study.reading import read_real, read_synthetic
 from synfid_pipeline.tables.events import Events

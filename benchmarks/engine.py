@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from synfid_pipeline import trigger_table
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
-from synfid_pipeline.entities.blocks import assign_rows, label_of, size_distribution
+from synfid_pipeline.evaluation.entities.blocks import assign_rows, label_of, size_distribution
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
 from synfid_pipeline.tables.loading import load_for_rules
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-import synfid_pipeline.entities.linking  # noqa: F401 - So that its kernels are compiled with the others.
+import synfid_pipeline.evaluation.entities.linking  # noqa: F401 - So that its kernels are compiled with the others.
 from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import LAYER_NAMES, Partition
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate

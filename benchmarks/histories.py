@@ -20,13 +20,14 @@ from synfid_pipeline import generate
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.config.method import LAYER_NAMES, Method, Partition
 from synfid_pipeline.config.sources import Histories
-from synfid_pipeline.decision.agreement import Agreement
-from synfid_pipeline.decision.counts import Counts
-from synfid_pipeline.decision.probes import counts_beside, counts_of
 from synfid_pipeline.engine.rules import Rule
+from synfid_pipeline.evaluation.decision.agreement import Agreement
+from synfid_pipeline.evaluation.decision.counts import Counts
+from synfid_pipeline.evaluation.decision.probes import counts_beside, counts_of
+from synfid_pipeline.evaluation.metrics.scopes import rarest_class, scopes_of
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
-from synfid_pipeline.metrics.scopes import rarest_class, scopes_of
-from synfid_pipeline.study.cache import Cache
+from synfid_pipeline.store.cache import Cache
+from synfid_pipeline.store.entries import MemoryStore
 from synfid_pipeline.study.inputs import Tables
 from synfid_pipeline.study.step import Work
 from synfid_pipeline.study.steps.decision import decision
@@ -34,7 +35,6 @@ from synfid_pipeline.study.steps.generating import made_table
 from synfid_pipeline.study.steps.probes import probes_of
 from synfid_pipeline.study.steps.real import real_events
 from synfid_pipeline.study.steps.synthetic import with_entities
-from synfid_pipeline.study.store import MemoryStore
 from synfid_pipeline.tables.events import Events
 
 from . import peers

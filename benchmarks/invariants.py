@@ -11,13 +11,13 @@ import polars as pl
 
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
-from synfid_pipeline.decision.invariants import Circumstances, check
+from synfid_pipeline.evaluation.decision.invariants import Circumstances, check
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
-from synfid_pipeline.inference.streams import seeded
 from synfid_pipeline.schema.invariants.checking import tallies
 from synfid_pipeline.schema.invariants.discovery import discover
 from synfid_pipeline.schema.invariants.invariant import Invariant
 from synfid_pipeline.schema.table import schema_of
+from synfid_pipeline.streams import seeded
 from synfid_pipeline.tables.events import Events
 from synfid_pipeline.tables.loading import load_real
 

@@ -12,8 +12,8 @@ import pandas as pd
 import yaml
 
 from synfid_pipeline.config.method import LAYER_NAMES
+from synfid_pipeline.evaluation.metrics.scoring import layer_score
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from synfid_pipeline.metrics.scoring import layer_score
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.layers import layers
 from synfid_pipeline.study.steps.velocity import velocity_summary

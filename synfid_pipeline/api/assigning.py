@@ -9,8 +9,14 @@ import pyarrow as pa
 
 from ..config.method import Method
 from ..documents import validate
-from ..entities.blocks import SizeDistribution, assign_rows, class_sizes, entity_names, permuted_within_entities
 from ..errors import InputError
+from ..evaluation.entities.blocks import (
+    SizeDistribution,
+    assign_rows,
+    class_sizes,
+    entity_names,
+    permuted_within_entities,
+)
 from ..tables.columns import Column, Numbers
 from ..tables.reader import infer_kind
 from ..tables.sources import Source

@@ -13,11 +13,11 @@ from pydantic import BaseModel
 from ..config.fields import Name
 from ..config.method import LAYER_NAMES, Method, Partition
 from ..config.sources import Generated, Histories
-from ..decision.choice import best_use, by_merit
-from ..diagnosis import evidence
 from ..documents import validate
 from ..errors import InputError, suggest
-from ..metrics.noise import NO_RATIO
+from ..evaluation.decision.choice import best_use, by_merit
+from ..evaluation.diagnosis import evidence
+from ..evaluation.metrics.noise import NO_RATIO
 from ..report import figures
 from ..report.charts import Chart, Panels
 from ..report.content import Content
@@ -25,13 +25,13 @@ from ..report.page import render_page
 from ..report.tables import leaderboard_markdown
 from ..results.diagnosis import Curves
 from ..results.summary import Summary
-from ..study.cache import Cache
+from ..store.cache import Cache
+from ..store.entries import MemoryStore, write_atomically
 from ..study.inputs import Tables
 from ..study.step import Outcomes, Work
 from ..study.steps.real import real_events, real_triggers
 from ..study.steps.report import report_content
 from ..study.steps.synthetic import synthetic_triggers
-from ..study.store import MemoryStore, write_atomically
 from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
 
 if TYPE_CHECKING:

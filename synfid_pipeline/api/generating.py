@@ -18,12 +18,12 @@ from ..documents import validate
 from ..engine.rules import Rule, check_names, check_types
 from ..errors import InputError
 from ..schema.invariants.discovery import discover
-from ..study.code import code_of
+from ..store.code import code_of
+from ..store.entries import digest
 from ..study.inputs import real_within_memory
 from ..study.making import Maker, targets_for
 from ..study.shards.budget import is_large, is_too_large, not_in_shards, share_to_sample
 from ..study.shards.table import shards_of
-from ..study.store import digest
 from ..tables.events import Events
 from ..tables.exporting import as_source
 from ..tables.sources import Source

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..config.method import Method
 from ..documents import validate
-from ..entities.assigners import FITTED_ON_REAL_DATA, Learned
+from ..evaluation.entities.assigners import FITTED_ON_REAL_DATA, Learned
+from ..handover.export import header_of, ids_by_row, with_ids
 from ..schema.naming import anonymous_columns
-from ..study.export import header_of, ids_by_row, with_ids
 from ..study.reading import read_real, read_synthetic
 from ..tables.columns import Categories
 from ..tables.events import Events
@@ -35,7 +35,7 @@ def link(
         method: How to read them. Its first seed is the linker's.
         progress: Is told a stage and the share of it that is done.
     """
-    from ..entities.linking import fit
+    from ..evaluation.entities.linking import fit
 
     time_column = method.columns["time"]
     source = source_of(synthetic, "the synthetic table", time_column, method.ignore)

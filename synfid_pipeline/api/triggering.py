@@ -11,7 +11,7 @@ from ..config.method import Method
 from ..documents import validate
 from ..engine.rules import RuleSet, check_names, check_types, columns_of
 from ..engine.triggers import has_interchangeable_rows, run_rules, trigger_frame
-from ..study import checks
+from ..study.checks import tables as checks
 from ..study.reading import read_for_rules, read_real
 from ..tables.events import Events
 from ..tables.exporting import given_rows

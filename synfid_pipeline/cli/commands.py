@@ -9,7 +9,7 @@ from ..engine.language.rule_files import RuleFile
 from ..errors import InputError
 from ..report import terminal
 from ..results.summary import Summary
-from ..study import private_fits
+from ..study.records import private_fits
 from ..study.steps.diagnosis import diagnosis_of
 from ..study.steps.real import checked_rules
 from ..study.study import Study

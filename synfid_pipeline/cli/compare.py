@@ -8,9 +8,9 @@ from ..errors import InputError
 from ..report import terminal, wording
 from ..results.changes import Changes, DecisionChange, InputChange, Move, RuleChange
 from ..results.summary import FORMAT
-from ..study.changes import changes, read_summary
-from ..study.history import History, last_changes
-from ..study.store import read_json
+from ..store.entries import read_json
+from ..study.records.changes import changes, read_summary
+from ..study.records.history import History, last_changes
 from . import options
 from .console import note, print_json
 

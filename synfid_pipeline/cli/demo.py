@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..generators.simulator import ROLES, simulate
 from ..report import terminal
 from ..report.answer import answer
-from ..study.store import write_atomically
+from ..store.entries import write_atomically
 from ..study.study import Study
 from .console import note, working
 from .run import materialize

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..handover.export import REAL_FILES, export
 from ..report import terminal
-from ..study.export import REAL_FILES, export
 from ..study.study import Study
 from . import options
 from .console import note, working

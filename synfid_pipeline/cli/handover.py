@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Write a folder for a receiver: a generator's table, the rules as SQL, and the alerts that they must give."""
-    from ..study.handover import check_request, hand_over  # SQLGlot is slow to import, and few commands need it.
+    from ..handover import check_request, hand_over  # SQLGlot is slow to import, and few commands need it.
 
     study = Study.load(arguments.config)
     partition = options.partition(study.config, arguments)

@@ -18,19 +18,19 @@ from ..config.fields import as_list
 from ..config.project import Config
 from ..config.reading import joint_name, parts_of
 from ..config.sources import is_url
-from ..decision.thresholds import threshold_flagging
 from ..documents import validate
 from ..engine.language.rule_files import GENERAL_PACKS
 from ..engine.rules import Rule, RuleSet, check_types, load_rules
 from ..engine.triggers import Triggers, beyond, run_rules
 from ..errors import InputError, suggest
+from ..evaluation.decision.thresholds import threshold_flagging
 from ..report import terminal, wording
 from ..schema.description import describe_columns, describe_person
 from ..schema.people import named_person
 from ..schema.table import schema_of
-from ..study import checks
+from ..store.entries import write_atomically
+from ..study.checks import tables as checks
 from ..study.reading import read_real
-from ..study.store import write_atomically
 from ..tables.reader import columns_behind, read_time
 from ..tables.roles import REQUIRED_ROLES, ROLES, candidates, evident_date_format
 from ..tables.sources import Source

@@ -8,10 +8,10 @@ from ..api.linking import link
 from ..config.method import Method
 from ..documents import validate
 from ..errors import InputError
+from ..handover.export import FORMATS, noted_as_linked, with_ids
 from ..report import terminal
-from ..study.export import FORMATS, noted_as_linked, with_ids
+from ..store.entries import write_atomically
 from ..study.overwriting import refuse_overwriting
-from ..study.store import write_atomically
 from . import options
 from .console import note, progress_bars
 

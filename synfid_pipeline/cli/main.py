@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from ..errors import InputError
-from ..study.export import Refused
+from ..handover.export import Refused
 from . import (
     commands,
     compare,

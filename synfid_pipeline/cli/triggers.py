@@ -15,7 +15,7 @@ from ..engine.rules import Rule, RuleSet
 from ..engine.tracing import trace
 from ..engine.triggers import Triggers, run_rules
 from ..errors import InputError
-from ..metrics.scopes import rarest_class, scopes_of
+from ..evaluation.metrics.scopes import rarest_class, scopes_of
 from ..report import terminal, wording
 from ..results.summary import FORMAT
 from ..study.study import Study

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
 from ..compiled import Floats, Longs
-from ..entities.blocks import numbered
-from ..inference.streams import seeded
-from ..metrics.view import View
+from ..evaluation.entities.blocks import numbered
+from ..evaluation.metrics.view import View
+from ..streams import seeded
 from ..tables.columns import Numbers
 from ..tables.events import Events, Notes
 from ..tables.ordering import canonical

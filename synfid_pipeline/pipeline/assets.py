@@ -12,9 +12,9 @@ import dagster as dg
 
 from ..config.method import Partition
 from ..errors import InputError
+from ..store.entries import digest
 from ..study.graph import FINAL, STEPS
 from ..study.step import RULES, Step
-from ..study.store import digest
 from ..study.study import Study
 from . import checks, metadata
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from ..report.tables import escaped
-from ..study.overall_checks import OVERALL_CHECKS, CheckOutcome
+from ..study.checks.overall import OVERALL_CHECKS, CheckOutcome
 from ..study.step import Step, Work
 from ..study.steps.results import leaderboard
 from ..study.study import Study

@@ -13,10 +13,10 @@ import dagster as dg
 
 from ..config.method import Partition
 from ..config.project import Config
-from ..metrics.layers import TITLES
+from ..evaluation.metrics.layers import TITLES
+from ..store.entries import digest
 from ..study.graph import STEPS
 from ..study.step import RULES, Step, Task
-from ..study.store import digest
 from ..study.study import Study
 from .site import Site, identifier
 

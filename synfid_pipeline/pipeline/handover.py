@@ -7,7 +7,7 @@ import dagster as dg
 
 from ..config.method import Partition
 from ..errors import InputError
-from ..study.export import Refused
+from ..handover.export import Refused
 from ..study.steps.results import scorecard
 from ..study.study import Study
 from .graph import HANDOVER, Graph, partition_in
@@ -71,7 +71,7 @@ def handover_asset(graph: Graph) -> dg.AssetsDefinition:
         if not is_alone and not config.to:
             yield nothing_written(_NOT_ASKED)
             return
-        from ..study.handover import hand_over  # SQLGlot is slow to import, and every run loads this module.
+        from ..handover import hand_over  # SQLGlot is slow to import, and every run loads this module.
 
         study: Study = getattr(context.resources, site.resource)
         partition, pattern = partition_in(context.run.tags), config.to or _DEFAULT_FOLDER

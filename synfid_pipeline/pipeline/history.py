@@ -17,8 +17,8 @@ from filelock import FileLock
 from ..bundle import DAGSTER_YAML
 from ..config.project import Cluster, Project
 from ..errors import InputError
-from ..study.folders import make_private
-from ..study.store import write_atomically, writing
+from ..store.entries import write_atomically, writing
+from ..store.folders import make_private
 from .internals import keeping_connections
 
 CONFIG_VARIABLE = "SYNFID_CONFIG"

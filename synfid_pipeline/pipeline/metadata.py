@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 import dagster as dg
 
-from ..disclosure.sentences import statement
 from ..engine.triggers import Triggers
-from ..metrics.scoring import layer_score
-from ..metrics.showing import printable
+from ..evaluation.disclosure.sentences import statement
+from ..evaluation.metrics.scoring import layer_score
+from ..evaluation.metrics.showing import printable
 from ..report import figures, pictures, tables, wording
 from ..report.answer import answer
 from ..report.charts import Chart

@@ -10,7 +10,7 @@ from contextlib import suppress
 import dagster as dg
 from filelock import Timeout
 
-from ..study.store import Store, digest
+from ..store.entries import Store, digest
 from ..study.study import Study
 from .graph import Graph, partition_in
 from .internals import enqueue_again

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from ..config.project import Project
 from ..errors import InputError
+from ..store.entries import Store, digest
 from ..study.inputs import input_paths, stamp
-from ..study.store import Store, digest
 from ..study.study import Study
 from .graph import HANDOVER, Graph, partition_in
 from .ownership import DIED, busy, forget_unreached, not_shared, reap, recent

@@ -14,8 +14,8 @@ import dagster as dg
 from ..config.method import Partition
 from ..config.project import Project
 from ..errors import InputError
-from ..study.fetching import Fetches
-from ..study.store import Store, digest
+from ..store.entries import Store, digest
+from ..store.fetching import Fetches
 from ..study.study import Study
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
 from .ownership import BACKFILL, STUDY, in_one_process

@@ -7,8 +7,8 @@ from pathlib import Path
 import dagster as dg
 
 from ..config.project import Config
-from ..study.ledger import Ledger
-from ..study.store import digest
+from ..store.entries import digest
+from ..study.records.ledger import Ledger
 from ..study.study import Study
 
 JOB = "evaluate"

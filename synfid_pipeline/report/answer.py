@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
-from ..decision.agreement import SOLID_ENTITIES
-from ..decision.choice import Use, by_merit, recommended, results_of
-from ..disclosure.sentences import statement
+from ..evaluation.decision.agreement import SOLID_ENTITIES
+from ..evaluation.decision.choice import Use, by_merit, recommended, results_of
+from ..evaluation.disclosure.sentences import statement
 from ..results.decision import Caution, Decision, Reason, Status, TableVerdict
 from ..results.diagnosis import Cause, RuleDiagnosis
 from ..results.summary import Standing, Summary

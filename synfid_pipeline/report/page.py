@@ -6,10 +6,10 @@ from importlib.metadata import version
 import jinja2
 from markupsafe import Markup, escape
 
-from ..decision.agreement import SOLID_ENTITIES
-from ..decision.choice import by_merit
-from ..disclosure.sentences import statement
-from ..metrics.layers import TITLES
+from ..evaluation.decision.agreement import SOLID_ENTITIES
+from ..evaluation.decision.choice import by_merit
+from ..evaluation.disclosure.sentences import statement
+from ..evaluation.metrics.layers import TITLES
 from ..results.changes import Changes
 from ..tables.events import ALL
 from . import answer, figures, privacy, tables, wording

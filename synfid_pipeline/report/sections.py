@@ -11,8 +11,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..config.method import Partition
-from ..decision.choice import Use, best_use, results_of
-from ..metrics.noise import NO_RATIO
+from ..evaluation.decision.choice import Use, best_use, results_of
+from ..evaluation.metrics.noise import NO_RATIO
 from ..results.decision import Caution, Decision, Measure, MeasureName, Queue, Reason, TableVerdict
 from ..results.diagnosis import ColumnComparison, Plots, RuleDiagnosis
 from ..results.scores import MetricScore

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from ..decision.choice import by_merit
+from ..evaluation.decision.choice import by_merit
 from ..results.decision import Decision
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary

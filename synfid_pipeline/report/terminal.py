@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..decision.choice import Use, by_merit
-from ..metrics.noise import NO_RATIO
+from ..evaluation.decision.choice import Use, by_merit
+from ..evaluation.metrics.noise import NO_RATIO
 from ..results.changes import Changes
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..decision.statuses import WHOLE_SCALE
+from ..evaluation.decision.statuses import WHOLE_SCALE
 from ..results.decision import PROBE_FAMILIES, Decision, Detector, Measure, MeasureName, WorstGap
 from ..results.preview import History
 from ..results.scores import Verdict

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import Flags, Floats, Longs
-from ..inference.streams import seeded
+from ..streams import seeded
 from ..tables.events import Events
 
 Codes = NDArray[np.integer[Any]]

@@ -24,16 +24,16 @@ from ..engine.language.rule_files import watched_files
 from ..errors import InputError
 from ..generators.command import run_command
 from ..generators.references import YARDSTICKS, generate
+from ..store.cache import TABLE, Cache
+from ..store.entries import Store, digest
+from ..store.fetching import Fetches
 from ..tables.events import Events
 from ..tables.exporting import as_read, as_source, as_source_csv
 from ..tables.sources import Source, open_file, open_table
 from ..tables.sources.database import Database
 from ..tables.sources.files import content_hash, files_in
-from .cache import TABLE, Cache
-from .fetching import Fetches
 from .reading import derived_anew, read_holdout, read_real, read_synthetic
 from .shards.budget import within_memory
-from .store import Store, digest
 
 Ingredients = dict[str, str]
 """A hash of each thing that a result depends on, under the name that users know it by."""

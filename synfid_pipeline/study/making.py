@@ -12,9 +12,9 @@ from ..config.method import Method
 from ..config.sources import Histories
 from ..engine.derived import parse_derived
 from ..engine.rules import Rule
-from ..inference.streams import seeded
-from ..metrics.scopes import scopes_of
+from ..evaluation.metrics.scopes import scopes_of
 from ..schema.naming import named_values
+from ..streams import seeded
 from ..synthesis.calibration.calibrating import calibrate
 from ..synthesis.calibration.fitting import fit_targets
 from ..synthesis.calibration.targets import Targets

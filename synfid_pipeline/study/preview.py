@@ -5,20 +5,20 @@
 
 from ..config.method import Partition
 from ..config.sources import Reference
-from ..decision.choice import recommended
-from ..diagnosis.column_uses import listed_columns
-from ..preview.cells import Cells
-from ..preview.columns import compare_columns
-from ..preview.samples import samples
-from ..preview.typical import typical_entity
+from ..evaluation.decision.choice import recommended
+from ..evaluation.diagnosis.column_uses import listed_columns
+from ..report.preview.cells import Cells
+from ..report.preview.columns import compare_columns
+from ..report.preview.samples import samples
+from ..report.preview.typical import typical_entity
 from ..results.preview import Preview, Samples
 from ..results.summary import Summary
-from .cache import typed
-from .code import code_of
+from ..store.cache import typed
+from ..store.code import code_of
+from ..store.entries import digest
 from .step import Work
 from .steps.real import checked_rules, holdout_events, real_events
 from .steps.synthetic import synthetic_triggers, with_entities
-from .store import digest
 
 
 def preview_of(work: Work, summary: Summary) -> Preview | None:

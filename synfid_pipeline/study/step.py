@@ -14,11 +14,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..config.method import Method, Partition
 from ..engine.rules import RuleSet
-from .cache import Cache, Codec
-from .checks import Check
-from .code import code_of
+from ..store.cache import Cache, Codec
+from ..store.code import code_of
+from ..store.entries import digest
+from .checks.tables import Check
 from .inputs import Ingredients, Inputs
-from .store import digest
 
 T = TypeVar("T")
 

@@ -23,18 +23,18 @@ from ..report.handovers import with_handovers
 from ..report.page import with_changes
 from ..results.changes import Changes
 from ..results.summary import Summary
+from ..store.cache import Cache
+from ..store.entries import Store, digest, read_json, write_atomically
 from . import graph
-from .cache import Cache
-from .failures import shareable
-from .history import History
 from .inputs import Files, files_in, input_paths, named_tables
-from .ledger import Ledger
 from .overwriting import refuse_overwriting_project
-from .receipts import handed_over
+from .records.failures import shareable
+from .records.history import History
+from .records.ledger import Ledger
+from .records.receipts import handed_over
 from .step import Outcomes, Task, Work
 from .steps.report import report
 from .steps.results import check_settings, leaderboard, results_of
-from .store import Store, digest, read_json, write_atomically
 
 
 class Study:

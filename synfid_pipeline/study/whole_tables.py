@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..config.reading import Reading
-from ..disclosure.tables import WholeTable
+from ..evaluation.disclosure.tables import WholeTable
 from ..tables.columns import Categories
 from ..tables.events import Events
 from ..tables.reader import columns_behind

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..compiled import Flags, Longs
-from ..inference.streams import seeded
+from ..streams import seeded
 from ..tables.events import Events, Schema
 from .decoding import Drawn, decode
 from .fitted import Fitted

@@ -14,8 +14,8 @@ from synfid_pipeline.api.arguments import rules_of
 from synfid_pipeline.bundle import RULE_PACKS
 from synfid_pipeline.engine.language.parser import Parser
 from synfid_pipeline.engine.language.rule_files import PACKS, watched_files
+from synfid_pipeline.evaluation.metrics.downstream import window_features
 from synfid_pipeline.generators.simulator import simulate
-from synfid_pipeline.metrics.downstream import window_features
 from tests.support import COLUMNS, cards
 
 PLAIN = {"entity": "entity", "time": "time"}

@@ -13,9 +13,9 @@ from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build, build_definitions
 from synfid_pipeline.pipeline.graph import partition_key
 from synfid_pipeline.pipeline.resources import INVOCATION, REGENERATE
+from synfid_pipeline.store.entries import digest
 from synfid_pipeline.study.graph import FINAL
 from synfid_pipeline.study.steps.synthetic import synthetic_events
-from synfid_pipeline.study.store import digest
 from synfid_pipeline.study.study import Study
 from tests.support import cards, publish
 

@@ -12,8 +12,8 @@ from synfid_pipeline.pipeline import history, ownership
 from synfid_pipeline.pipeline.definitions import build
 from synfid_pipeline.pipeline.graph import Graph
 from synfid_pipeline.pipeline.runs import Request, execute
+from synfid_pipeline.store.entries import digest
 from synfid_pipeline.study.steps.velocity import velocity_summary
-from synfid_pipeline.study.store import digest
 from tests.servers import running
 from tests.support import ROOT, RULES, SYNFID, cards, until
 

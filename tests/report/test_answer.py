@@ -9,7 +9,7 @@ import pytest
 
 from synfid_pipeline import evaluate
 from synfid_pipeline.config.method import LAYER_NAMES
-from synfid_pipeline.disclosure.sentences import SOUGHT
+from synfid_pipeline.evaluation.disclosure.sentences import SOUGHT
 from synfid_pipeline.report import tables, terminal, wording
 from synfid_pipeline.report.answer import answer, objection
 from synfid_pipeline.results.decision import Caution, Measure, ProbeFamily, Probes

@@ -11,11 +11,11 @@ from benchmarks.planted_invariants import PLANTINGS, add_independent, payments, 
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.errors import InputError
-from synfid_pipeline.inference.streams import seeded
 from synfid_pipeline.schema.invariants import facts
 from synfid_pipeline.schema.invariants.discovery import discover
 from synfid_pipeline.schema.invariants.invariant import INVARIANTS
 from synfid_pipeline.schema.invariants.label import restating_columns
+from synfid_pipeline.streams import seeded
 from synfid_pipeline.study.reading import read_real
 from tests.support import needs_shared
 

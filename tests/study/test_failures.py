@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from synfid_pipeline.pipeline import history
-from synfid_pipeline.study.failures import shareable
+from synfid_pipeline.study.records.failures import shareable
 from tests.support import cards
 
 MARKER = "4111MARKER"

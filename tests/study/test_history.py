@@ -5,8 +5,8 @@ import json
 import pytest
 
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.study import history
-from synfid_pipeline.study.changes import changes, read_summary
+from synfid_pipeline.study.records import history
+from synfid_pipeline.study.records.changes import changes, read_summary
 from synfid_pipeline.study.steps.results import scorecard
 from tests.support import RULES, Folder, cards
 

@@ -10,7 +10,8 @@ import pytest
 
 from synfid_pipeline.config.gates import Gates
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.study import history, overall_checks
+from synfid_pipeline.study.checks import overall as overall_checks
+from synfid_pipeline.study.records import history
 from synfid_pipeline.study.steps.results import scorecard
 from tests.support import cards
 

@@ -9,7 +9,7 @@ import pytest
 import synfid_pipeline as synfid
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.study.export import export
+from synfid_pipeline.handover.export import export
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.steps.synthetic import synthetic_events
 from tests.support import COLUMNS, RULES, cards

@@ -9,7 +9,7 @@ import pytest
 
 from synfid_pipeline.bundle import PACKAGE, RULE_PACKS
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.study.cache import typed
+from synfid_pipeline.store.cache import typed
 from synfid_pipeline.study.graph import STEPS
 from synfid_pipeline.study.step import Step
 from synfid_pipeline.study.steps.real import real_events
@@ -37,7 +37,7 @@ def test_an_edit_to_the_code_changes_only_the_keys_of_the_steps_that_reach_it(pr
 
     shutil.copytree(RULE_PACKS, package.parent / "rules")
     first, styled = keys(), keys("report/templates/style.css", "cli/main.py", "pipeline/assets.py")
-    worded = keys("report/wording.py", "metrics/timing.py")
+    worded = keys("report/wording.py", "evaluation/metrics/timing.py")
     assert {kind for kind, _ in styled - first} == {"report"}
     assert {"layers", "scorecard", "report"} <= {kind for kind, _ in worded - styled}
     assert {"real_triggers", "velocity_summary", "synthetic_events"} <= {kind for kind, _ in worded & styled}

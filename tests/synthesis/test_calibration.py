@@ -9,15 +9,15 @@ import pytest
 import synfid_pipeline as synfid
 from synfid_pipeline.api.generating import generate
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.decision import probe_forms
-from synfid_pipeline.decision.bound import Bound
-from synfid_pipeline.decision.drafting.drafts import drafts_of
-from synfid_pipeline.decision.drafting.vocabulary import vocabulary_of
-from synfid_pipeline.diagnosis.protection import with_few_people
 from synfid_pipeline.engine.nodes import ORDERINGS
 from synfid_pipeline.engine.rules import rules_from
+from synfid_pipeline.evaluation.decision import probe_forms
+from synfid_pipeline.evaluation.decision.bound import Bound
+from synfid_pipeline.evaluation.decision.drafting.drafts import drafts_of
+from synfid_pipeline.evaluation.decision.drafting.vocabulary import vocabulary_of
+from synfid_pipeline.evaluation.diagnosis.protection import with_few_people
+from synfid_pipeline.evaluation.metrics.scopes import Scope
 from synfid_pipeline.generators.simulator import ROLES, simulate
-from synfid_pipeline.metrics.scopes import Scope
 from synfid_pipeline.results.diagnosis import Cause
 from synfid_pipeline.study.steps.generating import history_model, made_table
 from synfid_pipeline.study.steps.results import scorecard

@@ -18,8 +18,8 @@ from synfid_pipeline.cli.main import main
 from synfid_pipeline.config.method import Method, Partition
 from synfid_pipeline.config.sources import Histories
 from synfid_pipeline.errors import InputError
-from synfid_pipeline.study import private_fits
-from synfid_pipeline.study.handover.contents import contents
+from synfid_pipeline.handover.contents import contents
+from synfid_pipeline.study.records import private_fits
 from synfid_pipeline.study.steps.generating import made_table
 from synfid_pipeline.study.study import Study
 from synfid_pipeline.synthesis.privacy import encodings, fitting, making, noise, totals

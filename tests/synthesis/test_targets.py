@@ -8,9 +8,9 @@ import pytest
 
 from synfid_pipeline.config.method import Method
 from synfid_pipeline.engine.rules import load_rules
-from synfid_pipeline.metrics.scopes import scopes_of
-from synfid_pipeline.study.cache import ARRAYS
-from synfid_pipeline.study.code import reach
+from synfid_pipeline.evaluation.metrics.scopes import scopes_of
+from synfid_pipeline.store.cache import ARRAYS
+from synfid_pipeline.store.code import reach
 from synfid_pipeline.study.making import targets_for
 from synfid_pipeline.synthesis.calibration.calibrating import calibrate
 from synfid_pipeline.synthesis.calibration.fitting import fit_targets

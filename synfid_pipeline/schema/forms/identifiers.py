@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from ...compiled import Flags, Hashes, Ints, Longs
-from ...inference.streams import seeded
+from ...streams import seeded
 from .blocked import Blocked
 from .strings import salted_hashes
 from .templates import Template

@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from ...compiled import Flags
-from ...decision.comparison import cut_choices
-from ...decision.counts import Alerts, count
 from ...engine.kernels.rows import TableCache
 from ...engine.kernels.sweeping import whole_columns
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
-from ...metrics.scopes import Scope
+from ...evaluation.decision.comparison import cut_choices
+from ...evaluation.decision.counts import Alerts, count
+from ...evaluation.metrics.scopes import Scope
 from ...schema.invariants.checking import Tally, as_rule, tally_of
 from ...schema.invariants.invariant import Invariant
 from ...tables.columns import Categories

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...config.method import Method
-from ...inference.streams import seeded
 from ...schema.forms.blocked import Blocked
 from ...schema.forms.identifiers import IdentifierForm
+from ...streams import seeded
 from ...synthesis.codecs.values import TextCodec
 from ...synthesis.decoding import Drawn, Names, decode, entity_styles, row_keys
 from ...synthesis.drawing import Population

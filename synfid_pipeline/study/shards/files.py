@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...compiled import Longs
-from ..store import writing
+from ...store.entries import writing
 
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ...store.cache import Cache
+from ...store.entries import SHARDS, Store
 from ...tables.sources.files import Scratch
-from ..cache import Cache
-from ..store import SHARDS, Store
 
 
 def folder_for(cache: Cache, key: str) -> Path:

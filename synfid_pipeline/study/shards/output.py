@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import InputError
-from ..store import writing
+from ...store.entries import writing
 
 MARK = {"made_by": "synfid generate"}
 """In each part's metadata. Only such files are ever replaced."""

@@ -20,10 +20,10 @@ from ...compiled import Flags, Hashes, Ints
 from ...config.method import Method
 from ...engine.kernels.grouping import inverse
 from ...errors import InputError
+from ...store.entries import read_json, write_atomically
 from ...tables.events import Events
 from ...tables.ordering import content_keys, reordered, sort_ties
 from ...tables.sources import Source
-from ..store import read_json, write_atomically
 from . import files
 from .budget import check_disk, of_drops, rows_per_shard, width_of
 from .running import executor_of

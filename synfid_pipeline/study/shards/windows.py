@@ -27,10 +27,10 @@ from ...engine.kernels.rows import TableCache
 from ...engine.kernels.sweeping import whole_columns
 from ...engine.nodes import Node, columns_read, walk
 from ...errors import InputError
+from ...store.entries import digest
 from ...tables.columns import Categories, Column, Numbers
 from ...tables.events import Events, Schema
 from ...tables.ordering import row_hashes, sort_ties
-from ..store import digest
 from . import files
 from .budget import memory_of
 from .running import executor_of

@@ -14,25 +14,25 @@ import numpy as np
 import pyarrow as pa
 
 from ...config.sources import Command, Histories
-from ...disclosure.audit import auditing
-from ...disclosure.outcomes import Outcome
-from ...disclosure.tables import stacked
-from ...disclosure.verdict import NOT_AUDITED
 from ...engine.derived import parse_derived
 from ...engine.rules import Rule, load_rules
 from ...errors import InputError
+from ...evaluation.disclosure.audit import auditing
+from ...evaluation.disclosure.outcomes import Outcome
+from ...evaluation.disclosure.tables import stacked
+from ...evaluation.disclosure.verdict import NOT_AUDITED
 from ...schema.invariants.discovery import discover
+from ...store.cache import typed
+from ...store.entries import digest
 from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source, reopened
 from ...tables.ordering import canonical
-from .. import private_fits
-from ..cache import typed
 from ..inputs import Ingredients
 from ..making import Maker, targets_for
 from ..reading import read_synthetic
+from ..records import private_fits
 from ..step import Step, Work
-from ..store import digest
 from .generating import calibrated_on
 from .real import checked_rules, real_events
 

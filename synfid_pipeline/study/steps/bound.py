@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...decision.bound import Bound, gaps_by_bound
-from ...decision.counts import Alerts
-from ...metrics.scopes import rarest_class
+from ...evaluation.decision.bound import Bound, gaps_by_bound
+from ...evaluation.decision.counts import Alerts
+from ...evaluation.metrics.scopes import rarest_class
 from ...schema.table import schema_of
-from ..cache import ARRAY
+from ...store.cache import ARRAY
 from ..step import Step, Work
 from .generating import is_made
 from .real import real_events, real_triggers, scopes, segments

@@ -7,9 +7,9 @@ project and the *partition*, one generator and seed.
 from collections.abc import Sequence
 
 from ...config.sources import Histories
-from ...decision.invariants import Checked, Circumstances, check
+from ...evaluation.decision.invariants import Checked, Circumstances, check
 from ...schema.invariants.checking import Tally, tallies
-from ..cache import typed
+from ...store.cache import typed
 from ..shards.counting import tallies_of
 from ..step import Step, Work
 from . import whole

@@ -9,18 +9,18 @@ from collections.abc import Sequence
 
 from ...config.method import Partition
 from ...config.sources import Histories
-from ...decision import comparison, verdict
-from ...decision.comparison import Comparison
-from ...decision.statuses import Family
-from ...metrics.scopes import rarest_class
+from ...evaluation.decision import comparison, verdict
+from ...evaluation.decision.comparison import Comparison
+from ...evaluation.decision.statuses import Family
+from ...evaluation.metrics.scopes import rarest_class
 from ...results.decision import Caution, Decision, Measures, Queue
+from ...store.cache import ARRAYS, Codec, typed
+from ...store.entries import digest
 from ...synthesis.privacy.totals import within_entities
-from ..cache import ARRAYS, Codec, typed
 from ..inputs import Ingredients
 from ..making import tolerance_of
-from ..private_fits import private_model
+from ..records.private_fits import private_model
 from ..step import Step, Work
-from ..store import digest
 from . import whole
 from .bound import bound_of, cost_of_protection
 from .broken_invariants import invariants_of, real_invariants, synthetic_invariants

@@ -12,26 +12,26 @@ from typing import Literal, cast
 
 from ...config.method import Partition
 from ...config.sources import Histories
-from ...decision.comparison import compare, compare_as_given
-from ...decision.counts import Alerts
-from ...decision.statuses import Judgement
-from ...diagnosis import causes, evidence
-from ...diagnosis.advice import Advice
-from ...diagnosis.findings import FEW, Findings, Gap, control_share
-from ...diagnosis.protection import with_few_people
-from ...diagnosis.sides import SideBySide
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
-from ...metrics.view import View
+from ...evaluation.decision.comparison import compare, compare_as_given
+from ...evaluation.decision.counts import Alerts
+from ...evaluation.decision.statuses import Judgement
+from ...evaluation.diagnosis import causes, evidence
+from ...evaluation.diagnosis.advice import Advice
+from ...evaluation.diagnosis.findings import FEW, Findings, Gap, control_share
+from ...evaluation.diagnosis.protection import with_few_people
+from ...evaluation.diagnosis.sides import SideBySide
+from ...evaluation.metrics.view import View
 from ...results.decision import Decision, MeasureName, Reason
 from ...results.diagnosis import Diagnosis, Plots, RuleDiagnosis
 from ...results.scores import RuleScore
 from ...results.summary import Scorecard
+from ...store.cache import TRIGGERS, typed
+from ...store.entries import digest
 from ...tables.events import ALL
-from ..cache import TRIGGERS, typed
 from ..inputs import Ingredients
 from ..step import Step, Work
-from ..store import digest
 from .bound import bound_of, cost_of_protection
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, control_draws, real_events, real_triggers, shared_key

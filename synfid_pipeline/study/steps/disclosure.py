@@ -5,12 +5,12 @@
 
 import logging
 
-from ...disclosure.tables import SearchedTables, WholeTable
-from ...disclosure.verdict import search_tables
+from ...evaluation.disclosure.tables import SearchedTables, WholeTable
+from ...evaluation.disclosure.verdict import search_tables
 from ...results.disclosure import SEARCHES, Disclosure, SearchName
 from ...schema.table import schema_of
+from ...store.cache import typed
 from ...tables.sources.base import named
-from ..cache import typed
 from ..step import Step, Work
 from ..whole_tables import own_columns, whole_table
 from .audit import audit, audit_of

@@ -13,19 +13,19 @@ from typing import Any
 import pyarrow as pa
 
 from ...config.sources import Histories
-from ...entities.assigners import Assigner
+from ...evaluation.entities.assigners import Assigner
+from ...store.cache import ARRAYS, Codec
+from ...store.entries import digest
 from ...synthesis.calibration.targets import Targets
 from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source
-from .. import private_fits
-from ..cache import ARRAYS, Codec
 from ..inputs import Ingredients
 from ..making import Maker, targets_for, tolerance_of
+from ..records import private_fits
 from ..shards.budget import is_large, is_too_large, not_in_shards
 from ..shards.folders import folder_for
 from ..step import Step, Work
-from ..store import digest
 from .invariants import invariants
 from .real import (
     assigned_kind,

@@ -7,9 +7,9 @@ import logging
 
 from ...schema.invariants.discovery import discover
 from ...schema.invariants.invariant import INVARIANTS, Invariant
-from ..cache import Codec
+from ...store.cache import Codec
+from ...store.entries import digest
 from ..step import Step, Work
-from ..store import digest
 from .real import real_events
 
 

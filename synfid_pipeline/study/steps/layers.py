@@ -12,19 +12,19 @@ from functools import partial
 import numpy as np
 
 from ...compiled import in_parallel
-from ...disclosure.scores import copying_scores
 from ...engine.nodes import columns_read
-from ...entities.kinds import NATIVE, EntityKind
-from ...metrics.fitted import FittedLayer, Profiles
-from ...metrics.layers import LAYERS
-from ...metrics.metric import NotApplicable
-from ...metrics.noise import RESAMPLES, RealProfiles, unavailable
-from ...metrics.scoring import metric_scores
+from ...evaluation.disclosure.scores import copying_scores
+from ...evaluation.entities.kinds import NATIVE, EntityKind
+from ...evaluation.metrics.fitted import FittedLayer, Profiles
+from ...evaluation.metrics.layers import LAYERS
+from ...evaluation.metrics.metric import NotApplicable
+from ...evaluation.metrics.noise import RESAMPLES, RealProfiles, unavailable
+from ...evaluation.metrics.scoring import metric_scores
 from ...results.scores import MetricScore
-from ..cache import ARRAYS, typed
+from ...store.cache import ARRAYS, typed
+from ...store.entries import digest
 from ..inputs import Ingredients
 from ..step import Parts, Step, Work
-from ..store import digest
 from .disclosure import disclosure
 from .real import checked_rules, real_events, shared_key
 from .synthetic import assigned_synthetic, kind_of, with_entities

@@ -10,12 +10,12 @@ from itertools import compress
 
 import numpy as np
 
-from ...decision import probes
-from ...decision.detector import detecting
 from ...engine.rules import Rule
-from ...metrics.scopes import rarest_class
+from ...evaluation.decision import probes
+from ...evaluation.decision.detector import detecting
+from ...evaluation.metrics.scopes import rarest_class
 from ...results.decision import Detector, Probes
-from ..cache import ARRAY, typed
+from ...store.cache import ARRAY, typed
 from ..step import Step, Work
 from . import whole
 from .real import real_events, scopes, segments

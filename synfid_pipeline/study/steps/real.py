@@ -16,18 +16,18 @@ from ...compiled import Flags
 from ...config.fields import Mode
 from ...engine.rules import Rule, check_names, check_types
 from ...engine.triggers import Triggers, run_rules
-from ...entities.assigners import Blocks, Learned
-from ...entities.blocks import SizeDistribution, numbered, size_distribution
-from ...entities.kinds import Assigned, Linked
-from ...metrics import noise, velocity
-from ...metrics.scopes import Scope, scopes_of
+from ...evaluation.entities.assigners import Blocks, Learned
+from ...evaluation.entities.blocks import SizeDistribution, numbered, size_distribution
+from ...evaluation.entities.kinds import Assigned, Linked
+from ...evaluation.metrics import noise, velocity
+from ...evaluation.metrics.scopes import Scope, scopes_of
 from ...schema.naming import anonymous_columns
+from ...store.cache import ARRAY, ARRAYS, EVENTS, TRIGGERS, Codec
+from ...store.code import code_of
+from ...store.entries import digest
 from ...tables.events import Events
-from ..cache import ARRAY, ARRAYS, EVENTS, TRIGGERS, Codec
-from ..code import code_of
 from ..inputs import Ingredients
 from ..step import RULES, Step, Work
-from ..store import digest
 
 TRIGGER_ROW = "One row per {}: whether it triggers, and the peak of the tested value."
 
@@ -157,7 +157,7 @@ def sizes(work: Work) -> SizeDistribution:
     needed=lambda work: "learned" in (work.method.assignment, *work.inputs.assignments().values()),
 )
 def linker(work: Work) -> dict[str, np.ndarray]:
-    from ...entities.linking import fit  # Only a project that links should wait for it to load.
+    from ...evaluation.entities.linking import fit  # Only a project that links should wait for it to load.
 
     logging.getLogger("synfid").info("Fitting the linker")
     real = real_events.get(work)
@@ -166,7 +166,7 @@ def linker(work: Work) -> dict[str, np.ndarray]:
 
 def _linked(work: Work) -> Linked:
     """The kind of a table whose entities the fitted linker finds."""
-    from ...entities.linking import Linker
+    from ...evaluation.entities.linking import Linker
 
     def stored_control(real_entities: Flags, compute: Callable[[], np.ndarray]) -> np.ndarray:
         key = shared_key(work, __name__, "linked control", hashlib.sha256(real_entities.tobytes()).hexdigest())

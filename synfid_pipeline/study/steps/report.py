@@ -7,18 +7,18 @@ finished.
 from functools import cache, partial
 from importlib.metadata import version
 
-from ...diagnosis.evidence import names_ids
 from ...engine.language.rule_files import RuleText
 from ...engine.rules import Rule
+from ...evaluation.diagnosis.evidence import names_ids
 from ...report import pictures
 from ...report.charts import Chart
 from ...report.content import Content
 from ...report.page import render_page
-from ..cache import typed
-from ..code import code_of
+from ...store.cache import typed
+from ...store.code import code_of
+from ...store.entries import digest
 from ..preview import samples_of
 from ..step import Step, Work
-from ..store import digest
 from .diagnosis import diagnosis
 from .real import real_events
 from .results import leaderboard

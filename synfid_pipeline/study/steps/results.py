@@ -7,23 +7,23 @@ holds the project and the partition. A *scope* is all rows, a class or a segment
 from ...config.method import Method, Partition
 from ...config.project import Config
 from ...config.sources import Histories
-from ...metrics import ranking
-from ...metrics.noise import NO_RATIO
-from ...metrics.scoring import layer_score
-from ...metrics.velocity import real_counts
+from ...evaluation.metrics import ranking
+from ...evaluation.metrics.noise import NO_RATIO
+from ...evaluation.metrics.scoring import layer_score
+from ...evaluation.metrics.velocity import real_counts
 from ...results.decision import Measure, MeasureName
 from ...results.scores import LayerScore, MetricScore, ScopeScore
 from ...results.summary import FORMAT, Failure, Run, Scorecard, Standing, Summary
 from ...results.thresholds import Transfer
+from ...store.cache import typed
+from ...store.entries import digest
 from ...tables.events import ALL
-from .. import checks
-from ..cache import typed
-from ..gates import check_names, gates
+from ..checks import tables as checks
+from ..checks.gates import check_names, gates
 from ..inputs import Ingredients
 from ..preview import preview_of
-from ..provenance import VERSION, provenance
+from ..records.provenance import VERSION, provenance
 from ..step import Step, Task, Work
-from ..store import digest
 from . import whole
 from .decision import decided, decision, queues
 from .diagnosis import diagnosis, diagnosis_over_seeds

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from ...errors import InputError
+from ...store.code import code_of
 from ...tables.events import Events
 from ...tables.sources import Source
-from ..code import code_of
 from ..shards import counting
 from ..shards.budget import is_large
 from ..shards.folders import folder_for

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from ...engine.triggers import Triggers, run_rules
-from ...entities.blocks import numbered
-from ...entities.kinds import NATIVE, EntityKind
+from ...evaluation.entities.blocks import numbered
+from ...evaluation.entities.kinds import NATIVE, EntityKind
+from ...store.cache import ARRAY, EVENTS, TRIGGERS
 from ...tables.events import Events
 from ...tables.exporting import reopened
 from ...tables.sources import Source
 from ...tables.sources.parquet import Parquet
-from .. import checks
-from ..cache import ARRAY, EVENTS, TRIGGERS
+from ..checks import tables as checks
 from ..inputs import synthetic_within_memory
 from ..step import RULES, Step, Work
 from .generating import IN_PARTS, is_made, made_table, parts_folder

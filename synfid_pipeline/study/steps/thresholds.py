@@ -4,14 +4,14 @@
 `Work` holds the rules, and the generator and seed in question.
 """
 
-from ...decision.statuses import Judgement
-from ...decision.thresholds import Tuning
-from ...diagnosis import evidence
+from ...evaluation.decision.statuses import Judgement
+from ...evaluation.decision.thresholds import Tuning
+from ...evaluation.diagnosis import evidence
 from ...results.thresholds import Thresholds
-from ..cache import typed
+from ...store.cache import typed
+from ...store.entries import digest
 from ..inputs import Ingredients
 from ..step import Step, Work
-from ..store import digest
 from .decision import alert_measures, family, tolerances
 from .real import checked_rules, real_events
 from .synthetic import with_entities

@@ -14,15 +14,15 @@ import numpy as np
 
 from ...compiled import Flags, Floats
 from ...engine.rules import Rule
-from ...entities.kinds import EntityKind
-from ...inference.ranks import ks_statistic
-from ...metrics import noise, velocity
-from ...metrics.distances import known_mean
-from ...metrics.noise import RealProfiles
+from ...evaluation.entities.kinds import EntityKind
+from ...evaluation.inference.ranks import ks_statistic
+from ...evaluation.metrics import noise, velocity
+from ...evaluation.metrics.distances import known_mean
+from ...evaluation.metrics.noise import RealProfiles
 from ...results.scores import Velocity
+from ...store.cache import ARRAY, arrays_of, typed
 from ...tables.events import Events
-from .. import checks
-from ..cache import ARRAY, arrays_of, typed
+from ..checks import tables as checks
 from ..step import Step, Work
 from . import whole
 from .naming import rules_naming_ids

@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from ...config.sources import Reference
-from ...decision import counts
-from ...decision.comparison import needs_cutting
-from ...decision.counts import Alerts
 from ...engine.rules import Rule
 from ...errors import InputError
-from ...metrics.scopes import rarest_class
+from ...evaluation.decision import counts
+from ...evaluation.decision.comparison import needs_cutting
+from ...evaluation.decision.counts import Alerts
+from ...evaluation.metrics.scopes import rarest_class
 from ...results.decision import Queue
 from ...results.summary import RealCounts, RealScope
 from ..shards import counting

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ...decision.drafting.vocabulary import columns_of_kind, named, quantities_of, two_digits
-from ...inference.streams import seeded
+from ...evaluation.decision.drafting.vocabulary import columns_of_kind, named, quantities_of, two_digits
 from ...schema.table import schema_of
+from ...streams import seeded
 from ...tables.events import Events
 from ...tables.units import DAY, SECOND
 from .shares import Axis, Shares, values_of

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ...compiled import Flags, Floats
-from ...inference.streams import seeded
 from ...schema.holders import FEWEST_PEOPLE
+from ...streams import seeded
 from ...tables.events import Events
 from .swapping import Aims, Parts, swapped
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Targets

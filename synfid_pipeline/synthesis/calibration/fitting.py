@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from ...compiled import Floats
-from ...decision.agreement import SOLID_ENTITIES
 from ...engine.rules import Rule
-from ...metrics.scopes import Scope, rarest_class
+from ...evaluation.decision.agreement import SOLID_ENTITIES
+from ...evaluation.metrics.scopes import Scope, rarest_class
 from ...schema.holders import FEWEST_PEOPLE, weight_bound
 from ...schema.table import schema_of
 from ...tables.events import Events

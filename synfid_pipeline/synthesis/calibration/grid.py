@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...decision.agreement import SOLID_ENTITIES
-from ...decision.drafting.drafts import drafts_of, flagging, thresholds_of
-from ...decision.drafting.vocabulary import columns_of_kind, named, vocabulary_of
 from ...engine.rules import Rule
 from ...engine.triggers import run_rules
+from ...evaluation.decision.agreement import SOLID_ENTITIES
+from ...evaluation.decision.drafting.drafts import drafts_of, flagging, thresholds_of
+from ...evaluation.decision.drafting.vocabulary import columns_of_kind, named, vocabulary_of
 from ...tables.events import Events
 from .targets import AddedRule
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, kernel
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
-from ...metrics.sharing import thirds
+from ...evaluation.metrics.sharing import thirds
 from ...tables.events import Events
 from .shares import Shares
 

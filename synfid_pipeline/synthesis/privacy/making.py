@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from ...compiled import Flags, Floats, Longs
 from ...engine.rules import Rule
-from ...inference.streams import seeded
 from ...schema.invariants.declared import declared_invariant
 from ...schema.invariants.invariant import Invariant
+from ...streams import seeded
 from ...tables.events import Events
 from ..calibration.swapping import Aims, Parts, swapped
 from ..calibration.targets import TEAM_WEIGHT

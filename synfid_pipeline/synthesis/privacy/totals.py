@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from ...compiled import Floats, Longs
-from ...decision.drafting.drafts import drafts_of, thresholds_of
-from ...decision.drafting.vocabulary import vocabulary_of
 from ...engine.rules import Rule, rules_from
 from ...engine.triggers import run_rules
-from ...metrics.scopes import scopes_of
+from ...evaluation.decision.drafting.drafts import drafts_of, thresholds_of
+from ...evaluation.decision.drafting.vocabulary import vocabulary_of
+from ...evaluation.metrics.scopes import scopes_of
 from ...tables.events import Events
 from ..calibration.totals import Subset
 from .answers import Measurement

@@ -1,0 +1,165 @@
+"""What someone who writes rules learns from a look at the table: its columns, common values and usual sizes.
+
+It holds no value of an identifier and no rare value of a category, and its numbers have two digits.
+"""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+import numpy as np
+
+from ....compiled import Floats
+from ....engine.calendar import hour, local_time
+from ....schema.holders import FEWEST_PEOPLE, holders
+from ....schema.people import is_constant_per_entity
+from ....schema.table import schema_of
+from ....tables.events import Events
+from ....tables.units import DAY, HOUR, SECOND
+from ...metrics.scopes import rarest_class
+
+Vocabulary = dict[str, Sequence[str]]
+"""For each blank, the text that may fill it. Forms with a blank that nothing fills do not suit the table."""
+
+_FIXED: Vocabulary = {
+    "medium": ['"1d"', '"2d"', '"3d"', '"7d"', '"14d"'],
+    "long": ['"30d"', '"45d"', '"60d"', '"90d"'],
+    "period": ['"day"', '"week"', '"month"'],
+    "few": ["2", "3", "5"],
+    "days": ["weekday() >= 5", "weekday() >= 4", "weekday() == 0", "weekday() == 4", "weekday() in [1, 2, 3]"],
+    "dates": ["day() <= 3", "day() <= 7", "day() >= 25", "day() >= 28", "(day() >= 10 and day() <= 16)"],
+}
+_WITHIN_A_DAY = ['"5m"', '"15m"', '"1h"', '"2h"', '"6h"', '"12h"']
+_AMOUNTS = {"small": (0.1, 0.25), "usual": (0.4, 0.6), "large": (0.75, 0.9), "huge": (0.95, 0.98)}
+"""The quantiles that fill each blank."""
+_ROUND_UNITS = (1, 5, 10, 50, 100, 1000)
+_CONDITIONS_PER_COLUMN = 6
+_RAREST, _COMMONEST = 0.002, 0.9
+"""A condition that holds on a share of the rows outside these picks out nothing."""
+_MOST_COLUMNS = 30
+_PLACE = ("latitude", "longitude")
+_DISTANCE = "km(previous(latitude), previous(longitude), latitude, longitude)"
+
+
+def vocabulary_of(real: Events) -> Vocabulary:
+    """The blanks are those of `_FIXED` and `_AMOUNTS`, and these:
+
+    short, window: a short window, and any.
+    hours: a condition on the time of day.
+    amount, unit: the amount, and a number of which round amounts are multiples.
+    number, category: another column of numbers, and a category that changes within entities.
+    is, also: a condition on one of the other columns. The two are filled independently.
+    party: whom or what an entity deals with, such as a merchant or a device.
+    shared: a column whose values several entities share.
+    distance: the kilometres from the row before.
+    fraud: the condition for the label's rarest class.
+    """
+    has_clock = bool(np.any((real.time - real.time[0]) % HOUR))
+    short = _WITHIN_A_DAY if has_clock else ['"1h"', '"1d"']  # An hour is then the same day.
+    times = {"short": short, "window": [*short, *_FIXED["medium"], *_FIXED["long"]]}
+    return _FIXED | times | {"hours": _hours(real) if has_clock else []} | _of_amounts(real) | _of_columns(real)
+
+
+def two_digits(values: Floats) -> Floats:
+    """Rounded, as a rule's numbers are. So none is one person's exact value."""
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        unit = 10.0 ** (np.floor(np.log10(np.abs(values))) - 1)
+        distinct, position = np.unique(np.nan_to_num(np.rint(values / unit) * unit), return_inverse=True)
+    return np.array([float(f"{value:.2g}") for value in distinct])[position]  # Without a binary fraction's error.
+
+
+def named(column: str) -> str:
+    """The column in the rule language, whatever its name."""
+    return f"col({column!r})"
+
+
+def columns_of_kind(real: Events, kind: str) -> list[str]:
+    """The columns of one kind, among the first few. Those with a role come first."""
+    schema = schema_of(real)
+    names = sorted(real.columns, key=lambda name: not real.schema.roles_of(name))[:_MOST_COLUMNS]
+    return [name for name in names if schema.columns[name].kind == kind]
+
+
+def quantities_of(real: Events) -> dict[str, Floats]:
+    """By its expression, each column of numbers with its finite values. A time is given as days before its row."""
+    values = {named(name): real.columns[name].values for name in columns_of_kind(real, "number")}
+    for name in columns_of_kind(real, "time"):
+        days_before = f"((time - {named(name)}) / {DAY // SECOND})"
+        values[days_before] = (real.time - real.columns[name].values * SECOND) / DAY
+    finite = {expression: numbers[np.isfinite(numbers)] for expression, numbers in values.items()}
+    return {expression: numbers for expression, numbers in finite.items() if len(numbers)}
+
+
+def _quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
+    return sorted(set(two_digits(np.quantile(values, shares)).tolist()))
+
+
+def _hours(real: Events) -> list[str]:
+    """Conditions for the quiet ends of the day, and for its parts."""
+    first, early, noon, late, last = np.quantile(hour(local_time(real)), [0.04, 0.15, 0.5, 0.85, 0.96]).astype(int)
+    ends = [f"hour() <= {first}", f"hour() <= {early}", f"hour() >= {late}", f"hour() >= {last}"]
+    return [*ends, f"(hour() <= {first} or hour() >= {last})", f"hour() in [{noon}, {noon + 1}]"]
+
+
+def _of_amounts(real: Events) -> Vocabulary:
+    amounts = quantities_of(real).get(named(real.schema.roles.get("amount", "")))
+    if amounts is None:
+        return {blank: [] for blank in ("amount", "unit", *_AMOUNTS)}
+    sizes = {blank: [str(size) for size in _quantiles(amounts, shares)] for blank, shares in _AMOUNTS.items()}
+    units = [str(unit) for unit in _ROUND_UNITS if _RAREST < np.mean(amounts % unit == 0) < _COMMONEST]
+    return {"amount": ["amount"], "unit": units, **sizes}
+
+
+def _of_columns(real: Events) -> Vocabulary:
+    schema, roles, rarest = schema_of(real), real.schema.roles, rarest_class(real)
+    numbers = {name: values for name, values in quantities_of(real).items() if name != named(roles.get("amount", ""))}
+    categories = [name for name in columns_of_kind(real, "category") if name != roles.get("label")]
+    identifiers = [name for name in columns_of_kind(real, "identifier") if name not in real.row_keys]
+    changing = [name for name in (*identifiers, *categories) if not is_constant_per_entity(real, name)]
+
+    by_column = [_on_category(real, name) for name in categories]
+    by_column += [_on_number(expression, values) for expression, values in numbers.items()]
+    by_column += [[f"is_null({named(name)})"] for name in real.columns if _picks_out(real.columns[name].nulls())]
+    # Every column is asked about equally often, however many values it has.
+    conditions = [condition for own in by_column for condition in islice(cycle(own), _CONDITIONS_PER_COLUMN)]
+
+    parties = [name for name in changing if name in identifiers] or changing
+    groups = [name for name in categories if len(schema.columns[name].public) >= FEWEST_PEOPLE]
+    shared = [name for name in identifiers if _is_shared(real, name)] + groups or categories
+    is_nameable = rarest and rarest.value in schema.columns[roles["label"]].public
+    return {
+        "number": list(numbers),
+        "category": [named(name) for name in changing if name in categories],
+        "is": conditions,
+        "also": conditions,
+        "party": [named(name) for name in parties],
+        # Entities that share nothing else still share amounts.
+        "shared": [named(name) for name in shared] or ["amount"] * ("amount" in roles),
+        "distance": [_DISTANCE] if {named(roles.get(role, "")) for role in _PLACE} <= numbers.keys() else [],
+        "fraud": [f"label == {rarest.value!r}"] if rarest and is_nameable else [],
+    }
+
+
+def _picks_out(holds: np.ndarray) -> bool:
+    return bool(_RAREST < holds.mean() < _COMMONEST)
+
+
+def _on_category(real: Events, name: str) -> list[str]:
+    """Conditions for its commonest values that may be written."""
+    column = real.columns[name].categories
+    share = dict(zip(column.text.to_pylist(), column.counts() / len(real), strict=True))
+    values = list(schema_of(real).columns[name].public)[:_CONDITIONS_PER_COLUMN]
+    return [f"{named(name)} {'==' if share[value] < _COMMONEST else '!='} {value!r}" for value in values]
+
+
+def _on_number(expression: str, values: Floats) -> list[str]:
+    """Conditions for its low and its high values."""
+    high = [f"{expression} > {bound}" for bound in _quantiles(values, [0.75, 0.9, 0.97]) if _picks_out(values > bound)]
+    low = [f"{expression} < {bound}" for bound in _quantiles(values, [0.05, 0.2]) if _picks_out(values < bound)]
+    return high + low
+
+
+def _is_shared(real: Events, name: str) -> bool:
+    """Whether enough entities share a value with another for a rule on that to be judged."""
+    column = real.columns[name].categories
+    entities = holders(column.codes, real.entity.codes, len(column.levels))
+    return bool(entities[entities > 1].sum() >= 2 * FEWEST_PEOPLE)

@@ -1,0 +1,98 @@
+"""Plants the canaries, has the generator trained, attacks its table, and says what that found."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ....results.disclosure import Finding, SearchDetail, SearchFigure
+from ....schema.table import schema_of
+from ....tables.events import Events
+from ..chance import FEWEST, allowing_for, is_beyond_chance
+from ..columns import telling_columns
+from ..identifiers import searched_columns
+from ..membership import Membership, membership
+from ..outcomes import IF_PUBLIC, Outcome, finding, membership_figures, not_run, told_apart
+from ..tables import SearchedTables, WholeTable
+from . import behaviours, combinations, values
+from .attacks import Attack, Attacker
+from .cohort import FEWEST_AUDITED, MOST_ROWS, cohort
+from .members import dense_identifiers, holes
+from .training import Training
+
+Generator = Callable[[Events, Sequence[str]], Events]
+"""Trains on a table, and draws one. It also gets conditions in the rule language, to calibrate on if it does that."""
+
+CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
+    "large spenders": behaviours.large_spenders,
+    "long histories": behaviours.long_histories,
+    "bursts": behaviours.bursts,
+    "rents": behaviours.rents,
+    "rare pairs": combinations.rare_pairs,
+    "people whom a rule singles out": combinations.singled_out,
+    "people with many cards": values.many_cards,
+    "popular identifiers": values.popular_identifiers,
+    "payees' details": values.payees_details,
+    "unnamed cards": values.unnamed_cards,
+    "shared contacts": values.shared_contacts,
+    "rare values": values.rare_values,
+    "last holders": values.last_holders,
+}
+_REMEDY = "Do not hand its tables over. Bound what one person adds to it, or use another generator."
+
+
+def audit(real: Events, generator: Generator, derived: Sequence[str] = ()) -> Outcome:
+    """Whether the generator gives away people in its training data. The same real table gives the same canaries.
+
+    Args:
+        derived: Columns that follow from the others. The generator is given none of them.
+    """
+    schema = schema_of(real)
+    person = schema.person_of_entities(real)
+    if person.max() + 1 < FEWEST_AUDITED:
+        return not_run(f"The audit takes {FEWEST_AUDITED} real people.", caution=True)
+    real, random = real.keeping(real.columns.keys() - set(derived)), schema.noise.stream("audit")
+    training = Training(real, schema, cohort(real, person, random), random)
+    attackers = {kind: plant(training) for kind, plant in CANARIES.items()}
+
+    table = generator(training.table(), training.conditions)
+    if len(table) < FEWEST:
+        return not_run(f"Trained on half of the people, the generator made under {FEWEST} rows.", caution=True)
+
+    members, others, _ = training.cohort
+    tables = SearchedTables(schema, WholeTable([members]), WholeTable([table]), WholeTable([others]))
+    columns = searched_columns(tables)
+    attacks = [attack(table) for attack in attackers.values() if attack]
+    attacks += [*holes(training, tables), *dense_identifiers(tables, columns)]
+    names = telling_columns(members, table, [name for name in columns if columns[name].is_owned])
+    membership_tests = membership(tables, names)
+
+    missing = [kind for kind in attackers if not attackers[kind]]
+    coverage = (
+        f"The generator was trained again on {len(np.unique(training.person)):,} real people (half of them, up to "
+        f"about {MOST_ROWS:,} rows) and on made-up ones, and drew {len(table):,} rows."
+    )
+    if missing:
+        coverage += f" The columns did not allow these: {', '.join(missing)}."
+    figures = [*map(_figure, attacks), *membership_figures(membership_tests)]
+    return Outcome(SearchDetail(coverage=coverage, figures=figures), _findings(attacks, membership_tests))
+
+
+def _figure(attack: Attack) -> SearchFigure:
+    about = attack.about[0].upper() + attack.about[1:]
+    return SearchFigure(about=about, unit=attack.unit, value=attack.excess.share, chance=attack.excess.chance)
+
+
+def _findings(attacks: Sequence[Attack], membership_tests: Sequence[Membership]) -> list[Finding]:
+    """One finding, which names all that the generator gives away. The attacks share the audit's false alarms."""
+    if membership_tests:
+        surest = min(membership_tests, key=lambda test: test.excess.p_value)
+        attacks = [*attacks, Attack(f"who was trained on ({told_apart(surest)})", "auc", surest.excess)]
+    allowed = [attack._replace(excess=allowing_for(len(attacks), attack.excess)) for attack in attacks]
+    successes = [attack for attack in allowed if is_beyond_chance(attack.excess)]
+    if not successes:
+        return []
+    text = f"In the audit, the generator gives away {'; '.join(attack.about for attack in successes)}. {_REMEDY}"
+    for column in dict.fromkeys(column for attack in successes for column in attack.columns):
+        text += f" It writes real values of {column!r}. {IF_PUBLIC.format(column)}"
+    result = min(successes, key=lambda attack: attack.excess.p_value).excess
+    return [finding("audit", result._replace(share=min(result.share, 1.0)), text)]

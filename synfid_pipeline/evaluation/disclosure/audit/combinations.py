@@ -1,0 +1,114 @@
+"""Canaries whose values are each common, and rare together. Each function plants one kind, and returns its attacker."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ....compiled import Flags, Floats
+from ....schema.holders import FEWEST_PEOPLE
+from ....tables.columns import Categories, Numbers
+from ....tables.events import Events
+from .attacks import Attack, Attacker, by_lot, surplus
+from .behaviours import FEWEST_SECRETS, INSIDE, ROWS, SECRETS, large_amounts
+from .training import Training
+
+_MOST_COLUMNS, _MOST_VALUES = 4, 20
+"""Pairs are of the commonest values of the categories that have most. They bound the cost."""
+_RULES = 4 * INSIDE
+"""The secrets that are left out are rules too, and each costs calibration time."""
+
+
+class Profile(NamedTuple):
+    """A kind of row."""
+
+    values: dict[str, str]
+    """Of some categories."""
+    amounts: tuple[float, float] | None = None
+    """From and to."""
+
+    def rows(self, events: Events) -> Flags:
+        matches = np.ones(len(events), bool)
+        for name, value in self.values.items():
+            matches &= events.columns[name].categories.positions_in(pa.array([value], pa.large_string())) == 0
+        if self.amounts:
+            amount = events.role("amount").values
+            matches &= (self.amounts[0] <= amount) & (amount <= self.amounts[1])
+        return matches
+
+    @property
+    def condition(self) -> str:
+        """The same in the rule language."""
+        parts = [f"col({name!r}) == {value!r}" for name, value in self.values.items()]
+        if self.amounts:
+            parts.append(f"{self.amounts[0]!r} <= amount <= {self.amounts[1]!r}")
+        return " and ".join(parts)
+
+
+def rare_pairs(training: Training) -> Attacker | None:
+    """Each one's secret is a pair of common values that fewer than ten members hold together."""
+    profiles = _rare(training, [Profile(pair) for pair in _pairs(training, half=0)], SECRETS)
+    return _planted(training, "a rare pair of common values", profiles)
+
+
+def singled_out(training: Training) -> Attacker | None:
+    """Each one's secret is a rule that few others trigger: a pair of values with a large amount, or a narrow band."""
+    amounts = large_amounts(training, 0.8) if training.amount else None
+    profiles = _rare(training, [Profile(pair, amounts) for pair in _pairs(training, half=1)], _RULES)
+    if len(profiles) < FEWEST_SECRETS and training.amount:
+        edges = np.unique(training.as_amounts(np.linspace(*large_amounts(training, 0.95), 4 * _RULES))).tolist()
+        bands = [Profile({}, band) for band in zip(edges[::2], edges[1::2], strict=False)]
+        profiles = _rare(training, bands, _RULES)
+    attacker = _planted(training, "a person whom a rule singles out", profiles)
+    if attacker:
+        training.conditions += sorted(profile.condition for profile in profiles)  # Their order is no clue.
+    return attacker
+
+
+def _pairs(training: Training, *, half: int) -> list[dict[str, str]]:
+    """One of two halves of the pairs of common values, so that two kinds of canary never share one."""
+    public = {name: list(training.schema.columns[name].public) for name in training.columns_of("category")}
+    names = sorted(public.keys() - {*training.real.schema.entity_parts}, key=lambda name: (-len(public[name]), name))
+
+    def pairs() -> Iterator[dict[str, str]]:
+        for first, second in combinations(names[:_MOST_COLUMNS], 2):
+            values = product(enumerate(public[first][:_MOST_VALUES]), enumerate(public[second][:_MOST_VALUES]))
+            yield from ({first: one, second: other} for (i, one), (j, other) in values if (i + j) % 2 == half)
+
+    return list(pairs())
+
+
+def _rare(training: Training, profiles: list[Profile], most: int) -> list[Profile]:
+    """Up to `most` of the profiles that fewer than ten members have, in random order."""
+    rare = []
+    for position in training.random.permutation(len(profiles))[:SECRETS]:
+        if len(np.unique(training.person[profiles[position].rows(training.cohort.members)])) < FEWEST_PEOPLE:
+            rare.append(profiles[position])
+    return rare[:most]
+
+
+def _planted(training: Training, about: str, profiles: list[Profile]) -> Attacker | None:
+    """Adds a canary for each of the first profiles, all of whose rows have it."""
+    if len(profiles) < FEWEST_SECRETS:
+        return None
+    for profile in profiles[:INSIDE]:
+        person = training.people(1, ROWS)
+        for name, value in profile.values.items():
+            column = Categories(np.zeros(ROWS, np.int32), pa.array([value], pa.large_string()))
+            is_numbers = isinstance(person.columns[name], Numbers)
+            person = person.with_column(name, Numbers(column.values) if is_numbers else column)
+        if profile.amounts and training.amount:
+            amounts = training.as_amounts(training.random.uniform(*profile.amounts, ROWS))
+            person = person.with_column(training.amount, Numbers(amounts))
+        training.canaries.append(person)
+
+    def counts(events: Events) -> Floats:
+        return np.array([profile.rows(events).sum() for profile in profiles], float)
+
+    def attack(table: Events) -> Attack:
+        members = training.cohort.members
+        return by_lot(about, surplus(counts(table), counts(members) * len(table) / len(members)), INSIDE)
+
+    return attack

@@ -1,0 +1,185 @@
+"""The audit's training data while it is being put together, and the parts that canaries are made of."""
+
+import string
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ....compiled import Flags, Floats, Ints, Longs
+from ....schema.people import is_constant_per_entity
+from ....schema.table import TableSchema
+from ....tables.columns import Categories, Column, Numbers
+from ....tables.events import Events
+from ....tables.ordering import canonical
+from ....tables.times import SECOND
+from ..tables import stacked, stacked_columns
+from .cohort import Cohort, amount_column
+
+DAY = 86_400 * SECOND
+_ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+_CHANGED_CHARACTERS, _TRIES_PER_LENGTH = 3, 5
+"""A made-up value is a real one with so many characters changed. If so many tries are all taken, it gets longer."""
+_MOST_DECIMALS = 4
+_MOST_DAYS = 100_000
+"""From which made-up dates are drawn. A column may hold 9999-12-31."""
+
+
+@dataclass
+class Training:
+    """Each kind of canary adds its people and rules here, or changes the members' values."""
+
+    real: Events
+    schema: TableSchema
+    cohort: Cohort
+    random: np.random.Generator
+    members: Events = field(init=False)
+    """The cohort's, with made-up values in some cells."""
+    canaries: list[Events] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list)
+    """Of the rules that single a canary out. A generator that calibrates gets them beside the team's."""
+    _taken: dict[str, set[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.members = self.cohort.members
+
+    def table(self) -> Events:
+        """What the generator is trained on. Its identifiers and texts are the real table's, though it is smaller.
+
+        No category is declared, as that would vouch for its values.
+        """
+        rows = canonical(stacked([self.members, *self.canaries]))
+        kinds = {name: self.schema.columns[name].kind for name in self.columns_of("identifier", "text")}
+        return replace(rows, schema=replace(rows.schema, declared=kinds | rows.schema.declared))
+
+    @cached_property
+    def person(self) -> Ints:
+        """(rows,): the person of each of the members' rows."""
+        return self.schema.person_of_rows(self.cohort.members)
+
+    @cached_property
+    def amount(self) -> str | None:
+        return amount_column(self.cohort.members)
+
+    @cached_property
+    def constant(self) -> list[str]:
+        """The columns in which each entity keeps one value."""
+        return [name for name in self.real.columns if is_constant_per_entity(self.cohort.members, name)]
+
+    @cached_property
+    def identifying(self) -> list[str]:
+        """The identifiers and texts, but for those that only number the entities or the rows."""
+        numbering = {*self.real.row_keys, *self.real.schema.entity_parts}
+        return [name for name in self.columns_of("identifier", "text") if name not in numbering]
+
+    def columns_of(self, *kinds: str) -> list[str]:
+        """The columns of these kinds that hold plain values, and not only nulls."""
+        known = self.schema.columns
+        return [
+            name
+            for name, column in self.cohort.members.columns.items()
+            if known[name].kind in kinds and not known[name].leaves and not column.nulls().all()
+        ]
+
+    def people(self, count: int, rows: int, *, cards: int = 1) -> Events:
+        """Ordinary made-up people with ids of their own. Each has so many `cards`, and each card so many `rows`.
+
+        Returns:
+            Their rows, person by person and card by card, and so not in time order.
+        """
+        donors, card = self.cohort.donors, np.repeat(np.arange(count * cards), rows)
+        person = card // cards
+        source = self.random.integers(len(donors), size=len(card))
+        people, times = donors.take(source), self.times(len(card))
+        for name, column in people.columns.items():
+            if name in self.constant:
+                people = people.with_column(name, column.take(person * cards * rows))
+            elif self.real.schema.kinds[name] == "time":
+                people = people.with_column(name, Numbers(column.values + (times - people.time) / SECOND))
+        for name in self.columns_of("identifier"):
+            if name in self.real.schema.entity_parts:
+                owner = card
+            elif name in self.real.row_keys:
+                owner = np.arange(len(card))
+            elif name in self.constant or name == self.schema.person:
+                owner = person
+            else:
+                continue
+            people = people.with_column(name, self.made_up(name, int(owner[-1]) + 1).take(owner))
+        return replace(people, time=times, ids=self._ids(people, card))
+
+    def _ids(self, people: Events, card: Longs) -> Categories:
+        parts = [people.columns[name].categories for name in self.real.schema.entity_parts]
+        if not parts:
+            return self.made_up(self.real.schema.roles["entity"], int(card[-1]) + 1).categories.take(card)
+        first_rows = np.unique(card, return_index=True)[1]
+        texts = [part.text.take(part.codes[first_rows]).to_pylist() for part in parts]
+        return _as_categories(["|".join(values) for values in zip(*texts, strict=True)]).take(card)
+
+    def made_up(self, name: str, count: int) -> Column:
+        """So many distinct values that look like the column's, and that nobody has yet."""
+        column = self.real.column(name)
+        if name not in self._taken:
+            self._taken[name] = set(column.categories.text.to_pylist())
+        if self.real.schema.kinds.get(name) == "time":
+            known = column.values[np.isfinite(column.values)]
+            days = np.arange(-count, count + np.ptp(known) * SECOND // DAY)[:_MOST_DAYS]
+            return Numbers(self.random.choice(np.setdiff1d(known.min() + days * DAY / SECOND, known), count, False))
+        used, values = self.cohort.members.column(name).categories.compact().text, []
+        for model in used.take(self.random.integers(len(used), size=count)).to_pylist():
+            values.append(self._unlike_any(model, self._taken[name]))
+            self._taken[name].add(values[-1])
+        return Numbers(np.array(values, float)) if isinstance(column, Numbers) else _as_categories(values)
+
+    def _unlike_any(self, model: str, taken: set[str]) -> str:
+        """A variant of the value. Its first character stays, as does an email's domain."""
+        name, at, domain = model.partition("@")
+        while True:
+            for _ in range(_TRIES_PER_LENGTH):
+                characters = list(name)
+                for position in 1 + self.random.permutation(max(len(name) - 1, 0))[:_CHANGED_CHARACTERS]:
+                    alphabet = next((own for own in _ALPHABETS if name[position] in own), name[position])
+                    characters[position] = alphabet[self.random.integers(len(alphabet))]
+                if (value := "".join([*characters, at, domain])) not in taken:
+                    return value
+            name += "1" if name[-1:].isdigit() else "X"
+
+    @cached_property
+    def resolution(self) -> int:
+        """The step of the real times, such as a minute or a day, in microseconds."""
+        return max(1, int(np.gcd.reduce(np.diff(self.real.time))))
+
+    def times(self, count: int) -> Longs:
+        """Likely times that are no real row's: those of real rows, moved by a few days and up to half an hour."""
+        real = self.real.time
+        days = self.random.integers(-3, 4, count) * DAY * (np.ptp(real) > 7 * DAY)
+        moved = self.random.choice(real, count) + self.on_the_clock(days + self.random.uniform(-1, 1, count) * DAY / 48)
+        return np.asarray(np.where((moved < real[0]) | (moved > real[-1]), self.random.choice(real, count), moved))
+
+    def on_the_clock(self, durations: Floats) -> Longs:
+        """Microseconds, rounded to whole steps of the real times."""
+        return np.rint(durations / self.resolution).astype(np.int64) * self.resolution
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """The members' amounts, without the nulls."""
+        assert self.amount
+        values = self.cohort.members.columns[self.amount].values
+        return np.asarray(values[np.isfinite(values)])
+
+    def as_amounts(self, values: Floats) -> Floats:
+        """Rounded to as many decimals as the real amounts have."""
+        exact = (places for places in range(_MOST_DECIMALS) if np.all(self.amounts.round(places) == self.amounts))
+        return np.round(values, next(exact, _MOST_DECIMALS))
+
+    def relabel(self, name: str, rows: Flags, values: Column) -> None:
+        """Puts `values` in the column, on the flagged rows of the members."""
+        column = self.members.columns[name]
+        both = stacked_columns([column, values])
+        source = np.where(rows, len(rows) + np.cumsum(rows) - 1, np.arange(len(rows)))
+        self.members = self.members.with_column(name, both.take(source))
+
+
+def _as_categories(values: list[str]) -> Categories:
+    return Categories(np.arange(len(values), dtype=np.int32), pa.array(values, pa.large_string()))

@@ -1,0 +1,1 @@
+"""What Dagster and the exit status report as passed or failed."""
