@@ -86,7 +86,7 @@ class Inputs(Protocol):
 
     def trained_on(self, command: Command, training: Events, seed: int) -> Source:
         """The command's table if it is given these rows in place of the real ones. It is not stored."""
-        raise NotImplementedError("only a project has commands")
+        raise TypeError("only a project has commands")
 
     def is_yardstick(self, generator: str) -> bool:
         """Whether it is a reference that is built from real rows."""
