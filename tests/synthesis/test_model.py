@@ -110,6 +110,18 @@ def test_the_clock_has_a_peak_only_where_a_crowd_comes(people, peaks):
     assert len(fit_clock(real, real.person, np.ones(len(real), bool), real.noise).peaks) == peaks
 
 
+@pytest.mark.parametrize("tick", ["D", "h", "s"])
+def test_the_clock_does_not_follow_the_chance_of_each_day(tick):
+    """Each day's count holds a trace of who came that day, and over a long history the traces add up."""
+    random, rows, days = np.random.default_rng(0), 20_000, 400
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.uniform(0, days, rows), "D")
+    table = pd.DataFrame({"card": random.integers(5000, size=rows), "time": time.floor(tick), "amount": 1.0})
+    real = RealRows.of(events(table, **ROLES))
+    by_day = fit_clock(real, real.person, np.ones(len(real), bool), real.noise).weights.sum(axis=1) * rows
+    by_chance = np.sqrt(rows / days)
+    assert by_day.std() < 0.5 * by_chance
+
+
 def test_likely_rates_undo_the_chance_in_counts():
     counts = np.random.default_rng(0).poisson(2, 5000)
     rates = likely_rates(counts, np.random.default_rng(0))[counts > 0]

@@ -81,9 +81,10 @@ class _Fit:
         expected = np.bincount(group.ravel(), self.weights.ravel()) * observed.sum() / self.weights.sum()
         # Anscombe's transform gives a Poisson count a standard deviation of one.
         excess = 2 * (np.sqrt(observed + 3 / 8) - np.sqrt(expected + 3 / 8)) + self._random.normal(0, 0.3, len(people))
-        is_high = (excess > deviations) | discoveries(
-            ndtr(-excess), int(np.count_nonzero(expected)), false_share=false_peaks
-        )
+        # A group without cells, such as an hour in a table of dates, is no test and no discovery.
+        p_values = np.where(expected > 0, ndtr(-excess), np.inf)
+        tests = int(np.count_nonzero(expected))
+        is_high = (excess > deviations) | discoveries(p_values, tests, false_share=false_peaks)
         is_followed = (excess < -deviations) | (is_high & (people >= FEWEST_PEOPLE))
         noisy = (observed + self._random.laplace(0, 1.5, len(people))).clip(min=1) * (people > 2)
         factor = np.divide(noisy, expected, out=np.ones(len(people)), where=is_followed & (expected > 0))[group]
