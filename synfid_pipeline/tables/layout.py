@@ -198,6 +198,7 @@ def _date_pattern(cells: pa.Array, times: Longs) -> str | None:
     date = date.removesuffix(gap)
     short_year = re.search(r"(?<=[-/. ])\d\d$", date) if not re.search(r"\d{4}", date) else None
     in_full = f"{date[:-2]}20{date[-2:]}" if short_year else date  # pandas guesses no year of two digits.
+    in_full = in_full.replace("9999", "2099")  # Nor, before version 3, one that nanoseconds cannot hold.
     days = pa.array([re.sub(r"[ ,T]*\d\d?:\d\d.*", "", cell) for cell in cells.to_pylist()])
     for day_first in (False, True):
         with _FILTERS, warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
