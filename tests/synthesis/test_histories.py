@@ -213,3 +213,15 @@ def test_a_rare_citys_country_and_coordinates_are_replaced_together(seed):
     places = [set(table.iloc[:, 2:].itertuples(index=False)) for table in (real, drawn(real, roles))]
     assert len(places[1]) >= 5
     assert places[1] <= places[0]
+
+
+def test_a_number_that_follows_a_category_is_not_taken_from_one_busy_person():
+    """The person's own tier is rare, and so counts as the commonest one, most of whose rows are then theirs."""
+    random = np.random.default_rng(0)
+    card = np.concatenate([np.repeat(np.arange(300), 4), np.full(900, 300)])
+    tier = np.where(card == 300, 99, card % 15)
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(10**7, size=len(card)), "s")
+    real = pd.DataFrame({"card": card, "time": time, "tier": [f"tier {each}" for each in tier]})
+    real["limit"] = random.uniform(100, 900, 100).round(2)[tier]
+    limits = set(drawn(real, {"entity": "card", "time": "time"})["limit"])
+    assert limits == set(real["limit"][card != 300])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...compiled import Flags, Floats, Ints, Longs
+from ...schema.holders import FEWEST_PEOPLE, holders
 from ...schema.invariants import facts
 from ..codecs.numbers import NULL_CODE
 from ..fitted import HIDDEN
@@ -223,12 +224,19 @@ def _public_cells(parent: Encoded, child: Encoded, encoder: Encoder) -> np.ndarr
         return None
     rows = np.flatnonzero(parent.cells["value"] < named)
     value = parent.cells["value"][rows].astype(np.int64)
-    # The median is the value that nearly all of them have, so that no stray row is taken.
-    order = np.lexsort((child.cells["value"][rows], value))
-    present, first, count = np.unique(value[order], return_index=True, return_counts=True)
+    _, child_value = np.unique(child.cells["value"][rows], return_inverse=True)
+    _, a_row, pair = np.unique(value * len(rows) + child_value, return_index=True, return_inverse=True)
+    people = holders(pair, encoder.real.person[rows], len(a_row))
+
+    # People choose, and not rows: a rare value of the parent counts as the commonest, and may bring many rows along.
+    by_people = np.argsort(-people, kind="stable")
+    present, first = np.unique(value[a_row[by_people]], return_index=True)
+    chosen = by_people[first]
     cells = np.zeros(named, CELL)
     cells["code"] = NONE
-    cells[present] = child.cells[rows[order[first + count // 2]]]
+    # A number's cell holds the real value itself, where any other holds a code that is protected already.
+    may_be_written = (people[chosen] >= FEWEST_PEOPLE) | (child.design.treatment != Treatment.NUMBER)
+    cells[present[may_be_written]] = child.cells[rows[a_row[chosen[may_be_written]]]]
     if child.design.treatment == Treatment.WORLD:
         is_private = cells["value"] >= len(encoder.codecs[child.design.name].public)
         cells["code"][is_private], cells["value"][is_private] = NONE, np.nan
