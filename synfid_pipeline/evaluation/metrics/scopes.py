@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ...compiled import Flags
 from ...errors import InputError, suggest
@@ -16,6 +15,7 @@ from ...schema.naming import anonymous_columns
 from ...tables.events import ALL, Events
 from .sharing import THIRDS, thirds
 from .showing import class_labels, labels
+from .subsets import Subset
 
 MOST_SEGMENTS = 10
 """Per column."""
@@ -34,11 +34,7 @@ class Scope(NamedTuple):
 
     def rows(self, events: Events) -> Flags:
         """(row,): whether it is in the scope."""
-        if self.column is None:
-            return np.ones(len(events), bool)
-        if self.third is not None:
-            return np.asarray(thirds(events.columns[self.column].categories) == self.third)
-        return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
+        return Subset(self.column, self.value, self.third).rows(events)
 
     def entities(self, events: Events) -> Flags:
         """(entity,): whether it has a row in the scope."""

@@ -12,6 +12,7 @@ from ...compiled import Floats
 from ...engine.rules import Rule
 from ...evaluation.decision.agreement import SOLID_ENTITIES
 from ...evaluation.metrics.scopes import Scope, rarest_class
+from ...evaluation.metrics.subsets import Subset
 from ...schema.holders import FEWEST_PEOPLE, weight_bound
 from ...schema.table import schema_of
 from ...tables.events import Events
@@ -19,7 +20,7 @@ from .axes import shares_for
 from .grid import below_zero, grid_rules, nearby_rules
 from .shares import Shares
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Goals, Plan, Targets
-from .totals import PER_SCOPE, Counted, Layout, Subset
+from .totals import PER_SCOPE, Counted, Layout
 
 # Tuned on the simulator, the retail orders and the ledger. benchmarks/histories.py checks them.
 _SLACK = 0.1

@@ -12,8 +12,9 @@ from ...compiled import Floats
 from ...engine.language.binding import Meaning
 from ...engine.nodes import Node
 from ...engine.rules import Rule, rules_from
+from ...evaluation.metrics.subsets import Subset
 from .shares import Axis, Shares
-from .totals import Counted, Layout, Subset
+from .totals import Counted, Layout
 
 SIZES_ACROSS = (1 / 16, 1 / 4, 1 / 2, 1.0)
 """What a rule across entities does depends on the table's size. Its totals are known at these shares of it."""

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, kernel
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
-from ...evaluation.metrics.sharing import thirds
+from ...evaluation.metrics.subsets import Subset
 from ...tables.events import Events
 from .shares import Shares
 
@@ -23,22 +22,6 @@ _RULES_AT_ONCE = 64
 """It bounds the memory that the alerts take."""
 PER_SCOPE = 3
 """Entities, rows, and rows of the rarest class. Every measure of the decision is a ratio of such totals."""
-
-
-class Subset(NamedTuple):
-    """The rows that have one value in a column, or all rows."""
-
-    column: str | None = None
-    value: str | None = None
-    third: int | None = None
-    """Of an identifier, in place of a value: a third of the rows, by how busy their values are."""
-
-    def rows(self, events: Events) -> Flags:
-        if self.column is None:
-            return np.ones(len(events), bool)
-        if self.third is not None:
-            return np.asarray(thirds(events.columns[self.column].categories) == self.third)
-        return np.asarray(events.columns[self.column].categories.positions_in(pa.array([self.value])) == 0)
 
 
 class Counted(NamedTuple):

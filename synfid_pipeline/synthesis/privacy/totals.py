@@ -15,8 +15,8 @@ from ...engine.triggers import run_rules
 from ...evaluation.decision.drafting.drafts import drafts_of, thresholds_of
 from ...evaluation.decision.drafting.vocabulary import vocabulary_of
 from ...evaluation.metrics.scopes import scopes_of
+from ...evaluation.metrics.subsets import Subset
 from ...tables.events import Events
-from ..calibration.totals import Subset
 from .answers import Measurement
 from .budget import GRID, TAILS, TEAM
 from .declared import Declared
