@@ -17,6 +17,7 @@ from ...streams import seeded
 from ...tables.events import Events
 from ..inference import permutation
 from ..inference.permutation import MaxT
+from ..inference.resampling import regroupings
 from ..metrics.scopes import Scope
 from ..metrics.velocity import for_rules
 from .counts import ALL_ROWS, Alerts, Counts, count_by_group
@@ -106,7 +107,7 @@ def compare_as_given(
     """Both tables' counts and their permutation null, with no table cut, whatever the rules and sizes."""
     rng = seeded(seed, "deals")
     bundles = permutation.bundled([real.events.entities, synthetic.events.entities], rng)
-    in_second = permutation.regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
+    in_second = regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
 
     def compare_batch(positions: range) -> Comparison:
         # The last group holds the entities that fill no bundle. They count in the measures, but are not permuted.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import Floats, Longs
+from .resampling import null_standard_error
 
 _ENOUGH_BUNDLES = 2048
 """Members are bundled only as far as the smaller sample keeps this many units."""
@@ -50,26 +51,6 @@ def bundled(sizes: Sequence[int], rng: np.random.Generator) -> list[Bundles]:
     return samples
 
 
-def regroupings(first: int, second: int, *, permutations: int, rng: np.random.Generator) -> Floats:
-    """Random splits of two samples' units into groups of the same two sizes.
-
-    Returns:
-        (permutation, unit): 1 for a unit in the second group, else 0. The first sample's units come first.
-    """
-    as_observed = np.repeat([0.0, 1.0], [first, second])
-    groups = np.tile(as_observed, (permutations, 1))
-    return rng.permuted(groups, axis=1, out=groups)
-
-
-def null_standard_error(differences: Floats) -> Floats:
-    """The standard error of a difference whose mean is 0 by chance alone: its root mean square over the resamples.
-
-    Args:
-        differences: (resample, ...). The result lacks the first axis.
-    """
-    return np.asarray(np.sqrt(np.mean(differences**2, axis=0)))
-
-
 def permutation_null(
     first: Sequence[Floats], second: Sequence[Floats], *, statistic: Callable[..., Floats], in_second: Floats
 ) -> MaxT:
@@ -79,7 +60,7 @@ def permutation_null(
         first, second: Each sample's quantities, as arrays of (unit, ...).
         statistic: Takes each quantity's sum over a group, as (permutation, ...). Where it gives NaN for either
             group, the difference counts as 0.
-        in_second: From `regroupings`. Families that share it can be joined with `joined`.
+        in_second: From `resampling.regroupings`. Families that share it can be joined with `joined`.
     """
     pooled = [np.concatenate(quantity) for quantity in zip(first, second, strict=True)]
     second_sums = [np.tensordot(in_second, quantity, axes=1) for quantity in pooled]

@@ -15,7 +15,7 @@ from scipy.special import stdtr, stdtrit
 
 from ...compiled import Flags, Floats, Longs
 from . import error_rates
-from .permutation import null_standard_error
+from .resampling import null_standard_error, regroupings
 
 Distance = Callable[[Any, Any], Any]
 """The gap between two profiles. It works along the last axis, so it takes whole arrays of them too."""
@@ -34,8 +34,9 @@ def random_split(units: int, *, level: int, rng: np.random.Generator) -> Flags:
     Returns:
         (unit,): whether it is in the second part. From two units on, neither part is empty.
     """
-    second_size = int(np.clip(round(units / (1 + 2.0**-level)), 1, max(1, units - 1)))
-    return rng.permutation(units) < second_size
+    second_size = min(units, int(np.clip(round(units / (1 + 2.0**-level)), 1, max(1, units - 1))))
+    [in_other_part] = regroupings(second_size, units - second_size, permutations=1, rng=rng)
+    return np.asarray(in_other_part == 0)
 
 
 def noise_scale(real_size: int, other_size: int, *, level: int, equal_size: bool, root_n: bool = True) -> float:

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from synfid_pipeline.evaluation.inference import permutation
+from synfid_pipeline.evaluation.inference.resampling import regroupings
 
 
 def null_of_means(first, second, rng):
     samples = [(sample, np.ones((len(sample), 1))) for sample in (first, second)]
-    in_second = permutation.regroupings(len(first), len(second), permutations=2000, rng=rng)
+    in_second = regroupings(len(first), len(second), permutations=2000, rng=rng)
     return permutation.permutation_null(*samples, statistic=np.divide, in_second=in_second)
 
 
