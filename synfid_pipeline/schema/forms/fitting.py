@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.stats import spearmanr
 
 from ...compiled import Flags, Ints, Longs
 from ...tables.columns import Categories, matches
@@ -229,4 +229,5 @@ def _rises(column: Categories, time: Longs) -> bool:
     if len(rows) < FEWEST_PEOPLE or np.ptp(time[rows]) == 0 or np.ptp(column.codes[rows]) == 0:
         return False
     rank = np.argsort(counting_order(column.text.take(column.codes[rows])))
-    return bool(spearmanr(rank, time[rows]).statistic > _RISING)
+    # Not with scipy.stats, which would cost every command half a second to import.
+    return bool(pd.DataFrame({"rank": rank, "time": time[rows]}).corr("spearman").iloc[0, 1] > _RISING)
