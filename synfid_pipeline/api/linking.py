@@ -9,12 +9,12 @@ import pandas as pd
 from ..config.method import Method
 from ..documents import validate
 from ..evaluation.entities.assigners import FITTED_ON_REAL_DATA, Learned
-from ..handover.export import header_of, ids_by_row, with_ids
 from ..schema.naming import anonymous_columns
 from ..study.reading import read_real, read_synthetic
 from ..tables.columns import Categories
 from ..tables.events import Events
 from ..tables.sources import Source
+from ..tables.with_ids import header_of, ids_by_row, with_ids
 from .arguments import Columns, reading, source_of
 
 

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..handover.export import REAL_FILES, export
+from ..handover.export import export
+from ..handover.plain import REAL_FILES, PlainFiles
 from ..report import terminal
 from ..study.study import Study
 from . import options
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
     study = Study.load(arguments.config)
     partition = options.partition(study.config, arguments)
     with working("Exporting"):
-        paths = export(study, partition, arguments.to, arguments.format, with_real=arguments.with_real)
+        paths = export(study, partition, arguments.to, PlainFiles(arguments.format, arguments.with_real))
     terminal.say("\n".join(map(str, paths)))
     # Also those of an earlier export, which would be sent along with the folder.
     real_files = [path.name for stem in REAL_FILES for path in arguments.to.glob(f"{stem}.*")]

@@ -11,12 +11,12 @@ from ..config.sources import Histories
 from ..documents import validate
 from ..engine.language.rule_files import watched_files
 from ..errors import InputError
-from ..handover.export import FORMATS
 from ..report import terminal
 from ..store.entries import write_atomically
 from ..study.overwriting import refuse_overwriting
 from ..tables.events import Events
 from ..tables.exporting import as_source, as_source_csv
+from ..tables.formats import FORMATS
 from . import options
 from .console import note, progress_bars
 

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..handover.export import check_request, export
+from ..handover.receiver import ReceiversFolder
 from ..report import terminal
 from ..study.study import Study
 from . import options
@@ -24,18 +26,17 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Write a folder for a receiver: a generator's table, the rules as SQL, and the alerts that they must give."""
-    from ..handover import check_request, hand_over  # SQLGlot is slow to import, and few commands need it.
-
     study = Study.load(arguments.config)
     partition = options.partition(study.config, arguments)
-    check_request(study, partition, arguments.to)
+    package = ReceiversFolder(arguments.dialect, arguments.format)
+    check_request(study, partition, arguments.to, package)
     if not study.finished(partition):
         exit_status = materialize(study, [partition], as_json=False)
-        if exit_status == 2:  # It could not be evaluated. A gate that fails, with 1, is for `hand_over` to judge.
+        if exit_status == 2:  # It could not be evaluated. A gate that fails, with 1, does not stop a handover.
             return exit_status
         study = Study.load(arguments.config)
     with working("Writing the folder"):
-        sent = hand_over(study, partition, arguments.to, arguments.dialect, arguments.format)
+        sent = export(study, partition, arguments.to, package)
     manifest = sent.manifest
     terminal.say(f"Wrote {manifest.rows:,} rows of {partition} to {arguments.to}.", "bold")
     terminal.say(f"Its verdict is {manifest.verdict}.")

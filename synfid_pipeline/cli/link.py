@@ -8,10 +8,12 @@ from ..api.linking import link
 from ..config.method import Method
 from ..documents import validate
 from ..errors import InputError
-from ..handover.export import FORMATS, noted_as_linked, with_ids
+from ..handover.plain import noted_as_linked
 from ..report import terminal
 from ..store.entries import write_atomically
 from ..study.overwriting import refuse_overwriting
+from ..tables.formats import FORMATS
+from ..tables.with_ids import with_ids
 from . import options
 from .console import note, progress_bars
 

@@ -5,7 +5,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,22 +30,19 @@ from ..study.steps.sharded import real_is_large, real_shards
 from ..study.steps.whole import synthetic_shards
 from ..tables.events import Events, Notes
 from ..tables.exporting import as_source_csv
+from ..tables.formats import parquet_bytes
+from .alerts import alerts_table
 from .basis import Basis, basis_of
-from .export import Refused, parquet_bytes
-from .folder import MANIFEST, Content, sha256
+from .export import Refused
+from .folder import MANIFEST, TABLE_FILE, Content, sha256
 from .parts import write_parts
-from .queries import TABLE_FILE, Queries, columns_read, expressible
+from .queries import Queries, columns_read, expressible
 from .readme import readme
 from .rule_file import rewritten, rule_file
 from .table import ReceiversTable, receivers_table
 from .withheld import Screen, neutral_names
 
 Format = Literal["parquet", "csv"]
-FILES = (
-    TABLE_FILE, "table.csv", "alerts.parquet", "rules.yaml", "rules.sql", "invariants.sql", "load.sql", "README.md",
-    MANIFEST,
-)  # fmt: skip
-"""All that a folder can hold."""
 _log = logging.getLogger("synfid")
 
 
@@ -139,7 +136,7 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format, scratch
         tolerance=work.method.tolerance,
         entities=basis.entities,
     ).encode()
-    manifest = manifest.model_copy(update={"files": hashes(files)})
+    manifest = manifest.model_copy(update={"files": {name: sha256(content) for name, content in files.items()}})
     files[MANIFEST] = f"{json.dumps(manifest.to_json(), indent=1)}\n".encode()
     return Contents(manifest, files, privacy, {alias: name for name, alias in neutral.items()}, chosen.constants)
 
@@ -164,10 +161,6 @@ def _in_parts(work: Work, sample: Events, chosen: _Chosen, rules: Sequence[Rule]
     parts = {TABLE_FILE: written.table, "alerts.parquet": written.alerts}
     files: dict[str, Content] = {f"{name}/{path.name}": path for name in parts for path in parts[name]}
     return _Rows(files, shards.rows, written.broken_rows)
-
-
-def hashes(files: Mapping[str, Content]) -> dict[str, str]:
-    return {name: sha256(content) for name, content in files.items()}
 
 
 def _warn_of_missing_rows(notes: Notes) -> None:
@@ -257,10 +250,8 @@ def _settings(reading: Reading, table: ReceiversTable, events: Events) -> TableS
 
 def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.Table:
     """The table's row number, entity and time, and for each rule a column that says whether it alerts on the row."""
-    alerts = table.rows.select(_keys_of_alerts(events, table, rules))
-    for rule, outcome in zip(rules, run_rules(events, rules, alerts=True), strict=True):
-        alerts = alerts.append_column(rule.name, pa.array(outcome.flags(len(events))))
-    return alerts
+    flags = [outcome.flags(len(events)) for outcome in run_rules(events, rules, alerts=True)]
+    return alerts_table(table.rows.select(_keys_of_alerts(events, table, rules)), rules, flags)
 
 
 def _keys_of_alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> list[str]:

@@ -18,6 +18,12 @@ from ..errors import InputError
 from ..store.entries import read_json, write_atomically, writing
 
 MANIFEST = "manifest.json"
+TABLE_FILE = "table.parquet"
+FILES = (
+    TABLE_FILE, "table.csv", "alerts.parquet", "rules.yaml", "rules.sql", "invariants.sql", "load.sql", "README.md",
+    MANIFEST,
+)  # fmt: skip
+"""All that a folder can hold."""
 _STAGE = ".synfid-partial"
 _JOURNAL = "journal.json"
 """In the stage, the old and the new files' checksums, which tell them from a user's while there is no manifest."""

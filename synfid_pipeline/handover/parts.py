@@ -21,6 +21,7 @@ from ..study.shards import files
 from ..study.shards.table import Shards
 from ..study.shards.windows import Known, on_each_shard
 from ..tables.events import Events
+from .alerts import alerts_table
 from .export import Refused
 from .table import ReceiversTable
 
@@ -61,9 +62,7 @@ def write_parts(
         table, flags = pa.table(result.columns[: len(schema)], schema=schema), result.columns[len(schema) :]
         numbers = pc.add(table[like.row_number], rows_before)
         table = table.set_column(schema.get_field_index(like.row_number), like.row_number, numbers)
-        alerts = table.select(keys)
-        for rule, alerting in zip(rules, flags, strict=False):
-            alerts = alerts.append_column(rule.name, alerting)
+        alerts = alerts_table(table.select(keys), rules, map(np.asarray, flags[: len(rules)]))
         for invariant, breaking in zip(invariants, flags[len(rules) :], strict=True):
             written.broken_rows[invariant.name] += int(np.count_nonzero(breaking))
         for stem, rows, paths in (("table", table, written.table), ("alerts", alerts, written.alerts)):

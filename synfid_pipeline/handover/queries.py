@@ -11,10 +11,10 @@ from ..engine.sql.dialects import Inexpressible, dialect_named
 from ..engine.sql.loading import load_script
 from ..engine.sql.queries import alerts_query, breaches_query
 from ..engine.sql.table import Table
+from .folder import TABLE_FILE
 from .rule_file import rewritten
 from .table import ReceiversTable
 
-TABLE_FILE = "table.parquet"
 _TABLE = "transactions"
 
 

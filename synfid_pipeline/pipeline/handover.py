@@ -7,6 +7,7 @@ import dagster as dg
 
 from ..config.method import Partition
 from ..errors import InputError
+from ..handover import hand_over
 from ..handover.export import Refused
 from ..study.steps.results import scorecard
 from ..study.study import Study
@@ -71,8 +72,6 @@ def handover_asset(graph: Graph) -> dg.AssetsDefinition:
         if not is_alone and not config.to:
             yield nothing_written(_NOT_ASKED)
             return
-        from ..handover import hand_over  # SQLGlot is slow to import, and every run loads this module.
-
         study: Study = getattr(context.resources, site.resource)
         partition, pattern = partition_in(context.run.tags), config.to or _DEFAULT_FOLDER
         assert partition, "this asset is partitioned"

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import synfid_pipeline as synfid
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.handover.export import export
+from synfid_pipeline.handover.plain import PlainFiles
 from synfid_pipeline.study.study import Study
 from tests.support import COLUMNS, RULES, cards
 
@@ -67,7 +68,9 @@ def tables(draw):
 
 
 def exported(config, generator, form="parquet"):
-    paths = export(Study.load(config), Partition(generator, 42), config.parent / "export", form, with_real=True)
+    paths = export(
+        Study.load(config), Partition(generator, 42), config.parent / "export", PlainFiles(form, with_real=True)
+    )
     return {path.stem: path for path in paths}
 
 

@@ -10,6 +10,7 @@ import synfid_pipeline as synfid
 from synfid_pipeline import InputError
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.handover.export import export
+from synfid_pipeline.handover.plain import PlainFiles
 from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.steps.synthetic import synthetic_events
 from tests.support import COLUMNS, RULES, cards
@@ -114,7 +115,7 @@ def test_a_project_with_every_setting_is_scored_and_exported(project):
     for name in generators:
         card = scorecard.get((study := project.study()).on(partition := Partition(name, 42)))
         assert card.scopes["all"].rules["r"].synthetic == 0
-        rows = export(study, partition, project.path / "export", "parquet", with_real=True)[0]
+        rows = export(study, partition, project.path / "export", PlainFiles("parquet", with_real=True))[0]
         again = synfid.trigger_table(rows, columns=PAIR, rules=RULES, timezone="Asia/Tokyo")
         assert again["burst"].mean() == card.scopes["all"].rules["burst"].synthetic
 
