@@ -39,15 +39,25 @@ def weight_bound(amounts: Floats) -> float:
     return HEADROOM * float(np.partition(amounts, -NEXT_FEW)[-NEXT_FEW])
 
 
-def bounded_counts(codes: Codes, person: Codes, levels: int) -> Floats:
-    """(levels,): the rows with each code, with `weight_bound` within each code. A person counts at least once."""
-    pairs, rows = np.unique(codes.astype(np.int64) * (int(person.max(initial=0)) + 1) + person, return_counts=True)
-    code = pairs // (int(person.max(initial=0)) + 1)
+def row_weights(person: Codes) -> Floats:
+    """(people,): what each of a person's rows counts for, under `weight_bound`. `person` is (rows,)."""
+    rows = np.bincount(person).astype(float)
+    return np.minimum(max(weight_bound(rows), 1) / rows.clip(min=1), 1)
+
+
+def bounded_counts(codes: Codes, person: Codes, levels: int, weights: Floats | None = None) -> Floats:
+    """(levels,): the rows with each code, with `weight_bound` within each code. That bound is at least one row.
+
+    `weights` is (people,), from `row_weights`. By default each row counts in full.
+    """
+    people = int(person.max(initial=0)) + 1
+    pairs, counts = np.unique(codes.astype(np.int64) * people + person, return_counts=True)
+    code, rows = pairs // people, counts * (1.0 if weights is None else weights[pairs % people])
     order = np.lexsort((-rows, code))
     code, rows = code[order], rows[order]
     is_at_rank = np.arange(len(code)) - np.searchsorted(code, code) == NEXT_FEW - 1
     bound = np.ones(levels)
-    bound[code[is_at_rank]] = HEADROOM * rows[is_at_rank]
+    bound[code[is_at_rank]] = np.maximum(HEADROOM * rows[is_at_rank], 1)
     return np.asarray(np.bincount(code, np.minimum(rows, bound[code]), levels), float)
 
 

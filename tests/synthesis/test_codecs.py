@@ -53,6 +53,15 @@ def test_the_gap_between_two_clusters_stays_empty():
     assert (np.minimum(np.abs(table - 40.7), np.abs(table - 47.6)) < 0.5).all()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_makes_no_hole_and_no_tilt(seed):
+    """Either would show where the members' values lie."""
+    values = np.random.default_rng(seed).uniform(64, 128, len(PERSON)).round(2)[:1200]
+    bins = fit_numbers(values, PERSON[:1200], Noise(seed), "amount").bins[1:]
+    assert np.max(bins["low"][1:] - bins["high"][:-1]) == pytest.approx(0.01)
+    assert np.mean(np.abs(bins["tilt"]) > 0.15) < 0.1
+
+
 def test_chance_in_the_counts_is_not_followed_but_a_true_peak_is():
     random, person = np.random.default_rng(0), np.arange(2000, dtype=np.int32)
     values = np.where(person < 200, 12, random.integers(1, 21, 2000)).astype(float)

@@ -194,9 +194,10 @@ def test_a_merchants_rush_and_a_terminals_fraud_survive_without_calibration():
         },
     ]
     independent = real.assign(terminal=np.random.default_rng(0).permutation(real.terminal))
-    in_real, in_made, by_chance = (
-        alert_table(table, columns=roles, rules=rules).sum() for table in (real, drawn(real, roles), independent)
-    )
+    # One fit's counts vary by a tenth. Each row less gives the fit other noise.
+    tables = [real, independent, *(drawn(real.iloc[fit:], roles, seed=fit) for fit in range(10))]
+    in_real, by_chance, *in_each = (alert_table(table, columns=roles, rules=rules).sum() for table in tables)
+    in_made = sum(in_each) / len(in_each)
     assert (by_chance < 0.2 * in_real).all()
     assert (in_made / in_real).between(0.6, 1.4).all(), in_made / in_real
 

@@ -4,6 +4,7 @@ The grid halves the range of 64-bit floats again and again. So it has every scal
 """
 
 import numpy as np
+from scipy.special import bdtr
 
 from ...compiled import Floats, Ints
 from ...schema.holders import FEWEST_PEOPLE
@@ -11,11 +12,13 @@ from ...schema.holders import FEWEST_PEOPLE
 _SIGN = 1 << 63
 _USUAL_CELLS = 48
 """A cell with more than one in so many of the rows is halved."""
-_QUARTER_OCTAVE = 1 << 50
+_OCTAVE, _QUARTER_OCTAVE = 1 << 52, 1 << 50
 _FINEST_SHARE = 1 / 4000
 """So is a cell that is wider than a quarter of an octave, down to this share of the rows. That resolves the tails."""
 _SPARSE_SHARE = 0.25
 """A half with too few people is left out if it also has under this share of the cell's."""
+_SPARSE_BY_CHANCE = 0.06
+"""In a narrow cell it must be so unlikely at that share, as none of ten is. A hole by chance shows who is absent."""
 
 
 def find_cells(values: Floats, person: Ints, step: float, random: np.random.Generator) -> list[tuple[float, float]]:
@@ -49,13 +52,20 @@ def find_cells(values: Floats, person: Ints, step: float, random: np.random.Gene
 
         if edges[1] - edges[0] < step:
             cells.append(edges)
-        elif more >= max(enough, FEWEST_PEOPLE) and fewer < min(max(enough, 1), _SPARSE_SHARE * (fewer + more)):
+        elif more >= max(enough, FEWEST_PEOPLE) and fewer < max(enough, 1) and _is_sparse(fewer, more, width):
             waiting.append(halves[people.index(more)])
         elif fewer >= enough and is_coarse:
             waiting += reversed(halves)
         else:
             cells.append(edges)
     return cells
+
+
+def _is_sparse(fewer: int, more: int, width: int) -> bool:
+    """Whether the half with `fewer` people is left out. A cell of several octaves is too wide to draw evenly from."""
+    if width > _OCTAVE:
+        return fewer < _SPARSE_SHARE * (fewer + more)
+    return bool(bdtr(fewer, fewer + more, _SPARSE_SHARE) < _SPARSE_BY_CHANCE)
 
 
 def _keys(values: Floats) -> np.ndarray:

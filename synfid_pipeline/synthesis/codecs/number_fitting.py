@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...compiled import Flags, Floats, Ints, Longs
-from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders
+from ...schema.holders import FEWEST_PEOPLE, Noise, bounded_counts, holders, row_weights
 from .bounds import Bound, lower_bound, upper_bound
 from .cells import find_cells
 from .numbers import BIN, POPULAR, NumberCodec, step_of
-from .smoothing import smoothed
+from .smoothing import EVIDENCE, smoothed
 from .steps import find_steps
 
 _MOST_EXACT, _EXACT_SHARE = 24, 0.004
@@ -106,10 +106,11 @@ def _on_grid(values: Floats, step: float, rounding: np.ufunc) -> Floats:
 def _describe_bins(codec: NumberCodec, values: Floats, code: Ints, person: Ints, random: np.random.Generator) -> None:
     """Fill in each bin's share, score, tilt and steps."""
     bins = codec.bins[1:]
-    counts = bounded_counts(code, person, len(codec.bins))[1:]
+    # As a tree's root counts them. Otherwise its counts times `smoothing` would not be smooth.
+    counts = bounded_counts(code, person, len(codec.bins), row_weights(person))[1:]
     noisy = (counts + random.laplace(0, _COUNT_NOISE / 2, len(bins))).clip(min=1)
     bins["score"] = ndtri((np.cumsum(noisy) - noisy / 2) / noisy.sum()).round(2)
-    smooth = smoothed(bins, noisy, holders(code, person, len(codec.bins))[1:], codec.steps[-1])
+    smooth, smooth_tilts = smoothed(bins, noisy, holders(code, person, len(codec.bins))[1:], codec.steps[-1])
     bins["share"], bins["smoothing"] = smooth / smooth.sum(), (smooth / counts.clip(min=1)).round(2)
 
     # Each person's rows in a bin count as one.
@@ -119,7 +120,10 @@ def _describe_bins(codec: NumberCodec, values: Floats, code: Ints, person: Ints,
     weight = 1 / rows[holding]
     people = np.bincount(code, weight, len(codec.bins))[1:]
     lean = np.bincount(code, weight * (place - 0.5), len(codec.bins))[1:] + random.laplace(0, 0.5, len(bins))
-    bins["tilt"] = (6 * lean / (people + FEWEST_PEOPLE)).clip(-1, 1).round(1)
+    tilts = 6 * lean / (people + FEWEST_PEOPLE)
+    standard_error = np.sqrt(3 / (people + FEWEST_PEOPLE))  # An even place has a variance of 1 / 12.
+    is_chance = np.abs(tilts - smooth_tilts) <= EVIDENCE * standard_error
+    bins["tilt"] = np.where(is_chance, smooth_tilts, tilts).clip(-1, 1).round(1)
 
     for position, step in enumerate(codec.steps):
         has_multiple = np.floor(bins["high"] / step + 1e-9) >= bins["low"] / step - 1e-9 if step else True
