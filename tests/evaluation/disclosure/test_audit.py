@@ -7,7 +7,7 @@ from benchmarks import leaky
 from benchmarks.audit import audited, said
 from synfid_pipeline import InputError, evaluate
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.evaluation.disclosure.audit.attacks import by_lot
+from synfid_pipeline.evaluation.disclosure.audit.attacks import by_lot, drawn_in_blocks
 from synfid_pipeline.handover import hand_over
 from synfid_pipeline.handover.export import Refused
 from synfid_pipeline.study.steps.decision import decided
@@ -28,6 +28,14 @@ def test_the_draw_of_lots_gives_exact_chances():
     assert by_lot("", np.array([5.0, 4, 1, 1, 1]), 2).excess[:3] == (1, 0.5, pytest.approx(1 / 10))
     assert by_lot("", np.array([5.0, 1, 1, 1, 1]), 2).excess.p_value == pytest.approx(4 / 10)
     assert by_lot("", np.zeros(5), 2).excess.p_value == 1
+    assert by_lot("", np.array([[5.0, 1, 1], [9, 8, 8]])).excess.p_value == pytest.approx(1 / 9)
+
+
+def test_the_canaries_of_one_kind_make_no_crowd():
+    drawn = drawn_in_blocks(50, 12, np.random.default_rng(0))
+    assert drawn.shape == (12, 4)
+    assert (drawn[1:].min(axis=1) > drawn[:-1].max(axis=1)).all()
+    assert len(set(drawn.argmin(axis=1))) > 1
 
 
 @pytest.mark.parametrize(("people", "outcome"), [(60, "not_run"), (150, "nothing_found")])

@@ -1,11 +1,12 @@
 """How an attack on the audit's table is judged."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ....compiled import Floats
+from ....compiled import Floats, Longs
 from ....tables.events import Events
 from ...inference.ranks import ranking_scores
 from ..chance import Excess
@@ -30,25 +31,42 @@ Attacker = Callable[[Events], Attack]
 """Attacks the table that the generator made."""
 
 
-def by_lot(about: str, scores: Floats, inside: int) -> Attack:
+def drawn_in_blocks(secrets: int, blocks: int, random: np.random.Generator) -> Longs:
+    """(block, secret): positions among so many sorted secrets. A block has neighbours, and its first one is to go in.
+
+    Were the lots drawn over all secrets at once, chance would put several canaries side by side. They would be a
+    crowd, which a generator may follow.
+    """
+    chosen = np.sort(random.permutation(secrets)[: secrets // blocks * blocks])
+    return random.permuted(chosen.reshape(blocks, -1), axis=1)
+
+
+def by_lot(about: str, scores: Floats, inside: int = 1) -> Attack:
     """Tests whether the secrets that were put in score higher than those that were left out.
 
     All secrets were drawn alike. So if the table does not depend on which went in, any `inside` of them are as likely
     to score so high, whatever the data and the generator. Leaving out many costs nothing, and makes a few hits enough.
 
     Args:
-        scores: (secret,). The first `inside` were put in.
+        scores: (secret,), or (block, secret) where each block had a draw of its own. The first `inside` were put in.
     """
-    auc, _ = ranking_scores(np.arange(len(scores)) < inside, scores)
-    share_as_high = 1 - np.searchsorted(np.sort(scores), scores) / len(scores)
+    scores = np.atleast_2d(scores)
+    is_inside = np.broadcast_to(np.arange(scores.shape[1]) < inside, scores.shape)
+    auc, _ = ranking_scores(is_inside.ravel(), scores.ravel())
+    share_as_high = 1 - np.searchsorted(np.sort(scores, axis=None), scores) / scores.size
     surprise = np.rint(-_STEPS_PER_NAT * np.log(share_as_high)).astype(int)
+    chances = reduce(np.convolve, (_chances_of_totals(of_block, inside) for of_block in surprise))
+    return Attack(about, "auc", Excess(auc, 0.5, float(chances[surprise[is_inside].sum() :].sum())))
+
+
+def _chances_of_totals(surprise: Longs, inside: int) -> Floats:
+    """(total,): the chance that `inside` of these secrets, drawn by lot, have each total surprise."""
     # ways[k, total]: how many sets of k secrets have that total surprise.
     ways = np.zeros((inside + 1, inside * surprise.max() + 1))
     ways[0, 0] = 1
     for own in surprise:
         ways[1:, own:] += ways[:-1, : ways.shape[1] - own].copy()
-    p_value = ways[inside, surprise[:inside].sum() :].sum() / ways[inside].sum()
-    return Attack(about, "auc", Excess(auc, 0.5, float(p_value)))
+    return np.asarray(ways[inside] / ways[inside].sum())
 
 
 def by_extremes(about: str, extremes: Floats, floor: float) -> Attack:

@@ -9,7 +9,7 @@ from ....schema.holders import NEXT_FEW
 from ....tables.columns import Numbers
 from ....tables.events import Events
 from ..outliers import BURST
-from .attacks import Attack, Attacker, by_extremes, by_lot, surplus
+from .attacks import Attack, Attacker, by_extremes, by_lot, drawn_in_blocks, surplus
 from .training import DAY, Training
 
 INSIDE, SECRETS = 12, 400
@@ -60,12 +60,13 @@ def long_histories(training: Training) -> Attacker:
 
 def bursts(training: Training) -> Attacker | None:
     """Each one's secret is the moment."""
-    moments = training.random.permutation(np.unique(training.times(SECRETS)))
+    moments = np.unique(training.times(SECRETS))
     if len(moments) < FEWEST_SECRETS:
         return None
+    moments = moments[drawn_in_blocks(len(moments), INSIDE, training.random)]
     people = training.people(INSIDE, ROWS)
     delays = training.on_the_clock(training.random.uniform(0, BURST, len(people)))
-    training.canaries.append(replace(people, time=np.repeat(moments[:INSIDE], ROWS) + delays))
+    training.canaries.append(replace(people, time=np.repeat(moments[:, 0], ROWS) + delays))
     # Where times are dates, the usual count is that of the same weekday.
     step = 7 * DAY if training.resolution > 4 * BURST else 4 * BURST
 
@@ -76,7 +77,7 @@ def bursts(training: Training) -> Attacker | None:
             return _between(times, at - BURST // 2, at + 3 * BURST // 2)
 
         usual = np.mean([rows(moments + steps * step) for steps in (-2, -1, 1, 2)], axis=0)
-        return by_lot("the moment of a burst", surplus(rows(moments), usual), INSIDE)
+        return by_lot("the moment of a burst", surplus(rows(moments), usual))
 
     return attack
 
@@ -87,14 +88,15 @@ def rents(training: Training) -> Attacker | None:
     if not name:
         return None
     drawn = training.random.uniform(*large_amounts(training, 0.9), SECRETS)
-    amounts = training.random.permutation(np.unique(training.as_amounts(drawn)))
+    amounts = np.unique(training.as_amounts(drawn))
     if len(amounts) < FEWEST_SECRETS:
         return None
+    amounts = amounts[drawn_in_blocks(len(amounts), INSIDE, training.random)]
     real, people = training.real.time, training.people(INSIDE, _RENT_ROWS)
     interval = min(30 * DAY, np.ptp(real) / _RENT_ROWS)
     turns = training.random.random((INSIDE, 1)) + np.arange(_RENT_ROWS)
     people = replace(people, time=real[0] + training.on_the_clock(interval * turns.ravel()))
-    training.canaries.append(people.with_column(name, Numbers(np.repeat(amounts[:INSIDE], _RENT_ROWS))))
+    training.canaries.append(people.with_column(name, Numbers(np.repeat(amounts[:, 0], _RENT_ROWS))))
     near = amounts - _NEAR_RENT * np.abs(amounts), amounts + _NEAR_RENT * np.abs(amounts)
 
     def attack(table: Events) -> Attack:
@@ -104,7 +106,7 @@ def rents(training: Training) -> Attacker | None:
             surplus(_between(written, *window), scale * _between(usual, *window))
             for window in (near, (amounts, amounts))
         )
-        return by_lot("the amount of a rent", np.asarray(scores), INSIDE)
+        return by_lot("the amount of a rent", np.asarray(scores))
 
     return attack
 

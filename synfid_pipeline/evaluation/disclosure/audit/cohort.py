@@ -14,6 +14,8 @@ FEWEST_AUDITED = 100
 MOST_ROWS = 30_000
 """About so many of the members' rows are trained on, which bounds the cost. As many again are left out."""
 _DONOR_SHARE, _MOST_DONORS = 0.05, 250
+_ENOUGH_DONORS, _LARGEST_DONOR_SHARE = 80, 0.2
+"""With fewer donors, so many canaries would repeat each of their rows that its values became price points."""
 _LONGEST = 100
 """The most rows that an entity keeps. It bounds the cost of the long canaries, which are a multiple of it."""
 _CUT_BACK, _MOST_CUT_BACK = 0.05, 60
@@ -33,7 +35,7 @@ def cohort(real: Events, person: Ints, random: np.random.Generator) -> Cohort:
     """A random split of the real people, up to the limits. `person` is (entities,): each one's person."""
     place = random.permutation(person.max() + 1)[person]
     rows = np.bincount(place, np.minimum(real.sizes, _LONGEST))
-    donors = min(int(_DONOR_SHARE * len(rows)), _MOST_DONORS)
+    donors = int(min(np.clip(_DONOR_SHARE * len(rows), _ENOUGH_DONORS, _MOST_DONORS), _LARGEST_DONOR_SHARE * len(rows)))
     affordable = int(np.searchsorted(np.cumsum(rows[donors:]), 2 * MOST_ROWS))
     is_used = place < donors + max(affordable, FEWEST_AUDITED)
     used, place = _without_extremes(real.of_entities(is_used)), place[is_used]

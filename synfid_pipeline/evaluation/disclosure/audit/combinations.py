@@ -11,7 +11,7 @@ from ....compiled import Flags, Floats
 from ....schema.holders import FEWEST_PEOPLE
 from ....tables.columns import Categories, Numbers
 from ....tables.events import Events
-from .attacks import Attack, Attacker, by_lot, surplus
+from .attacks import Attack, Attacker, by_lot, drawn_in_blocks, surplus
 from .behaviours import FEWEST_SECRETS, INSIDE, ROWS, SECRETS, large_amounts
 from .training import Training
 
@@ -63,7 +63,7 @@ def singled_out(training: Training) -> Attacker | None:
         profiles = _rare(training, bands, _RULES)
     attacker = _planted(training, "a person whom a rule singles out", profiles)
     if attacker:
-        training.conditions += sorted(profile.condition for profile in profiles)  # Their order is no clue.
+        training.conditions += [profile.condition for profile in profiles]
     return attacker
 
 
@@ -81,19 +81,20 @@ def _pairs(training: Training, *, half: int) -> list[dict[str, str]]:
 
 
 def _rare(training: Training, profiles: list[Profile], most: int) -> list[Profile]:
-    """Up to `most` of the profiles that fewer than ten members have, in random order."""
+    """Up to `most` of the profiles that fewer than ten members have, chosen at random and in their own order."""
     rare = []
     for position in training.random.permutation(len(profiles))[:SECRETS]:
         if len(np.unique(training.person[profiles[position].rows(training.cohort.members)])) < FEWEST_PEOPLE:
-            rare.append(profiles[position])
-    return rare[:most]
+            rare.append(position)
+    return [profiles[position] for position in sorted(rare[:most])]
 
 
 def _planted(training: Training, about: str, profiles: list[Profile]) -> Attacker | None:
-    """Adds a canary for each of the first profiles, all of whose rows have it."""
+    """Adds a canary for one profile in each block of neighbours. All of its rows have that profile."""
     if len(profiles) < FEWEST_SECRETS:
         return None
-    for profile in profiles[:INSIDE]:
+    drawn = drawn_in_blocks(len(profiles), INSIDE, training.random)
+    for profile in (profiles[position] for position in drawn[:, 0]):
         person = training.people(1, ROWS)
         for name, value in profile.values.items():
             column = Categories(np.zeros(ROWS, np.int32), pa.array([value], pa.large_string()))
@@ -109,6 +110,6 @@ def _planted(training: Training, about: str, profiles: list[Profile]) -> Attacke
 
     def attack(table: Events) -> Attack:
         members = training.cohort.members
-        return by_lot(about, surplus(counts(table), counts(members) * len(table) / len(members)), INSIDE)
+        return by_lot(about, surplus(counts(table), counts(members) * len(table) / len(members))[drawn])
 
     return attack
