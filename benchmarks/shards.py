@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 import synfid_pipeline as synfid
+import synfid_pipeline.synthesis.fitting.histories  # So that its kernels are compiled with the others.
 from synfid_pipeline.api.generating import generate_parts
 from synfid_pipeline.compiled import compile_all
 from synfid_pipeline.config.method import Method
@@ -25,6 +26,8 @@ from .common import peak_gib, show, show_targets
 SIDES = ("real", "synthetic")
 TASKS = ("judge", "generate")
 AMPLE = "1TiB"
+SCALE = 1.03
+"""The model bounds the longest histories, so as many entities as the real table's would have a few rows less."""
 
 
 def write(folder: Path, wanted: float) -> None:
@@ -47,7 +50,8 @@ def measure(task: str, folder: Path, memory: str) -> None:
         synfid.evaluate(*(folder / side for side in SIDES), columns=ROLES, memory=memory)
         rows = sum(pq.read_metadata(file).num_rows for file in (folder / "real").iterdir())
     else:
-        method, model = Method.model_validate({"columns": ROLES, "memory": memory}), Histories(model="histories")
+        method = Method.model_validate({"columns": ROLES, "memory": memory})
+        model = Histories(model="histories", scale=SCALE)
         rows = generate_parts(folder / "real", method, model, "standard", folder / "generated").rows
     print(json.dumps([rows, time.process_time() - start, peak_gib()]))
 

@@ -42,7 +42,8 @@ class Draw:
         """
         self._fitted, self._schema, self._seed = fitted, schema, seed
         random = seeded(seed, "histories")
-        sizes = _pool_sizes(fitted, entities, tables, random)
+        parts = population.scale * fitted.entities / entities if population else 1
+        sizes = _pool_sizes(fitted, entities, tables, parts, random)
         population = population or Population(fitted, entities / fitted.entities, random)
         self.drawn = Drawn.joined(list(population.batches(sizes, random, progress)))
 
@@ -52,17 +53,18 @@ class Draw:
         return decode(self._fitted, drawn, self._schema, seeded(self._seed, "decoding"))
 
 
-def _pool_sizes(fitted: Fitted, entities: int, tables: int, random: np.random.Generator) -> Longs:
+def _pool_sizes(fitted: Fitted, entities: int, tables: int, parts: float, random: np.random.Generator) -> Longs:
     """The sizes of so many tables and then, if there is more than one, of further large entities.
 
-    One very large entity can raise most of a rule's alerts, so calibration needs many of those to choose from.
+    One very large entity can raise most of a rule's alerts, so calibration needs many of those to choose from. Where
+    the `entities` are one of so many `parts`, an entity is large only if it is so in the whole table.
     """
 
     def one_table() -> Longs:
         return draw_evenly(fitted.times.sizes, entities, random).astype(np.int64)
 
     sizes = [one_table() for _ in range(tables)]
-    least = max(_LARGE_SHARE * sizes[0].sum(), 2 * sizes[0].mean(), 1)
+    least = max(_LARGE_SHARE * parts * sizes[0].sum(), 2 * sizes[0].mean(), 1)
     large_rows = sizes[0][sizes[0] >= least].sum()
     if tables > 1 and large_rows:
         further = (one_table() for _ in range(min(_FURTHER_ROWS // large_rows, _FURTHER_TABLES)))
@@ -75,7 +77,7 @@ class Population:
 
     def __init__(self, fitted: Fitted, scale: float, random: np.random.Generator) -> None:
         """`scale` is the table's entities over those that the model was fitted on."""
-        self._fitted = fitted
+        self._fitted, self.scale = fitted, scale
         self._sampler: Sampler | None = None
         self._state: list[bytes] | None = None
         self._worlds: dict[int, Shared] = {}
