@@ -22,6 +22,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 _MOST_NAMES = 8
 _MOST_GAPS = 1
 """Of a longer list of rules of one status, so many are named with their gaps. The plot beside it has the others."""
+_UNCHECKED = "It is unchecked, and not to be relied on, for {}."
 OFFER = "To have synfid make a table, add `ours: {model: histories}` to a project's `generators`."
 
 
@@ -88,8 +89,9 @@ def answer(summary: Summary) -> Answer:
         return Answer(headline, others=[objection(summary, row) for row in rows], offer=offer)
 
     name, rules = use.row.generator, counted(len(use.rules), "rule")
+    is_fit_for_all = len(use.rules) == len(use.table.decision.rules)
     headline = {
-        "fit": f"Use {name}",
+        "fit": f"Use {name}" if is_fit_for_all else f"Use {name} for {rules}",
         "unfit": f"No table is fit. Use {name} for {rules} only",
         "undetermined": f"No table is approved. {name} serves for {rules}",
     }[use.verdict]
@@ -122,7 +124,7 @@ def _for_which_rules(decision: Decision) -> Iterator[str]:
         names = f": {some(fit, _MOST_NAMES)}" if len(fit) <= _MOST_NAMES else ""
         yield f"It is fit for {len(fit):,} of {counted(count, 'rule')}{names}."
 
-    for status, sentence in (("off", "Do not test {} on it."), ("unchecked", "It is unchecked for {}.")):
+    for status, sentence in (("off", "Do not test {} on it."), ("unchecked", _UNCHECKED)):
         rules = [name for name in decision.worst_first if decision.rules[name] == status]
         if rules:
             yield sentence.format(_with_gaps(decision, rules))
@@ -201,12 +203,13 @@ def _worst_rule(summary: Summary, row: Standing) -> Objection:
 
     title = max(shares, key=lambda title: shares[title])
     reason = explained[title]
-    others = [
-        worst.brief
-        for worst in row.decision.gaps[rule].quoted
-        if worst.scope == ALL and (reason.scope, reason.measure) != (ALL, worst.measure)
-    ]
-    return Objection(row, title, f"{reason.text} It also has {some(others)}." if others else reason.text)
+    # The measure that the cause explains may be a mild one, so the rule's largest gap is always given too.
+    gaps = row.decision.gaps[rule].quoted
+    telling = [worst for worst in gaps if worst is gaps[0] or worst.scope == ALL]
+    others = [worst for worst in telling if (worst.scope, worst.measure) != (reason.scope, reason.measure)]
+    if not others:
+        return Objection(row, title, reason.text)
+    return Objection(row, title, f"{reason.text} At worst it has {some([worst.brief for worst in others])}.")
 
 
 def cautions_of(decision: Decision) -> list[Caution]:

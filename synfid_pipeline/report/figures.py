@@ -157,8 +157,9 @@ def tells(detector: Detector) -> Ranking:
     return Ranking("What gives the table away", (0.5, 1), sorted(rows, key=lambda row: -row[1]))
 
 
-def timeline(history: History, amount: str | None, rarest_class: str | None) -> Timeline:
-    """One synthetic entity's rows. `amount` is the name of that column, if there is one."""
+def timeline(history: History, columns: Mapping[str, str], rarest_class: str | None) -> Timeline:
+    """One synthetic entity's rows. `columns` has each role's column."""
+    amount = columns.get("amount")
     unit, per_day = ("days", 1) if history.days[-1] >= 2 else ("hours", 24)
     return Timeline(
         title=f"The rows of a {history.why} entity",
@@ -168,7 +169,7 @@ def timeline(history: History, amount: str | None, rarest_class: str | None) -> 
         heights=history.amounts or [1] * len(history.days),
         alerted=history.alerted,
         ringed=history.in_rarest_class,
-        ring=f"class {rarest_class}",
+        ring=f"{columns.get('label')}={rarest_class}",
     )
 
 

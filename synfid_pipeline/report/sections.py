@@ -118,11 +118,17 @@ class Section:
 
     @cached_property
     def causes(self) -> list[list[answer.Explained]]:
-        """For each cause, the rules that it explains, each from one seed. Both start with the worst rule."""
+        """For each cause, the rules that it explains, each from one seed. Both start with the worst rule.
+
+        That no cause was found comes last, and is said only of rules for which no seed shows one.
+        """
         causes: dict[tuple[str, str | None], dict[str, answer.Explained]] = {}
         place = {name: position for position, name in enumerate(self.decisions)}
         explanations = answer.explanations(self.content.summary, self.row)
-        for explained in sorted(explanations, key=lambda own: place[own.diagnosis.rule]):
+        explanations.sort(key=lambda own: place[own.diagnosis.rule])
+        found = [own for own in explanations if own.cause.cause != "unexplained"]
+        with_cause = {own.diagnosis.rule for own in found}
+        for explained in found + [own for own in explanations if own.diagnosis.rule not in with_cause]:
             by_rule = causes.setdefault((explained.cause.cause, explained.cause.column), {})
             by_rule.setdefault(explained.diagnosis.rule, explained)
         return [list(by_rule.values()) for by_rule in causes.values()]

@@ -96,14 +96,24 @@ def _objections_and_warnings(summary: Summary, advice: answer.Answer, rows: list
     explained = advice.chosen if advice.verdict == "undetermined" else None  # The opening has said why.
     faulty = [answer.objection(summary, row) for row in rows if row.decision.verdict != "fit" and row is not explained]
 
-    def version(reason_count: int, warning_count: int) -> list[_Line]:
-        lines = [_Line(f"{row.generator}: {cause}. {reason}") for row, cause, reason in faulty[:reason_count]]
-        lines += [_Line(f"{row.generator}: {cause}.") for row, cause, _ in faulty[reason_count:]]
+    def version(objections: list[answer.Objection], reason_count: int, warning_count: int) -> list[_Line]:
+        lines = [_Line(f"{row.generator}: {cause}. {reason}") for row, cause, reason in objections[:reason_count]]
+        lines += [_Line(f"{row.generator}: {cause}.") for row, cause, _ in objections[reason_count:]]
         return lines + _some(warnings, warning_count)
 
-    versions = [version(len(rows), count) for count in range(4, fewest_warnings, -1)]
-    versions += [version(count, fewest_warnings) for count in range(len(rows), 0, -1)]
+    versions = [version(faulty, len(rows), count) for count in range(4, fewest_warnings, -1)]
+    versions += [version(faulty, count, fewest_warnings) for count in range(len(rows), 0, -1)]
+    versions.append(version(list(map(_with_only_the_worst_gap, faulty)), 1, fewest_warnings))
     return next((lines for lines in versions if _height(lines) <= room), versions[-1])
+
+
+def _with_only_the_worst_gap(objection: answer.Objection) -> answer.Objection:
+    """An objection to a rule, without the figures that its cause explains. Any other stays as it is."""
+    decision = objection.row.decision
+    if decision.copies or not decision.named("off"):
+        return objection
+    rule = decision.worst_first[0]
+    return objection._replace(reason=f"{rule} has {decision.gaps[rule].brief}.")
 
 
 def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None) -> Iterator[_Line]:

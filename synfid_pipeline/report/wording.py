@@ -78,7 +78,7 @@ def signed_gap(worst: WorstGap) -> str:
 def real_with_band(name: MeasureName, measure: Measure) -> str:
     """The real figure with what chance allows: "6.0% ± 1.2", or "6.0% (0% to 14.0%)" where ± would leave the scale."""
     show = MEASURES[name].show
-    if measure.real is None or measure.band is None:
+    if measure.real is None or not measure.band:  # A band of zero only says that there was nothing to resample.
         return show(measure.real)
     low, high = measure.real - measure.band, measure.real + measure.band
     if low >= 0 and high <= WHOLE_SCALE[name]:
@@ -93,6 +93,12 @@ def transfer_total(transfers: Sequence[Transfer]) -> str:
         f"Of {counted(len(outcomes), 'tuned threshold')}, {outcomes.count(True):,} held on real traffic, "
         f"{outcomes.count(False):,} failed, and {outcomes.count(None):,} flagged too few real entities to check."
     )
+
+
+def transfers_held(transfers: Sequence[Transfer]) -> str:
+    """The same in few words, to follow a link. It is empty where none can be checked."""
+    outcomes = [tuned.holds for tuned in transfers if tuned.holds is not None]
+    return f": {outcomes.count(True):,} held, {outcomes.count(False):,} failed" if outcomes else ""
 
 
 def history(shown: History) -> str:

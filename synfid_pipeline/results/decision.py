@@ -29,7 +29,7 @@ PROBE_FAMILIES = {
     "sequences": FamilyWords("Sequences", "the order of payments", "twice the largest amount so far"),
     "other_columns": FamilyWords("Other columns", "other columns", "a day's spending on one type of payment"),
     "repeats": FamilyWords("Repeats", "repeated and round amounts", "the same amount again after a month"),
-    "across_entities": FamilyWords("Across entities", "what entities share", "many cards at one merchant"),
+    "across_entities": FamilyWords("Across entities", "what is shared across entities", "many cards at one merchant"),
 }
 
 

@@ -107,6 +107,7 @@ def claims(summary, generator, tolerance):
     yield from ((f"# for {unit}", [(detector.get(unit),)]) for unit in ("histories", "rows"))
     yield "where # is guessing and # is certainty", [(0.5, 1)]
     yield "Of # tuned [^.]*, # held [^.]*, # failed, and # flagged", [transfer_total(own) for own in taken or results]
+    yield "transfer: # held, # failed", [transfer_total(own)[1:3] for own in taken]
     checks = decision["invariants"]
     broken, kept = sum(own["broken"] for own in checks), sum(own["synthetic"] is not None for own in checks)
     yield "breaks # of the real rows' #", [(broken, len(checks))]

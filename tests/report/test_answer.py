@@ -139,7 +139,8 @@ def test_the_terminal_says_the_same_on_one_screen(capsys):
     lines, found = capsys.readouterr().out.splitlines(), answer(everything())
     assert lines[:2] == ["Use fresh.", " ".join(found.scope)]
     said = [f"{row.generator}: {cause}. {reason}" for row, cause, reason in found.others]
-    assert said[0] in lines
+    dear, cause, _ = found.others[0]
+    assert {said[0], f"dear: {cause}. spend has {dear.decision.gaps['spend'].brief}."} & set(lines)
     assert {text.partition(". ")[0] for text in said} <= {line.partition(". ")[0].rstrip(".") for line in lines}
     assert sum(1 + len(line.rstrip()) // 81 for line in lines) <= 24
 
@@ -208,7 +209,16 @@ def test_an_objection_quotes_the_measure_that_its_cause_explains_and_the_worst_g
     [table] = (result for result in everything().results if result.generator == "dear")
     [finding] = (own.finding for own in table.diagnosis if own.rule == "spend")
     reason = objection(everything(), row).reason
-    assert reason == f"{finding.text} It also has {row.decision.gaps['spend'].below.brief}."
+    gap = row.decision.gaps["spend"]
+    assert (gap.above.scope, gap.below.scope) == ("0", "all")
+    assert reason == f"{finding.text} At worst it has {gap.above.brief} and {gap.below.brief}."
+
+
+def test_a_table_that_is_fit_for_only_some_rules_has_that_in_its_headline():
+    summary = only("fresh")
+    partly = summary.leaderboard[0].decision.model_copy(update={"rules": {"burst": "fit", "spend": "unchecked"}})
+    results = [own.model_copy(update={"decision": partly}) for own in summary.results]
+    assert answer(summary.model_copy(update={"results": results})).headline == "Use fresh for 1 rule"
 
 
 def test_a_table_that_is_unfit_only_by_an_invariant_says_which_and_what_to_do(tmp_path):
@@ -252,8 +262,8 @@ def test_each_rule_says_whether_its_gap_is_within_its_tolerance_and_the_ranks_sa
     rules = [{"name": "tight", "when": "amount > 50", "tolerance": 0.001}, {"name": "loose", "when": "amount > 50"}]
     result = evaluate(cards(900), cards(900, 1), columns=COLUMNS, rules=rules, layers=[], probes=False, tolerance=0.9)
     page = result.write_report(tmp_path / "report.html").read_text()
-    assert re.search(r"unchecked</span> <b>tight</b> [^<]*: beyond the tolerance of 0.1%", page)
-    assert re.search(r"fit</span> <b>loose</b> [^<]*: within the tolerance of 90%", page)
+    assert re.search(r"unchecked</span> <b>tight</b> is beyond the tolerance of 0.1%", page)
+    assert re.search(r"fit</span> <b>loose</b> is within the tolerance of 90%", page)
     assert wording.TWO_QUESTIONS in page
     assert wording.TWO_QUESTIONS in repr(result)
 

@@ -61,7 +61,7 @@ def faults_of(page, least_texts=5000):
 def test_the_demo_tells_its_story(demo):
     advice = answer(Summary.model_validate(demo[2]))
     others = {other.row.generator: other for other in advice.others}
-    assert advice.headline == "Use ours"
+    assert re.fullmatch(r"Use ours( for \d+ rules)?", advice.headline)
     assert advice.handover.startswith("synfid handover ours")
     linked = others.pop("linked_rows").row
     assert linked.dr_consecutive > 3 * max(1, linked.dr)

@@ -57,5 +57,5 @@ def _traits(events: Events) -> dict[str, Floats]:
         if roles.get(role) in events.columns:
             codes = events.role(role).categories.codes
             distinct = holders(entity[codes >= 0], codes[codes >= 0], events.entities)
-            traits[f"Values of {roles[role]}"] = distinct.astype(float)
+            traits[f"Distinct {roles[role]}"] = distinct.astype(float)
     return traits

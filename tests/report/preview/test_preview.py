@@ -75,7 +75,7 @@ def test_a_flag_has_a_bin_for_each_value_if_ten_people_hold_it(ones, expected):
 def test_the_median_entity_is_given_only_among_enough_people():
     many, few = events(payments()), events(payments().head(25))
     traits = {own.about: (own.real, own.synthetic) for own in typical_entity(many, few)}
-    assert (traits["Rows"], traits["Values of device"]) == ((5, 5), (1, 1))
+    assert (traits["Rows"], traits["Distinct device"]) == ((5, 5), (1, 1))
     assert {own.real for own in typical_entity(few, many)} == {None}
 
 
