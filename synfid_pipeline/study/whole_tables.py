@@ -24,6 +24,7 @@ from ..tables.sources.files import Scratch
 from ..tables.values import plain, to_categories
 from .reading import read_synthetic
 from .shards.splitting import cut, gathered, id_names, names_read
+from .shards.table import Shards
 
 CELLS_PER_PART = 10_000_000
 """Under `sample`, about this much of a table is in memory at a time, or as much as the sample if that is more."""
@@ -34,7 +35,9 @@ def whole_table(source: Source | None, scored: Events, real: Events, reading: Re
     if source is None or not (scored.notes.sample or scored.notes.dropped_rows):
         return WholeTable([_without_derived(scored, reading)])
     rows = (len(scored) + scored.notes.dropped_rows) / (scored.notes.sample or 1)
-    rows_per_part = max(CELLS_PER_PART / (len(real.columns) + 2), len(scored) + scored.notes.dropped_rows)
+    rows_per_part: float = len(scored) + scored.notes.dropped_rows
+    if reading.sample:  # Otherwise it is `memory` that has sized the sample.
+        rows_per_part = max(rows_per_part, CELLS_PER_PART / (len(real.columns) + 2))
     count, reading = math.ceil(rows / rows_per_part), reading.model_copy(update={"sample": None})
     if count == 1:
         kept, dropped = _kept_and_dropped(source, real, reading)
@@ -45,6 +48,12 @@ def whole_table(source: Source | None, scored: Events, real: Events, reading: Re
         parts.extend([kept])
         dropped_parts.extend(dropped)
     return WholeTable(parts, dropped_parts)
+
+
+def from_shards(shards: Shards) -> WholeTable:
+    """Every row of a large table that has no dropped ones, which then need not be split a second time."""
+    assert not shards.dropped_rows
+    return WholeTable(_InShards(shards))
 
 
 def _without_derived(events: Events, reading: Reading) -> Events:
@@ -113,6 +122,25 @@ class _OnDisk(Sequence[Events]):
         if position == 0:
             return self._first
         return Events.from_arrow(pa.ipc.open_file(str(self._scratch.folder / f"{position}.arrow")).read_all())
+
+
+class _InShards(Sequence[Events]):
+    """The same for a table's shards."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+        self._first = self._load(0)
+
+    def __len__(self) -> int:
+        return self._shards.count
+
+    def __getitem__(self, position: Any) -> Any:
+        if not 0 <= position < len(self):
+            raise IndexError(position)
+        return self._load(position) if position else self._first
+
+    def _load(self, number: int) -> Events:
+        return _without_derived(self._shards.load(number)[0], self._shards.method)
 
 
 def own_columns(source: Source, real: Events, reading: Reading) -> dict[str, Categories]:

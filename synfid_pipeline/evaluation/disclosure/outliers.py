@@ -47,7 +47,16 @@ def outliers(tables: SearchedTables) -> list[Outliers]:
     """A test of each quantity, with p-values that allow for the others. Empty if the tables are too small."""
     if min(tables.real.parts[0].entities, len(tables.synthetic.parts[0])) < FEWEST:
         return []
-    tests = [_tested(tables, about, extremes) for about, extremes in _quantities(tables)]
+    quantities = dict(_quantities(tables))
+    of_real = {about: _lone(ranked) for about, ranked in _ranked(tables, tables.real_parts(), quantities).items()}
+    with_lone = {about: quantities[about] for about, (lone, _) in of_real.items() if len(lone)}
+    of_table = _ranked(tables, tables.synthetic, with_lone) if with_lone else {}
+    tests = [
+        _tested(about, *of_real[about], of_table[about])
+        if about in with_lone
+        else Outliers(about, 0, 0, Excess(0, 0, 1))
+        for about in quantities
+    ]
     tests.append(_moments(tables))
     return [test._replace(excess=allowing_for(len(tests), test.excess)) for test in tests]
 
@@ -93,8 +102,14 @@ def _largest_bursts(events: Events, person: Ints) -> Floats:
     return _offset(largest)
 
 
-def _ranked(tables: SearchedTables, parts: Iterable[Events], extremes: Extremes) -> Floats:
-    return highest_first(np.concatenate([extremes(part, tables.people(part)) for part in parts if len(part)]))
+def _ranked(tables: SearchedTables, parts: Iterable[Events], quantities: dict[str, Extremes]) -> dict[str, Floats]:
+    """For each quantity, all people's extremes as `highest_first` gives them. Each part is read once."""
+    by_part: dict[str, list[Floats]] = {about: [] for about in quantities}
+    for part in filter(len, parts):
+        person = tables.people(part)
+        for about, extremes in quantities.items():
+            by_part[about].append(extremes(part, person))
+    return {about: highest_first(np.concatenate(by_part.pop(about))) for about in quantities}
 
 
 def _lone(ranked: Floats) -> tuple[Floats, float]:
@@ -108,11 +123,8 @@ def _lone(ranked: Floats) -> tuple[Floats, float]:
     return beyond[company <= _MOST_NEAR], min(1.0, _MOST_LONE * min(chances.values()))
 
 
-def _tested(tables: SearchedTables, about: str, extremes: Extremes) -> Outliers:
-    lone, p_of_real = _lone(_ranked(tables, tables.real_parts(), extremes))
-    if not len(lone):
-        return Outliers(about, 0, 0, Excess(0, 0, 1))
-    ranked = _ranked(tables, tables.synthetic, extremes)
+def _tested(about: str, lone: Floats, p_of_real: float, ranked: Floats) -> Outliers:
+    """The test of one quantity, from what `_lone` gives for the real people and the table's `ranked` extremes."""
     shown = [extreme for extreme in lone if np.any(np.abs(ranked - extreme) <= _NEAR)]
     p_of_table = chance_of_standing_apart(ranked, min(shown) - _NEAR) if shown else 1.0
     product = max(p_of_real * p_of_table, np.finfo(float).tiny)

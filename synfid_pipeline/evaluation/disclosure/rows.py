@@ -19,6 +19,7 @@ from ...tables.ordering import row_hashes
 from ..metrics.scopes import Scope
 from ..metrics.showing import class_labels
 from .chance import FEWEST, Excess, allowing_for, excess
+from .hash_ranges import HashRanges
 from .matching import Queries, SearchScale, best_matches
 from .tables import SearchedTables, WholeTable
 
@@ -170,32 +171,45 @@ def _equal_rows(tables: SearchedTables, names: Sequence[str]) -> CopiedRows:
         columns = (events.column(name).hashes()[np.roll(rows, random.integers(len(rows)))] for name in names)
         return row_hashes(columns, len(events))
 
-    synthetic = np.sort(np.concatenate([hashes(part) for part in tables.synthetic]))
-    mixed = np.sort(np.concatenate([shuffled(part) for part in tables.synthetic]))
     owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
     control, control_owners = _sorted_with(hashes(real), owners_of(real))
-    is_equal, mixed_is_equal = np.zeros((2, len(synthetic)), bool)
     control_is_equal = np.zeros(len(control), bool)
-    for part in tables.real_parts():
-        known, owners = _sorted_with(hashes(part), owners_of(part))
-        is_equal |= known.take(np.searchsorted(known, synthetic), mode="clip") == synthetic
-        mixed_is_equal |= known.take(np.searchsorted(known, mixed), mode="clip") == mixed
-        # Equal rows lie together, so another owner's is nearly always the first or the last of them.
-        for end in (np.searchsorted(known, control), np.searchsorted(known, control, "right") - 1):
-            same_row = known.take(end, mode="clip") == control
-            control_is_equal |= same_row & (owners.take(end, mode="clip") != control_owners)
+    rows = equal = distinct_equal = mixed_equal = 0
+    ranges = max(len(tables.real.parts), len(tables.synthetic.parts))
+    with HashRanges(ranges) as all_real, HashRanges(ranges) as all_synthetic, HashRanges(ranges) as all_mixed:
+        for part in tables.synthetic:
+            all_synthetic.add(hashes(part))
+            all_mixed.add(shuffled(part))
+        for part in tables.real_parts():
+            known, owners = _sorted_with(hashes(part), owners_of(part))
+            all_real.add(known)
+            # Equal rows lie together, so another owner's is nearly always the first or the last of them.
+            for end in (np.searchsorted(known, control), np.searchsorted(known, control, "right") - 1):
+                same_row = known.take(end, mode="clip") == control
+                control_is_equal |= same_row & (owners.take(end, mode="clip") != control_owners)
+        for known, synthetic, mixed in zip(all_real, all_synthetic, all_mixed, strict=True):
+            found = _among(synthetic, known)
+            rows += len(synthetic)
+            equal += len(found)
+            distinct_equal += len(np.unique(found))
+            mixed_equal += len(_among(mixed, known))
 
     def p_value(control_hits: int, control_rows: int) -> float:
         """Given the number of hits on both sides, the table's are binomial. Each real row counts once."""
-        hits, weight = len(np.unique(synthetic[is_equal])), _EQUAL_MARGIN * len(synthetic)
-        return float(bdtrc(hits - 1, hits + control_hits, weight / (weight + control_rows)))
+        weight = _EQUAL_MARGIN * rows
+        return float(bdtrc(distinct_equal - 1, distinct_equal + control_hits, weight / (weight + control_rows)))
 
-    controls = (control_is_equal, mixed_is_equal)
-    chance = max(float(np.mean(flags)) for flags in controls)
-    largest_p = max(p_value(int(flags.sum()), len(flags)) for flags in controls)
-    share = float(np.mean(is_equal))
+    controls = [(int(control_is_equal.sum()), len(control)), (mixed_equal, rows)]
+    chance = max(hits / asked for hits, asked in controls)
+    largest_p = max(p_value(hits, asked) for hits, asked in controls)
+    share = equal / rows
     copied = (share - chance) / (1 - chance) if share > chance else 0
     return CopiedRows("the rows", 1, True, Excess(share, chance, largest_p, copied))
+
+
+def _among(hashes: Hashes, known: Hashes) -> Hashes:
+    """Those of the hashes that are among the `known` ones, which are sorted."""
+    return hashes[known.take(np.searchsorted(known, hashes), mode="clip") == hashes] if len(known) else hashes[:0]
 
 
 def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:

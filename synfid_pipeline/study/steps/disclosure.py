@@ -4,18 +4,25 @@
 """
 
 import logging
+from collections.abc import Callable
 
 from ...evaluation.disclosure.tables import SearchedTables, WholeTable
 from ...evaluation.disclosure.verdict import search_tables
 from ...results.disclosure import SEARCHES, Disclosure, SearchName
 from ...schema.table import schema_of
 from ...store.cache import typed
+from ...tables.events import Events
+from ...tables.sources import Source
 from ...tables.sources.base import named
+from ..shards.budget import is_large
+from ..shards.table import Shards
 from ..step import Step, Work
-from ..whole_tables import own_columns, whole_table
+from ..whole_tables import from_shards, own_columns, whole_table
 from .audit import audit, audit_of
 from .real import holdout_events, real_events
+from .sharded import real_shards
 from .synthetic import synthetic_events, synthetic_source
+from .whole import synthetic_shards
 
 TURNED_OFF = Disclosure(
     verdict="unchecked",
@@ -40,7 +47,7 @@ def disclosure(work: Work) -> Disclosure:
     logging.getLogger("synfid").info("Searching the table for real rows, histories and identifiers")
     real, source = real_events.get(work), synthetic_source(work)
     real_table, holdout = _real_tables(work)
-    synthetic = whole_table(source, synthetic_events.get(work), real, work.method)
+    synthetic = _every_row(work, source, synthetic_events.get(work), synthetic_shards)
     columns = own_columns(source, real, work.method) if source else {}
     result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns), audit_of(work))
     if len(real_table.parts) > 1 or len(synthetic.parts) > 1:
@@ -63,14 +70,21 @@ def _with_limits_of_parts(result: Disclosure, parts: int) -> Disclosure:
     return result.model_copy(update={"details": details, "cautions": cautions})
 
 
+def _every_row(work: Work, source: Source | None, scored: Events, shards_of: Callable[[Work], Shards]) -> WholeTable:
+    """The whole of a table whose `scored` rows may be a sample. A large one's shards serve, if they lack no row."""
+    if source and scored.ids and is_large(scored, work.method) and not shards_of(work).dropped_rows:
+        return from_shards(shards_of(work))
+    return whole_table(source, scored, real_events.get(work), work.method)
+
+
 def _real_tables(work: Work) -> tuple[WholeTable, WholeTable | None]:
     """Every row of the real table and of any holdout, even if a sample is scored. All generators share one reading."""
     real, holdout = real_events.get(work), holdout_events.get(work)
 
     def read() -> tuple[WholeTable, WholeTable | None]:
-        pairs = zip(work.inputs.real_sources(), (real, holdout), strict=False)
-        tables = [whole_table(source, scored, real, work.method) for source, scored in pairs if scored]
-        return tables[0], tables[1] if len(tables) > 1 else None
+        sources = work.inputs.real_sources()
+        held_out = whole_table(sources[1], holdout, real, work.method) if holdout else None
+        return _every_row(work, sources[0], real, real_shards), held_out
 
     return work.cache.once(("whole tables", holdout_events.tasks(work)[0].key), read)
 
