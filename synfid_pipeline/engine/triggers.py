@@ -104,9 +104,17 @@ def run_rules(
         outcomes[when] = Triggers(
             triggered=beyond(tally.peaks, test.op, test.threshold),
             peak=tally.peaks if distinct_rules[when].test else None,
-            alerts=np.sort(np.concatenate(tally.alerts[test.op, test.threshold])) if alerts else None,
+            alerts=_ascending(tally.alerts[test.op, test.threshold]) if alerts else None,
         )
     return [outcomes[rule.when] for rule in rules]
+
+
+def _ascending(by_block: Sequence[Ints]) -> Ints:
+    """The blocks' rows, sorted. Where each entity's rows lie together, it is enough to put the blocks in order."""
+    rows = np.concatenate(sorted(by_block, key=lambda rows: rows[0] if len(rows) else 0))
+    if np.any(rows[1:] < rows[:-1]):
+        rows.sort()
+    return rows
 
 
 def row_values(events: Events, nodes: Sequence[Node]) -> list[Column]:

@@ -59,13 +59,16 @@ class Maker:
         )
         return draw.table(self._kept_of(draw, entities) if model.calibrate else None)
 
-    def part(self, fitted: "Fitted", population: "Population", entities: int) -> "Drawn":
-        """So many further entities of a large table, calibrated by themselves if there are targets."""
+    def pool_for_part(self, fitted: "Fitted", population: "Population", entities: int) -> "Draw":
+        """Further entities of a large table, from which `part` keeps so many."""
         from ..synthesis.drawing import Draw
 
         tables = KEPT_ONE_IN if self.targets else 1
-        draw = Draw(fitted, self.schema, entities=entities, tables=tables, seed=self.seed, population=population)
-        return draw.drawn.of_entities(self._kept_of(draw, entities)) if self.targets else draw.drawn
+        return Draw(fitted, self.schema, entities=entities, tables=tables, seed=self.seed, population=population)
+
+    def part(self, pool: "Draw", entities: int) -> "Drawn":
+        """So many entities of the pool, calibrated by themselves if there are targets."""
+        return pool.drawn.of_entities(self._kept_of(pool, entities)) if self.targets else pool.drawn
 
     def _kept_of(self, draw: "Draw", entities: int) -> Flags:
         pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.table(), check=False)

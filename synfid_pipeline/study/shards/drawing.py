@@ -7,7 +7,9 @@ that a shared one has one name and no two have the same. Then each part is decod
 import math
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +23,14 @@ from ...schema.forms.identifiers import IdentifierForm
 from ...streams import seeded
 from ...synthesis.codecs.values import TextCodec
 from ...synthesis.decoding import Drawn, Names, decode, entity_styles, row_keys
-from ...synthesis.drawing import Population
+from ...synthesis.drawing import Draw, Population
 from ...synthesis.fitted import Fitted
 from ...tables.events import Events
 from ...tables.exporting import as_source
 from ..making import KEPT_ONE_IN, Maker
 from . import files
 from .budget import check_disk, rows_per_shard, width_of
-from .running import Local
+from .running import Local, one_ahead, unfinished
 from .table import Shards
 
 _DISK_BYTES_PER_CELL = 16
@@ -101,7 +103,8 @@ class Parts:
 
         # One after another, since the first entity to use a shared value can settle what goes with it.
         population = Population(self.fitted, self.entities / self.fitted.entities, seeded(self.maker.seed, "world"))
-        Local().each("Drawing histories", lambda number: self._draw(population, number), drawn)
+        with closing(one_ahead(partial(self._pool, population), unfinished(drawn))) as pools:
+            Local().each("Drawing histories", lambda number: self._keep(number, next(pools)), drawn)
         self._name()
         Local().each("Writing the parts", self._decode, self.paths)
         shutil.rmtree(self.folder / "work")
@@ -121,13 +124,24 @@ class Parts:
         made_up = [name for name, codec in self.fitted.codecs.items() if codec.form]
         return [_ENTITIES, *(f"column {name}" for name in (*made_up, *self.fitted.row_keys))]
 
-    def _draw(self, population: Population, number: int) -> None:
+    def _entities_of(self, number: int) -> int:
+        return self.entities // self.count + (number < self.entities % self.count)
+
+    def _maker_of(self, number: int) -> Maker:
+        seed = int(seeded(self.maker.seed, "part", number).integers(2**31))
+        return replace(self.maker, seed=seed, progress=lambda *_: None)
+
+    def _pool(self, population: Population, number: int) -> Draw:
+        """Draw the entities that a part chooses from, and write the state from which the next part goes on."""
         if number:
             population.go_on_from(files.read_table(self._state_file(number - 1))[0].to_pylist())
-        entities = self.entities // self.count + (number < self.entities % self.count)
-        seed = int(seeded(self.maker.seed, "part", number).integers(2**31))
-        drawn = replace(self.maker, seed=seed, progress=lambda *_: None).part(self.fitted, population, entities)
+        pool = self._maker_of(number).pool_for_part(self.fitted, population, self._entities_of(number))
         files.write_table(self._state_file(number), pa.table({"state": pa.array(population.state, pa.large_binary())}))
+        return pool
+
+    def _keep(self, number: int, pool: Draw) -> None:
+        """Calibrate a part, and write it as the model's numbers."""
+        drawn = self._maker_of(number).part(pool, self._entities_of(number))
         table = pa.table([drawn.time, *drawn.values.values()], list(map(str, range(1 + len(drawn.values)))))
         files.write_table(self._drawn_file(number), table, {"sizes": drawn.sizes.tolist(), "names": list(drawn.values)})
         self.maker.progress("Drawing histories", (number + 1) / self.count)
@@ -188,8 +202,8 @@ class Parts:
 
 def write_part(path: Path, events: Events, metadata: dict[str, str]) -> None:
     """In the real table's columns and types."""
-    with files.whole_file(path) as partial:
-        pq.write_table(as_source(events).replace_schema_metadata(metadata), partial)
+    with files.whole_file(path) as unfinished_file:
+        pq.write_table(as_source(events).replace_schema_metadata(metadata), unfinished_file)
 
 
 def _split_like(values: np.ndarray, parts: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from ...config.method import Method
 from ...tables.sources import Source
 from .splitting import Split
 
 _log = logging.getLogger("synfid")
+Result = TypeVar("Result")
 
 
 class Progress:
@@ -31,6 +33,16 @@ class Progress:
 
 def unfinished(outputs: Sequence[Path]) -> list[int]:
     return [number for number, path in enumerate(outputs) if not path.exists()]
+
+
+def one_ahead(work: Callable[[int], Result], numbers: Sequence[int]) -> Generator[Result, None, None]:
+    """`work` on each number in turn. While the caller uses one result, another thread makes the next."""
+    with ThreadPoolExecutor(1) as thread:
+        running = [thread.submit(work, number) for number in numbers[:1]]
+        for position in range(len(numbers)):
+            running[0].result()  # Nothing further is started after an error.
+            running += [thread.submit(work, number) for number in numbers[position + 1 : position + 2]]
+            yield running.pop(0).result()
 
 
 class Executor(Protocol):

@@ -12,13 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, kernel
+from ...engine.kernels.grouping import sort_by
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
 from ...evaluation.metrics.subsets import Subset
 from ...tables.events import Events
 from .shares import Shares
 
-_RULES_AT_ONCE = 64
+_RULES_AT_ONCE = 128
 """It bounds the memory that the alerts take."""
 PER_SCOPE = 3
 """Entities, rows, and rows of the rarest class. Every measure of the decision is a ratio of such totals."""
@@ -48,7 +49,9 @@ class Layout:
 
     def own_parts(self, events: Events) -> sparse.csc_array:
         """(entities, totals): each one's part in the totals that do not depend on other entities."""
-        counter = _Counter(events, self.scopes, self.rarest)
+        # These rules need the time order only within an entity. With its rows together, memory is read in sequence.
+        by_entity, _ = sort_by(events.entity.codes, events.entities)
+        counter = _Counter(self._for(self.within, events).take(by_entity), self.scopes, self.rarest)
         sizes = counter.parts(np.ones(events.entities, bool), np.arange(len(events), dtype=np.int32), len(self.scopes))
         return sparse.hstack([sizes, *counter.parts_in_rules(self.within), *self.shares.parts(events)], "csc")
 
@@ -60,8 +63,7 @@ class Layout:
         """
         if not self.across:
             return sparse.csc_array((events.entities, 0), dtype=np.float32)
-        needed = columns_of(counted.rule for counted in self.across)
-        events = events.keeping(needed | {scope.column for scope in self.scopes if scope.column})
+        events = self._for(self.across, events)
         groups = max(1, round(events.entities / group_size))
 
         def of_table(table: Events) -> sparse.csc_array:
@@ -74,6 +76,11 @@ class Layout:
         tables = (events.of_entities(np.isin(np.arange(events.entities), group)) for group in members)
         parts = sparse.vstack([of_table(table).tocsr() for table in tables], "csr")
         return parts[np.argsort(np.concatenate(members))].tocsc()
+
+    def _for(self, rules: Sequence[Counted], events: Events) -> Events:
+        """The table with only the columns that these rules and the scopes read."""
+        of_scopes = {scope.column for scope in (*self.scopes, self.rarest) if scope and scope.column}
+        return events.keeping(columns_of(counted.rule for counted in rules) | of_scopes)
 
 
 class _Counter:

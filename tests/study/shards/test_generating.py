@@ -63,15 +63,15 @@ def test_parts_have_new_unique_ids_and_share_their_merchants(real, output):
 
 
 def test_a_stopped_run_goes_on_and_ends_with_the_same_table(real, output, tmp_path, monkeypatch):
-    drawn, draw = [], Parts._draw
+    drawn, keep = [], Parts._keep
 
-    def stops_at_the_third(self, population, number):
+    def stops_at_the_third(self, number, pool):
         drawn.append(number)
         if drawn == [0, 1, 2]:
             raise KeyboardInterrupt
-        draw(self, population, number)
+        keep(self, number, pool)
 
-    monkeypatch.setattr(Parts, "_draw", stops_at_the_third)
+    monkeypatch.setattr(Parts, "_keep", stops_at_the_third)
     assert generate(real, tmp_path, "--no-calibrate") != 0
     assert not list(tmp_path.glob("*.parquet"))
     assert generate(real, tmp_path, "--no-calibrate") == 0
