@@ -35,15 +35,16 @@ class Draw:
         seed: int,
         progress: Callable[[float], None] = lambda _: None,
         population: "Population | None" = None,
+        busiest: float = 0,
     ) -> None:
         """The pool has at least `tables` times the entities, and `progress` is told the share of it that is drawn.
 
-        The parts of a large table share a `population`.
+        The parts of a large table share a `population`. The `busiest` share of the entities count as large ones.
         """
         self._fitted, self._schema, self._seed = fitted, schema, seed
         random = seeded(seed, "histories")
         parts = population.scale * fitted.entities / entities if population else 1
-        sizes = _pool_sizes(fitted, entities, tables, parts, random)
+        sizes = _pool_sizes(fitted, entities, tables, parts, busiest, random)
         population = population or Population(fitted, entities / fitted.entities, random)
         self.drawn = Drawn.joined(list(population.batches(sizes, random, progress)))
 
@@ -53,7 +54,9 @@ class Draw:
         return decode(self._fitted, drawn, self._schema, seeded(self._seed, "decoding"))
 
 
-def _pool_sizes(fitted: Fitted, entities: int, tables: int, parts: float, random: np.random.Generator) -> Longs:
+def _pool_sizes(
+    fitted: Fitted, entities: int, tables: int, parts: float, busiest: float, random: np.random.Generator
+) -> Longs:
     """The sizes of so many tables and then, if there is more than one, of further large entities.
 
     One very large entity can raise most of a rule's alerts, so calibration needs many of those to choose from. Where
@@ -65,6 +68,8 @@ def _pool_sizes(fitted: Fitted, entities: int, tables: int, parts: float, random
 
     sizes = [one_table() for _ in range(tables)]
     least = max(_LARGE_SHARE * parts * sizes[0].sum(), 2 * sizes[0].mean(), 1)
+    if busiest:
+        least = min(least, np.quantile(sizes[0], 1 - busiest))
     large_rows = sizes[0][sizes[0] >= least].sum()
     if tables > 1 and large_rows:
         further = (one_table() for _ in range(min(_FURTHER_ROWS // large_rows, _FURTHER_TABLES)))
