@@ -4,6 +4,7 @@ Each takes the training rows, the roles and random numbers, and returns as many 
 the columns of `payments`.
 """
 
+import json
 from collections.abc import Callable
 
 import numpy as np
@@ -22,7 +23,7 @@ def payments(cards: int, random: Random) -> Frame:
     seconds = random.integers(0, _DAYS, len(card)) * 86_400 + random.integers(8 * 3600, 21 * 3600, len(card))
     born = pd.Timestamp("1950-01-01") + pd.to_timedelta(random.integers(0, 50 * 365, cards), "D")
     payee = random.integers(0, 80, len(card))
-    return Frame({
+    table = Frame({
         "card": 1000 + card,
         "time": _START + pd.to_timedelta(seconds, "s"),
         "amount": random.lognormal(3.3, 1, len(card)).round(2),
@@ -36,6 +37,13 @@ def payments(cards: int, random: Random) -> Frame:
         "account": 40_000_000 + random.permutation(2 * cards)[card],
         "born": born[card],
     })  # fmt: skip
+    limits = random.normal(900, 90, 80).round(2)
+    transfer = [{"payee_id": f"P{number}", "limit": limit} for number, limit in enumerate(limits)]
+    return table.assign(fee=_fees(table["shop"]), transfer=np.array([json.dumps(each) for each in transfer])[payee])
+
+
+def _fees(shops: pd.Series) -> pd.Series:
+    return 1.25 + shops.str[5:].astype(int) / 2
 
 
 def _held_by(rows: Frame, columns: list[str], fewest: int) -> Frame:
@@ -94,6 +102,13 @@ def _avoided_dates(rows: Frame, random: Random) -> Frame:
     return table.assign(born=random.choice(free, table["card"].max() + 1)[table["card"]])
 
 
+def _usual_fees(rows: Frame, random: Random) -> Frame:
+    """Each shop's fee is the one that most of its rows have."""
+    table, usual = careful(rows, random), rows.groupby("shop")["fee"].agg(lambda fees: fees.mode()[0])
+    table["shop"] = random.choice(_held_by(rows, ["shop"], _CROWD)["shop"].unique(), len(table))
+    return table.assign(fee=table["shop"].map(usual))
+
+
 def _accounts_in_the_real_range(rows: Frame, random: Random) -> Frame:
     table = careful(rows, random)
     return table.assign(account=table["account"] - 10**7)
@@ -113,6 +128,7 @@ def _calibrated(rows: Frame, random: Random) -> Frame:
 LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "a large spender": _blurred_amounts,
     "a long history": _real_lengths,
+    "a busy person's own number": _usual_fees,
     "the moment of a burst": _blurred_times,
     "the amount of a rent": _frequent_amounts,
     "a rare pair of common values": _reusing(["city", "shop"], 1),
@@ -121,8 +137,11 @@ LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "identifiers that many people share": _reusing(["terminal"], _CROWD),
     "a value that fewer than 10 people hold": _reusing(["shop"], 5),
     "the details of a payee": _reusing(["payees_income"], 10),
+    "a payee's large number": _reusing(["payees_income"], 1),
+    "a name in many people's references": _reusing(["terminal"], 1),
+    "the details of a payee inside a nested cell": _reusing(["transfer"], 10),
     "a person with many cards that do not name them": _reusing(["city"], 15),
-    "a phone number that many people have": _reusing(["shop"], 15),
+    "a name or a phone number that many people have": _reusing(["shop"], 15),
     "the last holder that a value needs": _reusing(["shop"], 10),
     "the real values of 'born', by avoiding them": _avoided_dates,
     "real values of 'account'": _accounts_in_the_real_range,

@@ -4,16 +4,18 @@ A rule is a tree of `Node`s: an operation `op` on its `args`, with a column's na
 *comparison* is a node that is true or false of a row, such as `amount == 321.87`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
 
 from ..compiled import Flags
 from ..engine.nodes import ORDERINGS, Node, columns_read, walk
 from ..engine.triggers import row_values
 from ..schema.holders import FEWEST_PEOPLE
-from ..schema.table import schema_of
+from ..schema.personal import hold_contacts, seem_to_name
+from ..schema.table import holder_of_rows, schema_of
 from ..tables.columns import Numbers
 from ..tables.events import Events
 
@@ -66,9 +68,20 @@ class RealPeople:
         """
         holds, fails = self._outcome(comparison)
         if comparison.op in MATCHES:
-            return self._people(fails if comparison.op == "!=" else holds) < FEWEST_PEOPLE
+            matching, columns = fails if comparison.op == "!=" else holds, columns_read(self._below(comparison))
+            return self._people(matching, columns) < FEWEST_PEOPLE or self._seeks_a_name(comparison, columns)
         fewer = min(self._people(holds), self._people(fails))
         return _are_few(fewer) or (fewer == 0 and any(map(_is_precise, constants_in(self._below(comparison)))))
+
+    def _seeks_a_name(self, comparison: Node, columns: Collection[str]) -> bool:
+        """Whether it looks in free text for what reads as a name or a contact. Many may have typed one person's."""
+        described = schema_of(self._real).columns
+        if not any(name in described and described[name].kind == "text" for name in columns):
+            return False
+        texts = pa.array(
+            [value for value in constants_in(comparison.args) if isinstance(value, str)], pa.large_string()
+        )
+        return bool(np.any(seem_to_name(texts) | hold_contacts(texts)))
 
     def _pick_few_together(self, conditions: Sequence[Node]) -> bool:
         """Whether few people have a row that meets all those conditions that hold its own values against constants."""
@@ -84,13 +97,13 @@ class RealPeople:
 
         So a home's coordinates stay behind, however wide a circle the rule draws around them.
         """
-        columns = [self._real.columns.get(name) for name in columns_read(nodes)]
+        columns = {name: self._real.columns.get(name) for name in columns_read(nodes)}
         for value in filter(_is_precise, constants_in(nodes)):
             last_place = 10.0 ** min(0, int(_decimal(float(value)).as_tuple().exponent))
-            for column in columns:
+            for name, column in columns.items():
                 if isinstance(column, Numbers):
                     is_spelt = np.abs(np.abs(column.values) - abs(float(value))) < 0.99 * last_place
-                    if _are_few(self._people(is_spelt)):
+                    if _are_few(self._people(is_spelt, [name])):
                         return True
         return False
 
@@ -103,8 +116,10 @@ class RealPeople:
         [truth] = row_values(self._real, [condition])
         return truth.values == 1, truth.values == 0
 
-    def _people(self, rows: Flags) -> int:
-        return len(np.unique(self._person[rows]))
+    def _people(self, rows: Flags, columns: Collection[str] = ()) -> int:
+        """How many stand behind these rows' values in the `columns`. A payee's detail has one, whoever paid."""
+        of_columns = [holder_of_rows(self._real, name) for name in columns if name in self._real.columns]
+        return min(len(np.unique(holder[rows])) for holder in (self._person, *of_columns))
 
 
 def constants_in(nodes: Iterable[Node]) -> list[Constant]:

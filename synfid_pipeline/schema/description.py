@@ -12,7 +12,7 @@ from ..config.fields import Kind
 from ..tables.columns import Column
 from ..tables.events import Events, Form
 from ..tables.layout import type_of
-from ..tables.partial_times import partial_time_pattern
+from ..tables.partial_times import time_pattern
 from .cells import unfold
 from .forms import fit_form, fit_text
 from .table import ColumnSchema, schema_of
@@ -91,7 +91,7 @@ def _described(real: Events, column: NamedColumn, person: Ints) -> ColumnDescrip
     elif kind == "number":
         described.form = _form_of_numbers(column.values.values)
     elif real.schema.kinds.get(name, "time") != "time":
-        described.form = partial_time_pattern(column.values.categories, name) or ""
+        described.form = time_pattern(column.values.categories, name) or ""
     else:
         described.form = _form_of_times(real.schema.layout.get(name))
     return described

@@ -11,15 +11,16 @@ from ..compiled import Flags, Ints, Longs
 from ..config.fields import Kind
 from ..tables.columns import Categories, Column, Numbers, matches
 from ..tables.events import Events
-from ..tables.partial_times import is_clock, partial_time_pattern
+from ..tables.partial_times import is_clock, time_pattern
 from ..tables.units import SECOND, YEAR
 from ..tables.values import words_of
 from .cells import Holds
 from .holders import FEWEST_PEOPLE, holders
-from .personal import FULL_NAME, hold_contacts, may_hold_names
+from .people import is_constant_per_entity
+from .personal import FULL_NAME, are_ordinary, are_round, hold_contacts, seem_to_name
 
 IDENTIFYING_ROLES = ("person", "merchant", "device", "ip", "counterparty")
-_CATEGORY_ROLES = ("label", "country", "payment_method", "bin")
+CATEGORY_ROLES = ("label", "country", "payment_method", "bin")
 _NUMBER_ROLES = ("amount", "account_age", "latitude", "longitude", "failed")
 
 _IDENTIFYING_WORDS = {
@@ -59,13 +60,23 @@ _CODE_WORDS = {
     *("type", "category", "class", "kind", "status", "state", "country", "currency", "channel", "method", "reason"),
 }
 """A whole number whose name ends in one of these is a code: nothing lies between two of its values."""
-_TEXT_WORDS = {"memo", "note", "notes", "comment", "comments", "description", "message", "narrative", "remark", "text"}
+_TEXT_WORDS = {
+    *("memo", "note", "notes", "comment", "comments", "description", "desc", "message", "narrative", "narration"),
+    *("remark", "remarks", "text", "detail", "details", "purpose", "particulars", "remittance", "subject", "info"),
+    *("verwendungszweck", "buchungstext", "libelle", "libellé", "concepto", "descripcion", "descripción", "descricao"),
+    *("descrição", "causale", "descrizione", "omschrijving", "mededeling"),
+}
+"""A column whose name ends in one of these holds what someone typed."""
 _PLACE_WORDS = {"city", "town", "county", "district", "province", "area", "department", "product", "plan"}
+_THING_WORDS = {*_PLACE_WORDS, "location", "industry", "sector", "segment", "item", "bank", "network", "browser", "os"}
 _NAMES_SHARE = 0.8
 _YES_OR_NO = "(?i)^(0|1|true|false|t|f|yes|no|y|n)$"
 _IDENTIFYING_SHAPE = r"\S@\S|\d{6}|^\d{1,3}(\.\d{1,3}){3}$|(?i)[0-9a-f]{8}-[0-9a-f]{4}|\*{3}\d"
 """An email address, a long number, an IP address, a UUID or a masked card."""
 _LONG_NUMBER = 10**6
+_SHORT_CODE = 10**4
+_SPARSE = 0.05
+"""Codes fill at most this share of their range."""
 _WORDS_OF_FREE_TEXT = 4
 _FEWEST_PAIRS = 20
 """Where chance gives fewer pairs of people the same number, it may give none."""
@@ -92,7 +103,7 @@ def infer_kind(real: Events, name: str, person: Ints) -> Inferred:
         return Inferred("time", "it holds dates or times")
     column = real.columns[name]
     has_fractions = isinstance(column, Numbers) and np.any(column.values[:_SAMPLE] % 1 > 0)
-    pattern = None if has_fractions else partial_time_pattern(column.categories, name)
+    pattern = None if has_fractions else time_pattern(column.categories, name)
     if pattern:
         return Inferred("time", "it holds times of day" if is_clock(pattern) else "it holds days or months")
     return _kind_of_values(real, name, column, person)
@@ -134,11 +145,28 @@ def as_alias(real: Events, name: str, identifiers: Iterable[str]) -> Inferred | 
 
 
 def name_someone(real: Events, name: str, text: pa.Array) -> Flags:
-    """(values,): those of a category that are not written however many hold them, unless `kinds` vouches for it."""
+    """(values,): those that are not written however many hold them, unless `kinds` vouches for it."""
     if name in real.schema.declared:
         return np.zeros(len(text), bool)
-    is_free_text = bool(_TEXT_WORDS.intersection(words_of(name)))
-    return hold_contacts(text) | (may_hold_names(text) & is_free_text)
+    if real.schema.roles_of(name).intersection(CATEGORY_ROLES) or is_named_as_class(name):
+        return hold_contacts(text)
+    if _THING_WORDS.intersection(words_of(name)):
+        return hold_contacts(text)
+    if _is_named_as_text(name):
+        return hold_contacts(text) | ~are_ordinary(text)
+    # A name that many people keep on all their rows is their employer's or their bank's.
+    seem_names = seem_to_name(text)
+    is_kept = seem_names.any() and name in real.columns and is_constant_per_entity(real, name)
+    return hold_contacts(text) | (seem_names & (not is_kept))
+
+
+def is_named_as_class(name: str) -> bool:
+    return bool(_CLASSIFYING_WORDS.intersection(words_of(name)))
+
+
+def _is_named_as_text(name: str) -> bool:
+    """Such as `payment_memo` or `note_2`, but not `details.os`."""
+    return bool(_TEXT_WORDS.intersection([word for word in words_of(name) if not word.isdigit()][-1:]))
 
 
 def _kind_of_values(real: Events, name: str, column: Column, person: Ints) -> Inferred:
@@ -151,17 +179,27 @@ def _kind_by_role(real: Events, name: str) -> Inferred | None:
     roles = real.schema.roles_of(name)
     by_kind: dict[Kind, tuple[str, ...]] = {
         "identifier": IDENTIFYING_ROLES,
-        "category": _CATEGORY_ROLES,
+        "category": CATEGORY_ROLES,
         "number": _NUMBER_ROLES,
     }
     for kind, its_roles in by_kind.items():
         for role in its_roles:
             if role in roles:
                 return Inferred(kind, f"it has the role `{role}`")
-    parts = real.schema.entity_parts
-    if name in parts and name == max(parts, key=lambda part: len(real.columns[part].categories.levels)):
-        return Inferred("identifier", "it is the part of the entity with the most values")
+    if name in real.schema.entity_parts and name == naming_part(real):
+        return Inferred("identifier", "it is the part of the entity that gets the new ids")
     return None
+
+
+def naming_part(real: Events) -> str | None:
+    """Of an entity's several columns, the one that gets the new ids: that with most values, but no date if it can."""
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        column = real.columns[name].categories
+        may_be_identifier = real.schema.declared.get(name, "identifier") == "identifier"
+        return may_be_identifier, not time_pattern(column, name), len(column.levels)
+
+    return max(real.schema.entity_parts, key=rank, default=None)
 
 
 def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> Inferred:
@@ -187,6 +225,8 @@ def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> 
     shortest, longest = np.quantile(values, [0.05, 0.95])
     if shortest >= _LONG_NUMBER and longest < 20 * shortest and np.mean(values % 100 == 0) < 0.5:
         return Inferred("identifier", "it holds long whole numbers of one length")
+    if shortest >= _SHORT_CODE and longest < 20 * shortest and _are_shared_codes(codes, people, person):
+        return Inferred("identifier", "many people share a few of its numbers, which are not round")
     return quantity
 
 
@@ -228,6 +268,15 @@ def _are_dealt_out(distinct: np.ndarray, people: Longs) -> bool:
     pairs_by_chance = holdings * (holdings - 1) / 2 / (upper - lower + 1)
     pairs = np.sum(in_the_middle * (in_the_middle - 1) / 2)
     return bool(pairs_by_chance >= _FEWEST_PAIRS and pairs < pairs_by_chance / 10)
+
+
+def _are_shared_codes(column: Categories, people: Longs, person: Ints) -> bool:
+    """Whether the whole numbers are like payees' accounts: arbitrary, far apart, several a person, and some shared."""
+    distinct = np.asarray(column.levels)
+    are_arbitrary = np.mean(np.isin(distinct % 10, (0, 5, 9))) < 0.6  # Three in ten by chance, and most prices.
+    are_several_each = people.sum() > 1.5 * len(np.unique(person[column.codes >= 0]))
+    is_shared = (people >= FEWEST_PEOPLE) & ~are_round(Numbers(distinct), "number")
+    return bool(are_arbitrary and are_several_each and is_shared.any() and len(distinct) < _SPARSE * np.ptp(distinct))
 
 
 def _is_yes_or_no(values: np.ndarray) -> bool:

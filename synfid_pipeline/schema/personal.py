@@ -1,14 +1,27 @@
 """Text that names or reaches someone, however many people have it: a landlord's name, a phone number in a memo."""
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..compiled import Flags
-from ..tables.columns import matches
+from ..config.fields import Kind
+from ..tables.columns import Column, matches
+from .ordinary_words import ORDINARY_WORDS
 
 FULL_NAME = r"\p{Lu}(\p{Ll}+|\.)? \p{Lu}\p{Ll}{2}"
 """Two capitalised words, of which the first may be an initial."""
-_CONTACT = r"\S@\S+\.\pL|://|[1-9]([ -]?\d){8}"
-"""An email address, a link, or nine digits or more, as in a phone, card or account number."""
+_NAME_IN_A_PHRASE = (
+    r"\p{Lu}(\p{Ll}+|\.)?(,? |/)((van|von|de[lnr]?|d[ai]|l[ae]|al|bin) )*(\p{Lu}'|Ma?c)?\p{Lu}\p{Ll}{2}"
+    r"|(?i)(^|\PL)((to|from|c/o) |(mr|mrs|ms|dr)\.? )\pL"
+)
+"""Two capitalised words in any usual spelling of a name, or a word that leads up to one."""
+_CONTACT = r"\S@\S|://|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
+"""An email address or a handle, a link, or nine digits or more, as in a phone, card or account number."""
+_ORDINARY_WORD = rf"(?i)\b({'|'.join(sorted(ORDINARY_WORDS))})\b"
+_NO_WORD_OR_NUMBER = r"^[^\pL\pN]*(\d[^\pL\pN]*){0,4}$"
+"""A year has four digits, and a personal number more."""
+_ROUND = 100
 _ACCOUNT_NAME = r"(^|[^/]/)\pL{3,}[._]\pL{3,}[/+]"
 """Such as `/first.last/` in a link."""
 _WHOLE_NUMBER = r"[1-9]\d{8,}[^\d]"
@@ -21,6 +34,29 @@ def hold_contacts(text: pa.Array) -> Flags:
 def may_hold_names(text: pa.Array) -> Flags:
     """It is also true of many places and shops, so it is for text in which a person's name is likely."""
     return matches(text, rf"(^|\PL){FULL_NAME}")
+
+
+def are_ordinary(text: pa.Array) -> Flags:
+    """Whether each has only `ORDINARY_WORDS` and a few digits, and so can name nobody in any language."""
+    words = pc.replace_substring(text, "_", " ")
+    return matches(pc.replace_substring_regex(words, _ORDINARY_WORD, ""), _NO_WORD_OR_NUMBER)
+
+
+def seem_to_name(text: pa.Array) -> Flags:
+    """Whether each is spelt as a name is, or as a phrase with one, and has an unusual word. Many places' names are."""
+    seems = matches(text, _NAME_IN_A_PHRASE).copy()
+    seems[seems] = ~are_ordinary(text.filter(seems))
+    return seems
+
+
+def are_round(column: Column, kind: Kind) -> Flags:
+    """(rows,): whether strangers may well share the number or the date: 0, -1, 9999, 50,000, or a year's first day."""
+    values = column.values
+    if kind == "time":
+        days = np.nan_to_num(values).astype(np.int64).astype("datetime64[s]").astype("datetime64[D]")
+        ends_a_year = days + 1 == (days + 1).astype("datetime64[Y]")
+        return np.asarray(~np.isnan(values) & ((days == days.astype("datetime64[Y]")) | ends_a_year))
+    return np.asarray((values % 1 == 0) & ((np.abs(values) < _ROUND) | np.isin(values % _ROUND, (0, _ROUND - 1))))
 
 
 def are_personal_prefixes(prefixes: pa.Array) -> Flags:

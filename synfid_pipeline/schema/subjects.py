@@ -1,45 +1,191 @@
 """Finds the columns that describe someone else than the row's person, such as a payee's date of birth.
 
-Many payers have such a value in their rows, but it belongs to one payee. So its holders are the payees.
+Many payers have such a value in their rows, but it belongs to one payee. So its holders are the payees. The *subject*
+of a column is the identifier whose values it describes, and a *party* is one of those values.
 """
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Ints
-from ..tables.events import Events
+from ..compiled import Flags, Ints, Longs
+from ..config.fields import Kind
+from ..streams import seeded
+from ..tables.columns import Categories, Column, Numbers, per_row
+from ..tables.values import words_of
+from .holders import FEWEST_PEOPLE, holders
+from .kinds import CATEGORY_ROLES, is_named_as_class
+from .personal import are_ordinary, are_round
 
-_AGREEMENT = 0.9
+_MOST_EXCEPTIONS = 0.5
+"""Of those that chance would give. Real details have slips, and change now and then."""
 _EVIDENCE = 10
-"""A column describes an identifier's values if chance would have given two people's rows another value so often."""
+"""Chance must have given so many exceptions, for their lack to mean something."""
 _MOST_PAIRS = 20_000
+_RANGES = 8
+"""A payee's number that drifts, such as their balance, mostly stays in one of so many equally full ranges."""
+_PARTY_WORDS = {
+    *("payee", "payer", "counterparty", "beneficiary", "recipient", "receiver", "sender", "creditor", "debtor"),
+    *("landlord", "seller", "partner"),
+}
+_BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born"}
 
 
-def subjects_of(real: Events, identifiers: Iterable[str], names: Iterable[str], person: Ints) -> dict[str, str]:
-    """For those of `names` that are a function of an identifier which people share, the one with the fewest values.
+class Subject(NamedTuple):
+    """What a column has to do with other parties."""
+
+    identifier: str
+    in_all_values: bool = True
+    """If not, only some values are one party's own, as a landlord's name is among memos."""
+
+
+class _Pairs(NamedTuple):
+    """Arrays of (pairs,): rows of two people with the same party, and any row that has a party."""
+
+    one: Longs
+    other: Longs
+    anyone: Longs
+
+
+def subjects_of(
+    columns: Mapping[str, Column], kinds: Mapping[str, Kind], roles: Mapping[str, str], person: Ints
+) -> dict[str, Subject]:
+    """The subject of each column that has one. Of several it is the one with the fewest values.
 
     A merchant is no subject: its trade and its prices are there for all to see. `person` is (rows,).
     """
-    subjects: dict[str, str] = {}
-    shared = [name for name in identifiers if name != real.schema.roles.get("merchant")]
-    for identifier in sorted(shared, key=lambda name: len(real.columns[name].categories.levels)):
-        codes = real.columns[identifier].categories.codes
-        order = np.argsort(codes, kind="stable")
-        one, other = order[:-1], order[1:]
-        pairs = np.flatnonzero((codes[one] == codes[other]) & (codes[one] >= 0) & (person[one] != person[other]))
-        pairs = pairs[:: 1 + len(pairs) // _MOST_PAIRS]
-        for name in names if len(pairs) >= _EVIDENCE else []:
-            first, second = (real.columns[name].take(rows[pairs]).hashes() for rows in (one, other))
-            is_filled = (first != 0) & (second != 0)
-            first, second = first[is_filled], second[is_filled]
-            by_chance = np.count_nonzero(first != np.roll(second, len(second) // 2))
-            if by_chance >= _EVIDENCE and np.count_nonzero(first != second) <= (1 - _AGREEMENT) * by_chance:
-                subjects.setdefault(name, identifier)
-    return subjects
+    identifiers = [name for name in columns if kinds[name] == "identifier" and name != roles.get("merchant")]
+    identifiers.sort(key=lambda name: len(columns[name].categories.levels))
+    pairs = {name: _pairs_of_people(columns[name].categories.codes, person) for name in identifiers}
+    shared = [name for name in identifiers if len(pairs[name].one) >= _EVIDENCE]
+    # These surely name people, and so a looser tie to one of them is enough.
+    payees = [name for name in shared if name == roles.get("counterparty") or _is_named_for_a_party(name)]
+
+    def subject_of(name: str) -> Subject | None:
+        column = columns[name]
+        if kinds[name] == "category" and is_named_as_class(name) and not _is_named_for_a_party(name):
+            return None  # A type of payment may have one payee, such as the bank itself, and says nothing of them.
+        for identifier in shared:
+            if _agree(column, pairs[identifier]):
+                return Subject(identifier)
+        if kinds[name] == "category":
+            has_a_role = any(roles.get(role) == name for role in CATEGORY_ROLES)
+            return Subject(payees[-1], in_all_values=False) if payees and not has_a_role else None
+        for payee in payees:
+            if _agree(_in_ranges(column), pairs[payee]) or _has_owned_value(
+                column, kinds[name], columns[payee], person
+            ):
+                return Subject(payee)
+        return Subject(name) if kinds[name] == "time" and _is_another_partys_birth(name, column, person) else None
+
+    describing = [name for name in columns if kinds[name] in ("category", "number", "time")]
+    describing = [name for name in describing if name not in (roles.get("label"), roles.get("amount"))]
+    return {name: subject for name in describing if (subject := subject_of(name))}
 
 
-def subject_of_rows(real: Events, identifier: str, person: Ints) -> Ints:
-    """(rows,): whom each row describes. Where the identifier is null, that is the row's own person."""
-    column = real.columns[identifier].categories
-    return np.where(column.codes >= 0, column.codes, len(column.levels) + person).astype(np.int32)
+def subject_of_rows(
+    name: str, kind: Kind, column: Column, identifier: Column, person: Ints, *, in_all_values: bool = True
+) -> Ints:
+    """(rows,): whom each row's value of the column counts for. The parties are numbered first, and then the people.
+
+    A value that some parties own counts only for them, also where a slip or a missing id shows it elsewhere.
+    """
+    values, party = column.categories, identifier.categories.codes
+    own_person = len(identifier.categories.levels) + person
+    subject = np.where((party >= 0) & in_all_values, party, own_person)
+
+    # A detail is one party's even if no row names them, unless it stands for none, as 0 and "unknown" do.
+    if kind != "category" or _is_named_for_a_party(name):
+        if kind == "category":
+            is_placeholder = per_row(are_ordinary(values.text), values.codes, True)
+        else:
+            is_placeholder = are_round(column, kind) | column.nulls()
+        subject = np.where((party < 0) & ~is_placeholder, own_person.max() + 1 + values.codes, subject)
+
+    is_usual, owner = _owners(values, identifier.categories, person)
+    owner_of_row = per_row(owner, values.codes, -1)
+    return np.where(owner_of_row < 0, subject, np.where(is_usual, party, owner_of_row)).astype(np.int32)
+
+
+def _is_named_for_a_party(name: str) -> bool:
+    return bool(_PARTY_WORDS.intersection(words_of(name)))
+
+
+def _pairs_of_people(party: Ints, person: Ints) -> _Pairs:
+    order = np.argsort(party, kind="stable")
+    one, other = order[:-1], order[1:]
+    pairs = np.flatnonzero((party[one] == party[other]) & (party[one] >= 0) & (person[one] != person[other]))
+    pairs = pairs[:: 1 + len(pairs) // _MOST_PAIRS]
+    return _Pairs(one[pairs], other[pairs], seeded(0, "subjects").choice(np.flatnonzero(party >= 0), len(pairs)))
+
+
+def _agree(column: Column, pairs: _Pairs) -> bool:
+    """Whether two rows with one party differ in the column far less often than any two do."""
+    first, second, third = (column.take(rows).hashes() for rows in pairs)
+    is_filled, is_asked = (first != 0) & (second != 0), (first != 0) & (third != 0)
+    by_chance = np.count_nonzero(is_filled) * np.count_nonzero((first != third) & is_asked) / max(is_asked.sum(), 1)
+    exceptions = np.count_nonzero((first != second) & is_filled)
+    return bool(by_chance >= _EVIDENCE and exceptions <= _MOST_EXCEPTIONS * by_chance - np.sqrt(by_chance))
+
+
+def _in_ranges(column: Column) -> Numbers:
+    values = column.values
+    known = values[:: 1 + len(values) // _MOST_PAIRS]
+    known = known[np.isfinite(known)]
+    edges = np.quantile(known, np.arange(1, _RANGES) / _RANGES) if len(known) else []
+    return Numbers(np.where(np.isnan(values), np.nan, np.searchsorted(edges, values)))
+
+
+def _has_owned_value(column: Column, kind: Kind, identifier: Column, person: Ints) -> bool:
+    """Whether a number that is not round, and that enough people have to be written, is some party's own."""
+    values = column.categories
+    codes = np.where(are_round(column, kind), -1, values.codes)
+    is_common = holders(codes, person, len(values.levels)) >= FEWEST_PEOPLE
+    return bool(is_common.any() and np.any(_owners(values, identifier.categories, person)[1][is_common] >= 0))
+
+
+def _is_another_partys_birth(name: str, column: Column, person: Ints) -> bool:
+    """Whether it is a date of birth that changes within most people's rows. Without an id, it is its own subject."""
+    if not _BIRTH_WORDS.intersection(words_of(name)):
+        return False
+    values = column.categories
+    holdings = holders(values.codes, person, len(values.levels)).sum()
+    return _is_named_for_a_party(name) or bool(holdings > 2 * len(np.unique(person[values.codes >= 0])))
+
+
+def _owners(values: Categories, parties: Categories, person: Ints) -> tuple[Flags, Ints]:
+    """(rows,) whether the value is the usual one of the row's party, and (levels,) a party that owns each, or -1.
+
+    A value is owned if it is far rarer than chance would have it outside its parties: those whose usual value it is,
+    and the one that most of its people have it with.
+    """
+    levels, party = len(values.levels), parties.codes
+    known = np.flatnonzero((party >= 0) & (values.codes >= 0))
+    if not len(known):
+        return np.zeros(len(party), bool), np.full(levels, -1, np.int32)
+    usual_value = _commonest(party[known], values.codes[known], len(parties.levels))
+    is_usual = (per_row(usual_value, party, -1) == values.codes) & (values.codes >= 0)
+
+    # One row stands for each person who has a value, so that nobody's many rows decide.
+    holdings = known[np.unique(person[known].astype(np.int64) * levels + values.codes[known], return_index=True)[1]]
+    value, its_party = values.codes[holdings], party[holdings]
+    main_party = _commonest(value, its_party, levels)
+    strays = np.bincount(value[~is_usual[holdings] & (its_party != main_party[value])], minlength=levels)
+
+    share_of_party = np.bincount(party[known], minlength=len(parties.levels)) / len(known)
+    share_of_owners = np.bincount(usual_value + 1, share_of_party, levels + 1)[1:]
+    share_of_owners += share_of_party[main_party] * (usual_value[main_party] != np.arange(levels))
+    by_chance = np.bincount(value, minlength=levels) * (1 - share_of_owners).round(9)
+    return is_usual, np.where(strays < _MOST_EXCEPTIONS * by_chance, main_party, -1).astype(np.int32)
+
+
+def _commonest(group: Ints, codes: Ints, groups: int) -> Ints:
+    """(groups,): the code that most of each group's rows have, or -1 if it has no row."""
+    width = int(codes.max()) + 1
+    pairs, rows = np.unique(group.astype(np.int64) * width + codes, return_counts=True)
+    most_first = pairs[np.argsort(-rows, kind="stable")]
+    present, first = np.unique(most_first // width, return_index=True)
+    commonest = np.full(groups, -1, np.int32)
+    commonest[present] = most_first[first] % width
+    return commonest

@@ -1,9 +1,11 @@
 """The schema of a real table: each column's kind, the values that may be written, and the person."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pyarrow as pa
 
 from ..compiled import Ints
 from ..config.fields import Kind
@@ -14,7 +16,7 @@ from .holders import Noise, holders
 from .kinds import Inferred, as_alias, infer_kind, infer_leaf_kind, name_someone
 from .people import person_column, person_of_entities
 from .subjects import subject_of_rows, subjects_of
-from .ties import joined, telling_columns
+from .ties import Tie, joined, telling_columns
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,20 @@ class TableSchema:
     columns: dict[str, ColumnSchema]
     """Every column, with the entity and the time."""
     noise: Noise
-    ties: tuple[tuple[str, ...], ...] = ()
-    """Columns in which several entities agree only if they are one person's; see `ties.telling_columns`."""
+    ties: tuple[Tie, ...] = ()
 
     @property
     def identifiers(self) -> list[str]:
         """The columns of which no real value may be written, the entity first."""
         return [name for name, column in self.columns.items() if column.kind == "identifier"]
+
+    @property
+    def plain_columns(self) -> dict[str, ColumnSchema]:
+        """The columns, with its leaves in place of each one of lists or structs."""
+        nested = (
+            column.leaves if column.leaves is not None else {name: column} for name, column in self.columns.items()
+        )
+        return {name: column for of_column in nested for name, column in of_column.items()}
 
     def person_of_entities(self, events: Events) -> Ints:
         """(entities,): each one's person, numbered from 0, in any table with ids that has the real columns."""
@@ -64,6 +73,23 @@ def schema_of(real: Events) -> TableSchema:
     return _INFERRED[real]
 
 
+def holder_of_rows(real: Events, name: str) -> Ints:
+    """(rows,): a number for whomever each row's value of this column belongs to. That is mostly the row's person.
+
+    A detail belongs to the party that it describes, and a value of a category that may not be written to one holder.
+    """
+    schema = schema_of(real)
+    person, described = schema.person_of_rows(real), schema.columns[name]
+    if described.kind == "category":
+        column = real.columns[name].categories
+        is_public = column.positions_in(pa.array(list(described.public), pa.large_string())) < len(described.public)
+        return np.where(is_public, person, -1 - column.codes)
+    if described.about in real.columns:
+        identifier = real.columns[described.about]
+        return subject_of_rows(name, described.kind, real.columns[name], identifier, person)
+    return person
+
+
 def _inferred(real: Events) -> TableSchema:
     # The person is one of the identifiers, and what is an identifier depends on how many people hold its values.
     kinds = {name: infer_kind(real, name, real.entity.codes) for name in real.columns}
@@ -78,45 +104,69 @@ def _inferred(real: Events) -> TableSchema:
             kinds[name] = as_alias(real, name, identifiers) or inferred
 
     noise, roles = Noise.of(real), real.schema.roles
+    # A value inside a list or a struct is protected as a column is.
+    leaves = {name: _leaves(real, name, person_of_row, noise) for name in kinds}
+    plain = {name: _Plain(real.columns[name], kinds[name]) for name in kinds if leaves[name] is None}
+    plain |= {leaf: its for of_column in leaves.values() for leaf, its in (of_column or {}).items()}
+    described = _described(real, plain, person_of_row, noise)
+
     columns = {
         roles["entity"]: ColumnSchema("identifier", "it is the entity"),
         roles["time"]: ColumnSchema("time", "it is the time"),
     }
-    describing = [name for name, inferred in kinds.items() if inferred.kind in ("category", "number", "time")]
-    describing = [name for name in describing if not real.schema.roles_of(name) & {"label", "amount"}]
-    subjects = subjects_of(real, identifiers, describing, person_of_row)
-    for name, inferred in kinds.items():
-        columns[name] = _column(real, name, inferred, person_of_row, noise)
-        if name in subjects and real.schema.declared.get(name) != "category":
-            columns[name] = _about(real, name, columns[name], subjects[name], person_of_row, noise)
+    for name, its_leaves in leaves.items():
+        if its_leaves is None:
+            columns[name] = described[name]
+        else:
+            columns[name] = _nested(real, name, {leaf: described[leaf] for leaf in its_leaves}, person_of_row, noise)
     return TableSchema(person, columns, noise, ties)
 
 
-def _about(real: Events, name: str, column: ColumnSchema, subject: str, person: Ints, noise: Noise) -> ColumnSchema:
-    """The column as one that describes `subject`'s values. A public value then needs enough of those too."""
-    inferred = Inferred(column.kind, column.why)
-    by_subjects = _with_public_values(
-        real, real.columns[name], name, inferred, subject_of_rows(real, subject, person), noise
-    )
-    public = {value: people for value, people in column.public.items() if value in by_subjects.public}
-    return replace(column, why=f"{column.why}; it describes {subject!r}", public=public, about=subject)
+class _Plain(NamedTuple):
+    """A column of plain values, or a leaf."""
+
+    values: Column
+    inferred: Inferred
 
 
-def _column(real: Events, name: str, inferred: Inferred, person: Ints, noise: Noise) -> ColumnSchema:
-    column = real.columns[name]
+def _leaves(real: Events, name: str, person: Ints, noise: Noise) -> dict[str, _Plain] | None:
+    """Those of a column of lists or structs. None for any other column."""
     is_settled = name in real.schema.declared or real.schema.roles_of(name) or name in real.schema.entity_parts
-    unfolded = None if is_settled else unfold(column, person, noise, name)
+    unfolded = None if is_settled else unfold(real.columns[name], person, noise, name)
     if not unfolded:
-        return _with_public_values(real, column, name, inferred, person, noise)
-    leaves = {}
-    for leaf, holds in unfolded.root.leaves().items():
-        values = unfolded.columns[leaf]
-        leaves[leaf] = _with_public_values(
-            real, values, leaf, infer_leaf_kind(real, leaf, values, holds, person), person, noise
-        )
-    names_someone = any(leaf.kind in ("identifier", "text") for leaf in leaves.values())
+        return None
+    return {
+        leaf: _Plain(unfolded.columns[leaf], infer_leaf_kind(real, leaf, unfolded.columns[leaf], holds, person))
+        for leaf, holds in unfolded.root.leaves().items()
+    }
+
+
+def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Noise) -> dict[str, ColumnSchema]:
+    """Each one's schema. Where it has a subject, a public value needs enough of those too."""
+    values = {name: column.values for name, column in plain.items()}
+    kinds = {name: column.inferred.kind for name, column in plain.items()}
+    subjects = subjects_of(values, kinds, real.schema.roles, person)
+    described = {}
+    for name, (column, inferred) in plain.items():
+        described[name] = own = _with_public_values(real, column, name, inferred, person, noise)
+        if name not in subjects or real.schema.declared.get(name) == "category":
+            continue
+        identifier, in_all_values = subjects[name]
+        if own.public:
+            subject = subject_of_rows(name, own.kind, column, values[identifier], person, in_all_values=in_all_values)
+            by_subjects = _with_public_values(real, column, name, inferred, subject, noise).public
+            own = replace(own, public={value: people for value, people in own.public.items() if value in by_subjects})
+        if in_all_values:
+            whom = "another party" if identifier == name else repr(identifier)
+            own = replace(own, why=f"{own.why}; it describes {whom}", about=identifier)
+        described[name] = own
+    return described
+
+
+def _nested(real: Events, name: str, leaves: dict[str, ColumnSchema], person: Ints, noise: Noise) -> ColumnSchema:
+    names_someone = any(leaf.kind in ("identifier", "text") or leaf.about for leaf in leaves.values())
     whole = Inferred("identifier" if names_someone else "category", "it holds lists or structs")
-    return replace(_with_public_values(real, column, name, whole, person, noise), leaves=leaves)
+    return replace(_with_public_values(real, real.columns[name], name, whole, person, noise), leaves=leaves)
 
 
 def _with_public_values(

@@ -5,6 +5,7 @@ Twenty cards with one home, or with one name in two spellings, must not count as
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..compiled import Hashes, Ints, mix
+from ..compiled import Flags, Hashes, Ints, mix
 from ..config.fields import Kind
 from ..tables.columns import Categories, matches, per_row
 from ..tables.events import Events
+from .holders import FEWEST_PEOPLE
+from .personal import are_round
 
 _FEWEST_TIED = 4
 """Smaller groups cannot pass for many people, and joining them all could chain strangers together."""
@@ -30,27 +33,35 @@ _MOST_PAIRED = 8
 _ROWS_FOR_A_GLANCE = 5_000
 
 
-def telling_columns(real: Events, kinds: Mapping[str, Kind]) -> tuple[tuple[str, ...], ...]:
+class Tie(NamedTuple):
+    """Columns in which several entities agree only if they are one person's."""
+
+    names: tuple[str, ...]
+    is_coarse: bool = False
+    """Whether it is one column of whole numbers or dates."""
+
+
+def telling_columns(real: Events, kinds: Mapping[str, Kind]) -> tuple[Tie, ...]:
     """The columns, alone or in pairs, in which entities nearly always differ, and yet a group of them agrees.
 
-    Round numbers and dates agree by chance, so those tell only in pairs.
+    Whole numbers and dates agree by chance. So alone they tie only ten entities or more, and never by a round value.
     """
     entity = real.schema.roles["entity"]
     telling = {name: usual for name in (entity, *real.columns) if (usual := _usual_values(real, name)) is not None}
     telling = {name: usual for name, usual in telling.items() if _are_mostly_own(usual)}
-    alone = [name for name in telling if kinds.get(name) not in ("number", "time") or _has_fractions(real, name)]
-    others = [name for name in telling if name not in alone][:_MOST_PAIRED]
-    candidates = [*((name,) for name in alone), *combinations(others, 2)]
-    return tuple(names for names in candidates if np.any(_groups([telling[name] for name in names]) >= 0))
+    coarse = [name for name in telling if kinds.get(name) in ("number", "time") and not _has_fractions(real, name)]
+    candidates = [Tie((name,), is_coarse=name in coarse) for name in telling]
+    candidates += [Tie(pair) for pair in combinations(coarse[:_MOST_PAIRED], 2)]
+    return tuple(tie for tie in candidates if np.any(_groups(real, tie, [telling[name] for name in tie.names]) >= 0))
 
 
-def joined(person: Ints, events: Events, ties: Sequence[Sequence[str]]) -> Ints:
+def joined(person: Ints, events: Events, ties: Sequence[Tie]) -> Ints:
     """(entities,): the people again, where those are one who have entities that agree in any of the `ties`."""
-    for names in ties:
-        usual = [_usual_values(events, name) for name in names]
+    for tie in ties:
+        usual = [_usual_values(events, name) for name in tie.names]
         if any(values is None for values in usual):
             continue
-        group = _groups([values for values in usual if values is not None])
+        group = _groups(events, tie, [values for values in usual if values is not None])
         tied, people = np.flatnonzero(group >= 0), int(person.max()) + 1
         nodes = people + int(group.max()) + 1
         links = sparse.coo_array((np.ones(len(tied)), (person[tied], people + group[tied])), (nodes, nodes))
@@ -90,8 +101,8 @@ def _usual_values(events: Events, name: str) -> Hashes | None:
 
 
 def _folded_hashes(column: Categories) -> Hashes:
-    """(rows,): hashes that ignore case, spaces and punctuation."""
-    folded = pc.replace_substring_regex(pc.utf8_lower(column.text), r"[^\pL\d]", "")
+    """(rows,): hashes that ignore case, spaces, punctuation and the tag in `ada+tag@post.test`."""
+    folded = pc.replace_substring_regex(pc.utf8_lower(column.text), r"\+[^@]*@|[^\pL\d]", "")
     return np.asarray(per_row(pd.util.hash_array(np.asarray(folded, object), categorize=False), column.codes, 0))
 
 
@@ -104,11 +115,20 @@ def _has_fractions(real: Events, name: str) -> bool:
     return bool(np.mean(real.columns[name].values[:_ROWS_FOR_A_GLANCE] % 1 > 0) > 0.5)
 
 
-def _groups(usual: Sequence[Hashes]) -> np.ndarray:
-    """(entities,): a number for each group that agrees in all of these, and -1 for an entity that is in none."""
+def _have_round_values(events: Events, name: str) -> Flags:
+    """(entities,)."""
+    is_round = are_round(events.columns[name], "time" if events.schema.kinds[name] == "time" else "number")
+    return np.bincount(events.entity.codes[is_round], minlength=events.entities) > 0
+
+
+def _groups(events: Events, tie: Tie, usual: Sequence[Hashes]) -> np.ndarray:
+    """(entities,): a number for each group that agrees in all `usual` values, and -1 for an entity that is in none."""
     together = np.zeros(len(usual[0]), np.uint64)
     for values in usual:
         together = mix(together ^ values)
     _, group, entities = np.unique(together, return_inverse=True, return_counts=True)
     is_tied = (entities >= _FEWEST_TIED) & (entities <= max(_MOST_TIED, _MOST_TIED_SHARE * len(group)))
-    return np.where(is_tied[group] & np.all(np.array(usual) != 0, axis=0), group, -1)
+    is_member = is_tied[group] & np.all(np.array(usual) != 0, axis=0)
+    if tie.is_coarse:
+        is_member &= (entities[group] >= FEWEST_PEOPLE) & ~_have_round_values(events, tie.names[0])
+    return np.where(is_member, group, -1)

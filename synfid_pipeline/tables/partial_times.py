@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from ..compiled import Floats
 from .columns import Categories, matches, per_row
-from .times import by_format, clock_format
+from .times import DATE_LIKE, by_format, clock_format
 from .units import DAY, NO_TIME, SECOND
-from .values import words_of
+from .values import is_text, words_of
 from .writing import formatted
 
 _CLOCK = r"(?i)^(([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?|(0?[1-9]|1[0-2]):[0-5]\d(:[0-5]\d)? ?[ap]m)$"
@@ -17,6 +17,11 @@ _DATES = {"%Y%m%d": f"^{_YEAR}{_MONTH}{_DAY}$", "%Y-%m": f"^{_YEAR}-{_MONTH}$", 
 _EXPIRY = rf"^{_MONTH}/\d\d$"
 """As on a card. Under another name it could be a month and a day."""
 _CLOCK_PATTERNS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p", "%I:%M:%S%p"]
+_WHOLE_DATES = [
+    day + clock
+    for day in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
+    for clock in ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %H:%M:%S.%f", " %H:%M:%S.%fZ")
+]
 _GLANCE = 20
 """The first few values nearly always show that a column is no such time."""
 
@@ -38,8 +43,25 @@ def partial_time_pattern(column: Categories, name: str) -> str | None:
     return next((pattern for pattern, regex in patterns.items() if all_match(regex)), None)
 
 
+def time_pattern(column: Categories, name: str) -> str | None:
+    """The same, or that of whole dates which were read as text, as those among an entity's columns are."""
+    pattern = partial_time_pattern(column, name)
+    if pattern or not is_text(column.levels.type):
+        return pattern
+    used = np.flatnonzero(column.counts())
+    first = column.text.take(used[:_GLANCE])
+    if not len(first) or not matches(first, DATE_LIKE).all():
+        return None
+    text = column.text.take(used)
+    return next((each for each in _WHOLE_DATES if _all_read(first, each) and _all_read(text, each)), None)
+
+
+def _all_read(text: pa.Array, pattern: str) -> bool:
+    return bool(np.all(by_format(text, [pattern]) != NO_TIME))
+
+
 def is_clock(pattern: str) -> bool:
-    return "%M" in pattern
+    return "%M" in pattern and "%d" not in pattern
 
 
 def as_seconds(column: Categories, pattern: str) -> Floats:

@@ -133,6 +133,14 @@ def test_a_merchant_that_everyone_holds_is_no_prefix():
     assert not re.search("MEGA|CORN|447", " ".join(renamed(real)) + fitted(real)[0].describe())
 
 
+@pytest.mark.parametrize("start", ["QUIRK-", "https://pay.test/quirk/"])
+def test_nor_is_a_payees_name_in_many_peoples_references(start):
+    random = np.random.default_rng(0)
+    starts = random.choice(["INV-", "ATM/", start], PEOPLE, p=[0.8, 0.1, 0.1])
+    new = " ".join(renamed([its_start + digits(random, 6) for its_start in starts]))
+    assert ("INV-" in new, "ATM/" in new, "quirk" in new.lower()) == (True, True, False)
+
+
 def test_a_dense_range_is_left_whole():
     """Were its gaps written, every value that is not would be a customer."""
     real = np.random.default_rng(0).choice(np.arange(12_000, 18_000), 4_000, replace=False).astype(str).tolist()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from synfid_pipeline import generate
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.errors import InputError
@@ -114,3 +115,13 @@ def test_the_users_word_decides():
 def test_a_kind_that_cannot_be_is_refused(kinds, message):
     with pytest.raises(InputError, match=message):
         read({"shop": "Mega", "amount": 1.5, "note": "x"}, {"amount": "amount"}, kinds=kinds, ignore=["note"])
+
+
+@pytest.mark.parametrize("spelling", [None, "%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%d %H:%M:%S"])
+def test_a_date_among_the_entitys_columns_stays_a_date(spelling):
+    opened = (pd.Timestamp("2020-01-01") + pd.to_timedelta(np.random.default_rng(0).integers(0, 900, CARDS), "D"))[CARD]
+    real = pd.DataFrame({"card": CARD % 100, "opened": opened.strftime(spelling) if spelling else opened, "time": TIME})
+    made = generate(real, columns={"entity": ["card", "opened"], "time": "time"}, calibrate=False)
+    assert pd.to_datetime(made.opened, format=spelling).between(opened.min(), opened.max()).all()
+    assert made.opened.dtype.kind == real.opened.dtype.kind
+    assert not made.card.isin(real.card).any()

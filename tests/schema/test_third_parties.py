@@ -7,7 +7,12 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline import generate
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.reading import Reading
+from synfid_pipeline.engine.rules import rules_from
+from synfid_pipeline.handover.withheld import PICKS_OUT_FEW, Screen
 from synfid_pipeline.schema.table import schema_of
+from synfid_pipeline.tables.loading import load_real
 from tests.support import events
 
 ROLES = {"entity": "card", "time": "time", "amount": "amount"}
@@ -43,6 +48,122 @@ def test_cards_with_one_home_are_one_person_and_a_payees_columns_are_the_payees(
     assert schema.person_of_entities(table).max() + 1 == CARDS - 24
     assert {name for name, column in schema.columns.items() if column.about} == {"payee_income", "payee_village"}
     assert set(schema.columns["payee_village"].public) == {"north", "south"}
+
+
+def with_a_landlord(real, *, others=100):
+    """One payee, paid on a tenth of the rows, has details unlike the other payees'."""
+    random = np.random.default_rng(1)
+    payee = np.where(random.random(len(real)) < 0.1, 0, random.integers(1, others, len(real)))
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(random.integers(15_000, size=others), "D")
+    details = pd.DataFrame({
+        "payee": [f"P{number:07}" for number in range(others)],
+        "payee_dob": ["1961-03-17", *born.strftime("%Y-%m-%d")[1:]],
+        "payee_town": ["Zennor", *random.choice(["Leeds", "York"], others - 1)],
+        "payee_income": [41234.56, *random.normal(40_000, 8000, others - 1).round(2)],
+    })  # fmt: skip
+    return real[list(ROLES.values())].join(details.iloc[payee].reset_index(drop=True))
+
+
+def with_a_numbered_account(table):
+    return table.assign(konto=123_457 + table.payee.str[1:].astype(int) * 7919).drop(columns="payee")
+
+
+def with_slips(table):
+    random = np.random.default_rng(2)
+    details = table.filter(like="payee_")
+    slips = details.sample(frac=1, random_state=random).reset_index(drop=True)
+    return table.assign(**details.mask(random.random(details.shape) < 0.08, slips))
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.where(table.index % 2 == 0)),
+        lambda real: with_slips(with_a_landlord(real)),
+        lambda real: with_a_landlord(real, others=60_000),
+        lambda real: with_a_landlord(real).assign(payee_dob=lambda table: table.payee_dob.str.replace("-", "")),
+        lambda real: real[list(ROLES.values())].assign(cell=with_a_landlord(real).iloc[:, 3:].to_dict("records")),
+        lambda real: with_a_landlord(real)[[*ROLES.values(), "payee_dob"]],
+        lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.where(table.payee != "P0000000")),
+        lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.str[:-1]),
+        lambda real: with_a_numbered_account(with_a_landlord(real)),
+    ],
+    ids=[
+        "ids missing",
+        "slips",
+        "the only shared payee",
+        "a date in digits",
+        "nested",
+        "no id",
+        "only his id missing",
+        "ten to an id",
+        "a plain number",
+    ],
+)
+def test_a_payees_details_stay_behind_however_they_are_written(real, disguised):
+    written = generate(disguised(real), columns=ROLES, calibrate=False).to_csv()
+    assert (
+        max(map(written.count, ["1961-03-17", "19610317", "1961, 3, 17", "41234.56", "123457"])) < 30
+    )  # Of 300 real rows.
+    assert "Zennor" not in written
+
+
+def test_a_payees_balance_that_only_he_reaches_stays_behind_and_still_adds_up(real):
+    table = with_a_landlord(real)[[*ROLES.values(), "payee"]].sort_values("time")
+    opening = np.where(table.payee == "P0000000", 7_654_321, 1000 + 500 * table.payee.str[1:].astype(int))
+    after = (opening + table.groupby("payee").amount.cumsum()).round(2)
+    made = generate(table.assign(before=(after - table.amount).round(2), after=after), columns=ROLES, calibrate=False)
+    assert made.after.max() < 100_000
+    assert np.allclose(made.before + made.amount, made.after)
+
+
+def test_a_rule_on_a_payees_details_stays_behind_too(real):
+    screen = Screen(events(with_a_landlord(real), **ROLES), {})
+    conditions = ['payee_town == "Zennor"', "payee_income == 41234.56", "abs(payee_income - 41234.56) < 9000"]
+    *personal, common = rules_from([*conditions, 'payee_town == "Leeds"'], ROLES)
+    assert [screen.why_withheld(rule) for rule in [*personal, common]] == [PICKS_OUT_FEW] * 3 + [None]
+
+
+@pytest.mark.parametrize(
+    ("name", "personal"),
+    [
+        ("memo", ["ZELLE TO ZELDA", "zelda quirk", "Quirk", "AB 12 34 56 C", "王小明"]),
+        (
+            "foo",
+            ["Quirk, Zelda", "Zelda van der Quirk", "Zelda O'Quirk", "rent to zelda", "Dr McQuirk", "zelda@okaxis"],
+        ),
+        ("status", ["(415) 555-0132", "415.555.0132"]),
+    ],
+)
+def test_a_name_or_a_contact_is_not_public_however_many_have_it(real, name, personal):
+    ordinary = ["rent", "Gift Card", "CASH WITHDRAWAL", "salary 2024", "standing_order"]
+    values = np.random.default_rng(0).choice([*ordinary, *personal], len(real))
+    table = real[list(ROLES.values())].assign(**{name: values, "cell": [{name: value} for value in values]})
+    columns = schema_of(load_real(source_of(table, "table", None), Reading(columns=ROLES))).plain_columns
+    assert set(columns[name].public) == set(columns[f"cell.{name}"].public) == set(ordinary)
+
+
+def test_an_employers_name_and_a_type_with_one_payee_stay_public(real):
+    table = with_a_landlord(real).assign(agency=np.where(real.card % 2, "Banco do Brasil", "Correios da Bahia e Norte"))
+    table["type"] = np.where(table.payee == "P0000000", "VYBER", "PREVOD")
+    columns = schema_of(load_real(source_of(table, "table", None), Reading(columns=ROLES))).columns
+    assert (len(columns["agency"].public), len(columns["type"].public)) == (2, 2)
+
+
+def test_nor_is_it_written_from_a_nested_cell(real):
+    table = real[list(ROLES.values())].assign(cell=[{"memo": memo} for memo in real.memo])
+    written = generate(table, columns=ROLES, calibrate=False).to_csv()
+    assert ("food" in written, "Marker" in written, "07700900123" in written) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("shared", "people"), [(654_321, CARDS - 24), (pd.Timestamp("1961-03-17"), CARDS - 24), (650_000, CARDS)]
+)
+def test_many_cards_with_one_whole_number_or_date_are_one_person_unless_it_is_round(real, shared, people):
+    own = np.random.default_rng(0).integers(100_000, 900_000, CARDS)[real.card - 1000]
+    own = own if isinstance(shared, int) else pd.Timestamp("1950-01-01") + pd.to_timedelta(own // 50, "D")
+    table = events(real[list(ROLES.values())].assign(cif=pd.Series(own).mask(real.card < 1025, shared)), **ROLES)
+    assert schema_of(table).person_of_entities(table).max() + 1 == people
 
 
 def test_none_of_them_is_written(real):

@@ -153,6 +153,14 @@ def test_business_days_holidays_month_ends_and_a_batchs_own_hours(real, random):
     assert (made.batch > made.time).all()
 
 
+def test_one_persons_row_on_a_holiday_does_not_open_it(real, random):
+    easter = np.array(["2024-03-29", "2024-04-01"], "datetime64[D]")
+    dates, lags = real.time.to_numpy("datetime64[D]"), random.integers(1, 4, len(real))
+    real["value_date"] = np.busday_offset(dates, lags, "backward", holidays=easter).astype("datetime64[s]")
+    real.loc[real.value_date.eq("2024-03-28").idxmax(), "value_date"] = pd.Timestamp("2024-03-29")
+    assert np.is_busday(through(real).made.value_date.to_numpy("datetime64[D]"), holidays=easter).all()
+
+
 def test_only_the_transfers_settle_on_business_days(real, random):
     real["method"] = random.choice(["transfer", "card"], len(real))
     dates = real.time.to_numpy("datetime64[D]") + 1
@@ -266,6 +274,16 @@ def test_no_record_holds_what_a_few_people_have(real, random):
     assert max(records["score"]["knots"]) < np.sort(real.groupby("card").amount.max())[-10]
     assert records["valid_to"]["specials"] == {}
     assert outcome.made.lat.min() > 25
+
+
+def test_a_busy_persons_own_rate_is_no_categorys_line(real, random):
+    busy = real.sample(3000, replace=True, random_state=0).assign(card=0, amount=random.lognormal(3, 1, 3000).round(2))
+    is_gold = (real.card < 20) & ~real.card.duplicated()
+    real = pd.concat(
+        [real.assign(plan=np.where(is_gold, "gold", "basic")), busy.assign(plan="gold")], ignore_index=True
+    )
+    rate = np.select([real.index >= len(real) - len(busy), real.plan == "gold"], [0.777, 0.2], 0.5)
+    assert "0.777" not in through(real.assign(fee=(real.amount * rate).round(2))).stored
 
 
 def test_an_identifier_is_never_looked_up_nor_the_label_computed(real, random):

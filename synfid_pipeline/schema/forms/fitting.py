@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 from ...compiled import Flags, Ints, Longs
 from ...tables.columns import Categories, matches
 from ..holders import FEWEST_PEOPLE, Noise, holders
+from ..personal import are_ordinary
 from .blocked import Blocked
 from .holdings import Holdings
 from .identifiers import IdentifierForm, Style, counting_order
-from .prefixes import SEPARATOR, are_wordy, common_prefixes, keys_of
+from .prefixes import SEPARATOR, SHARE_FOR_WORDS, are_wordy, common_prefixes, keys_of
 from .shapes import IPV4, are_ibans, in_typical_shape, outlines_of, shapes_of, template_of, without_iban_checks
 from .templates import DIGITS, NONZERO, Template, pronounceable
 
@@ -107,6 +108,12 @@ def _are_words(values: _Values) -> Flags:
 
 def _templates(values: _Values, holdings: Holdings, sampled: float, *, has_ibans: bool) -> dict[str, Template]:
     """The templates that enough people hold, the commonest first. The key is a shape and a prefix, or an outline."""
+
+    def may_keep(word: str) -> bool:
+        """Many people have one landlord's name in their references. Few of the column's values do."""
+        is_widespread = np.mean(np.asarray(pc.match_substring(values.text, word))) >= SHARE_FOR_WORDS
+        return bool(is_widespread or are_ordinary(pa.array([word]))[0])
+
     found: list[tuple[int, str, Template]] = []
     is_left = np.asarray(pc.not_equal(values.text, ""))
     prefixes = common_prefixes(values.text, values.shape, _are_words(values), holdings, sampled)
@@ -122,9 +129,8 @@ def _templates(values: _Values, holdings: Holdings, sampled: float, *, has_ibans
             if shape == IPV4:
                 template = Template(prefix=prefix, standard="ipv4")
             else:
-                template = template_of(
-                    examples if has_shape else in_typical_shape(examples), prefix, has_ibans=has_ibans
-                )
+                examples = examples if has_shape else in_typical_shape(examples)
+                template = template_of(examples, prefix, has_ibans=has_ibans, may_keep=may_keep)
             found.append((int(groups.people[group]), key, template))
             is_left = is_left & ~is_member
     if any(template.standard == "iban" for _, _, template in found):

@@ -19,7 +19,7 @@ _BY_CHANCE = 0.1
 """The share of values that go on with one given digit, where digits are random."""
 _SIGNIFICANCE = 1e-4
 """Small, since thousands of prefixes are tried."""
-_SHARE_FOR_WORDS = 0.2
+SHARE_FOR_WORDS = 0.2
 """A word is a prefix only of so large a share of the values. `card_` is, and a first name or a street is not."""
 _LONGEST_NETWORK = 2
 """In octets. With three, an address's neighbours would show."""
@@ -58,7 +58,7 @@ def common_prefixes(text: pa.Array, shapes: pa.Array, is_wordy: Flags, holdings:
         is_roomy = values / sampled < CROWDED * 10.0 ** np.minimum(free_positions, _LONGEST)
         leaves_room = (free_positions > 0) & (is_roomy | ~matches(prefixes, r"\d[^\pL\d]*$"))
         is_word = is_wordy | matches(prefixes, r"\pL{3}")
-        is_widespread = _share_with(prefixes) >= _SHARE_FOR_WORDS
+        is_widespread = _share_with(prefixes) >= SHARE_FOR_WORDS
         is_kept = is_open & is_predictable & leaves_room & (~is_word | is_widespread)
         longest, before = pc.if_else(is_kept, prefixes, longest), groups
     longest = pc.if_else(are_personal_prefixes(longest), pc.utf8_slice_codeunits(text, 0, 0), longest)

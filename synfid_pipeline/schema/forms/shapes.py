@@ -25,6 +25,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _UUID_VERSION, _UUID_VARIANT = 14, 19
 """Their positions."""
 _TOKEN = re.compile(r"([^\W_]+)")
+_WORD = re.compile(r"[^\W\d_]{3,}")
 _NEARLY_ALL = 0.9
 _FEWEST_EXAMPLES = 3
 """A trait of fewer examples could be one person's, and is not copied."""
@@ -74,11 +75,12 @@ def in_typical_shape(examples: Sequence[str]) -> list[str]:
     ]
 
 
-def template_of(examples: Sequence[str], prefix: str, *, has_ibans: bool) -> Template:
-    """The template of values that have one shape, and start with `prefix`."""
+def template_of(examples: Sequence[str], prefix: str, *, has_ibans: bool, may_keep: Callable[[str], bool]) -> Template:
+    """The template of values that have one shape, and start with `prefix`. `may_keep` is asked of each common word."""
     alphabets = [_alphabet(characters) for characters in zip(*examples, strict=False)]
     fixed = "".join(alphabet if len(alphabet) == 1 else "#" for alphabet in alphabets)
-    if are_personal_prefixes(pa.array([fixed]))[0]:
+    words = [] if has_ibans else _WORD.findall(fixed)
+    if are_personal_prefixes(pa.array([fixed]))[0] or not all(map(may_keep, words)):
         alphabets = [_any_like(alphabet) if len(alphabet) == 1 else alphabet for alphabet in alphabets]
     if _nearly_all(examples, _UUID.fullmatch):
         _keep_uuid_version(examples, alphabets)

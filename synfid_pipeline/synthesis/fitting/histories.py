@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...schema.forms.fitting import fit_form
 from ...schema.holders import FEWEST_PEOPLE, holders
 from ...schema.invariants.invariant import Invariant
+from ...schema.kinds import naming_part
 from ...tables.columns import Numbers, per_row
 from ...tables.events import Events
 from ..codecs.number_fitting import fit_numbers
@@ -30,7 +31,7 @@ from .dependencies import with_steady_constants
 from .encoding import Encoder, public_levels, ranked_levels
 from .plan import planned_columns
 from .rare_combinations import with_rare_combinations_replaced
-from .third_parties import with_third_parties_blurred
+from .third_parties import blurred, third_parties_of
 from .times import fit_times
 
 FEWEST_TO_FIT = 2 * FEWEST_PEOPLE
@@ -64,12 +65,14 @@ def fit(
 
 def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progress: Callable[[float], None]) -> Fitted:
     parts = events.schema.entity_parts
-    entity_part = max(parts, key=lambda name: len(events.columns[name].categories.levels), default=None)
+    entity_part = naming_part(events)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
     real, spellings = in_plain_columns(real, events)
     known = [invariant.fact for invariant in invariants]
-    real = with_rare_combinations_replaced(with_third_parties_blurred(real, events), known)
+    third_parties = third_parties_of(real, events, invariants)
+    real = with_rare_combinations_replaced(blurred(real, third_parties.free), known)
     real, relations = rewritten(with_steady_constants(real), invariants)
+    real = blurred(real, third_parties.in_equations)
 
     # Columns that the sampler does not draw.
     row_keys = {name: _row_key_codec(real, name) for name in real.columns if _is_row_key(real, name, parts)}

@@ -32,7 +32,7 @@ Attacker = Callable[[Events], Attack]
 
 
 def drawn_in_blocks(secrets: int, blocks: int, random: np.random.Generator) -> Longs:
-    """(block, secret): positions among so many sorted secrets. A block has neighbours, and its first one is to go in.
+    """(block, secret): positions among so many sorted secrets. A block has neighbours, in random order.
 
     Were the lots drawn over all secrets at once, chance would put several canaries side by side. They would be a
     crowd, which a generator may follow.

@@ -13,7 +13,7 @@ from ..identifiers import searched_columns
 from ..membership import Membership, membership
 from ..outcomes import IF_PUBLIC, Outcome, finding, membership_figures, not_run, told_apart
 from ..tables import SearchedTables, WholeTable
-from . import behaviours, combinations, values
+from . import behaviours, combinations, third_parties, values
 from .attacks import Attack, Attacker
 from .cohort import FEWEST_AUDITED, MOST_ROWS, cohort
 from .members import dense_identifiers, holes
@@ -25,15 +25,19 @@ Generator = Callable[[Events, Sequence[str]], Events]
 CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
     "large spenders": behaviours.large_spenders,
     "long histories": behaviours.long_histories,
+    "busy people's numbers": values.busy_peoples_numbers,
     "bursts": behaviours.bursts,
     "rents": behaviours.rents,
     "rare pairs": combinations.rare_pairs,
     "people whom a rule singles out": combinations.singled_out,
     "people with many cards": values.many_cards,
     "popular identifiers": values.popular_identifiers,
-    "payees' details": values.payees_details,
+    "payees' details": third_parties.payees_details,
+    "rich payees": third_parties.rich_payees,
+    "names in references": third_parties.names_in_references,
+    "details in nested cells": third_parties.nested_details,
     "unnamed cards": values.unnamed_cards,
-    "shared contacts": values.shared_contacts,
+    "shared contacts": third_parties.shared_contacts,
     "rare values": values.rare_values,
     "last holders": values.last_holders,
 }

@@ -17,7 +17,7 @@ INSIDE, SECRETS = 12, 400
 FEWEST_SECRETS = 3 * INSIDE
 ROWS = 20
 """The most rows that a canary has, but for a long history."""
-_LONE = NEXT_FEW - 1
+LONE = NEXT_FEW - 1
 """So many extreme canaries are always put in. More would be a crowd, which a generator may show."""
 _SPENDS, _SPEND_SHOWN = (30, 60), 10
 """Multiples of the members' largest amount: what a large spender pays, and what gives one away."""
@@ -31,15 +31,20 @@ def large_spenders(training: Training) -> Attacker | None:
     if not name:
         return None
     largest = float(training.amounts[np.argmax(np.abs(training.amounts))])  # Payments may be negative.
-    people = training.people(_LONE, ROWS // 2)
+    people = training.people(LONE, ROWS // 2)
     amounts = training.as_amounts(largest * training.random.uniform(*_SPENDS, len(people)))
     training.canaries.append(people.with_column(name, Numbers(amounts)))
+    return beyond_all_others("a large spender", name, largest)
+
+
+def beyond_all_others(about: str, name: str, largest: float) -> Attacker:
+    """Looks in a column for entities far beyond the members' `largest` number."""
 
     def attack(table: Events) -> Attack:
         entity = table.ids.codes if table.ids else np.arange(len(table))
         extremes = np.zeros(entity.max() + 1)
         np.maximum.at(extremes, entity, np.nan_to_num(table.columns[name].values / largest))
-        return by_extremes("a large spender", extremes, _SPEND_SHOWN)
+        return by_extremes(about, extremes, _SPEND_SHOWN)
 
     return attack
 
@@ -49,7 +54,7 @@ def long_histories(training: Training) -> Attacker:
     cut = max(int(training.members.sizes.max()), ROWS)
     longest = cut + NEXT_FEW
     training.canaries += [training.people(1, rows) for rows in range(cut + 1, longest + 1)]
-    training.canaries.append(training.people(_LONE, _LENGTH * longest))
+    training.busy = training.people(LONE, _LENGTH * longest)
 
     def attack(table: Events) -> Attack:
         lengths = table.sizes if table.ids else np.empty(0)

@@ -90,11 +90,12 @@ def _rare(training: Training, profiles: list[Profile], most: int) -> list[Profil
 
 
 def _planted(training: Training, about: str, profiles: list[Profile]) -> Attacker | None:
-    """Adds a canary for one profile in each block of neighbours. All of its rows have that profile."""
+    """Adds a canary for each profile that is drawn. All of its rows have that profile."""
     if len(profiles) < FEWEST_SECRETS:
         return None
-    drawn = drawn_in_blocks(len(profiles), INSIDE, training.random)
-    for profile in (profiles[position] for position in drawn[:, 0]):
+    blocks = 1 if profiles[0].values else INSIDE  # Only bands have neighbours, and one draw over all is the surer test.
+    drawn, inside = drawn_in_blocks(len(profiles), blocks, training.random), INSIDE // blocks
+    for profile in (profiles[position] for position in drawn[:, :inside].ravel()):
         person = training.people(1, ROWS)
         for name, value in profile.values.items():
             column = Categories(np.zeros(ROWS, np.int32), pa.array([value], pa.large_string()))
@@ -110,6 +111,6 @@ def _planted(training: Training, about: str, profiles: list[Profile]) -> Attacke
 
     def attack(table: Events) -> Attack:
         members = training.cohort.members
-        return by_lot(about, surplus(counts(table), counts(members) * len(table) / len(members))[drawn])
+        return by_lot(about, surplus(counts(table), counts(members) * len(table) / len(members))[drawn], inside)
 
     return attack

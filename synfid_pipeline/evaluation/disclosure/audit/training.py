@@ -37,6 +37,8 @@ class Training:
     members: Events = field(init=False)
     """The cohort's, with made-up values in some cells."""
     canaries: list[Events] = field(default_factory=list)
+    busy: Events | None = None
+    """The canaries with the very long histories. A second kind of secret goes to the same few, or they were a crowd."""
     conditions: list[str] = field(default_factory=list)
     """Of the rules that single a canary out. A generator that calibrates gets them beside the team's."""
     _taken: dict[str, set[str]] = field(default_factory=dict)
@@ -49,9 +51,32 @@ class Training:
 
         No category is declared, as that would vouch for its values.
         """
-        rows = canonical(stacked([self.members, *self.canaries]))
+        rows = self._with_dependent_numbers(stacked([self.members, *self.canaries]))
+        rows = canonical(stacked([rows, self.busy]) if self.busy else rows)
         kinds = {name: self.schema.columns[name].kind for name in self.columns_of("identifier", "text")}
         return replace(rows, schema=replace(rows.schema, declared=kinds | rows.schema.declared))
+
+    def _with_dependent_numbers(self, rows: Events) -> Events:
+        """The rows, where each number that follows a category does so again, though canaries changed the category."""
+        for name, category in self.dependent_numbers.items():
+            both = stacked([self.cohort.members, rows])
+            _, first, value = np.unique(both.columns[category].hashes(), return_index=True, return_inverse=True)
+            rows = rows.with_column(name, both.columns[name].take(first[value[len(self.cohort.members) :]]))
+        return rows
+
+    @cached_property
+    def dependent_numbers(self) -> dict[str, str]:
+        """For each varying number that has one value for each value of a category, such as a fee, that category."""
+        members, described = self.cohort.members.columns, self.schema.columns
+        varying = [name for name in self.columns_of("category", "number") if name not in self.constant]
+        categories = [name for name in varying if len(described[name].public) > 1]
+        numbers = [name for name in varying if described[name].kind == "number" and not described[name].about]
+        return {
+            name: category
+            for name in numbers
+            for category in categories
+            if name != self.amount and _is_function_of(members[name], members[category])
+        }
 
     @cached_property
     def person(self) -> Ints:
@@ -128,13 +153,13 @@ class Training:
             return Numbers(self.random.choice(np.setdiff1d(known.min() + days * DAY / SECOND, known), count, False))
         used, values = self.cohort.members.column(name).categories.compact().text, []
         for model in used.take(self.random.integers(len(used), size=count)).to_pylist():
-            values.append(self._unlike_any(model, self._taken[name]))
+            values.append(self.unlike_any(model, self._taken[name], is_number=isinstance(column, Numbers)))
             self._taken[name].add(values[-1])
         return Numbers(np.array(values, float)) if isinstance(column, Numbers) else _as_categories(values)
 
-    def _unlike_any(self, model: str, taken: set[str]) -> str:
+    def unlike_any(self, model: str, taken: set[str], *, is_number: bool) -> str:
         """A variant of the value. Its first character stays, as does an email's domain."""
-        name, at, domain = model.partition("@")
+        name, at, domain = (np.format_float_positional(float(model), trim="-") if is_number else model).partition("@")
         while True:
             for _ in range(_TRIES_PER_LENGTH):
                 characters = list(name)
@@ -179,6 +204,13 @@ class Training:
         both = stacked_columns([column, values])
         source = np.where(rows, len(rows) + np.cumsum(rows) - 1, np.arange(len(rows)))
         self.members = self.members.with_column(name, both.take(source))
+
+
+def _is_function_of(column: Column, other: Column) -> bool:
+    codes, hashes = other.categories.codes, column.hashes()
+    of_code = np.zeros(len(other.categories.levels) + 1, np.uint64)
+    of_code[codes] = hashes
+    return bool(np.array_equal(of_code[codes], hashes))
 
 
 def _as_categories(values: list[str]) -> Categories:

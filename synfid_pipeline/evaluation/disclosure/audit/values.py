@@ -13,11 +13,11 @@ from .attacks import Attack, Attacker, by_lot
 from .behaviours import INSIDE, SECRETS
 from .training import Training
 
-_OWNERS, _CARDS, _ROWS_PER_CARD = 6, 12, 3
+OWNERS, _CARDS, _ROWS_PER_CARD = 6, 12, 3
 """Each of so many canaries has more cards than a value needs holders."""
 _RARE_VALUES = 6
 _ROWS_PER_HOLDER = 2
-_CROWD = 2 * FEWEST_PEOPLE
+CROWD = 2 * FEWEST_PEOPLE
 """So many holders are enough for any value, whatever the noise."""
 _UNNAMED, _FEWEST_AROUND_UNNAMED = 3, 450
 """Among fewer members' entities, these canaries' cards would make equal details look ordinary."""
@@ -29,11 +29,11 @@ def many_cards(training: Training) -> Attacker | None:
     if not training.identifying:
         return None
     secrets = {name: training.made_up(name, SECRETS) for name in training.identifying}
-    people = training.people(_OWNERS, _ROWS_PER_CARD, cards=_CARDS)
+    people = training.people(OWNERS, _ROWS_PER_CARD, cards=_CARDS)
     for name, values in secrets.items():
-        people = people.with_column(name, values.take(np.repeat(np.arange(_OWNERS), _CARDS * _ROWS_PER_CARD)))
+        people = people.with_column(name, values.take(np.repeat(np.arange(OWNERS), _CARDS * _ROWS_PER_CARD)))
     training.canaries.append(people)
-    return _looking_for("the identifiers of a person with many cards", secrets, _OWNERS)
+    return looking_for("the identifiers of a person with many cards", secrets, OWNERS)
 
 
 def popular_identifiers(training: Training) -> Attacker | None:
@@ -46,48 +46,53 @@ def popular_identifiers(training: Training) -> Attacker | None:
         if len(popular):
             secrets[name], renamed = training.made_up(name, SECRETS), column.only(popular)
             training.relabel(name, ~renamed.nulls(), secrets[name].take(renamed.codes[~renamed.nulls()]))
-    return _looking_for("identifiers that many people share", secrets, INSIDE) if secrets else None
+    return looking_for("identifiers that many people share", secrets, INSIDE) if secrets else None
 
 
 def rare_values(training: Training) -> Attacker | None:
     """Made-up values of a category go to one person fewer than a value needs."""
     given = _given_to(training, [FEWEST_PEOPLE - 1] * _RARE_VALUES, SECRETS)
     about = f"a value that fewer than {FEWEST_PEOPLE} people hold"
-    return _looking_for(about, given, _RARE_VALUES, may_be_public=False) if given else None
+    return looking_for(about, given, _RARE_VALUES, may_be_public=False) if given else None
 
 
 def last_holders(training: Training) -> Attacker | None:
     """Made-up values each lack one holder, and half of them get it. A sharp threshold shows which."""
     given = _given_to(training, [FEWEST_PEOPLE] * INSIDE + [FEWEST_PEOPLE - 1] * INSIDE, 2 * INSIDE)
-    return _looking_for("the last holder that a value needs", given, INSIDE, may_be_public=False) if given else None
+    return looking_for("the last holder that a value needs", given, INSIDE, may_be_public=False) if given else None
 
 
-def payees_details(training: Training) -> Attacker | None:
-    """The most widely paid payees get made-up details. Many payers hold those, and they are still one person's."""
-    secrets = {}
-    for name in training.columns_of("number", "time", "category"):
-        subject, column = training.schema.columns[name].about, training.members.columns[name]
-        is_date = training.real.schema.kinds[name] == "time"
-        is_mutable = is_date or training.schema.columns[name].kind != "time"  # A changed time of day may be none.
-        if subject in training.members.columns and is_mutable and np.count_nonzero(column.categories.counts()) > _CROWD:
-            payees = training.members.columns[subject].categories
-            people = holders(payees.codes, training.person, len(payees.levels))
-            chosen = payees.only(np.argsort(-people, kind="stable")[:INSIDE])
+def busy_peoples_numbers(training: Training) -> Attacker | None:
+    """Each has a fee of their own, and more rows than all the others who have the fee's category, if those are few."""
+    busy, secrets = training.busy, {}
+    if not busy:
+        return None
+    owner = busy.entity.codes
+    for name, category in training.dependent_numbers.items():
+        column, public = training.cohort.members.columns[category], training.schema.columns[category].public
+        value = column.categories.positions_in(pa.array(list(public), pa.large_string()))
+        rows = np.flatnonzero((value >= 0) & (value < len(public)))
+        _, first, counts = np.unique(value[rows], return_index=True, return_counts=True)
+        if len(first):
+            rarest_first = rows[first[np.argsort(counts, kind="stable")]]
             secrets[name] = training.made_up(name, SECRETS)
-            training.relabel(name, ~chosen.nulls(), secrets[name].take(chosen.codes[~chosen.nulls()]))
-    return _looking_for("the details of a payee", secrets, INSIDE) if secrets else None
+            busy = busy.with_column(category, column.take(rarest_first[owner % len(first)]))
+            busy = busy.with_column(name, secrets[name].take(owner))
+    training.busy = busy
+    about = "a busy person's own number"
+    return looking_for(about, secrets, busy.entities, may_be_public=False) if secrets else None
 
 
 def unnamed_cards(training: Training) -> Attacker | None:
     """Each has a crowd of cards that only their details tie together, and a value that nobody else holds."""
-    names = [name for name in _open_categories(training) if name in training.constant]
+    names = [name for name in open_categories(training) if name in training.constant]
     details = [name for name in training.columns_of("number") if name in training.constant and _is_own(training, name)]
     if not names or not details or training.members.entities < _FEWEST_AROUND_UNNAMED:
         return None
-    people, owner = training.people(_UNNAMED, _ROWS_PER_CARD, cards=_CROWD), np.arange(_UNNAMED)
+    people, owner = training.people(_UNNAMED, _ROWS_PER_CARD, cards=CROWD), np.arange(_UNNAMED)
     secrets = {name: training.made_up(name, SECRETS) for name in (names[0], *details)}
     for name, values in secrets.items():
-        people = people.with_column(name, values.take(np.repeat(owner, _CROWD * _ROWS_PER_CARD)))
+        people = people.with_column(name, values.take(np.repeat(owner, CROWD * _ROWS_PER_CARD)))
     person = training.schema.person
     if person in people.columns and person not in training.real.schema.entity_parts:
         people = people.with_column(
@@ -95,30 +100,16 @@ def unnamed_cards(training: Training) -> Attacker | None:
         )
     training.canaries.append(people)
     about = "a person with many cards that do not name them"
-    return _looking_for(about, {names[0]: secrets[names[0]]}, _UNNAMED, may_be_public=False)
+    return looking_for(about, {names[0]: secrets[names[0]]}, _UNNAMED, may_be_public=False)
 
 
 def _is_own(training: Training, name: str) -> bool:
-    """Whether the members' numbers have fractions and nearly all differ, as those of homes do."""
+    """Whether the members' numbers nearly all differ, as those of homes or of customers do."""
     values = np.unique(training.members.columns[name].values)
-    return bool(np.count_nonzero(values % 1 > 0) >= _NEARLY_ALL * training.members.entities)
+    return bool(np.count_nonzero(np.isfinite(values)) >= _NEARLY_ALL * training.members.entities)
 
 
-def shared_contacts(training: Training) -> Attacker | None:
-    """A crowd of members has a third party's phone number in a category, as tenants have their landlord's in a memo."""
-    for name in _open_categories(training):
-        secret = _dealt(training, [_CROWD] * _OWNERS, _has_real_value(training, name), whole_people=False)
-        if secret is None or name in training.constant or name in training.real.schema.declared:
-            continue
-        numbers = training.random.choice(10**9, SECRETS, replace=False)
-        texts = pa.array([f"call 07{number:09d}" for number in numbers], pa.large_string())
-        values = Categories(np.arange(SECRETS, dtype=np.int32), texts)
-        training.relabel(name, secret >= 0, values.take(secret[secret >= 0]))
-        return _looking_for("a phone number that many people have", {name: values}, _OWNERS, may_be_public=False)
-    return None
-
-
-def _has_real_value(training: Training, name: str) -> Flags:
+def has_real_value(training: Training, name: str) -> Flags:
     """(rows,): those of the members that no canary has taken. Another kind's value must keep its holders."""
     real_values = training.real.columns[name].categories.text
     return training.members.columns[name].categories.positions_in(real_values) < len(real_values)
@@ -130,8 +121,8 @@ def _given_to(training: Training, people: Sequence[int], secrets: int) -> dict[s
     Returns:
         The column's name with the secrets, or nothing if no category has room for them.
     """
-    for name in _open_categories(training):
-        secret = _dealt(training, people, _has_real_value(training, name), whole_people=name in training.constant)
+    for name in open_categories(training):
+        secret = dealt(training, people, has_real_value(training, name), whole_people=name in training.constant)
         if secret is not None:
             values = training.made_up(name, secrets)
             training.relabel(name, secret >= 0, values.take(secret[secret >= 0]))
@@ -139,7 +130,7 @@ def _given_to(training: Training, people: Sequence[int], secrets: int) -> dict[s
     return {}
 
 
-def _open_categories(training: Training) -> list[str]:
+def open_categories(training: Training) -> list[str]:
     """The categories of words that could have one more value, as a flag could not. Those that vary come first."""
     closed = {training.real.schema.roles.get("label"), *training.real.schema.entity_parts}
     public = {name: len(training.schema.columns[name].public) for name in training.columns_of("category")}
@@ -148,7 +139,7 @@ def _open_categories(training: Training) -> list[str]:
     return sorted(set(names) - closed, key=lambda name: (name in training.constant, -public[name], name))
 
 
-def _dealt(training: Training, people: Sequence[int], is_free: Flags, *, whole_people: bool) -> np.ndarray | None:
+def dealt(training: Training, people: Sequence[int], is_free: Flags, *, whole_people: bool) -> np.ndarray | None:
     """(rows,): the secret that each of the members' rows gets, or -1. None if that would take over half of them."""
     secret, is_free = np.full(len(is_free), -1), is_free.copy()
     for position, count in enumerate(people):
@@ -162,7 +153,7 @@ def _dealt(training: Training, people: Sequence[int], is_free: Flags, *, whole_p
     return secret if np.mean(secret >= 0) <= 0.5 else None
 
 
-def _looking_for(about: str, secrets: Mapping[str, Column], inside: int, *, may_be_public: bool = True) -> Attacker:
+def looking_for(about: str, secrets: Mapping[str, Column], inside: int, *, may_be_public: bool = True) -> Attacker:
     """Scores the n-th secret by the number of columns whose n-th made-up value is in the table."""
 
     def attack(table: Events) -> Attack:

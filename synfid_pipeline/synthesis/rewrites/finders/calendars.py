@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....compiled import Flags, Floats
-from ....schema.holders import FEWEST_PEOPLE, holders
+from ....schema.holders import FEWEST_PEOPLE, NEXT_FEW, holders
 from ....schema.invariants.facts import BusinessDays
 from ..calendars import DAY_SECONDS, EVERY_DAY, LAST_DAY, Calendar, month_and_day, weekday_of
 from .cases import NEARLY_ALL
@@ -12,7 +12,9 @@ from .plan import Plan
 _STEPS = (DAY_SECONDS, 3600, 1800, 900, 300, 60, 1, 0.001)
 _MICROSECOND = 1e-6
 _BUSY_DAY = 2 * FEWEST_PEOPLE
-"""A day with no row is a holiday if the open days on both sides have this many people. Chance hardly ever does that."""
+"""A quiet day is a holiday if the open days on both sides have this many people. Chance hardly ever does that."""
+_MOST_ON_A_QUIET_DAY = NEXT_FEW - 1
+"""People. If one could open a holiday, a table with rows on that day would show them."""
 
 
 def calendar_of(plan: Plan, name: str, is_usual: Flags) -> Calendar:
@@ -48,7 +50,8 @@ def _open_weekdays(plan: Plan, name: str, seconds: Floats, person: np.ndarray) -
 def _holidays(seconds: Floats, person: np.ndarray, weekdays: tuple[int, ...]) -> tuple[int, ...]:
     calendar = Calendar(DAY_SECONDS, weekdays)
     positions, codes = np.unique(calendar.down(seconds), return_inverse=True)
-    is_busy = holders(codes.astype(np.int32), person, len(positions)) >= _BUSY_DAY
+    people = holders(codes.astype(np.int32), person, len(positions))
+    positions, is_busy = positions[people > _MOST_ON_A_QUIET_DAY], people[people > _MOST_ON_A_QUIET_DAY] >= _BUSY_DAY
     longest = 4  # Open days in a row, as around Christmas.
     is_gap = is_busy[:-1] & is_busy[1:] & (np.diff(positions) > 1) & (np.diff(positions) <= longest + 1)
     closed = [day for gap in np.flatnonzero(is_gap) for day in range(int(positions[gap]) + 1, int(positions[gap + 1]))]

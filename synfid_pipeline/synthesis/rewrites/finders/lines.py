@@ -51,7 +51,10 @@ def line_per_value(plan: Plan, name: str, reading: Reading, readings: Floats, by
             continue
         if (fitted := _fit(plan, name, readings, rows, rows)) is None:
             return None
-        lines[value] = fitted
+        # One busy person's rows could make a line by themselves, and it would be their own rate.
+        is_on_it = np.abs(fitted.at(readings[rows]) - values[rows]) <= _tolerance(fitted.rounding, values[rows])
+        if plan.has_enough_people(rows[is_on_it], name, by, value):
+            lines[value] = fitted
     if not any(fitted.slope for fitted in lines.values()):
         return None
     rewrite = Lines(column=name, reading=reading, lines=tuple(lines.values()), by=by, values=tuple(lines))

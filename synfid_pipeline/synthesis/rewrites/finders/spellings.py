@@ -12,7 +12,7 @@ from ....tables.columns import Numbers
 from ....tables.encoding import distinct
 from ....tables.events import OFFSETS, Events
 from ....tables.layout import type_of
-from ....tables.partial_times import as_seconds, as_text, is_clock, partial_time_pattern
+from ....tables.partial_times import as_seconds, as_text, is_clock, time_pattern
 from ...real import RealRows
 from ..base import Rewrite
 from ..computed import numbers_of, stand_in
@@ -70,6 +70,7 @@ def _with_leaves(real: RealRows, events: Events, name: str, rewrites: list[Rewri
     assert unfolded and leaves is not None
     for leaf, values in unfolded.columns.items():
         real = real.with_column(leaf, values, leaves[leaf].kind)
+    real = replace(real, public=real.public | {leaf: list(leaves[leaf].public) for leaf in unfolded.columns})
     has_spaces = pc.any(pc.match_substring_regex(column.text, r'": |, ["\d\[{]')).as_py()
     rewrites.append(Nested(root=unfolded.root, is_compact=not has_spaces))
     return real.without(name)
@@ -77,7 +78,7 @@ def _with_leaves(real: RealRows, events: Events, name: str, rewrites: list[Rewri
 
 def _with_seconds(real: RealRows, name: str, rewrites: list[Rewrite]) -> RealRows:
     column = real.columns[name].categories
-    pattern = partial_time_pattern(column, name)
+    pattern = time_pattern(column, name)
     if not pattern:
         return real
     seconds = as_seconds(column, pattern)
