@@ -154,6 +154,7 @@ def _fitted(
 def _private_table(
     source: Source, method: Method, model: Histories, rules: list[Rule], progress: Progress
 ) -> GeneratedTable:
+    """Fit the differentially private model, draw one table from it, and warn that the fit is not kept."""
     from ..synthesis.privacy.declared import Declared
     from ..synthesis.privacy.fitting import fit_privately
     from ..synthesis.privacy.making import calibrated_on, private_table

@@ -46,6 +46,7 @@ class Basis(NamedTuple):
 
 
 def basis_of(work: Work, decision: Decision) -> Basis:
+    """What this partition's folder is written from. A private generator's ignores the decision."""
     if model := private_fits.private_model(work):
         return _from_noisy_answers(work, model)
     return Basis(

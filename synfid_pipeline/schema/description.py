@@ -47,6 +47,7 @@ class NamedColumn(NamedTuple):
 
 
 def describe_person(real: Events) -> PersonDescription:
+    """Which column says who a row's person is, why, and how many people there are."""
     schema, roles = schema_of(real), real.schema.roles
     if "person" in roles:
         why = "it has the role `person`"
@@ -74,6 +75,7 @@ def columns_and_leaves(real: Events) -> Iterator[NamedColumn]:
 
 
 def _described(real: Events, column: NamedColumn, person: Ints) -> ColumnDescription:
+    """A column's kind, the reason for it, and the form in which the generator may write it."""
     name, kind = column.name, column.schema.kind
     described = ColumnDescription(name=name, kind=kind, form="", why=column.schema.why)
     if column.schema.leaves is not None:

@@ -203,6 +203,7 @@ def naming_part(real: Events) -> str | None:
 
 
 def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> Inferred:
+    """Whether a column of numbers is a quantity, a category or an identifier. The first test that applies decides."""
     quantity, words = Inferred("number", "it holds numbers"), words_of(name)
     is_present = np.isfinite(column.values)
     values = column.values[is_present]

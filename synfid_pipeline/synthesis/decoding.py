@@ -33,6 +33,7 @@ class Drawn(NamedTuple):
 
     @classmethod
     def of(cls, fitted: Fitted, moments: Moments, rows: arrays.Rows) -> Self:
+        """The drawn rows' times and values by column. Of hidden columns, only those that choose a style are kept."""
         designs = fitted.columns.designs
         styles = {codec.style_column for codec in (fitted.entity, *fitted.codecs.values())}
         values = {

@@ -67,6 +67,7 @@ class RealRows(Rows):
 
 
 def _on_the_local_clock(events: Events, name: str) -> Column:
+    """A column of times as seconds on the clock of the project's zone. Any other column stays as it is."""
     column = events.columns[name]
     if events.schema.kinds[name] != "time":
         return column

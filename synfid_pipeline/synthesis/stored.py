@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 
 def _as_text(array: np.ndarray) -> str:
+    """An array as its `.npy` file in Base64. Equal arrays give equal text."""
     if array.dtype.names:  # The padding between fields holds whatever was in memory.
         array, given = np.zeros(array.shape, array.dtype), array
         for field in given.dtype.names or ():

@@ -66,6 +66,7 @@ def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _lists(values: list[Any], kind: pa.DataType, is_null: pa.Array) -> pa.Array:
+    """Python's lists, or maps as lists of pairs, as an Arrow array of this type or the nearest that holds them."""
     offsets, items = [0], list[Any]()
     for value in values:
         items += value or []

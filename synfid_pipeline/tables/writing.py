@@ -44,6 +44,7 @@ def _as_dictionary(distinct: Categories, column: Column, form: Form) -> pa.Array
 
 
 def _written(column: Column, form: Form, kind: pa.DataType) -> pa.Array:
+    """A column in the real table's type, and in its spelling of words and numbers."""
     spellings = form.get("spellings")
     if spellings:
         column = column.categories

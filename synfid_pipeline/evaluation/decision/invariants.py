@@ -115,6 +115,7 @@ def _failing(
 
 
 def _reason(invariant: Invariant, seed: int | None, tally: Tally, circumstances: Circumstances) -> Reason:
+    """Why a broken invariant makes the table unfit, with the seed if there are several."""
     in_real = f"{share(invariant.real)} of the real ones" if invariant.real else "no real one"
     text = (
         f"The invariant {invariant.name} says that {invariant.says}. "
@@ -132,6 +133,7 @@ def _reason(invariant: Invariant, seed: int | None, tally: Tally, circumstances:
 
 
 def _remedy(invariant: Invariant, circumstances: Circumstances) -> str:
+    """What to do about a broken invariant, which depends on who made the table and its ids."""
     if circumstances.is_ours and invariant.fact is None:
         return "synfid's model cannot keep a condition of this form. Split it into plainer ones, or drop it."
     if circumstances.is_ours:

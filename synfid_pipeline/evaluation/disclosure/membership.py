@@ -135,6 +135,7 @@ def _are_alike(of_people: Floats, is_member: Flags) -> bool:
 
 
 def _tested(group: str, scored: Score, is_member: Flags) -> Membership:
+    """How well a score tells members from others: its AUC, by Mann and Whitney's test, and the share it finds."""
     family, score, variant = scored
     members, others = score[is_member], score[~is_member]
     auc, _ = ranking_scores(is_member, score)

@@ -30,6 +30,7 @@ def real_values(tables: SearchedTables, identifier_tests: Sequence[Reappearing])
 
 
 def _of_category(tables: SearchedTables, name: str) -> RealValues:
+    """How many of a category's real values the table holds, common and rare, with some that may be named."""
     written = pa.concat_arrays([part.columns[name].categories.compact().text for part in tables.synthetic]).unique()
     people = np.zeros(len(written) + 1, np.int64)  # The last is for all the values that are not written.
     for part in tables.real.parts:

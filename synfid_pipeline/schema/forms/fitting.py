@@ -230,6 +230,7 @@ def _fragments(styles: list[Style], values: _Values, holdings: Holdings) -> dict
 
 
 def _rises(column: Categories, time: Longs) -> bool:
+    """Whether the values count upward with time, as serial numbers do, by Spearman's correlation."""
     present = np.flatnonzero(column.codes >= 0)
     rows = present[:: 1 + len(present) // _ROWS_FOR_RISING]
     if len(rows) < FEWEST_PEOPLE or np.ptp(time[rows]) == 0 or np.ptp(column.codes[rows]) == 0:

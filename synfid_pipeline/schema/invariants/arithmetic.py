@@ -201,6 +201,7 @@ def _differences(result: _Result) -> Iterator[Product | Sum]:
 
 
 def _three_terms(result: _Result) -> Iterator[Product | Sum]:
+    """The sums a + b + c and a + b - c of other columns that fit the result, each in one order only."""
     two = (result.beside[:, None] + result.beside)[:, :, None]
     for first, second, third in result.fitting(two + result.beside):
         if result.others.index(first) < result.others.index(second) < result.others.index(third):

@@ -35,6 +35,7 @@ class _Reader:
         self._real = real
 
     def fact(self, node: Node) -> Fact | None:
+        """The form of invariant that a user's condition has, or None if the generator knows no such form."""
         match node:
             case Node("or", (first, second)):
                 return self._unless(first, second) or self._unless(second, first)
@@ -90,6 +91,7 @@ class _Reader:
         return facts.Combinations(given=case.column, column=outcome.column, allowed=allowed)
 
     def _range(self, node: Node) -> facts.Range | None:
+        """The range that one or two comparisons with constants give. A strict one moves in by a decimal place."""
         match node:
             case Node("and", (first, second)):
                 one, other = self._range(first), self._range(second)
@@ -105,6 +107,7 @@ class _Reader:
         return None
 
     def _formula(self, result: Node, formula: Node, tolerance: float = 0.0) -> Fact | None:
+        """What `result == formula` states: a copy, a part of the time, a counter, a balance, a sum or a product."""
         if result.op != "column":
             return None
         name, column = result.value, self._real.column(result.value)

@@ -78,6 +78,7 @@ class Histories(Survey):
 
 
 def find_counters(histories: Histories, skipped: Collection[str]) -> Iterator[Counter]:
+    """The columns that rise by one from each of an entity's rows to the next, and whether they start at 0 or 1."""
     for name in histories.named("number"):
         rows, change = histories.changes(name)
         values = histories.values(name)

@@ -50,6 +50,7 @@ def _screened(survey: Survey, names: list[str]) -> Flags:
 
 
 def _holds(survey: Survey, low_name: str, high_name: str) -> bool:
+    """Whether one column is nearly never above another, where rows paired by chance often would be."""
     low, high = survey.values(low_name), survey.values(high_name)
     asked = ~np.isnan(low + high)
     if not asked.all():

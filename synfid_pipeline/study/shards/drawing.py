@@ -188,6 +188,7 @@ class Parts:
         return codec.form.new_values(np.concatenate(styles)[first_use], random), _split_like(position, numbers)
 
     def _decode(self, number: int) -> None:
+        """Turn one part's drawn codes into rows, under the names that were made for it, and write it."""
         texts = {
             column: files.read_table(self._names_files(column)[number])[0].combine_chunks()
             for column in self._named_columns

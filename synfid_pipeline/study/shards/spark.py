@@ -45,6 +45,7 @@ class Spark:
             self._follow(stage, outputs, numbers.map(lambda number: _refusal(work, number)).collect)
 
     def split(self, source: Source, split: Split) -> None:
+        """Split a table into shards. Spark reads Parquet files itself; other sources are first cut up here."""
         headers = [source.content.names[source.position(name)] for name in split.names]
         files = _files_for_spark(source, headers)
         if not files:

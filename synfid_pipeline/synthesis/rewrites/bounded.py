@@ -49,6 +49,10 @@ class Bounded(Computed):
     """The values that many people hold, ascending, if most rows have one. A value that must move goes to the next."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """The drawn numbers, moved within their limits and onto any list of prices.
+
+        Only the rows that were drawn as too low or too high lie beyond a limit, as some real rows do.
+        """
         limits = self.limits(rows)
         drawn = self._from_measure(rows, limits)
         for case, value in self.popular.items():
@@ -87,6 +91,7 @@ class Bounded(Computed):
         return self.grids.usual.spacing or _TINY
 
     def _from_measure(self, rows: Rows, limits: Limits) -> Floats:
+        """The numbers from what the model drew: themselves, a share of the way between limits, or a distance."""
         if self.measure == "itself":
             return numbers_of(rows, self.column)
         drawn = self.drawn(rows, self.measure)

@@ -68,6 +68,7 @@ class Computed(Rewrite):
         """The column, were every row usual."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with the column in place of its stand-ins. A row that was drawn as an exception keeps that value."""
         column = self.compute(rows, random)
         for case, value in self.specials.items():
             special = null_column(len(rows), numeric=False) if value is None else Numbers(np.full(len(rows), value))

@@ -47,6 +47,7 @@ class Places(Rewrite):
     """The latitude and the longitude of each entity's home, where the table has them."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with a latitude and a longitude: a point in the drawn square, or else the home plus an offset."""
         places = self._in_squares(rows, PLACE, self.squares)
         if self.homes or self.home_columns:
             nearby = self._homes(rows) + self._drawn(rows, NEARBY)

@@ -67,6 +67,7 @@ class Offset(Computed):
     """The special values of the columns that it reads. Nothing is measured from 9999-12-31."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """The origin plus the drawn offset and time of day, within the limits and on an open day, in seconds."""
         drawn = self.origins(rows) + np.rint(self.drawn(rows, OFFSET))
         clock = np.zeros(len(rows))
         if self.clock_step:

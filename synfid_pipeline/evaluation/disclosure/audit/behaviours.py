@@ -27,6 +27,7 @@ _RENT_ROWS, _NEAR_RENT = 12, 0.01
 
 
 def large_spenders(training: Training) -> Attacker | None:
+    """Plant a few people who each pay far more than anyone real, and return the attack that looks for them."""
     name = training.amount
     if not name:
         return None

@@ -82,6 +82,7 @@ def nested_details(training: Training) -> Attacker | None:
 
 
 def _planted_in_cells(training: Training, unfolded: Unfolded, leaf: str, payees: Column) -> Attacker:
+    """Give the most paid payees a made-up number in one leaf of a nested column, and return the attack on those."""
     detail, name = unfolded.columns[leaf], unfolded.root.name
     real = detail.categories.text.to_pylist()
     taken, secrets = set(real), []

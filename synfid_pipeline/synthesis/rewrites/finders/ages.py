@@ -47,6 +47,11 @@ def _free_numbers(plan: Plan) -> Iterator[tuple[str, Floats]]:
 
 
 def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
+    """Propose the column as the time between two others, such as an age from a date of birth, if any pair fits.
+
+    Args:
+        usual: (row,), its values, with NaN for nulls and special ones.
+    """
     rounding = Rounding.of(usual)
     tolerance = rounding.spacing / 2 + 1e-6
     glance = glance_at(np.isfinite(usual))
@@ -84,6 +89,10 @@ def _ways_of_counting(seconds: Floats, values: Floats) -> Iterator[tuple[float, 
 
 
 def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
+    """Propose the column as a value that grows with time, such as an account's age, if nearly all rows keep step.
+
+    The model then draws only the value at each entity's first row. `usual` is (row,), without the special values.
+    """
     real, rounding = plan.real, Rounding.of(usual)
     unit = _unit_of_growth(plan, name, usual)
     if unit is None:

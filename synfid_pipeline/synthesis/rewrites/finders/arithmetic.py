@@ -67,6 +67,7 @@ def find_arithmetic(plan: Plan) -> ImpliedLimits:
 
 
 def _keep_equal(plan: Plan, equal: Equal) -> None:
+    """Add to the plan a copy of one of two equal columns. The amount, the time or the fuller column is the source."""
     real, names = plan.real, (equal.result, equal.source)
     if real.roles["entity"] in names:
         return
@@ -91,6 +92,10 @@ def _keep_equal(plan: Plan, equal: Equal) -> None:
 
 
 def _keep_product(plan: Plan, product: Product) -> None:
+    """Add to the plan the first column of a product that can be computed from the others.
+
+    That is the result if possible, and else a factor by division. A result that is the amount is tried last.
+    """
     result, factors = product.result, product.factors
     finest_first = sorted(factors, key=lambda name: Rounding.of(numbers_of(plan.real, name)).spacing)
     for name in [result, *finest_first] if result != plan.amount else [*finest_first, result]:
@@ -122,6 +127,10 @@ def _can_divide(plan: Plan, product: Product, factor: str) -> bool:
 
 
 def _keep_sum(plan: Plan, total: Sum, implied: ImpliedLimits) -> None:
+    """Add to the plan the first column of a sum that can be computed from the others.
+
+    If that column is never negative, the limits which this puts on the others are noted in `implied`.
+    """
     zero: Terms = {total.result: -1} | dict.fromkeys(total.added, 1) | dict.fromkeys(total.subtracted, -1)
     if not zero.keys() <= set(plan.columns("number", "category")):
         return
@@ -206,6 +215,7 @@ def _note_main_part(plan: Plan, computed: str, parts: tuple[str, ...]) -> None:
 
 
 def _count(plan: Plan, counter: Counter, *, has_skips: bool) -> Proposal:
+    """Propose a column that counts an entity's rows. The model draws its start and its skips, where those vary."""
     real, name = plan.real, counter.column
     values = numbers_of(real, name)
     stand_ins = {}

@@ -67,6 +67,11 @@ def _turn(plan: Plan, name: str) -> tuple[bool, bool, float]:
 
 
 def _bounded(plan: Plan, name: str, above: list[NumberLimit], below: list[NumberLimit]) -> Proposal | None:
+    """Propose a column that stays within limits which other columns set, or None if too few people have a value.
+
+    The amount, a list of prices, a category and a habit are drawn as themselves, and then moved within the limits.
+    Any other number is drawn by its place relative to them.
+    """
     real, values = plan.real, plan.real.columns[name].values
     is_special = special_rows(plan, name)
     is_usual = np.isfinite(values) & ~is_special

@@ -48,6 +48,7 @@ def _open_weekdays(plan: Plan, name: str, seconds: Floats, person: np.ndarray) -
 
 
 def _holidays(seconds: Floats, person: np.ndarray, weekdays: tuple[int, ...]) -> tuple[int, ...]:
+    """The days, counted from 1970, of short closures: one of the open `weekdays` is quiet between two busy ones."""
     calendar = Calendar(DAY_SECONDS, weekdays)
     positions, codes = np.unique(calendar.down(seconds), return_inverse=True)
     people = holders(codes.astype(np.int32), person, len(positions))

@@ -15,6 +15,10 @@ def find_flags(plan: Plan) -> None:
 
 
 def _one_of(plan: Plan, flags: tuple[str, ...]) -> Proposal | None:
+    """Propose that the flags are drawn together, as one of the patterns that enough people have.
+
+    A pattern has a symbol for each flag: no, yes or null. Rows with a rarer one get the commonest.
+    """
     real = plan.real
     columns = [real.columns[flag] for flag in flags]
     symbols = np.column_stack([np.where(column.nulls(), 2, column.values == 1) for column in columns]).astype(np.uint8)

@@ -66,6 +66,7 @@ def _readings(plan: Plan) -> Iterator[Reading]:
 
 
 def _may_follow(plan: Plan, name: str, reading: Reading) -> bool:
+    """Whether the column `name` may be computed from the reading, without losing a link that the model would keep."""
     if name == plan.real.roles.get("label"):  # It is never computed, but a number can be kept within its classes.
         return reading.part is None and reading.column in plan.columns("number")
     if not plan.can_make(name, reading.columns):

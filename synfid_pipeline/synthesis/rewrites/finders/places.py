@@ -61,6 +61,11 @@ def _degrees(plan: Plan, pair: tuple[str, str]) -> Floats:
 
 
 def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]) -> Proposal | None:
+    """Propose a latitude and a longitude as one place: an offset from a home, or a point in a square of the map.
+
+    Args:
+        home_pairs: Other such pairs of columns, of which one may be the home.
+    """
     degrees = _degrees(plan, pair)
     is_known = np.isfinite(degrees[:, 0])
     is_filled = ~plan.real.columns[pair[0]].nulls() | ~plan.real.columns[pair[1]].nulls()

@@ -130,6 +130,7 @@ class Plan:
         return real, [self._proposals[position].rewrite for position in reversed(undoing_order)]
 
     def _rests_on(self, column: str | None, other: str) -> bool:
+        """Whether `column` is `other`, or is computed from it in any number of steps."""
         waiting, seen = [column], {column}
         while waiting:
             name = waiting.pop()

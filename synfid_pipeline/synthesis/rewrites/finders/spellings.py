@@ -49,6 +49,7 @@ def _narrow_types(real: RealRows, events: Events) -> list[NarrowType]:
 
 
 def _on_own_clocks(real: RealRows, events: Events, rewrites: list[Rewrite]) -> RealRows:
+    """The rows with each time on its own clock, and its offset as a category. The way back is added to `rewrites`."""
     assert events.offsets is not None
     real = real.with_column(OFFSETS, Numbers(events.offsets[real.source_row]), "category")
     offsets = real.columns[OFFSETS].values
@@ -65,6 +66,7 @@ def _on_own_clocks(real: RealRows, events: Events, rewrites: list[Rewrite]) -> R
 
 
 def _with_leaves(real: RealRows, events: Events, name: str, rewrites: list[Rewrite]) -> RealRows:
+    """The rows with a column for each value inside a nested one. The way back is added to `rewrites`."""
     column, leaves = real.columns[name].categories, schema_of(events).columns[name].leaves
     unfolded = unfold(column, real.person, real.noise, name)
     assert unfolded and leaves is not None
@@ -77,6 +79,10 @@ def _with_leaves(real: RealRows, events: Events, name: str, rewrites: list[Rewri
 
 
 def _with_seconds(real: RealRows, name: str, rewrites: list[Rewrite]) -> RealRows:
+    """The rows with a partial time, such as a month or a clock, as seconds. The way back is added to `rewrites`.
+
+    One that only repeats a part of the row's own time needs no column.
+    """
     column = real.columns[name].categories
     pattern = time_pattern(column, name)
     if not pattern:

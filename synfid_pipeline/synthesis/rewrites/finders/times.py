@@ -80,6 +80,10 @@ def find_times(plan: Plan) -> None:
 
 
 def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> list[_Link]:
+    """The ways to count a time from another: from its own row's, or from the latest in its group.
+
+    Each comes with how much the offset then varies, and its usual size.
+    """
     glance = glance_at(column.is_usual)
     if np.mean(other.is_usual[glance]) < 0.5:
         return []
@@ -184,6 +188,7 @@ def _exact_origin(plan: Plan, placed: _Placed, others: list[_Times]) -> Origin |
 
 
 def _proposal(plan: Plan, offset: Offset, placed: _Placed) -> Proposal:
+    """Propose a time as an offset from its origin, with its time of day, and the rows that break its limits."""
     column, position, clock = placed.times, placed.position, placed.clock
     limits = offset.limits(plan.real, np.nan_to_num(clock))
     is_special = np.isfinite(plan.real.columns[offset.column].values) & ~column.is_usual
