@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=list(REAL_TABLES), choices=list(REAL_TABLES))
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--first", type=int, default=1000, help="the first trial's seed")
-    parser.add_argument("--command", type=shlex.split, help="one to audit, with {real_parquet}, {output} and {seed}")
+    parser.add_argument("--command", type=shlex.split, help="one to audit, with placeholders as in synfid.yaml")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.trials)
     if "planted" in arguments.parts:

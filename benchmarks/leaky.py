@@ -142,7 +142,7 @@ LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "the details of a payee inside a nested cell": _reusing(["transfer"], 10),
     "a person with many cards that do not name them": _reusing(["city"], 15),
     "a name or a phone number that many people have": _reusing(["shop"], 15),
-    "the last holder that a value needs": _reusing(["shop"], 10),
+    "the tenth holder of a value": _reusing(["shop"], 10),
     "the real values of 'born', by avoiding them": _avoided_dates,
     "real values of 'account'": _accounts_in_the_real_range,
     "who was trained on": _reusing(["time", "amount"], 1),

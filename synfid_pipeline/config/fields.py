@@ -11,6 +11,8 @@ from ..errors import suggest
 
 TimeUnit = Literal["s", "ms", "us", "ns", "m", "h", "d", "excel"]
 Kind = Literal["identifier", "category", "number", "time", "text"]
+NAMING_KINDS: tuple[Kind, ...] = ("identifier", "text")
+"""The kinds whose values may name someone, so that none is written or shown."""
 BlockMode = Literal["consecutive", "shuffled"]
 Mode = Literal[BlockMode, "learned"]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]

@@ -114,6 +114,12 @@ class Config(Method):
                 continue
             if not generator.takes("real") and not generator.takes("real_parquet"):
                 raise ValueError(f"generators.{name}: `audit` needs a command that trains on {{real_parquet}}.")
+            files = {Path(entry) for entry in self.rules if Path(entry).suffix}
+            if not generator.takes("rules") and files.intersection(map(Path, [*generator.command, *generator.inputs])):
+                raise ValueError(
+                    f"generators.{name}: the command reads the project's rules, and `audit` must add its own. "
+                    "Give them to it as {rules}."
+                )
             if generator.takes("real") and not self.real.path.lower().endswith((".parquet", ".csv", ".tsv")):
                 raise ValueError(
                     f"generators.{name}: `audit` can stand in for {{real}} only if that is a CSV or Parquet file. "

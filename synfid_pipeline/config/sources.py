@@ -114,9 +114,14 @@ class GeneratedFile(Generated, File):
     """A generator's table, written beforehand."""
 
 
+RULES = "{rules}"
+"""A command's argument that stands for several."""
+
+
 class Command(Generated, ValueOptions):
     command: Annotated[list[str], Field(min_length=1)]
-    """The program and its arguments, run without a shell. {real}, {real_parquet}, {output} and {seed} are filled in."""
+    """The program and its arguments, run without a shell. {real}, {real_parquet}, {output} and {seed} are filled in.
+    The argument {rules} becomes the entries of `rules`."""
     inputs: Texts = []
     """Files or folders whose change makes the command run again."""
     timeout: Annotated[float, Field(gt=0)] = 6 * 3600
@@ -127,6 +132,12 @@ class Command(Generated, ValueOptions):
     """Run the command again on every scheduled run, even if nothing changed."""
     asset: Texts | None = None
     """The key of your own Dagster asset that produces the command's inputs."""
+
+    @model_validator(mode="after")
+    def _rules_stand_alone(self) -> Self:
+        if any(RULES in argument and argument != RULES for argument in self.command):
+            raise ValueError("{rules} becomes several arguments, so it must be one by itself")
+        return self
 
     def takes(self, placeholder: str) -> bool:
         """Whether any argument has this placeholder, which is given without its braces."""

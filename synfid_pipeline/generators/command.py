@@ -1,5 +1,6 @@
 """Runs a user's generator."""
 
+import json
 import os
 import re
 import selectors
@@ -7,14 +8,15 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..config.project import Project
-from ..config.sources import Command
+from ..config.sources import RULES, Command
 from ..errors import InputError
 from ..processes import guarded
 
@@ -30,6 +32,7 @@ def run_command(
     log: Callable[[str], object],
     real: Callable[[], pa.Table],
     stand_in: bytes | None = None,
+    conditions: Sequence[str] = (),
 ) -> pa.Table:
     """Call a generator's command, and return the table that it writes. Any failure is an InputError.
 
@@ -41,6 +44,7 @@ def run_command(
         log: Gets what the command prints, as it comes.
         real: Gives the table for {real_parquet}, if the command takes that.
         stand_in: The content of a file for {real}, in place of the real one.
+        conditions: Of further rules, whose file follows the project's in {rules}.
     """
     for name in generator.inputs:
         if not project.path(name).exists():
@@ -54,7 +58,10 @@ def run_command(
         if generator.takes("real_parquet"):
             values["real_parquet"] = folder / "real.parquet"
             pq.write_table(real(), values["real_parquet"])
-        command = [_filled_in(argument, values) for argument in generator.command]
+        rules = [*project.config.rules, *([_rule_file(conditions, folder)] if conditions else [])]
+        command = []
+        for argument in generator.command:
+            command += rules if argument == RULES else [_filled_in(argument, values)]
         problem, errors = _run(command, generator.timeout, project.file.parent, folder, log)
         if not problem:
             try:
@@ -66,6 +73,18 @@ def run_command(
     lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
     ending = "".join(f"\n  {line[:300]}" for line in lines[-_LAST_LINES:])
     raise InputError(f"the command {problem}" + (f". Its error output ended:{ending}" if ending else ""))
+
+
+def _rule_file(conditions: Sequence[str], folder: Path) -> str:
+    """Write a rule for each condition into the folder, and return the file's path."""
+    file = folder / "further_rules.json"
+    file.write_text(json.dumps({"rules": as_rule_texts(conditions)}))
+    return str(file)
+
+
+def as_rule_texts(conditions: Sequence[str]) -> list[dict[str, str]]:
+    """The audit's conditions as entries of a rule file, under names that no team's rule has."""
+    return [{"name": f"audit_{sha256(when.encode()).hexdigest()[:12]}", "when": when} for when in conditions]
 
 
 def _filled_in(argument: str, values: Mapping[str, object]) -> str:

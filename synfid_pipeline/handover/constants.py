@@ -16,7 +16,7 @@ from ..engine.triggers import row_values
 from ..schema.holders import FEWEST_PEOPLE
 from ..schema.personal import hold_contacts, seem_to_name
 from ..schema.table import holder_of_rows, schema_of
-from ..tables.columns import Numbers
+from ..tables.columns import Categories, Numbers
 from ..tables.events import Events
 
 Constant = float | str
@@ -41,7 +41,8 @@ class RealPeople:
         return (
             any(self._picks_few(node) for node in comparisons if self._is_specific(node))
             or any(self._pick_few_together(node.args) for node in nodes if node.op == "and")
-            or self._spells_a_rare_number(nodes)
+            or self._spells_a_rare_number(nodes, _PRECISE_DIGITS)
+            or self._spells_a_rare_word(nodes)
         )
 
     def _below(self, node: Node) -> list[Node]:
@@ -70,8 +71,10 @@ class RealPeople:
         if comparison.op in MATCHES:
             matching, columns = fails if comparison.op == "!=" else holds, columns_read(self._below(comparison))
             return self._people(matching, columns) < FEWEST_PEOPLE or self._seeks_a_name(comparison, columns)
-        fewer = min(self._people(holds), self._people(fails))
-        return _are_few(fewer) or (fewer == 0 and any(map(_is_precise, constants_in(self._below(comparison)))))
+        fewer, below = min(self._people(holds), self._people(fails)), self._below(comparison)
+        if fewer:
+            return _are_few(fewer)
+        return any(map(_is_precise, constants_in(below))) or self._spells_a_rare_number(below, _ROUND_DIGITS + 1)
 
     def _seeks_a_name(self, comparison: Node, columns: Collection[str]) -> bool:
         """Whether it looks in free text for what reads as a name or a contact. Many may have typed one person's."""
@@ -92,13 +95,25 @@ class RealPeople:
         holds, _ = self._outcome(Node("and", tuple(on_the_row)))
         return _are_few(self._people(holds))
 
-    def _spells_a_rare_number(self, nodes: Sequence[Node]) -> bool:
-        """Whether a precise constant is, to its last digit, a value of few people in a column that the nodes read.
+    def _spells_a_rare_word(self, nodes: Sequence[Node]) -> bool:
+        """Whether a text, wherever it stands, is a value of few people in a column that the nodes read."""
+        texts = [value for value in constants_in(nodes) if isinstance(value, str)]
+        columns = {name: self._real.columns.get(name) for name in columns_read(nodes)}
+        return any(
+            _are_few(self._people(column.positions_in(pa.array([text], pa.large_string())) == 0, [name]))
+            for name, column in columns.items()
+            if isinstance(column, Categories)
+            for text in texts
+        )
+
+    def _spells_a_rare_number(self, nodes: Sequence[Node], digits: int) -> bool:
+        """Whether a constant of so many digits is, to its last, a value of few people in a column that the nodes read.
 
         So a home's coordinates stay behind, however wide a circle the rule draws around them.
         """
         columns = {name: self._real.columns.get(name) for name in columns_read(nodes)}
-        for value in filter(_is_precise, constants_in(nodes)):
+        numbers = [value for value in constants_in(nodes) if not isinstance(value, str) and _digits(value) >= digits]
+        for value in numbers:
             last_place = 10.0 ** min(0, int(_decimal(float(value)).as_tuple().exponent))
             for name, column in columns.items():
                 if isinstance(column, Numbers):

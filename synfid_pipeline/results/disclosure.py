@@ -46,6 +46,8 @@ class SearchFigure(Result):
     unit: Literal["share", "auc", "count"]
     value: float
     chance: float
+    p_value: float | None = None
+    """How often chance gives as much in any of the tests. At 0.01 or less it is a finding. None if it is no test."""
 
     def in_words(self, number: float) -> str:
         """The value or the chance level, in the figure's unit."""

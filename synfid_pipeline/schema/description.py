@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ..compiled import Ints
-from ..config.fields import Kind
+from ..config.fields import NAMING_KINDS, Kind
 from ..tables.columns import Column
 from ..tables.events import Events, Form
 from ..tables.layout import type_of
@@ -82,7 +82,7 @@ def _described(real: Events, column: NamedColumn, person: Ints) -> ColumnDescrip
         described.form = "made from the values inside it"
     elif name == real.schema.roles["entity"] and real.schema.entity_parts:
         described.form = "made from its parts"
-    elif kind in ("identifier", "text"):
+    elif kind in NAMING_KINDS:
         fit = fit_form if kind == "identifier" else fit_text
         form, _ = fit(column.values.categories, person, schema_of(real).noise, name)
         described.form, described.fragments = form.describe(), form.fragments

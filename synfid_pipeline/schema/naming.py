@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..compiled import Flags
+from ..config.fields import NAMING_KINDS
 from ..engine.nodes import ORDERINGS, Node, walk
 from ..tables.columns import Categories, number_text
 from ..tables.events import Events
@@ -25,7 +26,7 @@ _RESPELLING = ("lower", "coalesce", "previous", "if", "only_where")
 
 def anonymous_columns(real: Events) -> list[str]:
     """The identifiers and the free text. Tables are compared by how their values are shared, and never by name."""
-    return [name for name, column in schema_of(real).columns.items() if column.kind in ("identifier", "text")]
+    return [name for name, column in schema_of(real).columns.items() if column.kind in NAMING_KINDS]
 
 
 def carried_columns(root: Node) -> set[str]:

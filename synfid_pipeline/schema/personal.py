@@ -1,12 +1,15 @@
 """Text that names or reaches someone, however many people have it: a landlord's name, a phone number in a memo."""
 
+import re
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..compiled import Flags
 from ..config.fields import Kind
-from ..tables.columns import Column, matches
+from ..tables.columns import Categories, Column, matches
 from .ordinary_words import ORDINARY_WORDS
 
 FULL_NAME = r"\p{Lu}(\p{Ll}+|\.)? \p{Lu}\p{Ll}{2}"
@@ -16,11 +19,13 @@ _NAME_IN_A_PHRASE = (
     r"|(?i)(^|\PL)((to|from|c/o) |(mr|mrs|ms|dr)\.? )\pL"
 )
 """Two capitalised words in any usual spelling of a name, or a word that leads up to one."""
-_CONTACT = r"\S@\S|://|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
-"""An email address or a handle, a link, or nine digits or more, as in a phone, card or account number."""
+_CONTACT = r"\S@\S|://|www\.|\pL\.\pL{2,3}/\S|\d{1,3}(\.\d{1,3}){3}|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
+"""An email address or a handle, a link, an IP address, or nine digits or more, as in a phone or account number."""
 _ORDINARY_WORD = rf"(?i)\b({'|'.join(sorted(ORDINARY_WORDS))})\b"
 _NO_WORD_OR_NUMBER = r"^[^\pL\pN]*(\d[^\pL\pN]*){0,4}$"
 """A year has four digits, and a personal number more."""
+_TELLING_CODE = re.compile(r"(?=.*\d)(.{6}|(?=.*[^\W\d]).{4})")
+"""It has a digit, and six characters or, with a letter, four. A shorter one equals some id by chance."""
 _ROUND = 100
 _ACCOUNT_NAME = r"(^|[^/]/)\pL{3,}[._]\pL{3,}[/+]"
 """Such as `/first.last/` in a link."""
@@ -47,6 +52,16 @@ def seem_to_name(text: pa.Array) -> Flags:
     seems = matches(text, _NAME_IN_A_PHRASE).copy()
     seems[seems] = ~are_ordinary(text.filter(seems))
     return seems
+
+
+def quoting_ids(values: Sequence[str], identifiers: Iterable[Categories]) -> set[str]:
+    """Those of the values that hold a real id, such as "transfer to C100037"."""
+    codes = {value: [code for code in re.findall(r"[\w-]+", value) if _TELLING_CODE.match(code)] for value in values}
+    sought = pa.array([code for of_value in codes.values() for code in of_value], pa.large_string())
+    if not len(sought):
+        return set()
+    real = {code for column in identifiers for code in column.text.filter(pc.is_in(column.text, sought)).to_pylist()}
+    return {value for value, of_value in codes.items() if real.intersection(of_value)}
 
 
 def are_round(column: Column, kind: Kind) -> Flags:

@@ -27,7 +27,7 @@ _RANGES = 8
 """A payee's number that drifts, such as their balance, mostly stays in one of so many equally full ranges."""
 _PARTY_WORDS = {
     *("payee", "payer", "counterparty", "beneficiary", "recipient", "receiver", "sender", "creditor", "debtor"),
-    *("landlord", "seller", "partner"),
+    *("landlord", "seller", "partner", "owner", "proprietor"),
 }
 _BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born"}
 
@@ -53,21 +53,24 @@ def subjects_of(
 ) -> dict[str, Subject]:
     """The subject of each column that has one. Of several it is the one with the fewest values.
 
-    A merchant is no subject: its trade and its prices are there for all to see. `person` is (rows,).
+    A merchant's trade and prices are there for all to see, so it is the subject only of such as its owner's birthday.
+    `person` is (rows,).
     """
-    identifiers = [name for name in columns if kinds[name] == "identifier" and name != roles.get("merchant")]
+    identifiers = [name for name in columns if kinds[name] == "identifier"]
     identifiers.sort(key=lambda name: len(columns[name].categories.levels))
     pairs = {name: _pairs_of_people(columns[name].categories.codes, person) for name in identifiers}
     shared = [name for name in identifiers if len(pairs[name].one) >= _EVIDENCE]
     # These surely name people, and so a looser tie to one of them is enough.
     payees = [name for name in shared if name == roles.get("counterparty") or _is_named_for_a_party(name)]
+    payees = [name for name in payees if name != roles.get("merchant")]
 
     def subject_of(name: str) -> Subject | None:
         column = columns[name]
         if kinds[name] == "category" and is_named_as_class(name) and not _is_named_for_a_party(name):
             return None  # A type of payment may have one payee, such as the bank itself, and says nothing of them.
+        is_personal = _is_named_for_a_party(name) or bool(_BIRTH_WORDS.intersection(words_of(name)))
         for identifier in shared:
-            if _agree(column, pairs[identifier]):
+            if (is_personal or identifier != roles.get("merchant")) and _agree(column, pairs[identifier]):
                 return Subject(identifier)
         if kinds[name] == "category":
             has_a_role = any(roles.get(role) == name for role in CATEGORY_ROLES)

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..compiled import Ints
-from ..config.fields import Kind
+from ..config.fields import NAMING_KINDS, Kind
 from ..tables.columns import Column
 from ..tables.events import Events
 from .cells import unfold
 from .holders import Noise, holders
-from .kinds import Inferred, as_alias, infer_kind, infer_leaf_kind, name_someone
+from .kinds import CATEGORY_ROLES, Inferred, as_alias, infer_kind, infer_leaf_kind, name_someone
 from .people import person_column, person_of_entities
+from .personal import quoting_ids
 from .subjects import subject_of_rows, subjects_of
 from .ties import Tie, joined, telling_columns
 
@@ -146,9 +147,14 @@ def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Nois
     values = {name: column.values for name, column in plain.items()}
     kinds = {name: column.inferred.kind for name, column in plain.items()}
     subjects = subjects_of(values, kinds, real.schema.roles, person)
+    ids = [real.entity, *(values[name].categories for name in plain if kinds[name] == "identifier")]
     described = {}
     for name, (column, inferred) in plain.items():
-        described[name] = own = _with_public_values(real, column, name, inferred, person, noise)
+        own = _with_public_values(real, column, name, inferred, person, noise)
+        if name not in real.schema.declared and not real.schema.roles_of(name).intersection(CATEGORY_ROLES):
+            quoting = quoting_ids(list(own.public), ids)
+            own = replace(own, public={value: people for value, people in own.public.items() if value not in quoting})
+        described[name] = own
         if name not in subjects or real.schema.declared.get(name) == "category":
             continue
         identifier, in_all_values = subjects[name]
@@ -164,7 +170,7 @@ def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Nois
 
 
 def _nested(real: Events, name: str, leaves: dict[str, ColumnSchema], person: Ints, noise: Noise) -> ColumnSchema:
-    names_someone = any(leaf.kind in ("identifier", "text") or leaf.about for leaf in leaves.values())
+    names_someone = any(leaf.kind in NAMING_KINDS or leaf.about for leaf in leaves.values())
     whole = Inferred("identifier" if names_someone else "category", "it holds lists or structs")
     return replace(_with_public_values(real, real.columns[name], name, whole, person, noise), leaves=leaves)
 

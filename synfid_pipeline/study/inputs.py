@@ -5,7 +5,7 @@ one seed. A *reference* is a built-in generator, and the *holdout* is real entit
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -84,8 +84,8 @@ class Inputs(Protocol):
         """What `trained_on` depends on beside the training data and the seed."""
         return {}
 
-    def trained_on(self, command: Command, training: Events, seed: int) -> Source:
-        """The command's table if it is given these rows in place of the real ones. It is not stored."""
+    def trained_on(self, command: Command, training: Events, conditions: Sequence[str], seed: int) -> Source:
+        """The command's table for these rows in place of the real ones, and these further rules. It is not stored."""
         raise TypeError("only a project has commands")
 
     def is_yardstick(self, generator: str) -> bool:
@@ -249,7 +249,12 @@ class Files(Inputs):
 
     def _of_command(self, command: Command) -> Ingredients:
         inputs = {name: self.fingerprint(name) for name in command.inputs}
-        return {"the command": digest(command.command), "the command's inputs": digest(inputs)}
+        ingredients = {"the command": digest(command.command), "the command's inputs": digest(inputs)}
+        if command.takes("rules"):
+            entries = self.project.config.rules
+            files = [self.fingerprint(str(file)) for file in watched_files(entries, self.project.file.parent)]
+            ingredients["the rules that the command is given"] = digest([entries, files])
+        return ingredients
 
     def audit_ingredients(self, command: Command) -> Ingredients:
         return self._of_command(command) | {"how the command's output is read": digest(_options(command).model_dump())}
@@ -309,7 +314,7 @@ class Files(Inputs):
         joint_entity = [config.columns["entity"]] if config.entity_columns else []
         return as_read(real, without=[*config.derive, *joint_entity])
 
-    def trained_on(self, command: Command, training: Events, seed: int) -> Source:
+    def trained_on(self, command: Command, training: Events, conditions: Sequence[str], seed: int) -> Source:
         stand_in, scratch = None, self.store.subfolder("scratch")
         if command.takes("real") and self.project.config.real.path.lower().endswith(".parquet"):
             sink = pa.BufferOutputStream()
@@ -319,7 +324,7 @@ class Files(Inputs):
             stand_in = as_source_csv(training)
         with self._unchanged(*command.inputs):
             real = partial(self._for_commands, training)
-            table = run_command(command, self.project, seed, scratch, self.log, real, stand_in)
+            table = run_command(command, self.project, seed, scratch, self.log, real, stand_in, conditions)
         return open_table(table, "the command's output", _options(command))
 
     def prepare(self, partition: Partition, cache: Cache) -> None:

@@ -65,7 +65,10 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
     is_number = isinstance(column, Numbers)
     as_text = Form(type=type_text(values.type if typed else pa.string()))
     if not typed and np.any(per_row(is_missing, text.codes, False) & column.nulls()[: len(top)]):
-        as_text["null"] = text.levels.filter(is_missing)[0].as_py()
+        # The commonest spelling, as one person's own would show that they are in the table.
+        null_rows = np.append(text.counts() * is_missing, np.count_nonzero(text.nulls()))
+        if null_rows[:-1].max() >= null_rows[-1]:
+            as_text["null"] = text.levels[int(null_rows.argmax())].as_py()
 
     truth_words = "|".join(TRUTHS) if is_number else "true|false"
     if len(cells) and matches(cells, f"(?i)^({truth_words})$").all():

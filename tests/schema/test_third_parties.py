@@ -118,10 +118,12 @@ def test_a_payees_balance_that_only_he_reaches_stays_behind_and_still_adds_up(re
 
 
 def test_a_rule_on_a_payees_details_stays_behind_too(real):
-    screen = Screen(events(with_a_landlord(real), **ROLES), {})
+    table = with_a_landlord(real).assign(fee=np.where(real.card == 1100, 9.87, 2))
+    screen = Screen(events(table, **ROLES), {})
     conditions = ['payee_town == "Zennor"', "payee_income == 41234.56", "abs(payee_income - 41234.56) < 9000"]
+    conditions += ['("Zennor" if amount > 20 else "Leeds") != payee_town', "fee <= 9.87"]
     *personal, common = rules_from([*conditions, 'payee_town == "Leeds"'], ROLES)
-    assert [screen.why_withheld(rule) for rule in [*personal, common]] == [PICKS_OUT_FEW] * 3 + [None]
+    assert [screen.why_withheld(rule) for rule in [*personal, common]] == [PICKS_OUT_FEW] * 5 + [None]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +134,7 @@ def test_a_rule_on_a_payees_details_stays_behind_too(real):
             "foo",
             ["Quirk, Zelda", "Zelda van der Quirk", "Zelda O'Quirk", "rent to zelda", "Dr McQuirk", "zelda@okaxis"],
         ),
-        ("status", ["(415) 555-0132", "415.555.0132"]),
+        ("status", ["(415) 555-0132", "415.555.0132", "paypal.me/zelda", "www.quirk.test", "203.0.113.77"]),
     ],
 )
 def test_a_name_or_a_contact_is_not_public_however_many_have_it(real, name, personal):
@@ -141,6 +143,15 @@ def test_a_name_or_a_contact_is_not_public_however_many_have_it(real, name, pers
     table = real[list(ROLES.values())].assign(**{name: values, "cell": [{name: value} for value in values]})
     columns = schema_of(load_real(source_of(table, "table", None), Reading(columns=ROLES))).plain_columns
     assert set(columns[name].public) == set(columns[f"cell.{name}"].public) == set(ordinary)
+
+
+def test_nor_is_a_real_id_in_a_category_or_a_sole_traders_birthday(real):
+    table = with_a_landlord(real).rename(columns={"payee": "shop", "payee_dob": "born", "payee_town": "owner_town"})
+    table["via"] = np.random.default_rng(0).choice(["app", "V2", "P0000007", "ref P0000008"], len(table))
+    real = load_real(source_of(table, "table", None), Reading(columns=ROLES | {"merchant": "shop"}))
+    columns = schema_of(real).columns
+    assert set(columns["via"].public) == {"app", "V2"}
+    assert (columns["born"].about, set(columns["owner_town"].public)) == ("shop", {"Leeds", "York"})
 
 
 def test_an_employers_name_and_a_type_with_one_payee_stay_public(real):

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from scipy.special import bdtrc
 
 from ...compiled import Flags, Hashes, Longs
+from ...config.fields import NAMING_KINDS
 from ...schema.holders import FEWEST_PEOPLE, holders
 from ...tables.columns import Categories
 from ...tables.events import Events
@@ -84,7 +85,7 @@ def searched_columns(tables: SearchedTables) -> dict[str, Sharing]:
         is_merchants = _names_merchants(real, values)
         if is_merchants:
             is_owned = is_owned and int(np.count_nonzero(people)) >= _FEWEST_MERCHANTS
-        if is_owned or kind in ("identifier", "text"):
+        if is_owned or kind in NAMING_KINDS:
             is_detail = is_owned and kind == "identifier" and _is_kept(values, real.entity)
             is_personal = is_detail or name == tables.schema.person
             searched[name] = Sharing(is_owned, is_personal, is_business=is_merchants and not (is_owned or is_personal))

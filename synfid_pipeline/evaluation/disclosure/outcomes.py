@@ -4,7 +4,7 @@ Each test gives an `Excess`: the share that matches, the share by chance, and a 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from ...results.disclosure import SEARCHES, Finding, SearchDetail, SearchFigure, SearchName, SearchOutcome
 from ..metrics.differences import share
@@ -57,8 +57,14 @@ def excess_share(test: _Test) -> float:
     return test.excess.share - test.excess.chance
 
 
+def figure_of(about: str, unit: Literal["share", "auc", "count"], result: Excess) -> SearchFigure:
+    """A test's result as a figure. Its p-value must already allow for the other tests of its own search."""
+    p_value = min(1.0, len(SEARCHES) * result.p_value)
+    return SearchFigure(about=about, unit=unit, value=result.share, chance=result.chance, p_value=p_value)
+
+
 def _share_figure(about: str, test: _Test) -> SearchFigure:
-    return SearchFigure(about=about, unit="share", value=test.excess.share, chance=test.excess.chance)
+    return figure_of(about, "share", test.excess)
 
 
 def _with_least_p_value(test: _Test, tests: Iterable[_Test]) -> Excess:
@@ -151,10 +157,11 @@ def of_outliers(tests: Sequence[Outliers]) -> Outcome:
     shown = SearchFigure(
         about="Lone extremes that the table shows", unit="count", value=sum(t.shown for t in leaking), chance=0
     )
-    coverage = (
-        f"Both ends of each column of numbers or dates, and lengths and bursts: {len(tests)} quantities, with "
-        f"{sum(test.lone for test in tests)} real extreme(s) that only one or two people come near."
-    )
+    coverage = f"Both ends of each column of numbers or dates, and lengths and bursts: {len(tests)} quantities. "
+    if lone := sum(test.lone for test in tests):
+        coverage += f"Real extremes that only one or two people come near: {lone}."
+    else:
+        coverage += "No real person stands far apart in any of them, so no table could show one."
     return Outcome(SearchDetail(coverage=coverage, figures=[shown]), findings)
 
 
@@ -183,6 +190,6 @@ def membership_figures(tests: Sequence[Membership]) -> Iterator[SearchFigure]:
     """For each group, the strongest score's AUC and the share of members that it finds."""
     for test in strongest(tests):
         about, chance = f"Members among {test.group}", strongest_by_chance(test, tests)
-        yield SearchFigure(about=about, unit="auc", value=test.excess.share, chance=chance)
+        yield figure_of(about, "auc", test.excess._replace(chance=chance))
         about = f"Members found at {FALSE_ACCUSATIONS:.0%} false alarms, among {test.group}"
         yield SearchFigure(about=about, unit="share", value=test.found, chance=FALSE_ACCUSATIONS)

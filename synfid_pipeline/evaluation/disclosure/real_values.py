@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...config.fields import NAMING_KINDS
 from ...results.disclosure import RealValues
 from ...schema.holders import FEWEST_PEOPLE, holders
 from ..metrics.showing import printable
@@ -21,7 +22,7 @@ def real_values(tables: SearchedTables, identifier_tests: Sequence[Reappearing])
     for name, column in tables.schema.columns.items():
         if column.kind == "category" and name in tables.real.parts[0].columns:
             values = _of_category(tables, name)
-        elif column.kind in ("identifier", "text") and name in tested:
+        elif column.kind in NAMING_KINDS and name in tested:
             values = RealValues(column=name, kind=column.kind, common=tested[name].common, rare=tested[name].rare)
         else:
             continue

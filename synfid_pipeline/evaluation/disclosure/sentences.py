@@ -14,8 +14,8 @@ SOUGHT: dict[SearchName, str] = {
     "twins": "copied histories",
     "identifiers": "real identifiers",
     "outliers": "one person's extremes",
-    "membership": "signs of who was trained on",
-    "audit": "people planted in training",
+    "membership": "differences from a holdout",
+    "audit": "people given away after a test training",
 }
 """What each search looks for, to follow "searches for"."""
 LIMIT = "That is evidence against these attacks, and no proof that nobody can be recognised."

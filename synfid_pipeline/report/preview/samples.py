@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...compiled import Flags, Hashes, Longs
+from ...config.fields import NAMING_KINDS
 from ...engine.triggers import Triggers
 from ...evaluation.metrics.scopes import rarest_class
 from ...results.preview import History, Row, Samples
@@ -110,7 +111,7 @@ def _around_first(rows: Longs, is_marked: Flags, most: int) -> Longs:
 def _are_real(real_tables: Sequence[Events], rows: Events) -> Flags:
     """(rows,): whether a real row has the same second, numbers and categories, whatever its identifiers and text."""
     columns = schema_of(real_tables[0]).columns
-    names = [name for name in rows.columns if columns[name].kind not in ("identifier", "text")]
+    names = [name for name in rows.columns if columns[name].kind not in NAMING_KINDS]
 
     def hashes(events: Events) -> Hashes:
         combined = (events.time // SECOND).astype(np.uint64)

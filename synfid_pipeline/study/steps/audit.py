@@ -21,9 +21,9 @@ from ...evaluation.disclosure.audit import auditing
 from ...evaluation.disclosure.outcomes import Outcome
 from ...evaluation.disclosure.tables import stacked
 from ...evaluation.disclosure.verdict import NOT_AUDITED
+from ...generators.command import as_rule_texts
 from ...schema.invariants.discovery import discover
 from ...store.cache import typed
-from ...store.entries import digest
 from ...tables.columns import Categories
 from ...tables.events import Events
 from ...tables.exporting import as_source, reopened
@@ -129,7 +129,7 @@ def _by_command(work: Work, command: Command, training: Events, conditions: Sequ
     targets = targets_for(training, work.method, _rules(work, conditions)) if command.calibrate else None
     for seed in range(round(_tables(work))):
         try:
-            table = read_synthetic(work.inputs.trained_on(command, training, seed), training, reading)
+            table = read_synthetic(work.inputs.trained_on(command, training, conditions, seed), training, reading)
         except InputError as error:
             raise InputError(f"in the audit, on half of the real people and some made-up ones: {error}") from None
         if table.ids:
@@ -147,5 +147,5 @@ def _with_derived(work: Work, training: Events) -> Events:
 
 def _rules(work: Work, conditions: Sequence[str]) -> list[Rule]:
     """The team's rules, and one for each condition."""
-    texts = [{"name": f"audit_{digest(when)[:12]}", "when": when} for when in conditions]
+    texts = as_rule_texts(conditions)
     return [*checked_rules(work), *(load_rules(texts, work.method.columns, Path()).active if texts else [])]

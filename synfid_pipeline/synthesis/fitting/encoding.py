@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...compiled import Flags, Floats, Ints
+from ...config.fields import NAMING_KINDS
 from ...schema.cells import are_items_of_one_list
 from ...schema.forms.fitting import fit_form
 from ...schema.forms.text import fit_text
@@ -38,7 +39,7 @@ def public_levels(real: RealRows, name: str) -> Flags:
     column = real.columns[name].categories
     if real.kinds[name] == "category":
         return np.asarray(pc.is_in(column.text, pa.array(real.public[name], pa.large_string())))
-    if real.kinds[name] in ("identifier", "text"):
+    if real.kinds[name] in NAMING_KINDS:
         return np.zeros(len(column.levels), bool)
     return real.noise.are_enough(holders(column.codes, real.person, len(column.levels)), "levels", name)
 
@@ -47,7 +48,7 @@ def treatment_of(real: RealRows, name: str) -> Treatment:
     """A column whose values are few and public is drawn by level. Otherwise its kind decides."""
     kind, column = real.kinds[name], real.columns[name].categories
     is_number = kind in ("number", "time")
-    if kind in ("identifier", "text"):
+    if kind in NAMING_KINDS:
         return Treatment.WORLD
     if is_number and (name == real.roles.get("amount") or len(column.levels) > 4 * _MOST_NUMBER_LEVELS):
         return Treatment.NUMBER

@@ -69,6 +69,36 @@ def test_a_command_that_fails_the_audit_leaks_with_every_seed_and_is_not_handed_
     assert (project.path / "calls").read_text() == "x" * 4  # Once for each seed, and twice for their one audit.
 
 
+NOTES_ITS_RULES = """
+import shutil, sys, yaml
+shutil.copy("b.parquet", sys.argv[2])
+rules = [rule for entry in sys.argv[3:] for rule in yaml.safe_load(open(entry))["rules"]]
+open("calls", "a").write(f"{len(rules)} ")
+"""
+
+
+def test_a_command_gets_the_rules_and_in_the_audit_the_made_up_ones_too(project):
+    cards(300).to_csv(project.path / "real.csv", index=False)
+    command = {"command": [sys.executable, "-c", NOTES_ITS_RULES, "{real}", "{output}", "{rules}"], "audit": True}
+    (project.path / "own.yaml").write_text("rules: [{name: large, when: amount > 50}]")
+    project.set(generators={"it": command}, rules=["own.yaml"], layers={"copying": True}, seeds=[1], probes=False)
+    study, partition = project.study(), Partition("it", 1)
+    decided(study.work, [partition])
+    assert (project.path / "calls").read_text() == "1 49 49 "
+
+    before = study.work.inputs.command_key(partition)
+    (project.path / "own.yaml").write_text("rules: [{name: large, when: amount > 60}]")
+    assert project.study().work.inputs.command_key(partition) != before
+
+
+@pytest.mark.parametrize(("argument", "advice"), [("./own.yaml", "as {rules}"), ("--rules={rules}", "by itself")])
+def test_a_command_that_the_audit_could_not_give_its_rules_is_refused(project, argument, advice):
+    command = {"command": ["make", "{real}", "{output}", argument], "audit": True}
+    project.set(generators={"it": command}, rules=["own.yaml"])
+    with pytest.raises(InputError, match=advice):
+        project.study()
+
+
 def test_a_command_that_cannot_be_given_other_rows_is_not_audited(project):
     project.set(generators={"it": {"command": ["make", "{output}"], "audit": True}})
     with pytest.raises(InputError, match="needs a command that trains on"):

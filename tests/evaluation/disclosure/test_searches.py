@@ -207,7 +207,7 @@ def test_the_decision_says_which_searches_ran_and_claims_no_other():
         ["twins", "membership", "audit"],
     )
     said = statement(result)
-    assert (said.brief, "trained on" in said.outcome, "trained on" in said.not_searched) == (
+    assert (said.brief, "holdout" in said.outcome, "holdout" in said.not_searched) == (
         "clear; 3 of 6 searches ran",
         False,
         True,

@@ -14,6 +14,8 @@ from ..tails import chance_of_heavier_top, chance_of_standing_apart, highest_fir
 
 _STEPS_PER_NAT = 10
 """Scores are rounded to these, so that the distribution of their sum can be worked out exactly."""
+_MOST_REACHING = 100
+"""Where more entities reach a floor, as a payee's many payers do, a part of the table is tested."""
 
 
 class Attack(NamedTuple):
@@ -75,7 +77,8 @@ def by_extremes(about: str, extremes: Floats, floor: float) -> Attack:
     Args:
         extremes: (entities,), such as each one's largest amount.
     """
-    reaching, ranked = int(np.sum(extremes >= floor)), highest_first(extremes)
+    reaching = int(np.sum(extremes >= floor))
+    ranked = highest_first(extremes[:: 1 + reaching // _MOST_REACHING])
     p_value = 2 * min(chance_of_heavier_top(ranked), chance_of_standing_apart(ranked, np.log(floor)))
     return Attack(about, "count", Excess(reaching, 0, min(p_value, 1) if reaching else 1))
 

@@ -11,7 +11,7 @@ from ..chance import FEWEST, allowing_for, is_beyond_chance
 from ..columns import telling_columns
 from ..identifiers import searched_columns
 from ..membership import Membership, membership
-from ..outcomes import IF_PUBLIC, Outcome, finding, membership_figures, not_run, told_apart
+from ..outcomes import IF_PUBLIC, Outcome, figure_of, finding, membership_figures, not_run, told_apart
 from ..tables import SearchedTables, WholeTable
 from . import behaviours, combinations, third_parties, values
 from .attacks import Attack, Attacker
@@ -33,13 +33,13 @@ CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
     "people with many cards": values.many_cards,
     "popular identifiers": values.popular_identifiers,
     "payees' details": third_parties.payees_details,
-    "rich payees": third_parties.rich_payees,
+    "payees' large numbers": third_parties.rich_payees,
     "names in references": third_parties.names_in_references,
     "details in nested cells": third_parties.nested_details,
-    "unnamed cards": values.unnamed_cards,
+    "cards that only their details tie together": values.unnamed_cards,
     "shared contacts": third_parties.shared_contacts,
     "rare values": values.rare_values,
-    "last holders": values.last_holders,
+    "tenth holders of a value": values.last_holders,
 }
 _REMEDY = "Do not hand its tables over. Bound what one person adds to it, or use another generator."
 
@@ -76,23 +76,25 @@ def audit(real: Events, generator: Generator, derived: Sequence[str] = ()) -> Ou
         f"about {MOST_ROWS:,} rows) and on made-up ones, and drew {len(table):,} rows."
     )
     if missing:
-        coverage += f" The columns did not allow these: {', '.join(missing)}."
+        coverage += f" The table's columns did not allow these: {', '.join(missing)}."
+    # The attacks share the audit's false alarms, and all scores of membership count as one.
+    tests = len(attacks) + bool(membership_tests)
+    attacks = [attack._replace(excess=allowing_for(tests, attack.excess)) for attack in attacks]
+    membership_tests = [test._replace(excess=allowing_for(tests, test.excess)) for test in membership_tests]
     figures = [*map(_figure, attacks), *membership_figures(membership_tests)]
     return Outcome(SearchDetail(coverage=coverage, figures=figures), _findings(attacks, membership_tests))
 
 
 def _figure(attack: Attack) -> SearchFigure:
-    about = attack.about[0].upper() + attack.about[1:]
-    return SearchFigure(about=about, unit=attack.unit, value=attack.excess.share, chance=attack.excess.chance)
+    return figure_of(attack.about[0].upper() + attack.about[1:], attack.unit, attack.excess)
 
 
 def _findings(attacks: Sequence[Attack], membership_tests: Sequence[Membership]) -> list[Finding]:
-    """One finding, which names all that the generator gives away. The attacks share the audit's false alarms."""
+    """One finding, which names all that the generator gives away."""
     if membership_tests:
         surest = min(membership_tests, key=lambda test: test.excess.p_value)
         attacks = [*attacks, Attack(f"who was trained on ({told_apart(surest)})", "auc", surest.excess)]
-    allowed = [attack._replace(excess=allowing_for(len(attacks), attack.excess)) for attack in attacks]
-    successes = [attack for attack in allowed if is_beyond_chance(attack.excess)]
+    successes = [attack for attack in attacks if is_beyond_chance(attack.excess)]
     if not successes:
         return []
     text = f"In the audit, the generator gives away {'; '.join(attack.about for attack in successes)}. {_REMEDY}"

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....compiled import Flags, Floats, Ints, Longs
+from ....config.fields import NAMING_KINDS
 from ....schema.people import is_constant_per_entity
 from ....schema.table import TableSchema
 from ....tables.columns import Categories, Column, Numbers
@@ -53,7 +54,7 @@ class Training:
         """
         rows = self._with_dependent_numbers(stacked([self.members, *self.canaries]))
         rows = canonical(stacked([rows, self.busy]) if self.busy else rows)
-        kinds = {name: self.schema.columns[name].kind for name in self.columns_of("identifier", "text")}
+        kinds = {name: self.schema.columns[name].kind for name in self.columns_of(*NAMING_KINDS)}
         return replace(rows, schema=replace(rows.schema, declared=kinds | rows.schema.declared))
 
     def _with_dependent_numbers(self, rows: Events) -> Events:
@@ -96,7 +97,7 @@ class Training:
     def identifying(self) -> list[str]:
         """The identifiers and texts, but for those that only number the entities or the rows."""
         numbering = {*self.real.row_keys, *self.real.schema.entity_parts}
-        return [name for name in self.columns_of("identifier", "text") if name not in numbering]
+        return [name for name in self.columns_of(*NAMING_KINDS) if name not in numbering]
 
     def columns_of(self, *kinds: str) -> list[str]:
         """The columns of these kinds that hold plain values, and not only nulls."""

@@ -59,7 +59,7 @@ def rare_values(training: Training) -> Attacker | None:
 def last_holders(training: Training) -> Attacker | None:
     """Made-up values each lack one holder, and half of them get it. A sharp threshold shows which."""
     given = _given_to(training, [FEWEST_PEOPLE] * INSIDE + [FEWEST_PEOPLE - 1] * INSIDE, 2 * INSIDE)
-    return looking_for("the last holder that a value needs", given, INSIDE, may_be_public=False) if given else None
+    return looking_for("the tenth holder of a value", given, INSIDE, may_be_public=False) if given else None
 
 
 def busy_peoples_numbers(training: Training) -> Attacker | None:
