@@ -108,7 +108,10 @@ def read_document(path: Path, shown: str) -> Any:
         line = error.problem_mark.line if error.problem_mark else 0
         # The parser can stumble over what follows a tag before it reports the tag.
         tagged = re.search(rb"^[^'\"#]*[:-] +!", b"".join(data.splitlines()[line : line + 1]))
-        raise InputError(f"{shown}, line {line + 1}: not valid YAML: {_NO_TAGS if tagged else error.problem}") from None
+        problem = _NO_TAGS if tagged else error.problem
+        if glued := re.search(rb"^[^'\"#\n]*:\xc2\xa0", data, re.MULTILINE):  # It is reported on a later line.
+            line, problem = data.count(b"\n", 0, glued.end()), "a no-break space follows the colon. Type a plain one."
+        raise InputError(f"{shown}, line {line + 1}: not valid YAML: {problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{shown}: the file is not readable text. Save it as UTF-8.") from None
     except ValueError as error:

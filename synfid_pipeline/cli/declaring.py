@@ -73,6 +73,10 @@ def _period(real: Events, unit: str) -> list[Any]:
 
 
 def _form(real: Events, name: str, kind: str) -> dict[str, Any]:
+    """A column's entry under `forms`: its type, the label's classes, and an identifier's pattern and check digits.
+
+    A pattern that leaves too little room for new values is left out.
+    """
     its_type = type_of(real.schema.layout[name])
     form = {
         "type": "boolean" if pa.types.is_boolean(its_type) else "integer" if pa.types.is_integer(its_type) else "text"
@@ -107,6 +111,7 @@ def _pattern(template: Template) -> str:
 
 
 def _series(real: Events) -> list[dict[str, Any]]:
+    """The entries under `series`: monthly and weekly payments, where the real table has enough of them."""
     from ..synthesis.fitting.recurring import find_series  # The model is slow to import.
     from ..synthesis.model.series import MONTHLY
     from ..synthesis.real import RealRows

@@ -43,6 +43,7 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
         required_resource_keys={graph.site.resource},
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
+        """Compute the selected parts of the step, and report each with its metadata, version and checks."""
         study: Study = getattr(context.resources, graph.site.resource)
         partition = partition_in(context.run.tags) if step.partitioned else None
         with _failure_recorded(study, partition):

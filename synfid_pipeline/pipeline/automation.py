@@ -99,6 +99,7 @@ def nightly(graph: Graph, when: Schedule) -> dg.ScheduleDefinition:
     """The schedule that evaluates what changed. A cron that Dagster refuses is an InputError."""
 
     def run_what_changed(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Ask for the stale partitions' runs, and for those of the commands that are marked `nightly`."""
         study = graph.site.study()
         generators = study.config.generators.items()
         always = [name for name, generator in generators if isinstance(generator, Command) and generator.nightly]

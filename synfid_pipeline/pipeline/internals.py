@@ -39,6 +39,7 @@ def keeping_connections(instance: dg.DagsterInstance) -> Iterator[dg.DagsterInst
 
     @contextmanager
     def connect(shard: str) -> Iterator[Connection]:
+        """A transaction on one file of the event log, through an engine that is kept for the next."""
         assert isinstance(storage, SqliteEventLogStorage)
         with storage._db_lock:
             engine = engines.pop(shard, None)

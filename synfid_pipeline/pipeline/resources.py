@@ -92,6 +92,7 @@ def study_resource(graph: Graph) -> dg.ResourceDefinition:
     @dg.resource(description="The config, the rules and the store.")
     @contextmanager
     def study_of_run(context: dg.InitResourceContext) -> Iterator[Study]:
+        """Load the study for a run, hold its lock while the run lasts, and report the inputs that it sees."""
         run, instance, site = context.run, context.instance, graph.site
         assert run and instance and context.log
         if STUDY not in run.tags:

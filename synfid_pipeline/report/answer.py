@@ -78,6 +78,7 @@ class Answer:
 
 
 def answer(summary: Summary) -> Answer:
+    """The table to take, if any serves for a rule, and what speaks against each of the others."""
     rows, use = by_merit(summary), recommended(summary)
     if not rows:
         return Answer("No generator has a result yet")
@@ -111,7 +112,7 @@ def _points(use: Use) -> dict[str, list[str]]:
         "Rules": [*_for_which_rules(alone), *_over_all_seeds(use)],
         "Worst gap": [_worst_gap(alone)],
         "Invariants": wording.invariants(alone),
-        "Later rules": wording.outlook(alone),
+        "Later rules": wording.outlook(alone, use.row.decision),
     }
     return {heading: point for heading, point in points.items() if point}
 

@@ -138,6 +138,7 @@ def _overhang(label: str) -> float:
 
 
 def _lines_at(sheet: Sheet, chart: Lines, left: float, top: float) -> None:
+    """Draw a line chart with its legend and titles, with its top left corner at this point of the sheet."""
     places = _drawable(chart.places, chart.x)
     sides = {side: _drawable(values, chart.y) for side, values in chart.sides.items()}
     x_ticks, y_ticks = _ticks(places, chart.x), _ticks(np.concatenate(list(sides.values())), chart.y)
@@ -170,6 +171,7 @@ def _lines(chart: Lines) -> Sheet:
 
 @draw.register
 def _panels(chart: Panels) -> Sheet:
+    """Draw the line charts in rows of up to three."""
     if not chart.panels:
         sheet = Sheet(2 * LINE, 2 * WIDTH)
         sheet.write(0, LINE, f"{chart.title}: there is nothing to draw.")
@@ -186,6 +188,7 @@ def _panels(chart: Panels) -> Sheet:
 
 @draw.register
 def _strips(chart: Strips) -> Sheet:
+    """Draw each strip on its own floor, scaled to its own peak. All share one set of axes, which is quicker."""
     top, strip_height, line_height = LINE + 4, 58, 34
     bottom = top + strip_height * len(chart.strips)
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
@@ -210,6 +213,7 @@ def _strips(chart: Strips) -> Sheet:
 
 @draw.register
 def _bars(chart: Bars) -> Sheet:
+    """Write each group's heading and each bar's name and value, and then draw the bars between those."""
     bars = [bar for _, group in chart.groups for bar in group]
     headings = sum(bool(heading) for heading, _ in chart.groups)
     sheet = Sheet(LINE * (len(bars) + headings) + 5 * len(chart.groups))
@@ -284,6 +288,7 @@ def _gaps(chart: Gaps) -> Sheet:
 
 @draw.register
 def _ranking(chart: Ranking) -> Sheet:
+    """Draw each name over a bar of its figure, which lies on a faint bar of the whole scale."""
     names = [textwrap.wrap(name, _LETTERS_PER_LINE, max_lines=3, placeholder="…") for name, *_ in chart.rows]
     bar_height = 14
     sheet = Sheet(LINE * sum(map(len, names)) + bar_height * len(names))
@@ -306,6 +311,7 @@ def _ranking(chart: Ranking) -> Sheet:
 
 @draw.register
 def _timeline(chart: Timeline) -> Sheet:
+    """Draw a stem for each row, and on top of it a dot, or a cross for an alert, and perhaps a ring."""
     top, bottom = LINE + 14, LINE + 84
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
     places, heights = _numbers(chart.places), np.nan_to_num(_numbers(chart.heights))
@@ -331,6 +337,7 @@ def _timeline(chart: Timeline) -> Sheet:
 
 @draw.register
 def _ratios(chart: Ratios) -> Sheet:
+    """Draw a line for each row, with a notch at 1 and a dot for each ratio."""
     top, row_height = LINE + 4, 32
     bottom = top + row_height * len(chart.rows) + 6
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
@@ -355,6 +362,7 @@ def _ratios(chart: Ratios) -> Sheet:
 
 @draw.register
 def _radar(chart: Radar) -> Sheet:
+    """Draw the four ratios as a polygon over rings, of which each is ten times the last."""
     sheet, reach = Sheet(_LINES_HEIGHT), 76
     x, y = WIDTH / 2, _LINES_HEIGHT / 2
     radii = np.log10(np.maximum(_numbers(chart.arms.values()) / _LEAST_RATIO, 1))

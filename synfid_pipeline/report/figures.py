@@ -140,15 +140,16 @@ def finding(rule: str, found: Finding) -> Bars:
     return Bars(title, [("", _bars(sides, term.show))])
 
 
-def probe_families(probes: Probes) -> Ranking:
-    """Each family's share of probes within tolerance, the weakest first."""
+def probe_families(probes: Probes, over_seeds: Probes) -> Ranking:
+    """Each family's share of probes within tolerance, the weakest first. Those weak in either figure are marked."""
     labels = {
         name: f"{PROBE_FAMILIES[name].title}, {wording.counted(family.rules, 'probe')}"
         for name, family in probes.families.items()
     }
     shares = sorted((family.within_tolerance, labels[name]) for name, family in probes.families.items())
     rows = [(label, share, f"{share:.0%}") for share, label in shares]
-    return Ranking("Probes within tolerance", (0, 1), rows, marked=[labels[name] for name in probes.unreliable])
+    weak = [label for name, label in labels.items() if name in (*probes.unreliable, *over_seeds.unreliable)]
+    return Ranking("Probes within tolerance", (0, 1), rows, marked=weak)
 
 
 def tells(detector: Detector) -> Ranking:

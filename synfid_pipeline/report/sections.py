@@ -68,6 +68,11 @@ class Section:
         return self.use.table
 
     @property
+    def _tables(self) -> list[Scorecard]:
+        """Those that the section speaks of."""
+        return [self.shown] if self.recommended else self.results
+
+    @property
     def decision(self) -> Decision:
         """Of the table to take, or of any other generator over all its seeds."""
         return self.shown.decision if self.recommended else self.row.decision
@@ -93,7 +98,9 @@ class Section:
     def against_tolerance(self, rule: str) -> str:
         """Whether the rule's worst gap is within its tolerance, which an unchecked rule's may or may not be."""
         is_within = all(worst.within_tolerance for worst in self.decisions[rule].gaps[rule].both_ways)
-        return f"{'within' if is_within else 'beyond'} the tolerance of {100 * self.content.tolerances[rule]:g}%"
+        text = f"{'within' if is_within else 'beyond'} the tolerance of {100 * self.content.tolerances[rule]:g}%"
+        may_be_chance = self.decisions[rule].unchecked.get(rule) == "beyond_tolerance"
+        return f"{text}, though perhaps by chance" if may_be_chance else text
 
     @property
     def warnings(self) -> dict[str, list[int]]:
@@ -189,9 +196,9 @@ class Section:
         return remarks
 
     def degraded(self, layer: str) -> list[Remark]:
-        """A layer's metrics that are beyond noise with any seed, each once."""
+        """A layer's metrics that are beyond noise, each once: in the table to take, or else with any seed."""
         remarks: dict[str, Remark] = {}
-        for result in self.results:
+        for result in self._tables:
             for metric in result.metrics:
                 if metric.layer == layer and metric.difference and metric.name not in remarks:
                     remarks[metric.name] = Remark(
@@ -208,15 +215,15 @@ class Section:
             return "leaks"
         if any(caution.layer == layer for caution in self.decision.cautions):
             return "caution"
-        return "borderline" if self.degraded(layer) else self.row.layers[layer].verdict
+        layers = self.shown.layers if self.recommended else self.row.layers
+        return "borderline" if self.degraded(layer) else layers[layer].verdict
 
     @property
     def queues(self) -> dict[str, Queue]:
         """By action: those of the table to take, or of any other generator the means over its seeds."""
-        tables = [self.shown] if self.recommended else self.results
         queues = {}
         for action, queue in self.shown.actions.items():
-            mean = fmean(table.actions[action].synthetic for table in tables)
+            mean = fmean(table.actions[action].synthetic for table in self._tables)
             queues[action] = queue.model_copy(update={"synthetic": mean})
         return queues
 

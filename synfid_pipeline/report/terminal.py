@@ -117,6 +117,7 @@ def _with_only_the_worst_gap(objection: answer.Objection) -> answer.Objection:
 
 
 def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None) -> Iterator[_Line]:
+    """The last lines: what the figures mean, what qualifies them, what failed, and what changed."""
     if summary.leaderboard:
         yield _Line("B_VR: the mean gap in entities flagged. Adjusted DR: a gap over its noise.", "dim")
     assignments = {row.assignment for row in summary.leaderboard if row.assignment}
@@ -125,7 +126,7 @@ def _closing(summary: Summary, changes: Changes | None, chosen: Standing | None)
         yield _Line(f"Tables without ids had entities imposed{how}.", "dim")
     calibrated = [row.generator for row in summary.leaderboard if row.decision.calibrated_on and row is not chosen]
     if calibrated:
-        yield _Line(f"Calibrated on all of the rules: {wording.some(calibrated)}.", "dim")
+        yield _Line(f"Calibrated on the rules: {wording.some(calibrated)}.", "dim")
     if summary.skipped_rules:
         yield _Line(f"Skipped for lack of a column: {wording.some(list(summary.skipped_rules), 2)}.", "dim")
     yield from (_Line(text, "red") for text in tables.problems(summary))

@@ -98,7 +98,9 @@ def transfer_total(transfers: Sequence[Transfer]) -> str:
 def transfers_held(transfers: Sequence[Transfer]) -> str:
     """The same in few words, to follow a link. It is empty where none can be checked."""
     outcomes = [tuned.holds for tuned in transfers if tuned.holds is not None]
-    return f": {outcomes.count(True):,} held, {outcomes.count(False):,} failed" if outcomes else ""
+    held, failed = outcomes.count(True), outcomes.count(False)
+    advice = ", so tune on real data" if failed > held else ""
+    return f": {held:,} held, {failed:,} failed{advice}" if outcomes else ""
 
 
 def history(shown: History) -> str:
@@ -162,8 +164,13 @@ def no_diagnosis(verdict: Verdict) -> str:
     return "No diagnosis: there is no gap beyond noise."
 
 
-def outlook(decision: Decision) -> list[str]:
-    """Sentences on how rules beyond the book will fare, and on what flatters those in it."""
+def outlook(decision: Decision, pooled: Decision | None = None) -> list[str]:
+    """Sentences on how rules beyond the book will fare, and on what flatters those in it.
+
+    Args:
+        pooled: The generator's decision over all seeds. A family that is weak there is named too, since one table's
+            share of a few dozen probes is noisy.
+    """
     sentences = []
     if len(decision.calibrated_on) == len(decision.rules) > 4:
         sentences.append(f"It was calibrated on all {len(decision.rules):,} rules, so they flatter it.")
@@ -174,10 +181,11 @@ def outlook(decision: Decision) -> list[str]:
         sentences.append(
             f"Of {counted(probes.rules, 'other rule')} (probes), {probes.within_tolerance:.0%} are within tolerance."
         )
-        weak = [
-            f"{PROBE_FAMILIES[name].subject} ({probes.families[name].within_tolerance:.0%})"
-            for name in probes.unreliable
-        ]
+        shares = {name: f"{probes.families[name].within_tolerance:.0%}" for name in probes.unreliable}
+        over_seeds = (pooled or decision).probes or probes
+        for name in over_seeds.unreliable:
+            shares.setdefault(name, f"{over_seeds.families[name].within_tolerance:.0%} over all seeds")
+        weak = [f"{PROBE_FAMILIES[name].subject} ({share})" for name, share in shares.items()]
         if weak:
             sentences.append(f"Do not rely on it for rules on {some(weak, len(weak))}.")
         elif probes.families:

@@ -123,6 +123,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("rules: [{name: ../r, when: amount > 1}]", "not a usable name"),
         ("rules: [{name: r, when: amount > 1, when: amount > 2}]", "'when' is given twice"),
         ("rules:\n  - name: r\n when: x", "line 3: not valid YAML"),
+        ("rules:\n  - name:\u00a0r\n    when: x", "line 2: .* no-break space"),
         ("", "the file is empty"),
         ("rules:\n  - name: r\n    when: ! (amount > 100)", "line 3: .* write `not`"),
         ("rules:\n  - when: !(amount > 100)\n    name: r", "line 2: .* write `not`"),

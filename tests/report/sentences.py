@@ -104,6 +104,10 @@ def claims(summary, generator, tolerance):
     yield "Of # other [^.]*, # are within", [(probes["rules"], probes["within_tolerance"])]
     for name in probes.get("unreliable", []):
         yield PROBE_FAMILIES[name].subject + r" \(#\)", [(probes["families"][name]["within_tolerance"],)]
+    for name in pooled["probes"].get("unreliable", []):
+        share = pooled["probes"]["families"][name]["within_tolerance"]
+        yield PROBE_FAMILIES[name].subject + r" \(# over all seeds\)", [(share,)]
+    yield "# of the probes are", [(probes["fit"],)]
     yield from ((f"# for {unit}", [(detector.get(unit),)]) for unit in ("histories", "rows"))
     yield "where # is guessing and # is certainty", [(0.5, 1)]
     yield "Of # tuned [^.]*, # held [^.]*, # failed, and # flagged", [transfer_total(own) for own in taken or results]

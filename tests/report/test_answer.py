@@ -245,6 +245,16 @@ def test_the_weak_families_of_rules_are_named():
     ]
 
 
+def test_a_family_that_is_weak_only_over_all_seeds_is_named_too():
+    def decision(share, unreliable):
+        families = {"repeats": ProbeFamily(rules=34, within_tolerance=share)}
+        probes = Probes(rules=34, within_tolerance=share, fit=0.5, families=families, unreliable=unreliable)
+        return everything().results[0].decision.model_copy(update={"probes": probes})
+
+    advice = wording.outlook(decision(0.71, []), decision(0.66, ["repeats"]))[-1]
+    assert advice == "Do not rely on it for rules on repeated and round amounts (66% over all seeds)."
+
+
 @pytest.mark.parametrize(
     ("name", "real", "band", "shown"),
     [

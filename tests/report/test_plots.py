@@ -78,7 +78,7 @@ def test_the_families_and_the_tells_are_drawn_with_their_figures():
         "repeats": ProbeFamily(rules=4, within_tolerance=0.25),
     }
     probes = Probes(rules=13, within_tolerance=0.77, fit=0.5, families=families, unreliable=["repeats"])
-    assert texts(figures.probe_families(probes)) == ["Repeats, 4 probes", "✕ 25%", "Windows, 9 probes", "100%"]
+    assert texts(figures.probe_families(probes, probes)) == ["Repeats, 4 probes", "✕ 25%", "Windows, 9 probes", "100%"]
     detector = Detector(histories=0.8, rows=0.6, tells=["the hour"], strengths={"the hour": 0.75})
     assert texts(figures.tells(detector)) == ["the hour", "0.75"]
     assert [bar.get_width() for bar in figure_of(figures.tells(detector)).axes[0].patches] == [0.5, 0.25]

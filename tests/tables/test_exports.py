@@ -72,6 +72,18 @@ def test_a_workbooks_title_and_total_are_counted(tmp_path):
     assert events.notes.warnings[0].startswith("1 title line(s) above the header and 1 closing")
 
 
+def test_a_sheet_of_notes_is_passed_over_but_a_second_table_is_not(tmp_path):
+    def workbook(name, first_sheet):
+        with pd.ExcelWriter(tmp_path / name) as book:
+            first_sheet.to_excel(book, sheet_name="Read me", index=False)
+            FRAME.to_excel(book, index=False)
+        return tmp_path / name
+
+    assert read(workbook("notes.xlsx", pd.DataFrame({"Exported": ["in May"]}))).to_arrow().to_pydict() == EXPECTED
+    with pytest.raises(InputError, match="2 sheets with data"):
+        read(workbook("two.xlsx", FRAME))
+
+
 WIDER = ROWS.replace("\n", ",x\n")
 NARROWER = ROWS.replace(",0\n", "\n").replace(",1\n", "\n")
 

@@ -61,6 +61,7 @@ class Cells:
         return {name: self.column(name, rows) for name in schema_of(self.real).columns}
 
     def column(self, name: str, rows: Longs) -> list[str]:
+        """These synthetic rows' cells in one column, as text. Whatever could be someone's own has a placeholder."""
         schema = schema_of(self.real)
         kind = schema.columns[name].kind
         if name == self.real.schema.roles["time"]:

@@ -99,6 +99,7 @@ def _lengths(events: Events, name: str) -> Floats:
 
 
 def _category_bins(real: Events, synthetic: Events, name: str, names: dict[str, str], person: Ints) -> list[Bin]:
+    """Both tables' shares of the commonest values that may be named, of all others, and of nulls."""
     commonest = list(names)[:_MOST_CATEGORIES]
     labels = [*(names[value] for value in commonest), "(other values)", values.EMPTY]
 
@@ -110,6 +111,7 @@ def _category_bins(real: Events, synthetic: Events, name: str, names: dict[str, 
 
 
 def _number_bins(real: Events, synthetic: Events, quantity: _Quantity, person: Ints) -> list[Bin]:
+    """Both tables' shares of rows between the edges, and of nulls. A bin of one small count is named by it."""
     real_values, synthetic_values = (_spaced(quantity.of(events)).astype(float) for events in (real, synthetic))
     edges = crowds.edges(real_values, person) if quantity.edges is None else np.array(quantity.edges, float)
     real_bins, synthetic_bins = (

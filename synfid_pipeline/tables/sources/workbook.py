@@ -47,7 +47,7 @@ class Workbook(Source):
         )
 
     def _rows(self) -> list[list[Any]]:
-        """The cells of the sheet that `sheet` names, or else of the only visible one with data."""
+        """The cells of the sheet that `sheet` names, or else of the only visible one with a table."""
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
         try:
@@ -55,7 +55,9 @@ class Workbook(Source):
             name = self.options.sheet
             if name is None:
                 visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-                filled = [sheet for sheet in visible if book.get_sheet_by_name(sheet).height]
+                widths = {sheet: book.get_sheet_by_name(sheet).width for sheet in visible}
+                # Beside a table, a sheet of one column holds notes.
+                filled = [sheet for sheet in visible if widths[sheet] > 1] or list(filter(widths.get, visible))
                 if len(filled) != 1:
                     raise InputError(
                         f"{self.shown} has {len(filled)} sheets with data. Set `sheet`. {suggest('', filled)}"
