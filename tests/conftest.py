@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from synfid_pipeline.cli.main import main
+from synfid_pipeline.report import svg
 from tests.support import Folder
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
@@ -13,6 +14,25 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 def pytest_collection_finish():
     gc.freeze()  # The imported modules stay, and going over them again and again is dear.
+    gc.set_threshold(50_000)  # At the usual 700 new objects, collecting takes about 8% of the time.
+
+
+_remembered_svg = {}
+
+
+@pytest.fixture(autouse=True)
+def each_plot_drawn_once(request, monkeypatch):
+    """Many projects have equal charts. The tests of the report itself draw every one anew."""
+    if "report" in request.path.parent.parts[-2:]:
+        return
+    draw = svg.svg_of
+
+    def remembered(chart):
+        if repr(chart) not in _remembered_svg:
+            _remembered_svg[repr(chart)] = draw(chart)
+        return _remembered_svg[repr(chart)]
+
+    monkeypatch.setattr(svg, "svg_of", remembered)
 
 
 class Outcome(NamedTuple):

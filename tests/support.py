@@ -33,6 +33,8 @@ RULES = [
     {"name": "spend", "window": "24h", "when": "sum(amount) > 300"},
 ]
 ONLY_P1 = {name: name == "P1" for name in LAYER_NAMES}
+RULES_ALONE = {"layers": dict.fromkeys(LAYER_NAMES, False), "probes": False}
+"""Settings for a test of rules. The layers, the probes and the detector would take most of its time."""
 
 
 @cache

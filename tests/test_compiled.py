@@ -1,8 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
+
+from synfid_pipeline import compiled
 
 NOTICE = "Compiling synfid's kernels. This happens once per install.\n"
 KERNEL = "from synfid_pipeline.compiled import kernel\n@kernel\ndef twice(x: int) -> int: return {}\nprint(twice(21))"
@@ -10,6 +13,10 @@ HELPER = "from synfid_pipeline.compiled import helper\nMORE = {}\n@helper\ndef d
 
 
 def run(folder, *arguments):
+    """In a package that holds `compiled` alone, as the rest would take longer to import than a kernel to compile."""
+    (package := folder / "synfid_pipeline").mkdir(exist_ok=True)
+    (package / "__init__.py").touch()
+    shutil.copy(compiled.__file__, package)
     variables = os.environ | {"HOME": str(folder), "NUMBA_CACHE_DIR": str(folder / "cache")}
     done = subprocess.run([sys.executable, "-B", *arguments], cwd=folder, capture_output=True, text=True, env=variables)
     return done.stdout, done.stderr

@@ -45,7 +45,8 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
             with frozen_imports():
                 compile_all()  # First, so that the workers find the kernels in the cache.
                 if len(plan.partitions) > 1 and not study.config.cluster:
-                    models = ["sklearn.ensemble"] if "downstream" in study.config.active_layers else []
+                    fits_trees = study.config.probes or "downstream" in study.config.active_layers
+                    models = ["sklearn.ensemble"] if fits_trees else []
                     preload_workers("synfid_pipeline", *models, "synfid_pipeline.pipeline.preloaded")
                 from ..pipeline.backfill import carry_out  # Slow to import, and an unchanged run needs no Dagster.
             study = carry_out(study, plan, note)

@@ -13,11 +13,25 @@ from synfid_pipeline import (
     evaluate,
     trigger_table,
 )
+from synfid_pipeline.api import evaluating
+from synfid_pipeline.config.method import Baseline, Method
 from tests.support import COLUMNS, RULES, cards
 
 
+class FewSplits(Method):
+    baseline: Baseline = Baseline(repeats=10)
+
+
+@pytest.fixture
+def few_splits(monkeypatch):
+    """For tests that every layer copes with a table. The noise of a hundred splits would take most of their time."""
+    monkeypatch.setattr(evaluating, "Method", FewSplits)
+
+
 def summary(real, synthetic, **options):
-    return evaluate(real, synthetic, **{"columns": COLUMNS, "rules": RULES, "layers": [], **options}).to_dict()
+    return evaluate(
+        real, synthetic, **{"columns": COLUMNS, "rules": RULES, "layers": [], "probes": False, **options}
+    ).to_dict()
 
 
 def test_the_summary_has_the_documented_shape():
@@ -37,11 +51,16 @@ def test_the_summary_has_the_documented_shape():
 
 
 @pytest.mark.parametrize("options", [{"ids": True}, {"ids": False}])
+@pytest.mark.usefixtures("few_splits")
 def test_the_order_of_rows_and_the_types_of_columns_change_no_result(options):
     real, synthetic = (own.assign(time=own["time"].dt.floor("D")) for own in (cards(), cards(seed=1, **options)))
     retyped = synthetic.astype({"merchant": float, "is_fraud": bool, "time": str})
     rules = [*RULES, {"name": "jump", "when": "amount > 3 * previous(amount)"}]
-    settings = {"rules": rules, "layers": ["P1", "P2", "P3", "time", "columns", "downstream", "copying"]}
+    settings = {
+        "rules": rules,
+        "probes": True,
+        "layers": ["P1", "P2", "P3", "time", "columns", "downstream", "copying"],
+    }
     shuffled = (own.sample(frac=1, random_state=1) for own in (real.astype({"merchant": str}), retyped))
     assert summary(real, synthetic, **settings) == summary(*shuffled, **settings)
 
@@ -72,6 +91,7 @@ def test_a_rules_rates_do_not_depend_on_the_other_rules():
         (lambda rows: rows.assign(card=None), "is empty, so entities are assigned"),
     ],
 )
+@pytest.mark.usefixtures("few_splits")
 def test_what_generators_really_emit_gives_a_result_and_a_warning(change, warning):
     found = evaluate(cards(40), change(cards(40, 1, ids=False)), columns=COLUMNS, rules=RULES).to_dict()
     assert warning in " ".join(found["results"][0]["warnings"])
@@ -79,6 +99,7 @@ def test_what_generators_really_emit_gives_a_result_and_a_warning(change, warnin
 
 @pytest.mark.parametrize(("real", "synthetic"), [(None, 10), (None, 1), (1, None), (3, 3)])
 @pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.usefixtures("few_splits")
 def test_tiny_tables_are_undetermined(real, synthetic, ids):
     result = evaluate(cards(40)[:real], cards(40, 1, ids=ids)[:synthetic], columns=COLUMNS, rules=RULES)
     assert {own["verdict"] for own in result.to_dict()["results"][0]["layers"].values()} == {"undetermined"}
@@ -108,9 +129,10 @@ def test_bad_input_raises_input_error(synthetic, options, message):
         summary(cards(), synthetic, **options)
 
 
-def test_importing_the_package_and_the_command_imports_no_dagster():
-    code = "import sys, synfid_pipeline.cli.main; sys.exit('dagster' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_importing_the_package_and_the_command_imports_nothing_slow():
+    code = "import sys, synfid_pipeline.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"dagster", "matplotlib", "scipy.stats", "sklearn", "sqlglot"} & set(imported) == set()
 
 
 def test_negative_19_digit_ids_match_a_list():

@@ -103,7 +103,7 @@ def test_the_retail_lines_go_from_init_to_a_report_as_they_are(synfid, tmp_path,
     layers = project.get("layers") | {"P1": False}
     config = tmp_path / "synfid.yaml"
     quick = config.read_text().replace("ours: {model: histories}", "quick: {reference: independent_columns}")
-    config.write_text(f"{quick}layers: {layers}\n")
+    config.write_text(f"{quick}layers: {layers}\nprobes: false\n")
     summary = synfid("run", "--config", config, "--json").json
     assert (summary["real"]["dropped_rows"], summary["real"]["scopes"]["all"]["entities"]) == (135_080, 4372)
     assert "135,080 dropped" in (tmp_path / "results" / "report.html").read_text()

@@ -15,6 +15,12 @@ from tests.support import RULES, cards
 
 
 @pytest.fixture
+def project(project):
+    project.set(probes=False)
+    return project
+
+
+@pytest.fixture
 def instance(project):
     with history.opened(project.study().project) as own:
         yield own

@@ -53,6 +53,7 @@ def test_a_store_of_a_later_format_is_refused(tmp_path):
 @pytest.mark.parametrize("pattern", ["*.parquet", "*.json", "*.manifest"])
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data.replace(b"1", b"2") + b" "])
 def test_damaged_entries_are_recomputed(project, pattern, damage):
+    project.set(probes=pattern == "*.parquet")  # They are slow, and their counts are the only arrays here.
     before = (study := evaluated(project)).summary()
     steps = [step for step in study.all_steps() if study.store.verified(step.key)]
     for step in steps:

@@ -22,7 +22,7 @@ KEYS = (
 
 
 def test_an_edit_to_the_code_changes_only_the_keys_of_the_steps_that_reach_it(project, tmp_path):
-    package = shutil.copytree(PACKAGE, tmp_path / "code" / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(PACKAGE, tmp_path / "code" / PACKAGE.name, ignore=shutil.ignore_patterns("*.nb?"))
 
     def keys(*edited):
         for name in edited:

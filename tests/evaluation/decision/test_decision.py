@@ -9,17 +9,15 @@ import pytest
 from benchmarks import faults
 from benchmarks.common import Bench
 from synfid_pipeline import InputError, evaluate
-from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.results.disclosure import Disclosure
 from synfid_pipeline.study.steps.decision import decided
 from synfid_pipeline.study.steps.disclosure import disclosure
-from tests.support import COLUMNS, RULES, cards
+from tests.support import COLUMNS, RULES, RULES_ALONE, cards
 
 SHARED_DEVICE = {"name": "device_of_two", "by": ["device"], "window": "30d", "when": "distinct(entity) > 1"}
 PLAIN = {"entity": "e", "time": "t"}
 ANY = {"name": "r", "when": "x > 0"}
-RULES_ALONE = {"layers": dict.fromkeys(LAYER_NAMES, False), "probes": False}
 
 
 @cache
@@ -175,7 +173,7 @@ def test_a_degraded_layer_is_a_caution_and_leaves_the_verdict():
 def test_real_devices_that_reappear_make_a_table_unfit():
     real, fresh = (draw(seed).assign(card=lambda rows, s=seed: f"{s}-" + rows["card"].astype(str)) for seed in (0, 1))
     fresh = fresh.assign(ip="new " + fresh["ip"].astype(str), device=np.resize(real["device"].to_numpy(), len(fresh)))
-    decision = result(real, fresh, columns=ROLES, rules=RULES, layers=["copying"])["decision"]
+    decision = result(real, fresh, columns=ROLES, rules=RULES, layers=["copying"], probes=False)["decision"]
     [finding] = decision["disclosure"]["findings"]
     assert (decision["verdict"], decision["disclosure"]["verdict"], finding["column"]) == ("unfit", "leaks", "device")
     assert [decision["reasons"][0][key] for key in ("kind", "measure", "text")] == [
@@ -289,7 +287,7 @@ def test_a_gate_that_could_never_fail_is_refused(gates):
 
 def test_several_tables_share_one_real_side_and_a_copier_never_ranks_first():
     tables = {"copy": cards(1500).assign(amount=lambda rows: rows["amount"] + 0.01), "fresh": cards(1500, 1)}
-    evaluation = evaluate(cards(1500), tables, columns=COLUMNS, rules=RULES, layers=["copying"])
+    evaluation = evaluate(cards(1500), tables, columns=COLUMNS, rules=RULES, layers=["copying"], probes=False)
     fresh, copy = evaluation.to_dict()["leaderboard"]
     assert (fresh["generator"], fresh["rank"], fresh["decision"]["verdict"], fresh["copied"]) == ("fresh", 1, "fit", 0)
     assert (copy["rank"], copy["decision"]["reasons"][0]["kind"]) == (2, "copying")

@@ -38,7 +38,9 @@ def renamed(table):
 
 
 def result(table, rules=ORDINARY, layers=("copying",), **options):
-    evaluation = synfid.evaluate(payments(0), table, columns=ROLES, rules=rules, layers=list(layers), **options)
+    evaluation = synfid.evaluate(
+        payments(0), table, columns=ROLES, rules=rules, layers=list(layers), probes=False, **options
+    )
     return evaluation.to_dict()["results"][0]
 
 
@@ -46,7 +48,7 @@ def result(table, rules=ORDINARY, layers=("copying",), **options):
 def test_new_names_change_no_score_in_any_layer_or_segment(assignment):
     table = payments(1).drop(columns="card") if assignment else payments(1)
     layers = ["P2"] if assignment else ["P2", "P3", "columns", "downstream"]
-    options = {"layers": layers, "segments": ["merchant"], "assignment": assignment or "consecutive", "probes": False}
+    options = {"layers": layers, "segments": ["merchant"], "assignment": assignment or "consecutive"}
     as_named, as_renamed = (result(one, **options) for one in (table, renamed(table)))
     assert list(as_renamed["scopes"])[-3:] == [f"merchant={third} third" for third in ("busiest", "middle", "quietest")]
     assert as_renamed["scopes"] == as_named["scopes"]

@@ -9,7 +9,6 @@ import pytest
 from benchmarks import faults
 from benchmarks.causes import RULES, retail
 from benchmarks.common import Bench
-from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.engine.nodes import Node
 from synfid_pipeline.engine.nodes import Test as Threshold
 from synfid_pipeline.engine.triggers import Triggers, beyond
@@ -22,7 +21,7 @@ from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.diagnosis import diagnosis, diagnosis_of
 from synfid_pipeline.study.steps.thresholds import thresholds
 from synfid_pipeline.study.steps.velocity import velocity_summary
-from tests.support import COLUMNS, needs_shared
+from tests.support import COLUMNS, RULES_ALONE, needs_shared
 
 
 @cache
@@ -73,7 +72,7 @@ def small(seed):
 
 @cache
 def all_rules():
-    return Bench(small(0), ROLES, RULES, layers=dict.fromkeys(LAYER_NAMES, False))
+    return Bench(small(0), ROLES, RULES, **RULES_ALONE)
 
 
 def planted(fault):
@@ -124,7 +123,7 @@ def test_real_customers_drawn_with_replacement_are_duplicates_and_no_column_is_b
 
 @pytest.mark.parametrize(("fault", "named"), [(faults.independent_columns, True), (faults.permuted_merchants, False)])
 def test_linked_rows_are_blamed_on_all_their_columns_only_if_more_than_one_is_loose(fault, named):
-    linked = Bench(small(0), ROLES, RULES, assignment="learned", layers=dict.fromkeys(LAYER_NAMES, False))
+    linked = Bench(small(0), ROLES, RULES, assignment="learned", **RULES_ALONE)
     found = diagnosis.get(linked.against(planted(fault).drop(columns="card", errors="ignore"))).rules
     assert (("interaction_lost", None) in {first_cause(own) for own in found if own.causes}) == named
 

@@ -11,14 +11,13 @@ import synfid_pipeline
 from benchmarks import faults
 from benchmarks.causes import RULES
 from benchmarks.common import Bench
-from synfid_pipeline.config.method import LAYER_NAMES
 from synfid_pipeline.evaluation.diagnosis.advice import Advice
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.decision import decision
 from synfid_pipeline.study.steps.diagnosis import diagnosis
+from tests.support import RULES_ALONE
 
 HISTORIES = "`model: histories`"
-NO_LAYERS = dict.fromkeys(LAYER_NAMES, False)
 
 
 @cache
@@ -28,12 +27,12 @@ def draw(seed):
 
 @cache
 def all_rules():
-    return Bench(draw(0), ROLES, RULES, layers=NO_LAYERS)
+    return Bench(draw(0), ROLES, RULES, **RULES_ALONE)
 
 
 def one_rule(real, when, assignment=None, **rule):
     settings = {"assignment": assignment} if assignment else {}
-    return Bench(real, ROLES, [{"name": "tried", "when": when, **rule}], layers=NO_LAYERS, **settings)
+    return Bench(real, ROLES, [{"name": "tried", "when": when, **rule}], **RULES_ALONE, **settings)
 
 
 def rng():
@@ -256,7 +255,7 @@ def test_an_amount_that_matches_over_all_rows_is_called_distorted_only_within_a_
 
     real, table = dear_in(draw(0), "GB"), dear_in(draw(1), "CA")
     table = table.assign(amount=onto_quantiles(table["amount"], real["amount"]))
-    bench = Bench(real, ROLES, [{"name": "large", "when": "amount > 150"}], segments=["country"], layers=NO_LAYERS)
+    bench = Bench(real, ROLES, [{"name": "large", "when": "amount > 150"}], segments=["country"], **RULES_ALONE)
     worst, first = diagnosed(bench, table)
     assert first.title == f"The column 'amount' is distorted among rows with {worst.finding.scope}"
     assert first.remedy.endswith(f"Do so for the rows with {worst.finding.scope} and for the others apart.")
@@ -286,7 +285,7 @@ def test_round_amounts_that_were_lost_are_told_apart_from_the_bulk():
     ],
 )
 def test_a_table_without_ids_is_sent_to_the_generator_of_histories(assignment, fault, cause):
-    bench = Bench(draw(0), ROLES, RULES, assignment=assignment, layers=NO_LAYERS)
+    bench = Bench(draw(0), ROLES, RULES, assignment=assignment, **RULES_ALONE)
     rules = diagnosis.get(bench.against(planted(fault))).rules
     worst = next(rule for rule in rules if rule.causes[0].cause == cause)
     assert HISTORIES in worst.causes[0].remedy

@@ -29,7 +29,7 @@ def summary():
         "native": cards(CARDS, 1),
     }
     return evaluate(
-        cards(CARDS), tables, columns=COLUMNS, rules=RULES, assignment="learned", layers=["P1", "P3"]
+        cards(CARDS), tables, columns=COLUMNS, rules=RULES, assignment="learned", layers=["P1", "P3"], probes=False
     ).to_dict()
 
 
@@ -58,7 +58,12 @@ def test_the_consecutive_ratio_stands_beside_the_learned_one(summary):
 
 def test_a_generator_with_its_own_assignment_scores_as_in_a_project_of_that_assignment(summary):
     alone = evaluate(
-        cards(CARDS), {"blocks": cards(CARDS, 1, ids=False)}, columns=COLUMNS, rules=RULES, layers=["P1", "P3"]
+        cards(CARDS),
+        {"blocks": cards(CARDS, 1, ids=False)},
+        columns=COLUMNS,
+        rules=RULES,
+        layers=["P1", "P3"],
+        probes=False,
     )
     assert by_name(summary["results"])["blocks"] == alone.to_dict()["results"][0]
 

@@ -169,7 +169,7 @@ def test_a_counterparty_tells_senders_apart():
 def test_real_customers_linked_anew_come_close_to_their_own_ids():
     orders = pd.read_csv(RETAIL / "orders.csv", dtype={"product": str})
     real, rows = orders[orders["customer"] % 2 == 0], orders[orders["customer"] % 2 == 1].drop(columns="customer")
-    options = {"columns": retail_config()["columns"], "rules": conformance_rules(), "layers": []}
+    options = {"columns": retail_config()["columns"], "rules": conformance_rules(), "layers": [], "probes": False}
     (result,) = evaluate(real, rows, assignment="learned", **options).to_dict()["results"]
     assert max(result["scopes"]["all"]["dr"], result["scopes"]["all"]["dr_control"]) < 2
     assert result["scopes"]["all"]["dr_consecutive"] > 15

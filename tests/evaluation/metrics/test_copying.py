@@ -6,7 +6,7 @@ from tests.support import COLUMNS, RULES, cards
 
 
 def measured(real, synthetic, columns=COLUMNS, rules=RULES, layers=("copying",)):
-    summary = evaluate(real, synthetic, columns=columns, rules=rules, layers=layers).to_dict()
+    summary = evaluate(real, synthetic, columns=columns, rules=rules, layers=layers, probes=False).to_dict()
     return summary, {metric["name"]: metric for metric in summary["results"][0]["metrics"]}
 
 

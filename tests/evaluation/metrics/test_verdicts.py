@@ -39,9 +39,9 @@ def test_a_planted_fault_is_degraded_in_its_layer_and_a_fresh_draw_is_not(fault,
 def test_b_vr_and_dr_on_paper():
     real, synthetic = (pd.DataFrame({"e": range(4), "t": 0, "x": x}) for x in ([1, 1, 0, 0], [2, 1, 1, 1]))
     rules = [{"name": "one", "when": "x > 0"}, {"name": "two", "when": "x > 1"}]
-    scope = evaluate(real, synthetic, columns={"entity": "e", "time": "t"}, rules=rules, layers=[]).to_dict()[
-        "results"
-    ][0]["scopes"]["all"]
+    scope = evaluate(
+        real, synthetic, columns={"entity": "e", "time": "t"}, rules=rules, layers=[], probes=False
+    ).to_dict()["results"][0]["scopes"]["all"]
     assert scope["b_vr"] == (0.5 + 0.25) / 2
     # A third of the halvings put both triggering entities on one side, a gap of 1 in one of the two rules.
     assert scope["baseline"] == pytest.approx(1 / 6, abs=0.05)
@@ -66,20 +66,27 @@ def test_the_noise_band_is_passed_about_as_often_as_it_says(ratio):
 def test_a_rule_that_hardly_triggers_is_not_degraded_by_a_few_entities():
     real, synthetic = (pd.DataFrame({"e": range(1500), "t": 0, "x": np.arange(1500) < count}) for count in (1, 5))
     result = evaluate(
-        real, synthetic, columns={"entity": "e", "time": "t"}, rules={"name": "r", "when": "x > 0"}, layers=[]
+        real,
+        synthetic,
+        columns={"entity": "e", "time": "t"},
+        rules={"name": "r", "when": "x > 0"},
+        layers=[],
+        probes=False,
     )
     assert result.to_dict()["results"][0]["scopes"]["all"]["verdict"] == "undetermined"
 
 
 def test_a_layer_that_cannot_apply_stays_listed_with_its_reason():
     columns = {"entity": "card", "time": "time"}
-    metrics = evaluate(cards(), cards(seed=1), columns=columns, layers=["P1", "downstream"]).to_dict()["results"][0][
-        "metrics"
-    ]
+    metrics = evaluate(cards(), cards(seed=1), columns=columns, layers=["P1", "downstream"], probes=False).to_dict()[
+        "results"
+    ][0]["metrics"]
     reasons = {metric["name"]: metric.get("reason") for metric in metrics}
     assert reasons["total_amount"] == "no column has the role 'amount'"
     assert reasons["downstream"] == "no column has the role 'label'"
-    one_class = evaluate(cards().assign(is_fraud=0), cards(seed=1), columns=COLUMNS, layers=["downstream"])
+    one_class = evaluate(
+        cards().assign(is_fraud=0), cards(seed=1), columns=COLUMNS, layers=["downstream"], probes=False
+    )
     assert one_class.to_dict()["results"][0]["metrics"][0]["reason"] == "the real table has only one class"
 
 
@@ -113,7 +120,7 @@ def test_one_lost_correlation_among_thirty_is_named():
     random = np.random.default_rng(0)
     real, other = (cards(300, s).join(pd.DataFrame(random.normal(size=(20_000, 30))).add_prefix("x")) for s in (0, 1))
     real["x1"] = 0.8 * real["x0"] + 0.6 * real["x1"]
-    result = evaluate(real, other, columns=COLUMNS, rules=RULES, layers="columns").to_dict()["results"][0]
+    result = evaluate(real, other, columns=COLUMNS, rules=RULES, layers="columns", probes=False).to_dict()["results"][0]
     [pair] = (metric for metric in result["metrics"] if metric.get("part_of"))
     assert (pair["name"], pair["real"], pair["synthetic"]) == (
         "correlation:x0~x1",
@@ -129,5 +136,7 @@ def test_a_few_entities_that_stand_out_are_no_alarm():
     travellers = other["card"].isin(other["card"].value_counts().index[:6]) & (np.arange(len(other)) % 2 == 0)
     tables = {"few": other.assign(country=np.where(travellers, "DE", "FR"))}
     tables["all"] = other.assign(country=np.resize(["DE", "FR"], len(other)))
-    summary = evaluate(real, tables, columns=COLUMNS | {"country": "country"}, rules=RULES, layers="P2").to_dict()
+    summary = evaluate(
+        real, tables, columns=COLUMNS | {"country": "country"}, rules=RULES, layers="P2", probes=False
+    ).to_dict()
     assert ["country_entropy" in result["layers"]["P2"]["degraded"] for result in summary["results"]] == [False, True]
