@@ -6,7 +6,7 @@ So `{"shop": {"id": 7}, "tags": ["a", "b"]}` in the column `details` gives `deta
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -97,7 +97,7 @@ def unfold(column: Column, person: Ints, noise: Noise, name: str) -> Unfolded | 
         cells = [json.loads(text) for text in column.text.to_pylist()]
     except (ValueError, RecursionError):
         return None
-    unfolder = _Unfolder(column.codes, person, noise)
+    unfolder = _Unfolder(column.codes, person, noise, {key for cell in cells for key in _filled_keys(cell)})
     root = unfolder.node(name, [*cells, None], depth=0)
     return Unfolded(root, unfolder.columns) if root.holds in ("struct", "list") else None
 
@@ -110,8 +110,8 @@ def are_items_of_one_list(leaf: str, other: str) -> bool:
 class _Unfolder:
     """Lists of values are (levels + 1,): one for each distinct cell, and a last for the rows without a cell."""
 
-    def __init__(self, codes: Ints, person: Ints, noise: Noise) -> None:
-        self._codes, self._person, self._noise = codes, person, noise
+    def __init__(self, codes: Ints, person: Ints, noise: Noise, filled_keys: set[str]) -> None:
+        self._codes, self._person, self._noise, self._filled_keys = codes, person, noise, filled_keys
         self.columns: dict[str, Column] = {}
 
     def node(self, name: str, values: list[Any], depth: int) -> Node:
@@ -148,14 +148,15 @@ class _Unfolder:
         return children
 
     def _fields(self, name: str, structs: list[Any], depth: int) -> dict[str, Node]:
-        """A node for each key under which enough people have a value, or nobody has."""
+        """A node for each key under which enough people have a value, or nobody has anywhere."""
         counts = pd.Series([key for each in structs for key in each or ()], dtype=object).value_counts(sort=False)
         children = {}
         for key in counts.index[counts.index.isin(counts.nlargest(_MOST_FIELDS).index)]:
             values = [each.get(key) if each else None for each in structs]
-            is_always_empty = all(each is None or each.get(key, "absent") is None for each in structs)
+            is_always_empty = key not in self._filled_keys and all(each is None or key in each for each in structs)
             is_field = _FIELD_NAME.fullmatch(key) and not may_hold_names(pa.array([key]))[0]
-            if is_field and (is_always_empty or self._are_enough(values, name, key)):
+            filled = [value if _is_filled(value) else None for value in values]
+            if is_field and (is_always_empty or self._are_enough(filled, name, key)):
                 children[key] = self.node(f"{name}.{key}", values, depth + 1)
         return children
 
@@ -175,6 +176,23 @@ class _Unfolder:
             numbers = [value and _seconds(value) for value in values] if holds == "time" else values
             self.columns[name] = Numbers(np.array(numbers, np.float64)[self._codes])
         return Node(name=name, holds=holds, pattern=pattern)
+
+
+def _is_filled(value: Any, depth: int = 0) -> bool:
+    """Whether there is any plain value in it. An empty list has none, nor has a struct of nulls."""
+    if isinstance(value, dict | list):
+        inside = value.values() if isinstance(value, dict) else value
+        return depth > _DEEPEST or any(_is_filled(inner, depth + 1) for inner in inside)
+    return value is not None
+
+
+def _filled_keys(value: Any, depth: int = 0) -> Iterator[str]:
+    """The keys with a value under them, at any place in a cell."""
+    if isinstance(value, dict | list) and depth <= _DEEPEST:
+        if isinstance(value, dict):
+            yield from (key for key, inner in value.items() if _is_filled(inner))
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _filled_keys(inner, depth + 1)
 
 
 def _json_type(value: Any) -> str:

@@ -30,6 +30,8 @@ _IDENTIFYING_WORDS = {
     *("ssn", "cpf", "cnpj", "passport", "merchant", "terminal", "device", "ip", "payee", "payer", "beneficiary"),
     *("by", "doctor", "guardian", "cashier", "agent", "employee", "manager", "clerk", "teller", "driver", "contact"),
     *("sender", "recipient", "receiver", "counterparty", "seller", "buyer", "vendor", "employer", "member", "login"),
+    *("landlord", "creditor", "debtor", "plate", "nom", "nome", "nombre", "naam", "titular", "titulaire", "inhaber"),
+    *("empfaenger", "empfänger", "beneficiario", "beneficiaire", "favorecido", "姓名", "收款人", "付款人"),
     *(
         "firstname",
         "lastname",
@@ -156,8 +158,9 @@ def name_someone(real: Events, name: str, text: pa.Array) -> Flags:
         return hold_contacts(text) | ~are_ordinary(text)
     # A name that many people keep on all their rows is their employer's or their bank's.
     seem_names = seem_to_name(text)
-    is_kept = seem_names.any() and name in real.columns and is_constant_per_entity(real, name)
-    return hold_contacts(text) | (seem_names & (not is_kept))
+    if seem_names.any() and name in real.columns and is_constant_per_entity(real, name):
+        seem_names = seem_to_name(text, by_capitals=False)
+    return hold_contacts(text) | seem_names
 
 
 def is_named_as_class(name: str) -> bool:

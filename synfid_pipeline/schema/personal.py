@@ -16,9 +16,10 @@ FULL_NAME = r"\p{Lu}(\p{Ll}+|\.)? \p{Lu}\p{Ll}{2}"
 """Two capitalised words, of which the first may be an initial."""
 _NAME_IN_A_PHRASE = (
     r"\p{Lu}(\p{Ll}+|\.)?(,? |/)((van|von|de[lnr]?|d[ai]|l[ae]|al|bin) )*(\p{Lu}'|Ma?c)?\p{Lu}\p{Ll}{2}"
-    r"|(?i)(^|\PL)((to|from|c/o) |(mr|mrs|ms|dr)\.? )\pL"
+    r"|\p{Lu}{4} \p{Lu}\p{Ll}{2}|\p{Lu}\p{Ll}{2,} \p{Lu}\."
 )
-"""Two capitalised words in any usual spelling of a name, or a word that leads up to one."""
+"""Two capitalised words in any usual spelling of a name."""
+_LEADING_TO_A_NAME = r"(?i)(^|\PL)((to|from|c/o) |(mr|mrs|ms|dr)\.? )\pL"
 _CONTACT = r"\S@\S|://|www\.|\pL\.\pL{2,3}/\S|\d{1,3}(\.\d{1,3}){3}|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
 """An email address or a handle, a link, an IP address, or nine digits or more, as in a phone or account number."""
 _ORDINARY_WORD = rf"(?i)\b({'|'.join(sorted(ORDINARY_WORDS))})\b"
@@ -47,9 +48,9 @@ def are_ordinary(text: pa.Array) -> Flags:
     return matches(pc.replace_substring_regex(words, _ORDINARY_WORD, ""), _NO_WORD_OR_NUMBER)
 
 
-def seem_to_name(text: pa.Array) -> Flags:
-    """Whether each is spelt as a name is, or as a phrase with one, and has an unusual word. Many places' names are."""
-    seems = matches(text, _NAME_IN_A_PHRASE).copy()
+def seem_to_name(text: pa.Array, *, by_capitals: bool = True) -> Flags:
+    """Whether each has an unusual word, and one such as "to" or "Dr". Capitals tell too, but so they do of places."""
+    seems = matches(text, _LEADING_TO_A_NAME) | (matches(text, _NAME_IN_A_PHRASE) & by_capitals)
     seems[seems] = ~are_ordinary(text.filter(seems))
     return seems
 

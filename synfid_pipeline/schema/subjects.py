@@ -72,6 +72,8 @@ def subjects_of(
         for identifier in shared:
             if (is_personal or identifier != roles.get("merchant")) and _agree(column, pairs[identifier]):
                 return Subject(identifier)
+        if is_personal and payees and np.count_nonzero(column.categories.counts()) == 1:
+            return Subject(payees[-1])  # All may pay the same person.
         if kinds[name] == "category":
             has_a_role = any(roles.get(role) == name for role in CATEGORY_ROLES)
             return Subject(payees[-1], in_all_values=False) if payees and not has_a_role else None

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from synfid_pipeline import generate
@@ -86,6 +87,7 @@ def with_slips(table):
         lambda real: with_a_landlord(real)[[*ROLES.values(), "payee_dob"]],
         lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.where(table.payee != "P0000000")),
         lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.str[:-1]),
+        lambda real: with_a_landlord(real).query("payee == 'P0000000'"),
         lambda real: with_a_numbered_account(with_a_landlord(real)),
     ],
     ids=[
@@ -97,6 +99,7 @@ def with_slips(table):
         "no id",
         "only his id missing",
         "ten to an id",
+        "the only payee",
         "a plain number",
     ],
 )
@@ -132,7 +135,16 @@ def test_a_rule_on_a_payees_details_stays_behind_too(real):
         ("memo", ["ZELLE TO ZELDA", "zelda quirk", "Quirk", "AB 12 34 56 C", "王小明"]),
         (
             "foo",
-            ["Quirk, Zelda", "Zelda van der Quirk", "Zelda O'Quirk", "rent to zelda", "Dr McQuirk", "zelda@okaxis"],
+            [
+                "Quirk, Zelda",
+                "Zelda van der Quirk",
+                "Zelda O'Quirk",
+                "rent to zelda",
+                "Dr McQuirk",
+                "QUIRK Zelda",
+                "Quirk Z.",
+                "zelda@okaxis",
+            ],
         ),
         ("status", ["(415) 555-0132", "415.555.0132", "paypal.me/zelda", "www.quirk.test", "203.0.113.77"]),
     ],
@@ -152,6 +164,17 @@ def test_nor_is_a_real_id_in_a_category_or_a_sole_traders_birthday(real):
     columns = schema_of(real).columns
     assert set(columns["via"].public) == {"app", "V2"}
     assert (columns["born"].about, set(columns["owner_town"].public)) == ("shop", {"Leeds", "York"})
+
+
+@pytest.mark.parametrize(
+    ("usual", "own"),
+    [([{"sku": "a"}], [{"sku": "a"}, {"sku": "b", "marker": "x"}]), ({"sku": "a", "marker": []}, {"marker": ["x"]})],
+)
+def test_a_key_that_one_person_fills_is_left_out_wherever_it_stands(real, usual, own):
+    cells = pa.array([own if card == 1100 else usual for card in real.card])
+    table = pa.Table.from_pandas(real[list(ROLES.values())]).append_column("cell", cells)
+    made = pa.table(generate(table, columns=ROLES, calibrate=False))
+    assert ("sku" in str(made.schema), "marker" in str(made.schema)) == (True, False)
 
 
 def test_an_employers_name_and_a_type_with_one_payee_stay_public(real):
