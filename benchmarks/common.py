@@ -1,12 +1,15 @@
 """What the benchmarks share."""
 
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.compiled import compile_all
@@ -49,9 +52,24 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def fastest(works: dict[str, Callable[[], object]], repeats: int = 7) -> dict[str, float]:
+def processor_seconds(work: Callable[[], object]) -> float:
+    """On all threads, and in the processes that this one has started. Other programs' load hardly changes it."""
+
+    def used_by_children() -> float:
+        running = psutil.Process().children(recursive=True)
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return ended.ru_utime + ended.ru_stime + sum(sum(child.cpu_times()[:2]) for child in running)
+
+    of_children, start = used_by_children(), time.process_time()
+    work()
+    return time.process_time() - start + used_by_children() - of_children
+
+
+def fastest(
+    works: dict[str, Callable[[], object]], repeats: int = 7, timer: Callable[[Callable[[], object]], float] = seconds
+) -> dict[str, float]:
     """Each one's best time. They take turns, so that a slow spell of the machine falls on all."""
-    rounds = [{name: seconds(work) for name, work in works.items()} for _ in range(repeats)]
+    rounds = [{name: timer(work) for name, work in works.items()} for _ in range(repeats)]
     return {name: min(own[name] for own in rounds) for name in works}
 
 

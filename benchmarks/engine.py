@@ -23,7 +23,7 @@ from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
 from synfid_pipeline.tables.loading import load_for_rules
 
 from . import peers
-from .common import RETAIL, fastest, show, show_targets
+from .common import RETAIL, fastest, processor_seconds, show, show_targets
 from .workloads import COLUMNS, FIVE, by_role, cards, retail_lines, varied_rules
 
 Target = tuple[str, float, str, float]
@@ -43,8 +43,8 @@ def against_peers(name: str, frame: pd.DataFrame, target: float) -> Target:
     found = {engine: work() for engine, work in works.items()}
     if any(own != found["synfid"] for own in found.values()):
         sys.exit(f"The counts disagree on {name}: {found}")
-    times = fastest(works, 5)
-    show([f"{name}, {len(frame):,} rows", *times], [["seconds", *(f"{own:.3f}" for own in times.values())]])
+    times = fastest(works, 5, processor_seconds)
+    show([f"{name}, {len(frame):,} rows", *times], [["processor seconds", *(f"{own:.3f}" for own in times.values())]])
     own = times.pop("synfid")
     return f"Fastest peer over synfid, {name}", min(times.values()) / own, "at least", target
 

@@ -1,4 +1,4 @@
-"""The whole evaluation, from the files to a generator's scorecard, beside Polars' run of the five rules."""
+"""The whole evaluation, from the files to a generator's scorecard, beside Polars' five rules, in processor time."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ from synfid_pipeline.study.steps.results import scorecard
 from synfid_pipeline.study.study import Study
 
 from . import peers
-from .common import fastest, peak_gib, show, show_targets
+from .common import fastest, peak_gib, processor_seconds, show, show_targets
 from .workloads import cards
 
 WITHOUT_IDS = ("first", "further")
@@ -28,11 +28,13 @@ WITHOUT_IDS = ("first", "further")
 CASES = {
     "consecutive": ({}, WITHOUT_IDS),
     "learned": ({"assignment": "learned"}, WITHOUT_IDS),
+    "with ids": ({}, ("native",)),
     "decision alone": ({"layers": {name: name == "copying" for name in LAYER_NAMES}}, ("native",)),
 }
 """The settings, and the generators that are scored one after the other."""
 MOST_OVER_POLARS = {
-    ("consecutive", "first"): 30,
+    ("with ids", "native"): 20,
+    ("consecutive", "first"): 20,
     ("consecutive", "further"): 7,
     ("learned", "first"): 100,
     ("learned", "further"): 25,
@@ -48,9 +50,9 @@ def measure(config: Path, generator: str) -> None:
     import sklearn.ensemble  # noqa: F401
 
     compile_all()
-    start = time.perf_counter()
+    start = time.process_time()
     scorecard.get(Study.load(config).on(Partition(generator, 42)))
-    print(json.dumps([time.perf_counter() - start, peak_gib()]))
+    print(json.dumps([time.process_time() - start, peak_gib()]))
 
 
 def write_tables(times: int, folder: Path) -> None:
@@ -91,7 +93,7 @@ def main() -> None:
     if arguments.measure:
         return measure(Path(arguments.measure[0]), arguments.measure[1])
     compile_all()
-    polars = fastest({"polars": partial(peers.with_polars, pl.from_pandas(cards()))})["polars"]
+    polars = fastest({"polars": partial(peers.with_polars, pl.from_pandas(cards()))}, timer=processor_seconds)["polars"]
     pythons = {name: getattr(arguments, name) for name in ("sdmetrics", "mostlyai") if getattr(arguments, name)}
     figures: Figures = {}
     with tempfile.TemporaryDirectory() as temporary:

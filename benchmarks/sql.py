@@ -5,36 +5,21 @@ python -m benchmarks.sql [duckdb] [spark]
 
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from synfid_pipeline import alert_table, rules_to_sql
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from tests.engine.databases import DATABASES
 
-from .common import show, show_targets
+from .common import processor_seconds, show, show_targets
 
 CARDS = 1_350, 13_500
 """Over the same span of time."""
 LARGEST = 1_000
 """Rows of one card. Spark's cost grows with the square of the rows in a window, so huge cards would be all of it."""
-
-
-def processor_seconds(work: Callable[[], object]) -> float:
-    """In this process and in those that it started, as Spark's is."""
-
-    def used() -> float:
-        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-    before = used()
-    work()
-    return used() - before
 
 
 def count_alerts(database: Any, file: Path, expected: dict[str, int]) -> None:

@@ -109,7 +109,7 @@ def test_the_cookbook(database, bank, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_ten_random_rules(database, seed, monkeypatch):
-    if seed % 4 == 3:  # Steps are merged only for Spark, which most runs of the tests lack.
+    if seed % 4 == 3:  # Ten rules are too few for the steps to be merged.
         monkeypatch.setitem(DIALECTS, database.dialect, replace(DIALECTS[database.dialect], most_steps=0))
     draw, timezone = random.Random(seed), [*properties.STARTS][seed % len(properties.STARTS)]
     rows, file = random_rows(draw, timezone), properties.rule_file(draw)

@@ -81,6 +81,8 @@ class Members:
             return per_row(self._contain_levels(column.text), column.codes, np.nan)
         # A named list holds ids, and two of fifteen digits can differ by less than the tolerance for amounts.
         are_ids = self.name is not None
+        if not are_ids and len(self.numbers) == 1 and not np.isnan(self.numbers[0]):  # Far quicker than a search.
+            return arithmetic.compare(arithmetic.COMPARISONS["=="], column.values, self.numbers)
         return arithmetic.near_any(column.values, self.numbers, are_ids)
 
     def _contain_levels(self, levels: pa.Array) -> Floats:

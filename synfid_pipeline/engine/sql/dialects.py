@@ -75,7 +75,9 @@ class Dialect:
     longest_name: float = math.inf
     """In bytes."""
     most_steps: float = math.inf
-    """How long a chain of steps it can analyse with its default settings."""
+    """In a longer chain, independent windows share a step."""
+    limits_iterations: bool = False
+    """Whether a chain that is still longer than that needs a setting, as Spark's analyser does."""
     inlines_steps: bool = False
     """Whether its planner copies a step's expression to every use, which grows exponentially over a chain of steps."""
     expands_variables: bool = False
@@ -190,6 +192,7 @@ def _needs_brackets(part: Sql, parent: Sql | None) -> bool:
 
 DUCKDB = Dialect(
     name="duckdb",
+    most_steps=40,  # Planning takes far longer than in proportion: 0.1 s for 13 windows, and 11 s for 130.
     whole_row="synfid_input",
     row_fields="input_row.*",
     position="ROW_NUMBER() OVER ()",
@@ -285,6 +288,7 @@ SPARK = Dialect(
     nearest_whole="RINT(x)",
     replaced="REGEXP_REPLACE(x, pattern, replacement)",
     most_steps=25,  # Its analyser makes 100 passes, and was seen to need up to 4 for a step.
+    limits_iterations=True,
     expands_variables=True,
 )
 

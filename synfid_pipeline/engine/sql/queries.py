@@ -81,7 +81,7 @@ def _query(
         if len(steps) <= sql.most_steps:
             break
     text = select(steps, conditions).sql(sql.name, pretty=True, max_text_width=110, copy=False)
-    if len(steps) > sql.most_steps:
+    if sql.limits_iterations and len(steps) > sql.most_steps:
         setting = f"SET spark.sql.analyzer.maxIterations = {10 * len(steps)}"
         return f"/* If Spark says that it reached its limit of iterations, first run: {setting} */\n{text}"
     return text

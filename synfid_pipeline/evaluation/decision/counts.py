@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, get_args
 
 import numpy as np
 
-from ...compiled import Flags, Floats, Ints, Longs
+from ...compiled import Bytes, Flags, Floats, Ints, Longs, at, kernel
 from ...engine.rules import Rule
 from ...engine.triggers import Triggers, run_rules
 from ...results.decision import MeasureName, Queue
@@ -23,6 +23,8 @@ MEASURES: tuple[MeasureName, ...] = get_args(MeasureName)
 ENTITY_SHARE, ALERTS_PER_ROW, ALERTS_PER_ENTITY, PRECISION, CATCH_RATE = range(len(MEASURES))
 ALL_ROWS = 0
 """The first scope is the whole table."""
+_FIELDS_OF_RULE = 5
+"""So many fields of `Counts`, the last, depend on the rule."""
 
 
 @dataclass(frozen=True)
@@ -124,33 +126,51 @@ def count_by_group(
     entity_of_row = events.entity.codes
     is_positive = rarest.rows(events) if rarest else np.zeros(len(events), bool)
 
-    def per_group(entities: Ints | Longs) -> Longs:
-        return np.bincount(group_of_entity[entities], minlength=groups)
-
     def rows_per_group(rows: Flags) -> np.ndarray:
         weights = None if table.weights is None else table.weights[rows]
         return np.bincount(group_of_entity[entity_of_row[rows]], weights, minlength=groups)
 
-    def distinct(entities: Ints) -> Longs:
-        return np.flatnonzero(np.bincount(entities))
-
-    counts = Counts(*np.zeros((3, groups, len(scopes), 1)), *np.zeros((5, groups, len(scopes), len(table.rules))))
+    of_rules = np.zeros((_FIELDS_OF_RULE, groups, len(scopes), len(table.rules)))
+    counts = Counts(*np.zeros((3, groups, len(scopes), 1)), *of_rules)
     for s, scope in enumerate(scopes):
         in_scope, is_member = scope.rows(events), scope.entities(events)
-        counts.entities[:, s, 0] = per_group(np.flatnonzero(is_member))
+        counts.entities[:, s, 0] = np.bincount(group_of_entity[is_member], minlength=groups)
         counts.rows[:, s, 0] = rows_per_group(in_scope)
         counts.positives[:, s, 0] = rows_per_group(in_scope & is_positive)
+        row_kinds = (in_scope * (1 + is_positive)).astype(np.uint8)
         for r, rule in enumerate(table.rules):
             assert rule.alerts is not None, "run the rules with alerts=True"
-            alert_rows = rule.alerts[in_scope[rule.alerts]]
-            alerting = entity_of_row[alert_rows]
-            caught = alerting[is_positive[alert_rows]]
-            counts.flagged[:, s, r] = per_group(np.flatnonzero(is_member & rule.triggered))
-            counts.alerts[:, s, r] = per_group(alerting)
-            counts.true_alerts[:, s, r] = per_group(caught)
-            counts.alerting_entities[:, s, r] = per_group(distinct(alerting))
-            counts.caught_entities[:, s, r] = per_group(distinct(caught))
+            by_entity = _alerts_by_entity(rule.alerts, entity_of_row, row_kinds, events.entities)
+            sums = _sums_by_group(by_entity, is_member & rule.triggered, group_of_entity, groups)
+            of_rules[:, :, s, r] = sums.reshape(groups, _FIELDS_OF_RULE).T
     return counts
+
+
+@kernel
+def _alerts_by_entity(alerts: Ints, entity_of_row: Ints, row_kinds: Bytes, entities: int) -> Ints:
+    """(entities, 3), flattened: each one's alerts on rows of each kind.
+
+    A row's kind is 0 outside the scope, 2 in both the scope and the rarest class, and else 1.
+    """
+    counts = np.zeros(3 * entities, np.int32)
+    for row in alerts:
+        counts[at(3 * entity_of_row[at(row)] + row_kinds[at(row)])] += 1
+    return counts
+
+
+@kernel
+def _sums_by_group(by_entity: Ints, is_flagged: Flags, group_of_entity: Longs, groups: int) -> Longs:
+    """(groups, `_FIELDS_OF_RULE`), flattened: the last fields of `Counts`, from `_alerts_by_entity`."""
+    sums = np.zeros((groups, _FIELDS_OF_RULE), np.int64)
+    for entity, group in enumerate(group_of_entity):
+        true_alerts = by_entity[3 * entity + 2]
+        alerts = by_entity[3 * entity + 1] + true_alerts
+        sums[group, 0] += is_flagged[entity]
+        sums[group, 1] += alerts
+        sums[group, 2] += true_alerts
+        sums[group, 3] += alerts > 0
+        sums[group, 4] += true_alerts > 0
+    return sums.ravel()
 
 
 def count(table: Alerts, scopes: Sequence[Scope], rarest: Scope | None) -> Counts:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, kernel
+from ...compiled import Flags, Floats, Hashes, Ints, Longs, OutFloats, OutLongs, at, kernel
 from ...streams import seeded
 from ...tables.events import Events
 from .chance import Excess, allowing_for, excess
@@ -184,7 +184,9 @@ def _weigh(
     """
     entities, view_count = len(shares_of_rows), len(view_ends)
     in_view, in_all = np.zeros(entities), np.zeros(entities)
-    met_in_view, met_in_all = np.empty(entities, np.int64), np.empty(entities, np.int64)
+    met_in_view, met_in_all = np.empty(entities + 1, np.int64), np.empty(entities, np.int64)
+    # Most queries with a word see the same holders' rows, so a word's evidence is kept until their number differs.
+    evidence_of_holder, evidence_is_for = np.empty(len(holders)), np.full(len(is_rare), -1, np.int64)
     for query in range(len(itself)):
         position, count_in_all = word_starts[query], 0
         for view in range(view_count):
@@ -195,18 +197,20 @@ def _weigh(
                 if not is_rare[word]:
                     continue
                 if_none_shared += np.log(1 - _KEPT)
-                rows_with_word = 0
-                for entry in range(holder_starts[word], holder_starts[word + 1]):
-                    if holders[entry] != itself[query]:
-                        rows_with_word += holder_rows[entry]
-                for entity in holders[holder_starts[word] : holder_starts[word + 1]]:
-                    if entity == itself[query]:
-                        continue
-                    if in_view[entity] == 0:
-                        met_in_view[count_in_view] = entity
-                        count_in_view += 1
-                    chance = min(1.0, rows_with_word * shares_of_rows[entity])
-                    in_view[entity] += np.log(1 + _KEPT / (1 - _KEPT) / chance)
+                entries, rows_with_word = range(holder_starts[word], holder_starts[word + 1]), 0
+                for entry in entries:
+                    rows_with_word += holder_rows[at(entry)] * (holders[at(entry)] != itself[query])
+                if evidence_is_for[word] != rows_with_word:
+                    evidence_is_for[word] = rows_with_word
+                    for entry in entries:
+                        chance = min(1.0, rows_with_word * shares_of_rows[holders[entry]])
+                        evidence_of_holder[entry] = np.log(1 + _KEPT / (1 - _KEPT) / chance)
+                for entry in entries:
+                    holder = holders[at(entry)]
+                    if holder != itself[query]:
+                        met_in_view[at(count_in_view)] = holder  # The next overwrites it, unless it is new.
+                        count_in_view += in_view[at(holder)] == 0
+                        in_view[at(holder)] += evidence_of_holder[at(entry)]
             ranking = (query * (view_count + 1) + view) * PLACES
             for entity in met_in_view[:count_in_view]:
                 evidence = in_view[entity] + if_none_shared

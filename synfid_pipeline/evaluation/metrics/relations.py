@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...compiled import Floats, Ints, Longs, helper, kernel, mix
+from ...compiled import Floats, Ints, Longs, at, helper, kernel, mix
 from ...streams import seeded
 from .distances import log_slices, ratio_of, scalar, signed_exp, slices
 from .metric import Layer, Metric, Setup
@@ -31,7 +31,8 @@ def _adjacency(rows: Any, columns: Any, shape: tuple[int, int]) -> sparse.csr_ar
     """A matrix of how often each (row, column) is listed. A negative column is a null, and is left out."""
     is_known = columns >= 0
     ones = np.ones(is_known.sum(), np.int32)
-    return sparse.csr_array((ones, (rows[is_known], columns[is_known])), shape=shape)
+    # The rows ascend, so a counting sort by column leaves nothing to be sorted, as one by row would.
+    return sparse.csc_array((ones, (rows[is_known], columns[is_known])), shape=shape).tocsr()
 
 
 def links(view: View, role: str) -> sparse.csr_array:
@@ -75,11 +76,13 @@ def component_size(view: View, role: str) -> Floats:
 def _share_a_value(value_starts: Longs, values: Ints, one: int, other: int) -> bool:
     """Whether two entities have a value in common. Entity e's are values[value_starts[e] : value_starts[e + 1]]."""
     i, j = value_starts[one], value_starts[other]
-    while i < value_starts[one + 1] and j < value_starts[other + 1]:
-        if values[i] == values[j]:
+    end_of_one, end_of_other = value_starts[one + 1], value_starts[other + 1]
+    while i < end_of_one and j < end_of_other:
+        ours, theirs = values[at(i)], values[at(j)]
+        if ours == theirs:
             return True
         # Both lists are sorted, so the one with the smaller value moves on. Sums do that without a branch.
-        i, j = i + (values[i] < values[j]), j + (values[j] < values[i])
+        i, j = i + (ours < theirs), j + (theirs < ours)
     return False
 
 
@@ -108,8 +111,8 @@ def _local_clustering(
         For each sampled entity: its number of pairs of neighbours, and the share of those that are neighbours too.
     """
     entities = len(value_starts) - 1
-    last_seen_from = np.full(entities, -1, np.int64)  # Lists a neighbour once, and needs no clearing.
-    neighbours = np.empty(entities, np.int64)
+    last_seen_from = np.full(entities, -1, np.int32)  # Lists a neighbour once, and needs no clearing.
+    neighbours = np.empty(entities, np.int32)
     pairs, clustering = np.zeros(len(sampled)), np.zeros(len(sampled))
     for position in range(len(sampled)):
         entity, degree = sampled[position], 0
@@ -117,11 +120,10 @@ def _local_clustering(
         for link in range(value_starts[entity], value_starts[entity + 1]):
             value = values[link]
             for use in range(user_starts[value], user_starts[value + 1]):
-                user = users[use]
-                if last_seen_from[user] != entity:
-                    last_seen_from[user] = entity
-                    neighbours[degree] = user
-                    degree += 1
+                user = users[at(use)]
+                neighbours[at(degree)] = user  # The next overwrites it, unless it is new. That needs no branch.
+                degree += last_seen_from[at(user)] != entity
+                last_seen_from[at(user)] = entity
 
         all_pairs = degree * (degree - 1) // 2
         tried = min(all_pairs, most_pairs)
