@@ -4,17 +4,19 @@ import argparse
 import json
 import shlex
 import tempfile
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from synfid_pipeline.config.method import Partition
+from synfid_pipeline.evaluation.disclosure.audit import auditing
 from synfid_pipeline.evaluation.disclosure.audit.auditing import audit
+from synfid_pipeline.evaluation.disclosure.membership import Membership, membership
 from synfid_pipeline.evaluation.disclosure.outcomes import Outcome
 from synfid_pipeline.study.steps.audit import audit as audit_step
 from synfid_pipeline.study.study import Study
@@ -25,7 +27,8 @@ from . import leaky
 from .common import show
 from .disclosure import REAL_TABLES, Judge, split
 
-CARDS = 1000
+CARDS, FEW_CARDS = 1000, 250
+_OWN_HEADINGS = ["Table", "Leaks", "Highest mean AUC, and its standard error", "Among the longest tenth", "Findings"]
 
 
 def audited(generate: Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame], seed: int) -> Outcome:
@@ -72,22 +75,50 @@ def in_a_project(rows: pd.DataFrame, roles: dict[str, str], generator: dict[str,
 def own(seeds: range, datasets: Sequence[str]) -> None:
     """Each seed drops a few other entities, which gives the audit other halves and other canaries."""
 
-    def results() -> Iterator[list[object]]:
-        for data in datasets:
-            rows, roles = REAL_TABLES[data]()
-            ids, outcomes, start = rows[roles["entity"]], [], time.process_time()
-            for seed in seeds:
-                dropped = np.random.default_rng(seed).choice(ids.unique(), 3)
-                outcomes.append(in_a_project(rows[~ids.isin(dropped)], roles, {"model": "histories"}))
-            figures = [
-                f for outcome in outcomes for f in outcome.detail.figures if f.about == "Members among all people"
-            ]
-            auc, chance = np.mean([[figure.value, figure.chance] for figure in figures], axis=0)
-            seconds = (time.process_time() - start) / len(seeds)
-            leaks = [said(outcome) for outcome in outcomes if outcome.findings]
-            yield [data, len(leaks), f"{auc:.3f}", f"{chance:.3f}", f"{seconds:.0f}", " ".join(leaks)]
+    def trimmed(data: str, seed: int) -> tuple[pd.DataFrame, dict[str, str]]:
+        rows, roles = REAL_TABLES[data]()
+        ids = rows[roles["entity"]]
+        return rows[~ids.isin(np.random.default_rng(seed).choice(ids.unique(), 3))], roles
 
-    show(["Table", f"Leaks, of {len(seeds)}", "Strongest AUC", "By chance", "Seconds", "Findings"], results())
+    show(_OWN_HEADINGS, ([data, *_of_the_model(trimmed(data, seed) for seed in seeds)] for data in datasets))
+
+
+def own_on_small_tables(seeds: range) -> None:
+    """Where few people stand behind each figure of the model, one of them moves it most."""
+    roles = {role: leaky.ROLES[role] for role in ("entity", "time", "amount")}
+
+    def table(seed: int) -> pd.DataFrame:
+        random = np.random.default_rng(seed)
+        rows = leaky.payments(FEW_CARDS, random)[list(roles.values())]
+        return rows.assign(tip=random.lognormal(1, 1, len(rows)).round(2))
+
+    show(_OWN_HEADINGS, [[f"{FEW_CARDS} cards", *_of_the_model((table(seed), roles) for seed in seeds)]])
+
+
+def _of_the_model(tables: Iterable[tuple[pd.DataFrame, dict[str, str]]]) -> list[object]:
+    """The audit of synfid's generator on each table and its roles, as a line under `_OWN_HEADINGS`.
+
+    One trial's strongest score is mostly noise. So each score's AUC is averaged over the trials first.
+    """
+    tests: list[Membership] = []
+
+    def noted(*arguments: Any) -> list[Membership]:
+        tests.extend(found := membership(*arguments))
+        return found
+
+    with patch.object(auditing, "membership", noted):
+        outcomes = [in_a_project(rows, roles, {"model": "histories"}) for rows, roles in tables]
+    leaks = [said(outcome) for outcome in outcomes if outcome.findings]
+    aucs = pd.DataFrame([(test.group, f"{test.family} {test.variant}", test.excess.share) for test in tests])
+    by_score = aucs.groupby([0, 1])[2].agg(["mean", "sem", "size"])
+    by_score = by_score[2 * by_score["size"] > len(outcomes)].sort_values("mean")
+    strongest = {group: f"{own['mean']:.3f} ± {own['sem']:.3f}, {score}" for (group, score), own in by_score.iterrows()}
+    return [
+        f"{len(leaks)} of {len(outcomes)}",
+        strongest.pop("all people"),
+        *(strongest.values() or [""]),
+        " ".join(leaks),
+    ]
 
 
 def of_command(seeds: range, command: list[str]) -> None:
@@ -105,7 +136,7 @@ def of_command(seeds: range, command: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="*", default=["planted", "alarms", "own"])
+    parser.add_argument("--parts", nargs="*", default=["planted", "alarms", "own", "small"])
     parser.add_argument("--data", nargs="+", default=list(REAL_TABLES), choices=list(REAL_TABLES))
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--first", type=int, default=1000, help="the first trial's seed")
@@ -118,6 +149,8 @@ def main() -> None:
         alarms(seeds, arguments.data)
     if "own" in arguments.parts:
         own(seeds, arguments.data)
+    if "small" in arguments.parts:
+        own_on_small_tables(seeds)
     if arguments.command:
         of_command(seeds, arguments.command)
 
