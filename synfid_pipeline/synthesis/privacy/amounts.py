@@ -25,7 +25,7 @@ _SAME_MAGNITUDE = 0.15
 
 
 def _levels(fit: PrivateFit, amount: Coding) -> Table:
-    return Table.of(fit.answers[query("levels", amount.name)], ordered=True)
+    return Table.of_trait(fit.answers[query("levels", amount.name)], ordered=True)
 
 
 def _spreads(fit: PrivateFit, amount: Coding) -> Table:

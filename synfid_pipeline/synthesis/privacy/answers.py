@@ -65,7 +65,8 @@ class Measurement(Stored):
 
 
 class PrivateFit(Stored):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """The first counted a history's rare rows, and the second counts their share."""
     epsilon: float
     delta: float
     answers: dict[str, Answer]

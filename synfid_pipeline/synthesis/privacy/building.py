@@ -12,7 +12,7 @@ from ...tables.events import Schema
 from ...tables.units import DAY, SECOND
 from ..codecs.values import TextCodec
 from ..fitted import Fitted
-from ..model.columns import EARLIER, FRESH, OWN_CODE, SOURCES
+from ..model.columns import AS_OTHER_ROW, AS_REFERENCE, EARLIER, FRESH, OWN_CODE, SOURCES
 from ..model.frames import CONTEXT
 from ..model.outlines import draw_moments
 from ..model.tables import draw_evenly
@@ -24,7 +24,7 @@ from .budget import query
 from .building_times import entities_of, histories_per_person, people_of, times_model
 from .codings import bare_world, design_of
 from .declared import PLACE, Declared
-from .estimates import SURE, normalised
+from .estimates import SURE, normalised, surely_occurs
 from .forms import form_of
 from .keeping import Keeping
 from .places import Located
@@ -121,8 +121,7 @@ def _column(fit: PrivateFit, coding: Coding, declared: Declared, world: World | 
             return Column(design, Table.certain(other_code, design.codes), sources)
         answer = fit.answers[query("codes", name)]
         to_codes = np.eye(len(coding.values) + 1, design.codes, OWN_CODE + 1)
-        others = answer.counts[..., -1]
-        to_codes[-1] *= others.sum() > SURE * answer.deviation * np.sqrt(others.size)  # Noise makes up no value.
+        to_codes[-1] *= surely_occurs(answer, -1)  # The values that are not common.
         return Column(design, Table.of(answer).spread(to_codes), sources)
 
     candidates = grids.TIME_STEPS if declared.kind(name) == "time" else grids.NUMBER_STEPS
@@ -134,10 +133,10 @@ def _column(fit: PrivateFit, coding: Coding, declared: Declared, world: World | 
 
 def _sources(answer: Answer) -> Table:
     to_sources = np.eye(SOURCES)[list(grids.SOURCES)]
+    to_sources[grids.SOURCES.index(AS_REFERENCE), AS_OTHER_ROW] = 1  # The two are seldom open to the same row.
     to_sources[-1, EARLIER:] = _EARLIER_RANGES
-    table, nulls = Table.of(answer), answer.counts[..., 0]
-    to_sources[0] *= nulls.sum() > SURE * answer.deviation * np.sqrt(nulls.size)  # Noise makes up no null.
-    return table.spread(to_sources[: answer.counts.shape[-1]])
+    to_sources[0] *= surely_occurs(answer, 0)  # A null.
+    return Table.of(answer).spread(to_sources[: answer.counts.shape[-1]])
 
 
 def _world(fit: PrivateFit, coding: Coding, declared: Declared, cells: int) -> World:

@@ -15,7 +15,9 @@ from . import grids
 from .answers import Answer, Axis, PrivateFit
 from .codings import number_codec
 from .declared import Declared
-from .estimates import SURE, chances, normalised, smoothed
+from .estimates import SURE, chances, normalised, smoothed, surely_occurs
+from .rare_rows import rare_share_table
+from .tails import with_tail
 from .trees import Column, Table, columns_model, exact_codec, whole_codec
 
 Answers = Mapping[str, Answer]
@@ -25,7 +27,7 @@ _FEWEST_PEOPLE = 20
 _ON_A_TICK = 0.25
 """The resolution of times is the finest tick that this share of them needs."""
 _SIZE_REACH = 3
-"""By so many bins, a factor of 2.2, the tail of sizes may go on beyond what was surely counted."""
+"""By so many bins, a factor of 2.2, the first estimate of the sizes goes on beyond what was surely counted."""
 _EXPECTED_GAPS, _ALWAYS_SHORT = 2.0 ** np.arange(-6, 4), 600 * SECOND / DAY
 """In days."""
 _HALF_PACE = gaps.IN_PACE + 12
@@ -90,42 +92,50 @@ def _factors(answer: Answer, exposure: np.ndarray) -> Floats:
 
 
 def size_shares(answers: Answers, declared: Declared) -> Floats:
-    """For each bin of `grids.SIZES`. The tail reaches as far as the people outweigh the noise."""
+    """For each bin of `grids.SIZES`."""
     answer, edges = answers["sizes"], grids.SIZES[1:]
-    widths = np.diff(np.log(edges - 0.5))
-    counts = smoothed(answer.counts[1:], answer.deviation, reach=_SIZE_REACH, widths=widths)
+    log_edges = np.log(edges - 0.5)
+    counts = smoothed(answer.counts[1:], answer.deviation, reach=_SIZE_REACH, widths=np.diff(log_edges))
+    if counts.any():
+        counts = with_tail(counts, answer.counts[1:], answer.deviation, log_edges)
     only_series = answer.counts[0] if declared.series and answer.counts[0] > SURE * answer.deviation else 0
     counts[0] += not only_series and not counts.any()
     return normalised(np.append(only_series, counts))
 
 
 def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
-    answers = fit.answers
+    answers, by_size = fit.answers, size_shares(fit.answers, declared)
 
     def counted(name: str, answer: str, edges: np.ndarray) -> Column:
         if answer not in answers:
             return Column.fixed(name, 0)
         return Column.of_bins(name, whole_codec(edges), Table.of(answers[answer]))
 
-    def share(name: str, answer: str, edges: np.ndarray) -> Column:
-        return Column.of_bins(name, number_codec(edges[:-1], edges[1:], [0.0]), Table.of(answers[answer]))
+    def share(name: str, table: Table, edges: np.ndarray) -> Column:
+        return Column.of_bins(name, number_codec(edges[:-1], edges[1:], [0.0]), table)
 
+    has_rare_shares = "rare shares" in answers
+    if has_rare_shares:
+        rare_shares = rare_share_table(answers["rare shares"], by_size * people_of(answers))
+        rare_rows = share("rare_rows", rare_shares, grids.RARE_SHARES)
+    else:
+        rare_rows = counted("rare_rows", "rare rows", grids.RARE_ROWS)
     outline = [
         counted("series", "series", grids.SERIES),
         counted("opens_with_series", "openings", np.arange(3)),
-        counted("rare_rows", "rare rows", grids.RARE_ROWS),
-        share("quick_rows", "quick rows", grids.QUICK_SHARES),
-        share("start", "starts", _stretched_edges(grids.STARTS)),
-        share("life", "lives", _stretched_edges(grids.LIVES)),
+        rare_rows,
+        share("quick_rows", Table.of_trait(answers["quick rows"]), grids.QUICK_SHARES),
+        share("start", Table.of(answers["starts"]), _stretched_edges(grids.STARTS)),
+        share("life", Table.of(answers["lives"]), _stretched_edges(grids.LIVES)),
     ]
     tables = {timeline.GAP_TREE: _within_room(_gaps(answers["gaps"], fit.tick)), timeline.CLASS_TREE: _classes(fit)}
     no_preference = Table([], np.zeros(1))
     clock = clock_of(answers, fit.tick, declared)
     return TimesModel(
         clock=clock,
-        sizes=whole_codec(grids.SIZES, size_shares(answers, declared)),
+        sizes=whole_codec(grids.SIZES, by_size),
         outlines=columns_model(outline, ["size"], {"start": "start", "rare_rows": "rare_rows"}),
-        exponents={"rare_rows": 0, "quick_rows": 1},
+        exponents={"rare_rows": int(has_rare_shares), "quick_rows": 1},
         trees=[
             tables.get(tree, no_preference).tree(lambda name: getattr(timeline, name))
             for tree in range(timeline.CLASS_TREE + 1)
@@ -177,6 +187,8 @@ def _classes(fit: PrivateFit) -> Table:
     if "order of classes" not in fit.answers:
         return Table.certain(0, 1)
     table = Table.of(fit.answers["order of classes"])
+    if len(fit.classes) > 1:
+        table.chances[..., -1] *= surely_occurs(fit.answers["order of classes"], -1)  # A null.
     is_commonest = np.arange(len(fit.classes)) == 0
     table.chances[0] = is_commonest  # No rare row is needed.
     table.chances[-1] = normalised(table.chances[-1] * ~is_commonest)  # All that are left must be.

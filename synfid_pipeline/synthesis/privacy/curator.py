@@ -12,7 +12,6 @@ from scipy import sparse
 
 from ...compiled import Longs
 from ...tables.columns import Categories
-from ...tables.events import Events
 from ...tables.sources import Source
 from .answers import Answer, Axis
 from .declared import Declared
@@ -43,15 +42,16 @@ class Curator:
         places = [*(axis.place_of(observed.features[axis.feature]) for axis in axes), observed.outcome]
         cell = np.ravel_multi_index([place[is_counted] for place in places], shape)
         person = self._people.person[observed.history[is_counted]]
-        counts = sparse.csr_array((np.ones(len(cell)), (person, cell)), (len(self._people.person), prod(shape)))
+        weight = np.broadcast_to(observed.weight, is_counted.shape)[is_counted]
+        counts = sparse.csr_array((weight, (person, cell)), (len(self._people.person), prod(shape)))
         noisy = self._accountant.noisy(_bounded_sums(counts, stretch=True), self._unspent(name))
         return self._answer(name, noisy.reshape(shape), axes=axes)
 
-    def totals(self, name: str, parts_of: Callable[[Events], sparse.csr_array]) -> Answer:
+    def totals(self, name: str, parts_of: Callable[[People], sparse.csr_array]) -> Answer:
         """The sums of (histories, totals), where a person counts with the mean of their histories."""
         person = self._people.person
         means = sparse.csr_array((1 / np.bincount(person)[person], (person, np.arange(len(person)))))
-        sums = _bounded_sums(means @ parts_of(self._people.events), stretch=False)
+        sums = _bounded_sums(means @ parts_of(self._people), stretch=False)
         return self._answer(name, self._accountant.noisy(sums, self._unspent(name)))
 
     def common_values(self, name: str, encoding: Callable[[People], Categories]) -> Answer:

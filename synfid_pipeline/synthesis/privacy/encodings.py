@@ -5,18 +5,19 @@ arguments,** which are public. Nothing may be taken from the table as a whole: n
 shared stream of random numbers. tests/synthesis/test_private.py holds every query to that.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from ...compiled import Flags, Floats, Ints, Longs
+from ...engine.rules import Rule
 from ...tables.columns import Categories
 from ...tables.ordering import row_hashes
 from ...tables.units import DAY, HOUR, SECOND
 from ..codecs.numbers import NULL_CODE, step_of
-from ..model import features as feature
 from ..model import gaps, timeline
 from ..model.arrays import CELL, Memory, Model, Rows
 from ..model.clock import Clock, day_of_month, weekday_of
@@ -28,12 +29,13 @@ from ..model.series import MONTHLY, Lifetimes, Schedules, phase_of
 from ..model.trees import NONE, Forest
 from ..rows import value_changes
 from . import grids
-from .answers import Coding
+from .answers import Coding, Measurement
 from .codings import design_of, origin_of, value_codes
 from .declared import PLACE
 from .grids import bin_of
 from .places import places_of
 from .reading import People
+from .totals import bounded, counts_of
 
 _PERIODS = {"month": (MONTHLY, 26, 35), "week": (7, 6, 8)}
 """Of a series: its period, and the fewest and the most days between two of its rows."""
@@ -46,6 +48,8 @@ class Observed(NamedTuple):
     history: Ints
     outcome: np.ndarray
     features: Mapping[str, np.ndarray] = {}
+    weight: Floats | float = 1.0
+    """Against the same person's other observations. It does not change the person's whole weight."""
 
 
 class Known(NamedTuple):
@@ -210,11 +214,11 @@ def outlines(people: People, known: Known, what: str) -> Observed:
         "starts": start,
         "lives": np.where(is_long, bin_of(life, grids.LIVES), NONE),
         "quick rows": np.where(size > 1, quick_share, NONE),
-        "rare rows": bin_of(records["rare_rows"], grids.RARE_ROWS),
+        "rare shares": bin_of(records["rare_rows"] / np.maximum(size, 1), grids.RARE_SHARES),
         "series": bin_of(records["series"], grids.SERIES),
         "openings": np.where(records["series"] > 0, records["opens_with_series"], NONE),
     }
-    return _of_histories(outcomes[what], size=size, start=start, rare_rows=outcomes["rare rows"])
+    return _of_histories(outcomes[what], size=size, start=start, rare_rows=outcomes["rare shares"])
 
 
 def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
@@ -235,8 +239,12 @@ def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
     return outcomes, features
 
 
-def moments(people: People, known: Known, what: str) -> Observed:
-    """Each row's interval since the one before, or its class."""
+def moments(people: People, known: Known, what: str, is_by_class: bool) -> Observed:
+    """Each row's interval since the one before, or its class.
+
+    Args:
+        is_by_class: Whether rows that follow a rare one are counted apart.
+    """
     outcomes, features = people.once("timeline", lambda: _timeline(people, known))
     named = {name: features[getattr(timeline, name)] for name in grids.TIMELINE_FEATURES}
     gap = outcomes[:, timeline.GAP_TREE]
@@ -244,7 +252,13 @@ def moments(people: People, known: Known, what: str) -> Observed:
         outcome = np.where(gap == NONE, NONE, bin_of(gap, grids.GAP_GROUPS))
     else:  # The outline leaves no choice once a history has had all its rare rows.
         outcome = np.where(named["NEEDED_RARE"] > 0, outcomes[:, timeline.CLASS_TREE], NONE)
-    return Observed(people.entity[_series(people).number == NONE], outcome, named)
+    history = people.entity[_series(people).number == NONE]
+    if not is_by_class:
+        return Observed(history, outcome, named)
+
+    # A long history's few rare rows would otherwise count for next to nothing.
+    group = 2 * history.astype(np.int64) + (named["PREVIOUS_CLASS"] > 0)
+    return Observed(history, outcome, named, weight=np.bincount(group)[group] ** -0.5)
 
 
 # Columns.
@@ -325,8 +339,9 @@ def _walked(people: People, known: Known, coding: Coding, companion: Coding | No
     walk(model, memory, rows, False, np.arange(len(people), dtype=np.int32), features)
 
     named = {name: frame.context[:, position] for position, name in enumerate(CONTEXT)}
-    for name in grids.COLUMN_FEATURES if not coding.is_constant else ():
-        named[name] = features[model.columns["first_feature"][0] + getattr(feature, name)].copy()
+    own_features = [*grids.COLUMN_FEATURES, *(grids.OFFERS if design.remembered else ())]
+    for name in own_features if not coding.is_constant else ():
+        named[name] = features[model.columns["first_feature"][0] + grids.place_in_block(name, design)].copy()
     if companion:
         codes = value_codes(words(people, companion.name, companion.values), companion)
         named[grids.OTHER_COLUMN + companion.name] = people.at_first_row(codes) if companion.is_constant else codes
@@ -370,3 +385,12 @@ def _of_amounts(people: People, score: Floats, is_present: Flags, is_fresh: Flag
     spread = np.where(is_rare, grids.RARE_SPREAD, spread[entity])
     outcome = np.where(is_fresh & (spread > 0), bin_of(residual, grids.RESIDUALS), NONE)
     return Observed(entity, outcome, named | {"spread": spread})
+
+
+# Rules.
+
+
+def rule_totals(people: People, rules: Sequence[Rule], how: Measurement) -> sparse.csr_array:
+    """(histories, measures): each one's bounded part in the totals of rules that look at one entity at a time."""
+    key = "totals", *(rule.when.key for rule in rules), *how.scopes
+    return bounded(people.once(key, lambda: counts_of(people.events, rules, how.scopes)), how)

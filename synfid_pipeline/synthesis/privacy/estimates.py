@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import least_squares
+from scipy.special import gammainc
 
 from ...compiled import Floats
 from .answers import Answer
@@ -14,8 +15,25 @@ _BEND = 0.25
 """How much the slope of a smooth histogram's logarithm is expected to change from one cell to the next."""
 _FEWEST = 0.3
 """A smooth tail ends where a cell is expected to hold fewer people."""
-_UNLIKE = 0.6
-"""How much a class's chances are expected to differ from those that it falls back on, relative to those."""
+_UNLIKE = np.array([0.05, 0.2, 0.5, 1.0, 2.5])
+"""By how much a class's chances may differ from those that it falls back on, relative to those."""
+_LEARNING_ROUNDS = 20
+_NEAR_A_COUNT = np.linspace(-5, 5, 21)
+"""In standard deviations of the noise: the edges of the ranges in which the true count is looked for."""
+_TILTS = np.linspace(-1.5, 1.5, 31)
+"""By how much the mean of ordered outcomes may shift from one class of sizes to the next, in standard deviations."""
+_MOVING = np.array([0.4, 0.7, 1])
+"""The shares of a class that the shift may be due to. The rest stay, as new accounts start late whatever their size."""
+_MISFIT = 0.25
+"""By this share a count is expected to differ from a shifted class's."""
+_TREND_KEPT, _TREND_DOUBT = 0.3, 0.35
+"""The next shift is expected to be this share of the last, give or take so much."""
+_TO_A_NEIGHBOUR, _FROM_ALL_SIZES = 0.03, 0.01
+"""The shares of a class's chances that may have moved, so that an outcome can occur that shorter histories lack."""
+_HIDDEN_PER_DEVIATION, _MOST_HIDDEN = 2, 0.4
+"""So many outliers for each person that the noise may add are allowed for in a class, up to this share of it."""
+_OUTLIERS_SPREAD = 2.5
+"""Their standard deviation, over that of their class."""
 
 
 def smoothed(noisy: Floats, deviation: float, *, reach: int, widths: Floats | None = None) -> Floats:
@@ -60,37 +78,123 @@ def normalised(counts: Floats) -> Floats:
 def chances(answer: Answer, *, ordered: bool = False) -> np.ndarray:
     """(classes of each axis..., outcomes): the chances in each class.
 
-    A thin class falls back on all that share its classes of the earlier axes. Along the first axis it also leans on
-    the class before it, since the longest histories are more like the next longest than like the usual ones.
+    A thin class falls back on all that share its classes of the earlier axes. If the first axis is the size, its
+    classes fall back on the trend of the shorter histories, since the longest are nothing like the usual ones.
 
     Args:
         ordered: Whether neighbouring outcomes are alike, so that their counts may be smoothed.
     """
-    return _chances(answer.counts, answer.deviation, ordered)
+    noisy, deviation = answer.counts, answer.deviation
+    own = _overall(noisy.reshape(-1, noisy.shape[-1]), deviation, ordered)
+    for depth, axis in enumerate(answer.axes):
+        later = tuple(range(depth + 1, len(answer.axes)))
+        sums = noisy.sum(axis=later)
+        of_sums = deviation * np.sqrt(noisy.size / sums.size)
+        is_by_size = depth == 0 and axis.feature == "size"
+        own = _along_sizes(sums, of_sums, own) if is_by_size else _shrunk(sums, of_sums, own[..., None, :])
+    return own
 
 
-def _chances(noisy: np.ndarray, deviation: float, ordered: bool) -> np.ndarray:
-    if noisy.ndim == 1:
-        counts = smoothed(noisy, deviation, reach=3) if ordered else np.where(noisy > _SEEN * deviation, noisy, 0)
-        return normalised(counts if counts.any() else noisy.clip(min=0))
-    classes = noisy.shape[-2]
-    together = _chances(noisy.sum(axis=-2), deviation * np.sqrt(classes), ordered)
-    if noisy.ndim > 2:
-        return _shrunk(noisy, deviation, together[..., None, :])
-    lines, before = [], together
+def _overall(lines: np.ndarray, deviation: float, ordered: bool) -> Floats:
+    """(outcomes,): the chances in all of (classes, outcomes) together.
+
+    Most classes of a table with several axes are empty, and their noise would hide its rarer outcomes. So half of the
+    estimate weighs each class by the share of its squared counts that noise does not explain.
+    """
+    noise = lines.shape[1] * deviation**2
+    informative = 1 - noise / np.maximum((lines**2).sum(axis=1), noise)
+    estimates = []
+    for weights in (np.ones(len(lines)), informative):
+        noisy, of_sum = weights @ lines, deviation * np.linalg.norm(weights)
+        counts = smoothed(noisy, of_sum, reach=3) if ordered else np.where(noisy > _SEEN * of_sum, noisy, 0)
+        estimates += [normalised(counts)] if counts.any() else []
+    return np.mean(estimates, axis=0) if estimates else normalised(lines.sum(axis=0).clip(min=0))
+
+
+def _along_sizes(noisy: np.ndarray, deviation: float, together: Floats) -> np.ndarray:
+    """(classes, outcomes): each class's chances, where its prior is the class before it, shifted."""
+    lines, before, trend = [], together, 0.0
     for line in noisy:
-        before = _shrunk(line, deviation, 0.3 * together + 0.7 * before)
-        lines.append(before)
+        prior, shift = _shifted(line, deviation, before, _TREND_KEPT * trend)
+        own = _shrunk(line, deviation, prior)
+        trend = shift if lines else 0.0  # The first class differs from all together, which is no trend.
+        lines.append(own)
+        blurred = np.convolve(np.pad(own, 1, "edge"), [_TO_A_NEIGHBOUR, 1, _TO_A_NEIGHBOUR], "valid")
+        before = normalised(blurred * (together > 0) + own * (together == 0) + _FROM_ALL_SIZES * together)
     return np.array(lines)
 
 
+def _shifted(noisy: Floats, deviation: float, before: Floats, expected: float) -> tuple[Floats, float]:
+    """The chances `before` under exponential tilting, and the tilt: the posterior means, given the noisy counts.
+
+    One tilt can be told from far fewer people than a chance for each outcome can.
+    """
+    ranks = np.cumsum(before) - before / 2
+    scores = (ranks - 0.5) * np.sqrt(12)  # They have about the mean 0 and the variance 1.
+    tilt, moving = (each.ravel() for each in np.meshgrid(_TILTS, _MOVING))
+    tilted = normalised(before * np.exp((tilt / moving)[:, None] * scores))
+    candidates = moving[:, None] * tilted + (1 - moving[:, None]) * before
+
+    precision = 1 / (deviation**2 + (_MISFIT * noisy.clip(min=0)) ** 2)
+    people = (candidates @ (precision * noisy) / (candidates**2 @ precision)).clip(min=0)
+    misfit = (people[:, None] * candidates - noisy) ** 2 @ precision + ((tilt - expected) / _TREND_DOUBT) ** 2
+    posterior = normalised(np.exp((misfit.min() - misfit) / 2))
+    return posterior @ candidates, float(posterior @ tilt)
+
+
 def _shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray:
-    """Chances between the noisy counts' and the prior's: the posterior mean under normal errors."""
+    """Chances between the noisy counts' and the prior's, along the last axis."""
     is_possible = (prior > 0) | (noisy > SURE * deviation)
     total = np.maximum((noisy * is_possible).sum(axis=-1, keepdims=True), deviation)
     expected = total * prior
-    variance = (_UNLIKE * expected) ** 2 + _UNLIKE * deviation * expected
-    counts = (expected + variance / (variance + deviation**2) * (noisy - expected)).clip(min=0)
-    counts = np.where(noisy > SURE * deviation, noisy, counts)
+    counts = np.zeros(noisy.shape)
+    counts[expected > 0] = deviation * _posterior_means(*(each[expected > 0] / deviation for each in (noisy, expected)))
+    counts = np.where(noisy > np.where(expected > deviation, 2, 1) * SURE * deviation, noisy, counts)
     counts = np.where((expected > 2 * SURE * deviation) & (noisy < _SEEN * deviation), 0, counts)  # It never occurs.
     return np.where(counts.any(axis=-1, keepdims=True), normalised(counts), prior)
+
+
+def _posterior_means(noisy: Floats, expected: Floats) -> Floats:
+    """(cells,): the true counts. All are in standard deviations of the noise.
+
+    Each is taken to have a gamma distribution around the expected one, whose width is one of `_UNLIKE`. How common
+    each width is, is learned from all the cells (adaptive shrinkage; Stephens, 2017). So an axis that makes no
+    difference adds little noise, and one that makes much is followed.
+    """
+    edges = (noisy[:, None] + _NEAR_A_COUNT).clip(min=0)
+    shape = _UNLIKE[:, None, None] ** -2
+    scaled = edges * shape / expected[:, None]  # (widths, cells, edges)
+    mass = np.diff(gammainc(shape, scaled)).clip(min=1e-300)
+    within = (np.diff(gammainc(shape + 1, scaled)) * expected[:, None]).clip(mass * edges[:, :-1], mass * edges[:, 1:])
+    within /= mass  # The mean count in each range.
+    joint = mass * np.exp(-((within - noisy[:, None]) ** 2).clip(max=30) / 2)
+
+    # Expectation and maximisation, with one made-up cell of each width so that none is ruled out.
+    likelihood, common = normalised(joint.sum(axis=2).T), np.ones(len(_UNLIKE))
+    for _ in range(_LEARNING_ROUNDS):
+        common = 1 + normalised(likelihood * common).sum(axis=0)
+    joint *= common[:, None, None]
+    return np.asarray((joint * within).sum(axis=(0, 2)) / joint.sum(axis=(0, 2)))
+
+
+def with_outliers(own: np.ndarray, answer: Answer) -> np.ndarray:
+    """(classes of sizes, ..., ordered outcomes): these chances, with room for the odd people whom noise may hide.
+
+    Among the few longest histories, some are far from all others, and raise most of a rule's alerts. No histogram shows
+    them, but the rules' totals do. Calibration can only choose them if the model draws some.
+    """
+    by_size = answer.counts.reshape(len(own), -1)
+    people = np.maximum(by_size.sum(axis=1), answer.deviation).reshape(-1, *[1] * (own.ndim - 1))
+    hidden = np.minimum(_HIDDEN_PER_DEVIATION * answer.deviation / people, _MOST_HIDDEN)
+
+    outcome = np.arange(own.shape[-1])
+    distance = outcome - (own @ outcome)[..., None]
+    variance = (own * distance**2).sum(axis=-1, keepdims=True) + 1 / 12  # A bin has a width of its own.
+    wide = normalised(np.exp(-(distance**2) / (2 * _OUTLIERS_SPREAD**2 * variance)))
+    return np.asarray((1 - hidden) * own + hidden * wide)
+
+
+def surely_occurs(answer: Answer, outcome: int) -> bool:
+    """Whether noise cannot explain this outcome's counts. An outcome such as a null must not be made up."""
+    counts = answer.counts[..., outcome]
+    return bool(counts.sum() > SURE * answer.deviation * np.sqrt(counts.size))

@@ -21,9 +21,9 @@ from .declared import PLACE, Declared
 from .encodings import Encoding, Known
 from .making import sketch_of
 from .noise import Accountant
-from .totals import measured, measurements_of, rules_of
+from .totals import measurements_of, rules_of
 
-_PEOPLE_PER_DEVIATION = 8
+_PEOPLE_PER_DEVIATION = 3
 """A class of sizes needs so many people for each one that the noise may add to a cell."""
 _AMOUNT_REACH, _AMOUNT_BINS, _NUMBER_BINS = 5, 60, 16
 
@@ -62,7 +62,7 @@ def fit_privately(
     # Which totals are worth their noise, and how to bound them, is read off a table from the answers so far.
     measurements = measurements_of(sketch_of(fit, declared), rules, declared, people_of(fit.answers), curator.deviation)
     for name, how in measurements.items():
-        curator.totals(name, partial(measured, rules=rules_of(how, rules, declared), how=how))
+        curator.totals(name, partial(encodings.rule_totals, rules=rules_of(how, rules, declared), how=how))
     return fit.model_copy(update={"answers": curator.answers, "measurements": measurements})
 
 
@@ -74,14 +74,17 @@ class _Asker:
         self._by_class = [grids.BY_CLASS] if declared.column("label") else []
 
     def _ask(self, name: str, encoding: Encoding, outcomes: int, *axes: Axis, needed: int = 0) -> Answer:
-        """A histogram by the first of these axes: the `needed` ones, and more while a cell outweighs its noise."""
+        return self._curator.histogram(name, encoding, outcomes, self._affordable(name, outcomes, axes, needed))
+
+    def _affordable(self, name: str, outcomes: int, axes: Sequence[Axis], needed: int) -> list[Axis]:
+        """The first of these axes: the `needed` ones, and more while a cell outweighs its noise."""
         used = [self._within_reach(axis, name) if axis.feature in ("size", "SIZE") else axis for axis in axes]
         while len(used) > needed:
             cells = outcomes * prod(len(axis.edges) + 1 for axis in used)
             if cells * self._curator.deviation(name) <= people_of(self._curator.answers):
                 break
             used.pop()
-        return self._curator.histogram(name, encoding, outcomes, used)
+        return used
 
     def _within_reach(self, by_size: Axis, name: str) -> Axis:
         """Without the classes of the longest histories that are too few for this query's noise."""
@@ -114,16 +117,19 @@ class _Asker:
             self._ask(name, partial(encodings.outlines, known=known, what=name), len(edges) - 1, *axes, needed=1)
 
         def timeline(name: str, outcomes: int, *axes: Axis) -> None:
-            self._ask(name, partial(encodings.moments, known=known, what=name), outcomes, *axes, needed=1)
+            used = self._affordable(name, outcomes, axes, needed=1)
+            encoding = partial(encodings.moments, known=known, what=name, is_by_class=grids.BY_PREVIOUS_CLASS in used)
+            self._curator.histogram(name, encoding, outcomes, used)
 
         outline("starts", grids.STARTS, grids.BY_SIZE)
         outline("lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
         outline("quick rows", grids.QUICK_SHARES, grids.BY_SIZE, *([grids.BY_RARE_ROWS] if label else []))
         after_rare = [grids.BY_PREVIOUS_CLASS] if label else []
-        gap_axes = grids.BY_NEEDED_QUICK, grids.BY_TIMELINE_SIZE, *after_rare, grids.BY_PREVIOUS_GAP
+        before_rare = [grids.BY_RARE_TO_COME] if label else []
+        gap_axes = grids.BY_NEEDED_QUICK, *after_rare, grids.BY_TIMELINE_SIZE, *before_rare, grids.BY_PREVIOUS_GAP
         timeline("gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
         if label:
-            outline("rare rows", grids.RARE_ROWS, grids.BY_SIZE)
+            outline("rare shares", grids.RARE_SHARES, grids.BY_SIZE)
             timeline("order of classes", len(classes), grids.BY_NEEDED_RARE, *after_rare, grids.BY_OWN_GAP)
         if declared.series:
             outline("series", grids.SERIES, grids.BY_ROUGH_SIZE)
@@ -196,8 +202,9 @@ class _Asker:
             return
 
         by_series = [grids.BY_SERIES] if self._declared.series else []
-        by_distinct = [] if coding.bins else [grids.BY_DISTINCT]
-        axes = *by_series, grids.BY_REPEATS, *by_distinct, *self._by_class, grids.BY_GAP, *by_companion
+        by_other_class = [grids.BY_CLASS, grids.BY_LATEST_OF_OTHER_ROWS] if self._by_class else []
+        by_habits = self._by_class if coding.bins else [grids.BY_LATEST, *by_other_class, grids.BY_DISTINCT]
+        axes = *by_series, grids.BY_REPEATS, *by_habits, grids.BY_GAP, *by_companion
         ask("sources", len(grids.SOURCES), *axes, needed=len(by_series) + 1)
         if coding.name == self._declared.column("amount"):
             ask("levels", len(grids.LEVELS) - 1, grids.BY_SIZE, needed=1)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from ...tables.units import DAY, HOUR, MINUTE, SECOND
-from ..model import gaps
-from ..model.columns import AS_REFERENCE, EARLIER, FAVOURITE, FRESH, LATEST, NULL, OF_OTHER_ROWS
+from ..model import features, gaps
+from ..model.columns import AS_OTHER_ROW, AS_REFERENCE, EARLIER, FAVOURITE, FRESH, LATEST, NULL, OF_OTHER_ROWS, Design
 from .answers import Axis
 
 # Whole numbers, by each bin's lowest. The last edge ends the grid, and larger values count in the last bin.
 HISTORIES_PER_PERSON = np.array([1, 2, 3, 4, 6, 9, 15, 30])
 SIZES = np.append(0, np.unique(np.round(1.3 ** np.arange(46)))).astype(int)
 RARE_ROWS = np.array([0, 1, 2, 3, 5, 8, 13, 22, 40, 80, 160])
+"""Fits of the first format have these in place of `RARE_SHARES`."""
 SERIES = np.array([0, 1, 2, 3, 4, 6, 9, 15])
 DELAYS = np.array([0, 1, 3, 7, 15, 40])
 
@@ -18,6 +19,8 @@ DELAYS = np.array([0, 1, 3, 7, 15, 40])
 STARTS = np.array([0, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1])
 LIVES = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
 QUICK_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.68, 0.82, 0.93, 1])
+RARE_SHARES = np.array([0, 1e-9, 1e-3, 0.006, 0.025, 0.06, 0.13, 0.24, 0.38, 0.52, 0.68, 0.82, 0.92, 1 - 1e-9, 1])
+"""The first bin is for a history with no rare row, and the last for one with no other."""
 PERSISTENCES = np.array([0, 0.25, 0.5, 0.75, 0.95, 1])
 
 TICKS = (DAY, HOUR, MINUTE, SECOND, SECOND // 1000, 1)
@@ -55,8 +58,8 @@ BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100, 300, 1000, 3000))
 BY_ROUGH_SIZE = Axis("size", (2, 6, 20))
 BY_START = Axis("start", (3.5, 6.5))
 """By the bin of `STARTS`."""
-BY_RARE_ROWS = Axis("rare_rows", (0.5, 3.5))
-"""By the bin of `RARE_ROWS`."""
+BY_RARE_ROWS = Axis("rare_rows", (0.5, 5.5, 7.5, 9.5))
+"""By the bin of `RARE_SHARES`."""
 BY_SPREAD = Axis("spread", (1.5, 2.5))
 
 # Of the timeline, by the names in `model/timeline.py`.
@@ -64,22 +67,35 @@ TIMELINE_FEATURES = ("SIZE", "NEEDED_QUICK", "NEEDED_RARE", "PREVIOUS_CLASS", "P
 BY_TIMELINE_SIZE = Axis("SIZE", (3, 8, 30, 120, 500, 2000))
 BY_NEEDED_QUICK = Axis("NEEDED_QUICK", (0, 0.25, 0.55))
 BY_NEEDED_RARE = Axis("NEEDED_RARE", (0, 0.12, 0.3, 0.6, 0.999))
+BY_RARE_TO_COME = Axis("NEEDED_RARE", (0,))
 BY_PREVIOUS_CLASS = Axis("PREVIOUS_CLASS", (0,))
 BY_PREVIOUS_GAP = Axis("PREVIOUS_GAP", (_QUICK,))
 BY_OWN_GAP = Axis("GAP", (-0.5, _QUICK))
 
 # Of a row, by the names in `model/frames.py`; and of its column, by those in `model/features.py`.
 COLUMN_FEATURES = ("REPEATS", "EXTENT", "PREVIOUS")
+OFFERS = {"latest": LATEST, "latest of other rows": AS_OTHER_ROW}
+"""Further features of a column whose values are remembered: the share of the history's uses that a source offers."""
 BY_CLASS = Axis("class", (0,))
 BY_FIRST_TRAFFIC = Axis("first traffic", (0.02, 0.1, 0.3))
 BY_SERIES = Axis("in series", (1,))
 BY_GAP = Axis("gap", (-0.5, _QUICK))
 BY_REPEATS = Axis("REPEATS", (-1, 0.01, 0.35, 0.7, 0.88))
 BY_DISTINCT = Axis("EXTENT", (1, 3, 9))
+BY_LATEST = Axis("latest", (0.2, 0.55))
+"""Someone who has just strayed from a habit returns to it, and someone who has not stays."""
+BY_LATEST_OF_OTHER_ROWS = Axis("latest of other rows", (0.3,))
 BY_PREVIOUS = Axis("PREVIOUS", (-0.5, 0.5))
 OTHER_COLUMN = "column "
 """With a category's name, the feature that is its code on the same row."""
 COMMONEST_CODES = (2.5, 3.5, 4.5)
+
+
+def place_in_block(name: str, design: Design) -> int:
+    """The position of one of `COLUMN_FEATURES` or `OFFERS` among the features of this column."""
+    if name in OFFERS:
+        return features.width_of(design) - features.OFFERS + OFFERS[name] - AS_REFERENCE
+    return int(getattr(features, name))
 
 
 def days_of_short_gaps() -> np.ndarray:

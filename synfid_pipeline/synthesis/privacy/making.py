@@ -26,7 +26,9 @@ from .raking import raked
 from .totals import bounded, counts_of, rules_of, within_entities
 
 _POOL_ROWS, _FEWEST_TABLES, _MOST_TABLES = 1_000_000, 3, 12
-_FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 5_000, 20_000
+_FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 15_000, 20_000
+_BUSIEST = 0.015
+"""The model knows least of this share of the entities, so the pool has many more of them to choose from."""
 _ENTITIES_FOR_INVARIANTS = 300
 _ENTITIES_PER_DISTRUST = 100
 """The model's errors in a total are taken to have the variance of sampling, times the entities over this."""
@@ -77,6 +79,7 @@ def private_table(
         entities=entities,
         tables=tables,
         seed=seed,
+        busiest=_BUSIEST,
         progress=lambda done: progress("Drawing histories", done),
     )
     if not fit.measurements:

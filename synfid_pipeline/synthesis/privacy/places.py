@@ -4,6 +4,7 @@ Its values are the exact places that many people share, and then the squares of 
 """
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ...tables.columns import Categories, Column, Numbers, null_column, per_row
@@ -28,7 +29,9 @@ def places_of(columns: list[Column], exact: list[str] | None) -> Categories:
     countries = country[0].categories if country else null_column(len(latitude.values), numeric=False).categories
     is_present = ~latitude.nulls() & ~longitude.nulls()
     triples = np.column_stack([latitude.values + 0.0, longitude.values + 0.0, countries.codes])[is_present]
-    distinct, position = np.unique(triples, axis=0, return_inverse=True)
+    position = pd.DataFrame(triples).groupby([0, 1, 2], sort=False).ngroup().to_numpy()  # Far quicker than sorting.
+    distinct = np.empty((position.max(initial=-1) + 1, 3))
+    distinct[position] = triples
 
     names, known, texts = [*countries.text.to_pylist(), ""], set(exact or ()), []
     for north, east, code in distinct.tolist():
@@ -38,7 +41,7 @@ def places_of(columns: list[Column], exact: list[str] | None) -> Categories:
         )
     levels = pa.array(texts, pa.large_string()).dictionary_encode()
     codes = np.full(len(is_present), -1, np.int32)
-    codes[is_present] = np.asarray(levels.indices)[position.ravel()]
+    codes[is_present] = np.asarray(levels.indices)[position]
     return Categories(codes, levels.dictionary).canonical()
 
 

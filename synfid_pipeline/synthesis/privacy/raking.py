@@ -6,10 +6,10 @@ from scipy.special import expit, logit
 
 from ...compiled import Floats
 
-_STEPS, _HALVINGS, _CLOSE_ENOUGH = 25, 12, 1e-2
-_ENTITIES_AT_ONCE = 10_000
-_MOST_FOR_CURVATURE = 40_000
+_STEPS, _HALVINGS, _CLOSE_ENOUGH = 25, 12, 0.5
+_MOST_FOR_CURVATURE = 6_000
 """Of a larger pool, a sample gives the curvature. That slows Newton's method a little, and does not move its end."""
+_LEAST_IMPORTANCE = 1e-12
 
 
 def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats) -> Floats:
@@ -22,10 +22,9 @@ def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats
         prior: (entities,), the chances that give a table as the model draws it.
         ridge: (totals,), the variance of each one's noise, over how much the model is distrusted.
     """
+    squared_lengths = parts.power(2).sum(axis=1)
     parts = sparse.hstack([parts, np.ones((len(prior), 1))], "csr")
     targets, ridge, offsets = np.append(targets, prior.sum()), np.append(ridge, 1e-6), logit(prior)
-    every = 1 + len(prior) // _MOST_FOR_CURVATURE
-    sample = parts[::every].astype(np.float32)
 
     def dual(multipliers: Floats) -> float:
         penalty = ridge @ multipliers**2 / 2
@@ -35,7 +34,7 @@ def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats
     for _ in range(_STEPS):
         chances = expit(offsets + parts @ multipliers)
         slope = chances @ parts - targets + ridge * multipliers
-        curvature = every * _gram(sample, (chances * (1 - chances))[::every])
+        curvature = _curvature(parts, chances * (1 - chances), squared_lengths)
         step = linalg.solve(curvature + np.diag(ridge + 1e-5 * curvature.diagonal()), slope, assume_a="sym")
         if step @ slope < _CLOSE_ENOUGH:
             break
@@ -48,11 +47,16 @@ def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats
     return np.asarray(expit(offsets + parts @ multipliers))
 
 
-def _gram(parts: sparse.csr_array, weights: Floats) -> np.ndarray:
-    """(totals, totals): the weighted sum of each line's outer product."""
-    gram = np.zeros((parts.shape[1],) * 2)
-    for first in range(0, len(weights), _ENTITIES_AT_ONCE):
-        chunk = slice(first, first + _ENTITIES_AT_ONCE)
-        lines = parts[chunk].toarray() * np.sqrt(weights[chunk, None], dtype=np.float32)
-        gram += lines.T @ lines
-    return gram
+def _curvature(parts: sparse.csr_array, weights: Floats, squared_lengths: Floats) -> np.ndarray:
+    """(totals, totals): about the weighted sum of each line's outer product.
+
+    It is estimated from a systematic sample, in which an entity is the likelier the more it adds.
+    """
+    importance = weights * squared_lengths
+    importance += importance.mean() / 2 + _LEAST_IMPORTANCE  # Many that add little still add up.
+    inclusion = np.minimum(_MOST_FOR_CURVATURE * importance / importance.sum(), 1)
+    inclusion = np.minimum(_MOST_FOR_CURVATURE * inclusion / inclusion.sum(), 1)  # Uses the room that was cut off.
+    sample = np.flatnonzero(np.diff(np.floor(np.cumsum(inclusion)), prepend=0))
+    lines = parts[sample].astype(np.float32).toarray()
+    lines *= np.sqrt(weights[sample] / inclusion[sample])[:, None]
+    return np.asarray(lines.T @ lines, float)

@@ -11,7 +11,7 @@ from .answers import PrivateFit
 from .budget import TEAM
 from .building_times import people_of
 from .declared import Declared
-from .totals import MEASURES, measured, rules_of
+from .totals import MEASURES, bounded, counts_of, rules_of
 
 _DOUBT = 2.0
 """In standard deviations of the noise."""
@@ -28,7 +28,7 @@ def statuses_of(table: Events, fit: PrivateFit, declared: Declared, rules: Seque
         return statuses
     how, answer = fit.measurements[TEAM], fit.answers[TEAM]
     counted = rules_of(how, rules, declared)
-    own = measured(table, counted, how).sum(axis=0) * people_of(fit.answers) / table.entities
+    own = bounded(counts_of(table, counted, how.scopes), how).sum(axis=0) * people_of(fit.answers) / table.entities
     miss, doubt = np.abs(own - answer.counts), _DOUBT * answer.deviation
     of_rule, within_rule = np.divmod(how.totals, MEASURES * len(how.scopes))
 

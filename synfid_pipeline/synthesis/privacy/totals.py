@@ -4,7 +4,7 @@ A rule across entities is left out. One person can change any number of others' 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -41,19 +41,35 @@ _FORMS = [
     "count(window={window}, where={is}) > X",
 ]
 """Of the further rules. `decision.drafting` explains how they are written."""
-_DRAFTS = 60
-_SHARES_FLAGGED = np.array([0.02, 0.07, 0.25])
+_DRAFTS, _DRAFTS_OF_A_LARGE_TABLE, _LARGE_TABLE = 110, 60, 500_000
+"""Rules that are alike share their noise, so more cost little privacy. From so many rows on they cost too much time."""
+_SHARES_FLAGGED = np.array([0.015, 0.05, 0.2])
 _RULES_AT_ONCE = 64
 _FEWEST = 10
 """A total to which fewer entities are expected to add is not worth its noise."""
-_USUAL, _TAIL = (3.5, 150), (0.3, 3)
-"""The two ranks of `_bounds`, in people for each one that the noise may add. So a larger table or budget reaches
-further into the tail."""
 _RARITY = 0.3
 """A total's weight falls with this power of its size: a small one needs less noise for the same relative error."""
 _WHOLE_TABLE: list[tuple[str | None, str | None]] = [(None, None)]
 MEASURES = 2
 """Of each rule in each scope: the entities flagged, and the alerts."""
+
+
+class _Reach(NamedTuple):
+    """Whose parts in a query are cut.
+
+    Each rank is in people for each one that the noise may add, so a larger table or budget reaches further.
+    """
+
+    cap_rank: float
+    """A history's alerts count up to `headroom` times those of the person with this rank in the sketch."""
+    headroom: float
+    """The real table's busiest people are often more extreme than any in the sketch."""
+    length_rank: float
+    """A vector that is longer than that of the person with this rank is scaled down."""
+
+
+_USUAL = _Reach(cap_rank=2, headroom=1, length_rank=30)
+_TAIL = _Reach(cap_rank=0.3, headroom=1.5, length_rank=1)
 
 
 def within_entities(rules: Sequence[Rule], roles: dict[str, str]) -> list[Rule]:
@@ -86,8 +102,13 @@ def counts_of(
     def of_alerts(alerts: np.ndarray) -> sparse.csc_array:
         entity = events.entity.codes[alerts]
         counts = [np.bincount(entity[rows[alerts]], minlength=events.entities) for rows in in_scope]
-        pairs = zip((member & (counts[0] > 0) for member in is_member), counts, strict=True)
-        return sparse.csr_array(np.array([part for pair in pairs for part in pair], np.float32)).T
+        flagged = np.flatnonzero(counts[0])
+        parts = [part[flagged] for pair in zip(is_member, counts, strict=True) for part in pair]
+        starts = np.arange(len(parts) + 1) * len(flagged)
+        cells = np.concatenate(parts, dtype=np.float32), np.tile(flagged, len(parts)), starts
+        block = sparse.csc_array(cells, (events.entities, len(parts)))
+        block.eliminate_zeros()
+        return block
 
     blocks = [of_alerts(np.arange(len(events)))]
     for first in range(0, len(rules), _RULES_AT_ONCE):
@@ -101,10 +122,6 @@ def bounded(counts: sparse.csr_array, how: Measurement) -> sparse.csr_array:
     parts = _weighted(counts, how.totals, how.caps, how.weights)
     parts.data /= np.repeat(np.maximum(_lengths(parts), 1), np.diff(parts.indptr))
     return parts
-
-
-def measured(events: Events, rules: Sequence[Rule], how: Measurement) -> sparse.csr_array:
-    return bounded(counts_of(events, rules, how.scopes), how)
 
 
 def _weighted(counts: sparse.csr_array, totals: np.ndarray, caps: Floats, weights: Floats) -> sparse.csr_array:
@@ -131,7 +148,8 @@ def measurements_of(
         people: About how many the real table has.
         deviation: That of each query's noise.
     """
-    scale, measurements, further = people / sketch.entities, {}, _further_conditions(sketch)
+    scale, measurements = people / sketch.entities, {}
+    further = _further_conditions(sketch, _DRAFTS if scale * len(sketch) < _LARGE_TABLE else _DRAFTS_OF_A_LARGE_TABLE)
     for name, conditions, scopes in ((TEAM, [], _scopes(sketch, declared)), (GRID, further, _WHOLE_TABLE)):
         rules = within_entities(teams if name == TEAM else rules_from(conditions, declared.roles), declared.roles)
         if not rules:
@@ -143,30 +161,27 @@ def measurements_of(
         is_measured |= total // MEASURES % len(scopes) == 0 if name == TEAM else total < MEASURES
         is_measured[0] = False  # The number of entities has a query of its own.
         is_of_alerts = total % MEASURES == 1
-        for query, totals, ranks in ((name, is_measured, _USUAL), (TAILS[name], is_measured & is_of_alerts, _TAIL)):
-            cap_rank, length_rank = (rank * deviation(query) / scale for rank in ranks)
-            bounds = _bounds(counts, np.flatnonzero(totals), scale, cap_rank, length_rank)
+        for query, totals, reach in ((name, is_measured, _USUAL), (TAILS[name], is_measured & is_of_alerts, _TAIL)):
+            bounds = _bounds(counts, np.flatnonzero(totals), scale, deviation(query), reach)
             measurements[query] = Measurement(conditions=conditions, scopes=scopes, **bounds)
     return measurements
 
 
-def _bounds(
-    counts: sparse.csr_array, totals: Longs, scale: float, cap_rank: float, length_rank: float
-) -> dict[str, Any]:
+def _bounds(counts: sparse.csr_array, totals: Longs, scale: float, deviation: float, reach: _Reach) -> dict[str, Any]:
     """The arrays of a `Measurement`, from the sketch's counts.
 
     Args:
         scale: The real table's people for each of the sketch's entities.
-        cap_rank: A history's alerts count up to those of the entity with this rank.
-        length_rank: A vector that is longer than that of the entity with this rank is scaled down.
+        deviation: That of the query's noise, in people.
     """
+    cap_rank, length_rank = reach.cap_rank * deviation / scale, reach.length_rank * deviation / scale
     by_total, caps, sizes = counts.tocsc(), np.ones(len(totals)), np.zeros(len(totals))
     for position, total in enumerate(totals):
         parts = by_total.data[by_total.indptr[total] : by_total.indptr[total + 1]]
         if len(parts):
-            caps[position] = _at_rank(parts, cap_rank)
+            caps[position] = reach.headroom * _at_rank(parts, cap_rank)
             sizes[position] = np.minimum(parts / caps[position], 1).sum() * scale
-    weights = np.maximum(sizes, _FEWEST) ** -_RARITY
+    weights = np.maximum(sizes, _FEWEST / reach.headroom) ** -_RARITY
     length = _at_rank(_lengths(_weighted(counts, totals, caps, weights)), length_rank)
     return {"totals": totals, "caps": caps, "weights": weights / length}
 
@@ -177,14 +192,11 @@ def _at_rank(values: Floats, rank: float) -> float:
 
 
 def _scopes(sketch: Events, declared: Declared) -> list[tuple[str | None, str | None]]:
-    """The whole table, and the classes and segments but for those that are nearly all of it."""
-    whole, *parts = scopes_of(sketch, declared.method.segments)
-    return [(whole.column, whole.value)] + [
-        (part.column, part.value) for part in parts if part.rows(sketch).mean() < 0.8
-    ]
+    """The whole table, and then the classes and segments."""
+    return [(scope.column, scope.value) for scope in scopes_of(sketch, declared.method.segments)]
 
 
-def _further_conditions(sketch: Events) -> list[str]:
-    drafts = drafts_of(_FORMS, vocabulary_of(sketch), _DRAFTS)
+def _further_conditions(sketch: Events, most_drafts: int) -> list[str]:
+    drafts = drafts_of(_FORMS, vocabulary_of(sketch), most_drafts)
     thresholds = thresholds_of(sketch, drafts, [_SHARES_FLAGGED * sketch.entities] * len(drafts))
     return [draft.at(threshold) for draft, own in zip(drafts, thresholds, strict=True) for threshold in own]

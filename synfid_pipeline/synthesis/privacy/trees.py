@@ -12,7 +12,8 @@ from ..model.columns import FRESH, SOURCES, ColumnsModel, Design, Treatment
 from ..model.trees import NODE, NONE, Tree, first_positions
 from .answers import Answer, Axis
 from .codings import number_codec
-from .estimates import chances
+from .estimates import chances, with_outliers
+from .grids import place_in_block
 
 
 class Table(NamedTuple):
@@ -23,6 +24,11 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, answer: Answer, *, ordered: bool = False) -> "Table":
         return cls(answer.axes, chances(answer, ordered=ordered))
+
+    @classmethod
+    def of_trait(cls, answer: Answer, *, ordered: bool = False) -> "Table":
+        """For a trait of a history, by its size, in which a few may be far from all others."""
+        return cls(answer.axes, with_outliers(chances(answer, ordered=ordered), answer))
 
     @classmethod
     def certain(cls, outcome: int, outcomes: int) -> "Table":
@@ -100,10 +106,10 @@ def columns_model(columns: Sequence[Column], context: Sequence[str], aliases: di
     trees = []
     for column in columns:
 
-        def position_of(name: str, own_block: int = block_of[column.design.name]) -> int:
+        def position_of(name: str, design: Design = column.design) -> int:
             if name in aliases:
                 return block_of[aliases[name]] + feature.CURRENT
-            return context.index(name) if name in context else own_block + int(getattr(feature, name))
+            return context.index(name) if name in context else block_of[design.name] + place_in_block(name, design)
 
         trees += [table.tree(position_of) for table in (column.sources, column.steps, column.codes)]
     return ColumnsModel(designs=designs, trees=trees)

@@ -1,0 +1,78 @@
+"""What the private model makes of noisy counts, where there are too few people to count."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from synfid_pipeline import generate
+from synfid_pipeline.synthesis.privacy import grids
+from synfid_pipeline.synthesis.privacy.answers import Answer, Axis
+from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
+from synfid_pipeline.synthesis.privacy.noise import Accountant
+from synfid_pipeline.synthesis.privacy.rare_rows import rare_share_table
+from synfid_pipeline.synthesis.privacy.tails import with_tail
+
+EDGES = grids.SIZES[1:]
+MIDDLES = (EDGES[:-1] + EDGES[1:] - 1) / 2
+
+
+def noisy(counts: np.ndarray, deviation: float, seed: int, *axes: Axis) -> Answer:
+    counts = counts + deviation * np.random.default_rng(seed).normal(size=counts.shape)
+    return Answer(share=1, deviation=deviation, counts=counts, axes=list(axes))
+
+
+def rows_beyond(size: int, sizes: np.ndarray) -> float:
+    """The estimated rows of histories that are longer, as the median over some draws of the noise."""
+    counts, log_edges = np.bincount(grids.bin_of(sizes, EDGES), minlength=len(MIDDLES)), np.log(EDGES - 0.5)
+    rows = []
+    for seed in range(9):
+        observed = noisy(counts, 5, seed).counts
+        first = smoothed(observed, 5, reach=3, widths=np.diff(log_edges))
+        rows.append(with_tail(first, observed, 5, log_edges) @ np.where(size < MIDDLES, MIDDLES, 0))
+    return float(np.median(rows))
+
+
+def test_a_heavy_tail_goes_on_where_the_noise_hides_it_and_a_limit_is_kept():
+    sizes = np.rint(3 * ((np.arange(5000) + 0.5) / 5000) ** (-1 / 1.3))
+    # Twelve people have more rows, and no bin holds three. Lighter tails fit too, so the estimate is a cautious one.
+    assert 0.25 < rows_beyond(300, sizes) / sizes[sizes > 300].sum() < 1
+    assert rows_beyond(60, sizes.clip(max=45)) == 0
+
+
+def test_an_axis_that_makes_no_difference_adds_little_noise_and_one_that_does_is_followed():
+    people, rates = np.array([8000, 800, 300, 100, 30, 0, 0, 0]), np.array([0.02, 0.3])
+    counts = people[:, None] * np.stack([1 - rates, rates], axis=1)[:, None]
+    axes = grids.BY_CLASS, Axis("other", tuple(range(7)))
+    found = np.array([chances(noisy(counts, 12, seed, *axes))[..., 1] for seed in range(10)])
+    assert found[:, 0].mean(axis=0) == pytest.approx(np.full(8, 0.02), abs=0.015)
+    assert found[:, 0].max() < 0.1
+    assert found[:, 1].mean(axis=0) == pytest.approx(np.full(8, 0.3), abs=0.04)
+
+
+@pytest.mark.parametrize(("power", "fewest", "most"), [(0, 400, 600), (-1, 1, 20)])
+def test_the_rare_rows_of_the_longest_histories_follow_the_trend_of_the_others(power, fewest, most):
+    """A history of 5,000 rows truly has 500 or 2. With the share of the last class that counts, it would have 77."""
+    sizes = np.repeat([20, 70, 200, 5000], [3000, 1500, 800, 2])
+    bins, counts = grids.bin_of(0.1 * (sizes / 20) ** power, grids.RARE_SHARES), np.zeros((4, 14))
+    axis = Axis("size", (40, 100, 300))
+    np.add.at(counts, (axis.place_of(sizes), bins), 1)
+    people = np.bincount(grids.bin_of(sizes, grids.SIZES), minlength=len(grids.SIZES) - 1)
+    table = rare_share_table(noisy(counts, 5, 0, axis), people)
+    of_longest = table.chances[table.axes[0].place_of(np.array([5000]))[0]]
+    middles = (grids.RARE_SHARES[:-1] + grids.RARE_SHARES[1:]) / 2
+    assert fewest < 5000 * of_longest @ middles < most
+
+
+def test_someone_who_strays_from_a_habit_returns_to_it_in_either_class(monkeypatch):
+    monkeypatch.setattr(Accountant, "noisy", lambda _, sums, share: sums)
+    monkeypatch.setattr(Accountant, "noisy_above_threshold", lambda _, sums, share: dict(sums))
+    random, card = np.random.default_rng(0), np.repeat(np.arange(300), 60)
+    rows = pd.DataFrame({"card": card, "step": random.integers(0, 700, len(card))})
+    rows["fraud"] = (random.random(len(card)) < 0.1).astype(int)
+    rows["method"] = np.where(random.random(len(card)) < 0.1, random.integers(0, 5, len(card)), card % 5)
+    roles = {"entity": "card", "time": "step", "label": "fraud", "payment_method": "method"}
+    table = generate(rows, columns=roles, epsilon=100, period=[0, 700], time_unit="h", calibrate=False)
+    is_usual = table.method == table.groupby("card").method.transform(lambda own: own.mode()[0])
+    of_others, of_fraud = is_usual.groupby(table.fraud).mean()  # Both are 0.92 in the real rows.
+    assert of_others == pytest.approx(0.92, abs=0.03)
+    assert of_fraud > 0.75
