@@ -12,6 +12,7 @@ from ..results.summary import Summary
 from ..study.records import private_fits
 from ..study.steps.diagnosis import diagnosis_of
 from ..study.steps.real import checked_rules
+from ..study.steps.results import scorecard
 from ..study.study import Study
 from . import options
 from .console import print_json, working
@@ -35,7 +36,8 @@ def explain(arguments: Namespace) -> int:
     if arguments.json:
         print_json(diagnosis.to_json())
     else:
-        terminal.show_diagnosis(f"{rule.name} on {partition}", diagnosis)
+        decision = scorecard.get(study.on(partition)).decision if study.finished(partition) else None
+        terminal.show_diagnosis(f"{rule.name} on {partition}", diagnosis, decision)
     return 0
 
 

@@ -76,7 +76,7 @@ def _what_may_be_written(column: ColumnDescription) -> list[str]:
 
     parts = [f"from {column.bounds[0]} to {column.bounds[1]}"] if column.bounds else []
     if column.values:
-        parts.append(listed(column.values))
+        parts.append(f"besides that, exactly {listed(column.values)}" if parts else listed(column.values))
     if column.fragments:
         parts.append(f"new values with {listed(column.fragments)}")
     return parts

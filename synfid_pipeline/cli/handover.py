@@ -6,6 +6,9 @@ from pathlib import Path
 from ..handover.export import check_request, export
 from ..handover.receiver import ReceiversFolder
 from ..report import terminal
+from ..results.decision import Decision
+from ..results.handover import Manifest
+from ..study.steps.results import scorecard
 from ..study.study import Study
 from . import options
 from .console import note, working
@@ -44,6 +47,8 @@ def run(arguments: Namespace) -> int:
         names = [name for name in manifest.rules if manifest.rules[name] == status]
         if names:
             terminal.say(f"  {status}: {', '.join(names)}")
+    if manifest.privacy:
+        _compare_with_report(manifest, scorecard.get(study.on(partition)).decision)
     terminal.say(sent.privacy)
     if sent.constants:
         terminal.say("These constants leave with the rules:")
@@ -54,3 +59,17 @@ def run(arguments: Namespace) -> int:
         note(f"{called} is left out: {why}.", "yellow")
     terminal.say("The report now names the files' hashes.")
     return 0
+
+
+def _compare_with_report(manifest: Manifest, decision: Decision) -> None:
+    """Say where a private folder, which may not look at the real table, judges otherwise than the team's report."""
+    differing = [name for name, status in manifest.rules.items() if status != decision.rules[name]]
+    if not differing and manifest.verdict == decision.verdict:
+        return
+    terminal.say(
+        f"That is by noisy totals. Your report uses the real table, so go by it: there the table is {decision.verdict}."
+    )
+    for name in differing:
+        line = f"  {name} is {manifest.rules[name]} in the folder, and {decision.rules[name]} in your report."
+        terminal.say(line, "yellow" if manifest.rules[name] == "fit" else None)
+    terminal.say("Telling the receiver what your report says is outside the guarantee.")

@@ -37,8 +37,8 @@ ROWS, SCHEMA = "dagster/row_count", "dagster/column_schema"
 _MOST_LINES = 5
 MOST_PLOTTED_RULES = 8
 _RANK = (
-    "Each table ranks by the adjusted gap, smallest first: the mean difference between real and synthetic trigger "
-    "rates, less what assigning entities explains. A generator that leaks real data ranks last."
+    "Adjusted DR is the mean gap between real and synthetic trigger rates, less what assigning entities explains, as a "
+    "multiple of its noise. The smallest such gap ranks first, and a generator that leaks real data last."
 )
 
 
@@ -141,7 +141,7 @@ def _board(summary: Summary) -> dg.MetadataValue[Any]:
             blocks.append(
                 f"{tables.escaped(row.generator)}: **{decision.verdict}**, {statement(decision.disclosure).brief}. "
                 f"Rules off: {len(decision.named('off'))} of {len(decision.rules)}. "
-                f"Adjusted gap {wording.gap(row.adjusted_gap)}, rank {row.rank}."
+                f"Adjusted DR {wording.ratio(row.dr_adjusted)}, rank {row.rank}."
             )
     if blocks:
         blocks.append(_RANK)
@@ -153,7 +153,7 @@ def _answer(summary: Summary) -> Metadata:
     """Which table to take, as the report opens with it: in words, and as its generator and seed."""
     said = answer(summary)
     if not said.use:
-        return {"answer": f"{said.headline}."}
+        return {"answer": " ".join(filter(None, [f"{said.headline}.", said.ranking, said.offer]))}
     table = said.use.table
     about = {"answer": f"{said.headline}. Take the table of seed {table.seed}."}
     return about | {"answer/generator": table.generator, "answer/seed": str(table.seed)}  # A number would be plotted.

@@ -54,6 +54,8 @@ class Answer:
     others: list[Objection] = field(default_factory=list)
     offer: str | None = None
     """Where no table is fit, what else the team can try."""
+    ranking: str | None = None
+    """Where no table serves, which generator still comes closest."""
     handover: str | None = None
     """The command that hands a fit table over."""
 
@@ -87,7 +89,9 @@ def answer(summary: Summary) -> Answer:
         headline = "Use none of these tables" if len(rows) > 1 else f"Do not use {rows[0].generator}"
         if any(row.decision.verdict == "undetermined" for row in rows):
             headline = "There is too little data to approve a table"
-        return Answer(headline, others=[objection(summary, row) for row in rows], offer=offer)
+        return Answer(
+            headline, others=[objection(summary, row) for row in rows], offer=offer, ranking=_ranking(summary)
+        )
 
     name, rules = use.row.generator, counted(len(use.rules), "rule")
     is_fit_for_all = len(use.rules) == len(use.table.decision.rules)
@@ -99,7 +103,18 @@ def answer(summary: Summary) -> Answer:
     others = [objection(summary, row) for row in rows[1:]]
     ready = use.verdict == "fit" and use.table.decision.disclosure.verdict == "clear"
     handover = f"synfid handover {name} --seed {use.table.seed} --to FOLDER" if ready else None
-    return Answer(headline, use, _points(use), others, offer, handover)
+    return Answer(headline, use, _points(use), others, offer, handover=handover)
+
+
+def _ranking(summary: Summary) -> str | None:
+    """A sentence on who ranks first. Only generators with one assignment are ranked against each other."""
+    candidates = [row for row in summary.leaderboard if not row.decision.copies]
+    assignments = [row.assignment for row in candidates]
+    first = [row for row in candidates if row.rank == 1 and assignments.count(row.assignment) > 1]
+    if not first:
+        return None
+    names = [f"{row.generator} (tied with {some(row.tied_with)})" if row.tied_with else row.generator for row in first]
+    return f"By adjusted DR, which approves nothing, {some(names)} {'ranks' if len(first) == 1 else 'rank'} first."
 
 
 def _points(use: Use) -> dict[str, list[str]]:

@@ -42,6 +42,13 @@ def search_rows(disclosure: Disclosure) -> list[SearchRow]:
     return rows
 
 
+def p_value(value: float | None) -> str:
+    """To two digits, or nothing for a figure that is no test."""
+    if value is None:
+        return ""
+    return "<0.001" if value < 0.001 else f"{value:.2g}"
+
+
 def listed_values(disclosure: Disclosure) -> tuple[list[RealValues], int]:
     """The columns whose real values are listed, those with identifiers or rare values first, and how many are not."""
     ordered = sorted(disclosure.real_values, key=lambda values: (values.kind == "category", not values.rare))

@@ -117,9 +117,10 @@ def leaderboard_markdown(summary: Summary) -> str:
     advice = answer.answer(summary)
     blocks = [f"## {escaped(summary.title)}\n"] if summary.title else []
     opening = [*advice.scope, *(f"Caution: {caution.text}" for caution in advice.cautions[:1])]
-    if advice.offer:
-        opening.append(advice.offer)
-    blocks.append(" ".join([f"**{escaped(advice.headline)}.**", *map(escaped, opening)]) + "\n")
+    if advice.ranking:
+        opening.append(advice.ranking)
+    offer = [advice.offer] if advice.offer else []  # It has no text of the user's, and its backticks mark code.
+    blocks.append(" ".join([f"**{escaped(advice.headline)}.**", *map(escaped, opening), *offer]) + "\n")
     if summary.leaderboard:
         decisions = (
             [

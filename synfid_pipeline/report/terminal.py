@@ -11,6 +11,7 @@ from rich.table import Table
 from ..evaluation.decision.choice import Use, by_merit
 from ..evaluation.metrics.noise import NO_RATIO
 from ..results.changes import Changes
+from ..results.decision import Decision
 from ..results.diagnosis import RuleDiagnosis
 from ..results.summary import Standing, Summary
 from ..tables.events import ALL
@@ -85,6 +86,8 @@ def _opening(summary: Summary, advice: answer.Answer) -> list[_Line]:
     if advice.chosen:
         lines.append(_Line(" ".join(advice.scope)))
         lines += _some([f"Caution: {caution.text}" for caution in advice.cautions], 1)
+    if advice.ranking:
+        lines.append(_Line(advice.ranking))
     return lines
 
 
@@ -179,8 +182,11 @@ def show_skipped(skipped: dict[str, str]) -> None:
         say(f"Skipped {name}: {reason}", "dim")
 
 
-def show_diagnosis(title: str, diagnosis: RuleDiagnosis) -> None:
+def show_diagnosis(title: str, diagnosis: RuleDiagnosis, decision: Decision | None) -> None:
+    """A rule's status and worst gap, if the table has its `decision` yet, and then the causes."""
     say(title, "bold")
+    if decision:
+        say(f"It is {decision.rules[diagnosis.rule]}: {decision.gaps[diagnosis.rule].text}.")
     say(f"{diagnosis.finding.text} That is off." if diagnosis.finding.off else diagnosis.finding.text)
     say(f"Gap in entities flagged: {wording.gap(diagnosis.gap)}; verdict: {wording.VERDICTS[diagnosis.verdict]}\n")
     for cause in diagnosis.causes:

@@ -72,7 +72,8 @@ def signed_percent(gap: float | None) -> str:
 
 
 def signed_gap(worst: WorstGap) -> str:
-    return "+∞" if worst.gap is None else signed_percent(worst.gap)
+    """As `signed_percent`. Against a real zero no ratio exists."""
+    return "over 0" if worst.gap is None else signed_percent(worst.gap)
 
 
 def real_with_band(name: MeasureName, measure: Measure) -> str:

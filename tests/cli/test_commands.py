@@ -1,9 +1,11 @@
 import shutil
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from synfid_pipeline import trigger_table
+from synfid_pipeline.cli import handover
 from synfid_pipeline.cli.main import COMMANDS
 from synfid_pipeline.config.method import Partition
 from synfid_pipeline.config.project import Project
@@ -124,3 +126,13 @@ def test_out_of_memory_the_advice_is_in_the_commands_own_settings(synfid, monkey
     generate = ["generate", "real.csv", "--output", "made.csv", "--entity", "card", "--time", "time"]
     assert "smaller --scale, or a --sample" in synfid(*generate).err
     assert "turn layers off" in synfid("run").err
+
+
+def test_a_private_folders_statuses_are_set_beside_the_reports_where_they_differ(capsys):
+    folder = SimpleNamespace(verdict="fit", rules={"burst": "fit", "spend": "fit"})
+    handover._compare_with_report(folder, folder)
+    assert capsys.readouterr().out == ""
+    handover._compare_with_report(folder, SimpleNamespace(verdict="unfit", rules={"burst": "fit", "spend": "off"}))
+    said = capsys.readouterr().out
+    assert "spend is fit in the folder, and off in your report." in said
+    assert "burst" not in said

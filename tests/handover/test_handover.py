@@ -66,6 +66,8 @@ def test_the_command_evaluates_writes_the_folder_and_names_its_hashes_in_the_rep
     assert ("`any_payment`" in may, "`large`" in may, "`large`" in may_not) == (True, False, True)
     assert assert_stands_alone(folder, manifest, monkeypatch).any().all()
 
+    assert "\nIt is off: " in synfid("explain", "b", "large", "--config", project.config).out
+
     report = project.path / "results/report.html"
     assert all(checksum in report.read_text() for checksum in hashes.values())
     assert "This report is its evidence" in report.read_text()

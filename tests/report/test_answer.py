@@ -58,6 +58,18 @@ def test_the_answer_names_the_table_and_its_rules(names, headline, scope):
     assert len(found.others) == len(names) - bool(scope)
 
 
+def test_where_no_table_serves_the_answer_names_the_first_of_those_that_are_ranked_together():
+    summary = only("no_ids", "copy")
+    row, copy = summary.leaderboard
+    assert answer(summary).ranking is None
+    [table] = (result for result in summary.results if result.generator == "no_ids")
+    results = [*summary.results, table.model_copy(update={"generator": "closer"})]
+    rows = [row.model_copy(update={"generator": "closer"}), row.model_copy(update={"rank": 2}), copy]
+    summary = summary.model_copy(update={"leaderboard": rows, "results": results})
+    assert "closer ranks first" in answer(summary).ranking
+    assert answer(summary).ranking in tables.leaderboard_markdown(summary)
+
+
 def test_each_other_table_gets_its_own_cause():
     causes = {other.row.generator: other.cause for other in answer(only("fresh", "dear", "tiny", "copy")).others}
     assert list(causes.items()) == [

@@ -47,7 +47,8 @@ def gap(name: MeasureName, relative: float, scope: Scope) -> str:
     if math.isnan(relative) or relative == -1:
         return f"no {noun}{where}"
     if math.isinf(relative):
-        return f"{noun}{where} where real traffic has none"
+        is_share = name in ("precision", "catch_rate")
+        return f"a {noun}{where} above the real zero" if is_share else f"{noun}{where} where real traffic has none"
     if relative >= 1:
         return f"{amount(round(1 + relative, 1))} times the {noun}{where}"
     # A tolerance is a round number, and a gap just beside it must not read as if it lay on it.
