@@ -1,10 +1,12 @@
 """`synfid run` as users wait for it: on small tables, unchanged, with many rules, and the demo."""
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from synfid_pipeline.report.pictures import paint
 from synfid_pipeline.study.steps.report import report_content
 from synfid_pipeline.study.study import Study
 
-from .common import seconds, show, show_targets
+from .common import fastest, processor_seconds, seconds, show, show_targets
 from .workloads import varied_rules
 
 ROOT = Path(__file__).parents[1]
@@ -77,7 +79,28 @@ def small_tables(folder: Path) -> dict[str, str]:
     return {name: f"../{name}.parquet" for name in names[1:]}
 
 
-def main() -> None:
+def first_handover() -> None:
+    """`init`, `run` and `handover` from a CSV of 20,000 rows, with the audit, over importing three libraries."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        simulate(900, 3, largest=300).iloc[:20_000].to_csv(folder / "payments.csv", index=False)
+        python("-m", "tests.kernels")
+        config = ["--config", folder / "study" / "synfid.yaml"]
+        commands = {
+            "init": [folder / "study", "--real", folder / "payments.csv"],
+            "run": config,
+            "handover": ["ours", *config, "--to", folder / "vendor"],
+        }
+        times = {
+            command: processor_seconds(partial(python, "-m", "synfid_pipeline", command, *arguments))
+            for command, arguments in commands.items()
+        }
+    importing = fastest({"imports": partial(python, "-c", "import dagster, pandas, sklearn")}, 3, processor_seconds)
+    show(["Processor seconds", *times, *importing], [["", *(f"{time:.1f}" for time in (times | importing).values())]])
+    show_targets([("The three commands over the imports", sum(times.values()) / importing["imports"], "at most", 10)])
+
+
+def runs() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         generators = small_tables(folder)
@@ -101,6 +124,14 @@ def main() -> None:
         ("Drawing's share of the demo", drawing / demo, "at most", 0.2),
         ("Dagster's share of a run with 100 rules", 1 - direct / through, "at most", 0.5),
     ])  # fmt: skip
+
+
+def main() -> None:
+    parts = {"runs": runs, "first-handover": first_handover}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    for name in parser.parse_args().parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from ...compiled import Flags, Hashes, Longs
+from ...engine.kernels.grouping import changes
 from ...streams import seeded
 from ...tables.events import Events
 from ...tables.ordering import row_hashes
@@ -159,9 +160,10 @@ def _in_class(events: Events, value: str) -> Flags:
 def _equal_rows(tables: SearchedTables, names: Sequence[str]) -> CopiedRows:
     """The test for rows that equal a real one in all these columns, with the two controls of `_near_rows`.
 
-    Unlike that search, this asks about every row, so it finds a few dozen copies among millions.
+    Unlike that search, this asks about every row, so it finds a few dozen copies among millions. For that,
+    the real control is of all parts too: a small one could not rule out that chance gives so few.
     """
-    random, real = seeded(0, "equal rows"), tables.real.parts[0]
+    random = seeded(0, "equal rows")
 
     def hashes(events: Events) -> Hashes:
         return row_hashes((events.column(name).hashes() for name in names), len(events))
@@ -172,22 +174,18 @@ def _equal_rows(tables: SearchedTables, names: Sequence[str]) -> CopiedRows:
         return row_hashes(columns, len(events))
 
     owners_of = partial(_owners, by_row=_has_few_entities(tables.real))
-    control, control_owners = _sorted_with(hashes(real), owners_of(real))
-    control_is_equal = np.zeros(len(control), bool)
-    rows = equal = distinct_equal = mixed_equal = 0
+    rows = equal = distinct_equal = mixed_equal = real_rows = real_equal = 0
     ranges = max(len(tables.real.parts), len(tables.synthetic.parts))
-    with HashRanges(ranges) as all_real, HashRanges(ranges) as all_synthetic, HashRanges(ranges) as all_mixed:
+    with HashRanges(ranges, fields=2) as all_real, HashRanges(ranges) as all_synthetic, HashRanges(ranges) as all_mixed:
         for part in tables.synthetic:
             all_synthetic.add(hashes(part))
             all_mixed.add(shuffled(part))
-        for part in tables.real_parts():
-            known, owners = _sorted_with(hashes(part), owners_of(part))
-            all_real.add(known)
-            # Equal rows lie together, so another owner's is nearly always the first or the last of them.
-            for end in (np.searchsorted(known, control), np.searchsorted(known, control, "right") - 1):
-                same_row = known.take(end, mode="clip") == control
-                control_is_equal |= same_row & (owners.take(end, mode="clip") != control_owners)
-        for known, synthetic, mixed in zip(all_real, all_synthetic, all_mixed, strict=True):
+        for position, part in enumerate(tables.real_parts()):
+            is_control = position < len(tables.real.parts)  # The dropped rows and the holdout come after.
+            all_real.add(hashes(part), owners_of(part), np.full(len(part), is_control, np.uint64))
+        for (known, owners, in_control), [synthetic], [mixed] in zip(all_real, all_synthetic, all_mixed, strict=True):
+            real_rows += int(in_control.sum())
+            real_equal += int(in_control[_has_another_owner(known, owners)].sum())
             found = _among(synthetic, known)
             rows += len(synthetic)
             equal += len(found)
@@ -199,7 +197,7 @@ def _equal_rows(tables: SearchedTables, names: Sequence[str]) -> CopiedRows:
         weight = _EQUAL_MARGIN * rows
         return float(bdtrc(distinct_equal - 1, distinct_equal + control_hits, weight / (weight + control_rows)))
 
-    controls = [(int(control_is_equal.sum()), len(control)), (mixed_equal, rows)]
+    controls = [(real_equal, real_rows), (mixed_equal, rows)]
     chance = max(hits / asked for hits, asked in controls)
     largest_p = max(p_value(hits, asked) for hits, asked in controls)
     share = equal / rows
@@ -212,7 +210,9 @@ def _among(hashes: Hashes, known: Hashes) -> Hashes:
     return hashes[known.take(np.searchsorted(known, hashes), mode="clip") == hashes] if len(known) else hashes[:0]
 
 
-def _sorted_with(hashes: Hashes, owners: Hashes) -> tuple[Hashes, Hashes]:
-    """The hashes sorted, and their owners in the same order."""
-    order = np.argsort(hashes)
-    return hashes[order], owners[order]
+def _has_another_owner(hashes: Hashes, owners: Hashes) -> Flags:
+    """(row,): whether a row of another owner has the same hash. The hashes are sorted."""
+    run = np.cumsum(changes(hashes))  # Numbers each stretch of equal hashes.
+    is_shared = np.zeros(len(hashes) + 1, bool)
+    is_shared[run[changes(owners) & ~changes(hashes)]] = True
+    return np.asarray(is_shared[run])

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -5,6 +6,7 @@ from benchmarks.common import Bench
 from synfid_pipeline import evaluate
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
+from synfid_pipeline.evaluation.disclosure.hash_ranges import HashRanges
 from synfid_pipeline.study import whole_tables
 from synfid_pipeline.study.reading import read_real
 from synfid_pipeline.study.steps.disclosure import disclosure
@@ -49,6 +51,18 @@ def test_under_a_sample_every_row_lands_in_one_part_with_its_whole_entity(small_
     assert sum(len(part) for part in table.dropped) == 50
     assert sorted(size for part in table.parts for size in part.sizes) == sorted(REAL["card"].value_counts())
     assert sum(part.columns["amount"].values.sum() for part in table) == pytest.approx(real["amount"].sum())
+
+
+def test_hashes_come_back_sorted_and_complete_range_by_range():
+    parts = [np.random.default_rng(seed).integers(2**64, size=300 * seed, dtype=np.uint64) for seed in range(4)]
+    parts.append(np.array([0, 0, 2**64 - 1], np.uint64))
+    with HashRanges(5, fields=1) as hashes:
+        for part in parts:
+            hashes.add(part, ~part)
+        ranges = list(hashes)
+    ascending = np.sort(np.concatenate(parts))
+    np.testing.assert_array_equal(np.hstack(ranges), [ascending, ~ascending])
+    assert max(lines.shape[1] for lines in ranges) < 450
 
 
 def test_copies_of_rows_outside_the_sample_are_found(small_parts):

@@ -6,9 +6,11 @@ from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import synfid_pipeline as synfid
+from benchmarks.common import Bench
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.method import Method
 from synfid_pipeline.evaluation.decision import probes
@@ -18,7 +20,8 @@ from synfid_pipeline.schema.invariants.discovery import discover
 from synfid_pipeline.study.reading import read_real
 from synfid_pipeline.study.shards import counting, table
 from synfid_pipeline.study.shards.budget import share_to_sample, within_memory
-from tests.study.shards.tables import COLUMNS, MEMORY, SETTINGS, exact, payments
+from synfid_pipeline.study.steps.disclosure import disclosure
+from tests.study.shards.tables import COLUMNS, MEMORY, RULES, SETTINGS, exact, payments
 
 METHOD = Method(columns=COLUMNS, memory=MEMORY)
 
@@ -65,6 +68,18 @@ def test_probes_and_invariants_are_counted_on_all_rows(real, tmp_path):
     expected = tallies(found, whole)
     assert sum(tally.broken > 0 for tally in expected) >= 2
     np.testing.assert_allclose(counting.tallies_of(shards, sample, found), expected, rtol=1e-12)
+
+
+def test_a_few_copied_rows_are_found_in_whichever_shard_they_lie(real):
+    whole, fresh = (rows.dropna(subset=["card", "time"]) for rows in (real, payments(200, 2)))
+    copies = whole.sample(40, random_state=0).assign(card=lambda rows: rows["card"] + 10**6)
+    table = pd.concat([fresh.assign(card=fresh["card"] + 10**7), copies])
+    in_shards = Bench(whole, COLUMNS, RULES[:1], memory=MEMORY).against(table)
+
+    found = disclosure.get(in_shards)
+    assert "The tables were searched in up to" in " ".join(found.cautions)
+    assert [finding.kind for finding in found.findings] == ["rows"]
+    assert found.near_copies == pytest.approx(len(copies) / len(table), rel=0.25)
 
 
 def test_a_stopped_run_resumes_from_its_finished_shards(real, tmp_path, monkeypatch, caplog):
