@@ -53,7 +53,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.linking
 	$(BIN)/python -m benchmarks.linking_accuracy
 	$(BIN)/python -m benchmarks.disclosure --parts speed
-	$(BIN)/python -m benchmarks.histories --parts speed
+	$(BIN)/python -m benchmarks.histories --parts speed wide
 	$(BIN)/python -m benchmarks.other_generators
 	$(BIN)/python -m benchmarks.sql
 

@@ -41,7 +41,7 @@ from . import peers
 from .common import peak_gib, show, show_targets
 from .cookbook import varied_book
 from .real_data import JUDGED_ON, TUNED_ON, RealTable
-from .workloads import by_role
+from .workloads import COLUMNS, by_role
 
 HELD_OUT = 0.25
 OUTSIDE_RULES = Path(__file__).with_name("outside_rules")
@@ -192,7 +192,7 @@ def ten_times() -> None:
 def speed() -> None:
     real = simulate()
     generate(simulate(50), columns=ROLES)  # Loads the kernels.
-    polars = min(timed(partial(peers.with_polars, pl.from_pandas(by_role(real)))) for _ in range(5))
+    polars = np.min([timed(partial(peers.with_polars, pl.from_pandas(by_role(real)))) for _ in range(5)], axis=0)
     usual = timed(partial(generate, real, columns=ROLES))
     command = [sys.executable, "-m", __spec__.name, "--parts", "ten-times"]
     *larger, rows, peak = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
@@ -201,16 +201,35 @@ def speed() -> None:
     show(heads, ([kind, *(f"{times[index]:.2f}" for times in (polars, usual, larger))] for index, kind in kinds))
     show_targets(
         [
-            ("Fitting, drawing and calibrating over Polars' five rules", usual[0] / polars[0], "at most", 50),
-            ("10 times the rows", 10 * (larger[0] / rows) / (usual[0] / len(real)), "at most", 12),
+            ("Fitting, drawing and calibrating over Polars' five rules", usual[1] / polars[1], "at most", 50),
+            ("10 times the rows", 10 * (larger[1] / rows) / (usual[1] / len(real)), "at most", 12),
             ("Peak GiB at 10 times the rows", peak, "at most", 8),
         ]
     )
 
 
+def wide_table(columns: int) -> pd.DataFrame:
+    """The roles' five columns, and then numbers and categories in turn. Each leans on the column before it."""
+    rows, random = by_role(simulate(400, largest=100)), np.random.default_rng(0)
+    further, latent = {}, np.log1p(rows["amount"].to_numpy())
+    for number in range(columns - len(rows.columns)):
+        latent = 0.6 * latent + random.normal(size=len(rows))
+        further[f"x{number}"] = (
+            np.array([*"abcde"])[np.digitize(latent, [-1, 0, 1, 2])] if number % 2 else latent.round(2)
+        )
+    return pd.concat([rows, pd.DataFrame(further, index=rows.index)], axis=1)
+
+
+def ten_times_the_columns() -> None:
+    generate(by_role(simulate(50)), columns=COLUMNS, calibrate=False)  # Loads the kernels.
+    seconds = [timed(partial(generate, wide_table(columns), columns=COLUMNS))[1] for columns in (10, 100)]
+    show(["10 columns", "100 columns"], [[f"{own:.1f} processor seconds" for own in seconds]])
+    show_targets([("Ten times the columns", seconds[1] / seconds[0], "at most", 12)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=["quality", "speed", "ten-times"], default=["quality"])
+    parser.add_argument("--parts", nargs="+", choices=["quality", "speed", "ten-times", "wide"], default=["quality"])
     parser.add_argument(
         "--data", nargs="+", choices=["simulator", "retail", "ledger", "purchase", "grocery", "CD"], help="default: all"
     )
@@ -218,6 +237,7 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.getLogger("synfid").setLevel(logging.ERROR)
     parts = {"quality": partial(quality, arguments.data, arguments.seeds), "speed": speed, "ten-times": ten_times}
+    parts["wide"] = ten_times_the_columns
     for name in arguments.parts:
         parts[name]()
 
