@@ -27,8 +27,10 @@ if TYPE_CHECKING:  # Only a project that uses the model should wait for it to lo
     from ..synthesis.fitted import Fitted
 
 KEPT_ONE_IN = 3
-_POOL_ROWS, _MOST_TABLES = 1_000_000, 12
-"""For a small table the model draws a larger pool, up to these limits, as few entities then decide each total."""
+_AMPLE_TABLES, _AMPLE_ENTITIES = 12, 10_000
+"""Few entities decide each total of a small table, so its pool is larger: so many tables, and so many entities."""
+_POOL_ROWS, _MOST_TABLES = 1_000_000, 40
+"""The limits of such a pool."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,13 @@ class Maker:
         from ..synthesis.drawing import Draw
 
         entities = max(1, round(model.scale * fitted.entities))
+        ample = max(_AMPLE_TABLES, _AMPLE_ENTITIES // entities)
         affordable = int(_POOL_ROWS / (model.scale * fitted.rows))
         draw = Draw(
             fitted,
             self.schema,
             entities=entities,
-            tables=int(np.clip(affordable, KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
+            tables=int(np.clip(min(ample, affordable), KEPT_ONE_IN, _MOST_TABLES)) if model.calibrate else 1,
             seed=self.seed,
             progress=lambda done: self.progress("Drawing histories", done),
         )

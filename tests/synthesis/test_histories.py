@@ -226,3 +226,34 @@ def test_a_number_that_follows_a_category_is_not_taken_from_one_busy_person():
     real["limit"] = random.uniform(100, 900, 100).round(2)[tier]
     limits = set(drawn(real, {"entity": "card", "time": "time"})["limit"])
     assert limits == set(real["limit"][card != 300])
+
+
+def test_an_account_has_one_monthly_fee_and_one_credit_of_interest_beside_its_other_rows():
+    month_ends, random = pd.date_range("2024-01-01", periods=8, freq="ME"), np.random.default_rng(0)
+    rows = []
+    for account in range(150):
+        kinds = ["interest", "fee"][: 1 + (account % 3 > 0)]
+        rows += [(account, day, kind) for day in month_ends for kind in kinds]
+        rows += [(account, month_ends[0] + pd.Timedelta(days=day), "cash") for day in random.integers(200, size=8)]
+    real = pd.DataFrame(rows, columns=["account", "time", "kind"])
+    real["amount"] = random.lognormal(3, 1, len(real)).round(2)
+    made = drawn(real, {"entity": "account", "time": "time", "amount": "amount"})
+    recurring = made[made.kind != "cash"]
+    assert recurring.duplicated(["account", "time", "kind"]).mean() < 0.005
+    assert recurring.groupby("kind").account.nunique().to_dict() == pytest.approx({"interest": 150, "fee": 100}, 0.15)
+
+
+def test_a_small_merchants_customers_come_on_no_closer_days_than_chance_brings_them():
+    random, rows = np.random.default_rng(0), 6000
+    real = pd.DataFrame({
+        "account": random.integers(1500, size=rows),
+        "time": START + pd.to_timedelta(random.integers(365 * 86400, size=rows), "s"),
+        "shop": random.integers(1000, 2500, size=rows),
+    })  # fmt: skip
+
+    def within_a_day(table):
+        first_visits = table.sort_values("time").drop_duplicates(["account", "shop"])
+        return (first_visits.groupby("shop").time.diff() < pd.Timedelta(days=1)).sum()
+
+    made = drawn(real, {"entity": "account", "time": "time", "merchant": "shop"})
+    assert within_a_day(made) < 1.7 * within_a_day(real)

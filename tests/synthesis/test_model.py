@@ -6,7 +6,8 @@ import pytest
 
 from synfid_pipeline.synthesis.fitted import Fitted
 from synfid_pipeline.synthesis.fitting.clock import fit_clock
-from synfid_pipeline.synthesis.fitting.growing import Examples, Outcomes, grow
+from synfid_pipeline.synthesis.fitting.examples import Examples, Outcomes
+from synfid_pipeline.synthesis.fitting.growing import grow
 from synfid_pipeline.synthesis.fitting.histories import fit
 from synfid_pipeline.synthesis.fitting.latent import likely_rates
 from synfid_pipeline.synthesis.fitting.recurring import find_series
@@ -35,8 +36,8 @@ def grown(features, outcome, person):
 
 
 def test_every_leaf_has_ten_people_though_each_person_could_be_told_apart():
-    person = np.repeat(np.arange(300), 30)
-    features = np.random.default_rng(0).random((3, 300))[:, person].astype(np.float32)
+    person = np.repeat(np.arange(1500), 30)
+    features = np.random.default_rng(0).random((3, 1500))[:, person].astype(np.float32)
     tree = grown(features, person % 2, person)
     people = pd.Series(person).groupby(leaf_lines(tree, features)).nunique()
     assert len(people) > 10
@@ -51,6 +52,40 @@ def test_one_persons_many_rows_do_not_fill_a_leaf():
     features = is_fraud[None].astype(np.float32)
     tree = grown(features, outcome, person)
     assert tree.chances[leaf_lines(tree, features)[-1], 2] < 0.35
+
+
+def chances_of(tree, features):
+    """(rows, outcomes), with the corrections."""
+    chances = np.prod([part.chances[leaf_lines(part, features)] for part in (tree, *tree.corrections)], axis=0)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def test_corrections_learn_the_many_weak_effects_that_one_tree_misses():
+    random = np.random.default_rng(0)
+    features, unseen = random.integers(2, size=(2, 24, 6000)).astype(np.float32)
+
+    def truth(features):
+        return 1 / (1 + np.exp(-0.4 * (features - 0.5).sum(axis=0)))
+
+    tree = grown(features, (random.random(6000) < truth(features)).astype(int), np.arange(6000))
+    alone = tree.model_copy(update={"corrections": []})
+    slopes = [np.polyfit(truth(unseen), chances_of(model, unseen)[:, 1], 1)[0] for model in (alone, tree)]
+    assert slopes[0] < 0.6
+    assert slopes[1] > 0.75
+
+
+def test_no_correction_rests_on_a_few_people_or_follows_one():
+    """Of the forty people whom the first feature sets apart, one has 300 rows with an outcome that is rare."""
+    random = np.random.default_rng(0)
+    person = np.concatenate([np.repeat(np.arange(1000), 5), np.full(300, 1000)])
+    features = np.vstack([(person < 39) | (person == 1000), random.integers(2, size=(12, len(person)))]).astype("f4")
+    outcome = (random.random(len(person)) < features[1:].mean(axis=0)).astype(int)
+    outcome[(person == 1000) | (random.random(len(person)) < 0.02)] = 2
+    tree = grown(features, outcome, person)
+    assert tree.corrections
+    for correction in tree.corrections:
+        assert pd.Series(person).groupby(leaf_lines(correction, features)).nunique().min() >= 10
+    assert chances_of(tree, features)[person < 39, 2].mean() < 0.1
 
 
 def test_a_pair_is_ruled_out_if_chance_would_have_given_it_even_where_one_person_has_it():

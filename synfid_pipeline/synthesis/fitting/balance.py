@@ -16,6 +16,7 @@ from .encoding import Encoder
 from .tables import encode_numbers
 
 _OPENING, _USUAL, _OVERDRAWN = (f"{HIDDEN}{which} balance" for which in ("opening", "usual", "overdrawn"))
+_TURNOVER = f"{HIDDEN}turnover"
 
 
 class RealBalance(NamedTuple):
@@ -37,9 +38,10 @@ def real_balance(real: RealRows, known: Sequence[facts.Fact | None]) -> RealBala
 
 
 def hidden_columns(balance: RealBalance, real: RealRows) -> list[Encoded]:
-    """Constants for each entity's balance: where it starts, where it usually is, and whether it is ever below zero."""
-    after = balance.around[:, 1]
+    """Constants for each entity's balance: its usual move, its start, its mean, and whether it is ever below zero."""
+    before, after = balance.around.T
     constants = {
+        _TURNOVER: (np.bincount(real.entity, np.abs(after - before)) / np.diff(real.starts))[real.entity],
         _OPENING: balance.opening,
         _USUAL: (np.bincount(real.entity, after) / np.diff(real.starts))[real.entity],
         _OVERDRAWN: (np.bincount(real.entity, after < 0) > 0)[real.entity].astype(float),

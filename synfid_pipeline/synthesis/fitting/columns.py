@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import Flags, Floats, Ints, Longs, in_parallel
-from ...schema.holders import Noise
+from ...schema.holders import FEWEST_PEOPLE, Noise, holders
 from ..codecs.numbers import NULL_CODE
 from ..model import features as feature
 from ..model.arrays import Memory, Model, Rows, Shared
@@ -14,6 +14,7 @@ from ..model.columns import (
     AS_REFERENCE,
     CODE_TREE,
     FRESH,
+    KIND_STATE,
     OVERDRAWING,
     SOURCE_TREE,
     SOURCES,
@@ -28,8 +29,9 @@ from ..model.columns import (
 )
 from ..model.sampler import walk
 from ..model.trees import NONE, Tree
-from .growing import Examples, Outcomes, either, grow
-from .supports import Variable, allowed_pairs, information, pair_holders
+from .examples import Examples, Outcomes
+from .growing import either, grow
+from .supports import Variable, allowed_in_kinds, allowed_pairs, information, pair_holders
 
 _MOST_EXAMPLES, _MOST_FEATURE_CELLS = 150_000, 40_000_000
 """A larger table, or a wider one, lends a sample of its rows to the trees."""
@@ -61,6 +63,7 @@ def fit_columns(
     name: str,
     *,
     nominal_context: Sequence[int] = (),
+    linear_context: Sequence[int] = (),
     balance: tuple[Balance, np.ndarray] | None = None,
 ) -> ColumnsModel:
     """The model of these columns, in their order.
@@ -68,6 +71,7 @@ def fit_columns(
     Args:
         person: (rows,). Each one's rows are together.
         name: It tells this table's noise from another's.
+        linear_context: The features of the frame that a number's score may rise or fall with evenly.
         balance: A running balance, and its real values as in `Rows.balance`.
     """
     if not columns:
@@ -83,7 +87,7 @@ def fit_columns(
     # The linear guesses and the values' appeal are fitted to a first pass, and change the features of the second.
     features, blocks = _observed(model, frame, rows, shared, chosen)
     cells = rows.cells[chosen]
-    terms = [_fit_terms(designs, blocks, position, features, cells) for position in range(len(designs))]
+    terms = [_fit_terms(designs, blocks, position, features, cells, linear_context) for position in range(len(designs))]
     designs = [_with_appeal(design, cells[:, position]) for position, design in enumerate(designs)]
     model = model.model_copy(update={"terms": terms, "designs": designs})
     if any(terms) or any(design.appeal for design in designs):
@@ -92,11 +96,6 @@ def fit_columns(
     examples = Examples.of(features, [*nominal_context, *_nominal_features(designs, blocks)], person[chosen])
     del features
     in_series = frame.in_series[chosen]
-    of_shares = [
-        block + feature.LEVEL_SHARES + offset
-        for design, block in zip(designs[:_NEAR_COLUMNS], blocks, strict=False)
-        for offset in range(0 if design.is_constant else feature.shared_codes(design))
-    ]
     summaries = [block for design, block in zip(designs, blocks, strict=True) if design.is_summary]
     of_summaries = {block + offset for block in summaries for offset in range(feature.CONSTANT_WIDTH)}
 
@@ -106,10 +105,9 @@ def fit_columns(
         design, its_cells = designs[position], cells[:, position]
         if design.is_constant or not in_series.any():
             return _grow(examples, known, design, which, its_cells)
-        # A series begins seldom and then weighs much, so it gets a tree of its own, which no total can sway. It sees
-        # every category's shares so far, and so which series the entity has already.
+        # A series begins seldom and then weighs much, so it gets a tree of its own, which no total can sway.
         of_singles = _grow(examples, known, design, which, _only(its_cells, ~in_series))
-        known = sorted({*known, *of_shares} - of_summaries)
+        known = sorted({*known} - of_summaries)
         of_series = _grow(examples, known, design, which, _only(its_cells, in_series))
         return either(frame.context.shape[1] + feature.IN_SERIES, of_singles, of_series)
 
@@ -184,7 +182,11 @@ def _with_supports(
             for which, outcome in outcomes.items():
                 people = pair_holders(states[state], outcome, person)
                 is_allowed = allowed_pairs(people, states[state], outcome, random)
-                if not is_allowed[:, people.any(axis=0)].all():
+                if state == KIND_STATE < first_column and which == CODE_TREE and not design.is_constant:
+                    is_allowed &= allowed_in_kinds(people)
+                is_held = people.any(axis=0)
+                if not is_allowed[:, is_held].all():
+                    is_allowed[:, ~is_held] = False  # So that the sampler can tell when nothing is left.
                     supports.append(
                         Support(tree=TREES_PER_COLUMN * position + which, state=state, is_allowed=is_allowed)
                     )
@@ -193,20 +195,30 @@ def _with_supports(
                 if is_kind_of_row and which == CODE_TREE and information(people) > most_information:
                     companion, most_information = state - first_column, information(people)
         states.append(code.as_state())
-        follows = np.flatnonzero(frame.predecessor != NONE)
-        values = np.nan_to_num(cells["value"], nan=np.inf)
-        is_kept = len(follows) > 0 and np.mean(values[follows] != values[frame.predecessor[follows]]) < _NEVER
-        designs.append(design.model_copy(update={"companion": companion, "is_kept_by_series": bool(is_kept)}))
+        designs.append(design.model_copy(update={"companion": companion, **_kept_by_series(cells, frame, person)}))
     return designs, supports
 
 
+def _kept_by_series(cells: np.ndarray, frame: Frame, person: Ints) -> dict[str, object]:
+    """The fields of a column's `Design` that say which series never change its value."""
+    follows = np.flatnonzero(frame.predecessor != NONE)
+    if len(follows) == 0:
+        return {}
+    values = np.nan_to_num(cells["value"], nan=np.inf)
+    changes = values[follows] != values[frame.predecessor[follows]]
+    kind = frame.states[follows, KIND_STATE].astype(np.int32)
+    is_kept = np.bincount(kind, changes) < _NEVER * np.bincount(kind)
+    is_kept &= holders(kind, person[follows], len(is_kept)) >= FEWEST_PEOPLE
+    return {"is_kept_by_series": bool(changes.mean() < _NEVER), "kept_by_kinds": np.flatnonzero(is_kept).tolist()}
+
+
 def _fit_terms(
-    designs: list[Design], blocks: Ints, position: int, features: np.ndarray, cells: np.ndarray
+    designs: list[Design], blocks: Ints, position: int, features: np.ndarray, cells: np.ndarray, context: Sequence[int]
 ) -> dict[int, float]:
     """A ridge regression of a number's score on the scores and price levels that are known before it."""
     design, own = designs[position], cells[:, position]
     is_drawn = (own["source"] == FRESH) | (own["source"] == OVERDRAWING)
-    used = []
+    used = list(context)
     for other in _earlier_columns(position):
         if designs[other].treatment != Treatment.LEVEL:
             used.append(blocks[other] + (feature.CURRENT if designs[other].numbers else feature.LEVEL))

@@ -90,11 +90,12 @@ class Encoder:
         if treatment == Treatment.NUMBER:
             values = real.columns[name].values
             is_time = real.kinds[name] == "time"
-            return [
-                encode_numbers(
-                    name, values, real.starts, real.person, real.noise, is_constant=is_constant, is_time=is_time
-                )
-            ]
+            design, cells, _ = encode_numbers(
+                name, values, real.starts, real.person, real.noise, is_constant=is_constant, is_time=is_time
+            )
+            # Without any habit, a row may still repeat the one before, as a refund or a retry does.
+            remembered = max(design.remembered, int(not is_constant))
+            return [Encoded(design.model_copy(update={"remembered": remembered}), cells)]
         column, is_public = real.columns[name].categories, public_levels(real, name)
         is_numeric = isinstance(real.columns[name], Numbers)
         if treatment == Treatment.LEVEL:
@@ -135,13 +136,18 @@ class Encoder:
     def _world(
         self, name: str, column: Categories, is_public: Flags, is_constant: bool, parent: str | None
     ) -> tuple[Encoded, list[str]]:
-        """A column by the values of its world, and those of them that are public."""
+        """A column of many values, such as the merchant, and those of its values that may be written.
+
+        Its *world* is what entities share of it. That is fitted to the *adoptions*: the rows on which an entity first
+        has a value. A column that is a function of a `parent`, as a shop's town is, is adopted once by each shop.
+        """
         real, levels = self.real, len(column.levels)
         rows = np.flatnonzero(column.codes >= 0)
-        holding = real.entity[rows].astype(np.int64) * levels + column.codes[rows]
-        _, first, holding, uses = np.unique(holding, True, True, True)
-        price, first = np.bincount(holding, self.amount_score[rows]) / uses, rows[first]
-        if parent:  # The parent's values adopt this column's, and entities then get both.
+        entity_and_value = real.entity[rows].astype(np.int64) * levels + column.codes[rows]
+        _, first_use, adoption = np.unique(entity_and_value, return_index=True, return_inverse=True)
+        first = rows[first_use]
+        price = np.bincount(adoption, self.amount_score[rows]) / np.bincount(adoption)
+        if parent:
             parent_codes = real.columns[parent].categories.codes
             is_new = parent_codes < 0
             is_new[np.unique(parent_codes, return_index=True)[1]] = True

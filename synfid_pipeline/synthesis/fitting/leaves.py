@@ -3,18 +3,20 @@
 All functions take the node's `rows`, in which each person's rows are together.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats, Ints, OutFloats, helper
+from ...compiled import Floats, Ints, OutFloats, array_type, helper, kernel
 from ...schema.holders import HEADROOM, NEXT_FEW
+from ..model.trees import NODE, NONE
+from .examples import Sample
 
 _FEWEST_HOLDERS = 3
 """An outcome with fewer holders in a node is no evidence about that node. Its chance follows the parent's."""
 
 
-class Tally(NamedTuple):
+class _Tally(NamedTuple):
     """Arrays to work in."""
 
     of_person: OutFloats
@@ -31,20 +33,58 @@ class Tally(NamedTuple):
     """(classes + 1, 2): the weight of the outcomes with few holders, and their chance in the parent."""
 
 
+@kernel
+def chances_of_nodes(
+    sample: Sample,
+    klass: Ints,
+    nodes: Annotated[np.ndarray, array_type(NODE)],
+    rows_by_node: Ints,
+    spans: Annotated[np.ndarray, array_type("i8", 2)],
+) -> np.ndarray:
+    """(nodes, outcomes).
+
+    Args:
+        klass: (outcomes,).
+        rows_by_node: The rows of one node after another. Each has as many as its line of `spans` spans.
+    """
+    outcomes, classes = len(klass), klass.max() + 1
+    weight, largest = np.empty(len(sample.outcome)), np.empty(NEXT_FEW)
+    tally = _Tally(
+        np.zeros(outcomes),
+        np.zeros(outcomes),
+        np.zeros((outcomes, NEXT_FEW)),
+        np.zeros(classes, np.int64),
+        np.zeros(classes, np.int64),
+        np.zeros((classes + 1, 2)),
+    )
+    chances, of_parent = np.zeros((len(nodes), outcomes), np.float32), np.zeros((len(nodes), outcomes), np.float32)
+    first = 0
+    for node in range(len(nodes)):
+        rows = rows_by_node[first : first + spans[node, 1] - spans[node, 0]]
+        first += len(rows)
+        weigh_rows(rows, sample.person, weight, largest)
+        _count_outcomes(rows, sample.person, sample.outcome, klass, weight, tally)
+        _set_chances(tally, klass, of_parent[node], chances[node])
+        if nodes[node].feature != NONE:
+            for outcome in range(outcomes):
+                of_parent[nodes[node].left, outcome] = of_parent[nodes[node].left + 1, outcome] = chances[node, outcome]
+    return chances
+
+
 @helper
 def weigh_rows(rows: Ints, person: Ints, weight: OutFloats, largest: OutFloats) -> int:
     """Set each row's `weight`, as `holders.weight_bound` has it, and return the number of people."""
     largest[:] = 0
     people = first = 0
     while first < len(rows):
-        end = _end_of_person(rows, person, first)
-        _insert(largest, end - first)
+        end = end_of_person(rows, person, first)
+        insert(largest, end - first)
         people += 1
         first = end
     bound = max(HEADROOM * largest[NEXT_FEW - 1], 1.0)
     first = 0
     while first < len(rows):
-        end = _end_of_person(rows, person, first)
+        end = end_of_person(rows, person, first)
         for position in range(first, end):
             weight[rows[position]] = min(bound / (end - first), 1.0)
         first = end
@@ -52,7 +92,7 @@ def weigh_rows(rows: Ints, person: Ints, weight: OutFloats, largest: OutFloats) 
 
 
 @helper
-def count_outcomes(rows: Ints, person: Ints, outcome: Ints, klass: Ints, weight: Floats, tally: Tally) -> None:
+def _count_outcomes(rows: Ints, person: Ints, outcome: Ints, klass: Ints, weight: Floats, tally: _Tally) -> None:
     """Fill the tally, with each person's weight bounded again within each outcome. `klass` is (outcomes,)."""
     tally.weight[:] = 0
     tally.largest[:] = 0
@@ -60,14 +100,14 @@ def count_outcomes(rows: Ints, person: Ints, outcome: Ints, klass: Ints, weight:
     tally.latest_holder[:] = -1
     first = 0
     while first < len(rows):
-        end = _end_of_person(rows, person, first)
+        end = end_of_person(rows, person, first)
         for position in range(first, end):
             tally.of_person[outcome[rows[position]]] += weight[rows[position]]
         for position in range(first, end):
             held = outcome[rows[position]]
             if tally.of_person[held] > 0:
                 tally.weight[held] += tally.of_person[held]
-                _insert(tally.largest[held], tally.of_person[held])
+                insert(tally.largest[held], tally.of_person[held])
                 tally.of_person[held] = 0
             if tally.latest_holder[klass[held]] != first:
                 tally.latest_holder[klass[held]] = first
@@ -80,7 +120,7 @@ def count_outcomes(rows: Ints, person: Ints, outcome: Ints, klass: Ints, weight:
 
 
 @helper
-def set_chances(tally: Tally, klass: Ints, of_parent: np.ndarray, chances: np.ndarray) -> None:
+def _set_chances(tally: _Tally, klass: Ints, of_parent: np.ndarray, chances: np.ndarray) -> None:
     """The tally's shares, where outcomes with few holders share their weight as in the parent (Katz's back-off).
 
     They share it within their class if that has enough holders, and otherwise with all other such classes.
@@ -103,12 +143,12 @@ def set_chances(tally: Tally, klass: Ints, of_parent: np.ndarray, chances: np.nd
 
 
 @helper
-def _pool_of(tally: Tally, klass: int) -> int:
+def _pool_of(tally: _Tally, klass: int) -> int:
     return klass if tally.holders[klass] >= _FEWEST_HOLDERS else len(tally.holders)
 
 
 @helper
-def _end_of_person(rows: Ints, person: Ints, first: int) -> int:
+def end_of_person(rows: Ints, person: Ints, first: int) -> int:
     end = first + 1
     while end < len(rows) and person[rows[end]] == person[rows[first]]:
         end += 1
@@ -116,7 +156,7 @@ def _end_of_person(rows: Ints, person: Ints, first: int) -> int:
 
 
 @helper
-def _insert(descending: OutFloats, value: float) -> None:
+def insert(descending: OutFloats, value: float) -> None:
     """Put the value in its place, and drop the smallest."""
     for rank in range(len(descending)):
         if value > descending[rank]:

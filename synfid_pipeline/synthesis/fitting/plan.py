@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...compiled import Flags, Floats, Ints, Longs
-from ...schema.holders import FEWEST_PEOPLE, holders
+from ...schema.holders import holders
 from ...schema.invariants import facts
 from ..codecs.numbers import NULL_CODE
 from ..fitted import HIDDEN
@@ -180,6 +180,7 @@ def _holdings(entity: Ints, cells: np.ndarray) -> Longs:
 
 
 def _summary(name: str, of_entity: Floats, real: RealRows) -> Encoded:
+    """A hidden constant that sums up an entity's later rows. It steers their trees, and rules no outcome out."""
     values = of_entity[real.entity]
     encoded = encode_numbers(HIDDEN + name, values, real.starts, real.person, real.noise, is_constant=True)
     return encoded._replace(design=encoded.design.model_copy(update={"is_summary": True}))
@@ -204,7 +205,9 @@ def _habits_of(column: Encoded, real: RealRows, is_single: Flags) -> Iterator[En
         if len(design.numbers.steps) > 1:
             habits["roundness"] = mean(cells["step"])
     elif design.treatment == Treatment.WORLD:
-        _, first, holding, uses = np.unique(_holdings(entity, cells), True, True, True)
+        _, first, holding, uses = np.unique(
+            _holdings(entity, cells), return_index=True, return_inverse=True, return_counts=True
+        )
         value = cells["value"].astype(int)
         habits["loyalty"] = mean((uses[holding] - 1) / np.maximum(rows[entity] - 1, 1))
         habits["company"] = mean(np.log(np.bincount(value[first])[value]))
@@ -234,8 +237,9 @@ def _public_cells(parent: Encoded, child: Encoded, encoder: Encoder) -> np.ndarr
     chosen = by_people[first]
     cells = np.zeros(named, CELL)
     cells["code"] = NONE
+    are_enough = encoder.real.noise.are_enough(people[chosen], "cells", child.design.name)
     # A number's cell holds the real value itself, where any other holds a code that is protected already.
-    may_be_written = (people[chosen] >= FEWEST_PEOPLE) | (child.design.treatment != Treatment.NUMBER)
+    may_be_written = are_enough | (child.design.treatment != Treatment.NUMBER)
     cells[present[may_be_written]] = child.cells[rows[a_row[chosen[may_be_written]]]]
     if child.design.treatment == Treatment.WORLD:
         is_private = cells["value"] >= len(encoder.codecs[child.design.name].public)

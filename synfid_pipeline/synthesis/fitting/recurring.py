@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Flags, Hashes, Longs, mix
+from ...compiled import Flags, Floats, Hashes, Longs, mix
 from ...schema.holders import holders
 from ...tables.units import DAY
 from ..model.series import MONTHLY, PERIODS, Schedules, phase_of
@@ -17,6 +17,9 @@ from .discoveries import discoveries
 _FEWEST_TURNS = 3
 _COMMON = 0.05
 """Of the rows."""
+_NEARLY_ALWAYS = 0.9
+_MOST_VALUES = 10
+"""Of a category that tells sorts of row apart. One with more, such as the payee's bank, would split them too finely."""
 _MOST_A_DAY = 3
 _MOST_SLIP = {MONTHLY: 3, 30: 2, 14: 2, 7: 1}
 """In days, by period."""
@@ -58,7 +61,35 @@ def find_series(real: RealRows, may_recur: Flags) -> FoundSeries:
                 order = np.argsort(key, kind="stable")
                 rows, key = rows[order], key[order]
             _add_chains(found, real, rows, key, period, rate[rows])
+    _add_short_series(found, real, may_recur)
     return found
+
+
+def sorts_of_row(real: RealRows) -> Hashes:
+    """(rows,): equal for rows of any entities that have the same values of the small categories, and the same nulls."""
+    sort = np.zeros(len(real), np.uint64)
+    for name, column in real.columns.items():
+        is_small = real.kinds[name] == "category" and len(real.public[name]) <= _MOST_VALUES
+        if not real.is_constant(name):
+            sort = mix(sort ^ (column.hashes() if is_small else column.nulls().astype(np.uint64)))
+    return sort
+
+
+def _add_short_series(found: FoundSeries, real: RealRows, may_recur: Flags) -> None:
+    """Note as series the remaining rows of a sort that nearly always recurs, such as a rent that was paid only twice.
+
+    Left among the single rows, they would teach the model to pay rents on any day.
+    """
+    periods = np.setdiff1d(found.period, NONE).tolist()
+    if not periods:
+        return
+    _, sort = np.unique(sorts_of_row(real), return_inverse=True)
+    likeness = next(_likenesses(real))
+    for period in periods:
+        recurs = np.bincount(sort, found.period == period) >= _NEARLY_ALWAYS * np.bincount(sort)
+        rows = np.flatnonzero(recurs[sort] & may_recur & (found.series == NONE))
+        rows = rows[np.argsort(likeness[rows], kind="stable")]
+        _add_chains(found, real, rows, likeness[rows], period, rate=None)
 
 
 def _likenesses(real: RealRows) -> Iterator[Hashes]:
@@ -74,12 +105,14 @@ def _likenesses(real: RealRows) -> Iterator[Hashes]:
         yield likeness
 
 
-def _add_chains(found: FoundSeries, real: RealRows, rows: Longs, key: Longs, period: int, rate: np.ndarray) -> None:
+def _add_chains(
+    found: FoundSeries, real: RealRows, rows: Longs, key: np.ndarray, period: int, rate: Floats | None
+) -> None:
     """Note as series those chains of these rows that are beyond chance.
 
     Args:
         rows: By `key`, and then by time. Only neighbours with one key are linked.
-        rate: For each, how many like rows its entity has a day.
+        rate: For each, how many like rows its entity has a day. None takes every chain, however short.
     """
     day, tests = real.time[rows] // DAY, len(rows)
     length = 29.5 if period == MONTHLY else period
@@ -87,10 +120,10 @@ def _add_chains(found: FoundSeries, real: RealRows, rows: Longs, key: Longs, per
     chain = np.cumsum(~is_linked) - 1
     # Two rows make a series only where the table is known to have monthly ones.
     fewest = 2 if period == MONTHLY and np.mean(found.period == MONTHLY) > _COMMON else _FEWEST_TURNS
-    is_long = np.bincount(chain)[chain] >= fewest
+    is_long = np.bincount(chain)[chain] >= (1 if rate is None else fewest)
     if not is_long.any():
         return
-    rows, day, rate = rows[is_long], day[is_long], rate[is_long]
+    rows, day = rows[is_long], day[is_long]
     chain = np.cumsum(value_changes(chain[is_long])) - 1
     first, turns = np.flatnonzero(value_changes(chain)), np.bincount(chain)
 
@@ -100,7 +133,9 @@ def _add_chains(found: FoundSeries, real: RealRows, rows: Longs, key: Longs, per
     turn = schedules.turn_from(day - period // 2)
     slip = np.maximum.reduceat(np.abs(day - schedules.due_day(turn)), first)
 
-    p_value = np.minimum((2 * slip + 1) * _BUSY_DAYS * rate[first], 1) ** (turns - 1)
+    p_value = np.zeros(len(first))
+    if rate is not None:
+        p_value = np.minimum((2 * slip + 1) * _BUSY_DAYS * rate[is_long][first], 1) ** (turns - 1)
     p_value[slip > _MOST_SLIP[period]] = 1
     is_series = discoveries(p_value, tests - len(rows) + len(first), false_share=0.05)[chain]
     has_period = found.period == period

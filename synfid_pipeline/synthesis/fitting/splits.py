@@ -1,79 +1,201 @@
-"""Finds a node's best split, by the likelihood that it gains beyond what chance would."""
+"""Grows the shape of a tree: the splits that best explain its rows' residuals, and leave ten people on each side.
+
+A row's *residuals* are, for each class, whether the row has it, less the chance that the model so far gave it; and
+then its score, less the expected one. A first tree has no model before it, so those chances are 0.
+"""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from ...compiled import Floats, helper
-from ...schema.holders import FEWEST_PEOPLE
+from ...compiled import Floats, Ints, OutInts, array_type, at, helper, kernel
+from ...schema.holders import FEWEST_PEOPLE, NEXT_FEW
+from ..model.trees import NODE, NONE
+from .examples import MOST_BINS, Sample
+from .leaves import weigh_rows
 
 _LEAST_WEIGHT = 1.5 * FEWEST_PEOPLE
 """Of each side, in rows."""
+_SPLITS_TRIED = 6
+"""The best splits are tried in turn, until one leaves enough people on each side."""
+_STEADYING_ROWS = 2.0
+"""They are added to each variance, so that a few rows of a rare class are no evidence."""
+
+Residuals = Annotated[np.ndarray, array_type("f4", 2)]
+Nodes = Annotated[np.ndarray, array_type(NODE)]
+Spans = Annotated[np.ndarray, array_type("i8", 2)]
+
+
+@kernel
+def grow_nodes(sample: Sample, residuals: Residuals, penalty: float, order: OutInts, nodes: Nodes, spans: Spans) -> int:
+    """Fill `nodes` breadth first, as far as they go, and return their number. A threshold is one of the sample's bins.
+
+    Args:
+        residuals: (rows, classes + 2): those of the classes, that of the score, and a 1.
+        penalty: What a split must gain, in nats, beyond what a useless one does on average.
+        order: The rows to learn from, ascending. They are rearranged, so that each node's are together.
+        spans: (nodes, 2), which is filled in: where each one's rows start and end in `order`.
+    """
+    features, channels = len(sample.bins), residuals.shape[1]
+    spare, weight, largest = np.empty(len(order), np.int32), np.empty(len(residuals)), np.empty(NEXT_FEW)
+    histogram, weighted = np.empty((features, MOST_BINS, channels), np.float32), np.empty(channels, np.float32)
+    means, variances, left = np.empty(channels), np.empty(channels), np.empty(channels)
+    gain, cut, is_equality = np.empty(features), np.empty(features, np.int64), np.empty(features, np.bool_)
+    spans[0, 0], spans[0, 1] = 0, len(order)
+
+    node, count = 0, 1
+    while node < count:
+        first, end = spans[node, 0], spans[node, 1]
+        rows = order[first:end]
+        nodes[node].feature = NONE
+        if count + 2 <= len(nodes) and weigh_rows(rows, sample.person, weight, largest) >= 2 * FEWEST_PEOPLE:
+            total = _moments(residuals, rows, weight, means, variances)
+            gain[:] = 0
+            if variances.max() > 0:
+                _fill_histogram(sample, residuals, rows, weight, weighted, histogram)
+                for feature in range(features):
+                    gain[feature], cut[feature], is_equality[feature] = _best_cut(
+                        histogram[feature, : sample.bins[feature]],
+                        sample.is_nominal[feature],
+                        total,
+                        means,
+                        variances,
+                        left,
+                    )
+            for _ in range(min(_SPLITS_TRIED, features)):
+                feature = int(np.argmax(gain))
+                if gain[feature] <= penalty:
+                    break
+                gain[feature] = 0
+                left_rows = _partition(sample, rows, feature, cut[feature], is_equality[feature], spare)
+                if left_rows:
+                    nodes[node].feature, nodes[node].threshold = feature, cut[feature]
+                    nodes[node].tests_equality, nodes[node].left = is_equality[feature], count
+                    spans[count, 0], spans[count, 1] = first, first + left_rows
+                    spans[count + 1, 0], spans[count + 1, 1] = first + left_rows, end
+                    count += 2
+                    break
+        node += 1
+    return count
+
+
+@kernel
+def leaves_of(sample: Sample, nodes: Nodes) -> Ints:
+    """(rows,): the node at which each row ends."""
+    leaves = np.empty(len(sample.outcome), np.int32)
+    for row in range(len(leaves)):
+        position = 0
+        while nodes[position].feature != NONE:
+            node = nodes[position]
+            goes_left = _goes_left(sample.binned[row, node.feature], node.threshold, node.tests_equality)
+            position = node.left + (0 if goes_left else 1)
+        leaves[row] = position
+    return leaves
 
 
 @helper
-def best_cut(
-    histogram: np.ndarray, bins: int, is_nominal: bool, totals: Floats, scores: Floats, left: np.ndarray
-) -> tuple[float, int, bool]:
-    """One feature's best split: its gain in nats, its bin, and whether only that bin goes left.
+def _moments(residuals: Residuals, rows: Ints, weight: Floats, means: np.ndarray, variances: np.ndarray) -> float:
+    """Set each channel's weighted mean and variance, and return the rows' weight."""
+    means[:] = 0
+    variances[:] = 0
+    for row in rows:
+        for channel in range(len(means)):
+            residual = residuals[at(row), at(channel)]
+            means[at(channel)] += weight[at(row)] * residual
+            variances[at(channel)] += weight[at(row)] * residual * residual
+    total = means[-1]
+    for channel in range(len(means)):
+        means[channel] /= total
+        variance = variances[channel] / total - means[channel] ** 2
+        variances[channel] = variance if variance > 1e-6 else 0.0
+    return float(total)
 
-    Args:
-        histogram: (bins, classes), the weight of the node's rows.
-        totals: (classes,), its sum.
-        scores: (classes,), each one's place if they have an order, and otherwise zeros.
-        left: (classes,), to work in.
-    """
+
+@helper
+def _fill_histogram(
+    sample: Sample, residuals: Residuals, rows: Ints, weight: Floats, weighted: np.ndarray, histogram: np.ndarray
+) -> None:
+    """Sum the weighted residuals by (feature, bin, channel)."""
+    for feature in range(len(sample.bins)):
+        histogram[feature, : sample.bins[feature]] = 0
+    for row in rows:
+        for channel in range(len(weighted)):
+            weighted[at(channel)] = weight[at(row)] * residuals[at(row), at(channel)]
+        for feature in range(len(sample.bins)):
+            its_bin = sample.binned[at(row), at(feature)]
+            for channel in range(len(weighted)):
+                histogram[at(feature), its_bin, at(channel)] += weighted[at(channel)]
+
+
+@helper
+def _best_cut(
+    histogram: np.ndarray, is_nominal: bool, total: float, means: Floats, variances: Floats, left: np.ndarray
+) -> tuple[float, int, bool]:
+    """One feature's best split: its gain, its bin, and whether only that bin goes left. `histogram` is its part."""
     best_gain, best_bin, best_is_equality = 0.0, 0, False
     for is_equality in (False, True):
         if is_equality and not is_nominal:
             break
         left[:] = 0
-        for position in range(bins):
-            added = 0.0
-            for klass in range(len(totals)):
-                added += histogram[position, klass]
-                left[klass] = histogram[position, klass] + (0.0 if is_equality else left[klass])
-            if added > 0:
-                gain = _gain(left, totals, scores)
+        for position in range(len(histogram)):
+            if histogram[position, -1] > 0:
+                for channel in range(len(left)):
+                    left[channel] = histogram[position, channel] + (0.0 if is_equality else left[channel])
+                gain = _gain(left, total, means, variances)
                 if gain > best_gain:
                     best_gain, best_bin, best_is_equality = gain, position, is_equality
     return best_gain, best_bin, best_is_equality
 
 
 @helper
-def _gain(left: Floats, totals: Floats, scores: Floats) -> float:
-    """The better of two likelihood ratios, each less its chance level: of the classes' shares, and of their mean."""
-    weight = left_weight = score = left_score = squares = 0.0
-    for klass in range(len(totals)):
-        weight += totals[klass]
-        left_weight += left[klass]
-        score += totals[klass] * scores[klass]
-        left_score += left[klass] * scores[klass]
-        squares += totals[klass] * scores[klass] ** 2
-    right_weight = weight - left_weight
-    if min(left_weight, right_weight) < _LEAST_WEIGHT:
+def _gain(left: Floats, total: float, means: Floats, variances: Floats) -> float:
+    """In nats, the better of two score tests, each less its chance level: of the classes' shares, and of the score."""
+    left_weight, of_score = left[-1], len(left) - 2
+    if min(left_weight, total - left_weight) < _LEAST_WEIGHT:
         return 0.0
-
-    of_shares = _x_log_x(weight) - _x_log_x(left_weight) - _x_log_x(right_weight)
-    freedom = -1
-    for klass in range(len(totals)):
-        if totals[klass] > 0:
-            freedom += 1
-            if 0 < left[klass] < totals[klass]:
-                of_shares += _x_log_x(left[klass]) + _x_log_x(totals[klass] - left[klass]) - _x_log_x(totals[klass])
-
-    spread = squares - score**2 / weight
-    explained = left_score**2 / left_weight + (score - left_score) ** 2 / right_weight - score**2 / weight
-    of_mean = 0.5 * weight * explained / spread if spread > 1e-6 else 0.0
+    balance = left_weight * (total - left_weight) / total
+    chi_squared, classes = 0.0, 0
+    for klass in range(of_score):
+        chi_squared += (left[klass] - left_weight * means[klass]) ** 2 / (balance * variances[klass] + _STEADYING_ROWS)
+        classes += variances[klass] > 0
+    freedom = max(classes - 1, 1)
+    of_shares = 0.5 * chi_squared * freedom / max(classes, 1)  # One class's residual follows from the others'.
+    surplus = left[of_score] - left_weight * means[of_score]
+    of_mean = 0.5 * surplus**2 / (balance * variances[of_score]) if variances[of_score] > 0 else 0.0
     return max(of_shares - _by_chance(freedom), of_mean - _by_chance(1))
 
 
 @helper
 def _by_chance(freedom: int) -> float:
-    """A gain that a useless split, being half a chi-squared variable, has about one time in forty."""
-    return freedom / 2 + 1.2 * math.sqrt(max(freedom, 0) / 2) + 1.5
+    """The mean gain of a useless split, which is half a chi-squared variable, and a little over its deviation."""
+    return freedom / 2 + 1.2 * math.sqrt(freedom / 2)
 
 
 @helper
-def _x_log_x(x: float) -> float:
-    return x * math.log(x) if x > 1e-9 else 0.0
+def _goes_left(its_bin: int, cut: float, is_equality: bool) -> bool:
+    return its_bin == cut or (its_bin < cut and not is_equality)
+
+
+@helper
+def _partition(sample: Sample, rows: OutInts, feature: int, cut: int, is_equality: bool, spare: OutInts) -> int:
+    """Move the rows that go left to the front, and return their number. If a side has too few people, 0 do."""
+    left_rows = right_rows = left_people = right_people = 0
+    left_person = right_person = NONE
+    for row in rows:
+        person = sample.person[row]
+        if _goes_left(sample.binned[row, feature], cut, is_equality):
+            left_people += person != left_person
+            left_person, spare[left_rows] = person, row
+            left_rows += 1
+        else:
+            right_people += person != right_person
+            right_rows += 1
+            right_person, spare[len(rows) - right_rows] = person, row
+    if min(left_people, right_people) < FEWEST_PEOPLE:
+        return 0
+    for position in range(left_rows):
+        rows[position] = spare[position]
+    for position in range(right_rows):
+        rows[left_rows + position] = spare[len(rows) - 1 - position]
+    return left_rows

@@ -10,6 +10,8 @@ import numpy as np
 from scipy.special import pdtr
 
 from ...compiled import Flags, Ints, array_type, kernel
+from ...schema.holders import FEWEST_PEOPLE
+from ..codecs.numbers import NULL_CODE
 
 _EVIDENCE = 6
 """Pairs are ruled out where chance would have given them to so many more people."""
@@ -47,6 +49,20 @@ def allowed_pairs(people: np.ndarray, state: Variable, outcome: Variable, random
     is_forbidden |= by_outcome & ~outcome.is_range
     is_forbidden[state.is_range] = is_forbidden[np.argmax(state.is_range)]
     return ~is_forbidden
+
+
+def allowed_in_kinds(people: np.ndarray) -> np.ndarray:
+    """(kinds, codes), from `pair_holders` of the kinds of series and a column's codes.
+
+    A kind is made of series that agree in their nulls and small categories, so that needs no evidence against chance.
+    """
+    is_allowed = np.ones(people.shape, bool)
+    for kind in 1 + np.flatnonzero(people[1:].max(axis=1) >= FEWEST_PEOPLE):
+        is_held = people[kind] > 0
+        is_allowed[kind, NULL_CODE] = is_held[NULL_CODE]
+        if is_held.sum() == 1:
+            is_allowed[kind] = is_held
+    return is_allowed
 
 
 def _forbidden(people: np.ndarray, is_range: Flags, fewest: int) -> np.ndarray:

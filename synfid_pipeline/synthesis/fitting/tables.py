@@ -1,6 +1,6 @@
 """Encodes columns of numbers, and fits the small tables that the model keeps of entities, series and shared values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -21,7 +21,12 @@ _HABIT_EXCESS = 0.6
 
 
 def fit_number_table(
-    columns: Mapping[str, Floats], frame: Frame, person: Ints, noise: Noise, name: str
+    columns: Mapping[str, Floats],
+    frame: Frame,
+    person: Ints,
+    noise: Noise,
+    name: str,
+    linear_context: Sequence[int] = (),
 ) -> ColumnsModel:
     """The model of these columns, in their order. `name` tells its noise from another table's."""
     is_flat = len(frame.starts) - 1 == len(person)
@@ -29,7 +34,7 @@ def fit_number_table(
         encode_numbers(column, values, frame.starts, person, noise, is_constant=is_flat, of=name)
         for column, values in columns.items()
     ]
-    return fit_columns(encoded, frame, person, noise, name)
+    return fit_columns(encoded, frame, person, noise, name, linear_context=linear_context)
 
 
 def encode_numbers(

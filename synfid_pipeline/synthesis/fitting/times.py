@@ -4,20 +4,31 @@ import numpy as np
 
 from ...compiled import Floats, Ints, Longs
 from ...schema.holders import holders
-from ...tables.units import DAY, SECOND
+from ...tables.units import DAY
 from ..codecs.number_fitting import fit_numbers
 from ..model import gaps, timeline
 from ..model.clock import Clock, weekday_of
-from ..model.outlines import Moments, TimesModel, habits_frame, hour_ranks, outline_frame, outline_records, stretched
-from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
+from ..model.outlines import (
+    LOG_SIZE,
+    Moments,
+    TimesModel,
+    habits_frame,
+    hour_ranks,
+    outline_frame,
+    outline_records,
+    stretched,
+)
+from ..model.series import Lifetimes
 from ..model.timeline import CLASS_TREE, GAP_TREE, HOUR_RANKS, HOUR_TREE, WEEKDAY_TREE, Timeline, walk_timeline
 from ..model.trees import NONE, Forest, Tree, new_random_state
 from ..real import RealRows
 from ..rows import value_changes
 from .clock import fit_clock
 from .columns import places_of, sample_rows
-from .growing import Examples, Outcomes, grow
-from .recurring import FoundSeries, find_series
+from .examples import Examples, Outcomes
+from .growing import grow
+from .recurring import find_series
+from .series import fit_series, kinds_of_series
 from .tables import fit_number_table, size_exponent
 
 _MOST_EXAMPLES = 400_000
@@ -28,7 +39,7 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     """The model, and the real rows as it sees them. `klass` is (rows,), with 0 for the commonest class."""
     random, noise = real.noise.stream("times"), real.noise
     found = find_series(real, klass == 0)
-    is_single = found.series == NONE
+    is_single, kind = found.series == NONE, kinds_of_series(real, found)
     merchant = real.columns.get(real.roles.get("merchant", ""))
     is_counted = is_single if is_single.mean() > 0.01 else np.ones(len(real), bool)
     clock = fit_clock(real, real.person, is_counted, noise, merchant.categories.codes if merchant else None)
@@ -71,14 +82,15 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     model = TimesModel(
         clock=clock,
         sizes=fit_numbers(sizes.astype(float), person, noise, "sizes"),
-        outlines=fit_number_table(columns, outline_frame(sizes), person, noise, "outlines"),
+        outlines=fit_number_table(columns, outline_frame(sizes), person, noise, "outlines", [LOG_SIZE]),
         habits=fit_number_table(habits, habits_frame(clock, sizes, outlines), person, noise, "habits"),
         exponents=exponents,
         trees=_timeline_trees(rows, real.person[is_single], clock, fixed_gaps, random),
         fixed_gaps=fixed_gaps,
-        series=None if is_single.all() else _fit_series(real, found, lifetimes, clock),
+        series=None if is_single.all() else fit_series(real, found, kind, lifetimes, clock),
     )
-    return model, Moments(real, klass, found.series.astype(np.int32), found.period.clip(min=0).astype(np.int32))
+    series, period = found.series.astype(np.int32), found.period.clip(min=0).astype(np.int32)
+    return model, Moments(real, klass, series, period, kind)
 
 
 def _habits(clock: Clock, entity: Ints, time: Longs, gap: Longs, entities: int) -> dict[str, Floats]:
@@ -114,9 +126,15 @@ def _fixed_gaps(gap: Longs, person: Ints, clock: Clock, real: RealRows) -> Longs
 def _timeline_trees(
     rows: Timeline, person: Ints, clock: Clock, fixed_gaps: Longs, random: np.random.Generator
 ) -> list[Tree]:
+    """The models of a row's interval, kind of day, hour and class.
+
+    They are drawn in that order, and the features are numbered in the order in which they become known. So each model
+    sees those before a certain one.
+    """
     chosen = sample_rows(np.diff(rows.starts), _MOST_EXAMPLES, random)
     features = np.empty((timeline.FEATURES, len(chosen)), np.float32)
     example, state = places_of(chosen, len(person)), new_random_state(random)
+    # Going along the real rows fills in `features` and `rows.outcomes`.
     walk_timeline(Forest.of([]), clock.arrays(), fixed_gaps, rows, False, example, features, state)
     examples, outcomes = Examples.of(features, timeline.NOMINAL, person[chosen]), rows.outcomes[chosen]
 
@@ -131,39 +149,15 @@ def _timeline_trees(
         HOUR_TREE: (timeline.GAP, Outcomes.ordered(counts(HOUR_TREE, HOUR_RANKS))),
         CLASS_TREE: (timeline.FEATURES, Outcomes.nominal(counts(CLASS_TREE, 1))),
     }
-    return [grow(examples, range(known), outcomes[:, tree], classes) for tree, (known, classes) in by_tree.items()]
+    return [
+        grow(examples, range(first_unknown), outcomes[:, tree], classes)
+        for tree, (first_unknown, classes) in by_tree.items()
+    ]
 
 
 def _gap_outcomes(counts: np.ndarray, codes: np.ndarray) -> Outcomes:
     """Classes by quantile, of which none spans two kinds of code."""
-    by_quantile = Outcomes.ordered(counts, codes < gaps.IN_SECONDS)
+    by_quantile = Outcomes.ordered(counts, (codes < gaps.IN_SECONDS) & (counts > 0))
     kind = np.searchsorted([gaps.IN_SECONDS, gaps.IN_TRAFFIC, gaps.IN_PACE], codes, side="right")
     klass = np.unique(4 * by_quantile.klass + kind, return_inverse=True)[1]
     return Outcomes(klass.astype(np.int32), by_quantile.score)
-
-
-def _fit_series(real: RealRows, found: FoundSeries, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:
-    rows = np.flatnonzero(found.series != NONE)
-    # An entity's series are listed by period, phase and start, so that the trees can count those of each kind.
-    _, opener, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
-    rows = rows[np.lexsort((opener[series], -found.phase[rows], -found.period[rows], real.entity[rows]))]
-    of_row = Schedules(real.entity[rows].astype(np.int64), found.period[rows], found.phase[rows])
-    is_first = value_changes(found.series[rows])
-    series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)
-
-    first, possible = schedules.possible_turns(lifetimes, clock)
-    delay = (found.turn[rows[is_first]] - first).clip(min=0)
-    columns = {
-        "period": schedules.period,
-        "phase": schedules.phase,
-        "delay": delay,
-        "persistence": np.minimum(np.bincount(series) / np.maximum(possible - delay, 1), 1),
-    }
-    columns = {name: values.astype(float) for name, values in columns.items()}
-    person, time = real.person[rows], real.time[rows] - clock.phase
-    due_day = of_row.due_day(found.turn[rows])
-    dues = {"slip": (real.time[rows] // DAY - due_day).astype(float), "second": time % DAY / SECOND}
-    return SeriesModel(
-        schedules=fit_number_table(columns, schedule_frame(lifetimes)[0], person[is_first], real.noise, "schedules"),
-        dues=fit_number_table(dues, due_frame(of_row, series, due_day), person, real.noise, "dues"),
-    )

@@ -37,7 +37,7 @@ COLUMN = record(
     **dict.fromkeys(_FROM_DESIGN, "i4"),
     is_constant="?",
     is_amount="?",
-    is_kept_by_series="?",
+    keeping_kinds="i8",  # A bit for each kind of series that always keeps the value.
     usual_code="i4",
     total_exponent="f8",
     steps="i4",
@@ -58,7 +58,8 @@ CODE = record(once="?", appeal="f4", is_one_value="?", first_ticket=("i4", 2), e
 """The tickets are for rows of the commonest class, and for the others. Of a number, `appeal` is that of a step."""
 SUPPORT = record(state="i4", states="i4", first_allowed="i4")
 TERM = record(feature="i4", weight="f4")
-TICKET = record(traffic="f4", value="i4")
+TICKET = record(traffic="f4", leeway="f4", value="i4")
+"""A ticket would do as well within its `leeway` of its traffic."""
 CELL = record(value="f8", code="i2", step="i1", source="i1")
 """`value` is a number, a level's code or a world's value, and NaN for null. `source` is NONE if it was not drawn."""
 PRICE_LIST = record(
@@ -80,6 +81,7 @@ HISTORY = record(
     extent="f8",
     repeats="f8",
     round="f8",
+    recent="f8",
     remembered="i4",
     origin="i4",
     next_own="i8",
@@ -160,6 +162,7 @@ class Rows(NamedTuple):
     in_series: Annotated[np.ndarray, array_type("?")]
     is_rare: Annotated[np.ndarray, array_type("?")]
     traffic: Annotated[np.ndarray, array_type("f8")]
+    day: Annotated[np.ndarray, array_type("f8")]
     cells: Annotated[np.ndarray, array_type(CELL, 2)]
     """(rows, columns)."""
     balance: Annotated[np.ndarray, array_type("f8", 2)]
@@ -182,6 +185,10 @@ class Memory(NamedTuple):
     """(columns, MOST_REMEMBERED), the latest first."""
     code_counts: Annotated[np.ndarray, array_type("i4")]
     """How often the entity has had each code of each column that is no number."""
+    last_used: Annotated[np.ndarray, array_type("f8")]
+    """The day on which it last had each of those."""
+    unlike: Annotated[np.ndarray, array_type("f4")]
+    """(2,): the features `UNLIKE_PREVIOUS` and `UNLIKE_REFERENCE` for the row's next cell."""
     settled: Annotated[np.ndarray, array_type(CELL)]
     """For a column that is a function of another, its cell for each shared value of that one. The code is NONE
     until the value is first used. This is kept from one entity to the next."""
@@ -220,6 +227,8 @@ class Memory(NamedTuple):
             histories=histories,
             entries=np.zeros((len(columns), MOST_REMEMBERED), ENTRY),
             code_counts=np.zeros(len(model.codes), np.int32),
+            last_used=np.zeros(len(model.codes)),
+            unlike=np.zeros(2, np.float32),
             settled=settled,
             allowed=np.ones((TREES_PER_COLUMN + 1, max(columns["codes"].max(initial=0), 64)), bool),
             price_lists=np.zeros(sum(columns["shared_values"][anchor] for anchor in payees), PRICE_LIST),
@@ -241,8 +250,11 @@ def _no_world(design: Design) -> Shared:
 def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
     designs = model.designs
     columns = np.zeros(len(designs), COLUMN)
-    for field in (*_FROM_DESIGN, "is_constant", "is_amount", "is_kept_by_series", "usual_code", "total_exponent"):
+    for field in (*_FROM_DESIGN, "is_constant", "is_amount", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
+    columns["keeping_kinds"] = [
+        -1 if design.is_kept_by_series else sum(1 << kind for kind in design.kept_by_kinds) for design in designs
+    ]
     columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
     columns["shared_codes"] = [shared_codes(design) for design in designs]
     columns["shared_values"] = [len(world.price) for world in worlds]

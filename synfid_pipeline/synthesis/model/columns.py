@@ -49,6 +49,10 @@ OWN_CODE = 1
 """Of a `WORLD` column: a new value that no other entity has."""
 
 
+KIND_STATE = 5
+"""Among a frame's states, the position of the kind of a row's series."""
+
+
 class Treatment(IntEnum):
     """What a code stands for."""
 
@@ -84,6 +88,8 @@ class Design(Stored):
     """An earlier column within whose value this one's do not repeat, as products within an order."""
     is_kept_by_series: bool = False
     """Whether a series always keeps its value, as it does its payee."""
+    kept_by_kinds: list[int] = []
+    """The kinds of series that do so where others do not, as a standing order keeps its amount."""
     once: list[int] = []
     """The codes that an entity has at most once."""
     total: int = NONE
@@ -156,6 +162,8 @@ class Frame(NamedTuple):
     """(rows,): whether the row's class is not the commonest."""
     traffic: Floats
     """(rows,): the share of all traffic that has passed."""
+    day: Floats
+    """(rows,): the time, in days."""
 
     @classmethod
     def plain(cls, context: list[np.ndarray], starts: Longs | None = None) -> "Frame":
@@ -168,5 +176,6 @@ class Frame(NamedTuple):
             np.full(rows, NONE, np.int32),
             np.zeros(rows, bool),
             np.zeros(rows, bool),
+            np.zeros(rows),
             np.zeros(rows),
         )

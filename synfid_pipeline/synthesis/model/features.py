@@ -43,8 +43,13 @@ NEAR_SCORE = 12
 """How far the amount that `NEARLY` starts from lies above the expected score."""
 LISTED_SHARE = 13
 """Of the amounts at this payee so far, of all entities, the share that were on its price list already."""
-LEVEL_SHARES = 14
-"""The shares of the `SHARED_LEVELS` first codes but null: the commonest levels, or a world's own and its leaders."""
+RECENT = 14
+"""A sum over the latest rows that fades with time: of a number's sizes, or of how often another column changed."""
+UNLIKE_PREVIOUS, UNLIKE_REFERENCE = 15, 16
+"""How many of the row's earlier cells differ from the row before, and from their reference rows."""
+LEVEL_SHARES = 17
+"""The shares of the `SHARED_LEVELS` first codes but null: the commonest levels, or a world's own and its leaders.
+The days since the entity last had each of those follow."""
 SHARED_LEVELS = 6
 
 # Last in the block of a column whose values are remembered: what each source offers this row.
@@ -57,11 +62,11 @@ def width_of(design: Design) -> int:
     """How many features a column has."""
     if design.is_constant:
         return CONSTANT_WIDTH
-    return LEVEL_SHARES + shared_codes(design) + (OFFERS if design.remembered else 0)
+    return LEVEL_SHARES + 2 * shared_codes(design) + (OFFERS if design.remembered else 0)
 
 
 def shared_codes(design: Design) -> int:
-    """How many of a column's codes have their shares as features."""
+    """How many of a column's codes have features of their own."""
     if design.treatment == Treatment.NUMBER:
         return 0
     return min(design.codes - 1 if design.treatment == Treatment.LEVEL else 1 + design.leaders, SHARED_LEVELS)

@@ -10,7 +10,7 @@ from . import features as feature
 from .arrays import Memory, Model, Rows
 from .columns import CODE_TREE, OWN_CODE, STEP_TREE, TREES_PER_COLUMN
 from .state import LEVEL, NUMBER, change_of_balance, find_entry
-from .trees import NONE, draw_outcome, leaf_of, uniform
+from .trees import NONE, chances_for, draw_outcome, uniform
 
 _SPARE = TREES_PER_COLUMN
 """The line of `Memory.allowed` that belongs to no tree."""
@@ -61,7 +61,7 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     tree, allowed = TREES_PER_COLUMN * column + CODE_TREE, memory.allowed[_SPARE]
     if about.treatment == NUMBER:
         memory.features[about.first_feature + feature.DETAIL] = cell.step
-    leaf = leaf_of(model.forest, tree, memory.features)
+    chances = chances_for(model.forest, tree, memory.features)
     must_be_covered = not may_overdraw and model.balance[0].amount != NONE
     smallest = NONE
     for code in range(about.codes):
@@ -76,8 +76,8 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
             is_low_covered = is_covered(model, rows, column, row, low, memory.reserve[0])
             allowed[code] = is_low_covered or is_covered(model, rows, column, row, high, memory.reserve[0])
     if about.guard != NONE and about.leaders:
-        _prefer_leaders_that_suit(model, memory, rows, column, row, leaf)
-    cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
+        _prefer_leaders_that_suit(model, memory, rows, column, row, chances)
+    cell.code = draw_outcome(model.forest, tree, chances, allowed, memory.random)
     if cell.code != NONE:
         return True
     if smallest != NONE and change_of_balance(model, rows, column, row, 1.0) < 0:
@@ -85,16 +85,16 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
         return False
     for code in range(about.codes):
         allowed[code] = memory.allowed[CODE_TREE, code]
-    cell.code = draw_outcome(model.forest, tree, leaf, allowed, memory.random)
+    cell.code = draw_outcome(model.forest, tree, chances, allowed, memory.random)
     if cell.code != NONE:
         return False
     allowed[:] = True
-    cell.code = max(draw_outcome(model.forest, tree, leaf, allowed, memory.random), NULL_CODE)
+    cell.code = max(draw_outcome(model.forest, tree, chances, allowed, memory.random), NULL_CODE)
     return False
 
 
 @helper
-def _prefer_leaders_that_suit(model: Model, memory: Memory, rows: Rows, column: int, row: int, leaf: int) -> None:
+def _prefer_leaders_that_suit(model: Model, memory: Memory, rows: Rows, column: int, row: int, chances: int) -> None:
     """Allow either only the leaders that suit the entity, or no leader, so that leaders keep their share in all.
 
     Were the others simply ruled out, their chances would go to every other code.
@@ -103,7 +103,7 @@ def _prefer_leaders_that_suit(model: Model, memory: Memory, rows: Rows, column: 
     first, end = OWN_CODE + 1, OWN_CODE + 1 + about.leaders
     share, has_one = 0.0, False
     for code in range(first, end):
-        share += model.forest.chances[leaf + code]
+        share += model.forest.chances[chances + code]
         allowed[code] = allowed[code] and _suits_guard(model, memory, rows, column, row, code - first)
         has_one |= allowed[code]
     wants_one = has_one and uniform(memory.random) < share
@@ -125,8 +125,8 @@ def draw_step(model: Model, memory: Memory, column: int) -> int:
     if model.columns[column].steps <= 1:
         return 0
     tree = TREES_PER_COLUMN * column + STEP_TREE
-    leaf = leaf_of(model.forest, tree, memory.features)
-    step = draw_outcome(model.forest, tree, leaf, memory.allowed[STEP_TREE], memory.random)
+    chances = chances_for(model.forest, tree, memory.features)
+    step = draw_outcome(model.forest, tree, chances, memory.allowed[STEP_TREE], memory.random)
     return step if step != NONE else int(model.columns[column].steps - 1)
 
 
@@ -200,7 +200,8 @@ def _world_value(model: Model, memory: Memory, rows: Rows, column: int, row: int
     reach = _NEAR_TICKETS
     for _ in range(_TICKETS_TRIED if first < end else 0):
         start, stop = max(low - int(reach), first), min(low + int(reach), end)
-        value = model.tickets[start + int(uniform(memory.random) * (stop - start))].value
+        near = start + int(uniform(memory.random) * (stop - start))
+        value = model.tickets[_ticket_like(model, memory, near, first, end, rows.traffic[row])].value
         if _suits_guard(model, memory, rows, column, row, value):
             return float(value)
         reach = min(1.5 * reach, end - first)
@@ -208,6 +209,23 @@ def _world_value(model: Model, memory: Memory, rows: Rows, column: int, row: int
     cell.code = OWN_CODE
     memory.histories[column].next_own += 1
     return float(memory.histories[column].next_own - 1)
+
+
+@helper
+def _ticket_like(model: Model, memory: Memory, near: int, first: int, end: int, traffic: float) -> int:
+    """Any ticket between `first` and `end` that has about the leeway of the ticket `near`, and reaches this traffic.
+
+    Rows that took the nearest tickets themselves would bring a small merchant's customers on the same few days.
+    """
+    leeway = model.tickets[near].leeway
+    reach = int(leeway * (end - first))
+    start, stop = max(near - reach, first), min(near + reach + 1, end)
+    for _ in range(_TRIES):
+        other = start + int(uniform(memory.random) * (stop - start))
+        ticket = model.tickets[other]
+        if leeway / 2 <= ticket.leeway <= 2 * leeway and abs(ticket.traffic - traffic) <= ticket.leeway:
+            return other
+    return near
 
 
 @helper

@@ -20,6 +20,8 @@ from .trees import NONE, Forest, Tree, new_random_state
 _SHIFT = 48.0
 """The codec of numbers has a logarithmic grid. This far from zero, that is an even one."""
 _FINEST_SHARE = 1e-6
+LOG_SIZE = 1
+"""Its position among the features of `outline_frame`."""
 
 
 class TimesModel(Stored):
@@ -48,6 +50,8 @@ class Moments(NamedTuple):
     """(rows,): the number of its series, or NONE."""
     period: Ints
     """(rows,): that of its series, or 0."""
+    kind: Ints
+    """(rows,): that of its series, or 0."""
 
 
 def stretched(share: Floats) -> Floats:
@@ -60,7 +64,7 @@ def _as_share(stretched: Floats) -> Floats:
 
 
 def outline_frame(sizes: Longs) -> Frame:
-    return Frame.plain([sizes])
+    return Frame.plain([sizes, np.log1p(sizes)])
 
 
 def habits_frame(clock: Clock, sizes: Longs, outlines: np.ndarray) -> Frame:
@@ -137,5 +141,9 @@ def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -
 
     rows = Rows(time[order], entity[order], {})
     return Moments(
-        rows, merged(outcomes[:, CLASS_TREE], 0), merged(NONE, recurring.series), merged(0, recurring.period)
+        rows,
+        klass=merged(outcomes[:, CLASS_TREE], 0),
+        series=merged(NONE, recurring.series),
+        period=merged(0, recurring.period),
+        kind=merged(0, recurring.kind),
     )

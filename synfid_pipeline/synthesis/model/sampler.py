@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ...compiled import Ints, array_type, at, helper, kernel
+from ...compiled import Flags, Ints, array_type, at, helper, kernel
 from ..codecs.numbers import NULL_CODE
 from .amounts import (
     describe_amounts,
@@ -21,6 +21,7 @@ from .columns import (
     AS_REFERENCE,
     CODE_TREE,
     FRESH,
+    KIND_STATE,
     LISTED,
     NEARLY,
     NULL,
@@ -43,9 +44,10 @@ from .state import (
     find_entry,
     label_entries,
     note_cell,
+    note_likeness,
     reference_row,
 )
-from .trees import NONE, draw_outcome, leaf_of, uniform
+from .trees import NONE, chances_for, draw_outcome, uniform
 
 Matrix = Annotated[np.ndarray, array_type("f4", 2)]
 
@@ -90,8 +92,9 @@ def _visit_cell(
         describe_history(model, memory, rows, column, row, size, reference)
     if about.treatment == NUMBER:
         expect_score(model, memory, column)
+    anchored = reference
 
-    if about.is_kept_by_series and rows.predecessor[row] != NONE:
+    if rows.predecessor[row] != NONE and (about.keeping_kinds >> rows.states[row, KIND_STATE]) & 1:
         if is_drawing:
             rows.cells[row, column] = rows.cells[reference, column]
         cell.source = NONE
@@ -118,6 +121,8 @@ def _visit_cell(
         if settled != NONE:
             memory.settled[settled] = cell
     note_cell(model, memory, rows, column, row)
+    if not about.is_constant and row > first_row:
+        note_likeness(memory, rows, column, row, anchored)
 
 
 @helper
@@ -184,7 +189,7 @@ def _draw_cell(
     for source in range(SOURCES):
         is_open[source] = memory.source_weights[source] > 0
     is_open[NEARLY], is_open[LISTED] = near != NONE, price_list != NONE and memory.price_lists[price_list].length > 0
-    source = draw_outcome(model.forest, tree, leaf_of(model.forest, tree, memory.features), is_open, memory.random)
+    source = draw_outcome(model.forest, tree, chances_for(model.forest, tree, memory.features), is_open, memory.random)
 
     if source == NONE:  # The trees know none of the open sources. Null is the last resort.
         has_nulls = model.forest.chances[model.forest.trees[tree].first_chance + NULL] > 0
@@ -218,24 +223,38 @@ def _draw_cell(
 
 @helper
 def _restrict_outcomes(model: Model, memory: Memory, column: int) -> None:
-    """Allow only the steps and codes that real rows have with what is known of this row."""
+    """Allow only the codes, and a number's steps such as whole tens, that real rows have with what is known so far.
+
+    Each *support* lists those for one known thing. If together they would leave none, the row's earlier cells count
+    for more than its time and its series. A code that an entity has only once is ruled out after that.
+    """
     for which in (STEP_TREE, CODE_TREE):
         tree, allowed = TREES_PER_COLUMN * column + which, memory.allowed[which]
         outcomes = model.forest.trees[tree].outcomes
         for outcome in range(outcomes):
             allowed[at(outcome)] = True
-        for position in range(model.support_starts[tree], model.support_starts[tree + 1]):
+        for position in range(model.support_starts[tree + 1] - 1, model.support_starts[tree] - 1, -1):
             support = model.supports[position]
             if memory.states[support.state] < support.states:
                 first = support.first_allowed + memory.states[support.state] * outcomes
-                for outcome in range(outcomes):
-                    allowed[at(outcome)] &= model.allowed[at(first + outcome)]
+                _narrow(allowed, model.allowed[first : first + outcomes])
 
     about = model.columns[column]
     if about.treatment == LEVEL:
         for code in range(about.codes):
             if model.codes[about.first_code + code].once and memory.code_counts[about.first_code + code]:
                 memory.allowed[CODE_TREE, code] = False
+
+
+@helper
+def _narrow(allowed: Flags, also_allowed: Flags) -> None:
+    """Keep what both allow, unless that is nothing."""
+    leaves_one = False
+    for outcome in range(len(also_allowed)):
+        leaves_one |= allowed[outcome] & also_allowed[outcome]
+    if leaves_one:
+        for outcome in range(len(also_allowed)):
+            allowed[outcome] &= also_allowed[outcome]
 
 
 @helper

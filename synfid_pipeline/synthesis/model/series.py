@@ -21,7 +21,10 @@ PERIODS = (MONTHLY, 7, 14, 30)
 
 class SeriesModel(Stored):
     schedules: ColumnsModel
-    """One row for each of an entity's series: its `period`, `phase`, `delay` and `persistence`."""
+    """One row for each of an entity's series: its `kind`, `period`, `phase`, `delay` and `persistence`.
+
+    A *kind* is a number from 1 for series whose rows are alike, such as the rents. A model may know no kinds.
+    """
     dues: ColumnsModel
     """One row for each time that one falls due: its `slip` in days, and its `second` of the day."""
 
@@ -76,6 +79,7 @@ class SeriesRows(NamedTuple):
     time: Longs
     series: Longs
     period: Longs
+    kind: Longs
 
 
 def phase_of(day: Longs, period: int) -> Longs:
@@ -93,10 +97,10 @@ def schedule_frame(lifetimes: Lifetimes) -> tuple[Frame, Longs]:
     return Frame.plain(context, np.unique(starts)), entity
 
 
-def due_frame(of_row: Schedules, series: Longs, due_day: Longs) -> Frame:
-    """The frame of the model `dues`, given each row's schedule, series and due day."""
+def due_frame(of_row: Schedules, series: Longs, kind: np.ndarray, due_day: Longs) -> Frame:
+    """The frame of the model `dues`, given each row's schedule, series, kind and due day."""
     starts = np.append(np.flatnonzero(np.diff(series, prepend=-1)), len(series))
-    return Frame.plain([of_row.period, of_row.phase, weekday_of(due_day)], starts)
+    return Frame.plain([of_row.period, of_row.phase, weekday_of(due_day), kind], starts)
 
 
 def draw_series(model: SeriesModel, lifetimes: Lifetimes, clock: Clock, random: np.random.Generator) -> SeriesRows:
@@ -114,15 +118,15 @@ def draw_series(model: SeriesModel, lifetimes: Lifetimes, clock: Clock, random: 
     of_row = schedules.take(series)
     due_day = of_row.due_day(turn)
 
-    dues = draw_numbers(model.dues, due_frame(of_row, series, due_day), random)
+    kind = _whole(drawn.get("kind", np.zeros(len(entity))))[series]
+    dues = draw_numbers(model.dues, due_frame(of_row, series, kind, due_day), random)
     of_day = _whole(dues["second"] * SECOND) // clock.tick * clock.tick
-    return SeriesRows(
-        of_row.entity, (due_day + _whole(dues["slip"])) * DAY + of_day + clock.phase, series, of_row.period
-    )
+    time = (due_day + _whole(dues["slip"])) * DAY + of_day + clock.phase
+    return SeriesRows(of_row.entity, time, series, of_row.period, kind)
 
 
 def no_series() -> SeriesRows:
-    return SeriesRows(*np.zeros((4, 0), np.int64))
+    return SeriesRows(*np.zeros((len(SeriesRows._fields), 0), np.int64))
 
 
 def predecessors(series: Ints) -> Ints:

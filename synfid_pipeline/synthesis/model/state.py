@@ -29,13 +29,15 @@ LEVEL, NUMBER, WORLD = int(Treatment.LEVEL), int(Treatment.NUMBER), int(Treatmen
 _REFERENCE_REACH = 48
 """How many rows back the same payee is looked for."""
 _LARGEST_SCORE = 4.0
+_RECENT_TRAFFIC = 0.01
+"""A row is recent for about this share of the table's traffic: a few days of a year."""
 
 
 @helper
 def begin_entity(model: Model, memory: Memory) -> None:
     for column in range(len(model.columns)):
         about, history = model.columns[column], memory.histories[column]
-        history.values = history.singles = history.sum = history.repeats = history.round = 0
+        history.values = history.singles = history.sum = history.repeats = history.round = history.recent = 0
         history.extent = MISSING if about.treatment == NUMBER else 0
         history.remembered = 0
         if about.treatment != NUMBER:
@@ -50,18 +52,24 @@ def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int
     for position in range(rows.states.shape[1]):
         memory.states[position] = rows.states[row, position]
     memory.features[rows.context.shape[1] + feature.IN_SERIES] = rows.in_series[row]
+    memory.unlike[0], memory.unlike[1] = 0 if row > first_row else MISSING, 0
     if model.balance[0].amount != NONE:
         _describe_balance(model, memory, rows, row, first_row, end)
 
+    fading = math.exp(-max(rows.traffic[row] - rows.traffic[row - 1], 0.0) / _RECENT_TRAFFIC)
     for column in range(len(model.columns)):
         about = model.columns[column]
         if not about.is_constant:
             block = memory.features[about.first_feature :]
+            memory.histories[column].recent *= fading
+            block[feature.RECENT] = memory.histories[column].recent
             block[feature.PREVIOUS] = block[feature.CURRENT] if row > first_row else MISSING
             block[feature.PREVIOUS_SOURCE] = rows.cells[row - 1, column].source if row > first_row else MISSING
             for position in range(about.shared_codes):
                 count = memory.code_counts[about.first_code + 1 + position]
                 block[feature.LEVEL_SHARES + position] = count / (row - first_row) if row > first_row else MISSING
+                days = rows.day[row] - memory.last_used[about.first_code + 1 + position]
+                block[feature.LEVEL_SHARES + about.shared_codes + position] = days if count else MISSING
 
 
 @helper
@@ -107,6 +115,7 @@ def describe_history(
     block = memory.features[about.first_feature :]
     block[feature.MEAN] = history.sum / history.singles if history.singles else MISSING
     block[feature.EXTENT] = history.extent
+    block[feature.UNLIKE_PREVIOUS], block[feature.UNLIKE_REFERENCE] = memory.unlike[0], memory.unlike[1]
     block[feature.REPEATS] = history.repeats / history.values if history.values else MISSING
     block[feature.REFERENCE] = block[feature.REFERENCE_SOURCE] = block[feature.NEEDED] = MISSING
     if reference != NONE:
@@ -213,6 +222,10 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
         history.sum += contribution(model, column, cell.code, is_new)
     if about.treatment != NUMBER:
         memory.code_counts[about.first_code + cell.code] += 1
+        memory.last_used[about.first_code + cell.code] = rows.day[row]
+        history.recent += history.values > 0 and _differ(cell, rows.cells[row - 1, column])
+    elif cell.code != NULL_CODE:
+        history.recent += math.exp(block[feature.CURRENT])  # Sizes are about log-normal.
     if about.treatment == LEVEL:
         history.extent = history.extent + 1 if block[feature.CURRENT] == block[feature.PREVIOUS] else 1
     elif about.treatment == WORLD:
@@ -223,6 +236,20 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
         history.values += 1
         history.repeats += cell.source >= AS_REFERENCE
         history.round += cell.code == OWN_CODE if about.treatment == WORLD else cell.step < about.steps - 1
+
+
+@helper
+def note_likeness(memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
+    """Tell the later columns whether the row is still a copy of the one before, or of its reference row."""
+    cell = rows.cells[row, column]
+    memory.unlike[0] += _differ(cell, rows.cells[row - 1, column])
+    if reference != NONE:
+        memory.unlike[1] += _differ(cell, rows.cells[reference, column])
+
+
+@helper
+def _differ(one: np.record, other: np.record) -> bool:
+    return bool(one.value != other.value and (one.code != NULL_CODE or other.code != NULL_CODE))
 
 
 @helper

@@ -14,7 +14,7 @@ from ...compiled import Ints, Longs, OutHashes, array_type, helper, kernel, reco
 from ...tables.units import DAY, HOUR, SECOND
 from . import gaps
 from .clock import ClockArrays, time_at, traffic_before
-from .trees import NONE, Forest, draw_outcome, leaf_of, uniform
+from .trees import NONE, Forest, chances_for, draw_outcome, uniform
 
 GAP_TREE, WEEKDAY_TREE, HOUR_TREE, CLASS_TREE = range(4)
 HOUR_RANKS = 24
@@ -159,8 +159,8 @@ def walk_timeline(
             features[GAP] = (time - previous) / SECOND if has_gap else _UNKNOWN
             features[HOUR_OF_DAY], features[TRAFFIC] = time % DAY / HOUR, traffic_before(clock, time)
             if is_drawing:
-                leaf = leaf_of(forest, CLASS_TREE, features)
-                outcomes[CLASS_TREE] = max(draw_outcome(forest, CLASS_TREE, leaf, anything, random), 0)
+                chances = chances_for(forest, CLASS_TREE, features)
+                outcomes[CLASS_TREE] = max(draw_outcome(forest, CLASS_TREE, chances, anything, random), 0)
             elif example[row] != NONE:
                 for position in range(FEATURES):
                     examples[position, example[row]] = features[position]
@@ -187,10 +187,10 @@ def _draw_day(
     random: OutHashes,
 ) -> int:
     """Draw intervals until one ends while the table has traffic and, if that is asked, on the right weekday."""
-    leaf, tick = leaf_of(forest, GAP_TREE, features), clock.settings[0].tick
+    chances, tick = chances_for(forest, GAP_TREE, features), clock.settings[0].tick
     wanted_day, chosen, outcomes[GAP_TREE] = NONE, previous + (tick if tick < DAY else 0), gaps.TIE
     for _ in range(_TRIES):
-        code = max(draw_outcome(forest, GAP_TREE, leaf, anything, random), gaps.TIE)
+        code = max(draw_outcome(forest, GAP_TREE, chances, anything, random), gaps.TIE)
         time = gaps.decode_gap(clock, fixed_gaps, code, previous, traffic, room, rows_left, random)
         if code != gaps.TIE and traffic_before(clock, time + tick) == traffic_before(clock, time):
             continue
@@ -199,7 +199,9 @@ def _draw_day(
             chosen, outcomes[GAP_TREE] = time, code
             if not asks_weekday:
                 break
-            wanted_day = draw_outcome(forest, WEEKDAY_TREE, leaf_of(forest, WEEKDAY_TREE, features), anything, random)
+            wanted_day = draw_outcome(
+                forest, WEEKDAY_TREE, chances_for(forest, WEEKDAY_TREE, features), anything, random
+            )
         if asks_weekday and (wanted_day == NONE or _kind_of_day(features, time) == wanted_day):
             chosen, outcomes[GAP_TREE] = time, code
             break
@@ -217,7 +219,7 @@ def _draw_hour(
     random: OutHashes,
 ) -> int:
     """Another time on the same day."""
-    rank = draw_outcome(forest, HOUR_TREE, leaf_of(forest, HOUR_TREE, features), anything, random)
+    rank = draw_outcome(forest, HOUR_TREE, chances_for(forest, HOUR_TREE, features), anything, random)
     moved = time_at(clock, _traffic_within(clock, time - time % DAY, DAY, (rank + uniform(random)) / HOUR_RANKS))
     return moved if rank != NONE and moved // DAY == time // DAY and moved - previous > _NIGHT else time
 

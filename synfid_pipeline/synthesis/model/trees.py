@@ -1,4 +1,7 @@
-"""Conditional models: classification trees whose leaves hold the chances of a few outcomes, and no rows."""
+"""Conditional models: classification trees whose leaves hold the chances of a few outcomes, and no rows.
+
+A model is one such tree, and its *corrections*: small trees whose leaves multiply those chances.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple, Self
@@ -15,7 +18,8 @@ NODE = record(
     tests_equality="?",  # A row goes left if its feature equals the threshold; otherwise, if it is at most that.
     left="i4",  # The right child follows it. In a leaf, this is its line of chances.
 )
-TREE = record(root="i4", first_chance="i4", outcomes="i4")
+TREE = record(root="i4", first_chance="i4", outcomes="i4", first_correction="i4", end_correction="i4", spare_line="i4")
+"""Its corrections are further trees of the forest. The corrected chances are worked out in its spare line."""
 
 
 class Tree(Stored):
@@ -23,6 +27,8 @@ class Tree(Stored):
     """Of `NODE`. The first is the root."""
     chances: Array
     """(1 + leaves, outcomes). The first line holds for all rows together."""
+    corrections: list["Tree"] = []
+    """Small trees whose lines hold factors, by which the chances are multiplied."""
 
 
 class Forest(NamedTuple):
@@ -34,12 +40,18 @@ class Forest(NamedTuple):
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> Self:
-        index = np.zeros(len(trees), TREE)
-        index["root"] = first_positions([len(tree.nodes) for tree in trees])
-        index["first_chance"] = first_positions([tree.chances.size for tree in trees])
-        index["outcomes"] = [tree.chances.shape[1] for tree in trees]
-        nodes = np.concatenate([np.zeros(0, NODE), *(tree.nodes for tree in trees)], dtype=NODE)
-        return cls(index, nodes, np.concatenate([np.zeros(0, "f4"), *(tree.chances.ravel() for tree in trees)]))
+        every = [*trees, *(correction for tree in trees for correction in tree.corrections)]
+        corrections = [len(tree.corrections) for tree in every]
+        chances = [np.append(tree.chances, tree.chances[0]) for tree in every]
+        index = np.zeros(len(every), TREE)
+        index["root"] = first_positions([len(tree.nodes) for tree in every])
+        index["first_chance"] = first_positions([len(lines) for lines in chances])
+        index["spare_line"] = index["first_chance"] + [tree.chances.size for tree in every]
+        index["outcomes"] = [tree.chances.shape[1] for tree in every]
+        index["first_correction"] = len(trees) + first_positions(corrections)
+        index["end_correction"] = index["first_correction"] + corrections
+        nodes = np.concatenate([np.zeros(0, NODE), *(tree.nodes for tree in every)], dtype=NODE)
+        return cls(index, nodes, np.concatenate([np.zeros(0, "f4"), *chances]))
 
 
 def first_positions(lengths: Sequence[int]) -> np.ndarray:
@@ -60,8 +72,29 @@ def uniform(random: OutHashes) -> float:
 
 
 @helper
-def leaf_of(forest: Forest, tree: int, features: np.ndarray) -> int:
-    """Where in `forest.chances` the chances for these features start."""
+def chances_for(forest: Forest, tree: int, features: np.ndarray) -> int:
+    """Where in `forest.chances` the chances for these features start. They hold until the tree is asked again."""
+    about, line = forest.trees[tree], _line_of(forest, tree, features)
+    if about.first_correction == about.end_correction:
+        return line
+    corrected = forest.chances[about.spare_line : about.spare_line + about.outcomes]
+    for outcome in range(len(corrected)):
+        corrected[outcome] = forest.chances[at(line + outcome)]
+    for correction in range(about.first_correction, about.end_correction):
+        factors = forest.chances[_line_of(forest, correction, features) :]
+        for outcome in range(len(corrected)):
+            corrected[outcome] *= factors[outcome]
+    total = 1e-30
+    for chance in corrected:
+        total += chance
+    for outcome in range(len(corrected)):
+        corrected[outcome] *= np.float32(1 / total)
+    return int(about.spare_line)
+
+
+@helper
+def _line_of(forest: Forest, tree: int, features: np.ndarray) -> int:
+    """Where in `forest.chances` the line of these features' leaf starts."""
     about = forest.trees[tree]
     node = forest.nodes[about.root]
     while node.feature != NONE:
@@ -72,10 +105,10 @@ def leaf_of(forest: Forest, tree: int, features: np.ndarray) -> int:
 
 
 @helper
-def draw_outcome(forest: Forest, tree: int, leaf: int, is_allowed: Flags, random: OutHashes) -> int:
-    """An allowed outcome by the leaf's chances or, if it has none, by those of all rows. NONE if they have none."""
+def draw_outcome(forest: Forest, tree: int, chances: int, is_allowed: Flags, random: OutHashes) -> int:
+    """An allowed outcome by `chances_for` a row or, failing that, by those of all rows. NONE if they have none."""
     about = forest.trees[tree]
-    for first in (np.int64(leaf), np.int64(about.first_chance)):
+    for first in (np.int64(chances), np.int64(about.first_chance)):
         total = 0.0
         for outcome in range(about.outcomes):
             total += forest.chances[at(first + outcome)] * is_allowed[at(outcome)]

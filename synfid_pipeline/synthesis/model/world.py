@@ -21,6 +21,8 @@ GROUPS = (len(_POPULARITY_EDGES) + 1) * (len(_PRICE_EDGES) + 1)
 PRICE_SHIFT = 24.0
 """Prices are modelled this far from zero, where the codec's grid is an even one."""
 _TICKETS_PER_ADOPTION = 4
+_LEEWAY = 0.1
+"""Of the stretch over which a value's tickets are spread. One that is always there has a leeway of all traffic."""
 _USUAL_PART_OF_A_PEAK = 0.2
 _LEAST_POPULARITY = 1 / _TICKETS_PER_ADOPTION
 
@@ -81,6 +83,7 @@ class _Tickets(NamedTuple):
     code: Longs
     is_rare: np.ndarray
     traffic: Floats
+    leeway: Floats
 
 
 def traits_frame(popularity: Floats) -> Frame:
@@ -94,7 +97,7 @@ def draw_world(world: World, scale: float, peaks: Floats, random: np.random.Gene
         np.arange(world.leaders + minors), np.append([1] * world.leaders, world.minor_adoptions).astype(int)
     )
     code = np.minimum(OWN_CODE + 1 + named, world.minor_code)
-    parts = [_Tickets(named, code, np.zeros(len(named), bool), random.random(len(named)))]
+    parts = [_Tickets(named, code, np.zeros(len(named), bool), random.random(len(named)), np.ones(len(named)))]
     prices = [np.zeros(world.leaders), world.minor_prices]
     if world.anonymous or len(world.prominent):
         price, tickets = _tickets(world, _unnamed_values(world, scale, random), peaks, random)
@@ -105,7 +108,8 @@ def draw_world(world: World, scale: float, peaks: Floats, random: np.random.Gene
     key = 2 * tickets.code + tickets.is_rare
     order = np.lexsort((tickets.traffic, key))
     records = np.zeros(len(order), TICKET)
-    records["traffic"], records["value"] = tickets.traffic[order], tickets.value[order]
+    for field in TICKET.names or ():
+        records[field] = getattr(tickets, field)[order]
     starts = np.searchsorted(key[order], np.arange(2 * world.codes + 1))
     return Shared(np.concatenate(prices, dtype=np.float32), records, starts)
 
@@ -135,11 +139,13 @@ def _tickets(world: World, traits: np.ndarray, peaks: Floats, random: np.random.
     length = np.nan_to_num(np.where(is_rare, traits["rare_length"][value], traits["length"][value]), nan=1)
     place = np.nan_to_num(np.where(is_rare, traits["rare_place"][value], traits["place"][value]), nan=0.5)
     traffic = place * (1 - length) + length * random.random(len(value))
+    leeway = np.where(length < 1, _LEEWAY * length, 1)
 
     in_rush = random.random(len(value)) < traits["rush_share"][value]
     length, place = traits["rush_length"][value], np.nan_to_num(traits["rush_place"][value], nan=0.5)
     in_season = in_rush & ~np.isnan(length)
     traffic[in_season] = (place * (1 - length) + length * random.random(len(value)))[in_season]
+    leeway[in_rush] = _LEEWAY * np.nan_to_num(length[in_rush])
 
     # A rush fills one of the clock's peaks or, without one, lasts until the table's rows have used up its tickets.
     in_rush &= ~in_season
@@ -153,7 +159,7 @@ def _tickets(world: World, traits: np.ndarray, peaks: Floats, random: np.random.
     # A rush is what makes its peak, so other values keep only their usual part of it.
     in_peak = np.searchsorted(np.sort(stretches[largest].ravel()), traffic) % 2 == 1
     is_kept = in_rush | ~in_peak | (random.random(len(value)) < _USUAL_PART_OF_A_PEAK)
-    return price, _Tickets(value[is_kept], code[is_kept], is_rare[is_kept], traffic[is_kept])
+    return price, _Tickets(*(field[is_kept] for field in (value, code, is_rare, traffic, leeway)))
 
 
 def _rounded_at_random(values: Floats, random: np.random.Generator) -> Longs:

@@ -319,7 +319,8 @@ def magnitudes(people: People, coding: Coding) -> Observed:
 
 def _frame(people: People, known: Known) -> Frame:
     found = _series(people)
-    real = Moments(people, _classes(people, known), found.number.astype(np.int32), found.period.astype(np.int32))
+    series, period = found.number.astype(np.int32), found.period.astype(np.int32)
+    real = Moments(people, _classes(people, known), series, period, kind=np.zeros_like(series))
     return people.once("frame", lambda: frame_of(real, known.clock))
 
 

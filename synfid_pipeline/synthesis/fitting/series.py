@@ -1,0 +1,91 @@
+"""Fits the model of the recurring series that were found: their kinds, their schedules and their slips."""
+
+import numpy as np
+
+from ...compiled import Ints
+from ...schema.holders import holders
+from ...tables.units import DAY, SECOND
+from ..model.arrays import CELL
+from ..model.clock import Clock
+from ..model.columns import Design, Treatment
+from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
+from ..model.trees import NONE
+from ..real import RealRows
+from ..rows import value_changes
+from .columns import Encoded, fit_columns
+from .recurring import FoundSeries, sorts_of_row
+from .tables import encode_numbers, fit_number_table
+
+_MOST_KINDS = 30
+_SELDOM_TWICE = 0.05
+"""An entity gets a kind of series only once if under this share of its real holders have it twice."""
+
+
+def kinds_of_series(real: RealRows, found: FoundSeries) -> Ints:
+    """(rows,): the kind of each one's series, from 1 for the commonest, and 0 outside a series.
+
+    Series are of one kind if they open with the same sort of row. Those that too few people have share the last kind.
+    """
+    kind, rows = np.zeros(len(real), np.int32), np.flatnonzero(found.series != NONE)
+    if len(rows) == 0:
+        return kind
+    _, first, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
+    _, group = np.unique(sorts_of_row(real)[rows[first]], return_inverse=True)
+    people = holders(group, real.person[rows[first]], group.max() + 1)
+    is_common = real.noise.are_enough(people, "kinds of series")
+    rank = np.argsort(np.argsort(-people * is_common, kind="stable"))
+    kind[rows] = 1 + np.minimum(rank, min(is_common.sum(), _MOST_KINDS))[group][series]
+    return kind
+
+
+def fit_series(real: RealRows, found: FoundSeries, kind: Ints, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:
+    """`kind` is from `kinds_of_series`."""
+    rows = np.flatnonzero(found.series != NONE)
+    # An entity's series are listed by kind and then by start, so that the trees can count those of each kind.
+    _, opener, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
+    rows = rows[np.lexsort((opener[series], kind[rows], real.entity[rows]))]
+    of_row = Schedules(real.entity[rows].astype(np.int64), found.period[rows], found.phase[rows])
+    is_first = value_changes(found.series[rows])
+    series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)
+
+    first, possible = schedules.possible_turns(lifetimes, clock)
+    delay = (found.turn[rows[is_first]] - first).clip(min=0)
+    numbers = {
+        "period": schedules.period,
+        "phase": schedules.phase,
+        "delay": delay,
+        "persistence": np.minimum(np.bincount(series) / np.maximum(possible - delay, 1), 1),
+    }
+    person, time = real.person[rows], real.time[rows] - clock.phase
+    frame, _ = schedule_frame(lifetimes)
+    columns = [_encoded_kinds(kind[rows[is_first]], schedules.entity)]
+    for name, values in numbers.items():
+        columns.append(
+            encode_numbers(
+                name,
+                values.astype(float),
+                frame.starts,
+                person[is_first],
+                real.noise,
+                is_constant=False,
+                of="schedules",
+            )
+        )
+
+    due_day = of_row.due_day(found.turn[rows])
+    dues = {"slip": (real.time[rows] // DAY - due_day).astype(float), "second": time % DAY / SECOND}
+    return SeriesModel(
+        schedules=fit_columns(columns, frame, person[is_first], real.noise, "schedules"),
+        dues=fit_number_table(dues, due_frame(of_row, series, kind[rows], due_day), person, real.noise, "dues"),
+    )
+
+
+def _encoded_kinds(kind: Ints, entity: np.ndarray) -> Encoded:
+    """Both are (series,), by entity and then by kind."""
+    cells = np.zeros(len(kind), CELL)
+    cells["code"] = cells["value"] = kind
+    codes = int(kind.max()) + 1
+    is_again = ~value_changes(kind) & ~value_changes(entity)
+    twice = holders(kind[is_again], entity[is_again], codes)
+    once = np.flatnonzero(twice < _SELDOM_TWICE * holders(kind, entity, codes))
+    return Encoded(Design(name="kind", treatment=Treatment.LEVEL, codes=codes, once=once.tolist()), cells)
