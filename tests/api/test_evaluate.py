@@ -13,19 +13,14 @@ from synfid_pipeline import (
     evaluate,
     trigger_table,
 )
-from synfid_pipeline.api import evaluating
-from synfid_pipeline.config.method import Baseline, Method
+from synfid_pipeline.evaluation.metrics import noise
 from tests.support import COLUMNS, RULES, cards
-
-
-class FewSplits(Method):
-    baseline: Baseline = Baseline(repeats=10)
 
 
 @pytest.fixture
 def few_splits(monkeypatch):
-    """For tests that every layer copes with a table. The noise of a hundred splits would take most of their time."""
-    monkeypatch.setattr(evaluating, "Method", FewSplits)
+    """For tests that every layer copes with a table. The usual number of splits would take most of their time."""
+    monkeypatch.setattr(noise, "RESAMPLES", 8)
 
 
 def summary(real, synthetic, **options):
@@ -99,7 +94,6 @@ def test_what_generators_really_emit_gives_a_result_and_a_warning(change, warnin
 
 @pytest.mark.parametrize(("real", "synthetic"), [(None, 10), (None, 1), (1, None), (3, 3)])
 @pytest.mark.parametrize("ids", [True, False])
-@pytest.mark.usefixtures("few_splits")
 def test_tiny_tables_are_undetermined(real, synthetic, ids):
     result = evaluate(cards(40)[:real], cards(40, 1, ids=ids)[:synthetic], columns=COLUMNS, rules=RULES)
     assert {own["verdict"] for own in result.to_dict()["results"][0]["layers"].values()} == {"undetermined"}

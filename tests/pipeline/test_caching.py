@@ -114,14 +114,28 @@ def finished(tmp_path_factory):
     return project
 
 
-@pytest.mark.parametrize("edit", EDITS, ids=lambda edit: edit.__name__)
+SAME_PLAN_AS = {columns: real_file, read_option: generator_file}
+"""A run only carries its plan out, so of edits with equal plans, one is run."""
+NOT_OF_ONE_KEY = (description, threshold, generator_file, real_file, new_generator)
+"""After these the summary is held against one from an empty store. `tests/study/test_stale.py` does so for keys."""
+
+
+@pytest.mark.parametrize("edit", SAME_PLAN_AS, ids=lambda edit: edit.__name__)
+def test_another_way_of_reading_a_file_is_planned_as_a_new_file(finished, synfid, tmp_path, edit):
+    edit(project := finished.copy(tmp_path / "moved", results=True))
+    planned = synfid("run", "--config", project.config, "--dry-run", "--json").json["would_compute"]
+    assert names(planned) == EDITS[edit] == EDITS[SAME_PLAN_AS[edit]]
+
+
+@pytest.mark.parametrize("edit", [edit for edit in EDITS if edit not in SAME_PLAN_AS], ids=lambda edit: edit.__name__)
 def test_an_edit_computes_exactly_what_reads_it_as_the_dry_run_said(finished, synfid, tmp_path, edit):
     edit(project := finished.copy(tmp_path / "moved", results=True))
     planned = synfid("run", "--config", project.config, "--dry-run", "--json").json["would_compute"]
     outcome = synfid("run", "--config", project.config, "--json")
     assert outcome.status == 0
     assert names(outcome.json["computed"]) == names(planned) == EDITS[edit]
-    assert project.summary_bytes == project.summary_from_nothing(tmp_path / "fresh")
+    if edit in NOT_OF_ONE_KEY:
+        assert project.summary_bytes == project.summary_from_nothing(tmp_path / "fresh")
     assert "Nothing would be computed" in synfid("run", "--config", project.config, "--dry-run").out
 
 
