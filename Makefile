@@ -17,7 +17,7 @@ ui: demo
 kernels: .venv/.installed-dev
 	$(BIN)/python -m tests.kernels
 
-test: .venv/.installed-dev
+test: kernels
 	$(PYTEST) -n 2 --dist worksteal
 
 test-ui: .venv/.installed-dev
