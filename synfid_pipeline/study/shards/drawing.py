@@ -30,7 +30,8 @@ from ...tables.exporting import as_source
 from ..making import KEPT_ONE_IN, Maker
 from . import files
 from .budget import check_disk, rows_per_shard, width_of
-from .running import Local, one_ahead, unfinished
+from .progress import unfinished
+from .running import Local, one_ahead
 from .table import Shards
 
 _DISK_BYTES_PER_CELL = 16

@@ -1,7 +1,5 @@
-"""Runs one function on each shard that is not finished, here or on Spark, and says how long the rest will take."""
+"""Runs one function on each shard that is not finished, here or on Spark."""
 
-import logging
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,30 +7,10 @@ from typing import Protocol, TypeVar
 
 from ...config.method import Method
 from ...tables.sources import Source
+from .progress import Progress, unfinished
 from .splitting import Split
 
-_log = logging.getLogger("synfid")
 Result = TypeVar("Result")
-
-
-class Progress:
-    """Logs how many of a stage's shards are done. Those of an earlier run do not count towards the pace."""
-
-    def __init__(self, stage: str, total: int, done: int) -> None:
-        self._stage, self._total, self._at_start, self._start = stage, total, done, time.monotonic()
-        self._done = done
-        _log.info(f"{stage}: {done:,} of {total:,} shards")
-
-    def reached(self, done: int) -> None:
-        if done > self._done:
-            self._done = done
-            left = (time.monotonic() - self._start) / (done - self._at_start) * (self._total - done)
-            in_words = f"{left:.0f} s" if left < 120 else f"{left / 60:,.0f} min"
-            _log.info(f"{self._stage}: {done:,} of {self._total:,} shards, about {in_words} left")
-
-
-def unfinished(outputs: Sequence[Path]) -> list[int]:
-    return [number for number, path in enumerate(outputs) if not path.exists()]
 
 
 def one_ahead(work: Callable[[int], Result], numbers: Sequence[int]) -> Generator[Result, None, None]:

@@ -18,7 +18,7 @@ from ...tables.sources import Source
 from ...tables.sources.files import files_in
 from ...tables.sources.lakes import committed, is_working
 from ...tables.sources.parquet import Parquet
-from .running import Progress, unfinished
+from .progress import Progress, unfinished
 from .splitting import Split
 
 _SECONDS_BETWEEN_LOOKS = 2
