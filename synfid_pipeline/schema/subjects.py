@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import bdtrc
 
 from ..compiled import Flags, Ints, Longs
 from ..config.fields import Kind
@@ -22,6 +23,9 @@ _MOST_EXCEPTIONS = 0.5
 """Of those that chance would give. Real details have slips, and change now and then."""
 _EVIDENCE = 10
 """Chance must have given so many exceptions, for their lack to mean something."""
+_SIGNIFICANCE = 0.001
+_SEVERAL = 1.5
+"""Values a person, on average."""
 _MOST_PAIRS = 20_000
 _RANGES = 8
 """A payee's number that drifts, such as their balance, mostly stays in one of so many equally full ranges."""
@@ -58,7 +62,9 @@ def subjects_of(
     """
     identifiers = [name for name in columns if kinds[name] == "identifier"]
     identifiers.sort(key=lambda name: len(columns[name].categories.levels))
-    pairs = {name: _pairs_of_people(columns[name].categories.codes, person) for name in identifiers}
+    details = [name for name in columns if kinds[name] in ("number", "time") and _is_named_as_personal(name)]
+    details = [name for name in details if name != roles.get("amount") and _stands_for_a_party(columns[name], person)]
+    pairs = {name: _pairs_of_people(columns[name].categories.codes, person) for name in [*identifiers, *details]}
     shared = [name for name in identifiers if len(pairs[name].one) >= _EVIDENCE]
     # These surely name people, and so a looser tie to one of them is enough.
     payees = [name for name in shared if name == roles.get("counterparty") or _is_named_for_a_party(name)]
@@ -68,21 +74,28 @@ def subjects_of(
         column = columns[name]
         if kinds[name] == "category" and is_named_as_class(name) and not _is_named_for_a_party(name):
             return None  # A type of payment may have one payee, such as the bank itself, and says nothing of them.
-        is_personal = _is_named_for_a_party(name) or bool(_BIRTH_WORDS.intersection(words_of(name)))
+        is_personal = _is_named_as_personal(name)
         for identifier in shared:
             if (is_personal or identifier != roles.get("merchant")) and _agree(column, pairs[identifier]):
                 return Subject(identifier)
         if is_personal and payees and np.count_nonzero(column.categories.counts()) == 1:
             return Subject(payees[-1])  # All may pay the same person.
-        if kinds[name] == "category":
-            has_a_role = any(roles.get(role) == name for role in CATEGORY_ROLES)
-            return Subject(payees[-1], in_all_values=False) if payees and not has_a_role else None
-        for payee in payees:
+        for payee in payees if kinds[name] != "category" else []:
             if _agree(_in_ranges(column), pairs[payee]) or _has_owned_value(
                 column, kinds[name], columns[payee], person
             ):
                 return Subject(payee)
-        return Subject(name) if kinds[name] == "time" and _is_another_partys_birth(name, column, person) else None
+        if name in details:
+            return Subject(name)
+        for detail in details if is_personal else []:
+            if _agree(column, pairs[detail]):
+                return Subject(detail)
+        has_a_role = any(roles.get(role) == name for role in CATEGORY_ROLES)
+        return (
+            Subject(payees[-1], in_all_values=False)
+            if kinds[name] == "category" and payees and not has_a_role
+            else None
+        )
 
     describing = [name for name in columns if kinds[name] in ("category", "number", "time")]
     describing = [name for name in describing if name not in (roles.get("label"), roles.get("amount"))]
@@ -98,6 +111,8 @@ def subject_of_rows(
     """
     values, party = column.categories, identifier.categories.codes
     own_person = len(identifier.categories.levels) + person
+    if identifier is column:
+        return np.where(are_round(column, kind) | column.nulls(), own_person, party).astype(np.int32)
     subject = np.where((party >= 0) & in_all_values, party, own_person)
 
     # A detail is one party's even if no row names them, unless it stands for none, as 0 and "unknown" do.
@@ -108,13 +123,17 @@ def subject_of_rows(
             is_placeholder = are_round(column, kind) | column.nulls()
         subject = np.where((party < 0) & ~is_placeholder, own_person.max() + 1 + values.codes, subject)
 
-    is_usual, owner = _owners(values, identifier.categories, person)
-    owner_of_row = per_row(owner, values.codes, -1)
+    is_usual, main_party, is_owned, is_evident = _ownership(values, identifier.categories, person)
+    owner_of_row = per_row(np.where(is_owned if in_all_values else is_evident, main_party, -1), values.codes, -1)
     return np.where(owner_of_row < 0, subject, np.where(is_usual, party, owner_of_row)).astype(np.int32)
 
 
 def _is_named_for_a_party(name: str) -> bool:
     return bool(_PARTY_WORDS.intersection(words_of(name)))
+
+
+def _is_named_as_personal(name: str) -> bool:
+    return _is_named_for_a_party(name) or bool(_BIRTH_WORDS.intersection(words_of(name)))
 
 
 def _pairs_of_people(party: Ints, person: Ints) -> _Pairs:
@@ -138,7 +157,7 @@ def _in_ranges(column: Column) -> Numbers:
     values = column.values
     known = values[:: 1 + len(values) // _MOST_PAIRS]
     known = known[np.isfinite(known)]
-    edges = np.quantile(known, np.arange(1, _RANGES) / _RANGES) if len(known) else []
+    edges = np.quantile(known, np.arange(1, _RANGES) / _RANGES) if len(known) else np.empty(0)
     return Numbers(np.where(np.isnan(values), np.nan, np.searchsorted(edges, values)))
 
 
@@ -147,28 +166,36 @@ def _has_owned_value(column: Column, kind: Kind, identifier: Column, person: Int
     values = column.categories
     codes = np.where(are_round(column, kind), -1, values.codes)
     is_common = holders(codes, person, len(values.levels)) >= FEWEST_PEOPLE
-    return bool(is_common.any() and np.any(_owners(values, identifier.categories, person)[1][is_common] >= 0))
+    return bool(is_common.any() and np.any(_ownership(values, identifier.categories, person).is_evident[is_common]))
 
 
-def _is_another_partys_birth(name: str, column: Column, person: Ints) -> bool:
-    """Whether it is a date of birth that changes within most people's rows. Without an id, it is its own subject."""
-    if not _BIRTH_WORDS.intersection(words_of(name)):
-        return False
-    values = column.categories
-    holdings = holders(values.codes, person, len(values.levels)).sum()
-    return _is_named_for_a_party(name) or bool(holdings > 2 * len(np.unique(person[values.codes >= 0])))
+def _stands_for_a_party(column: Column, person: Ints) -> bool:
+    """Whether it is a detail that tells parties apart as an id would, such as their date of birth.
 
-
-def _owners(values: Categories, parties: Categories, person: Ints) -> tuple[Flags, Ints]:
-    """(rows,) whether the value is the usual one of the row's party, and (levels,) a party that owns each, or -1.
-
-    A value is owned if it is far rarer than chance would have it outside its parties: those whose usual value it is,
-    and the one that most of its people have it with.
+    Their id may be missing, or differ from payer to payer. A person's own detail would not change within their rows.
     """
+    values = column.categories
+    people = holders(values.codes, person, len(values.levels))
+    is_varied = np.count_nonzero(people) >= 2 * FEWEST_PEOPLE and people.max() >= FEWEST_PEOPLE
+    return bool(is_varied and people.sum() > _SEVERAL * len(np.unique(person[values.codes >= 0])))
+
+
+class _Ownership(NamedTuple):
+    is_usual: Flags
+    """(rows,): whether the value is the usual one of the row's party."""
+    main_party: Ints
+    """(levels,): the one that most of each value's people have it with."""
+    is_owned: Flags
+    """(levels,): whether it is far rarer than by chance, outside that party and those that usually have it."""
+    is_evident: Flags
+    """(levels,): whether its main party alone has most of its people, beyond chance among all values and parties."""
+
+
+def _ownership(values: Categories, parties: Categories, person: Ints) -> _Ownership:
     levels, party = len(values.levels), parties.codes
     known = np.flatnonzero((party >= 0) & (values.codes >= 0))
     if not len(known):
-        return np.zeros(len(party), bool), np.full(levels, -1, np.int32)
+        return _Ownership(np.zeros(len(party), bool), np.full(levels, -1, np.int32), *np.zeros((2, levels), bool))
     usual_value = _commonest(party[known], values.codes[known], len(parties.levels))
     is_usual = (per_row(usual_value, party, -1) == values.codes) & (values.codes >= 0)
 
@@ -176,13 +203,22 @@ def _owners(values: Categories, parties: Categories, person: Ints) -> tuple[Flag
     holdings = known[np.unique(person[known].astype(np.int64) * levels + values.codes[known], return_index=True)[1]]
     value, its_party = values.codes[holdings], party[holdings]
     main_party = _commonest(value, its_party, levels)
-    strays = np.bincount(value[~is_usual[holdings] & (its_party != main_party[value])], minlength=levels)
+    is_main = its_party == main_party[value]
+    people, with_main, strays = (
+        np.bincount(value[chosen], minlength=levels)
+        for chosen in (slice(None), is_main, ~is_main & ~is_usual[holdings])
+    )
 
     share_of_party = np.bincount(party[known], minlength=len(parties.levels)) / len(known)
+    share_of_main = share_of_party[main_party]
     share_of_owners = np.bincount(usual_value + 1, share_of_party, levels + 1)[1:]
-    share_of_owners += share_of_party[main_party] * (usual_value[main_party] != np.arange(levels))
-    by_chance = np.bincount(value, minlength=levels) * (1 - share_of_owners).round(9)
-    return is_usual, np.where(strays < _MOST_EXCEPTIONS * by_chance, main_party, -1).astype(np.int32)
+    share_of_owners += share_of_main * (usual_value[main_party] != np.arange(levels))
+    is_owned = strays < _MOST_EXCEPTIONS * people * (1 - share_of_owners).round(9)
+
+    p_value = bdtrc(np.maximum(with_main - 1, 0), np.maximum(people, 1), share_of_main)
+    is_beyond_chance = (with_main > 1) & (levels * p_value < _SIGNIFICANCE * share_of_main)
+    is_mostly_main = people - with_main < _MOST_EXCEPTIONS * people * (1 - share_of_main)
+    return _Ownership(is_usual, main_party, is_owned, is_beyond_chance & is_mostly_main)
 
 
 def _commonest(group: Ints, codes: Ints, groups: int) -> Ints:

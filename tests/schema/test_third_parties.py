@@ -88,6 +88,7 @@ def with_slips(table):
         lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.where(table.payee != "P0000000")),
         lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee.str[:-1]),
         lambda real: with_a_landlord(real).query("payee == 'P0000000'"),
+        lambda real: with_a_landlord(real).assign(payee=lambda table: table.payee + table.card.astype(str)),
         lambda real: with_a_numbered_account(with_a_landlord(real)),
     ],
     ids=[
@@ -100,6 +101,7 @@ def with_slips(table):
         "only his id missing",
         "ten to an id",
         "the only payee",
+        "an id for each payer",
         "a plain number",
     ],
 )
@@ -175,6 +177,14 @@ def test_a_key_that_one_person_fills_is_left_out_wherever_it_stands(real, usual,
     table = pa.Table.from_pandas(real[list(ROLES.values())]).append_column("cell", cells)
     made = pa.table(generate(table, columns=ROLES, calibrate=False))
     assert ("sku" in str(made.schema), "marker" in str(made.schema)) == (True, False)
+
+
+def test_a_column_that_few_people_fill_is_empty_and_one_that_few_leave_empty_is_filled(real):
+    is_theirs, numbers = real.card < 1006, np.random.default_rng(0).integers(10**7, 10**8, len(real))
+    table = real[list(ROLES.values())].assign(order=pd.Series(numbers).map("R{}".format).where(is_theirs))
+    made = generate(table.assign(score=pd.Series(numbers / 7).mask(is_theirs)), columns=ROLES, calibrate=False)
+    assert made.order.isna().all()
+    assert made.score.notna().all()
 
 
 def test_an_employers_name_and_a_type_with_one_payee_stay_public(real):

@@ -1,6 +1,7 @@
 """Which real words and ids a table holds, whether or not that is a leak."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,8 @@ def real_values(tables: SearchedTables, identifier_tests: Sequence[Reappearing])
         if column.kind == "category" and name in tables.real.parts[0].columns:
             values = _of_category(tables, name)
         elif column.kind in NAMING_KINDS and name in tested:
-            values = RealValues(column=name, kind=column.kind, common=tested[name].common, rare=tested[name].rare)
+            kind = cast(Literal["identifier", "text"], column.kind)
+            values = RealValues(column=name, kind=kind, common=tested[name].common, rare=tested[name].rare)
         else:
             continue
         if values.common or values.rare:

@@ -31,6 +31,7 @@ from .dependencies import with_steady_constants
 from .encoding import Encoder, public_levels, ranked_levels
 from .plan import planned_columns
 from .rare_combinations import with_rare_combinations_replaced
+from .rare_nulls import with_rare_nulls_settled
 from .third_parties import blurred, third_parties_of
 from .times import fit_times
 
@@ -70,7 +71,8 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
     real, spellings = in_plain_columns(real, events)
     known = [invariant.fact for invariant in invariants]
     third_parties = third_parties_of(real, events, invariants)
-    real = with_rare_combinations_replaced(blurred(real, third_parties.free), known)
+    real = with_rare_nulls_settled(blurred(real, third_parties.free))
+    real = with_rare_combinations_replaced(real, known)
     real, relations = rewritten(with_steady_constants(real), invariants)
     real = blurred(real, third_parties.in_equations)
 
