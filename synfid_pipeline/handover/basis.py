@@ -103,5 +103,7 @@ def _guarantee(privacy: Privacy) -> str:
         "adding or removing one person with all their rows. The manifest's `privacy` names the column that says who "
         f"that is. All private fits that this project has handed over come to epsilon {privacy.total_epsilon:g} and "
         f"delta {privacy.total_delta:g}. The columns' names, kinds and forms, the period, the invariants and the rules "
-        "were declared public. Every identifier is made up, and equals a real one only by chance."
+        "were declared public. Every identifier is made up, and equals a real one only by chance. So is a "
+        "category's value such as other_ABCD, which stands for rare ones. The manifest's `unreliable` and `searches` "
+        "are withheld, as they would tell of the real table: that they are empty does not mean that all is well."
     )
