@@ -180,7 +180,7 @@ def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
     withheld = {rule.name: why for rule in all_rules if (why := screen.why_withheld(rule))}
     invariants = _invariants(basis, screen)
     # A constant may pick out a few people whom a large table's sample lacks.
-    for shard in real_shards(work) if real_is_large(work) else ():
+    for shard in real_shards(work) if not basis.privacy and real_is_large(work) else ():
         in_shard = Screen(shard, roots)
         withheld = {rule.name: why for rule in all_rules if (why := in_shard.why_withheld(rule))} | withheld
         declared = [own for own in basis.invariants if own.kind == "declared"]

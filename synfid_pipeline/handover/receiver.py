@@ -5,6 +5,7 @@ A *partition* is one generator with one seed, and so one table. A `Study` is the
 
 import logging
 import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,9 +63,12 @@ class ReceiversFolder:
         for problem in result.failed_gates:
             logging.getLogger("synfid").warning(f"The table fails a gate of the config: {problem}")
         with tempfile.TemporaryDirectory(dir=study.store.subfolder("scratch")) as scratch:
-            sent = contents(work, result.decision, self.dialect, self.form, Path(scratch))
-            if model := private_fits.private_model(work):  # First, so that no folder exists that the total leaves out.
-                private_fits.note_handover(work, model)
+            model = private_fits.private_model(work)
+            # Two handovers at once must not each state a total of privacy that leaves the other out.
+            with study.store.lock("private-handovers") if model else nullcontext():
+                sent = contents(work, result.decision, self.dialect, self.form, Path(scratch))
+                if model:  # First, so that no folder exists that the total leaves out.
+                    private_fits.note_handover(work, model)
             write_whole(folder, sent.files)
         receipt = Receipt(
             **partition._asdict(),

@@ -1,5 +1,6 @@
 """The guarantee of `epsilon`: one person's reach, what depends on the real rows, and what spends the budget."""
 
+import datetime
 import json
 import shutil
 import sys
@@ -286,6 +287,36 @@ def test_what_only_the_whole_table_could_tell_is_refused(tmp_path):
         read(path, ["c,t,v", "1,01.02.2024,a", "2,13.02.2024,a"])
     with pytest.raises(InputError, match="which lines are rows"):
         read(path, ["c,t,v", *(f"{card},2024-01-02,5" for card in range(9)), "Total,,45"])
+
+
+@pytest.mark.parametrize("cells", [[{"k": "web"}], ["web", b"x"], [[1, 2]], [datetime.time(10)]])
+def test_objects_that_one_cell_could_respell_are_refused(cells):
+    source = source_of(pd.DataFrame({"c": 1, "t": "2024-01-02", "v": pd.Series(cells, dtype=object)}), "real", None)
+    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"], kinds={"v": "category"})
+    with pytest.raises(InputError, match="convert it to text"):
+        read_people(source, Declared.of(method, source))
+
+
+def test_times_and_numbers_that_one_cell_could_move_are_refused(tmp_path):
+    path, first = tmp_path / "real.csv", "1,01/03/2024 10:00+0100,2024-02-01 10:00:00"
+    lines, options = (
+        ["c,t,v", first, "2,01/03/2024 10:00+0100,01/02/2024 10:00+0100"],
+        {"date_format": "%d/%m/%Y %H:%M%z"},
+    )
+    with pytest.raises(InputError, match="not guessed"):
+        read(path, lines, options, kinds={"v": "time"})
+    with pytest.raises(InputError, match="as an offset"):
+        read(path, ["c,t,v", "1,2024-07-01 10:00:00 CDT,a"], timezone="Asia/Shanghai")
+    (tmp_path / "a.jsonl").write_text(in_json(1, 1.234))
+    parts = {"path": str(tmp_path / "*.jsonl"), "decimal": ","}
+    with pytest.raises(InputError, match="unclear text"):
+        read(tmp_path / "b.jsonl", [in_json(2, "NA")], parts, kinds={"v": "number"})
+
+
+def test_the_first_file_of_a_folder_does_not_order_the_columns(tmp_path):
+    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"], kinds={"v": "category"})
+    pd.DataFrame({"v": ["a"], "t": ["2024-01-02"], "c": [1]}).to_parquet(tmp_path / "0.parquet")
+    assert Declared.of(method, source_of(tmp_path, "real", None)).names == ["c", "t", "v"]
 
 
 def test_a_row_with_no_person_is_not_read_and_a_number_names_one_person(tmp_path):

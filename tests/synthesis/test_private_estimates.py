@@ -63,9 +63,28 @@ def test_the_rare_rows_of_the_longest_histories_follow_the_trend_of_the_others(p
     assert fewest < 5000 * of_longest @ middles < most
 
 
-def test_someone_who_strays_from_a_habit_returns_to_it_in_either_class(monkeypatch):
+@pytest.fixture
+def no_noise(monkeypatch):
     monkeypatch.setattr(Accountant, "noisy", lambda _, sums, share: sums)
     monkeypatch.setattr(Accountant, "noisy_above_threshold", lambda _, sums, share: dict(sums))
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_the_quick_rows_fall_to_the_histories_that_have_rare_ones():
+    random, card = np.random.default_rng(0), np.repeat(np.arange(600), 10)
+    is_stolen = (card % 3 == 0) & (np.arange(len(card)) % 10 < 7)
+    minute = np.where(is_stolen, 60 * card + np.arange(len(card)) % 10, random.integers(0, 400_000, len(card)))
+    rows = pd.DataFrame({"card": card, "minute": minute, "fraud": is_stolen.astype(int)})
+    roles = {"entity": "card", "time": "minute", "label": "fraud"}
+    table = generate(rows, columns=roles, epsilon=100, period=[0, 400_000], time_unit="m", calibrate=False)
+    is_quick = table.groupby("card").minute.diff() <= 60
+    of_others, of_stolen = is_quick.groupby(table.groupby("card").fraud.transform("max")).mean()
+    assert of_others < 0.03
+    assert of_stolen == pytest.approx(0.6, abs=0.15)
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_someone_who_strays_from_a_habit_returns_to_it_in_either_class():
     random, card = np.random.default_rng(0), np.repeat(np.arange(300), 60)
     rows = pd.DataFrame({"card": card, "step": random.integers(0, 700, len(card))})
     rows["fraud"] = (random.random(len(card)) < 0.1).astype(int)

@@ -56,7 +56,11 @@ def schema_of_fit(fit: PrivateFit, declared: Declared) -> Schema:
 
 
 def model_of(fit: PrivateFit, declared: Declared, facts: Sequence[Fact] = ()) -> Fitted:
-    """`facts` are what the declared invariants say."""
+    """The model that the default generator's sampler draws from, with histograms in place of its fitted trees.
+
+    Args:
+        facts: What the declared invariants say. The drawn rows are made to keep them.
+    """
     times, entities = times_model(fit, declared), entities_of(fit.answers)
     random = np.random.default_rng(0)
     sample = draw_moments(times, draw_evenly(times.sizes, _SAMPLE, random).astype(np.int64), random)
@@ -66,11 +70,13 @@ def model_of(fit: PrivateFit, declared: Declared, facts: Sequence[Fact] = ()) ->
     worlds, codecs = {}, {}
     for coding in fit.codings:
         if coding.name == declared.column("amount"):
+            # A history's level and spread are constants, and the sampler draws those before any row's cells.
             columns = [*amounts.hidden_columns(fit, coding), *columns]
-        if not coding.bins:
+        if not coding.bins:  # It holds words. They come from a world, which is the values that entities share.
             worlds[coding.name] = _world(fit, coding, declared, entities if coding.is_constant else rows)
             codecs[coding.name] = TextCodec(public=[*coding.values], form=form_of(coding.name, declared))
         columns.append(_column(fit, coding, declared, worlds.get(coding.name)))
+    # An axis may split by another column of the row. This gives that column for each such feature.
     aliases = {grids.OTHER_COLUMN + name: name for name in worlds} | amounts.HIDDEN_COLUMNS
 
     label = declared.column("label")
@@ -113,6 +119,7 @@ def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> lis
 
 
 def _column(fit: PrivateFit, coding: Coding, declared: Declared, world: World | None) -> Column:
+    """How one column is drawn: the chances of a cell's source, and those of a fresh value's step and code."""
     design, name = design_of(coding, declared), coding.name
     sources = _sources(fit.answers[query("sources", name)])
     if world:

@@ -9,7 +9,7 @@ from ...compiled import Floats
 from ...tables.units import DAY, HOUR, MICROSECONDS, SECOND
 from ..model import gaps, timeline
 from ..model.clock import Clock, day_of_month, weekday_of
-from ..model.outlines import TimesModel, stretched
+from ..model.outlines import TimesModel, outline_frame, stretched
 from ..model.series import MONTHLY, Lifetimes, SeriesModel, schedule_frame
 from . import grids
 from .answers import Answer, Axis, PrivateFit
@@ -104,6 +104,7 @@ def size_shares(answers: Answers, declared: Declared) -> Floats:
 
 
 def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
+    """The model of each history's size, its outline, and its rows' intervals and classes."""
     answers, by_size = fit.answers, size_shares(fit.answers, declared)
 
     def counted(name: str, answer: str, edges: np.ndarray) -> Column:
@@ -134,8 +135,12 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
     return TimesModel(
         clock=clock,
         sizes=whole_codec(grids.SIZES, by_size),
-        outlines=columns_model(outline, ["size"], {"start": "start", "rare_rows": "rare_rows"}),
+        # The later columns of the outline may be split by these two earlier ones.
+        outlines=columns_model(outline, _context_of_outlines(), {"start": "start", "rare_rows": "rare_rows"}),
+        # What is drawn is multiplied by the size to this power: 1 for a share of the rows, and 0 for a count.
         exponents={"rare_rows": int(has_rare_shares), "quick_rows": 1},
+        # The timeline has a constant of each feature's name, which is its position. No query is about a history's
+        # own weekdays or hours, so those follow the clock.
         trees=[
             tables.get(tree, no_preference).tree(lambda name: getattr(timeline, name))
             for tree in range(timeline.CLASS_TREE + 1)
@@ -184,6 +189,7 @@ def _within_room(table: Table) -> Table:
 
 
 def _classes(fit: PrivateFit) -> Table:
+    """The chances of a row's class. They keep a history to the number of rare rows in its outline."""
     if "order of classes" not in fit.answers:
         return Table.certain(0, 1)
     table = Table.of(fit.answers["order of classes"])
@@ -196,6 +202,7 @@ def _classes(fit: PrivateFit) -> Table:
 
 
 def _series_model(answers: Answers, clock: Clock) -> SeriesModel:
+    """Each series' period, due day, delay and persistence. Its rows never slip, and follow the clock's hours."""
     due = chances(answers["due days"])
     monthly, weekly = due[: grids.DAYS_OF_MONTH], due[grids.DAYS_OF_MONTH :]
     by_period = np.zeros((2, grids.DAYS_OF_MONTH + 1))  # A weekly phase counts from 0, and a monthly one from 1.
@@ -219,6 +226,11 @@ def _series_model(answers: Answers, clock: Clock) -> SeriesModel:
         ),
         dues=columns_model(dues, [], {}),
     )
+
+
+def _context_of_outlines() -> list[str]:
+    """The size comes first. No tree asks for the others, but their number sets where the columns' own begin."""
+    return ["size"] + [""] * (outline_frame(np.ones(1, np.int64)).context.shape[1] - 1)
 
 
 def _context_of_schedules() -> list[str]:

@@ -28,6 +28,8 @@ from .declared import Declared
 _ISO, _CLOCK = r"^\d{4}-\d\d-\d\d($|[ T])", r"^\d\d?:\d\d"
 _WHOLE_NUMBER, _NUMBER = r"^-?\d+$", r"^-?\d+(\.\d+)?$"
 _FRACTION = r"^-?\d+(\.\d+)?[eE][+-]?\d+$|^-?\d+\.\d+$"
+_ABBREVIATED, _UNIVERSAL = r"\d:\d\d\S* ?([AaPp][Mm] )?[A-Za-z]{3,5}\b", r"(?i)(UTC|GMT)\b"
+_GROUPED_OR_NOT = r"^-?\d{1,3}\.\d{3}$"
 _TRUTHS = (("(?i)^true$", "1"), ("(?i)^false$", "0"))
 
 
@@ -57,6 +59,7 @@ def _infers_types(source: Source) -> bool:
 
 
 def read_column(source: Source, name: str, declared: Declared) -> Column:
+    """The column as its declared kind: words, numbers, or times as seconds in UTC."""
     if not declared.is_number(name):
         return read_words(source, name, declared)
     values, where = plain(source.column(name)), f"{source.shown}, column {name!r}"
@@ -65,6 +68,10 @@ def read_column(source: Source, name: str, declared: Declared) -> Column:
         return Numbers(np.where(times == NO_TIME, np.nan, times / SECOND))
     if is_text(values.type) and lone_credits(trimmed(values).levels) is not None:
         raise InputError(f"{where} marks only its credits. With `epsilon`, write each amount with its own sign.")
+    # One cell of text may turn everyone's 1.234 into text, whose point would then be taken to group thousands.
+    may_be_respelt = source.options.decimal == "," and _infers_types(source) and is_text(values.type)
+    if may_be_respelt and matches(trimmed(values).levels, _GROUPED_OR_NOT).any():
+        raise InputError(f"{where} has unclear text such as 1.234. With `epsilon`, write it as 1234 or 1,234.")
     numbers, _ = to_numbers(values, where, source.options.decimal or ".", strict=True)
     return Numbers(np.where(np.abs(numbers) < HUGE, numbers, np.nan))
 
@@ -73,8 +80,13 @@ def read_words(source: Source, name: str, declared: Declared) -> Categories:
     """With sorted levels. A cell is spelt alike whether its column came as booleans, as numbers or as text."""
     given, infers_types = source.column(name), _infers_types(source)
     values = given if pa.types.is_decimal(given.type) else plain(given)
-    if infers_types and pa.types.is_temporal(values.type):
+    if infers_types and (pa.types.is_temporal(values.type) or pa.types.is_temporal(given.type)):
         raise InputError(f"{source.shown}, column {name!r} holds times. Declare it a time, or convert it to text.")
+    if infers_types and not _is_spelt_alone(given.type):
+        raise InputError(
+            f"{source.shown}, column {name!r} holds lists, records or bytes. With `epsilon`, convert it to text, or "
+            "`ignore` it."
+        )
     column = trimmed(values.cast(pa.large_string()))
     text, is_typed = column.text, declared.form(name).type in ("integer", "boolean")
 
@@ -91,9 +103,28 @@ def read_words(source: Source, name: str, declared: Declared) -> Categories:
     return merged.recoded(per_row(merged.codes, column.codes, -1)).canonical()
 
 
+def _is_spelt_alone(kind: pa.DataType) -> bool:
+    """Whether a cell that was inferred to have this type is spelt the same, whatever the other cells hold."""
+    if pa.types.is_dictionary(kind):
+        return _is_spelt_alone(kind.value_type)
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return bool(is_number or is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind))
+
+
+def _refuse_abbreviations(values: pa.ChunkedArray, where: str, declared: Declared) -> None:
+    """An abbreviation means what it did in the years of all rows, so one old row could move everyone's times."""
+    if not is_text(values.type) or declared.method.timezone == "UTC":
+        return
+    text = trimmed(values).levels
+    if (matches(text, _ABBREVIATED) & ~matches(text, _UNIVERSAL)).any():
+        raise InputError(f"{where}: with `epsilon` and a `timezone`, write a time's zone as an offset, such as +01:00.")
+
+
 def read_times(source: Source, declared: Declared) -> Longs:
     """(rows,): microseconds in UTC, or `NO_TIME`."""
     columns = {name: plain(source.column(name)) for name in columns_behind(source, declared.roles["time"])}
+    for name, values in columns.items():
+        _refuse_abbreviations(values, f"{source.shown}, column {name!r}", declared)
     unit = source.options.time_unit or declared.method.time_unit
     options = source.options.model_copy(update={"time_unit": unit, "decimal": source.options.decimal or "."})
     unclear = _unclear_parts(columns, source.shown, options) if len(columns) > 1 else []
@@ -135,15 +166,28 @@ def _unclear_parts(columns: dict[str, pa.ChunkedArray], shown: str, options: Rea
 
 
 def _further_times(values: pa.ChunkedArray, where: str, options: ReadOptions, declared: Declared) -> Written:
+    """A column of times beside the rows' own. Its format must be ISO 8601 or stated, since none is guessed."""
     zone, stated = declared.method.timezone, options.date_format or ""
-    if pa.types.is_temporal(values.type) or (is_text(values.type) and _all_match(values, _ISO)):
+    _refuse_abbreviations(values, where, declared)
+    if pa.types.is_temporal(values.type):
         return as_written(values, where, ReadOptions(), zone)
+    # A stated format that starts with the year may not be ISO's, so the cells must not decide between the two.
+    if is_text(values.type) and not _could_clash_with_iso(stated):
+        if _all_match(values, _ISO):
+            return as_written(values, where, ReadOptions(), zone)
+        if matches(trimmed(values).levels, _ISO).any() and not stated.startswith("%Y-"):
+            raise _needs_a_format(where)
     if pa.types.is_null(values.type) or (not stated and _are_counts(values, declared.time_unit)):
         return as_written(values, where, ReadOptions.model_validate({"time_unit": declared.time_unit}), zone)
     for date_format in filter(None, [stated, stated.partition(" %H")[0].partition(" %I")[0]]):
         with suppress(InputError):
             return as_written(values, where, ReadOptions(date_format=date_format), zone)
     raise _needs_a_format(where)
+
+
+def _could_clash_with_iso(date_format: str) -> bool:
+    """Whether it could read a text in ISO 8601 as another time."""
+    return date_format.startswith("%Y-") and not date_format.startswith("%Y-%m-%d")
 
 
 def _are_counts(values: pa.ChunkedArray, unit: str | None) -> bool:

@@ -70,6 +70,7 @@ def _multiples(counts: Floats, step: float) -> Floats:
 
 
 def _divided(low: float, high: float, share: float, step: float, parts: int) -> list[tuple[float, float, float]]:
+    """A bin as at most so many narrower ones, each with its lowest value, its highest and its share."""
     if low == high:
         return [(float(low), float(high), float(share))]
     if step:
@@ -100,6 +101,7 @@ def bare_world(coding: Coding) -> World:
 
 
 def design_of(coding: Coding, declared: Declared) -> Design:
+    """What the sampler must know of a column: its codes, and how many of its values a history remembers."""
     if not declared.is_number(coding.name):
         return Design(
             name=coding.name,

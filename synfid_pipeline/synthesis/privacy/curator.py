@@ -79,6 +79,7 @@ class Curator:
         return self._shares[name]
 
     def _answer(self, name: str, noisy: Longs, axes: Sequence[Axis] = (), values: Sequence[str] = ()) -> Answer:
+        """Keeps the noisy sums, in people, as the answer to this query."""
         self.answers[name] = Answer(
             share=self._shares[name],
             deviation=self.deviation(name),

@@ -17,7 +17,7 @@ from ...tables.columns import Categories, Column
 from ...tables.events import ColumnKind, Events, Form, Schema
 from ...tables.layout import type_text
 from ...tables.loading import NUMBER_ROLES, check_kinds, column_names
-from ...tables.sources import Glob, JsonLines, Source
+from ...tables.sources import Glob, JsonLines, Parquet, Source
 from ...tables.units import DAY, in_microseconds
 
 _KIND_OF_ROLE: dict[str, Kind] = {
@@ -53,7 +53,7 @@ class Declared:
         names, roles = column_names(source, method), method.columns
         check_kinds(source, method)
         parse_derived(method.derive, roles).check_names([*names, roles["entity"]])
-        if isinstance(source, JsonLines | Glob):  # Their columns come in the order in which the rows first have them.
+        if _is_ordered_by_rows(source):
             order = [roles["entity"], *method.entity_columns, *roles.values(), *method.kinds]
             names.sort(key=[*order, *names].index)
         by_role = {roles[role]: kind for role, kind in _KIND_OF_ROLE.items() if role in roles}
@@ -71,6 +71,7 @@ class Declared:
         return declared
 
     def _check(self) -> None:
+        """Raises an `InputError` if the declarations contradict each other or the header."""
         for name, form in self.method.forms.items():
             kind = "identifier" if name == self.roles["entity"] else self.kinds.get(name)
             if kind is None:
@@ -187,6 +188,11 @@ class Declared:
         """With the derived columns, each of which follows from its own row."""
         events = parse_derived(self.method.derive, self.roles).add_to(events, check=False)
         return replace(events, columns={name: _sorted(column) for name, column in events.columns.items()})
+
+
+def _is_ordered_by_rows(source: Source) -> bool:
+    """Whether its columns come in the order in which its rows or files first have them."""
+    return isinstance(source, JsonLines | Glob) or (isinstance(source, Parquet) and source.given.is_dir())
 
 
 def _sorted(column: Column) -> Column:

@@ -182,6 +182,8 @@ class _Outlines(NamedTuple):
 
 
 def _outlines(people: People, known: Known) -> _Outlines:
+    """Each history's start, end and counts of rare and quick rows, as the timeline needs them."""
+
     def outline() -> _Outlines:
         clock, found = known.clock, _series(people)
         within_tick = (people.seeds >> np.uint64(11)) * 2.0**-53

@@ -91,7 +91,7 @@ def chances(answer: Answer, *, ordered: bool = False) -> np.ndarray:
         sums = noisy.sum(axis=later)
         of_sums = deviation * np.sqrt(noisy.size / sums.size)
         is_by_size = depth == 0 and axis.feature == "size"
-        own = _along_sizes(sums, of_sums, own) if is_by_size else _shrunk(sums, of_sums, own[..., None, :])
+        own = _along_sizes(sums, of_sums, own) if is_by_size else shrunk(sums, of_sums, own[..., None, :])
     return own
 
 
@@ -113,10 +113,11 @@ def _overall(lines: np.ndarray, deviation: float, ordered: bool) -> Floats:
 
 def _along_sizes(noisy: np.ndarray, deviation: float, together: Floats) -> np.ndarray:
     """(classes, outcomes): each class's chances, where its prior is the class before it, shifted."""
-    lines, before, trend = [], together, 0.0
+    lines: list[Floats] = []
+    before, trend = together, 0.0
     for line in noisy:
         prior, shift = _shifted(line, deviation, before, _TREND_KEPT * trend)
-        own = _shrunk(line, deviation, prior)
+        own = shrunk(line, deviation, prior)
         trend = shift if lines else 0.0  # The first class differs from all together, which is no trend.
         lines.append(own)
         blurred = np.convolve(np.pad(own, 1, "edge"), [_TO_A_NEIGHBOUR, 1, _TO_A_NEIGHBOUR], "valid")
@@ -142,7 +143,7 @@ def _shifted(noisy: Floats, deviation: float, before: Floats, expected: float) -
     return posterior @ candidates, float(posterior @ tilt)
 
 
-def _shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray:
+def shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray:
     """Chances between the noisy counts' and the prior's, along the last axis."""
     is_possible = (prior > 0) | (noisy > SURE * deviation)
     total = np.maximum((noisy * is_possible).sum(axis=-1, keepdims=True), deviation)

@@ -95,6 +95,7 @@ class _Asker:
         return by_size._replace(edges=(by_size.edges[0], *edges))
 
     def ask_about_times(self) -> Known:
+        """Asks about the people, the calendar and the histories' times. Returns what the later queries need of it."""
         declared, label = self._declared, self._declared.column("label")
         self._ask(
             "people",
@@ -156,6 +157,7 @@ class _Asker:
         return [values[position] for position in np.argsort(-answer.counts, kind="stable")]
 
     def ask_about_columns(self, known: Known) -> list[Coding]:
+        """Asks about each column that is drawn. Returns their codings in the order of drawing, constants first."""
         codings: list[Coding] = []
         for name in self._declared.drawn:
             coding = self._coding(name)
@@ -165,6 +167,7 @@ class _Asker:
         return sorted(codings, key=lambda coding: not coding.is_constant)
 
     def _coding(self, name: str) -> Coding:
+        """Asks what a column's values are like, and returns the values or bins that its cells are then counted by."""
         declared, is_amount = self._declared, name == self._declared.column("amount")
         constant = name == declared.column("account_age") or name in declared.method.entity_columns
         if not constant and not is_amount:
@@ -187,6 +190,8 @@ class _Asker:
         return coding.model_copy(update={"bins": bins_of(answer, coding.steps[-1], reach=reach, fewest=fewest)})
 
     def _ask_about_cells(self, known: Known, coding: Coding, companion: Coding | None) -> None:
+        """Asks how a cell follows from the history so far, and from the `companion` category on its row."""
+
         def ask(what: str, outcomes: int, *axes: Axis, needed: int = 0) -> None:
             encoding = partial(encodings.cells, known=known, coding=coding, companion=companion, what=what)
             self._ask(query(what, coding.name), encoding, outcomes, *axes, needed=needed)

@@ -123,6 +123,7 @@ def _borrowed(column: Column, needs: Flags, lends: Flags, random: np.random.Gene
 
 
 def _combined(fact: facts.Combinations, rows: Rows, random: np.random.Generator) -> Column:
+    """The column, where each value that may not go with its row's given one is replaced by one that may."""
     column = rows.columns[fact.column]
     for given, allowed in fact.allowed.items():
         is_allowed = positions_among(column, list(allowed)) >= 0

@@ -32,6 +32,8 @@ _BUSIEST = 0.015
 _ENTITIES_FOR_INVARIANTS = 300
 _ENTITIES_PER_DISTRUST = 100
 """The model's errors in a total are taken to have the variance of sampling, times the entities over this."""
+_FREAK, _USUAL_RANK, _LARGEST_PARTS = 3, 1.5, 200
+"""No entity counts for more than so many times the part of the person with this rank, who is found among so many."""
 _SLACK, _SMALLEST_UNIT = 0.02, 20
 
 
@@ -122,11 +124,35 @@ def _calibrated(
     chances = raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
 
     in_full, random = sparse.hstack(list(counts.values()), "csr"), seeded(seed, "calibration")
-    target = chances @ in_full
+    target = _without_freaks(in_full, chances, scale)
     weight = np.concatenate([np.full(own.shape[1], TEAM_WEIGHT if name == TEAM else 1) for name, own in counts.items()])
     aims = Aims(target, np.maximum(target, _SMALLEST_UNIT), np.full(len(target), _SLACK), weight)
     own, across = _in_units(in_full, aims.unit), _in_units(sparse.csr_array(in_full.shape), aims.unit)
     return swapped(own, across, aims, _sampled(chances, pool.sizes, entities, random), pool.sizes, random)
+
+
+def _without_freaks(counts: sparse.csr_array, chances: Floats, scale: float) -> Floats:
+    """(totals,): the expected totals of (entities, totals), where no entity counts for far more than the usual largest.
+
+    The model now and then draws an entity that raises most of a rule's alerts alone. The noisy totals cannot rule it
+    out, as they bound each person. But most tables have none, and so neither should the aim.
+
+    Args:
+        scale: The table's entities for each real person.
+    """
+    by_total, totals = counts.tocsc(), np.asarray(chances @ counts)
+    for total in np.flatnonzero(np.diff(by_total.indptr) > _LARGEST_PARTS):
+        cells = slice(by_total.indptr[total], by_total.indptr[total + 1])
+        parts = by_total.data[cells]
+        if parts.max() <= _FREAK:
+            continue
+        largest = np.argpartition(-parts, _LARGEST_PARTS)[:_LARGEST_PARTS]
+        largest = largest[np.argsort(-parts[largest], kind="stable")]
+        parts, weights = parts[largest], chances[by_total.indices[cells][largest]]
+        usual = np.searchsorted(np.cumsum(weights), _USUAL_RANK * scale)
+        if usual < _LARGEST_PARTS:
+            totals[total] -= weights @ (parts - _FREAK * parts[usual]).clip(min=0)
+    return totals
 
 
 def _in_units(counts: sparse.csr_array, unit: Floats) -> Parts:

@@ -53,6 +53,7 @@ class Located(Rewrite):
     values: list[str]
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with a latitude, a longitude and any country in place of the drawn category."""
         drawn, rows = rows.columns[PLACE].categories, rows.without(PLACE)
         if not self.values:
             return rows.with_columns(dict.fromkeys(self.columns[:2], null_column(len(rows), numeric=True)))

@@ -8,38 +8,59 @@ import numpy as np
 from ...compiled import Floats
 from . import grids
 from .answers import Answer
+from .estimates import normalised, shrunk
 from .trees import Table
 
-_PEOPLE_PER_DEVIATION = 8
-"""A class of sizes is trusted if so many have rare rows for each person that the noise may add to a cell."""
-_CLASSES_APART = 2
-"""The trend is taken between the last trusted class and the one so far before it."""
+_SHORT = 100
+"""Up to this size one burst of rare rows may be most of a history, so the shares follow no power of the size."""
+_POWERS = np.linspace(-1, 0, 5)
+"""A history's share goes with such a power of its size: -1 for a steady number of rows, and 0 for a steady share."""
+_HOLDERS = 1.25 ** np.arange(-4, 5)
+"""By such a factor more people than in the class before may have any rare row."""
+_DOUBT_OF_HOLDERS, _MISFIT = 0.3, 0.25
+"""The standard deviations of that factor's logarithm, and of a count around the expected one, relative to it."""
+_POWER_CHANGES = 0.1
+"""The chance that the power differs from that of the class before."""
 _SIZES = ((grids.SIZES[:-1] + grids.SIZES[1:] - 1) / 2).clip(min=1)
-_SHARES = (grids.RARE_SHARES[:-1] + grids.RARE_SHARES[1:]) / 2
 
 
 def rare_share_table(answer: Answer, people_by_size: Floats) -> Table:
-    """The chances of `grids.RARE_SHARES` by size. `people_by_size` is by the bins of `grids.SIZES`."""
+    """The chances of `grids.RARE_SHARES` by size. `people_by_size` is by the bins of `grids.SIZES`.
+
+    The prior of each class of longer histories is the class before it, with its shares scaled as the counts make
+    likely. With the same shares, a little noise would give the longest histories thousands of rare rows.
+    """
     table = Table.of(answer)
     (axis,), chances = table
     class_of_size = axis.place_of(_SIZES)
     people = np.bincount(class_of_size, people_by_size, len(chances))
-    trusted = np.flatnonzero(people * (1 - chances[:, 0]) >= _PEOPLE_PER_DEVIATION * answer.deviation)
-    if len(trusted) < 2:
+    if axis.edges[-1] < _SHORT or not people.all():
         return table
+    usual_size = np.exp(np.bincount(class_of_size, people_by_size * np.log(_SIZES)) / people)
 
-    # The mean share goes with a power of the size, from 0 for a steady share to -1 for a steady number of rows.
-    pair = trusted[-1 - _CLASSES_APART :][[0, -1]]
-    log_size = np.bincount(class_of_size, people_by_size * np.log(_SIZES))[pair] / people[pair]
-    log_share = np.log(chances[pair] @ _SHARES)
-    power = np.clip(np.diff(log_share) / np.diff(log_size), -1, 0)[0]
+    belief = normalised(np.ones(len(_POWERS)))
+    for own in np.flatnonzero(np.array(axis.edges) >= _SHORT) + 1:
+        belief = (1 - _POWER_CHANGES) * belief + _POWER_CHANGES / len(_POWERS)
+        candidates = _candidates(chances[own - 1], usual_size[own] / usual_size[own - 1])
+        noisy, expected = answer.counts[own], people[own] * candidates
+        misfit = ((expected - noisy) ** 2 / (answer.deviation**2 + (_MISFIT * noisy.clip(min=0)) ** 2)).sum(axis=-1)
+        misfit += (np.log(_HOLDERS) / _DOUBT_OF_HOLDERS) ** 2
+        posterior = belief[:, None] * np.exp((misfit.min() - misfit) / 2)
+        posterior /= posterior.sum()
+        chances[own] = shrunk(noisy, answer.deviation, np.einsum("ph,phb->b", posterior, candidates))
+        belief = posterior.sum(axis=1)
 
-    last, usual_size = pair[1], np.exp(log_size[1])
-    longest = axis.edges[last] if last < len(axis.edges) else 2 * usual_size
-    edges = longest * 2.0 ** np.arange(max(np.log2(_SIZES[-1] / longest), 1))
-    longer = [_scaled(chances[last], (edge * np.sqrt(2) / usual_size) ** power) for edge in edges]
-    by_size = axis._replace(edges=(*axis.edges[:last], *edges.tolist()))
-    return Table([by_size], np.vstack([chances[: last + 1], longer]))
+    # The last class has no upper end, so it is divided at each doubling of the size.
+    edges = usual_size[-1] * 2.0 ** np.arange(0.5, max(np.log2(_SIZES[-1] / usual_size[-1]), 1))
+    longer = [_scaled(chances[-1], 2.0 ** (doublings * (belief @ _POWERS))) for doublings in range(1, len(edges) + 1)]
+    return Table([axis._replace(edges=(*axis.edges, *edges.tolist()))], np.vstack([chances, longer]))
+
+
+def _candidates(before: Floats, size_ratio: float) -> np.ndarray:
+    """(powers, holders, bins): what the chances `before` may become for histories that are so many times as long."""
+    scaled = np.array([_scaled(before, size_ratio**power) for power in _POWERS])
+    factors = np.where(np.arange(len(before)) == 0, 1, _HOLDERS[:, None])
+    return normalised(scaled[:, None] * factors)
 
 
 def _scaled(chances: Floats, factor: float) -> Floats:

@@ -51,6 +51,7 @@ class People(Rows):
 
 
 def read_people(source: Source, declared: Declared) -> People:
+    """The rows within the period that have a person, in an order that only each one's own cells decide."""
     roles, zone = declared.roles, declared.method.timezone
     source = without_guesses(source)
     time = read_times(source, declared)

@@ -34,7 +34,7 @@ def with_tail(counts: Floats, noisy: Floats, deviation: float, edges: Floats) ->
         edges: (bins + 1,), as the logarithms of sizes.
     """
     peak = int(np.argmax(counts / np.diff(edges)))
-    first = max(np.count_nonzero(_from_here_on(counts) >= _PEOPLE_PER_DEVIATION * deviation) - 1, peak)
+    first = max(int(np.sum(_from_here_on(counts) >= _PEOPLE_PER_DEVIATION * deviation)) - 1, peak)
     observed, seen = noisy[first:], counts[first:]
     shapes, prior = _shapes(edges[first:] - edges[first])
 
@@ -49,7 +49,7 @@ def with_tail(counts: Floats, noisy: Floats, deviation: float, edges: Floats) ->
     trust = _spread(np.maximum(curve, seen)) / (_spread(np.maximum(curve, seen)) + deviation**2)
     tail = (curve + trust * (observed - curve)).clip(min=0)
     remaining = _from_here_on(tail)
-    last = max(np.count_nonzero(remaining >= _LAST_PEOPLE_PER_DEVIATION * deviation) - 1, 0)
+    last = max(int(np.sum(remaining >= _LAST_PEOPLE_PER_DEVIATION * deviation)) - 1, 0)
     return np.concatenate([counts[:first], tail[:last], remaining[last : last + 1], np.zeros(len(tail) - last - 1)])
 
 
