@@ -5,6 +5,7 @@ The noise has no seed, so no two runs agree exactly. `--trials` says over how ma
 
 import argparse
 import logging
+import sys
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -34,6 +35,8 @@ from .real_data import JUDGED_ON, TUNED_ON, RealTable
 
 TOLERANCE, DELTA, CONFIDENCE = 0.2, 1e-6, 0.95
 TEAM_RULES, FEWEST_FLAGGED, MOST_FLAGGED = 40, 50, 0.4
+ROLES_OF_CURVES, LONGEST_OF_CURVES = ("entity", "time", "amount", "merchant", "label"), 100
+"""TabularARGN divides its budget among the columns, and trains slowly on long histories."""
 Rule = dict[str, str]
 
 
@@ -90,40 +93,48 @@ def on_real_tables(trials: int, names: list[str]) -> None:
 
 
 def on_simulated_cards(trials: int, cards: int) -> None:
-    """At epsilon 1: the decision."""
-    lines = []
-    for seed in range(100, 100 + trials):
-        real = RealTable(simulate(cards, seed), ROLES)
-        found, _ = decision.get(Bench(*real, "standard", probes=False).against(private(real, 1, "standard", seed)))
-        lines.append([seed, found.verdict, f"{len(found.named('fit'))} of {len(found.rules)}", found.text])
-    show(["Seed", "Verdict", "Rules fit", "Why"], lines)
+    """At epsilon 1: the decision on each of so many fits. They share the real table, and its side of the work."""
+    real = RealTable(simulate(cards, 100), ROLES)  # The method was tuned with another seed.
+    bench, lines = Bench(*real, "standard", probes=False), []
+    for seed in range(trials):
+        found, _ = decision.get(bench.against(private(real, 1, "standard", seed)))
+        misses = [
+            f"{name} is {status}: {found.gaps[name].brief}" for name, status in found.rules.items() if status != "fit"
+        ]
+        lines.append([found.verdict, f"{len(found.named('fit'))} of {len(found.rules)}", found.text, "; ".join(misses)])
+        print(*lines[-1], file=sys.stderr)  # A fit takes minutes.
+    show(["Verdict", "Rules fit", "Why", "The other rules"], lines)
 
 
-def curves(trials: int, people: list[int], plot: Path, argn_python: Path | None) -> None:
+def curves(
+    trials: int, people: list[int], epsilons: list[float], plot: Path, argn_python: Path | None, most_for_argn: int
+) -> None:
     """The probes' share by epsilon and the number of simulated cards."""
-    epsilons, shares = (0.5, 1, 4, 16), {}
+    roles, shares = {role: ROLES[role] for role in ROLES_OF_CURVES}, {}
     for cards in people:
         for seed in range(100, 100 + trials):
-            real = RealTable(simulate(cards, seed, largest=400), ROLES)
+            real = RealTable(simulate(cards, seed, largest=LONGEST_OF_CURVES)[list(roles.values())], roles)
             bench = Bench(*real, "standard")
             for epsilon in epsilons:
                 tables = {"synfid": private(real, epsilon, "standard", seed)}
-                if argn_python:
+                if argn_python and cards <= most_for_argn:
                     tables["TabularARGN"] = tabular_argn(real, argn_python, epsilon)[0]
                 for name, table in tables.items():
                     shares[name, cards, epsilon, seed] = probes_of(bench.against(table)).within_tolerance
+                    print(name, cards, epsilon, len(table), shares[name, cards, epsilon, seed], file=sys.stderr)
     means = pd.Series(shares).groupby(level=[0, 1, 2]).mean().unstack()
     lines = [[*index, *(f"{share:.0%}" for share in line)] for index, line in means.iterrows()]
-    show(["Generator", "People", *(f"epsilon {epsilon}" for epsilon in epsilons)], lines)
+    show(["Generator", "People", *(f"epsilon {epsilon:g}" for epsilon in epsilons)], lines)
 
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     for (name, cards), line in means.iterrows():
-        axes.plot(100 * line, "o-" if name == "synfid" else "s--", label=f"{name}, {cards:,} people")
+        style, colour = "o-" if name == "synfid" else "s--", f"C{people.index(cards)}"
+        axes.plot(100 * line, style, color=colour, clip_on=False, label=f"{name}, {cards:,} people")
     axes.set(xscale="log", xlabel="epsilon", ylabel="Probes within tolerance (%)", ylim=(0, 100))
-    axes.set_xticks(epsilons, map(str, epsilons))
+    axes.set_xticks(epsilons, [f"{epsilon:g}" for epsilon in epsilons])
     axes.minorticks_off()
-    axes.legend()
+    axes.legend(fontsize="small", ncols=2)
     figure.savefig(plot, dpi=120)
 
 
@@ -201,6 +212,8 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=["retail orders", "purchase cards", "CD purchases"])
     parser.add_argument("--cards", type=int, default=100_000)
     parser.add_argument("--people", type=int, nargs="+", default=[1_000, 4_000, 16_000], help="for the curves")
+    parser.add_argument("--epsilons", type=float, nargs="+", default=[1, 4, 16], help="for the curves")
+    parser.add_argument("--most-for-argn", type=int, default=16_000, help="TabularARGN is not run on more people")
     parser.add_argument("--plot", type=Path, default=Path("private.png"))
     parser.add_argument("--argn-python", type=Path, help="the Python of an environment with mostlyai-engine")
     arguments = parser.parse_args()
@@ -209,7 +222,14 @@ def main() -> None:
     parts = {
         "rules": lambda: on_real_tables(trials, arguments.tables),
         "cards": lambda: on_simulated_cards(trials, arguments.cards),
-        "curves": lambda: curves(trials, arguments.people, arguments.plot, arguments.argn_python),
+        "curves": lambda: curves(
+            trials,
+            arguments.people,
+            sorted(arguments.epsilons),
+            arguments.plot,
+            arguments.argn_python,
+            arguments.most_for_argn,
+        ),
         "audit": lambda: audit(arguments.trials or 100),
     }
     for part in arguments.parts:
