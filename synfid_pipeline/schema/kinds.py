@@ -31,7 +31,7 @@ _IDENTIFYING_WORDS = {
     *("by", "doctor", "guardian", "cashier", "agent", "employee", "manager", "clerk", "teller", "driver", "contact"),
     *("sender", "recipient", "receiver", "counterparty", "seller", "buyer", "vendor", "employer", "member", "login"),
     *("landlord", "creditor", "debtor", "plate", "nom", "nome", "nombre", "naam", "titular", "titulaire", "inhaber"),
-    *("empfaenger", "empfänger", "beneficiario", "beneficiaire", "favorecido", "姓名", "收款人", "付款人"),
+    *("empfaenger", "empfanger", "beneficiario", "beneficiaire", "favorecido", "姓名", "收款人", "付款人"),
     *(
         "firstname",
         "lastname",
@@ -65,8 +65,8 @@ _CODE_WORDS = {
 _TEXT_WORDS = {
     *("memo", "note", "notes", "comment", "comments", "description", "desc", "message", "narrative", "narration"),
     *("remark", "remarks", "text", "detail", "details", "purpose", "particulars", "remittance", "subject", "info"),
-    *("verwendungszweck", "buchungstext", "libelle", "libellé", "concepto", "descripcion", "descripción", "descricao"),
-    *("descrição", "causale", "descrizione", "omschrijving", "mededeling"),
+    *("verwendungszweck", "buchungstext", "libelle", "concepto", "descripcion", "descricao"),
+    *("causale", "descrizione", "omschrijving", "mededeling"),
 }
 """A column whose name ends in one of these holds what someone typed."""
 _PLACE_WORDS = {"city", "town", "county", "district", "province", "area", "department", "product", "plan"}

@@ -20,7 +20,7 @@ _NAME_IN_A_PHRASE = (
 )
 """Two capitalised words in any usual spelling of a name."""
 _LEADING_TO_A_NAME = r"(?i)(^|\PL)((to|from|c/o) |(mr|mrs|ms|dr)\.? )\pL"
-_CONTACT = r"\S@\S|://|www\.|\pL\.\pL{2,3}/\S|\d{1,3}(\.\d{1,3}){3}|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
+_CONTACT = r"@\S|://|www\.|\pL\.\pL{2,3}/\S|\d{1,3}(\.\d{1,3}){3}|[1-9]([ ()-]{0,2}\d){8}|\d{3}\.\d{3}\.\d{4}"
 """An email address or a handle, a link, an IP address, or nine digits or more, as in a phone or account number."""
 _ORDINARY_WORD = rf"(?i)\b({'|'.join(sorted(ORDINARY_WORDS))})\b"
 _NO_WORD_OR_NUMBER = r"^[^\pL\pN]*(\d[^\pL\pN]*){0,4}$"

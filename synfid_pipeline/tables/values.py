@@ -4,6 +4,7 @@
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
@@ -48,8 +49,9 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def words_of(name: str) -> list[str]:
-    """The words of a column's name, in lower case, from any style: `TransactionDT`, `is_fraud`."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    """The words of a column's name, in lower case, from any style: `TransactionDT`, `is_fraud`. Accents go."""
+    bare = "".join(letter for letter in unicodedata.normalize("NFD", name) if not unicodedata.combining(letter))
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+", bare)]
 
 
 def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:

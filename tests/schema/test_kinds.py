@@ -46,6 +46,8 @@ COLUMNS = {
     "shop_name": (any_of("Corner", "Mega", "Books"), "identifier"),
     "terminal_id": (any_of(17, 23), "identifier"),
     "payee": (any_of("Ada", "Bob"), "identifier"),
+    "Empfänger": (any_of("Ada", "Bob", "Cy"), "identifier"),
+    "收款人": (any_of("王明", "李伟", "张芳"), "identifier"),
     "mcc": (any_of(5411, 5812, 4111), "category"),
     "merchant_zip": (any_of(10001, 94105, 60601), "category"),
     "category_id": (any_of(1, 2, 3), "category"),

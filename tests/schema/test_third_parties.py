@@ -146,6 +146,7 @@ def test_a_rule_on_a_payees_details_stays_behind_too(real):
                 "QUIRK Zelda",
                 "Quirk Z.",
                 "zelda@okaxis",
+                "@zelda",
             ],
         ),
         ("status", ["(415) 555-0132", "415.555.0132", "paypal.me/zelda", "www.quirk.test", "203.0.113.77"]),
