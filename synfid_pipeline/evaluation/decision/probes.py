@@ -27,10 +27,10 @@ RELIABLE = 0.7
 """A receiver should not rely on a family of which a smaller share is within tolerance."""
 _PROBES_PER_DRAFT = 2
 """A second threshold costs next to nothing. More are used only where a family would else fall short."""
-_SHARES_FLAGGED = np.array([0.03, 0.2, 0.08, 0.45])
+_SHARES_FLAGGED = np.array([0.015, 0.12, 0.04, 0.35])
 """The shares of the real entities at which thresholds are aimed."""
-_FEWEST_AIMED_AT = 60
-"""Entities. Chance alone moves a smaller count by most of the usual tolerance."""
+_FEWEST_AIMED_AT = 35
+"""Entities. Teams' rules often flag as few, and those are the hardest to match. Probes without any would flatter."""
 _RULES_AT_ONCE = 70
 """It bounds the memory that the alerts take."""
 

@@ -14,7 +14,7 @@ from .shares import Axis, Shares, values_of
 _QUANTILES = np.arange(1, 10) / 10
 _MOST_VALUES = 10
 """Of a category. The others share a bin."""
-_LARGEST_VALUES = 5
+_RANKS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 300)
 _WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 6_000_000, 20, 100
 """`_WORK` is rows times crossings. A large table's shares are moved least by chance, and cost the most."""
 _TRIPLES = 0.25
@@ -34,9 +34,17 @@ def shares_for(real: Events) -> Shares:
     left = max(most - len(crossings), 0)
     crossings += pairs[: round((1 - _TRIPLES) * left)] + triples
 
-    # The largest few merchants decide many rules across entities, and choosing entities would else move them freely.
-    largest = [Axis(named(name), ranks=_LARGEST_VALUES) for name in _repeated_identifiers(real)]
-    return Shares([*axes, *largest], [*crossings[:most], *([len(axes) + number] for number in range(len(largest)))])
+    crossings = crossings[:most]
+
+    # How much the largest merchants have decides many rules across entities, and choosing entities would else move it.
+    for name in _repeated_identifiers(real):
+        crossings.append([len(axes), len(axes) + 1])
+        axes += [Axis(named(name), ranks=_RANKS), Axis(_earlier_uses(name), edges=[0])]
+    return Shares(axes, crossings)
+
+
+def _earlier_uses(identifier: str) -> str:
+    return f"count(by=[entity, {named(identifier)}], past=True)"
 
 
 def _repeated_identifiers(real: Events) -> list[str]:
@@ -46,7 +54,7 @@ def _repeated_identifiers(real: Events) -> list[str]:
 def _axes(real: Events) -> list[Axis]:
     """Those on which the real rows differ. No edge is anyone's exact value, and each value may be written."""
     schema = schema_of(real)
-    earlier_uses = [f"count(by=[entity, {named(name)}], past=True)" for name in _repeated_identifiers(real)]
+    earlier_uses = map(_earlier_uses, _repeated_identifiers(real))
     numbers = [*quantities_of(real), "since_previous()", "hour()", "weekday()", "day()", *earlier_uses]
 
     axes = [Axis("time", edges=np.unique(np.quantile(real.time // DAY, _QUANTILES).round() * DAY / SECOND).tolist())]

@@ -29,19 +29,19 @@ class Axis(NamedTuple):
     """Ascending. Each belongs to the bin below it."""
     values: Sequence[str] = ()
     """Each has a bin, and all other values share the last."""
-    ranks: int = 0
-    """The same for so many of the values that most entities hold, whatever their names in each table."""
+    ranks: Sequence[int] = ()
+    """Edges, as above, for a value's rank by how many entities hold it, from 1, whatever its name in each table."""
 
     @property
     def bins(self) -> int:
-        return len(self.edges) + len(self.values) + self.ranks + 2
+        return len(self.edges) + len(self.values) + len(self.ranks) + 2
 
     def bin_of(self, column: Column, entity: Ints) -> Ints:
         """(rows,): each one's bin, given the expression's values and the rows' entities."""
         if self.ranks:
             codes, levels = column.categories.codes, len(column.categories.levels)
             rank = np.argsort(np.argsort(-holders(codes, entity, levels), kind="stable")).astype(np.int32)
-            return np.asarray(per_row(np.minimum(rank, self.ranks) + 1, codes, 0))
+            return np.asarray(per_row(np.searchsorted(self.ranks, rank + 1).astype(np.int32) + 1, codes, 0))
         if self.values:
             return column.categories.positions_in(pa.array(self.values, pa.large_string())) + 1
         bins = np.searchsorted(self.edges, column.values) + 1

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
+from scipy import sparse
 
 from ...compiled import Floats, Ints, array_type, at, helper, kernel
 from ...schema.holders import HEADROOM, NEXT_FEW
@@ -23,6 +24,8 @@ _PENALTY = 1.5
 """In nats, as for the first tree. The corrections end when no split gains this."""
 _ROWS_FOR_SPLITS = 20_000
 """Each correction takes its shape from another part of a larger sample, and its factors from all of it."""
+_LEAST_EVIDENCE = 3.0
+"""They then also end when the other rows do not bear a shape out by so many standard errors."""
 _LEARNING_RATE = 0.7
 _PRIOR_ROWS = 4.0
 """So many rows that are just as expected join each count, so that a few people move no factor far."""
@@ -60,6 +63,8 @@ def corrections_of(
         if len(nodes) == 1:
             return
         leaf = leaves_of(sample, nodes)
+        if parts > 1 and _evidence_in_other_rows(leaf, order, residuals) < _LEAST_EVIDENCE:
+            return
         by_leaf = np.argsort(leaf.astype(np.uint8), kind="stable").astype(np.int32)
         ends = np.cumsum(np.bincount(leaf, minlength=len(nodes))).astype(np.int32)
         factors = _factors(*_sums(sample, expected, residuals, by_leaf, ends), scores)
@@ -69,6 +74,22 @@ def corrections_of(
         back = ((shares + _TINY) / (reached + _TINY)).astype(np.float32)
         _correct(expected, back[None], np.zeros_like(leaf), klass, scores, residuals)
         yield nodes, (factors * back)[:, outcomes.klass]
+
+
+def _evidence_in_other_rows(leaf: Ints, part: Ints, residuals: np.ndarray) -> float:
+    """In standard errors, how well the leaves' mean residuals in the `part` foretell those of the other rows.
+
+    `leaf` is (rows,), and `residuals` is as in `splits.grow_nodes`.
+    """
+    group = 2 * leaf
+    group[part] += 1
+    members = sparse.csc_array(
+        (np.ones(len(leaf), np.float32), group, np.arange(len(leaf) + 1)), (2 * _MOST_NODES, len(leaf))
+    )
+    sums, squares = members @ residuals, members @ residuals**2
+    outside, inside = sums[0::2, :-1], sums[1::2, :-1]
+    guess = inside / (squares[1::2, :-1] + _PRIOR_ROWS)
+    return float(np.sum(guess * outside) / np.sqrt(np.sum(guess**2 * squares[0::2, :-1]) + _TINY))
 
 
 def _factors(expected: np.ndarray, surplus: np.ndarray, spread: Floats, scores: Floats) -> np.ndarray:

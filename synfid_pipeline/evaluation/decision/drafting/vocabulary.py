@@ -35,6 +35,8 @@ _AMOUNTS = {"small": (0.1, 0.25), "usual": (0.4, 0.6), "large": (0.75, 0.9), "hu
 """The quantiles that fill each blank."""
 _ROUND_UNITS = (1, 5, 10, 50, 100, 1000)
 _CONDITIONS_PER_COLUMN = 6
+_NIGHT_SHARE = 0.05
+"""The quietest hours, with this share of the rows, count as the night."""
 _RAREST, _COMMONEST = 0.002, 0.9
 """A condition that holds on a share of the rows outside these picks out nothing."""
 _MOST_COLUMNS = 30
@@ -97,9 +99,14 @@ def _quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
 
 def _hours(real: Events) -> list[str]:
     """Conditions for the quiet ends of the day, and for its parts."""
-    first, early, noon, late, last = np.quantile(hour(local_time(real)), [0.04, 0.15, 0.5, 0.85, 0.96]).astype(int)
+    hours = hour(local_time(real)).astype(int)
+    first, early, noon, late, last = np.quantile(hours, [0.04, 0.15, 0.5, 0.85, 0.96]).astype(int)
     ends = [f"hour() <= {first}", f"hour() <= {early}", f"hour() >= {late}", f"hour() >= {last}"]
-    return [*ends, f"(hour() <= {first} or hour() >= {last})", f"hour() in [{noon}, {noon + 1}]"]
+    # On a clock that is not the local one, the night lies anywhere.
+    shares = np.bincount(hours, minlength=24) / len(hours)
+    quietest_first = np.argsort(shares, kind="stable")
+    night = sorted(quietest_first[: np.searchsorted(np.cumsum(shares[quietest_first]), _NIGHT_SHARE) + 1].tolist())
+    return [*ends, f"hour() in {night}", f"hour() in [{noon}, {noon + 1}]"]
 
 
 def _of_amounts(real: Events) -> Vocabulary:
