@@ -12,7 +12,7 @@ from .smoothing import EVIDENCE, smoothed
 from .steps import find_steps
 
 _MOST_EXACT, _EXACT_SHARE = 24, 0.004
-"""So many values, each with this share of the holdings, get codes of their own, which the trees can then predict."""
+"""So many values, each with this share, get codes of their own, which the trees can then predict."""
 _POPULAR_IN_A_BIN = 32
 _POPULAR_EXCESS = 4
 """A price point has this many times the holders of its bin's average value."""
@@ -31,7 +31,8 @@ def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_tim
     distinct, level = np.unique(values, return_inverse=True)
     people = holders(level, person, len(distinct))
     is_public = noise.are_enough(people, "numbers", name)
-    is_exact = _exact_values(people, is_public)
+    rows = bounded_counts(level, person, len(distinct))
+    is_exact = _exact_values(np.maximum(people / people.sum(), rows / rows.sum() * is_public), is_public)
     in_ranges = ~is_exact[level]
     on_a_grid = in_ranges if np.count_nonzero(np.bincount(person[in_ranges])) >= 2 * FEWEST_PEOPLE else slice(None)
     steps = find_steps(values[on_a_grid], person[on_a_grid])
@@ -44,16 +45,18 @@ def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_tim
 
     code_of_level = codec.encode(distinct)
     _describe_bins(codec, values, code_of_level[level], person, random)
-    rows = bounded_counts(level, person, len(distinct))
     popular = _popular_values(codec, distinct, code_of_level, people, rows, is_public, random)
     return codec.model_copy(update={"popular": popular})
 
 
-def _exact_values(people: Longs, is_public: Flags) -> Flags:
-    """(values,): those that get a code of their own. The two ends do, since special values such as -1 lie there."""
-    is_exact = np.zeros(len(people), bool)
-    is_exact[np.argsort(-people, kind="stable")[:_MOST_EXACT]] = True
-    is_exact &= people >= _EXACT_SHARE * people.sum()
+def _exact_values(share: Floats, is_public: Flags) -> Flags:
+    """(values,): those that get a code of their own. The two ends do, since special values such as -1 lie there.
+
+    `share` is each one's of the holdings or, if larger, of the rows, as for a fee that its few payers pay every month.
+    """
+    is_exact = np.zeros(len(share), bool)
+    is_exact[np.argsort(-share, kind="stable")[:_MOST_EXACT]] = True
+    is_exact &= share >= _EXACT_SHARE
     is_exact[[0, -1]] = True
     return is_exact & is_public
 

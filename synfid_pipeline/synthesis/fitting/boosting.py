@@ -22,9 +22,9 @@ from .splits import Residuals, grow_nodes, leaves_of
 _MOST_CORRECTIONS, _MOST_NODES = 20, 23
 _PENALTY = 1.5
 """In nats, as for the first tree. The corrections end when no split gains this."""
-_ROWS_FOR_SPLITS = 20_000
+ROWS_FOR_SPLITS = 20_000
 """Each correction takes its shape from another part of a larger sample, and its factors from all of it."""
-_LEAST_EVIDENCE = 3.0
+_LEAST_EVIDENCE = 1.0
 """They then also end when the other rows do not bear a shape out by so many standard errors."""
 _LEARNING_RATE = 0.7
 _PRIOR_ROWS = 4.0
@@ -55,7 +55,7 @@ def corrections_of(
     _correct(expected, np.ones((1, outcomes.classes), np.float32), np.zeros_like(leaf), klass, scores, residuals)
 
     shares = expected.mean(axis=0, dtype=float)
-    parts = math.ceil(len(klass) / _ROWS_FOR_SPLITS)
+    parts = math.ceil(len(klass) / ROWS_FOR_SPLITS)
     for done in range(_MOST_CORRECTIONS):
         order = np.arange(done % parts, len(klass), parts, dtype=np.int32)
         nodes, spans = np.zeros(_MOST_NODES, NODE), np.zeros((_MOST_NODES, 2), np.int64)

@@ -183,7 +183,7 @@ def _with_supports(
                 people = pair_holders(states[state], outcome, person)
                 is_allowed = allowed_pairs(people, states[state], outcome, random)
                 if state == KIND_STATE < first_column and which == CODE_TREE and not design.is_constant:
-                    is_allowed &= allowed_in_kinds(people)
+                    is_allowed &= allowed_in_kinds(people, is_range)
                 is_held = people.any(axis=0)
                 if not is_allowed[:, is_held].all():
                     is_allowed[:, ~is_held] = False  # So that the sampler can tell when nothing is left.

@@ -21,7 +21,7 @@ from ..model.features import SHARED_LEVELS
 from ..model.world import World
 from ..real import RealRows
 from .columns import Encoded
-from .tables import encode_numbers
+from .tables import REMEMBERED_NUMBERS, encode_numbers
 from .world import Adoptions, fit_world
 
 _MOST_LEVELS = 62
@@ -93,9 +93,12 @@ class Encoder:
             design, cells, _ = encode_numbers(
                 name, values, real.starts, real.person, real.noise, is_constant=is_constant, is_time=is_time
             )
-            # Without any habit, a row may still repeat the one before, as a refund or a retry does.
-            remembered = max(design.remembered, int(not is_constant))
-            return [Encoded(design.model_copy(update={"remembered": remembered}), cells)]
+            # Without any habit, a refund still repeats the row before, and a salary returns to its old amount.
+            if not is_constant and not design.remembered:
+                has_series = bool(self.frame.in_series.any())
+                memory = {"remembered": REMEMBERED_NUMBERS if has_series else 1, "remembers_only_series": has_series}
+                design = design.model_copy(update=memory)
+            return [Encoded(design, cells)]
         column, is_public = real.columns[name].categories, public_levels(real, name)
         is_numeric = isinstance(real.columns[name], Numbers)
         if treatment == Treatment.LEVEL:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...compiled import Floats, Ints
 from ..model.trees import NODE, NONE, Tree
-from .boosting import corrections_of
+from .boosting import ROWS_FOR_SPLITS, corrections_of
 from .examples import Examples, Outcomes, Sample
 from .leaves import chances_of_nodes
 from .splits import grow_nodes, leaves_of
@@ -15,6 +15,8 @@ from .splits import grow_nodes, leaves_of
 _MOST_NODES = 1_000
 _PENALTY = 2.0
 """In nats. It is lenient, as a needless split costs a generator little, and a missing one loses a relation."""
+_PENALTY_IF_LARGE = 7.0
+"""With many rows, corrections find the weak effects more surely than a deep tree does."""
 _RAKING_ROUNDS, _MOST_RAKING = 4, 3
 
 
@@ -59,9 +61,10 @@ def _first_tree(sample: Sample, outcomes: Outcomes) -> tuple[np.ndarray, np.ndar
     """Its nodes, and their chances as (nodes, outcomes). The root has those of all rows."""
     is_of_class = outcomes.klass[:, None] == np.arange(outcomes.classes)
     residuals = np.column_stack([is_of_class, outcomes.score, np.ones(len(outcomes.score))]).astype(np.float32)
+    penalty = _PENALTY_IF_LARGE if len(sample.outcome) > ROWS_FOR_SPLITS else _PENALTY
     order = np.arange(len(sample.outcome), dtype=np.int32)
     nodes, spans = np.zeros(_MOST_NODES if len(sample.bins) else 1, NODE), np.zeros((_MOST_NODES, 2), np.int64)
-    nodes = nodes[: grow_nodes(sample, residuals[sample.outcome], _PENALTY, order, nodes, spans)]
+    nodes = nodes[: grow_nodes(sample, residuals[sample.outcome], penalty, order, nodes, spans)]
 
     chances = chances_of_nodes(sample, outcomes.klass, nodes, _rows_by_node(order, spans[: len(nodes)]), spans)
     overall = chances[0] * np.asarray(outcomes.smoothing, np.float32)

@@ -17,6 +17,7 @@ _EVIDENCE = 6
 """Pairs are ruled out where chance would have given them to so many more people."""
 _MOST_LOST = 0.2
 """Of a state's or an outcome's holders. Beyond it, its rare pairs are rare only because it is."""
+_OFF_THE_TARIFF = 0.1
 
 
 class Variable(NamedTuple):
@@ -51,10 +52,11 @@ def allowed_pairs(people: np.ndarray, state: Variable, outcome: Variable, random
     return ~is_forbidden
 
 
-def allowed_in_kinds(people: np.ndarray) -> np.ndarray:
+def allowed_in_kinds(people: np.ndarray, is_range: Flags) -> np.ndarray:
     """(kinds, codes), from `pair_holders` of the kinds of series and a column's codes.
 
     A kind is made of series that agree in their nulls and small categories, so that needs no evidence against chance.
+    A kind whose numbers are nearly all exact, such as a fee, follows a tariff, and gets no made-up number.
     """
     is_allowed = np.ones(people.shape, bool)
     for kind in 1 + np.flatnonzero(people[1:].max(axis=1) >= FEWEST_PEOPLE):
@@ -62,6 +64,8 @@ def allowed_in_kinds(people: np.ndarray) -> np.ndarray:
         is_allowed[kind, NULL_CODE] = is_held[NULL_CODE]
         if is_held.sum() == 1:
             is_allowed[kind] = is_held
+        if people[kind, is_range].sum() < _OFF_THE_TARIFF * people[kind].sum():
+            is_allowed[kind, is_range] = False
     return is_allowed
 
 

@@ -37,6 +37,7 @@ COLUMN = record(
     **dict.fromkeys(_FROM_DESIGN, "i4"),
     is_constant="?",
     is_amount="?",
+    remembers_only_series="?",
     keeping_kinds="i8",  # A bit for each kind of series that always keeps the value.
     usual_code="i4",
     total_exponent="f8",
@@ -250,7 +251,7 @@ def _no_world(design: Design) -> Shared:
 def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
     designs = model.designs
     columns = np.zeros(len(designs), COLUMN)
-    for field in (*_FROM_DESIGN, "is_constant", "is_amount", "usual_code", "total_exponent"):
+    for field in (*_FROM_DESIGN, "is_constant", "is_amount", "remembers_only_series", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
     columns["keeping_kinds"] = [
         -1 if design.is_kept_by_series else sum(1 << kind for kind in design.kept_by_kinds) for design in designs

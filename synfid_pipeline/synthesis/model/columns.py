@@ -76,6 +76,8 @@ class Design(Stored):
     """Whether the sources `NEARLY` and `LISTED` are open to it."""
     remembered: int = 0
     """How many of its latest values an entity may return to."""
+    remembers_only_series: bool = False
+    """Whether those are only the values of its series."""
     parent: int = NONE
     """An earlier column that this one is a function of."""
     guard: int = NONE

@@ -17,6 +17,7 @@ from .columns import (
     EARLIER,
     EARLIER_RANGES,
     FAVOURITE,
+    KIND_STATE,
     LATEST,
     OF_OTHER_ROWS,
     OWN_CODE,
@@ -89,9 +90,22 @@ def _describe_balance(model: Model, memory: Memory, rows: Rows, row: int, first_
     features = memory.features[rows.context.shape[1] :]
     for position, value in enumerate((balance, balance + lowest_soon, balance + lowest)):
         features[feature.BALANCE + position] = math.copysign(math.log1p(abs(value)), value)
+    mean = _mean_balance(rows, row, first_row) if rows.in_series[row] else 0.0
+    features[feature.MEAN_BALANCE] = math.copysign(math.log1p(abs(mean)), mean)
     is_known = row > first_row and model.balance[0].usual != NONE
     usual = rows.cells[first_row, model.balance[0].usual].value if is_known else np.nan
     features[feature.ABOVE_USUAL] = MISSING if math.isnan(usual) else (balance + lowest_soon) / max(abs(usual), 1e-9)
+
+
+@helper
+def _mean_balance(rows: Rows, row: int, first_row: int) -> float:
+    """Over the `BALANCE_DAYS` before the row. Before an entity's first row, its balance is 0."""
+    since, total = rows.day[row] - feature.BALANCE_DAYS, 0.0
+    for later in range(row, first_row, -1):
+        total += rows.balance[later - 1, 1] * (rows.day[later] - max(rows.day[later - 1], since))
+        if rows.day[later - 1] <= since:
+            break
+    return total / feature.BALANCE_DAYS
 
 
 @helper
@@ -267,19 +281,19 @@ def contribution(model: Model, column: int, code: int, is_new: bool) -> float:
 def _remember(model: Model, memory: Memory, rows: Rows, column: int, row: int) -> bool:
     """Move the cell's value to the front of those that are remembered. Returns whether it was not among them."""
     history, entries, value = memory.histories[column], memory.entries[column], rows.cells[row, column].value
-    if model.columns[column].remembered == 0:
+    about, cell = model.columns[column], rows.cells[row, column]
+    if about.remembered == 0 or (about.remembers_only_series and not rows.in_series[row]):
         return True
     position = find_entry(memory, column, value)
     is_new = position == NONE
     if is_new:
-        history.remembered = min(history.remembered + 1, model.columns[column].remembered)
+        history.remembered = min(history.remembered + 1, about.remembered)
         position, count, kind = history.remembered - 1, 0, _kind_of_row(model, rows, column, row)
     else:
         history.origin, count, kind = entries[position].row, entries[position].count, entries[position].kind_of_row
     for later in range(position, 0, -1):
         entries[later] = entries[later - 1]
     entries[0].value, entries[0].row, entries[0].count, entries[0].kind_of_row = value, row, count + 1, kind
-    about, cell = model.columns[column], rows.cells[row, column]
     appeal_of = min(cell.step, about.codes - 1) if about.treatment == NUMBER else cell.code
     entries[0].appeal = model.codes[about.first_code + appeal_of].appeal
     return is_new
@@ -288,8 +302,10 @@ def _remember(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
 @helper
 def _kind_of_row(model: Model, rows: Rows, column: int, row: int) -> int:
     companion = model.columns[column].companion
-    of_companion = 0 if companion == NONE else int(rows.cells[row, companion].code)
-    return int(rows.is_rare[row]) + 2 * int(rows.in_series[row]) + 4 * of_companion
+    sort = 0 if companion == NONE else int(rows.cells[row, companion].code)
+    if rows.in_series[row] and rows.states[row, KIND_STATE] > 0:
+        sort = int(rows.states[row, KIND_STATE])
+    return int(rows.is_rare[row]) + 2 * int(rows.in_series[row]) + 4 * sort
 
 
 @helper
