@@ -257,3 +257,20 @@ def test_a_small_merchants_customers_come_on_no_closer_days_than_chance_brings_t
 
     made = drawn(real, {"entity": "account", "time": "time", "merchant": "shop"})
     assert within_a_day(made) < 1.7 * within_a_day(real)
+
+
+def test_interest_follows_the_mean_balance():
+    random, rows = np.random.default_rng(0), []
+    for account in range(120):
+        balance, scale = 0.0, random.lognormal(6, 1)
+        for month_end in pd.date_range("2024-01-01", periods=8, freq="ME"):
+            deposit, days_held = round(scale * random.lognormal(), 2), int(random.integers(1, 28))
+            interest = round(0.004 * (balance + deposit * days_held / 30), 2)
+            rows.append((account, month_end - pd.Timedelta(days=days_held), "deposit", deposit, balance + deposit))
+            balance += deposit + interest
+            rows.append((account, month_end, "interest", interest, balance))
+    real = pd.DataFrame(rows, columns=["account", "time", "kind", "amount", "balance"]).round({"balance": 2})
+    made = drawn(real, {"entity": "account", "time": "time", "amount": "amount"})
+    interest = made[made.kind == "interest"]
+    assert len(interest) > 700
+    assert (interest.amount <= 0.0041 * interest.balance + 0.01).all()

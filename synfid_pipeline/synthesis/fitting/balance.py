@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import Floats
+from ...schema.holders import FEWEST_PEOPLE
 from ...schema.invariants import facts
 from ..fitted import HIDDEN
-from ..model.columns import OWN_CODE, Balance
+from ..model.columns import KIND_STATE, OWN_CODE, Balance, Frame
+from ..model.interest import mean_balance
 from ..model.trees import NONE
 from ..real import RealRows
 from .columns import Encoded
@@ -17,6 +19,9 @@ from .tables import encode_numbers
 
 _OPENING, _USUAL, _OVERDRAWN = (f"{HIDDEN}{which} balance" for which in ("opening", "usual", "overdrawn"))
 _TURNOVER = f"{HIDDEN}turnover"
+_PEOPLE_ASKED = 1_000
+_FEWEST_FOR_QUARTILES = 4 * FEWEST_PEOPLE
+_CLOSELY = 0.3
 
 
 class RealBalance(NamedTuple):
@@ -71,7 +76,28 @@ def balance_state(balance: RealBalance, columns: list[Encoded], encoder: Encoder
         debit=position.get(fact.debit or "", NONE),
         signed_by=position.get(fact.signed_by or "", NONE),
         signs=signs,
+        rates=_rates(balance, encoder.real, encoder.frame),
     )
+
+
+def _rates(balance: RealBalance, real: RealRows, frame: Frame) -> dict[int, tuple[float, float]]:
+    """The kinds of series whose amounts follow the mean balance closely, with the quartiles of that ratio.
+
+    They follow it if the ratio varies far less than the amounts do. Each person counts by one row, at random.
+    """
+    amounts, kind = real.columns[balance.fact.amount].values, frame.states[:, KIND_STATE]
+    random, rates = real.noise.stream("interest"), {}
+    for its_kind in range(1, kind.max() + 1):
+        shuffled = random.permutation(np.flatnonzero((kind == its_kind) & (amounts > 0)))
+        rows = shuffled[np.sort(np.unique(real.person[shuffled], return_index=True)[1])][:_PEOPLE_ASKED]
+        means = np.array([mean_balance(frame.day, balance.around, row, real.starts[real.entity[row]]) for row in rows])
+        if np.count_nonzero(means > 0) < _FEWEST_FOR_QUARTILES:
+            continue
+        least, most = np.quantile(amounts[rows][means > 0] / means[means > 0], [0.25, 0.75])
+        low, high = np.quantile(amounts[rows], [0.25, 0.75])
+        if np.log(most / least) < _CLOSELY * np.log(high / low):
+            rates[its_kind] = float(f"{least:.3g}"), float(f"{most:.3g}")
+    return rates
 
 
 def _measured(real: RealRows, fact: facts.Balance) -> RealBalance:

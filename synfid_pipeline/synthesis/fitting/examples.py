@@ -93,7 +93,7 @@ class Outcomes(NamedTuple):
     def nominal(cls, counts: np.ndarray) -> Self:
         """Outcomes with no order and these numbers of rows. The commonest are classes of their own."""
         rank = np.argsort(np.argsort(-counts, kind="stable"))
-        last_class = min(np.count_nonzero(counts), _MOST_NOMINAL_CLASSES - 1)
+        last_class = min(int(np.count_nonzero(counts)), _MOST_NOMINAL_CLASSES - 1)
         return cls(np.minimum(rank, last_class).astype(np.int32), np.zeros(len(counts)))
 
     @classmethod

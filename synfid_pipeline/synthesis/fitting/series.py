@@ -7,7 +7,7 @@ from ...schema.holders import holders
 from ...tables.units import DAY, SECOND
 from ..model.arrays import CELL
 from ..model.clock import Clock
-from ..model.columns import Design, Treatment
+from ..model.columns import MOST_KINDS, Design, Treatment
 from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
 from ..model.trees import NONE
 from ..real import RealRows
@@ -16,7 +16,9 @@ from .columns import Encoded, fit_columns
 from .recurring import FoundSeries, sorts_of_row
 from .tables import encode_numbers, fit_number_table
 
-_MOST_KINDS = 30
+_MIXED = MOST_KINDS - 1
+_FEW_STRAYS = 0.1
+"""Of the rows in series."""
 _SELDOM_TWICE = 0.05
 """An entity gets a kind of series only once if under this share of its real holders have it twice."""
 
@@ -34,8 +36,16 @@ def kinds_of_series(real: RealRows, found: FoundSeries) -> Ints:
     people = holders(group, real.person[rows[first]], group.max() + 1)
     is_common = real.noise.are_enough(people, "kinds of series")
     rank = np.argsort(np.argsort(-people * is_common, kind="stable"))
-    kind[rows] = 1 + np.minimum(rank, min(is_common.sum(), _MOST_KINDS))[group][series]
+    kind[rows] = np.where(is_common, np.minimum(1 + rank, _MIXED), _MIXED)[group][series]
     return kind
+
+
+def without_stray_kinds(found: FoundSeries, kind: Ints) -> FoundSeries:
+    """The series that new ones are modelled on. A few of the last kind are left out, as their mixture is like none."""
+    is_stray = kind == _MIXED
+    if is_stray.sum() > _FEW_STRAYS * np.count_nonzero(kind):
+        return found
+    return found._replace(series=np.where(is_stray, NONE, found.series))
 
 
 def fit_series(real: RealRows, found: FoundSeries, kind: Ints, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:

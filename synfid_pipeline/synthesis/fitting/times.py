@@ -28,7 +28,7 @@ from .columns import places_of, sample_rows
 from .examples import Examples, Outcomes
 from .growing import grow
 from .recurring import find_series
-from .series import fit_series, kinds_of_series
+from .series import fit_series, kinds_of_series, without_stray_kinds
 from .tables import fit_number_table, size_exponent
 
 _MOST_EXAMPLES = 400_000
@@ -40,6 +40,8 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     random, noise = real.noise.stream("times"), real.noise
     found = find_series(real, klass == 0)
     is_single, kind = found.series == NONE, kinds_of_series(real, found)
+    modelled = without_stray_kinds(found, kind)
+    is_modelled = modelled.series != NONE
     merchant = real.columns.get(real.roles.get("merchant", ""))
     is_counted = is_single if is_single.mean() > 0.01 else np.ones(len(real), bool)
     clock = fit_clock(real, real.person, is_counted, noise, merchant.categories.codes if merchant else None)
@@ -58,7 +60,7 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
     end = np.where(last_time == real.time[first_rows], start, traffic_within_tick(last_time))
     outlines = outline_records(clock, sizes, start, end)
     outlines["start_time"], outlines["opens_with_series"] = real.time[first_rows], ~is_single[first_rows]
-    outlines["series"] = holders(real.entity[~is_single], found.series[~is_single], entities)
+    outlines["series"] = holders(real.entity[is_modelled], modelled.series[is_modelled], entities)
     outlines["rare_rows"] = np.bincount(entity, klass[is_single] > 0, entities)
     outlines["quick_rows"] = np.bincount(entity, is_later & (gap <= gaps.QUICK), entities)
 
@@ -87,7 +89,7 @@ def fit_times(real: RealRows, klass: Ints) -> tuple[TimesModel, Moments]:
         exponents=exponents,
         trees=_timeline_trees(rows, real.person[is_single], clock, fixed_gaps, random),
         fixed_gaps=fixed_gaps,
-        series=None if is_single.all() else fit_series(real, found, kind, lifetimes, clock),
+        series=None if is_single.all() else fit_series(real, modelled, kind, lifetimes, clock),
     )
     series, period = found.series.astype(np.int32), found.period.clip(min=0).astype(np.int32)
     return model, Moments(real, klass, series, period, kind)

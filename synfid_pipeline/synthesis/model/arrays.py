@@ -8,6 +8,7 @@ import numpy as np
 from ...compiled import array_type, record
 from ..codecs.numbers import BIN, POPULAR
 from .columns import (
+    MOST_KINDS,
     MOST_REMEMBERED,
     OWN_CODE,
     PRICE_POINTS,
@@ -119,6 +120,8 @@ class Model(NamedTuple):
     tickets: Annotated[np.ndarray, array_type(TICKET)]
     balance: Annotated[np.ndarray, array_type(BALANCE)]
     signs: Annotated[np.ndarray, array_type("f8")]
+    rates: Annotated[np.ndarray, array_type("f8", 2)]
+    """(kinds of series, 2), with zeros for those that are no interest."""
 
     @classmethod
     def of(cls, model: ColumnsModel, context_features: int, shared: Mapping[int, Shared]) -> Self:
@@ -150,6 +153,7 @@ class Model(NamedTuple):
             tickets=_joined([world.tickets for world in worlds], TICKET),
             balance=np.array([tuple(getattr(balance, field, NONE) for field in BALANCE.names or ())], BALANCE),
             signs=np.array(balance.signs if balance else [], float),
+            rates=np.array([(balance.rates if balance else {}).get(kind, (0.0, 0.0)) for kind in range(MOST_KINDS)]),
         )
 
 

@@ -51,6 +51,8 @@ OWN_CODE = 1
 
 KIND_STATE = 5
 """Among a frame's states, the position of the kind of a row's series."""
+MOST_KINDS = 32
+"""With the kind 0, of the rows outside series."""
 
 
 class Treatment(IntEnum):
@@ -135,6 +137,8 @@ class Balance(Stored):
     signed_by: int = NONE
     signs: list[float] = [1.0]
     """What the amount is multiplied by, for each code of the column `signed_by`."""
+    rates: dict[int, tuple[float, float]] = {}
+    """For each kind of series that is interest: the least and the most of its amount over the mean balance."""
 
 
 class ColumnsModel(Stored):

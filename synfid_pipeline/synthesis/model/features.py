@@ -9,10 +9,7 @@ BALANCE = 1
 next row that is in none; and the lowest that they would take it to in the next `LOOK_AHEAD` rows."""
 ABOVE_USUAL = 4
 """The second of those balances, over the entity's usual one."""
-MEAN_BALANCE = 5
-"""The signed logarithm of its mean over the last `BALANCE_DAYS`, which interest follows."""
-ROW_FEATURES = 6
-BALANCE_DAYS = 30
+ROW_FEATURES = 5
 LOOK_AHEAD = 12
 MISSING = -9.0
 """Below every code and score."""

@@ -40,7 +40,7 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         return np.asarray(np.add.reduceat(values, rows.starts[:-1], dtype=float)[rows.entity])
 
     lifetime = of_entity(gap.clip(min=0))
-    days, kinds = lifetime / (DAY / SECOND), moments.kind.max(initial=0)
+    days, kinds = lifetime / (DAY / SECOND), np.flatnonzero(np.bincount(moments.kind))
     context = [
         klass,
         np.where(is_first, -1, np.roll(klass, 1)),
@@ -66,7 +66,7 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         days / np.maximum(of_entity(in_series == 0), 1),
         of_entity(np.log1p(gap.clip(min=0))) / np.maximum(sizes - 1, 1)[rows.entity],
         of_entity(hour) / sizes[rows.entity],
-        *(of_entity(moments.kind == kind) / (days + 1) if kind <= kinds else 0 for kind in _KINDS_COUNTED),
+        *(of_entity(moments.kind == kind) / (days + 1) if kind in kinds else 0 for kind in _KINDS_COUNTED),
     ]
     assert len(context) == len(CONTEXT), "name each feature"
     features = np.empty((len(rows), len(context)), np.float32)

@@ -32,6 +32,7 @@ from .columns import (
     TREES_PER_COLUMN,
 )
 from .fresh import draw_fresh, is_covered
+from .interest import take_interest
 from .state import (
     LEVEL,
     NUMBER,
@@ -112,7 +113,9 @@ def _visit_cell(
             label_entries(model, memory, rows, column, row, reference)
             describe_offers(model, memory, column)
         if is_drawing:
-            _draw_cell(model, memory, rows, column, row, reference, near, price_list)
+            _restrict_outcomes(model, memory, column)
+            if not take_interest(model, memory, rows, column, row, first_row):
+                _draw_cell(model, memory, rows, column, row, reference, near, price_list)
         else:
             cell.source = _real_source(model, memory, rows, column, row, reference, near, price_list)
         if price_list != NONE:
@@ -183,7 +186,6 @@ def _draw_cell(
 ) -> None:
     """Draw a source from those that are open to this row, and then a value from that source."""
     about, cell = model.columns[column], rows.cells[row, column]
-    _restrict_outcomes(model, memory, column)
     _weigh_sources(model, memory, rows, column, row, reference)
     tree, is_open = TREES_PER_COLUMN * column + SOURCE_TREE, memory.allowed[SOURCE_TREE]
     for source in range(SOURCES):

@@ -90,22 +90,9 @@ def _describe_balance(model: Model, memory: Memory, rows: Rows, row: int, first_
     features = memory.features[rows.context.shape[1] :]
     for position, value in enumerate((balance, balance + lowest_soon, balance + lowest)):
         features[feature.BALANCE + position] = math.copysign(math.log1p(abs(value)), value)
-    mean = _mean_balance(rows, row, first_row) if rows.in_series[row] else 0.0
-    features[feature.MEAN_BALANCE] = math.copysign(math.log1p(abs(mean)), mean)
     is_known = row > first_row and model.balance[0].usual != NONE
     usual = rows.cells[first_row, model.balance[0].usual].value if is_known else np.nan
     features[feature.ABOVE_USUAL] = MISSING if math.isnan(usual) else (balance + lowest_soon) / max(abs(usual), 1e-9)
-
-
-@helper
-def _mean_balance(rows: Rows, row: int, first_row: int) -> float:
-    """Over the `BALANCE_DAYS` before the row. Before an entity's first row, its balance is 0."""
-    since, total = rows.day[row] - feature.BALANCE_DAYS, 0.0
-    for later in range(row, first_row, -1):
-        total += rows.balance[later - 1, 1] * (rows.day[later] - max(rows.day[later - 1], since))
-        if rows.day[later - 1] <= since:
-            break
-    return total / feature.BALANCE_DAYS
 
 
 @helper
