@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats, Hashes, Ints, Longs, OutFloats, OutLongs, at, helper, kernel
+from ...compiled import Floats, Hashes, Ints, Longs, OutFloats, OutLongs, helper, kernel
 from ...tables.columns import Column, Numbers
 from ...tables.events import Events
 
@@ -218,13 +218,12 @@ def _compare(
     """
     width = len(nearness)
     for query in np.argsort(starts):  # Neighbours share their candidates, which then stay in the processor's cache.
+        query_row, query_gains = query_places[query * width :], gains[query * width :]
         for row in order[starts[query] : starts[query] + candidates]:
             if query_owners[query] != 0 and query_owners[query] == owners[row]:
                 continue
-            odds = _EVEN_ODDS
+            candidate, odds = places[row * width :], _EVEN_ODDS
             for column in range(width):
-                cell = at(query * width + column)
-                distance = abs(query_places[cell] - places[at(row * width + column)])
-                if_unequal = 1 + nearness[column] / (distance + least_distance)
-                odds *= (distance == 0) * gains[cell] + (distance != 0) * if_unequal  # A branch would be mispredicted.
+                distance = abs(query_row[column] - candidate[column])
+                odds *= query_gains[column] if distance == 0 else 1 + nearness[column] / (distance + least_distance)
             enter(best_odds, best_rows, query * PLACES, odds, rows_before + row)
