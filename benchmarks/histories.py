@@ -25,7 +25,9 @@ from synfid_pipeline.evaluation.decision.agreement import Agreement
 from synfid_pipeline.evaluation.decision.counts import Counts
 from synfid_pipeline.evaluation.decision.probes import counts_beside, counts_of
 from synfid_pipeline.evaluation.metrics.scopes import rarest_class, scopes_of
+from synfid_pipeline.evaluation.metrics.subsets import Subset
 from synfid_pipeline.generators.simulator import FULL_CARDS, ROLES, simulate
+from synfid_pipeline.schema.holders import weight_bound
 from synfid_pipeline.store.cache import Cache
 from synfid_pipeline.store.entries import MemoryStore
 from synfid_pipeline.study.inputs import Tables
@@ -35,6 +37,8 @@ from synfid_pipeline.study.steps.generating import made_table
 from synfid_pipeline.study.steps.probes import probes_of
 from synfid_pipeline.study.steps.real import real_events
 from synfid_pipeline.study.steps.synthetic import with_entities
+from synfid_pipeline.synthesis.calibration.shares import Shares
+from synfid_pipeline.synthesis.calibration.totals import PER_SCOPE, Counted, Layout
 from synfid_pipeline.tables.events import Events
 
 from . import peers
@@ -44,8 +48,10 @@ from .real_data import JUDGED_ON, TUNED_ON, RealTable
 from .workloads import COLUMNS, by_role
 
 HELD_OUT = 0.25
+RESAMPLES = 100
 OUTSIDE_RULES = Path(__file__).with_name("outside_rules")
-"""Fifty for each table, written by a model that saw the data and the rule language, but no probe and no grid."""
+"""Fifty for each table, written by a model that saw the data and the rule language, but no probe and no grid. They are
+only for judging. Those in its folder `tuning` were written likewise, and their misses guide the work on the model."""
 DEVICE_RULES = ("shared_device", "cards_per_device")
 
 
@@ -72,17 +78,44 @@ def teams_rules(real: pd.DataFrame, roles: dict[str, str]) -> list[Any]:
     return ["standard", *varied_book(real, roles, 60, np.random.default_rng(0))[:20]]
 
 
-def outside_rules(name: str, roles: dict[str, str]) -> list[Rule]:
-    return rules_of(OUTSIDE_RULES / f"{name.split()[0]}.yaml", roles).active
+def outside_rules(name: str, roles: dict[str, str], folder: Path = OUTSIDE_RULES) -> list[Rule]:
+    return rules_of(folder / f"{name.split()[0]}.yaml", roles).active
+
+
+def share_that_agree(real: Counts, other: Counts) -> float:
+    """Of the rules that are solid, the share whose solid measures are all within 20%, as for a probe."""
+    agreement = Agreement(real, other, 0.2)
+    return float((agreement.within_tolerance | ~agreement.solid)[0].all(axis=1)[~agreement.too_rare].mean())
 
 
 def share_within_tolerance(real: Events, table: Events, rules: list[Rule]) -> float:
-    """Of these rules, as far as they are solid, the share whose solid measures are all within 20%, as for a probe."""
     scopes, rarest = scopes_of(real, [])[:1], rarest_class(real)
     on_real = counts_of(real, rules, scopes, rarest)
     counts = counts_beside(real, on_real, table, rules, scopes, rarest)
-    agreement = Agreement(Counts(*counts[0]), Counts(*counts[1]), 0.2)
-    return float((agreement.within_tolerance | ~agreement.solid)[0].all(axis=1)[~agreement.too_rare].mean())
+    return share_that_agree(Counts(*counts[0]), Counts(*counts[1]))
+
+
+def yardsticks(real: Events, rules: list[Rule]) -> dict[str, float]:
+    """The share within tolerance for two tables that no generator makes, worked out from the real entities' counts.
+
+    One has as many other real entities. It differs from the real table by the square root of two times as much as a
+    bootstrap sample does. The other has exactly the real totals, but for the bound on a person's weight.
+    """
+    scopes, rarest = scopes_of(real, [])[:1], rarest_class(real)
+    counts = Counts(*counts_of(real, rules, scopes, rarest))
+    of_rarest = rarest and Subset(rarest.column, rarest.value)
+    layout = Layout([], Shares([], []), [Counted(rule, 1) for rule in rules], [Subset(None, None, None)], of_rarest)
+    of_entities = layout.own_parts(real), layout.parts_across(real, real.entities)
+    parts = np.hstack([part.toarray() for part in of_entities], dtype=float)  # (entity, total)
+
+    def share_for(totals: np.ndarray) -> float:
+        sizes, of_rules = totals[:PER_SCOPE, None, None], totals[PER_SCOPE:].reshape(-1, PER_SCOPE).T[:, None]
+        return share_that_agree(counts, Counts(*sizes, *of_rules, *counts[-2:]))
+
+    resampled = np.random.default_rng(0).poisson(1, (RESAMPLES, len(parts))) @ parts
+    other = parts.sum(axis=0) + np.sqrt(2) * (resampled - parts.sum(axis=0))
+    bounded = np.array([np.minimum(own, weight_bound(own)).sum() for own in parts.T])
+    return {"other real entities": np.mean([share_for(totals) for totals in other]), "bounded": share_for(bounded)}
 
 
 class Scores(NamedTuple):
@@ -115,6 +148,7 @@ def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
     """One row of figures for each seed. The model is fitted once, as in a project."""
     (real, holdout), roles = split(table), table.roles
     teams, outside = teams_rules(real, roles), outside_rules(name, roles)
+    tuning = outside_rules(name, roles, OUTSIDE_RULES / "tuning")
     method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
     models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
     tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)
@@ -134,6 +168,8 @@ def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
             "probes, uncalibrated": probes_of(plain).within_tolerance,
             "outside rules": share_within_tolerance(real_events.get(work), with_entities(calibrated), outside),
             "outside rules, uncalibrated": share_within_tolerance(real_events.get(work), with_entities(plain), outside),
+            "tuning rules": share_within_tolerance(real_events.get(work), with_entities(calibrated), tuning),
+            **yardsticks(real_events.get(work), outside),
         }
         if roles == ROLES:
             figures["devices"] = all(judged.rules[name] == "fit" for name in DEVICE_RULES)

@@ -1,51 +1,51 @@
 rules:
-  - {name: orders_hour, window: 1h, when: 'count() >= 3'}
-  - {name: orders_week, window: 7d, when: 'count() >= 5'}
-  - {name: orders_quarter, window: 90d, when: 'count() > 10'}
-  - {name: day_value, window: day, when: 'sum(amount) > 2000'}
-  - {name: month_value, window: month, when: 'sum(amount) > 5000'}
-  - {name: lifetime_value, when: 'sum(amount) > 10000'}
-  - {name: large_order, when: 'amount > 1500'}
-  - {name: high_average, window: 30d, when: 'count() >= 3 and mean(amount) > 750'}
-  - {name: cancellations_month, window: 30d, when: 'sum(cancelled) >= 3'}
-  - {name: cancelled_value, window: 90d, when: 'sum(amount, where=cancelled == 1) > 500'}
-  - {name: cancellation_rate, when: 'count() >= 5 and mean(cancelled) > 0.4'}
-  - {name: refund_share, window: 60d, when: 'sum(amount, where=cancelled == 0) > 0 and sum(amount, where=cancelled == 1) > 0.5 * sum(amount, where=cancelled == 0)'}
-  - {name: early_order, when: 'hour() < 9 and amount > 300'}
-  - {name: evening_orders, window: 30d, when: 'sum(hour() >= 17) >= 2'}
-  - {name: sunday_large, when: 'weekday() == 6 and amount > 500'}
-  - {name: friday_afternoon_cancel, when: 'weekday() == 4 and hour() >= 14 and cancelled == 1'}
-  - {name: month_end_loading, window: month, when: 'sum(amount, where=day() >= 27) > 1000'}
-  - {name: quick_cancel, window: 1h, when: 'cancelled == 1 and previous(cancelled) == 0'}
-  - {name: cancel_then_reorder, window: 24h, when: 'cancelled == 0 and previous(cancelled) == 1 and amount > 200'}
-  - {name: cancel_streak, when: 'sum(cancelled, last=3) == 3'}
-  - {name: cancel_without_order, window: 90d, when: 'cancelled == 1 and count(where=cancelled == 0) == 0'}
-  - {name: small_then_large, window: 30d, when: 'previous(amount) < 50 and amount > 500'}
-  - {name: dormant_return, when: 'since_previous() > 180 * 86400 and amount > 300'}
-  - {name: first_order_large, when: 'count(past=True) == 0 and amount > 1000'}
-  - {name: new_customer_rush, when: 'since_first() < 14 * 86400 and count() >= 4'}
-  - {name: above_own_median, when: 'count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
-  - {name: record_order, when: 'count(past=True) >= 2 and amount > 2 * max(amount, past=True)'}
-  - {name: erratic_values, window: 90d, when: 'count() >= 4 and std(amount) > 500'}
-  - {name: sustained_large, when: 'count(last=3) == 3 and min(amount, last=3) > 500'}
-  - {name: very_long_order, when: 'lines > 100'}
-  - {name: one_line_bulk, when: 'lines == 1 and amount > 500'}
-  - {name: cheap_long_order, when: 'lines >= 30 and amount / lines < 5'}
-  - {name: lines_week, window: 7d, when: 'sum(lines) > 150'}
-  - {name: single_line_habit, window: 30d, when: 'sum(lines == 1) >= 3'}
-  - {name: export_large, when: 'country != "United Kingdom" and amount > 1000'}
-  - {name: export_cancellations, window: 90d, when: 'country != "United Kingdom" and sum(cancelled) >= 2'}
-  - {name: non_stock_code, when: 'length(product) < 5 and amount > 100'}
-  - {name: many_lead_products, window: 30d, when: 'distinct(product) >= 6'}
-  - {name: same_amount_again, by: [entity, amount], window: 7d, when: 'count() >= 2'}
-  - {name: same_product_repeat, by: [entity, product], window: 30d, when: 'count() >= 3'}
-  - {name: same_product_cancelled, by: [entity, product], window: 14d, when: 'cancelled == 1 and count(where=cancelled == 0) >= 1'}
-  - {name: same_line_count, by: [entity, lines], window: 30d, when: 'lines >= 5 and count() >= 2'}
-  - {name: round_value, when: 'amount >= 50 and amount % 10 == 0'}
-  - {name: split_order, window: 30m, when: 'count(where=cancelled == 0) >= 2 and sum(amount, where=cancelled == 0) > 500 and max(amount) < 500'}
-  - {name: product_rush, by: [product], window: day, when: 'distinct(entity) >= 4'}
-  - {name: product_cancel_wave, by: [product], window: 7d, when: 'cancelled == 1 and distinct(entity, where=cancelled == 1) >= 3'}
-  - {name: product_outlier, by: [product], when: 'count(past=True) >= 10 and amount > 5 * median(amount, past=True)'}
-  - {name: export_country_surge, by: [country], window: 24h, when: 'country != "United Kingdom" and distinct(entity) >= 4'}
-  - {name: country_outlier, by: [country], window: 30d, when: 'count(past=True) >= 20 and amount > quantile(amount, 0.99, past=True)'}
-  - {name: same_amount_other_customers, by: [amount], window: 24h, when: 'distinct(entity) >= 2'}
+  - {name: large_order, when: 'cancelled == 0 and amount > 3000'}
+  - {name: large_first_order, when: 'is_null(previous(amount)) and cancelled == 0 and amount > 1000'}
+  - {name: hourly_orders, window: 1h, where: 'cancelled == 0', when: 'count() >= 3'}
+  - {name: weekly_invoices, window: week, when: 'count() >= 5'}
+  - {name: credit_exposure, window: 30d, when: 'sum(amount, where=cancelled == 0) - sum(amount, where=cancelled == 1) > 5000'}
+  - {name: new_customer_velocity, when: 'since_first() < 14 * 86400 and count(where=cancelled == 0) >= 3'}
+  - {name: large_refund, when: 'cancelled == 1 and amount > 500'}
+  - {name: frequent_refunds, window: 30d, where: 'cancelled == 1', when: 'count() >= 3'}
+  - {name: refund_value_share, window: 90d, when: 'sum(amount, where=cancelled == 0) > 300 and sum(amount, where=cancelled == 1) > 0.3 * sum(amount, where=cancelled == 0)'}
+  - {name: refund_count_share, when: 'count() >= 6 and mean(cancelled) >= 0.5'}
+  - {name: refund_without_order, when: 'cancelled == 1 and count(where=cancelled == 0) == 0'}
+  - {name: refund_exceeds_last_order, when: 'cancelled == 1 and amount > previous(amount, where=cancelled == 0)'}
+  - {name: instant_cancellation, when: 'cancelled == 1 and since_previous(where=cancelled == 0) < 1800'}
+  - {name: full_reversal, by: [entity, amount], window: 30d, when: 'cancelled == 1 and count(where=cancelled == 0) >= 1'}
+  - {name: late_refund, when: 'cancelled == 1 and since_previous(where=cancelled == 0) > 45 * 86400'}
+  - {name: cancel_and_reorder, when: 'cancelled == 0 and previous(cancelled) == 1 and since_previous() < 3600'}
+  - {name: three_refunds_running, last: 3, when: 'sum(cancelled) == 3'}
+  - {name: same_product_refunds, by: [entity, merchant], window: 90d, where: 'cancelled == 1', when: 'count() >= 2'}
+  - {name: product_refund_wave, by: [merchant], window: 7d, where: 'cancelled == 1', when: 'cancelled == 1 and distinct(entity) >= 4'}
+  - {name: non_stock_refund, when: 'cancelled == 1 and length(merchant) < 5 and amount > 50'}
+  - {name: small_refund_drip, window: 90d, where: 'cancelled == 1 and amount < 20', when: 'count() >= 4'}
+  - {name: after_hours_refund, when: 'cancelled == 1 and (hour() >= 18 or hour() < 9)'}
+  - {name: many_line_refund, when: 'cancelled == 1 and lines >= 10'}
+  - {name: duplicate_invoice, by: [entity, amount, cancelled], window: 7d, when: 'count() >= 2'}
+  - {name: split_order, window: day, where: 'cancelled == 0', when: 'count() >= 2 and max(amount) < 1000 and sum(amount) > 1000'}
+  - {name: just_over_free_shipping, window: 90d, where: 'cancelled == 0 and amount >= 300 and amount < 320', when: 'count() >= 3'}
+  - {name: single_line_bulk, when: 'cancelled == 0 and lines == 1 and amount > 500'}
+  - {name: very_long_invoice, when: 'lines > 120'}
+  - {name: low_value_per_line, when: 'cancelled == 0 and lines >= 20 and amount / lines < 3'}
+  - {name: whole_amount, when: 'cancelled == 0 and amount >= 100 and amount % 10 == 0'}
+  - {name: order_spike, where: 'cancelled == 0', when: 'cancelled == 0 and count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
+  - {name: small_then_large, window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and previous(amount) < 100 and amount > 500'}
+  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 750'}
+  - {name: bust_out, when: 'since_first() > 90 * 86400 and sum(amount, window="14d", where=cancelled == 0) > 1500 and sum(amount, window="14d", where=cancelled == 0) > 0.6 * sum(amount, where=cancelled == 0)'}
+  - {name: off_hours_order, when: 'cancelled == 0 and (hour() < 9 or hour() >= 18) and amount > 500'}
+  - {name: sunday_large, when: 'weekday() == 6 and amount > 750'}
+  - {name: month_end_loading, window: month, where: 'day() >= 26 and cancelled == 0', when: 'sum(amount) > 2000'}
+  - {name: refund_after_month_end, when: 'cancelled == 1 and day() <= 7 and sum(amount, window="10d", where=cancelled == 0 and day() >= 25) > 500'}
+  - {name: export_large, when: 'country != "United Kingdom" and cancelled == 0 and amount > 1500'}
+  - {name: new_export_customer_refund, when: 'country != "United Kingdom" and cancelled == 1 and since_first() < 30 * 86400'}
+  - {name: rare_destination, by: [country], window: 90d, when: 'distinct(entity) <= 2 and amount > 500'}
+  - {name: country_cluster, by: [country], window: day, when: 'country != "United Kingdom" and distinct(entity) >= 4'}
+  - {name: country_outlier, by: [country], window: 30d, where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * mean(amount, past=True)'}
+  - {name: product_run, by: [merchant], window: day, where: 'cancelled == 0', when: 'cancelled == 0 and distinct(entity) >= 5'}
+  - {name: product_outlier, by: [merchant], where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * median(amount, past=True)'}
+  - {name: same_product_reorders, by: [entity, merchant], window: 60d, where: 'cancelled == 0', when: 'count() >= 4'}
+  - {name: copied_basket, by: [amount, lines], window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and amount > 100 and distinct(entity) >= 2'}
+  - {name: many_lead_products, window: 30d, when: 'distinct(merchant) >= 7'}
+  - {name: repeat_instant_cancels, when: 'sum(rule("instant_cancellation"), window="180d") >= 2'}
+  - {name: erratic_order_values, last: 5, where: 'cancelled == 0', when: 'count() == 5 and std(amount) > mean(amount)'}

@@ -1,51 +1,51 @@
 rules:
-  - {name: burst_10m, window: 10m, when: 'count() >= 3'}
-  - {name: busy_day, window: 24h, when: 'count() > 6'}
-  - {name: busy_week, window: 7d, when: 'count() > 20'}
-  - {name: spend_hour, window: 1h, when: 'sum(amount) > 500'}
-  - {name: daily_limit, window: day, when: 'sum(amount) > 1000'}
-  - {name: monthly_limit, window: month, when: 'sum(amount) > 3000'}
-  - {name: large_payment, when: 'amount > 750'}
-  - {name: merchant_hopping, window: 2h, when: 'distinct(merchant) >= 4'}
-  - {name: declines_day, window: 24h, when: 'sum(failed) >= 3'}
-  - {name: decline_rate, window: 7d, when: 'count() >= 5 and mean(failed) > 0.3'}
-  - {name: declined_value, window: 3d, when: 'sum(amount, where=failed == 1) > 300'}
-  - {name: night_large, when: 'hour() < 5 and amount > 200'}
-  - {name: night_run, window: 6h, when: 'hour() < 6 and count(where=hour() < 6) >= 3'}
-  - {name: weekend_spree, window: 48h, when: 'weekday() >= 5 and sum(amount, where=weekday() >= 5) > 750'}
-  - {name: month_end_prepaid, when: 'day() >= 28 and payment_method == "prepaid" and amount > 100'}
-  - {name: probe_then_spend, window: 24h, when: 'amount > 100 and count(where=amount < 5, past=True) >= 1'}
-  - {name: retry_after_decline, window: 15m, when: 'previous(failed) == 1 and failed == 0'}
-  - {name: declines_in_a_row, when: 'sum(failed, last=3) == 3'}
-  - {name: step_up, window: 1h, when: 'amount > 5 * previous(amount) and amount > 100'}
-  - {name: back_to_back, when: 'since_previous() < 60'}
-  - {name: dormant_large, when: 'since_previous() > 30 * 86400 and amount > 150'}
-  - {name: mostly_large, when: 'sum(amount > 200, last=5) >= 3'}
-  - {name: above_own_mean, window: 30d, when: 'count(past=True) >= 5 and amount > 5 * mean(amount, past=True)'}
-  - {name: weekly_acceleration, when: 'since_first() > 35 * 86400 and sum(amount, window="7d") > 1000 and sum(amount, window="7d") > 0.7 * sum(amount, window="35d")'}
-  - {name: fast_travel, when: 'km(latitude, longitude, previous(latitude), previous(longitude)) > 1000 and since_previous() < 7200'}
-  - {name: three_countries, window: 30d, when: 'distinct(country) >= 3'}
-  - {name: new_country_large, when: 'count(past=True) >= 3 and count(by=[entity, country], past=True) == 0 and amount > 150'}
-  - {name: young_account_spend, window: 24h, when: 'account_age < 30 and sum(amount) > 400'}
-  - {name: first_payment_large, when: 'count(past=True) == 0 and amount > 200'}
-  - {name: new_device_large, when: 'count(past=True) >= 3 and count(by=[entity, device], past=True) == 0 and amount > 200'}
-  - {name: many_devices, window: 7d, when: 'distinct(device) >= 3'}
-  - {name: many_ips, window: 24h, when: 'distinct(ip) >= 3'}
-  - {name: device_and_ip_switch, window: 1h, when: 'device != previous(device) and ip != previous(ip)'}
+  - {name: five_minute_burst, window: 5m, when: 'count() >= 3'}
+  - {name: busy_day, window: day, when: 'count() >= 10'}
+  - {name: weekly_spend, window: week, when: 'sum(amount) > 3000'}
+  - {name: large_payment, when: 'amount > 800 and failed == 0'}
+  - {name: night_large, when: 'hour() < 5 and amount > 300'}
+  - {name: night_burst, window: 3h, where: 'hour() < 6', when: 'count() >= 3'}
+  - {name: weekend_spree, window: week, where: 'weekday() >= 5', when: 'sum(amount) > 1000'}
+  - {name: month_start_cash_like, window: month, where: 'day() <= 5 and payment_method in ["prepaid", "transfer"]', when: 'sum(amount) > 400'}
+  - {name: micro_probes, window: 30m, where: 'amount < 5', when: 'count() >= 3'}
+  - {name: probe_then_purchase, window: 6h, when: 'previous(amount) < 5 and amount > 100'}
+  - {name: three_declines_running, last: 3, when: 'sum(failed) == 3'}
+  - {name: decline_rate, window: 7d, when: 'count() >= 5 and mean(failed) >= 0.4'}
+  - {name: retry_lower, when: 'previous(failed) == 1 and failed == 0 and since_previous() < 900 and amount < previous(amount)'}
+  - {name: decline_then_other_method, when: 'previous(failed) == 1 and since_previous() < 3600 and payment_method != previous(payment_method)'}
+  - {name: declines_many_merchants, window: 24h, where: 'failed == 1', when: 'distinct(merchant) >= 3'}
+  - {name: declined_value, window: day, where: 'failed == 1', when: 'sum(amount) > 500'}
+  - {name: first_attempt_declined, when: 'is_null(previous(amount)) and failed == 1'}
+  - {name: young_account_spend, when: 'account_age < 14 and sum(amount, window="3d") > 500'}
+  - {name: young_prepaid, when: 'account_age < 30 and payment_method == "prepaid" and amount > 100'}
+  - {name: young_many_devices, window: 7d, when: 'account_age < 30 and distinct(device) >= 3'}
+  - {name: old_account_takeover, when: 'account_age > 365 and count(past=True) >= 5 and count(by=[entity, device], past=True) == 0 and count(by=[entity, ip], past=True) == 0 and amount > 150'}
+  - {name: devices_in_day, window: 24h, when: 'distinct(device) >= 3'}
+  - {name: device_switch_minutes, when: 'device != previous(device) and since_previous() < 300'}
+  - {name: fresh_device_spend, by: [entity, device], when: 'since_first() < 3600 and since_first(by=[entity]) > 7 * 86400 and sum(amount) > 500'}
+  - {name: ip_rotation, by: [entity, device], window: 6h, when: 'distinct(ip) >= 3'}
+  - {name: shared_ip, by: [ip], window: 24h, when: 'distinct(entity) >= 4'}
+  - {name: ip_with_declines, by: [ip], window: 7d, where: 'failed == 1', when: 'distinct(entity) >= 3'}
+  - {name: device_farm, by: [device], window: 30d, when: 'distinct(entity) >= 10'}
+  - {name: device_new_accounts, by: [device], window: 30d, where: 'account_age < 60', when: 'distinct(entity) >= 2'}
+  - {name: device_in_two_countries, by: [device], window: 12h, when: 'distinct(country) >= 2'}
+  - {name: new_country_large, when: 'count(past=True) >= 5 and count(by=[entity, country], past=True) == 0 and amount > 150'}
+  - {name: three_countries_month, window: 30d, when: 'distinct(country) >= 3'}
+  - {name: distant_within_hours, when: 'km(latitude, longitude, previous(latitude), previous(longitude)) > 3000 and since_previous() < 4 * 3600'}
+  - {name: domestic_city_jump, when: 'country == previous(country) and latitude != previous(latitude) and since_previous() < 86400'}
+  - {name: foreign_decline, when: 'country != previous(country) and failed == 1'}
+  - {name: merchant_sweep, window: 1h, when: 'distinct(merchant) >= 5'}
+  - {name: merchant_repeat_day, by: [entity, merchant], window: day, when: 'count() >= 4 and sum(amount) > 300'}
+  - {name: near_duplicate, by: [entity, merchant], window: 10m, when: 'abs(amount - previous(amount)) <= 0.05 * amount'}
+  - {name: merchant_under_testing, by: [merchant], window: 7d, where: 'amount < 5', when: 'amount < 5 and distinct(entity) >= 2'}
+  - {name: merchant_decline_rate, by: [merchant], window: 24h, when: 'count() >= 5 and mean(failed) > 0.3'}
+  - {name: merchant_ticket_outlier, by: [merchant], window: 30d, when: 'count(past=True) >= 20 and amount > 8 * mean(amount, past=True)'}
+  - {name: new_merchant_new_method, when: 'count(past=True) >= 10 and count(by=[entity, merchant], past=True) == 0 and count(by=[entity, payment_method], past=True) == 0 and amount > 100'}
   - {name: method_cycling, window: 24h, when: 'distinct(payment_method) >= 3'}
-  - {name: prepaid_transfer_week, window: 7d, when: 'sum(amount, where=payment_method in ["prepaid", "transfer"]) > 500'}
-  - {name: micro_payments, window: 24h, when: 'sum(amount < 5) >= 3'}
-  - {name: duplicate_charge, by: [entity, amount], window: 24h, when: 'count() >= 2'}
-  - {name: same_merchant_hour, by: [entity, merchant], window: 1h, when: 'count() >= 3'}
-  - {name: merchant_week_spend, by: [entity, merchant], window: 7d, when: 'sum(amount) > 500 and count() >= 2'}
-  - {name: whole_amounts, window: 30d, when: 'sum(amount % 1 == 0) >= 2'}
-  - {name: just_under_100, window: 7d, when: 'sum(amount >= 90 and amount < 100) >= 3'}
-  - {name: new_merchant_run, when: 'sum(count(by=[entity, merchant], past=True) == 0, window="24h") >= 5'}
-  - {name: device_shared, by: [device], window: 7d, when: 'distinct(entity) >= 3'}
-  - {name: ip_shared, by: [ip], window: 24h, when: 'distinct(entity) >= 3'}
-  - {name: ip_declines, by: [ip], window: 24h, when: 'sum(failed) >= 3'}
-  - {name: subnet_young_accounts, by: ["left(ip, 6)"], window: 24h, when: 'account_age < 14 and distinct(entity, where=account_age < 14) >= 3'}
-  - {name: merchant_decline_wave, by: [merchant], window: 1h, when: 'failed == 1 and distinct(entity, where=failed == 1) >= 2'}
-  - {name: merchant_outlier, by: [merchant], window: 30d, when: 'count(past=True) >= 20 and amount > 8 * mean(amount, past=True)'}
-  - {name: quiet_merchant_rush, by: [merchant], when: 'distinct(entity, window="24h") >= 4 and count(window="30d") < 15'}
-  - {name: device_spend, by: [device], window: 24h, when: 'distinct(entity) >= 2 and sum(amount) > 1000'}
+  - {name: transfer_out, window: 48h, where: 'payment_method == "transfer" and failed == 0', when: 'sum(amount) > 500'}
+  - {name: own_z_score, last: 20, when: 'count(past=True) >= 10 and amount > 200 and amount > mean(amount, past=True) + 5 * std(amount, past=True)'}
+  - {name: dormant_large, when: 'since_previous() > 45 * 86400 and amount > 200'}
+  - {name: large_streak, last: 3, window: 24h, when: 'count() == 3 and min(amount) > 200'}
+  - {name: day_above_baseline, when: 'since_first() > 30 * 86400 and count(window="24h") >= 5 and count(window="24h") > 0.5 * count(window="30d")'}
+  - {name: known_bad_device, when: 'sum(is_fraud, by=[device], window="30d", past=True) >= 3 and count(by=[entity, device], past=True) == 0'}
+  - {name: several_signals, when: 'max(rule("five_minute_burst"), window="24h") + max(rule("night_large"), window="24h") + max(rule("new_country_large"), window="24h") + max(rule("declined_value"), window="24h") >= 2'}

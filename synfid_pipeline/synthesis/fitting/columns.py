@@ -16,6 +16,7 @@ from ..model.columns import (
     FRESH,
     KIND_STATE,
     OVERDRAWING,
+    OWN_CODE,
     SOURCE_TREE,
     SOURCES,
     STEP_TREE,
@@ -187,6 +188,8 @@ def _with_supports(
                 is_held = people.any(axis=0)
                 if not is_allowed[:, is_held].all():
                     is_allowed[:, ~is_held] = False  # So that the sampler can tell when nothing is left.
+                    if design.treatment == Treatment.WORLD and not is_held[OWN_CODE]:
+                        is_allowed[:, OWN_CODE] = True  # It is the last resort, and an entity may then keep to it.
                     supports.append(
                         Support(tree=TREES_PER_COLUMN * position + which, state=state, is_allowed=is_allowed)
                     )

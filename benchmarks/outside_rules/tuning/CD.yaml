@@ -1,0 +1,51 @@
+rules:
+  - {name: orders_day, window: day, when: 'count() >= 2'}
+  - {name: orders_week, window: 7d, when: 'count() >= 3'}
+  - {name: orders_month, window: month, when: 'count() >= 5'}
+  - {name: orders_quarter, window: 90d, when: 'count() >= 10'}
+  - {name: day_spend, window: day, when: 'sum(amount) > 200'}
+  - {name: week_spend, window: 7d, when: 'sum(amount) > 250'}
+  - {name: month_spend, window: 30d, when: 'sum(amount) > 400'}
+  - {name: lifetime_spend, when: 'sum(amount) > 1000'}
+  - {name: large_order, when: 'amount > 150'}
+  - {name: high_average, window: 90d, when: 'count() >= 3 and mean(amount) > 75'}
+  - {name: bulk_order, when: 'discs >= 10'}
+  - {name: discs_week, window: week, when: 'sum(discs) > 15'}
+  - {name: discs_half_year, window: 180d, when: 'sum(discs) > 50'}
+  - {name: expensive_discs, when: 'amount / discs > 30'}
+  - {name: cheap_discs, when: 'discs >= 2 and amount / discs < 8'}
+  - {name: near_free_order, when: 'amount < 1'}
+  - {name: single_disc_run, window: 30d, when: 'sum(discs == 1) >= 4'}
+  - {name: repeat_bulk, window: 60d, when: 'sum(discs >= 5) >= 3'}
+  - {name: weekend_large, when: 'weekday() >= 5 and amount > 100'}
+  - {name: weekend_habit, window: 60d, when: 'sum(weekday() >= 5) >= 3'}
+  - {name: month_end_spend, window: month, when: 'sum(amount, where=day() >= 26) > 100'}
+  - {name: month_start_orders, window: month, when: 'day() <= 5 and count() >= 2'}
+  - {name: same_weekday_habit, by: [entity, "weekday()"], window: 60d, when: 'count() >= 3'}
+  - {name: many_days_in_week, window: week, when: 'distinct(weekday()) >= 3'}
+  - {name: first_order_large, when: 'count(past=True) == 0 and amount > 100'}
+  - {name: new_customer_rush, when: 'since_first() <= 14 * 86400 and count() >= 3'}
+  - {name: new_customer_spend, when: 'since_first() <= 30 * 86400 and sum(amount) > 200'}
+  - {name: trial_then_large, when: 'count(past=True) == 1 and previous(amount) < 20 and amount > 75'}
+  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 75'}
+  - {name: back_after_a_year, when: 'since_previous() > 365 * 86400'}
+  - {name: next_day_bigger, when: 'since_previous() <= 2 * 86400 and amount > 3 * previous(amount)'}
+  - {name: disc_jump, when: 'discs - previous(discs) >= 5'}
+  - {name: rising_orders, when: 'amount > 1.5 * previous(amount) and previous(amount) > 1.5 * previous(previous(amount))'}
+  - {name: above_own_mean, when: 'count(past=True) >= 3 and amount > 3 * mean(amount, past=True)'}
+  - {name: record_order, when: 'count(past=True) >= 5 and amount > 2 * max(amount, past=True)'}
+  - {name: large_streak, when: 'sum(amount > 50, last=4) == 4'}
+  - {name: erratic_orders, window: 180d, when: 'count() >= 4 and std(amount) > 50'}
+  - {name: spend_acceleration, when: 'since_first() > 180 * 86400 and sum(amount, window="30d") > 150 and sum(amount, window="30d") > 0.5 * sum(amount)'}
+  - {name: wake_then_burst, window: 14d, when: 'max(since_previous(window="all")) > 120 * 86400 and count() >= 3'}
+  - {name: duplicate_order, by: [entity, amount], window: day, when: 'count() >= 2'}
+  - {name: same_amount_quarter, by: [entity, amount], window: 90d, when: 'count() >= 3'}
+  - {name: same_quantity_again, by: [entity, discs], window: 30d, when: 'discs >= 3 and count() >= 2'}
+  - {name: whole_dollars, when: 'amount >= 20 and amount % 1 == 0'}
+  - {name: just_under_fifty, window: 90d, when: 'sum(amount >= 45 and amount < 50) >= 2'}
+  - {name: split_order, window: 3d, when: 'count() >= 2 and sum(amount) > 100 and max(amount) < 100'}
+  - {name: same_amount_crowd, by: [amount], window: day, when: 'distinct(entity) >= 20'}
+  - {name: same_large_amount, by: [amount], window: 7d, when: 'amount > 75 and distinct(entity) >= 2'}
+  - {name: bulk_wave, by: [discs], window: day, when: 'discs >= 6 and distinct(entity) >= 5'}
+  - {name: price_outlier_for_size, by: [discs], window: 30d, when: 'count(past=True) >= 30 and amount > 2 * median(amount, past=True)'}
+  - {name: top_for_weekday, by: ["weekday()"], window: 28d, when: 'count(past=True) >= 100 and amount > quantile(amount, 0.99, past=True)'}

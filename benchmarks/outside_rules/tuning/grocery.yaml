@@ -1,0 +1,51 @@
+rules:
+  - {name: baskets_hour, window: 1h, when: 'count() >= 3'}
+  - {name: baskets_day, window: day, when: 'count() >= 4'}
+  - {name: baskets_week, window: 7d, when: 'count() > 10'}
+  - {name: baskets_month, window: month, when: 'count() > 20'}
+  - {name: day_spend, window: 24h, when: 'sum(amount) > 250'}
+  - {name: week_spend, window: week, when: 'sum(amount) > 400'}
+  - {name: month_spend, window: 30d, when: 'sum(amount) > 1000'}
+  - {name: large_basket, when: 'amount > 200'}
+  - {name: stores_day, window: day, when: 'distinct(store) >= 3'}
+  - {name: stores_month, window: 30d, when: 'distinct(store) >= 5'}
+  - {name: high_average, window: 30d, when: 'count() >= 4 and mean(amount) > 100'}
+  - {name: night_large, when: 'hour() >= 4 and hour() < 11 and amount > 75'}
+  - {name: night_habit, window: 30d, when: 'sum(hour() >= 4 and hour() < 11) >= 3'}
+  - {name: weekend_spend, window: week, when: 'sum(amount, where=weekday() >= 5) > 250'}
+  - {name: month_start_spend, window: month, when: 'day() <= 3 and sum(amount) > 200'}
+  - {name: month_end_visits, window: month, when: 'count(where=day() >= 26) >= 8'}
+  - {name: every_day_shopper, window: 7d, when: 'distinct(weekday()) == 7'}
+  - {name: back_to_back, when: 'since_previous() < 60'}
+  - {name: store_switch, window: 15m, when: 'store != previous(store)'}
+  - {name: small_then_large, window: 1h, when: 'previous(amount) < 5 and amount > 75'}
+  - {name: large_then_large, window: 24h, when: 'previous(amount) > 100 and amount > 100'}
+  - {name: dormant_return, when: 'since_previous() > 60 * 86400 and amount > 50'}
+  - {name: first_basket_large, when: 'count(past=True) == 0 and amount > 100'}
+  - {name: new_household_rush, when: 'since_first() < 7 * 86400 and count() >= 6'}
+  - {name: tiny_streak, when: 'count(last=5) == 5 and max(amount, last=5) < 5'}
+  - {name: above_own_median, window: 90d, when: 'count(past=True) >= 10 and amount > 10 * median(amount, past=True)'}
+  - {name: z_score, when: 'count(past=True) >= 20 and amount > mean(amount, past=True) + 5 * std(amount, past=True)'}
+  - {name: weekly_acceleration, when: 'since_first() > 60 * 86400 and sum(amount, window="7d") > 200 and sum(amount, window="7d") > 0.6 * sum(amount, window="60d")'}
+  - {name: erratic_spend, window: 30d, when: 'count() >= 5 and std(amount) > 75'}
+  - {name: very_long_basket, when: 'lines > 75'}
+  - {name: one_expensive_item, when: 'lines == 1 and amount > 50'}
+  - {name: high_price_per_line, when: 'lines >= 3 and amount / lines > 15'}
+  - {name: cheap_long_basket, when: 'lines >= 15 and amount / lines < 1.5'}
+  - {name: lines_week, window: 7d, when: 'sum(lines) > 150'}
+  - {name: single_item_run, window: 7d, when: 'sum(lines == 1) >= 5'}
+  - {name: zero_baskets, window: 90d, when: 'sum(amount == 0) >= 2'}
+  - {name: penny_baskets, window: 30d, when: 'sum(amount < 1) >= 3'}
+  - {name: duplicate_basket, by: [entity, amount], window: 24h, when: 'amount > 0 and count() >= 2'}
+  - {name: same_amount_month, by: [entity, amount], window: 30d, when: 'count() >= 4'}
+  - {name: same_store_hours, by: [entity, store], window: 3h, when: 'count() >= 3'}
+  - {name: round_tens, window: 30d, when: 'sum(amount > 0 and amount % 10 == 0) >= 3'}
+  - {name: split_basket, by: [entity, store], window: 30m, when: 'count() >= 2 and sum(amount) > 100 and max(amount) < 100'}
+  - {name: new_store_large, when: 'count(past=True) >= 10 and count(by=[entity, store], past=True) == 0 and amount > 100'}
+  - {name: store_rush, by: [store], window: 10m, when: 'distinct(entity) >= 3'}
+  - {name: store_large_cluster, by: [store], window: 1h, when: 'amount > 100 and distinct(entity, where=amount > 100) >= 2'}
+  - {name: store_outlier, by: [store], window: 30d, when: 'count(past=True) >= 30 and amount > 10 * median(amount, past=True)'}
+  - {name: same_amount_at_store, by: [store, amount], window: day, when: 'amount > 10 and distinct(entity) >= 2'}
+  - {name: dominates_store, by: [store], window: 30d, when: 'count() >= 20 and sum(amount, by=[entity, store]) > 0.3 * sum(amount)'}
+  - {name: quiet_store_purchase, by: [store], window: 90d, when: 'distinct(entity) <= 2 and amount > 50'}
+  - {name: store_day_takings, by: [store], window: day, when: 'amount > 50 and sum(amount) > 750'}

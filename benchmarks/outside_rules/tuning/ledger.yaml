@@ -1,0 +1,51 @@
+rules:
+  - {name: busy_day, window: day, when: 'count() >= 4'}
+  - {name: busy_week, window: 7d, when: 'count() >= 8'}
+  - {name: busy_month, window: month, when: 'count() >= 12'}
+  - {name: turnover_month, window: 30d, when: 'sum(amount) > 200000'}
+  - {name: credits_week, window: 7d, when: 'sum(amount, where=type == "credit") > 75000'}
+  - {name: debits_week, window: 7d, when: 'sum(amount, where=type != "credit") > 75000'}
+  - {name: credits_year, window: 365d, when: 'sum(amount, where=type == "credit") > 500000'}
+  - {name: large_debit, when: 'type != "credit" and amount > 50000'}
+  - {name: large_cash_deposit, when: 'operation == "credit in cash" and amount > 40000'}
+  - {name: cash_deposits_count, window: 14d, when: 'sum(operation == "credit in cash") >= 4'}
+  - {name: cash_out_month, window: month, when: 'sum(amount, where=operation == "withdrawal in cash") > 100000'}
+  - {name: cash_out_count, window: 7d, when: 'sum(operation == "withdrawal in cash" and amount > 1000) >= 4'}
+  - {name: remittances_month, window: 30d, when: 'sum(amount, where=operation == "remittance to another bank") > 10000'}
+  - {name: weekend_cash, when: 'weekday() >= 5 and operation == "withdrawal in cash" and amount > 40000'}
+  - {name: sunday_deposits, window: 90d, when: 'sum(weekday() == 6 and operation == "credit in cash") >= 3'}
+  - {name: month_start_drain, window: month, when: 'day() <= 7 and sum(amount, where=type != "credit") > 50000'}
+  - {name: month_end_deposit, when: 'day() >= 28 and type == "credit" and amount > 30000'}
+  - {name: in_and_out, window: 3d, when: 'sum(amount, where=type == "credit") > 30000 and sum(amount, where=type != "credit") > 0.9 * sum(amount, where=type == "credit")'}
+  - {name: same_day_cash_both_ways, window: day, when: 'sum(amount, where=operation == "credit in cash") > 10000 and sum(amount, where=operation == "withdrawal in cash") > 10000'}
+  - {name: transfer_then_cash, window: 5d, when: 'operation == "withdrawal in cash" and amount > 10000 and count(where=operation == "collection from another bank") >= 1'}
+  - {name: debit_streak, when: 'sum(type != "credit", last=8) == 8'}
+  - {name: large_streak, when: 'sum(amount > 20000, last=5) >= 4'}
+  - {name: quiet_then_large, when: 'since_previous() > 20 * 86400 and amount > 20000'}
+  - {name: new_account_funding, when: 'since_first() <= 30 * 86400 and sum(amount, where=type == "credit") > 50000'}
+  - {name: small_opening_then_large, when: 'since_first() <= 14 * 86400 and previous(amount) <= 1000 and amount > 20000'}
+  - {name: credit_spike, window: 180d, when: 'type == "credit" and count(where=type == "credit" and amount > 1000, past=True) >= 3 and amount > 2 * mean(amount, where=type == "credit" and amount > 1000, past=True)'}
+  - {name: record_debit, when: 'type != "credit" and count(where=type != "credit", past=True) >= 10 and amount > 1.5 * max(amount, where=type != "credit", past=True)'}
+  - {name: overdrawn_or_nearly, when: 'since_first() > 60 * 86400 and balance < 5000'}
+  - {name: high_balance, when: 'balance > 120000'}
+  - {name: account_emptied, when: 'type != "credit" and amount > 10000 and amount > 0.6 * (amount + balance)'}
+  - {name: balance_swing, window: 7d, when: 'max(balance) - min(balance) > 75000'}
+  - {name: low_average_balance, window: 60d, when: 'since_first(window="all") > 90 * 86400 and mean(balance) < 15000'}
+  - {name: balance_collapse, window: 30d, when: 'max(balance) > 50000 and balance < 0.2 * max(balance)'}
+  - {name: net_outflow, window: 30d, when: 'sum(amount if type != "credit" else -amount) > 60000'}
+  - {name: many_payees, window: 30d, when: 'distinct(counterparty, where=operation == "remittance to another bank") >= 3'}
+  - {name: many_banks, window: 90d, when: 'distinct(bank) >= 3'}
+  - {name: new_payee_large, when: 'operation == "remittance to another bank" and count(by=[entity, counterparty], past=True) == 0 and amount > 5000'}
+  - {name: unlabelled_remittances, window: 90d, when: 'sum(amount, where=operation == "remittance to another bank" and coalesce(k_symbol, " ") == " ") > 10000'}
+  - {name: household_large, when: 'k_symbol == "household" and amount > 7500'}
+  - {name: cash_only, window: 180d, when: 'count(where=not is_null(bank)) == 0 and sum(amount) > 400000'}
+  - {name: round_thousands, window: 90d, when: 'sum(amount % 1000 == 0) >= 3'}
+  - {name: under_ten_thousand, window: 60d, when: 'sum(amount >= 9000 and amount < 10000 and contains(operation, "cash")) >= 2'}
+  - {name: repeated_cash_amount, by: [entity, amount], window: 30d, when: 'amount > 1000 and count(where=operation == "withdrawal in cash") >= 2 and amount >= 3000'}
+  - {name: payee_total, by: [entity, counterparty], window: 365d, when: 'sum(amount, where=type != "credit") > 50000'}
+  - {name: similar_deposits, by: [entity, "floor(amount / 5000)"], window: 45d, when: 'amount > 10000 and count(where=operation == "credit in cash") >= 3'}
+  - {name: bank_daily_crowd, by: [bank], window: day, when: 'distinct(entity) >= 5'}
+  - {name: bank_weekly_inflow, by: [bank], window: 7d, when: 'type == "credit" and sum(amount, where=type == "credit") > 100000'}
+  - {name: same_amount_many_accounts, by: [amount], window: 3d, when: 'amount > 10000 and distinct(entity) >= 2'}
+  - {name: operation_outlier, by: [operation], window: 90d, when: 'count(past=True) >= 50 and amount > mean(amount, past=True) + 4 * std(amount, past=True)'}
+  - {name: large_cash_wave, by: [operation], window: day, when: 'operation == "withdrawal in cash" and amount > 30000 and distinct(entity, where=amount > 30000) >= 3'}

@@ -1,0 +1,51 @@
+rules:
+  - {name: purchases_day, window: day, when: 'count() >= 5'}
+  - {name: purchases_week, window: 7d, when: 'count() > 10'}
+  - {name: purchases_month, window: month, when: 'count() > 20'}
+  - {name: daily_spend, window: day, when: 'sum(amount) > 3000'}
+  - {name: weekly_spend, window: week, when: 'sum(amount) > 5000'}
+  - {name: monthly_spend, window: 30d, when: 'sum(amount) > 10000'}
+  - {name: cumulative_spend, when: 'sum(amount) > 30000'}
+  - {name: large_purchase, when: 'amount > 3000'}
+  - {name: merchants_day, window: day, when: 'distinct(merchant) >= 4'}
+  - {name: merchants_month, window: 30d, when: 'distinct(merchant) > 15'}
+  - {name: high_average, window: 30d, when: 'count() >= 5 and mean(amount) > 1000'}
+  - {name: weekend_purchase, when: 'weekday() >= 5 and amount > 500'}
+  - {name: weekend_habit, window: 30d, when: 'sum(weekday() >= 5) >= 4'}
+  - {name: friday_cash, when: 'weekday() == 4 and startswith(type, "SAQUE") and amount >= 500'}
+  - {name: month_end_rush, window: month, when: 'sum(amount, where=day() >= 25) > 3000'}
+  - {name: month_start_rush, window: month, when: 'day() <= 5 and count() >= 5'}
+  - {name: dormant_large, when: 'since_previous() > 60 * 86400 and amount > 1000'}
+  - {name: first_use_large, when: 'count(past=True) == 0 and amount > 2000'}
+  - {name: new_card_spend, when: 'since_first() <= 7 * 86400 and sum(amount) > 5000'}
+  - {name: above_own_median, window: 90d, when: 'count(past=True) >= 5 and amount > 10 * median(amount, past=True)'}
+  - {name: personal_record, when: 'count(past=True) >= 10 and amount > 2 * max(amount, past=True)'}
+  - {name: large_streak, when: 'sum(amount > 1000, last=5) >= 4'}
+  - {name: small_then_large, window: 3d, when: 'amount > 1000 and min(amount, past=True) < 50'}
+  - {name: active_every_day, window: 7d, when: 'distinct(weekday()) >= 5'}
+  - {name: cash_week, window: 7d, when: 'sum(amount, where=startswith(type, "SAQUE")) > 2000'}
+  - {name: cash_withdrawals_day, window: day, when: 'sum(startswith(type, "SAQUE")) >= 3'}
+  - {name: cash_share, window: 90d, when: 'count() >= 5 and sum(amount, where=startswith(type, "SAQUE")) > 0.5 * sum(amount)'}
+  - {name: cash_after_purchase, window: 3d, when: 'startswith(type, "SAQUE") and count(where=startswith(type, "COMPRA"), past=True) >= 1'}
+  - {name: international, when: 'contains(type, "INT$") and amount > 500'}
+  - {name: mixed_channels, window: 30d, when: 'distinct(type) >= 2 and sum(amount) > 5000'}
+  - {name: defence_large, window: 7d, when: 'contains(ministry, "Defesa") and sum(amount) > 5000'}
+  - {name: education_weekend, when: 'contains(ministry, "Educa") and weekday() >= 5 and amount > 200'}
+  - {name: duplicate_payment, by: [entity, merchant, amount], window: day, when: 'count() >= 2'}
+  - {name: same_amount_month, by: [entity, amount], window: 30d, when: 'count() >= 4'}
+  - {name: split_purchase, by: [entity, merchant], window: 3d, when: 'count() >= 2 and sum(amount) > 2000 and max(amount) < 2000'}
+  - {name: favourite_supplier, by: [entity, merchant], window: 30d, when: 'count() >= 5'}
+  - {name: supplier_total, by: [entity, merchant], window: 90d, when: 'sum(amount) > 5000'}
+  - {name: supplier_concentration, window: 90d, when: 'count() >= 10 and sum(amount, by=[entity, merchant]) > 0.6 * sum(amount)'}
+  - {name: round_hundreds, window: 30d, when: 'sum(amount % 100 == 0) >= 3'}
+  - {name: just_under_thousand, window: 30d, when: 'sum(amount >= 900 and amount < 1000) >= 2'}
+  - {name: new_supplier_large, when: 'count(past=True) >= 10 and count(by=[entity, merchant], past=True) == 0 and amount > 2000'}
+  - {name: unseen_supplier, by: [merchant], when: 'count(past=True) == 0 and amount > 3000'}
+  - {name: captive_supplier, by: [merchant], when: 'count() >= 10 and distinct(entity) == 1'}
+  - {name: colleagues_same_supplier, by: [unit, merchant], window: 7d, when: 'distinct(entity) >= 3'}
+  - {name: unit_split_purchase, by: [unit, merchant], window: day, when: 'distinct(entity) >= 2 and sum(amount) > 2000'}
+  - {name: unit_daily_spend, by: [unit], window: day, when: 'sum(amount) > 10000'}
+  - {name: unit_outlier, by: [unit], window: 90d, when: 'count(past=True) >= 20 and amount > 10 * median(amount, past=True)'}
+  - {name: agency_outlier, by: [agency], window: 30d, when: 'count(past=True) >= 30 and amount > mean(amount, past=True) + 4 * std(amount, past=True)'}
+  - {name: supplier_many_agencies, by: [merchant], window: 7d, when: 'distinct(agency) >= 5 and amount > 500'}
+  - {name: same_invoice_other_holder, by: [merchant, amount], window: 7d, when: 'amount > 100 and distinct(entity) >= 2'}
