@@ -158,7 +158,13 @@ def _over_all_seeds(use: Use) -> Iterator[str]:
 
 
 def _with_gaps(decision: Decision, rules: list[str]) -> str:
-    return some([f"{name} ({decision.gaps[name].brief})" for name in rules], _MOST_GAPS)
+    """The first rules with their worst gaps. Of an unchecked rule's two, which may be chance, the larger will do."""
+
+    def brief(name: str) -> str:
+        gap = decision.gaps[name]
+        return gap.quoted[0].brief if decision.rules[name] == "unchecked" and len(gap.quoted) > 1 else gap.brief
+
+    return some([f"{name} ({brief(name)})" for name in rules], _MOST_GAPS)
 
 
 def _worst_gap(decision: Decision) -> str:
