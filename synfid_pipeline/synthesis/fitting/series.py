@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...compiled import Ints
-from ...schema.holders import holders
+from ...schema.holders import FEWEST_PEOPLE, holders
 from ...tables.units import DAY, SECOND
 from ..model.arrays import CELL
 from ..model.clock import Clock
@@ -87,7 +87,16 @@ def fit_series(real: RealRows, found: FoundSeries, kind: Ints, lifetimes: Lifeti
     return SeriesModel(
         schedules=fit_columns(columns, frame, person[is_first], real.noise, "schedules"),
         dues=fit_number_table(dues, due_frame(of_row, series, kind[rows], due_day), person, real.noise, "dues"),
+        later_kinds=_later_kinds(real, kind),
     )
+
+
+def _later_kinds(real: RealRows, kind: Ints) -> list[int]:
+    """The kinds with which fewer than ten people's histories begin, and under a tenth of those that have them."""
+    kinds = int(kind.max()) + 1
+    opening = holders(kind[real.is_first], real.person[real.is_first], kinds)
+    is_later = (opening < FEWEST_PEOPLE) & (FEWEST_PEOPLE * opening < holders(kind, real.person, kinds))
+    return [int(later) for later in np.flatnonzero(is_later) if later > 0]
 
 
 def _encoded_kinds(kind: Ints, entity: np.ndarray) -> Encoded:

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from ...compiled import Floats, Ints, Longs
 from ...tables.units import DAY
 from ..codecs.numbers import NumberCodec
-from ..rows import Rows
+from ..rows import Rows, value_changes
 from ..stored import Array, Stored
 from .clock import Clock, weekday_of
 from .columns import ColumnsModel, Frame
@@ -99,6 +99,20 @@ def _fill(outlines: np.ndarray, drawn: dict[str, Floats], sizes: Longs, exponent
             outlines[name] = np.nan_to_num(values, nan=-1)
 
 
+def _after_the_opening(recurring: SeriesRows, model: SeriesModel, outlines: np.ndarray) -> SeriesRows:
+    """The rows that do not come before the one that opens their entity's history, as a slip might put them.
+
+    An outline no longer `opens_with_series` if its earliest series is of a kind that opens no history.
+    """
+    by_time = np.lexsort((recurring.time, recurring.entity))
+    earliest = by_time[value_changes(recurring.entity[by_time])]
+    cannot_open = earliest[np.isin(recurring.kind[earliest], model.later_kinds)]
+    outlines["opens_with_series"][recurring.entity[cannot_open]] = False
+    is_early = recurring.time < outlines["start_time"][recurring.entity]
+    is_early &= ~outlines["opens_with_series"][recurring.entity]
+    return SeriesRows(*(field[~is_early] for field in recurring))
+
+
 def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -> Moments:
     """The rows of entities that have so many outside their series."""
     clock, drawn = model.clock, draw_numbers(model.outlines, outline_frame(sizes), random)
@@ -115,14 +129,12 @@ def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -
 
     days = outlines["start_time"] // DAY, clock.times(end) // DAY
     lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)
-    recurring = draw_series(model.series, lifetimes, clock, random) if model.series else no_series()
-    # Neither a slip nor the start of its day may put a series before the row that opens its entity's history.
-    is_early = recurring.time < outlines["start_time"][recurring.entity]
-    is_early &= ~outlines["opens_with_series"][recurring.entity]
-    recurring = SeriesRows(*(field[~is_early] for field in recurring))
+    recurring = no_series()
+    if model.series:
+        recurring = _after_the_opening(draw_series(model.series, lifetimes, clock, random), model.series, outlines)
     has_series = np.bincount(recurring.entity, minlength=len(sizes)) > 0
     outlines["opens_with_series"] &= has_series
-    sizes = np.where(has_series, sizes, np.maximum(sizes, 1))
+    sizes = np.where(outlines["opens_with_series"], sizes, np.maximum(sizes, 1))
 
     starts = np.append(0, np.cumsum(sizes))
     outcomes = np.full((starts[-1], CLASS_TREE + 1), NONE, np.int32)
@@ -134,6 +146,11 @@ def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -
     entity = np.append(np.repeat(np.arange(len(sizes)), sizes), recurring.entity).astype(np.int32)
     time = np.append(timeline.time, recurring.time)
     order = np.lexsort((time, entity)) if len(recurring.time) else np.arange(len(time))
+    # Series stop with the lifetime. Other rows that ran past it would leave months without their rent or interest.
+    is_late = has_series[entity] & (time // DAY > lifetimes.last_day[entity])
+    is_late[len(timeline.time) :] = False
+    is_late[starts[:-1][sizes > 0]] = False
+    order = order[~is_late[order]]
 
     def merged(of_timeline: np.ndarray | int, of_series: np.ndarray | int) -> Ints:
         parts = np.broadcast_to(of_timeline, len(timeline.time)), np.broadcast_to(of_series, len(recurring.time))

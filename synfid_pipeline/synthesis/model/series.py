@@ -27,6 +27,8 @@ class SeriesModel(Stored):
     """
     dues: ColumnsModel
     """One row for each time that one falls due: its `slip` in days, and its `second` of the day."""
+    later_kinds: list[int] = []
+    """The kinds with which no history begins, as an account is opened before its first salary."""
 
 
 class Lifetimes(NamedTuple):
@@ -63,11 +65,15 @@ class Schedules(NamedTuple):
     def possible_turns(self, lifetimes: Lifetimes, clock: Clock) -> tuple[Longs, Longs]:
         """The first turn within the entity's lifetime, and how many there are.
 
-        A lifetime is known only by its first and last rows, so it is taken to reach half a period beyond them.
+        A lifetime is known only by its first and last rows, so it is taken to reach half a period beyond them,
+        unless other rows come oftener than the series.
         """
         margin = self.period // 2
         first_day = lifetimes.first_day[self.entity] - margin * lifetimes.opens_with_series[self.entity]
-        last_day = lifetimes.last_day[self.entity] + margin
+        ends_with_series = lifetimes.other_rows[self.entity] * self.period < (
+            lifetimes.last_day[self.entity] - first_day
+        )
+        last_day = lifetimes.last_day[self.entity] + margin * ends_with_series
         first = self.turn_from(np.maximum(first_day, clock.first_day))
         return first, np.maximum(self.turn_from(np.minimum(last_day, clock.last_day) + 1) - first, 0)
 
