@@ -1,4 +1,4 @@
-"""Whether the probes foretell how the cookbook's rules fare, and whether the detector leaves real halves at 0.5."""
+"""Whether the probes foretell how the outside rules fare, and whether the detector leaves real halves at 0.5."""
 
 import argparse
 from collections.abc import Iterator
@@ -8,13 +8,15 @@ import pandas as pd
 
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.probes import detector, probes_of
+from synfid_pipeline.study.steps.real import real_events
+from synfid_pipeline.study.steps.synthetic import with_entities
 
 from . import faults
 from .common import Bench, show, show_targets
-from .cookbook import Rule, alerts_by_entity, random_halves, varied_book
+from .cookbook import random_halves, varied_book
+from .histories import outside_rules, share_within_tolerance
 from .real_data import JUDGED_ON, TUNED_ON
 
-TOLERANCE = 0.2
 FAULTS = [
     faults.amounts_a_quarter_higher,
     faults.tripled_amounts,
@@ -25,24 +27,17 @@ FAULTS = [
 ]
 
 
-def _measures(table: pd.DataFrame, roles: dict[str, str], rules: list[Rule]) -> pd.DataFrame:
-    """Entities flagged and alerts per row, by rule. They are counted with pandas, and not as the probes are."""
-    alerts = alerts_by_entity(table, roles, rules)
-    return pd.concat([(alerts > 0).mean(), alerts.sum() / len(table)], axis=1)
-
-
 def shares(
-    real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
+    data: str, real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
 ) -> Iterator[tuple[str, float, float, float, float]]:
-    """For a faultless table and each faulty: its name, the probes' share, the cookbook's, and the detector's AUCs."""
-    book = varied_book(real, roles, 60, random)
-    bench, on_real = Bench(real, roles, book[:1]), _measures(real, roles, book)
+    """For a faultless table and each faulty: its name, the probes' share, the outside rules', and the detector's AUCs."""
+    bench, outside = Bench(real, roles, varied_book(real, roles, 1, random)), outside_rules(data, roles)
     tables = {"faultless": fresh} | {fault.__name__.replace("_", " "): fault(fresh, real, random) for fault in FAULTS}
     for name, table in tables.items():
-        gaps = (_measures(table, roles, book) / on_real - 1).abs()
         work = bench.against(table)
         probes, detected = probes_of(work).within_tolerance, detector.get(work)
-        yield name, probes, (gaps <= TOLERANCE).all(axis=1).mean(), detected.histories, detected.rows
+        of_outside = share_within_tolerance(real_events.get(work), with_entities(work), outside)
+        yield name, probes, of_outside, detected.histories, detected.rows
 
 
 def main() -> None:
@@ -54,12 +49,12 @@ def main() -> None:
         random = np.random.default_rng(seed)
         pairs = {"simulator": (*(simulate(3000, 2 * seed + side, largest=400) for side in (0, 1)), ROLES)}
         pairs |= {name: random_halves(table, random) for name, table in real_tables.items()}
-        rows += [(data, *result) for data, pair in pairs.items() for result in shares(*pair, random)]
+        rows += [(data, *result) for data, pair in pairs.items() for result in shares(data, *pair, random)]
 
-    results = pd.DataFrame(rows, columns=["data", "table", "probes", "cookbook", "histories", "rows"])
-    results["distance"] = (results["probes"] - results["cookbook"]).abs()
+    results = pd.DataFrame(rows, columns=["data", "table", "probes", "outside", "histories", "rows"])
+    results["distance"] = (results["probes"] - results["outside"]).abs()
     means = results.groupby(["data", "table"], sort=False).mean()
-    heads = ["Data", "Table", "Probes", "Cookbook", "Detector, histories", "Detector, rows", "Mean distance"]
+    heads = ["Data", "Table", "Probes", "Outside rules", "Detector, histories", "Detector, rows", "Mean distance"]
     show(heads, ([*key, *(f"{share:.2f}" for share in row)] for key, row in means.iterrows()))
     points = 100 * results.groupby("data", sort=False)["distance"].mean()
     show_targets((f"Points apart, {data}", distance, "at most", 10) for data, distance in points.items())

@@ -90,7 +90,9 @@ def _rates(balance: RealBalance, real: RealRows, frame: Frame) -> dict[int, tupl
     for its_kind in range(1, kind.max() + 1):
         shuffled = random.permutation(np.flatnonzero((kind == its_kind) & (amounts > 0)))
         rows = shuffled[np.sort(np.unique(real.person[shuffled], return_index=True)[1])][:_PEOPLE_ASKED]
-        means = np.array([mean_balance(frame.day, balance.around, row, real.starts[real.entity[row]]) for row in rows])
+        first_rows = real.starts[real.entity[rows]]
+        pairs = zip(rows.tolist(), first_rows.tolist(), strict=True)
+        means = np.array([mean_balance(frame.day, balance.around, row, first_row) for row, first_row in pairs])
         if np.count_nonzero(means > 0) < _FEWEST_FOR_QUARTILES:
             continue
         least, most = np.quantile(amounts[rows][means > 0] / means[means > 0], [0.25, 0.75])

@@ -185,7 +185,7 @@ def _with_supports(
                 is_allowed = allowed_pairs(people, states[state], outcome, random)
                 if state == KIND_STATE < first_column and which == CODE_TREE and not design.is_constant:
                     is_allowed &= allowed_in_kinds(people, is_range)
-                is_held = people.any(axis=0)
+                is_held = np.asarray(people.any(axis=0))
                 if not is_allowed[:, is_held].all():
                     is_allowed[:, ~is_held] = False  # So that the sampler can tell when nothing is left.
                     if design.treatment == Treatment.WORLD and not is_held[OWN_CODE]:
