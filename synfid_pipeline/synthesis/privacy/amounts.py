@@ -12,7 +12,7 @@ from .answers import Axis, Coding, PrivateFit
 from .budget import query
 from .building_times import size_shares
 from .declared import Declared
-from .estimates import normalised
+from .estimates import chances, normalised, with_outliers
 from .trees import Column, Table, exact_codec
 
 HIDDEN_COLUMNS = {"level": f"{HIDDEN}level", "spread": f"{HIDDEN}spread"}
@@ -25,7 +25,8 @@ _SAME_MAGNITUDE = 0.15
 
 
 def _levels(fit: PrivateFit, amount: Coding) -> Table:
-    return Table.of_trait(fit.answers[query("levels", amount.name)], ordered=True)
+    answer = fit.answers[query("levels", amount.name)]
+    return Table(answer.axes, with_outliers(chances(answer, ordered=True), answer))
 
 
 def _spreads(fit: PrivateFit, amount: Coding) -> Table:

@@ -125,7 +125,7 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
         counted("series", "series", grids.SERIES),
         counted("opens_with_series", "openings", np.arange(3)),
         rare_rows,
-        share("quick_rows", Table.of_trait(answers["quick rows"]), grids.QUICK_SHARES),
+        share("quick_rows", Table.of(answers["quick rows"]), grids.QUICK_SHARES),
         share("start", Table.of(answers["starts"]), _stretched_edges(grids.STARTS)),
         share("life", Table.of(answers["lives"]), _stretched_edges(grids.LIVES)),
     ]

@@ -30,7 +30,7 @@ _TREND_KEPT, _TREND_DOUBT = 0.3, 0.35
 """The next shift is expected to be this share of the last, give or take so much."""
 _TO_A_NEIGHBOUR, _FROM_ALL_SIZES = 0.03, 0.01
 """The shares of a class's chances that may have moved, so that an outcome can occur that shorter histories lack."""
-_HIDDEN_PER_DEVIATION, _MOST_HIDDEN = 2, 0.4
+_HIDDEN_PER_DEVIATION, _MOST_HIDDEN = 1, 0.3
 """So many outliers for each person that the noise may add are allowed for in a class, up to this share of it."""
 _OUTLIERS_SPREAD = 2.5
 """Their standard deviation, over that of their class."""

@@ -12,7 +12,7 @@ from ..model.columns import FRESH, SOURCES, ColumnsModel, Design, Treatment
 from ..model.trees import NODE, NONE, Tree, first_positions
 from .answers import Answer, Axis
 from .codings import number_codec
-from .estimates import chances, with_outliers
+from .estimates import chances
 from .grids import place_in_block
 
 
@@ -24,11 +24,6 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, answer: Answer, *, ordered: bool = False) -> "Table":
         return cls(answer.axes, chances(answer, ordered=ordered))
-
-    @classmethod
-    def of_trait(cls, answer: Answer, *, ordered: bool = False) -> "Table":
-        """For a trait of a history, by its size, in which a few may be far from all others."""
-        return cls(answer.axes, with_outliers(chances(answer, ordered=ordered), answer))
 
     @classmethod
     def certain(cls, outcome: int, outcomes: int) -> "Table":
