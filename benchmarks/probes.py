@@ -30,7 +30,7 @@ FAULTS = [
 def shares(
     data: str, real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
 ) -> Iterator[tuple[str, float, float, float, float]]:
-    """For a faultless table and each faulty: its name, the probes' share, the outside rules', and the detector's AUCs."""
+    """For a faultless table and each faulty: its name, the probes' and outside rules' shares, and two AUCs."""
     bench, outside = Bench(real, roles, varied_book(real, roles, 1, random)), outside_rules(data, roles)
     tables = {"faultless": fresh} | {fault.__name__.replace("_", " "): fault(fresh, real, random) for fault in FAULTS}
     for name, table in tables.items():
