@@ -83,47 +83,47 @@ generators:
   ours:
     verdict: undetermined
     rank: 1
-    table: {entities: native, rows: 5555, size_ks: 0.0225}
-    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.004367}
+    table: {entities: native, rows: 5483, size_ks: 0.03}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.008889}
     rules:
-      burst_1h: {status: fit, gap: -0.1978, measure: alerts_per_entity, scope: '1'}
-      merchants_24h: {status: unchecked, gap: null, measure: alerts_per_1000_rows, scope: '0'}
-      spend_24h: {status: unchecked, gap: -0.2844, measure: alerts_per_entity, scope: all}
-      new_account_24h: {status: unchecked, gap: -0.2124, measure: alerts_per_entity, scope: all}
-      payment_methods_7d: {status: unchecked, gap: -0.2084, measure: alerts_per_1000_rows, scope: '0'}
-      amount_spike: {status: fit, gap: -0.1535, measure: alerts_per_entity, scope: '1'}
-      failures_1h: {status: unchecked, gap: 0.07455, measure: alerts_per_1000_rows, scope: all}
-      ips_24h: {status: unchecked, gap: -0.2388, measure: alerts_per_entity, scope: '1'}
+      burst_1h: {status: fit, gap: -0.1669, measure: alerts_per_entity, scope: '1'}
+      merchants_24h: {status: unchecked, gap: 0.04597, measure: alerts_per_1000_rows, scope: all}
+      spend_24h: {status: unchecked, gap: -0.5065, measure: alerts_per_entity, scope: '0'}
+      new_account_24h: {status: fit, gap: -0.09735, measure: alerts_per_entity, scope: all}
+      payment_methods_7d: {status: unchecked, gap: -0.2123, measure: alerts_per_entity, scope: '0'}
+      amount_spike: {status: fit, gap: -0.1336, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 1.754, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: fit, gap: -0.1652, measure: alerts_per_entity, scope: '1'}
       same_merchant_1h: {status: unchecked, gap: null, measure: entity_share, scope: all}
-      impossible_travel: {status: unchecked, gap: -0.2918, measure: alerts_per_entity, scope: '1'}
-      country_change_1h: {status: unchecked, gap: -0.3177, measure: alerts_per_entity, scope: '1'}
-      amount_volatility_1h: {status: unchecked, gap: -0.2764, measure: alerts_per_entity, scope: '1'}
-      card_testing: {status: unchecked, gap: -0.2921, measure: alerts_per_1000_rows, scope: all}
+      impossible_travel: {status: unchecked, gap: -0.2186, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.249, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: unchecked, gap: -0.2128, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.625, measure: entity_share, scope: all}
       shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
     causes: {}
     scopes:
-      all: {verdict: within_noise, b_vr: 0.003036, dr: 0.1796, dr_adjusted: 0.1796}
-      '0': {verdict: within_noise, b_vr: 0.002993, dr: 0.177, dr_adjusted: 0.177}
-      '1': {verdict: within_noise, b_vr: 0.02357, dr: 0.2584, dr_adjusted: 0.2584}
+      all: {verdict: within_noise, b_vr: 0.002857, dr: 0.169, dr_adjusted: 0.169}
+      '0': {verdict: within_noise, b_vr: 0.003163, dr: 0.1871, dr_adjusted: 0.1871}
+      '1': {verdict: within_noise, b_vr: 0.02156, dr: 0.2364, dr_adjusted: 0.2364}
     layers:
-      P1: {verdict: within_noise, dr: 0.4829, dr_adjusted: 0.4829}
-      P2: {verdict: within_noise, dr: 0.5802, dr_adjusted: 0.5802}
-      P3: {verdict: degraded, dr: 1.785, dr_adjusted: 1.785}
-      time: {verdict: within_noise, dr: 0.99, dr_adjusted: 0.99}
-      columns: {verdict: within_noise, dr: 0.5212, dr_adjusted: 0.5212}
-      downstream: {verdict: within_noise, dr: 0.2462, dr_adjusted: 0.2462}
+      P1: {verdict: within_noise, dr: 0.4039, dr_adjusted: 0.4039}
+      P2: {verdict: within_noise, dr: 0.4833, dr_adjusted: 0.4833}
+      P3: {verdict: degraded, dr: 2.121, dr_adjusted: 2.121}
+      time: {verdict: within_noise, dr: 0.6749, dr_adjusted: 0.6749}
+      columns: {verdict: within_noise, dr: 0.4611, dr_adjusted: 0.4611}
+      downstream: {verdict: within_noise, dr: 0.4901, dr_adjusted: 0.4901}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
-      P4: {verdict: within_noise, dr: 0.1796, dr_adjusted: 0.1796}
+      P4: {verdict: within_noise, dr: 0.169, dr_adjusted: 0.169}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 6538, sum: 13213.972707}
-  downstream: {values: 254, sum: 315.18543}
+  leaderboard: {values: 6559, sum: 13238.846523}
+  downstream: {values: 254, sum: 318.579712}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
   assigned scopes 1: {values: 753, sum: 1357.579226}
-  assigned decision: {values: 760, sum: 1782.285191}
+  assigned decision: {values: 763, sum: 1786.134989}
   assigned layers: {values: 28, sum: 76.699975}
   assigned metrics P1: {values: 152, sum: 962.967414}
   assigned metrics P2: {values: 166, sum: 264.072106}
@@ -139,7 +139,7 @@ checksums:
   native scopes all: {values: 753, sum: 1197.871551}
   native scopes 0: {values: 753, sum: 1225.351051}
   native scopes 1: {values: 753, sum: 1351.001859}
-  native decision: {values: 374, sum: 760.286246}
+  native decision: {values: 378, sum: 764.982391}
   native layers: {values: 27, sum: 50.821227}
   native metrics P1: {values: 152, sum: 802.285189}
   native metrics P2: {values: 163, sum: 169.224019}
@@ -151,19 +151,19 @@ checksums:
   native threshold_ranges: {values: 56, sum: 159.616818}
   native threshold_transfer: {values: 196, sum: 323.273743}
   native budget_transfer: {values: 294, sum: 706.099394}
-  ours table: {values: 7, sum: 29.759656}
-  ours scopes all: {values: 753, sum: 1138.575237}
-  ours scopes 0: {values: 753, sum: 1221.741807}
-  ours scopes 1: {values: 753, sum: 1347.248259}
-  ours decision: {values: 271, sum: 476.28317}
-  ours layers: {values: 23, sum: 40.577268}
-  ours metrics P1: {values: 70, sum: 74.497322}
-  ours metrics P2: {values: 160, sum: 159.581928}
-  ours metrics P3: {values: 310, sum: 498.674655}
-  ours metrics time: {values: 53, sum: 70.103868}
-  ours metrics columns: {values: 140, sum: 147.547746}
-  ours metrics copying: {values: 40, sum: 66.927854}
-  ours threshold_ranges: {values: 56, sum: 157.137641}
-  ours threshold_transfer: {values: 196, sum: 325.202363}
-  ours budget_transfer: {values: 294, sum: 695.253689}
+  ours table: {values: 7, sum: 29.753941}
+  ours scopes all: {values: 753, sum: 1145.232369}
+  ours scopes 0: {values: 753, sum: 1215.849496}
+  ours scopes 1: {values: 753, sum: 1348.64096}
+  ours decision: {values: 285, sum: 482.118052}
+  ours layers: {values: 24, sum: 42.374734}
+  ours metrics P1: {values: 70, sum: 72.581943}
+  ours metrics P2: {values: 160, sum: 155.291467}
+  ours metrics P3: {values: 351, sum: 577.808746}
+  ours metrics time: {values: 53, sum: 69.001956}
+  ours metrics columns: {values: 140, sum: 145.790544}
+  ours metrics copying: {values: 40, sum: 66.927873}
+  ours threshold_ranges: {values: 56, sum: 153.988957}
+  ours threshold_transfer: {values: 196, sum: 321.024704}
+  ours budget_transfer: {values: 294, sum: 695.996254}
   preview: {values: 133, sum: 126.953967}
