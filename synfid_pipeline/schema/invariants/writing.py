@@ -249,6 +249,7 @@ class _Writer:
                     change = f"{term} if {self._is_in(fact.signed_by, values)} else {change}"
         else:
             change, by = (amount, f"`{fact.amount}`") if fact.sign > 0 else (f"-{amount}", f"minus `{fact.amount}`")
+        # A row that shows the balance before its own change differs from the last by that row's change.
         change = f"previous({change})" if fact.before else change
         when = _near(f"{column} - previous({column})", change, fact.tolerance)
         says = f"`{fact.column}` changes from row to row by {by}"

@@ -169,6 +169,7 @@ def _control_rates(work: Work, kind: EntityKind, size: int) -> Floats:
         draws = [velocity.rates_of(control, rules, scopes(work)) for control in kind.controls(real, size)]
         return np.asarray(known_mean(draws, axis=0))
 
+    # Where tables are compared at equal sizes, the control is cut to that size too.
     if kind.equalised and size < len(real_events.get(work)):
         return _stored_per_rule(work, ("control", kind.key, size), of_thinned_controls)
 

@@ -1,4 +1,9 @@
-"""Fits the model of a table's columns to their codes."""
+"""Fits the model of a table's columns to their codes.
+
+Each column has up to three trees: for a cell's *source* (null, fresh or a repeat), a number's *step* (cents, tens)
+and its *code*. A *support* lists the outcomes that can go with a *state*, which is something known of the row.
+A column's features form a *block*.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -25,7 +25,10 @@ class Functions(NamedTuple):
 
 
 def with_steady_constants(real: RealRows) -> RealRows:
-    """The rows, where a column that changes for only a few people keeps each entity's first value."""
+    """The rows, where a column that changes for only a few people keeps each entity's first value.
+
+    A model that learnt those changes would learn them from those few alone.
+    """
     steady, first_row = {}, real.at_first_row(np.arange(len(real)))
     could_change = len(np.unique(real.person[~real.is_first]))
     for name, column in real.columns.items():

@@ -1,4 +1,8 @@
-"""Encodes each real column for the model. Every real value is protected here, or not kept at all."""
+"""Encodes each real column for the model. Every real value is protected here, or not kept at all.
+
+A cell becomes a *code*: a category's value, a number's bin, or a group of like merchants. A *style* is one of the
+shapes that a column's ids have. A *hidden* column helps the model, and is not written.
+"""
 
 from dataclasses import dataclass, field
 

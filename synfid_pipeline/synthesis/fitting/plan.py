@@ -1,4 +1,9 @@
-"""Decides the order in which columns are drawn, and ties each to the earlier ones that it leans on."""
+"""Decides the order in which columns are drawn, and ties each to the earlier ones that it leans on.
+
+A column of many values, such as the merchant, has a *world*: the values that entities share. The few commonest are
+its *leaders*, which have codes of their own.
+A column's *parent* is one that it is a function of, and its *guard* a constant that is a function of it.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

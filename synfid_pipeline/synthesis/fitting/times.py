@@ -1,4 +1,8 @@
-"""Fits the model of when rows fall: the clock, entities' outlines, their series, and the timeline."""
+"""Fits the model of when rows fall: the clock, entities' outlines, their series, and the timeline.
+
+An *outline* is an entity's lifetime and totals. The *timeline* has its *single* rows, which are in no recurring series.
+A row's *class* is its label. *Traffic* is time, as the share of all rows that have passed.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Fits the world of one column: which values entities share, and what shared values are like."""
+"""Fits the world of one column: which values entities share, and what shared values are like.
+
+An entity *adopts* a value when it first uses it. *Traffic* is time, as the share of all rows that have passed. The
+commonest values are *leaders*, other public ones *minors*, other much-used ones *prominent*, and the rest *anonymous*.
+"""
 
 from typing import NamedTuple
 

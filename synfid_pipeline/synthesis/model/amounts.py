@@ -1,4 +1,8 @@
-"""Two sources that only an amount has: nearly an earlier one, and a price point of the payee."""
+"""Two sources that only an amount has: nearly an earlier one, and a price point of the payee.
+
+A cell's *source* is where its value comes from. A row's *reference* is the entity's last row with the same payee or in
+the same series, whose amount tells more than that of any row between. The amount's *anchor* is the payee's column.
+"""
 
 import numpy as np
 

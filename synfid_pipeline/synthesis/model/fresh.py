@@ -1,4 +1,9 @@
-"""Draws a value that the entity has not had: a level, a number within a bin, or one of the world's values."""
+"""Draws a value that the entity has not had: a level, a number within a bin, or one of the world's values.
+
+A number's *step* is how round it is, such as cents or tens. The *world* has the values that entities share, such as
+merchants, and its *leaders* are the commonest. Any other has *tickets*, in proportion to its popularity. Each is for
+about one *traffic*, which is time as the share of all rows that have passed, give or take its *leeway*.
+"""
 
 import math
 

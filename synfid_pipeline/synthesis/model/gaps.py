@@ -3,6 +3,8 @@
 A short interval is coded in seconds, and one of hours or days in traffic. One that is about as long as the entity's
 usual ones is coded as its *pace*: its length over what the entity's remaining rows and lifetime lead one to expect.
 That keeps a long history within its lifetime.
+
+*Traffic* is time, as the share of all rows that have passed. The clock's *tick* is the resolution of the times.
 """
 
 import math

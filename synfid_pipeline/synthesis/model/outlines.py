@@ -1,4 +1,7 @@
-"""Draws when each entity's rows fall: its size and lifetime, then its series and the rows between them."""
+"""Draws when each entity's rows fall: its size and lifetime, then its series and the rows between them.
+
+An *outline* is an entity's lifetime, totals and habits. *Traffic* is time, as the share of all rows that have passed.
+"""
 
 from typing import NamedTuple
 

@@ -1,6 +1,10 @@
 """A history's state: what an entity remembers, and the features that follow from it.
 
 Fitting goes along the real histories, and drawing along the new ones, with this same code.
+
+A remembered value is an *entry*, and its *source* says how it would be taken again, such as the latest or the
+favourite. A row's *reference* is the entity's last row with the same payee or in the same series. A number's *score* is
+its rank on a normal scale.
 """
 
 import math

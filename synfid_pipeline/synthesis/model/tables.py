@@ -1,4 +1,7 @@
-"""Draws the columns of a table from their model."""
+"""Draws the columns of a table from their model.
+
+A *frame* is what is known of the rows before their columns are drawn. A number's *code* is its bin.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -46,12 +49,12 @@ def draw_evenly(codec: NumberCodec, count: int, random: np.random.Generator) -> 
     shares = codec.bins["share"].astype(float)
     ranks = (random.permutation(count) + random.random(count)) / max(count, 1)
     codes = np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), ranks, side="right").astype(np.int32)
-    # A stored record array has lost its dtype's mark of alignment, without which Numba takes it for another type.
     return draw_in_bins(codec, codes, random)
 
 
 def draw_in_bins(codec: NumberCodec, codes: Ints, random: np.random.Generator) -> Floats:
-    """A value on the finest step for each code."""
+    """A value in each code's bin, with as many decimals as the real values have."""
+    # A stored record array has lost its dtype's mark of alignment, without which Numba takes it for another type.
     bins, popular = codec.bins.astype(BIN), codec.popular.astype(POPULAR)
     return _numbers_in_bins(codes, bins, codec.steps, popular, new_random_state(random))
 

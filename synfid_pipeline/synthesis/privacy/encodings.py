@@ -237,7 +237,8 @@ def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
     public = Forest.of([]), known.clock.arrays(), np.zeros(0, np.int64)
     for history in np.flatnonzero(np.diff(starts)):  # Each is walked alone, with random numbers of its own.
         own = timeline.Timeline(starts[history : history + 2], records[history : history + 1], time, outcomes)
-        timeline.walk_timeline(*public, own, False, places, features, people.seeds[history : history + 1].copy())
+        is_drawing = False  # So the walk only fills in the real rows' `outcomes` and `features`.
+        timeline.walk_timeline(*public, own, is_drawing, places, features, people.seeds[history : history + 1].copy())
     return outcomes, features
 
 

@@ -52,7 +52,8 @@ def rare_share_table(answer: Answer, people_by_size: Floats) -> Table:
 
     # The last class has no upper end, so it is divided at each doubling of the size.
     edges = usual_size[-1] * 2.0 ** np.arange(0.5, max(np.log2(_SIZES[-1] / usual_size[-1]), 1))
-    longer = [_scaled(chances[-1], 2.0 ** (doublings * (belief @ _POWERS))) for doublings in range(1, len(edges) + 1)]
+    power = float(belief @ _POWERS)
+    longer = [_scaled(chances[-1], 2.0 ** (doublings * power)) for doublings in range(1, len(edges) + 1)]
     return Table([axis._replace(edges=(*axis.edges, *edges.tolist()))], np.vstack([chances, longer]))
 
 
