@@ -81,9 +81,14 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
     events = read_real(source, work.method.model_copy(update={"ignore": []}))
     statuses = statuses_of(events, fit, declared, work.rules.active)
     found = set(statuses.values())
-    total, unit = private_fits.total_with(work, model), declared.roles.get("person", declared.roles["entity"])
+    total = private_fits.total_with(work, model)
+    assert total.unit
     privacy = Privacy(
-        epsilon=fit.epsilon, delta=fit.delta, unit=unit, total_epsilon=total.epsilon, total_delta=total.delta
+        epsilon=fit.epsilon,
+        delta=fit.delta,
+        unit=total.unit,
+        total_epsilon=total.epsilon,
+        total_delta=total.delta,
     )
     return Basis(
         events=events,
@@ -92,17 +97,19 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
         verdict="unfit" if "off" in found else "fit" if found == {"fit"} else "undetermined",
         statuses=statuses,
         calibrated_on=calibrated_on(fit, declared, work.rules.active),
-        statement=_guarantee(privacy),
+        statement=_guarantee(privacy, private_fits.other_units(work)),
         privacy=privacy,
     )
 
 
-def _guarantee(privacy: Privacy) -> str:
+def _guarantee(privacy: Privacy, other_units: list[str]) -> str:
+    of_others = "Fits in which another column said who a person is were handed over too, and are not in that sum. "
     return (
         f"This folder is differentially private, with epsilon {privacy.epsilon:g} and delta {privacy.delta:g}, for "
         "adding or removing one person with all their rows. The manifest's `privacy` names the column that says who "
-        f"that is. All private fits that this project has handed over come to epsilon {privacy.total_epsilon:g} and "
-        f"delta {privacy.total_delta:g}. The columns' names, kinds and forms, the period, the invariants and the rules "
+        f"that is. All private fits that this project has handed over for that column come to epsilon "
+        f"{privacy.total_epsilon:g} and delta {privacy.total_delta:g}. {of_others * bool(other_units)}"
+        "The columns' names, kinds and forms, the period, the invariants and the rules "
         "were declared public. Every identifier is made up, and equals a real one only by chance. So is a "
         "category's value such as other_ABCD, which stands for rare ones. The manifest's `unreliable` and `searches` "
         "are withheld, as they would tell of the real table: that they are empty does not mean that all is well."

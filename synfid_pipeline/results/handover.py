@@ -26,7 +26,7 @@ class Privacy(Result):
     unit: str
     """The column that names the person, who may be added or removed with all their rows."""
     total_epsilon: float
-    """Over every fit whose tables the project has handed over, with this one."""
+    """Over every fit whose tables the project has handed over for this unit, with this one."""
     total_delta: float
 
 

@@ -28,6 +28,8 @@ DATE_LIKE = ISO + (
     r"|^(\d\d?[-/. ](\d\d?|\pL{3,9})|\pL{3,9} \d\d?,?)[-/. ]\d{4}\b|^\d\d?(/\d\d?/|-\pL{3}-)\d\d\b"
 ).replace(r"\pL", r"[A-Za-z\x{c0}-\x{ffff}]")  # The exact class of letters takes 20 ms to compile, at every use.
 """Text that starts with a date, in any usual order."""
+EXACT_COUNT = r"^-?\d{1,18}$|^[1-8]\d{18}$"
+"""Whole numbers that fit 64 bits. As floats, nanoseconds would be rounded."""
 _NO_DATE = rf"{MISSING}|^[+-]?infinity$"
 """PostgreSQL writes `infinity` for a date that never comes."""
 _FIRST_DAYS = (-25569, -25568, -25567)
@@ -127,7 +129,7 @@ def as_written(
             return Written(
                 per_row(times, cells.codes, NO_TIME), dated=True, zoned=per_row(is_zoned, cells.codes, False)
             )
-        if matches(present, r"^-?\d{1,18}$|^[1-8]\d{18}$").all():  # As floats, nanoseconds would be rounded.
+        if matches(present, EXACT_COUNT).all():
             values = text.cast(pa.int64()).take(cells.to_arrow().indices)
         else:
             values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])

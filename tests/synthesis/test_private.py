@@ -17,7 +17,7 @@ from synfid_pipeline import generate
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.cli.main import main
 from synfid_pipeline.config.method import Method, Partition
-from synfid_pipeline.config.sources import Histories
+from synfid_pipeline.config.sources import Histories, ReadOptions
 from synfid_pipeline.errors import InputError
 from synfid_pipeline.handover.contents import contents
 from synfid_pipeline.study.records import private_fits
@@ -30,6 +30,7 @@ from synfid_pipeline.synthesis.privacy.declared import Declared
 from synfid_pipeline.synthesis.privacy.noise import MOST_KEYS, UNIT, Accountant
 from synfid_pipeline.synthesis.privacy.reading import read_people
 from synfid_pipeline.tables.exporting import as_source
+from synfid_pipeline.tables.sources import open_table
 
 ROLES = {"entity": "card", "person": "owner", "time": "time", "amount": "amount", "merchant": "shop", "label": "fraud"}
 ROLES |= {"latitude": "north", "longitude": "east"}
@@ -236,6 +237,12 @@ def test_nothing_spends_the_budget_unasked(tmp_path, capsys):
     private_fits.fit_of(work, model, [], is_ordered=True)
     assert private_fits.total_with(work, model).epsilon == 6
 
+    by_card = {role: name for role, name in DECLARED["columns"].items() if role != "person"}
+    work = project(tmp_path, rows.drop(columns="owner"), generators=plain, columns=by_card).on(PARTITION)
+    private_fits.fit_of(work, model, [], is_ordered=True)
+    assert private_fits.total_with(work, model).epsilon == 2
+    assert private_fits.other_units(work) == ["owner"]
+
 
 def test_the_first_run_fits_every_generator_once(tmp_path):
     budgets = {name: {"model": "histories", "epsilon": len(name), "calibrate": False} for name in ("a", "bb")}
@@ -295,6 +302,25 @@ def test_objects_that_one_cell_could_respell_are_refused(cells):
     method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"], kinds={"v": "category"})
     with pytest.raises(InputError, match="convert it to text"):
         read_people(source, Declared.of(method, source))
+
+
+@pytest.mark.parametrize("date_format", ["%d/%m/%Y %H:%M:%S %z", "%Y-%d-%m %H:%M:%S"])
+def test_times_that_one_cell_of_text_would_put_under_another_format_are_refused(date_format):
+    table = pd.DataFrame({"c": [1], "t": [datetime.datetime(2024, 1, 2)]}, dtype=object)
+    source = open_table(table, "real", ReadOptions(date_format=date_format))
+    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"])
+    with pytest.raises(InputError, match="remove `date_format`"):
+        read_people(source, Declared.of(method, source))
+
+
+def test_a_blank_in_one_column_of_a_data_frame_does_not_respell_another():
+    def words(flags):
+        source = source_of(pd.DataFrame({"c": [1, 2], "t": "2024-01-02", "v": "1.10", "flag": flags}), "real", None)
+        columns = {"entity": "c", "time": "t"}
+        method = Method(columns=columns, period=DECLARED["period"], kinds={"v": "category"}, ignore=["flag"])
+        return read_people(source, Declared.of(method, source)).columns["v"].text.to_pylist()
+
+    assert words([True, False]) == words([True, None])
 
 
 def test_times_and_numbers_that_one_cell_could_move_are_refused(tmp_path):

@@ -35,6 +35,8 @@ class Spent(BaseModel):
 
     epsilon: float
     delta: float
+    unit: str | None = None
+    """The column that said who a person is. Costs for different units do not add up."""
 
 
 def private_model(work: Work) -> Histories | None:
@@ -120,11 +122,21 @@ def name_of(fit: PrivateFit) -> str:
 
 
 def total_with(work: Work, model: Histories) -> Spent:
-    """The sum over today's fit and all others whose tables were handed over."""
+    """The sum over today's fit and all others for the same unit whose tables were handed over."""
     name, cost = _cost(work, model)
-    costs = (_handed_over(_store(work)) | {name: cost}).values()
+    costs = [each for each in (_handed_over(_store(work)) | {name: cost}).values() if each.unit in (cost.unit, None)]
     epsilon, delta = sum(each.epsilon for each in costs), sum(each.delta for each in costs)
-    return Spent(epsilon=float(f"{epsilon:.12g}"), delta=float(f"{delta:.12g}"))
+    return Spent(epsilon=float(f"{epsilon:.12g}"), delta=float(f"{delta:.12g}"), unit=cost.unit)
+
+
+def other_units(work: Work) -> list[str]:
+    """Those of the fits that were handed over for another unit than today's."""
+    return sorted({cost.unit for cost in _handed_over(_store(work)).values() if cost.unit} - {_unit(work)})
+
+
+def _unit(work: Work) -> str:
+    roles = declared_of(work).roles
+    return roles.get("person", roles["entity"])
 
 
 def note_handover(work: Work, model: Histories) -> None:
@@ -137,7 +149,7 @@ def note_handover(work: Work, model: Histories) -> None:
 def _cost(work: Work, model: Histories) -> tuple[str, Spent]:
     """The name of today's fit, and what it cost."""
     fit = _read(_path(_store(work), fit_inputs(work, model))).fit
-    return name_of(fit), Spent(epsilon=fit.epsilon, delta=fit.delta)
+    return name_of(fit), Spent(epsilon=fit.epsilon, delta=fit.delta, unit=_unit(work))
 
 
 def _handed_over(store: Store) -> dict[str, Spent]:

@@ -20,13 +20,13 @@ from ...tables.columns import HUGE, Categories, Column, Numbers, matches, number
 from ...tables.reader import columns_behind, read_time
 from ...tables.sources import Delta, DuckDbFile, Glob, InMemory, Parquet, Postgres, Source, Text
 from ...tables.time_parts import fields_of, is_packed_day, split_format
-from ...tables.times import Written, as_written, placed
+from ...tables.times import EXACT_COUNT, Written, as_written, placed
 from ...tables.units import NO_TIME, SECOND
 from ...tables.values import MISSING, WHOLE, is_text, plain, to_numbers, trimmed
 from .declared import Declared
 
 _ISO, _CLOCK = r"^\d{4}-\d\d-\d\d($|[ T])", r"^\d\d?:\d\d"
-_WHOLE_NUMBER, _NUMBER = r"^-?\d+$", r"^-?\d+(\.\d+)?$"
+_NUMBER = r"^-?\d+(\.\d+)?$"
 _FRACTION = r"^-?\d+(\.\d+)?[eE][+-]?\d+$|^-?\d+\.\d+$"
 _ABBREVIATED, _UNIVERSAL = r"\d:\d\d\S* ?([AaPp][Mm] )?[A-Za-z]{3,5}\b", r"(?i)(UTC|GMT)\b"
 _GROUPED_OR_NOT = r"^-?\d{1,3}\.\d{3}$"
@@ -52,9 +52,7 @@ def without_guesses(source: Source) -> Source:
 def _infers_types(source: Source) -> bool:
     """Whether one cell can change its column's type, as a word does among JSON's booleans."""
     if isinstance(source, InMemory):
-        return isinstance(source.given, pd.DataFrame) and any(
-            dtype == np.dtype(object) for dtype in source.given.dtypes
-        )
+        return isinstance(source.given, pd.DataFrame)
     return not isinstance(source, Text | Parquet | Delta | Postgres | DuckDbFile)
 
 
@@ -64,6 +62,7 @@ def read_column(source: Source, name: str, declared: Declared) -> Column:
         return read_words(source, name, declared)
     values, where = plain(source.column(name)), f"{source.shown}, column {name!r}"
     if declared.kinds[name] == "time":
+        _refuse_unused_format(source, values, where)
         times = placed(_further_times(values, where, source.options, declared), declared.method.timezone).values
         return Numbers(np.where(times == NO_TIME, np.nan, times / SECOND))
     if is_text(values.type) and lone_credits(trimmed(values).levels) is not None:
@@ -120,11 +119,23 @@ def _refuse_abbreviations(values: pa.ChunkedArray, where: str, declared: Declare
         raise InputError(f"{where}: with `epsilon` and a `timezone`, write a time's zone as an offset, such as +01:00.")
 
 
+def _refuse_unused_format(source: Source, values: pa.ChunkedArray, where: str) -> None:
+    """One cell of text would turn these times into ISO text, which the stated format would then read differently."""
+    stated = source.options.date_format or ""
+    reads_iso_otherwise = _could_clash_with_iso(stated) or any(zone in stated for zone in ("%z", "%Z", "UTC", "GMT"))
+    if reads_iso_otherwise and _infers_types(source) and pa.types.is_temporal(values.type):
+        raise InputError(
+            f"{where} holds times, and no text. With `epsilon`, remove `date_format`, or write them in it."
+        )
+
+
 def read_times(source: Source, declared: Declared) -> Longs:
     """(rows,): microseconds in UTC, or `NO_TIME`."""
     columns = {name: plain(source.column(name)) for name in columns_behind(source, declared.roles["time"])}
     for name, values in columns.items():
-        _refuse_abbreviations(values, f"{source.shown}, column {name!r}", declared)
+        where = f"{source.shown}, column {name!r}"
+        _refuse_abbreviations(values, where, declared)
+        _refuse_unused_format(source, values, where)
     unit = source.options.time_unit or declared.method.time_unit
     options = source.options.model_copy(update={"time_unit": unit, "decimal": source.options.decimal or "."})
     unclear = _unclear_parts(columns, source.shown, options) if len(columns) > 1 else []
@@ -194,7 +205,7 @@ def _are_counts(values: pa.ChunkedArray, unit: str | None) -> bool:
     """Whether they are plain numbers. Nanoseconds must be whole: one fraction would round all the others."""
     if unit == "ns" and pa.types.is_floating(values.type):
         return False
-    return _all_match(values, _WHOLE_NUMBER if unit == "ns" else _NUMBER)
+    return _all_match(values, EXACT_COUNT if unit == "ns" else _NUMBER)
 
 
 def _all_match(values: pa.ChunkedArray, pattern: str) -> bool:
