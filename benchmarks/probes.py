@@ -1,12 +1,16 @@
 """Whether the probes foretell how the outside rules fare, and whether the detector leaves real halves at 0.5."""
 
 import argparse
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import yaml
 
-from synfid_pipeline.generators.simulator import ROLES, simulate
+from synfid_pipeline.api.arguments import rules_of
+from synfid_pipeline.engine.rules import Rule
+from synfid_pipeline.generators.simulator import ALL_ROLES, ROLES, simulate
 from synfid_pipeline.study.steps.probes import detector, probes_of
 from synfid_pipeline.study.steps.real import real_events
 from synfid_pipeline.study.steps.synthetic import with_entities
@@ -14,7 +18,7 @@ from synfid_pipeline.study.steps.synthetic import with_entities
 from . import faults
 from .common import Bench, show, show_targets
 from .cookbook import random_halves, varied_book
-from .histories import outside_rules, share_within_tolerance
+from .histories import OUTSIDE_RULES, share_within_tolerance
 from .real_data import JUDGED_ON, TUNED_ON
 
 FAULTS = [
@@ -27,11 +31,19 @@ FAULTS = [
 ]
 
 
+def renamed_rules(data: str, roles: dict[str, str]) -> list[Rule]:
+    """The outside rules for a table with these roles, for the columns' names in its `random_halves`."""
+    text = (OUTSIDE_RULES / f"{data.split()[0]}.yaml").read_text()
+    for role, column in roles.items():
+        text = re.sub(rf"\b{column}\b", ALL_ROLES[role], text)
+    return rules_of(yaml.safe_load(text)["rules"], {role: ALL_ROLES[role] for role in roles}).active
+
+
 def shares(
-    data: str, real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
+    outside: list[Rule], real: pd.DataFrame, fresh: pd.DataFrame, roles: dict[str, str], random: np.random.Generator
 ) -> Iterator[tuple[str, float, float, float, float]]:
     """For a faultless table and each faulty: its name, the probes' and outside rules' shares, and two AUCs."""
-    bench, outside = Bench(real, roles, varied_book(real, roles, 1, random)), outside_rules(data, roles)
+    bench = Bench(real, roles, varied_book(real, roles, 1, random))
     tables = {"faultless": fresh} | {fault.__name__.replace("_", " "): fault(fresh, real, random) for fault in FAULTS}
     for name, table in tables.items():
         work = bench.against(table)
@@ -45,11 +57,13 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=3, help="on each kind of data")
     trials, rows = parser.parse_args().trials, []
     real_tables = {name: load() for name, load in (TUNED_ON | JUDGED_ON).items()}
+    outside = {"simulator": renamed_rules("simulator", ROLES)}
+    outside |= {name: renamed_rules(name, table.roles) for name, table in real_tables.items()}
     for seed in range(trials):
         random = np.random.default_rng(seed)
         pairs = {"simulator": (*(simulate(3000, 2 * seed + side, largest=400) for side in (0, 1)), ROLES)}
         pairs |= {name: random_halves(table, random) for name, table in real_tables.items()}
-        rows += [(data, *result) for data, pair in pairs.items() for result in shares(data, *pair, random)]
+        rows += [(data, *result) for data, pair in pairs.items() for result in shares(outside[data], *pair, random)]
 
     results = pd.DataFrame(rows, columns=["data", "table", "probes", "outside", "histories", "rows"])
     results["distance"] = (results["probes"] - results["outside"]).abs()
