@@ -24,12 +24,12 @@ class FamilyWords(NamedTuple):
 
 
 PROBE_FAMILIES = {
-    "windows": FamilyWords("Windows", "counts and sums in a window", "several large payments in two days"),
+    "windows": FamilyWords("Windows", "counts and sums", "several large payments in two days"),
     "calendar": FamilyWords("Calendar", "the calendar", "a large amount in the last days of a month"),
-    "sequences": FamilyWords("Sequences", "the order of payments", "twice the largest amount so far"),
+    "sequences": FamilyWords("Sequences", "sequences", "twice the largest amount so far"),
     "other_columns": FamilyWords("Other columns", "other columns", "a day's spending on one type of payment"),
     "repeats": FamilyWords("Repeats", "repeated and round amounts", "the same amount again after a month"),
-    "across_entities": FamilyWords("Across entities", "what is shared across entities", "many cards at one merchant"),
+    "across_entities": FamilyWords("Across entities", "what entities share", "many cards at one merchant"),
 }
 
 
