@@ -10,8 +10,8 @@ from synfid_pipeline.synthesis.fitting.examples import Examples, Outcomes
 from synfid_pipeline.synthesis.fitting.growing import grow
 from synfid_pipeline.synthesis.fitting.histories import fit
 from synfid_pipeline.synthesis.fitting.latent import likely_rates
+from synfid_pipeline.synthesis.fitting.pairs import Variable, allowed_pairs, pair_holders
 from synfid_pipeline.synthesis.fitting.recurring import find_series
-from synfid_pipeline.synthesis.fitting.supports import Variable, allowed_pairs, pair_holders
 from synfid_pipeline.synthesis.model.trees import NONE
 from synfid_pipeline.synthesis.real import RealRows
 from tests.support import events

@@ -1,8 +1,7 @@
 """Fits the model of a table's columns to their codes.
 
 Each column has up to three trees: for a cell's *source* (null, fresh or a repeat), a number's *step* (cents, tens)
-and its *code*. A *support* lists the outcomes that can go with a *state*, which is something known of the row.
-A column's features form a *block*.
+and its *code*. A column's features form a *block*.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,9 +18,8 @@ from ..model.columns import (
     AS_REFERENCE,
     CODE_TREE,
     FRESH,
-    KIND_STATE,
+    MOST_KINDS,
     OVERDRAWING,
-    OWN_CODE,
     SOURCE_TREE,
     SOURCES,
     STEP_TREE,
@@ -30,23 +28,19 @@ from ..model.columns import (
     ColumnsModel,
     Design,
     Frame,
-    Support,
     Treatment,
 )
 from ..model.sampler import walk
 from ..model.trees import NONE, Tree
 from .examples import Examples, Outcomes
 from .growing import either, grow
-from .supports import Variable, allowed_in_kinds, allowed_pairs, information, pair_holders
+from .supports import NEAR_COLUMNS, earlier_columns, with_supports
 
 _MOST_EXAMPLES, _MOST_FEATURE_CELLS = 150_000, 40_000_000
 """A larger table, or a wider one, lends a sample of its rows to the trees."""
-_NEAR_COLUMNS = 40
-"""In a wide table, a column's trees see the first columns and those just before it, so many of each."""
 _NEVER = 0.01
 _APPEAL_PRIOR = 30
 """In repeats. It keeps a few people from setting an appeal."""
-_COMPANION_INFORMATION = 0.1
 _OWN_CLASS_SHARE = 0.03
 """An exact number with this share of the rows is a class of its own in the search for splits."""
 
@@ -83,9 +77,10 @@ def fit_columns(
     if not columns:
         return ColumnsModel(designs=[])
     random = noise.stream("columns", name)
-    designs, supports = _with_supports(columns, frame, person, random)
-    model = ColumnsModel(designs=designs, supports=supports, balance=balance and balance[0])
     rows = Rows.of(frame, np.column_stack([column.cells for column in columns]), balance and balance[1])
+    designs = [_with_keeping_kinds(column, frame, person) for column in columns]
+    designs, supports = with_supports(designs, rows.cells, frame, person, noise, name)
+    model = ColumnsModel(designs=designs, supports=supports, balance=balance and balance[0])
     shared = {position: Shared(column.price) for position, column in enumerate(columns) if column.price is not None}
     width = frame.context.shape[1] + sum(map(feature.width_of, designs))
     chosen = sample_rows(np.diff(frame.starts), min(_MOST_EXAMPLES, _MOST_FEATURE_CELLS // width), random)
@@ -158,66 +153,18 @@ def _only(cells: np.ndarray, is_wanted: Flags) -> np.ndarray:
     return cells
 
 
-def _earlier_columns(position: int) -> list[int]:
-    return [other for other in range(position) if other < _NEAR_COLUMNS or other >= position - _NEAR_COLUMNS]
-
-
-def _with_supports(
-    columns: Sequence[Encoded], frame: Frame, person: Ints, random: np.random.Generator
-) -> tuple[list[Design], list[Support]]:
-    """The designs with their companions and what series keep, and what never occurs together."""
-    is_later_row = np.ones(len(person), bool)
-    is_later_row[frame.starts[:-1]] = False
-    states = [Variable(codes.astype(np.int32), np.zeros(codes.max() + 1, bool)) for codes in frame.states.T]
-    totals = {position for position, column in enumerate(columns) if column.design.is_summary}
-    designs, supports = [], []
-    for position, (design, cells, _) in enumerate(columns):
-        is_range = np.zeros(design.codes, bool)
-        if design.numbers:
-            is_range = design.numbers.bins["low"] < design.numbers.bins["high"]
-        code = Variable(cells["code"].astype(np.int32), is_range)
-        outcomes = {CODE_TREE: code._replace(codes=np.where(design.is_constant & is_later_row, NONE, code.codes))}
-        if design.numbers and len(design.numbers.steps) > 1:
-            step = np.where(outcomes[CODE_TREE].codes > NULL_CODE, cells["step"], NONE).astype(np.int32)
-            outcomes[STEP_TREE] = Variable(step, np.zeros(len(design.numbers.steps), bool))
-
-        first_column = frame.states.shape[1]
-        earlier = [first_column + other for other in _earlier_columns(position) if other not in totals]
-        companion, most_information = NONE, _COMPANION_INFORMATION
-        for state in [*range(first_column), *earlier] if position not in totals else []:
-            for which, outcome in outcomes.items():
-                people = pair_holders(states[state], outcome, person)
-                is_allowed = allowed_pairs(people, states[state], outcome, random)
-                if state == KIND_STATE < first_column and which == CODE_TREE and not design.is_constant:
-                    is_allowed &= allowed_in_kinds(people, is_range)
-                is_held = np.asarray(people.any(axis=0))
-                if not is_allowed[:, is_held].all():
-                    is_allowed[:, ~is_held] = False  # So that the sampler can tell when nothing is left.
-                    if design.treatment == Treatment.WORLD and not is_held[OWN_CODE]:
-                        is_allowed[:, OWN_CODE] = True  # It is the last resort, and an entity may then keep to it.
-                    supports.append(
-                        Support(tree=TREES_PER_COLUMN * position + which, state=state, is_allowed=is_allowed)
-                    )
-                other = columns[state - first_column].design if state >= first_column else None
-                is_kind_of_row = other and other.treatment == Treatment.LEVEL and not other.is_constant
-                if is_kind_of_row and which == CODE_TREE and information(people) > most_information:
-                    companion, most_information = state - first_column, information(people)
-        states.append(code.as_state())
-        designs.append(design.model_copy(update={"companion": companion, **_kept_by_series(cells, frame, person)}))
-    return designs, supports
-
-
-def _kept_by_series(cells: np.ndarray, frame: Frame, person: Ints) -> dict[str, object]:
-    """The fields of a column's `Design` that say which series never change its value."""
+def _with_keeping_kinds(column: Encoded, frame: Frame, person: Ints) -> Design:
+    """The column's design, with the kinds of series that never change its value."""
     follows = np.flatnonzero(frame.predecessor != NONE)
     if len(follows) == 0:
-        return {}
-    values = np.nan_to_num(cells["value"], nan=np.inf)
+        return column.design
+    values = np.nan_to_num(column.cells["value"], nan=np.inf)
     changes = values[follows] != values[frame.predecessor[follows]]
-    kind = frame.states[follows, KIND_STATE].astype(np.int32)
+    kind = frame.kinds[follows]
     is_kept = np.bincount(kind, changes) < _NEVER * np.bincount(kind)
     is_kept &= holders(kind, person[follows], len(is_kept)) >= FEWEST_PEOPLE
-    return {"is_kept_by_series": bool(changes.mean() < _NEVER), "kept_by_kinds": np.flatnonzero(is_kept).tolist()}
+    kinds = np.arange(MOST_KINDS) if changes.mean() < _NEVER else np.flatnonzero(is_kept)
+    return column.design.model_copy(update={"kept_by_kinds": kinds.tolist()})
 
 
 def _fit_terms(
@@ -227,7 +174,7 @@ def _fit_terms(
     design, own = designs[position], cells[:, position]
     is_drawn = (own["source"] == FRESH) | (own["source"] == OVERDRAWING)
     used = list(context)
-    for other in _earlier_columns(position):
+    for other in earlier_columns(position):
         if designs[other].treatment != Treatment.LEVEL:
             used.append(blocks[other] + (feature.CURRENT if designs[other].numbers else feature.LEVEL))
     if not design.is_constant:
@@ -267,7 +214,7 @@ def _nominal_features(designs: list[Design], blocks: Ints) -> list[int]:
 def _known_features(designs: list[Design], blocks: Ints, position: int, which: int) -> list[int]:
     """The features that are set when this tree of this column is asked."""
     known = list(range(blocks[0]))
-    for other in _earlier_columns(position):
+    for other in earlier_columns(position):
         known += range(blocks[other], blocks[other] + feature.CONSTANT_WIDTH)
         if not designs[other].is_constant:
             known.append(blocks[other] + feature.PREVIOUS)
@@ -275,7 +222,7 @@ def _known_features(designs: list[Design], blocks: Ints, position: int, which: i
     known += range(block + feature.CONSTANT_WIDTH, block + feature.width_of(design))
     if design.numbers:
         known += [block + feature.LEVEL] + [block + feature.DETAIL] * (which == CODE_TREE)
-    later = range(position + 1, min(position + _NEAR_COLUMNS, len(designs)))
+    later = range(position + 1, min(position + NEAR_COLUMNS, len(designs)))
     return known + [blocks[other] + feature.PREVIOUS for other in later if not designs[other].is_constant]
 
 

@@ -11,10 +11,8 @@ import numpy as np
 from ...compiled import Ints
 from ...schema.holders import Noise, holders
 from ..codecs.numbers import NULL_CODE
-from ..model.columns import Design, Treatment
+from ..model.columns import RARE_SORT, Design, Treatment
 
-_RARE_SORT = 0
-"""It stands for every sort that too few people have."""
 _MOST_CODES = 12
 """A category with more, such as the payee's bank, would split the sorts too finely. Only its nulls count."""
 _MOST_SORTS = 64
@@ -41,8 +39,9 @@ def refined(sort: Ints, design: Design, codes: Ints, person: Ints, noise: Noise)
     sorts, groups = int(sort.max()) + 1, int(group_of_code.max()) + 1
     people = holders(sort * groups + group, person, sorts * groups)
     is_common = noise.are_enough(people, "sorts", design.name)
-    number = np.where(is_common, np.cumsum(is_common), _RARE_SORT).reshape(sorts, groups).astype(np.int32)
+    is_common[:groups] = False  # What follows from the rare sort is a mixture too.
+    number = np.where(is_common, np.cumsum(is_common), RARE_SORT).reshape(sorts, groups).astype(np.int32)
     after = number[sort, group]
-    if is_common.sum() > _MOST_SORTS or np.mean(after == _RARE_SORT) > _MOST_RARE_ROWS:
+    if is_common.sum() > _MOST_SORTS or np.mean(after == RARE_SORT) > _MOST_RARE_ROWS:
         return None
     return Refined(after, number[:, group_of_code])

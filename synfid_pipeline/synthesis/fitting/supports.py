@@ -1,112 +1,129 @@
-"""Finds the outcomes that real rows never have together with something known, such as a chip read on the web.
+"""Finds each column's *supports*: the codes and steps that real rows have together with what is known before it.
 
-Trees keep such rules only roughly. The sampler keeps these exactly. One that only a person or two break counts as
-kept, so a rare pair of common values does not show them.
+Trees keep such rules only roughly, and the sampler keeps these exactly. What is known is a *state*: something of the
+row's time, an earlier column's code, or the row's sort. `pairs.py` has the test against chance.
 """
 
-from typing import Annotated, NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import pdtr
 
-from ...compiled import Flags, Ints, array_type, kernel
-from ...schema.holders import FEWEST_PEOPLE
+from ...compiled import Flags, Ints
+from ...schema.holders import Noise
 from ..codecs.numbers import NULL_CODE
+from ..model.columns import (
+    CODE_TREE,
+    KIND_STATE,
+    OWN_CODE,
+    RARE_SORT,
+    SORT_STATE,
+    STEP_TREE,
+    TREES_PER_COLUMN,
+    Design,
+    Frame,
+    Support,
+    Treatment,
+)
+from ..model.trees import NONE
+from .pairs import Variable, allowed_in_kinds, allowed_pairs, information, pair_holders
+from .row_sorts import refined
 
-_EVIDENCE = 6
-"""Pairs are ruled out where chance would have given them to so many more people."""
-_MOST_LOST = 0.2
-"""Of a state's or an outcome's holders. Beyond it, its rare pairs are rare only because it is."""
-_OFF_THE_TARIFF = 0.1
-
-
-class Variable(NamedTuple):
-    """A state, or a tree's outcome."""
-
-    codes: Ints
-    """(rows,), with -1 where it has none."""
-    is_range: Flags
-    """(codes,): those that are ranges of a number, in ascending order."""
-
-    def as_state(self) -> "Variable":
-        """With all ranges under the code of the first. Of a number, only nulls and exact values rule outcomes out."""
-        return Variable(
-            np.where(self.is_range[self.codes], np.argmax(self.is_range), self.codes).astype("i4"), self.is_range
-        )
-
-
-def pair_holders(state: Variable, outcome: Variable, person: Ints) -> np.ndarray:
-    """(states, outcomes): how many people have each pair. Each person's rows are together."""
-    people = np.zeros((len(state.is_range), len(outcome.is_range)), np.int32)
-    _count_people(state.codes, outcome.codes, person, people)
-    return people
+NEAR_COLUMNS = 40
+"""In a wide table, a column leans on the first columns and those just before it, so many of each."""
+_COMPANION_INFORMATION = 0.1
+"""In nats."""
 
 
-def allowed_pairs(people: np.ndarray, state: Variable, outcome: Variable, random: np.random.Generator) -> np.ndarray:
-    """(states, outcomes), from `pair_holders`."""
-    fewest = int(random.integers(2, 4))
-    is_forbidden = _forbidden(people, outcome.is_range, fewest)
-    by_outcome = _forbidden(people.T, np.zeros(len(people), bool), fewest).T
-    is_forbidden |= by_outcome & ~outcome.is_range
-    is_forbidden[state.is_range] = is_forbidden[np.argmax(state.is_range)]
-    return ~is_forbidden
+def earlier_columns(position: int) -> list[int]:
+    """Those that the column at this position may lean on."""
+    return [other for other in range(position) if other < NEAR_COLUMNS or other >= position - NEAR_COLUMNS]
 
 
-def allowed_in_kinds(people: np.ndarray, is_range: Flags) -> np.ndarray:
-    """(kinds, codes), from `pair_holders` of the kinds of series and a column's codes.
+def with_supports(
+    designs: Sequence[Design], cells: np.ndarray, frame: Frame, person: Ints, noise: Noise, name: str
+) -> tuple[list[Design], list[Support]]:
+    """The designs, with their companions and the sorts that their codes lead to; and the supports of all of them.
 
-    A kind is made of series that agree in their nulls and small categories, so that needs no evidence against chance.
-    A kind whose numbers are nearly all exact, such as a fee, follows a tariff, and gets no made-up number.
+    Args:
+        cells: (rows, columns) of `CELL`.
+        person: (rows,).
+        name: It tells this table's noise from another's.
     """
-    is_allowed = np.ones(people.shape, bool)
-    for kind in 1 + np.flatnonzero(people[1:].max(axis=1) >= FEWEST_PEOPLE):
-        is_held = people[kind] > 0
-        is_allowed[kind, NULL_CODE] = is_held[NULL_CODE]
-        if is_held.sum() == 1:
-            is_allowed[kind] = is_held
-        if people[kind, is_range].sum() < _OFF_THE_TARIFF * people[kind].sum():
-            is_allowed[kind, is_range] = False
-    return is_allowed
+    random = noise.stream("supports", name)
+    first_column = frame.states.shape[1]
+    of_frame = {state: Variable.nominal(codes) for state, codes in enumerate(frame.states.T)}
+    of_columns = [_code_of(design, its_cells).as_state() for design, its_cells in zip(designs, cells.T, strict=True)]
+    sort, columns_in_sort = 1 + frame.kinds, int(frame.kinds.any())
+
+    linked: list[Design] = []
+    supports: list[Support] = []
+    for position, (design, its_cells) in enumerate(zip(designs, cells.T, strict=True)):
+        if design.is_summary:  # It only steers the trees.
+            linked.append(design)
+            continue
+        earlier = [other for other in earlier_columns(position) if not designs[other].is_summary]
+        states = of_frame | {first_column + other: of_columns[other] for other in earlier}
+        if columns_in_sort > 1:
+            states[SORT_STATE] = Variable.nominal(sort)
+
+        people_with_code = {}
+        for which, outcome in _outcomes(design, its_cells, frame):
+            for state, known in states.items():
+                people = pair_holders(known, outcome, person)
+                is_allowed = allowed_pairs(people, known, outcome, random)
+                if state == SORT_STATE:
+                    is_allowed[RARE_SORT] = True
+                if which == CODE_TREE:
+                    people_with_code[state] = people
+                if which == CODE_TREE and state == KIND_STATE and state in of_frame and not design.is_constant:
+                    is_allowed &= allowed_in_kinds(people, outcome.is_range)
+                is_held = people.sum(axis=0) > 0
+                supports += _support(design, TREES_PER_COLUMN * position + which, state, is_allowed, is_held)
+
+        categories = [other for other in earlier if _tells_rows_apart(designs[other])]
+        links: dict[str, object] = {
+            "companion": _most_informative({other: people_with_code[first_column + other] for other in categories})
+        }
+        if after := refined(sort, design, its_cells["code"], person, noise):
+            sort, links["next_sort"] = after
+            columns_in_sort += 1
+        linked.append(design.model_copy(update=links))
+    return linked, supports
 
 
-def _forbidden(people: np.ndarray, is_range: Flags, fewest: int) -> np.ndarray:
-    """(lines, outcomes): on each line, the outcomes with under `fewest` holders, if chance cannot explain them all."""
-    holdings = people.sum(axis=1, keepdims=True)
-    share = people.sum(axis=0) / max(people.sum(), 1)
-    is_forbidden = np.zeros(people.shape, bool)
-    for limit in (1, fewest):
-        is_unseen = (people < limit) & ~is_range
-        by_chance = np.sum(share * ~is_range * pdtr(limit - 1, holdings * share), axis=1, keepdims=True)
-        if is_range.any():  # Of ranges, only those beyond the ends are unseen.
-            in_ranges = people * is_range
-            from_below, from_above = np.cumsum(in_ranges, axis=1), np.cumsum(in_ranges[:, ::-1], axis=1)[:, ::-1]
-            is_unseen |= is_range & (np.minimum(from_below, from_above) < limit)
-            by_chance += 2 * limit / np.maximum(holdings, 1)
-        missing = holdings * (np.sum(share * is_unseen, axis=1, keepdims=True) - 2 * by_chance)
-        lost = np.sum(people * is_unseen, axis=1, keepdims=True)
-        is_forbidden |= is_unseen & (missing - lost >= _EVIDENCE) & (lost <= _MOST_LOST * holdings)
-    return is_forbidden
+def _code_of(design: Design, cells: np.ndarray) -> Variable:
+    is_range = np.zeros(design.codes, bool)
+    if design.numbers:
+        is_range = design.numbers.bins["low"] < design.numbers.bins["high"]
+    return Variable(cells["code"].astype(np.int32), is_range)
 
 
-def information(people: np.ndarray) -> float:
-    """The mutual information of a table of counts, in nats, less what chance gives."""
-    people = people[people.any(axis=1)][:, people.any(axis=0)]
-    if people.size == 0:
-        return 0.0
-    joint = people / people.sum()
-    independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0)
-    seen = joint > 0
-    by_chance = (people.shape[0] - 1) * (people.shape[1] - 1) / people.sum()
-    return float(np.sum(joint[seen] * np.log(joint[seen] / independent[seen])) - by_chance)
+def _outcomes(design: Design, cells: np.ndarray, frame: Frame) -> Iterator[tuple[int, Variable]]:
+    """The trees of a column that supports bind, each with its real outcomes. A constant counts on its first row."""
+    is_drawn = np.full(len(cells), not design.is_constant)
+    is_drawn[frame.starts[:-1]] = True
+    code = _code_of(design, cells)
+    yield CODE_TREE, code._replace(codes=np.where(is_drawn, code.codes, NONE))
+    if design.numbers and len(design.numbers.steps) > 1:
+        step = np.where(is_drawn & (code.codes != NULL_CODE), cells["step"], NONE).astype(np.int32)
+        yield STEP_TREE, Variable(step, np.zeros(len(design.numbers.steps), bool))
 
 
-@kernel
-def _count_people(
-    states: Ints, outcomes: Ints, person: Ints, people: Annotated[np.ndarray, array_type("i4", 2)]
-) -> None:
-    latest = np.full(people.shape, -1, np.int32)
-    for row in range(len(states)):
-        state, outcome = states[row], outcomes[row]
-        if outcome >= 0 and latest[state, outcome] != person[row]:
-            latest[state, outcome] = person[row]
-            people[state, outcome] += 1
+def _support(design: Design, tree: int, state: int, is_allowed: np.ndarray, is_held: Flags) -> Iterator[Support]:
+    """The support, unless it rules out nothing that anyone holds. The arrays are (states, outcomes) and (outcomes,)."""
+    if is_allowed[:, is_held].all():
+        return
+    is_allowed = is_allowed & is_held  # So that the sampler can tell when nothing is left.
+    if design.treatment == Treatment.WORLD and not is_held[OWN_CODE]:
+        is_allowed[:, OWN_CODE] = True  # It is the last resort, and an entity may then keep to it.
+    yield Support(tree=tree, state=state, is_allowed=is_allowed)
+
+
+def _tells_rows_apart(design: Design) -> bool:
+    return design.treatment == Treatment.LEVEL and not design.is_constant
+
+
+def _most_informative(people_by_column: dict[int, np.ndarray]) -> int:
+    """The earlier column that says most about this one, or NONE, given `pair_holders` of each with it."""
+    nats = {NONE: _COMPANION_INFORMATION} | {other: information(people) for other, people in people_by_column.items()}
+    return max(nats, key=nats.__getitem__)

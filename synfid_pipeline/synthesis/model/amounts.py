@@ -1,4 +1,4 @@
-"""Two sources that only an amount has: nearly an earlier one, and a price point of the payee.
+"""The sources that only an amount has: nearly an earlier one, a multiple of it, and a price point of the payee.
 
 A cell's *source* is where its value comes from. A row's *reference* is the entity's last row with the same payee or in
 the same series, whose amount tells more than that of any row between. The amount's *anchor* is the payee's column.
@@ -10,7 +10,7 @@ from ...compiled import helper
 from ..codecs.numbers import NULL_CODE
 from . import features as feature
 from .arrays import Memory, Model, Rows
-from .columns import AS_REFERENCE, CODE_TREE, LISTED, NEAR, OWN_CODE, PRICE_POINTS, STEP_TREE
+from .columns import AS_REFERENCE, CODE_TREE, LISTED, NEAR, OWN_CODE, PRICE_POINTS, RATIOS, STEP_TREE
 from .features import MISSING
 from .fresh import draw_step, is_covered, on_step
 from .state import find_entry
@@ -43,7 +43,7 @@ def price_list_of(model: Model, memory: Memory, rows: Rows, column: int, row: in
 
 @helper
 def describe_amounts(model: Model, memory: Memory, rows: Rows, column: int, near: int, price_list: int) -> None:
-    """Set the features of what these two sources offer."""
+    """Set the features of what these sources offer."""
     about = model.columns[column]
     block = memory.features[about.first_feature :]
     block[feature.NEAR_SCORE] = block[feature.LISTED_SHARE] = MISSING
@@ -102,18 +102,66 @@ def take_listed(model: Model, memory: Memory, rows: Rows, column: int, row: int,
 @helper
 def take_near(model: Model, memory: Memory, rows: Rows, column: int, row: int, near: int) -> bool:
     """Set the cell to nearly the amount of the row `near`, within the codec's ranges. Returns whether that worked."""
-    about, cell, earlier = model.columns[column], rows.cells[row, column], rows.cells[near, column].value
+    about, earlier = model.columns[column], rows.cells[near, column].value
     for _ in range(_TRIES):
         step = draw_step(model, memory, column)
         value = earlier * (1 + NEAR * (2 * uniform(memory.random) - 1))
         size = model.steps[about.first_step + step]
         value = on_step(np.rint(value / size), size) if size else value
-        for code in range(1, about.codes):
-            its_bin = model.bins[about.first_code + code]
-            is_inside = its_bin.low <= value <= its_bin.high and is_near(value, earlier) and value != earlier
-            if is_inside and _suits(model, memory, rows, column, row, value, code, step):
-                cell.value, cell.code, cell.step = value, code, step
-                return True
+        if is_near(value, earlier) and value != earlier and _take_value(model, memory, rows, column, row, value, step):
+            return True
+    return False
+
+
+@helper
+def ratio_to_series(model: Model, rows: Rows, column: int, row: int) -> int:
+    """Which of `RATIOS` a real amount has to the last of its series, but for rounding. NONE if it has none."""
+    if not has_multiples(model, rows, column, row):
+        return NONE
+    earlier = rows.cells[rows.predecessor[row], column]
+    for position, ratio in enumerate(RATIOS):
+        if abs(rows.cells[row, column].value - ratio * earlier.value) <= _rounding_of(model, column, earlier.step):
+            return position
+    return NONE
+
+
+@helper
+def has_multiples(model: Model, rows: Rows, column: int, row: int) -> bool:
+    """Whether the cell is an amount that follows another in its series."""
+    before = rows.predecessor[row]
+    return bool(model.columns[column].is_amount and before != NONE and rows.cells[before, column].code != NULL_CODE)
+
+
+@helper
+def take_multiple(model: Model, memory: Memory, rows: Rows, column: int, row: int, ratio: float) -> bool:
+    """Set the cell to so many times the last amount of its series. Returns whether that suits the row."""
+    about, earlier = model.columns[column], rows.cells[rows.predecessor[row], column]
+    size = _rounding_of(model, column, earlier.step)
+    value = on_step(np.rint(ratio * earlier.value / size), size) if size else ratio * earlier.value
+    for step in range(about.steps):
+        size = model.steps[about.first_step + step]
+        if step == about.steps - 1 or abs(value / size - np.rint(value / size)) < 1e-9:
+            return _take_value(model, memory, rows, column, row, value, step)
+    return False
+
+
+@helper
+def _rounding_of(model: Model, column: int, step: int) -> float:
+    """What a multiple of an amount with this step is rounded to: whole units if it is whole, and else the finest."""
+    about = model.columns[column]
+    finest = model.steps[about.first_step + about.steps - 1]
+    return float(max(finest, 1.0) if model.steps[about.first_step + step] >= 1 else finest)
+
+
+@helper
+def _take_value(model: Model, memory: Memory, rows: Rows, column: int, row: int, value: float, step: int) -> bool:
+    """Set the cell to this value, if it lies in one of the codec's bins and suits the row. Returns whether it does."""
+    about, cell = model.columns[column], rows.cells[row, column]
+    for code in range(1, about.codes):
+        its_bin = model.bins[about.first_code + code]
+        if its_bin.low <= value <= its_bin.high and _suits(model, memory, rows, column, row, value, code, step):
+            cell.value, cell.code, cell.step = value, code, step
+            return True
     return False
 
 

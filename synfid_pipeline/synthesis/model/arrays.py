@@ -43,6 +43,7 @@ COLUMN = record(
     usual_code="i4",
     total_exponent="f8",
     steps="i4",
+    sorts="i4",  # Of the rows before this column. 0 if it tells none apart.
     shared_codes="i4",
     shared_values="i4",  # Values are numbered. Those from this number on are one entity's own.
     # Where its parts start, in the features and in the arrays of all columns.
@@ -55,6 +56,7 @@ COLUMN = record(
     first_shared="i4",
     first_by_parent="i4",
     first_of_guard="i4",
+    first_next_sort="i4",
 )
 CODE = record(once="?", appeal="f4", is_one_value="?", first_ticket=("i4", 2), end_ticket=("i4", 2))
 """The tickets are for rows of the commonest class, and for the others. Of a number, `appeal` is that of a step."""
@@ -115,6 +117,7 @@ class Model(NamedTuple):
     """(trees + 1,)."""
     supports: Annotated[np.ndarray, array_type(SUPPORT)]
     allowed: Annotated[np.ndarray, array_type("?")]
+    next_sorts: Annotated[np.ndarray, array_type("i4")]
     terms: Annotated[np.ndarray, array_type(TERM)]
     price: Annotated[np.ndarray, array_type("f4")]
     tickets: Annotated[np.ndarray, array_type(TICKET)]
@@ -148,6 +151,7 @@ class Model(NamedTuple):
                 SUPPORT,
             ),
             allowed=_joined([support.is_allowed.ravel() for support in supports], "?"),
+            next_sorts=_joined([design.next_sort.ravel() for design in designs if design.next_sort is not None], "i4"),
             terms=np.array([term for terms in model.terms for term in terms.items()], TERM),
             price=_joined([world.price for world in worlds], "f4"),
             tickets=_joined([world.tickets for world in worlds], TICKET),
@@ -184,7 +188,7 @@ class Memory(NamedTuple):
 
     features: Annotated[np.ndarray, array_type("f4")]
     states: Annotated[np.ndarray, array_type("i4")]
-    """The frame's, and then each column's code."""
+    """The frame's, then each column's code, and last the row's sort."""
     histories: Annotated[np.ndarray, array_type(HISTORY)]
     entries: Annotated[np.ndarray, array_type(ENTRY, 2)]
     """(columns, MOST_REMEMBERED), the latest first."""
@@ -228,7 +232,7 @@ class Memory(NamedTuple):
         features = frame.context.shape[1] + ROW_FEATURES + sum(map(width_of, designs))
         return cls(
             features=np.zeros(features, np.float32),
-            states=np.zeros(frame.states.shape[1] + len(columns), np.int32),
+            states=np.zeros(frame.states.shape[1] + len(columns) + 1, np.int32),
             histories=histories,
             entries=np.zeros((len(columns), MOST_REMEMBERED), ENTRY),
             code_counts=np.zeros(len(model.codes), np.int32),
@@ -257,9 +261,7 @@ def _column_records(model: ColumnsModel, context_features: int, worlds: list[Sha
     columns = np.zeros(len(designs), COLUMN)
     for field in (*_FROM_DESIGN, "is_constant", "is_amount", "remembers_only_series", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
-    columns["keeping_kinds"] = [
-        -1 if design.is_kept_by_series else sum(1 << kind for kind in design.kept_by_kinds) for design in designs
-    ]
+    columns["keeping_kinds"] = [sum(1 << kind for kind in design.kept_by_kinds) for design in designs]
     columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
     columns["shared_codes"] = [shared_codes(design) for design in designs]
     columns["shared_values"] = [len(world.price) for world in worlds]
@@ -272,6 +274,8 @@ def _column_records(model: ColumnsModel, context_features: int, worlds: list[Sha
     columns["first_term"] = first_positions(terms)
     columns["end_term"] = columns["first_term"] + terms
     columns["first_shared"] = first_positions(list(columns["shared_values"]))
+    columns["sorts"] = [0 if design.next_sort is None else len(design.next_sort) for design in designs]
+    columns["first_next_sort"] = first_positions(list(columns["sorts"] * columns["codes"]))
     first_settled = first_positions(list(_settled_lengths(columns).ravel())).reshape(2, -1)
     columns["first_by_parent"], columns["first_of_guard"] = first_settled
     return columns

@@ -29,15 +29,18 @@ NEARLY = 3
 """An amount within `NEAR` of the one on the reference row or, without such a row, on the row before."""
 LISTED = 4
 """One of the first `PRICE_POINTS` amounts that any entity paid at this payee."""
-AS_REFERENCE = 5
+MULTIPLE = 5
+"""The first of a source for each of `RATIOS`: so many times the series' last amount, as a salary with its bonus is."""
+RATIOS = (1.5, 1 / 1.5, 2.0, 0.5)
+AS_REFERENCE = MULTIPLE + len(RATIOS)
 """As on the row before in its series or, outside a series, on the latest row with the same payee."""
-AS_OTHER_ROW = 6
+AS_OTHER_ROW = AS_REFERENCE + 1
 """The latest value, if the entity first used it on another kind of row: of another class, or another type."""
-OF_OTHER_ROWS = 7
+OF_OTHER_ROWS = AS_REFERENCE + 2
 """An earlier value of that sort."""
-LATEST = 8
-FAVOURITE = 9
-EARLIER = 10
+LATEST = AS_REFERENCE + 3
+FAVOURITE = AS_REFERENCE + 4
+EARLIER = AS_REFERENCE + 5
 """The first of `EARLIER_RANGES` sources, by how many other values were used since: 1, 2 to 3, 4 to 7, and so on."""
 EARLIER_RANGES = 7
 SOURCES = EARLIER + EARLIER_RANGES
@@ -51,6 +54,13 @@ OWN_CODE = 1
 
 KIND_STATE = 5
 """Among a frame's states, the position of the kind of a row's series."""
+SORT_STATE = -1
+"""The last of all states: the row's kind of series, small categories and nulls so far, in one number.
+
+Before the first column it is 1 plus the kind.
+"""
+RARE_SORT = 0
+"""It stands for every sort that too few people have. As it is a mixture, it rules nothing out."""
 MOST_KINDS = 32
 """With the kind 0, of the rows outside series."""
 
@@ -75,7 +85,7 @@ class Design(Stored):
     is_summary: bool = False
     """Whether it only sums up a later column, and so rules no outcome out."""
     is_amount: bool = False
-    """Whether the sources `NEARLY` and `LISTED` are open to it."""
+    """Whether the sources `NEARLY`, `LISTED` and `MULTIPLE` are open to it."""
     remembered: int = 0
     """How many of its latest values an entity may return to."""
     remembers_only_series: bool = False
@@ -90,10 +100,8 @@ class Design(Stored):
     """The earlier column whose codes tell kinds of row apart."""
     once_per: int = NONE
     """An earlier column within whose value this one's do not repeat, as products within an order."""
-    is_kept_by_series: bool = False
-    """Whether a series always keeps its value, as it does its payee."""
     kept_by_kinds: list[int] = []
-    """The kinds of series that do so where others do not, as a standing order keeps its amount."""
+    """The kinds of series that always keep its value, as all do their payee, and a standing order its amount."""
     once: list[int] = []
     """The codes that an entity has at most once."""
     total: int = NONE
@@ -110,6 +118,8 @@ class Design(Stored):
     """This column's `arrays.CELL` for each public value of the parent, where that may be written too."""
     of_guard: Array | None = None
     """The guard's cell for each public value of this column, likewise."""
+    next_sort: Array | None = None
+    """(sorts, codes): the row's sort after this column, given the one before. See `fitting/row_sorts.py`."""
 
 
 class Support(Stored):
@@ -117,7 +127,7 @@ class Support(Stored):
 
     tree: int
     state: int
-    """A position among the frame's states and then the columns' codes."""
+    """A position among the frame's states and then the columns' codes, or `SORT_STATE`."""
     is_allowed: Array
     """(states, outcomes)."""
 
@@ -170,6 +180,11 @@ class Frame(NamedTuple):
     """(rows,): the share of all traffic that has passed."""
     day: Floats
     """(rows,): the time, in days."""
+
+    @property
+    def kinds(self) -> Ints:
+        """(rows,): the kind of each one's series, and 0 outside any."""
+        return self.states[:, KIND_STATE].astype(np.int32) if self.states.size else np.zeros(len(self.day), np.int32)
 
     @classmethod
     def plain(cls, context: list[np.ndarray], starts: Longs | None = None) -> "Frame":

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...tables.units import DAY, HOUR, SECOND
 from ..rows import value_changes
-from .clock import Clock, day_of_month, weekday_of
+from .clock import Clock, day_of_month, month_of, weekday_of
 from .columns import Frame
 from .outlines import Moments
 from .series import predecessors
@@ -12,13 +12,13 @@ from .series import predecessors
 _KINDS_COUNTED = range(1, 11)
 """A row's trees know how many rows its entity has in series of these kinds, and so whether it draws a salary."""
 CONTEXT = (
-    "class", "previous class", "weekday", "period", "in series", "next class", "kind of series", "size", "place",
-    "rows left", "gap", "next gap", "rows at the moment", "hour", "day of the month", "traffic", "first traffic",
-    "lifetime", "rare rows", "series", "peak", "days for each single row", "usual gap", "usual hour",
+    "class", "previous class", "weekday", "period", "in series", "next class", "kind of series", "month", "size",
+    "place", "rows left", "gap", "next gap", "rows at the moment", "hour", "day of the month", "traffic",
+    "first traffic", "lifetime", "rare rows", "series", "peak", "days for each single row", "usual gap", "usual hour",
     *(f"turns of kind {kind} a day" for kind in _KINDS_COUNTED),
 )  # fmt: skip
 """The names of the features, in their order. Stored private fits refer to them."""
-NOMINAL_CONTEXT = range(7)
+NOMINAL_CONTEXT = range(8)
 """The first features are codes with no order."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -49,6 +49,7 @@ def frame_of(moments: Moments, clock: Clock) -> Frame:
         in_series,
         np.where(is_last, -1, np.roll(klass, -1)),
         moments.kind,
+        np.where(in_series, month_of(day) % 12, -1),  # Bonuses and yearly fees fall in certain months.
         sizes[rows.entity],
         place,
         sizes[rows.entity] - place,

@@ -9,16 +9,19 @@ from typing import Annotated
 
 import numpy as np
 
-from ...compiled import Flags, Ints, array_type, at, helper, kernel
+from ...compiled import Ints, array_type, helper, kernel
 from ..codecs.numbers import NULL_CODE
 from .amounts import (
     describe_amounts,
+    has_multiples,
     is_near,
     near_row,
     note_price,
     place_on_list,
     price_list_of,
+    ratio_to_series,
     take_listed,
+    take_multiple,
     take_near,
 )
 from .arrays import Memory, Model, Rows
@@ -28,9 +31,11 @@ from .columns import (
     FRESH,
     KIND_STATE,
     LISTED,
+    MULTIPLE,
     NEARLY,
     NULL,
     OVERDRAWING,
+    RATIOS,
     SOURCE_TREE,
     SOURCES,
     STEP_TREE,
@@ -38,6 +43,7 @@ from .columns import (
 )
 from .fresh import draw_fresh, is_covered
 from .interest import take_interest
+from .restrictions import restrict_outcomes, settled_place, suits_children
 from .state import (
     LEVEL,
     NUMBER,
@@ -54,6 +60,8 @@ from .state import (
     reference_row,
 )
 from .trees import NONE, chances_for, draw_outcome, uniform
+
+_TRIES = 20
 
 Matrix = Annotated[np.ndarray, array_type("f4", 2)]
 
@@ -118,14 +126,18 @@ def _visit_cell(
             label_entries(model, memory, rows, column, row, reference)
             describe_offers(model, memory, column)
         if is_drawing:
-            _restrict_outcomes(model, memory, column)
+            restrict_outcomes(model, memory, column)
             if not take_interest(model, memory, rows, column, row, first_row):
-                _draw_cell(model, memory, rows, column, row, reference, near, price_list)
+                for _ in range(_TRIES):
+                    _draw_cell(model, memory, rows, column, row, reference, near, price_list)
+                    if suits_children(model, memory, rows, column, row):
+                        break
+                    restrict_outcomes(model, memory, column)  # Drawing has narrowed them.
         else:
             cell.source = _real_source(model, memory, rows, column, row, reference, near, price_list)
         if price_list != NONE:
             note_price(memory, rows, column, row, price_list)
-        settled = _settled_place(model, rows, column, row)
+        settled = settled_place(model, rows, column, row)
         if settled != NONE:
             memory.settled[settled] = cell
     note_cell(model, memory, rows, column, row)
@@ -142,19 +154,9 @@ def _update_balance(model: Model, rows: Rows, column: int, row: int) -> None:
 
 
 @helper
-def _settled_place(model: Model, rows: Rows, column: int, row: int) -> int:
-    """Where `memory.settled` has the cell for the row's value of the parent. NONE unless that is a shared value."""
-    about = model.columns[column]
-    if about.parent == NONE or model.columns[about.parent].treatment == NUMBER:
-        return NONE
-    value = rows.cells[row, about.parent].value
-    return about.first_by_parent + int(value) if value < model.columns[about.parent].shared_values else NONE
-
-
-@helper
 def _follows_parent(model: Model, memory: Memory, rows: Rows, column: int, row: int, is_drawing: bool) -> bool:
     """Whether the parent's value has been used before, which decides this cell. If drawing, the cell is set."""
-    parent, settled = model.columns[column].parent, _settled_place(model, rows, column, row)
+    parent, settled = model.columns[column].parent, settled_place(model, rows, column, row)
     if settled != NONE and memory.settled[settled].code != NONE:
         if is_drawing:
             rows.cells[row, column] = memory.settled[settled]
@@ -180,6 +182,9 @@ def _real_source(
         return int(memory.entries[column, position].source)
     if not is_covered(model, rows, column, row, cell.value, 0.0):
         return OVERDRAWING
+    ratio = ratio_to_series(model, rows, column, row)
+    if ratio != NONE:
+        return MULTIPLE + ratio
     if place_on_list(memory, price_list, cell.value) != NONE:
         return LISTED
     return NEARLY if near != NONE and is_near(cell.value, rows.cells[near, column].value) else FRESH
@@ -196,6 +201,7 @@ def _draw_cell(
     for source in range(SOURCES):
         is_open[source] = memory.source_weights[source] > 0
     is_open[NEARLY], is_open[LISTED] = near != NONE, price_list != NONE and memory.price_lists[price_list].length > 0
+    is_open[MULTIPLE:AS_REFERENCE] = has_multiples(model, rows, column, row)
     source = draw_outcome(model.forest, tree, chances_for(model.forest, tree, memory.features), is_open, memory.random)
 
     if source == NONE:  # The trees know none of the open sources. Null is the last resort.
@@ -208,6 +214,9 @@ def _draw_cell(
         source = FRESH
     if source == LISTED and not take_listed(model, memory, rows, column, row, price_list):
         source = FRESH
+    is_multiple = MULTIPLE <= source < AS_REFERENCE
+    if is_multiple and not take_multiple(model, memory, rows, column, row, RATIOS[source - MULTIPLE]):
+        source = AS_REFERENCE
 
     if source == NULL:
         cell.value, cell.code, cell.step = np.nan, NULL_CODE, 0
@@ -226,42 +235,6 @@ def _draw_cell(
     cell.source = source
     if about.treatment != NUMBER:
         cell.step = 0
-
-
-@helper
-def _restrict_outcomes(model: Model, memory: Memory, column: int) -> None:
-    """Allow only the codes, and a number's steps such as whole tens, that real rows have with what is known so far.
-
-    Each *support* lists those for one known thing. If together they would leave none, the row's earlier cells count
-    for more than its time and its series. A code that an entity has only once is ruled out after that.
-    """
-    for which in (STEP_TREE, CODE_TREE):
-        tree, allowed = TREES_PER_COLUMN * column + which, memory.allowed[which]
-        outcomes = model.forest.trees[tree].outcomes
-        for outcome in range(outcomes):
-            allowed[at(outcome)] = True
-        for position in range(model.support_starts[tree + 1] - 1, model.support_starts[tree] - 1, -1):
-            support = model.supports[position]
-            if memory.states[support.state] < support.states:
-                first = support.first_allowed + memory.states[support.state] * outcomes
-                _narrow(allowed, model.allowed[first : first + outcomes])
-
-    about = model.columns[column]
-    if about.treatment == LEVEL:
-        for code in range(about.codes):
-            if model.codes[about.first_code + code].once and memory.code_counts[about.first_code + code]:
-                memory.allowed[CODE_TREE, code] = False
-
-
-@helper
-def _narrow(allowed: Flags, also_allowed: Flags) -> None:
-    """Keep what both allow, unless that is nothing."""
-    leaves_one = False
-    for outcome in range(len(also_allowed)):
-        leaves_one |= allowed[outcome] & also_allowed[outcome]
-    if leaves_one:
-        for outcome in range(len(also_allowed)):
-            allowed[outcome] &= also_allowed[outcome]
 
 
 @helper
@@ -285,7 +258,7 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
 
     weights[AS_REFERENCE] = 0
     if reference != NONE and rows.cells[reference, column].code != NULL_CODE:
-        is_its_amount = about.treatment == NUMBER and rows.in_series[row]
+        is_its_amount = about.treatment == NUMBER and rows.predecessor[row] != NONE
         weights[AS_REFERENCE] = is_its_amount or _may_copy(model, memory, rows, column, row, reference)
 
 

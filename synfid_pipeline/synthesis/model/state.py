@@ -25,6 +25,7 @@ from .columns import (
     LATEST,
     OF_OTHER_ROWS,
     OWN_CODE,
+    SORT_STATE,
     Treatment,
 )
 from .features import MISSING
@@ -56,6 +57,7 @@ def begin_row(model: Model, memory: Memory, rows: Rows, row: int, first_row: int
         memory.features[position] = rows.context[row, position]
     for position in range(rows.states.shape[1]):
         memory.states[position] = rows.states[row, position]
+    memory.states[SORT_STATE] = 1 + (rows.states[row, KIND_STATE] if rows.in_series[row] else 0)
     memory.features[rows.context.shape[1] + feature.IN_SERIES] = rows.in_series[row]
     memory.unlike[0], memory.unlike[1] = 0 if row > first_row else MISSING, 0
     if model.balance[0].amount != NONE:
@@ -212,6 +214,9 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
     about, history, cell = model.columns[column], memory.histories[column], rows.cells[row, column]
     block = memory.features[about.first_feature :]
     memory.states[rows.states.shape[1] + column] = cell.code
+    if about.sorts:
+        sort = min(memory.states[SORT_STATE], about.sorts - 1)
+        memory.states[SORT_STATE] = model.next_sorts[about.first_next_sort + sort * about.codes + cell.code]
     block[feature.CURRENT] = _as_feature(model, column, cell.code)
     block[feature.DETAIL] = cell.step if about.treatment == NUMBER else cell.source
     if about.treatment == WORLD:
