@@ -75,7 +75,7 @@ class Maker:
 
     def _kept_of(self, draw: "Draw", entities: int) -> Flags:
         pool = parse_derived(self.method.derive, self.method.columns).add_to(draw.table(), check=False)
-        return self._calibrated(pool, entities)
+        return self._calibrated(pool, entities, draw.fair_entities)
 
     def kept_entities(self, table: Events) -> Flags:
         """(entities,): the third of any table's entities that calibration keeps."""
@@ -83,10 +83,12 @@ class Maker:
         shuffled = Categories(place[table.entity.codes], table.entity.levels.take(np.argsort(place)))
         return self._calibrated(table.with_ids(shuffled), max(1, round(table.entities / KEPT_ONE_IN)))[place]
 
-    def _calibrated(self, pool: Events, entities: int) -> Flags:
+    def _calibrated(self, pool: Events, entities: int, fair_entities: int | None = None) -> Flags:
         assert self.targets, "a table that is calibrated needs targets"
         report = partial(self.progress, "Calibrating")
-        return calibrate(pool, self.targets, entities=entities, seed=self.seed, progress=report)
+        return calibrate(
+            pool, self.targets, entities=entities, seed=self.seed, fair_entities=fair_entities, progress=report
+        )
 
 
 def targets_for(real: Events, method: Method, rules: Sequence[Rule]) -> Targets:

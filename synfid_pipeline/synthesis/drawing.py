@@ -42,6 +42,8 @@ class Draw:
         The parts of a large table share a `population`. The `busiest` share of the entities count as large ones.
         """
         self._fitted, self._schema, self._seed = fitted, schema, seed
+        self.fair_entities = tables * entities
+        """The pool's first so many are a fair sample. Further large ones follow."""
         random = seeded(seed, "histories")
         parts = population.scale * fitted.entities / entities if population else 1
         sizes = _pool_sizes(fitted, entities, tables, parts, busiest, random)

@@ -83,42 +83,42 @@ generators:
   ours:
     verdict: undetermined
     rank: 1
-    table: {entities: native, rows: 5483, size_ks: 0.03}
-    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.008889}
+    table: {entities: native, rows: 5757, size_ks: 0.0375}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.01282}
     rules:
-      burst_1h: {status: fit, gap: -0.1669, measure: alerts_per_entity, scope: '1'}
-      merchants_24h: {status: unchecked, gap: 0.04597, measure: alerts_per_1000_rows, scope: all}
-      spend_24h: {status: unchecked, gap: -0.5065, measure: alerts_per_entity, scope: '0'}
-      new_account_24h: {status: fit, gap: -0.09735, measure: alerts_per_entity, scope: all}
-      payment_methods_7d: {status: unchecked, gap: -0.2123, measure: alerts_per_entity, scope: '0'}
-      amount_spike: {status: fit, gap: -0.1336, measure: alerts_per_entity, scope: '1'}
-      failures_1h: {status: unchecked, gap: 1.754, measure: alerts_per_1000_rows, scope: all}
-      ips_24h: {status: fit, gap: -0.1652, measure: alerts_per_entity, scope: '1'}
+      burst_1h: {status: fit, gap: -0.1228, measure: alerts_per_entity, scope: '1'}
+      merchants_24h: {status: unchecked, gap: 0.05263, measure: entity_share, scope: all}
+      spend_24h: {status: unchecked, gap: 0.2926, measure: precision, scope: all}
+      new_account_24h: {status: fit, gap: 0.04425, measure: alerts_per_entity, scope: all}
+      payment_methods_7d: {status: unchecked, gap: -0.2858, measure: alerts_per_1000_rows, scope: '0'}
+      amount_spike: {status: fit, gap: -0.1037, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 0.2808, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: fit, gap: -0.1682, measure: alerts_per_entity, scope: '1'}
       same_merchant_1h: {status: unchecked, gap: null, measure: entity_share, scope: all}
-      impossible_travel: {status: unchecked, gap: -0.2186, measure: alerts_per_entity, scope: '1'}
-      country_change_1h: {status: unchecked, gap: -0.249, measure: alerts_per_entity, scope: '1'}
-      amount_volatility_1h: {status: unchecked, gap: -0.2128, measure: alerts_per_entity, scope: '1'}
-      card_testing: {status: unchecked, gap: -0.625, measure: entity_share, scope: all}
+      impossible_travel: {status: fit, gap: -0.172, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.2487, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: fit, gap: -0.1973, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.8048, measure: alerts_per_1000_rows, scope: all}
       shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
     causes: {}
     scopes:
-      all: {verdict: within_noise, b_vr: 0.002857, dr: 0.169, dr_adjusted: 0.169}
-      '0': {verdict: within_noise, b_vr: 0.003163, dr: 0.1871, dr_adjusted: 0.1871}
-      '1': {verdict: within_noise, b_vr: 0.02156, dr: 0.2364, dr_adjusted: 0.2364}
+      all: {verdict: within_noise, b_vr: 0.003929, dr: 0.2324, dr_adjusted: 0.2324}
+      '0': {verdict: within_noise, b_vr: 0.004156, dr: 0.2458, dr_adjusted: 0.2458}
+      '1': {verdict: within_noise, b_vr: 0.02715, dr: 0.2978, dr_adjusted: 0.2978}
     layers:
-      P1: {verdict: within_noise, dr: 0.4039, dr_adjusted: 0.4039}
-      P2: {verdict: within_noise, dr: 0.4833, dr_adjusted: 0.4833}
-      P3: {verdict: degraded, dr: 2.121, dr_adjusted: 2.121}
-      time: {verdict: within_noise, dr: 0.6749, dr_adjusted: 0.6749}
-      columns: {verdict: within_noise, dr: 0.4611, dr_adjusted: 0.4611}
-      downstream: {verdict: within_noise, dr: 0.4901, dr_adjusted: 0.4901}
+      P1: {verdict: within_noise, dr: 0.5052, dr_adjusted: 0.5052}
+      P2: {verdict: within_noise, dr: 0.5343, dr_adjusted: 0.5343}
+      P3: {verdict: degraded, dr: 1.678, dr_adjusted: 1.678}
+      time: {verdict: within_noise, dr: 0.4543, dr_adjusted: 0.4543}
+      columns: {verdict: within_noise, dr: 0.4865, dr_adjusted: 0.4865}
+      downstream: {verdict: within_noise, dr: 0.3884, dr_adjusted: 0.3884}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
-      P4: {verdict: within_noise, dr: 0.169, dr_adjusted: 0.169}
+      P4: {verdict: within_noise, dr: 0.2324, dr_adjusted: 0.2324}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 6559, sum: 13238.846523}
-  downstream: {values: 254, sum: 318.579712}
+  leaderboard: {values: 6562, sum: 13201.34955}
+  downstream: {values: 254, sum: 318.36727}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
@@ -151,19 +151,19 @@ checksums:
   native threshold_ranges: {values: 56, sum: 159.616818}
   native threshold_transfer: {values: 196, sum: 323.273743}
   native budget_transfer: {values: 294, sum: 706.099394}
-  ours table: {values: 7, sum: 29.753941}
-  ours scopes all: {values: 753, sum: 1145.232369}
-  ours scopes 0: {values: 753, sum: 1215.849496}
-  ours scopes 1: {values: 753, sum: 1348.64096}
-  ours decision: {values: 285, sum: 482.118052}
-  ours layers: {values: 24, sum: 42.374734}
-  ours metrics P1: {values: 70, sum: 72.581943}
-  ours metrics P2: {values: 160, sum: 155.291467}
-  ours metrics P3: {values: 351, sum: 577.808746}
-  ours metrics time: {values: 53, sum: 69.001956}
-  ours metrics columns: {values: 140, sum: 145.790544}
-  ours metrics copying: {values: 40, sum: 66.927873}
-  ours threshold_ranges: {values: 56, sum: 153.988957}
-  ours threshold_transfer: {values: 196, sum: 321.024704}
-  ours budget_transfer: {values: 294, sum: 695.996254}
-  preview: {values: 133, sum: 126.953967}
+  ours table: {values: 7, sum: 29.844889}
+  ours scopes all: {values: 753, sum: 1140.789109}
+  ours scopes 0: {values: 753, sum: 1208.639469}
+  ours scopes 1: {values: 753, sum: 1337.506068}
+  ours decision: {values: 288, sum: 479.081225}
+  ours layers: {values: 24, sum: 41.751286}
+  ours metrics P1: {values: 70, sum: 74.718327}
+  ours metrics P2: {values: 160, sum: 157.778468}
+  ours metrics P3: {values: 351, sum: 556.448287}
+  ours metrics time: {values: 53, sum: 64.172678}
+  ours metrics columns: {values: 140, sum: 146.430579}
+  ours metrics copying: {values: 40, sum: 66.927837}
+  ours threshold_ranges: {values: 56, sum: 176.989791}
+  ours threshold_transfer: {values: 196, sum: 324.467673}
+  ours budget_transfer: {values: 294, sum: 695.615271}
+  preview: {values: 133, sum: 124.198012}

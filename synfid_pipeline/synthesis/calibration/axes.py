@@ -17,6 +17,8 @@ _MOST_VALUES = 10
 _RANKS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 300)
 _WORK, _FEWEST_CROSSINGS, _MOST_CROSSINGS = 6_000_000, 20, 100
 """`_WORK` is rows times crossings. A large table's shares are moved least by chance, and cost the most."""
+_HISTORY_LENGTHS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+_MOST_HABITUAL = 40
 _TRIPLES = 0.25
 """The share of the crossings that have three axes, once every axis has had its turn alone and with its neighbour."""
 _ENTITIES_PER_CROSSING = 6
@@ -35,12 +37,26 @@ def shares_for(real: Events) -> Shares:
     crossings += pairs[: round((1 - _TRIPLES) * left)] + triples
 
     crossings = crossings[:most]
+    axes += _axes_of_habits(real)
+    habitual = list(range(len(axes)))[:_MOST_HABITUAL]
 
     # How much the largest merchants have decides many rules across entities, and choosing entities would else move it.
     for name in _repeated_identifiers(real):
         crossings.append([len(axes), len(axes) + 1])
         axes += [Axis(named(name), ranks=_RANKS), Axis(_earlier_uses(name), edges=[0])]
-    return Shares(axes, crossings)
+    return Shares(axes, crossings, habitual)
+
+
+def _axes_of_habits(real: Events) -> list[Axis]:
+    """Further axes, which are crossed with no other: a history's length, and how far it keeps to its values."""
+    axes = [Axis("count()", edges=_HISTORY_LENGTHS)]
+    for name in _repeated_identifiers(real):
+        earlier_uses = _earlier_uses(name)
+        axes.append(Axis(f"{earlier_uses} / count()", edges=_QUANTILES.tolist()))
+        axes.append(Axis(f"{named(name)} == previous({named(name)})", edges=[0]))
+    for quantity in quantities_of(real):
+        axes.append(Axis(f"{quantity} == previous({quantity})", edges=[0]))
+    return axes
 
 
 def _earlier_uses(identifier: str) -> str:

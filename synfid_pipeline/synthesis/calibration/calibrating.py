@@ -20,12 +20,20 @@ _MOST_EMPHASIS = 9
 _ROUNDS = 6
 _REACH, _LONGEST_REACH = 4.5, 0.45
 """A total of the team's endangers its rule once it misses by this many times its slack, or by this share."""
+_SLACK_AT_ANCHOR = 0.02
+"""What is left of a wide slack, once its total is held at the pool's own level."""
 _SAME_SIZE = 0.95
 """A table with this share of the real entities behaves as one with all of them."""
 
 
 def calibrate(
-    pool: Events, targets: Targets, *, entities: int, seed: int, progress: Callable[[float], None] = lambda _: None
+    pool: Events,
+    targets: Targets,
+    *,
+    entities: int,
+    seed: int,
+    fair_entities: int | None = None,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> Flags:
     """(entities,): which of the pool's to keep, so that the table's totals are near the targets.
 
@@ -35,12 +43,14 @@ def calibrate(
     Args:
         pool: The search starts from its first `entities` entities, and takes each further so many as another table.
         entities: How many to keep.
+        fair_entities: How many of its first are a fair sample, where further large ones follow. By default, all.
     """
     random, layout = seeded(seed, "calibration"), targets.plan.layout
     group_size = min(entities, targets.entities)
     first_aims, is_known = _aims(targets, entities)
     own_counts, counts_across = layout.own_parts(pool), layout.parts_across(pool, group_size)
     first_across = own_counts.shape[1]
+    first_aims = _anchored(first_aims, is_known, own_counts, entities, fair_entities or pool.entities)
     own = _in_units(own_counts, 0, first_aims, is_known)
     across = _in_units(counts_across, first_across, first_aims, is_known)
     del own_counts  # The largest array of all.
@@ -84,6 +94,25 @@ def _aims(targets: Targets, entities: int) -> tuple[Aims, Flags]:
         weight=np.where(is_known | (goals.weight >= TEAM_WEIGHT), goals.weight, 0),
     )
     return aims, is_known
+
+
+def _anchored(aims: Aims, is_known: Flags, counts: sparse.csc_array, entities: int, fair_entities: int) -> Aims:
+    """The aims, where a total with a wide slack is held at the pool's own level, or as near it as that slack allows.
+
+    A wide slack keeps the table from following the chance in a real count. Left free, such totals would be bent to
+    the end of their slack for the sake of others.
+
+    Args:
+        counts: (pool's entities, totals), of the totals that come first.
+    """
+    usual = np.full(len(aims.target), np.nan)
+    usual[: counts.shape[1]] = (np.arange(counts.shape[0]) < fair_entities) @ counts * (entities / fair_entities)
+    is_anchored = is_known & np.isfinite(usual) & (aims.slack > _SLACK_AT_ANCHOR) & (aims.weight < TEAM_WEIGHT)
+    room = (aims.slack - _SLACK_AT_ANCHOR) * aims.unit
+    return aims._replace(
+        target=np.where(is_anchored, usual.clip(aims.target - room, aims.target + room), aims.target),
+        slack=np.where(is_anchored, _SLACK_AT_ANCHOR, aims.slack),
+    )
 
 
 def _at_size(per_entity: Floats, scale: float) -> Floats:

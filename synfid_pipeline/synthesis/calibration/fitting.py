@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate, compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from ...schema.table import schema_of
 from ...tables.events import Events
 from .axes import shares_for
 from .grid import below_zero, grid_rules, nearby_rules
+from .habits import GRADES, HABITS
 from .shares import Shares
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Goals, Plan, Targets
 from .totals import PER_SCOPE, Counted, Layout
@@ -31,6 +32,8 @@ _SIZE_WEIGHT = 3 * TEAM_WEIGHT
 """The scopes' numbers of entities and rows divide every measure, so they weigh the most."""
 _CROSSING_WEIGHT, _SLACK_OF_SHARES = 10.0, 0.01
 """All cells of one crossing together weigh as much as this many totals of the grid."""
+_HABIT_WEIGHT = 30.0
+"""Likewise, for all grades of one habit. It is higher, as nothing else holds the small entities."""
 _CHANCE = 3.0
 """A cell is left alone within so many standard errors. There are more cells than people, and a table that followed
 their chance ups and downs would show who is in the real one."""
@@ -106,6 +109,8 @@ def _blocks_of_shares(shares: Shares) -> Iterator[_Block]:
         name = " by ".join(shares.axes[axis].expression for axis in crossing)
         is_by_rank = bool(shares.axes[crossing[0]].ranks)  # Those cells are small, and each matters as much.
         yield _Block(name, shares.cells(crossing), _SLACK_OF_SHARES, _CROSSING_WEIGHT, are_shares=not is_by_rank)
+    for axis, habit in product(shares.habitual, HABITS):
+        yield _Block(f"{habit} of {shares.axes[axis].expression}", GRADES, _SLACK_OF_SHARES, _HABIT_WEIGHT, True)
 
 
 def _spans(blocks: Sequence[_Block]) -> Iterator[tuple[_Block, slice]]:

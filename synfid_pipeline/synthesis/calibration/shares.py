@@ -18,6 +18,7 @@ from ...engine.triggers import row_values
 from ...schema.holders import holders
 from ...tables.columns import Column, per_row
 from ...tables.events import Events
+from .habits import habit_parts
 
 
 class Axis(NamedTuple):
@@ -52,15 +53,17 @@ class Shares(NamedTuple):
     axes: Sequence[Axis]
     crossings: Sequence[Sequence[int]]
     """Each is some positions in `axes`. An axis that comes a second time is read on the entity's row before."""
+    habitual: Sequence[int] = ()
+    """The positions of the axes on which entities' habits are counted too; see `habits.py`."""
 
     def cells(self, crossing: Sequence[int]) -> int:
         return math.prod(self.axes[axis].bins for axis in crossing)
 
     def parts(self, events: Events) -> Iterator[sparse.csc_array]:
-        """For each crossing, (entities, cells): each one's number of rows in each cell."""
-        order, starts = sort_by(events.entity.codes, events.entities)
-        starts = starts[1:].astype(np.int32)  # The first code is the null, which no entity has.
-        used = sorted({axis for crossing in self.crossings for axis in crossing})
+        """For each crossing, (entities, cells): each one's number of rows in each cell. Then the habits' parts."""
+        order, starts_of_codes = sort_by(events.entity.codes, events.entities)
+        starts = starts_of_codes[1:].astype(np.int32)  # The first code is the null, which no entity has.
+        used = sorted({axis for crossing in self.crossings for axis in crossing} | {*self.habitual})
         columns = values_of([self.axes[axis].expression for axis in used], events)
         bins = {
             axis: self.axes[axis].bin_of(column, events.entity.codes)[order]
@@ -79,6 +82,8 @@ class Shares(NamedTuple):
             counts = sparse.csr_array((ones, cell, starts), shape).tocsc()
             counts.sum_duplicates()
             yield counts
+        for axis in self.habitual:
+            yield from habit_parts(bins[axis], self.axes[axis].bins, starts)
 
 
 def values_of(expressions: Sequence[str], events: Events) -> list[Column]:

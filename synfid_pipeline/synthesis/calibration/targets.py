@@ -92,12 +92,12 @@ class Targets:
     def from_arrays(cls, arrays: dict[str, np.ndarray], rules: Sequence[Rule]) -> Self:
         """Undo `to_arrays`. `rules` are the team's, as they were given to `fit_targets`."""
         about = json.loads(arrays["about"].tobytes())
-        axes, crossings = about["shares"]
+        axes, crossings, habitual = about["shares"]
         plan = Plan(
             roles=about["roles"],
             rules=rules,
             added=[AddedRule(*rule) for rule in about["added"]],
-            shares=Shares([Axis(*axis) for axis in axes], crossings),
+            shares=Shares([Axis(*axis) for axis in axes], crossings, habitual),
             scopes=[Subset(*scope) for scope in about["scopes"]],
             rarest=Subset(*about["rarest"]) if about["rarest"] else None,
         )
