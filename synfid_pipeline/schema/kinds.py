@@ -163,6 +163,11 @@ def name_someone(real: Events, name: str, text: pa.Array) -> Flags:
     return hold_contacts(text) | seem_names
 
 
+def is_vouched_for(real: Events, name: str) -> bool:
+    """Whether the user gave a category's kind, under `kinds` or by a role. A value that equals an id is then chance."""
+    return name in real.schema.declared or bool(real.schema.roles_of(name).intersection(CATEGORY_ROLES))
+
+
 def is_named_as_class(name: str) -> bool:
     return bool(_CLASSIFYING_WORDS.intersection(words_of(name)))
 

@@ -25,8 +25,12 @@ _CONTACT = r"@\S|://|www\.|\pL\.\pL{2,3}/\S|\d{1,3}(\.\d{1,3}){3}|[1-9]([ ()-]{0
 _ORDINARY_WORD = rf"(?i)\b({'|'.join(sorted(ORDINARY_WORDS))})\b"
 _NO_WORD_OR_NUMBER = r"^[^\pL\pN]*(\d[^\pL\pN]*){0,4}$"
 """A year has four digits, and a personal number more."""
-_TELLING_CODE = re.compile(r"(?=.*\d)(.{6}|(?=.*[^\W\d]).{4})")
-"""It has a digit, and six characters or, with a letter, four. A shorter one equals some id by chance."""
+_SHORTEST_CODE, _SHORTEST_WITH_A_LETTER = 6, 4
+"""In characters. A shorter one equals some id by chance."""
+_PIECE = re.compile(r"[^\W_]+|.")
+"""A run of letters and digits, or any other character. An id in a text is some pieces in a row."""
+_MOST_PIECES = 16
+"""Of one id. It bounds the cost; an IBAN in groups of four has 15."""
 _ROUND = 100
 _ACCOUNT_NAME = r"(^|[^/]/)\pL{3,}[._]\pL{3,}[/+]"
 """Such as `/first.last/` in a link."""
@@ -55,14 +59,28 @@ def seem_to_name(text: pa.Array, *, by_capitals: bool = True) -> Flags:
     return seems
 
 
+def are_telling_codes(text: pa.Array) -> Flags:
+    """Whether each has a digit, and is so long that no text holds it by chance."""
+    shortest = np.where(matches(text, r"\pL"), _SHORTEST_WITH_A_LETTER, _SHORTEST_CODE)
+    return np.asarray(matches(text, r"\d") & (np.asarray(pc.utf8_length(text)) >= shortest))
+
+
 def quoting_ids(values: Sequence[str], identifiers: Iterable[Categories]) -> set[str]:
     """Those of the values that hold a real id, such as "transfer to C100037"."""
-    codes = {value: [code for code in re.findall(r"[\w-]+", value) if _TELLING_CODE.match(code)] for value in values}
+    codes = {value: _runs_of_pieces(value) for value in values if re.search(r"\d", value)}
     sought = pa.array([code for of_value in codes.values() for code in of_value], pa.large_string())
+    sought = sought.filter(are_telling_codes(sought))
     if not len(sought):
         return set()
     real = {code for column in identifiers for code in column.text.filter(pc.is_in(column.text, sought)).to_pylist()}
     return {value for value, of_value in codes.items() if real.intersection(of_value)}
+
+
+def _runs_of_pieces(text: str) -> list[str]:
+    """Every part of the text that could be an id, whatever separators that has."""
+    pieces = _PIECE.findall(text)
+    ends = range(len(pieces) + 1)
+    return ["".join(pieces[first:end]) for end in ends for first in range(max(end - _MOST_PIECES, 0), end)]
 
 
 def are_round(column: Column, kind: Kind) -> Flags:

@@ -13,7 +13,7 @@ from ..tables.columns import Column
 from ..tables.events import Events
 from .cells import unfold
 from .holders import Noise, holders
-from .kinds import CATEGORY_ROLES, Inferred, as_alias, infer_kind, infer_leaf_kind, name_someone
+from .kinds import Inferred, as_alias, infer_kind, infer_leaf_kind, is_vouched_for, name_someone
 from .people import person_column, person_of_entities
 from .personal import quoting_ids
 from .subjects import subject_of_rows, subjects_of
@@ -151,7 +151,7 @@ def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Nois
     described = {}
     for name, (column, inferred) in plain.items():
         own = _with_public_values(real, column, name, inferred, person, noise)
-        if name not in real.schema.declared and not real.schema.roles_of(name).intersection(CATEGORY_ROLES):
+        if not is_vouched_for(real, name):
             quoting = quoting_ids(list(own.public), ids)
             own = replace(own, public={value: people for value, people in own.public.items() if value not in quoting})
         described[name] = own

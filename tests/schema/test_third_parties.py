@@ -12,7 +12,9 @@ from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.reading import Reading
 from synfid_pipeline.engine.rules import rules_from
 from synfid_pipeline.handover.withheld import PICKS_OUT_FEW, Screen
+from synfid_pipeline.schema.personal import quoting_ids
 from synfid_pipeline.schema.table import schema_of
+from synfid_pipeline.tables.encoding import distinct
 from synfid_pipeline.tables.loading import load_real
 from tests.support import events
 
@@ -186,6 +188,13 @@ def test_a_column_that_few_people_fill_is_empty_and_one_that_few_leave_empty_is_
     made = generate(table.assign(score=pd.Series(numbers / 7).mask(is_theirs)), columns=ROLES, calibrate=False)
     assert made.order.isna().all()
     assert made.score.notna().all()
+
+
+@pytest.mark.parametrize("real_id", ["C100037", "ann.1984@example.org", "GB29 NWBK 6016", "12/345/678"])
+def test_a_quoted_id_is_found_whatever_its_separators(real_id):
+    ids = distinct(pa.array([real_id, "7"], pa.large_string()))
+    values = [f"ref {real_id}", f"to:{real_id}-rent", f"ref {real_id}9", "aisle 7"]
+    assert quoting_ids(values, [ids]) == set(values[:2])
 
 
 def test_an_employers_name_and_a_type_with_one_payee_stay_public(real):
