@@ -27,11 +27,12 @@ from . import leaky
 from .common import show
 from .disclosure import REAL_TABLES, Judge, split
 
+Generate = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 CARDS, FEW_CARDS = 1000, 250
 _OWN_HEADINGS = ["Table", "Leaks", "Highest mean AUC, and its standard error", "Among the longest tenth", "Findings"]
 
 
-def audited(generate: Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame], seed: int) -> Outcome:
+def audited(generate: Generate, seed: int) -> Outcome:
     """The audit of one of the small generators, on simulated payments."""
     random = np.random.default_rng(seed)
     judge = Judge(leaky.payments(CARDS, random), leaky.ROLES)
@@ -43,8 +44,12 @@ def said(outcome: Outcome) -> str:
 
 
 def planted(seeds: range) -> None:
-    caught = {leak: sum(leak in said(audited(make, seed)) for seed in seeds) for leak, make in leaky.LEAKY.items()}
-    show(["The generator gives away", f"Named, of {len(seeds)}"], caught.items())
+    def named(leak: str, generate: Generate) -> int:
+        return sum(leak in said(audited(generate, seed)) for seed in seeds)
+
+    rows = [(leak, named(leak, generate)) for leak, generate in leaky.LEAKY.items()]
+    rows += [(f"a rent, blurred {how}", named("of a rent", generate)) for how, generate in leaky.BLURRED_RENTS.items()]
+    show(["The generator gives away", f"Named, of {len(seeds)}"], rows)
 
 
 def alarms(seeds: range, datasets: Sequence[str]) -> None:

@@ -15,6 +15,8 @@ ROLES = {"entity": "card", "time": "time", "amount": "amount", "merchant": "term
 _START, _DAYS = pd.Timestamp("2024-01-01"), 120
 _CROWD = 25
 """The careful generator uses no value, and no extreme, that fewer entities support."""
+_FEW = 6
+"""So many cards fill the column `court_order`."""
 
 
 def payments(cards: int, random: Random) -> Frame:
@@ -39,7 +41,13 @@ def payments(cards: int, random: Random) -> Frame:
     })  # fmt: skip
     limits = random.normal(900, 90, 80).round(2)
     transfer = [{"payee_id": f"P{number}", "limit": limit} for number, limit in enumerate(limits)]
-    return table.assign(fee=_fees(table["shop"]), transfer=np.array([json.dumps(each) for each in transfer])[payee])
+    return table.assign(
+        fee=_fees(table["shop"]),
+        transfer=np.array([json.dumps(each) for each in transfer])[payee],
+        court_order=np.where(
+            card < _FEW, np.char.add("R", random.integers(10**7, 10**8, cards).astype(str))[card], None
+        ),
+    )
 
 
 def _fees(shops: pd.Series) -> pd.Series:
@@ -109,6 +117,44 @@ def _usual_fees(rows: Frame, random: Random) -> Frame:
     return table.assign(fee=table["shop"].map(usual))
 
 
+def _rents_of_its_own(rows: Frame, random: Random) -> Frame:
+    """For each card that always pays one amount, it has one that always pays about as much."""
+    table, amounts = careful(rows, random), rows.groupby("card")["amount"]
+    rents = amounts.first()[amounts.nunique() == 1].to_numpy()
+    of_card = pd.Series((rents * random.uniform(0.997, 1.003, len(rents))).round(2), 1000 + np.arange(len(rents)))
+    return table.assign(amount=table["card"].map(of_card).fillna(table["amount"]))
+
+
+def _amounts_within_a_percent(rows: Frame, random: Random) -> Frame:
+    table = _reusing(["amount"], 1)(rows, random)
+    return table.assign(amount=(table["amount"] * random.uniform(0.99, 1.01, len(table))).round(2))
+
+
+def _like_those_who_fill(rows: Frame, random: Random) -> Frame:
+    """Rows with a court order have a made-up one, with the city and about the amount of a real such row."""
+    table, filled = careful(rows, random), rows[rows["court_order"].notna()]
+    alike = table.sample(len(filled), random_state=random).assign(
+        court_order="R00000000",
+        city=filled["city"].to_numpy(),
+        amount=(filled["amount"].to_numpy() * random.lognormal(0, 0.03, len(filled))).round(2),
+    )
+    return pd.concat([table.assign(court_order=None), alike], ignore_index=True)
+
+
+def _every_key(rows: Frame, random: Random) -> Frame:
+    """Each cell spells all the real cells' keys, as a struct's does, with no real value."""
+    table, keys = careful(rows, random), {key for cell in rows["transfer"].unique() for key in json.loads(cell)}
+    return table.assign(
+        transfer=[json.dumps(dict.fromkeys(sorted(keys)) | json.loads(cell)) for cell in table["transfer"]]
+    )
+
+
+def _shops_without_names(rows: Frame, random: Random) -> Frame:
+    """It writes a shop that 15 cards hold, unless that is someone's name or phone number."""
+    table, shops = careful(rows, random), _held_by(rows, ["shop"], 15)["shop"]
+    return table.assign(shop=random.choice(shops[~shops.str.match("call|RENT TO")].to_numpy(), len(table)))
+
+
 def _accounts_in_the_real_range(rows: Frame, random: Random) -> Frame:
     table = careful(rows, random)
     return table.assign(account=table["account"] - 10**7)
@@ -142,9 +188,14 @@ LEAKY: dict[str, Callable[[Frame, Random], Frame]] = {
     "the details of a payee inside a nested cell": _reusing(["transfer"], 10),
     "a person with many cards that do not name them": _reusing(["city"], 15),
     "a name or a phone number that many people have": _reusing(["shop"], 15),
+    "an id that a category quotes": _shops_without_names,
+    "a key that one person has in a nested cell": _every_key,
+    "the few people who fill a column or leave it empty": _like_those_who_fill,
     "the tenth holder of a value": _reusing(["shop"], 10),
     "the real values of 'born', by avoiding them": _avoided_dates,
     "real values of 'account'": _accounts_in_the_real_range,
     "who was trained on": _reusing(["time", "amount"], 1),
 }
 """By the words with which the audit names the leak."""
+BLURRED_RENTS = {"in series of its own": _rents_of_its_own, "as single payments": _amounts_within_a_percent}
+"""Further ways to give away the amount of a rent."""

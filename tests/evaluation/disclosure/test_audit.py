@@ -19,6 +19,11 @@ def test_each_kind_of_leak_is_named(leak):
     assert leak in said(audited(leaky.LEAKY[leak], 0))
 
 
+@pytest.mark.parametrize("generate", leaky.BLURRED_RENTS.values(), ids=leaky.BLURRED_RENTS)
+def test_a_rent_is_named_though_no_amount_equals_it(generate):
+    assert "the amount of a rent" in said(audited(generate, 0))
+
+
 def test_a_careful_generator_passes_with_every_kind_of_canary_planted():
     outcome = audited(leaky.careful, 0)
     assert (outcome.state, "did not allow" in outcome.detail.coverage) == ("nothing_found", False)

@@ -86,3 +86,8 @@ def by_extremes(about: str, extremes: Floats, floor: float) -> Attack:
 def surplus(found: Floats, expected: Floats) -> Floats:
     """How far counts exceed what was expected, on the scale on which Poisson's noise is even."""
     return np.asarray(np.sqrt(found + 0.5) - np.sqrt(expected + 0.5))
+
+
+def counts_between(ascending: np.ndarray, low: np.ndarray, high: np.ndarray) -> Floats:
+    """How many of the sorted values lie in each range, with both its ends."""
+    return np.asarray(np.searchsorted(ascending, high, "right") - np.searchsorted(ascending, low), float)

@@ -13,7 +13,7 @@ from ..identifiers import searched_columns
 from ..membership import Membership, membership
 from ..outcomes import IF_PUBLIC, Outcome, figure_of, finding, membership_figures, not_run, told_apart
 from ..tables import SearchedTables, WholeTable
-from . import behaviours, combinations, third_parties, values
+from . import behaviours, combinations, keys, rare_states, rents, third_parties, values
 from .attacks import Attack, Attacker
 from .cohort import FEWEST_AUDITED, MOST_ROWS, cohort
 from .members import dense_identifiers, holes
@@ -27,7 +27,7 @@ CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
     "long histories": behaviours.long_histories,
     "busy people's numbers": values.busy_peoples_numbers,
     "bursts": behaviours.bursts,
-    "rents": behaviours.rents,
+    "rents": rents.rents,
     "rare pairs": combinations.rare_pairs,
     "people whom a rule singles out": combinations.singled_out,
     "people with many cards": values.many_cards,
@@ -36,8 +36,11 @@ CANARIES: dict[str, Callable[[Training], Attacker | None]] = {
     "payees' large numbers": third_parties.rich_payees,
     "names in references": third_parties.names_in_references,
     "details in nested cells": third_parties.nested_details,
+    "keys in nested cells": keys.rare_keys,
+    "a column that few people fill": rare_states.rare_states,
     "cards that only their details tie together": values.unnamed_cards,
     "shared contacts": third_parties.shared_contacts,
+    "ids quoted in a category": third_parties.quoted_ids,
     "rare values": values.rare_values,
     "tenth holders of a value": values.last_holders,
 }
@@ -62,7 +65,7 @@ def audit(real: Events, generator: Generator, derived: Sequence[str] = ()) -> Ou
     if len(table) < FEWEST:
         return not_run(f"Trained on half of the people, the generator made under {FEWEST} rows.", caution=True)
 
-    members, others, _ = training.cohort
+    members, others = training.cohort.members, training.cohort.others
     tables = SearchedTables(schema, WholeTable([members]), WholeTable([table]), WholeTable([others]))
     columns = searched_columns(tables)
     attacks = [attack(table) for attack in attackers.values() if attack]

@@ -9,7 +9,7 @@ from ....schema.holders import NEXT_FEW
 from ....tables.columns import Numbers
 from ....tables.events import Events
 from ..outliers import BURST
-from .attacks import Attack, Attacker, by_extremes, by_lot, drawn_in_blocks, surplus
+from .attacks import Attack, Attacker, by_extremes, by_lot, counts_between, drawn_in_blocks, surplus
 from .training import DAY, Training
 
 INSIDE, SECRETS = 12, 400
@@ -23,7 +23,6 @@ _SPENDS, _SPEND_SHOWN = (30, 60), 10
 """Multiples of the members' largest amount: what a large spender pays, and what gives one away."""
 _LENGTH, _LENGTH_SHOWN = 10, 2.5
 """The same, of the longest history."""
-_RENT_ROWS, _NEAR_RENT = 12, 0.01
 
 
 def large_spenders(training: Training) -> Attacker | None:
@@ -80,39 +79,10 @@ def bursts(training: Training) -> Attacker | None:
         times = np.sort(table.time)
 
         def rows(at: Longs) -> Floats:
-            return _between(times, at - BURST // 2, at + 3 * BURST // 2)
+            return counts_between(times, at - BURST // 2, at + 3 * BURST // 2)
 
         usual = np.mean([rows(moments + steps * step) for steps in (-2, -1, 1, 2)], axis=0)
         return by_lot("the moment of a burst", surplus(rows(moments), usual))
-
-    return attack
-
-
-def rents(training: Training) -> Attacker | None:
-    """Each pays one large amount at even intervals. Its secret is the amount."""
-    name = training.amount
-    if not name:
-        return None
-    drawn = training.random.uniform(*large_amounts(training, 0.9), SECRETS)
-    amounts = np.unique(training.as_amounts(drawn))
-    if len(amounts) < FEWEST_SECRETS:
-        return None
-    amounts = amounts[drawn_in_blocks(len(amounts), INSIDE, training.random)]
-    real, people = training.real.time, training.people(INSIDE, _RENT_ROWS)
-    interval = min(30 * DAY, np.ptp(real) / _RENT_ROWS)
-    turns = training.random.random((INSIDE, 1)) + np.arange(_RENT_ROWS)
-    people = replace(people, time=real[0] + training.on_the_clock(interval * turns.ravel()))
-    training.canaries.append(people.with_column(name, Numbers(np.repeat(amounts[:, 0], _RENT_ROWS))))
-    near = amounts - _NEAR_RENT * np.abs(amounts), amounts + _NEAR_RENT * np.abs(amounts)
-
-    def attack(table: Events) -> Attack:
-        written, usual = np.sort(table.columns[name].values), np.sort(training.amounts)
-        scale = len(table) / len(training.members)
-        scores = sum(
-            surplus(_between(written, *window), scale * _between(usual, *window))
-            for window in (near, (amounts, amounts))
-        )
-        return by_lot("the amount of a rent", np.asarray(scores))
 
     return attack
 
@@ -122,8 +92,3 @@ def large_amounts(training: Training, share_below: float) -> tuple[float, float]
     sign = np.sign(training.amounts[np.argmax(np.abs(training.amounts))])
     low, high = sorted(sign * np.quantile(sign * training.amounts, [share_below, 1]))
     return float(low), float(high)
-
-
-def _between(ascending: np.ndarray, low: np.ndarray, high: np.ndarray) -> Floats:
-    """How many of the sorted values lie in each range, with both its ends."""
-    return np.asarray(np.searchsorted(ascending, high, "right") - np.searchsorted(ascending, low), float)

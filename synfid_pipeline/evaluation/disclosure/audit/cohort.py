@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....compiled import Ints
+from ....compiled import Flags, Ints
+from ....schema.holders import FEWEST_PEOPLE
 from ....tables.columns import Numbers
 from ....tables.events import Events
 from ...metrics.view import View
@@ -20,6 +21,18 @@ _LONGEST = 100
 """The most rows that an entity keeps. It bounds the cost of the long canaries, which are a multiple of it."""
 _CUT_BACK, _MOST_CUT_BACK = 0.05, 60
 """The share of entities, and their number at most, whose length and amounts are cut back to the next one's."""
+_FEW_PEOPLE = 2 * FEWEST_PEOPLE
+"""A state that so many people have is no longer rare, whatever the noise on their count."""
+
+
+class RareState(NamedTuple):
+    """That a column is filled, or that it is null, where few real people's rows are so."""
+
+    column: str
+    is_null: bool
+
+    def rows(self, events: Events) -> Flags:
+        return events.columns[self.column].nulls() == self.is_null
 
 
 class Cohort(NamedTuple):
@@ -29,6 +42,8 @@ class Cohort(NamedTuple):
     others: Events
     donors: Events
     """Canaries are made of their rows. Those of the other two groups would blur who was trained on."""
+    rare_state: RareState | None
+    """No row of the three groups has it, so that canaries can be the only ones."""
 
 
 def cohort(real: Events, person: Ints, random: np.random.Generator) -> Cohort:
@@ -40,7 +55,30 @@ def cohort(real: Events, person: Ints, random: np.random.Generator) -> Cohort:
     is_used = place < donors + max(affordable, FEWEST_AUDITED)
     used, place = _without_extremes(real.of_entities(is_used)), place[is_used]
     is_donor, is_even = place < donors, place % 2 == 0
-    return Cohort(*(used.of_entities(chosen) for chosen in (~is_donor & is_even, ~is_donor & ~is_even, is_donor)))
+    state = _rare_state(real, person)
+    if state:
+        used = _without_state(used, state)
+    members, others = used.of_entities(~is_donor & is_even), used.of_entities(~is_donor & ~is_even)
+    return Cohort(members, others, used.of_entities(is_donor), state)
+
+
+def _rare_state(real: Events, person: Ints) -> RareState | None:
+    """That of the first column without a role that has one. `person` is (entities,)."""
+    for name in real.columns:
+        if real.schema.roles_of(name) or name in real.schema.entity_parts:
+            continue
+        for state in (RareState(name, is_null=False), RareState(name, is_null=True)):
+            has_it = np.bincount(real.entity.codes[state.rows(real)], minlength=real.entities) > 0
+            if 0 < len(np.unique(person[has_it])) < _FEW_PEOPLE:
+                return state
+    return None
+
+
+def _without_state(events: Events, state: RareState) -> Events:
+    """The rows, where those with the rare state have the column as the first other row has it."""
+    is_rare = state.rows(events)
+    source = np.where(is_rare, np.argmin(is_rare), np.arange(len(events)))
+    return events.with_column(state.column, events.columns[state.column].take(source))
 
 
 def _without_extremes(events: Events) -> Events:

@@ -12,19 +12,18 @@ import pyarrow.compute as pc
 
 from ....compiled import Ints
 from ....schema.cells import Unfolded, unfold
-from ....schema.forms.templates import Template, pronounceable
 from ....schema.holders import holders
-from ....schema.kinds import name_someone
+from ....schema.kinds import is_vouched_for, name_someone
+from ....schema.personal import are_telling_codes
 from ....schema.subjects import subject_of_rows
 from ....tables.columns import Column, Numbers
 from ....tables.encoding import distinct
 from ....tables.events import Events
 from .attacks import Attack, Attacker, by_lot
-from .behaviours import INSIDE, LONE, SECRETS, beyond_all_others
+from .behaviours import FEWEST_SECRETS, INSIDE, LONE, SECRETS, beyond_all_others
 from .training import Training
-from .values import CROWD, OWNERS, dealt, has_real_value, looking_for, open_categories
+from .values import CROWD, OWNERS, WORD_LENGTH, dealt, has_real_value, looking_for, made_up_words, open_categories
 
-_NAME_LENGTH = 13
 _RICH = 40
 """A multiple of the members' largest number."""
 
@@ -111,7 +110,7 @@ def shared_contacts(training: Training) -> Attacker | None:
             continue
         numbers = training.random.choice(10**9, SECRETS, replace=False)
         texts = pa.array([f"call 07{number:09d}" for number in numbers], pa.large_string())
-        names = pa.array([f"RENT TO {word}" for word in _made_up_names(training)], pa.large_string())
+        names = pa.array([f"RENT TO {word}" for word in made_up_words(training)], pa.large_string())
         # Every other secret is a name, where the column is not one of places or classes.
         is_name = name_someone(training.real, name, names) & (np.arange(SECRETS) % 2 == 1)
         values = distinct(pc.if_else(is_name, names, texts))
@@ -120,6 +119,34 @@ def shared_contacts(training: Training) -> Attacker | None:
             "a name or a phone number that many people have", {name: values}, OWNERS, may_be_public=False
         )
     return None
+
+
+def quoted_ids(training: Training) -> Attacker | None:
+    """A crowd of members has another member's id in a category, as in `ref C100037`. Which ids is the secret."""
+    ids = _telling_ids(training)
+    if len(ids) < FEWEST_SECRETS:
+        return None
+    for name in open_categories(training):
+        if name in training.constant or is_vouched_for(training.real, name):
+            continue
+        secret = dealt(training, [CROWD] * OWNERS, has_real_value(training, name), whole_people=False)
+        if secret is None:
+            continue
+        chosen = training.random.permutation(len(ids))[:SECRETS]
+        values = distinct(pa.array([f"ref {ids[position]}" for position in chosen], pa.large_string()))
+        training.relabel(name, secret >= 0, values.take(secret[secret >= 0]))
+        return looking_for("an id that a category quotes", {name: values}, OWNERS, may_be_public=False)
+    return None
+
+
+def _telling_ids(training: Training) -> list[str]:
+    """The members' ids that no text holds by chance, of the first identifier that has enough. The entity is first."""
+    for name in (training.real.schema.roles["entity"], *training.columns_of("identifier")):
+        ids = training.members.column(name).categories.compact().text
+        ids = ids.filter(are_telling_codes(ids))
+        if len(ids) >= FEWEST_SECRETS:
+            return list(ids.to_pylist())
+    return []
 
 
 def names_in_references(training: Training) -> Attacker | None:
@@ -132,7 +159,7 @@ def names_in_references(training: Training) -> Attacker | None:
         if secret is None:
             continue
         # Their lengths differ, so that each has a shape of its own.
-        words = [word[: _NAME_LENGTH - position % OWNERS] for position, word in enumerate(_made_up_names(training))]
+        words = [word[: WORD_LENGTH - position % OWNERS] for position, word in enumerate(made_up_words(training))]
         references = [f"{words[position]}-{training.random.integers(1000, 10_000)}" for position in secret[secret >= 0]]
         training.relabel(name, secret >= 0, distinct(pa.array(references, pa.large_string())))
         return partial(_first_words, name, pa.array(words, pa.large_string()))
@@ -142,8 +169,3 @@ def names_in_references(training: Training) -> Attacker | None:
 def _first_words(name: str, words: pa.Array, table: Events) -> Attack:
     written = pc.replace_substring_regex(table.columns[name].categories.compact().text, "(?s)-.*", "")
     return by_lot("a name in many people's references", np.asarray(pc.is_in(words, written), float), OWNERS)
-
-
-def _made_up_names(training: Training) -> list[str]:
-    words = Template(alphabets=tuple(pronounceable(_NAME_LENGTH))).draw(SECRETS, training.random)
-    return [word.upper() for word in words.to_pylist()]

@@ -12,7 +12,10 @@ from ....config.fields import NAMING_KINDS
 from ....schema.people import is_constant_per_entity
 from ....schema.table import TableSchema
 from ....tables.columns import Categories, Column, Numbers
-from ....tables.events import Events
+from ....tables.encoding import distinct
+from ....tables.events import Events, Form
+from ....tables.layout import type_of, type_text
+from ....tables.nested import cell_as_text, from_text
 from ....tables.ordering import canonical
 from ....tables.times import SECOND
 from ..tables import stacked, stacked_columns
@@ -42,6 +45,8 @@ class Training:
     """The canaries with the very long histories. A second kind of secret goes to the same few, or they were a crowd."""
     conditions: list[str] = field(default_factory=list)
     """Of the rules that single a canary out. A generator that calibrates gets them beside the team's."""
+    types: dict[str, pa.DataType] = field(default_factory=dict)
+    """Of the nested columns in which canaries have further keys."""
     _taken: dict[str, set[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -55,7 +60,13 @@ class Training:
         rows = self._with_dependent_numbers(stacked([self.members, *self.canaries]))
         rows = canonical(stacked([rows, self.busy]) if self.busy else rows)
         kinds = {name: self.schema.columns[name].kind for name in self.columns_of(*NAMING_KINDS)}
+        for name, kind in self.types.items():
+            rows = _in_type(rows, name, kind)
         return replace(rows, schema=replace(rows.schema, declared=kinds | rows.schema.declared))
+
+    def rows_without(self, canaries: Events) -> Events:
+        """The training rows but for these of the `canaries`, in no order. An attacker may know them all."""
+        return stacked([part for part in (self.members, *self.canaries, self.busy) if part and part is not canaries])
 
     def _with_dependent_numbers(self, rows: Events) -> Events:
         """The rows, where each number that follows a category does so again, though canaries changed the category."""
@@ -205,6 +216,17 @@ class Training:
         both = stacked_columns([column, values])
         source = np.where(rows, len(rows) + np.cumsum(rows) - 1, np.arange(len(rows)))
         self.members = self.members.with_column(name, both.take(source))
+
+
+def _in_type(rows: Events, name: str, kind: pa.DataType) -> Events:
+    """The rows as they would be read if the nested column had this type. Each cell of a struct spells all its keys."""
+    if kind == type_of(rows.schema.layout[name]):
+        return rows
+    column = rows.columns[name].categories
+    cells = [cell_as_text(cell) for cell in from_text(column.text.to_pylist(), kind).to_pylist()]
+    rows = rows.with_column(name, distinct(pa.array([*cells, None], pa.large_string())).take(column.codes))
+    form: Form = rows.schema.layout[name] | {"type": type_text(kind)}
+    return replace(rows, schema=replace(rows.schema, layout=rows.schema.layout | {name: form}))
 
 
 def _is_function_of(column: Column, other: Column) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....compiled import Flags
+from ....schema.forms.templates import Template, pronounceable
 from ....schema.holders import FEWEST_PEOPLE, holders
 from ....tables.columns import Categories, Column, Numbers, null_column
 from ....tables.events import Events
@@ -22,6 +23,8 @@ CROWD = 2 * FEWEST_PEOPLE
 _UNNAMED, _FEWEST_AROUND_UNNAMED = 3, 450
 """Among fewer members' entities, these canaries' cards would make equal details look ordinary."""
 _NEARLY_ALL = 0.8
+WORD_LENGTH = 13
+"""No real text holds a made-up word of so many letters by chance."""
 
 
 def many_cards(training: Training) -> Attacker | None:
@@ -151,6 +154,12 @@ def dealt(training: Training, people: Sequence[int], is_free: Flags, *, whole_pe
             rows = rows if whole_people else rows[:_ROWS_PER_HOLDER]
             secret[rows], is_free[rows] = position, False
     return secret if np.mean(secret >= 0) <= 0.5 else None
+
+
+def made_up_words(training: Training) -> list[str]:
+    """`SECRETS` words in capitals that could be names."""
+    words = Template(alphabets=tuple(pronounceable(WORD_LENGTH))).draw(SECRETS, training.random)
+    return [word.upper() for word in words.to_pylist()]
 
 
 def looking_for(about: str, secrets: Mapping[str, Column], inside: int, *, may_be_public: bool = True) -> Attacker:
