@@ -117,13 +117,15 @@ def split_groups(time: Longs, starts: Longs, codes: Ints, levels: int) -> tuple[
     Returns:
         The fields of a `Grouping`: time, opens_group, order and positions.
     """
-    # A code's slot is one above it, so that null has the slot 0.
+    # A code's slot is one above it, so that null has the slot 0. Each slot's rows are counted one place further
+    # right, so that the running sum gives the position at which the slot starts.
     next_position = np.zeros(levels + 2, np.int32)
     last_group = np.full(levels + 1, -1, np.int32)
     for i in range(len(codes)):
         next_position[at(codes[i] + 2)] += 1
     for level in range(1, len(next_position)):
         next_position[level] += next_position[level - 1]
+    # Deal the rows out to their slots. A slot's first row from each group opens a new part.
     sorted_time, opens_group = np.empty(len(codes), np.int64), np.empty(len(codes), np.bool_)
     order, positions = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
     for group in range(len(starts) - 1):

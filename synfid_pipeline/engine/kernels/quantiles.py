@@ -43,6 +43,7 @@ def rank(values: Floats, group_start: Ints) -> Ranked:
 
 def _argsort(values: Floats) -> Longs:
     """`np.argsort`, by way of a plain sort, which is several times as fast."""
+    # Each key is a value whose lowest bits are replaced by its row, so the sorted keys give the order.
     row_mask = 2 ** len(values).bit_length() - 1
     order = _sort_keys(values, row_mask)
     order.sort()
@@ -74,7 +75,7 @@ def _rank_within_groups(values: Floats, ascending: Longs, group_start: Ints) -> 
         row = at(ascending[i])
         start = at(group_start[row])
         ranked_so_far[start] += 1
-        rank = group_start[row] + ranked_so_far[start]
+        rank = group_start[row] + ranked_so_far[start]  # So groups have ranges of ranks that do not overlap.
         ranks[row] = rank if values[row] == values[row] else 0
         by_rank[at(rank)] = values[row]
     return ranks, by_rank
@@ -99,45 +100,85 @@ def _bits_below(word: np.uint64, n: _Integer) -> np.uint64:
 
 
 @helper
+def _lowest_bit(word: np.uint64, word_index: _Integer) -> _Integer:
+    """The number, within its whole layer, of the word's lowest set bit."""
+    return (word_index << 6) + np.int64(trailing_zeros(word))
+
+
+@helper
+def _highest_bit(word: np.uint64, word_index: _Integer) -> _Integer:
+    """The number, within its whole layer, of the word's highest set bit."""
+    return (word_index << 6) + 63 - np.int64(leading_zeros(word))
+
+
+@helper
 def _next_rank(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> _Integer:
-    """The smallest rank in the set that is above `rank`. There must be one."""
-    i = rank >> 6  # i, j and k are words of the fine, middle and coarse layers.
-    word = _bits_above(fine[at(i)], rank)
+    """The smallest rank in the set that is above `rank`. There must be one.
+
+    The search climbs the layers until a word has a bit further on, and then follows the lowest bits back down.
+    """
+    fine_index = rank >> 6
+    word = _bits_above(fine[at(fine_index)], rank)
     if not word:
-        j = i >> 6
-        word = _bits_above(middle[at(j)], i)
+        middle_index = fine_index >> 6
+        word = _bits_above(middle[at(middle_index)], fine_index)
         if not word:
-            k = j >> 6
-            word = _bits_above(coarse[at(k)], j)
+            coarse_index = middle_index >> 6
+            word = _bits_above(coarse[at(coarse_index)], middle_index)
             while not word:
-                k += 1
-                word = coarse[at(k)]
-            j = (k << 6) + np.int64(trailing_zeros(word))
-            word = middle[at(j)]
-        i = (j << 6) + np.int64(trailing_zeros(word))
-        word = fine[at(i)]
-    return (i << 6) + np.int64(trailing_zeros(word))
+                coarse_index += 1
+                word = coarse[at(coarse_index)]
+            middle_index = _lowest_bit(word, coarse_index)
+            word = middle[at(middle_index)]
+        fine_index = _lowest_bit(word, middle_index)
+        word = fine[at(fine_index)]
+    return _lowest_bit(word, fine_index)
 
 
 @helper
 def _previous_rank(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> _Integer:
-    """The largest rank in the set that is below `rank`. There must be one."""
-    i = rank >> 6
-    word = _bits_below(fine[at(i)], rank)
+    """The largest rank in the set that is below `rank`. There must be one.
+
+    The search climbs the layers until a word has an earlier bit, and then follows the highest bits back down.
+    """
+    fine_index = rank >> 6
+    word = _bits_below(fine[at(fine_index)], rank)
     if not word:
-        j = i >> 6
-        word = _bits_below(middle[at(j)], i)
+        middle_index = fine_index >> 6
+        word = _bits_below(middle[at(middle_index)], fine_index)
         if not word:
-            k = j >> 6
-            word = _bits_below(coarse[at(k)], j)
+            coarse_index = middle_index >> 6
+            word = _bits_below(coarse[at(coarse_index)], middle_index)
             while not word:
-                k -= 1
-                word = coarse[at(k)]
-            j = (k << 6) + 63 - np.int64(leading_zeros(word))
-            word = middle[at(j)]
-        i = (j << 6) + 63 - np.int64(leading_zeros(word))
-        word = fine[at(i)]
-    return (i << 6) + 63 - np.int64(leading_zeros(word))
+                coarse_index -= 1
+                word = coarse[at(coarse_index)]
+            middle_index = _highest_bit(word, coarse_index)
+            word = middle[at(middle_index)]
+        fine_index = _highest_bit(word, middle_index)
+        word = fine[at(fine_index)]
+    return _highest_bit(word, fine_index)
+
+
+@helper
+def _contains(fine: _Layer, rank: _Integer) -> bool:
+    return bool(fine[at(rank >> 6)] & _bit(rank))
+
+
+@helper
+def _insert(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> None:
+    """Put a rank in the set. Each layer has one bit for 64 of the layer below."""
+    fine[at(rank >> 6)] |= _bit(rank)
+    middle[at(rank >> 12)] |= _bit(rank >> 6)
+    coarse[at(rank >> 18)] |= _bit(rank >> 12)
+
+
+@helper
+def _remove(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer) -> None:
+    """Take a rank out of the set, which must hold it."""
+    fine[at(rank >> 6)] ^= _bit(rank)
+    # A coarser bit is cleared if the word below it is now empty. The product saves a branch.
+    middle[at(rank >> 12)] ^= _bit(rank >> 6) * np.uint64(fine[at(rank >> 6)] == 0)
+    coarse[at(rank >> 18)] ^= _bit(rank >> 12) * np.uint64(middle[at(rank >> 12)] == 0)
 
 
 @kernel
@@ -157,32 +198,28 @@ def quantile(ranks: Ints, by_rank: Floats, lower: Ints, upper: Ints, level: floa
     left = right = count = 0  # The set holds the `count` ranks at the positions [left, right).
     cursor = up_to_cursor = np.int64(0)  # A rank, and how many in the set are at most that.
     for i in range(len(lower)):
+        # Slide the window: rows enter on the right, and leave on the left. The rank 0 is a null.
         while right < upper[i]:
             rank = np.int64(ranks[at(right)])
             right += 1
             if rank:
-                fine[at(rank >> 6)] |= _bit(rank)
-                middle[at(rank >> 12)] |= _bit(rank >> 6)
-                coarse[at(rank >> 18)] |= _bit(rank >> 12)
+                _insert(fine, middle, coarse, rank)
                 count += 1
                 up_to_cursor += rank <= cursor
         while left < lower[i]:
             rank = np.int64(ranks[at(left)])
             left += 1
             if rank:
-                # A coarser bit is cleared if the word below it is now empty. The product saves a branch.
-                fine[at(rank >> 6)] ^= _bit(rank)
-                middle[at(rank >> 12)] ^= _bit(rank >> 6) * np.uint64(fine[at(rank >> 6)] == 0)
-                coarse[at(rank >> 18)] ^= _bit(rank >> 12) * np.uint64(middle[at(rank >> 12)] == 0)
+                _remove(fine, middle, coarse, rank)
                 count -= 1
                 up_to_cursor -= rank <= cursor
         if count == 0:
             result[i] = np.nan
             continue
-        # The quantile lies between the `wanted`-th smallest value and the next.
+        # The quantile lies between the `wanted`-th smallest value and the next. The cursor steps to the former.
         index = level * (count - 1)
         wanted = int(index) + 1
-        if up_to_cursor and not fine[at(cursor >> 6)] & _bit(cursor):  # The cursor's row has left.
+        if up_to_cursor and not _contains(fine, cursor):  # The cursor's row has left.
             cursor = _previous_rank(fine, middle, coarse, cursor)
         while up_to_cursor < wanted:
             cursor = _next_rank(fine, middle, coarse, cursor)

@@ -2,6 +2,16 @@
 
 `values` and `codes` are (positions,). `lower`, `upper` and each result are (windows,): window i holds the positions
 `[lower[i], upper[i])`, and neither edge ever moves back. All skip nulls, and `x == x` asks whether x is not null.
+
+Sums, extremes and deviations use the two-stacks algorithm. It never subtracts a row that leaves, so that row leaves no
+rounding error behind. Each window is cut at a *pivot*, and its two parts are combined:
+
+    lower ....... early part ....... pivot ....... late part ....... upper
+      stored in `suffix[pivot - lower]`       running totals, up to `reached`
+
+A new pivot is set, at the upper edge, only when the lower edge reaches the last. So each row is added twice. An entity
+always starts with a pivot of its own, so not even the rounding of its sums depends on the entity before it. Suffixes
+are held by their distance from the pivot, which keeps them in the cache.
 """
 
 import numpy as np
@@ -29,6 +39,7 @@ def count_present(values: Floats, lower: Ints, upper: Ints) -> Floats:
 
 def count_distinct(codes: Ints, levels: int, lower: Ints, upper: Ints) -> Floats:
     """The number of distinct codes in each window. They are below `levels`, and -1 is null."""
+    # For each position: the first window that holds it, and the first that no longer does.
     enters, leaves = _first_window_past(upper, len(codes)), _first_window_past(lower, len(codes))
     return _count_first_sightings(codes, levels, enters, leaves, len(lower))
 
@@ -39,6 +50,7 @@ def _first_window_past(edges: Ints, positions: int) -> Ints:
     windows = np.zeros(positions + 1, np.int32)
     for i in range(len(edges)):
         windows[at(edges[i])] = i + 1
+    # Each entry now counts the windows up to the last with that edge. A running maximum fills those between.
     latest = 0
     for position in range(len(windows)):
         latest = max(latest, windows[position])
@@ -68,17 +80,6 @@ def _count_first_sightings(codes: Ints, levels: int, enters: Ints, leaves: Ints,
     return result
 
 
-# Sums, extremes and deviations use the two-stacks algorithm. It never subtracts a row that leaves, so that row leaves
-# no rounding error behind. Each window is cut at a pivot:
-#
-#     lower ........ pivot ........ upper
-#       `suffix[pivot - lower]`   running totals, up to `reached`
-#
-# A new pivot is set only when the lower edge reaches the last, so each row is added twice. An entity always starts
-# with a pivot of its own, so not even the rounding of its sums depends on the entity before it.
-# Suffixes are held by their distance from the pivot, which keeps them in the cache.
-
-
 @helper
 def _two_sum(high: float, low: float, value: float) -> tuple[float, float]:
     """Add a value to the total `high + low`, where `low` gathers the rounding errors of `high` (Knuth's TwoSum)."""
@@ -89,13 +90,13 @@ def _two_sum(high: float, low: float, value: float) -> tuple[float, float]:
 
 @kernel
 def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
-    """The sum of each window; 0 for an empty one."""
+    """The sum of each window, by two stacks; 0 for an empty one."""
     result = np.empty(len(lower))
     suffix = np.empty((len(values) + 1, 3))  # (distance from the pivot, [high, low, size])
     pivot, reached = -1, 0
     high = low = size = 0.0  # The sum in two floats, and the sum of absolute values.
     for i in range(len(lower)):
-        if lower[i] >= pivot:
+        if lower[i] >= pivot:  # Set a new pivot, and store the result for each suffix of this window.
             pivot = reached = upper[i]
             high = low = size = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):
@@ -106,7 +107,7 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
                 suffix[distance, 0], suffix[distance, 1], suffix[distance, 2] = high, low, size
             high = low = size = 0.0
             suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
-        while reached < upper[i]:
+        while reached < upper[i]:  # The late part grows to the window's upper edge.
             value = values[at(reached)] if values[at(reached)] == values[at(reached)] else 0.0
             high, low = _two_sum(high, low, value)
             size += abs(value)
@@ -121,19 +122,19 @@ def total(values: Floats, lower: Ints, upper: Ints) -> Floats:
 
 @kernel
 def extreme(values: Floats, lower: Ints, upper: Ints, sign: float) -> Floats:
-    """The maximum of each window, or its minimum for a sign of -1; null for an empty one."""
+    """The maximum of each window, or its minimum for a sign of -1, by two stacks; null for an empty one."""
     result = np.empty(len(lower))
     suffix = np.empty(len(values) + 1)
     pivot, reached, best = -1, 0, -np.inf
     for i in range(len(lower)):
-        if lower[i] >= pivot:
+        if lower[i] >= pivot:  # Set a new pivot, and store the result for each suffix of this window.
             pivot = reached = upper[i]
             best = suffix[0] = -np.inf
             for j in range(pivot - 1, lower[i] - 1, -1):
                 value = sign * values[at(j)]
                 best = suffix[at(pivot - j)] = value if value > best else best
             best = -np.inf
-        while reached < upper[i]:
+        while reached < upper[i]:  # The late part grows to the window's upper edge.
             value = sign * values[at(reached)]
             best = value if value > best else best
             reached += 1
@@ -157,13 +158,13 @@ def _observe(count: float, origin: float, sums: float, squares: float, value: fl
 
 @kernel
 def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
-    """The sample standard deviation of each window; null for fewer than two values."""
+    """The sample standard deviation of each window, by two stacks; null for fewer than two values."""
     result = np.empty(len(lower))
     suffix = np.empty((len(values) + 1, 3))  # (distance from the pivot, [count, sums, squares])
     pivot, reached = -1, 0
     count = origin = sums = squares = early_origin = 0.0
     for i in range(len(lower)):
-        if lower[i] >= pivot:
+        if lower[i] >= pivot:  # Set a new pivot, and store the result for each suffix of this window.
             pivot = reached = upper[i]
             count = origin = sums = squares = 0.0
             for j in range(pivot - 1, lower[i] - 1, -1):
@@ -173,7 +174,7 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
             early_origin = origin
             count = origin = sums = squares = 0.0
             suffix[0, 0] = suffix[0, 1] = suffix[0, 2] = 0.0
-        while reached < upper[i]:
+        while reached < upper[i]:  # The late part grows to the window's upper edge.
             count, origin, sums, squares = _observe(count, origin, sums, squares, values[at(reached)])
             reached += 1
         distance = at(pivot - lower[i])
@@ -182,6 +183,7 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
         step = origin - early_origin if (early_count > 0) & (count > 0) else 0.0
         all_sums = early_sums + sums + count * step
         all_squares = early_squares + squares + step * (2 * sums + count * step)
+        # The variance is (n * sum of squares - sum ** 2) / (n * (n - 1)), from whatever origin.
         n = early_count + count
         spread = max(0.0, n * all_squares - all_sums * all_sums)
         result[i] = np.sqrt(spread / (n * (n - 1))) if n > 1 else np.nan
@@ -191,7 +193,7 @@ def deviation(values: Floats, lower: Ints, upper: Ints) -> Floats:
 @kernel
 def last_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
     """The last position in each window whose value is not null, or -1."""
-    last_before = np.empty(len(values) + 1, np.int32)
+    last_before = np.empty(len(values) + 1, np.int32)  # For each edge, the last such position before it.
     last_before[0] = last = -1
     for i in range(len(values)):
         last = i if values[i] == values[i] else last
@@ -206,7 +208,7 @@ def last_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
 @kernel
 def first_within(values: Floats, lower: Ints, upper: Ints) -> Ints:
     """The first position in each window whose value is not null, or -1."""
-    first_from = np.empty(len(values) + 1, np.int32)
+    first_from = np.empty(len(values) + 1, np.int32)  # For each edge, the first such position from it on.
     first_from[len(values)] = first = len(values)
     for i in range(len(values) - 1, -1, -1):
         first = i if values[at(i)] == values[at(i)] else first

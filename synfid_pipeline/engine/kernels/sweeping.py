@@ -52,12 +52,8 @@ def sweep(table: TableCache, key: GroupKey, nodes: Sequence[Node], visit: Callab
     reused = _reused(nodes)
 
     null_keys = int(ours.starts[1])
-    first_group = 0 if null_keys else 1
-    starts = ours.starts[first_group:]
-    cuts = np.unique([*np.searchsorted(starts, np.arange(0, len(ours.order), BLOCK_ROWS)), len(starts) - 1])
-    group_ranges = [slice(first, end) for first, end in pairwise(cuts)]
-    # The largest go first, so that no thread is left alone with one at the end.
-    group_ranges.sort(key=lambda groups: starts[groups.stop] - starts[groups.start], reverse=True)
+    first_group = 0 if null_keys else 1  # The group of null keys is skipped if it is empty.
+    group_ranges = _block_ranges(ours.starts[first_group:])
 
     def block_of(rows: _SortedRows, groups: slice) -> Block:
         bounds = rows.starts[first_group + groups.start : first_group + groups.stop + 1]
@@ -73,6 +69,15 @@ def sweep(table: TableCache, key: GroupKey, nodes: Sequence[Node], visit: Callab
             visit(block, groups)
 
     in_parallel(visit_groups, group_ranges, rows=len(ours.order))
+
+
+def _block_ranges(starts: Longs) -> list[slice]:
+    """Ranges of groups with about `BLOCK_ROWS` rows each. `starts` is (groups + 1,), and ends with the rows' number."""
+    groups, rows = len(starts) - 1, starts[-1]
+    first_groups = np.searchsorted(starts, np.arange(0, rows, BLOCK_ROWS))
+    ranges = [slice(first, end) for first, end in pairwise(np.unique([*first_groups, groups]))]
+    # The largest go first, so that no thread is left alone with one at the end.
+    return sorted(ranges, key=lambda block: starts[block.stop] - starts[block.start], reverse=True)
 
 
 def whole_columns(table: TableCache, nodes: Sequence[Node]) -> list[Column]:
@@ -186,6 +191,7 @@ def _sort_by_key(key_columns: Sequence[Categories], rows: int) -> _SortedRows:
 
 def _sort_partners(ours: Sequence[Categories], theirs: Sequence[Column]) -> _SortedRows:
     """The rows, each in that group of the key `ours` which its values of the key `theirs` name."""
+    # A key of several columns is paired up one column at a time, on both sides alike.
     our_groups = ours[0]
     named_groups = _in_levels_of(our_groups, theirs[0].categories)
     for our_column, their_column in zip(ours[1:], theirs[1:], strict=True):
