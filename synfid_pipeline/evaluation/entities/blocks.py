@@ -113,7 +113,7 @@ def _draw_sizes(pool: Longs, rows: int, rng: np.random.Generator) -> Longs:
 
 
 def _entity_codes(time: Longs, label: Categories | None, sizes: SizeDistribution, seed: int, mode: BlockMode) -> Ints:
-    """An entity for each row of a table in canonical order, numbered class by class."""
+    """(rows,): an entity for each row of a table in canonical order. Each class is cut into blocks of real sizes."""
     codes = np.empty(len(time), np.int32)
     entities = 0
     for name, rows in _rows_by_class(label, len(time)).items():

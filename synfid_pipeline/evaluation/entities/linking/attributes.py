@@ -76,14 +76,17 @@ class SuccessivePairs(NamedTuple):
         """The pairs in a table with ids. If they must be thinned, large entities lose most."""
         entity = real.entity.codes
         by_entity = np.argsort(entity, kind="stable")
-        starts = np.flatnonzero(entity[by_entity[1:]] == entity[by_entity[:-1]])
-        if len(starts) > _MOST_PAIRS:
-            cumulative = np.cumsum(1 / np.sqrt(real.sizes[entity[by_entity[starts]]]))
-            evenly_spaced = np.linspace(0, cumulative[-1], _MOST_PAIRS)
-            starts = starts[np.unique(np.searchsorted(cumulative, evenly_spaced))]
-        rows, positions = np.unique(np.append(by_entity[starts], by_entity[starts + 1]), return_inverse=True)
-        earlier, later = np.split(positions, 2)
-        return cls(real.with_ids(None).take(rows), earlier, later)
+        is_pair = entity[by_entity[:-1]] == entity[by_entity[1:]]
+        earlier, later = by_entity[:-1][is_pair], by_entity[1:][is_pair]
+        if len(earlier) > _MOST_PAIRS:
+            # A systematic sample, in which a pair weighs 1 over the root of its entity's size.
+            cumulative_weight = np.cumsum(1 / np.sqrt(real.sizes[entity[earlier]]))
+            evenly_spaced = np.linspace(0, cumulative_weight[-1], _MOST_PAIRS)
+            kept = np.unique(np.searchsorted(cumulative_weight, evenly_spaced))
+            earlier, later = earlier[kept], later[kept]
+        # Keep only the rows that are in a pair, and point into those.
+        rows = np.union1d(earlier, later)
+        return cls(real.with_ids(None).take(rows), np.searchsorted(rows, earlier), np.searchsorted(rows, later))
 
     def agreement(self, attribute: Attribute) -> float:
         """Cohen's kappa: 0 if a pair's rows have the same value as often as by chance, and 1 if they always do."""
@@ -141,6 +144,7 @@ def keys_and_quantities(
         role_priority = _ROLE_PRIORITY if roles else 0.0
         is_number = real.schema.kinds[name] != "category" and name not in identifiers
         if is_number and _has_many_values(attribute, pairs.rows):
+            # An age in days changes from row to row, but the day from which it counts does not.
             origin = Attribute("origin", name)
             if pairs.mean_step(origin) < _ORIGIN_STEP_RATIO * pairs.mean_step(attribute):
                 attribute = origin
@@ -149,9 +153,9 @@ def keys_and_quantities(
             # A quantity is a key too only if its exact values recur.
             role_priority = 0.0
         key_priorities[attribute] = pairs.agreement(attribute) + role_priority + ("label" in roles)
-    return _best(key_priorities, _LEAST_KEY_PRIORITY, _MOST_KEYS), _best(
-        quantity_priorities, _LEAST_QUANTITY_PRIORITY, _MOST_QUANTITIES
-    )
+    keys = _best(key_priorities, _LEAST_KEY_PRIORITY, _MOST_KEYS)
+    quantities = _best(quantity_priorities, _LEAST_QUANTITY_PRIORITY, _MOST_QUANTITIES)
+    return keys, quantities
 
 
 def _has_many_values(attribute: Attribute, events: Events) -> bool:

@@ -25,12 +25,13 @@ int64 = cast(Callable[[Any], int], np.int64)
 def rough_log2(value: float) -> float:
     """Exact at powers of two and straight between them: a float's bits, read as an integer, are its scaled log."""
     bits: Any = np.float32(value).view(np.int32)
+    # The exponent lies above 23 bits of fraction, and is stored with 127 added.
     return float(np.float32(bits) * np.float32(2.0**-23) - np.float32(127))
 
 
 @helper
 def rough_exp(value: float) -> float:
-    """Within 6% of exp(value), by the same reading in reverse."""
+    """Within 6% of exp(value): the float whose bits are its scaled log. It is the reverse of `rough_log2`."""
     bits: Any = np.int32((max(value, _LOWEST_EXPONENT) * np.log2(np.e) + 127) * 2.0**23)
     return float(bits.view(np.float32))
 
@@ -70,6 +71,7 @@ def share_bin(part: float, whole: float) -> int:
         return 0
     if part >= whole:
         return 7
+    # Just under 6, so that a share which rounds to 1 stays in bin 6.
     return 1 + int(5.999 * np.sqrt(np.float32(part) / np.float32(whole)))
 
 
@@ -119,6 +121,12 @@ def spend_bin(spend: float) -> int:
 def progress_bin(row: int, rows: int) -> int:
     """0 to 31: how far a row is through a table of `rows`, finer near both ends."""
     return centred_bin(rough_log2(row + 1) - rough_log2(rows - row), 1.5, 32)
+
+
+@helper
+def with_flag(binned: int, flag: bool) -> int:
+    """A bin and a flag as one bin, of twice as many. So a feature can have more than two variables."""
+    return binned * 2 + flag
 
 
 @helper

@@ -36,15 +36,16 @@ _SPLITMIX_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 def most_candidates(keys: int, urn_draws: int) -> int:
     """The most that `generate_candidates` can list for one row."""
     of_recent_rows = _RECENT_ROWS * (1 + int(np.log(_FARTHEST_BACK)))
-    holders = keys * (2 + _UNUSUAL_SLOTS)
-    return 2 + of_recent_rows + holders + urn_draws
+    holders = keys * (2 + _UNUSUAL_SLOTS)  # Each value's last and main holder, and those in the slots searched.
+    return 2 + of_recent_rows + holders + urn_draws  # With the true entity, and one for rounding.
 
 
 @helper
 def uniform(counters: Counters) -> float:
     """The sampler's next random number in [0, 1), by SplitMix64."""
     counters.random_state += _SPLITMIX_INCREMENT
-    return float(int64(mix(counters.random_state) >> np.uint64(11)) * 2.0**-53)
+    top_53_bits = int64(mix(counters.random_state) >> np.uint64(11))  # As many as a float holds.
+    return float(top_53_bits * 2.0**-53)
 
 
 @helper
@@ -91,7 +92,7 @@ def _add_candidate(
     candidates: Candidates, count: int, row: int, entity: int, latest: Latest, search_chance: float
 ) -> int:
     """Add an entity to a row's `count` candidates, unless it is among them. Returns their new number."""
-    if latest.candidate_for == row + 1:
+    if latest.candidate_for == row + 1:  # Rows count from 1 here, since 0 means never.
         return count
     latest.candidate_for = row + 1
     candidates[count].entity, candidates[count].search_chance = entity, search_chance
@@ -134,6 +135,7 @@ def _add_holders(table: EncodedRows, state: SamplerState, row: int, candidates: 
             count = _add_candidate(candidates, count, row, entity, state.latest[at(entity)], 1.0)
         if value.holders == 1 or value.slots > _MOST_SLOTS_SEARCHED:
             continue
+        # Read a run of the value's hash table, from a random slot and wrapping round. A slot holds its entity plus 1.
         searches_all = value.slots <= searched
         first = int(uniform(counters) * value.slots)
         for slot in range(first, first + min(searched, value.slots)):
@@ -152,12 +154,14 @@ def inclusion_probability(table: EncodedRows, state: SamplerState, row: int, ent
     counters, latest = state.counters[0], state.latest[entity]
     missed = 1.0  # The chance that every search so far has missed it.
 
+    # The search among the entities of recent rows.
     back = row - latest.row
     if back <= _RECENT_ROWS:
         return 1.0
     if back <= _FARTHEST_BACK and table.rows[row].time - latest.time <= DAY:
         missed = 1 - _RECENT_ROWS / (back - 0.5)
 
+    # The searches among the holders of each of the row's values.
     searched = _UNUSUAL_SLOTS if counters.unusual else _SLOTS
     for key in range(table.keys.shape[1]):
         code = table.keys[row, key].value
@@ -231,6 +235,7 @@ def _score_candidates(
         features = write_prefilter_cells(table, state, row, candidate.entity, choice_sets.cells, scratch) - scratch
         segment = existing_entity_segment(table.rows[row], latest)
 
+        # The log of its prior weight: the rows that it has left, over its chance of having become a candidate.
         rows_left = max(latest.rows_left, 1)
         rough_chance = min(1.0, candidate.search_chance + settings.urn_draws * rows_left / (counters.tickets + 1))
         offset = rough_log2(rows_left / rough_chance) * np.log(2)

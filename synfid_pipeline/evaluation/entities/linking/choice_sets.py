@@ -118,6 +118,7 @@ def add_templates(
     Together, a class's options have the prior weight of the templates that it has left.
     """
     counters, real_entity = state.counters[0], settings.real_entity[row]
+    segment = TEMPLATE_SEGMENT + table.rows[row].rare
     per_class = max(1, settings.template_options // len(pools.size_classes))
     for index in range(len(pools.size_classes)):
         size_class = pools.size_classes[index]
@@ -132,19 +133,14 @@ def add_templates(
         elif pools.template_pool[real_entity].size_class == index:  # The true template must be among the options.
             first = pools.template_pool[real_entity].place - size_class.start
 
+        # A systematic sample of the class's available templates, from `first` on and wrapping round.
         for draw in range(count):
             place = (first + draw * size_class.available // count) % size_class.available
             template = int64(pools.template_pool[size_class.start + place].template)
             end = write_template_cells(table, state, templates, row, template, choice_sets.cells, counters.cells)
+            # A real row that is linked anew would be flattered by its own entity's template.
             is_barred = not settings.training and settings.template_source[template] == real_entity
-            _add_option(
-                choice_sets,
-                counters,
-                template,
-                TEMPLATE_SEGMENT + table.rows[row].rare,
-                _NEVER if is_barred else offset,
-                end,
-            )
+            _add_option(choice_sets, counters, template, segment, _NEVER if is_barred else offset, end)
 
 
 @helper

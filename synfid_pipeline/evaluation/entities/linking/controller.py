@@ -33,7 +33,7 @@ _MOST_TOLERANCE = 0.3
 _DEAD_BAND_STANDARD_ERRORS = 0.5
 """A count within so many standard errors of its setpoint, as a Poisson count, is left alone."""
 
-_RARE_BIT = 2
+_COMMON_BIT, _RARE_BIT = 1, 2
 """In an entity's `classes`."""
 
 
@@ -77,6 +77,7 @@ def update_corrections(controls: Controls, setpoints: Floats, reached: Longs, ro
         setpoints: (checkpoint, milestone), the real counts per row of the real table, at even steps through it.
         reached: (milestone,), the counts so far.
     """
+    # The expected counts are interpolated between the checkpoints on either side of the row.
     position = row * (len(setpoints) - 1) / rows
     checkpoint = int(position)
     scale = float(rows)
@@ -124,4 +125,5 @@ def count_milestones(reached: Longs, this_row: RowRecord, rows: int, classes: in
 @helper
 def _has_only_other_class(classes: int, this_row: RowRecord) -> bool:
     """Whether an entity has had only common rows and this one is rare, or the reverse."""
-    return bool(classes == _RARE_BIT >> this_row.rare)
+    other_class = _COMMON_BIT if this_row.rare else _RARE_BIT
+    return bool(classes == other_class)

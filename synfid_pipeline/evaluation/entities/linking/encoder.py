@@ -194,9 +194,9 @@ def _on_unit_sphere(events: Events) -> tuple[Floats, Floats, Floats]:
 
 def _rarity_bins(counts: Longs) -> Longs:
     """(value,): how rare each is on a log scale, given its rows. With the named values, the bins number 32."""
-    return np.asarray(
-        np.minimum(31 - _NAMED_VALUES, _RARITY_BINS_PER_HALVING * np.log2(counts.sum() / counts)), np.int64
-    )
+    halvings = np.log2(counts.sum() / counts)
+    last_bin = 31 - _NAMED_VALUES
+    return np.asarray(np.minimum(last_bin, _RARITY_BINS_PER_HALVING * halvings), np.int64)
 
 
 def _commonest(counts: Longs, hashes: Hashes) -> Hashes:
@@ -222,6 +222,7 @@ def _normal_scores(numbers: Floats, quantiles: Floats) -> Floats:
         numbers: (row,)
         quantiles: (score on the grid,), the real numbers that have those scores.
     """
+    # A common number spans several points of the grid, and gets their mean score.
     distinct, tie = np.unique(quantiles, return_inverse=True)
     mean_scores = np.bincount(tie, _SCORE_GRID) / np.bincount(tie)
     return np.where(np.isnan(numbers), np.nan, np.interp(numbers, distinct, mean_scores))

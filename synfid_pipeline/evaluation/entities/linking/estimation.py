@@ -156,7 +156,9 @@ def _recording_chances(sizes: Longs, rare_rows: np.ndarray) -> Floats:
     Returns:
         (entity + 1, 2): for a common row and for a rare one. The last line is for all entities' first rows.
     """
-    priority = np.append(sizes, 1)[:, None] ** -0.5 * [1, _RARE_PRIORITY]
+    # `priority` and `rows` have the result's shape. The chances are in proportion to the priorities.
+    by_size = np.append(sizes, 1) ** -0.5
+    priority = np.outer(by_size, [1, _RARE_PRIORITY])
     later_rows = np.column_stack([sizes - rare_rows, rare_rows]) * (1 - 1 / sizes[:, None])
     rows = np.vstack([later_rows, [len(sizes), 0]])
     # No chance can pass 1, so the scale that gives the wanted number of rows is found by iteration.
@@ -180,6 +182,7 @@ def _training_choices(
     counters = state.counters[0]
     counters["random_state"] = rng.integers(2**63)
 
+    # Make room for about as many choices as will be recorded: those of later rows, and those of first rows.
     chances = settings.recording_chances
     expected = chances[settings.real_entity, table.rows["rare"]].sum() + chances[NEW].max() * entities
     room = min(rows, int(_ROOM_FACTOR * expected) + _SPARE_ROOM)

@@ -62,6 +62,7 @@ class Linker:
         rng = np.random.default_rng(seed)
         rows, real_sizes = len(events), self.templates.summary["rows"]
         table, value_counts = self.encoder.encode(events)
+        # Real entities, about as many as these rows can fill, lend their totals as templates.
         template_source = _draw_entities(real_sizes, rows, rng)
         templates = self.templates.take(template_source)
         pools = initial_pools(templates)

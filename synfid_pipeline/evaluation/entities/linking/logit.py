@@ -113,6 +113,7 @@ def sharpened(weights: np.ndarray, agreement: Floats) -> np.ndarray:
         agreement: (key,), Cohen's kappa between an entity's successive rows.
     """
     keys = len(agreement)
+    # (model, segment, feature, first bin, second bin)
     grids = weights.reshape(len(weights), SEGMENT_COUNT, -1, *GRID) * np.float32(_SHARPNESS)
     of_existing = grids[:, :EXISTING_SEGMENT_COUNT]
     of_existing[:, :, existing_entity.first_of_quantities(keys) :] *= _QUANTITY_SHARPNESS
@@ -133,7 +134,11 @@ def learn(learner: Learner, recorded: ChoiceSets, order: Ints) -> None:
 
 @helper
 def _learn(learner: Learner, recorded: ChoiceSets, order: Ints, probabilities: Floats) -> None:
-    """The body of `learn`. `probabilities` is room for those of one choice's options."""
+    """The body of `learn`: for each choice, step each option's weights by its residual.
+
+    Args:
+        probabilities: Room for those of one choice's options.
+    """
     carried = 0.0
     for index in order:
         choice = recorded.choices[index]
@@ -145,7 +150,7 @@ def _learn(learner: Learner, recorded: ChoiceSets, order: Ints, probabilities: F
         for rank in range(choice.options):
             is_true = choice.first_option + rank == choice.true_option
             residual = is_true - probabilities[rank]
-            if abs(residual) < _LEAST_RESIDUAL:
+            if abs(residual) < _LEAST_RESIDUAL:  # Small residuals are saved up, and taken as one step.
                 carried += abs(residual)
                 if carried < _LEAST_RESIDUAL:
                     continue

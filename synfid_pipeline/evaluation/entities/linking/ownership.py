@@ -78,15 +78,20 @@ class Ownership(NamedTuple):
 
 
 def _exclusivity(table: EncodedRows, value_counts: ValueCounts, state: SamplerState) -> Floats:
-    """(key,): from 0 to 1, how far recurring values keep to one entity. Entities count alike, rare rows not."""
+    """(key,): from 0 to 1, how far recurring values keep to one entity. Entities count alike, and rare rows not."""
     step = 1 + len(table.rows) // _MOST_ROWS_READ
     rows = np.flatnonzero(table.rows["rare"] == 0)[::step]
     entity = state.entity[rows, None]
-    codes = table.keys["value"][rows]  # (row, key)
+
+    # These are (row, key).
+    codes = table.keys["value"][rows]
     recurs = value_counts.rows[codes] >= _FEWEST_ROWS_IF_RECURRING
     weights = recurs / state.summary["rows"][entity].astype(float)
-    with_main_holder = np.sum(weights * (state.values["main_holder"][codes] == entity), axis=0)
-    return np.asarray(np.maximum(0, 2 * with_main_holder / (weights.sum(axis=0) + 1) - 1))
+    is_with_main_holder = state.values["main_holder"][codes] == entity
+
+    # The 1 keeps a key with few recurring values near 0. A share of a half or less is no exclusivity.
+    share = np.sum(weights * is_with_main_holder, axis=0) / (weights.sum(axis=0) + 1)
+    return np.asarray(np.maximum(0, 2 * share - 1))
 
 
 @helper

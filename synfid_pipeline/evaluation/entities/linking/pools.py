@@ -15,11 +15,14 @@ from .records import POOL_ENTRY, SIZE_CLASS, TICKET, Counters, Latest
 def initial_pools(templates: Templates) -> Pools:
     """The pools before the first row: all templates are available, and the urn is empty."""
     rows = templates.summary["rows"]
+    # There is a size class for each doubling of the rows.
     _, size_class, sizes = np.unique(np.ceil(np.log2(rows)), return_inverse=True, return_counts=True)
     size_classes = np.zeros(len(sizes), SIZE_CLASS)
     size_classes["start"] = np.cumsum(sizes) - sizes
     size_classes["size"] = size_classes["available"] = sizes
 
+    # One array holds four: the template at each place, each template's place and class, and the class of the n-th
+    # real entity to begin.
     template_pool = np.zeros(len(rows), POOL_ENTRY)
     template_pool["template"] = np.argsort(size_class, kind="stable")
     template_pool["place"][template_pool["template"]] = np.arange(len(template_pool))
@@ -35,6 +38,7 @@ def begin_entity(state: SamplerState, pools: Pools, templates: Templates, entity
     """Give a new entity its template, mark that as taken, and put a ticket in the urn for each of its rows."""
     counters, latest = state.counters[0], state.latest[entity]
     _mark_taken(pools, template)
+    # By now one more is expected of the size class that the real table's next entity had.
     expected_class = pools.template_pool[counters.entities % len(pools.template_pool)].expected_class
     pools.size_classes[expected_class].expected += 1
     counters.entities += 1

@@ -28,6 +28,7 @@ OCCURRENCE = record(
     next_gap="u1",  # How soon the next of them comes, binned; 15 for never.
 )
 """A row's value in one key."""
+Occurrence = Annotated[Any, OCCURRENCE]
 
 SUMMARY = record(
     rows="f4",
@@ -46,6 +47,7 @@ EntitySummary = Annotated[Any, SUMMARY]
 
 RANGE = record(count="f4", mean="f4", low="f4", high="f4", last="f4")
 """An entity's normal scores in one quantity, without the nulls."""
+Range = Annotated[Any, RANGE]
 
 LATEST = record(
     time="f8",

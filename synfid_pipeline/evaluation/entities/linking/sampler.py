@@ -51,7 +51,10 @@ def _sample_rows(
     start: int,
     stop: int,
 ) -> None:
-    """The body of `sample_rows`."""
+    """The body of `sample_rows`. Each row chooses an entity and, if that is a new one, a template for it.
+
+    In training both choices are known, and the options are listed only for the rows that are recorded.
+    """
     counters = state.counters[0]
     for row in range(start, stop):
         counters.unusual = is_unusual(table, state, row)

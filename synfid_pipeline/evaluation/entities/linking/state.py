@@ -153,7 +153,7 @@ def _update_keys(table: EncodedRows, state: SamplerState, row: int, entity: int,
         use.day_distinct = decayed(use.day_distinct, seconds, DAY) + is_new_today
         use.value, use.later_rows = occurrence.value, occurrence.later_rows
 
-        holding.holder, holding.last_time = entity + 1, now
+        holding.holder, holding.last_time = entity + 1, now  # A holder of 0 marks a free slot.
         holding.rows += 1
         value.last_holder, value.last_time = entity, now
         value.rows += 1
@@ -187,6 +187,7 @@ def _update_quantities(table: EncodedRows, state: SamplerState, row: int, entity
 @helper
 def _slot(holdings: Holdings, value: Value, entity: int) -> Holding:
     """The entity's slot in the value's hash table, by linear probing; a free one if it never had the value."""
+    # The slots are a power of two, so the mask takes a remainder. A slot's `holder` is its entity plus 1, or 0 if free.
     slot = (entity * _KNUTH_MULTIPLIER >> 15) & (value.slots - 1)
     holding = holdings[at(value.first_slot + slot)]
     while holding.holder != 0 and holding.holder != entity + 1:

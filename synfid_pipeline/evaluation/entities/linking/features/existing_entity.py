@@ -4,7 +4,7 @@ They are the prefilter's; then `Timing` and `Behaviour`; `PerKey` for each match
 quantity. Many compare the entity's totals so far with its targets, which are its template's totals. Those are crossed
 with the rows left, since an unmet target grows urgent as the rows run out.
 
-Where a feature has more than two variables, some share a bin as the digits of one number, as in `bin * 2 + flag`.
+Each feature is a cell in a grid of two bins. Where it has more variables, some share a bin as the digits of one number.
 """
 
 from enum import IntEnum
@@ -30,6 +30,7 @@ from ..bins import (
     score_bin,
     share_bin,
     spend_bin,
+    with_flag,
 )
 from ..records import EntitySummary, Latest, RowRecord
 from ..state import holding_of
@@ -160,7 +161,9 @@ def write_existing_entity_cells(
     position += _TIMING
     _write_behaviour(table.rows[row], latest, so_far, target, cells, position)
     position += _BEHAVIOUR
-    position = _write_keys(table, state, templates, row, entity, cells, position)
+    for key in range(table.keys.shape[1]):
+        _write_key(table, state, templates, row, entity, key, cells, position)
+        position += _PER_KEY
     return _write_quantities(table, state, templates, row, entity, cells, position)
 
 
@@ -183,28 +186,56 @@ def _write_timing(
     set_cell(cells, start + Timing.GAP_BY_ROWS_IN_DAY, gap, recent_rows_bin(latest.day_rows))
     set_cell(cells, start + Timing.GAP_BY_ROWS_IN_HOUR, gap, recent_rows_bin(latest.hour_rows))
 
+    _write_pace(table.end, seconds, latest, so_far, target, cells, start)
+    _write_extreme_timing(seconds, latest, so_far, target, cells, start)
+
+
+@helper
+def _against_even_gap(gap: int, seconds_left: float, gaps_to_come: int) -> int:
+    """0 to 31: how many bins a gap is shorter or longer than one that spreads the gaps to come over the time left."""
+    even_gap = gap_bin(max(0.0, seconds_left) / gaps_to_come)
+    return clipped_bin(gap - even_gap, -_MOST_BINS_SHORTER, _MOST_BINS_LONGER)
+
+
+@helper
+def _write_pace(
+    end: float, seconds: float, latest: Latest, so_far: EntitySummary, target: EntitySummary, cells: Cells, start: int
+) -> None:
+    """Write the `Timing` features that hold a gap of `seconds` against the gaps which the entity has still to have.
+
+    `end` is the time at which the table ends. The other arguments are as in `_write_timing`.
+    """
+    gap, rows_left = gap_bin(seconds), count_bin(latest.rows_left)
     gaps_to_come = max(latest.rows_left, 1)
-    even_gap = gap_bin(max(0.0, table.end - latest.time) / gaps_to_come)
-    against_even = clipped_bin(gap - even_gap, -_MOST_BINS_SHORTER, _MOST_BINS_LONGER)
-    set_cell(cells, start + Timing.GAP_AGAINST_TABLE_END, against_even, rows_left)
-    even_gap = gap_bin(max(0.0, target.lifetime - so_far.lifetime) / gaps_to_come)
-    against_even = clipped_bin(gap - even_gap, -_MOST_BINS_SHORTER, _MOST_BINS_LONGER)
-    set_cell(cells, start + Timing.GAP_AGAINST_TARGET_END, against_even, rows_left)
+    against_table_end = _against_even_gap(gap, end - latest.time, gaps_to_come)
+    set_cell(cells, start + Timing.GAP_AGAINST_TABLE_END, against_table_end, rows_left)
+    against_target_end = _against_even_gap(gap, target.lifetime - so_far.lifetime, gaps_to_come)
+    set_cell(cells, start + Timing.GAP_AGAINST_TARGET_END, against_target_end, rows_left)
 
     remaining_to_hour = share_bin(target.gaps_to_hour - so_far.gaps_to_hour, gaps_to_come)
     remaining_to_day = share_bin(target.gaps_to_day - so_far.gaps_to_day, gaps_to_come)
-    length = (seconds > HOUR) + (seconds > DAY)
+    length = (seconds > HOUR) + (seconds > DAY)  # 0 to 2.
     is_last_row = latest.rows_left == 1
     hour_bin = remaining_to_hour * 3 + length
-    day_bin = remaining_to_day * 2 + is_last_row
+    day_bin = with_flag(remaining_to_day, is_last_row)
     set_cell(cells, start + Timing.SHORT_GAPS_REMAINING, hour_bin, day_bin)
 
+
+@helper
+def _write_extreme_timing(
+    seconds: float, latest: Latest, so_far: EntitySummary, target: EntitySummary, cells: Cells, start: int
+) -> None:
+    """Write the `Timing` features that hold a gap of `seconds` against the template's extreme gaps and busiest hour.
+
+    Each has how far this row would pass the extreme, and whether the entity has reached that already.
+    """
+    gap, rows_left = gap_bin(seconds), count_bin(latest.rows_left)
     reached = so_far.longest_gap >= target.longest_gap
-    against_longest = excess_bin(gap, int(target.longest_gap)) * 2 + reached
+    against_longest = with_flag(excess_bin(gap, int(target.longest_gap)), reached)
     set_cell(cells, start + Timing.GAP_AGAINST_LONGEST, against_longest, rows_left)
-    shortest = int(target.shortest_gap) // 2
+    shortest = int(target.shortest_gap) // 2  # Halved bins are half as fine.
     reached = int(so_far.shortest_gap) // 2 <= shortest
-    set_cell(cells, start + Timing.GAP_AGAINST_SHORTEST, excess_bin(shortest, gap // 2) * 2 + reached, rows_left)
+    set_cell(cells, start + Timing.GAP_AGAINST_SHORTEST, with_flag(excess_bin(shortest, gap // 2), reached), rows_left)
 
     # Decayed counts are fractions: the halves round them, and the further 1 is this row.
     hour_rows = decayed(latest.hour_rows, seconds, HOUR)
@@ -212,7 +243,7 @@ def _write_timing(
     excess = clipped_bin(count_bin(hour_rows + 1.5) - peak, -4, 3)
     reached = count_bin(so_far.peak_burst + 0.5) >= peak
     in_burst = hour_rows > 0.5
-    set_cell(cells, start + Timing.BURST_AGAINST_PEAK, (excess * 2 + reached) * 2 + in_burst, peak)
+    set_cell(cells, start + Timing.BURST_AGAINST_PEAK, with_flag(with_flag(excess, reached), in_burst), peak)
 
 
 @helper
@@ -227,71 +258,82 @@ def _write_behaviour(
     """
     seconds, rows_left = this_row.time - latest.time, count_bin(latest.rows_left)
     remaining = share_bin(target.rare_rows - so_far.rare_rows, latest.rows_left)
-    set_cell(cells, start + Behaviour.RARE_ROWS_REMAINING, (remaining * 2 + this_row.rare) * 2 + latest.rare, rows_left)
+    with_classes = with_flag(with_flag(remaining, this_row.rare > 0), latest.rare > 0)
+    set_cell(cells, start + Behaviour.RARE_ROWS_REMAINING, with_classes, rows_left)
 
     spent = decayed(latest.day_spend, seconds, DAY)
     peak = spend_bin(target.peak_spend)
     excess = excess_bin(spend_bin(spent + this_row.spend), peak)
     reached = spend_bin(so_far.peak_spend) >= peak
-    set_cell(cells, start + Behaviour.SPEND_AGAINST_PEAK, excess * 2 + reached, rows_left)
+    set_cell(cells, start + Behaviour.SPEND_AGAINST_PEAK, with_flag(excess, reached), rows_left)
     set_cell(cells, start + Behaviour.AMOUNT_BY_RECENT_SPEND, spend_bin(spent), spend_bin(this_row.spend) // 2)
 
+    # Places are points on the unit sphere, so the straight line between two stands for their distance.
     squared_chord = (this_row.x - latest.x) ** 2 + (this_row.y - latest.y) ** 2 + (this_row.z - latest.z) ** 2
     distance = _NO_PLACE if np.isnan(squared_chord) else log_bin(squared_chord * _EARTH_RADIUS_KM**2, 0.5, 14)
     set_cell(cells, start + Behaviour.DISTANCE_BY_GAP, gap_bin(seconds), distance)
 
 
 @helper
-def _write_keys(
-    table: EncodedRows, state: SamplerState, templates: Templates, row: int, entity: int, cells: Cells, start: int
-) -> int:
-    """Write the features in `PerKey`, for each key. Returns the position after them."""
+def _write_key(
+    table: EncodedRows,
+    state: SamplerState,
+    templates: Templates,
+    row: int,
+    entity: int,
+    key: int,
+    cells: Cells,
+    start: int,
+) -> None:
+    """Write the `PerKey` features from `cells[start]` on: how the row's value in one key, such as a device, suits."""
     now, latest, so_far = table.rows[row].time, state.latest[entity], state.summary[entity]
     seconds = now - latest.time
     gap, rows_so_far, rows_left = gap_bin(seconds), count_bin(so_far.rows), count_bin(latest.rows_left)
-    for key in range(table.keys.shape[1]):
-        occurrence, use = table.keys[row, key], state.uses[entity, key]
-        value = state.values[at(occurrence.value)]
-        holding = holding_of(state, entity, key, occurrence.value)
-        held = holding.rows > 0
-        if held:
-            familiarity = share_bin(holding.rows, so_far.rows) * 2 + (use.value == occurrence.value)
-            loyalty = share_bin(holding.rows, value.rows) // 2
-            later_rows = occurrence.later_rows
-            age = now - holding.last_time
-            freshness = 1 + (age <= DAY) + (age <= HOUR)
-        else:
-            familiarity = int(value.holders > 0)
-            loyalty = int(use.distinct > 1)
-            later_rows = use.later_rows
-            freshness = 0
-        set_cell(cells, start + PerKey.FAMILIARITY_BY_VALUE, occurrence.value_bin, familiarity)
-        set_cell(cells, start + PerKey.FAMILIARITY_BY_GAP, gap, familiarity)
-        set_cell(cells, start + PerKey.FAMILIARITY_BY_LOYALTY, min(rows_so_far, 7) * 4 + loyalty, familiarity)
 
-        values_to_come = templates.distinct[latest.template, key] - use.distinct
-        remaining = share_bin(values_to_come, latest.rows_left)
-        set_cell(
-            cells, start + PerKey.NEW_VALUES_REMAINING, (remaining * 2 + held) * 2 + (values_to_come < 0), rows_left
-        )
+    # The key as the row has it, as the entity has used it, and the row's value among all entities and with this one.
+    occurrence, use = table.keys[row, key], state.uses[entity, key]
+    value = state.values[at(occurrence.value)]
+    holding = holding_of(state, entity, key, occurrence.value)
+    held = holding.rows > 0
+    if held:
+        familiarity = with_flag(share_bin(holding.rows, so_far.rows), use.value == occurrence.value)
+        loyalty = share_bin(holding.rows, value.rows) // 2  # 0 to 3.
+        later_rows = occurrence.later_rows
+        age = now - holding.last_time
+        freshness = 1 + (age <= DAY) + (age <= HOUR)  # 1 to 3.
+    else:
+        familiarity = int(value.holders > 0)
+        loyalty = int(use.distinct > 1)
+        later_rows = use.later_rows
+        freshness = 0
+    set_cell(cells, start + PerKey.FAMILIARITY_BY_VALUE, occurrence.value_bin, familiarity)
+    set_cell(cells, start + PerKey.FAMILIARITY_BY_GAP, gap, familiarity)
+    set_cell(cells, start + PerKey.FAMILIARITY_BY_LOYALTY, min(rows_so_far, 7) * 4 + loyalty, familiarity)
+    set_cell(cells, start + PerKey.LATER_ROWS_BY_ROWS_LEFT, with_flag(later_rows, held), rows_left)
 
-        holders = min(7, count_bin(value.holders))
-        had_it_last = value.last_holder == entity
-        idle = gap_bin(max(0.0, now - value.last_time)) // 2
-        set_cell(cells, start + PerKey.SHARING_BY_RECENCY, (holders * 2 + held) * 2 + had_it_last, idle)
+    values_to_come = templates.distinct[latest.template, key] - use.distinct
+    remaining = share_bin(values_to_come, latest.rows_left)
+    has_too_many = values_to_come < 0
+    set_cell(cells, start + PerKey.NEW_VALUES_REMAINING, with_flag(with_flag(remaining, held), has_too_many), rows_left)
 
-        set_cell(cells, start + PerKey.LATER_ROWS_BY_ROWS_LEFT, later_rows * 2 + held, rows_left)
-        variety = log_bin(decayed(use.day_distinct, seconds, DAY), 2.5, 7)
-        set_cell(cells, start + PerKey.RECENT_VARIETY_BY_GAP, variety * 4 + freshness, gap // 2)
-        start += _PER_KEY
-    return start
+    holders = min(7, count_bin(value.holders))
+    had_it_last = value.last_holder == entity
+    idle = gap_bin(max(0.0, now - value.last_time)) // 2
+    set_cell(cells, start + PerKey.SHARING_BY_RECENCY, with_flag(with_flag(holders, held), had_it_last), idle)
+
+    variety = log_bin(decayed(use.day_distinct, seconds, DAY), 2.5, 7)
+    set_cell(cells, start + PerKey.RECENT_VARIETY_BY_GAP, variety * 4 + freshness, gap // 2)
 
 
 @helper
 def _write_quantities(
     table: EncodedRows, state: SamplerState, templates: Templates, row: int, entity: int, cells: Cells, start: int
 ) -> int:
-    """Write the features in `PerQuantity`, for each quantity. Returns the position after them."""
+    """Write the `PerQuantity` features of each quantity, such as the amount, from `cells[start]` on.
+
+    Returns:
+        The position after the last.
+    """
     latest = state.latest[entity]
     gap = gap_bin(table.rows[row].time - latest.time)
     rows_so_far, rows_left = count_bin(state.summary[entity].rows), count_bin(latest.rows_left)
@@ -305,17 +347,19 @@ def _write_quantities(
         target_mean = mean_score_bin(target.mean)
         set_cell(cells, first + PerQuantity.SCORE_BY_TARGET_MEAN, fine_score_bin(score), target_mean)
 
+        # Against the template's range: how far the score passes each end, and whether the entity has reached that end.
         binned, lowest, highest = score_bin(score), score_bin(target.low), score_bin(target.high)
-        reached = score_bin(so_far.high) >= highest
-        set_cell(cells, first + PerQuantity.SCORE_AGAINST_HIGHEST, excess_bin(binned, highest) * 2 + reached, rows_left)
-        reached = score_bin(so_far.low) <= lowest
-        set_cell(cells, first + PerQuantity.SCORE_AGAINST_LOWEST, excess_bin(lowest, binned) * 2 + reached, rows_left)
+        against_highest = with_flag(excess_bin(binned, highest), score_bin(so_far.high) >= highest)
+        set_cell(cells, first + PerQuantity.SCORE_AGAINST_HIGHEST, against_highest, rows_left)
+        against_lowest = with_flag(excess_bin(lowest, binned), score_bin(so_far.low) <= lowest)
+        set_cell(cells, first + PerQuantity.SCORE_AGAINST_LOWEST, against_lowest, rows_left)
 
+        # Against the entity's own history.
         set_cell(cells, first + PerQuantity.STEP_BY_GAP, _step_bin(score - so_far.last), gap // 2)
         set_cell(cells, first + PerQuantity.SCORE_AGAINST_MEAN_SO_FAR, fine_score_bin(score - so_far.mean), rows_so_far)
 
         over_record = centred_bin(score - so_far.high, 6.0, 32)
-        experience, height = min(rows_so_far // 2, 3), clipped_bin(binned, 8, 14) // 2
+        experience, height = min(rows_so_far // 2, 3), clipped_bin(binned, 8, 14) // 2  # Each is 0 to 3.
         set_cell(cells, first + PerQuantity.SCORE_AGAINST_HIGHEST_SO_FAR, over_record, experience * 4 + height)
     return start + table.scores.shape[1] * _PER_QUANTITY
 

@@ -30,7 +30,7 @@ EXISTING_SEGMENT_COUNT = NEW_SEGMENT
 @helper
 def existing_entity_segment(this_row: RowRecord, latest: Latest) -> int:
     """Which set of weights scores `this_row` as the next row of an entity whose state is `latest`."""
-    has_had_class = latest.classes >> this_row.rare & 1
+    has_had_class = (latest.classes >> this_row.rare) & 1  # Bit 0 is for common rows, and bit 1 for rare ones.
     return int(EXISTING_SEGMENT + this_row.rare + 2 * (1 - has_had_class))
 
 

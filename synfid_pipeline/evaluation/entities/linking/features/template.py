@@ -21,8 +21,9 @@ from ..bins import (
     score_bin,
     share_bin,
     spend_bin,
+    with_flag,
 )
-from ..records import EntitySummary
+from ..records import EntitySummary, Occurrence, Range
 from .layout import set_cell, set_null_cells
 
 
@@ -78,34 +79,49 @@ def write_template_cells(
         The position after the last.
     """
     target = templates.summary[template]
-    size = count_bin(target.rows)
     _write_overall(table, row, target, cells, start)
     position = start + _OVERALL
-
     for key in range(table.keys.shape[1]):
         occurrence = table.keys[row, key]
         is_new = state.values[occurrence.value].holders == 0
-        shortest = int(target.shortest_gap) // 2
-        variety = share_bin(templates.distinct[template, key] - 1, target.rows - 1)
-        set_cell(cells, position + PerKey.VALUE_BY_SIZE, occurrence.value_bin, size)
-        set_cell(cells, position + PerKey.LATER_ROWS_BY_SIZE, occurrence.later_rows * 2 + is_new, size)
-        set_cell(cells, position + PerKey.NEXT_GAP_BY_SHORTEST, occurrence.next_gap * 2 + is_new, shortest)
-        set_cell(cells, position + PerKey.VALUE_BY_VARIETY, occurrence.value_bin, variety)
+        _write_key(occurrence, is_new, target, templates.distinct[template, key], cells, position)
         position += _PER_KEY
-
+    size = count_bin(target.rows)
     for quantity in range(table.scores.shape[1]):
-        score, target_range = table.scores[row, quantity], templates.ranges[template, quantity]
-        if np.isnan(score) or target_range.count == 0:
-            set_null_cells(cells, position, _PER_QUANTITY)
-        else:
-            binned, target_mean = score_bin(score), mean_score_bin(target_range.mean)
-            set_cell(cells, position + PerQuantity.SCORE_BY_TARGET_MEAN, fine_score_bin(score), target_mean)
-            against_highest = excess_bin(binned, score_bin(target_range.high))
-            set_cell(cells, position + PerQuantity.SCORE_AGAINST_HIGHEST, against_highest, size)
-            against_lowest = excess_bin(score_bin(target_range.low), binned)
-            set_cell(cells, position + PerQuantity.SCORE_AGAINST_LOWEST, against_lowest, size)
+        _write_quantity(table.scores[row, quantity], templates.ranges[template, quantity], size, cells, position)
         position += _PER_QUANTITY
     return position
+
+
+@helper
+def _write_key(
+    occurrence: Occurrence, is_new: bool, target: EntitySummary, distinct: float, cells: Cells, start: int
+) -> None:
+    """Write the `PerKey` features of the row's value in one key, from `cells[start]` on.
+
+    Args:
+        is_new: Whether no entity has had the value yet.
+        target, distinct: The template's totals, and its number of different values in the key.
+    """
+    size = count_bin(target.rows)
+    shortest = int(target.shortest_gap) // 2
+    variety = share_bin(distinct - 1, target.rows - 1)
+    set_cell(cells, start + PerKey.VALUE_BY_SIZE, occurrence.value_bin, size)
+    set_cell(cells, start + PerKey.LATER_ROWS_BY_SIZE, with_flag(occurrence.later_rows, is_new), size)
+    set_cell(cells, start + PerKey.NEXT_GAP_BY_SHORTEST, with_flag(occurrence.next_gap, is_new), shortest)
+    set_cell(cells, start + PerKey.VALUE_BY_VARIETY, occurrence.value_bin, variety)
+
+
+@helper
+def _write_quantity(score: float, target: Range, size: int, cells: Cells, start: int) -> None:
+    """Write, from `cells[start]` on, how the row's normal score suits a template's range. `size` is its rows' bin."""
+    if np.isnan(score) or target.count == 0:
+        set_null_cells(cells, start, _PER_QUANTITY)
+        return
+    binned = score_bin(score)
+    set_cell(cells, start + PerQuantity.SCORE_BY_TARGET_MEAN, fine_score_bin(score), mean_score_bin(target.mean))
+    set_cell(cells, start + PerQuantity.SCORE_AGAINST_HIGHEST, excess_bin(binned, score_bin(target.high)), size)
+    set_cell(cells, start + PerQuantity.SCORE_AGAINST_LOWEST, excess_bin(score_bin(target.low), binned), size)
 
 
 @helper
@@ -121,8 +137,7 @@ def _write_overall(table: EncodedRows, row: int, target: EntitySummary, cells: C
     overrun = rough_log2(1 + target.lifetime) - rough_log2(1 + max(0.0, table.end - this_row.time))
     set_cell(cells, start + Overall.LIFETIME_AGAINST_TIME_LEFT, centred_bin(overrun, 2.0, 32), size)
 
-    set_cell(
-        cells, start + Overall.CLASS_BY_RARE_SHARE, share_bin(target.rare_rows, target.rows) * 2 + this_row.rare, size
-    )
+    rare_share = share_bin(target.rare_rows, target.rows)
+    set_cell(cells, start + Overall.CLASS_BY_RARE_SHARE, with_flag(rare_share, this_row.rare > 0), size)
     excess = excess_bin(spend_bin(this_row.spend), spend_bin(target.peak_spend))
     set_cell(cells, start + Overall.SPEND_AGAINST_PEAK, excess, size)
