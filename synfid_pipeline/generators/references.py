@@ -53,10 +53,12 @@ def gaussian_copula(real: Events, rng: Generator) -> Events:
         variables.append(column.values if isinstance(column, Numbers) else column.codes)
     orders = [np.lexsort((rng.random(rows), variable)) for variable in variables]  # Ties are broken at random.
     scores = np.array([ndtri((np.argsort(order) + 0.5) / rows) for order in orders])  # (variable, row)
+    # Draw new normal scores with the same correlation, and turn them into quantiles.
     correlation = np.atleast_2d(np.corrcoef(scores)) if rows > 1 else np.eye(len(variables))
     factor = np.linalg.cholesky(correlation + 1e-9 * np.eye(len(variables)))  # Equal columns would make it singular.
     time_quantiles, *column_quantiles = ndtr(factor @ rng.standard_normal(scores.shape))
 
+    # Each drawn quantile picks the real value of that rank. The first variable was the time.
     columns = {}
     for name, order, quantiles in zip(real.columns, orders[1:], column_quantiles, strict=True):
         ranks = np.minimum((quantiles * rows).astype(np.int64), rows - 1)

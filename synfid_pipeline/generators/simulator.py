@@ -82,7 +82,9 @@ def _holders(cards: int, largest: int, rng: Generator) -> pd.DataFrame:
     """A row for each card: its number of ordinary payments, the day on which it was opened, and its habits."""
     # Sizes are log-normal. One draw from each of `cards` equal slices keeps the heavy tail's total steady.
     quantiles = (rng.permutation(cards) + rng.random(cards)) / cards
-    sizes = np.clip(np.rint(2.85 * np.exp(2.34 * ndtri(quantiles))), 1, largest).astype(np.int64)
+    median_size, log_spread = 2.85, 2.34
+    sizes = np.clip(np.rint(median_size * np.exp(log_spread * ndtri(quantiles))), 1, largest).astype(np.int64)
+    # A fifth of the cards open during the simulation. The others opened earlier, and so on a negative day.
     is_new = rng.random(cards) < 0.2
     opened = np.where(is_new, rng.uniform(0, DAYS - 5, cards), -rng.exponential(600, cards))
     return pd.DataFrame({
@@ -104,7 +106,7 @@ def _ordinary_payments(holders: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     def mostly(usual: ArrayLike, other: ArrayLike, chance_of_other: float) -> np.ndarray:
         return np.where(rng.random(count) < chance_of_other, other, usual)
 
-    opens_session = _session_openers(card, 0.1, rng)
+    opens_session = _session_openers(card, chance_of_going_on=0.1, rng=rng)
     favourites = _popular_merchants(len(holders) * 4, rng).reshape(-1, 4)
     favourite = favourites[card, rng.choice(4, count, p=[0.5, 0.25, 0.15, 0.1])]
     merchant = mostly(favourite, _popular_merchants(count, rng), 0.25)
@@ -112,7 +114,7 @@ def _ordinary_payments(holders: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     starts = _busy_seconds(holder["opened"].to_numpy(), rng)
     return pd.DataFrame({
         "card": card,
-        "second": _in_sessions(starts, opens_session, 130, rng),
+        "second": _in_sessions(starts, opens_session, median_pause=130, rng=rng),
         "amount": np.exp(holder["log_amount"] + log_price_level + rng.normal(0, 0.55, count)),
         "merchant": merchant,
         "method": mostly(holder["method"], rng.integers(len(_METHODS), size=count), 0.08),
@@ -127,15 +129,16 @@ def _ordinary_payments(holders: pd.DataFrame, rng: Generator) -> pd.DataFrame:
 def _fraud(holders: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     """Bursts on stolen cards, from a ring's two devices: small tests, and middling and large purchases."""
     stolen = np.flatnonzero(rng.random(len(holders)) < 0.13)
-    card = np.repeat(stolen, rng.geometric(1 / 11.8, len(stolen)))
+    mean_rows = 11.8
+    card = np.repeat(stolen, rng.geometric(1 / mean_rows, len(stolen)))
     holder, count = holders.iloc[card].reset_index(drop=True), len(card)
-    opens_session = _session_openers(card, 0.7, rng)
-    ring = holder["device"] % _RINGS
-    log_amount = np.array([0.6, 4.3, 5.9])[rng.choice(3, count, p=[0.2, 0.55, 0.25])]
+    opens_session = _session_openers(card, chance_of_going_on=0.7, rng=rng)
+    ring = holder["device"] % _RINGS  # Fixed for each card. Its number is also that of its network.
+    log_amount = np.array([0.6, 4.3, 5.9])[rng.choice(3, count, p=[0.2, 0.55, 0.25])]  # About 2, 74 and 365.
     starts = rng.uniform(np.maximum(holder["opened"], 0), DAYS) * DAY
     return pd.DataFrame({
         "card": card,
-        "second": _in_sessions(starts, opens_session, 500, rng),
+        "second": _in_sessions(starts, opens_session, median_pause=500, rng=rng),
         "amount": np.exp(log_amount + rng.normal(0, 0.55, count)),
         "merchant": _popular_merchants(count, rng),
         "method": np.where(rng.random(count) < 0.3, rng.integers(len(_METHODS), size=count), holder["method"]),
@@ -156,6 +159,7 @@ def _session_openers(card: Longs, chance_of_going_on: float, rng: Generator) -> 
 def _in_sessions(starts: Floats, opens_session: Flags, median_pause: float, rng: Generator) -> Longs:
     """Each row's second: its own start if it opens a session, and otherwise a short pause after the row before."""
     count = len(opens_session)
+    # The pauses add up over all rows, and each row takes those since its session's opener.
     elapsed = np.cumsum(np.rint(rng.lognormal(np.log(median_pause), 1.0, count)))
     opener = np.maximum.accumulate(np.where(opens_session, np.arange(count), 0))
     return np.asarray((starts[opener] + elapsed - elapsed[opener]).astype(np.int64))
@@ -164,6 +168,7 @@ def _in_sessions(starts: Floats, opens_session: Flags, median_pause: float, rng:
 def _busy_seconds(opened: Floats, rng: Generator) -> Floats:
     """A random second after each of the days in `opened`, following the daily and weekly rhythm."""
     traffic_by_hour = np.outer(np.resize(_TRAFFIC_BY_WEEKDAY, DAYS), _TRAFFIC_BY_HOUR)
+    # Inverse transform sampling: draw a point in the cumulative traffic after the opening, and look its hour up.
     cumulative = np.concatenate([[0], np.cumsum(traffic_by_hour)])
     hours = np.arange(len(cumulative))
     drawn = rng.uniform(np.interp(opened * 24, hours, cumulative), cumulative[-1])

@@ -54,6 +54,7 @@ class Typologies:
         # An episode's card only picks the issuer and the merchant.
         anchor, second = self._episodes(0.003, rows=(8, 20), days=0.01)
         issuer = anchor % len(_BINS)
+        # As in `bin_of`, an issuer has every n-th card.
         cards_of_issuer = np.ceil((self.cards - issuer) / len(_BINS)).astype(np.int64)
         card = issuer + len(_BINS) * self.rng.integers(cards_of_issuer)
         rows = pd.DataFrame({

@@ -75,9 +75,8 @@ def jensen_shannon(one: Any, other: Any) -> Any:
 def known_mean(values: Any, axis: int | None = None) -> Any:
     """The mean of what is not NaN, and NaN if nothing is."""
     known = ~np.isnan(values)
-    return ratio_of(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))[
-        ()
-    ]  # A number, if no axis is left.
+    mean = ratio_of(np.where(known, values, 0).sum(axis=axis), known.sum(axis=axis))
+    return mean[()]  # A number, if no axis is left.
 
 
 def ratio_of(numerator: Any, denominator: Any) -> Any:

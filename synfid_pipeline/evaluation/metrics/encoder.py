@@ -8,7 +8,7 @@ A `View` is a table arranged entity by entity, in time order.
 
 import numpy as np
 
-from ...compiled import Floats, Longs, at, kernel
+from ...compiled import Floats, Longs, at, helper, kernel
 from ...streams import seeded
 from ...tables.times import DAY
 from .view import View
@@ -22,6 +22,20 @@ _INPUT_SCALE = 0.6
 """The input weights' standard deviation. Much larger ones saturate the units, and much smaller keep them linear."""
 _CONSTANT = 1e-6
 """A spread or variance below this is rounding error, and is not scaled up."""
+
+
+@helper
+def _multiply(signal: Floats, weights: Floats, product: Floats) -> None:
+    """Write `signal @ weights` into `product`, (unit,). The weights are (signal, unit), flattened."""
+    for unit in range(0, UNITS, 4):  # Four units' sums at a time stay in registers.
+        a = b = c = d = 0.0
+        for i in range(len(signal)):
+            first, value = i * UNITS + unit, signal[i]
+            a += weights[at(first)] * value
+            b += weights[at(first + 1)] * value
+            c += weights[at(first + 2)] * value
+            d += weights[at(first + 3)] * value
+        product[unit], product[unit + 1], product[unit + 2], product[unit + 3] = a, b, c, d
 
 
 @kernel
@@ -45,16 +59,7 @@ def _mean_states(inputs: Floats, starts: Longs, weights: Floats) -> Floats:
         for row in range(starts[entity], starts[entity + 1]):
             for i in range(inputs_per_row):
                 signal[UNITS + i] = inputs[row * inputs_per_row + i]
-            # drive = signal @ weights. Four sums at a time stay in registers.
-            for unit in range(0, UNITS, 4):
-                a = b = c = d = 0.0
-                for i in range(len(signal)):
-                    first, value = i * UNITS + unit, signal[i]
-                    a += weights[at(first)] * value
-                    b += weights[at(first + 1)] * value
-                    c += weights[at(first + 2)] * value
-                    d += weights[at(first + 3)] * value
-                drive[unit], drive[unit + 1], drive[unit + 2], drive[unit + 3] = a, b, c, d
+            _multiply(signal, weights, drive)
             for unit in range(UNITS):
                 signal[unit] = drive[unit] / (1 + abs(drive[unit]))
                 means[at(entity * UNITS + unit)] += signal[unit]

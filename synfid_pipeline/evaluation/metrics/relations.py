@@ -115,6 +115,7 @@ def _local_clustering(
     neighbours = np.empty(entities, np.int32)
     pairs, clustering = np.zeros(len(sampled)), np.zeros(len(sampled))
     for position in range(len(sampled)):
+        # List the entity's neighbours: the other users of each of its values.
         entity, degree = sampled[position], 0
         last_seen_from[entity] = entity
         for link in range(value_starts[entity], value_starts[entity + 1]):
@@ -126,18 +127,17 @@ def _local_clustering(
                 last_seen_from[at(user)] = entity
 
         all_pairs = degree * (degree - 1) // 2
-        tried = min(all_pairs, most_pairs)
-        closed = i = j = 0
-        for attempt in range(tried):
-            if tried < all_pairs:
+        closed = 0  # Pairs of its neighbours that are neighbours themselves.
+        if all_pairs > most_pairs:
+            for attempt in range(most_pairs):
                 i, j = _random_pair(degree, position * most_pairs + attempt + 1)
-            elif j + 1 < degree:  # All pairs in turn: (0, 1), (0, 2), ... (1, 2), ...
-                j += 1
-            else:
-                i, j = i + 1, i + 2
-            closed += _share_a_value(value_starts, values, neighbours[i], neighbours[j])
+                closed += _share_a_value(value_starts, values, neighbours[i], neighbours[j])
+        else:
+            for i in range(degree):
+                for j in range(i + 1, degree):
+                    closed += _share_a_value(value_starts, values, neighbours[i], neighbours[j])
         pairs[position] = all_pairs
-        clustering[position] = closed / max(tried, 1)
+        clustering[position] = closed / max(min(all_pairs, most_pairs), 1)
     return pairs, clustering
 
 
@@ -164,6 +164,7 @@ def _closure_of(by_entity: sparse.csr_array) -> Closure:
     """Computes `closure` from the `links`, (entity, value)."""
     by_value, entities = by_entity.tocsc(), by_entity.shape[0]
     users_per_value = np.diff(by_value.indptr).astype(float)
+    # A value with n users costs each of them n steps to list as neighbours.
     steps_per_entity = max(1, np.sum(users_per_value**2) / entities)
     affordable = int(np.clip(_MOST_STEPS / steps_per_entity, _FEWEST_SAMPLED_ENTITIES, _MOST_SAMPLED_ENTITIES))
     sampled = seeded(0, "closure").permutation(entities)[:affordable]

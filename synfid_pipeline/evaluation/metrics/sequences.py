@@ -88,6 +88,7 @@ def transition_entropy(view: View, role: str) -> Floats:
     """(entity,): the entropy of a value given the one before: H(before, value) - H(before)."""
     column = view.categories(role)
     codes, levels = column.codes, len(column.levels)
+    # Each row's previous code, and a number for the pair of codes. Both are -1 where there is no such pair.
     before = np.where(view.first | (codes < 0), -1, np.roll(codes, 1))
     pair_numbers = np.where(before < 0, -1, before.astype(np.int64) * levels + codes)
     pair_codes, distinct_pairs = renumber(pair_numbers, -1)

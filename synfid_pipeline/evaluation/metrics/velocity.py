@@ -166,6 +166,7 @@ class RateComparison:
 
     @cached_property
     def _unjudged_rules(self) -> list[int]:
+        """The positions of the rules that count in B_VR, but not in its verdict."""
         naming = [position for position, rule in enumerate(self.rules) if rule.name in self.naming_ids]
         return [*naming, *self._rules_of_another_size]
 
