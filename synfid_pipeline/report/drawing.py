@@ -1,16 +1,21 @@
-"""Draws a chart with Matplotlib. That is slow to import, so import this module only where a plot must be drawn."""
+"""Draws a chart with Matplotlib. That is slow to import, so import this module only where a plot must be drawn.
+
+A chart is drawn on a `Sheet`, whose lengths are pixels from its top left corner. `LINE` is the height of a line of
+text. On the axes that `Sheet.rows` gives, x is the data and y is the sheet's own pixels, so marks line up with text.
+"""
 
 import math
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import singledispatch
 from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
@@ -18,7 +23,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 from ..compiled import Floats
 from ..results.decision import Status
 from . import wording
-from .charts import Bars, Chart, Gaps, Lines, Panels, Radar, Ranking, Ratios, Scale, Strips, Timeline
+from .charts import Bars, Chart, GapRow, Gaps, Lines, Panels, Radar, Ranking, Ratios, Scale, Strips, Timeline
 from .sheet import COLOURS, FONT_SIZE, LINE, WIDTH, Sheet, shortened, width_of
 
 _STYLE: dict[str, Any] = {
@@ -63,7 +68,14 @@ _X_AXIS_HEIGHT = 2 * LINE + 8
 """Of the ticks, their labels and the title."""
 _LETTERS_PER_LINE = 38
 """About what fits beside a figure."""
-_LINES_HEIGHT = 160 + _X_AXIS_HEIGHT
+_PLOT_TOP, _PLOT_BOTTOM = 50, 160
+"""Of a line chart's axes. Its legend and the y axis's title stand above them."""
+_LINES_HEIGHT = _PLOT_BOTTOM + _X_AXIS_HEIGHT
+_TEXT_DROP = 4
+"""From the middle of a line of text down to its baseline."""
+_GROUP_SPACING = 5
+"""Between two groups of bars."""
+_GAP_ROW_HEIGHT = 19
 
 
 @contextmanager
@@ -93,6 +105,7 @@ def _numbers(values: Iterable[float | None]) -> Floats:
 
 
 def _drawable(values: Iterable[float | None], scale: Scale) -> Floats:
+    """The values as numbers, with NaN also for those that a logarithmic scale cannot show."""
     numbers = _numbers(values)
     return np.where(numbers > 1 / _LARGEST, numbers, np.nan) if scale.log else numbers
 
@@ -107,18 +120,19 @@ def _round_ticks(values: Floats, scale: Scale) -> list[float]:
     """At most five round numbers that span the values, or that lie within the scale's own limits."""
     known = values[~np.isnan(values)]
     low, high = scale.limits or ((known.min(), known.max()) if len(known) else (1, 1))
-    if scale.log:
+    if scale.log:  # Whole powers of ten, in at most four steps.
         first = math.floor(math.log10(low))
         decades = max(1, math.ceil(math.log10(high)) - first)
         step = math.ceil(decades / 4)
         return [10.0**power for power in range(first, first + decades + step, step)]
-    if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-12):
+    if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-12):  # A single value needs a range around it.
         low, high = min(low, 0), max(2 * high, 1e-2)
     ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
     return [float(tick) for tick in ticks if not scale.limits or low <= tick <= high]
 
 
 def _ticks(values: Floats, scale: Scale) -> dict[float, str]:
+    """Each tick's label by its place: the scale's own, or else round numbers that span the values."""
     return dict(scale.ticks or {tick: _tick_label(tick, scale) for tick in _round_ticks(values, scale)})
 
 
@@ -142,11 +156,12 @@ def _lines_at(sheet: Sheet, chart: Lines, left: float, top: float) -> None:
     places = _drawable(chart.places, chart.x)
     sides = {side: _drawable(values, chart.y) for side, values in chart.sides.items()}
     x_ticks, y_ticks = _ticks(places, chart.x), _ticks(np.concatenate(list(sides.values())), chart.y)
+    # Leave room for the ticks' labels on both sides.
     first_label, *_, last_label = x_ticks.values()
     start = left + max(8 + max(map(width_of, y_ticks.values())), _overhang(first_label))
     end = left + WIDTH - _overhang(last_label)
 
-    axes = sheet.axes(start, top + 50, end, top + 160)
+    axes = sheet.axes(start, top + _PLOT_TOP, end, top + _PLOT_BOTTOM)
     for side, values in sides.items():
         # A line through one point has no length, and would not show.
         marker = "o" if np.count_nonzero(~np.isnan(places + values)) == 1 else ""
@@ -189,22 +204,22 @@ def _panels(chart: Panels) -> Sheet:
 @draw.register
 def _strips(chart: Strips) -> Sheet:
     """Draw each strip on its own floor, scaled to its own peak. All share one set of axes, which is quicker."""
-    top, strip_height, line_height = LINE + 4, 58, 34
+    top, strip_height, peak_height = LINE + 4, 58, 34
     bottom = top + strip_height * len(chart.strips)
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
     places = _numbers(chart.places)
     axes = sheet.rows(8, top, WIDTH - 20, bottom)
     for position, (heading, series) in enumerate(chart.strips.items()):
-        floor = top + strip_height * (position + 1)
+        floor = top + strip_height * (position + 1)  # Where the strip's zero lies. Greater values are higher up.
         sides = {side: _numbers(values) for side, values in series.items()}
         peak = max(np.nanmax(values, initial=0) for values in sides.values())
         note = f"peak {wording.figure(peak)}"
-        baseline = floor - line_height - 6
+        baseline = floor - peak_height - 6  # Of the text, just above the peak.
         sheet.write(0, baseline, shortened(heading, WIDTH - width_of(note) - 12), colour="ink")
         sheet.write(WIDTH, baseline, note, "right")
         axes.axhline(floor, color=COLOURS["line"], linewidth=1)
         for side, values in sides.items():
-            axes.plot(places, floor - line_height * values / (peak or 1), **_SIDES[side])
+            axes.plot(places, floor - peak_height * values / (peak or 1), **_SIDES[side])
     _graduate(axes.xaxis, chart.x, _ticks(places, chart.x))
     sheet.legend({side: _SIDES[side] for side in ("real", "synthetic")})
     sheet.write(WIDTH / 2, sheet.height - 6, chart.x.title, "center")
@@ -213,21 +228,11 @@ def _strips(chart: Strips) -> Sheet:
 
 @draw.register
 def _bars(chart: Bars) -> Sheet:
-    """Write each group's heading and each bar's name and value, and then draw the bars between those."""
+    """Draw each bar between its name and its value, with a whisker for any band."""
     bars = [bar for _, group in chart.groups for bar in group]
     headings = sum(bool(heading) for heading, _ in chart.groups)
-    sheet = Sheet(LINE * (len(bars) + headings) + 5 * len(chart.groups))
-    middles, baseline = [], -4
-    for heading, group in chart.groups:
-        if heading:
-            baseline += LINE
-            sheet.write(0, baseline, shortened(heading, WIDTH), colour="ink")
-        for bar in group:
-            baseline += LINE
-            sheet.write(0, baseline, bar.side)
-            sheet.write(WIDTH, baseline, bar.text, "right")
-            middles.append(baseline - 4)
-        baseline += 5
+    sheet = Sheet(LINE * (len(bars) + headings) + _GROUP_SPACING * len(chart.groups))
+    middles = _write_bar_labels(sheet, chart)
 
     # Charts that share a scale must share their margins too, so short values get the room of a long percentage.
     widest_value = max(width_of(text) for text in ["0.000%", *(bar.text for bar in bars)])
@@ -237,7 +242,8 @@ def _bars(chart: Bars) -> Sheet:
     bands = np.nan_to_num(_numbers(bar.band for bar in bars))
     colours = [COLOURS[bar.side if bar.side in _SIDES else "control"] for bar in bars]
     axes.barh(middles, values, height=10, color=colours, linewidth=0)
-    axes.plot([0, 0], [min(middles) - 7, max(middles) + 7], color=COLOURS["line"], linewidth=1)
+    axes.plot([0, 0], [min(middles) - 7, max(middles) + 7], color=COLOURS["line"], linewidth=1)  # The line at zero.
+
     lowest = min(0, values.min())
     for middle, value, band in zip(middles, values, bands, strict=True):
         if band:
@@ -246,44 +252,75 @@ def _bars(chart: Bars) -> Sheet:
     return sheet
 
 
+def _write_bar_labels(sheet: Sheet, chart: Bars) -> list[int]:
+    """Write each group's heading and each bar's name and value, line by line. Returns the y of each bar's middle."""
+    middles, baseline = [], -_TEXT_DROP
+    for heading, group in chart.groups:
+        if heading:
+            baseline += LINE
+            sheet.write(0, baseline, shortened(heading, WIDTH), colour="ink")
+        for bar in group:
+            baseline += LINE
+            sheet.write(0, baseline, bar.side)
+            sheet.write(WIDTH, baseline, bar.text, "right")
+            middles.append(baseline - _TEXT_DROP)
+        baseline += _GROUP_SPACING
+    return middles
+
+
 @draw.register
 def _gaps(chart: Gaps) -> Sheet:
     """Draw a line for each rule, with its gaps as marks over its shaded tolerance."""
-    top, row_height = LINE + 6, 19
-    bottom = top + row_height * len(chart.rows) + 2
+    top = LINE + 6  # Under the legend.
+    bottom = top + _GAP_ROW_HEIGHT * len(chart.rows) + 2
+    middles = [top + _GAP_ROW_HEIGHT * (position + 0.5) for position in range(len(chart.rows))]
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
+    # The axes lie between the rules' names and their figures.
     labels = [shortened(row.label, 155) for row in chart.rows]
-    start = max(70, 10 + max(map(width_of, labels)))
-    end = WIDTH - 10 - max(width_of(text) for text in ["+100%", *(row.text for row in chart.rows)])
-    axes = sheet.rows(start, top, end, bottom)
+    left = max(70, 10 + max(map(width_of, labels)))
+    right = WIDTH - 10 - max(width_of(text) for text in ["+100%", *(row.text for row in chart.rows)])
+    axes = sheet.rows(left, top, right, bottom)
 
-    # The axis is twice the tolerance. A gap beyond that is an arrow at its end, and its figure says how far it is.
+    # The axis reaches twice the tolerance. A gap beyond that is an arrow at its end, and its figure says how far it is.
     tolerance = max(row.tolerance or 0 for row in chart.rows) or 0.1
     reach = 2 * tolerance
-    marks: dict[tuple[Status, str], list[tuple[float, float]]] = defaultdict(list)
-    for position, (label, row) in enumerate(zip(labels, chart.rows, strict=True)):
-        middle = top + row_height * (position + 0.5)
-        sheet.write(0, middle + 4, label, colour="ink")
-        sheet.write(WIDTH, middle + 4, row.text, "right")
+    for label, row, middle in zip(labels, chart.rows, middles, strict=True):
+        sheet.write(0, middle + _TEXT_DROP, label, colour="ink")
+        sheet.write(WIDTH, middle + _TEXT_DROP, row.text, "right")
         if row.tolerance:
-            axes.barh(middle, 2 * row.tolerance, row_height - 3, -row.tolerance, color=COLOURS["tolerance"])
+            width, height = 2 * row.tolerance, _GAP_ROW_HEIGHT - 3
+            axes.barh(middle, width, height, left=-row.tolerance, color=COLOURS["tolerance"])
         if any(row.span):
             axes.plot(np.clip(row.span, -reach, reach), [middle, middle], color=COLOURS["control"], linewidth=1)
-        for gap, status in row.gaps:
-            marker = ">" if gap > reach else "<" if gap < -reach else _STATUSES[status]["marker"]
-            marks[status, marker].append((max(-reach, min(gap, reach)), middle))
     axes.axvline(0, color=COLOURS["control"], linewidth=1)
-    for (status, marker), points in marks.items():
-        look: dict[str, Any] = _STATUSES[status] | {"marker": marker}
-        axes.plot(*zip(*points, strict=True), clip_on=False, **look)
+    has_arrows = _mark_gaps(axes, chart.rows, middles, reach)
+
     ticks = {-reach: wording.signed_percent(-reach), 0: "0", reach: wording.signed_percent(reach)}
     _graduate(axes.xaxis, Scale("", limits=(-reach, reach)), ticks)
     sheet.legend(_STATUSES)
     is_shared = all(row.tolerance == tolerance for row in chart.rows)
     shaded = f"±{100 * tolerance:g}% tolerance" if is_shared else "the tolerance"
-    arrows = "arrow: off the axis; " if any(marker in "<>" for _, marker in marks) else ""
+    arrows = "arrow: off the axis; " if has_arrows else ""
     sheet.write(WIDTH, sheet.height - 6, f"{arrows}shaded: {shaded}", "right")
     return sheet
+
+
+def _mark_gaps(axes: Axes, rows: Sequence[GapRow], middles: list[float], reach: float) -> bool:
+    """Mark each row's gaps at its y in `middles`. Returns whether any is beyond `reach`, and so became an arrow."""
+    # Marks that look alike are drawn in one call, which keeps the picture small.
+    points_by_look: dict[tuple[Status, str], list[tuple[float, float]]] = defaultdict(list)
+    for row, middle in zip(rows, middles, strict=True):
+        for gap, status in row.gaps:
+            if abs(gap) > reach:
+                arrow = ">" if gap > 0 else "<"
+                points_by_look[status, arrow].append((math.copysign(reach, gap), middle))
+            else:
+                points_by_look[status, _STATUSES[status]["marker"]].append((gap, middle))
+    for (status, marker), points in points_by_look.items():
+        xs, ys = zip(*points, strict=True)
+        look: dict[str, Any] = _STATUSES[status] | {"marker": marker}
+        axes.plot(xs, ys, clip_on=False, **look)
+    return any(marker in "<>" for _, marker in points_by_look)
 
 
 @draw.register
@@ -300,11 +337,12 @@ def _ranking(chart: Ranking) -> Sheet:
     for lines, (name, value, text) in zip(names, chart.rows, strict=True):
         for line in lines:
             top += LINE
-            sheet.write(0, top - 4, shortened(line, WIDTH - 60), colour="ink")
+            sheet.write(0, top - _TEXT_DROP, shortened(line, WIDTH - 60), colour="ink")
         is_marked = name in chart.marked
-        sheet.write(WIDTH, top - 4, f"✕ {text}" if is_marked else text, "right", "bad" if is_marked else "soft")
-        axes.barh(top + 4, high - low, 8, low, color=COLOURS["line"], linewidth=0)
-        axes.barh(top + 4, np.clip(value, low, high) - low, 8, low, color=COLOURS["synthetic"], linewidth=0)
+        figure, colour = (f"✕ {text}", "bad") if is_marked else (text, "soft")
+        sheet.write(WIDTH, top - _TEXT_DROP, figure, "right", colour)
+        for end, colour in ((high, "line"), (np.clip(value, low, high), "synthetic")):
+            axes.barh(top + 4, width=end - low, height=8, left=low, color=COLOURS[colour], linewidth=0)
         top += bar_height
     return sheet
 
@@ -316,6 +354,7 @@ def _timeline(chart: Timeline) -> Sheet:
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
     places, heights = _numbers(chart.places), np.nan_to_num(_numbers(chart.heights))
     x_ticks = _ticks(places, chart.x)
+    # Without amounts every stem has the height 1, on an axis with no labels.
     y_ticks = _ticks(np.append(heights, 0), chart.y) if chart.y else {0.0: "", 2.0: ""}
     axes = sheet.axes(12 + max(map(width_of, y_ticks.values())), top, WIDTH - 16, bottom)
 
@@ -343,9 +382,9 @@ def _ratios(chart: Ratios) -> Sheet:
     sheet = Sheet(bottom + _X_AXIS_HEIGHT)
     looks = dict(zip(chart.series, _DOTS, strict=True))
     axes = sheet.rows(16, top, WIDTH - 24, bottom)
-    drawn = [np.ones(1)]
+    drawn = [np.ones(1)]  # The axis spans all ratios, and 1.
     for position, (heading, series) in enumerate(chart.rows.items()):
-        level = top + row_height * (position + 1) - 6
+        level = top + row_height * (position + 1) - 6  # The y of the row's line, under its heading.
         sheet.write(0, level - 11, shortened(heading, WIDTH), colour="ink")
         axes.axhline(level, color=COLOURS["line"], linewidth=1)
         axes.plot([1, 1], [level - 6, level + 6], **_INK)
@@ -363,27 +402,33 @@ def _ratios(chart: Ratios) -> Sheet:
 @draw.register
 def _radar(chart: Radar) -> Sheet:
     """Draw the four ratios as a polygon over rings, of which each is ten times the last."""
-    sheet, reach = Sheet(_LINES_HEIGHT), 76
-    x, y = WIDTH / 2, _LINES_HEIGHT / 2
+    sheet = Sheet(_LINES_HEIGHT)
+    x, y, reach = WIDTH / 2, _LINES_HEIGHT / 2, 76  # The centre, and an arm's length.
+    # A radius counts decades above `_LEAST_RATIO`, so the first ring is a ratio of 1.
     radii = np.log10(np.maximum(_numbers(chart.arms.values()) / _LEAST_RATIO, 1))
     rings = math.ceil(np.nanmax(radii, initial=2))
     axes = sheet.axes(x - reach, y - reach, x + reach, y + reach)
     axes.set_axis_off()
     axes.set(xlim=(-rings, rings), ylim=(-rings, rings))
 
-    directions = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # (x or y, arm)
+    # The background: the first ring shaded, at most six rings outlined, and the arms.
+    directions = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # (x or y, arm), clockwise from the top.
     axes.fill(*directions, color=COLOURS["tolerance"])
     for ring in range(1, rings + 1, math.ceil(rings / 6)):
-        axes.fill(*ring * directions, fill=False, edgecolor=COLOURS["control"], linewidth=0.8)
+        axes.fill(*(ring * directions), fill=False, edgecolor=COLOURS["control"], linewidth=0.8)
     axes.axhline(0, color=COLOURS["line"], linewidth=1)
     axes.axvline(0, color=COLOURS["line"], linewidth=1)
-    points = (radii * directions)[:, ~np.isnan(radii)]
-    axes.plot(*np.hstack([points, points[:, :1]]), marker="o", color=COLOURS["synthetic"], clip_on=False)
 
+    corners = (radii * directions)[:, ~np.isnan(radii)]
+    xs, ys = np.hstack([corners, corners[:, :1]])  # The first corner again closes the polygon.
+    axes.plot(xs, ys, marker="o", color=COLOURS["synthetic"], clip_on=False)
+
+    # Each arm's name and figure stand on one line above and below, and on two at the sides.
     above, right, below, left = ((name, wording.ratio(ratio)) for name, ratio in chart.arms.items())
     sheet.write(x, y - reach - 9, " ".join(above), "center")
     sheet.write(x, y + reach + LINE, " ".join(below), "center")
     for line in range(2):
-        sheet.write(x + reach + 8, y - 3 + LINE * line, right[line])
-        sheet.write(x - reach - 8, y - 3 + LINE * line, left[line], "right")
+        baseline = y - 3 + LINE * line
+        sheet.write(x + reach + 8, baseline, right[line])
+        sheet.write(x - reach - 8, baseline, left[line], "right")
     return sheet

@@ -43,6 +43,7 @@ def _known(values: Iterable[Figure]) -> list[float]:
 
 
 def _pooled(sides: Sides) -> list[float]:
+    """All sides' values in one list, without the missing ones."""
     return _known(value for values in sides.values() for value in values)
 
 
@@ -58,6 +59,7 @@ def _axis_title(about: str) -> str:
 
 
 def _from_zero(title: str, sides: Sides, *, percent: bool = False) -> Scale:
+    """An axis from 0 to a little above the greatest value on any side."""
     return Scale(title, percent, limits=(0, 1.05 * max(_pooled(sides), default=0) or 1))
 
 
@@ -71,17 +73,18 @@ def _centres(count: int, end: float) -> list[Figure]:
 
 
 def _batches(items: Sequence[T]) -> list[Sequence[T]]:
-    """In order, and about equally long."""
+    """The items in order, in about equal batches of at most `_RULES_PER_CHART`."""
     size = math.ceil(len(items) / math.ceil(len(items) / _RULES_PER_CHART))
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _bars(values: Mapping[str, Figure], show: Callable[[Figure], str], real_band: Figure = None) -> list[Bar]:
+    """A bar for each side's value, labelled by `show`. The real one gets a whisker of `real_band`."""
     return [Bar(side, value, show(value), real_band if side == "real" else None) for side, value in values.items()]
 
 
 def _shares_of_rows(x: Scale, sides: Sides) -> Lines:
-    """In equal bins from one end of the axis to the other."""
+    """A line for each side's shares of rows, in equal bins from one end of the axis `x` to the other."""
     assert x.limits
     places = _centres(len(sides["synthetic"]), x.limits[1])
     return Lines(x, _from_zero("share of rows", sides, percent=True), places, sides)
@@ -175,7 +178,7 @@ def timeline(history: History, columns: Mapping[str, str], rarest_class: str | N
 
 
 def difference(metric: MetricScore, reference: str) -> Chart:
-    """How a degraded metric differs. `reference` is the side that it was held against."""
+    """How a degraded metric differs. `reference` is the side that it was held against: `real` or `control`."""
     differs = metric.difference
     if not differs or differs.form == "none":
         bars = _bars({"noise": metric.noise_band, "gap": metric.adjusted_gap}, wording.figure)
@@ -183,13 +186,7 @@ def difference(metric: MetricScore, reference: str) -> Chart:
 
     sides = {reference: differs.reference, "synthetic": differs.synthetic}
     if differs.form == "shares":
-        if differs.unit == "hour":
-            return _shares_of_rows(_HOURS, sides)
-        count = len(differs.synthetic)
-        labels = _WEEKDAYS if differs.unit == "weekday" else [str(rank + 1) for rank in range(count)]
-        ticks = {position + 0.5: labels[position] for position in range(0, count, math.ceil(count / 8))}
-        x = Scale(differs.unit or "values, the commonest first", limits=(0, count), ticks=ticks)
-        return _shares_of_rows(x, sides)
+        return _shares_of_rows(_axis_of_bins(differs.unit, len(differs.synthetic)), sides)
 
     is_share = differs.unit == "share"
     unit, size = wording.readable_unit(differs.unit, max(_pooled(sides), default=0))
@@ -197,10 +194,21 @@ def difference(metric: MetricScore, reference: str) -> Chart:
     if differs.form == "percentiles":
         y = Scale(unit or _axis_title(differs.about), is_share, log=_spans_decades(_pooled(sides)))
         return Lines(_PERCENTILES, y, list(range(5, 100, 5)), sides)
+
+    # Otherwise each side is a single number.
     first = "chance" if metric.real is None else reference
     values = {first: sides[reference][0], "synthetic": sides["synthetic"][0]}
     bars = _bars(values, wording.percent if is_share else wording.figure)
     return Bars(differs.about, [("" if is_share else unit, bars)])
+
+
+def _axis_of_bins(unit: str, count: int) -> Scale:
+    """The x axis for the shares of hours, of weekdays, or of so many values by rank, with at most eight ticks."""
+    if unit == "hour":
+        return _HOURS
+    labels = _WEEKDAYS if unit == "weekday" else [str(rank + 1) for rank in range(count)]
+    ticks = {position + 0.5: labels[position] for position in range(0, count, math.ceil(count / 8))}
+    return Scale(unit or "values, the commonest first", limits=(0, count), ticks=ticks)
 
 
 def alert_volumes(plots: Plots, rules: Sequence[str]) -> list[Strips]:

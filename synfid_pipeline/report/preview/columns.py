@@ -5,6 +5,7 @@ how many entities share it, since its own values are never shown.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ def compare_columns(real: Events, synthetic: Events, listed: Collection[str]) ->
 
 
 def _spaced(array: np.ndarray) -> np.ndarray:
+    """At most `_MOST_ROWS` of the items, evenly spaced."""
     return array[:: 1 + len(array) // _MOST_ROWS]
 
 
@@ -111,20 +113,24 @@ def _category_bins(real: Events, synthetic: Events, name: str, names: dict[str, 
 
 
 def _number_bins(real: Events, synthetic: Events, quantity: _Quantity, person: Ints) -> list[Bin]:
-    """Both tables' shares of rows between the edges, and of nulls. A bin of one small count is named by it."""
-    real_values, synthetic_values = (_spaced(quantity.of(events)).astype(float) for events in (real, synthetic))
+    """Both tables' shares of rows between the edges, and of nulls. `person` has one for each real value."""
+    real_values = _spaced(quantity.of(real)).astype(float)
+    synthetic_values = _spaced(quantity.of(synthetic)).astype(float)
     edges = crowds.edges(real_values, person) if quantity.edges is None else np.array(quantity.edges, float)
-    real_bins, synthetic_bins = (
-        np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers, side="right"))
-        for numbers in (real_values, synthetic_values)
-    )
-    people = holders(real_bins, person, len(edges) + 2)
-    known = np.concatenate([numbers[np.isfinite(numbers)] for numbers in (real_values, synthetic_values)])
-    are_whole = not np.any(known % 1)
+    null_bin = len(edges) + 1
 
+    def bins_of(numbers: Floats) -> Ints:
+        return np.where(np.isnan(numbers), null_bin, np.searchsorted(edges, numbers, side="right"))
+
+    real_bins, synthetic_bins = bins_of(real_values), bins_of(synthetic_values)
+    people = holders(real_bins, person, null_bin + 1)
+
+    # A bin is labelled with its range, unless both tables have just one small count in it.
+    all_values, all_bins = np.append(real_values, synthetic_values), np.append(real_bins, synthetic_bins)
+    are_whole = not np.any(all_values[np.isfinite(all_values)] % 1)
     labels = []
-    for position, (low, high) in enumerate(zip([-np.inf, *edges], [*edges, np.inf], strict=True)):
-        inside = np.concatenate([real_values[real_bins == position], synthetic_values[synthetic_bins == position]])
+    for position, (low, high) in enumerate(pairwise([-np.inf, *edges, np.inf])):
+        inside = all_values[all_bins == position]
         is_one_value = people[position] >= FEWEST_PEOPLE and inside.min() == inside.max()
         is_named = is_one_value and inside[0] in _SMALL_COUNTS
         labels.append(values.number(inside[0]) if is_named else _range(low, high, are_whole=are_whole))

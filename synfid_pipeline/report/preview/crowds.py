@@ -71,6 +71,7 @@ def _telling_quantiles(values: Floats) -> Floats:
     others = values[values != middle]
     if not 0 < len(others) < len(values) / 2:
         return np.unique(np.quantile(values, _QUANTILES, method="lower"))
+    # An edge just above the common value gives it a bin of its own.
     next_above = others[others > middle].min(initial=np.inf)
     quantiles = np.unique([middle, next_above, *np.quantile(others, [0.5, 0.95], method="lower")])
     return quantiles[np.isfinite(quantiles)]

@@ -1,6 +1,7 @@
 """Picks a few entities of the synthetic table, and some of their rows. None of those is a real row."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,66 +35,80 @@ def samples(cells: Cells, rules: dict[str, Triggers]) -> Samples:
     is_alerted = np.zeros(len(table), bool)
     for rule in rules.values():
         is_alerted[rule.alerts] = True
+    picked = _picked(cells, is_alerted, in_rarest)
 
-    picked = list(_picked(cells, is_alerted, in_rarest))
-    written = [_around_first(rows, is_alerted[rows], _ROWS_EACH) for _, rows in picked]
-    written_rows = np.concatenate([np.empty(0, np.int64), *written])
+    # A few rows of each history are written out, all at once so that an id has the same stand-in throughout.
+    written = {why: _around_first(rows, is_alerted[rows], _ROWS_EACH) for why, rows in picked.items()}
+    written_rows = np.concatenate([np.empty(0, np.int64), *written.values()])
     text = cells.of(written_rows)
-    entities = text[table.schema.roles["entity"]]
-
-    def alerts_on(rows: Longs) -> dict[str, int]:
-        counts = {name: int(np.isin(rows, np.asarray(rule.alerts)).sum()) for name, rule in rules.items()}
-        return {name: count for name, count in sorted(counts.items(), key=lambda pair: -pair[1]) if count}
+    rows_as_text = []
+    for position, row in enumerate(written_rows):
+        alerts = list(_alerts_on(np.array([row]), rules))
+        rows_as_text.append(Row(cells={name: column[position] for name, column in text.items()}, alerts=alerts))
+    entity_of_row = dict(zip(written_rows, text[table.schema.roles["entity"]], strict=True))
 
     histories, amount = [], table.schema.roles.get("amount")
-    for (why, rows), entity in zip(picked, np.cumsum([0, *map(len, written)]), strict=False):
+    for why, rows in picked.items():
         drawn = _around_first(rows, is_alerted[rows], _MOST_DRAWN)
-        histories.append(
-            History(
-                why=why,
-                entity=entities[entity],
-                days=list(((table.time[drawn] - table.time[drawn[0]]) / DAY).round(5)),
-                amounts=list(cells.clipped(amount, drawn)) if amount in table.columns else None,
-                alerted=is_alerted[drawn].tolist(),
-                in_rarest_class=in_rarest[drawn].tolist(),
-                alerts=alerts_on(drawn),
-                is_whole=len(drawn) == table.sizes[table.entity.codes[drawn[0]]],
-            )
+        days = (table.time[drawn] - table.time[drawn[0]]) / DAY
+        history = History(
+            why=why,
+            entity=entity_of_row[written[why][0]],
+            days=list(days.round(5)),
+            amounts=list(cells.clipped(amount, drawn)) if amount in table.columns else None,
+            alerted=is_alerted[drawn].tolist(),
+            in_rarest_class=in_rarest[drawn].tolist(),
+            alerts=_alerts_on(drawn, rules),
+            is_whole=len(drawn) == table.sizes[table.entity.codes[drawn[0]]],
         )
-    rows_as_text = [
-        Row(cells={name: column[position] for name, column in text.items()}, alerts=list(alerts_on(np.array([row]))))
-        for position, row in enumerate(written_rows)
-    ]
+        histories.append(history)
     return Samples(histories=histories, rows=rows_as_text, stand_ins=cells.stand_ins)
 
 
-def _picked(cells: Cells, is_alerted: Flags, in_rarest: Flags) -> Iterator[tuple[str, Longs]]:
-    """Why each entity was picked, and those of its rows that may be shown. The flags are (rows,)."""
+def _alerts_on(rows: Longs, rules: dict[str, Triggers]) -> dict[str, int]:
+    """For each rule that alerts on any of these rows, on how many. The busiest comes first."""
+    counts = Counter({name: int(np.isin(rows, np.asarray(rule.alerts)).sum()) for name, rule in rules.items()})
+    return {name: count for name, count in counts.most_common() if count}
+
+
+def _picked(cells: Cells, is_alerted: Flags, in_rarest: Flags) -> dict[str, Longs]:
+    """By why an entity was picked, those of its rows that may be shown. The flags are (rows,)."""
     table = cells.synthetic
     entity_of_row, everyone = table.entity.codes, np.arange(table.entities)
-    caught, flagged = np.unique(entity_of_row[is_alerted & in_rarest]), np.unique(entity_of_row[is_alerted])
-    kinds: dict[str, tuple[np.ndarray, float]] = {
+    flagged = np.unique(entity_of_row[is_alerted])
+    rightly_flagged = np.unique(entity_of_row[is_alerted & in_rarest])
+    # For each reason: the entities to pick from, and the quantile of their rows and days at which to pick.
+    wanted: dict[str, tuple[np.ndarray, float]] = {
         "typical": (everyone, 0.5),
         "busy": (everyone, _BUSY),
-        "flagged": (caught if len(caught) else flagged, 0.5),
+        "flagged": (rightly_flagged if len(rightly_flagged) else flagged, 0.5),
     }
 
     days = days_active(table)
-    taken: list[int] = []
-    for why, (entities, quantile) in kinds.items():
+    picked: dict[str, Longs] = {}
+    for why, (entities, quantile) in wanted.items():
+        taken = [entity_of_row[rows[0]] for rows in picked.values()]
         entities = np.setdiff1d(entities, taken)
         if not len(entities):
             continue
-        candidates = entities[_nearest_first(quantile, table.sizes[entities], days[entities])[:_CANDIDATES]]
-        rows = np.flatnonzero(np.isin(entity_of_row, candidates))
-        own_rows = rows[~_are_real(cells.real_tables, table.take(rows))]
-        for entity in candidates:
-            shown = own_rows[entity_of_row[own_rows] == entity]
-            # Where rows are coarse, some equal a real one by chance. An entity that is mostly such rows may be a copy.
-            if 2 * len(shown) > table.sizes[entity]:
-                taken.append(entity)
-                yield why, shown
-                break
+        nearest_first = entities[_nearest_first(quantile, table.sizes[entities], days[entities])]
+        rows = _rows_of_first_original(cells, nearest_first[:_CANDIDATES])
+        if rows is not None:
+            picked[why] = rows
+    return picked
+
+
+def _rows_of_first_original(cells: Cells, candidates: np.ndarray) -> Longs | None:
+    """Of the first of these entities that is no copy, the rows that equal no real one. None if all may be copies."""
+    table = cells.synthetic
+    rows = np.flatnonzero(np.isin(table.entity.codes, candidates))
+    original_rows = rows[~_are_real(cells.real_tables, table.take(rows))]
+    for entity in candidates:
+        shown = original_rows[table.entity.codes[original_rows] == entity]
+        # Where rows are coarse, some equal a real one by chance. An entity that is mostly such rows may be a copy.
+        if 2 * len(shown) > table.sizes[entity]:
+            return shown
+    return None
 
 
 def _nearest_first(quantile: float, *traits: np.ndarray) -> Longs:

@@ -39,11 +39,12 @@ def days_active(events: Events) -> Floats:
 
 
 def _spaced_entities(events: Events) -> np.ndarray:
+    """(entities,): a mask of at most `_MOST_ENTITIES` of them, evenly spaced."""
     return np.arange(events.entities) % (1 + events.entities // _MOST_ENTITIES) == 0
 
 
 def _traits(events: Events) -> dict[str, Floats]:
-    """By name, (entities,)."""
+    """What is compared of each entity, such as its number of rows: by title, (entities,)."""
     entity, roles = events.entity.codes, events.schema.roles
     traits = {"Rows": events.sizes.astype(float), "Days from first to last row": days_active(events)}
 
@@ -56,6 +57,7 @@ def _traits(events: Events) -> dict[str, Floats]:
     for role in _COUNTED_ROLES:
         if roles.get(role) in events.columns:
             codes = events.role(role).categories.codes
+            # With the roles swapped, `holders` counts the distinct values of each entity.
             distinct = holders(entity[codes >= 0], codes[codes >= 0], events.entities)
             traits[f"Distinct {roles[role]}"] = distinct.astype(float)
     return traits
