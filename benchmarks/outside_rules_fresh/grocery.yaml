@@ -1,0 +1,51 @@
+rules:
+  - {name: baskets_in_five_minutes, window: 5m, when: count() >= 3}
+  - {name: baskets_in_two_hours, window: 2h, when: count() >= 4}
+  - {name: baskets_in_a_day, window: day, when: count() >= 5}
+  - {name: baskets_in_a_week, window: 7d, when: count() >= 14}
+  - {name: baskets_in_a_month, window: month, when: count() >= 30}
+  - {name: large_basket, when: amount > 250}
+  - {name: spend_24h, window: 24h, when: count() >= 2 and sum(amount) > 300}
+  - {name: weekly_spend, window: week, when: sum(amount) > 450}
+  - {name: spend_30_days, window: 30d, when: sum(amount) > 1000}
+  - {name: stores_in_a_day, window: day, when: distinct(store) >= 3}
+  - {name: stores_in_a_month, window: 30d, when: distinct(store) >= 6}
+  - {name: quick_store_change, when: store != previous(store) and since_previous() < 600}
+  - {name: store_hopping_run, last: 5, when: distinct(store) >= 5}
+  - {name: new_store_large, when: 'count(past=True) >= 10 and count(by=[entity, store], past=True) == 0 and amount > 120'}
+  - {name: away_from_usual_store, when: 'count(past=True) >= 20 and count(by=[entity, store]) < 0.1 * count() and sum(amount, by=[entity, store], window="7d") > 180'}
+  - {name: returns_to_store, by: [entity, store], window: day, when: count() >= 4}
+  - {name: split_checkout, by: [entity, store], window: 15m, when: count() >= 2 and min(amount) > 40}
+  - {name: duplicate_total, by: [entity, amount], window: 24h, when: amount > 5 and count() >= 2}
+  - {name: recurring_total, by: [entity, amount], window: 30d, when: amount > 0 and count() >= 4}
+  - {name: tiny_baskets, window: 7d, where: amount < 2, when: count() >= 3}
+  - {name: zero_value_baskets, window: 90d, where: amount == 0, when: count() >= 2}
+  - {name: round_totals, window: 30d, where: amount >= 10 and amount % 10 == 0, when: count() >= 4}
+  - {name: expensive_single_item, when: lines == 1 and amount > 60}
+  - {name: single_item_run, last: 6, when: count() == 6 and max(lines) == 1 and sum(amount) > 30}
+  - {name: very_full_trolley, when: lines >= 80}
+  - {name: items_in_three_days, window: 3d, when: sum(lines) > 120}
+  - {name: cheap_per_item, when: lines >= 10 and amount / lines < 1}
+  - {name: item_value_against_own, when: 'count(past=True) >= 10 and amount > 40 and amount / lines > 10 * median(amount / lines, past=True)'}
+  - {name: above_own_average, when: 'count(past=True) >= 10 and amount > 7 * mean(amount, past=True)'}
+  - {name: doubles_own_record, when: 'count(past=True) >= 15 and amount > 2 * max(amount, past=True)'}
+  - {name: recent_z_score, last: 20, when: 'count(past=True) == 20 and amount > mean(amount, past=True) + 8 * std(amount, past=True)'}
+  - {name: week_against_own_quarter, when: 'count(window="90d") - count(window="7d") >= 10 and sum(amount, window="7d") > 1 * (sum(amount, window="90d") - sum(amount, window="7d"))'}
+  - {name: visit_rate_surge, when: since_first() > 60 * 86400 and count(window="7d") >= 6 and count(window="7d") > 0.5 * count(window="60d")}
+  - {name: small_then_large, when: previous(amount) < 5 and since_previous() <= 3600 and amount > 80}
+  - {name: three_large_in_a_row, last: 3, when: count() == 3 and min(amount) > 120}
+  - {name: dormant_card_returns, when: since_previous() > 60 * 86400 and amount > 75}
+  - {name: first_week_spend, when: since_first() <= 7 * 86400 and sum(amount) > 250}
+  - {name: overnight_large, when: hour() >= 5 and hour() < 10 and amount > 60}
+  - {name: overnight_habit, window: 30d, where: hour() >= 4 and hour() < 10, when: count() >= 4}
+  - {name: first_overnight_visit, when: 'hour() >= 5 and hour() < 10 and count(past=True) >= 50 and count(where=hour() >= 5 and hour() < 10, past=True) == 0'}
+  - {name: shopping_round_the_clock, window: 3d, when: distinct(floor(hour() / 4)) >= 4}
+  - {name: weekend_spend, window: week, where: weekday() >= 5, when: sum(amount) > 300}
+  - {name: start_of_month_spend, window: month, where: day() <= 3, when: sum(amount) > 250}
+  - {name: every_day_of_week, window: week, when: distinct(weekday()) >= 7}
+  - {name: store_rush, by: [store], window: 10m, when: distinct(household) >= 3}
+  - {name: store_large_baskets, by: [store], window: 1h, where: amount > 100, when: amount > 100 and distinct(household) >= 2}
+  - {name: same_total_at_store, by: [store, amount], window: day, when: amount > 5 and distinct(household) >= 2}
+  - {name: above_store_norm, by: [store], window: 30d, when: 'count(past=True) >= 50 and amount > 8 * mean(amount, past=True)'}
+  - {name: dominates_store_week, when: 'count(by=[store], window="7d") >= 20 and sum(amount, by=[entity, store], window="7d") > 0.4 * sum(amount, by=[store], window="7d")'}
+  - {name: rarely_used_store, by: [store], when: since_previous() > 30 * 86400}

@@ -1,0 +1,51 @@
+rules:
+  - {name: orders_in_ten_minutes, window: 10m, when: count() >= 3}
+  - {name: orders_in_a_day, window: day, when: count() >= 4}
+  - {name: orders_in_a_week, window: 7d, when: count() >= 5}
+  - {name: orders_in_a_month, window: month, when: count() >= 7}
+  - {name: large_order, when: amount >= 2500}
+  - {name: spend_48h, window: 48h, when: count() >= 2 and sum(amount) > 2000}
+  - {name: monthly_credit_line, window: month, when: sum(amount) > 5000}
+  - {name: quarter_exposure, window: 90d, when: sum(amount) > 6000}
+  - {name: large_first_order, when: count(past=True) == 0 and amount > 1000}
+  - {name: first_week_orders, when: since_first() <= 7 * 86400 and count() >= 3}
+  - {name: first_month_exposure, when: since_first() <= 30 * 86400 and count() >= 2 and sum(amount) > 1500}
+  - {name: above_own_average, when: 'count(past=True) >= 3 and amount > 3 * mean(amount, past=True)'}
+  - {name: doubles_own_record, when: 'count(past=True) >= 2 and amount > 2 * max(amount, past=True)'}
+  - {name: own_z_score, when: 'count(past=True) >= 5 and amount > mean(amount, past=True) + 3 * std(amount, past=True)'}
+  - {name: month_outweighs_history, when: 'count() - count(window="30d") >= 3 and sum(amount, window="30d") > 1 * (sum(amount) - sum(amount, window="30d"))'}
+  - {name: trial_then_bulk, when: previous(amount) < 30 and since_previous() <= 7 * 86400 and amount > 400}
+  - {name: small_follow_up, when: amount < 20 and previous(amount) > 300 and since_previous() <= 3600}
+  - {name: three_rising_orders, when: 'amount > 1.25 * previous(amount) and previous(amount) > 1.25 * min(amount, last=2, past=True) and amount > 750'}
+  - {name: duplicate_amount, by: [entity, amount], window: 7d, when: count() >= 2}
+  - {name: same_product_same_day, by: [entity, product], window: day, when: count() >= 2}
+  - {name: same_product_month, by: [entity, product], window: 30d, when: count() >= 3}
+  - {name: many_products_fortnight, window: 14d, when: distinct(product) >= 5}
+  - {name: new_product_large, when: 'count(past=True) >= 3 and count(by=[entity, product], past=True) == 0 and amount > 1200'}
+  - {name: dormant_return, when: since_previous() > 180 * 86400 and amount > 400}
+  - {name: early_morning, when: hour() < 9 and amount > 300}
+  - {name: evening_order, when: hour() >= 18 and amount > 200}
+  - {name: repeated_sundays, window: 60d, where: weekday() == 6, when: weekday() == 6 and count() >= 3}
+  - {name: friday_afternoon_large, when: weekday() == 4 and hour() >= 14 and amount > 500}
+  - {name: month_end_stocking, window: month, where: day() >= 27, when: sum(amount) > 1500}
+  - {name: large_export, when: country != "United Kingdom" and amount > 1000}
+  - {name: new_export_repeat, when: country != "United Kingdom" and since_first() <= 30 * 86400 and count() >= 2}
+  - {name: country_rush, by: [country], window: day, when: country != "United Kingdom" and distinct(customer) >= 3}
+  - {name: above_country_norm, by: [country], window: 30d, when: 'count(past=True) >= 10 and amount > 6 * median(amount, past=True)'}
+  - {name: product_rush, by: [product], window: 1h, when: distinct(customer) >= 3}
+  - {name: above_product_norm, by: [product], window: 90d, when: 'count(past=True) >= 5 and amount > 5 * median(amount, past=True)'}
+  - {name: first_buyer_of_product, when: 'count(by=[product], past=True) == 0 and amount > 750'}
+  - {name: amount_shared_by_customers, by: [amount], window: 7d, when: amount > 50 and distinct(customer) >= 2}
+  - {name: single_line_bulk, when: lines == 1 and amount > 300}
+  - {name: very_long_order, when: lines >= 100}
+  - {name: lines_in_a_week, window: 7d, when: count() >= 2 and sum(lines) > 120}
+  - {name: lines_against_own_past, when: 'count(past=True) >= 3 and lines > 4 * median(lines, past=True)'}
+  - {name: value_per_line_jump, when: 'count(past=True) >= 2 and amount / lines > 5 * mean(amount / lines, past=True)'}
+  - {name: run_of_short_orders, last: 4, when: count() == 4 and max(lines) <= 5}
+  - {name: tiny_orders, window: 30d, where: amount < 15, when: count() >= 2}
+  - {name: whole_pound_orders, window: 90d, where: amount > 0 and amount % 5 == 0, when: count() >= 2}
+  - {name: split_below_500, window: 30d, where: amount >= 350 and amount < 500, when: count() >= 2}
+  - {name: non_catalogue_code, when: length(product) < 5 and amount > 100}
+  - {name: erratic_amounts, last: 5, when: count() == 5 and std(amount) > 1.5 * mean(amount)}
+  - {name: steady_amounts, last: 3, when: count() == 3 and mean(amount) > 100 and max(amount) - min(amount) < 0.1 * mean(amount)}
+  - {name: ordering_on_many_days, window: week, when: distinct(weekday()) >= 3}
