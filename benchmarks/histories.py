@@ -51,7 +51,7 @@ HELD_OUT = 0.25
 RESAMPLES = 100
 OUTSIDE_RULES = Path(__file__).with_name("outside_rules")
 """Fifty for each table, written by a model that saw the data and the rule language, but no probe and no grid. They are
-only for judging. Those in its folder `tuning` were written likewise, and their misses guide the work on the model."""
+only for judging. The sets under `tuning` were written likewise, and their misses guide the work on the model."""
 DEVICE_RULES = ("shared_device", "cards_per_device")
 
 
@@ -148,7 +148,7 @@ def runs(name: str, table: RealTable, seeds: int) -> Iterator[dict[str, Any]]:
     """One row of figures for each seed. The model is fitted once, as in a project."""
     (real, holdout), roles = split(table), table.roles
     teams, outside = teams_rules(real, roles), outside_rules(name, roles)
-    tuning = outside_rules(name, roles, OUTSIDE_RULES / "tuning")
+    tuning = [rule for folder in sorted(OUTSIDE_RULES.glob("tuning/*")) for rule in outside_rules(name, roles, folder)]
     method = Method(columns=roles, layers={name: name == "copying" for name in LAYER_NAMES})
     models = {"calibrated": Histories(model="histories"), "plain": Histories(model="histories", calibrate=False)}
     tables = Tables(method, source_of(real, "real", None), {}, source_of(holdout, "holdout", None), models)

@@ -1,51 +1,51 @@
 rules:
-  - {name: orders_same_day, window: day, when: 'count() >= 3'}
-  - {name: orders_in_week, window: 7d, when: 'count() >= 4'}
-  - {name: orders_in_month, window: month, when: 'count() >= 6'}
-  - {name: large_order, when: 'amount > 250'}
-  - {name: bulk_order, when: 'discs >= 15'}
-  - {name: daily_spend, window: day, when: 'count() >= 2 and sum(amount) > 150'}
-  - {name: monthly_spend, window: 30d, when: 'sum(amount) > 400'}
-  - {name: reseller_volume, window: 90d, when: 'sum(discs) >= 50'}
-  - {name: lifetime_review, when: 'sum(amount) > 1500'}
-  - {name: large_first_order, when: 'is_null(previous(amount)) and amount > 150'}
-  - {name: new_customer_velocity, when: 'since_first() <= 14 * 86400 and count() >= 4'}
-  - {name: new_customer_exposure, when: 'since_first() <= 30 * 86400 and count() >= 2 and sum(amount) > 250'}
-  - {name: trial_then_large, when: 'count(past=True) == 1 and previous(amount) < 20 and amount > 100'}
-  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 100'}
-  - {name: back_after_year, when: 'since_previous() > 365 * 86400'}
-  - {name: wake_and_burst, when: 'count(window="7d") >= 3 and count(window="120d") == count(window="7d") and since_first() > 120 * 86400'}
-  - {name: duplicate_order, by: [entity, amount, discs], window: day, when: 'count() >= 2'}
-  - {name: same_amount_repeats, by: [entity, amount], window: 90d, when: 'count() >= 3'}
-  - {name: reorder_same_total, when: 'amount == previous(amount) and since_previous() >= 86400 and since_previous() <= 14 * 86400'}
-  - {name: zero_value_order, when: 'amount == 0'}
-  - {name: deep_discount, when: 'discs >= 3 and amount / discs < 8'}
-  - {name: premium_units, when: 'amount / discs > 60'}
-  - {name: repeat_discount_use, window: 60d, where: 'amount / discs < 10', when: 'count() >= 3'}
-  - {name: unit_price_jump, when: 'count(past=True) >= 2 and amount / discs > 3 * mean(amount / discs, past=True)'}
-  - {name: amount_over_median, when: 'count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
-  - {name: amount_z_score, when: 'count(past=True) >= 5 and amount > mean(amount, past=True) + 3 * std(amount, past=True)'}
-  - {name: doubles_record, when: 'amount > 100 and amount > 2 * max(amount, past=True)'}
-  - {name: single_buyer_goes_bulk, when: 'count(past=True) >= 3 and max(discs, past=True) == 1 and discs >= 4'}
-  - {name: weekend_large, when: 'weekday() >= 5 and amount > 150'}
-  - {name: weekend_spree, window: week, where: 'weekday() >= 5', when: 'count() >= 3'}
-  - {name: month_end_spend, window: month, where: 'day() >= 26', when: 'sum(amount) > 200'}
-  - {name: payday_orders, window: 120d, where: 'day() in [1, 2, 15, 16]', when: 'count() >= 4'}
-  - {name: consecutive_days, window: 2d, when: 'distinct(day()) == 3'}
-  - {name: just_under_hundred, window: 180d, where: 'amount >= 90 and amount < 100', when: 'count() >= 2'}
-  - {name: split_under_hundred, window: 2d, when: 'max(amount) < 100 and sum(amount) > 150'}
-  - {name: small_order_run, window: 30d, where: 'amount < 15', when: 'count() >= 4'}
-  - {name: three_large_running, last: 3, when: 'count() == 3 and min(amount) > 100'}
-  - {name: flat_amounts, last: 4, when: 'count() == 4 and std(amount) < 1'}
-  - {name: erratic_amounts, window: 60d, when: 'count() >= 4 and std(amount) > mean(amount)'}
-  - {name: next_day_top_up, when: 'since_previous() <= 86400 and amount > 50 and amount > 3 * previous(amount)'}
-  - {name: spend_acceleration, when: 'since_first() > 180 * 86400 and sum(amount, window="30d") > 200 and sum(amount, window="30d") > 0.7 * sum(amount, window="180d")'}
-  - {name: gap_collapse, when: 'count(past=True) >= 4 and since_previous() <= 2 * 86400 and since_first() / count(past=True) > 60 * 86400'}
-  - {name: shop_wide_outlier, by: [weekday()], window: 28d, when: 'amount > 8 * mean(amount, past=True)'}
-  - {name: identical_big_baskets, by: [amount, discs], window: day, when: 'amount > 50 and distinct(entity) >= 2'}
-  - {name: cheap_order_wave, by: [amount], window: day, when: 'amount < 10 and distinct(entity) >= 5'}
-  - {name: bulk_buyers_same_day, by: [day()], window: day, where: 'discs >= 10', when: 'discs >= 10 and distinct(entity) >= 6'}
-  - {name: whole_dollar_total, when: 'amount >= 30 and amount % 1 == 0'}
-  - {name: same_quantity_repeats, by: [entity, discs], window: 90d, when: 'discs >= 5 and count() >= 3'}
-  - {name: repeated_large_alerts, when: 'sum(rule("large_order"), window="180d") >= 2'}
-  - {name: velocity_and_bulk, when: 'max(rule("orders_in_week"), window="60d") == 1 and max(discs, window="60d") >= 10'}
+  - {name: orders_same_day, window: day, when: count() >= 2}
+  - {name: orders_in_a_week, window: 7d, when: count() >= 3}
+  - {name: orders_in_a_month, window: month, when: count() >= 4}
+  - {name: orders_in_half_a_year, window: 180d, when: count() >= 8}
+  - {name: large_order, when: amount > 150}
+  - {name: spend_three_days, window: 3d, when: count() >= 2 and sum(amount) > 100}
+  - {name: monthly_spend, window: month, when: sum(amount) > 200}
+  - {name: quarter_spend, window: 90d, when: sum(amount) > 350}
+  - {name: lifetime_spend, when: sum(amount) > 750}
+  - {name: bulk_order, when: discs >= 8}
+  - {name: discs_in_a_fortnight, window: 14d, when: count() >= 2 and sum(discs) >= 10}
+  - {name: reseller_volume, window: 180d, when: sum(discs) >= 30}
+  - {name: repeated_bulk, window: 60d, where: discs >= 5, when: count() >= 2}
+  - {name: large_first_order, when: count(past=True) == 0 and amount > 100}
+  - {name: reorder_in_first_days, when: since_first() > 0 and since_first() <= 3 * 86400}
+  - {name: busy_first_month, when: since_first() <= 30 * 86400 and count() >= 3}
+  - {name: first_two_months_spend, when: since_first() <= 60 * 86400 and count() >= 2 and sum(amount) > 200}
+  - {name: second_order_jump, when: count(past=True) == 1 and amount > 3 * previous(amount)}
+  - {name: above_own_average, when: 'count(past=True) >= 3 and amount > 2.5 * mean(amount, past=True)'}
+  - {name: doubles_own_record, when: 'count(past=True) >= 2 and amount > 2 * max(amount, past=True)'}
+  - {name: own_z_score, when: 'count(past=True) >= 4 and amount > mean(amount, past=True) + 3 * std(amount, past=True)'}
+  - {name: discs_above_own_median, when: 'count(past=True) >= 2 and discs >= 4 * median(discs, past=True)'}
+  - {name: month_outweighs_history, when: 'count() - count(window="30d") >= 2 and sum(amount, window="30d") > 1.5 * (sum(amount) - sum(amount, window="30d"))'}
+  - {name: single_disc_then_bulk, when: previous(discs) == 1 and since_previous() <= 30 * 86400 and discs >= 4}
+  - {name: large_then_small, when: previous(amount) > 70 and amount < 20 and since_previous() <= 30 * 86400}
+  - {name: three_large_in_a_row, last: 3, when: count() == 3 and min(amount) > 50}
+  - {name: single_disc_run, last: 4, when: count() == 4 and max(discs) == 1}
+  - {name: steady_amounts, last: 3, when: count() == 3 and std(amount) < 0.05 * mean(amount)}
+  - {name: erratic_amounts, last: 5, when: count() == 5 and std(amount) > 0.8 * mean(amount)}
+  - {name: same_amount_again, by: [entity, amount], window: 30d, when: count() >= 2}
+  - {name: same_size_multi_disc, by: [entity, discs], window: 60d, when: discs >= 2 and count() >= 3}
+  - {name: back_after_a_year, when: since_previous() > 365 * 86400}
+  - {name: dormant_then_large, when: since_previous() > 180 * 86400 and amount > 75}
+  - {name: wakes_and_repeats, window: 14d, when: count() >= 2 and max(since_previous(window="all")) > 120 * 86400}
+  - {name: expensive_discs, when: amount / discs > 30}
+  - {name: deep_discount, when: amount / discs < 8}
+  - {name: repeated_bargains, window: 90d, where: amount / discs < 11, when: count() >= 2}
+  - {name: unit_price_jump, when: 'count(past=True) >= 2 and amount / discs > 1.6 * mean(amount / discs, past=True)'}
+  - {name: weekend_large, when: weekday() >= 5 and amount > 100}
+  - {name: weekend_habit, window: 60d, where: weekday() >= 5, when: count() >= 3}
+  - {name: month_end_large, when: day() >= 28 and amount > 80}
+  - {name: start_of_month_habit, window: 180d, where: day() <= 5, when: count() >= 3}
+  - {name: same_weekday_habit, by: [entity, weekday()], window: 90d, when: count() >= 3}
+  - {name: several_days_in_a_week, window: week, when: distinct(weekday()) >= 2}
+  - {name: just_under_fifty, window: 180d, where: amount >= 40 and amount < 50, when: count() >= 2}
+  - {name: same_large_amount_same_day, by: [amount], window: day, when: amount > 40 and distinct(customer) >= 2}
+  - {name: new_customers_same_amount, by: [amount], window: day, where: 'count(by=[entity], window="all", past=True) == 0', when: 'count(by=[entity], window="all", where=amount >= 0, past=True) == 0 and count() >= 20'}
+  - {name: above_shop_percentile, by: [discs], window: 30d, when: 'count(past=True) >= 50 and amount > 1.25 * quantile(amount, 0.95, past=True)'}
+  - {name: bulk_order_wave, by: [discs], window: day, when: discs >= 5 and distinct(customer) >= 12}
+  - {name: outpaces_own_rhythm, when: count(past=True) >= 4 and since_previous() > 0 and since_previous() < 0.1 * since_first() / count(past=True)}

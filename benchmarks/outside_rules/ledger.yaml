@@ -1,51 +1,51 @@
 rules:
-  - {name: large_cash_deposit, when: 'operation == "credit in cash" and amount >= 45000'}
-  - {name: large_cash_withdrawal, when: 'operation == "withdrawal in cash" and amount >= 60000'}
-  - {name: monthly_cash_in, window: month, where: 'operation == "credit in cash"', when: 'sum(amount) > 80000'}
-  - {name: weekly_cash_out, window: 7d, where: 'operation == "withdrawal in cash"', when: 'sum(amount) > 75000'}
-  - {name: deposits_under_limit, window: 90d, where: 'operation == "credit in cash" and amount >= 40000 and amount < 50000', when: 'count() >= 3'}
-  - {name: split_deposits, window: 3d, where: 'operation == "credit in cash"', when: 'count() >= 2 and sum(amount) > 50000'}
-  - {name: split_withdrawals, window: day, where: 'operation == "withdrawal in cash" and amount > 1000', when: 'count() >= 2 and sum(amount) > 30000'}
-  - {name: just_under_ten_thousand, window: 60d, where: 'contains(operation, "cash") and amount >= 9000 and amount < 10000', when: 'count() >= 2'}
-  - {name: round_cash, window: 60d, where: 'contains(operation, "cash") and amount % 1000 == 0', when: 'count() >= 3'}
-  - {name: rapid_in_out, window: 3d, when: 'sum(amount, where=type == "credit") > 30000 and sum(amount, where=type != "credit") > 0.9 * sum(amount, where=type == "credit")'}
-  - {name: wire_in_cash_out, window: 5d, when: 'operation == "withdrawal in cash" and sum(amount, where=operation == "collection from another bank") > 20000 and amount > 0.7 * sum(amount, where=operation == "collection from another bank")'}
-  - {name: cash_in_wire_out, window: 2d, when: 'operation == "remittance to another bank" and amount > 5000 and sum(amount, where=operation == "credit in cash") >= amount'}
-  - {name: cash_both_ways_same_day, window: day, when: 'sum(amount, where=operation == "credit in cash") > 10000 and sum(amount, where=operation == "withdrawal in cash") > 10000'}
-  - {name: account_drained, when: 'type != "credit" and amount > 10000 and amount > 0.7 * (balance + amount)'}
-  - {name: near_empty, when: 'since_first() > 90 * 86400 and balance < 5000'}
-  - {name: high_balance, when: 'balance > 120000'}
-  - {name: balance_swing, window: 7d, when: 'max(balance) - min(balance) > 75000'}
-  - {name: balance_far_below_usual, window: 90d, when: 'count(past=True) >= 10 and balance < 0.25 * mean(balance, past=True)'}
-  - {name: persistently_low, last: 8, when: 'count() == 8 and max(balance) < 20000'}
-  - {name: turnover_against_balance, window: 30d, when: 'sum(amount) > 100000 and sum(amount) > 4 * mean(balance)'}
-  - {name: new_account_inflow, when: 'since_first() <= 45 * 86400 and sum(amount, where=type == "credit") > 75000'}
-  - {name: early_cash_out, when: 'since_first() <= 60 * 86400 and operation == "withdrawal in cash" and amount > 20000'}
-  - {name: token_opening_then_large, when: 'count(past=True) == 1 and previous(amount) <= 1000 and amount > 25000'}
-  - {name: quiet_then_large, where: 'amount > 500', when: 'since_previous() > 30 * 86400 and amount > 5000'}
-  - {name: busy_day, window: day, when: 'count() >= 4'}
-  - {name: busy_week, window: week, when: 'count() >= 7'}
-  - {name: many_cash_withdrawals, window: 14d, where: 'operation == "withdrawal in cash" and is_null(k_symbol)', when: 'count() >= 5'}
-  - {name: weekend_cash, when: 'weekday() >= 5 and operation == "withdrawal in cash" and amount > 40000'}
-  - {name: month_end_deposit, when: 'day() >= 28 and operation == "credit in cash" and amount > 30000'}
-  - {name: credit_spike, where: 'type == "credit" and not is_null(operation)', when: 'type == "credit" and count(past=True) >= 5 and amount > 2 * mean(amount, past=True)'}
-  - {name: withdrawal_record, where: 'type != "credit" and amount > 500', when: 'type != "credit" and count(past=True) >= 10 and amount > 1.5 * max(amount, past=True)'}
-  - {name: monthly_net_outflow, window: month, when: 'sum(amount, where=type != "credit") - sum(amount, where=type == "credit") > 50000'}
-  - {name: debit_streak, last: 8, when: 'count(where=amount > 0) == 8 and sum(type == "credit") == 0'}
-  - {name: repeat_cash_amount, by: [entity, amount], window: 30d, where: 'operation == "withdrawal in cash" and amount > 1000', when: 'count() >= 2'}
-  - {name: many_payees, window: 30d, where: 'operation == "remittance to another bank"', when: 'distinct(counterparty) >= 3'}
-  - {name: several_banks_week, window: 7d, when: 'distinct(bank) >= 3'}
-  - {name: new_payee_large, when: 'operation == "remittance to another bank" and amount > 7000 and count(by=[entity, counterparty], past=True) == 0'}
-  - {name: payee_cumulative, by: [entity, counterparty], window: 365d, where: 'operation == "remittance to another bank"', when: 'sum(amount) > 75000'}
-  - {name: unlabelled_transfers, window: 90d, where: 'operation == "remittance to another bank" and coalesce(k_symbol, "none") not in ["household", "insurrance payment"]', when: 'sum(amount) > 10000'}
-  - {name: incoming_wire_jumps, by: [entity, counterparty], where: 'operation == "collection from another bank"', when: 'operation == "collection from another bank" and amount > 1.4 * previous(amount)'}
-  - {name: large_incoming_wires, window: 90d, where: 'operation == "collection from another bank"', when: 'sum(amount) > 150000'}
-  - {name: cash_only_business, window: 180d, when: 'sum(amount, where=type == "credit") > 250000 and sum(amount, where=operation == "credit in cash") > 0.95 * sum(amount, where=type == "credit")'}
-  - {name: large_insurance, when: 'k_symbol == "insurrance payment" and amount > 500'}
-  - {name: household_payment_strain, when: 'k_symbol == "household" and amount > 0.3 * balance'}
-  - {name: high_interest_credit, when: 'k_symbol == "interest credited" and amount > 350'}
-  - {name: off_code_cash_repeats, window: 30d, where: 'type == "withdrawal in cash"', when: 'count() >= 3'}
-  - {name: bank_corridor_day, by: [bank], window: day, where: 'operation == "remittance to another bank"', when: 'operation == "remittance to another bank" and distinct(entity) >= 4'}
-  - {name: coordinated_deposits, by: [operation], window: day, where: 'amount > 40000', when: 'operation == "credit in cash" and amount > 40000 and distinct(entity) >= 3'}
-  - {name: same_cash_amount_across_accounts, by: [operation, amount], window: 2d, when: 'operation == "withdrawal in cash" and amount > 10000 and distinct(entity) >= 2'}
-  - {name: repeated_pass_through, when: 'rule("rapid_in_out") == 1 and sum(rule("rapid_in_out"), window="180d", past=True) >= 3'}
+  - {name: postings_in_a_day, window: day, when: count() >= 4}
+  - {name: postings_in_a_week, window: 7d, when: count() >= 8 and sum(amount) > 40000}
+  - {name: cash_withdrawals_month, window: month, where: operation == "withdrawal in cash" and amount > 100, when: count() >= 9}
+  - {name: cash_out_three_days, window: 3d, where: operation == "withdrawal in cash", when: sum(amount) > 70000}
+  - {name: cash_in_week, window: 7d, where: operation == "credit in cash", when: sum(amount) > 80000}
+  - {name: cash_deposits_month, window: 30d, where: operation == "credit in cash", when: count() >= 5}
+  - {name: monthly_turnover, window: month, when: sum(amount) > 225000}
+  - {name: quarter_inflow, window: 90d, where: type == "credit", when: sum(amount) > 250000}
+  - {name: large_debit, when: type != "credit" and amount > 60000}
+  - {name: large_incoming_transfer, when: operation == "collection from another bank" and amount > 35000}
+  - {name: outgoing_transfers_month, window: month, where: operation == "remittance to another bank", when: sum(amount) > 10000}
+  - {name: low_balance_after_debit, when: type != "credit" and balance < 7500}
+  - {name: stays_low, window: 30d, when: since_first(window="all") > 90 * 86400 and count() >= 3 and max(balance) < 20000}
+  - {name: high_balance, when: balance > 130000}
+  - {name: empties_account, when: type != "credit" and amount > 5000 and balance < 0.45 * amount}
+  - {name: balance_swing_week, window: 7d, when: max(balance) - min(balance) > 80000}
+  - {name: fall_from_peak, when: 'since_first() > 60 * 86400 and balance < 0.11 * max(balance, window="30d")'}
+  - {name: balance_above_own_norm, when: 'count(past=True) >= 20 and balance > 2.5 * mean(balance, window="180d", past=True)'}
+  - {name: in_and_out_same_day, window: day, when: 'sum(amount, where=type == "credit") > 45000 and sum(amount, where=type != "credit") > 0.8 * sum(amount, where=type == "credit")'}
+  - {name: transfer_then_cash, window: 3d, when: 'sum(amount, where=operation == "collection from another bank") > 10000 and sum(amount, where=operation == "withdrawal in cash") > 16000'}
+  - {name: net_outflow_fortnight, window: 14d, when: 'sum(amount, where=type != "credit") - sum(amount, where=type == "credit") > 60000'}
+  - {name: turnover_against_balance, window: 30d, when: 'since_first(window="all") > 60 * 86400 and sum(amount, where=type != "credit") > 2.5 * mean(balance)'}
+  - {name: debit_above_own_median, where: type != "credit" and amount > 100, when: 'type != "credit" and count(past=True) >= 10 and amount > 8 * median(amount, past=True)'}
+  - {name: credit_breaks_record, where: type == "credit", when: 'type == "credit" and count(past=True) >= 8 and amount > 1.5 * max(amount, past=True)'}
+  - {name: operation_z_score, by: [entity, operation], when: 'count(past=True) >= 10 and amount > mean(amount, past=True) + 4 * std(amount, past=True)'}
+  - {name: new_account_inflow, when: 'since_first() <= 30 * 86400 and sum(amount, where=type == "credit") > 50000'}
+  - {name: new_account_cash_out, when: since_first() <= 60 * 86400 and operation == "withdrawal in cash" and amount > 30000}
+  - {name: new_account_busy, when: since_first() <= 90 * 86400 and count() >= 14}
+  - {name: cash_after_long_pause, when: operation == "withdrawal in cash" and amount > 3000 and since_previous(where=operation == "withdrawal in cash" and amount > 100) > 45 * 86400}
+  - {name: large_after_silence, when: since_previous() > 20 * 86400 and amount > 30000}
+  - {name: deposits_under_limit, window: 60d, where: operation == "credit in cash" and amount >= 20000 and amount < 30000, when: count() >= 3}
+  - {name: round_cash_withdrawals, window: 90d, where: operation == "withdrawal in cash" and amount % 1000 == 0, when: count() >= 3}
+  - {name: repeated_cash_amount, by: [entity, amount], window: 30d, where: operation == "withdrawal in cash", when: amount >= 5000 and count() >= 2}
+  - {name: weekend_cash_out, window: week, where: weekday() >= 5 and operation == "withdrawal in cash", when: sum(amount) > 50000}
+  - {name: month_end_debits, window: month, where: day() >= 26 and type != "credit", when: sum(amount) > 40000}
+  - {name: month_start_cash_in, window: month, where: day() <= 5 and operation == "credit in cash", when: sum(amount) > 45000}
+  - {name: many_payees, window: 30d, where: operation == "remittance to another bank", when: distinct(account) >= 3}
+  - {name: many_banks, window: 90d, when: distinct(bank) >= 3}
+  - {name: new_payee_large, when: 'operation == "remittance to another bank" and count(by=[entity, account], past=True) == 0 and amount > 8000'}
+  - {name: late_new_payee, when: 'operation == "remittance to another bank" and count(by=[entity, account], past=True) == 0 and since_first() > 160 * 86400'}
+  - {name: paid_to_one_payee, by: [entity, account], window: 180d, where: operation == "remittance to another bank", when: sum(amount) > 50000}
+  - {name: unlabelled_transfers, window: 90d, where: 'operation == "remittance to another bank" and coalesce(k_symbol, " ") == " "', when: sum(amount) > 10000}
+  - {name: insurance_payments, window: 180d, where: k_symbol == "insurrance payment", when: sum(amount) > 1800}
+  - {name: bank_daily_outflow, by: [bank], window: day, where: operation == "remittance to another bank", when: operation == "remittance to another bank" and sum(amount) > 22500}
+  - {name: same_cash_amount_many_accounts, by: [amount], window: day, where: operation == "withdrawal in cash", when: operation == "withdrawal in cash" and amount >= 10000 and distinct(account_id) >= 2}
+  - {name: above_operation_norm, by: [operation], window: 30d, when: 'count(past=True) >= 50 and amount > 7 * mean(amount, past=True)'}
+  - {name: run_of_debits, last: 6, where: amount > 500, when: count(where=amount > 500) == 6 and max(type == "credit") == 0 and sum(amount) > 60000}
+  - {name: back_to_back_large_debits, when: 'type != "credit" and previous(type) != "credit" and since_previous() <= 5 * 86400 and min(amount, last=2) > 22500'}
+  - {name: cash_heavy_quarter, window: 90d, when: 'sum(amount, where=operation == "credit in cash") > 0.95 * sum(amount, where=type == "credit") and sum(amount, where=operation == "withdrawal in cash") > 225000'}
+  - {name: many_operations_in_days, window: 2d, when: distinct(operation) >= 3 and sum(amount) > 60000}

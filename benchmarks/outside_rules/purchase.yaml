@@ -1,51 +1,51 @@
 rules:
-  - {name: busy_day, window: day, when: 'count() >= 6'}
-  - {name: weekly_spend_limit, window: week, when: 'sum(amount) > 5000'}
-  - {name: monthly_spend_limit, window: month, when: 'sum(amount) > 10000'}
-  - {name: large_purchase, when: 'startswith(type, "COMPRA") and amount > 3000'}
-  - {name: split_purchase, by: [entity, merchant], window: day, when: 'startswith(type, "COMPRA") and count() >= 2 and sum(amount) > 1500 and max(amount) < 1500'}
-  - {name: split_across_unit_cards, by: [unit, merchant], window: 3d, when: 'startswith(type, "COMPRA") and distinct(entity) >= 2 and sum(amount) > 3000'}
-  - {name: duplicate_charge, by: [entity, merchant, amount], window: day, when: 'startswith(type, "COMPRA") and count() >= 2'}
-  - {name: same_amount_other_vendors, by: [entity, amount], window: 14d, when: 'amount >= 100 and distinct(merchant) >= 3'}
-  - {name: weekend_spend, when: 'weekday() >= 5 and amount > 500'}
-  - {name: weekend_habit, window: 60d, where: 'weekday() >= 5', when: 'weekday() >= 5 and count() >= 5'}
-  - {name: friday_cash, when: 'weekday() == 4 and startswith(type, "SAQUE") and amount >= 800'}
-  - {name: atm_maximum_repeated, window: 7d, where: 'startswith(type, "SAQUE") and amount == 1000', when: 'count() >= 3'}
-  - {name: cash_heavy_month, window: 30d, when: 'sum(amount) > 2000 and sum(amount, where=startswith(type, "SAQUE")) > 0.7 * sum(amount)'}
-  - {name: cash_on_consecutive_days, window: 4d, where: 'startswith(type, "SAQUE")', when: 'distinct(day()) >= 4'}
-  - {name: first_use_is_cash, when: 'is_null(previous(amount)) and startswith(type, "SAQUE") and amount >= 500'}
-  - {name: first_cash_after_purchases, when: 'startswith(type, "SAQUE") and count(past=True) >= 10 and count(past=True, where=startswith(type, "SAQUE")) == 0'}
-  - {name: cash_and_purchase_same_day, window: day, when: 'sum(amount, where=startswith(type, "SAQUE")) >= 500 and sum(amount, where=startswith(type, "COMPRA")) >= 500'}
-  - {name: unit_cash_run, by: [unit], window: day, where: 'startswith(type, "SAQUE")', when: 'startswith(type, "SAQUE") and distinct(entity) >= 3'}
-  - {name: foreign_large, when: 'contains(type, "INT$") and amount > 1000'}
-  - {name: foreign_and_domestic, window: 3d, when: 'count(where=contains(type, "INT$")) >= 1 and count(where=not contains(type, "INT$")) >= 1'}
-  - {name: round_purchases, window: 30d, where: 'startswith(type, "COMPRA") and amount % 100 == 0', when: 'count() >= 4'}
-  - {name: just_under_thousand, window: 90d, where: 'amount >= 950 and amount < 1000', when: 'count() >= 2'}
-  - {name: spike_over_own_mean, when: 'count(past=True) >= 5 and amount > 8 * mean(amount, past=True)'}
-  - {name: outlier_in_agency, by: [agency], window: 90d, when: 'count(past=True) >= 50 and amount > mean(amount, past=True) + 4 * std(amount, past=True)'}
-  - {name: outlier_at_vendor, by: [merchant], when: 'count(past=True) >= 10 and amount > 500 and amount > 5 * median(amount, past=True)'}
-  - {name: dormant_card, when: 'since_previous() > 120 * 86400 and amount > 1000'}
-  - {name: new_card_fast_spend, when: 'since_first() <= 7 * 86400 and sum(amount) > 4000'}
-  - {name: unknown_vendor_large, when: 'amount > 2000 and count(by=[merchant], past=True) == 0'}
-  - {name: captive_vendor, by: [merchant], when: 'count() >= 8 and distinct(entity) == 1'}
-  - {name: vendor_concentration, window: 90d, when: 'startswith(type, "COMPRA") and count() >= 8 and sum(amount, by=[entity, merchant]) > 0.6 * sum(amount)'}
-  - {name: vendor_annual_cap, by: [unit, merchant], window: 365d, when: 'startswith(type, "COMPRA") and sum(amount) > 20000'}
-  - {name: many_vendors_week, window: 7d, when: 'distinct(merchant) >= 10'}
-  - {name: new_vendor_many_cards, by: [merchant], when: 'since_first() < 30 * 86400 and distinct(entity) >= 4'}
-  - {name: month_end_rush, window: month, when: 'day() >= 25 and sum(amount, where=day() >= 25) > 3000 and sum(amount, where=day() >= 25) > 0.75 * sum(amount)'}
-  - {name: week_above_baseline, when: 'sum(amount, window="7d") > 2000 and since_first() > 90 * 86400 and sum(amount, window="7d") > 0.7 * sum(amount, window="90d")'}
-  - {name: small_then_large, window: 2d, when: 'amount > 1000 and count(where=amount < 20, past=True) >= 1'}
-  - {name: escalating_at_vendor, by: [entity, merchant], window: 30d, when: 'amount > 500 and amount > 3 * previous(amount)'}
-  - {name: five_large_in_a_row, last: 5, when: 'count() == 5 and min(amount) > 1000'}
-  - {name: one_vendor_streak, last: 6, when: 'startswith(type, "COMPRA") and count() == 6 and distinct(merchant) == 1'}
-  - {name: holder_changes_unit, when: 'unit != previous(unit)'}
-  - {name: dominates_unit, by: [unit], window: 30d, when: 'distinct(entity) >= 5 and sum(amount, by=[entity, unit]) > 0.5 * sum(amount)'}
-  - {name: same_invoice_two_cards, by: [merchant, amount], window: 7d, when: 'startswith(type, "COMPRA") and amount > 200 and amount % 10 != 0 and distinct(entity) >= 2'}
-  - {name: unit_daily_surge, by: [unit], when: 'amount > 500 and sum(amount, window="day") > 15000'}
-  - {name: fixed_recurring_payment, by: [entity, merchant, amount], window: 120d, when: 'startswith(type, "COMPRA") and count() >= 3 and since_previous() >= 20 * 86400'}
-  - {name: micro_purchases, window: 30d, where: 'amount < 30', when: 'count() >= 6'}
-  - {name: defence_large_weekly, window: 7d, when: 'contains(ministry, "Defesa") and count(where=amount > 1500) >= 3'}
-  - {name: university_cash, when: 'contains(agency, "Universidade") and startswith(type, "SAQUE")'}
-  - {name: vendor_hopping_large, window: day, where: 'amount > 750', when: 'distinct(merchant) >= 3'}
-  - {name: repeat_splitter, when: 'rule("split_purchase") == 1 and sum(rule("split_purchase"), window="90d", past=True) >= 2'}
-  - {name: several_red_flags, when: 'max(rule("weekend_spend"), window="30d") + max(rule("round_purchases"), window="30d") + max(rule("duplicate_charge"), window="30d") + max(rule("large_purchase"), window="30d") >= 2'}
+  - {name: payments_in_a_day, window: day, when: count() >= 6}
+  - {name: payments_in_a_week, window: week, when: count() >= 12}
+  - {name: payments_in_30_days, window: 30d, when: count() >= 30}
+  - {name: single_payment_limit, when: amount > 4000}
+  - {name: daily_spend, window: day, when: count() >= 2 and sum(amount) > 4000}
+  - {name: monthly_spend, window: month, when: sum(amount) > 12000}
+  - {name: quarter_spend, window: 90d, when: sum(amount) > 25000}
+  - {name: split_purchase, by: [entity, merchant], window: day, where: 'startswith(type, "COMPRA")', when: count() >= 2 and sum(amount) > 1500}
+  - {name: supplier_month_total, by: [entity, merchant], window: 30d, where: 'startswith(type, "COMPRA")', when: count() >= 3 and sum(amount) > 3000}
+  - {name: duplicate_charge, by: [entity, merchant, amount], window: 3d, where: 'startswith(type, "COMPRA")', when: count() >= 2}
+  - {name: same_amount_other_suppliers, by: [entity, amount], window: 14d, when: distinct(merchant) >= 2}
+  - {name: suppliers_in_a_day, window: day, when: distinct(merchant) >= 5}
+  - {name: suppliers_in_a_month, window: month, when: distinct(merchant) >= 15}
+  - {name: captive_supplier, when: 'startswith(type, "COMPRA") and count(window="90d") >= 6 and sum(amount, by=[entity, merchant], window="90d") > 0.7 * sum(amount, window="90d")'}
+  - {name: new_supplier_large, when: 'count(past=True) >= 10 and count(by=[entity, merchant], past=True) == 0 and amount > 2500'}
+  - {name: supplier_unknown_to_all, when: 'count(by=[merchant], past=True) == 0 and amount > 3000'}
+  - {name: supplier_with_one_holder, by: [merchant], when: count() >= 8 and distinct(holder) == 1}
+  - {name: colleagues_at_one_supplier, by: [unit, merchant], window: day, where: 'startswith(type, "COMPRA")', when: 'startswith(type, "COMPRA") and distinct(holder) >= 2'}
+  - {name: unit_supplier_total, by: [unit, merchant], window: 30d, where: 'startswith(type, "COMPRA")', when: 'startswith(type, "COMPRA") and sum(amount) > 10000'}
+  - {name: unit_daily_spend, by: [unit], window: day, when: sum(amount) > 15000}
+  - {name: above_agency_norm, by: [agency], window: 90d, when: 'count(past=True) >= 30 and amount > 10 * mean(amount, past=True)'}
+  - {name: above_supplier_norm, by: [merchant], when: 'count(past=True) >= 5 and amount > 10 * median(amount, past=True)'}
+  - {name: dominates_unit, when: 'distinct(holder, by=[unit], window="30d") >= 5 and sum(amount, window="30d") > 0.5 * sum(amount, by=[unit], window="30d")'}
+  - {name: ministry_cash_day, by: [ministry], window: day, where: 'startswith(type, "SAQUE")', when: 'startswith(type, "SAQUE") and distinct(holder) >= 10'}
+  - {name: cash_withdrawals_day, window: day, where: 'startswith(type, "SAQUE")', when: count() >= 2}
+  - {name: cash_month, window: 30d, where: 'startswith(type, "SAQUE")', when: sum(amount) > 3000}
+  - {name: mostly_cash, window: 60d, when: 'count() >= 5 and mean(startswith(type, "SAQUE")) > 0.6'}
+  - {name: first_cash_on_purchase_card, when: 'startswith(type, "SAQUE") and count(past=True) >= 3 and count(where=startswith(type, "SAQUE"), past=True) == 0'}
+  - {name: cash_and_purchase_same_day, window: day, when: 'count(where=startswith(type, "SAQUE")) >= 1 and sum(amount, where=startswith(type, "COMPRA")) > 200'}
+  - {name: international_use, when: 'contains(type, "INT$") and amount > 100'}
+  - {name: weekend_large, when: weekday() >= 5 and amount > 600}
+  - {name: weekend_habit, window: 30d, where: weekday() >= 5, when: count() >= 4}
+  - {name: friday_spree, window: day, when: weekday() == 4 and count() >= 3 and sum(amount) > 1500}
+  - {name: month_end_spend, window: month, where: day() >= 26, when: sum(amount) > 4000}
+  - {name: every_working_day, window: week, when: distinct(weekday()) >= 5}
+  - {name: round_purchases, window: 30d, where: 'startswith(type, "COMPRA") and amount % 100 == 0', when: count() >= 3}
+  - {name: just_under_a_thousand, window: 60d, where: amount >= 900 and amount < 1000, when: count() >= 3}
+  - {name: petty_payments, window: 7d, where: amount < 30, when: count() >= 3}
+  - {name: above_own_median, when: 'count(past=True) >= 5 and amount > 12 * median(amount, past=True)'}
+  - {name: breaks_own_record, when: 'count(past=True) >= 8 and amount > 2.5 * max(amount, past=True)'}
+  - {name: week_against_own_quarter, when: 'count(window="90d") - count(window="7d") >= 8 and sum(amount, window="7d") > 1.5 * (sum(amount, window="90d") - sum(amount, window="7d"))'}
+  - {name: large_first_day, when: since_first() == 0 and sum(amount) > 3000}
+  - {name: busy_first_fortnight, when: since_first() <= 14 * 86400 and count() >= 10}
+  - {name: dormant_card_large, when: since_previous() > 90 * 86400 and amount > 800}
+  - {name: small_then_large, when: previous(amount) < 50 and since_previous() <= 2 * 86400 and amount > 1200}
+  - {name: run_of_large_payments, last: 4, when: count() == 4 and min(amount) > 1000}
+  - {name: run_at_one_supplier, last: 5, when: count() == 5 and distinct(merchant) == 1 and sum(amount) > 1000}
+  - {name: near_identical_amounts, last: 4, when: count() == 4 and std(amount) < 0.1 * mean(amount)}
+  - {name: price_jump_at_supplier, by: [entity, merchant], when: since_previous() <= 30 * 86400 and amount > 500 and amount > 5 * previous(amount)}
+  - {name: same_amount_across_unit, by: [unit, amount], window: 7d, when: amount > 200 and distinct(holder) >= 3}

@@ -1,51 +1,51 @@
 rules:
-  - {name: large_order, when: 'cancelled == 0 and amount > 3000'}
-  - {name: large_first_order, when: 'is_null(previous(amount)) and cancelled == 0 and amount > 1000'}
-  - {name: hourly_orders, window: 1h, where: 'cancelled == 0', when: 'count() >= 3'}
-  - {name: weekly_invoices, window: week, when: 'count() >= 5'}
-  - {name: credit_exposure, window: 30d, when: 'sum(amount, where=cancelled == 0) - sum(amount, where=cancelled == 1) > 5000'}
-  - {name: new_customer_velocity, when: 'since_first() < 14 * 86400 and count(where=cancelled == 0) >= 3'}
-  - {name: large_refund, when: 'cancelled == 1 and amount > 500'}
-  - {name: frequent_refunds, window: 30d, where: 'cancelled == 1', when: 'count() >= 3'}
-  - {name: refund_value_share, window: 90d, when: 'sum(amount, where=cancelled == 0) > 300 and sum(amount, where=cancelled == 1) > 0.3 * sum(amount, where=cancelled == 0)'}
-  - {name: refund_count_share, when: 'count() >= 6 and mean(cancelled) >= 0.5'}
-  - {name: refund_without_order, when: 'cancelled == 1 and count(where=cancelled == 0) == 0'}
-  - {name: refund_exceeds_last_order, when: 'cancelled == 1 and amount > previous(amount, where=cancelled == 0)'}
-  - {name: instant_cancellation, when: 'cancelled == 1 and since_previous(where=cancelled == 0) < 1800'}
-  - {name: full_reversal, by: [entity, amount], window: 30d, when: 'cancelled == 1 and count(where=cancelled == 0) >= 1'}
-  - {name: late_refund, when: 'cancelled == 1 and since_previous(where=cancelled == 0) > 45 * 86400'}
-  - {name: cancel_and_reorder, when: 'cancelled == 0 and previous(cancelled) == 1 and since_previous() < 3600'}
-  - {name: three_refunds_running, last: 3, when: 'sum(cancelled) == 3'}
-  - {name: same_product_refunds, by: [entity, merchant], window: 90d, where: 'cancelled == 1', when: 'count() >= 2'}
-  - {name: product_refund_wave, by: [merchant], window: 7d, where: 'cancelled == 1', when: 'cancelled == 1 and distinct(entity) >= 4'}
-  - {name: non_stock_refund, when: 'cancelled == 1 and length(merchant) < 5 and amount > 50'}
-  - {name: small_refund_drip, window: 90d, where: 'cancelled == 1 and amount < 20', when: 'count() >= 4'}
-  - {name: after_hours_refund, when: 'cancelled == 1 and (hour() >= 18 or hour() < 9)'}
-  - {name: many_line_refund, when: 'cancelled == 1 and lines >= 10'}
-  - {name: duplicate_invoice, by: [entity, amount, cancelled], window: 7d, when: 'count() >= 2'}
-  - {name: split_order, window: day, where: 'cancelled == 0', when: 'count() >= 2 and max(amount) < 1000 and sum(amount) > 1000'}
-  - {name: just_over_free_shipping, window: 90d, where: 'cancelled == 0 and amount >= 300 and amount < 320', when: 'count() >= 3'}
-  - {name: single_line_bulk, when: 'cancelled == 0 and lines == 1 and amount > 500'}
-  - {name: very_long_invoice, when: 'lines > 120'}
-  - {name: low_value_per_line, when: 'cancelled == 0 and lines >= 20 and amount / lines < 3'}
-  - {name: whole_amount, when: 'cancelled == 0 and amount >= 100 and amount % 10 == 0'}
-  - {name: order_spike, where: 'cancelled == 0', when: 'cancelled == 0 and count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
-  - {name: small_then_large, window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and previous(amount) < 100 and amount > 500'}
-  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 750'}
-  - {name: bust_out, when: 'since_first() > 90 * 86400 and sum(amount, window="14d", where=cancelled == 0) > 1500 and sum(amount, window="14d", where=cancelled == 0) > 0.6 * sum(amount, where=cancelled == 0)'}
-  - {name: off_hours_order, when: 'cancelled == 0 and (hour() < 9 or hour() >= 18) and amount > 500'}
-  - {name: sunday_large, when: 'weekday() == 6 and amount > 750'}
-  - {name: month_end_loading, window: month, where: 'day() >= 26 and cancelled == 0', when: 'sum(amount) > 2000'}
-  - {name: refund_after_month_end, when: 'cancelled == 1 and day() <= 7 and sum(amount, window="10d", where=cancelled == 0 and day() >= 25) > 500'}
-  - {name: export_large, when: 'country != "United Kingdom" and cancelled == 0 and amount > 1500'}
-  - {name: new_export_customer_refund, when: 'country != "United Kingdom" and cancelled == 1 and since_first() < 30 * 86400'}
-  - {name: rare_destination, by: [country], window: 90d, when: 'distinct(entity) <= 2 and amount > 500'}
-  - {name: country_cluster, by: [country], window: day, when: 'country != "United Kingdom" and distinct(entity) >= 4'}
-  - {name: country_outlier, by: [country], window: 30d, where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * mean(amount, past=True)'}
-  - {name: product_run, by: [merchant], window: day, where: 'cancelled == 0', when: 'cancelled == 0 and distinct(entity) >= 5'}
-  - {name: product_outlier, by: [merchant], where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * median(amount, past=True)'}
-  - {name: same_product_reorders, by: [entity, merchant], window: 60d, where: 'cancelled == 0', when: 'count() >= 4'}
-  - {name: copied_basket, by: [amount, lines], window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and amount > 100 and distinct(entity) >= 2'}
-  - {name: many_lead_products, window: 30d, when: 'distinct(merchant) >= 7'}
-  - {name: repeat_instant_cancels, when: 'sum(rule("instant_cancellation"), window="180d") >= 2'}
-  - {name: erratic_order_values, last: 5, where: 'cancelled == 0', when: 'count() == 5 and std(amount) > mean(amount)'}
+  - {name: orders_in_ten_minutes, window: 10m, when: count() >= 3}
+  - {name: orders_in_a_day, window: day, when: count() >= 4}
+  - {name: orders_in_a_week, window: 7d, when: count() >= 5}
+  - {name: orders_in_a_month, window: month, when: count() >= 7}
+  - {name: large_order, when: amount >= 2500}
+  - {name: spend_48h, window: 48h, when: count() >= 2 and sum(amount) > 2000}
+  - {name: monthly_credit_line, window: month, when: sum(amount) > 5000}
+  - {name: quarter_exposure, window: 90d, when: sum(amount) > 6000}
+  - {name: large_first_order, when: count(past=True) == 0 and amount > 1000}
+  - {name: first_week_orders, when: since_first() <= 7 * 86400 and count() >= 3}
+  - {name: first_month_exposure, when: since_first() <= 30 * 86400 and count() >= 2 and sum(amount) > 1500}
+  - {name: above_own_average, when: 'count(past=True) >= 3 and amount > 3 * mean(amount, past=True)'}
+  - {name: doubles_own_record, when: 'count(past=True) >= 2 and amount > 2 * max(amount, past=True)'}
+  - {name: own_z_score, when: 'count(past=True) >= 5 and amount > mean(amount, past=True) + 3 * std(amount, past=True)'}
+  - {name: month_outweighs_history, when: 'count() - count(window="30d") >= 3 and sum(amount, window="30d") > 1 * (sum(amount) - sum(amount, window="30d"))'}
+  - {name: trial_then_bulk, when: previous(amount) < 30 and since_previous() <= 7 * 86400 and amount > 400}
+  - {name: small_follow_up, when: amount < 20 and previous(amount) > 300 and since_previous() <= 3600}
+  - {name: three_rising_orders, when: 'amount > 1.25 * previous(amount) and previous(amount) > 1.25 * min(amount, last=2, past=True) and amount > 750'}
+  - {name: duplicate_amount, by: [entity, amount], window: 7d, when: count() >= 2}
+  - {name: same_product_same_day, by: [entity, product], window: day, when: count() >= 2}
+  - {name: same_product_month, by: [entity, product], window: 30d, when: count() >= 3}
+  - {name: many_products_fortnight, window: 14d, when: distinct(product) >= 5}
+  - {name: new_product_large, when: 'count(past=True) >= 3 and count(by=[entity, product], past=True) == 0 and amount > 1200'}
+  - {name: dormant_return, when: since_previous() > 180 * 86400 and amount > 400}
+  - {name: early_morning, when: hour() < 9 and amount > 300}
+  - {name: evening_order, when: hour() >= 18 and amount > 200}
+  - {name: repeated_sundays, window: 60d, where: weekday() == 6, when: weekday() == 6 and count() >= 3}
+  - {name: friday_afternoon_large, when: weekday() == 4 and hour() >= 14 and amount > 500}
+  - {name: month_end_stocking, window: month, where: day() >= 27, when: sum(amount) > 1500}
+  - {name: large_export, when: country != "United Kingdom" and amount > 1000}
+  - {name: new_export_repeat, when: country != "United Kingdom" and since_first() <= 30 * 86400 and count() >= 2}
+  - {name: country_rush, by: [country], window: day, when: country != "United Kingdom" and distinct(customer) >= 3}
+  - {name: above_country_norm, by: [country], window: 30d, when: 'count(past=True) >= 10 and amount > 6 * median(amount, past=True)'}
+  - {name: product_rush, by: [product], window: 1h, when: distinct(customer) >= 3}
+  - {name: above_product_norm, by: [product], window: 90d, when: 'count(past=True) >= 5 and amount > 5 * median(amount, past=True)'}
+  - {name: first_buyer_of_product, when: 'count(by=[product], past=True) == 0 and amount > 750'}
+  - {name: amount_shared_by_customers, by: [amount], window: 7d, when: amount > 50 and distinct(customer) >= 2}
+  - {name: single_line_bulk, when: lines == 1 and amount > 300}
+  - {name: very_long_order, when: lines >= 100}
+  - {name: lines_in_a_week, window: 7d, when: count() >= 2 and sum(lines) > 120}
+  - {name: lines_against_own_past, when: 'count(past=True) >= 3 and lines > 4 * median(lines, past=True)'}
+  - {name: value_per_line_jump, when: 'count(past=True) >= 2 and amount / lines > 5 * mean(amount / lines, past=True)'}
+  - {name: run_of_short_orders, last: 4, when: count() == 4 and max(lines) <= 5}
+  - {name: tiny_orders, window: 30d, where: amount < 15, when: count() >= 2}
+  - {name: whole_pound_orders, window: 90d, where: amount > 0 and amount % 5 == 0, when: count() >= 2}
+  - {name: split_below_500, window: 30d, where: amount >= 350 and amount < 500, when: count() >= 2}
+  - {name: non_catalogue_code, when: length(product) < 5 and amount > 100}
+  - {name: erratic_amounts, last: 5, when: count() == 5 and std(amount) > 1.5 * mean(amount)}
+  - {name: steady_amounts, last: 3, when: count() == 3 and mean(amount) > 100 and max(amount) - min(amount) < 0.1 * mean(amount)}
+  - {name: ordering_on_many_days, window: week, when: distinct(weekday()) >= 3}

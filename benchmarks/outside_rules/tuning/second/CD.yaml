@@ -1,0 +1,51 @@
+rules:
+  - {name: orders_same_day, window: day, when: 'count() >= 3'}
+  - {name: orders_in_week, window: 7d, when: 'count() >= 4'}
+  - {name: orders_in_month, window: month, when: 'count() >= 6'}
+  - {name: large_order, when: 'amount > 250'}
+  - {name: bulk_order, when: 'discs >= 15'}
+  - {name: daily_spend, window: day, when: 'count() >= 2 and sum(amount) > 150'}
+  - {name: monthly_spend, window: 30d, when: 'sum(amount) > 400'}
+  - {name: reseller_volume, window: 90d, when: 'sum(discs) >= 50'}
+  - {name: lifetime_review, when: 'sum(amount) > 1500'}
+  - {name: large_first_order, when: 'is_null(previous(amount)) and amount > 150'}
+  - {name: new_customer_velocity, when: 'since_first() <= 14 * 86400 and count() >= 4'}
+  - {name: new_customer_exposure, when: 'since_first() <= 30 * 86400 and count() >= 2 and sum(amount) > 250'}
+  - {name: trial_then_large, when: 'count(past=True) == 1 and previous(amount) < 20 and amount > 100'}
+  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 100'}
+  - {name: back_after_year, when: 'since_previous() > 365 * 86400'}
+  - {name: wake_and_burst, when: 'count(window="7d") >= 3 and count(window="120d") == count(window="7d") and since_first() > 120 * 86400'}
+  - {name: duplicate_order, by: [entity, amount, discs], window: day, when: 'count() >= 2'}
+  - {name: same_amount_repeats, by: [entity, amount], window: 90d, when: 'count() >= 3'}
+  - {name: reorder_same_total, when: 'amount == previous(amount) and since_previous() >= 86400 and since_previous() <= 14 * 86400'}
+  - {name: zero_value_order, when: 'amount == 0'}
+  - {name: deep_discount, when: 'discs >= 3 and amount / discs < 8'}
+  - {name: premium_units, when: 'amount / discs > 60'}
+  - {name: repeat_discount_use, window: 60d, where: 'amount / discs < 10', when: 'count() >= 3'}
+  - {name: unit_price_jump, when: 'count(past=True) >= 2 and amount / discs > 3 * mean(amount / discs, past=True)'}
+  - {name: amount_over_median, when: 'count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
+  - {name: amount_z_score, when: 'count(past=True) >= 5 and amount > mean(amount, past=True) + 3 * std(amount, past=True)'}
+  - {name: doubles_record, when: 'amount > 100 and amount > 2 * max(amount, past=True)'}
+  - {name: single_buyer_goes_bulk, when: 'count(past=True) >= 3 and max(discs, past=True) == 1 and discs >= 4'}
+  - {name: weekend_large, when: 'weekday() >= 5 and amount > 150'}
+  - {name: weekend_spree, window: week, where: 'weekday() >= 5', when: 'count() >= 3'}
+  - {name: month_end_spend, window: month, where: 'day() >= 26', when: 'sum(amount) > 200'}
+  - {name: payday_orders, window: 120d, where: 'day() in [1, 2, 15, 16]', when: 'count() >= 4'}
+  - {name: consecutive_days, window: 2d, when: 'distinct(day()) == 3'}
+  - {name: just_under_hundred, window: 180d, where: 'amount >= 90 and amount < 100', when: 'count() >= 2'}
+  - {name: split_under_hundred, window: 2d, when: 'max(amount) < 100 and sum(amount) > 150'}
+  - {name: small_order_run, window: 30d, where: 'amount < 15', when: 'count() >= 4'}
+  - {name: three_large_running, last: 3, when: 'count() == 3 and min(amount) > 100'}
+  - {name: flat_amounts, last: 4, when: 'count() == 4 and std(amount) < 1'}
+  - {name: erratic_amounts, window: 60d, when: 'count() >= 4 and std(amount) > mean(amount)'}
+  - {name: next_day_top_up, when: 'since_previous() <= 86400 and amount > 50 and amount > 3 * previous(amount)'}
+  - {name: spend_acceleration, when: 'since_first() > 180 * 86400 and sum(amount, window="30d") > 200 and sum(amount, window="30d") > 0.7 * sum(amount, window="180d")'}
+  - {name: gap_collapse, when: 'count(past=True) >= 4 and since_previous() <= 2 * 86400 and since_first() / count(past=True) > 60 * 86400'}
+  - {name: shop_wide_outlier, by: [weekday()], window: 28d, when: 'amount > 8 * mean(amount, past=True)'}
+  - {name: identical_big_baskets, by: [amount, discs], window: day, when: 'amount > 50 and distinct(entity) >= 2'}
+  - {name: cheap_order_wave, by: [amount], window: day, when: 'amount < 10 and distinct(entity) >= 5'}
+  - {name: bulk_buyers_same_day, by: [day()], window: day, where: 'discs >= 10', when: 'discs >= 10 and distinct(entity) >= 6'}
+  - {name: whole_dollar_total, when: 'amount >= 30 and amount % 1 == 0'}
+  - {name: same_quantity_repeats, by: [entity, discs], window: 90d, when: 'discs >= 5 and count() >= 3'}
+  - {name: repeated_large_alerts, when: 'sum(rule("large_order"), window="180d") >= 2'}
+  - {name: velocity_and_bulk, when: 'max(rule("orders_in_week"), window="60d") == 1 and max(discs, window="60d") >= 10'}

@@ -1,0 +1,51 @@
+rules:
+  - {name: hourly_burst, window: 1h, when: 'count() >= 4'}
+  - {name: busy_day, window: day, when: 'count() >= 6'}
+  - {name: busy_week, window: week, when: 'count() >= 15'}
+  - {name: daily_spend, window: 24h, when: 'sum(amount) > 400'}
+  - {name: monthly_spend, window: month, when: 'sum(amount) > 1000'}
+  - {name: large_basket, when: 'amount > 300'}
+  - {name: very_many_lines, when: 'lines >= 90'}
+  - {name: single_line_high_value, when: 'lines == 1 and amount >= 75'}
+  - {name: high_value_per_line, when: 'lines >= 3 and amount / lines > 20'}
+  - {name: under_ringing, when: 'lines >= 10 and amount / lines < 1'}
+  - {name: zero_baskets, window: 30d, where: 'amount == 0', when: 'count() >= 2'}
+  - {name: tiny_baskets, window: 7d, where: 'amount < 2', when: 'count() >= 4'}
+  - {name: gift_card_pattern, window: 30d, where: 'lines <= 2 and amount >= 20 and amount % 10 == 0', when: 'count() >= 3'}
+  - {name: duplicate_ticket, by: [entity, merchant, amount], window: 1h, when: 'amount > 0 and count() >= 2'}
+  - {name: same_total_often, by: [entity, amount], window: 30d, when: 'amount > 0 and count() >= 4'}
+  - {name: split_ticket, by: [entity, merchant], window: 10m, when: 'count() >= 2 and min(amount) > 30'}
+  - {name: instant_rescan, when: 'since_previous() < 30'}
+  - {name: two_stores_minutes_apart, when: 'merchant != previous(merchant) and since_previous() < 600'}
+  - {name: store_hopping, window: day, when: 'distinct(merchant) >= 3'}
+  - {name: many_stores_month, window: 30d, when: 'distinct(merchant) >= 7'}
+  - {name: new_store_large, when: 'count(past=True) >= 15 and count(by=[entity, merchant], past=True) == 0 and amount > 120'}
+  - {name: leaves_home_store, when: 'count(past=True) >= 30 and distinct(merchant, past=True) == 1 and merchant != previous(merchant)'}
+  - {name: overnight_large, when: 'hour() >= 5 and hour() < 10 and amount > 100'}
+  - {name: overnight_regular, window: 30d, where: 'hour() >= 5 and hour() < 10', when: 'count() >= 4'}
+  - {name: first_overnight_visit, when: 'hour() >= 5 and hour() < 10 and count(past=True) >= 40 and count(past=True, where=hour() >= 5 and hour() < 10) == 0'}
+  - {name: round_the_clock, window: 72h, when: 'distinct(floor(hour() / 4)) >= 5'}
+  - {name: weekend_spree, window: week, where: 'weekday() >= 5', when: 'sum(amount) > 350'}
+  - {name: benefit_days_drain, window: month, when: 'day() >= 20 and sum(amount, where=day() <= 5) > 200 and sum(amount, where=day() <= 5) > 0.7 * sum(amount)'}
+  - {name: every_day_of_week, window: week, when: 'distinct(weekday()) == 7'}
+  - {name: dormant_large, when: 'since_previous() > 60 * 86400 and amount > 100'}
+  - {name: new_card_heavy, when: 'since_first() < 7 * 86400 and sum(amount) > 300'}
+  - {name: probe_then_large, window: 1h, when: 'previous(amount) < 3 and amount > 100'}
+  - {name: large_then_quick_small, when: 'previous(amount) > 150 and amount < 10 and since_previous() < 900'}
+  - {name: own_z_score, window: 90d, when: 'count(past=True) >= 10 and amount > 100 and amount > mean(amount, past=True) + 5 * std(amount, past=True)'}
+  - {name: basket_size_jump, last: 10, when: 'lines >= 40 and count(past=True) == 10 and lines > 8 * mean(lines, past=True)'}
+  - {name: week_over_baseline, when: 'since_first() > 90 * 86400 and sum(amount, window="7d") > 250 and sum(amount, window="7d") > 0.5 * sum(amount, window="90d")'}
+  - {name: large_basket_streak, last: 4, when: 'count() == 4 and min(amount) > 100'}
+  - {name: single_item_streak, last: 6, when: 'count() == 6 and max(lines) == 1'}
+  - {name: store_outlier, by: [merchant], window: 30d, when: 'count(past=True) >= 50 and amount > 8 * mean(amount, past=True)'}
+  - {name: store_card_rush, by: [merchant], window: 20m, when: 'distinct(entity) >= 4'}
+  - {name: same_total_other_card, by: [merchant, amount], window: 2h, when: 'amount >= 10 and distinct(entity) >= 2'}
+  - {name: store_zero_cluster, by: [merchant], window: 7d, where: 'amount == 0', when: 'amount == 0 and distinct(entity) >= 2'}
+  - {name: dominates_store, by: [merchant], window: 30d, when: 'distinct(entity) >= 10 and sum(amount, by=[entity, merchant]) > 0.3 * sum(amount)'}
+  - {name: quiet_store_wakes, when: 'since_previous(by=[merchant]) > 30 * 86400 and amount > 50'}
+  - {name: cashier_own_card, by: [entity, merchant], window: 7d, when: 'count() >= 12 and mean(amount) < 15'}
+  - {name: just_under_fifty, window: 30d, where: 'amount >= 47 and amount < 50', when: 'count() >= 3'}
+  - {name: stock_up_several_stores, window: 48h, where: 'amount > 100', when: 'distinct(merchant) >= 2'}
+  - {name: same_hour_routine, by: [entity, merchant, hour()], window: 14d, when: 'count() >= 6'}
+  - {name: repeated_hopping, when: 'sum(rule("store_hopping"), window="90d") >= 2'}
+  - {name: burst_and_large, when: 'max(rule("hourly_burst"), window="30d") == 1 and amount > 100'}

@@ -1,0 +1,51 @@
+rules:
+  - {name: busy_day, window: day, when: 'count() >= 6'}
+  - {name: weekly_spend_limit, window: week, when: 'sum(amount) > 5000'}
+  - {name: monthly_spend_limit, window: month, when: 'sum(amount) > 10000'}
+  - {name: large_purchase, when: 'startswith(type, "COMPRA") and amount > 3000'}
+  - {name: split_purchase, by: [entity, merchant], window: day, when: 'startswith(type, "COMPRA") and count() >= 2 and sum(amount) > 1500 and max(amount) < 1500'}
+  - {name: split_across_unit_cards, by: [unit, merchant], window: 3d, when: 'startswith(type, "COMPRA") and distinct(entity) >= 2 and sum(amount) > 3000'}
+  - {name: duplicate_charge, by: [entity, merchant, amount], window: day, when: 'startswith(type, "COMPRA") and count() >= 2'}
+  - {name: same_amount_other_vendors, by: [entity, amount], window: 14d, when: 'amount >= 100 and distinct(merchant) >= 3'}
+  - {name: weekend_spend, when: 'weekday() >= 5 and amount > 500'}
+  - {name: weekend_habit, window: 60d, where: 'weekday() >= 5', when: 'weekday() >= 5 and count() >= 5'}
+  - {name: friday_cash, when: 'weekday() == 4 and startswith(type, "SAQUE") and amount >= 800'}
+  - {name: atm_maximum_repeated, window: 7d, where: 'startswith(type, "SAQUE") and amount == 1000', when: 'count() >= 3'}
+  - {name: cash_heavy_month, window: 30d, when: 'sum(amount) > 2000 and sum(amount, where=startswith(type, "SAQUE")) > 0.7 * sum(amount)'}
+  - {name: cash_on_consecutive_days, window: 4d, where: 'startswith(type, "SAQUE")', when: 'distinct(day()) >= 4'}
+  - {name: first_use_is_cash, when: 'is_null(previous(amount)) and startswith(type, "SAQUE") and amount >= 500'}
+  - {name: first_cash_after_purchases, when: 'startswith(type, "SAQUE") and count(past=True) >= 10 and count(past=True, where=startswith(type, "SAQUE")) == 0'}
+  - {name: cash_and_purchase_same_day, window: day, when: 'sum(amount, where=startswith(type, "SAQUE")) >= 500 and sum(amount, where=startswith(type, "COMPRA")) >= 500'}
+  - {name: unit_cash_run, by: [unit], window: day, where: 'startswith(type, "SAQUE")', when: 'startswith(type, "SAQUE") and distinct(entity) >= 3'}
+  - {name: foreign_large, when: 'contains(type, "INT$") and amount > 1000'}
+  - {name: foreign_and_domestic, window: 3d, when: 'count(where=contains(type, "INT$")) >= 1 and count(where=not contains(type, "INT$")) >= 1'}
+  - {name: round_purchases, window: 30d, where: 'startswith(type, "COMPRA") and amount % 100 == 0', when: 'count() >= 4'}
+  - {name: just_under_thousand, window: 90d, where: 'amount >= 950 and amount < 1000', when: 'count() >= 2'}
+  - {name: spike_over_own_mean, when: 'count(past=True) >= 5 and amount > 8 * mean(amount, past=True)'}
+  - {name: outlier_in_agency, by: [agency], window: 90d, when: 'count(past=True) >= 50 and amount > mean(amount, past=True) + 4 * std(amount, past=True)'}
+  - {name: outlier_at_vendor, by: [merchant], when: 'count(past=True) >= 10 and amount > 500 and amount > 5 * median(amount, past=True)'}
+  - {name: dormant_card, when: 'since_previous() > 120 * 86400 and amount > 1000'}
+  - {name: new_card_fast_spend, when: 'since_first() <= 7 * 86400 and sum(amount) > 4000'}
+  - {name: unknown_vendor_large, when: 'amount > 2000 and count(by=[merchant], past=True) == 0'}
+  - {name: captive_vendor, by: [merchant], when: 'count() >= 8 and distinct(entity) == 1'}
+  - {name: vendor_concentration, window: 90d, when: 'startswith(type, "COMPRA") and count() >= 8 and sum(amount, by=[entity, merchant]) > 0.6 * sum(amount)'}
+  - {name: vendor_annual_cap, by: [unit, merchant], window: 365d, when: 'startswith(type, "COMPRA") and sum(amount) > 20000'}
+  - {name: many_vendors_week, window: 7d, when: 'distinct(merchant) >= 10'}
+  - {name: new_vendor_many_cards, by: [merchant], when: 'since_first() < 30 * 86400 and distinct(entity) >= 4'}
+  - {name: month_end_rush, window: month, when: 'day() >= 25 and sum(amount, where=day() >= 25) > 3000 and sum(amount, where=day() >= 25) > 0.75 * sum(amount)'}
+  - {name: week_above_baseline, when: 'sum(amount, window="7d") > 2000 and since_first() > 90 * 86400 and sum(amount, window="7d") > 0.7 * sum(amount, window="90d")'}
+  - {name: small_then_large, window: 2d, when: 'amount > 1000 and count(where=amount < 20, past=True) >= 1'}
+  - {name: escalating_at_vendor, by: [entity, merchant], window: 30d, when: 'amount > 500 and amount > 3 * previous(amount)'}
+  - {name: five_large_in_a_row, last: 5, when: 'count() == 5 and min(amount) > 1000'}
+  - {name: one_vendor_streak, last: 6, when: 'startswith(type, "COMPRA") and count() == 6 and distinct(merchant) == 1'}
+  - {name: holder_changes_unit, when: 'unit != previous(unit)'}
+  - {name: dominates_unit, by: [unit], window: 30d, when: 'distinct(entity) >= 5 and sum(amount, by=[entity, unit]) > 0.5 * sum(amount)'}
+  - {name: same_invoice_two_cards, by: [merchant, amount], window: 7d, when: 'startswith(type, "COMPRA") and amount > 200 and amount % 10 != 0 and distinct(entity) >= 2'}
+  - {name: unit_daily_surge, by: [unit], when: 'amount > 500 and sum(amount, window="day") > 15000'}
+  - {name: fixed_recurring_payment, by: [entity, merchant, amount], window: 120d, when: 'startswith(type, "COMPRA") and count() >= 3 and since_previous() >= 20 * 86400'}
+  - {name: micro_purchases, window: 30d, where: 'amount < 30', when: 'count() >= 6'}
+  - {name: defence_large_weekly, window: 7d, when: 'contains(ministry, "Defesa") and count(where=amount > 1500) >= 3'}
+  - {name: university_cash, when: 'contains(agency, "Universidade") and startswith(type, "SAQUE")'}
+  - {name: vendor_hopping_large, window: day, where: 'amount > 750', when: 'distinct(merchant) >= 3'}
+  - {name: repeat_splitter, when: 'rule("split_purchase") == 1 and sum(rule("split_purchase"), window="90d", past=True) >= 2'}
+  - {name: several_red_flags, when: 'max(rule("weekend_spend"), window="30d") + max(rule("round_purchases"), window="30d") + max(rule("duplicate_charge"), window="30d") + max(rule("large_purchase"), window="30d") >= 2'}

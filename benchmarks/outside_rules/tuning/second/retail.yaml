@@ -1,0 +1,51 @@
+rules:
+  - {name: large_order, when: 'cancelled == 0 and amount > 3000'}
+  - {name: large_first_order, when: 'is_null(previous(amount)) and cancelled == 0 and amount > 1000'}
+  - {name: hourly_orders, window: 1h, where: 'cancelled == 0', when: 'count() >= 3'}
+  - {name: weekly_invoices, window: week, when: 'count() >= 5'}
+  - {name: credit_exposure, window: 30d, when: 'sum(amount, where=cancelled == 0) - sum(amount, where=cancelled == 1) > 5000'}
+  - {name: new_customer_velocity, when: 'since_first() < 14 * 86400 and count(where=cancelled == 0) >= 3'}
+  - {name: large_refund, when: 'cancelled == 1 and amount > 500'}
+  - {name: frequent_refunds, window: 30d, where: 'cancelled == 1', when: 'count() >= 3'}
+  - {name: refund_value_share, window: 90d, when: 'sum(amount, where=cancelled == 0) > 300 and sum(amount, where=cancelled == 1) > 0.3 * sum(amount, where=cancelled == 0)'}
+  - {name: refund_count_share, when: 'count() >= 6 and mean(cancelled) >= 0.5'}
+  - {name: refund_without_order, when: 'cancelled == 1 and count(where=cancelled == 0) == 0'}
+  - {name: refund_exceeds_last_order, when: 'cancelled == 1 and amount > previous(amount, where=cancelled == 0)'}
+  - {name: instant_cancellation, when: 'cancelled == 1 and since_previous(where=cancelled == 0) < 1800'}
+  - {name: full_reversal, by: [entity, amount], window: 30d, when: 'cancelled == 1 and count(where=cancelled == 0) >= 1'}
+  - {name: late_refund, when: 'cancelled == 1 and since_previous(where=cancelled == 0) > 45 * 86400'}
+  - {name: cancel_and_reorder, when: 'cancelled == 0 and previous(cancelled) == 1 and since_previous() < 3600'}
+  - {name: three_refunds_running, last: 3, when: 'sum(cancelled) == 3'}
+  - {name: same_product_refunds, by: [entity, merchant], window: 90d, where: 'cancelled == 1', when: 'count() >= 2'}
+  - {name: product_refund_wave, by: [merchant], window: 7d, where: 'cancelled == 1', when: 'cancelled == 1 and distinct(entity) >= 4'}
+  - {name: non_stock_refund, when: 'cancelled == 1 and length(merchant) < 5 and amount > 50'}
+  - {name: small_refund_drip, window: 90d, where: 'cancelled == 1 and amount < 20', when: 'count() >= 4'}
+  - {name: after_hours_refund, when: 'cancelled == 1 and (hour() >= 18 or hour() < 9)'}
+  - {name: many_line_refund, when: 'cancelled == 1 and lines >= 10'}
+  - {name: duplicate_invoice, by: [entity, amount, cancelled], window: 7d, when: 'count() >= 2'}
+  - {name: split_order, window: day, where: 'cancelled == 0', when: 'count() >= 2 and max(amount) < 1000 and sum(amount) > 1000'}
+  - {name: just_over_free_shipping, window: 90d, where: 'cancelled == 0 and amount >= 300 and amount < 320', when: 'count() >= 3'}
+  - {name: single_line_bulk, when: 'cancelled == 0 and lines == 1 and amount > 500'}
+  - {name: very_long_invoice, when: 'lines > 120'}
+  - {name: low_value_per_line, when: 'cancelled == 0 and lines >= 20 and amount / lines < 3'}
+  - {name: whole_amount, when: 'cancelled == 0 and amount >= 100 and amount % 10 == 0'}
+  - {name: order_spike, where: 'cancelled == 0', when: 'cancelled == 0 and count(past=True) >= 3 and amount > 4 * median(amount, past=True)'}
+  - {name: small_then_large, window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and previous(amount) < 100 and amount > 500'}
+  - {name: dormant_large, when: 'since_previous() > 180 * 86400 and amount > 750'}
+  - {name: bust_out, when: 'since_first() > 90 * 86400 and sum(amount, window="14d", where=cancelled == 0) > 1500 and sum(amount, window="14d", where=cancelled == 0) > 0.6 * sum(amount, where=cancelled == 0)'}
+  - {name: off_hours_order, when: 'cancelled == 0 and (hour() < 9 or hour() >= 18) and amount > 500'}
+  - {name: sunday_large, when: 'weekday() == 6 and amount > 750'}
+  - {name: month_end_loading, window: month, where: 'day() >= 26 and cancelled == 0', when: 'sum(amount) > 2000'}
+  - {name: refund_after_month_end, when: 'cancelled == 1 and day() <= 7 and sum(amount, window="10d", where=cancelled == 0 and day() >= 25) > 500'}
+  - {name: export_large, when: 'country != "United Kingdom" and cancelled == 0 and amount > 1500'}
+  - {name: new_export_customer_refund, when: 'country != "United Kingdom" and cancelled == 1 and since_first() < 30 * 86400'}
+  - {name: rare_destination, by: [country], window: 90d, when: 'distinct(entity) <= 2 and amount > 500'}
+  - {name: country_cluster, by: [country], window: day, when: 'country != "United Kingdom" and distinct(entity) >= 4'}
+  - {name: country_outlier, by: [country], window: 30d, where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * mean(amount, past=True)'}
+  - {name: product_run, by: [merchant], window: day, where: 'cancelled == 0', when: 'cancelled == 0 and distinct(entity) >= 5'}
+  - {name: product_outlier, by: [merchant], where: 'cancelled == 0', when: 'count(past=True) >= 10 and amount > 5 * median(amount, past=True)'}
+  - {name: same_product_reorders, by: [entity, merchant], window: 60d, where: 'cancelled == 0', when: 'count() >= 4'}
+  - {name: copied_basket, by: [amount, lines], window: 7d, where: 'cancelled == 0', when: 'cancelled == 0 and amount > 100 and distinct(entity) >= 2'}
+  - {name: many_lead_products, window: 30d, when: 'distinct(merchant) >= 7'}
+  - {name: repeat_instant_cancels, when: 'sum(rule("instant_cancellation"), window="180d") >= 2'}
+  - {name: erratic_order_values, last: 5, where: 'cancelled == 0', when: 'count() == 5 and std(amount) > mean(amount)'}

@@ -1,0 +1,51 @@
+rules:
+  - {name: five_minute_burst, window: 5m, when: 'count() >= 3'}
+  - {name: busy_day, window: day, when: 'count() >= 10'}
+  - {name: weekly_spend, window: week, when: 'sum(amount) > 3000'}
+  - {name: large_payment, when: 'amount > 800 and failed == 0'}
+  - {name: night_large, when: 'hour() < 5 and amount > 300'}
+  - {name: night_burst, window: 3h, where: 'hour() < 6', when: 'count() >= 3'}
+  - {name: weekend_spree, window: week, where: 'weekday() >= 5', when: 'sum(amount) > 1000'}
+  - {name: month_start_cash_like, window: month, where: 'day() <= 5 and payment_method in ["prepaid", "transfer"]', when: 'sum(amount) > 400'}
+  - {name: micro_probes, window: 30m, where: 'amount < 5', when: 'count() >= 3'}
+  - {name: probe_then_purchase, window: 6h, when: 'previous(amount) < 5 and amount > 100'}
+  - {name: three_declines_running, last: 3, when: 'sum(failed) == 3'}
+  - {name: decline_rate, window: 7d, when: 'count() >= 5 and mean(failed) >= 0.4'}
+  - {name: retry_lower, when: 'previous(failed) == 1 and failed == 0 and since_previous() < 900 and amount < previous(amount)'}
+  - {name: decline_then_other_method, when: 'previous(failed) == 1 and since_previous() < 3600 and payment_method != previous(payment_method)'}
+  - {name: declines_many_merchants, window: 24h, where: 'failed == 1', when: 'distinct(merchant) >= 3'}
+  - {name: declined_value, window: day, where: 'failed == 1', when: 'sum(amount) > 500'}
+  - {name: first_attempt_declined, when: 'is_null(previous(amount)) and failed == 1'}
+  - {name: young_account_spend, when: 'account_age < 14 and sum(amount, window="3d") > 500'}
+  - {name: young_prepaid, when: 'account_age < 30 and payment_method == "prepaid" and amount > 100'}
+  - {name: young_many_devices, window: 7d, when: 'account_age < 30 and distinct(device) >= 3'}
+  - {name: old_account_takeover, when: 'account_age > 365 and count(past=True) >= 5 and count(by=[entity, device], past=True) == 0 and count(by=[entity, ip], past=True) == 0 and amount > 150'}
+  - {name: devices_in_day, window: 24h, when: 'distinct(device) >= 3'}
+  - {name: device_switch_minutes, when: 'device != previous(device) and since_previous() < 300'}
+  - {name: fresh_device_spend, by: [entity, device], when: 'since_first() < 3600 and since_first(by=[entity]) > 7 * 86400 and sum(amount) > 500'}
+  - {name: ip_rotation, by: [entity, device], window: 6h, when: 'distinct(ip) >= 3'}
+  - {name: shared_ip, by: [ip], window: 24h, when: 'distinct(entity) >= 4'}
+  - {name: ip_with_declines, by: [ip], window: 7d, where: 'failed == 1', when: 'distinct(entity) >= 3'}
+  - {name: device_farm, by: [device], window: 30d, when: 'distinct(entity) >= 10'}
+  - {name: device_new_accounts, by: [device], window: 30d, where: 'account_age < 60', when: 'distinct(entity) >= 2'}
+  - {name: device_in_two_countries, by: [device], window: 12h, when: 'distinct(country) >= 2'}
+  - {name: new_country_large, when: 'count(past=True) >= 5 and count(by=[entity, country], past=True) == 0 and amount > 150'}
+  - {name: three_countries_month, window: 30d, when: 'distinct(country) >= 3'}
+  - {name: distant_within_hours, when: 'km(latitude, longitude, previous(latitude), previous(longitude)) > 3000 and since_previous() < 4 * 3600'}
+  - {name: domestic_city_jump, when: 'country == previous(country) and latitude != previous(latitude) and since_previous() < 86400'}
+  - {name: foreign_decline, when: 'country != previous(country) and failed == 1'}
+  - {name: merchant_sweep, window: 1h, when: 'distinct(merchant) >= 5'}
+  - {name: merchant_repeat_day, by: [entity, merchant], window: day, when: 'count() >= 4 and sum(amount) > 300'}
+  - {name: near_duplicate, by: [entity, merchant], window: 10m, when: 'abs(amount - previous(amount)) <= 0.05 * amount'}
+  - {name: merchant_under_testing, by: [merchant], window: 7d, where: 'amount < 5', when: 'amount < 5 and distinct(entity) >= 2'}
+  - {name: merchant_decline_rate, by: [merchant], window: 24h, when: 'count() >= 5 and mean(failed) > 0.3'}
+  - {name: merchant_ticket_outlier, by: [merchant], window: 30d, when: 'count(past=True) >= 20 and amount > 8 * mean(amount, past=True)'}
+  - {name: new_merchant_new_method, when: 'count(past=True) >= 10 and count(by=[entity, merchant], past=True) == 0 and count(by=[entity, payment_method], past=True) == 0 and amount > 100'}
+  - {name: method_cycling, window: 24h, when: 'distinct(payment_method) >= 3'}
+  - {name: transfer_out, window: 48h, where: 'payment_method == "transfer" and failed == 0', when: 'sum(amount) > 500'}
+  - {name: own_z_score, last: 20, when: 'count(past=True) >= 10 and amount > 200 and amount > mean(amount, past=True) + 5 * std(amount, past=True)'}
+  - {name: dormant_large, when: 'since_previous() > 45 * 86400 and amount > 200'}
+  - {name: large_streak, last: 3, window: 24h, when: 'count() == 3 and min(amount) > 200'}
+  - {name: day_above_baseline, when: 'since_first() > 30 * 86400 and count(window="24h") >= 5 and count(window="24h") > 0.5 * count(window="30d")'}
+  - {name: known_bad_device, when: 'sum(is_fraud, by=[device], window="30d", past=True) >= 3 and count(by=[entity, device], past=True) == 0'}
+  - {name: several_signals, when: 'max(rule("five_minute_burst"), window="24h") + max(rule("night_large"), window="24h") + max(rule("new_country_large"), window="24h") + max(rule("declined_value"), window="24h") >= 2'}
