@@ -29,6 +29,8 @@ class Age(Computed):
     """Whether it changes with the date. Otherwise each entity has a moment of its own, as a birthday is."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        # Each entity begins some way into its first step, as a birthday falls anywhere in the year. The factor below
+        # keeps that under a whole step, so that the first row has the value that was drawn.
         head_start = random.random(len(rows.starts) - 1)[rows.entity] * self.rounding.spacing
         growth = elapsed_since_first_row(rows, at_midnight=self.at_midnight) / self.unit
         return Numbers(self.rounding.down(self.drawn(rows, AT_FIRST_ROW) + 0.99 * head_start + growth))

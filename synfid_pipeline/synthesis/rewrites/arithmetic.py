@@ -18,7 +18,7 @@ START, STEP = "start", "step"
 
 
 def sum_of(terms: Terms, rows: Rows, *, null_is_zero: bool = False) -> Floats:
-    """(rows,)."""
+    """(rows,): the signed sum of the columns. It is null where any of them is, unless `null_is_zero`."""
     signed = np.array([sign * numbers_of(rows, column) for column, sign in terms.items()])
     return np.asarray(np.nansum(signed, axis=0) if null_is_zero else signed.sum(axis=0))
 
@@ -73,6 +73,7 @@ class Count(Computed):
     group: Group = Group()
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """The start, plus the steps of the group's rows after its first, up to and with this one."""
         steps = np.nan_to_num(self.drawn(rows, STEP), nan=1) if self.skips else np.ones(len(rows))
         by_group = pd.Series(steps).groupby(self.group.codes(rows))
         start = self.drawn(rows, START) if self.start is None else self.start

@@ -64,8 +64,8 @@ class Bounded(Computed):
         return Numbers(self.grids.rounded(limits.broken(drawn, kept, too_low, too_high, self._least_step), rows))
 
     def limits(self, rows: Rows) -> Limits:
-        """On the column's own grids."""
-        gap = self._least_step / 2
+        """Each row's least and greatest allowed value, rounded inwards to the column's decimals."""
+        gap = self._least_step / 2  # Rounded inwards, this becomes a whole step from a strict limit.
         lows = [limit.of(rows) + limit.strict * gap for limit in self.above]
         highs = [limit.of(rows) - limit.strict * gap for limit in self.below]
         if self.is_positive:
@@ -78,9 +78,8 @@ class Bounded(Computed):
         with np.errstate(invalid="ignore", divide="ignore"):
             if self.measure == "share":
                 room = limits.high - limits.low
-                measured = np.where(
-                    room == 0, 0 * values, (values - limits.low) / np.where(room < np.inf, room, np.nan)
-                )
+                share = (values - limits.low) / np.where(room < np.inf, room, np.nan)
+                measured = np.where(room == 0, 0 * values, share)  # Times 0, so that a null stays one.
             else:
                 distance = values - limits.low if self.measure == "excess" else limits.high - values
                 measured = self.grids.usual.nearest(distance)
@@ -103,12 +102,16 @@ class Bounded(Computed):
         return np.where(np.isfinite(values), values, np.nan)
 
     def _within_ranges(self, values: Floats, rows: Rows) -> Floats:
+        """The values, clipped to each known range on the rows that it is for."""
         for known in self.ranges:
-            low, high = -np.inf if known.low is None else known.low, np.inf if known.high is None else known.high
-            values = np.where(rows_of(known.case, rows) if known.case else True, values.clip(low, high), values)
+            low = -np.inf if known.low is None else known.low
+            high = np.inf if known.high is None else known.high
+            applies = rows_of(known.case, rows) if known.case else True
+            values = np.where(applies, values.clip(low, high), values)
         return values
 
     def _next_listed(self, drawn: Floats, limits: Limits, otherwise: Floats) -> Floats:
+        """For a value beyond a limit, the nearest listed one within both limits. Any other row has `otherwise`."""
         listed = np.array(self.listed)
         next_up = listed[np.searchsorted(listed, limits.low).clip(max=len(listed) - 1)]
         next_down = listed[(np.searchsorted(listed, limits.high, side="right") - 1).clip(min=0)]

@@ -65,7 +65,7 @@ class Calendar(NamedTuple):
         return np.asarray(np.busday_count(first, latest, busdaycal=calendar) + _nulls(days))
 
     def _day_of(self, open_days: Floats) -> Floats:
-        """The inverse of `_open_days_until`."""
+        """The days since 1970 of the open days with these numbers: the inverse of `_open_days_until`."""
         if self.day_of_month:
             months = _whole(open_days).astype("datetime64[M]")
             first, following = (month.astype("datetime64[D]") for month in (months, months + 1))

@@ -24,6 +24,7 @@ class OneOf(Rewrite):
     """The label, if it is one of the flags. It is a function of the pattern, which the model keeps."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with a column for each flag, read from the pattern that the model drew."""
         name = stand_in(self.flags[0], PATTERN)
         pattern = positions_among(rows.columns[name], list(self.patterns)).clip(min=0)
         values = np.array([[_VALUES[symbol] for symbol in text] for text in self.patterns])[pattern]

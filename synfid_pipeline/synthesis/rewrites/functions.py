@@ -38,6 +38,7 @@ class Line(NamedTuple):
     most: float | None = None
 
     def at(self, values: Floats) -> Floats:
+        """The line's rounded and capped value at each of these readings."""
         rounded = self.rounding.rounded(self.intercept + self.slope * on_scale(values, self.scale), self.direction)
         return rounded.clip(-np.inf if self.least is None else self.least, np.inf if self.most is None else self.most)
 
@@ -78,14 +79,21 @@ class Curve(Computed):
     grids: Grids
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """Interpolates between the knots. The first and the last piece also serve the readings beyond them."""
         scale: Scale = "log" if self.in_logs else "linear"
         readings = self.reading.of(rows)
-        readings = on_scale(readings.clip(min=np.finfo(float).tiny) if self.in_logs else readings, scale)
+        if self.in_logs:
+            readings = on_scale(readings.clip(min=np.finfo(float).tiny), scale)
         knots, heights = on_scale(np.array(self.knots), scale), on_scale(np.array(self.heights), scale)
+
+        slopes = np.diff(heights) / np.diff(knots)
         piece = np.searchsorted(knots[1:-1], readings)
-        computed = heights[piece] + (np.diff(heights) / np.diff(knots))[piece] * (readings - knots[piece])
-        computed = np.exp(computed.clip(max=np.log(HUGE))) if self.in_logs else computed
-        return Numbers(self.grids.rounded(computed.clip(min=0) if self.is_positive else computed, rows))
+        computed = heights[piece] + slopes[piece] * (readings - knots[piece])
+        if self.in_logs:
+            computed = np.exp(computed.clip(max=np.log(HUGE)))
+        if self.is_positive:
+            computed = computed.clip(min=0)
+        return Numbers(self.grids.rounded(computed, rows))
 
 
 class Steps(Computed):
@@ -118,17 +126,26 @@ class WithinBand(Computed):
     rounding: Rounding
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
-        step = positions_among(rows.columns[self.band], list(self.values))
-        thresholds = np.array(self.thresholds)
-        firsts = self.rounding.nearest(thresholds)
-        firsts = self.rounding.nearest(np.where(firsts < thresholds, firsts + self.rounding.spacing, firsts))
-        lasts = self.rounding.nearest(np.nextafter(firsts - self.rounding.spacing, -np.inf))
-        # The last limits are for the position -1: a value that has no step.
-        limits = Limits(np.array([-np.inf, *firsts, -np.inf])[step], np.array([*lasts, np.inf, np.inf])[step])
+        """The drawn numbers, with those outside their row's band mirrored back into it."""
+        limits = self._limits(rows)
         numbers = numbers_of(rows, self.column)
         moved = self.rounding.nearest(limits.confined(numbers))
+        # The lowest band has no floor, so mirroring could make a number negative.
         moved = np.where((moved < 0) & (numbers >= 0) & (limits.high > 0), limits.high, moved)
-        return Numbers(np.where((numbers < limits.low) | (numbers > limits.high), moved, numbers))
+        is_outside = (numbers < limits.low) | (numbers > limits.high)
+        return Numbers(np.where(is_outside, moved, numbers))
+
+    def _limits(self, rows: Rows) -> Limits:
+        """The least and the greatest rounded number in each row's band."""
+        thresholds, spacing = np.array(self.thresholds), self.rounding.spacing
+        # The first rounded number from each threshold on, and the last one before it.
+        firsts = self.rounding.nearest(thresholds)
+        firsts = self.rounding.nearest(np.where(firsts < thresholds, firsts + spacing, firsts))
+        lasts = self.rounding.nearest(np.nextafter(firsts - spacing, -np.inf))
+        # One entry for each band, and a last one without limits for the position -1: a value that has no band.
+        lows, highs = np.array([-np.inf, *firsts, -np.inf]), np.array([*lasts, np.inf, np.inf])
+        band = positions_among(rows.columns[self.band], list(self.values))
+        return Limits(lows[band], highs[band])
 
 
 class Spelling(Computed):
@@ -152,5 +169,6 @@ def spelled(days: Floats, format: str) -> list:
 
 
 def _categories(texts: list, position_of_row: np.ndarray) -> Categories:
+    """The column in which each row has the text at its position among `texts`. A None there is a null."""
     encoded = pa.array(texts, pa.large_string()).dictionary_encode()
     return Categories(np.asarray(encoded.indices.fill_null(-1), np.int32)[position_of_row], encoded.dictionary)

@@ -64,14 +64,16 @@ class Places(Rewrite):
         return self._in_squares(rows, HOME, self.homes)
 
     def _drawn(self, rows: Rows, what: str) -> Floats:
-        """(rows, axes)."""
+        """(rows, axes): the numbers drawn for the north and the east stand-in of `what`."""
         return np.column_stack([rows.columns[stand_in(self.latitude, f"{what} {axis}")].values for axis in AXES])
 
     def _in_squares(self, rows: Rows, what: str, squares: tuple[Square, ...]) -> Floats:
-        """(rows, axes): the places in degrees, and NaN where no square was drawn."""
+        """(rows, axes): the degrees of the places drawn as `what`, `HOME` or `PLACE`. NaN where no square was drawn."""
         if not squares:
             return np.full((len(rows), len(AXES)), np.nan)
         drawn = rows.columns[stand_in(self.latitude, what)]
-        square = np.array(squares)[positions_among(drawn, [square.name for square in squares]).clip(min=0)]
-        shares = np.nan_to_num(self._drawn(rows, what), nan=0.5).clip(0, 1)
-        return np.where(drawn.nulls()[:, None], np.nan, square[:, :2] + shares * square[:, 2:])
+        square_of_row = positions_among(drawn, [square.name for square in squares]).clip(min=0)
+        corners = np.array([(square.south, square.west) for square in squares])[square_of_row]
+        sides = np.array([[square.side] for square in squares])[square_of_row]
+        shares_of_side = np.nan_to_num(self._drawn(rows, what), nan=0.5).clip(0, 1)
+        return np.where(drawn.nulls()[:, None], np.nan, corners + shares_of_side * sides)

@@ -68,6 +68,8 @@ PARTS: dict[str, Callable[[Floats], Floats]] = {
 
 
 class Reading(NamedTuple):
+    """The argument of a function: a column of numbers, or a part of it, such as a time's hour."""
+
     column: str | None
     """None is the row's time."""
     part: str | None = None
@@ -84,16 +86,15 @@ class Reading(NamedTuple):
         return self.part in (PREVIOUS, CHANGE, TOTAL, ROWS)
 
     def of(self, rows: Rows) -> Floats:
-        """(rows,)."""
+        """(rows,): the reading's value on each row, with NaN where it has none."""
         numbers = numbers_of(rows, self.column)
         if self.part in (PREVIOUS, CHANGE):
             previous = np.where(rows.is_first, np.nan, np.roll(numbers, 1))
             return previous if self.part == PREVIOUS else (numbers - previous).round(6)
         if self.part in (TOTAL, ROWS):
             codes = self.group.codes(rows)
-            return np.bincount(codes, np.nan_to_num(numbers) if self.part == TOTAL else np.ones(len(rows)))[
-                codes
-            ].round(6)
+            summands = np.nan_to_num(numbers) if self.part == TOTAL else np.ones(len(rows))
+            return np.bincount(codes, summands)[codes].round(6)
         if self.part != UNIX_TIME:
             return PARTS[self.part](numbers) if self.part else numbers
         clock = np.rint(np.nan_to_num(numbers) * SECOND).astype(np.int64)

@@ -95,6 +95,7 @@ class OwnClocks(Rewrite):
         return rows.at_first_row(self.offsets(rows)).astype(np.int64) * MINUTE
 
     def _moved(self, rows: Rows, move: Callable[[Longs], Longs]) -> tuple[Longs, dict[str, Numbers]]:
+        """The row's time and the further times, by name, after `move`, which maps microseconds to microseconds."""
         further = {}
         for name in self.times:
             seconds = rows.columns[name].values

@@ -12,7 +12,7 @@ from ..computed import numbers_of
 from ..rounding import Rounding
 from .cases import NEARLY_ALL, Cases, cases_beside
 from .plan import Plan, Proposal, StandIn
-from .values import glance_at, special_rows
+from .values import sample_rows, special_rows, successive_rows
 
 _MONTH, _YEAR = 30.4375 * DAY_SECONDS, 365.25 * DAY_SECONDS
 _UNITS = np.array([0.001, 1, 60, 3600, DAY_SECONDS, 7 * DAY_SECONDS, _MONTH, _YEAR])
@@ -39,7 +39,7 @@ def find_ages(plan: Plan) -> None:
 
 
 def _free_numbers(plan: Plan) -> Iterator[tuple[str, Floats]]:
-    """Each with (rows,) its usual values, which are NaN for a marker."""
+    """Each unclaimed number that enough people have: its name, and (rows,) its values with NaN for markers."""
     for name in plan.free("number"):
         usual = np.where(special_rows(plan, name), np.nan, plan.real.columns[name].values)
         if plan.has_enough_people(np.isfinite(usual), name):
@@ -50,42 +50,47 @@ def _span(plan: Plan, name: str, usual: Floats) -> Proposal | None:
     """Propose the column as the time between two others, such as an age from a date of birth, if any pair fits.
 
     Args:
-        usual: (row,), its values, with NaN for nulls and special ones.
+        usual: (rows,), its values, with NaN for nulls and special ones.
     """
     rounding = Rounding.of(usual)
     tolerance = rounding.spacing / 2 + 1e-6
-    glance = glance_at(np.isfinite(usual))
-    if np.ptp(usual[glance]) == 0:
+    sample = sample_rows(np.isfinite(usual))
+    if np.ptp(usual[sample]) == 0:
         return None
+
+    def agrees(span: Span, starts: Floats, ends: Floats, values: Floats) -> np.ndarray:
+        return np.abs(span.between(starts, ends) - values) < tolerance
+
+    # None is the row's own time.
     for start, end in permutations([None, *plan.columns("time")], 2):
         starts, ends = numbers_of(plan.real, start), numbers_of(plan.real, end)
         spans = [
             Span(column=name, start=start, end=end, unit=unit, counting=counting, rounding=rounding)
-            for unit, counting in _ways_of_counting(ends[glance] - starts[glance], usual[glance])
+            for unit, counting in _ways_of_counting(ends[sample] - starts[sample], usual[sample])
         ]
-        hits = [
-            np.mean(np.abs(span.between(starts[glance], ends[glance]) - usual[glance]) < tolerance) for span in spans
-        ]
-        if max(hits, default=0) < 0.5 or not plan.can_make(name, [start, end]):
+        hit_rates = [agrees(span, starts[sample], ends[sample], usual[sample]).mean() for span in spans]
+        if max(hit_rates, default=0) < 0.5 or not plan.can_make(name, [start, end]):
             continue
         # Ways of counting differ on few rows, so all rows decide between the best.
-        likeliest = [span for span, share in zip(spans, hits, strict=True) if share >= NEARLY_ALL * max(hits)]
-        span = max(likeliest, key=lambda span: np.sum(np.abs(span.between(starts, ends) - usual) < tolerance))
+        likeliest = [span for span, rate in zip(spans, hit_rates, strict=True) if rate >= NEARLY_ALL * max(hit_rates)]
+        span = max(likeliest, key=lambda span: agrees(span, starts, ends, usual).sum())
         if cases := cases_beside(plan, name, span.between(starts, ends), tolerance):
             return cases.proposal(span, [start, end])
     return None
 
 
 def _ways_of_counting(seconds: Floats, values: Floats) -> Iterator[tuple[float, Counting]]:
-    """The units and countings by which these spans might give these values."""
+    """Each unit, in seconds, and way of rounding that might turn spans of these `seconds` into these `values`."""
     is_telling = np.isfinite(seconds) & (values != 0)
     if not is_telling.any():
         return
-    # Rounding can halve or double a small count, so the two nearest units are both tried.
-    ratio = np.median(seconds[is_telling] / values[is_telling])
-    for unit in _UNITS[np.argsort(np.abs(np.log(_UNITS / ratio)))[:2]].tolist() if ratio > 0 else []:
-        yield from _ON_THE_CALENDAR.get(unit, [])
-        yield from ((unit, counting) for counting in _BY_LENGTH)
+    measured_unit = np.median(seconds[is_telling] / values[is_telling])
+    if measured_unit > 0:
+        # Rounding can halve or double a small count, so the two nearest units are both tried.
+        nearest_first = np.argsort(np.abs(np.log(_UNITS / measured_unit)))
+        for unit in _UNITS[nearest_first[:2]].tolist():
+            yield from _ON_THE_CALENDAR.get(unit, [])
+            yield from ((unit, counting) for counting in _BY_LENGTH)
 
 
 def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
@@ -97,6 +102,8 @@ def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
     unit = _unit_of_growth(plan, name, usual)
     if unit is None:
         return None
+    # A value that changes with the date keeps step exactly. One that changes at a moment of the entity's own, as an
+    # age does on a birthday, may lag by a little over one step of its rounding.
     for at_midnight, tolerance in ((True, 1e-6), (False, 1.1 * max(rounding.spacing, 0.01))):
         growth = elapsed_since_first_row(real, at_midnight=at_midnight) / unit
         # Each row says what the value was at first, but for what rounding took off. The highest is the nearest.
@@ -115,16 +122,23 @@ def _age(plan: Plan, name: str, usual: Floats) -> Proposal | None:
 
 
 def _unit_of_growth(plan: Plan, name: str, usual: Floats) -> float | None:
-    """The usual unit of time in which the number changes by one, if it changes for enough people."""
-    rows = np.flatnonzero(np.isfinite(usual))
-    follows = plan.real.entity[rows[1:]] == plan.real.entity[rows[:-1]]
-    earlier, later = rows[:-1][follows], rows[1:][follows]
+    """The seconds in which a number grows by one, if that is one of `_UNITS`. They are negative for a countdown.
+
+    Args:
+        usual: (rows,), the column's values, with NaN for nulls and special ones.
+
+    Returns:
+        None also if the number changes for too few people.
+    """
+    earlier, later = successive_rows(plan, np.isfinite(usual))
     growth = usual[later] - usual[earlier]
-    has_changed = np.zeros(len(usual), bool)
-    has_changed[later[growth != 0]] = True
     seconds = numbers_of(plan.real, None)
-    elapsed = np.sum(seconds[later] - seconds[earlier])
-    if not plan.has_enough_people(has_changed, name, "changes") or growth.sum() == 0 or elapsed == 0:
+    total_growth, total_seconds = growth.sum(), np.sum(seconds[later] - seconds[earlier])
+    if not plan.has_enough_people(later[growth != 0], name, "changes") or total_growth == 0 or total_seconds == 0:
         return None
-    misfit = np.abs(np.log(_UNITS * abs(growth.sum()) / elapsed))
-    return float(np.sign(growth.sum()) * _UNITS[np.argmin(misfit)]) if misfit.min() < _NEAR_UNIT else None
+
+    # How far each unit is from the measured one, as the logarithm of their ratio.
+    misfit = np.abs(np.log(_UNITS * abs(total_growth) / total_seconds))
+    if misfit.min() < _NEAR_UNIT:
+        return float(np.sign(total_growth) * _UNITS[np.argmin(misfit)])
+    return None

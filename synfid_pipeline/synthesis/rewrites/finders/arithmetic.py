@@ -1,7 +1,6 @@
 """Turns the invariants of arithmetic, and counters, into rewrites."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,12 +12,10 @@ from ..computed import OWN, numbers_of
 from ..limits import Group
 from ..rounding import Direction, Rounding
 from .cases import NEARLY_ALL, Cases
-from .plan import Plan, Proposal, StandIn
+from .plan import NO_RANDOMNESS, Plan, Proposal, StandIn
 from .values import grids_of, group_of, price_list
 
 _DIRECTIONS: tuple[Direction, ...] = ("nearest", "down", "up")
-_NO_RANDOMNESS = np.random.default_rng(0)
-"""For trying a formula on the real rows. None of these draws from it."""
 
 
 class ImpliedLimits:
@@ -30,40 +27,55 @@ class ImpliedLimits:
         self.sums: dict[str, Terms] = {}
         """The terms of each column that is computed as a sum."""
 
-    def spelt_out(self, terms: Terms) -> Terms:
+    def expanded(self, terms: Terms) -> Terms:
         """The same sum, with each computed sum in it replaced by its terms."""
         signs: Terms = defaultdict(int)
         for name, sign in terms.items():
-            for part, its_sign in (self.spelt_out(self.sums[name]) if name in self.sums else {name: 1}).items():
+            parts = self.expanded(self.sums[name]) if name in self.sums else {name: 1}
+            for part, its_sign in parts.items():
                 signs[part] += sign * its_sign
         return {name: sign for name, sign in signs.items() if sign}
 
 
 def find_arithmetic(plan: Plan) -> ImpliedLimits:
-    """Claim one column of each equation. Those that would claim the amount come last, when there is no choice left."""
+    """Have one column of each equation computed from the others, and each counter from its row's position.
+
+    Returns:
+        The limits that the drawn columns must keep, so that the computed ones stay positive and in order.
+    """
     implied = ImpliedLimits()
     for equal in plan.facts(Equal):
         _keep_equal(plan, equal)
-    products = plan.facts(Product)
-    for product in (product for product in products if product.result != plan.amount):
-        _keep_product(plan, product)
+
+    # Products that would claim the amount come after the sums, when there is no choice left.
+    for product in plan.facts(Product):
+        if product.result != plan.amount:
+            _keep_product(plan, product)
     for total in plan.facts(Sum):
         _keep_sum(plan, total, implied)
-    for product in (product for product in products if product.result == plan.amount):
-        _keep_product(plan, product)
+    for product in plan.facts(Product):
+        if product.result == plan.amount:
+            _keep_product(plan, product)
+
     for order in plan.facts(Order):
-        # Where neither side can yield to the other, their terms must.
-        low, high = order.low, order.high
-        if {low, high} & implied.sums.keys() and not (plan.can_make(low, [high]) or plan.can_make(high, [low])):
-            difference = implied.spelt_out({high: 1, low: -1})
-            if set(difference.values()) == {1, -1}:
-                _imply_limits(plan, difference, implied)
+        _keep_order_of_sums(plan, order, implied)
     for invariant in plan.invariants:
         if isinstance(invariant.fact, Counter) and plan.can_make(invariant.fact.column):
             plan.add(_count(plan, invariant.fact, has_skips=invariant.real > 0))
     for name in plan.free("number"):
         plan.add(_line_number(plan, name))
     return implied
+
+
+def _keep_order_of_sums(plan: Plan, order: Order, implied: ImpliedLimits) -> None:
+    """Keep `low <= high` by limiting the terms of a computed sum on either side, if neither side can be moved."""
+    low, high = order.low, order.high
+    has_sum = low in implied.sums or high in implied.sums
+    if not has_sum or plan.can_make(low, [high]) or plan.can_make(high, [low]):
+        return
+    difference = implied.expanded({high: 1, low: -1})
+    if set(difference.values()) == {1, -1}:
+        _imply_limits(plan, difference, implied)
 
 
 def _keep_equal(plan: Plan, equal: Equal) -> None:
@@ -81,7 +93,7 @@ def _keep_equal(plan: Plan, equal: Equal) -> None:
         if not plan.can_make(name, [other]):
             continue
         copy = Copy(column=name, source=other)
-        copied = copy.compute(real, _NO_RANDOMNESS)
+        copied = copy.compute(real, NO_RANDOMNESS)
         cases = Cases.beside(plan, name, copied, copied.hashes() == real.columns[name].hashes())
         # The model makes new identifiers only for real columns, and none is ever copied into a column of another kind.
         kinds = {real.kinds[name], real.kinds.get(other or "", "time")}
@@ -98,8 +110,11 @@ def _keep_product(plan: Plan, product: Product) -> None:
     """
     result, factors = product.result, product.factors
     finest_first = sorted(factors, key=lambda name: Rounding.of(numbers_of(plan.real, name)).spacing)
-    for name in [result, *finest_first] if result != plan.amount else [*finest_first, result]:
-        if not plan.can_make(name) or (name != result and (factors.count(name) > 1 or product.rate == 0)):
+    candidates = [*finest_first, result] if result == plan.amount else [result, *finest_first]
+    for name in candidates:
+        # Division gives neither a factor that is squared, nor any where the rate is 0.
+        is_solvable = name == result or (factors.count(name) == 1 and product.rate != 0)
+        if not (plan.can_make(name) and is_solvable):
             continue
         grids = grids_of(plan, name)
         others = tuple(factor for factor in factors if factor != name)
@@ -131,6 +146,7 @@ def _keep_sum(plan: Plan, total: Sum, implied: ImpliedLimits) -> None:
 
     If that column is never negative, the limits which this puts on the others are noted in `implied`.
     """
+    # The equation with all its terms on one side, so that it can be solved for any of them.
     zero: Terms = {total.result: -1} | dict.fromkeys(total.added, 1) | dict.fromkeys(total.subtracted, -1)
     if not zero.keys() <= set(plan.columns("number", "category")):
         return
@@ -146,20 +162,26 @@ def _keep_sum(plan: Plan, total: Sum, implied: ImpliedLimits) -> None:
             return
 
 
-def _best_to_compute(plan: Plan, zero: Terms) -> Iterator[str]:
-    """The terms of a sum that is 0, from the one that loses least by being computed."""
+def _best_to_compute(plan: Plan, zero: Terms) -> list[str]:
+    """The columns of an equation that could be computed from the others, from the one that loses least by it.
+
+    Args:
+        zero: The equation as a sum that is 0, such as `{"total": -1, "net": 1, "tax": 1}`.
+    """
     spacing = {name: Rounding.of(numbers_of(plan.real, name)).spacing for name in zero}
     grouped = {name for name in zero if plan.can_make(name) and group_of(plan, name)}
 
     def loss(name: str) -> tuple[bool, bool, bool, float]:
+        # It shares its side of the equation, so it would be computed by subtraction, and might go below 0.
         is_remainder = list(zero.values()).count(zero[name]) > 1
+        # Computed, it would take on finer decimals, stop being constant per group, or leave its list of prices.
         is_coarse = spacing[name] > min(spacing.values())
         loses_group = name in grouped and len(grouped) < len(zero)
         loses_structure = loses_group or (is_remainder and _has_structure(plan, name))
         size = float(np.nansum(np.abs(numbers_of(plan.real, name))))
         return is_coarse or loses_structure, name == plan.amount, is_remainder, -size
 
-    yield from sorted((name for name in zero if plan.can_make(name)), key=loss)
+    return sorted((name for name in zero if plan.can_make(name)), key=loss)
 
 
 def _has_structure(plan: Plan, name: str) -> bool:
@@ -173,20 +195,31 @@ def _is_positive(plan: Plan, name: str) -> bool:
 
 
 def _imply_limits(plan: Plan, terms: Terms, implied: ImpliedLimits) -> None:
-    """Limit the terms, so that their sum is at least 0."""
+    """Note in `implied` the limits on a sum's terms that keep the sum at 0 or above.
+
+    For `amount - tax - tip`, the tax is at most the amount, and the tip at most what the tax leaves of it.
+    """
     added = [name for name, sign in terms.items() if sign > 0]
-    taken = [name for name, sign in terms.items() if sign < 0]
-    free_to_rise = [name for name in added if name in plan.free("number")]
-    if free_to_rise and any(name not in plan.free("number") for name in taken):
+    subtracted = [name for name, sign in terms.items() if sign < 0]
+    free = plan.free("number")
+
+    # If a subtracted term cannot be lowered, an added one is raised to cover the rest.
+    free_to_rise = [name for name in added if name in free]
+    if free_to_rise and any(name not in free for name in subtracted):
         rising = free_to_rise[0]
-        implied.above[rising].append(NumberLimit({name: -sign for name, sign in terms.items() if name != rising}))
+        rest = {name: -sign for name, sign in terms.items() if name != rising}
+        implied.above[rising].append(NumberLimit(rest))
         return
 
-    # Those that cannot yield take their part first, and those that keep to a list take theirs next.
+    def flexibility(name: str) -> int:
+        """0 for a term that cannot be moved, 1 for one that keeps to a list or a group, and 2 for any other."""
+        if not plan.can_make(name):
+            return 0
+        return 1 if _has_structure(plan, name) else 2
+
+    # Otherwise each subtracted term is at most what the less flexible ones have left.
     left = dict.fromkeys(added, 1)
-    for name in sorted(
-        taken, key=lambda name: (plan.can_make(name), plan.can_make(name) and not _has_structure(plan, name))
-    ):
+    for name in sorted(subtracted, key=flexibility):
         if left:
             implied.below[name].append(NumberLimit(dict(left)))
         left[name] = -1
@@ -198,7 +231,7 @@ def _best_of(plan: Plan, ways: list[Multiple] | list[Total], reads: list[str], t
     if not plan.can_make(name, reads):
         return None
     values = numbers_of(plan.real, name)
-    computed = [way.compute(plan.real, _NO_RANDOMNESS).values for way in ways]
+    computed = [way.compute(plan.real, NO_RANDOMNESS).values for way in ways]
     floating_error = 1e-6 * np.abs(values) + 1e-9
     best = int(np.argmax([np.sum(np.abs(values - result) <= floating_error) for result in computed]))
     # A half is rounded either way, and a part that was solved for inherits the rounding of the whole.
@@ -209,7 +242,7 @@ def _best_of(plan: Plan, ways: list[Multiple] | list[Total], reads: list[str], t
 
 
 def _note_main_part(plan: Plan, computed: str, parts: tuple[str, ...]) -> None:
-    """The main part is the one with the most values."""
+    """Note which of a computed column's parts would take over its role as the amount: the one with most values."""
     if parts:
         plan.main_parts[computed] = max(parts, key=lambda name: len(plan.real.columns[name].categories.levels))
 
@@ -234,16 +267,19 @@ def _count(plan: Plan, counter: Counter, *, has_skips: bool) -> Proposal:
 
 
 def _line_number(plan: Plan, name: str) -> Proposal | None:
-    """For a column that numbers the rows of each value of an identifier, such as an order's lines, from 0 or 1."""
+    """Propose a column as a count of the rows of each value of an identifier, as an order's lines are numbered."""
     values = numbers_of(plan.real, name)
     start = values.min()
     if start not in (0, 1) or np.any(values % 1) or not plan.has_enough_people(values > start, name):
         return None
     for group in map(Group, plan.columns("identifier")):
-        if np.count_nonzero(values == start) == np.count_nonzero(np.bincount(group.codes(plan.real))):
-            count = Count(column=name, start=int(start), skips=False, group=group)
-            counted, codes = count.compute(plan.real, _NO_RANDOMNESS).values, group.codes(plan.real)
-            # An order's lines have one time, and so may stand in any order.
-            if np.array_equal(values[np.lexsort((values, codes))], counted[np.argsort(codes, kind="stable")]):
-                return Proposal(count, [name], [group.column])
+        codes = group.codes(plan.real)
+        # A cheap test first: each group has one first line.
+        if np.count_nonzero(values == start) != np.count_nonzero(np.bincount(codes)):
+            continue
+        count = Count(column=name, start=int(start), skips=False, group=group)
+        counted = count.compute(plan.real, NO_RANDOMNESS).values
+        # An order's lines have one time and may stand in any order, so they are compared sorted within each group.
+        if np.array_equal(values[np.lexsort((values, codes))], counted[np.argsort(codes, kind="stable")]):
+            return Proposal(count, [name], [group.column])
     return None

@@ -22,7 +22,11 @@ _HABIT = 0.5
 
 
 def find_bounded(plan: Plan, implied: ImpliedLimits) -> None:
-    """Claim the numbers of each order but one. The amount is limited only by columns that cannot yield to it."""
+    """Keep orders such as `refund <= amount`: settle the numbers one by one, each limited by those before it.
+
+    Args:
+        implied: Further limits, which keep computed sums from going below 0.
+    """
     numbers = set(plan.columns("number", "category"))
     orders = [order for order in plan.facts(Order) if {order.low, order.high} <= numbers]
     names = [name for name in plan.real.columns if any(name in (order.low, order.high) for order in orders)]
@@ -30,22 +34,33 @@ def find_bounded(plan: Plan, implied: ImpliedLimits) -> None:
     pairs = _with_consequences(orders, names)
     strict = {(order.low, order.high) for order in orders if order.strict}
 
+    # Columns that no rewrite can claim are settled from the start.
     settled = [name for name in names if not plan.can_make(name)]
     waiting = sorted((name for name in names if name not in settled), key=lambda name: _turn(plan, name))
     while waiting:
-        # A neighbour of a settled number goes first, so that two ends of a chain are not drawn apart.
-        neighbours = (name for name in waiting if any({(name, other), (other, name)} & pairs for other in settled))
-        name = plan.amount if plan.amount in waiting else next(neighbours, waiting[0])
-        above = [NumberLimit({low: 1}, (low, name) in strict) for low in settled if (low, name) in pairs]
-        below = [NumberLimit({high: 1}, (name, high) in strict) for high in settled if (name, high) in pairs]
-        above, below = (
-            [limit for limit in limits if plan.can_make(name, limit.terms)]
-            for limits in ([*above, *implied.above[name]], [*below, *implied.below[name]])
-        )
+        name = _next_to_settle(plan, waiting, settled, pairs)
+        lows = [NumberLimit({low: 1}, (low, name) in strict) for low in settled if (low, name) in pairs]
+        highs = [NumberLimit({high: 1}, (name, high) in strict) for high in settled if (name, high) in pairs]
+        # A limit that is itself computed from this column would close a circle.
+        above = [limit for limit in lows + implied.above[name] if plan.can_make(name, limit.terms)]
+        below = [limit for limit in highs + implied.below[name] if plan.can_make(name, limit.terms)]
         if above or below:
             plan.add(_bounded(plan, name, above, below))
         settled.append(name)
         waiting.remove(name)
+
+
+def _next_to_settle(plan: Plan, waiting: list[str], settled: list[str], pairs: set[tuple[str, str]]) -> str:
+    """The amount, so that it is limited least. Else a neighbour of a settled number, among `pairs` of (low, high).
+
+    Neighbours go first so that the two ends of a chain are not drawn apart.
+    """
+    if plan.amount in waiting:
+        return plan.amount
+    for name in waiting:
+        if any((name, other) in pairs or (other, name) in pairs for other in settled):
+            return name
+    return waiting[0]
 
 
 def _with_consequences(orders: Sequence[Order], names: list[str]) -> set[tuple[str, str]]:
@@ -60,7 +75,10 @@ def _with_consequences(orders: Sequence[Order], names: list[str]) -> set[tuple[s
 
 
 def _turn(plan: Plan, name: str) -> tuple[bool, bool, float]:
-    """Numbers with values of their own come first, since a limit disturbs those. Then the larger come first."""
+    """A key for sorting. Numbers that belong to a group or a price list come first, since a limit disturbs those.
+
+    Among the others, the larger come first.
+    """
     values = plan.real.columns[name].values
     is_listed = len(price_list(plan, name, np.isfinite(values))) > 0
     return group_of(plan, name) is None, not is_listed, -float(np.nansum(np.abs(values)))
@@ -78,7 +96,6 @@ def _bounded(plan: Plan, name: str, above: list[NumberLimit], below: list[Number
     if not plan.has_enough_people(np.isfinite(values), name):
         return None
     listed = price_list(plan, name, is_usual if plan.has_enough_people(is_usual, name) else np.isfinite(values))
-    ranges = [known for known in plan.facts(Range) if known.column == name]
     bounded = Bounded(
         column=name,
         measure="itself",
@@ -93,14 +110,14 @@ def _bounded(plan: Plan, name: str, above: list[NumberLimit], below: list[Number
     slack = 1e-6 * np.abs(values)
     too_low, too_high = values + slack < limits.low, values - slack > limits.high
     is_marker = _are_markers(values, is_special, too_low | too_high)
+    # The few real rows that break a limit become cases, so that as many drawn rows break it.
     others = {TOO_LOW: too_low & ~is_marker, TOO_HIGH: too_high & ~is_marker}
 
     if name == plan.amount or len(listed) or real.kinds[name] != "number" or _is_habit(plan, values, bounded):
         cases = Cases.of(plan, name, special=is_marker, others=others)
         return cases.proposal(bounded, _columns_read(bounded), {"": StandIn.like(real, name)})
 
-    ranges = [known for known in ranges if not known.case or plan.can_make(name, [known.case.column])]
-    bounded = bounded.model_copy(update={"measure": _measure(bounded, limits), "ranges": tuple(ranges)})
+    bounded = bounded.model_copy(update={"measure": _measure(bounded, limits), "ranges": _known_ranges(plan, name)})
     measured = bounded.measured(np.where(is_usual, values, np.nan), limits)
     cases = Cases.of(plan, name, special=is_special, others=others | {OWN: is_usual & np.isnan(measured)})
 
@@ -111,11 +128,16 @@ def _bounded(plan: Plan, name: str, above: list[NumberLimit], below: list[Number
     return cases.proposal(bounded, _columns_read(bounded), {bounded.measure: StandIn.of_numbers(measured)})
 
 
+def _known_ranges(plan: Plan, name: str) -> tuple[Range, ...]:
+    """The ranges that invariants give the column, but for those on rows that a column computed from it picks."""
+    ranges = [known for known in plan.facts(Range) if known.column == name]
+    return tuple(known for known in ranges if not known.case or plan.can_make(name, [known.case.column]))
+
+
 def _are_markers(values: Floats, is_special: Flags, is_beyond: Flags) -> Flags:
     """(rows,): whether it has a special value that mostly lies beyond the limits, as -1 for "unknown" does."""
-    return np.isin(
-        values, [value for value in np.unique(values[is_special]) if is_beyond[values == value].mean() > 0.5]
-    )
+    markers = [value for value in np.unique(values[is_special]) if is_beyond[values == value].mean() > 0.5]
+    return np.isin(values, markers)
 
 
 def _is_habit(plan: Plan, values: Floats, bounded: Bounded) -> bool:
@@ -125,6 +147,7 @@ def _is_habit(plan: Plan, values: Floats, bounded: Bounded) -> bool:
 
 
 def _measure(bounded: Bounded, limits: Limits) -> Measure:
+    """How to state a number by its limits: its excess over the low one, its shortfall from the high one, or a share."""
     if not bounded.below:
         return "excess"
     return "share" if np.isfinite(limits.low).any() else "shortfall"

@@ -14,11 +14,16 @@ from .values import MOST_SPECIALS, common_values
 
 NEARLY_ALL = 0.99
 """A relation holds if this share of the rows keeps it."""
+_VALUES_PER_MARKER = 4
+"""A formula must explain more distinct values than this for each marker, or markers could excuse any formula."""
 
 
 @dataclass(frozen=True)
 class Cases:
+    """A column's exceptions. The model draws each row's case: usual, a special value, or a value of its `OWN`."""
+
     specials: dict[str, float | None]
+    """The cases that stand for one value, such as -1, or with None for a null."""
     stand_ins: dict[str, StandIn]
     """By what they hold, such as `CASE`."""
 
@@ -69,38 +74,46 @@ class Cases:
     def proposal(
         self, rewrite: Computed, reads: Collection[str | None], stand_ins: Mapping[str, StandIn] | None = None
     ) -> Proposal:
-        """To compute the column but for these cases. `stand_ins` go by what they hold, and "" is the column itself."""
+        """Propose that the `rewrite` computes its column from the columns that it `reads`, but for these cases.
+
+        Args:
+            stand_ins: Further columns for the model to draw, by what they hold. The key "" is the column itself.
+        """
         name = rewrite.column
-        drawn = {
-            stand_in(name, what) if what else name: one for what, one in {**self.stand_ins, **(stand_ins or {})}.items()
-        }
-        return Proposal(rewrite.model_copy(update={"specials": self.specials}), [name], reads, drawn)
+        by_content = {**self.stand_ins, **(stand_ins or {})}
+        by_name = {stand_in(name, what) if what else name: column for what, column in by_content.items()}
+        return Proposal(rewrite.model_copy(update={"specials": self.specials}), [name], reads, by_name)
 
 
 def cases_beside(
     plan: Plan, name: str, computed: Floats, tolerance: float, excused: Flags | None = None
 ) -> Cases | None:
-    """The cases that set a number apart from a guess at it, or None if they and the guess leave many rows unexplained.
+    """The exceptions to a formula for the column `name`, or None if the formula leaves too much unexplained.
 
     A marker such as -1 may stand on any share of the rows, as long as enough people are left to show the relation.
-    So may values of their own on the rows that are `excused`, (rows,).
+
+    Args:
+        computed: (rows,), what the formula gives.
+        excused: (rows,), those that may have values of their own without counting against the formula.
     """
     values = plan.real.columns[name].values
     is_present = np.isfinite(values)
+    is_tested = is_present if excused is None else is_present & ~excused
     agrees = np.abs(values - computed) <= tolerance
     differs = is_present & ~agrees
     if not plan.has_enough_people(agrees, name, "agrees"):
         return None
 
-    is_odd = differs if excused is None else differs & ~excused
-    markers = common_values(plan, name, is_odd) if is_odd.any() else np.empty(0)
+    is_unexplained = differs & is_tested
+    markers = common_values(plan, name, is_unexplained) if is_unexplained.any() else np.empty(0)
     if len(markers) > MOST_SPECIALS:
         return None
     # A value that the formula gives on most of its rows is no marker, though a few of them are in error.
     markers = markers[np.array([agrees[values == marker].mean() < 0.5 for marker in markers], bool)]
     is_special = differs & np.isin(values, markers)
-    is_asked = is_present & ~is_special if excused is None else is_present & ~is_special & ~excused
-    if 4 * len(markers) >= len(np.unique(values[agrees])) or agrees[is_asked].mean() < NEARLY_ALL:
+
+    explained_values = len(np.unique(values[agrees]))
+    if explained_values <= _VALUES_PER_MARKER * len(markers) or agrees[is_tested & ~is_special].mean() < NEARLY_ALL:
         return None
     null, own = ~is_present & np.isfinite(computed), differs & ~is_special
     return Cases.of(plan, name, special=is_special, null=null, others={OWN: own})

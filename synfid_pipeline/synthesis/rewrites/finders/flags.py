@@ -21,12 +21,15 @@ def _one_of(plan: Plan, flags: tuple[str, ...]) -> Proposal | None:
     """
     real = plan.real
     columns = [real.columns[flag] for flag in flags]
+    # (rows, flags): positions in `SYMBOLS`.
     symbols = np.column_stack([np.where(column.nulls(), 2, column.values == 1) for column in columns]).astype(np.uint8)
-    distinct, codes, rows = np.unique(symbols.view(f"V{len(flags)}").ravel(), False, True, True)
+    # Each row's symbols as one string of bytes, which sorts far faster than the rows of a matrix.
+    packed = symbols.view(f"V{len(flags)}").ravel()
+    distinct, codes, counts = np.unique(packed, return_inverse=True, return_counts=True)
     patterns = ["".join(SYMBOLS[symbol] for symbol in bytes(pattern)) for pattern in distinct]
 
     is_public = real.noise.are_enough(holders(codes.astype(np.int32), real.person, len(patterns)), "rewrites", flags)
-    public = [position for position in np.argsort(-rows, kind="stable") if is_public[position]]
+    public = [position for position in np.argsort(-counts, kind="stable") if is_public[position]]
     if not public:
         return None
     label = real.roles.get("label")

@@ -15,7 +15,7 @@ from ..computed import positions_among, stand_in
 from ..places import AXES, HOME, NEARBY, PLACE, Places, Square
 from ..rounding import Rounding
 from .plan import Plan, Proposal, StandIn
-from .values import group_of
+from .values import group_of, successive_rows
 
 _LATITUDE_WORDS, _LONGITUDE_WORDS = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 _REGION = "region"
@@ -66,26 +66,28 @@ def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]
     Args:
         home_pairs: Other such pairs of columns, of which one may be the home.
     """
+    latitude, longitude = pair
     degrees = _degrees(plan, pair)
     is_known = np.isfinite(degrees[:, 0])
-    is_filled = ~plan.real.columns[pair[0]].nulls() | ~plan.real.columns[pair[1]].nulls()
+    is_filled = ~plan.real.columns[latitude].nulls() | ~plan.real.columns[longitude].nulls()
     # Where many people have half a place, or a marker such as 999, the model's own treatment of numbers keeps that.
     if not plan.has_enough_people(is_known, pair) or plan.has_enough_people(is_filled & ~is_known, pair):
         return None
 
+    # Rows near their entity's home are offsets from it. Not so shops' places, which must stay with their shop.
     stand_ins: dict[str, StandIn] = {}
     homes: tuple[Square, ...] = ()
     home_columns, is_away = None, is_known
     home = _home(plan, degrees, home_pairs)
-    are_of_shops = home is not None and group_of(plan, pair[0]) is not None
+    are_of_shops = home is not None and group_of(plan, latitude) is not None
     if home and not are_of_shops:
-        home_columns, is_away = home.columns, is_known & ~home.is_near
+        home_columns = home.columns
         if home_columns is None:
             homes, stand_ins = _in_squares(plan, pair, HOME, home.degrees)
-        stand_ins |= _by_axis(NEARBY, np.where(home.is_near[:, None], degrees - home.degrees, np.nan))
-        if not plan.has_enough_people(is_away, pair, "away"):
-            stand_ins |= _by_axis(NEARBY, np.where(is_away[:, None], 0, degrees - home.degrees))
-            is_away = np.zeros(len(degrees), bool)
+        offsets, is_away = _offsets_from_home(plan, pair, degrees, home)
+        stand_ins |= _by_axis(NEARBY, offsets)
+
+    # All other rows are points in squares.
     squares: tuple[Square, ...] = ()
     if is_away.any():
         squares, of_places = _in_squares(plan, pair, PLACE, np.where(is_away[:, None], degrees, np.nan))
@@ -93,16 +95,16 @@ def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]
         if home and are_of_shops:
             stand_ins[_REGION] = _regions(squares, of_places[PLACE], home.reach)
 
-    roundings = Rounding.of(degrees[:, 0]), Rounding.of(degrees[:, 1])
     places = Places(
-        latitude=pair[0],
-        longitude=pair[1],
-        roundings=roundings,
+        latitude=latitude,
+        longitude=longitude,
+        roundings=(Rounding.of(degrees[:, 0]), Rounding.of(degrees[:, 1])),
         squares=squares,
         homes=homes,
         home_columns=home_columns,
     )
-    return Proposal(places, pair, home_columns or (), {stand_in(pair[0], what): one for what, one in stand_ins.items()})
+    by_name = {stand_in(latitude, what): column for what, column in stand_ins.items()}
+    return Proposal(places, makes=pair, reads=home_columns or (), stand_ins=by_name)
 
 
 class _Home(NamedTuple):
@@ -114,44 +116,92 @@ class _Home(NamedTuple):
     """In degrees: how far from home is still near."""
 
 
+def _offsets_from_home(plan: Plan, pair: tuple[str, str], degrees: Floats, home: _Home) -> tuple[Floats, Flags]:
+    """(rows, axes) each row's degrees from home, with NaN if it is away, and (rows,) whether it is away.
+
+    If too few people are ever away, their trips would show them, so those rows are moved home.
+    """
+    offsets = degrees - home.degrees
+    is_away = np.isfinite(degrees[:, 0]) & ~home.is_near
+    if plan.has_enough_people(is_away, pair, "away"):
+        return np.where(home.is_near[:, None], offsets, np.nan), is_away
+    return np.where(is_away[:, None], 0, offsets), np.zeros(len(degrees), bool)
+
+
 def _home(plan: Plan, degrees: Floats, home_pairs: list[tuple[str, str]]) -> _Home | None:
-    """Each entity's home, or None if entities do not stay near one."""
-    entity = plan.real.entity
-    known = np.flatnonzero(np.isfinite(degrees[:, 0]))
-    later = known[1:][entity[known[1:]] == entity[known[:-1]]]
+    """Each entity's home, or None if entities do not stay near one.
+
+    Args:
+        degrees: (rows, axes), each row's latitude and longitude.
+        home_pairs: Pairs of columns that may state the home. If none does, it is estimated from the entity's rows.
+    """
+    reach = _reach(plan, degrees)
+    if reach is None:
+        return None
+    is_known = np.isfinite(degrees[:, 0])
+    for pair in home_pairs:
+        stated = _degrees(plan, pair)
+        is_near = _distance(degrees, stated) <= reach
+        if is_near[is_known].mean() > 0.5:
+            return _Home(stated, pair, is_near, reach)
+    return _estimated_home(plan, degrees, reach)
+
+
+def _reach(plan: Plan, degrees: Floats) -> float | None:
+    """How many degrees from home is still near, or None if an entity's places lie no closer together than anyone's."""
+    is_known = np.isfinite(degrees[:, 0])
+    earlier, later = successive_rows(plan, is_known)
     if not plan.has_enough_people(later, "home"):
         return None
-    earlier = known[np.searchsorted(known, later) - 1]
-    within = _distance(degrees[later], degrees[earlier])
-    across = float(np.mean(_distance(degrees[known], np.roll(degrees[known], len(known) // 2, axis=0))))
-    if not within.any() or _STAYS * np.median(within) > across:
+    within_entity = _distance(degrees[later], degrees[earlier])
+    # Rows are sorted by entity, so the row half a table away is another entity's.
+    places = degrees[is_known]
+    across_entities = float(np.mean(_distance(places, np.roll(places, len(places) // 2, axis=0))))
+    if not within_entity.any() or _STAYS * np.median(within_entity) > across_entities:
         return None
-    reach = min(_REACH * float(np.median(within[within > 0])), across / 2)
-    if len(np.unique(degrees[known] @ [1, 1j])) <= _MOST_SQUARES:
-        reach = 0  # The places are a few points, such as the centres of towns, and nothing lies near one.
 
-    for pair in home_pairs:
-        is_near = _distance(degrees, _degrees(plan, pair)) <= reach
-        if is_near[known].mean() > 0.5:
-            return _Home(_degrees(plan, pair), pair, is_near, reach)
+    distinct_places = len(np.unique(places @ [1, 1j]))  # As complex numbers, which sort faster than pairs.
+    if distinct_places <= _MOST_SQUARES:
+        return 0  # The places are a few points, such as the centres of towns, and nothing lies near one.
+    typical_move = float(np.median(within_entity[within_entity > 0]))
+    return min(_REACH * typical_move, across_entities / 2)
+
+
+def _estimated_home(plan: Plan, degrees: Floats, reach: float) -> _Home:
+    """The home is an entity's most central place if it comes back to it, and else the mean of the places near that."""
+    entity = plan.real.entity
+
+    def per_entity(places: Floats, statistic: str) -> Floats:
+        return pd.DataFrame(places).groupby(entity).transform(statistic).to_numpy()
 
     # The row nearest to the median is a real place, which the median of two cities is not.
-    from_median = _distance(degrees, pd.DataFrame(degrees).groupby(entity).transform("median").to_numpy())
-    central = degrees[np.lexsort((from_median, entity))[plan.real.starts[:-1]]][entity]
+    from_median = _distance(degrees, per_entity(degrees, "median"))
+    nearest_first = np.lexsort((from_median, entity))
+    central_row_of_entity = nearest_first[plan.real.starts[:-1]]
+    central = degrees[central_row_of_entity[entity]]
+
     distance = _distance(degrees, central)
-    is_near, is_revisited = distance <= reach, np.bincount(entity, distance == 0)[entity] > 1
-    centre = pd.DataFrame(np.where(is_near[:, None], degrees, np.nan)).groupby(entity).transform("mean").to_numpy()
-    return _Home(np.where(is_revisited[:, None], central, centre), None, is_near, reach)
+    is_near = distance <= reach
+    is_revisited = np.bincount(entity, distance == 0)[entity] > 1
+    mean_of_near = per_entity(np.where(is_near[:, None], degrees, np.nan), "mean")
+    return _Home(np.where(is_revisited[:, None], central, mean_of_near), None, is_near, reach)
 
 
 def _regions(squares: tuple[Square, ...], drawn: StandIn, reach: float) -> StandIn:
-    """Squares within reach of each other, as one category. The model then keeps an entity to its region's shops."""
-    corners, sides = np.array(squares)[:, :2], np.array(squares)[:, 2:]
+    """Squares within reach of each other, as one category. The model then keeps an entity to its region's shops.
+
+    Args:
+        drawn: The stand-in that names each row's square.
+    """
+    corners = np.array([(square.south, square.west) for square in squares])
+    sides = np.array([[square.side] for square in squares])
     centres = corners + sides / 2
+    # (squares, squares): the degrees between their edges.
     gaps = np.abs(centres[:, None] - centres).max(axis=2) - (sides + sides.T) / 2
-    count, region = connected_components(gaps <= reach)
-    square = positions_among(drawn.column, [square.name for square in squares])
-    return StandIn.of_names(np.append(region, -1)[square], [str(number) for number in range(count)])
+    regions, region_of_square = connected_components(gaps <= reach)
+    square_of_row = positions_among(drawn.column, [square.name for square in squares])
+    region_of_row = np.where(square_of_row >= 0, region_of_square[square_of_row], -1)
+    return StandIn.of_names(region_of_row, [str(number) for number in range(regions)])
 
 
 def _distance(first: Floats, second: Floats) -> Floats:
@@ -160,6 +210,7 @@ def _distance(first: Floats, second: Floats) -> Floats:
 
 
 def _by_axis(what: str, values: Floats) -> dict[str, StandIn]:
+    """A stand-in for each axis of `values`, (rows, axes), such as `nearby north` and `nearby east`."""
     return {f"{what} {axis}": StandIn.of_numbers(values[:, position].round(8)) for position, axis in enumerate(AXES)}
 
 
@@ -177,26 +228,41 @@ def _in_squares(
 
 
 def _covering(plan: Plan, degrees: Floats, purpose: object) -> dict[Square, np.ndarray]:
-    """Squares, each with its rows. The widest gives up its fullest part again and again, while people suffice."""
+    """Squares that cover the places in `degrees`, (rows, axes), each with the positions of its rows.
+
+    From the whole world down, the widest square is split again and again, while enough people are in each piece.
+    """
     finished: dict[Square, np.ndarray] = {}
-    turn = itertools.count()
-    waiting = [(-_WORLD.side, next(turn), _WORLD, np.flatnonzero(np.isfinite(degrees[:, 0])))]
-    while waiting:
-        _, _, square, rows = heapq.heappop(waiting)
-        part, is_inside = _fullest_part(square, degrees[rows])
-        inside, outside = rows[is_inside], rows[~is_inside]
-        has_room = len(finished) + len(waiting) + 1 < _MOST_SQUARES
-        if part.side < _SMALLEST_SIDE or (len(outside) and not plan.has_enough_people(inside, purpose, part)):
-            following = []
-        elif plan.has_enough_people(outside, purpose, part, "outside"):
-            following = [(part, inside), (square, outside)] if has_room else []
-        else:
-            following = [(part, rows)] if len(outside) <= _STRAGGLERS * len(rows) else []
-        for smaller, its_rows in following:
-            heapq.heappush(waiting, (-smaller.side, next(turn), smaller, its_rows))
-        if not following:
-            finished[square] = np.concatenate([finished.get(square, rows[:0]), rows])
+    tie_breaker = itertools.count()
+    known_rows = np.flatnonzero(np.isfinite(degrees[:, 0]))
+    widest_first = [(-_WORLD.side, next(tie_breaker), _WORLD, known_rows)]
+    while widest_first:
+        _, _, square, rows = heapq.heappop(widest_first)
+        has_room = len(finished) + len(widest_first) + 1 < _MOST_SQUARES
+        pieces = _split(plan, square, rows, degrees, purpose, has_room=has_room)
+        for piece, its_rows in pieces:
+            heapq.heappush(widest_first, (-piece.side, next(tie_breaker), piece, its_rows))
+        if not pieces:
+            # Squares overlap, so two splits may end in the same one.
+            finished[square] = np.concatenate([finished[square], rows]) if square in finished else rows
     return finished
+
+
+def _split(
+    plan: Plan, square: Square, rows: np.ndarray, degrees: Floats, purpose: object, *, has_room: bool
+) -> list[tuple[Square, np.ndarray]]:
+    """The squares, each with its rows, that take the place of this one. None do if it is to stay as it is.
+
+    Its fullest part splits off if both that and the rest have enough people, and there is room for one more square.
+    If only a few stragglers are outside that part, the square shrinks to it.
+    """
+    part, is_inside = _fullest_part(square, degrees[rows])
+    inside, outside = rows[is_inside], rows[~is_inside]
+    if part.side < _SMALLEST_SIDE or (len(outside) and not plan.has_enough_people(inside, purpose, part)):
+        return []
+    if plan.has_enough_people(outside, purpose, part, "outside"):
+        return [(part, inside), (square, outside)] if has_room else []
+    return [(part, rows)] if len(outside) <= _STRAGGLERS * len(rows) else []
 
 
 def _fullest_part(square: Square, degrees: Floats) -> tuple[Square, Flags]:
@@ -204,10 +270,16 @@ def _fullest_part(square: Square, degrees: Floats) -> tuple[Square, Flags]:
 
     They overlap so that a town on the middle line is not cut in two.
     """
-    quarter = (degrees - square[:2]) // (square.side / 4)
-    is_in_square = ((quarter >= 0) & (quarter < 4)).all(axis=1)
-    counts = np.bincount((quarter[is_in_square] @ [4, 1]).astype(int), minlength=16).reshape(4, 4)
+    # Count the places on a grid of 4 by 4 cells. `cell` is (places, axes).
+    cell_side = square.side / 4
+    cell = (degrees - (square.south, square.west)) // cell_side
+    is_in_square = ((cell >= 0) & (cell < 4)).all(axis=1)
+    cell_north, cell_east = cell[is_in_square].astype(int).T
+    counts = np.bincount(4 * cell_north + cell_east, minlength=16).reshape(4, 4)
+
+    # A part is a block of 2 by 2 cells, so there are 3 by 3 of them.
     in_parts = counts[:-1, :-1] + counts[1:, :-1] + counts[:-1, 1:] + counts[1:, 1:]
     north, east = divmod(int(in_parts.argmax()), 3)
-    part = Square(square.south + north * square.side / 4, square.west + east * square.side / 4, square.side / 2)
-    return part, np.asarray(((quarter >= [north, east]) & (quarter <= [north + 1, east + 1])).all(axis=1))
+    part = Square(square.south + north * cell_side, square.west + east * cell_side, square.side / 2)
+    is_inside = ((cell >= [north, east]) & (cell <= [north + 1, east + 1])).all(axis=1)
+    return part, np.asarray(is_inside)

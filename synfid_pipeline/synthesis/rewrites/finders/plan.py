@@ -1,4 +1,8 @@
-"""Collects the rewrites that finders propose, and puts them in an order in which they can be undone."""
+"""Collects the rewrites that finders propose, and puts them in an order in which they can be undone.
+
+A rewrite takes a real column away from the model, and computes it after the draw. It *claims* that column, and may give
+the model *stand-ins* to draw instead, such as a delay in place of a delivery's time.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +21,8 @@ from ...real import RealRows
 from ..base import Rewrite
 
 _Fact = TypeVar("_Fact")
+NO_RANDOMNESS = np.random.default_rng(0)
+"""For trying a formula on the real rows. None that is tried so draws from it."""
 
 
 class StandIn(NamedTuple):
@@ -103,7 +109,10 @@ class Plan:
         return True
 
     def has_enough_people(self, rows: Flags | np.ndarray, *purpose: object) -> bool:
-        """Whether enough people have one of these rows, as flags or positions, for a record to rest on them."""
+        """Whether enough people have one of these rows, given as flags or positions, for a rewrite to rest on them.
+
+        The count is noisy. `purpose` seeds the noise, so that asking again gives the same answer.
+        """
         people = np.count_nonzero(np.bincount(self.real.person[rows]))
         return bool(self.real.noise.are_enough(np.array([people]), "rewrites", *purpose)[0])
 

@@ -19,7 +19,7 @@ from ..computed import numbers_of, stand_in
 from ..spellings import SECONDS, NarrowType, Nested, OwnClocks, PartialTime
 
 _NEARLY_ALL = 0.99
-_GLANCE = 2_000
+_SAMPLE_ROWS = 2_000
 """So many rows show whether a column repeats the row's own time."""
 
 
@@ -40,6 +40,8 @@ def in_plain_columns(real: RealRows, events: Events) -> tuple[RealRows, list[Rew
 
 
 def _narrow_types(real: RealRows, events: Events) -> list[NarrowType]:
+    """A rewrite for each number whose type holds less than a double, which keeps drawn values within that type."""
+
     def is_narrow(kind: pa.DataType) -> bool:
         is_short_float = pa.types.is_floating(kind) and kind.bit_width < 64
         return bool(is_short_float or pa.types.is_decimal(kind) or pa.types.is_integer(kind))
@@ -88,9 +90,9 @@ def _with_seconds(real: RealRows, name: str, rewrites: list[Rewrite]) -> RealRow
     if not pattern:
         return real
     seconds = as_seconds(column, pattern)
-    glance = slice(None, None, 1 + len(real) // _GLANCE)
-    of_own_time = as_text(numbers_of(real, None)[glance], pattern).cast(pa.large_string())
-    is_own = bool(np.mean(as_seconds(distinct(of_own_time), pattern) == seconds[glance]) >= _NEARLY_ALL)
+    sample = slice(None, None, 1 + len(real) // _SAMPLE_ROWS)
+    of_own_time = as_text(numbers_of(real, None)[sample], pattern).cast(pa.large_string())
+    is_own = bool(np.mean(as_seconds(distinct(of_own_time), pattern) == seconds[sample]) >= _NEARLY_ALL)
     is_number = isinstance(real.columns[name], Numbers)
     rewrites.append(PartialTime(column=name, pattern=pattern, is_own=is_own, is_number=is_number))
     if not is_own:

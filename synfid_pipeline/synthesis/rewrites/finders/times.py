@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ..times import OFFSET, TIME_OF_DAY, Offset, Origin, Strictness, TimeLimit
 from .calendars import calendar_of
 from .cases import NEARLY_ALL, Cases
 from .plan import Plan, Proposal, StandIn
-from .values import glance_at, group_of, special_rows
+from .values import group_of, sample_rows, special_rows
 
 Side = Literal["after", "before"]
 _ABOUT_AS_STEADY = 1.25
@@ -52,31 +52,41 @@ class _Link(NamedTuple):
 
     origin: Origin
     spread: float
+    """How much the offset varies."""
     distance: float
+    """The offset's median size."""
 
 
 def find_times(plan: Plan) -> None:
-    """Settle the columns one by one, each time the one that keeps closest to a settled one."""
+    """Have each further column of times drawn as an offset from another time, as a delivery is from its payment.
+
+    As in Prim's spanning tree, the column that keeps closest to a settled one is settled next.
+    """
     columns = [_Times.of(plan, name) for name in plan.columns("time")]
     columns = [column for column in columns if plan.has_enough_people(column.is_usual, column.name)]
     waiting = {column.name: column for column in columns if column.name and plan.can_make(column.name)}
     groups = {name: group_of(plan, name) for name in waiting}
-    links: dict[str, list[_Link]] = {name: [] for name in waiting}
+
+    def usable_for(name: str, others: list[_Times]) -> list[_Times]:
+        return [other for other in others if plan.can_make(name, [other.name])]
+
+    # The row's own time, and the columns that no rewrite can claim, are settled from the start.
+    newly_settled = [_Times(None, numbers_of(plan.real, None))]
+    newly_settled += [column for column in columns if column.name not in waiting]
     settled: list[_Times] = []
-    unlinked = [
-        _Times(None, numbers_of(plan.real, None)),
-        *(column for column in columns if column.name not in waiting),
-    ]
+    links: dict[str, list[_Link]] = {name: [] for name in waiting}
     while waiting:
         for name, column in waiting.items():
-            usable = [other for other in unlinked if plan.can_make(name, [other.name])]
-            links[name] += [link for other in usable for link in _links(plan, column, groups[name], other)]
-        settled += unlinked
+            for other in usable_for(name, newly_settled):
+                links[name] += _links(plan, column, groups[name], other)
+        settled += newly_settled
+
+        # A column that is constant in a group waits for the others, since it must keep clear of all the group's rows.
         best = {name: _best(links[name]) for name in waiting}
         name = min(waiting, key=lambda name: (groups[name] is not None, best[name].spread, best[name].distance))
-        unlinked = [waiting.pop(name)]
-        usable = [other for other in settled if plan.can_make(name, [other.name])]
-        plan.add(_offset(plan, name, unlinked[0], groups[name], best[name], usable))
+        column = waiting.pop(name)
+        plan.add(_offset(plan, name, column, groups[name], best[name], usable_for(name, settled)))
+        newly_settled = [column]
 
 
 def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> list[_Link]:
@@ -84,20 +94,21 @@ def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> li
 
     Each comes with how much the offset then varies, and its usual size.
     """
-    glance = glance_at(column.is_usual)
-    if np.mean(other.is_usual[glance]) < 0.5:
+    sample = sample_rows(column.is_usual)
+    if np.mean(other.is_usual[sample]) < 0.5:
         return []
     links = []
     for origin in [Origin(other.name), Origin(other.name, "greatest")] if group else [Origin(other.name)]:
-        offsets = (column.seconds - extreme_of_group(other.seconds, plan.real, group, origin.of_group))[glance]
+        offsets = (column.seconds - extreme_of_group(other.seconds, plan.real, group, origin.of_group))[sample]
         spread = _spread(offsets)
-        if not np.any(column.seconds[glance] % DAY_SECONDS):  # Terms of 14, 30 or 60 days are steady too.
+        if not np.any(column.seconds[sample] % DAY_SECONDS):  # Terms of 14, 30 or 60 days are steady too.
             spread = min(spread, DAY_SECONDS * (_effective_count(np.ceil(offsets / DAY_SECONDS)) - 1))
         links.append(_Link(origin, spread, float(np.nanmedian(np.abs(offsets)))))
     return links
 
 
 def _best(links: list[_Link]) -> _Link:
+    """Of the links whose offsets vary about least, the one to the nearest origin."""
     steadiest = min(link.spread for link in links)
     return min((link for link in links if link.spread <= _ABOUT_AS_STEADY * steadiest), key=lambda link: link.distance)
 
@@ -110,6 +121,7 @@ def _effective_count(values: Floats) -> float:
 
 
 def _spread(seconds: Floats) -> float:
+    """The width of the middle 80% of the values."""
     low, high = np.nanquantile(seconds, [0.1, 0.9])
     return float(high - low)
 
@@ -137,27 +149,33 @@ class _Placed:
 def _offset(
     plan: Plan, name: str, column: _Times, group: Group | None, link: _Link, others: list[_Times]
 ) -> Proposal | None:
-    """None if the model may as well draw the column as it is, as it may a date of birth."""
-    origin_seconds = next(other.seconds for other in others if other.name == link.origin.column)
-    origin_seconds = extreme_of_group(origin_seconds, plan.real, group, link.origin.of_group)
-    calendar, clock_step = calendar_of(plan, name, column.is_usual), None
-    if calendar.step < DAY_SECONDS and (calendar.day_of_month or _keeps_own_hours(column, origin_seconds)):
-        calendar, clock_step = calendar._replace(step=DAY_SECONDS), calendar.step
-    placed = _Placed(column, calendar, group, clock_step)
+    """Propose a column of times as an offset on its calendar, within the limits that other times set.
 
-    after, before = (
-        tuple(limit for other in others if (limit := _limit(plan, placed, other, side))) for side in get_args(Side)
+    Args:
+        group: The rows that share one value of the column, if any do.
+        link: Its best origin.
+        others: The times that are settled before it, of which the origin is one.
+
+    Returns:
+        None if the model may as well draw the column as it is, as it may a date of birth.
+    """
+    origin = next(other for other in others if other.name == link.origin.column)
+    origin_seconds = extreme_of_group(origin.seconds, plan.real, group, link.origin.of_group)
+    placed = _on_calendar(plan, name, column, group, origin_seconds)
+    calendar = placed.calendar
+    after = tuple(limit for other in others if (limit := _limit(plan, placed, other, "after")))
+    before = tuple(limit for other in others if (limit := _limit(plan, placed, other, "before")))
+    open_days = tuple(
+        (fact.case, fact.weekdays)
+        for fact in plan.facts(BusinessDays)
+        if fact.column == name and fact.case and plan.can_make(name, [fact.case.column])
     )
-    open_days = [(fact.case, fact.weekdays) for fact in plan.facts(BusinessDays) if fact.column == name and fact.case]
-    open_days = [(case, weekdays) for case, weekdays in open_days if plan.can_make(name, [case.column])]
+
     exact = _exact_origin(plan, placed, others)
-    has_origin = (
-        exact
-        or _ABOUT_AS_STEADY * _spread(column.seconds - origin_seconds) < _spread(column.seconds)
-        or after
-        or before
-    )
-    if not (has_origin or calendar.weekdays != EVERY_DAY or calendar.day_of_month or open_days):
+    is_offset_steadier = _ABOUT_AS_STEADY * _spread(column.seconds - origin_seconds) < _spread(column.seconds)
+    has_origin = exact or is_offset_steadier or after or before
+    has_closed_days = calendar.weekdays != EVERY_DAY or calendar.day_of_month or open_days
+    if not (has_origin or has_closed_days):
         return None
 
     is_habit = not exact and _is_habit(plan, placed, placed.position - calendar.down(origin_seconds))
@@ -168,22 +186,34 @@ def _offset(
         group=group,
         after=after,
         before=before,
-        clock_step=clock_step,
-        open_days=tuple(open_days),
+        clock_step=placed.clock_step,
+        open_days=open_days,
         markers={other.name: other.markers for other in others if other.name and other.markers},
     )
     return _proposal(plan, offset, placed)
 
 
+def _on_calendar(plan: Plan, name: str, column: _Times, group: Group | None, origin_seconds: Floats) -> _Placed:
+    """The column with its calendar. If it is monthly or keeps hours of its own, the time of day is drawn apart."""
+    calendar = calendar_of(plan, name, column.is_usual)
+    if calendar.step < DAY_SECONDS and (calendar.day_of_month or _keeps_own_hours(column, origin_seconds)):
+        return _Placed(column, calendar._replace(step=DAY_SECONDS), group, clock_step=calendar.step)
+    return _Placed(column, calendar, group, clock_step=None)
+
+
 def _exact_origin(plan: Plan, placed: _Placed, others: list[_Times]) -> Origin | None:
     """An origin and a cut-off from which nearly all dates have one offset, as the end of a payment's month has."""
-    rows = glance_at(placed.times.is_usual)
-    for other in others if placed.calendar.step == DAY_SECONDS else ():
-        seconds = extreme_of_group(other.seconds, plan.real, placed.group, "least")[rows]
-        offsets = placed.position[rows] - placed.calendar.down(seconds + _CUT_OFFS[:, None])
-        share_with_one = np.mean(offsets == np.sort(offsets)[:, [len(rows) // 2]], axis=1)
-        if share_with_one.max() >= NEARLY_ALL:
-            return Origin(other.name, shift=float(_CUT_OFFS[share_with_one.argmax()]))
+    if placed.calendar.step != DAY_SECONDS:
+        return None
+    sample = sample_rows(placed.times.is_usual)
+    for other in others:
+        origins = extreme_of_group(other.seconds, plan.real, placed.group, "least")[sample]
+        # (cut-offs, sampled rows). An offset that nearly all rows have is also their median.
+        offsets = placed.position[sample] - placed.calendar.down(origins + _CUT_OFFS[:, None])
+        medians = np.sort(offsets, axis=1)[:, [len(sample) // 2]]
+        share_at_median = np.mean(offsets == medians, axis=1)
+        if share_at_median.max() >= NEARLY_ALL:
+            return Origin(other.name, shift=float(_CUT_OFFS[share_at_median.argmax()]))
     return None
 
 
@@ -207,10 +237,13 @@ def _proposal(plan: Plan, offset: Offset, placed: _Placed) -> Proposal:
 
 
 def _limit(plan: Plan, placed: _Placed, other: _Times, side: Side) -> TimeLimit | None:
-    """The strictest limit that the other column sets on this side, unless chance would keep it too."""
+    """The strictest limit by which the column is always `after`, or `before`, the `other`.
+
+    None if over 1% of the rows break even the loosest, or if the two columns' ranges keep them apart anyway.
+    """
     column, position, calendar = placed.times, placed.position, placed.calendar
-    asked = column.is_usual & other.is_usual
-    if not plan.has_enough_people(asked, column.name, other.name):
+    is_compared = column.is_usual & other.is_usual
+    if not plan.has_enough_people(is_compared, column.name, other.name):
         return None
     low, high = (other, column) if side == "after" else (column, other)
     is_invariant = any(
@@ -230,7 +263,7 @@ def _limit(plan: Plan, placed: _Placed, other: _Times, side: Side) -> TimeLimit 
         return np.asarray(position > limit.latest(seconds, calendar))
 
     broken_anyway = breaks("or within a step")
-    if not is_invariant and broken_anyway[asked].mean() > 1 - NEARLY_ALL:
+    if not is_invariant and broken_anyway[is_compared].mean() > 1 - NEARLY_ALL:
         return None
     for strictness in ("strictly", "or equal"):
         # An order that an invariant states holds to the second, and rows that break it are drawn as cases.
@@ -243,18 +276,24 @@ def _keeps_own_hours(column: _Times, origin: Floats) -> bool:
     """Whether the column keeps to some hours, as a nightly batch does, that an offset from the origin would miss."""
     is_known = column.is_usual & np.isfinite(origin)
     seconds, origin = column.seconds[is_known], origin[is_known]
+    # Give each row the offset of a distant one, as drawing offsets would, and see where the times then fall.
     with_another_offset = origin + np.roll(seconds - origin, len(seconds) // 2)
-    real, moved = (
-        np.bincount((times // 3600 % 24).astype(int), minlength=24) for times in (seconds, with_another_offset)
-    )
-    return bool(moved[real < moved / 4].sum() > _STRANGE_HOURS * len(seconds))
+
+    def count_by_hour(times: Floats) -> np.ndarray:
+        return np.bincount((times // 3600 % 24).astype(int), minlength=24)
+
+    real, moved = count_by_hour(seconds), count_by_hour(with_another_offset)
+    is_strange_hour = real < moved / 4
+    return bool(moved[is_strange_hour].sum() > _STRANGE_HOURS * len(seconds))
 
 
 def _is_habit(plan: Plan, placed: _Placed, offsets: Floats) -> bool:
-    """Whether entities keep the time for a while, as they keep a card's expiry, and more often than its offset."""
+    """Whether entities keep the time for a while, as they keep a card's expiry, and more often than its `offsets`."""
     column = placed.times
-    asked = ~plan.real.is_first & column.is_usual & value_changes(plan.real.time // DAY)
-    if placed.group or not asked.any():
+    # Only a row on a later day than its entity's last can tell the two apart.
+    is_compared = ~plan.real.is_first & column.is_usual & value_changes(plan.real.time // DAY)
+    if placed.group or not is_compared.any():
         return False
-    keeps_time, keeps_offset = (float(np.mean(~value_changes(values)[asked])) for values in (column.seconds, offsets))
-    return bool(keeps_time > max(0.5, keeps_offset))
+    keeps_time = np.mean(~value_changes(column.seconds)[is_compared])
+    keeps_offset = np.mean(~value_changes(offsets)[is_compared])
+    return bool(keeps_time > 0.5 and keeps_time > keeps_offset)
