@@ -229,6 +229,7 @@ class Files(Inputs):
         return self._unchanged(generator.for_seed(partition.seed)) if isinstance(generator, File) else nullcontext()
 
     def real_ingredients(self) -> Ingredients:
+        """What the typed real table depends on, by name: its file, how that is read, and any limit on memory."""
         config = self.project.config
         settings = [config.model_dump(include=set(Reading.model_fields)), config.names_zone]
         memory = {"the memory": str(int(config.memory))} if config.memory else {}
@@ -248,6 +249,7 @@ class Files(Inputs):
         return self._of_command(generator) | given | read
 
     def _of_command(self, command: Command) -> Ingredients:
+        """What a command's output depends on, by name: its words, its input files, and any rules that it is given."""
         inputs = {name: self.fingerprint(name) for name in command.inputs}
         ingredients = {"the command": digest(command.command), "the command's inputs": digest(inputs)}
         if command.takes("rules"):
@@ -260,6 +262,7 @@ class Files(Inputs):
         return self._of_command(command) | {"how the command's output is read": digest(_options(command).model_dump())}
 
     def synthetic_ingredients(self, partition: Partition) -> Ingredients:
+        """What a generator's table depends on, by name. The plan quotes those names when it says what has changed."""
         generator = self.project.config.generators[partition.generator]
         if isinstance(generator, File):
             return self._of_file(generator.for_seed(partition.seed), "the generator's file")
@@ -315,6 +318,8 @@ class Files(Inputs):
         return as_read(real, without=[*config.derive, *joint_entity])
 
     def trained_on(self, command: Command, training: Events, conditions: Sequence[str], seed: int) -> Source:
+        """Run a command on `training` in place of the real table, with these further rules. Its table is not stored."""
+        # A command that takes {real} gets a stand-in in the real file's own format.
         stand_in, scratch = None, self.store.subfolder("scratch")
         if command.takes("real") and self.project.config.real.path.lower().endswith(".parquet"):
             sink = pa.BufferOutputStream()
@@ -328,6 +333,7 @@ class Files(Inputs):
         return open_table(table, "the command's output", _options(command))
 
     def prepare(self, partition: Partition, cache: Cache) -> None:
+        """Run the partition's command, if it has one whose output is not known yet, since the keys depend on that."""
         generator = self.project.config.generators[partition.generator]
         if isinstance(generator, Command) and self.command_key(partition) not in self._outputs:
             self._generated(partition, generator, cache)
@@ -355,6 +361,7 @@ class Files(Inputs):
         return self.source(generator.for_seed(partition.seed)) if isinstance(generator, File) else None
 
     def synthetic(self, partition: Partition, real: Events, cache: Cache) -> Events:
+        """A generator's table in the real one's types, or a sample of it if it is too large for memory."""
         config = self.project.config
         generator = config.generators[partition.generator]
         if isinstance(generator, Reference):

@@ -94,7 +94,7 @@ class Task:
 
     @property
     def asset(self) -> str:
-        """Its name in Dagster and in the plan."""
+        """The task's name in Dagster and in the plan, such as `scorecard`, or with its part after a slash."""
         return f"{self.kind}/{self.part}" if self.part else self.kind
 
     @cached_property

@@ -92,6 +92,7 @@ class Study:
         return self.store.folder / "failures" / f"{self._results_key(partition)}.json"
 
     def record_failure(self, partition: Partition, error: str) -> None:
+        """Keep a partition's error in the store, under the inputs that gave it."""
         self.store.subfolder("failures")
         write_atomically(self._failure_file(partition), json.dumps(error).encode(), "the store")
 
@@ -124,7 +125,7 @@ class Study:
 
     @cached_property
     def _paths(self) -> list[str]:
-        """Of the tables and the commands' inputs, as the config spells them."""
+        """The paths of the tables and of the commands' inputs, as the config spells them."""
         commands = [generator for generator in self.config.generators.values() if isinstance(generator, Command)]
         tables = [table.path for table in named_tables(self.project)]
         return [*tables, *(path for command in commands for path in command.inputs)]
@@ -209,6 +210,7 @@ class Study:
         return {file.resolve() for path in input_paths(self.project) for file in files_in(path)}
 
     def all_steps(self) -> list[Task]:
+        """Every task of the project, in an order in which they can run: real side, partitions, results."""
         partitioned = [step for partition in self.config.partitions for step in self.of_partition(partition)]
         return [*self.of_real(), *partitioned, *self.final_steps()]
 

@@ -104,6 +104,7 @@ class _OnDisk(Sequence[Events]):
         self._scratch, self._count = Scratch(), 0
 
     def extend(self, parts: Sequence[Events]) -> None:
+        """Add parts of the table. The first stays in memory, and each later one goes to a scratch file."""
         for events in parts:
             if self._count:
                 table = events.to_arrow()

@@ -71,6 +71,7 @@ class _Decision(Result):
 
     @property
     def grade(self) -> Grade:
+        """The verdict, with that on disclosure, which a summary of an earlier release may lack."""
         if self.disclosure:
             return Grade(self.verdict, self.disclosure.verdict)
         # Earlier releases looked for copied rows only, so they could show a leak but clear no table.

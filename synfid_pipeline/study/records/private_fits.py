@@ -130,7 +130,7 @@ def total_with(work: Work, model: Histories) -> Spent:
 
 
 def other_units(work: Work) -> list[str]:
-    """Those of the fits that were handed over for another unit than today's."""
+    """The columns that were the *unit*, the person, in fits that were handed over, but for today's."""
     return sorted({cost.unit for cost in _handed_over(_store(work)).values() if cost.unit} - {_unit(work)})
 
 
@@ -140,6 +140,7 @@ def _unit(work: Work) -> str:
 
 
 def note_handover(work: Work, model: Histories) -> None:
+    """Record in the store that this fit's table has left, so that its budget counts in every later total."""
     name, cost = _cost(work, model)
     write_atomically(
         _store(work).subfolder("handovers") / f"{name}.spent", cost.model_dump_json().encode(), "the store"
@@ -153,7 +154,7 @@ def _cost(work: Work, model: Histories) -> tuple[str, Spent]:
 
 
 def _handed_over(store: Store) -> dict[str, Spent]:
-    """By the fit's name."""
+    """The privacy budget that each fit spent whose table was handed over, by the fit's name."""
     return {path.stem: _parsed(Spent, path) for path in sorted((store.folder / "handovers").glob("*.spent"))}
 
 

@@ -68,7 +68,7 @@ def rows_per_shard(method: Method, columns: int) -> int:
 
 
 def width_of(events: Events) -> int:
-    """Its columns, with the entity and the time."""
+    """The table's number of columns, with the entity and the time."""
     return len(events.schema.kinds) + 2
 
 
@@ -89,9 +89,10 @@ def share_to_sample(source: Source, method: Method) -> float | None:
     try:
         columns = sum(not named(name, method.ignore) for name in source.names) + len(method.derive)
         most = rows_that_fit(method, columns)
-        size = sum(file.stat().st_size for path in source.paths() for file in files_in(path))
+        size = sum(file.stat().st_size for path in source.paths() for file in files_in(path))  # 0 for a database.
         if 0 < size * _MOST_CELLS_PER_BYTE < most * columns:
             return None
+        # Count the rows by streaming a single column.
         time = source.position(columns_behind(source, method.columns["time"])[0])
         rows = sum(len(batch[0]) for batch in source.batches([time]))
     except (InputError, OSError):  # The reader will say what is wrong.

@@ -1,11 +1,15 @@
 """Exact counts on a table in shards: of the rules' alerts, of the probes and of the invariants.
 
 A `Scope` is the rows that are counted: all, a class or a segment. `rarest` is the class that precision is about.
+
+Each public function has a private one that `on_each_shard` runs on every shard's rows, `events`, and whose result comes
+back as a file. `known` has the values of the windows that look at other entities, which no shard can compute alone.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,6 +36,9 @@ OTHER = "<another value>"
 _RULES_AT_ONCE = 35
 """It bounds the memory that their alerts take."""
 
+_ScopeValues = dict[str, list[str]]
+"""For each column that scopes are taken from, the values that are scopes."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class WholeAlerts(Alerts):
@@ -50,27 +57,22 @@ class WholeAlerts(Alerts):
 def alerts_of(
     shards: Shards, sample: Events, rules: Sequence[Rule], scopes: Sequence[Scope], chosen: Flags | None = None
 ) -> WholeAlerts:
-    """The rules' outcomes on the whole table, or on a table of only the `chosen` entities. `sample` has its schema."""
-    values: dict[str, list[str]] = {}
+    """The rules' outcomes on the whole table, by *cell*: the rows of one entity that are in the same scopes.
+
+    Args:
+        sample: Some of the table's entities, for its schema.
+        chosen: (entities,), to work on a table of only these.
+    """
+    values: _ScopeValues = {}
     for scope in scopes:
         if scope.column and scope.value not in values.setdefault(scope.column, []):
             values[scope.column].append(str(scope.value))
     nodes, work = [rule.when for rule in rules], partial(_by_cell, rules, values)
     results = on_each_shard(shards, nodes, work, stage="Running the rules", label=list(values.items()), chosen=chosen)
+    cells, alerts = _joined_cells(shards, results, len(rules), chosen)
 
-    cells, alerts, first_cell = [], [list[np.ndarray]() for _ in rules], 0
-    for number, table in enumerate(map(files.read_table, results)):
-        if table.num_columns:
-            numbers = shards.entity_numbers(number)
-            numbers = numbers if chosen is None else numbers[chosen[numbers]]
-            own = table.select(range(2 + len(values)))
-            cells.append(own.set_column(0, "entity", pa.array(numbers[np.asarray(table[0])])))
-            positions = np.arange(first_cell, first_cell + len(table), dtype=np.int32)
-            for of_rule, per_cell in zip(alerts, table.columns[own.num_columns :], strict=True):
-                of_rule.append(np.repeat(positions, np.asarray(per_cell)))
-            first_cell += len(table)
-
-    entity, weights, *codes = map(np.asarray, pa.concat_tables(cells).columns)
+    # Each cell becomes one row of a table without times.
+    entity, rows_per_cell, *codes = map(np.asarray, cells.columns)
     ids = Categories(entity, pa.array(np.arange(shards.entities))).compact()
     columns = {
         name: Categories(of_cell, pa.array([*values[name], OTHER], pa.large_string()))
@@ -78,36 +80,75 @@ def alerts_of(
     }
     notes = Notes(dropped_rows=shards.dropped_rows, warnings=shards.warnings)
     events = replace(sample, time=np.zeros(len(entity), np.int64), ids=ids, columns=dict(columns), notes=notes)
+
     outcomes = []
-    for pieces in alerts:
-        alerting = np.concatenate(pieces)
-        pieces.clear()
-        outcomes.append(Triggers(np.bincount(ids.codes[alerting], minlength=events.entities) > 0, None, alerting))
-    return WholeAlerts(replace(events, origin=None, offsets=None), outcomes, weights, shards=shards)
+    for by_shard in alerts:
+        alerting_cells = np.concatenate(by_shard)
+        by_shard.clear()  # So that only one rule's alerts are in memory twice.
+        triggered = np.bincount(ids.codes[alerting_cells], minlength=events.entities) > 0
+        outcomes.append(Triggers(triggered, peak=None, alerts=alerting_cells))
+    return WholeAlerts(replace(events, origin=None, offsets=None), outcomes, rows_per_cell, shards=shards)
 
 
-def _by_cell(rules: Sequence[Rule], values: dict[str, list[str]], events: Events, known: Known) -> pa.Table:
-    """A row for each entity and combination of the scopes' `values`: those, its rows, and each rule's alerts."""
+def _joined_cells(
+    shards: Shards, results: list[Path], rules: int, chosen: Flags | None
+) -> tuple[pa.Table, list[list[np.ndarray]]]:
+    """Put the shards' results of `_by_cell`, for so many rules, end to end.
+
+    Returns:
+        The cells without their alerts, and with entities numbered as in the whole table.
+        By rule and shard, the position of each alert's cell among all cells.
+    """
+    cells, first_cell = [], 0
+    alerts: list[list[np.ndarray]] = [[] for _ in range(rules)]
+    for shard, result in enumerate(map(files.read_table, results)):
+        if not result.num_columns:  # It has none of the chosen entities.
+            continue
+        entity_numbers = shards.entity_numbers(shard)
+        if chosen is not None:
+            entity_numbers = entity_numbers[chosen[entity_numbers]]
+        first_of_alerts = result.num_columns - rules
+        entity = pa.array(entity_numbers[np.asarray(result[0])])
+        cells.append(result.select(range(first_of_alerts)).set_column(0, "entity", entity))
+
+        positions = np.arange(first_cell, first_cell + len(result), dtype=np.int32)
+        for by_shard, alerts_per_cell in zip(alerts, result.columns[first_of_alerts:], strict=True):
+            by_shard.append(np.repeat(positions, np.asarray(alerts_per_cell)))
+        first_cell += len(result)
+    return pa.concat_tables(cells), alerts
+
+
+def _by_cell(rules: Sequence[Rule], values: _ScopeValues, events: Events, known: Known) -> pa.Table:
+    """One shard's *cells*, a row for each entity and combination of the scopes' `values`.
+
+    The columns are the entity, the cell's number of rows, its code in each column of `values`, and each rule's alerts.
+    """
     codes = [events.columns[name].categories.positions_in(pa.array(values[name])) for name in values]
-    cell = events.entity.codes.astype(np.int64)
-    for of_row, levels in zip(codes, values.values(), strict=True):
-        cell = cell * (len(levels) + 2) + of_row + 1
-    cell, distinct = pd.factorize(cell)
-    one_row = np.empty(len(distinct), np.int64)
-    one_row[cell] = np.arange(len(cell))
-    arrays = [events.entity.codes[one_row], np.bincount(cell), *(of_row[one_row].astype(np.int32) for of_row in codes)]
+    # A row's entity and codes are the digits of one number. Beside the values, a code can mean null (-1) or another.
+    combination = events.entity.codes.astype(np.int64)
+    for code_of_row, levels in zip(codes, values.values(), strict=True):
+        combination = combination * (len(levels) + 2) + code_of_row + 1
+    cell_of_row, cells = pd.factorize(combination)
+
+    row_of_cell = np.empty(len(cells), np.int64)  # Any one of its rows.
+    row_of_cell[cell_of_row] = np.arange(len(cell_of_row))
+    columns = [events.entity.codes[row_of_cell], np.bincount(cell_of_row)]
+    columns += [code_of_row[row_of_cell].astype(np.int32) for code_of_row in codes]
     for batch in _in_batches(rules):
         for outcome in run_rules(events, batch, alerts=True, known=known):
-            arrays.append(np.bincount(cell[outcome.alerts], minlength=len(distinct)).astype(np.int32))
-    return pa.table(arrays, [str(position) for position in range(len(arrays))])
+            alerts_per_cell = np.bincount(cell_of_row[outcome.alerts], minlength=len(cells))
+            columns.append(alerts_per_cell.astype(np.int32))
+    return pa.table(columns, [str(position) for position in range(len(columns))])
 
 
 def _in_batches(rules: Sequence[Rule]) -> list[Sequence[Rule]]:
     return [rules[first : first + _RULES_AT_ONCE] for first in range(0, len(rules), _RULES_AT_ONCE)]
 
 
-def _summed(results: list[pa.Table]) -> np.ndarray:
-    return np.asarray(np.sum([np.asarray(table[0]) for table in results if table.num_columns], axis=0))
+def _summed(results: list[Path]) -> np.ndarray:
+    """The sum, over the shards' files, of the one column that each has. A shard without rows has none."""
+    by_shard = [np.asarray(table[0]) for table in map(files.read_table, results) if table.num_columns]
+    return np.asarray(np.sum(by_shard, axis=0))
 
 
 def counts_of(
@@ -116,12 +157,13 @@ def counts_of(
     """(field, scope, rule): the rules' `Counts` as one array. Each entity lies in one shard, so they add up."""
     nodes, work = [rule.when for rule in rules], partial(_counts, rules, scopes, rarest)
     results = on_each_shard(shards, nodes, work, stage="Running the probes", label=[scopes, rarest], chosen=chosen)
-    return _summed(list(map(files.read_table, results))).reshape(-1, len(scopes), len(rules))
+    return _summed(results).reshape(-1, len(scopes), len(rules))
 
 
 def _counts(
     rules: Sequence[Rule], scopes: Sequence[Scope], rarest: Scope | None, events: Events, known: Known
 ) -> pa.Table:
+    """One shard's `Counts`, (field, scope, rule), flattened into a column."""
     batches = (Alerts(events, run_rules(events, batch, alerts=True, known=known)) for batch in _in_batches(rules))
     counts = np.concatenate([count(batch, scopes, rarest).to_array() for batch in batches], axis=-1)
     return pa.table({"counts": counts.ravel()})
@@ -140,10 +182,11 @@ def share_queued(shards: Shards, queues: Sequence[Sequence[Rule]]) -> list[float
     nodes = [rule.when for rules in queues for rule in rules]
     label = [len(rules) for rules in queues]
     results = on_each_shard(shards, nodes, partial(_queued, queues), stage="Filling the queues", label=label)
-    return list(_summed(list(map(files.read_table, results))) / shards.rows)
+    return list(_summed(results) / shards.rows)
 
 
 def _queued(queues: Sequence[Sequence[Rule]], events: Events, known: Known) -> pa.Table:
+    """For each list of rules, the number of one shard's rows on which any of them alerts."""
     queued = np.zeros((len(queues), len(events)), bool)
     for flags, rules in zip(queued, queues, strict=True):
         for outcome in run_rules(events, rules, alerts=True, known=known):
@@ -160,10 +203,15 @@ def tallies_of(shards: Shards, sample: Events, invariants: Sequence[Invariant]) 
     rules = [as_rule(invariant.condition, sample) for invariant in readable]
     nodes = [rule.when for rule in rules]
     results = on_each_shard(shards, nodes, partial(_tallies, rules), stage="Checking the invariants", label=None)
-    sums = iter(_summed(list(map(files.read_table, results))).reshape(len(readable), -1).tolist())
-    return [Tally(*next(sums)) if absent.isdisjoint(invariant.columns) else Tally() for invariant in invariants]
+    sums = _summed(results).reshape(len(readable), -1)  # (readable invariant, field of `Tally`)
+    tallies = (Tally(*fields) for fields in sums.tolist())
+    return [next(tallies) if absent.isdisjoint(invariant.columns) else Tally() for invariant in invariants]
 
 
 def _tallies(rules: Sequence[Rule], events: Events, known: Known) -> pa.Table:
-    outcomes = (whole_columns(TableCache(events, dict(known)), [rule.when])[0] for rule in rules)
-    return pa.table({"tallies": np.array([tally_of(outcome.values, events) for outcome in outcomes], float).ravel()})
+    """One shard's tallies of invariants that are written as rules: (rule, field of `Tally`), flattened."""
+    tallies = []
+    for rule in rules:
+        [holds] = whole_columns(TableCache(events, dict(known)), [rule.when])
+        tallies.append(tally_of(holds.values, events))
+    return pa.table({"tallies": np.array(tallies, float).ravel()})

@@ -1,7 +1,10 @@
-"""Draws a large table part by part, in one world, and writes it as Parquet parts.
+"""Draws a large table part by part, and writes it as Parquet parts. The parts share their merchants, devices and so on.
 
 First each part is drawn and calibrated, as the model's numbers. Then all parts' identifiers are named at once, so
 that a shared one has one name and no two have the same. Then each part is decoded.
+
+`Fitted` is the model. A column's *codec* turns the model's numbers into cells. One with a `form` makes new values up,
+each in one of that form's *styles*, and none among the real values that the form has `blocked`.
 """
 
 import math
@@ -40,7 +43,7 @@ _ENTITIES = "entities"
 
 
 def entities_per_part(fitted: Fitted, real: Events, method: Method) -> int:
-    """So many that the pool from which calibration keeps them is about a shard."""
+    """How many entities a part keeps, so that the larger pool from which calibration picks them is about a shard."""
     rows = rows_per_shard(method, width_of(real)) / KEPT_ONE_IN
     return max(1, int(rows * fitted.entities / max(fitted.rows, 1)))
 
@@ -49,7 +52,10 @@ def avoiding_all(fitted: Fitted, real: Shards) -> Fitted:
     """A model that was fitted on a sample, with its new identifiers kept off those of the whole real table too."""
     entity = fitted.entity_part or real.method.columns["entity"]
     codecs = {**fitted.codecs, **fitted.row_keys, entity: fitted.entity}
+    # Columns such as a payee, which may hold an entity's id. A codec marks that by the style -1.
     naming_entities = [name for name, codec in fitted.codecs.items() if -1 in codec.styles]
+
+    # Each identifier's distinct real values, shard by shard.
     wanted = {name for name, codec in codecs.items() if isinstance(codec.form, IdentifierForm)}
     values: dict[str, list[pa.Array]] = {name: [] for name in wanted}
     for events in real:
@@ -59,8 +65,13 @@ def avoiding_all(fitted: Fitted, real: Shards) -> Fitted:
     def widened(name: str, codec: TextCodec) -> TextCodec:
         if not values.get(name) or not isinstance(codec.form, IdentifierForm):
             return codec
-        others = naming_entities if name == entity else [entity] * (name in naming_entities)
-        texts = [text for column in (name, *others) for text in values.get(column, [])]
+        # The entity and the columns that name entities must avoid each other's real values too.
+        avoided = [name]
+        if name == entity:
+            avoided += naming_entities
+        elif name in naming_entities:
+            avoided.append(entity)
+        texts = [text for column in avoided for text in values.get(column, [])]
         blocked = Blocked.of(pc.unique(pa.chunked_array(texts)), codec.form.blocked.salt)
         return codec.model_copy(update={"form": codec.form.model_copy(update={"blocked": blocked})})
 
@@ -99,8 +110,10 @@ class Parts:
             return self.paths
         self.folder.mkdir(parents=True, exist_ok=True)
         drawn = [self._drawn_file(number) for number in range(self.count)]
-        cells = self.entities * self.fitted.rows / self.fitted.entities * (len(self.fitted.columns.designs) + 2)
-        check_disk(self.folder, _DISK_BYTES_PER_CELL * cells * np.mean([not path.exists() for path in drawn]))
+        rows = self.entities * self.fitted.rows / self.fitted.entities
+        cells = rows * (len(self.fitted.columns.designs) + 2)  # With the entity and the time.
+        share_to_draw = np.mean([not path.exists() for path in drawn])
+        check_disk(self.folder, _DISK_BYTES_PER_CELL * cells * share_to_draw)
 
         # One after another, since the first entity to use a shared value can settle what goes with it.
         population = Population(self.fitted, self.entities / self.fitted.entities, seeded(self.maker.seed, "world"))
@@ -122,13 +135,16 @@ class Parts:
 
     @property
     def _named_columns(self) -> list[str]:
+        """Whatever gets made-up values: the entities, and columns, whose prefix keeps any name apart from those."""
         made_up = [name for name, codec in self.fitted.codecs.items() if codec.form]
         return [_ENTITIES, *(f"column {name}" for name in (*made_up, *self.fitted.row_keys))]
 
     def _entities_of(self, number: int) -> int:
+        """A part's number of entities. The first parts take one more each, if they do not divide evenly."""
         return self.entities // self.count + (number < self.entities % self.count)
 
     def _maker_of(self, number: int) -> Maker:
+        """What draws and calibrates one part: with a seed of its own, and without reporting its progress."""
         seed = int(seeded(self.maker.seed, "part", number).integers(2**31))
         return replace(self.maker, seed=seed, progress=lambda *_: None)
 
@@ -152,8 +168,10 @@ class Parts:
         path = self._drawn_file(number)
         about = files.read_about(path)
         wanted = [name for name in about["names"] if names is None or name in names]
-        options = pa.ipc.IpcReadOptions(included_fields=[0, *(1 + about["names"].index(name) for name in wanted)])
-        time, *values = map(np.array, pa.ipc.open_file(str(path), options=options).read_all().columns)
+        # The file has the time, and then the columns in the order of their names.
+        positions = [1 + about["names"].index(name) for name in wanted]
+        reader = pa.ipc.open_file(str(path), options=pa.ipc.IpcReadOptions(included_fields=[0, *positions]))
+        time, *values = map(np.array, reader.read_all().columns)
         return Drawn(np.array(about["sizes"], np.int64), time, dict(zip(wanted, values, strict=True)))
 
     def _name(self) -> None:
@@ -173,11 +191,13 @@ class Parts:
             styles = [entity_styles(fitted.entity, self._drawn(part, [fitted.entity.style_column])) for part in parts]
             texts = fitted.entity.form.new_values(np.concatenate(styles), random)
             return texts, _split_like(np.arange(len(texts)), styles)
+        # A column with a value of its own in each row, such as a transaction id.
         if name in fitted.row_keys:
             times = [self._drawn(part, []).time for part in parts]
             keys = row_keys(fitted.row_keys[name], np.concatenate(times), random)
             return keys.levels, _split_like(keys.codes, times)
 
+        # The model's number for a value is the same in every part. Each gets one name, in the style of its first use.
         codec, numbers, styles = fitted.codecs[name], [], []
         assert codec.form
         for part in parts:
@@ -203,10 +223,11 @@ class Parts:
 
 
 def write_part(path: Path, events: Events, metadata: dict[str, str]) -> None:
-    """In the real table's columns and types."""
+    """Write one Parquet part, in the real table's columns and types."""
     with files.whole_file(path) as unfinished_file:
         pq.write_table(as_source(events).replace_schema_metadata(metadata), unfinished_file)
 
 
 def _split_like(values: np.ndarray, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The values, cut into stretches that are as long as the parts."""
     return np.split(values, np.cumsum([len(part) for part in parts])[:-1])

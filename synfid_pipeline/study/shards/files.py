@@ -68,5 +68,11 @@ def read_pieces(paths: list[Path], shard: int) -> list[pa.RecordBatch]:
     return [pa.ipc.open_file(str(path)).get_batch(shard) for path in paths]
 
 
+def largest_shard(paths: list[Path]) -> int:
+    """The most rows that these files of pieces hold, between them, for any one shard."""
+    lengths = [read_about(path) for path in paths]  # (file, shard)
+    return int(np.sum(lengths, axis=0).max())
+
+
 def _with_about(table: pa.Table, about: Any) -> pa.Table:
     return table.replace_schema_metadata((table.schema.metadata or {}) | {b"about": json.dumps(about)})

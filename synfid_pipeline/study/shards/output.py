@@ -51,6 +51,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _is_part(path: Path) -> bool:
+    """Whether the file is a Parquet part that synfid wrote, by its name and by the `MARK` in its metadata."""
     with suppress(OSError, pa.ArrowException):
         if re.fullmatch(r"part-\d{5,}\.parquet", path.name) and path.is_file():
             metadata = pq.read_schema(path).metadata or {}

@@ -17,6 +17,7 @@ class Progress:
         _log.info(f"{stage}: {done:,} of {total:,} shards")
 
     def reached(self, done: int) -> None:
+        """Log that so many shards are done, if that is news, with the time left at the pace of this run."""
         if done > self._done:
             self._done = done
             left = (time.monotonic() - self._start) / (done - self._at_start) * (self._total - done)

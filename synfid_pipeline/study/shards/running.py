@@ -35,6 +35,7 @@ class Local:
     """One shard after another, in this process. The engine spreads each over the cores."""
 
     def each(self, stage: str, work: Callable[[int], None], outputs: Sequence[Path]) -> None:
+        """Call `work`, one after another, with the number of each of the `outputs` that is still missing."""
         waiting = unfinished(outputs)
         if waiting:
             finished = len(outputs) - len(waiting)

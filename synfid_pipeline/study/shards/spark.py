@@ -39,6 +39,7 @@ class Spark:
             raise InputError(f"Spark did not start: {str(error).splitlines()[0]} It needs Java.") from None
 
     def each(self, stage: str, work: Callable[[int], None], outputs: Sequence[Path]) -> None:
+        """Call `work`, as a Spark task, with the number of each of the `outputs` that is still missing."""
         waiting = unfinished(outputs)
         if waiting:
             numbers = self._session.sparkContext.parallelize(waiting, len(waiting))
@@ -50,7 +51,17 @@ class Spark:
         files = _files_for_spark(source, headers)
         if not files:
             split.cut(source)
-            return self.each("Reading the table", split.read_from_pieces, split.outputs)
+            self.each("Reading the table", split.read_from_pieces, split.outputs)
+            return
+
+        frame = self._session.read.parquet(*(file.absolute().as_uri() for file in files))
+        # Quoted and then renamed, since Spark would read a dot in a name as a path into a struct.
+        frame = frame.select(*(f"`{header.replace('`', '``')}`" for header in headers))
+        frame = frame.toDF(*(f"column{position}" for position in range(len(headers))))
+        self._shuffle_into_shards(frame, split)
+
+    def _shuffle_into_shards(self, frame: Any, split: Split) -> None:
+        """Have Spark group a DataFrame's rows by shard, and read each group. Its columns are `split.names` in order."""
 
         def with_shards(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
@@ -59,22 +70,20 @@ class Spark:
 
         def read(key, rows):  # type: ignore[no-untyped-def]  # Spark chooses its protocol by the annotations.
             columns = dict(zip(split.names, rows.drop_columns("shard").columns, strict=True))
-            return pa.table({"refusal": [_refusal(lambda number: split.read_shard(number, columns), key[0].as_py())]})
+            refusal = _refusal(lambda number: split.read_shard(number, columns), key[0].as_py())
+            return pa.table({"refusal": [refusal]})
 
-        frame = self._session.read.parquet(*(file.absolute().as_uri() for file in files))
-        frame = frame.select(*(f"`{header.replace('`', '``')}`" for header in headers))
-        frame = frame.toDF(*(f"column{position}" for position in range(len(headers))))
         keyed = frame.mapInArrow(with_shards, f"{frame.schema.toDDL()}, shard long")
         # A fixed number of tasks, as Spark would else merge small ones, and run them one after another.
         shards = keyed.repartition(split.count, "shard").groupBy("shard").applyInArrow(read, "refusal string")
         self._follow("Reading the table", split.outputs, lambda: [row.refusal for row in shards.collect()], every=False)
-        # Spark has no group for a shard without rows.
+
+        # Spark has no group for a shard without rows. Any other that is missing was written to a disk of its own.
         with_rows = {row.shard for row in keyed.select("shard").distinct().collect()} if split.waiting() else set()
         for number in split.waiting():
             if number in with_rows:
                 raise InputError(_NOT_SHARED)
             split.read_shard(number, {})
-        return None
 
     def _follow(self, stage: str, outputs: Sequence[Path], job: Callable[[], list[str]], *, every: bool = True) -> None:
         """Run a job that gives each task's `_refusal`, and log its progress. With `every`, it writes all outputs."""
@@ -112,15 +121,21 @@ def _files_for_spark(source: Source, headers: list[str]) -> list[Path]:
     if type(source) is not Parquet or source.given.suffix.lower() in (".feather", ".arrow"):
         return []
     folder = source.given if source.given.is_dir() else source.given.parent
-    files = [file for file in files_in(source.given) if not any(map(is_working, file.relative_to(folder).parts))]
-    files = committed(files)
+
+    def is_writers_own(file: Path) -> bool:
+        return any(is_working(part) for part in file.relative_to(folder).parts)
+
+    files = committed([file for file in files_in(source.given) if not is_writers_own(file)])
     if not files or any(re.search(r"[^\w./=-]", str(file.absolute()), re.ASCII) for file in files):
         return []  # Spark takes some characters as patterns.
-    first = pq.read_schema(files[0])
-    if len({name.lower() for name in first.names}) < len(first.names) or not set(headers) <= set(first.names):
+
+    schema = pq.read_schema(files[0])
+    if len({name.lower() for name in schema.names}) < len(schema.names):
+        return []  # Spark cannot tell names apart by their case.
+    if not all(header in schema.names and _is_plain(schema.field(header).type) for header in headers):
         return []
-    is_plain = all(_is_plain(first.field(header).type) for header in headers)
-    return files if is_plain and all(pq.read_schema(file).equals(first) for file in files[1:]) else []
+    is_uniform = all(pq.read_schema(file).equals(schema) for file in files[1:])
+    return files if is_uniform else []
 
 
 def _is_plain(kind: Any) -> bool:

@@ -60,6 +60,7 @@ def cut(source: Source, names: Sequence[str], ids: Sequence[str], count: int, fo
 
 
 def _batches(source: Source, names: Sequence[str]) -> Iterator[pa.Table]:
+    """The source's columns of these names, in tables of a bounded number of rows."""
     for batch in source.batches([source.position(name) for name in names]):
         table = pa.table(batch, names)
         yield from (table.slice(start, 2 * BATCH_ROWS) for start in range(0, len(table), 2 * BATCH_ROWS))
@@ -88,6 +89,7 @@ class Split:
 
     @classmethod
     def of(cls, source: Source, real: Events, method: Method, folder: Path, count: int) -> "Split":
+        # A shard's cells are in memory and have their final names, so the options that find and name them are dropped.
         options = source.options.model_copy(update={"rename": {}, "names": None, "table": None, "query": None})
         names, ids = names_read(source, real, method), id_names(source, method)
         return cls(folder, count, names, ids, source.shown, options, source.content.typed, real, method)
@@ -97,6 +99,7 @@ class Split:
         return files.numbered(self.folder, "typed", self.count)
 
     def waiting(self) -> list[int]:
+        """The numbers of the shards that have not been read yet."""
         return [number for number, path in enumerate(self.outputs) if not path.exists()]
 
     def shard_of_rows(self, table: pa.Table) -> Longs:
@@ -106,9 +109,10 @@ class Split:
         """Stream the source into pieces, and refuse it at once if a shard will not fit."""
         logging.getLogger("synfid").info(f"Splitting {self.shown} into {self.count:,} shards")
         paths = cut(source, self.names, self.ids, self.count, self.folder)
-        self._check_size(np.sum([files.read_about(path) for path in paths], axis=0).max())
+        self._check_size(files.largest_shard(paths))
 
     def read_from_pieces(self, number: int) -> None:
+        """Read one shard from the files that `cut` wrote."""
         self.read_shard(number, gathered(sorted(self.folder.glob("pieces-*.arrow")), number))
 
     def read_shard(self, number: int, columns: Mapping[str, pa.ChunkedArray]) -> None:
@@ -117,19 +121,28 @@ class Split:
             return
         given = pa.table(dict(columns))
         self._check_size(len(given))
-        events = None
-        if len(given) and not entity_hashes([given[name] for name in self.ids], len(given))[1].all():
-            source = open_table(given, self.shown, self.options)
-            source.content = source.content._replace(typed=self.is_typed)
-            events = read_synthetic(source, self.real, self.method)
+        events = self._typed(given)
         if events is None:
             files.write_table(self.outputs[number], pa.table({}), {"given": len(given), "rows": 0})
             return
+        # The order of rows that tie in time depends on each column's sum of hashes over the whole table.
         totals = {name: int(column.hashes().sum()) for name, column in events.columns.items()}
         about = {"given": len(given), "rows": len(events), "hash_totals": totals, "warnings": events.notes.warnings}
         files.write_table(self.outputs[number], events.to_arrow(), about)
 
+    def _typed(self, given: pa.Table) -> Events | None:
+        """A shard's cells in the real table's types. None if no row has an entity."""
+        if not len(given):
+            return None
+        _, lacks_id = entity_hashes([given[name] for name in self.ids], len(given))
+        if lacks_id.all():
+            return None
+        source = open_table(given, self.shown, self.options)
+        source.content = source.content._replace(typed=self.is_typed)
+        return read_synthetic(source, self.real, self.method)
+
     def _check_size(self, rows: int) -> None:
+        """Refuse a shard of so many rows if it will not fit. Shards are even, unless one entity is huge."""
         most = rows_that_fit(self.method, width_of(self.real))
         if rows > most:
             raise InputError(

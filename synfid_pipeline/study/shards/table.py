@@ -37,7 +37,7 @@ _MANIFEST = "table.json"
 
 @dataclass(frozen=True)
 class Shards:
-    """It is small, and is sent to wherever a shard's work is done."""
+    """Where a table's shards lie. It holds no rows, and is sent to wherever a shard's work is done."""
 
     folder: Path
     method: Method
@@ -81,12 +81,14 @@ def shards_of(source: Source, sample: Events, real: Events, method: Method, fold
         real: The real table or its sample, which decides the types.
     """
     if not (folder / _MANIFEST).exists():
+        # The whole table's rows, as estimated from the sample and its share.
         rows = (len(sample) + sample.notes.dropped_rows) / (sample.notes.sample or 1)
         count = math.ceil(rows / rows_per_shard(method, width_of(real)))
         split = Split.of(source, real, method, folder / f"split-{count}", count)
         folder.mkdir(parents=True, exist_ok=True)
         if split.waiting():
-            check_disk(folder, _DISK_BYTES_PER_CELL * width_of(real) * rows * len(split.waiting()) / count)
+            rows_to_write = rows * len(split.waiting()) / count
+            check_disk(folder, _DISK_BYTES_PER_CELL * width_of(real) * rows_to_write)
             executor_of(method).split(source, split)
         _finish(split, sample, folder)
         shutil.rmtree(split.folder)
@@ -103,20 +105,24 @@ def as_one_shard(events: Events, method: Method, folder: Path) -> Shards:
 
 
 def _finish(split: Split, sample: Events, folder: Path) -> None:
-    """Put the rows of the shards that have any in order, now that the whole table is known."""
-    abouts = {path: files.read_about(path) for path in split.outputs}
-    given = sum(about["given"] for about in abouts.values())
-    abouts = {path: about for path, about in abouts.items() if about["rows"]}
-    rows = sum(about["rows"] for about in abouts.values())
-    names = [name for name in sample.columns if name not in split.method.derive]
-    totals = {name: sum(about["hash_totals"][name] for about in abouts.values()) % 2**64 for name in names}
+    """Turn a split's typed files into shards, whose rows and entities are in the order of the whole table."""
+    # What `Split.read_shard` noted in each file. A file without rows becomes no shard.
+    notes = {path: files.read_about(path) for path in split.outputs}
+    given = sum(note["given"] for note in notes.values())
+    notes = {path: note for path, note in notes.items() if note["rows"]}
+    rows = sum(note["rows"] for note in notes.values())
+    dropped = given - rows
 
-    warnings = _new_warnings([text for about in abouts.values() for text in about["warnings"]], sample)
-    if given > rows:
-        warnings.insert(0, f"{given - rows:,} of {given:,} rows have no entity or no time, and were dropped.")
-    shards = Shards(folder, split.method, len(abouts), rows, given - rows, warnings)
+    warnings = _new_warnings([text for note in notes.values() for text in note["warnings"]], sample)
+    if dropped > 0:
+        warnings.insert(0, f"{dropped:,} of {given:,} rows have no entity or no time, and were dropped.")
+    shards = Shards(folder, split.method, len(notes), rows, dropped, warnings)
+
+    # Each column's sum of hashes over all rows, which wraps round at 64 bits as it would in memory.
+    names = [name for name in sample.columns if name not in split.method.derive]
+    hash_totals = {name: sum(note["hash_totals"][name] for note in notes.values()) % 2**64 for name in names}
     outputs = files.numbered(folder, "rows", shards.count)
-    executor_of(split.method).each("Ordering the rows", partial(_order, shards, list(abouts), totals), outputs)
+    executor_of(split.method).each("Ordering the rows", partial(_order, shards, list(notes), hash_totals), outputs)
     _number_entities(shards)
 
 
@@ -142,6 +148,7 @@ def _order(shards: Shards, typed: list[Path], hash_totals: dict[str, int], numbe
 
 
 def _write_rows(shards: Shards, number: int, events: Events, keys: Hashes) -> None:
+    """Write a shard's rows with the `keys` that order ties, (rows,), and beside them its entities' ids."""
     events = replace(events, ids=events.entity.canonical())
     files.write_table(shards.file("ids", number), pa.table({"id": events.entity.text}))
     files.write_table(shards.file("rows", number), events.to_arrow().append_column(ORDER_KEY, pa.array(keys)))
@@ -155,8 +162,12 @@ def _number_entities(shards: Shards) -> None:
     ascending = ids.take(order)
     if pc.any(pc.equal(ascending[1:], ascending[:-1])).as_py():
         raise InputError("an entity's id is written in several ways, so its rows fell into different shards")
+
+    rank_of_id = inverse(np.asarray(order).astype(np.int32))
     ends = np.cumsum([len(of_shard) for of_shard in by_shard])
-    for number, numbers in enumerate(np.split(inverse(np.asarray(order).astype(np.int32)), ends[:-1])):
-        files.write_table(shards.file("numbers", number), pa.table({"number": numbers}))
+    for shard, ranks in enumerate(np.split(rank_of_id, ends[:-1])):
+        files.write_table(shards.file("numbers", shard), pa.table({"number": ranks}))
+
+    # The manifest comes last, so a folder that has one is whole.
     about = {name: getattr(shards, name) for name in ("count", "rows", "dropped_rows", "warnings")}
     write_atomically(shards.folder / _MANIFEST, json.dumps(about).encode(), "the shards' folder")

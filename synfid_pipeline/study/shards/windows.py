@@ -21,7 +21,7 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
-from ...compiled import Flags, Hashes, Longs
+from ...compiled import Flags, Hashes, Ints, Longs
 from ...engine.kernels.block import GroupKey
 from ...engine.kernels.rows import TableCache
 from ...engine.kernels.sweeping import whole_columns
@@ -41,12 +41,14 @@ Known = dict[Node, Column]
 ShardWork = Callable[[Events, Known], pa.Table]
 
 _TIME, _ROW, _ASKS = "<time>", "<row>", "<asks>"
+_BOOKKEEPING = (_TIME, ORDER_KEY, _ROW, _ASKS)
+"""What is sent with each row: its time, its order among ties, its position at home, and whether it wants an answer."""
 _BYTES_PER_SENT_CELL = 30
 """While windows are computed on the rows that a shard was sent."""
 
 
 class _Exchange(NamedTuple):
-    """The foreign windows of one round that have the same key."""
+    """The foreign windows of one round that have the same key. A row asks by `ours`, and is seen by `theirs`."""
 
     name: str
     ours: GroupKey
@@ -61,23 +63,30 @@ class _Exchange(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
+        """The table's columns that must be sent: those that the windows read, and those that order their ties."""
         ties = [name for window in self.windows if window.span for name in window.span.ties]
         return list(dict.fromkeys([*columns_read(self.windows), *ties]))
 
 
 def _rounds(nodes: Sequence[Node], entity: str) -> list[list[_Exchange]]:
-    """The exchanges that these expressions need. Each reads only the results of earlier rounds."""
-    rounds_needed: dict[Node, int] = {}
+    """By round, the exchanges that these expressions need. Each reads only the results of earlier rounds.
+
+    Args:
+        entity: The entity's column. A window, which is a node with a `span`, is foreign unless its key has that.
+    """
+    rounds_needed: dict[Node, int] = {}  # Before the node's value is known.
     by_round: dict[int, dict[tuple[GroupKey, GroupKey], list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in sorted(walk(nodes), key=lambda node: node.depth):  # Children first.
         rounds_needed[node] = max((rounds_needed[child] for child in node.children), default=0)
         if node.span and entity not in node.span.by:
             by_round[rounds_needed[node]][node.span.ours, node.span.theirs].append(node)
             rounds_needed[node] += 1
-    return [
-        [_Exchange(f"{number}.{place}", *key, windows) for place, (key, windows) in enumerate(by_round[number].items())]
-        for number in range(len(by_round))
-    ]
+
+    rounds: list[list[_Exchange]] = [[] for _ in by_round]
+    for number, exchanges in enumerate(rounds):
+        for (ours, theirs), windows in by_round[number].items():
+            exchanges.append(_Exchange(f"{number}.{len(exchanges)}", ours, theirs, windows))
+    return rounds
 
 
 def on_each_shard(
@@ -112,6 +121,8 @@ def on_each_shard(
 
 @dataclass(frozen=True)
 class _Job:
+    """One call of `on_each_shard`. Every shard does `send` and then `answer` in each round, and `finish` at the end."""
+
     shards: Shards
     folder: Path
     rounds: list[list[_Exchange]]
@@ -119,10 +130,12 @@ class _Job:
     chosen: Flags | None
 
     def files(self, stem: str, exchange: _Exchange) -> list[Path]:
+        """Each shard's file for one half of an exchange: the rows that it `sent`, or its `answers`."""
         return files.numbered(self.folder / "exchange", f"{stem}-{exchange.name}", self.shards.count)
 
     @cached_property
     def schema(self) -> Schema:
+        """The table's roles and kinds, from the header of its first shard."""
         header = pa.ipc.open_file(str(self.shards.file("rows", 0))).schema
         return Events.from_arrow(header.empty_table()).schema
 
@@ -132,21 +145,24 @@ class _Job:
         cache = TableCache(events, self._known(number, len(events), self.rounds[:round_number]))
         time = events.schema.roles["time"]
         for exchange in self.rounds[round_number]:
-            asks_in, seen_in = (self._shard_of_key(cache, key) for key in (exchange.ours, exchange.theirs))
-            asking, only_seen = np.flatnonzero(asks_in >= 0), np.flatnonzero((seen_in >= 0) & (seen_in != asks_in))
+            # (rows,): the shard in which each row asks for its window, and that in which other rows' windows see it.
+            asks_in, seen_in = self._shard_of_key(cache, exchange.ours), self._shard_of_key(cache, exchange.theirs)
+            asking = np.flatnonzero(asks_in >= 0)
+            only_seen = np.flatnonzero((seen_in >= 0) & (seen_in != asks_in))
             rows = np.concatenate([asking, only_seen])
+            destination = np.concatenate([asks_in[asking], seen_in[only_seen]])
+
             columns = {name: events.column(name) for name in exchange.columns if name != time}
             inner = exchange.inner_windows
             columns |= {node.key: column for node, column in zip(inner, _values(cache, inner), strict=True)}
             arrays = {name: _as_arrow(column.take(rows)) for name, column in columns.items()}
             arrays |= {_TIME: events.time[rows], ORDER_KEY: order_keys[rows], _ROW: rows.astype(np.int32)}
             arrays[_ASKS] = np.arange(len(rows)) < len(asking)
-            to = np.concatenate([asks_in[asking], seen_in[only_seen]])
-            files.write_pieces(self.files("sent", exchange)[number], pa.table(arrays), to, self.shards.count)
+            files.write_pieces(self.files("sent", exchange)[number], pa.table(arrays), destination, self.shards.count)
 
     def check_sizes(self, exchange: _Exchange) -> None:
         """Refuse a key whose rows will not fit, before any of its windows is computed."""
-        rows = np.sum([files.read_about(path) for path in self.files("sent", exchange)], axis=0).max()
+        rows = files.largest_shard(self.files("sent", exchange))
         cells_per_row = 3 + len(exchange.columns) + len(exchange.inner_windows) + len(exchange.windows)
         most = memory_of(self.shards.method) // (_BYTES_PER_SENT_CELL * cells_per_row)
         if rows > most:
@@ -160,30 +176,40 @@ class _Job:
     def answer(self, round_number: int, number: int) -> None:
         """Compute the windows on the rows that a shard was sent, and write the values for the shards that asked."""
         for exchange in self.rounds[round_number]:
-            pieces = files.read_pieces(self.files("sent", exchange), number)
+            pieces = files.read_pieces(self.files("sent", exchange), number)  # One from each shard.
             sent = _joined(pieces)
-            home = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
-            time = np.asarray(sent[_TIME])
-            order = np.argsort(time, kind="stable").astype(np.int32)
-            time = time[order]
-            sort_ties(order, time, np.asarray(sent[ORDER_KEY]))
+            home_shard = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
+            order, cache = self._in_time_order(sent, exchange)
 
-            columns = {name: _from_arrow(sent[name]).take(order) for name in sent.column_names[:-4]}
-            known = {node: columns.pop(node.key) for node in exchange.inner_windows}
-            ids = columns.pop(self.schema.roles["entity"], None)
-            cache = TableCache(Events(self.schema, time, ids.categories if ids else None, columns), known)
+            # The rows that asked: where they are in time order, and where among those that were sent.
             asking = np.flatnonzero(np.asarray(sent[_ASKS])[order])
+            as_sent = order[asking]
             values = zip(exchange.windows, _values(cache, exchange.windows), strict=True)
-            arrays = {window.key: _as_arrow(column.take(asking)) for window, column in values}
-            table = pa.table(arrays | {_ROW: np.asarray(sent[_ROW])[order[asking]]})
-            files.write_pieces(self.files("answers", exchange)[number], table, home[order[asking]], len(pieces))
+            answers = {window.key: _as_arrow(column.take(asking)) for window, column in values}
+            table = pa.table(answers | {_ROW: np.asarray(sent[_ROW])[as_sent]})
+            files.write_pieces(self.files("answers", exchange)[number], table, home_shard[as_sent], len(pieces))
+
+    def _in_time_order(self, sent: pa.Table, exchange: _Exchange) -> tuple[Ints, TableCache]:
+        """The order that the sent rows have in the whole table, (rows,), and the rows in it, ready for the engine."""
+        time = np.asarray(sent[_TIME])
+        order = np.argsort(time, kind="stable").astype(np.int32)
+        time = time[order]
+        sort_ties(order, time, np.asarray(sent[ORDER_KEY]))
+
+        names = sent.column_names[: -len(_BOOKKEEPING)]
+        columns = {name: _from_arrow(sent[name]).take(order) for name in names}
+        known = {node: columns.pop(node.key) for node in exchange.inner_windows}
+        ids = columns.pop(self.schema.roles["entity"], None)
+        return order, TableCache(Events(self.schema, time, ids.categories if ids else None, columns), known)
 
     def finish(self, number: int) -> None:
+        """Do the work on a shard, now that all its foreign windows are answered, and write the result."""
         events, _ = self._load(number)
         result = self.work(events, self._known(number, len(events), self.rounds)) if len(events) else pa.table({})
         files.write_table(files.numbered(self.folder, "result", self.shards.count)[number], result)
 
     def _load(self, number: int) -> tuple[Events, Hashes]:
+        """A shard's rows of the chosen entities, and (rows,) the keys that order rows of one time."""
         events, keys = self.shards.load(number) if self.chosen is None else self.shards.chosen_in(number, self.chosen)
         return replace(events, offsets=None), keys
 
@@ -224,6 +250,7 @@ def _as_arrow(column: Column) -> pa.Array:
 
 
 def _from_arrow(values: pa.ChunkedArray) -> Column:
+    """The reverse of `_as_arrow`: floats become numbers, and text becomes categories."""
     if pa.types.is_floating(values.type):
         return Numbers(np.asarray(values))
     encoded = values.combine_chunks().dictionary_encode()

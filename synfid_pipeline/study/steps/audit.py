@@ -44,6 +44,7 @@ _SEED = 0
 
 
 def _audited(work: Work) -> dict[str, Histories | Command]:
+    """By name, the generators that are audited: synfid's own, and commands that ask for it."""
     generators = work.inputs.generators().items()
     return {
         name: given
@@ -62,6 +63,7 @@ def _tables(work: Work) -> float:
 
 
 def _ingredients(work: Work) -> Ingredients:
+    """The settings that the audit of the partition's generator depends on, by name, for its key in the store."""
     given = _audited(work).get(work.partition.generator)
     if not given:
         return {}

@@ -22,7 +22,7 @@ from .real import real_events, real_triggers, scopes, segments
 )
 def cost_of_protection(work: Work) -> np.ndarray:
     real = real_events.get(work)
-    person = schema_of(real).person_of_entities(real)
+    person = schema_of(real).person_of_entities(real)  # (entities,)
     return gaps_by_bound(Alerts(real, real_triggers.each(work)), person, scopes(work), rarest_class(real))
 
 

@@ -100,15 +100,17 @@ def decided(work: Work, partitions: Sequence[Partition]) -> tuple[Decision, Meas
         yardstick=work.inputs.is_yardstick(generator),
         calibrated=work.inputs.calibrated(generator),
     )
-    bound = bound_of(work.on(partitions[0]))
+
+    first_table = work.on(partitions[0])  # For what all of a generator's seeds have in common.
+    bound = bound_of(first_table)
     if bound:
         judged = bound.named_in(judged)
-    if judged.calibrated_on and private_model(work.on(partitions[0])):  # It leaves out the rules across entities.
+    if judged.calibrated_on and private_model(first_table):  # It leaves out the rules across entities.
         measured = {rule.when for rule in within_entities(work.rules.active, work.method.columns)}
         names = [rule.name for rule in work.rules.active if rule.when in measured]
         judged = judged.model_copy(update={"calibrated_on": names})
     told_apart = detector_of([work.on(partition) for partition in partitions])
-    cautions = [*_costs_of_protection(work.on(partitions[0])), *judged.cautions]
+    cautions = [*_costs_of_protection(first_table), *judged.cautions]
     return judged.model_copy(update={"detector": told_apart, "cautions": cautions}), measures
 
 

@@ -48,8 +48,10 @@ def disclosure(work: Work) -> Disclosure:
     real, source = real_events.get(work), synthetic_source(work)
     real_table, holdout = _real_tables(work)
     synthetic = _every_row(work, source, synthetic_events.get(work), synthetic_shards)
+    # The generator's file may have columns that the real table lacks. They are searched too.
     columns = own_columns(source, real, work.method) if source else {}
     result = search_tables(SearchedTables(schema_of(real), real_table, synthetic, holdout, columns), audit_of(work))
+    # A table that is too large for memory was searched part by part, and the result must say what that can miss.
     if len(real_table.parts) > 1 or len(synthetic.parts) > 1:
         result = _with_limits_of_parts(result, max(len(real_table.parts), len(synthetic.parts)))
     unread = [

@@ -124,21 +124,32 @@ def made_table(work: Work) -> pa.Table | None:
         if real_is_large(work):
             raise not_in_shards("`epsilon`", "Raise `memory`.")
         return _private_table(work, model)
-    real, given = real_events.get(work), work.inputs.generators()[generator]
-    maker = _maker(work)
-    if isinstance(given, Histories):
-        from ...synthesis.fitted import Fitted
-        from ..shards.drawing import entities_per_part
+    given = work.inputs.generators()[generator]
+    return _drawn_table(work, given) if isinstance(given, Histories) else _calibrated_table(work, seed)
 
-        logging.getLogger("synfid").info("Drawing histories")
-        fitted = Fitted.model_validate(history_model.get(work))
-        scale = given.scale * (real_shards(work).entities / real.entities if real_is_large(work) else 1)
-        if not is_too_large(scale * fitted.rows, real, work.method):
-            return as_source(maker.drawn(fitted, given.model_copy(update={"scale": scale})))
-        sizes = [round(scale * fitted.entities), entities_per_part(fitted, real, work.method)]
-        parts_folder(work, *sizes)
-        return pa.table({"entities": sizes[:1]}, metadata={IN_PARTS: json.dumps(sizes)})
 
+def _drawn_table(work: Work, model: Histories) -> pa.Table:
+    """The table from synfid's own model. If that is too large for memory, a stand-in for its parts on disk."""
+    from ...synthesis.fitted import Fitted
+    from ..shards.drawing import entities_per_part
+
+    real, maker = real_events.get(work), _maker(work)
+    logging.getLogger("synfid").info("Drawing histories")
+    fitted = Fitted.model_validate(history_model.get(work))
+    # A large table's model was fitted on its sample, but the user's scale is of the whole.
+    whole_over_sample = real_shards(work).entities / real.entities if real_is_large(work) else 1
+    scale = model.scale * whole_over_sample
+    if not is_too_large(scale * fitted.rows, real, work.method):
+        return as_source(maker.drawn(fitted, model.model_copy(update={"scale": scale})))
+
+    entities, per_part = round(scale * fitted.entities), entities_per_part(fitted, real, work.method)
+    parts_folder(work, entities, per_part)  # This draws the parts.
+    return pa.table({"entities": [entities]}, metadata={IN_PARTS: json.dumps([entities, per_part])})
+
+
+def _calibrated_table(work: Work, seed: int) -> pa.Table:
+    """The entities that calibration keeps of another generator's table. One without ids is first given entities."""
+    real, maker = real_events.get(work), _maker(work)
     logging.getLogger("synfid").info("Calibrating")
     pool = work.inputs.synthetic(work.partition, real, work.cache)
     if is_large(pool, work.method):
@@ -151,6 +162,7 @@ def made_table(work: Work) -> pa.Table | None:
 
 
 def _maker(work: Work) -> Maker:
+    """What draws or calibrates the partition's table. It has targets only if the generator is to be calibrated."""
     generator, seed = work.partition
     targets = _targets(work) if work.inputs.calibrated(generator) else None
     return Maker(real_events.get(work).schema, work.method, targets, seed)
@@ -172,10 +184,8 @@ def _private_table(work: Work, model: Histories) -> pa.Table:
     """In the declared columns and types. Of the steps that `made_table` reads it uses none, as they have no noise."""
     from ...synthesis.privacy.making import private_table
 
-    rules, declared = (
-        checked_rules(work),
-        private_fits.declared_of(work),
-    )  # A mistake is found before a fit is paid for.
+    # These come first, so that a mistake is found before a fit is paid for.
+    rules, declared = checked_rules(work), private_fits.declared_of(work)
     fit = private_fits.fit_of(work, model, rules)
     logging.getLogger("synfid").info("Drawing histories")
     table = as_source(private_table(fit, declared, rules, scale=model.scale, seed=work.partition.seed))

@@ -20,7 +20,7 @@ def rules_naming_ids(work: Work) -> dict[str, str]:
 
 
 def _named_values(work: Work) -> dict[str, dict[str, pa.Array]]:
-    """By rule and column."""
+    """By rule and then by column, the values that the rule's text names."""
     meanings = parse_derived(work.method.derive, work.method.columns).meanings
     derived = {name: meaning.root for name, meaning in meanings.items()}
     return {rule.name: named_values(rule.when, real_events.get(work), derived) for rule in checked_rules(work)}

@@ -46,19 +46,25 @@ def _shown(rule: Rule) -> RuleText:
 def report_content(work: Work) -> Content:
     """All that the page shows. It is shared, so the conditions of rules that may name ids are left out."""
     summary, schema, finished = leaderboard.get(work), real_events.get(work).schema, work.outcomes.finished
-    files = {"real table": work.inputs.real_ingredients().get("the real file")}
+    checksums = {"real table": work.inputs.real_ingredients().get("the real file")}
     for partition in finished:
         given = work.inputs.synthetic_ingredients(partition)
-        files[str(partition)] = given.get("the generator's file") or given.get("the command's output")
-    hidden = {rule for rule in work.rules.active if names_ids(rule, schema)}
-    withheld: dict[str, object] = {"when": None, "where": None, "by": []}
+        checksums[str(partition)] = given.get("the generator's file") or given.get("the command's output")
+
+    rules, features = {}, {}
+    for rule in work.rules.active:
+        if names_ids(rule, schema):
+            rules[rule.name] = _shown(rule).model_copy(update={"when": None, "where": None, "by": []})
+        else:
+            rules[rule.name] = _shown(rule)
+            features[rule.name] = rule.meaning.features
     return Content(
         summary=summary,
         plots={partition: diagnosis.get(work.on(partition)).plots for partition in finished},
-        rules={r.name: _shown(r).model_copy(update=withheld if r in hidden else {}) for r in work.rules.active},
-        features={r.name: r.meaning.features for r in work.rules.active if r not in hidden},
+        rules=rules,
+        features=features,
         settings=work.method,
-        checksums={name: checksum for name, checksum in files.items() if checksum},
+        checksums={name: checksum for name, checksum in checksums.items() if checksum},
         samples=samples_of(work, summary),
     )
 

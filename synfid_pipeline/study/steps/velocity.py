@@ -80,7 +80,7 @@ def rule_noise(work: Work) -> RealProfiles:
 
 
 def _noise_in_shards(work: Work) -> RealProfiles:
-    """As for native entities in memory, with the same splits."""
+    """A large real table's trigger rates, whole and in random splits of its entities: the same splits as in memory."""
     (real, synthetic), baseline = whole.alerts(work), work.method.baseline
     level = kind_of(work).sizes(real.events, synthetic.events).level
 
@@ -107,6 +107,7 @@ def velocity_summary(work: Work) -> Velocity:
     real, synthetic, kind = real_alerts.events, synthetic_alerts.events, kind_of(work)
     rules, seed = checked_rules(work), work.partition.seed
     rates = velocity.trigger_rates(synthetic, synthetic_alerts.rules, scopes(work))
+    # Assigned entities depend on the number of rows, so a larger table without ids is thinned to the real one's.
     matched = kind.matched(synthetic, kind.size(real), seed)
     comparison = velocity.RateComparison(
         real=real,
@@ -120,6 +121,7 @@ def velocity_summary(work: Work) -> Velocity:
         matched_rates=rates if matched is synthetic else velocity.rates_of(matched, rules, scopes(work)),
     )
     scores = comparison.scores
+    # Beside linked entities, the scores also give those of the published method, which cuts the rows into blocks.
     if kind.assignment == "learned":
         in_blocks = assigned_kind(work, "consecutive").with_entities(synthetic, seed)
         block_rates = velocity.rates_of(in_blocks, rules, scopes(work))

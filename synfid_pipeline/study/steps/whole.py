@@ -46,6 +46,7 @@ def in_shards(work: Work) -> bool:
 
 
 def _check_settings(work: Work) -> None:
+    """Refuse the settings that need a whole table in memory."""
     if work.method.baseline.split == "row":
         raise not_in_shards("`baseline: {split: row}`")
     for scope in scopes(work):
@@ -54,6 +55,7 @@ def _check_settings(work: Work) -> None:
 
 
 def synthetic_shards(work: Work) -> Shards:
+    """The partition's table on disk, in shards of whole entities."""
     unchanged = partial(work.inputs.synthetic_unchanged, work.partition)
     return shards_behind(work, synthetic_events, lambda: synthetic_source(work), unchanged)
 
