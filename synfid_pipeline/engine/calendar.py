@@ -49,13 +49,17 @@ class ZoneOffsets(NamedTuple):
 
 def clock_for(time: Longs, timezone: str) -> ZoneOffsets:
     """A zone's offsets from UTC in the years of these times."""
+    never = 2 * LATEST  # Beyond any time that a table can hold.
     if timezone == "UTC" or not len(time):
-        return ZoneOffsets(np.array([-2 * LATEST, 2 * LATEST]), np.zeros(1, np.int64))
+        return ZoneOffsets(np.array([-never, never]), np.zeros(1, np.int64))
+
+    # All years of the span, unless a stray date makes it so long that finding those with rows is quicker.
     first, last = int(time.min()) // YEAR, int(time.max()) // YEAR
     years = range(first, last + 1) if last - first < _MOST_YEARS_UNSEARCHED else np.unique(time // YEAR).tolist()
+    # (change, [when it happens, the offset from then on])
     in_seconds = np.array([change for year in years for change in _offset_changes(timezone, year)])
     changes, offsets = in_seconds.T * SECOND
-    return ZoneOffsets(np.append(changes, 2 * LATEST), offsets.copy())  # A kernel needs a contiguous array.
+    return ZoneOffsets(np.append(changes, never), offsets.copy())  # A kernel needs a contiguous array.
 
 
 def local_time(events: Events) -> Longs:

@@ -96,6 +96,7 @@ class Node:
     """Whether it, or a node below it, reads other rows."""
 
     def __post_init__(self) -> None:
+        """Work out what follows from the node's meaning: its hash, all the nodes that it reads, and its depth."""
         children = self.args
         if self.span:
             if self.span.where:

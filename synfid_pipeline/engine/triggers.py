@@ -84,8 +84,11 @@ def run_rules(
     The `known` nodes are not computed, but have these values at the table's rows.
     """
     distinct_rules = {rule.when: rule for rule in rules}
+    # Every condition, `when`, is seen as a test of a value against a threshold.
     tests = {when: rule.test or _test_for_truth(when) for when, rule in distinct_rules.items()}
-    # Rules that differ only in their threshold share a tally.
+
+    # A tally gathers each entity's peak of a value, and the rows beyond each threshold. Rules that differ only in
+    # their threshold share one.
     tallies: dict[tuple[Node, float], _Tally] = {}
     tally_of: dict[Node, _Tally] = {}
     for when, test in tests.items():

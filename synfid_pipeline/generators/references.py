@@ -68,8 +68,10 @@ def gaussian_copula(real: Events, rng: Generator) -> Events:
 
 def _times_at(quantiles: Floats, times: Longs) -> Longs:
     """The times at these quantiles of the sorted `times`. They fall between those, at the same resolution."""
-    resolution = max(1, np.gcd.reduce(np.diff(times)))
-    steps = np.interp(quantiles * (len(times) - 1), np.arange(len(times)), (times - times[0]) // resolution)
+    resolution = max(1, np.gcd.reduce(np.diff(times)))  # Such as a second, or a day.
+    real_steps = (times - times[0]) // resolution
+    fractional_ranks = quantiles * (len(times) - 1)
+    steps = np.interp(fractional_ranks, np.arange(len(times)), real_steps)
     return np.asarray(times[0] + np.rint(steps).astype(np.int64) * resolution)
 
 

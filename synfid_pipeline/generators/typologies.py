@@ -89,11 +89,14 @@ class Typologies:
 
     def _ordinary(self) -> pd.DataFrame:
         """Honest transfers: to three regular contacts, and often in tens."""
-        card = np.repeat(np.arange(self.cards), self.rng.poisson(0.6 * np.sqrt(self.sizes)))
-        contacts = self._random_cards(3 * self.cards).reshape(-1, 3)
+        transfers_per_card = self.rng.poisson(0.6 * np.sqrt(self.sizes))  # Busier cards make more.
+        card = np.repeat(np.arange(self.cards), transfers_per_card)
+        contacts = self._random_cards(3 * self.cards).reshape(-1, 3)  # (card, contact)
         payee = contacts[card, self.rng.integers(3, size=len(card))]
-        amount = self.rng.lognormal(4.6, 1.1, len(card))
-        amount = np.where(self.rng.random(len(card)) < 0.4, 10 * np.ceil(amount / 10), amount)
+
+        amount = self.rng.lognormal(4.6, 1.1, len(card))  # The median is about 100.
+        is_round = self.rng.random(len(card)) < 0.4
+        amount = np.where(is_round, 10 * np.ceil(amount / 10), amount)
         second = self.rng.uniform(self.opened[card], self.end)
         return self._transfers(card, second, amount, payee)
 

@@ -45,12 +45,14 @@ def renumber(keys: Longs, null: int) -> tuple[Ints, int]:
     size = 16  # Of a hash table with linear probing: a power of two, and at most half full.
     while size < 2 * len(keys):
         size *= 2
-    first_row = np.full(size, -1, np.int32)
+    wrap = np.uint64(size - 1)  # As a mask, it takes the remainder by the size.
+    first_row = np.full(size, -1, np.int32)  # For each slot, the first row with its key, or -1 while it is free.
     codes, levels = np.empty(len(keys), np.int32), 0
     for i in range(len(keys)):
-        slot = mix(np.uint64(keys[i])) & np.uint64(size - 1)
+        # Go on from the key's hash to its own slot, or to a free one.
+        slot = mix(np.uint64(keys[i])) & wrap
         while first_row[slot] >= 0 and keys[at(first_row[slot])] != keys[i]:
-            slot = (slot + np.uint64(1)) & np.uint64(size - 1)
+            slot = (slot + np.uint64(1)) & wrap
         if keys[i] == null:
             codes[i] = -1
         elif first_row[slot] < 0:

@@ -44,7 +44,7 @@ class Meaning:
 
     @cached_property
     def spans(self) -> set[Span]:
-        """Those of its window functions."""
+        """The options of each window function in the expression: its key, length and filter."""
         return {node.span for node in walk([self.root]) if node.span}
 
     def spans_entities(self, entity: str) -> bool:

@@ -88,16 +88,12 @@ class SqlColumns:
             return self.spelling.as_number(self.text(name))
         if name in self.stored:
             return self._stored_number(self.stored[name])
+
+        # The column's SQL type is not known, so the query goes by its values as text.
         spelt = self._as_written(name)
         if self.holds(name) == "number":
-            yes, no = ([self.sql.text(word) for word in TRUTHS if TRUTHS[word] == truth] for truth in (1, 0))
-            word = self.sql("LOWER(x)", x=spelt)
-            return self.sql(
-                "COALESCE(plain, CASE WHEN is_yes THEN 1 WHEN is_no THEN 0 END)",
-                plain=self.arithmetic.finite(self.spelling.as_number(spelt)),
-                is_yes=self.sql.is_among(word, yes),
-                is_no=self.sql.is_among(word, no),
-            )
+            return self._number_or_truth(spelt)
+        # A timestamp becomes seconds: as an instant if its type has a zone, and else by the local clock.
         is_zoned, is_naive = (self._has_type(name, types) for types in (self.sql.zoned_types, self.sql.naive_types))
         zoned = self.sql(self.sql.zoned_cast, x=spelt, cell=self.steps.cell(name))
         naive = self.sql(f"CASE WHEN is_naive THEN {self.sql.naive_cast} END", is_naive=is_naive, x=spelt)
@@ -163,6 +159,18 @@ class SqlColumns:
         """A column of timestamps or dates, in microseconds."""
         has_zone = pa.types.is_timestamp(stored.type) and stored.type.tz is not None
         return self.clocks.of_timestamp(self.steps.cell(stored.column), is_local=not has_zone)
+
+    def _number_or_truth(self, spelt: Sql) -> Sql:
+        """Text as the number that it spells, or as 1 or 0 for a word such as `true` or `no`."""
+        yes = [self.sql.text(word) for word, truth in TRUTHS.items() if truth == 1]
+        no = [self.sql.text(word) for word, truth in TRUTHS.items() if truth == 0]
+        word = self.sql("LOWER(x)", x=spelt)
+        return self.sql(
+            "COALESCE(plain, CASE WHEN is_yes THEN 1 WHEN is_no THEN 0 END)",
+            plain=self.arithmetic.finite(self.spelling.as_number(spelt)),
+            is_yes=self.sql.is_among(word, yes),
+            is_no=self.sql.is_among(word, no),
+        )
 
     def _stored_number(self, stored: Stored) -> Sql:
         """A column of a numeric type, of booleans or of times, as a double."""

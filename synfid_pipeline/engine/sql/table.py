@@ -45,5 +45,10 @@ class Table:
             is_name = all(isinstance(node, exp.Table | exp.Identifier) and not node.comments for node in nodes)
             parts = [part.name for part in parsed.parts] if is_name and ";" not in name else [name]
         except (SqlglotError, ValueError):
-            parts = name.split(".") if name.count(".") < 3 and all(name.split(".")) else [name]
-        return exp.Table(**dict(zip(("this", "db", "catalog"), map(sql.identifier, reversed(parts)), strict=False)))
+            # Unquoted, a name such as `my-project.payments` does not parse. Up to three parts are taken as they are.
+            parts = name.split(".")
+            if len(parts) > 3 or not all(parts):
+                parts = [name]
+        # SQLGlot's keywords for the parts of `catalog.db.table`, from the right.
+        keywords = zip(("this", "db", "catalog"), reversed(parts), strict=False)
+        return exp.Table(**{keyword: sql.identifier(part) for keyword, part in keywords})

@@ -108,14 +108,19 @@ class Agreement:
         """
         is_off = np.zeros_like(self.solid[:, rule]) if off is None else off
         faults = self.disagrees[:, rule] | is_off
-        counts = self.solid[:, rule].copy()
-        counts[ALL_ROWS] |= faults[ALL_ROWS]
-        if not (counts & (is_off if is_off.any() else faults)).any():
-            counts |= faults
+
+        # (scope, measure): those among which the worst are sought.
+        eligible = self.solid[:, rule].copy()
+        eligible[ALL_ROWS] |= faults[ALL_ROWS]
+        gravest = is_off if is_off.any() else faults
+        if not (eligible & gravest).any():
+            eligible |= faults
         if self.too_rare[rule]:
-            counts[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
+            eligible[ALL_ROWS, [ENTITY_SHARE, ALERTS_PER_ROW]] = True
+
         gaps = self.gap[:, rule]
-        worst = [self._largest(rule, among) for among in (counts & (gaps > 0), counts & (gaps < 0)) if among.any()]
+        above, below = eligible & (gaps > 0), eligible & (gaps < 0)
+        worst = [self._largest(rule, among) for among in (above, below) if among.any()]
         return sorted(worst, key=lambda cell: -abs(gaps[cell].round(9)))
 
     def plainest_measure(self, rule: int, among: Flags) -> tuple[int, int]:
@@ -126,6 +131,7 @@ class Agreement:
         return self._largest(rule, candidates)
 
     def _largest(self, rule: int, among: Flags) -> tuple[int, int]:
+        """The scope and measure of a rule's largest gap, among those that are flagged in (scope, measure)."""
         # Rounded, so that of measures with one gap the first and plainest wins.
         sizes = np.nan_to_num(np.abs(self.gap[:, rule]).round(9))
         scope, measure = np.unravel_index(np.where(among, sizes, -1).argmax(), sizes.shape)

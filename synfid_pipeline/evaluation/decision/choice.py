@@ -40,7 +40,7 @@ class Use(NamedTuple):
 
     @property
     def rules(self) -> list[str]:
-        """Those that may be tested on it. If any seed leaks, none."""
+        """The rules that may be tested here: fit on this table, and not off over all seeds. None if a seed leaks."""
         alone, pooled = self.table.decision, self.row.decision
         if pooled.copies or alone.copies:
             return []
@@ -48,6 +48,7 @@ class Use(NamedTuple):
 
 
 def results_of(summary: Summary, row: Standing) -> list[Scorecard]:
+    """The scorecard of each seed behind a generator's row of the leaderboard."""
     return [result for result in summary.results if result.generator == row.generator and result.seed in row.seeds]
 
 

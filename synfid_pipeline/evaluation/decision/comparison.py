@@ -45,6 +45,7 @@ class Comparison(NamedTuple):
     synthetic_cut: Flags
 
     def to_arrays(self) -> dict[str, np.ndarray]:
+        """The comparison as named arrays, for the store. `from_arrays` is the reverse."""
         counts = {"real": self.real.to_array(), "synthetic": self.synthetic.to_array()}
         return counts | self.null._asdict() | {"real_cut": self.real_cut, "synthetic_cut": self.synthetic_cut}
 
@@ -106,6 +107,8 @@ def compare_as_given(
 ) -> Comparison:
     """Both tables' counts and their permutation null, with no table cut, whatever the rules and sizes."""
     rng = seeded(seed, "deals")
+    # Entities are permuted in random bundles, for speed. `in_second` says, for each permutation, which bundles it
+    # deals to the second table. All batches of rules share the same deals.
     bundles = permutation.bundled([real.events.entities, synthetic.events.entities], rng)
     in_second = regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
 

@@ -41,7 +41,7 @@ class Alerts:
         return cls(events, run_rules(events, rules, alerts=True))
 
     def only(self, positions: Sequence[int]) -> "Alerts":
-        """With the rules at these positions."""
+        """The same table, with only the rules at these positions."""
         return replace(self, rules=[self.rules[position] for position in positions])
 
     def among(self, chosen: Flags, rules: Sequence[Rule], scopes: Sequence[Scope]) -> "Alerts":
@@ -130,6 +130,7 @@ def count_by_group(
         weights = None if table.weights is None else table.weights[rows]
         return np.bincount(group_of_entity[entity_of_row[rows]], weights, minlength=groups)
 
+    # `Counts` begins with three sizes that all rules share. Its other fields are views of `of_rules`.
     of_rules = np.zeros((_FIELDS_OF_RULE, groups, len(scopes), len(table.rules)))
     counts = Counts(*np.zeros((3, groups, len(scopes), 1)), *of_rules)
     for s, scope in enumerate(scopes):
@@ -137,6 +138,7 @@ def count_by_group(
         counts.entities[:, s, 0] = np.bincount(group_of_entity[is_member], minlength=groups)
         counts.rows[:, s, 0] = rows_per_group(in_scope)
         counts.positives[:, s, 0] = rows_per_group(in_scope & is_positive)
+        # (rows,): 0 outside the scope, 2 for a row of the rarest class within it, and 1 for any other.
         row_kinds = (in_scope * (1 + is_positive)).astype(np.uint8)
         for r, rule in enumerate(table.rules):
             assert rule.alerts is not None, "run the rules with alerts=True"

@@ -167,9 +167,13 @@ class Judgement:
         }
 
     def reasons(self) -> list[Reason]:
-        """One for each measure that is off: the rule with the largest gap first, and of a rule's the plainest first."""
+        """A reason for each measure that is off, rule by rule from the largest gap.
+
+        Within a rule, the measure that is easiest to explain, the *plainest*, comes first, and then the furthest off.
+        """
         is_off = self.excess > 0
         rules_off = np.flatnonzero(is_off.any(axis=(0, 2))).tolist()
+        # Rounded here and below, so that floating-point error does not decide between equal gaps.
         sizes = {rule: round(self._gap(rule, "off").size, 9) for rule in rules_off}
         plainest = {rule: self.agreement.plainest_measure(rule, among=is_off[:, rule]) for rule in rules_off}
 
@@ -203,6 +207,7 @@ class Judgement:
         quoted = cells[0] if cells else Cell(ALL_ROWS, rule, ENTITY_SHARE)
         brief = sentences.worst_gaps(agreement, rule, worst, scopes)
 
+        # `quoted` is the measure whose figures are given. For a rule that is off, it must be one that is off.
         if status == "off":
             scope, measure = agreement.plainest_measure(rule, among=self.excess[:, rule] > 0)
             quoted = Cell(scope, rule, measure)
@@ -210,7 +215,7 @@ class Judgement:
         elif status == "fit":
             unsure = self.family.rarest and not agreement.solid[ALL_ROWS, rule, PRECISION]
             text = f"{brief}; {sentences.PRECISION_UNCHECKED}" if unsure else brief
-        elif agreement.too_rare[rule]:
+        elif agreement.too_rare[rule]:  # From here on the rule is unchecked, and the text says why.
             text = f"{brief}, but {sentences.too_rare(self.comparison.real.flagged[ALL_ROWS, rule])}"
             brief += "; too rare"
         elif agreement.within_tolerance[quoted]:
@@ -221,16 +226,7 @@ class Judgement:
         if figures.cut:
             text += f" ({sentences.cut(figures.cut)})"
 
-        by_direction = {
-            "above" if agreement.gap[cell] > 0 else "below": WorstGap(
-                scope=scopes[cell.scope].name,
-                measure=MEASURES[cell.measure],
-                gap=agreement.gap[cell],
-                within_tolerance=bool(agreement.within_tolerance[cell]),
-                brief=self._in_words(cell),
-            )
-            for cell in cells
-        }
+        by_direction = {"above" if agreement.gap[cell] > 0 else "below": self._worst_gap(cell) for cell in cells}
         return RuleGap(
             scope=scopes[quoted.scope].name,
             measure=MEASURES[quoted.measure],
@@ -239,6 +235,15 @@ class Judgement:
             text=text,
             above=by_direction.get("above"),
             below=by_direction.get("below"),
+        )
+
+    def _worst_gap(self, cell: Cell) -> WorstGap:
+        return WorstGap(
+            scope=self.family.scopes[cell.scope].name,
+            measure=MEASURES[cell.measure],
+            gap=self.agreement.gap[cell],
+            within_tolerance=bool(self.agreement.within_tolerance[cell]),
+            brief=self._in_words(cell),
         )
 
     def _in_words(self, cell: Cell) -> str:

@@ -63,8 +63,8 @@ class _Ranked(NamedTuple):
 
 def _ranked(events: Events, test: Test, family: Family) -> list[_Ranked]:
     """For each of the family's scopes, the sorted values that the rule tests on this table."""
-    node, sign = gated(test)
-    values = sign * row_values(events, [node])[0].values
+    node, sign = gated(test)  # The tested value, which is null where the rule's other conditions fail.
+    values = sign * row_values(events, [node])[0].values  # (rows,)
     can_alert = ~np.isnan(values)
     is_positive = family.rarest.rows(events) if family.rarest else np.zeros(len(events), bool)
 
@@ -117,6 +117,7 @@ class Tuning:
 
     @property
     def _sign(self) -> int:
+        """1 for a rule that alerts above its threshold, and -1 for one that alerts below."""
         return 1 if self.test.op.startswith(">") else -1
 
     def _agreement(self, thresholds: Floats, *, inclusive: bool) -> Agreement:
@@ -126,7 +127,9 @@ class Tuning:
         limits = thresholds - margin if inclusive else thresholds + margin
 
         def counts(draws: Sequence[Sequence[_Ranked]]) -> Counts:
-            return Counts.mean([Counts(*np.stack([scope.counts(limits) for scope in draw], axis=1)) for draw in draws])
+            # Each draw's array is (field of `Counts`, scope, threshold).
+            by_draw = [np.stack([scope.counts(limits) for scope in draw], axis=1) for draw in draws]
+            return Counts.mean([Counts(*fields) for fields in by_draw])
 
         return Agreement(counts(self.real), counts(self.synthetic), self.tolerance)
 
@@ -137,6 +140,7 @@ class Tuning:
             current = self._sign * self.test.threshold
             thresholds = np.union1d(_round_numbers(self.real[0][ALL_ROWS].alerts, around=current), [current])
             agrees = self._agreement(thresholds, inclusive=self.test.op.endswith("=")).agrees
+            # The run ends at the nearest threshold on each side at which the rule does not agree.
             looser = thresholds[~agrees & (thresholds < current)].max(initial=-np.inf)
             stricter = thresholds[~agrees & (thresholds > current)].min(initial=np.inf)
             run = self._sign * thresholds[(looser < thresholds) & (thresholds < stricter)]
@@ -220,12 +224,14 @@ def _round_numbers(ascending: Floats, *, around: float) -> Floats:
         return np.zeros(1)
     # Not the largest value, which one outlier could put far above all that matters.
     magnitude = abs(around) or np.median(np.abs(values[values != 0]))
-    middle = int(np.clip(np.log10(magnitude), -290, 290)) - 2
+    exponent = int(np.clip(np.log10(magnitude), -290, 290))  # So that all the decades stay within a float's range.
+    middle = exponent - 2  # The digits run from 100.
     powers = range(middle - _DECADES, middle + _DECADES + 1)
     # Dividing by a power of ten gives the float that the decimal would, and multiplying by its inverse does not.
     decades = [_DIGITS * 10.0**power if power >= 0 else _DIGITS / 10.0**-power for power in powers]
     positive = np.concatenate(decades)
     numbers = np.concatenate([-positive[::-1], [0], positive])
+
     if (values % 1 == 0).all():
         numbers = numbers[numbers % 1 == 0]
     return numbers[(values[0] <= numbers) & (numbers <= values[-1])]

@@ -100,6 +100,7 @@ def decide(
     for name in rules.named("unchecked"):
         cautions.append(Caution(kind="unchecked", rule=name, text=f"{name} is unchecked: {rules.gaps[name].text}."))
 
+    # The rules' reasons begin with one for each rule that is off. Their further ones go behind the invariants'.
     off = len(rules.named("off"))
     decision = Decision(
         verdict=verdict,
@@ -187,8 +188,12 @@ def _doubts(judgement: Judgement, rules: _Rules, *, calibrated: bool) -> list[st
 
 def _wider_tolerance(judgement: Judgement, enough: int) -> list[str]:
     """The least tolerance, in whole percent, at which enough rules would be fit."""
-    needed = np.sort(np.where(judgement.family.is_judged, judgement.agreement.tolerance_needed(), np.inf))[enough - 1]
-    return [f"a tolerance of {math.ceil(round(100 * needed, 6))}%"] if np.isfinite(needed) else []
+    by_rule = np.where(judgement.family.is_judged, judgement.agreement.tolerance_needed(), np.inf)
+    needed = np.sort(by_rule)[enough - 1]
+    if not np.isfinite(needed):
+        return []
+    percent = math.ceil(round(100 * needed, 6))  # Rounded first, since 100 * 0.07 is a little over 7.
+    return [f"a tolerance of {percent}%"]
 
 
 def _unfit(rules: _Rules, *, leaks: bool, broken: int) -> str:
@@ -199,8 +204,11 @@ def _unfit(rules: _Rules, *, leaks: bool, broken: int) -> str:
         faults.append(f"it has rows that cannot occur, which break {counted(broken, 'invariant')}")
     if off:
         faults.append(f"{off:,} of {counted(len(rules.statuses), 'rule')} {'is' if off == 1 else 'are'} off")
-    still_fit = f" It is still fit for {f'{fit:,}' if off else counted(fit, 'rule')}." if fit and not leaks else ""
-    return f"Unfit: {', and '.join(faults)}.{still_fit}"
+    sentence = f"Unfit: {', and '.join(faults)}."
+    if leaks or not fit:
+        return sentence
+    how_many = f"{fit:,}" if off else counted(fit, "rule")  # The clause on those that are off has said "rules".
+    return f"{sentence} It is still fit for {how_many}."
 
 
 def _fit(judgement: Judgement, rules: _Rules) -> str:

@@ -158,6 +158,7 @@ class ColumnFault:
 
     @cached_property
     def _null_shares(self) -> list[float]:
+        """The column's share of nulls in the reference, and in the synthetic table."""
         nulls = [column.nulls() for column in self._columns]
         return [np.count_nonzero(is_null) / max(1, len(is_null)) for is_null in nulls]
 
@@ -211,10 +212,11 @@ class ColumnFault:
         """The real value whose share differs most: what to call it, its real share and its synthetic share."""
         reference, synthetic = (column.categories for column in self._columns)
         by_frequency = reference.text.take(np.argsort(-reference.counts(), kind="stable"))
-        if not len(by_frequency):
+        if not len(by_frequency):  # The real column is all null.
             return "any value", share(0), share(1 - self._null_shares[1])
 
         def shares_of(column: Categories) -> Floats:
+            """(real value,): its share of the column's rows. Nulls and values that are not real are in none."""
             positions = column.positions_in(by_frequency)
             counts = np.bincount(positions[positions >= 0], minlength=len(by_frequency))
             return counts[: len(by_frequency)] / max(1, len(positions))

@@ -99,12 +99,16 @@ def table_shapes(real: View, synthetic: View) -> Shapes:
     sizes = np.unique(np.rint(np.geomspace(1, largest, _POINTS)))
 
     def series_of(view: View) -> dict[str, list[Figure]]:
+        """One table's curves. The `slices` of a figure are its quantile function over the entities."""
         events = view.events
+        smaller_entities = np.searchsorted(np.sort(events.sizes), sizes)
+        gap_variance_in_hours = view.per_entity(aggregates.gap_variance) / _HOUR_SECONDS**2
+        rows_per_time_bin = np.diff(_bin_starts(events, real.events))
         return {
-            "at_least": list(1 - np.searchsorted(np.sort(events.sizes), sizes) / events.entities),
+            "at_least": list(1 - smaller_entities / events.entities),  # The share of entities of each size or more.
             "rows_per_day": list(slices(view.per_entity(aggregates.rows_per_active_day), _POINTS)),
-            "gap_variance": list(slices(view.per_entity(aggregates.gap_variance) / _HOUR_SECONDS**2, _POINTS)),
-            "over_span": list(np.diff(_bin_starts(events, real.events)) / len(events)),
+            "gap_variance": list(slices(gap_variance_in_hours, _POINTS)),
+            "over_span": list(rows_per_time_bin / len(events)),
             "by_hour": list(view.once("by hour", lambda: shares(hour(local_time(events)), 24))),
         }
 
@@ -123,6 +127,7 @@ def alert_volumes(real: Alerts, synthetic: Alerts) -> list[Volume]:
     def binned(table: Alerts) -> list[tuple[list[Figure], float]]:
         """For each rule: its alerts per day in each bin, and the share of its alerts that are in no bin."""
         starts = _bin_starts(table.events, real.events)
+        # From a count in one bin to a count per day, in a table of the real one's size.
         to_real_days = len(real.events) / len(table.events) * _TIME_BINS * DAY / _span(real.events)
         results = []
         for rule in table.rules:
@@ -146,6 +151,7 @@ def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Cur
         sides: By name, such as "real": the rule's outcome on one or more draws of that table, which are averaged.
     """
     peaks = {side: [draw.peak for draw in draws if draw.peak is not None] for side, draws in sides.items()}
+    # The thresholds are quantiles of all sides' peaks together, and today's.
     pooled = np.concatenate([draws[0] for draws in peaks.values()])
     pooled = pooled[np.isfinite(pooled)]
     quantiles = np.quantile(pooled, np.linspace(0.01, 0.99, _POINTS)) if len(pooled) else np.empty(0)
@@ -153,7 +159,7 @@ def threshold_curves(test: Test, sides: Mapping[str, Sequence[Triggers]]) -> Cur
     thresholds = np.unique([*(float(f"{value:.2g}") for value in quantiles), test.threshold])
 
     def trigger_rates(peak_of_entity: Floats) -> Floats:
-        """(thresholds,)"""
+        """(thresholds,): the share of entities whose peak is beyond each. One with a NaN never triggers."""
         ascending = np.sort(peak_of_entity[~np.isnan(peak_of_entity)])
         ties_count_as_below = test.op in (">", "<=")
         below = np.searchsorted(ascending, thresholds, "right" if ties_count_as_below else "left")
@@ -178,26 +184,30 @@ def column_comparisons(real: Events, synthetic: Events, rule: Rule) -> list[Colu
         if name in quantities and not isinstance(columns["real"], Categories):
             quantiles = {side: list(slices(column.values, _POINTS)) for side, column in columns.items()}
             comparisons.append(ColumnComparison(column=name, values=quantiles))
-            continue
-
-        categories = columns["real"].categories
-        commonest = categories.text.take(np.argsort(-categories.counts(), kind="stable")[:_MOST_CATEGORIES])
-        values = commonest.to_pylist()
-        if may_show_values(real.schema, name) and name not in listed:
-            labels = showing.labels(real, name, values)
         else:
-            labels = [f"#{rank + 1}" for rank in range(len(values))]
-        if name in anonymous_columns(real):
-            places = {
-                side: column.categories.frequency_ranks().clip(max=len(values)) for side, column in columns.items()
-            }
-        else:
-            places = {side: column.categories.positions_in(commonest) for side, column in columns.items()}
-        value_shares = {side: list(shares(place, len(values) + 1)) for side, place in places.items()}
-        comparisons.append(
-            ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=labels != values, values=value_shares)
-        )
+            may_name_values = may_show_values(real.schema, name) and name not in listed
+            comparisons.append(_shares_of_values(real, synthetic, name, may_name_values=may_name_values))
     return comparisons
+
+
+def _shares_of_values(real: Events, synthetic: Events, name: str, *, may_name_values: bool) -> ColumnComparison:
+    """Both tables' shares of rows on each of a column's commonest real values, and on all the rest together."""
+    sides = {"real": real.columns[name].categories, "synthetic": synthetic.columns[name].categories}
+    commonest_first = np.argsort(-sides["real"].counts(), kind="stable")
+    commonest = sides["real"].text.take(commonest_first[:_MOST_CATEGORIES])
+    values = commonest.to_pylist()
+    ranks = [f"#{rank + 1}" for rank in range(len(values))]
+    labels = showing.labels(real, name, values) if may_name_values else ranks
+
+    value_shares = {}
+    for side, column in sides.items():
+        # (rows,): each row's bar, of which the last is for the rest. An identifier's new values match only by rank.
+        if name in anonymous_columns(real):
+            bar = column.frequency_ranks().clip(max=len(values))
+        else:
+            bar = column.positions_in(commonest)
+        value_shares[side] = list(shares(bar, len(values) + 1))
+    return ColumnComparison(column=name, labels=[*labels, "the rest"], by_rank=labels != values, values=value_shares)
 
 
 def triggering_profiles(view: View, rules: Sequence[Triggers]) -> list[dict[str, Profile]]:

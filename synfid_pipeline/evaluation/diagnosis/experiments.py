@@ -28,9 +28,11 @@ def _same_quantile(values: NDArray, targets: NDArray, tie_order: Ints | Longs) -
     Args:
         tie_order: The positions of all the values, in the order in which equal ones are ranked.
     """
+    ascending = tie_order[np.argsort(values[tie_order], kind="stable")]
     ranks = np.empty(len(values))
-    ranks[tie_order[np.argsort(values[tie_order], kind="stable")]] = np.arange(len(values)) + 0.5
-    return np.argsort(targets)[(ranks * len(targets) / len(values)).astype(np.int64)]
+    ranks[ascending] = np.arange(len(values)) + 0.5  # The middle of each value's own slice of the quantiles.
+    target_ranks = (ranks * len(targets) / len(values)).astype(np.int64)
+    return np.argsort(targets)[target_ranks]
 
 
 def _same_quantile_by_group(
@@ -39,8 +41,10 @@ def _same_quantile_by_group(
     """As `_same_quantile`, among the targets of each value's group. It is -1 in group -1, and with no such target."""
     positions = np.full(len(values), -1)
     groups_in_order = groups[tie_order]
-    for group in np.flatnonzero(np.bincount(groups + 1)[1:]):
-        members, pool = tie_order[groups_in_order == group], np.flatnonzero(target_groups == group)
+    sizes = np.bincount(groups + 1)[1:]  # (group,), without -1.
+    for group in np.flatnonzero(sizes):
+        members = tie_order[groups_in_order == group]  # So their ties are in order already.
+        pool = np.flatnonzero(target_groups == group)
         if len(pool):
             positions[members] = pool[_same_quantile(values[members], targets[pool], np.arange(len(members)))]
     return positions
@@ -115,7 +119,10 @@ def matched_intervals(
 def with_spacing(events: Events, other: Events, in_scope: tuple[Flags, Flags], rng: Generator) -> Events:
     """Each entity keeps its first time, and the intervals between its rows take the other table's distribution."""
     view, intervals = matched_intervals(events, other, in_scope, rng)
-    elapsed = np.cumsum(np.rint(np.nan_to_num(intervals) * SECOND).astype(np.int64))
+    # In the view the rows run entity by entity. The intervals add up over all, and each row takes those since its
+    # entity's first.
+    microseconds = np.rint(np.nan_to_num(intervals) * SECOND).astype(np.int64)
+    elapsed = np.cumsum(microseconds)
     first_row = view.starts[:-1][view.entity]
     time = np.empty(len(events), np.int64)
     time[view.order] = view.time[first_row] + (elapsed - elapsed[first_row])

@@ -51,11 +51,11 @@ class Casebook:
         self._causes: dict[Gap, dict[tuple[str, str | None], Cause]] = {gap: {} for gap in gaps}
 
     def causes_of(self, gap: Gap) -> list[Cause]:
-        """In the order in which they were first found."""
+        """The causes that are recorded for a gap, in the order in which they were first found."""
         return list(self._causes.get(gap, {}).values())
 
     def unsettled(self, gaps: Iterable[Gap], share: float = _SETTLED) -> list[Gap]:
-        """Those of the gaps that have no cause of this share yet."""
+        """The gaps of which no single cause explains this share yet."""
         return [gap for gap in gaps if all(cause.share < share for cause in self.causes_of(gap))]
 
     def record(self, gap: Gap, suspect: Suspect, *, share: float, outcome: str, remedy: str) -> None:

@@ -93,14 +93,21 @@ class SideBySide:
         return self._sampled(self.reference), self._sampled(self.synthetic)
 
     def _sampled(self, events: Events) -> Events:
-        """Systematic sampling from the order by class and size, so that the heavy tail keeps its weight."""
+        """Whole entities with about `SAMPLE_ROWS` rows, or the table itself if it is not much larger.
+
+        The sample is systematic, from the order by class and size, so that the heavy tail keeps its weight.
+        """
         if len(events) <= 1.5 * SAMPLE_ROWS:
             return events
         is_rare = self.rarest.entities(events) if self.rarest else np.zeros(events.entities, bool)
-        order = np.lexsort((seeded(0, "sample").random(events.entities), -events.sizes, is_rare))
+        tie_breaker = seeded(0, "sample").random(events.entities)
+        order = np.lexsort((tie_breaker, -events.sizes, is_rare))
+
+        # Along that order, an entity is taken whenever the rounded number that is due goes up by one.
         due_so_far = np.arange(events.entities + 1) * SAMPLE_ROWS / len(events)
+        taken_so_far = np.floor(due_so_far + 0.5)
         chosen = np.empty(events.entities, bool)
-        chosen[order] = np.diff(np.floor(due_so_far + 0.5)) > 0
+        chosen[order] = np.diff(taken_so_far) > 0
         return events.of_entities(chosen) if chosen.any() else events
 
     def equalised(self, reference: Events, synthetic: Events) -> Pair:

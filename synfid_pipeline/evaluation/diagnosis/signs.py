@@ -61,7 +61,8 @@ def holdings(events: Events, name: str) -> Holdings:
     value_of_row = events.columns[name].categories.codes + np.int64(1)
     pairs, holding_of_row = np.unique(value_of_row * events.entities + events.entity.codes, return_inverse=True)
     values = pairs.astype(np.int64, copy=False) // events.entities
-    return Holdings(holding_of_row, values, np.where(values > 0, np.bincount(values)[values], 0))
+    holders_of_value = np.bincount(values)
+    return Holdings(holding_of_row, values, np.where(values > 0, holders_of_value[values], 0))
 
 
 class Clustering(NamedTuple):
@@ -119,6 +120,7 @@ def history_hashes(events: Events) -> Hashes:
 
 def repeated_rows(events: Events) -> Flags:
     """(rows,): whether each equals an earlier row, whatever their entities."""
+    # Only a row that shares its time with a neighbour can be a repeat, so only those are hashed.
     same_time = np.diff(events.time) == 0
     tied = np.flatnonzero(np.append(same_time, False) | np.append(False, same_time))
     repeated = np.zeros(len(events), bool)
@@ -180,9 +182,12 @@ class Links:
         """About `_MOST_ROWS` random rows at most, with about `_ROWS_PER_ENTITY` at most from any entity."""
         view, sizes = View(self.events), self.events.sizes
         wanted = np.minimum(sizes, _ROWS_PER_ENTITY)
-        chance = (wanted / sizes * min(1, _MOST_ROWS / wanted.sum()))[view.entity]
-        chosen = np.flatnonzero(seeded(0, "links").random(len(chance)) < chance)
-        return _SampledRows(view.order[chosen], np.where(view.first[chosen], -1, view.order[chosen - 1]))
+        thinning = min(1, _MOST_ROWS / wanted.sum())
+        chance_of_row = (wanted / sizes * thinning)[view.entity]
+        # These are positions in the view, where each row follows its entity's row before.
+        chosen = np.flatnonzero(seeded(0, "links").random(len(chance_of_row)) < chance_of_row)
+        previous = np.where(view.first[chosen], -1, view.order[chosen - 1])
+        return _SampledRows(view.order[chosen], previous)
 
     def _bins(self, partner: Partner) -> Longs:
         """(sampled rows,): the bin of each row's value of a column, or of an aspect of its time."""
@@ -211,15 +216,25 @@ class Links:
         has_previous = previous >= 0
         if not has_previous.any():
             return 0
-        pooled = self.events.columns[name].take(np.concatenate([rows[has_previous], previous[has_previous]]))
+        pairs = self.events.columns[name].take(np.concatenate([rows[has_previous], previous[has_previous]]))
+        if isinstance(pairs, Categories):
+            return max(0, _scotts_pi(pairs.codes))
+        return max(0, _pair_correlation(_binned(_ordered(pairs))))
 
-        if isinstance(pooled, Categories):
-            later, earlier = np.split(pooled.codes, 2)
-            chance = np.sum((np.bincount(pooled.codes + 1) / len(pooled.codes)) ** 2)
-            return max(0, float((np.mean(later == earlier) - chance) / (1 - chance))) if chance < 1 else 0
-        bins = _binned(_ordered(pooled))
-        later, earlier = np.split(bins - bins.mean(), 2)
-        return max(0, float(np.mean(later * earlier) / bins.var())) if bins.var() else 0
+
+def _scotts_pi(codes: Ints) -> float:
+    """The agreement beyond chance between the first half of the codes and the second. Null, -1, is a value too."""
+    first, second = np.split(codes, 2)
+    observed = np.mean(first == second)
+    shares = np.bincount(codes + 1) / len(codes)
+    by_chance = np.sum(shares**2)
+    return float((observed - by_chance) / (1 - by_chance)) if by_chance < 1 else 0
+
+
+def _pair_correlation(values: Longs) -> float:
+    """The correlation of the first half of the values with the second, by the mean and variance of them all."""
+    first, second = np.split(values - values.mean(), 2)
+    return float(np.mean(first * second) / values.var()) if values.var() else 0
 
 
 def _ordered(column: Column) -> Floats:
@@ -232,14 +247,21 @@ def _binned(values: NDArray) -> Longs:
 
     A value that lies on an edge, as a common one does, has an odd bin to itself.
     """
-    edges = np.unique(np.quantile(values[::8], np.arange(1, 8) / 8, method="nearest"))
+    sample, octiles = values[::8], np.arange(1, 8) / 8  # Rough edges will do, and a sample is quicker.
+    edges = np.unique(np.quantile(sample, octiles, method="nearest"))
     return np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
 
 
 def _phi(first: Longs, second: Longs) -> float:
-    """The association of two binned columns: the root of chi-squared per row, less what chance gives."""
+    """The association of two binned columns, each (rows,): the root of chi-squared per row, less what chance gives."""
+    # The contingency table, (first's bin, second's bin), without the bins that no row is in.
     counts = np.bincount(first * _BINS + second, minlength=_BINS**2).reshape(_BINS, _BINS)
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    phi_squared = np.sum(counts**2 / np.outer(counts.sum(axis=1), counts.sum(axis=0))) - 1
+
+    # Chi-squared over the number of rows is the sum of count ** 2 / (row total * column total), less 1.
+    products_of_totals = np.outer(counts.sum(axis=1), counts.sum(axis=0))
+    phi_squared = np.sum(counts**2 / products_of_totals) - 1
+    # Between independent columns, chi-squared has its degrees of freedom as its mean.
     degrees_of_freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
-    return float(np.sqrt(max(0, phi_squared - degrees_of_freedom / len(first))))
+    by_chance = degrees_of_freedom / len(first)
+    return float(np.sqrt(max(0, phi_squared - by_chance)))

@@ -74,6 +74,7 @@ class Learned:
         return part.entity.positions_in(self.real.entity.text)
 
     def names(self, assigned: Events) -> pa.Array:
+        """(entities,): the ids `syn_0`, `syn_1` and so on. They name no class: a linked entity may have several."""
         numbers = pa.array(np.arange(assigned.entities)).cast(pa.string())
         return pc.binary_join_element_wise("syn", numbers, "_")
 

@@ -91,11 +91,12 @@ def size_distribution(events: Events) -> SizeDistribution:
 @kernel
 def _shuffle_ties(rows: OutInts, keys: Longs, seed: int) -> None:
     """Shuffle `rows` in place within each stretch of equal `keys[rows]`, by Fisher and Yates."""
-    start = 0
+    start = 0  # Of the stretch that the position is in.
     for position in range(1, len(rows)):
         if keys[at(rows[position])] != keys[at(rows[position - 1])]:
             start = position
         else:
+            # Swap the row with a random one from the stretch's start up to itself.
             random_word = mix(np.uint64(seed) + np.uint64(position))
             other = start + np.int64(random_word % np.uint64(position - start + 1))
             rows[position], rows[other] = rows[other], rows[position]

@@ -216,6 +216,7 @@ class Assigned(Rowwise):
         return (self._thinned_and_assigned(real, size, seeded(draw, "control")) for draw in range(_CONTROL_DRAWS))
 
     def pair(self, first: Events, second: Events, seed: int, repeat: int) -> tuple[Events, Events]:
+        """Both parts of a split of the real table, thinned to the same number of rows and given new entities."""
         rows = min(len(first), len(second))
         return (
             self._thinned_and_assigned(first, rows, seeded(seed, "first", repeat)),

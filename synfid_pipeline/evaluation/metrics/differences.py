@@ -27,12 +27,12 @@ def amount(value: float) -> str:
 
 
 def share(value: float) -> str:
-    """As a percentage: whole from 10%, and to two digits below."""
+    """A share as a percentage: whole from 10%, and to two digits below."""
     return f"{100 * value:,.0f}%" if abs(value) >= 0.0995 else f"{round(100 * value, 4) + 0.0:.2g}%"
 
 
 def duration(seconds: float) -> str:
-    """In the longest unit of which it has two, such as "315 days"."""
+    """Seconds in words, in the longest unit of which they make two, such as "315 days"."""
     for unit, length in _SECONDS_IN.items():
         if abs(seconds) >= 2 * length:
             return f"{amount(seconds / length)} {unit}"
@@ -117,8 +117,11 @@ def _quoted(reference: Floats, synthetic: Floats) -> _Quoted:
     """Both profiles, and which figure to quote: the median, unless another percentile differs over twice as much."""
     if len(reference) == 1:
         return _Quoted("number", reference, synthetic)
+    # A profile has the means of equally likely slices. Each is taken as the percentile at its slice's centre.
     centres = (np.arange(len(reference)) + 0.5) * 100 / len(reference)
-    reference, synthetic = np.interp(PERCENTILES, centres, reference), np.interp(PERCENTILES, centres, synthetic)
+    reference = np.interp(PERCENTILES, centres, reference)
+    synthetic = np.interp(PERCENTILES, centres, synthetic)
+
     apart, median = np.abs(synthetic - reference), len(PERCENTILES) // 2
     if 2 * apart[median] >= apart.max():
         return _Quoted("percentiles", reference, synthetic, median, "median")

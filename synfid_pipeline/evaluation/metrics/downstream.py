@@ -140,10 +140,12 @@ class _Classifier:
             "recall": np.count_nonzero(hits) / is_positive.sum(),
         }
         scores["auc"], scores["average_precision"] = ranking_scores(is_positive, predicted)
+        # The other way round: train on this table, and test on real entities.
         predicted_on_real = self._predict(self._fit(examples), self._real)
         scores["auc_trained_on_it"], scores["average_precision_trained_on_it"] = ranking_scores(
             self._real.is_positive, predicted_on_real
         )
+        # Each entity's part in the two ratios, from which their noise is estimated.
         by_entity = {
             "precision": influences(examples.entity, alerts, hits, events.entities),
             "recall": influences(examples.entity, is_positive, hits, events.entities),
@@ -158,6 +160,7 @@ class _Classifier:
             if name in self._hidden:
                 continue
             if name in self._anonymous:
+                # An identifier's names differ between tables, so the model sees how many entities share each value.
                 users = users_of_value(column.categories, events.entity)
                 features.append(np.where(users < _FEWEST_USERS, 0.0, users))
             else:
@@ -165,8 +168,10 @@ class _Classifier:
         for window in row_values(events, self._windows):
             if not isinstance(window, Categories):
                 features.append(window.values)
+
         labelled = ~events.role("label").nulls()
         is_positive = events.classes().get(self._positive, np.zeros(len(events), bool))
+        # (labelled row, feature). A null is put far below all values, where a tree can split it off.
         finite = np.nan_to_num(np.column_stack(features)[labelled], nan=-_FAR, posinf=_FAR, neginf=-_FAR)
         return _Examples(finite, is_positive[labelled], events.entity.codes[labelled])
 
@@ -238,6 +243,7 @@ def _build(real: Events, rules: Sequence[Rule]) -> Setup:
     if len(classes) < 2:
         raise NotApplicable("the real table has only one class")
     positive = min(classes, key=lambda name: classes[name].sum())
+
     training, held_out = _real_halves(real)
     for half in (training, held_out):
         counts = {name: rows.sum() for name, rows in half.classes().items()}

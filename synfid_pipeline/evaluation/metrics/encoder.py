@@ -98,17 +98,18 @@ class Encoder:
     """Turns each entity's rows into `AXES` numbers. The inputs' scales and the axes are fitted on `real`."""
 
     def __init__(self, real: View) -> None:
-        inputs = np.ma.masked_invalid(_inputs(real))
+        """Take the inputs' scales from the real table, draw the weights, and fit the axes on the real entities."""
+        inputs = np.ma.masked_invalid(_inputs(real))  # (row, input)
         self._centre = np.ma.filled(inputs.mean(axis=0), 0)
         spread = np.ma.filled(inputs.std(axis=0), 0)
         self._scale = np.where(spread > _CONSTANT, spread, 1)
 
         rng = seeded(0, "encoder")
         recurrent_weights = rng.normal(0, _SPECTRAL_RADIUS / np.sqrt(UNITS), (UNITS, UNITS))
-        input_weights = rng.normal(0, _INPUT_SCALE, (len(spread) + 1, UNITS))
+        input_weights = rng.normal(0, _INPUT_SCALE, (len(spread) + 1, UNITS))  # The last row is the bias.
         self._weights = np.vstack([recurrent_weights, input_weights]).ravel()
 
-        states = self._states(real)
+        states = self._states(real)  # (entity, unit)
         self._origin = states.mean(axis=0)
         self._projection = _whitening(states)
 

@@ -47,7 +47,7 @@ class FittedLayer:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        """Those for which the real table has the columns."""
+        """The layer's metrics for which the real table has the columns."""
         return [metric for metric in self.setup.metrics if not self.missing_roles(metric)]
 
     def missing_roles(self, metric: Metric) -> list[str]:
@@ -90,6 +90,8 @@ class FittedLayer:
         real_view = View(self.setup.real)
         real = self._of_real_table(kind.of_real, sizes, real_view)
         control = self.memo(("control", kind.key, sizes.smaller), lambda: self._of_control(kind, sizes.smaller, real))
+
+        # The halves give the published baseline. The null's splits suit the two tables' sizes, and give the noise band.
         halves = self.split_profiles(kind.of_real, real_view=real_view)
         control_halves = self.split_profiles(kind, real_view=real_view)
         null = self.split_profiles(kind, level=sizes.level, real_view=real_view)

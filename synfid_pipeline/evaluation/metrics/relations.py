@@ -90,8 +90,9 @@ def _share_a_value(value_starts: Longs, values: Ints, one: int, other: int) -> b
 def _random_pair(count: int, draw: int) -> tuple[int, int]:
     """Two different numbers below `count`, from the two halves of a hash of `draw`."""
     word = mix(np.uint64(draw))
-    first = int(np.int64(word >> np.uint64(32))) % count
-    step = 1 + int(np.int64(word & np.uint64(2**32 - 1))) % (count - 1)
+    high_half, low_half = np.int64(word >> np.uint64(32)), np.int64(word & np.uint64(2**32 - 1))
+    first = int(high_half) % count
+    step = 1 + int(low_half) % (count - 1)  # Never a whole turn, which would come back to the first.
     return first, (first + step) % count
 
 
@@ -161,7 +162,11 @@ def closure(view: View, role: str) -> Closure:
 
 
 def _closure_of(by_entity: sparse.csr_array) -> Closure:
-    """Computes `closure` from the `links`, (entity, value)."""
+    """How often two entities that share a value with a third also share one with each other, from a sample of entities.
+
+    Args:
+        by_entity: (entity, value), with an entry where the entity has used the value.
+    """
     by_value, entities = by_entity.tocsc(), by_entity.shape[0]
     users_per_value = np.diff(by_value.indptr).astype(float)
     # A value with n users costs each of them n steps to list as neighbours.

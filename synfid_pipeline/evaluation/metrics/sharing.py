@@ -23,6 +23,8 @@ def users_of_value(column: Categories, entity: Categories) -> Floats:
 def thirds(column: Categories) -> Ints:
     """(row,): its position in `THIRDS`, or -1 for a null. The values with most rows make the first third of them."""
     ranks = column.frequency_ranks()
-    rows = np.bincount(ranks[ranks >= 0])
-    middle_row = np.cumsum(rows) - rows / 2
-    return np.asarray(per_row((len(THIRDS) * middle_row / max(1, rows.sum())).astype(np.int32), ranks, -1))
+    rows_per_value = np.bincount(ranks[ranks >= 0])
+    # With the rows laid out from the commonest value on, a value is in the third that holds its middle row.
+    middle_row = np.cumsum(rows_per_value) - rows_per_value / 2
+    third_of_value = len(THIRDS) * middle_row / max(1, rows_per_value.sum())
+    return np.asarray(per_row(third_of_value.astype(np.int32), ranks, -1))

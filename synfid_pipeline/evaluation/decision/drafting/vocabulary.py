@@ -1,5 +1,6 @@
 """What someone who writes rules learns from a look at the table: its columns, common values and usual sizes.
 
+Rules are drafted from forms with *blanks*, such as `amount > {large}`. The vocabulary has the text that may fill each.
 It holds no value of an identifier and no rare value of a category, and its numbers have two digits.
 """
 
@@ -94,6 +95,7 @@ def quantities_of(real: Events) -> dict[str, Floats]:
 
 
 def _quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
+    """The distinct quantiles at these shares, to two digits."""
     return sorted(set(two_digits(np.quantile(values, shares)).tolist()))
 
 
@@ -105,47 +107,61 @@ def _hours(real: Events) -> list[str]:
     # On a clock that is not the local one, the night lies anywhere.
     shares = np.bincount(hours, minlength=24) / len(hours)
     quietest_first = np.argsort(shares, kind="stable")
-    night = sorted(quietest_first[: np.searchsorted(np.cumsum(shares[quietest_first]), _NIGHT_SHARE) + 1].tolist())
+    hours_of_night = np.searchsorted(np.cumsum(shares[quietest_first]), _NIGHT_SHARE) + 1
+    night = sorted(quietest_first[:hours_of_night].tolist())
     return [*ends, f"hour() in {night}", f"hour() in [{noon}, {noon + 1}]"]
 
 
 def _of_amounts(real: Events) -> Vocabulary:
+    """The blanks about the amount: itself, its sizes from `small` to `huge`, and the `unit` of round amounts."""
     amounts = quantities_of(real).get(named(real.schema.roles.get("amount", "")))
     if amounts is None:
         return {blank: [] for blank in ("amount", "unit", *_AMOUNTS)}
     sizes = {blank: [str(size) for size in _quantiles(amounts, shares)] for blank, shares in _AMOUNTS.items()}
-    units = [str(unit) for unit in _ROUND_UNITS if _RAREST < np.mean(amounts % unit == 0) < _COMMONEST]
+    share_of_multiples = {unit: np.mean(amounts % unit == 0) for unit in _ROUND_UNITS}
+    units = [str(unit) for unit, share in share_of_multiples.items() if _RAREST < share < _COMMONEST]
     return {"amount": ["amount"], "unit": units, **sizes}
 
 
 def _of_columns(real: Events) -> Vocabulary:
+    """The blanks that the columns beside the amount fill. `vocabulary_of` says what each stands for."""
     schema, roles, rarest = schema_of(real), real.schema.roles, rarest_class(real)
-    numbers = {name: values for name, values in quantities_of(real).items() if name != named(roles.get("amount", ""))}
+    amount = named(roles.get("amount", ""))
+    numbers = {expression: values for expression, values in quantities_of(real).items() if expression != amount}
     categories = [name for name in columns_of_kind(real, "category") if name != roles.get("label")]
     identifiers = [name for name in columns_of_kind(real, "identifier") if name not in real.row_keys]
+    conditions = _conditions(real, categories, numbers)
+
+    # An entity deals with what changes from row to row: with identifiers, or for want of any with categories.
     changing = [name for name in (*identifiers, *categories) if not is_constant_per_entity(real, name)]
-
-    by_column = [_on_category(real, name) for name in categories]
-    by_column += [_on_number(expression, values) for expression, values in numbers.items()]
-    by_column += [[f"is_null({named(name)})"] for name in real.columns if _picks_out(real.columns[name].nulls())]
-    # Every column is asked about equally often, however many values it has.
-    conditions = [condition for own in by_column for condition in islice(cycle(own), _CONDITIONS_PER_COLUMN)]
-
     parties = [name for name in changing if name in identifiers] or changing
+
+    # Entities share some identifiers, and categories of many values, such as a town. For want of those, any category.
     groups = [name for name in categories if len(schema.columns[name].public) >= FEWEST_PEOPLE]
     shared = [name for name in identifiers if _is_shared(real, name)] + groups or categories
-    is_nameable = rarest and rarest.value in schema.columns[roles["label"]].public
+    shared_amounts = ["amount"] if "amount" in roles else []
+
+    has_place = all(named(roles.get(role, "")) in numbers for role in _PLACE)
+    may_name_rarest = rarest and rarest.value in schema.columns[roles["label"]].public
     return {
         "number": list(numbers),
         "category": [named(name) for name in changing if name in categories],
         "is": conditions,
         "also": conditions,
         "party": [named(name) for name in parties],
-        # Entities that share nothing else still share amounts.
-        "shared": [named(name) for name in shared] or ["amount"] * ("amount" in roles),
-        "distance": [_DISTANCE] if {named(roles.get(role, "")) for role in _PLACE} <= numbers.keys() else [],
-        "fraud": [f"label == {rarest.value!r}"] if rarest and is_nameable else [],
+        "shared": [named(name) for name in shared] or shared_amounts,
+        "distance": [_DISTANCE] if has_place else [],
+        "fraud": [f"label == {rarest.value!r}"] if rarest and may_name_rarest else [],
     }
+
+
+def _conditions(real: Events, categories: list[str], numbers: dict[str, Floats]) -> list[str]:
+    """Conditions on single rows: on these categories, on these numbers by their expression, and on any nulls."""
+    by_column = [_on_category(real, name) for name in categories]
+    by_column += [_on_number(expression, values) for expression, values in numbers.items()]
+    by_column += [[f"is_null({named(name)})"] for name in real.columns if _picks_out(real.columns[name].nulls())]
+    # Every column is asked about equally often, however many values it has.
+    return [condition for own in by_column for condition in islice(cycle(own), _CONDITIONS_PER_COLUMN)]
 
 
 def _picks_out(holds: np.ndarray) -> bool:
@@ -153,7 +169,7 @@ def _picks_out(holds: np.ndarray) -> bool:
 
 
 def _on_category(real: Events, name: str) -> list[str]:
-    """Conditions for its commonest values that may be written."""
+    """Conditions on a column's commonest values that may be written. One that nearly all rows have is negated."""
     column = real.columns[name].categories
     share = dict(zip(column.text.to_pylist(), column.counts() / len(real), strict=True))
     values = list(schema_of(real).columns[name].public)[:_CONDITIONS_PER_COLUMN]

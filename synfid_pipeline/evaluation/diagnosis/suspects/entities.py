@@ -105,8 +105,10 @@ def wrong_lengths(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
     if not tables.kind.own_histories:
         return
     reference, synthetic = tables.both
+    # The share of its rows that each table would keep, if its histories were cut to the other's lengths.
     reference_keeps, synthetic_keeps = _share_kept(reference, synthetic), _share_kept(synthetic, reference)
     least_kept = min(reference_keeps, synthetic_keeps)
+    # A KS distance that chance exceeds less than once in a thousand times.
     ks_noise = 2 * np.sqrt(1 / reference.entities + 1 / synthetic.entities)
     if least_kept > _LENGTHS_DIFFER and signs.ks(reference.sizes, synthetic.sizes) < max(APART, ks_noise):
         return
@@ -114,6 +116,7 @@ def wrong_lengths(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
     length = "short" if too_short else "long"
 
     def suspect(action: str, cut: Change, remedy_if_long: str) -> Suspect:
+        # The table with the longer histories is cut, and so is the other if it too would lose much.
         changes = [
             cut if kept < _WORTH_CUTTING or kept == least_kept else None for kept in (reference_keeps, synthetic_keeps)
         ]

@@ -118,6 +118,7 @@ def changed_links(tables: SideBySide, gaps: Sequence[Gap]) -> Iterator[Suspect]:
         if Partner("column", name) in symptoms:
             continue
         links = tables.strengths(name)
+        # Each link's weaker side over its stronger: near 1 for a column whose links are as they were.
         likeness = typical_ratio(Strengths(max(link), min(link)) for link in links.values())
         changed = {
             partner: link

@@ -45,16 +45,18 @@ class Attribute(NamedTuple):
 
     def numbers(self, events: Events) -> Floats:
         """(row,): the attribute as a number; NaN is null."""
-        if self.form == "hour":
+        if self.form == "hour":  # Which two hours of the day, from 0 to 11.
             return np.asarray(events.time // int(2 * HOUR * SECOND) % 12, float)
-        if self.form == "place":
+        if self.form == "place":  # The number of its square on a grid of latitude and longitude.
             north, east = (np.floor(angle / _PLACE_DEGREES) for angle in degrees(events))
             return np.asarray(north * _SQUARES_PER_LATITUDE + east)
-        if self.form == "identifier":
+        if self.form == "identifier":  # Its rank by frequency, which means the same in a table with other names.
             ranks = events.columns[self.column].categories.frequency_ranks()
             return np.where(ranks < 0, np.nan, ranks)
         values = events.columns[self.column].values
-        return np.floor(events.time / (DAY * SECOND) - values) if self.form == "origin" else values
+        if self.form == "origin":  # The day from which a number of days, such as an account's age, is counted.
+            return np.floor(events.time / (DAY * SECOND) - values)
+        return values
 
     def codes(self, events: Events) -> tuple[Ints, Hashes]:
         """Each row's code, and each code's hash. Null is a value: an entity that lacks one often lacks it again."""

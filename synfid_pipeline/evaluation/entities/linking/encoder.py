@@ -54,14 +54,18 @@ class RowEncoder:
         """Choose the keys and the quantities of a table with ids, and take its scales."""
         pairs = SuccessivePairs.of(real)
         keys, quantities = keys_and_quantities(real, pairs, identifiers)
+
+        # For each key: the hashes of the values that get a bin of their own, and the bin of its rarest value.
         commonest, rarest = [], []
         for key in keys:
             codes, hashes = key.codes(real)
             counts = np.bincount(codes)
             commonest.append(_commonest(counts, hashes))
             rarest.append(_rarity_bins(counts).max())
-        quantiles = [_quantiles(quantity.numbers(real)) for quantity in quantities]
+
+        quantiles = [_quantiles(quantity.numbers(real)) for quantity in quantities]  # (quantity, score on the grid)
         amounts = _amounts(real)
+        usual_amount = np.median(amounts[amounts > 0]) if amounts.any() else 1.0
         return cls(
             keys=keys,
             quantities=quantities,
@@ -69,7 +73,7 @@ class RowEncoder:
             rarest=np.array(rarest),
             quantiles=np.array(quantiles).reshape(-1, len(_SCORE_GRID)),
             usual_class=_usual_class(real),
-            usual_amount=np.array([np.median(amounts[amounts > 0]) if amounts.any() else 1.0]),
+            usual_amount=np.array([usual_amount]),
             agreement=np.array([max(0, pairs.agreement(key)) for key in keys]),
         )
 
@@ -93,7 +97,8 @@ class RowEncoder:
         records = np.zeros(len(events), ROW)
         records["time"] = seconds
         records["spend"] = np.minimum(_amounts(events) / self.usual_amount, _LARGEST_SPEND)
-        records["tier"] = np.searchsorted(np.quantile(records["spend"], TIER_QUANTILES), records["spend"])
+        tier_edges = np.quantile(records["spend"], TIER_QUANTILES)
+        records["tier"] = np.searchsorted(tier_edges, records["spend"])
         if has_role(events, "label"):
             records["rare"] = events.role("label").hashes() != self.usual_class
         if Attribute("place") in self.keys:
@@ -211,8 +216,9 @@ def _commonest(counts: Longs, hashes: Hashes) -> Hashes:
 def _quantiles(numbers: Floats) -> Floats:
     """For each normal score on the grid, the number that has it. NaNs are left out."""
     known = np.sort(numbers[~np.isnan(numbers)])
-    scores = ndtri((np.arange(len(known)) + 0.5) / len(known))
-    return known[np.minimum(np.searchsorted(scores, _SCORE_GRID), len(known) - 1)]
+    scores = ndtri((np.arange(len(known)) + 0.5) / len(known))  # Each number's own normal score, by its rank.
+    first_to_reach = np.searchsorted(scores, _SCORE_GRID)
+    return known[np.minimum(first_to_reach, len(known) - 1)]
 
 
 def _normal_scores(numbers: Floats, quantiles: Floats) -> Floats:

@@ -42,6 +42,7 @@ class Ownership(NamedTuple):
     def of(cls, table: EncodedRows, value_counts: ValueCounts, state: SamplerState) -> "Ownership":
         """Measure the real table, given the entities' `state` after its last row."""
         exclusivity = _exclusivity(table, value_counts, state)
+        # (value,): even where most values keep to one entity, some belong to nobody, as a public terminal does.
         has_many_holders = state.values["holders"] >= _FEWEST_HOLDERS_IF_SHARED
         has_no_majority = 2 * state.values["main_rows"] < value_counts.rows
         is_shared = (exclusivity[value_counts.key] > 0) & has_many_holders & has_no_majority
