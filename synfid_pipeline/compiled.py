@@ -218,6 +218,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _compile_through_cache(dispatcher: Any, signature: tuple[numba.types.Type, ...]) -> None:
+    """Load a kernel from Numba's cache, or compile it into that. A damaged cache is emptied, and tried once more."""
     try:
         dispatcher.compile(signature)
     except OSError:

@@ -45,6 +45,7 @@ def validate(model: type[M], given: Any, where: str) -> M:
     except ValidationError as error:
         problems = []
         for problem in error.errors()[:5]:
+            # The path to the key, without the tags that Pydantic adds for a union's member or a dict's key.
             spot = ".".join(str(part) for part in problem["loc"] if not str(part).startswith(("<", "[")))
             message = "expected keys with values" if problem["type"] == "model_type" else problem["msg"]
             message = message.removeprefix("Value error, ").replace("Field required", "this key is required")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..compiled import Longs
 from ..config.method import Method
 from ..documents import validate
 from ..errors import InputError
@@ -59,16 +60,12 @@ def assign_synthetic_entities(
     if mode == "learned":
         raise InputError("learned assignment needs the real table, not only its sizes. Use link_entities.")
     source = source_of(synthetic, "the synthetic table", time_col)
-    stamps = source.column(time_col)
-    for warning in source.warnings():
-        logging.getLogger("synfid").warning(warning)
-    # Only the order matters here, so whole numbers of any unit can stay as they are.
-    unit = source.options.time_unit or ("us" if pa.types.is_integer(stamps.type) else "s")
-    options = source.options.model_copy(update={"time_unit": unit})
-    time = to_times(stamps, f"{source.shown}, column {time_col!r}", options).values
+    time = _sortable_times(source, time_col)
     rows = np.flatnonzero(time != NO_TIME)
     if not len(rows):
         raise InputError(f"{source.shown} has no row with a time")
+
+    # The other columns decide the order of rows that have the same time.
     others = [name for name in source.names if name not in (source.require(time_col), source.find(entity_col))]
     columns = {name: _content(source, name) for name in others}
     label = to_categories(source.column(class_col)) if class_col else None
@@ -76,6 +73,8 @@ def assign_synthetic_entities(
         logging.getLogger("synfid").warning(f"{len(time) - len(rows):,} rows have no time, and were dropped.")
         time, label = time[rows], label and label.take(rows)
         columns = {name: column.take(rows) for name, column in columns.items()}
+
+    # `order` sorts the rows that have a time, and `codes` and `label` are in that order.
     order, codes, label = assign_rows(time, columns, label, size_distribution, seed, mode)
     output_order = permuted_within_entities(codes, seed)
     is_frame = isinstance(synthetic, pd.DataFrame) and time_col in synthetic
@@ -83,6 +82,17 @@ def assign_synthetic_entities(
     frame = whole.take(rows[order[output_order]]).reset_index(drop=True)
     frame[entity_col] = entity_names(codes, label).take(codes[output_order]).to_pandas()
     return frame
+
+
+def _sortable_times(source: Source, time_col: str) -> Longs:
+    """(rows,): numbers in the order of the rows' times, or `NO_TIME`. Logs what reading the source gave to warn of."""
+    stamps = source.column(time_col)
+    for warning in source.warnings():
+        logging.getLogger("synfid").warning(warning)
+    # Only the order matters here, so whole numbers of any unit can stay as they are.
+    unit = source.options.time_unit or ("us" if pa.types.is_integer(stamps.type) else "s")
+    options = source.options.model_copy(update={"time_unit": unit})
+    return to_times(stamps, f"{source.shown}, column {time_col!r}", options).values
 
 
 def _content(source: Source, name: str) -> Column:

@@ -32,6 +32,7 @@ from ..study.step import Outcomes, Work
 from ..study.steps.real import real_events, real_triggers
 from ..study.steps.report import report_content
 from ..study.steps.synthetic import synthetic_triggers
+from ..tables.sources import Source
 from .arguments import Columns, Rules, as_lists, reading, rules_of, source_of
 
 if TYPE_CHECKING:
@@ -158,21 +159,15 @@ def evaluate(
     given |= {"period": period, "forms": forms, "series": list(series)}
     given |= {"tolerance": tolerance, "memory": memory, "executor": executor}
     method = validate(Method, given, "evaluate")
+
     time = method.columns["time"]
     source = source_of(real, "the real table", time, method.ignore)
     rule_set = rules_of(rules, method.columns, source)
-    others, settings = {}, dict[str, Generated]()
-    for name, what, table in _named(synthetic):
-        table = dict(table) if isinstance(table, Mapping) else table
-        if isinstance(table, dict) and "model" in table:
-            settings[name] = validate(Histories, table, what)
-            continue
-        keys = Generated.model_fields.keys() & table.keys() if isinstance(table, dict) else ()
-        asked = {key: table.pop(key) for key in keys}
-        settings[name] = validate(Generated, asked, what)
-        others[name] = source_of(table, what, time, method.ignore)
+    others, settings = _generators(synthetic, method)
     unseen = None if holdout is None else source_of(holdout, "the holdout", time, method.ignore)
     tables = Tables(method, source, others, unseen, settings)
+
+    # The same steps as a project's, over a store that lasts only for this call.
     outcomes = Outcomes([Partition(name, method.seeds[0]) for name in settings])
     work = Work(method, rule_set, tables, Cache(MemoryStore(), ""), outcomes=outcomes)
     content = report_content(work)
@@ -207,6 +202,23 @@ def _log_warnings(summary: Summary) -> None:
 
 class _Generator(BaseModel):
     name: Name
+
+
+def _generators(synthetic: Any, method: Method) -> tuple[dict[str, Source], dict[str, Generated]]:
+    """By name, the synthetic tables, and every generator's settings. synfid's own model has settings but no table."""
+    sources: dict[str, Source] = {}
+    settings: dict[str, Generated] = {}
+    for name, what, table in _named(synthetic):
+        table = dict(table) if isinstance(table, Mapping) else table
+        if isinstance(table, dict) and "model" in table:
+            settings[name] = validate(Histories, table, what)
+            continue
+        # A dict holds the generator's settings beside those that say where its table is, and how to read it.
+        keys = Generated.model_fields.keys() & table.keys() if isinstance(table, dict) else ()
+        asked = {key: table.pop(key) for key in keys}
+        settings[name] = validate(Generated, asked, what)
+        sources[name] = source_of(table, what, method.columns["time"], method.ignore)
+    return sources, settings
 
 
 def _named(synthetic: Any) -> list[tuple[str, str, Any]]:

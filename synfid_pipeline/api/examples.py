@@ -67,6 +67,7 @@ def _by_column(
     cells = {roles.get(name, name): value for name, value in row.items()}
     if not cells.get(roles["time"]):
         raise InputError(f"{place}: every row needs a `time`")
+    # An entity of several columns is their values joined. Rows that name none all belong to one.
     entity = cells.get(roles["entity"]) or "|".join(cells.get(part) or "" for part in reading.entity_columns)
     return cells | {roles["entity"]: entity or "the entity"}
 
@@ -77,6 +78,8 @@ def _events(rows: list[dict[str, str | None]], reading: Reading, real: Schema, p
     derived = parse_derived(reading.derive, reading.columns)
     given = {name for row in rows for name in row}
     to_derive = {name: meaning for name, meaning in derived.meanings.items() if name not in given}
+
+    # The cells are text, and go through the real table's reader, with the real columns' kinds.
     kinds = {name: kind for name, kind in real.kinds.items() if name not in to_derive}
     table = pa.table({name: pa.array([row.get(name) for row in rows], pa.string()) for name in [entity, time, *kinds]})
     events = Reader(source_of(table, place, time), reading).read(dict(kinds), [entity])

@@ -114,6 +114,7 @@ def generate_parts(
 
 
 def _rows_wanted(real: Events, method: Method, model: Histories) -> float:
+    """About how many rows are to be drawn. If `real` is the sample of a large table, the scale is of the whole."""
     share = real.notes.sample if is_large(real, method) else None
     return model.scale * len(real) / (share or 1)
 
@@ -230,7 +231,7 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
     frame = pd.DataFrame({name: _as_series(table[name]) for name in table.column_names})
     if like is None:
         return frame
-    real_columns = {str(name): name for name in like.columns}
+    real_columns = {str(name): name for name in like.columns}  # pandas allows names that are not text.
     for name in frame.columns.intersection(list(real_columns)):
         dtype = like[real_columns[name]].dtype
         if isinstance(dtype, pd.CategoricalDtype):  # Its categories are real values, and lack the made-up ones.
@@ -238,9 +239,9 @@ def _as_frame(table: pa.Table, like: pd.DataFrame | None) -> pd.DataFrame:
             frame[name] = frame[name].astype("category").cat.rename_categories(bands)
             continue
         with suppress(TypeError, ValueError, OverflowError):
-            cast = frame[name].astype(dtype)
-            present = frame[name].notna()
-            if (cast[present] == frame[name][present]).all() and cast[~present].isna().all():
+            cast, present = frame[name].astype(dtype), frame[name].notna()
+            keeps_values = (cast[present] == frame[name][present]).all()
+            if keeps_values and cast[~present].isna().all():
                 frame[name] = cast
     return frame.rename(columns=real_columns)
 

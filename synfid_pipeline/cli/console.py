@@ -31,6 +31,7 @@ class _Handler(logging.Handler):
     spinner: Status | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a warning. A message on progress only replaces the spinner's text, if there is a spinner."""
         if record.levelno > logging.INFO:
             note(record.getMessage(), "yellow")
         elif self.spinner:

@@ -57,6 +57,7 @@ def _with_the_models_values(columns: list[ColumnDescription], work: Work) -> lis
 
 
 def show_columns(person: PersonDescription, columns: Sequence[ColumnDescription], *, with_reasons: bool) -> None:
+    """Print each column's kind and form, and which column says who the person is."""
     heads = ["Column", "Kind", "Form", "Why"][: 4 if with_reasons else 3]
     rows = ([column.name, column.kind, column.form, column.why][: len(heads)] for column in columns)
     terminal.table(heads, rows, numbers=())
@@ -71,6 +72,8 @@ def _show_values(columns: Sequence[ColumnDescription]) -> None:
 
 
 def _what_may_be_written(column: ColumnDescription) -> list[str]:
+    """Phrases for all that is real and may be in a generated column: its range, whole values, and parts of values."""
+
     def listed(people: dict[str, int]) -> str:
         return ", ".join(f"{value} ({count:,})" for value, count in people.items())
 

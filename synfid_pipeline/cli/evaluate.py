@@ -126,7 +126,8 @@ def _named(paths: list[str]) -> list[tuple[str, str]]:
     if len(paths) == 1:
         return [("synthetic", paths[0])]
     stems = ["database" if is_url(path) else Path(path).name.partition(".")[0] for path in paths]  # A URL has secrets.
-    names = [re.sub(r"\W", "_", stem)[:70] for stem in stems]
+    names = [re.sub(r"\W", "_", stem)[:70] for stem in stems]  # Short enough for a generator's name, with a number.
+    # They are numbered if two are alike, if one is empty, or if one would be taken for a setting, such as `path`.
     if len(set(names)) < len(names) or not all(names) or TABLE_KEYS & set(names):
         names = [f"{position}_{name}" for position, name in enumerate(names, 1)]
     return list(zip(names, paths, strict=True))

@@ -80,6 +80,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _write_file(output: Path, form: str, events: Events, calibrated_on: list[str]) -> None:
+    """Write the table as the real one is written. A Parquet file also records the rules that it was calibrated on."""
     if form == "csv":
         write_atomically(output, as_source_csv(events))
     else:

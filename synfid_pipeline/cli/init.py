@@ -31,6 +31,7 @@ from ..schema.table import schema_of
 from ..store.entries import write_atomically
 from ..study.checks import tables as checks
 from ..study.reading import read_real
+from ..tables.events import Events
 from ..tables.reader import columns_behind, read_time
 from ..tables.roles import REQUIRED_ROLES, ROLES, candidates, evident_date_format
 from ..tables.sources import Source
@@ -43,7 +44,6 @@ _LOWEST_USEFUL_RATE, _HIGHEST_USEFUL_RATE = 0.005, 0.8
 """A rule that triggers for a share of the entities outside this range earns a warning. A rule of thumb."""
 _SUGGESTED_RATE = 0.05
 """The share of the entities for which the threshold that such a warning suggests would trigger."""
-_OURS = {"ours": {"model": "histories"}}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -87,40 +87,35 @@ def run(arguments: Namespace) -> int:
     generators = {name: options.table(arguments, path, "synthetic_") for name, path in synthetic.items()}
     seeds = _seeds([path for path in synthetic.values() if not is_url(path)])
     time = joint_name(as_list(given_roles["time"])) if "time" in given_roles else None
-    variables: dict[str, str] = {}
-    remarks: list[str] = []
+    variables: dict[str, str] = {}  # By URL, the environment variable that is to hold its secret.
+    remarks: list[str] = []  # For the user, at the end.
 
     with working("Reading the real table"):
-        source = source_of(real, "--real", time, ignored)
-        if source.content.headless:
-            real["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
-            source = source_of(real, "--real", None, ignored)
-            remarks.append(
-                f"{source.shown} seems to have no header, so its columns are called column_1 to {real['names'][-1]}. "
-                "Name them with --names."
-            )
+        source = _real_source(real, time, ignored, remarks)
         roles, questions = _roles(source, given_roles, set(arguments.without), ignored, remarks)
         _settle_date_format(source, real, roles.get("time"), reading, remarks)
         if questions:
             problems = [*remarks, *questions, *_trouble_with_time(source, roles.get("time"), reading)]
             raise InputError(f"in {source.shown}:" + "".join(f"\n  {problem}" for problem in problems))
+
         settings = dict(reading)
         settings["real"] = _entry(folder, real, variables)
         settings["columns"] = roles
-        settings["generators"] = {name: _entry(folder, table, variables) for name, table in generators.items()} or _OURS
-        if arguments.epsilon is not None:
-            others = {name: _entry(folder, table, variables) for name, table in generators.items()}
-            settings["generators"] = {"private": {"model": "histories", "epsilon": f"{arguments.epsilon:g}"}, **others}
+        entries = {name: _entry(folder, table, variables) for name, table in generators.items()}
+        settings["generators"] = _with_own_generator(entries, arguments.epsilon)
         settings["seeds"] = seeds
         config = validate(Config, settings, "init")
         events = read_real(source, config)
-        person = None if "person" in [*roles, *arguments.without] else named_person(events)
-        if arguments.epsilon and not person and "person" not in [*roles, *arguments.without]:
-            person = schema_of(events).person if schema_of(events).person in events.columns else None
+
+        # Only the typed rows show who the person is. With that role, the table is read once more.
+        is_person_open = "person" not in [*roles, *arguments.without]
+        person = _proposed_person(events, is_private=bool(arguments.epsilon)) if is_person_open else None
         if person:
             settings["columns"] = roles | {"person": person}
             config = validate(Config, settings, "init")
             events = read_real(source, config)
+
+        # Try the settings out, so that no config is written that cannot run.
         rules = load_rules(GENERAL_PACKS, config.columns, Path())
         check_types(rules.active, events)
         for warning in events.notes.warnings + checks.date_warnings(events, rules.active):
@@ -150,6 +145,35 @@ def run(arguments: Namespace) -> int:
         terminal.say("No --synthetic file was given, so synfid's own generator will make a table.")
     terminal.say(f"\nWrote {file}. Check its roles, then run: synfid run --config {_quoted(str(file))}")
     return 0
+
+
+def _real_source(real: dict[str, Any], time: str | None, ignored: list[str], remarks: list[str]) -> Source:
+    """Open the real table from its settings, `real`. If it has no header, they gain names for its columns."""
+    source = source_of(real, "--real", time, ignored)
+    if source.content.headless:
+        real["names"] = [f"column_{number}" for number in range(1, source.content.headless + 1)]
+        source = source_of(real, "--real", None, ignored)
+        remarks.append(
+            f"{source.shown} seems to have no header, so its columns are called column_1 to {real['names'][-1]}. "
+            "Name them with --names."
+        )
+    return source
+
+
+def _with_own_generator(given: dict[str, Any], epsilon: float | None) -> dict[str, Any]:
+    """The config's `generators`: those given, and synfid's own if there is none or if it is to be private."""
+    if epsilon is not None:
+        return {"private": {"model": "histories", "epsilon": f"{epsilon:g}"}, **given}
+    return given or {"ours": {"model": "histories"}}
+
+
+def _proposed_person(events: Events, *, is_private: bool) -> str | None:
+    """The column that is named like a person's. A private project must declare its person, so it takes any found."""
+    person = named_person(events)
+    if person or not is_private:
+        return person
+    inferred = schema_of(events).person
+    return inferred if inferred in events.columns else None
 
 
 def _show_rules(rules: RuleSet, outcomes: Sequence[Triggers]) -> None:
@@ -346,9 +370,10 @@ def _config_text(settings: dict[str, Any]) -> str:
     unused = ", ".join(role for role in ROLES if role not in settings["columns"])
     unit = f"time_unit: {settings['time_unit']}" if settings["time_unit"] else "# time_unit: s"
     zone = f"timezone: {settings['timezone']}" if settings["timezone"] else "# timezone: UTC"
-    keys = ["derive", "ignore", "sample"] + ["kinds"] * ("period" not in settings)
+    is_private = "period" in settings  # The kinds then stand among the public declarations.
+    keys = ["derive", "ignore", "sample"] if is_private else ["derive", "ignore", "sample", "kinds"]
     others = "".join(f"{key}: {_inline(settings[key])}\n" for key in keys if settings[key])
-    if "period" in settings:
+    if is_private:
         others += f"""
 # Public: the guarantee does not cover what stands here. Review it.
 period: {_inline(settings["period"])}

@@ -21,17 +21,24 @@ def show_trace(rule: Rule, entity: str, trace: Trace, *, as_json: bool) -> None:
     terminal.say(f"{rule.name}: {rule.text.when.strip()}", "bold")
     terminal.say(f"Entity {entity} alerts on {len(alerting):,} of its {len(trace.rows):,} rows.\n")
 
+    # The first alert is in the middle of the rows shown, as far as the history's ends allow.
+    centred_start = min(alerting, default=0) - MOST_ROWS // 2
+    latest_start = len(trace.rows) - MOST_ROWS
+    start = max(0, min(centred_start, latest_start))
+    end = min(start + MOST_ROWS, len(trace.rows))
+    _show_rows(trace, start, end)
+    if end - start < len(trace.rows):
+        terminal.say(f"These are rows {start + 1:,} to {end:,}. --json gives all.", "dim")
+
+
+def _show_rows(trace: Trace, start: int, end: int) -> None:
+    """Print these rows of the trace, with a column for each *part* of the rule, such as `count("1h")`."""
     long_parts = [part for part in trace.parts if len(part) > _WIDEST_HEADING]
-    part_headings = [f"[{long_parts.index(part) + 1}]" if part in long_parts else part for part in trace.parts]
-    first_alert = min(alerting, default=0)
-    start = max(0, min(first_alert - MOST_ROWS // 2, len(trace.rows) - MOST_ROWS))
-    shown = trace.rows[start : start + MOST_ROWS]
-    cells = ([_cell(row.time), *map(_cell, row.values), "ALERT" if row.alerts else ""] for row in shown)
-    terminal.table(["Time", *part_headings, "Alert"], cells, numbers=range(1, len(part_headings) + 1))
+    headings = [f"[{long_parts.index(part) + 1}]" if part in long_parts else part for part in trace.parts]
+    cells = ([_cell(row.time), *map(_cell, row.values), "ALERT" if row.alerts else ""] for row in trace.rows[start:end])
+    terminal.table(["Time", *headings, "Alert"], cells, numbers=range(1, len(headings) + 1))
     for number, part in enumerate(long_parts, 1):
         terminal.say(f"[{number}] {part}")
-    if len(shown) < len(trace.rows):
-        terminal.say(f"These are rows {start + 1:,} to {start + len(shown):,}. --json gives all.", "dim")
 
 
 def _cell(value: Value) -> str:

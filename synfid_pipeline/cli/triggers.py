@@ -91,9 +91,7 @@ def run(arguments: Namespace) -> int:
         _show(counts)
         terminal.show_skipped(rules.skipped)
         if arguments.rule is not None:
-            ids = events.entity.text.filter(outcomes[rules.active[0]].triggered).to_pylist()
-            if ids:
-                terminal.say(f"Some that trigger, for --entity: {', '.join(sorted(ids)[:5])}")
+            _show_some_entities(events, outcomes[rules.active[0]])
         _show_examples(examples)
     return int(any(outcome.problem for outcome in examples))
 
@@ -106,13 +104,17 @@ def _count(events: Events, by_rule: dict[Rule, Triggers]) -> _Counts:
         members = scope.entities(events)
         triggered = {name: int((outcome.triggered & members).sum()) for name, outcome in by_name.items()}
         scopes[scope.name] = _Scope(int(members.sum()), triggered)
+
     rarest = rarest_class(events)
     positive = rarest.rows(events) if rarest else None
     volumes = {name: _volume(events, outcome.flags(len(events)), positive) for name, outcome in by_name.items()}
+
+    # An action's queue is the rows on which any of its rules alerts.
     queues: dict[str, Flags] = {}
     for rule, outcome in by_rule.items():
         if rule.text.action:
-            queues.setdefault(rule.text.action, np.zeros(len(events), bool))[outcome.alerts] = True
+            is_queued = queues.setdefault(rule.text.action, np.zeros(len(events), bool))
+            is_queued[outcome.alerts] = True
     actions = {action: _volume(events, alerting, positive) for action, alerting in queues.items()}
     return _Counts(len(events), events.notes.dropped_rows, scopes, rarest.name if rarest else None, volumes, actions)
 
@@ -166,6 +168,13 @@ def _show_volumes(head: str, volumes: dict[str, _Volume], *, labelled: bool) -> 
             cells += [wording.percent(volume.precision), wording.percent(volume.catch_rate)]
         rows.append(cells)
     terminal.table(heads, rows, numbers=range(1, len(heads)))
+
+
+def _show_some_entities(events: Events, outcome: Triggers) -> None:
+    """Print the first few ids among the entities that trigger a rule."""
+    ids = events.entity.text.filter(outcome.triggered).to_pylist()
+    if ids:
+        terminal.say(f"Some that trigger, for --entity: {', '.join(sorted(ids)[:5])}")
 
 
 def _show_examples(outcomes: list[Outcome]) -> None:

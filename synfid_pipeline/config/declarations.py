@@ -54,13 +54,18 @@ class ColumnForm(Model):
 
     @model_validator(mode="after")
     def _check_suits_pattern(self) -> Self:
+        """Refuse a pattern that has no place for the check digits that are asked for."""
         pattern = self.pattern or ""
-        if self.check == "luhn" and (not pattern.endswith("##") or pattern.strip("0123456789#% -")):
-            raise ValueError("`check: luhn` needs a pattern of digits that ends in ##, such as 4###############")
-        if self.check == "iban" and not (
-            pattern[:2].isalpha() and pattern[2:].replace("#", "0").replace("?", "A").isalnum()
-        ):
-            raise ValueError("`check: iban` needs a pattern that starts with a country, such as DE####################")
+        if self.check == "luhn":
+            is_all_digits = not pattern.strip("0123456789#% -")
+            if not (is_all_digits and pattern.endswith("##")):
+                raise ValueError("`check: luhn` needs a pattern of digits that ends in ##, such as 4###############")
+        if self.check == "iban":
+            country, example_of_rest = pattern[:2], pattern[2:].replace("#", "0").replace("?", "A")
+            if not (country.isalpha() and example_of_rest.isalnum()):
+                raise ValueError(
+                    "`check: iban` needs a pattern that starts with a country, such as DE####################"
+                )
         return self
 
 

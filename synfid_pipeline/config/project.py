@@ -114,8 +114,9 @@ class Config(Method):
                 continue
             if not generator.takes("real") and not generator.takes("real_parquet"):
                 raise ValueError(f"generators.{name}: `audit` needs a command that trains on {{real_parquet}}.")
-            files = {Path(entry) for entry in self.rules if Path(entry).suffix}
-            if not generator.takes("rules") and files.intersection(map(Path, [*generator.command, *generator.inputs])):
+            rule_files = {Path(entry) for entry in self.rules if Path(entry).suffix}
+            named_by_command = {Path(word) for word in (*generator.command, *generator.inputs)}
+            if not generator.takes("rules") and rule_files & named_by_command:
                 raise ValueError(
                     f"generators.{name}: the command reads the project's rules, and `audit` must add its own. "
                     "Give them to it as {rules}."

@@ -68,12 +68,14 @@ class Reading(Model):
             listed = given.get(role) if hasattr(given, "get") else None
             listed = parts_of(listed) or listed  # Settings that were validated before have a joint name already.
             if isinstance(listed, list | tuple):
+                # The check takes only a dict, so the list is numbered for it.
                 parts[role] = list(validate({str(i): part for i, part in enumerate(listed)}).values())
                 if not listed or len(set(parts[role])) < len(listed):
                     raise ValueError(f"the {role} needs one or more columns, each given once")
                 given = {**given, role: "+".join(parts[role])}
         columns: dict[str, str] = validate(given)
         columns |= {role: joint_name(names) for role, names in parts.items()}
+
         for role in ("entity", "time"):
             if role not in columns:
                 raise ValueError(f"the role {role!r} is required")

@@ -65,7 +65,10 @@ def basis_of(work: Work, decision: Decision) -> Basis:
 
 
 def _from_noisy_answers(work: Work, model: Histories) -> Basis:
-    """It is given neither the decision nor the real table's schema, and reads the drawn table by its own lights."""
+    """The basis for a private table, from that table and from its *fit*: the noisy answers that it was drawn from.
+
+    The decision and the real table's schema have seen real rows without noise, so neither is used.
+    """
     from ..synthesis.privacy.making import calibrated_on, invariants_of
     from ..synthesis.privacy.statuses import statuses_of
 
@@ -76,12 +79,15 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
             f"the private fit behind the table of {work.partition} is no longer in the store. Restore the store's "
             f"folder `{private_fits.FOLDER}`, or pay for a new fit with `synfid refit` and take another seed."
         )
+
+    # The drawn table is read as if it were the real one, so that its columns' types come from itself.
     options = ReadOptions.model_validate({"time_unit": None if declared.dated else declared.time_unit})
     source = open_table(table.replace_schema_metadata(), "the private table", options)
     events = read_real(source, work.method.model_copy(update={"ignore": []}))
     statuses = statuses_of(events, fit, declared, work.rules.active)
     found = set(statuses.values())
-    total = private_fits.total_with(work, model)
+
+    total = private_fits.total_with(work, model)  # With the other fits whose tables were handed over.
     assert total.unit
     privacy = Privacy(
         epsilon=fit.epsilon,
@@ -103,12 +109,15 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
 
 
 def _guarantee(privacy: Privacy, other_units: list[str]) -> str:
+    """The README's paragraph on differential privacy. `other_units` are columns that were the person in other fits."""
     of_others = "Fits in which another column said who a person is were handed over too, and are not in that sum. "
+    if not other_units:
+        of_others = ""
     return (
         f"This folder is differentially private, with epsilon {privacy.epsilon:g} and delta {privacy.delta:g}, for "
         "adding or removing one person with all their rows. The manifest's `privacy` names the column that says who "
         f"that is. All private fits that this project has handed over for that column come to epsilon "
-        f"{privacy.total_epsilon:g} and delta {privacy.total_delta:g}. {of_others * bool(other_units)}"
+        f"{privacy.total_epsilon:g} and delta {privacy.total_delta:g}. {of_others}"
         "The columns' names, kinds and forms, the period, the invariants and the rules "
         "were declared public. Every identifier is made up, and equals a real one only by chance. So is a "
         "category's value such as other_ABCD, which stands for rare ones. The manifest's `unreliable` and `searches` "

@@ -81,9 +81,8 @@ class RealPeople:
         described = schema_of(self._real).columns
         if not any(name in described and described[name].kind == "text" for name in columns):
             return False
-        texts = pa.array(
-            [value for value in constants_in(comparison.args) if isinstance(value, str)], pa.large_string()
-        )
+        sought = [value for value in constants_in(comparison.args) if isinstance(value, str)]
+        texts = pa.array(sought, pa.large_string())
         return bool(np.any(seem_to_name(texts) | hold_contacts(texts)))
 
     def _pick_few_together(self, conditions: Sequence[Node]) -> bool:
@@ -114,7 +113,9 @@ class RealPeople:
         columns = {name: self._real.columns.get(name) for name in columns_read(nodes)}
         numbers = [value for value in constants_in(nodes) if not isinstance(value, str) and _digits(value) >= digits]
         for value in numbers:
-            last_place = 10.0 ** min(0, int(_decimal(float(value)).as_tuple().exponent))
+            # 0.001 for 52.123. A value within that of the constant is one that it was rounded or cut from.
+            exponent = int(_decimal(float(value)).as_tuple().exponent)
+            last_place = 10.0 ** min(0, exponent)
             for name, column in columns.items():
                 if isinstance(column, Numbers):
                     is_spelt = np.abs(np.abs(column.values) - abs(float(value))) < 0.99 * last_place

@@ -99,6 +99,8 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format, scratch
         _warn_of_missing_rows(Notes(dropped_rows=synthetic_shards(work).dropped_rows))
     else:
         _warn_of_missing_rows(events.notes)
+
+    # A withheld rule's own name may tell too much, so the manifest gives it a neutral one.
     chosen = _choose(work, basis, dialect)
     queries, table, neutral = chosen.queries, chosen.queries.table, chosen.neutral_names
     rule_texts, rules = _as_one_file(chosen.rules, queries)
@@ -136,12 +138,14 @@ def contents(work: Work, decision: Decision, dialect: str, form: Format, scratch
         tolerance=work.method.tolerance,
         entities=basis.entities,
     ).encode()
+    # The README is written from the manifest, which then gains every file's checksum, the README's too.
     manifest = manifest.model_copy(update={"files": {name: sha256(content) for name, content in files.items()}})
     files[MANIFEST] = f"{json.dumps(manifest.to_json(), indent=1)}\n".encode()
     return Contents(manifest, files, privacy, {alias: name for name, alias in neutral.items()}, chosen.constants)
 
 
 def _whole(events: Events, chosen: _Chosen, rules: Sequence[Rule], form: Format) -> _Rows:
+    """The files with the rows of a table that fits in memory, and with their alerts."""
     table = chosen.queries.table
     files: dict[str, Content] = {
         TABLE_FILE: parquet_bytes(table.rows),
@@ -175,17 +179,20 @@ def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
     """The table, with the rules and invariants that name nothing real and that the dialect can express."""
     derived = parse_derived(work.method.derive, work.method.columns).meanings
     roots = {name: meaning.root for name, meaning in derived.items()}
-    screen = Screen(basis.screened_by, roots)
+    screen = Screen(basis.screened_by, roots)  # It holds a rule's text against the table, for what it would give away.
     all_rules = checked_rules(work)
-    withheld = {rule.name: why for rule in all_rules if (why := screen.why_withheld(rule))}
+    withheld = _withheld(all_rules, screen)
     invariants = _invariants(basis, screen)
+
     # A constant may pick out a few people whom a large table's sample lacks.
-    for shard in real_shards(work) if not basis.privacy and real_is_large(work) else ():
-        in_shard = Screen(shard, roots)
-        withheld = {rule.name: why for rule in all_rules if (why := in_shard.why_withheld(rule))} | withheld
-        declared = [own for own in basis.invariants if own.kind == "declared"]
-        passed = {rule.name for rule in _invariants(basis._replace(invariants=declared), in_shard)}
-        invariants = [rule for rule in invariants if rule.name not in {own.name for own in declared} - passed]
+    if not basis.privacy and real_is_large(work):
+        declared = [invariant for invariant in basis.invariants if invariant.kind == "declared"]
+        for shard in real_shards(work):
+            in_shard = Screen(shard, roots)
+            withheld = _withheld(all_rules, in_shard) | withheld
+            passed = {rule.name for rule in _invariants(basis._replace(invariants=declared), in_shard)}
+            failed = {invariant.name for invariant in declared} - passed
+            invariants = [rule for rule in invariants if rule.name not in failed]
     rules = [rule for rule in all_rules if rule.name not in withheld]
 
     read, names = columns_read([*rules, *invariants], derived), [rule.name for rule in rules]
@@ -197,6 +204,7 @@ def _choose(work: Work, basis: Basis, dialect: str) -> _Chosen:
         reasons = [f"  {name}: {why}" for name, why in left_out.items()]
         raise Refused("\n".join(["no rule may be handed over. Add some that name nothing real.", *reasons]))
 
+    # The values that the remaining texts spell out, for the sender to look over.
     constants = {rule.name: screen.constants(rule) for rule in kept}
     constants["the invariants"] = list(dict.fromkeys(spelt for rule in invariants for spelt in screen.constants(rule)))
     constants = {name: spelt for name, spelt in constants.items() if spelt}
@@ -207,6 +215,12 @@ def _receivers_table(
     reading: Reading, dialect: str, read: Collection[str], taken: Collection[str], events: Events
 ) -> ReceiversTable:
     return receivers_table(events, reading, dialect_named(dialect), read=read, taken=taken)
+
+
+def _withheld(rules: Sequence[Rule], screen: Screen) -> dict[str, str]:
+    """By name, why each rule that could name something real must stay at home."""
+    reasons = {rule.name: screen.why_withheld(rule) for rule in rules}
+    return {name: why for name, why in reasons.items() if why}
 
 
 def _invariants(basis: Basis, screen: Screen) -> list[Rule]:
@@ -255,6 +269,7 @@ def _alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> pa.
 
 
 def _keys_of_alerts(events: Events, table: ReceiversTable, rules: Sequence[Rule]) -> list[str]:
+    """The columns that say which row an alert is on. SQL ignores case, so one that a rule is named like is left out."""
     rule_names = {rule.name.lower() for rule in rules}
     keys = [table.row_number, events.schema.roles["entity"], events.schema.roles["time"]]
     return [name for name in keys if name.lower() not in rule_names]

@@ -84,6 +84,7 @@ def write_whole(folder: Path, files: Mapping[str, Content]) -> None:
 
 
 def _make_folders_of_parts(folder: Path, files: Mapping[str, Content]) -> None:
+    """Make, within `folder`, the folders that a large table's parts go in."""
     for parent in {(folder / name).parent for name in files} - {folder}:
         parent.mkdir(exist_ok=True)
 
@@ -118,6 +119,7 @@ def _stage(folder: Path, files: Mapping[str, Content]) -> None:
     _unstage(folder)
     stage = folder / _STAGE
     stage.mkdir(exist_ok=True)
+    # The journal has each file's checksums, old and new, so that after a kill either version is known as synfid's.
     checksums = _checksums_of_ours(folder)
     _make_folders_of_parts(stage, files)
     for name, content in files.items():

@@ -53,6 +53,7 @@ class PlainFiles:
         return Audience.SEES_REAL_DATA if self.with_real else Audience.TEAM
 
     def paths(self, partition: Partition, folder: Path) -> list[Path]:
+        """The files that exporting this generator and seed writes: its rows, alerts and triggers, and any real ones."""
         stems = [f"{partition.generator}_{partition.seed}_{part}" for part in ("assigned", "alerts", "triggers")]
         if self.with_real:
             stems += REAL_FILES

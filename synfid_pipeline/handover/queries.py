@@ -58,6 +58,7 @@ class Queries:
         return Reading.model_validate({"columns": columns, "derive": derive, **times})
 
     def _query(self, write: Callable[[Sequence[Rule], Reading, Table, str], str], rules: Sequence[Rule]) -> bytes:
+        """The text of a .sql file: what `write` makes of the rules, as a query on the table that is handed over."""
         name = f'"{TABLE_FILE}"' if self.dialect == "duckdb" else _TABLE  # DuckDB needs no loading.
         source = Table(name, self.table.rows.column_names, self.table.stored, self.table.row_number)
         return f"{write(rules, self.reading(rules), source, self.dialect)}\n".encode()

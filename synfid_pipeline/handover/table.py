@@ -105,10 +105,12 @@ def _reads_as(column: pa.ChunkedArray, plain: pa.ChunkedArray, kind: ColumnKind,
     if kind == "time":
         return (types.is_timestamp(arrow_type) or types.is_date(arrow_type)) and _are_same_times(column, plain, zone)
     if types.is_boolean(arrow_type):
-        column = column.cast(pa.int8())
+        column = column.cast(pa.int8())  # From here on it counts as whole numbers.
     is_float = types.is_float32(arrow_type) or types.is_float64(arrow_type)
-    if not (is_float or types.is_integer(column.type) or types.is_decimal(arrow_type) or is_text(arrow_type)):
+    is_number = is_float or types.is_integer(column.type) or types.is_decimal(arrow_type)
+    if not (is_number or is_text(arrow_type)):
         return False
+
     if kind == "category":
         return bool(column.cast(pa.string()).equals(plain))
     if is_text(arrow_type):
@@ -125,7 +127,8 @@ def _are_same_times(column: pa.ChunkedArray, plain: pa.ChunkedArray, zone: str) 
     times = np.asarray(microseconds.fill_null(0))
     if not has_zone:
         times = from_local(times, zone).values
-    return bool(pa.chunked_array([pa.array(times, mask=np.asarray(column.is_null()))]).equals(plain.cast(pa.int64())))
+    with_nulls = pa.array(times, mask=np.asarray(column.is_null()))
+    return bool(pa.chunked_array([with_nulls]).equals(plain.cast(pa.int64())))
 
 
 def _value_type(arrow_type: pa.DataType) -> pa.DataType:

@@ -53,6 +53,7 @@ class Screen:
 
     def _spells_an_id(self, operands: tuple[Node, ...]) -> bool:
         """Whether one of the operands spells an identifier, and another a constant."""
+        # For each operand, the nodes whose characters can end up in its value.
         sources = [list(walk([operand], self._spelt_from)) for operand in operands]
         for position, nodes in enumerate(sources):
             others = [node for other in (*sources[:position], *sources[position + 1 :]) for node in other]

@@ -14,7 +14,7 @@ from ..config.method import Partition
 from ..errors import InputError
 from ..store.entries import digest
 from ..study.graph import FINAL, STEPS
-from ..study.step import RULES, Step
+from ..study.step import RULES, Step, Task, Work
 from ..study.study import Study
 from . import checks, metadata
 from .graph import GENERATOR_INPUTS, REAL_FILE, Graph, partition_in, partition_key
@@ -49,38 +49,61 @@ def _asset(graph: Graph, step: Step[Any]) -> dg.AssetsDefinition:
         with _failure_recorded(study, partition):
             if step in FINAL and asked_for_alone(context.run):
                 study.evaluate_pending()
-            work = study.on(partition) if partition else study.final() if step in FINAL else study.work
+            work = _work_for(study, step, partition)
             if partition and step.source and REGENERATE in context.run.tags:
                 study.files.regenerate(partition)
             names = [task.part for task in step.tasks(work) if graph.key_of(task) in context.selected_asset_keys]
-            # Rules go together, so that they share one pass. With other parts, neighbouring runs start at
-            # opposite ends, and so split the real side's work instead of queueing for it.
-            batches = [names] if step.parts == RULES else [[name] for name in names]
-            for batch in reversed(batches) if partition in study.config.partitions[1::2] else batches:
-                step.each(work, batch)
+            _compute(study, step, work, names, partition)
             if step is STEPS[-1]:
                 study.publish()
-            selected = defaultdict(list)
-            for task in study.of_partition(partition) if partition and step.source else step.tasks(work, names):
-                key = graph.key_of(task)
-                if key in context.selected_asset_keys:
-                    selected[key].append(task)
+
+            tasks = study.of_partition(partition) if partition and step.source else step.tasks(work, names)
+            tasks_by_asset = defaultdict(list)
+            for task in tasks:
+                if graph.key_of(task) in context.selected_asset_keys:
+                    tasks_by_asset[graph.key_of(task)].append(task)
             # A reused result is reported too: Dagster would skip all that is downstream of a silent asset.
-            for key, tasks in selected.items():
-                parts = [task.part for task in tasks if task.kind == step.name]
-                about = metadata.describe(
-                    step, study, graph.site, dict(zip(parts, step.each(work, parts), strict=True))
-                )
-                yield dg.MaterializeResult(
-                    asset_key=key,
-                    metadata=about | {"result": "computed" if any(map(study.computed_now, tasks)) else "reused"},
-                    data_version=dg.DataVersion(tasks[0].key if len(tasks) == 1 else digest([t.key for t in tasks])),
-                    check_results=checks.results(step, study, work),
-                )
-                for task in tasks:
+            for key, of_asset in tasks_by_asset.items():
+                yield _result(graph, study, step, work, key, of_asset)
+                for task in of_asset:
                     study.ledger.mark_materialized(task)
 
     return materialize
+
+
+def _work_for(study: Study, step: Step[Any], partition: Partition | None) -> Work:
+    """What the step is given: one partition, all that have ended if it sums them up, or else the real side alone."""
+    if partition:
+        return study.on(partition)
+    return study.final() if step in FINAL else study.work
+
+
+def _compute(study: Study, step: Step[Any], work: Work, parts: list[str], partition: Partition | None) -> None:
+    """Put these parts of a step, such as some rules or layers, into the store unless it has them."""
+    # Rules go together, so that they share one pass. With other parts, neighbouring runs start at opposite ends, and
+    # so split the real side's work instead of queueing for it.
+    batches = [parts] if step.parts == RULES else [[part] for part in parts]
+    if partition in study.config.partitions[1::2]:
+        batches.reverse()
+    for batch in batches:
+        step.each(work, batch)
+
+
+def _result(
+    graph: Graph, study: Study, step: Step[Any], work: Work, key: dg.AssetKey, tasks: list[Task]
+) -> dg.MaterializeResult[Any]:
+    """What Dagster records of one asset, whose `tasks` are in the store. Their keys there make its data version."""
+    parts = [task.part for task in tasks if task.kind == step.name]
+    results = dict(zip(parts, step.each(work, parts), strict=True))
+    about = metadata.describe(step, study, graph.site, results)
+    about = about | {"result": "computed" if any(map(study.computed_now, tasks)) else "reused"}
+    version = tasks[0].key if len(tasks) == 1 else digest([task.key for task in tasks])
+    return dg.MaterializeResult(
+        asset_key=key,
+        metadata=about,
+        data_version=dg.DataVersion(version),
+        check_results=checks.results(step, study, work),
+    )
 
 
 def assets_of(graph: Graph) -> list[dg.AssetsDefinition | dg.SourceAsset]:

@@ -55,6 +55,7 @@ def _write_settings(project: Project) -> None:
     """Create the project's dagster.yaml, or bring it in line with the config. The user's other settings stay."""
     file, cluster = project.dagster_home / "dagster.yaml", project.config.cluster
     limit = project.config.max_concurrent_runs
+    # If the user has just edited this file, they are told of a change that will not last.
     is_edited_last = file.exists() and file.stat().st_mtime > project.file.stat().st_mtime
     if not file.exists():
         write_atomically(file, DAGSTER_YAML.read_bytes())
@@ -66,6 +67,8 @@ def _write_settings(project: Project) -> None:
             text = text.rstrip() + b"\n" + yaml.safe_dump(lacking).encode()
             settings = yaml.safe_load(text)
             write_atomically(file, text)
+
+        # A cluster's storage and the limit on runs always follow the config.
         wanted = lacking | settings | (_cluster_settings(cluster) if cluster else {})
         concurrency = settings.get("concurrency", {})
         its_limit = concurrency.get("runs", {}).get("max_concurrent_runs", limit)

@@ -215,6 +215,7 @@ def describe(step: Step[Any], study: Study, site: Site, results: Mapping[str, An
     for key, value in about.items():
         if isinstance(value, Chart):
             about[key] = dg.MetadataValue.md(f"![{key}]({pictures.data_url(picture(study.work, value))})")
+    # Dagster lists the values in order: the answer first, then the link to the report, then the rest.
     leading = {key: value for key, value in about.items() if key.startswith(("answer", "decision"))}
     return _rounded_floats(leading | (_report(site, study) if step in FINAL else {}) | about)
 

@@ -99,12 +99,13 @@ def _look(graph: Graph, context: dg.SensorEvaluationContext) -> dg.SensorResult 
     if busy(graph, instance):
         return dg.SkipReason(not_shared(untraced[0], store) if untraced else "Waiting for the runs under way.")
 
+    # The cursor has the last run that a tick saw, those that were still open, and the inputs of a failed publication.
     seen = _Cursor.read(context.cursor)
     records = [
         record for record in recent(graph, instance) if record.storage_id > seen.after or record.storage_id in seen.open
     ]
     ended = [record.dagster_run for record in records if record.dagster_run.is_finished]
-    runs = [run for run in ended if not publishes_for_itself(run)]
+    runs = [run for run in ended if not publishes_for_itself(run)]  # The newest first.
     cursor = _Cursor(
         after=max([seen.after, *(record.storage_id for record in records)]),
         open=[record.storage_id for record in records if not record.dagster_run.is_finished],

@@ -80,6 +80,7 @@ def _run_dagster(study: Study, front: Front, port: int, announce: Callable[[str]
                     if is_ready:
                         announce(f"Dagster is at http://{HOST}:{port} (Ctrl-C stops it)")
                     continue
+                # Once it is up, each second: reload the definitions if the config or a rule file has been edited.
                 stamps = _definition_stamps(project)
                 if stamps != loaded_stamps and _query(port, _RELOAD):
                     loaded_stamps = stamps

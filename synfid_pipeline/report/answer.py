@@ -70,7 +70,7 @@ class Answer:
 
     @property
     def cautions(self) -> list[Caution]:
-        """Of the table to take."""
+        """What to bear in mind about the recommended table. None if no table is recommended."""
         return cautions_of(self.use.table.decision) if self.use else []
 
     @property
@@ -133,6 +133,7 @@ def _points(use: Use) -> dict[str, list[str]]:
 
 
 def _for_which_rules(decision: Decision) -> Iterator[str]:
+    """Sentences on a table's rules: those that it is fit for, those that are off, and those that are unchecked."""
     fit, count = decision.named("fit"), len(decision.rules)
     if len(fit) == count:
         yield f"It is fit for {'the one rule' if count == 1 else f'all {count:,} rules'}."
@@ -168,6 +169,7 @@ def _with_gaps(decision: Decision, rules: list[str]) -> str:
 
 
 def _worst_gap(decision: Decision) -> str:
+    """A sentence on how far the least exact of the fit rules is from the real table."""
     widest = min(decision.named("fit"), key=decision.rank)
     gap = f"at worst {decision.gaps[widest].brief}, in {widest}" if decision.gaps[widest].size else "no gap"
     return f"In figures of {SOLID_ENTITIES} or more real entities, the fit rules have {gap}."

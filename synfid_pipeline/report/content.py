@@ -25,6 +25,6 @@ class Content:
 
     @property
     def tolerances(self) -> dict[str, float]:
-        """By rule."""
+        """Each rule's tolerance, by name: its own, or else the project's."""
         usual = self.settings.tolerance
         return {name: usual if rule.tolerance is None else rule.tolerance for name, rule in self.rules.items()}

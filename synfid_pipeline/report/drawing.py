@@ -100,7 +100,7 @@ def draw(chart: Chart) -> Sheet:
 
 
 def _numbers(values: Iterable[float | None]) -> Floats:
-    """With NaN for what is missing, where Matplotlib breaks a line."""
+    """The values as floats that can be drawn. What is missing becomes NaN, where Matplotlib breaks a line."""
     return np.clip(np.array(list(values), dtype=float), -_LARGEST, _LARGEST)
 
 
@@ -111,6 +111,7 @@ def _drawable(values: Iterable[float | None], scale: Scale) -> Floats:
 
 
 def _tick_label(value: float, scale: Scale) -> str:
+    """A tick's value as a percentage if the scale is in those, and else short, as in "20k"."""
     if scale.percent:
         return f"{100 * value:g}%"
     return EngFormatter(sep="")(value) if 1e4 <= abs(value) < 1e15 else f"{value:g}"

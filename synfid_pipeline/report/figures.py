@@ -68,7 +68,7 @@ def _divided(values: Iterable[Figure], divisor: float) -> list[Figure]:
 
 
 def _centres(count: int, end: float) -> list[Figure]:
-    """Of equal bins from 0 to `end`."""
+    """The centres of so many equal bins from 0 to `end`."""
     return [(position + 0.5) / count * end for position in range(count)]
 
 
@@ -230,6 +230,7 @@ def by_hour(shapes: Shapes) -> Lines:
 
 
 def entity_sizes(shapes: Shapes) -> Lines:
+    """The share of each table's entities that have at least so many rows, on logarithmic axes."""
     y = Scale("entities with at least as many", percent=True, log=True)
     return Lines(Scale("rows per entity", log=True), y, shapes.sizes, shapes.series["at_least"])
 
@@ -271,15 +272,18 @@ def column(comparison: ColumnComparison) -> Chart:
 
 
 def radar(row: Standing) -> Radar:
+    """One generator's adjusted DR, its gap as a multiple of noise, on an arm for each layer of behaviour."""
     ratios = {name: layer.dr_adjusted for name, layer in row.layers.items()}
     return Radar("The four layers of behaviour", {title: ratios.get(name) for name, title in _RADAR_ARMS.items()})
 
 
 def columns_against_behaviour(board: Sequence[Standing]) -> Ratios:
+    """For each generator, how far its columns are from the real ones, beside how far its rules' trigger rates are."""
     rows = {row.generator: {"columns": [row.layers["columns"].dr_adjusted], "rules": [row.dr]} for row in board}
     return Ratios("gap over noise", rows, ("columns", "rules"))
 
 
 def spread(board: Sequence[Standing]) -> Ratios:
+    """A line for each generator, with a dot for each seed's adjusted DR. Its look gives the kind of entities."""
     rows: dict[str, dict[str, Sequence[Figure]]] = {row.generator: {row.entities: row.by_seed} for row in board}
     return Ratios("adjusted DR", rows, ("native", "assigned"))

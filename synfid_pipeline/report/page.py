@@ -41,6 +41,7 @@ def _with_code(text: str) -> Markup:
 
 @cache
 def templates() -> jinja2.Environment:
+    """The Jinja environment of the page's templates, with their filters and names. It escapes all values."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -66,6 +67,7 @@ def render_page(content: Content, painter: Painter = paint) -> str:
     """The whole report, but for what `with_changes` and `with_handovers` add."""
     summary = content.summary
     advice, rows = answer.answer(summary), by_merit(summary)
+    # A section for each generator, the best first. Only the first few have plots.
     sections = {
         row.generator: Section(
             content,
@@ -77,10 +79,15 @@ def render_page(content: Content, painter: Painter = paint) -> str:
         )
         for place, row in enumerate(rows)
     }
+    # A scope is all rows, a segment such as `country=DE`, or else a class of the label.
     segments = tuple(f"{name}=" for name in content.settings.segments)
     classes = [name for name in summary.real.scopes if name != ALL and not name.startswith(segments)]
     scope_titles = {name: name.replace("=", ": ", 1) for name in summary.real.scopes}
     scope_titles |= {ALL: "All rows"} | {name: f"Class {name}" for name in classes}
+
+    # P4 is the velocity rules, which have columns of their own.
+    layers = [name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"]
+    is_chosen_though_unfit = advice.verdict == "unfit"
     template = templates().get_template("report.html")
     return template.render(
         content=content,
@@ -88,10 +95,10 @@ def render_page(content: Content, painter: Painter = paint) -> str:
         settings=content.settings,
         version=version("synfid"),
         answer=advice,
-        against=answer.objection(summary, advice.chosen) if advice.chosen and advice.verdict == "unfit" else None,
+        against=answer.objection(summary, advice.chosen) if advice.chosen and is_chosen_though_unfit else None,
         sections=sections,
         foremost=next(iter(sections.values()), None),
-        layers=[name for name in wording.LAYERS if rows and name in rows[0].layers and name != "P4"],
+        layers=layers,
         classes=classes,
         scopes=scope_titles,
         paint=lambda chart: Markup(painter(chart)),

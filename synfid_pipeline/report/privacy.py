@@ -43,7 +43,7 @@ def search_rows(disclosure: Disclosure) -> list[SearchRow]:
 
 
 def p_value(value: float | None) -> str:
-    """To two digits, or nothing for a figure that is no test."""
+    """A p-value to two digits, or nothing for a figure that is no test."""
     if value is None:
         return ""
     return "<0.001" if value < 0.001 else f"{value:.2g}"
@@ -61,6 +61,10 @@ def examples(values: RealValues) -> str:
         return f"Not quoted. If they are public, say `kinds: {{{values.column}: category}}`."
     if not values.named:
         return f"Only values that well over {FEWEST_PEOPLE} people hold are quoted."
-    shown = [value for count, value in enumerate(values.named) if len("".join(values.named[:count])) < _MOST_CHARACTERS]
+    shown: list[str] = []
+    for value in values.named:
+        if sum(map(len, shown)) >= _MOST_CHARACTERS:
+            break
+        shown.append(value)
     more = ", …" if len(shown) < values.common + values.rare else ""
     return ", ".join(value[:_MOST_CHARACTERS] for value in shown) + more

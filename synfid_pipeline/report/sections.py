@@ -69,12 +69,12 @@ class Section:
 
     @property
     def _tables(self) -> list[Scorecard]:
-        """Those that the section speaks of."""
+        """The scorecards that the section speaks of: the recommended table's, or else those of all seeds."""
         return [self.shown] if self.recommended else self.results
 
     @property
     def decision(self) -> Decision:
-        """Of the table to take, or of any other generator over all its seeds."""
+        """The decision on the recommended table alone, or on any other generator over all its seeds."""
         return self.shown.decision if self.recommended else self.row.decision
 
     @property
@@ -104,7 +104,7 @@ class Section:
 
     @property
     def warnings(self) -> dict[str, list[int]]:
-        """With the seeds that give each. A metric without a ratio says so itself."""
+        """Each warning about the generator's tables, with its seeds. A missing ratio is shown elsewhere."""
         texts = (text for result in self.results for text in result.warnings if NO_RATIO not in text)
         return {text: [result.seed for result in self.results if text in result.warnings] for text in texts}
 
@@ -153,7 +153,7 @@ class Section:
 
     @property
     def diagnosed(self) -> list[RuleDiagnosis]:
-        """In the table behind the plots, the worst rule first."""
+        """The root causes of each rule, the worst rule first, in the one seed's table that the plots show."""
         by_rule = {diagnosis.rule: diagnosis for diagnosis in self.shown.diagnosis}
         return [by_rule[name] for name in self.decisions if name in by_rule]
 

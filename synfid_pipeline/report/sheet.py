@@ -71,12 +71,15 @@ class Sheet:
     def legend(self, looks: Mapping[Any, dict[str, Any]], left: float = 0, top: float = 0) -> None:
         """One line of samples. `looks` gives each label its keywords of `Line2D`."""
         for label, look in looks.items():
-            xs, ys = zip(*(self._fractions(left + step, top + 10) for step in (2, 11, 20)), strict=True)
+            # A short line through three points, with the marker on the middle one, and then the label.
+            points = [self._fractions(left + step, top + 10) for step in (2, 11, 20)]
+            xs, ys = zip(*points, strict=True)
             self.figure.add_artist(Line2D(xs, ys, markevery=[1], **look))
             self.write(left + 24, top + 14, label)
             left += 34 + width_of(label)
 
     def axes(self, left: float, top: float, right: float, bottom: float) -> Axes:
+        """New axes between these edges, in the sheet's pixels, with a line only along the bottom."""
         x, y = self._fractions(left, bottom)
         axes = self.figure.add_axes((x, y, (right - left) / self.width, (bottom - top) / self.height))
         axes.spines[["left", "top", "right"]].set_visible(False)

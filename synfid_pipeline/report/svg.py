@@ -59,6 +59,6 @@ def _themed(style: str) -> str:
 
 
 def _rounded(coordinates: str) -> str:
-    """To a tenth of a pixel, which halves the file."""
+    """An SVG path's coordinates, cut to a tenth of a pixel, which halves the file."""
     # Runs of white space become one, and each number keeps its first decimal.
     return re.sub(r"(\.\d)\d+", r"\1", " ".join(coordinates.split()))

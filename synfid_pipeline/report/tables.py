@@ -32,7 +32,7 @@ _MOST_PENDING = 12
 
 
 def leaderboard_cells(row: Standing) -> dict[str, str]:
-    """By head. Those of one kind of entities have the same heads."""
+    """A generator's cells, by their column's head. Generators whose entities are of one kind have the same heads."""
     spread = "" if row.spread is None else f" ± {wording.ratio(row.spread)}"
     off = row.decision.named("off") if row.verdict == "within_noise" else []
     misleading = f"unfit all the same, with {wording.counted(len(off), 'rule')} off" if off else ""
@@ -56,7 +56,7 @@ def leaderboard_cells(row: Standing) -> dict[str, str]:
 
 
 def by_kind(summary: Summary) -> dict[str, list[Standing]]:
-    """By title."""
+    """The leaderboard's rows, grouped by where their entities came from, under each group's title."""
     groups = {title: [r for r in summary.leaderboard if r.assignment == kind] for kind, title in wording.KINDS.items()}
     return {title: rows for title, rows in groups.items() if rows}
 
@@ -84,14 +84,12 @@ def problems(summary: Summary) -> list[str]:
 
 def as_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the leading quote that marks it as text."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
+    """The rows as CSV text, with each cell made safe for a spreadsheet."""
     text = io.StringIO()
     for row in rows:
         csv.writer(text).writerow(as_cell(wording.blanked(cell) if isinstance(cell, str) else cell) for cell in row)
@@ -104,10 +102,12 @@ def escaped(text: str) -> str:
 
 
 def _markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table, with its cells escaped."""
     return "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in (heads, ["---"] * len(heads), *rows))
 
 
 def _why(summary: Summary, row: Standing) -> str:
+    """The main objection to a generator in words or, if there is none, its decision's own sentence."""
     _, cause, reason = answer.objection(summary, row)
     return f"{cause}. {reason}" if row.decision.reasons else row.decision.text
 
@@ -145,22 +145,28 @@ def leaderboard_markdown(summary: Summary) -> str:
 
 
 def _leaderboard_csv(summary: Summary) -> str:
-    """New columns come last, for those who read them by position."""
+    """A row for each generator, then one for each failed run. New columns come last, for those who read by position."""
     heads = [*_BOARD_FIELDS, "seeds", "remarks", "decision", *(f"rules_{status}" for status in answer.STATUSES), "why"]
     heads += ["assignment", "dr_consecutive", "disclosure", "probes_within_tolerance", "calibrated_on"]
-    rows = [
-        dict(row)
-        | {"seeds": len(row.seeds), "remarks": wording.remarks(row), "decision": row.decision.verdict}
-        | {f"rules_{status}": len(row.decision.named(status)) for status in answer.STATUSES}
-        | {"why": _why(summary, row), "disclosure": row.decision.disclosure.verdict}
-        | {"probes_within_tolerance": row.decision.probes and row.decision.probes.within_tolerance}
-        | {"calibrated_on": " ".join(row.decision.calibrated_on)}
-        for row in summary.leaderboard
-    ]
-    rows += [
-        {"generator": run.generator, "verdict": "failed", "remarks": f"seed {run.seed}: {run.error}"}
-        for run in summary.failed
-    ]
+
+    def cells_of(row: Standing) -> dict[str, Any]:
+        decision = row.decision
+        rules_by_status = {f"rules_{status}": len(decision.named(status)) for status in answer.STATUSES}
+        return {
+            **dict(row),
+            **rules_by_status,
+            "seeds": len(row.seeds),
+            "remarks": wording.remarks(row),
+            "decision": decision.verdict,
+            "why": _why(summary, row),
+            "disclosure": decision.disclosure.verdict,
+            "probes_within_tolerance": decision.probes and decision.probes.within_tolerance,
+            "calibrated_on": " ".join(decision.calibrated_on),
+        }
+
+    rows = [cells_of(row) for row in summary.leaderboard]
+    for run in summary.failed:
+        rows.append({"generator": run.generator, "verdict": "failed", "remarks": f"seed {run.seed}: {run.error}"})
     return _csv([heads, *([row.get(head) for head in heads] for row in rows)])
 
 
@@ -192,6 +198,7 @@ def _rules_table(summary: Summary) -> tuple[list[str], list[list[Any]]]:
 
 
 def _measures_csv(summary: Summary) -> str:
+    """A row for each generator, scope, rule and measure, with both tables' figures and the rule's status."""
     rows = [
         [
             row.generator,
@@ -246,9 +253,11 @@ def entity_profiles(diagnosis: RuleDiagnosis) -> tuple[list[str], list[list[str]
     profiles = {
         f"{side}, {group}": profile for side, groups in diagnosis.entities.items() for group, profile in groups.items()
     }
-    keys = [key for key in next(iter(profiles.values())) if key != "share"]
-    rows = [
-        [name, wording.percent(profile["share"]), *(wording.figure(profile[key]) for key in keys)]
-        for name, profile in profiles.items()
-    ]
-    return ["Median entity", "Share", *(key.replace("_", " ").capitalize() for key in keys)], rows
+    first_profile = next(iter(profiles.values()))
+    traits = [key for key in first_profile if key != "share"]  # Such as `mean_amount`. All profiles have the same.
+    heads = ["Median entity", "Share", *(trait.replace("_", " ").capitalize() for trait in traits)]
+    rows = []
+    for name, profile in profiles.items():
+        medians = [wording.figure(profile[trait]) for trait in traits]
+        rows.append([name, wording.percent(profile["share"]), *medians])
+    return heads, rows

@@ -24,6 +24,7 @@ _STYLES = {"fit": "green", "unfit": "red", "undetermined": "yellow"}
 
 
 def _console() -> Console:
+    """A console that prints text as it is. When piped it is very wide, so that no line is wrapped."""
     options: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
     console = Console(**options)
     return console if console.is_terminal else Console(width=400, **options)
@@ -68,7 +69,7 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
         closing.insert(0, _Line(advice.offer))
     if rest:
         closing.insert(0, _Line(f"The report has {wording.counted(len(rest), 'more generator')}.", "dim"))
-    room = _LINES - _height([*opening, *closing]) - len(shown) - 2
+    room = _LINES - _height([*opening, *closing]) - len(shown) - 2  # A blank line, and the table's heads.
 
     for line in opening:
         say(*line)
@@ -81,6 +82,7 @@ def show_summary(summary: Summary, changes: Changes | None = None) -> None:
 
 
 def _opening(summary: Summary, advice: answer.Answer) -> list[_Line]:
+    """The first lines: which table to use, for which rules, the first caution, and any word on the ranking."""
     headline = f"{summary.title}: {advice.headline}." if summary.title else f"{advice.headline}."
     lines = [_Line(headline, f"bold {_STYLES[advice.verdict]}")]
     if advice.chosen:
@@ -104,6 +106,7 @@ def _objections_and_warnings(summary: Summary, advice: answer.Answer, rows: list
         lines += [_Line(f"{row.generator}: {cause}.") for row, cause, _ in objections[reason_count:]]
         return lines + _some(warnings, warning_count)
 
+    # From the fullest: first the warnings dwindle, then the generators that get a reason, and last that reason.
     versions = [version(faulty, len(rows), count) for count in range(4, fewest_warnings, -1)]
     versions += [version(faulty, count, fewest_warnings) for count in range(len(rows), 0, -1)]
     versions.append(version(list(map(_with_only_the_worst_gap, faulty)), 1, fewest_warnings))

@@ -48,7 +48,7 @@ def ratio(value: float | None) -> str:
 
 
 def percent(value: float | None) -> str:
-    """With more decimals for a small share, so that it does not read as none."""
+    """A share as a percentage, with more decimals for a small one, so that it does not read as none."""
     if value is None:
         return UNDEFINED
     if 0 < value < 0.0005:
@@ -129,6 +129,7 @@ def threshold(value: float, unit: str = "") -> str:
 
 
 def threshold_range(span: ThresholdRange) -> str:
+    """A rule's threshold in words, with the range of thresholds at which the rule would still be within tolerance."""
     today = f"{span.quantity} {span.op} {threshold(span.current, span.unit)} today (unit: {span.unit})"
     if span.low is None or span.high is None:
         return f"{today}; only a fit rule has a range"
@@ -138,7 +139,7 @@ def threshold_range(span: ThresholdRange) -> str:
 
 
 def figure(value: float | None) -> str:
-    """To three digits, or whole from 100."""
+    """A number to three digits, or whole from 100."""
     if value is None:
         return UNDEFINED
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
@@ -153,8 +154,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def some(names: Sequence[object], most: int = 3) -> str:
-    """A list in a sentence."""
-    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
+    """A list in a sentence: "a, b and c", or "a, b, c and 4 more"."""
+    # Just one more is named, since that is as short as counting it.
+    listed = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
+    *first, last = listed
     return f"{', '.join(map(str, first))} and {last}" if first else str(last)
 
 

@@ -151,7 +151,7 @@ class RuleGap(Result):
 
     @property
     def quoted(self) -> list[WorstGap]:
-        """Those that `brief` gives: any beyond the tolerance, or else the larger."""
+        """The gaps that `brief` gives, at most one each way: any beyond the tolerance, or else the larger."""
         return [worst for worst in self.both_ways if not worst.within_tolerance] or self.both_ways[:1]
 
     @property

@@ -30,6 +30,7 @@ def _arrays_to_table(arrays: dict[str, np.ndarray]) -> pa.Table:
 
 
 def _table_to_arrays(table: pa.Table) -> dict[str, np.ndarray]:
+    """The reverse of `_arrays_to_table`."""
     shapes = json.loads(table.schema.metadata[b"shapes"])
     return {name: np.asarray(table[name][0].values).reshape(shape) for name, shape in shapes.items()}
 

@@ -70,7 +70,8 @@ class Cells:
             return self._numbers(name, rows, are_dates=kind == "time")
 
         column = self.synthetic.column(name).categories
-        cells = column.text.take(pa.array(column.codes[rows], mask=column.codes[rows] < 0)).to_pylist()
+        codes = column.codes[rows]
+        cells = column.text.take(pa.array(codes, mask=codes < 0)).to_pylist()
         distinct = list(dict.fromkeys(cell for cell in cells if cell is not None))
         if kind == "category":
             public = values.category_names(schema, name, self.listed)
@@ -93,11 +94,13 @@ class Cells:
         return schema_of(self.real).person_of_rows(self.real)
 
     def _times(self, rows: Longs) -> list[str]:
+        """These rows' times as text: local, and as plain dates if all are at midnight. Without dates, in seconds."""
         if not self.synthetic.schema.dated:
             return [f"{values.number(time / SECOND)} s" for time in self.synthetic.time[rows]]
         local = local_time(self.synthetic)[rows]
         unit = "s" if np.any(local % DAY) else "D"
-        return [str(np.datetime64(int(time), "us").astype(f"M8[{unit}]")).replace("T", " ") for time in local]
+        stamps = local.astype("datetime64[us]").astype(f"datetime64[{unit}]")
+        return [str(stamp).replace("T", " ") for stamp in stamps]
 
     def _numbers(self, name: str, rows: Longs, *, are_dates: bool) -> list[str]:
         """A number beyond what ten real people reach is only said to be so, as it may be the real extreme."""

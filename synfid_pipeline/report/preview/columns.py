@@ -96,6 +96,7 @@ def _days_before(events: Events, name: str) -> Floats:
 
 
 def _lengths(events: Events, name: str) -> Floats:
+    """(rows,): the number of characters in each cell of a text column, or NaN for a null."""
     column = events.columns[name].categories
     return per_row(np.asarray(pc.utf8_length(column.text), float), column.codes, np.nan)
 

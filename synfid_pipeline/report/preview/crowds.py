@@ -13,7 +13,7 @@ _FEWEST_DIGITS, _MOST_DIGITS = 2, 4
 
 
 def rounded(value: float, digits: int = _FEWEST_DIGITS, direction: str = ROUND_HALF_EVEN) -> float:
-    """To so many significant digits."""
+    """The value to so many significant digits, in one of the `decimal` module's directions."""
     return float(Context(prec=digits, rounding=direction).create_decimal(f"{value:.12g}"))
 
 
