@@ -23,7 +23,7 @@ _AMPLE_ROOM = 10_000
 """A pattern needs so many possible values for each real one. New ones then equal real ones only rarely."""
 _RECURRING = 0.1
 """A kind of series is proposed if it has this share of the rows."""
-_ISO = r"%Y-%m-%d.*"
+_ISO = r"%Y-%m-%d([ T]%-?H:%M.*)?"
 """The date formats that are read without being named."""
 
 

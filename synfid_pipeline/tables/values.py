@@ -31,7 +31,7 @@ _ZERO = r"^0E-\d+$"
 """As Java and Python print a decimal zero."""
 WHOLE = r"^(-?\d+)(\.0+|,00?)$"
 """A whole number with a fraction of zero, such as 7.0 or 7,00. The first group is the number without it."""
-_WITH_MARK = {
+WITH_MARK = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$",
 }
@@ -231,7 +231,7 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
         return bool(pa.types.is_floating(values.type) or pa.types.is_duration(values.type))
     levels = trimmed(values).levels
     words = f"{_BOOLEAN}|{_INFINITE}|{MISSING}"
-    patterns = [f"{pattern}|{words}" for mark, pattern in _WITH_MARK.items() if decimal in (None, mark)]
+    patterns = [f"{pattern}|{words}" for mark, pattern in WITH_MARK.items() if decimal in (None, mark)]
     for tried in (levels[:20], levels):  # The first few nearly always settle it.
         numbers = bare(tried)
         if not any(matches(numbers, pattern).all() for pattern in patterns):
@@ -244,7 +244,7 @@ def words_among_numbers(column: Categories) -> list[str]:
     """The few words that keep a column of quantities from being read as one. Empty for true categories."""
     if not is_text(column.levels.type):
         return []
-    number = f"{'|'.join(_WITH_MARK.values())}|{MISSING}"
+    number = f"{'|'.join(WITH_MARK.values())}|{MISSING}"
     if np.sum(~matches(bare(column.levels[:50]), number)) > _FEW_WORDS:  # The first few nearly always settle it.
         return []
     if may_be_codes(column.levels):
@@ -287,7 +287,7 @@ def doubtful_point(values: pa.ChunkedArray, text_columns: Iterable[pa.ChunkedArr
 def _has_decimal_commas(text: pa.ChunkedArray) -> bool:
     """Whether a text column starts with numbers such as 7,50."""
     numbers = bare(trimmed(text[:1000]).levels)
-    return bool(matches(numbers, r",\d\d?$").any()) and _all_match(numbers, f"{_WITH_MARK[',']}|{MISSING}")
+    return bool(matches(numbers, r",\d\d?$").any()) and _all_match(numbers, f"{WITH_MARK[',']}|{MISSING}")
 
 
 def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, strict: bool) -> tuple[Floats, int]:
@@ -335,9 +335,9 @@ def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
     is_credit = lone_credits(text)
     text = bare(text)
     readings = []
-    for mark in [decimal] if decimal else _WITH_MARK:
+    for mark in [decimal] if decimal else WITH_MARK:
         ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
-        readings.append(floats_where(pc.replace_substring(ungrouped, ",", "."), matches(text, _WITH_MARK[mark])))
+        readings.append(floats_where(pc.replace_substring(ungrouped, ",", "."), matches(text, WITH_MARK[mark])))
     readings.sort(key=lambda reading: np.isnan(reading).sum())
     best, other = readings[0], readings[-1]
     if np.isnan(best).sum() == np.isnan(other).sum():

@@ -81,7 +81,7 @@ def with_offsets(text: pa.Array, zone: str, where: str, *, anywhere: bool = Fals
     text = pc.replace_substring_regex(text, rf"{before}(?:UTC|GMT)([+-])", r"\1\2")
     abbreviated = text.filter(is_abbreviated)
     years = _extracted(abbreviated, r"(?P<wanted>(?:19|20)\d\d)") or ["2020"]
-    offsets = {name: {60 * hours} for name, hours in _HOURS.items()} | _abbreviations(zone, years)
+    offsets = abbreviations_of(zone, years)
     for name in _extracted(abbreviated, f"{_CLOCK} ?(?P<wanted>[A-Za-z]{{3,5}}){after}"):
         meanings = offsets.get(name.upper(), set())
         if len(meanings) != 1:
@@ -101,12 +101,12 @@ def _extracted(text: pa.Array, pattern: str) -> list[str]:
     return sorted(pc.unique(pc.struct_field(pc.extract_regex(text, pattern), "wanted")).drop_null().to_pylist())
 
 
-def _abbreviations(zone: str, years: list[str]) -> dict[str, set[int]]:
-    """The abbreviations that a zone used in these years, each with the offsets, in minutes, that it stood for."""
+def abbreviations_of(zone: str, years: list[str]) -> dict[str, set[int]]:
+    """The usual abbreviations and those that a zone used in these years, each with its offsets in minutes."""
     offsets: dict[str, set[int]] = {}
     for year in years:
         for month in (1, 7):  # Winter and summer.
             moment = datetime(int(year), month, 15, tzinfo=ZoneInfo(zone))
             offset = moment.utcoffset()
             offsets.setdefault(moment.tzname() or "", set()).add(int(offset.total_seconds() // 60) if offset else 0)
-    return offsets
+    return {name: {60 * hours} for name, hours in _HOURS.items()} | offsets

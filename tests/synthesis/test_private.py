@@ -1,6 +1,5 @@
 """The guarantee of `epsilon`: one person's reach, what depends on the real rows, and what spends the budget."""
 
-import datetime
 import json
 import shutil
 import sys
@@ -17,7 +16,7 @@ from synfid_pipeline import generate
 from synfid_pipeline.api.arguments import rules_of, source_of
 from synfid_pipeline.cli.main import main
 from synfid_pipeline.config.method import Method, Partition
-from synfid_pipeline.config.sources import Histories, ReadOptions
+from synfid_pipeline.config.sources import Histories
 from synfid_pipeline.errors import InputError
 from synfid_pipeline.handover.contents import contents
 from synfid_pipeline.study.records import private_fits
@@ -28,9 +27,7 @@ from synfid_pipeline.synthesis.privacy.answers import PrivateFit
 from synfid_pipeline.synthesis.privacy.budget import shares_of
 from synfid_pipeline.synthesis.privacy.declared import Declared
 from synfid_pipeline.synthesis.privacy.noise import MOST_KEYS, UNIT, Accountant
-from synfid_pipeline.synthesis.privacy.reading import read_people
 from synfid_pipeline.tables.exporting import as_source
-from synfid_pipeline.tables.sources import open_table
 
 ROLES = {"entity": "card", "person": "owner", "time": "time", "amount": "amount", "merchant": "shop", "label": "fraud"}
 ROLES |= {"latitude": "north", "longitude": "east"}
@@ -251,104 +248,6 @@ def test_the_first_run_fits_every_generator_once(tmp_path):
         work = study.on(Partition(name, 42))
         assert private_fits.fit_of(work, private_fits.private_model(work), []).epsilon == len(name)
     assert sorted(path.suffix for path in tmp_path.glob(".synfid/*/fits/*")) == [".json", ".json"]
-
-
-def read(path: Path, lines: list[str], options: dict | None = None, **settings) -> tuple[list[str], list]:
-    """The columns' order, and the first card's times and values of `v`."""
-    path.write_text("\n".join(lines) + "\n")
-    source = source_of({"path": path} | (options or {}), "real", None)
-    given = {"columns": {"entity": "c", "time": "t"}, "period": DECLARED["period"], "kinds": {"v": "category"}}
-    declared = Declared.of(Method(**given | settings), source)
-    people = read_people(source, declared)
-    own = np.array(people.events.entity.text.to_pylist())[people.entity] == people.events.entity.text[0].as_py()
-    return declared.names, [people.time[own].tolist(), people.columns["v"].take(own).to_arrow().to_pylist()]
-
-
-def in_json(card: int, value: object) -> str:
-    return json.dumps({"c": card, "t": "2024-01-02", "v": value})
-
-
-@pytest.mark.parametrize(
-    ("name", "others", "added"),
-    [
-        ("quotes.csv", ["c,t,v", "1,2024-01-02,'web'"], "2,2024-01-02,shop"),
-        ("escape.csv", ["c,t,v", '1,2024-01-02,"a\\\\b"'], '2,2024-01-02,"x\\"",y"'),
-        ("codes.csv", ["c,t,v", "1,2024-01-02,true", "1,2024-01-03,NA", "1,2024-01-04,7.0"], "2,2024-01-02,word"),
-        ("truths.jsonl", [in_json(1, True)], in_json(2, "unknown")),
-        ("fractions.jsonl", [in_json(1, 1.5), in_json(1, 1e20), in_json(1, 1e-7), in_json(1, 7)], in_json(2, "1,5")),
-        ("order.jsonl", [in_json(1, "a")], json.dumps({"v": "b", "t": "2024-01-02", "c": 2})),
-    ],
-)
-def test_one_person_does_not_change_how_others_are_read(tmp_path, name, others, added):
-    header = others[:1] * name.endswith(".csv")
-    assert read(tmp_path / name, [*header, added, *others[len(header) :]]) == read(tmp_path / name, others)
-
-
-def test_what_only_the_whole_table_could_tell_is_refused(tmp_path):
-    path, parts = tmp_path / "real.csv", {"entity": "c", "time": ["date", "time"]}
-    lines = ["c,date,time,v", "1,2024-01-02,1030,a"]
-    with pytest.raises(InputError, match="not guessed"):
-        read(path, lines, columns=parts)
-    assert read(path, lines, {"date_format": "%Y-%m-%d %H%M"}, columns=parts)[1][0] == [1704191400 * 10**6]
-    with pytest.raises(InputError, match="not guessed"):
-        read(path, ["c,t,v", "1,01.02.2024,a", "2,13.02.2024,a"])
-    with pytest.raises(InputError, match="which lines are rows"):
-        read(path, ["c,t,v", *(f"{card},2024-01-02,5" for card in range(9)), "Total,,45"])
-
-
-@pytest.mark.parametrize("cells", [[{"k": "web"}], ["web", b"x"], [[1, 2]], [datetime.time(10)]])
-def test_objects_that_one_cell_could_respell_are_refused(cells):
-    source = source_of(pd.DataFrame({"c": 1, "t": "2024-01-02", "v": pd.Series(cells, dtype=object)}), "real", None)
-    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"], kinds={"v": "category"})
-    with pytest.raises(InputError, match="convert it to text"):
-        read_people(source, Declared.of(method, source))
-
-
-@pytest.mark.parametrize("date_format", ["%d/%m/%Y %H:%M:%S %z", "%Y-%d-%m %H:%M:%S"])
-def test_times_that_one_cell_of_text_would_put_under_another_format_are_refused(date_format):
-    table = pd.DataFrame({"c": [1], "t": [datetime.datetime(2024, 1, 2)]}, dtype=object)
-    source = open_table(table, "real", ReadOptions(date_format=date_format))
-    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"])
-    with pytest.raises(InputError, match="remove `date_format`"):
-        read_people(source, Declared.of(method, source))
-
-
-def test_a_blank_in_one_column_of_a_data_frame_does_not_respell_another():
-    def words(flags):
-        source = source_of(pd.DataFrame({"c": [1, 2], "t": "2024-01-02", "v": "1.10", "flag": flags}), "real", None)
-        columns = {"entity": "c", "time": "t"}
-        method = Method(columns=columns, period=DECLARED["period"], kinds={"v": "category"}, ignore=["flag"])
-        return read_people(source, Declared.of(method, source)).columns["v"].text.to_pylist()
-
-    assert words([True, False]) == words([True, None])
-
-
-def test_times_and_numbers_that_one_cell_could_move_are_refused(tmp_path):
-    path, first = tmp_path / "real.csv", "1,01/03/2024 10:00+0100,2024-02-01 10:00:00"
-    lines, options = (
-        ["c,t,v", first, "2,01/03/2024 10:00+0100,01/02/2024 10:00+0100"],
-        {"date_format": "%d/%m/%Y %H:%M%z"},
-    )
-    with pytest.raises(InputError, match="not guessed"):
-        read(path, lines, options, kinds={"v": "time"})
-    with pytest.raises(InputError, match="as an offset"):
-        read(path, ["c,t,v", "1,2024-07-01 10:00:00 CDT,a"], timezone="Asia/Shanghai")
-    (tmp_path / "a.jsonl").write_text(in_json(1, 1.234))
-    parts = {"path": str(tmp_path / "*.jsonl"), "decimal": ","}
-    with pytest.raises(InputError, match="unclear text"):
-        read(tmp_path / "b.jsonl", [in_json(2, "NA")], parts, kinds={"v": "number"})
-
-
-def test_the_first_file_of_a_folder_does_not_order_the_columns(tmp_path):
-    method = Method(columns={"entity": "c", "time": "t"}, period=DECLARED["period"], kinds={"v": "category"})
-    pd.DataFrame({"v": ["a"], "t": ["2024-01-02"], "c": [1]}).to_parquet(tmp_path / "0.parquet")
-    assert Declared.of(method, source_of(tmp_path, "real", None)).names == ["c", "t", "v"]
-
-
-def test_a_row_with_no_person_is_not_read_and_a_number_names_one_person(tmp_path):
-    lines = ["c,t,v", "1,2024-01-02,7", "1,2024-01-03,", "1,2024-01-04,7.0"]
-    roles = {"entity": "c", "time": "t", "person": "v"}
-    assert read(tmp_path / "real.csv", lines, columns=roles, kinds={})[1][1] == ["7", "7"]
 
 
 def test_a_fit_of_the_first_format_still_gives_its_table():

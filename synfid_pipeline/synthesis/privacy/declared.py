@@ -18,6 +18,7 @@ from ...tables.events import ColumnKind, Events, Form, Schema
 from ...tables.layout import type_text
 from ...tables.loading import NUMBER_ROLES, check_kinds, column_names
 from ...tables.sources import Glob, JsonLines, Parquet, Source
+from ...tables.sources.verbatim import Verbatim
 from ...tables.units import DAY, in_microseconds
 
 _KIND_OF_ROLE: dict[str, Kind] = {
@@ -50,8 +51,9 @@ class Declared:
             raise InputError(f"`epsilon` needs `period`, as in `period: [2024-01-01, 2024-12-31]`. {_HOW}")
         if method.sample:
             raise InputError("`epsilon` does not go with `sample`: the budget would be spent on a part of the people")
-        names, roles = column_names(source, method), method.columns
-        check_kinds(source, method)
+        verbatim = Verbatim.of(source)
+        names, roles = column_names(verbatim, method), method.columns
+        check_kinds(verbatim, method)
         parse_derived(method.derive, roles).check_names([*names, roles["entity"]])
         if _is_ordered_by_rows(source):
             order = [roles["entity"], *method.entity_columns, *roles.values(), *method.kinds]

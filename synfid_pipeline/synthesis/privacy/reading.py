@@ -18,10 +18,11 @@ from ...tables.events import Events
 from ...tables.ordering import row_hashes
 from ...tables.reader import columns_behind, joint_ids
 from ...tables.sources import Source
+from ...tables.sources.verbatim import Verbatim
 from ...tables.units import NO_TIME, SECOND
 from ...tables.zones import to_local
 from ..rows import Rows
-from .cells import read_column, read_times, read_words, without_guesses
+from .cells import read_column, read_ids, read_times
 from .declared import Declared
 
 T = TypeVar("T")
@@ -53,21 +54,24 @@ class People(Rows):
 def read_people(source: Source, declared: Declared) -> People:
     """The rows within the period that have a person, in an order that only each one's own cells decide."""
     roles, zone = declared.roles, declared.method.timezone
-    source = without_guesses(source)
+    source = Verbatim.of(source)
     time = read_times(source, declared)
-    person = ids = joint_ids([read_words(source, name, declared) for name in columns_behind(source, roles["entity"])])
+    person = ids = joint_ids([read_ids(source, name, declared) for name in columns_behind(source, roles["entity"])])
     columns = {name: read_column(source, name, declared) for name in declared.kinds}
     if "person" in roles:
         person = columns[roles["person"]].categories
         ids = joint_ids([person, ids])
-        if person.nulls().any():
-            logging.getLogger("synfid").warning("Rows with no person are not read: nothing could bound whose they are.")
 
     rows = np.flatnonzero((time != NO_TIME) & ~ids.nulls())
+    if len(rows) < len(time):
+        logging.getLogger("synfid").warning(f"{len(time) - len(rows):,} rows lack a time or an id, and are not read.")
     local = to_local(time[rows], zone)
     rows = rows[(local >= declared.opens) & (local < declared.closes)]
     if len(rows) == 0:
-        raise InputError(f"no row of {source.shown} with an entity lies within `period`")
+        raise InputError(
+            f"no row of {source.shown} with an entity lies within `period`. If the times are dates, give two dates, "
+            "and set `date_format` unless they are as in 2024-01-31. If they are numbers, give two numbers."
+        )
     content = row_hashes((column.take(rows).hashes() for column in columns.values()), len(rows))
     rows = rows[np.lexsort((content, time[rows]))]
     columns = {name: column.take(rows) for name, column in columns.items()}

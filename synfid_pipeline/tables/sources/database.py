@@ -36,6 +36,8 @@ class Database(Source):
 
     kept: Callable[["Database"], Path] | None = None
     """Gives the folder of a fetch that several processes share. Without it, this source fetches for itself."""
+    spells_cells: bool = False
+    """Give as text the columns whose type would otherwise be chosen by their cells."""
     accepts = ("table", "query")
 
     def tables(self) -> Generator[pa.Table, None, None]:

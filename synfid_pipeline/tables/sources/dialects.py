@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from .base import Source, named
@@ -46,13 +47,33 @@ class TextDialect:
 
     def is_whole(self, line: str) -> bool:
         """Whether every quoted cell of this line ends on it, just before a separator."""
-        if not self.quote:
-            return True
+        return self.split(line) is not None
+
+    def split(self, line: str) -> list[str] | None:
+        """The cells of one line, without their quotes. None unless it `is_whole`."""
+        if not self.quote or self.quote not in line:
+            return line.split(self.separator)
+        cells, start = [], 0
+        while found := self._cell.match(line, start):
+            quoted, bare, separator = found.groups()
+            cells.append(bare if quoted is None else self._escaped.sub(r"\1", quoted))
+            if not separator:
+                return cells
+            start = found.end()
+        return None
+
+    @cached_property
+    def _cell(self) -> re.Pattern[str]:
+        """Matches a cell and its end. Its groups are the text in quotes, the text without, and any separator."""
         separator, quote, escape = map(re.escape, (self.separator, self.quote, self.escape))
         inside = f"[^{quote}]|{quote}{quote}" if escape == quote else f"[^{quote}{escape}]|{escape}."
         spaces = "" if " " in self.separator else " *"
-        cell = f"{spaces}{quote}(?:{inside})*{quote}{spaces}|(?!{spaces}{quote})(?:(?!{separator}).)*"
-        return bool(re.fullmatch(f"(?:{cell})(?:{separator}(?:{cell}))*", line))
+        quoted, bare = f"{spaces}{quote}((?:{inside})*){quote}{spaces}", f"(?!{spaces}{quote})((?:(?!{separator}).)*)"
+        return re.compile(rf"(?s)(?:{quoted}|{bare})({separator}|\Z)")
+
+    @cached_property
+    def _escaped(self) -> re.Pattern[str]:
+        return re.compile(f"{re.escape(self.escape)}([{re.escape(self.quote + self.escape)}])")
 
     def with_escape_for(self, lines: Sequence[str]) -> "TextDialect":
         """This dialect, or the one that escapes a quote by a backslash, as Spark does: whichever fits the lines."""

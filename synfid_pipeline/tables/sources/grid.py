@@ -124,6 +124,14 @@ def time_names(source: Source) -> list[str]:
     return [theirs.get(name, name) for name in [*parts_of(source.time_column), source.time_column] if name]
 
 
+def column_names_of(header: Row, source: Source) -> dict[int, str]:
+    """By position: the source's `names`, or else the header's. A blank one is here only if it is asked for."""
+    if source.options.names:
+        return dict(enumerate(source.options.names))
+    asked_for = {*source.options.rename, *time_names(source)}
+    return {i: name or _stand_in(i) for i, name in enumerate(header) if name or _stand_in(i) in asked_for}
+
+
 def grid_of(top: list[Row], source: Source) -> CellGrid:
     """Find the header, the columns' names and the look of a row.
 
@@ -142,12 +150,10 @@ def grid_of(top: list[Row], source: Source) -> CellGrid:
         header = top[0] if has_header else []
         if not filled_width <= len(given_names) <= len(top[0]):
             raise InputError(f"{source.shown} has {filled_width} columns, and `names` lists {len(given_names)}")
-        names = dict(enumerate(given_names))
     else:
         header_at = 0 if source.options.header_row else _header_at(top, naming_time)
         header = top[header_at]
-        asked_for = {*source.options.rename, *time_names(source)}
-        names = {i: name or _stand_in(i) for i, name in enumerate(header) if name or _stand_in(i) in asked_for}
+    names = column_names_of(header, source)
     body = header_at + 1 if header else header_at
     rows = top[body:]
 

@@ -25,21 +25,36 @@ class InMemory(Source):
         if not isinstance(table, pd.DataFrame):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
             return OpenedTable(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
-        frame, unnamed = table, list[str]()
-        for level, name in reversed(list(enumerate(table.index.names))):
-            stand_in = "index" if table.index.nlevels == 1 else f"level_{level}"  # As pandas calls them.
-            if name is None and stand_in in self.options.rename:
-                name = stand_in
-            if name is not None and name not in table.columns:
-                frame = frame.copy(deep=False)
-                frame.insert(0, name, table.index.get_level_values(level))
-            elif name is None and not table.index.get_level_values(level)[:BATCH_ROWS].is_unique:
-                unnamed.insert(0, stand_in)
+        frame, index = self.with_named_index(), table.index
+        left_out = [level for level, name in enumerate(self._index_names()) if name is None]
+        may_be_ids = [level for level in left_out if not index.get_level_values(level)[:BATCH_ROWS].is_unique]
+        unnamed = [_stand_in(index, level) for level in may_be_ids]
         names, decimal = [str(name) for name in frame.columns], self.options.decimal
-        return OpenedTable(names, lambda position: _from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
+        return OpenedTable(names, lambda position: from_pandas(frame.iloc[:, position], decimal), unnamed=unnamed)
+
+    def with_named_index(self) -> pd.DataFrame:
+        """The DataFrame, with a column for each level of its index that has a name."""
+        frame: pd.DataFrame = self.given.copy(deep=False)
+        for level, name in reversed(list(enumerate(self._index_names()))):
+            if name is not None and name not in self.given.columns:
+                frame.insert(0, name, self.given.index.get_level_values(level))
+        return frame
+
+    def _index_names(self) -> list[Any]:
+        """Each level's own name, or else the one by which `rename` asks for it, or else None."""
+        index = self.given.index
+        return [
+            _stand_in(index, level) if name is None and _stand_in(index, level) in self.options.rename else name
+            for level, name in enumerate(index.names)
+        ]
 
 
-def _from_pandas(series: pd.Series, decimal: str | None) -> pa.Array | pa.ChunkedArray:
+def _stand_in(index: pd.Index, level: int) -> str:
+    """What pandas calls a level with no name."""
+    return "index" if index.nlevels == 1 else f"level_{level}"
+
+
+def from_pandas(series: pd.Series, decimal: str | None) -> pa.Array | pa.ChunkedArray:
     """A pandas column in Arrow, with NaN and NaT as null. `decimal` is the mark by which its text will be read."""
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         return _from_numpy(series.dt.tz_convert(None).to_numpy()).view(pa.array(series.iloc[:0]).type)

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..spelling import spelt_cells
 from .base import missing_package
 from .database import FINITE, Database, quoted, selecting
 from .parts import gathered
@@ -70,8 +72,15 @@ class Postgres(Database):
         reader = cursor.fetch_record_batch()
         yield pa.table([pa.nulls(0)] * len(fields), fields.names)
         for batch in gathered(reader):
-            columns = [_decimals(cells) if kind in _EXACT else cells for cells, kind in zip(batch, kinds, strict=True)]
+            columns = [
+                self._exact(cells) if kind in _EXACT else cells for cells, kind in zip(batch, kinds, strict=True)
+            ]
             yield pa.table(columns, fields.names)
+
+    def _exact(self, numeric: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+        if not self.spells_cells:
+            return _decimals(numeric)
+        return spelt_cells((text and Decimal(text) for text in numeric.to_pylist()), self.options.decimal)
 
     def cause(self, error: Exception) -> str:
         """What a message says of an error in reading: on one line, and without the URL's secrets."""

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from ..cells import from_cells
 from ..duck import new_database
+from ..spelling import spelt_cells
 from .base import missing_package
 from .database import FINITE, Database, quoted, selecting
 from .files import starts_with
@@ -126,7 +127,7 @@ class Sql(Database):
                 continue
             with self.converting(name):
                 values = _from_mysql(cells, of_mysql[position]) if of_mysql else cells
-                columns.append(from_cells(values, self.options.decimal))
+                columns.append((spelt_cells if self.spells_cells else from_cells)(values, self.options.decimal))
         return pa.table(columns, names)
 
     def cause(self, error: Exception) -> str:

@@ -46,6 +46,10 @@ class Workbook(Source):
             unnamed=grid.unnamed(lambda at: from_cells([row[at] for row in rows])),
         )
 
+    def filled_rows(self) -> list[list[Any]]:
+        """The rows from `header_row` on that are not wholly blank."""
+        return _filled([[_cell(cell) for cell in row] for row in self._rows()[(self.options.header_row or 1) - 1 :]])
+
     def _rows(self) -> list[list[Any]]:
         """The cells of the sheet that `sheet` names, or else of the only visible one with a table."""
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum

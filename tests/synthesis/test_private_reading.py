@@ -1,0 +1,253 @@
+"""Under `epsilon`, each cell is read alone: by its declared kind, whatever other people's cells hold."""
+
+import csv
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from synfid_pipeline.api.arguments import source_of
+from synfid_pipeline.config.method import Method
+from synfid_pipeline.errors import InputError
+from synfid_pipeline.synthesis.privacy.declared import Declared
+from synfid_pipeline.synthesis.privacy.reading import People, read_people
+
+NAMES = ["c", "t", "word", "number", "later"]
+KINDS = {"word": "category", "number": "number", "later": "time"}
+PUBLIC = {"columns": {"entity": "c", "time": "t"}, "period": ["2024-01-01", "2024-06-30"], "kinds": {"v": "category"}}
+NOON = datetime(2024, 1, 2, 12)
+
+TEXTS = [
+    *("7", "7.0", " 7", "07", "100.1", "100.10", "1234e567", "1,234", "1.234", "7,50", "$5", "5 CR", "(5)", "true"),
+    *("'web'", 'tv 55"', '"big', "a\\", '\\"', "a,b;c|d\te", "Total", "c", "t", "", " ", "\0", "9" * 5000, "infinity"),
+    *("2024-01-02", "2024-02-30", "01/02/2024", "13/02/2024", "2024-01-02 10:00 CDT", "1901-01-01 10:00 CST"),
+    *("2024-03-31T02:30:00+01:00", "0001-01-01T00:00+23:59", "9999-12-31 23:59:59", "10:30", "PT1.5S", "٣"),
+    *("NA", "20240102"),
+]  # fmt: skip
+texts = st.sampled_from(TEXTS) | st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=5)
+in_sqlite = texts | st.none() | st.integers(-(2**63), 2**63 - 1) | st.floats() | st.binary(max_size=3)
+in_json = (
+    texts | st.sampled_from([None, True, 7, 7.0, 0.1, 1e20, 10**30, [1], {"k": 1}, "\ud800", "a\nb"]) | st.floats()
+)
+OBJECTS = [b"7", NOON, NOON.date(), NOON.replace(tzinfo=UTC), time(10), timedelta(1), Decimal("1.50"), Decimal("sNaN")]
+OBJECTS += [np.float32(0.1), np.datetime64("2024-01-03"), np.timedelta64(1, "M"), pd.NaT, pd.NA, 1j, (1,), 10**5000]
+objects = in_json | st.sampled_from(range(len(OBJECTS))).map(OBJECTS.__getitem__)
+
+
+def as_csv(rows: list[list], folder: Path) -> dict:
+    with (folder / "real.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([NAMES, *rows])
+    return {"path": folder / "real.csv"}
+
+
+def as_json(rows: list[list], folder: Path) -> dict:
+    (folder / "real.jsonl").write_text("\n".join(json.dumps(dict(zip(NAMES, row, strict=True))) for row in rows))
+    return {"path": folder / "real.jsonl"}
+
+
+def as_files(rows: list[list], folder: Path) -> dict:
+    for number, row in enumerate(rows):
+        (folder / f"{number}.jsonl").write_text(json.dumps(dict(zip(NAMES, row, strict=True))))
+    return {"path": folder / "*.jsonl"}
+
+
+def as_parquet_folder(rows: list[list], folder: Path) -> dict:
+    for number, row in enumerate(rows):
+        pq.write_table(pa.table([[cell] for cell in row], NAMES), folder / f"{number}.parquet")
+    return {"path": folder}
+
+
+def as_sqlite(rows: list[list], folder: Path) -> dict:
+    with closing(sqlite3.connect(folder / "real.sqlite")) as database, database:
+        database.execute(f"CREATE TABLE real ({', '.join(NAMES)})")
+        database.executemany("INSERT INTO real VALUES (?, ?, ?, ?, ?)", rows)
+    return {"path": folder / "real.sqlite"}
+
+
+def as_frame(rows: list[list], _: Path) -> dict:
+    return {"data": pd.DataFrame(rows, columns=NAMES, dtype=object)}
+
+
+FORMATS = {as_csv: texts, as_json: in_json, as_files: in_json, as_frame: objects}
+FORMATS |= {as_sqlite: in_sqlite, as_parquet_folder: in_sqlite}
+
+
+def people_of(table: object, **declared) -> People:
+    source = source_of(table, "real", None)
+    return read_people(source, Declared.of(Method(**PUBLIC | declared), source))
+
+
+def by_id(people: People) -> dict[str, list]:
+    """Each id's rows, as they were read and in their order."""
+    ids = people.events.entity.text.take(people.entity).to_pylist()
+    columns = [column.to_arrow().to_pylist() for column in people.columns.values()]
+    rows: dict[str, list] = {}
+    for one, *cells in zip(ids, people.time.tolist(), *columns, strict=True):
+        rows.setdefault(one, []).append(cells)
+    return rows
+
+
+@pytest.mark.parametrize("write", FORMATS)
+@settings(max_examples=60, deadline=None)
+@given(data=st.data())
+def test_one_person_changes_nothing_about_how_the_others_are_read(write, data):
+    cells = FORMATS[write]
+    times = st.sampled_from(["2024-01-02", "2024-03-04 10:00"]) | cells
+    options = data.draw(st.sampled_from([{}, {"decimal": ","}, {"date_format": "%d/%m/%Y"}, {"time_unit": "excel"}]))
+    zone = data.draw(st.sampled_from(["UTC", "Asia/Shanghai", "Europe/Berlin"]))
+    others = data.draw(
+        st.lists(st.tuples(st.sampled_from(["7", "100.1", "true"]), times, cells, cells, cells), max_size=4)
+    )
+    others.append(("7", "2024-01-05", *data.draw(st.tuples(cells, cells, cells))))
+    stranger = data.draw(st.sampled_from(["7.0", " 7", "100.10", "1", "1234e567", "Total"]))
+    own = data.draw(st.lists(st.tuples(st.just(stranger), times, cells, cells, cells), min_size=1, max_size=3))
+
+    def read(rows: list) -> dict[str, list]:
+        with tempfile.TemporaryDirectory() as folder:
+            return by_id(people_of(write(rows, Path(folder)) | options, kinds=KINDS, timezone=zone))
+
+    joined = read(data.draw(st.permutations(others + own)))
+    joined.pop(stranger, None)
+    assert joined == read(others)
+
+
+def from_lines(path: Path, lines: list[str], options: dict | None = None, **declared) -> dict[str, list]:
+    path.write_text("\n".join(lines) + "\n")
+    return by_id(people_of({"path": path} | (options or {}), **declared))
+
+
+def microseconds(moment: str) -> int:
+    return pd.Timestamp(moment).value // 1000
+
+
+def value_of(cell: object, kind: str, options: dict | None = None, **declared) -> object:
+    frame = pd.DataFrame({"c": [1], "t": "2024-01-02", "v": pd.Series([cell], dtype=object)})
+    return by_id(people_of({"data": frame} | (options or {}), kinds={"v": kind}, **declared))["1"][0][1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark", "number"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1.234", ",", 1234),
+        (1.234, ",", 1.234),
+        ("($1,200.50)", ".", -1200.5),
+        ("1 200,50 EUR", ",", 1200.5),
+        ("5.00 DR", ".", -5),
+        ("yes", ".", 1),
+        (np.float32(0.1), ".", 0.1),
+        (timedelta(minutes=1), ",", 60),
+        ("7,50", ".", None),
+        ("1e99", ".", None),
+        (NOON, ".", None),
+    ],
+)
+def test_numbers(cell, mark, number):
+    assert value_of(cell, "number", {"decimal": mark}) == number
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "local"),
+    [
+        ("2024-01-02T12:00:00.123456789Z", {}, "2024-01-02 13:00:00.123456"),
+        ("2024-07-02 12:00:00 CEST", {}, "2024-07-02 12:00"),
+        ("2024-01-02 12:00:00 UTC", {}, "2024-01-02 13:00"),
+        ("2024-01-02 12:00:00 +03", {}, "2024-01-02 10:00"),
+        (date(2024, 1, 2), {"date_format": "%d/%m/%Y"}, "2024-01-02"),
+        ("2/1/2024", {"date_format": "%-d/%-m/%Y %H:%M"}, "2024-01-02"),
+        ("02/01/2024 10:00+03", {"date_format": "%d/%m/%Y %H:%M%z"}, "2024-01-02 08:00"),
+        ("Jan 2 10:00:00 EST 2024", {"date_format": "%b %d %H:%M:%S %Z %Y"}, "2024-01-02 16:00"),
+        (2012024, {"date_format": "%d%m%Y"}, "2024-01-02"),
+        (45293.5, {"time_unit": "excel"}, "2024-01-02 12:00"),
+        ("2024-01-02 9:05", {}, "2024-01-02 09:05"),
+        ("02/01/2024", {}, None),
+    ],
+)
+def test_times(cell, options, local):
+    assert value_of(cell, "time", options, timezone="Europe/Berlin") == (local and microseconds(local) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "date_format"),
+    [
+        ("date,time", "2024-01-02,10:30", None),
+        ("date,time", "20240102,10:30:00 AM", None),
+        ("date,time", "2024-01-02,11:30+01:00", None),
+        ("date,time", "02.01.2024,1030", "%d.%m.%Y %H%M"),
+        ("year,month,day,hour,minute", "24,Jan,2,10,30", None),
+    ],
+)
+def test_a_time_of_several_columns(tmp_path, names, cells, date_format):
+    unclear = ",".join(["2024", "2", "30", "1", "1"][: names.count(",") + 1])
+    lines, roles = [f"c,{names},v", f"1,{cells},a", f"2,{unclear},a"], {"entity": "c", "time": names.split(",")}
+    rows = from_lines(tmp_path / "real.csv", lines, {"date_format": date_format}, columns=roles)
+    assert rows == {"1": [[microseconds("2024-01-02 10:30"), "a"]]}
+
+
+@pytest.mark.parametrize("cells", [[7, 8], [1.5, 7.0], [True, False], [NOON, NOON], [timedelta(1), timedelta(0)]])
+@pytest.mark.parametrize("kind", ["category", "number", "time"])
+def test_a_column_is_read_alike_whether_pandas_gave_it_a_type_or_not(cells, kind):
+    typed = pd.DataFrame({"c": [1, 2], "t": NOON, "v": cells})
+    read = [by_id(people_of(frame, kinds={"v": kind})) for frame in (typed, typed.astype(object), pa.table(typed))]
+    assert read[0] == read[1] == read[2]
+
+
+def test_ids_are_one_person_only_by_a_declared_type():
+    frame = pd.DataFrame({"c": ["7", "7.0", " 7", "100.1", "100.10", "1234e567", None], "t": NOON, "v": 1})
+    assert len(by_id(people_of(frame))) == 6
+    assert list(by_id(people_of(frame, forms={"c": {"type": "integer"}}))) == ["100.1", "100.10", "1234e567", "7"]
+
+
+def test_a_row_with_no_person_is_not_read(tmp_path):
+    lines, roles = ["c,t,v", "1,2024-01-02,7", "1,2024-01-03,"], {"entity": "c", "time": "t", "person": "v"}
+    rows = from_lines(tmp_path / "real.csv", lines, columns=roles, kinds={})
+    assert rows == {"7|1": [[microseconds("2024-01-02"), "7"]]}
+
+
+def test_lines_that_are_no_rows_are_left_out_with_a_warning(tmp_path, caplog):
+    lines = ["Report", "c;t;v", '1;2024-01-02;"a;""b"""', "2;2024-01-02;a;b", "3\r4;2024-01-02;a;", "c;t;v", "Total;45"]
+    rows = from_lines(tmp_path / "real.csv", lines, {"header_row": 2})
+    assert {one: cells[0][1] for one, cells in rows.items()} == {"1": 'a;"b"', "3\r4": "a"}
+    assert "3 rows lack a time or an id" in caplog.text
+    with pytest.raises(InputError, match="set `header_row`"):
+        from_lines(tmp_path / "real.csv", lines)
+
+
+def test_a_workbook_is_read_cell_by_cell(tmp_path):
+    rows = pd.DataFrame({"c": [1, 2, "Total"], "t": [NOON, "2024-01-03", None], "v": [1.5, "7,50", 9]})
+    rows.to_excel(tmp_path / "real.xlsx", index=False)
+    read = by_id(people_of(tmp_path / "real.xlsx", kinds={"v": "number"}))
+    assert read == {"1": [[microseconds("2024-01-02 12:00"), 1.5]], "2": [[microseconds("2024-01-03"), None]]}
+
+
+@pytest.mark.parametrize("options", [{}, {"quote": '"'}, {"path": "*.csv"}])
+@pytest.mark.parametrize(("header", "last"), [("c,t,v,memo", 'tv 55"'), ("c,t,v,", 'tv 55"'), ("c,t,v,memo", "tv")])
+def test_a_quote_neither_swallows_rows_nor_forges_them(tmp_path, monkeypatch, options, header, last):
+    monkeypatch.chdir(tmp_path)
+    others = [f"{card},2024-01-02,a,ok" for card in range(5)]
+    lines = [header, *others, '9,2024-01-02,a,"big tv', *others, f"9,2024-01-03,a,{last}", *others]
+    ignored = ["memo"] * header.endswith("memo")
+    with pytest.raises(InputError, match="line 7 has a stray quote"):
+        from_lines(tmp_path / "real.csv", lines, options, ignore=ignored)
+    rows = from_lines(tmp_path / "real.csv", lines, options | {"quote": ""}, ignore=ignored)
+    assert [len(own) for own in rows.values()] == [3, 3, 3, 3, 3, 2]
+
+
+def test_neither_the_first_file_nor_the_first_row_orders_the_columns(tmp_path):
+    row = {"v": "a", "t": "2024-01-02", "c": 1}
+    (tmp_path / "folder").mkdir()
+    pd.DataFrame([row]).to_parquet(tmp_path / "folder" / "0.parquet")
+    (tmp_path / "real.jsonl").write_text(json.dumps(row))
+    for path in (tmp_path / "folder", tmp_path / "real.jsonl"):
+        assert people_of(path).declared.names == ["c", "t", "v"]
