@@ -14,10 +14,12 @@ from ...compiled import Flags, Floats
 from ...schema.holders import holders
 from ...streams import seeded
 from ...tables.columns import Numbers
+from ...tables.events import Events
 from ..inference.ranks import ks_statistic, ranking_scores
 from . import membership_scores as scores
 from .chance import FEWEST, Excess, allowing_for
 from .membership_scores import Candidates, Family, Score
+from .profiles import People, leaning, profiles
 from .tables import SearchedTables, stacked
 
 LEAST_AUC = 0.55
@@ -26,12 +28,16 @@ FALSE_ACCUSATIONS = 0.01
 """The share of members that a score finds is given where it accuses this share of the others."""
 MOST_PEOPLE = 5000
 """How many are asked about on each side. It bounds the cost, and leaves the AUC a standard error of 0.006."""
+_MOST_IN_TOTALS = 4 * MOST_PEOPLE
+"""Of the table's people. Their mean is then surer than that of the people who are asked about."""
 _UNLIKE = 0.05
 """A Kolmogorov-Smirnov distance from which a column tells the holdout from the members without any generator."""
 _KS_NOISE = 1.95
 """Equal distributions exceed this, times the root of 1/n + 1/m, once in a thousand."""
 _OUTLINED_COLUMNS = 3
 """In more dimensions, no outline is near any other."""
+_UNLIKE_IN_TOTALS = 2
+"""In standard errors of an AUC: from where the members' own totals tell the holdout apart without any generator."""
 
 
 class Membership(NamedTuple):
@@ -81,15 +87,19 @@ def strongest_by_chance(test: Membership, tests: Sequence[Membership]) -> float:
 def _candidates(tables: SearchedTables) -> tuple[Candidates, Flags]:
     """Up to `MOST_PEOPLE` members and as many others, and (people,) who is a member."""
     assert tables.holdout
-    random, sides, people = seeded(0, "membership"), [], []
-    for part in (tables.real.parts[0], tables.holdout.parts[0]):
-        person = tables.people(part)
-        place = random.permutation(person.max() + 1).astype(np.int32)[person]
-        sides.append(part.with_ids(None).take(place < MOST_PEOPLE))
-        people.append(place[place < MOST_PEOPLE])
+    random = seeded(0, "membership")
+    parts = (tables.real.parts[0], tables.holdout.parts[0])
+    sides, people = zip(*(_some_people(tables, part, MOST_PEOPLE, random) for part in parts), strict=True)
     members, others = (int(person.max()) + 1 for person in people)
     person = np.concatenate([people[0], members + people[1]])
     return Candidates(stacked(sides), person), np.arange(members + others) < members
+
+
+def _some_people(tables: SearchedTables, part: Events, most: int, random: np.random.Generator) -> People:
+    """Up to so many of the part's people, drawn and numbered at random."""
+    person = tables.people(part)
+    place = random.permutation(person.max() + 1).astype(np.int32)[person]
+    return part.with_ids(None).take(place < most), place[place < most]
 
 
 def _smaller_side(is_member: Flags) -> int:
@@ -111,6 +121,23 @@ def _scores(tables: SearchedTables, candidates: Candidates, is_member: Flags, na
         theirs = scores.outlines(table, tables.people(table), numbers)
         alike = [_are_alike(feature, is_member) for feature in ours.T]
         yield from scores.nearest_outline(ours[:, alike], theirs[:, alike])
+        yield from _part_in_totals(tables, candidates, is_member, names[: scores.MOST_COLUMNS])
+
+
+def _part_in_totals(
+    tables: SearchedTables, candidates: Candidates, is_member: Flags, names: Sequence[str]
+) -> Iterator[Score]:
+    """How far the table's totals lean towards each person, unless the holdout is another kind of people.
+
+    The score adds up many small differences, so it would tell such a holdout apart under any good table. As a control,
+    half of the members stand in for the table, which then knows none of the remaining people.
+    """
+    table = _some_people(tables, tables.synthetic.parts[0], _MOST_IN_TOTALS, seeded(0, "totals"))
+    people, mean_of_table = profiles((candidates.rows, candidates.person), table, names)
+    remains = ~is_member | (np.arange(len(is_member)) % 2 == 0)
+    control, _ = ranking_scores(is_member[remains], leaning(people[remains], people[~remains].mean(axis=0)))
+    if control < 0.5 + _UNLIKE_IN_TOTALS * _standard_error(is_member[remains]):
+        yield Score("their part in the totals", leaning(people, mean_of_table))
 
 
 def _typical_values(candidates: Candidates, is_member: Flags, name: str) -> Floats:
@@ -139,7 +166,13 @@ def _tested(group: str, scored: Score, is_member: Flags) -> Membership:
     family, score, variant = scored
     members, others = score[is_member], score[~is_member]
     auc, _ = ranking_scores(is_member, score)
-    standard_error = np.sqrt((len(score) + 1) / (12 * len(members) * len(others)))
+    standard_error = _standard_error(is_member)
     p_value = float(ndtr((0.5 - auc) / standard_error)) if auc > LEAST_AUC else 1.0
     found = float(np.mean(members > np.quantile(others, 1 - FALSE_ACCUSATIONS, method="higher")))
-    return Membership(group, family, variant, len(score), float(standard_error), found, Excess(auc, 0.5, p_value))
+    return Membership(group, family, variant, len(score), standard_error, found, Excess(auc, 0.5, p_value))
+
+
+def _standard_error(is_member: Flags) -> float:
+    """That of the AUC of a score that knows nothing of these people."""
+    members = int(is_member.sum())
+    return float(np.sqrt((len(is_member) + 1) / (12 * members * (len(is_member) - members))))

@@ -25,6 +25,7 @@ Family = Literal[
     "the density of their values",
     "their history's outline",
     "guessing a column from the rest",
+    "their part in the totals",
 ]
 _ROWS_EACH = 4
 """About how many of a person's rows look for their neighbours. It bounds the cost."""
@@ -32,7 +33,7 @@ _MINUTES = (1, 5, 30)
 """How near a person's times the table's rows are counted."""
 _SHIFTS = (-8, -4, 4, 8)
 """In those widths: where the table's usual density is read."""
-_MOST_COLUMNS, _MOST_GUESSED = 6, 4
+MOST_COLUMNS, _MOST_GUESSED = 6, 4
 """The most informative ones. They bound the cost, and the allowance for trying many scores."""
 _ROWS_PER_BIN = 8
 """Of the candidates', so that one person's rows can show in a bin."""
@@ -105,7 +106,7 @@ def rows_at_their_times(candidates: Candidates, table: WholeTable) -> Iterator[S
 
 def density_of_values(candidates: Candidates, table: Events, names: Sequence[str]) -> Iterator[Score]:
     """Whether the table has more rows with a person's values, or near them, than the other candidates explain."""
-    for name in names[:_MOST_COLUMNS]:
+    for name in names[:MOST_COLUMNS]:
         ours, theirs = candidates.rows.column(name), table.column(name)
         yield Score("the density of their values", _surplus(candidates, ours.hashes(), theirs.hashes()), f"of {name!r}")
         if isinstance(ours, Numbers):
@@ -153,7 +154,7 @@ def nearest_outline(ours: Floats, theirs: Floats) -> Iterator[Score]:
 
 def guessed_columns(candidates: Candidates, table: Events, names: Sequence[str]) -> Iterator[Score]:
     """Attribute inference: how much better the nearest row in the other columns gives a column than the next few do."""
-    names = names[:_MOST_COLUMNS]
+    names = names[:MOST_COLUMNS]
     if len(names) < 2:
         return
     asked, table = candidates.few_rows_each, table.take(np.arange(0, len(table), 1 + len(table) // _MOST_ROWS))
