@@ -17,7 +17,7 @@ BIN = record(
     share="f4",  # Of the rows: bounded for each person, noisy and smoothed.
     smoothing="f4",  # That share, over the one that was counted.
     steps="i8",  # A bit for each step that has a multiple in the bin.
-    first_popular="i4",
+    first_popular="i4",  # The bin's price points are `popular[first_popular:end_popular]`.
     end_popular="i4",
 )
 POPULAR = record(value="f8", step="i4", chance="f4")
@@ -57,7 +57,8 @@ def are_multiples(values: Floats, step: float) -> np.ndarray:
     """Whether each value is a multiple of the step, but for the rounding of floating point."""
     with np.errstate(invalid="ignore", over="ignore"):
         multiples = values / step
-        return np.asarray(np.abs(multiples - np.rint(multiples)) <= 1e-9 + 1e-15 * np.abs(multiples))
+        floating_error = 1e-9 + 1e-15 * np.abs(multiples)
+        return np.asarray(np.abs(multiples - np.rint(multiples)) <= floating_error)
 
 
 def _nearest(bins: np.ndarray, codes: np.ndarray, values: Floats) -> tuple[np.ndarray, Floats]:
@@ -65,5 +66,7 @@ def _nearest(bins: np.ndarray, codes: np.ndarray, values: Floats) -> tuple[np.nd
     if len(codes) == 0:
         return np.full(len(values), NULL_CODE), np.full(len(values), np.inf)
     low, high = bins["low"][codes], bins["high"][codes]
-    position = np.searchsorted(high[:-1] / 2 + low[1:] / 2, values, side="right")
-    return codes[position], np.maximum(low[position] - values, values - high[position]).clip(min=0)
+    halfway_between_bins = high[:-1] / 2 + low[1:] / 2  # Halved first, since the sum could overflow.
+    nearest = np.searchsorted(halfway_between_bins, values, side="right")
+    distance = np.maximum(low[nearest] - values, values - high[nearest]).clip(min=0)
+    return codes[nearest], distance

@@ -10,8 +10,12 @@ _DECIMAL_STEPS = [float(f"{digit}e{power}") for power in range(-6, 7) for digit 
 _TIME_STEPS = [60.0, 900.0, 3600.0, 86400.0]
 _CANDIDATES = sorted([*_DECIMAL_STEPS, 0.25, *_TIME_STEPS], reverse=True)
 _LEAST_SHARE = 0.004
+"""A step must have this share of the values as multiples, beyond those that chance gives it."""
+_EVIDENCE = 4
+"""That excess must also be this many standard errors."""
 _MOST_VALUES = 50_000
-_GLANCE = 200
+_SAMPLE_VALUES = 200
+"""Most steps are ruled out on this many values."""
 
 
 def find_steps(values: Floats, person: Ints) -> Floats:
@@ -22,29 +26,39 @@ def find_steps(values: Floats, person: Ints) -> Floats:
     every_few = slice(None, None, 1 + len(values) // _MOST_VALUES)
     values, person = values[every_few], person[every_few]
     finest = next((step for step in _CANDIDATES if _holds_for_all(step, values, person)), 0.0)
-    candidates = [
-        step for step in _CANDIDATES if not finest or (step >= finest and are_multiples(np.array(step), finest))
-    ]
+    candidates = _CANDIDATES
+    if finest:
+        candidates = [step for step in _CANDIDATES if step >= finest and _divides(finest, step)]
     least_excess = max(FEWEST_PEOPLE, _LEAST_SHARE * len(values))
+
     steps = []
     for step in candidates:
         is_multiple = are_multiples(values, step)
         count = np.count_nonzero(is_multiple)
         if step == finest or count < least_excess:
             continue
-        finer = next((finer for finer in candidates if finer < step and are_multiples(np.array(step), finer)), 0.0)
-        expected = np.count_nonzero(are_multiples(values, finer)) * finer / step if finer else 0
-        if count - expected > max(least_excess, 4 * np.sqrt(expected)) and _are_many_people(person[is_multiple]):
+        # By chance, half of the multiples of 50 are multiples of 100.
+        finer = next((finer for finer in candidates if finer < step and _divides(finer, step)), 0.0)
+        by_chance = np.count_nonzero(are_multiples(values, finer)) * finer / step if finer else 0
+        is_evident = count - by_chance > max(least_excess, _EVIDENCE * np.sqrt(by_chance))
+        if is_evident and count_people(person[is_multiple]) >= FEWEST_PEOPLE:
             steps.append(step)
-            values, person = values[~is_multiple], person[~is_multiple]
+            values, person = values[~is_multiple], person[~is_multiple]  # Finer steps must explain the others.
     return np.array([*steps, finest])
 
 
+def _divides(finer: float, step: float) -> bool:
+    return bool(are_multiples(np.array(step), finer))
+
+
 def _holds_for_all(step: float, values: Floats, person: Ints) -> bool:
-    if are_multiples(values[:: 1 + len(values) // _GLANCE], step).mean() <= 0.5:
+    """Whether the values are multiples of the step, but for those of a few people. Both arrays are (rows,)."""
+    sample = values[:: 1 + len(values) // _SAMPLE_VALUES]
+    if are_multiples(sample, step).mean() <= 0.5:
         return False
-    return not _are_many_people(person[~are_multiples(values, step)])
+    return count_people(person[~are_multiples(values, step)]) < FEWEST_PEOPLE
 
 
-def _are_many_people(person: Ints) -> bool:
-    return bool(np.count_nonzero(np.bincount(person)) >= FEWEST_PEOPLE)
+def count_people(person: Ints) -> int:
+    """The number of different people, given the person of each row."""
+    return int(np.count_nonzero(np.bincount(person)))

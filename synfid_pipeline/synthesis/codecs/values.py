@@ -56,11 +56,14 @@ class TextCodec(Stored):
         used, styles, is_made_up, names_entity, position = self.uses(values, style)
         is_public = used < len(self.public)
 
+        # One entry for each distinct value: a public one has its real text, and any other a new one.
         text = np.empty(len(used), object)
         text[is_public] = np.array(self.public, object)[used[is_public]]
         if self.form:
             made_up = self.form.new_values(styles[is_made_up], random) if made_up is None else made_up
             text[is_made_up] = made_up.to_numpy(zero_copy_only=False)
+
+        # Each row points to its text. One that names an entity points into the entities' ids, which are appended.
         codes = np.full(len(values), -1, np.int32)
         codes[~np.isnan(values)] = position
         levels = pa.array(text, pa.large_string())
@@ -68,29 +71,43 @@ class TextCodec(Stored):
             codes = _naming_entities(codes, names_entity, entities, random)
             levels = pa.concat_arrays([levels, entities.text])
 
+        # Equal texts become one level, and a public value that is None becomes a null.
         distinct = levels.dictionary_encode()
-        column = Categories(per_row(np.asarray(distinct.indices.fill_null(-1)), codes, -1), distinct.dictionary)
+        code_of_level = np.asarray(distinct.indices.fill_null(-1))
+        column = Categories(per_row(code_of_level, codes, -1), distinct.dictionary)
         return Numbers(column.values) if self.is_numeric else column.compact()
 
     def uses(self, values: Floats, style: Floats | None) -> Uses:
-        """The arguments are those of `decode`."""
+        """The distinct values among (rows,) `values`, each in the style of its first row. `style` is as in `decode`."""
         is_present = ~np.isnan(values)
-        used, first_use, position = np.unique(values[is_present].astype(np.int64), True, True)
+        numbers = values[is_present].astype(np.int64)
+        used, first_use, position = np.unique(numbers, return_index=True, return_inverse=True)
+        first_style = None if style is None else style[is_present][first_use]
+        styles = self.styles_of(first_style, len(used))
         is_new = used >= len(self.public)
-        styles = self.styles_of(None if style is None else style[is_present][first_use], len(used))
-        return Uses(used, styles, is_new & (styles >= 0), is_new & (styles < 0), position)
+        is_made_up, names_entity = is_new & (styles >= 0), is_new & (styles < 0)
+        return Uses(used, styles, is_made_up, names_entity, position)
 
     def styles_of(self, style: Floats | None, count: int) -> Ints:
-        """The form's styles, from values of `style_column`."""
+        """(count,): the form's styles for these values of `style_column`, which count from 1. A null is the first."""
         position = np.zeros(count, int) if style is None else np.nan_to_num(style - 1).astype(int)
         return np.array(self.styles, np.int32)[position]
 
 
 def _naming_entities(codes: Ints, names_entity: np.ndarray, entities: Categories, random: np.random.Generator) -> Ints:
-    """The codes, where those that name an entity point to one at random, after the others. No row names its own."""
-    count = len(entities.levels)
+    """(rows,): the codes, with each value that names an entity given one at random. No row names its own.
+
+    Args:
+        names_entity: (values,). Entity number e gets the code `len(names_entity) + e`.
+        entities: Each row's own entity.
+    """
+    entity_count, naming_values = len(entities.levels), names_entity.sum()
+    # Different values name different entities, as far as there are enough.
+    picks = random.permutation(max(entity_count, naming_values))[:naming_values] % entity_count
     entity_of_value = np.zeros(len(names_entity), np.int64)
-    entity_of_value[names_entity] = random.permutation(max(count, names_entity.sum()))[: names_entity.sum()] % count
+    entity_of_value[names_entity] = picks
+
     named = entity_of_value[codes]
-    named = np.where(named == entities.codes, (named + 1) % count, named)
-    return np.where((codes >= 0) & names_entity[codes], len(names_entity) + named, codes).astype(np.int32)
+    named = np.where(named == entities.codes, (named + 1) % entity_count, named)
+    row_names_entity = (codes >= 0) & names_entity[codes]
+    return np.where(row_names_entity, len(names_entity) + named, codes).astype(np.int32)
