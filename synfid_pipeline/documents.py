@@ -92,31 +92,39 @@ def read_document(path: Path, shown: str) -> Any:
         data = path.read_bytes()
         try:
             _screen(data)
-        except yaml.scanner.ScannerError:
+        except yaml.scanner.ScannerError:  # Perhaps YAML took the `a: ` of `by={a: b}` for a key. Drop that space.
             data = _MATCHED_KEY.sub(lambda key: re.sub(rb":\s+", b":", key[0]), data)
             _screen(data)
         loader = _TextLoader(data)
         root = loader.get_single_node()
         if root is None:
             raise ValueError("the file is empty")
-        _expanded_size(root, {})
+        _expanded_size(root, {})  # For its refusals, before any alias is written out.
         return loader.construct_document(root)
     except OSError as error:
         raise InputError(f"cannot read {shown}: {error.strerror}") from None
     except RecursionError:
         raise InputError(f"{shown}: the file is nested too deeply, or an alias refers to itself") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        # The parser can stumble over what follows a tag before it reports the tag.
-        tagged = re.search(rb"^[^'\"#]*[:-] +!", b"".join(data.splitlines()[line : line + 1]))
-        problem = _NO_TAGS if tagged else error.problem
-        if glued := re.search(rb"^[^'\"#\n]*:\xc2\xa0", data, re.MULTILINE):  # It is reported on a later line.
-            line, problem = data.count(b"\n", 0, glued.end()), "a no-break space follows the colon. Type a plain one."
+        line, problem = _yaml_problem(error, data)
         raise InputError(f"{shown}, line {line + 1}: not valid YAML: {problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{shown}: the file is not readable text. Save it as UTF-8.") from None
     except ValueError as error:
         raise InputError(f"{shown}: {error}") from None
+
+
+def _yaml_problem(error: yaml.MarkedYAMLError, data: bytes) -> tuple[int, str | None]:
+    """The line, from 0, and the words for a syntax error. Two common slips get better ones than the parser's."""
+    # Both patterns begin with the part of a line before any quote or comment.
+    if no_break_space := re.search(rb"^[^'\"#\n]*:\xc2\xa0", data, re.MULTILINE):  # It is reported on a later line.
+        return data.count(b"\n", 0, no_break_space.end()), "a no-break space follows the colon. Type a plain one."
+
+    # The parser can stumble over what follows a tag, such as `key: !tag`, before it reports the tag.
+    line = error.problem_mark.line if error.problem_mark else 0
+    text_of_line = b"".join(data.splitlines()[line : line + 1])
+    has_tag = re.search(rb"^[^'\"#]*[:-] +!", text_of_line)
+    return line, _NO_TAGS if has_tag else error.problem
 
 
 def _refuse_repeats(keys: Iterable[str]) -> None:

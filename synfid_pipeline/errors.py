@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_LISTED = 30
+"""The known names that a message lists."""
+
 MAX_DOCUMENT_BYTES = 2_000_000
 MAX_DOCUMENT_VALUES = 200_000
 MAX_DOCUMENT_DEPTH = 100
@@ -28,4 +31,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {by_lower[close[0]]!r}?"
     options = list(by_lower.values())
-    return f"Known: {', '.join(options[:30]) or 'none'}{', ...' if len(options) > 30 else ''}."
+    listed = ", ".join(options[:_MOST_LISTED]) or "none"
+    return f"Known: {listed}, ...." if len(options) > _MOST_LISTED else f"Known: {listed}."

@@ -56,17 +56,25 @@ class Evaluation:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per generator, scope and rule: the rule's status and gap, its measures, and its scores."""
-        return pd.DataFrame(
-            {"generator": result.generator, "scope": scope, "rule": name}
-            | {"decision": result.decision.verdict, "status": result.decision.rules[name]}
-            | {"status_gap": result.decision.gaps[name].text, "disclosure": result.decision.disclosure.verdict}
-            | {"calibrated": name in result.decision.calibrated_on}
-            | {f"{measure}_{part}": value for measure, pair in rule.measures.items() for part, value in pair}
-            | rule.model_dump(exclude={"measures"})
-            for result in self._content.summary.results
-            for scope, scores in result.scopes.items()
-            for name, rule in scores.rules.items()
-        )
+        rows = []
+        for result in self._content.summary.results:
+            decision = result.decision
+            for scope, scores in result.scopes.items():
+                for name, rule in scores.rules.items():
+                    row: dict[str, Any] = {
+                        "generator": result.generator,
+                        "scope": scope,
+                        "rule": name,
+                        "decision": decision.verdict,
+                        "status": decision.rules[name],
+                        "status_gap": decision.gaps[name].text,
+                        "disclosure": decision.disclosure.verdict,
+                        "calibrated": name in decision.calibrated_on,
+                    }
+                    for measure, fields in rule.measures.items():  # Columns such as `precision_real`.
+                        row |= {f"{measure}_{field}": value for field, value in fields}
+                    rows.append(row | rule.model_dump(exclude={"measures"}))
+        return pd.DataFrame(rows)
 
     def plot(self, kind: PlotKind, generator: str | None = None) -> "Figure":
         """One of the report's plots, as a new Matplotlib figure.

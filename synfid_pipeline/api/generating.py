@@ -97,12 +97,14 @@ def generate_parts(
     if events is not None and _needs_parts(events, method, model):
         fitted, maker, wanted, calibrated_on = _fitted(source, events, method, model, book, progress)
         entities, per_part = round(wanted.scale * fitted.entities), drawing.entities_per_part(fitted, events, method)
-        settings = [method.model_dump(mode="json"), [(rule.when.key, rule.text.tolerance) for rule in book]]
+        # The parts wait in a folder that is named after all that decides them, so that a stopped run can resume.
+        rule_meanings = [(rule.when.key, rule.text.tolerance) for rule in book]
+        settings = [method.model_dump(mode="json"), rule_meanings]
         key = digest([fitted.model_dump(mode="json"), settings, calibrated_on, entities, per_part, code_of(__name__)])
         metadata = output.MARK | {"calibrated_on": json.dumps(calibrated_on)}
         paths = drawing.Parts(maker, fitted, entities, per_part, output.stage_in(folder, key), metadata).write()
     else:
-        if events is None:
+        if events is None:  # The model is private, and reads the source in its own way.
             table, calibrated_on = _private_table(source, method, model, book, progress)
         else:
             table, calibrated_on = _fitted(source, events, method, model, book, progress).table()
@@ -134,6 +136,7 @@ def _fitted(
     check_types(rules, events)
     warnings = events.notes.warnings
     if is_large(events, method):
+        # This takes the place of the reader's first warning, which speaks of the sample too.
         warnings = [f"The model is fitted on a sample of {len(events):,} rows, which `memory` holds.", *warnings[1:]]
     for warning in warnings:
         logging.getLogger("synfid").warning(warning)
@@ -143,6 +146,7 @@ def _fitted(
     for caution in fitted.cautions:
         logging.getLogger("synfid").warning(caution)
     if is_large(events, method):
+        # New ids must avoid those of the whole table, and the scale that was asked for is of the whole too.
         with TemporaryDirectory(prefix="synfid-") as folder:
             shards = shards_of(source, events, events, method, Path(folder))
             fitted = avoiding_all(fitted, shards)

@@ -87,12 +87,15 @@ def alert_table(
     source = source_of(table, "the table", method.columns["time"], method.ignore)
     rule_set = rules_of(rules, method.columns, source)
     events = events_for_rules(source, method, rule_set, alerts=True)
+
+    # `rows` are the input's positions that a sample kept, or None for all. `places` has each event's place among those.
     rows, places = given_rows(events)
     length = len(events) + events.notes.dropped_rows if rows is None else len(rows)
     flags = np.zeros((len(rule_set.active), length), bool)  # (rule, row)
     for column, outcome in zip(flags, run_rules(events, rule_set.active, alerts=True), strict=True):
         column[places[outcome.alerts]] = True
-    data = table.get("data") if isinstance(table, Mapping) else table
+
+    data = table.get("data") if isinstance(table, Mapping) else table  # A mapping holds a table with its read options.
     index = data.index if isinstance(data, pd.DataFrame) else None
     if rows is not None:
         index = pd.Index(rows, np.int64) if index is None else index[rows]

@@ -76,7 +76,8 @@ def _show(changed: Changes) -> None:
     )
     if beyond:
         heads = ["Generator", "Seed", "Scope", "Rule", "Measure", "Synthetic", "Real", "Noise"]
-        terminal.table(heads, map(_cells, beyond[:_MOST_MOVES]), numbers=(1, 5, 6, 7))
+        numeric = [heads.index(head) for head in ("Seed", "Synthetic", "Real", "Noise")]
+        terminal.table(heads, map(_cells, beyond[:_MOST_MOVES]), numbers=numeric)
     if len(beyond) > _MOST_MOVES:
         terminal.say(f"These are the {_MOST_MOVES} largest; --json gives all.", "dim")
     if changed.worse or changed.unfinished:

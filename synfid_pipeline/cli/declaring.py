@@ -96,16 +96,18 @@ def _form(real: Events, name: str, kind: str) -> dict[str, Any]:
     A pattern that leaves too little room for new values is left out.
     """
     its_type = type_of(real.schema.layout[name])
-    form = {
-        "type": "boolean" if pa.types.is_boolean(its_type) else "integer" if pa.types.is_integer(its_type) else "text"
-    }
+    form = {"type": "text"}
+    if pa.types.is_boolean(its_type):
+        form["type"] = "boolean"
+    elif pa.types.is_integer(its_type):
+        form["type"] = "integer"
     if name == real.schema.roles.get("label"):  # Fraud is too rare for the threshold, and its name is no secret.
         return {**form, "values": sorted(schema_of(real).columns[name].public)}
     if kind != "identifier":
         return form
     schema, column = schema_of(real), real.column(name).categories
     fitted, *_ = fit_form(column, schema.person_of_rows(real), schema.noise, name)
-    template = fitted.by_style[0].templates[0]
+    template = fitted.by_style[0].templates[0]  # A config holds one pattern, so the first stands for all.
     if template.standard == "ipv4":
         return form | {"check": "ipv4"}
 

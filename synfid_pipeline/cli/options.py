@@ -132,8 +132,8 @@ def settings(arguments: Namespace) -> Settings:
     given = [(role, column) for role in ROLES for column in getattr(arguments, role) or ()]
     given += [pair for text in arguments.role for pair in pairs([text], "ROLE=COLUMN").items()]
     columns: dict[str, str | list[str]] = {}
-    for role in dict(given):
-        names = list(dict.fromkeys(column for other, column in given if other == role))
+    for role in dict(given):  # `given` has pairs of a role and a column, from --ROLE and from --role.
+        names = list(dict.fromkeys(column for its_role, column in given if its_role == role))
         if len(names) > 1 and role not in ("entity", "time"):
             raise InputError(f"the role {role!r} is given twice, as {names[0]!r} and as {names[1]!r}")
         columns[role] = names if len(names) > 1 else names[0]

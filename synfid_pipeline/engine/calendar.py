@@ -35,7 +35,7 @@ class ZoneOffsets(NamedTuple):
     @property
     def repeats_a_date(self) -> bool:
         """Whether the clocks ever go back across midnight."""
-        moments = self.changes[1:-1]
+        moments = self.changes[1:-1]  # The first and the last only mark where the offsets begin and end.
         date_before = (moments - 1 + self.offsets[:-1]) // DAY
         date_after = (moments + self.offsets[1:]) // DAY
         return bool(np.any(date_before > date_after))

@@ -107,7 +107,7 @@ def _ordinary_payments(holders: pd.DataFrame, rng: Generator) -> pd.DataFrame:
         return np.where(rng.random(count) < chance_of_other, other, usual)
 
     opens_session = _session_openers(card, chance_of_going_on=0.1, rng=rng)
-    favourites = _popular_merchants(len(holders) * 4, rng).reshape(-1, 4)
+    favourites = _popular_merchants(len(holders) * 4, rng).reshape(-1, 4)  # (card, rank among its favourites)
     favourite = favourites[card, rng.choice(4, count, p=[0.5, 0.25, 0.15, 0.1])]
     merchant = mostly(favourite, _popular_merchants(count, rng), 0.25)
     log_price_level = 0.3 * np.sin(merchant)  # Fixed for each merchant, whatever the seed.

@@ -88,7 +88,8 @@ class RealPeople:
     def _pick_few_together(self, conditions: Sequence[Node]) -> bool:
         """Whether few people have a row that meets all those conditions that hold its own values against constants."""
         on_the_row = [node for node in conditions if not node.windowed and constants_in(self._below(node))]
-        comparisons = (single for node in on_the_row for part in self._below(node) for single in _comparisons(part))
+        parts = (part for node in on_the_row for part in self._below(node))
+        comparisons = (comparison for part in parts for comparison in _comparisons(part))
         if len(on_the_row) < 2 or not any(map(self._is_specific, comparisons)):
             return False
         holds, _ = self._outcome(Node("and", tuple(on_the_row)))

@@ -54,24 +54,30 @@ def write_parts(
     checked, schema = [*rules, *invariants], like.rows.schema
     work = partial(_with_alerts, as_table, schema, like.time_unit, checked)
     nodes = [rule.when for rule in checked]
+    # A shard's result has its table's columns, and then a column of flags for each rule and each invariant.
     results = on_each_shard(shards, nodes, work, stage="Writing the table", label=uuid.uuid4().hex)
 
     written, rows_before = Written([], [], {invariant.name: 0 for invariant in invariants}), 0
     for number, path in enumerate(results):
         result = files.read_table(path)
         table, flags = pa.table(result.columns[: len(schema)], schema=schema), result.columns[len(schema) :]
-        numbers = pc.add(table[like.row_number], rows_before)
+        numbers = pc.add(table[like.row_number], rows_before)  # Each shard counted its own rows from 1.
         table = table.set_column(schema.get_field_index(like.row_number), like.row_number, numbers)
         alerts = alerts_table(table.select(keys), rules, map(np.asarray, flags[: len(rules)]))
         for invariant, breaking in zip(invariants, flags[len(rules) :], strict=True):
             written.broken_rows[invariant.name] += int(np.count_nonzero(breaking))
-        for stem, rows, paths in (("table", table, written.table), ("alerts", alerts, written.alerts)):
-            paths.append(folder / stem / f"part-{number:05}.parquet")
-            with files.whole_file(paths[-1]) as file:
-                pq.write_table(rows, file)
+        written.table.append(_write_part(folder / "table", number, table))
+        written.alerts.append(_write_part(folder / "alerts", number, alerts))
         rows_before += len(table)
         path.unlink()
     return written
+
+
+def _write_part(folder: Path, number: int, rows: pa.Table) -> Path:
+    path = folder / f"part-{number:05}.parquet"
+    with files.whole_file(path) as file:
+        pq.write_table(rows, file)
+    return path
 
 
 def _with_alerts(
@@ -86,6 +92,8 @@ def _with_alerts(
     table = as_table(events)
     if table.rows.column_names != schema.names or table.time_unit != time_unit:
         raise _uneven("the columns")
+
+    # Each column takes the type that the SQL was written for, unless a cast there and back would change it.
     columns = []
     for field, column in zip(schema, table.rows.columns, strict=True):
         try:

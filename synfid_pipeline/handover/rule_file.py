@@ -26,6 +26,7 @@ def rule_file(rules: Sequence[Rule], roles: dict[str, str], columns: Collection[
     Raises:
         InputError: In one file, a rule would mean something else.
     """
+    # A user's own description may say anything, so only those of the built-in packs leave.
     public_words = {rule["description"] for pack in documents(PACKS, Path(__file__).parent) for rule in pack.rules}
     features: dict[str, str] = {}
     texts = []
@@ -40,6 +41,8 @@ def rule_file(rules: Sequence[Rule], roles: dict[str, str], columns: Collection[
             text["where"] = rewritten(rule.text.where, names)
         texts.append(text | {"when": rewritten(rule.text.when, names)})
     content = {"features": features, "rules": texts} if features else {"rules": texts}
+
+    # Read back, the file must give each rule the meaning that it had.
     for rule, again in zip(rules, load_rules([content], roles, Path(), lambda: columns).active, strict=True):
         if again.when != rule.when:
             raise InputError(
@@ -63,7 +66,8 @@ def rewritten(expression: str, names: Mapping[str, str]) -> str:
 def _feature_names(rules: Sequence[Rule]) -> list[dict[str, str]]:
     """For each rule, what to call its features. If two files use one name differently, each file's get its number."""
     definitions = {definition for rule in rules for definition in rule.meaning.features.items()}
-    if len(definitions) == len(dict(definitions)):
+    distinct_names = {name for name, _ in definitions}
+    if len(distinct_names) == len(definitions):
         return [{name: name for name in rule.meaning.features} for rule in rules]
     sources = list(dict.fromkeys(rule.source for rule in rules))
     return [{name: f"{name}_{sources.index(rule.source) + 1}" for name in rule.meaning.features} for rule in rules]

@@ -48,6 +48,7 @@ def receivers_table(
     """
     schema = events.schema
     entity, time = schema.roles["entity"], schema.roles["time"]
+    # Each column as the real table writes it, and its plain twin: as the rules read it.
     columns, plain = _in_real_types(events), _in_plain_types(events, reading)
     kinds: dict[str, ColumnKind] = {**schema.kinds, entity: "category", time: "time" if schema.dated else "number"}
     time_unit = None if schema.dated else "s"
@@ -57,6 +58,8 @@ def receivers_table(
 
     # An entity or a time of several columns is also one column, under its joint name.
     columns = {name: plain[name] for name in (entity, time) if name not in columns} | columns
+
+    # For each column that the SQL needs, where it reads that: in the column itself or, if it would misread it, a twin.
     held_in = {name: name for name in plain if name in (entity, time) or name in read}
     for name, twin in plain.items():
         if _reads_as(columns[name], twin, kinds[name], schema.timezone):
@@ -66,6 +69,7 @@ def receivers_table(
         elif name in held_in:
             held_in[name] = _free_name(f"{name}_plain", [*columns, *taken])
             columns[held_in[name]] = twin
+
     row_number = _free_name("row_number", [*columns, *taken])
     columns[row_number] = pa.array(np.arange(1, len(events) + 1))
     rows = loadable(pa.table(columns), sql)

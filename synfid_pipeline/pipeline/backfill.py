@@ -68,7 +68,8 @@ def _carry_out(study: Study, plan: RunPlan, progress: Callable[[str], object]) -
                 forget_failed(request)
                 raise InputError(error)
 
-        reap(graph, instance, study.store)
+        # First the real table, then the partitions, and last the report on all of them.
+        reap(graph, instance, study.store)  # Closes the runs whose process has died.
         run_shared(plan.real, "Preparing the real table")
         for partition in plan.partitions:
             study.forget_failure(partition)

@@ -67,6 +67,8 @@ def run(
                 request = waiting.pop(0)
                 launched[_launch(definitions, instance, request, origin)] = request
             time.sleep(0.5)
+
+            # A worker signs each run in to the store. A run that left no such trace was given another store.
             untraced = [run for run in reap(graph, instance, study.store) if run.run_id in launched]
             for run in instance.get_runs(dg.RunsFilter(run_ids=list(launched))):
                 signed_in = study.store.signed_in(run.run_id)

@@ -185,9 +185,15 @@ def reason_by_rule(decision: Decision) -> dict[str, Reason]:
 
 def explanations(summary: Summary, row: Standing) -> list[Explained]:
     """Every cause that was found in a generator's tables, those of the worst rules first."""
-    diagnosed = [(result.seed, own) for result in results_of(summary, row) for own in result.diagnosis]
-    diagnosed += [(seed, own) for seed, of_seed in row.diagnosis.items() for own in of_seed]
-    diagnosed.sort(key=lambda pair: (row.decision.rank(pair[1].rule), not pair[1].finding.off))
+    diagnosed = [(result.seed, diagnosis) for result in results_of(summary, row) for diagnosis in result.diagnosis]
+    for seed, diagnoses in row.diagnosis.items():  # Of rules that are off only over all seeds.
+        diagnosed += [(seed, diagnosis) for diagnosis in diagnoses]
+
+    def worst_first(seed_and_diagnosis: tuple[int, RuleDiagnosis]) -> tuple[tuple[int, float], bool]:
+        _, diagnosis = seed_and_diagnosis
+        return row.decision.rank(diagnosis.rule), not diagnosis.finding.off
+
+    diagnosed.sort(key=worst_first)
     return [Explained(seed, diagnosis, cause) for seed, diagnosis in diagnosed for cause in diagnosis.causes]
 
 
@@ -215,6 +221,8 @@ def _worst_rule(summary: Summary, row: Standing) -> Objection:
     """The cause that explains most of the worst rule over the seeds, with the figures of the measure it explains."""
     rule = row.decision.worst_first[0]
     reasons = {(reason.scope, reason.measure): reason for reason in row.decision.reasons if reason.rule == rule}
+
+    # By a main cause's title: its shares of the gap, summed over the seeds, and the first reason that it explains.
     shares: dict[str, float] = defaultdict(float)
     explained: dict[str, Reason] = {}
     for _, diagnosis, cause in explanations(summary, row):

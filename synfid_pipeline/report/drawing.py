@@ -120,7 +120,8 @@ def _tick_label(value: float, scale: Scale) -> str:
 def _round_ticks(values: Floats, scale: Scale) -> list[float]:
     """At most five round numbers that span the values, or that lie within the scale's own limits."""
     known = values[~np.isnan(values)]
-    low, high = scale.limits or ((known.min(), known.max()) if len(known) else (1, 1))
+    span = (known.min(), known.max()) if len(known) else (1, 1)
+    low, high = scale.limits or span
     if scale.log:  # Whole powers of ten, in at most four steps.
         first = math.floor(math.log10(low))
         decades = max(1, math.ceil(math.log10(high)) - first)

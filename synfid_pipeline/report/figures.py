@@ -106,13 +106,15 @@ def rule_gaps(decisions: Mapping[str, Decision], tolerances: Mapping[str, float]
         gap, status = decision.gaps[name], decision.rules[name]
         marks = [(worst.signed, status) for worst in gap.quoted] or [(0, status)]
         text = " ".join(map(wording.signed_gap, gap.quoted)) or "0%"
-        span = gap.below.signed if gap.below else 0, gap.above.signed if gap.above else 0
-        rows.append(GapRow(name, marks, tolerances[name], text, span))
+        lowest = gap.below.signed if gap.below else 0
+        highest = gap.above.signed if gap.above else 0
+        rows.append(GapRow(name, marks, tolerances[name], text, span=(lowest, highest)))
     if len(rows) > _MOST_GAP_ROWS:
         rows, rest = rows[: _MOST_GAP_ROWS - 1], rows[_MOST_GAP_ROWS - 1 :]
         is_shared = len({row.tolerance for row in rest}) == 1
-        gaps = [row.gaps[0] for row in rest]
-        rows.append(GapRow(wording.counted(len(rest), "more rule"), gaps, rest[0].tolerance if is_shared else None, ""))
+        tolerance = rest[0].tolerance if is_shared else None
+        worst_of_each = [row.gaps[0] for row in rest]
+        rows.append(GapRow(wording.counted(len(rest), "more rule"), worst_of_each, tolerance, text=""))
     return Gaps("Each rule's gap against the tolerance", rows)
 
 

@@ -132,10 +132,13 @@ class Section:
         causes: dict[tuple[str, str | None], dict[str, answer.Explained]] = {}
         place = {name: position for position, name in enumerate(self.decisions)}
         explanations = answer.explanations(self.content.summary, self.row)
-        explanations.sort(key=lambda own: place[own.diagnosis.rule])
-        found = [own for own in explanations if own.cause.cause != "unexplained"]
-        with_cause = {own.diagnosis.rule for own in found}
-        for explained in found + [own for own in explanations if own.diagnosis.rule not in with_cause]:
+        explanations.sort(key=lambda explained: place[explained.diagnosis.rule])
+        found = [explained for explained in explanations if explained.cause.cause != "unexplained"]
+        rules_with_cause = {explained.diagnosis.rule for explained in found}
+        not_found = [explained for explained in explanations if explained.diagnosis.rule not in rules_with_cause]
+
+        # By the kind of cause and its column, and then by rule. A rule keeps its first seed.
+        for explained in found + not_found:
             by_rule = causes.setdefault((explained.cause.cause, explained.cause.column), {})
             by_rule.setdefault(explained.diagnosis.rule, explained)
         return [list(by_rule.values()) for by_rule in causes.values()]

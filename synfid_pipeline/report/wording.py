@@ -62,13 +62,15 @@ def signed_percent(gap: float | None) -> str:
         return UNDEFINED
     if gap == 0:
         return "0%"
-    if gap >= 99:
+    if gap >= 99:  # From 100 times the real figure.
         return f"{1 + gap:,.0f}x"
-    if gap > 1:
+    if gap > 1:  # One decimal: "2.5x" and "12.5x".
         return f"{1 + gap:.3g}x" if gap >= 9 else f"{1 + gap:.2g}x"
-    if abs(gap) > 0.01 and round(100 * gap) % 5 == 0:
-        return f"{100 * gap:+.3g}%"  # As in the sentences: a gap just beside a tolerance must not read as on it.
-    return f"{gap:+.1%}" if abs(gap) < 0.0995 else f"{gap:+.0%}"
+    would_look_round = abs(gap) > 0.01 and round(100 * gap) % 5 == 0
+    if would_look_round:  # As in the sentences: a gap just beside a tolerance must not read as on it.
+        return f"{100 * gap:+.3g}%"
+    is_under_ten_percent = abs(gap) < 0.0995
+    return f"{gap:+.1%}" if is_under_ten_percent else f"{gap:+.0%}"
 
 
 def signed_gap(worst: WorstGap) -> str:
@@ -106,11 +108,14 @@ def transfers_held(transfers: Sequence[Transfer]) -> str:
 
 def history(shown: History) -> str:
     """What a timeline shows, in two sentences."""
-    span = shown.days[-1]
-    period = f"{figure(span)} days" if span >= 2 else f"{figure(24 * span)} hours"
-    rows = f"{counted(len(shown.days), 'row')}{'' if shown.is_whole else ' of it'}"
-    alerts = some([f"{rule} ({count:,})" for rule, count in shown.alerts.items()], 2) if shown.alerts else "none"
-    return f"{rows}{f' over {period}' if span else ''}. Alerts: {alerts}."
+    rows = counted(len(shown.days), "row")
+    if not shown.is_whole:
+        rows += " of it"
+    if span := shown.days[-1]:  # The days from its first row to its last.
+        rows += f" over {figure(span)} days" if span >= 2 else f" over {figure(24 * span)} hours"
+    by_rule = [f"{rule} ({count:,})" for rule, count in shown.alerts.items()]
+    alerts = some(by_rule, most=2) if by_rule else "none"
+    return f"{rows}. Alerts: {alerts}."
 
 
 def readable_unit(unit: str, largest: float) -> tuple[str, float]:
@@ -176,7 +181,7 @@ def outlook(decision: Decision, pooled: Decision | None = None) -> list[str]:
             share of a few dozen probes is noisy.
     """
     sentences = []
-    if len(decision.calibrated_on) == len(decision.rules) > 4:
+    if len(decision.calibrated_on) == len(decision.rules) > 4:  # Four or fewer are named.
         sentences.append(f"It was calibrated on all {len(decision.rules):,} rules, so they flatter it.")
     elif decision.calibrated_on:
         sentences.append(f"It was calibrated on {some(decision.calibrated_on)}.")

@@ -213,11 +213,13 @@ class Store:
             if is_abandoned or is_unneeded:
                 path.unlink(missing_ok=True)
                 sizes.append(status.st_size)
-        for folder in (self.folder / SHARDS).glob("[0-9a-f]" * 32):
+
+        any_key = "[0-9a-f]" * 32  # What synfid names its own folders and files here.
+        for folder in (self.folder / SHARDS).glob(any_key):
             if folder.name not in needed:
                 sizes += [file.stat().st_size for file in folder.rglob("*") if file.is_file()]
                 shutil.rmtree(folder)
-        for proof in (self.folder / "runs").glob("[0-9a-f]" * 32):
+        for proof in (self.folder / "runs").glob(any_key):  # Each shows that a run used this store.
             if time.time() - proof.stat().st_mtime > A_WEEK:
                 proof.unlink(missing_ok=True)
         other_files, other_bytes = also()

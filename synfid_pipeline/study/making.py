@@ -50,6 +50,7 @@ class Maker:
         from ..synthesis.drawing import Draw
 
         entities = max(1, round(model.scale * fitted.entities))
+        # Calibration keeps its entities from a pool of several tables' worth: ample, if that is affordable in rows.
         ample = max(_AMPLE_TABLES, _AMPLE_ENTITIES // entities)
         affordable = int(_POOL_ROWS / (model.scale * fitted.rows))
         draw = Draw(

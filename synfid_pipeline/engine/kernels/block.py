@@ -76,6 +76,7 @@ class Block(RowEvaluator):
 
     def _group(self, by: GroupKey) -> Grouping:
         """The rows in the groups of `by`: the block's own groups, split by whatever else it holds."""
+        # The block's first `null_keys` rows have a null key. They are in no group, which the position -1 says.
         if by == self.key:
             opens_group = np.zeros(len(self.rows) + 1, bool)
             opens_group[self.starts] = True
@@ -84,6 +85,7 @@ class Block(RowEvaluator):
                 grouping.positions = np.arange(len(self.rows), dtype=np.int32)
                 grouping.positions[: self.null_keys] = -1
             return grouping
+
         further_keys = [dense_codes(self.column(node)) for node in by if node not in self.key]
         codes, levels = reduce(joint_codes, further_keys)
         time, opens_group, order, positions = split_groups(self.time, self.starts, codes, levels)

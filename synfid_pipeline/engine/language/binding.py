@@ -63,6 +63,7 @@ def bind(expression: Expression, options: Span, named: Mapping[Node, Meaning]) -
     def with_options(_call: Node, span: Span) -> Span:
         return options._replace(**{name: getattr(span, name) for name in span.stated})
 
+    # Put each feature's and rule's definition in place of its name. `bound` maps each parsed node to its new one.
     names = [node for node in expression.spots if node.op in NAMED]
     definitions = {}
     for name in names:
@@ -74,6 +75,7 @@ def bind(expression: Expression, options: Span, named: Mapping[Node, Meaning]) -
     if names and root.depth > MAX_EXPRESSION_DEPTH + 1:
         raise too_deep(expression.spots[expression.root])
 
+    # For messages, keep where each node was written, its *spot*, and the text of each feature that is used.
     spots: dict[Node, Spot] = {}
     features: dict[str, str] = {}
     for name in names:

@@ -71,6 +71,7 @@ class Book:
 
     def rules(self) -> list[tuple[RuleText, str, Meaning]]:
         """The rules that can run, in the files' order: each one's text, its file's name and its meaning."""
+        # Rules and features go by the nodes that stand for their names in other expressions.
         drafts = {Node("named rule", value=draft.text.name): draft for draft in self._drafts()}
         features = {}
         for document in self._documents:
@@ -158,9 +159,11 @@ class Book:
         try:
             return list(TopologicalSorter(needs).static_order())
         except CycleError as error:
-            cycle = error.args[1][::-1]
+            _, backwards = error.args
+            cycle = backwards[::-1]  # Now each name uses the next.
             path = " -> ".join(map(_spelling, cycle))
-            raise needs[cycle[0]][cycle[1]].error(f"this is a cycle, which has no value: {path}") from None
+            first_use = needs[cycle[0]][cycle[1]]
+            raise first_use.error(f"this is a cycle, which has no value: {path}") from None
 
     def _why_missing(self, rule: str, defined: Collection[Node]) -> str:
         """The message for `rule("...")` with a name that is not among the defined ones."""

@@ -87,6 +87,7 @@ class Dialect:
 
     def __call__(self, template: str, **parts: Part) -> Sql:
         """The template, with a copy of each part in place of its name."""
+        # The names parse as columns. A tuple holds the template, so that even its root can be replaced.
         holder = exp.Tuple(expressions=[_parsed(template, self.name).copy()])
         for slot in list(holder.find_all(exp.Column)):
             if slot.name in parts:

@@ -55,6 +55,8 @@ class Arithmetic:
         # A named list holds ids, which must be equal to the last digit.
         exact_below = math.inf if members.name else _EXACT_BELOW
         wholes = {constant for constant in constants if constant.is_integer() and abs(constant) < exact_below}
+
+        # Whole members make one IN list. Each other member gets a narrow range, for floating point's error.
         value, conditions = self._short(value), []
         if wholes or not constants:
             snapped = value if whole else self._snapped(value)

@@ -52,7 +52,11 @@ def breaches_query(invariants: Sequence[Rule], reading: Reading, table: Table, d
         named = [exp.alias_(count, f"count_{place}") for place, count in enumerate(counts)]
         for column, invariant in zip(named, invariants, strict=True):
             column.add_comments([sql.comment(f"{invariant.name}: {invariant.text.description or invariant.text.when}")])
-        # The counts come as one row, in one pass over the table. A join with the names turns that on its side.
+
+        # The counts come as one row, in one pass over the table. A join with the names turns that on its side:
+        #     SELECT invariant, CASE place WHEN 0 THEN count_0 ... END AS broken_rows
+        #     FROM (...) counts CROSS JOIN (VALUES (0, 'name'), ...) invariants(place, invariant) ORDER BY place
+        # With no invariants, placeholders keep the query valid, and LIMIT 0 leaves no row.
         query = steps.select(table.reference(sql), named or [sql("COUNT(*) AS all_rows")], ordered=False)
         names = [(place, sql.text(invariant.name)) for place, invariant in enumerate(invariants)]
         count = exp.Case(this=exp.column("place"))
@@ -133,7 +137,7 @@ def _table_columns(rules: Sequence[Rule], reading: Reading, table: Table, sql: D
     if table.row_number:
         kept = [name for name in table.columns if sql.folded(name) not in by_name]
         return [exp.alias_(steps.cell(name), sql.identifier(name)) for name in kept]
-    if sql.row_fields_but:
+    if sql.row_fields_but:  # The dialect can select all of a row's fields but those that match a pattern.
         pattern = sql.text(f"(?i){'|'.join(re.escape(rule.name) for rule in rules)}")
         return [exp.Var(this=sql.row_fields_but.format(pattern=pattern.sql(sql.name)))]
     for name in [*table.columns, *_read_columns(rules, reading)]:

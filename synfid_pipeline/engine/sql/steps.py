@@ -153,8 +153,11 @@ class Steps:
     def _step_for(self, value: Sql, window: exp.Window | None, title: str) -> _Step:
         """The first step that can compute the value over `window`, or else a new one named after `title`."""
         windows = [window] if window else []
-        for step in self._steps[self._earliest([value, *windows]) :]:
-            if step.within is self._open and not step.copies and (self._merged or list(step.windows) == windows):
+        earliest = self._earliest([value, *windows])
+        for step in self._steps[earliest:]:
+            # Unless steps are merged, each has one window. While rows are doubled, only the steps in that stretch do.
+            suits_window = self._merged or list(step.windows) == windows
+            if suits_window and step.within is self._open and not step.copies:
                 return step
         step = _Step(self._unique("step" if self._merged else title), within=self._open)
         self._steps.insert(self._steps.index(self._open.end) if self._open else len(self._steps), step)

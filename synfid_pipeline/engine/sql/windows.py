@@ -76,6 +76,7 @@ class Windows:
             argument = self.steps.named(typed(node.args[0]), "argument")
         else:
             argument = self.time
+        # A row needs a second copy if others see it under another key, or if it looks at the last few before its time.
         twice = span.crosses or bool(span.last and span.past)
         with self._groups(span, argument, twice=twice, ordered=bool(span.last), sees_itself=True) as groups:
             if span.last:
@@ -109,21 +110,25 @@ class Windows:
     def _groups(self, span: Span, argument: Sql, *, twice: bool, ordered: bool, sees_itself: bool) -> Iterator[_Groups]:
         """Yields the partition, order and filter of the span's windows over `argument`.
 
-        With `twice`, each row is there twice within the block. With `ordered`, equal times get an order, in which
-        `sees_itself` says whether a row comes into its own window. All that needs other windows is worked out first, as
-        none can be taken while rows are there twice.
+        Args:
+            twice: Within the block each row is there twice: once to look, under its key `ours`, and once to be seen,
+                under `theirs`. No other window can be taken meanwhile, so all that needs one is worked out first.
+            ordered: Rows of equal times get an order.
+            sees_itself: In that order, a row comes into its own window.
         """
         keys, time = self._keys(span), self.time
         period = [self._period(span.calendar)] if span.calendar else []
+        # Whether a row counts in the windows that it is in. None if all do.
         counts = self.steps.named(self.values.truth(span.where), "counts") if span.where else None
         if span.past and span.window == 0:  # Not every dialect accepts a frame that ends before it starts.
             counts = exp.false()
         ties = [key for name in span.ties for key in self.values.sort_keys(name)] if ordered else []
         order = [time, *ties, POSITION] if ordered else [time]
+
         needs = [argument, *order, *period, *(side for key in keys for side in key), counts or time]
         with self.steps.doubled(needs) if twice else nullcontext() as is_seen:
             partition = [ours for ours, _ in keys]
-            if is_seen:
+            if is_seen:  # A column that is true in the copy that is seen. Only that copy counts.
                 either = "CASE WHEN is_seen THEN theirs ELSE ours END"
                 partition = [
                     ours if ours == theirs else self.sql(either, is_seen=is_seen, theirs=theirs, ours=ours)

@@ -95,6 +95,7 @@ class Agreement:
 
     def tolerance_needed(self) -> Floats:
         """(rule,): the least tolerance at which it would agree. Infinite where none would do."""
+        # (scope, rule, measure). Only solid measures, which rest on enough entities, are held to the tolerance.
         solid_gaps = np.where(self.solid, np.abs(self.gap), 0)
         largest = np.nan_to_num(solid_gaps, nan=np.inf, posinf=np.inf).max(axis=(0, 2))
         return np.where(self.too_rare | self.far_apart.any(axis=(0, 2)), np.inf, largest)

@@ -118,10 +118,12 @@ def compare_as_given(
             count_by_group(table.only(positions), scopes, rarest, group_of_entity=of_entity, groups=full + 1)
             for table, (of_entity, full) in zip((real, synthetic), bundles, strict=True)
         ]
-        first, second = ([field[:-1] for field in table] for table in counts)
-        null = permutation.permutation_null(first, second, statistic=_measures, in_second=in_second)
+        real_counts, synthetic_counts = counts
+        real_bundles = [field[:-1] for field in real_counts]
+        synthetic_bundles = [field[:-1] for field in synthetic_counts]
+        null = permutation.permutation_null(real_bundles, synthetic_bundles, statistic=_measures, in_second=in_second)
         uncut = np.zeros(len(positions), bool)
-        return Comparison(counts[0].total(), counts[1].total(), null, real_cut=uncut, synthetic_cut=uncut)
+        return Comparison(real_counts.total(), synthetic_counts.total(), null, real_cut=uncut, synthetic_cut=uncut)
 
     positions, at_once = range(len(real.rules)), max(1, _CELLS_AT_ONCE // len(scopes))
     batches = [compare_batch(positions[start : start + at_once]) for start in positions[::at_once]]
@@ -163,7 +165,8 @@ def _side_by_side(parts: Sequence[Comparison], *, order: np.ndarray) -> Comparis
     """
 
     def counts(tables: list[Counts]) -> Counts:
-        return Counts(*np.concatenate([table.to_array() for table in tables], axis=-1)[..., order])
+        joined = np.concatenate([table.to_array() for table in tables], axis=-1)  # (field, scope, rule)
+        return Counts(*joined[..., order])
 
     null = permutation.joined([part.null for part in parts], axis=_RULE_AXIS)
     return Comparison(

@@ -133,18 +133,18 @@ def count_by_group(
     # `Counts` begins with three sizes that all rules share. Its other fields are views of `of_rules`.
     of_rules = np.zeros((_FIELDS_OF_RULE, groups, len(scopes), len(table.rules)))
     counts = Counts(*np.zeros((3, groups, len(scopes), 1)), *of_rules)
-    for s, scope in enumerate(scopes):
+    for scope_index, scope in enumerate(scopes):
         in_scope, is_member = scope.rows(events), scope.entities(events)
-        counts.entities[:, s, 0] = np.bincount(group_of_entity[is_member], minlength=groups)
-        counts.rows[:, s, 0] = rows_per_group(in_scope)
-        counts.positives[:, s, 0] = rows_per_group(in_scope & is_positive)
+        counts.entities[:, scope_index, 0] = np.bincount(group_of_entity[is_member], minlength=groups)
+        counts.rows[:, scope_index, 0] = rows_per_group(in_scope)
+        counts.positives[:, scope_index, 0] = rows_per_group(in_scope & is_positive)
         # (rows,): 0 outside the scope, 2 for a row of the rarest class within it, and 1 for any other.
         row_kinds = (in_scope * (1 + is_positive)).astype(np.uint8)
-        for r, rule in enumerate(table.rules):
+        for rule_index, rule in enumerate(table.rules):
             assert rule.alerts is not None, "run the rules with alerts=True"
             by_entity = _alerts_by_entity(rule.alerts, entity_of_row, row_kinds, events.entities)
             sums = _sums_by_group(by_entity, is_member & rule.triggered, group_of_entity, groups)
-            of_rules[:, :, s, r] = sums.reshape(groups, _FIELDS_OF_RULE).T
+            of_rules[:, :, scope_index, rule_index] = sums.reshape(groups, _FIELDS_OF_RULE).T
     return counts
 
 
@@ -162,7 +162,15 @@ def _alerts_by_entity(alerts: Ints, entity_of_row: Ints, row_kinds: Bytes, entit
 
 @kernel
 def _sums_by_group(by_entity: Ints, is_flagged: Flags, group_of_entity: Longs, groups: int) -> Longs:
-    """(groups, `_FIELDS_OF_RULE`), flattened: the last fields of `Counts`, from `_alerts_by_entity`."""
+    """The fields of `Counts` that depend on the rule, as (group, field), flattened.
+
+    The fields are flagged entities, alerts, true alerts, entities with an alert, and entities with a true one.
+
+    Args:
+        by_entity: (entity, kind of row), flattened: the alerts outside the scope, on its other rows, and on its rows
+            of the rarest class, which are the true ones.
+        is_flagged, group_of_entity: (entity,).
+    """
     sums = np.zeros((groups, _FIELDS_OF_RULE), np.int64)
     for entity, group in enumerate(group_of_entity):
         true_alerts = by_entity[3 * entity + 2]

@@ -41,19 +41,20 @@ def gap(name: MeasureName, relative: float, scope: Scope) -> str:
     """A relative gap in words, such as "6% more alerts" or "21 times the alerts among rows of class 1"."""
     noun = _NOUNS[name]
     where = f" among {rows_named(scope)}" if scope.column else ""
-    more, fewer = ("higher", "lower") if name in ("precision", "catch_rate") else ("more", "fewer")
+    is_share = name in ("precision", "catch_rate")
+    more, fewer = ("higher", "lower") if is_share else ("more", "fewer")
     if relative == 0:
         return "no gap"
     if math.isnan(relative) or relative == -1:
         return f"no {noun}{where}"
     if math.isinf(relative):
-        is_share = name in ("precision", "catch_rate")
         return f"a {noun}{where} above the real zero" if is_share else f"{noun}{where} where real traffic has none"
     if relative >= 1:
         return f"{amount(round(1 + relative, 1))} times the {noun}{where}"
     # A tolerance is a round number, and a gap just beside it must not read as if it lay on it.
     percent = 100 * abs(relative)
-    size = f"{percent:.3g}%" if percent > 1 and round(percent) % 5 == 0 else share(abs(relative))
+    would_look_round = percent > 1 and round(percent) % 5 == 0
+    size = f"{percent:.3g}%" if would_look_round else share(abs(relative))
     return f"{size} {more if relative > 0 else fewer} {noun}{where}"
 
 

@@ -95,10 +95,11 @@ class Judgement:
 
     @cached_property
     def band(self) -> Floats:
-        """The difference that a faultless table stays within, in all measures at once."""
+        """(scope, rule, measure): the difference that a faultless table stays within, in all measures at once."""
         null = self.comparison.null
         band = self.band_inflation * null.critical_value(error_rates.RULES) * null.standard_error
 
+        # In a rule that looks across entities their alerts are not independent, so the null understates the noise.
         larger_figure = np.fmax(self.agreement.real, self.agreement.synthetic)
         inflated = np.minimum(_INFLATION_ACROSS_ENTITIES * band, _MOST_INFLATED_BAND * larger_figure)
         is_across = np.array([name in self.family.across for name in self.family.rules])
@@ -158,13 +159,14 @@ class Judgement:
     def measures(self) -> Measures:
         """Every `measure`, by the names of scope, rule and measure. Precision and catch rate need a rarest class."""
         names = MEASURES if self.family.rarest else MEASURES[:PRECISION]
-        return {
-            scope.name: {
-                rule: {name: self.measure(Cell(s, r, m)) for m, name in enumerate(names)}
-                for r, rule in enumerate(self.family.rules)
-            }
-            for s, scope in enumerate(self.family.scopes)
-        }
+
+        def by_name(scope: int, rule: int) -> dict[MeasureName, Measure]:
+            return {name: self.measure(Cell(scope, rule, measure)) for measure, name in enumerate(names)}
+
+        measures = {}
+        for position, scope in enumerate(self.family.scopes):
+            measures[scope.name] = {name: by_name(position, rule) for rule, name in enumerate(self.family.rules)}
+        return measures
 
     def reasons(self) -> list[Reason]:
         """A reason for each measure that is off, rule by rule from the largest gap.

@@ -159,7 +159,7 @@ class Tuning:
         tuned = list(self._tuned())
         agreement = self._agreement(np.array([threshold for *_, threshold in tuned]), inclusive=False)
         transfers = []
-        for position, (name, target, threshold) in enumerate(tuned):
+        for position, (name, target, threshold) in enumerate(tuned):  # In `agreement`, each threshold is a rule.
             cell = ALL_ROWS, position, MEASURES.index(name)
             gap = sentences.worst_gaps(agreement, position, agreement.worst_measures(position), self.family.scopes)
             cannot_tell = agreement.too_rare[position] and not agreement.disagrees[:, position].any()
@@ -170,8 +170,8 @@ class Tuning:
                     quantity=self.test.text,
                     measure=name,
                     target=target,
-                    op=self.test.op[0],
-                    threshold=self._sign * threshold + 0.0,
+                    op=self.test.op[0],  # A tuned threshold is strict: > for >=.
+                    threshold=self._sign * threshold + 0.0,  # Adding 0 turns -0.0 into 0.0.
                     synthetic=agreement.synthetic[cell],
                     real=agreement.real[cell],
                     holds=None if cannot_tell else bool(agreement.agrees[position]),
@@ -184,6 +184,7 @@ class Tuning:
         """Each target that the synthetic table can meet, with a round threshold above which it does."""
         table = self.synthetic[0][ALL_ROWS]
         entities, rows, positives = table.sizes
+        # Both ascend: each entity's largest value of what the rule tests, and each row's value.
         peaks, values = (ranked[np.isfinite(ranked)] for ranked in (table.flagged, table.alerts))
         if not len(values):
             return
@@ -195,7 +196,8 @@ class Tuning:
         for target in TARGETS["catch_rate"]:
             to_catch = int(np.ceil(target * positives))
             if 0 < to_catch <= len(table.true_alerts):
-                below_the_last_caught = np.searchsorted(values, table.true_alerts[-to_catch], side="left") - 1
+                last_caught = table.true_alerts[-to_catch]  # The values on the rarest class's rows ascend too.
+                below_the_last_caught = np.searchsorted(values, last_caught, side="left") - 1
                 if below_the_last_caught >= 0:
                     yield "catch_rate", target, _rounded(values[below_the_last_caught], ROUND_FLOOR)
 

@@ -235,8 +235,9 @@ def _layer_cautions(tables: Mapping[int, Evidence]) -> Iterator[Caution]:
         degraded = [(seed, metric) for seed, metric in scores if metric.layer == layer and metric.difference]
         if layer == _COPYING_LAYER or not degraded:
             continue
-        seed, metric = min(degraded, key=lambda score: score[1].chance or 0)
-        if (metric.chance or 0) <= error_rates.CAUTIONS / len(layers) / len(tables):
+        p_values = [metric.chance or 0 for _, metric in degraded]
+        seed, metric = degraded[p_values.index(min(p_values))]
+        if min(p_values) <= error_rates.CAUTIONS / len(layers) / len(tables):
             assert metric.difference
             yield Caution(kind="layer", layer=layer, metric=metric.name, seed=seed, text=metric.difference.text)
 

@@ -63,6 +63,7 @@ def _investigate(whole: SideBySide, casebook: Casebook) -> None:
 
     search_whole(whole, whole.both, suspects.OF_WHOLE_TABLES, casebook.gaps)
 
+    # The gaps that faults of the whole table leave are searched on their rules' columns, and a few more.
     gaps = casebook.unsettled(casebook.gaps)
     roles_first = sorted(whole.reference.columns, key=lambda name: not whole.reference.schema.roles_of(name))
     reference, synthetic = with_columns_of(gaps, roles_first[:_FURTHER_COLUMNS])
@@ -70,7 +71,12 @@ def _investigate(whole: SideBySide, casebook: Casebook) -> None:
 
     within = [gap for gap in gaps if not gap.across_entities and tables.sample != tables.both]
     sample_lab = Lab(tables, tables.sample, within, casebook)
-    sampled = [gap for gap in within if abs(sample_lab.difference(gap) / gap.generator_part - 1) < LEEWAY]
+
+    def shows_in_sample(gap: Gap) -> bool:
+        """Whether the samples differ by about as much as the generator makes the whole tables differ."""
+        return abs(sample_lab.difference(gap) / gap.generator_part - 1) < LEEWAY
+
+    sampled = [gap for gap in within if shows_in_sample(gap)]
     unsampled = [gap for gap in gaps if gap not in sampled]
 
     sample_lab.search(suspects.FAULTS, sampled)

@@ -162,6 +162,8 @@ def with_less_sharing(events: Events, other: Events, rng: Generator, *, name: st
     holding_of_row, values, holders = holdings(events, name)
     other_holders = holdings(other, name).holders
     other_holders = other_holders[other_holders > 0]
+
+    # A holding is one entity's use of one value. `held` lists those of values that are not null, value by value.
     by_value = np.lexsort((rng.random(len(values)), values))
     held = by_value[holders[by_value] > 0]
     if not len(held) or not len(other_holders):
@@ -184,7 +186,8 @@ def _split(column: Column, part_of_row: Longs) -> Column:
         return Numbers(column.values + part_of_row * np.spacing(column.values))
     rows = len(part_of_row)
     moved = np.flatnonzero(part_of_row)
-    new_values, new_codes = np.unique(column.codes[moved] * np.int64(rows) + part_of_row[moved], return_inverse=True)
+    code_and_part = column.codes[moved] * np.int64(rows) + part_of_row[moved]  # So `// rows` gives the code back.
+    new_values, new_codes = np.unique(code_and_part, return_inverse=True)
     codes = column.codes.copy()
     codes[moved] = len(column.levels) + new_codes
 

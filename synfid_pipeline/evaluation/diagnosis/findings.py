@@ -169,6 +169,7 @@ class Findings:
 
     def worst(self, rules: list[Rule]) -> list[Gap]:
         """The gaps to diagnose, the most pressing first. One that is neither off nor degraded only fills up a few."""
+        # `Grounds` are in order of urgency, so <= means "at least as pressing as".
         gaps = sorted(map(self.gap, rules), key=lambda gap: (gap.grounds, -gap.severity))[:MOST_RULES]
         first_few = [gap for gap in gaps[:FEW] if gap.grounds <= Grounds.MOVED_BY_ASSIGNMENT]
         return first_few + [gap for gap in gaps[FEW:] if gap.grounds <= Grounds.OFF]

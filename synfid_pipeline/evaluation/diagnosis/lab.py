@@ -127,6 +127,7 @@ class Lab:
             ]
             if not gaps:
                 continue
+            # By side, each gap's figure once the trial has changed that table. A side that it leaves alone is missing.
             changed = self._after(trial, suspect, gaps)
             reference, synthetic = (changed.get(side, self._before[side]) for side in (_REFERENCE, _SYNTHETIC))
 

@@ -58,8 +58,9 @@ class Holdings(NamedTuple):
 
 def holdings(events: Events, name: str) -> Holdings:
     """Which entities have which values of the column `name`."""
-    value_of_row = events.columns[name].categories.codes + np.int64(1)
-    pairs, holding_of_row = np.unique(value_of_row * events.entities + events.entity.codes, return_inverse=True)
+    value_of_row = events.columns[name].categories.codes + np.int64(1)  # So null is 0. It counts as having no holders.
+    value_and_entity = value_of_row * events.entities + events.entity.codes
+    pairs, holding_of_row = np.unique(value_and_entity, return_inverse=True)
     values = pairs.astype(np.int64, copy=False) // events.entities
     holders_of_value = np.bincount(values)
     return Holdings(holding_of_row, values, np.where(values > 0, holders_of_value[values], 0))
@@ -84,9 +85,11 @@ def clustering(events: Events, name: str, in_class: Flags) -> Clustering:
     same_value = (codes[earlier] == codes[later]) & (codes[later] >= 0)
     # A stolen card's own run of rows at one merchant says nothing about the merchant.
     other_entity = events.entity.codes[earlier] != events.entity.codes[later]
-    followers = in_class[later[same_value & other_entity & in_class[earlier]]]
+    followers = later[same_value & other_entity & in_class[earlier]]
 
-    recurrence, chance = float(followers.mean()) if len(followers) else 0, float(in_class.mean())
+    # How often a row of the class is followed, on its value, by another, against the class's share of all rows.
+    recurrence = float(in_class[followers].mean()) if len(followers) else 0
+    chance = float(in_class.mean())
     correlation = (recurrence - chance) / (1 - chance) if chance < 1 else 0
     return Clustering(recurrence, correlation, values=len(np.unique(codes[in_class & (codes >= 0)])))
 

@@ -108,7 +108,8 @@ def _draw_sizes(pool: Longs, rows: int, rng: np.random.Generator) -> Longs:
     sizes = np.empty(0, np.int64)
     while sizes.sum() < rows:
         sizes = np.append(sizes, rng.choice(pool, batch))
-    sizes = sizes[: np.searchsorted(np.cumsum(sizes), rows) + 1]
+    needed = np.searchsorted(np.cumsum(sizes), rows) + 1
+    sizes = sizes[:needed]
     sizes[-1] -= sizes.sum() - rows
     return sizes
 

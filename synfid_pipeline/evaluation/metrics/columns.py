@@ -34,6 +34,7 @@ class RobustScale:
     """
 
     def __init__(self, real: Floats) -> None:
+        """Centre on the real median. The spread is the interquartile range or, if that is 0, the deviation, or 1."""
         values = real[~np.isnan(real)]
         self.centre, self.spread = 0.0, 1.0
         if len(values):

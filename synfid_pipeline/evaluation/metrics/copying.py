@@ -56,6 +56,7 @@ def _run_hashes(rows: Hashes) -> Hashes:
 def _entity_run_hashes(view: View) -> Hashes:
     """(row,), in the table's order: the run of its entity's rows that starts there, or `_NO_RUN` if too few follow."""
     runs = _run_hashes(view.per_row(_value_hashes)[view.order])
+    # In the view, rows go entity by entity. So a run is one entity's if its first and its last row are.
     is_of_one_entity = view.entity[: len(runs)] == view.entity[_RUN_LENGTH - 1 :]
     by_row = np.full(len(view.events), _NO_RUN, np.uint64)
     by_row[view.order[: len(runs)]] = np.where(is_of_one_entity, runs, _NO_RUN)

@@ -28,7 +28,10 @@ def amount(value: float) -> str:
 
 def share(value: float) -> str:
     """A share as a percentage: whole from 10%, and to two digits below."""
-    return f"{100 * value:,.0f}%" if abs(value) >= 0.0995 else f"{round(100 * value, 4) + 0.0:.2g}%"
+    percent = 100 * value
+    if abs(value) >= 0.0995:  # Two digits would round it to 10%.
+        return f"{percent:,.0f}%"
+    return f"{round(percent, 4) + 0.0:.2g}%"  # Floating point's error reads as 0, and never as -0.
 
 
 def duration(seconds: float) -> str:
@@ -69,6 +72,7 @@ def difference(metric: Metric, reference: Floats, synthetic: Floats, band: float
     beyond = _beyond_noise(metric.distance(reference, synthetic), band)
 
     def worded(predicate: str, **plotted: object) -> Difference:
+        """The result, with the metric's name and then `predicate` as its text, and these fields for a plot."""
         unplotted = {"direction": "different", "form": "none", "unit": metric.unit, "reference": [], "synthetic": []}
         return Difference.model_validate(
             unplotted | plotted | {"about": metric.about, "text": f"{subject} {predicate}"}
@@ -85,6 +89,7 @@ def difference(metric: Metric, reference: Floats, synthetic: Floats, band: float
     if metric.natural is None:
         return worded(f"differs from {against}.{beyond}")
 
+    # Otherwise quote one figure of each side, in the unit that `natural` turns the profile back into.
     quoted = _quoted(reference, synthetic)
     reference, synthetic, unit = metric.natural(quoted.reference), metric.natural(quoted.synthetic), metric.unit
     lead = f"its {quoted.name} is " if quoted.name else ""

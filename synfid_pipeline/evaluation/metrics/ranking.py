@@ -86,6 +86,16 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
     scopes = [result.scopes[ALL] for result in results]
     metrics = [metric for result in results for metric in result.metrics]
     ratios = [scope.dr_adjusted for scope in scopes if scope.dr_adjusted is not None]
+    auc_gaps = [metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")]
+    copied_shares = [metric.gap or 0 for metric in metrics if metric.layer == "copying"]
+
+    def over_seeds(layer: str) -> LayerStanding:
+        scores = [result.layers[layer] for result in results]
+        return LayerStanding(
+            dr_adjusted=mean_of(score.dr_adjusted for score in scores),
+            verdict=_commonest(score.verdict for score in scores),
+        )
+
     return Standing(
         generator=results[0].generator,
         decision=decision,
@@ -104,15 +114,9 @@ def standing(results: Sequence[Scorecard], decision: Decision, measures: Measure
         spread=float(np.std(ratios, ddof=1)) if len(ratios) > 1 else None,
         verdict=_commonest(scope.verdict for scope in scopes),
         degraded_seeds=sum(scope.verdict == "degraded" for scope in scopes),
-        layers={
-            name: LayerStanding(
-                dr_adjusted=mean_of(result.layers[name].dr_adjusted for result in results),
-                verdict=_commonest(result.layers[name].verdict for result in results),
-            )
-            for name in results[0].layers
-        },
-        auc_gap=mean_of(metric.gap for metric in metrics if (metric.layer, metric.name) == ("downstream", "auc")),
-        copied=max((metric.gap or 0 for metric in metrics if metric.layer == "copying"), default=None),
+        layers={name: over_seeds(name) for name in results[0].layers},
+        auc_gap=mean_of(auc_gaps),
+        copied=max(copied_shares, default=None),
         rank=0,
         tied_with=[],
     )

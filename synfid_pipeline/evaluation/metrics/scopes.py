@@ -70,7 +70,7 @@ def _segment_scopes(real: Events, segment: str) -> list[Scope]:
     if column not in real.columns:
         raise InputError(f"segments: the real table has no column {segment!r}. {suggest(segment, real.columns)}")
     categories = real.columns[column].categories.canonical()
-    if column in anonymous_columns(real):
+    if column in anonymous_columns(real):  # Its names differ between tables, so rows go by how common their value is.
         present = np.unique(thirds(categories)).tolist()
         return [Scope(f"{segment}={THIRDS[third]}", column, third=third) for third in present if third >= 0]
     commonest = np.argsort(-categories.counts(), kind="stable")[:MOST_SEGMENTS]

@@ -67,6 +67,7 @@ class _Scorer:
         self.real = layer.setup.real
         self.real_view = View(self.real)
         self.sizes = kind.sizes(self.real, synthetic)
+        # The synthetic table and its profiles, at a size at which it can be compared with the real one.
         self.view = View(kind.matched(synthetic, self.sizes.smaller, seed))
         self.profiles = layer.profiles(
             self.view, kind, self.sizes.smaller, stream=(seed,), against=View(kind.as_given(self.real))
@@ -75,6 +76,7 @@ class _Scorer:
         self.real_profiles = {name: each for name, each in real_profiles.items() if not np.isnan(each.real).any()}
         self.tests = len(self.real_profiles)
 
+        # The smaller table's entities and cases say whether there is enough for a verdict.
         synthetic_entities = self.view.events.entities if self.view.events.ids else len(synthetic)
         self.fewest_entities = min(self.real.entities, synthetic_entities)
         real_cases = layer.setup.cases or len(self.real)
@@ -123,7 +125,7 @@ class _Scorer:
         if self.fewest_entities < noise.FEWEST_ENTITIES:
             return
         real = self.real_profiles[metric.name]
-        gaps = np.abs(real.control - self.profiles[metric.name])
+        gaps = np.abs(real.control - self.profiles[metric.name])  # (element,), as are the bands and p-values.
         bands, p_values = split_half.element_tests(
             real.null, gaps, scale=self._noise_scale(metric), correction=self._correction(metric), tests=self.tests
         )

@@ -66,16 +66,18 @@ def _spaced(array: np.ndarray) -> np.ndarray:
 
 
 def _quantity(real: Events, name: str) -> _Quantity:
-    """What stands for this column, which is no category."""
+    """The number by which a column that is no category is binned: what to call the bins, how to get it, any edges."""
     roles, kind = real.schema.roles, schema_of(real).columns[name].kind
     if name == roles["entity"]:
         return _Quantity("entities, by their number of rows", lambda events: events.sizes, _COUNT_EDGES, True)
     if name == roles["time"]:
-        if np.any(_spaced(local_time(real)) % DAY):
+        has_time_of_day = np.any(_spaced(local_time(real)) % DAY)
+        if has_time_of_day:
             return _Quantity("rows, by the hour of the day", lambda events: hour(local_time(events)), _HOUR_EDGES)
         return _Quantity("rows, by days since the first real one", lambda events: (events.time - real.time[0]) // DAY)
     if kind == "identifier":
-        return _Quantity("rows, by how many entities share their value", lambda t: _sharers(t, name), _COUNT_EDGES)
+        about = "rows, by how many entities share their value"
+        return _Quantity(about, lambda events: _sharers(events, name), _COUNT_EDGES)
     if kind == "text":
         return _Quantity("rows, by the length of their text", lambda events: _lengths(events, name))
     if kind == "time":

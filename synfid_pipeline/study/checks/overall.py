@@ -45,7 +45,8 @@ def gates(study: Study) -> CheckOutcome:
         problems.append(_NOTHING_EVALUATED)
     checked = len(summary.results)
     evidence = f"Checked {checked} of {len(study.config.partitions)} partitions"
-    return CheckOutcome(problems, offending, bool(failed_gates or errors or not problems), evidence, checked)
+    is_error = bool(failed_gates or errors or not problems)  # Partitions that have yet to run are only a warning.
+    return CheckOutcome(problems, offending, is_error, evidence, checked)
 
 
 def no_partition_failed(study: Study) -> CheckOutcome:
@@ -70,6 +71,7 @@ def no_decision_worse(study: Study) -> CheckOutcome:
     problems = [f"{change.generator} was {change.before}, and is now {change.after}" for change in offending]
     if not problems and not study.summary().results:
         problems.append(_NOTHING_EVALUATED)
+    # The check's severity. It is only a warning if all that is wrong is that something has yet to run.
     is_error = not problems or any(change.worse or change.unfinished == "failed" for change in offending)
     values = {change.generator: {"old": change.before, "new": change.after} for change in offending}
     return CheckOutcome(problems, values, is_error, "" if changes else "There is no earlier evaluation to compare with")

@@ -235,6 +235,7 @@ def _decision(generator: str, old: Compared, new: Compared) -> DecisionChange | 
     details: dict[str, object] = {}
     if was and generator in new.unfinished:
         details["unfinished"] = new.unfinished[generator]
+    # An earlier release's summary has no verdict on disclosure. Gaining one is then a change only if it is worse.
     if was and now and was.disclosure != now.disclosure and (worse or old.decisions[generator].disclosure):
         details |= {"old_disclosure": was.disclosure, "new_disclosure": now.disclosure}
     verdicts = {"old": was and was.verdict, "new": now and now.verdict}
@@ -247,12 +248,11 @@ def changes(old: Compared, new: Compared) -> Changes:
     """What differs between two summaries: inputs, decisions, rules' statuses and figures, largest move first."""
     generators = sorted(old.grades.keys() | new.grades.keys())
     decisions = list(filter(None, (_decision(generator, old, new) for generator in generators)))
-    rules = [
-        RuleChange(generator=generator, rule=rule, old=was, new=now)
-        for generator, decision in new.decisions.items()
-        if generator in old.decisions
-        for rule, was, now in _differing(old.decisions[generator].rules, decision.rules)
-    ]
+    rules = []
+    for generator, decision in new.decisions.items():
+        if generator in old.decisions:
+            for rule, was, now in _differing(old.decisions[generator].rules, decision.rules):
+                rules.append(RuleChange(generator=generator, rule=rule, old=was, new=now))
     return Changes(
         worse=any(decision.worse for decision in decisions),
         inputs=_inputs(old, new),

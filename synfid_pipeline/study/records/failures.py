@@ -33,12 +33,15 @@ def shareable(error: str, paths: Iterable[str] = ()) -> str:
     for path in sorted(paths, key=len, reverse=True):
         if path.startswith(("/", "~")):
             error = error.replace(path, PurePath(path).name)
+
+    # Only the first clause is kept, since what follows may quote cells or a command's output.
     clause = _END_OF_CLAUSE.split(error, maxsplit=1)[0]
     rest = error.removeprefix(clause)
     shown = _QUOTED.sub(lambda quoted: quoted[0] if quoted[1] else "...", clause)
     shown = _FOLDERS.sub("", _URL.sub("its database", shown))
     shown = "".join(character if character.isprintable() else " " for character in shown)
-    if rest.startswith(": "):
+
+    if rest.startswith(": "):  # A cause that is known is given in synfid's own words.
         first_line = rest.partition("\n")[0]
         shown += next((f": {cause}" for phrase, cause in _KNOWN_CAUSES.items() if phrase in first_line), "")
     return shown if shown == error else f"{shown}. {_SEE_THE_LOG}"

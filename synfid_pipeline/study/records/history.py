@@ -130,12 +130,15 @@ def _followed_by(entries: Sequence[Entry], content: Any, *, same_batch: bool) ->
 
 def _still_needed(entries: Sequence[Entry]) -> set[int]:
     """The numbers of the entries that the next summary may be held against, however long a generator has failed."""
-    recent = _since_final(entries[:-1], 2)
-    latest_by_grade = {
-        generator_and_grade: entry for entry in recent for generator_and_grade in entry.grades(entries[-1]).items()
-    }
+    *earlier, newest = entries
+    recent = _since_final(earlier, 2)
     finals = [entry for entry in recent if entry.is_final]
-    return {entry.number for entry in (*finals, *latest_by_grade.values(), entries[-1])}
+    # For each grade that a generator has had in that time, the last entry that has it.
+    latest_by_grade = {}
+    for entry in recent:
+        for generator, grade in entry.grades(newest).items():
+            latest_by_grade[generator, grade] = entry
+    return {entry.number for entry in (*finals, *latest_by_grade.values(), newest)}
 
 
 class _Batches(NamedTuple):
@@ -211,7 +214,7 @@ class History:
         before = self.entries()
         if before and before[-1].content == summary:
             return
-        if before and not self._file(before[-1].number).exists():
+        if before and not self._file(before[-1].number).exists():  # The last entry is only in `published` so far.
             write_atomically(self._file(before[-1].number), self.published.read_bytes())
         entries = self._with(before, summary, batch)
         # First, so that a kill between the two writes can only make an evaluation last longer.

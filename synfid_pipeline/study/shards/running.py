@@ -16,10 +16,11 @@ Result = TypeVar("Result")
 def one_ahead(work: Callable[[int], Result], numbers: Sequence[int]) -> Generator[Result, None, None]:
     """`work` on each number in turn. While the caller uses one result, another thread makes the next."""
     with ThreadPoolExecutor(1) as thread:
-        running = [thread.submit(work, number) for number in numbers[:1]]
-        for position in range(len(numbers)):
-            running[0].result()  # Nothing further is started after an error.
-            running += [thread.submit(work, number) for number in numbers[position + 1 : position + 2]]
+        running = [thread.submit(work, number) for number in numbers[:1]]  # At most the current one and the next.
+        for following in range(1, len(numbers) + 1):
+            running[0].result()  # Wait for it first, so that nothing further is started after an error.
+            if following < len(numbers):
+                running.append(thread.submit(work, numbers[following]))
             yield running.pop(0).result()
 
 

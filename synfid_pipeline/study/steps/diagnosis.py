@@ -85,8 +85,11 @@ def diagnosis_over_seeds(work: Work, pooled: Decision, tables: Sequence[Scorecar
     if pooled.copies:
         return {}
     off = {(reason.rule, reason.scope, reason.measure) for reason in pooled.reasons}
-    findings = [(own.rule, own.finding) for table in tables for own in table.diagnosis if own.causes]
-    explained = {rule for rule, finding in findings if (rule, finding.scope, finding.measure) in off}
+    explained = set()  # The rules for which some table has a cause, of a measure that is off over all seeds.
+    for table in tables:
+        for found in table.diagnosis:
+            if found.causes and (found.rule, found.finding.scope, found.finding.measure) in off:
+                explained.add(found.rule)
 
     by_seed: dict[int, list[RuleDiagnosis]] = {}
     for rule in pooled.worst_first[:FEW]:

@@ -107,13 +107,16 @@ def queues_of(work: Work) -> dict[str, Queue]:
 
 
 def probe_counts(work: Work, probes: Sequence[Rule]) -> np.ndarray:
-    """(side, field, scope, rule): as `probes.counts_beside` gives them in memory."""
+    """The probes' `Counts` on the real and the synthetic table's shards, as (table, field, scope, rule)."""
     rarest, tables = rarest_class(real_events.get(work)), (real_shards(work), synthetic_shards(work))
     both = np.array([counting.counts_of(shards, probes, scopes(work), rarest) for shards in tables])
     real, synthetic = (side.events for side in alerts(work))
+
+    # A rule across entities fires more in a larger table. It is counted again, with that table cut to the other's size.
     to_cut = [position for position, rule in enumerate(probes) if needs_cutting(rule, real, synthetic)]
     if to_cut:
-        larger, fewer = int(synthetic.entities > real.entities), min(real.entities, synthetic.entities)
+        larger = 1 if synthetic.entities > real.entities else 0
+        fewer = min(real.entities, synthetic.entities)
         across = [probes[position] for position in to_cut]
         both[larger][..., to_cut] = counting.counts_when_cut(tables[larger], fewer, across, scopes(work), rarest)
     return both

@@ -56,6 +56,7 @@ class Multiple(Computed):
     direction: Direction = "nearest"
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """The rate times the factors, over the divisors, and rounded. It is null where a divisor is 0."""
         product = self.rate * np.prod([numbers_of(rows, name) for name in self.factors], axis=0)
         for name in self.divisors:
             product = product / np.where(numbers_of(rows, name) == 0, np.nan, numbers_of(rows, name))

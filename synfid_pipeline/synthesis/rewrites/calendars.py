@@ -53,10 +53,11 @@ class Calendar(NamedTuple):
         return np.busdaycalendar([day in self.weekdays for day in EVERY_DAY], np.array(self.holidays, "datetime64[D]"))
 
     def _open_days_until(self, days: Floats) -> Floats:
-        """The number of the latest open day that is not after each day."""
+        """For days since 1970, the number of the latest open day that is not after each. A null stays one."""
         if self.day_of_month:
-            months = month_and_day(days * DAY_SECONDS)[0]
-            return np.asarray(months - (days < self._day_of(months)))
+            months, _ = month_and_day(days * DAY_SECONDS)  # With one open day a month, a month's number is its day's.
+            is_before_open_day = days < self._day_of(months)
+            return np.asarray(months - is_before_open_day)
         if self.weekdays == EVERY_DAY and not self.holidays:
             return days
         calendar = self._business_days
@@ -69,7 +70,7 @@ class Calendar(NamedTuple):
         if self.day_of_month:
             months = _whole(open_days).astype("datetime64[M]")
             first, following = (month.astype("datetime64[D]") for month in (months, months + 1))
-            dates = np.minimum(first + self.day_of_month, following) - 1
+            dates = np.minimum(first + self.day_of_month, following) - 1  # A shorter month has its last day.
         elif self.weekdays == EVERY_DAY and not self.holidays:
             return open_days
         else:

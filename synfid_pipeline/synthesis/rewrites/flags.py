@@ -26,8 +26,9 @@ class OneOf(Rewrite):
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
         """The rows with a column for each flag, read from the pattern that the model drew."""
         name = stand_in(self.flags[0], PATTERN)
-        pattern = positions_among(rows.columns[name], list(self.patterns)).clip(min=0)
-        values = np.array([[_VALUES[symbol] for symbol in text] for text in self.patterns])[pattern]
+        pattern_of_row = positions_among(rows.columns[name], list(self.patterns)).clip(min=0)
+        by_pattern = np.array([[_VALUES[symbol] for symbol in pattern] for pattern in self.patterns])
+        values = by_pattern[pattern_of_row]  # (rows, flags)
         columns = {flag: Numbers(values[:, position].copy()) for position, flag in enumerate(self.flags)}
         columns.pop(self.still_drawn or "", None)
         return rows.without(name).with_columns(columns)

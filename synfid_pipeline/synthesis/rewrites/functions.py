@@ -56,6 +56,7 @@ class Lines(Computed):
     """The value where the reading is null, such as 0 for the time since the row before the first."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """Each row's value on the line of its category, or else on the first. With no reading it is `at_null`."""
         readings = self.reading.of(rows)
         computed = self.lines[0].at(readings)
         if self.by:
@@ -107,6 +108,7 @@ class Steps(Computed):
     """Of each step, and last of a null reading. A category's are text."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Column:
+        """The value of the step that each row's reading is on. The last of `values` is for a row with no reading."""
         readings = self.reading.of(rows)
         step = np.where(np.isnan(readings), -1, np.searchsorted(self.thresholds, readings, side="right"))
         if any(isinstance(value, str) for value in self.values):

@@ -57,7 +57,13 @@ class Limits(NamedTuple):
         return np.asarray(np.minimum(np.maximum(values, self.low), self.high))
 
     def broken(self, drawn: Floats, kept: Floats, too_low: Flags, too_high: Flags, least: float) -> Floats:
-        """`kept`, but on the rows that are to break a limit: those lie as far beyond it as `drawn` is from it."""
+        """The values with some rows put beyond a limit, as some real ones are. All arrays are (rows,).
+
+        Args:
+            drawn: What the model drew. A row lies as far beyond its limit as this is from it, and at least `least`.
+            kept: The values within the limits, which all other rows have.
+            too_low, too_high: The rows that are to break each limit.
+        """
         with np.errstate(invalid="ignore"):
             below = self.low - np.maximum(np.abs(drawn - self.low), least)
             above = self.high + np.maximum(np.abs(drawn - self.high), least)

@@ -19,7 +19,8 @@ PREVIOUS, CHANGE, TOTAL, ROWS = "previous", "change", "total", "rows"
 
 
 def _year(seconds: Floats) -> Floats:
-    return 1970 + month_and_day(seconds)[0] // 12
+    months_since_1970, _ = month_and_day(seconds)
+    return 1970 + months_since_1970 // 12
 
 
 def _month(seconds: Floats) -> Floats:
@@ -41,7 +42,9 @@ def _week_of_the_year(seconds: Floats) -> Floats:
 
 
 def _hhmm(seconds: Floats) -> Floats:
-    return seconds // 3600 % 24 * 100 + seconds // 60 % 60
+    """The time of day as one number: 1430 for half past two in the afternoon."""
+    hour, minute = seconds // 3600 % 24, seconds // 60 % 60
+    return hour * 100 + minute
 
 
 PARTS: dict[str, Callable[[Floats], Floats]] = {
@@ -95,7 +98,8 @@ class Reading(NamedTuple):
             codes = self.group.codes(rows)
             summands = np.nan_to_num(numbers) if self.part == TOTAL else np.ones(len(rows))
             return np.bincount(codes, summands)[codes].round(6)
-        if self.part != UNIX_TIME:
-            return PARTS[self.part](numbers) if self.part else numbers
-        clock = np.rint(np.nan_to_num(numbers) * SECOND).astype(np.int64)
-        return np.where(np.isnan(numbers), np.nan, from_local(clock, self.timezone).values / SECOND)
+        if self.part == UNIX_TIME:  # Times are held as on the local clock, and Unix time is in UTC.
+            local = np.rint(np.nan_to_num(numbers) * SECOND).astype(np.int64)
+            utc = from_local(local, self.timezone).values
+            return np.where(np.isnan(numbers), np.nan, utc / SECOND)
+        return PARTS[self.part](numbers) if self.part else numbers

@@ -28,14 +28,20 @@ class Rounding(NamedTuple):
     def of(cls, values: Floats) -> Self:
         """The coarsest rounding that leaves nearly all of these numbers as they are."""
         numbers = np.unique(values[np.isfinite(values)])
-        for decimals in range(_MOST_DECIMALS + 1 if len(numbers) else 0):
+        unrounded = cls(0, 0)
+        if not len(numbers):
+            return unrounded
+        for decimals in range(_MOST_DECIMALS + 1):
             scaled = np.abs(numbers) * 10**decimals
             # Single-precision floats are off in their eighth digit, and doubles tell nothing beyond their thirteenth.
-            is_whole = (np.abs(scaled - np.rint(scaled)) <= np.minimum(2e-7 * scaled, 4e-3)) & (scaled < 1e13)
+            floating_error = np.minimum(2e-7 * scaled, 4e-3)
+            is_whole = (np.abs(scaled - np.rint(scaled)) <= floating_error) & (scaled < 1e13)
             if is_whole.mean() >= 0.99:
+                # In the last decimal they may share a round step too, as prices in multiples of 0.05 do.
                 points = np.rint(scaled[is_whole]).astype(np.int64)
-                return cls(decimals, int(np.gcd.reduce(np.append(points, _ROUND_STEPS))))
-        return cls(0, 0)
+                step = np.gcd.reduce(np.append(points, _ROUND_STEPS))
+                return cls(decimals, int(step))
+        return unrounded
 
     @property
     def spacing(self) -> float:

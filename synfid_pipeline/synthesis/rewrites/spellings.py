@@ -33,6 +33,7 @@ class Nested(Rewrite):
     """Whether its JSON has no spaces."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with the columns of the leaves put back together, as one column of JSON."""
         encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":") if self.is_compact else None)
         cells = [
             None if cell is None else encoder.encode(cell) for cell in self.root.assembled(rows.columns, len(rows))
@@ -53,6 +54,7 @@ class PartialTime(Rewrite):
     """Whether synfid reads its digits as a number."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with the column written in its pattern, from the row's own time or from the drawn seconds."""
         drawn = stand_in(self.column, SECONDS)
         seconds = numbers_of(rows, None if self.is_own else drawn)
         if is_clock(self.pattern) and not self.is_own:
@@ -113,6 +115,7 @@ class NarrowType(Rewrite):
     """As a `Form` has it."""
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with the column's numbers rounded and clipped to what its real type can hold."""
         kind, values = type_of(Form(type=self.type)), rows.columns[self.column].values
         if pa.types.is_integer(kind):
             limits = np.iinfo(kind.to_pandas_dtype())

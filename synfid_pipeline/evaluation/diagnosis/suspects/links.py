@@ -160,7 +160,12 @@ def _changed_link(tables: SideBySide, name: str, links: dict[Partner, Strengths]
     """
     change = {partner: link.synthetic - link.reference for partner, link in links.items()}
     direction = np.sign(max(change.values(), key=abs))
-    partner = max(links, key=lambda p: (direction * change[p] > 0, p.kind == "column", abs(change[p])))
+
+    def merit(partner: Partner) -> tuple[bool, bool, float]:
+        went_that_way = bool(direction * change[partner] > 0)
+        return went_that_way, partner.kind == "column", abs(change[partner])
+
+    partner = max(links, key=merit)
 
     if partner.kind == "column":
         partner_name = repr(partner.name)

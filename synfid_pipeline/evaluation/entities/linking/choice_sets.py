@@ -30,6 +30,7 @@ _JUST_UNDER_ONE = 1 - 1e-6
 def empty_choice_sets(table: EncodedRows, pools: Pools, settings: SamplerSettings, rows: int) -> ChoiceSets:
     """Empty arrays that can hold the choices of so many rows at once."""
     keys, quantities = table.keys.shape[1], table.scores.shape[1]
+    # A row makes at most two choices: of its entity and, if that is new, of a template. These are their most options.
     of_entity = UNUSUAL_SHORTLISTS * settings.shortlist + 3  # With the true entity, a new one, and one for rounding.
     of_template = max(settings.template_options, len(pools.size_classes))
     per_row = of_entity + of_template
@@ -126,6 +127,7 @@ def add_templates(
         if settings.training and templates_left == 0:
             continue
         count = min(per_class, size_class.available)
+        # Each option's log prior weight. A class that is used up keeps a little.
         offset = np.log(max(templates_left, _RESERVE * size_class.size) / count)
         first = int(uniform(counters) * size_class.available)
         if not settings.training:

@@ -122,6 +122,7 @@ class RowEncoder:
         for key, attribute in enumerate(self.keys):
             codes, hashes = attribute.codes(events)
             counts = np.bincount(codes)
+            # The commonest real values each have a bin, by rank. The others follow, binned by how rare they are.
             value_bins = _NAMED_VALUES + np.minimum(_rarity_bins(counts), self.rarest[key])
             for rank in reversed(range(_NAMED_VALUES)):  # Backwards, so that a repeated value keeps its first rank.
                 value_bins[hashes == self.commonest[key, rank]] = rank

@@ -184,7 +184,8 @@ def _training_choices(
 
     # Make room for about as many choices as will be recorded: those of later rows, and those of first rows.
     chances = settings.recording_chances
-    expected = chances[settings.real_entity, table.rows["rare"]].sum() + chances[NEW].max() * entities
+    of_later_rows = chances[settings.real_entity, table.rows["rare"]].sum()
+    expected = of_later_rows + chances[NEW].max() * entities
     room = min(rows, int(_ROOM_FACTOR * expected) + _SPARE_ROOM)
     recorded = empty_choice_sets(table, pools, settings, rows=room)
     sample_rows(table, state, targets, pools, recorded, settings, 0, rows)

@@ -85,8 +85,9 @@ def _keep_equal(plan: Plan, equal: Equal) -> None:
         return
 
     def is_better_as_source(name: str) -> tuple[bool, int]:
-        is_time = name not in real.columns
-        return name == plan.amount or is_time, 0 if is_time else -int(real.columns[name].nulls().sum())
+        is_time = name not in real.columns  # The row's own time is kept apart from the columns.
+        nulls = 0 if is_time else int(real.columns[name].nulls().sum())
+        return name == plan.amount or is_time, -nulls
 
     result, source = sorted(names, key=is_better_as_source)
     for name, other in ((result, plan.operand(source)), (source, plan.operand(result))):
@@ -233,7 +234,8 @@ def _best_of(plan: Plan, ways: list[Multiple] | list[Total], reads: list[str], t
     values = numbers_of(plan.real, name)
     computed = [way.compute(plan.real, NO_RANDOMNESS).values for way in ways]
     floating_error = 1e-6 * np.abs(values) + 1e-9
-    best = int(np.argmax([np.sum(np.abs(values - result) <= floating_error) for result in computed]))
+    exact_hits = [np.sum(np.abs(values - result) <= floating_error) for result in computed]
+    best = int(np.argmax(exact_hits))
     # A half is rounded either way, and a part that was solved for inherits the rounding of the whole.
     agrees = np.abs(values - computed[best]) <= max(tolerance, ways[best].grids.usual.spacing) + floating_error
     if not plan.has_enough_people(agrees, name, "agrees"):
@@ -253,12 +255,16 @@ def _count(plan: Plan, counter: Counter, *, has_skips: bool) -> Proposal:
     values = numbers_of(real, name)
     stand_ins = {}
     if counter.start is None:
-        position = np.arange(len(real)) - real.at_first_row(np.arange(len(real)))
+        # An entity's start is its least value, less the null rows before its first filled one. All are (rows,).
+        position = np.arange(len(real)) - real.at_first_row(np.arange(len(real)))  # Within the entity, from 0.
         # Rows with one time may stand in any order, so the first row need not have the least value.
         least = np.fmin.reduceat(values, real.starts[:-1])[real.entity]
         first_filled = np.fmin.reduceat(np.where(np.isnan(values), np.nan, position), real.starts[:-1])[real.entity]
         stand_ins[START] = StandIn.of_numbers(least - first_filled)
-    steps = np.where(real.is_first, 1, np.nan_to_num(np.diff(values, prepend=np.nan), nan=1))
+
+    # The rise from the row before. It is taken as 1 on a first row, and beside a null.
+    rises = np.diff(values, prepend=np.nan)
+    steps = np.where(real.is_first, 1, np.nan_to_num(rises, nan=1))
     skips = has_skips and plan.has_enough_people(steps != 1, name, "skips")
     if skips:
         stand_ins[STEP] = StandIn.of_numbers(steps)

@@ -70,7 +70,8 @@ def _with_consequences(orders: Sequence[Order], names: list[str]) -> set[tuple[s
     edges = np.zeros((len(names), len(names)))
     for order in orders:
         edges[names.index(order.low), names.index(order.high)] = 1
-    lows, highs = np.nonzero(np.isfinite(floyd_warshall(edges)))
+    has_path = np.isfinite(floyd_warshall(edges))  # So `a <= b` and `b <= c` give `a <= c`.
+    lows, highs = np.nonzero(has_path)
     return {(names[low], names[high]) for low, high in zip(lows, highs, strict=True) if low != high}
 
 
@@ -106,8 +107,9 @@ def _bounded(plan: Plan, name: str, above: list[NumberLimit], below: list[Number
         grids=grids_of(plan, name),
         listed=tuple(listed.tolist()) if len(listed) <= _MOST_LISTED else (),
     )
+
     limits = bounded.limits(real)
-    slack = 1e-6 * np.abs(values)
+    slack = 1e-6 * np.abs(values)  # For floating point's error.
     too_low, too_high = values + slack < limits.low, values - slack > limits.high
     is_marker = _are_markers(values, is_special, too_low | too_high)
     # The few real rows that break a limit become cases, so that as many drawn rows break it.
@@ -154,11 +156,8 @@ def _measure(bounded: Bounded, limits: Limits) -> Measure:
 
 
 def _columns_read(bounded: Bounded) -> list[str]:
+    """The columns that the rewrite needs: those that limit it, group it, or pick rows for a rounding or a range."""
     limiting = [name for limit in (*bounded.above, *bounded.below) for name in limit.terms]
     grouping = [bounded.group.column] if bounded.group and bounded.group.column else []
-    return [
-        *limiting,
-        *grouping,
-        *bounded.grids.columns,
-        *(known.case.column for known in bounded.ranges if known.case),
-    ]
+    picking_ranges = [known.case.column for known in bounded.ranges if known.case]
+    return [*limiting, *grouping, *bounded.grids.columns, *picking_ranges]

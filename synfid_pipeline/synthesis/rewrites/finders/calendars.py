@@ -45,7 +45,9 @@ def _only_day_of_month(seconds: Floats) -> int | None:
 
 
 def _are_multiples(seconds: Floats, step: float) -> bool:
-    return bool(np.mean(np.abs(seconds - np.rint(seconds / step) * step) < _MICROSECOND / 2) >= NEARLY_ALL)
+    """Whether nearly all of these times are multiples of the step, to the microsecond."""
+    off_step = np.abs(seconds - np.rint(seconds / step) * step)
+    return bool(np.mean(off_step < _MICROSECOND / 2) >= NEARLY_ALL)
 
 
 def _open_weekdays(plan: Plan, name: str, seconds: Floats, person: np.ndarray) -> tuple[int, ...]:

@@ -41,12 +41,13 @@ def find_places(plan: Plan) -> None:
 
 
 def _pairs(plan: Plan) -> list[tuple[str, str]]:
-    """By the invariants, by the roles, and by names such as `shop_lat` and `shop_lon`."""
+    """The columns of each latitude and longitude: by invariants, by roles, and by names such as `shop_lat`."""
     numbers = plan.columns("number")
     pairs = [(place.latitude, place.longitude) for place in plan.facts(Place)]
     pairs.append((plan.real.roles.get("latitude", ""), plan.real.roles.get("longitude", "")))
 
     def by_other_words(words: set[str]) -> dict[frozenset[str], str]:
+        """The numbers whose name has one of these words, by its other words: `shop_lat` under {"shop"}."""
         return {frozenset(words_of(name)) - words: name for name in numbers if words.intersection(words_of(name))}
 
     latitudes, longitudes = by_other_words(_LATITUDE_WORDS), by_other_words(_LONGITUDE_WORDS)
@@ -57,7 +58,8 @@ def _pairs(plan: Plan) -> list[tuple[str, str]]:
 def _degrees(plan: Plan, pair: tuple[str, str]) -> Floats:
     """(rows, axes), with NaN in both where either is null or off the map."""
     degrees = np.column_stack([plan.real.columns[name].values for name in pair])
-    return np.where((np.abs(degrees) <= [90, 360]).all(axis=1, keepdims=True), degrees, np.nan)
+    is_on_map = (np.abs(degrees) <= [90, 360]).all(axis=1, keepdims=True)  # Longitudes may run from 0 to 360.
+    return np.where(is_on_map, degrees, np.nan)
 
 
 def _places(plan: Plan, pair: tuple[str, str], home_pairs: list[tuple[str, str]]) -> Proposal | None:
@@ -219,10 +221,12 @@ def _in_squares(
 ) -> tuple[tuple[Square, ...], dict[str, StandIn]]:
     """The squares that cover these places, the commonest first, and stand-ins for each row's square and position."""
     covering = sorted(_covering(plan, degrees, (pair, what)).items(), key=lambda item: -len(item[1]))
+    # Each row's square, and (rows, axes) its place in that as shares of the side.
     codes, shares = np.full(len(degrees), -1), np.full(degrees.shape, np.nan)
     for code, (square, rows) in enumerate(covering):
         codes[rows] = code
-        shares[rows] = (degrees[rows] - square[:2]) / square.side % 1  # A straggler wraps round into the square.
+        from_corner = degrees[rows] - (square.south, square.west)
+        shares[rows] = from_corner / square.side % 1  # A straggler wraps round into the square.
     squares = tuple(square for square, _ in covering)
     return squares, {what: StandIn.of_names(codes, [square.name for square in squares]), **_by_axis(what, shares)}
 

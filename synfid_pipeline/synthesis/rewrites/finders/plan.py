@@ -71,10 +71,12 @@ class Plan:
         known = {*real.columns, real.roles["entity"], real.roles["time"]}
         self.invariants = [invariant for invariant in invariants if known.issuperset(invariant.columns)]
         self._fixed = {real.roles.get("label")}
+        """The columns that no rewrite may claim: the label, and those of a running balance."""
         for balance in self.facts(Balance):
             self._fixed |= {balance.column, balance.amount, balance.debit, balance.signed_by}
         self._proposals: list[Proposal] = []
         self._maker: dict[str, int] = {}
+        """For each claimed column, the position of the proposal that makes it."""
 
     def facts(self, form: type[_Fact]) -> list[_Fact]:
         """What the invariants of this form say."""
@@ -118,10 +120,11 @@ class Plan:
 
     def applied(self) -> tuple[RealRows, list[Rewrite]]:
         """The rewritten rows, and the rewrites. Each comes before those that make what it reads."""
+        # The model draws the columns that nothing claims, and every proposal's stand-ins.
         drawn = {name: StandIn.like(self.real, name) for name in self.real.columns if name not in self._maker}
         for proposal in self._proposals:
             drawn |= proposal.stand_ins
-        amount = self.amount
+        amount = self.amount  # If it is computed, its role passes to its main part, and so on.
         while amount in self.main_parts:
             amount = self.main_parts[amount]
         real = replace(
@@ -131,6 +134,8 @@ class Plan:
             public={name: stand_in.public for name, stand_in in drawn.items()},
             roles=self.real.roles | ({"amount": amount} if amount else {}),
         )
+
+        # A rewrite is undone after those that make what it reads. They are applied in the opposite order.
         needs = {
             position: sorted(self._maker[name] for name in proposal.reads if name in self._maker)
             for position, proposal in enumerate(self._proposals)

@@ -75,6 +75,7 @@ def _with_leaves(real: RealRows, events: Events, name: str, rewrites: list[Rewri
     for leaf, values in unfolded.columns.items():
         real = real.with_column(leaf, values, leaves[leaf].kind)
     real = replace(real, public=real.public | {leaf: list(leaves[leaf].public) for leaf in unfolded.columns})
+    # Whether the JSON has a space after its colons or commas, so that it is written back alike.
     has_spaces = pc.any(pc.match_substring_regex(column.text, r'": |, ["\d\[{]')).as_py()
     rewrites.append(Nested(root=unfolded.root, is_compact=not has_spaces))
     return real.without(name)

@@ -98,11 +98,15 @@ def _links(plan: Plan, column: _Times, group: Group | None, other: _Times) -> li
     if np.mean(other.is_usual[sample]) < 0.5:
         return []
     links = []
-    for origin in [Origin(other.name), Origin(other.name, "greatest")] if group else [Origin(other.name)]:
-        offsets = (column.seconds - extreme_of_group(other.seconds, plan.real, group, origin.of_group))[sample]
+    origins = [Origin(other.name), Origin(other.name, "greatest")] if group else [Origin(other.name)]
+    for origin in origins:
+        origin_seconds = extreme_of_group(other.seconds, plan.real, group, origin.of_group)
+        offsets = (column.seconds - origin_seconds)[sample]
         spread = _spread(offsets)
-        if not np.any(column.seconds[sample] % DAY_SECONDS):  # Terms of 14, 30 or 60 days are steady too.
-            spread = min(spread, DAY_SECONDS * (_effective_count(np.ceil(offsets / DAY_SECONDS)) - 1))
+        has_only_dates = not np.any(column.seconds[sample] % DAY_SECONDS)
+        if has_only_dates:  # Terms of 14, 30 or 60 days are steady too, so each further term counts as one day.
+            terms = _effective_count(np.ceil(offsets / DAY_SECONDS))
+            spread = min(spread, DAY_SECONDS * (terms - 1))
         links.append(_Link(origin, spread, float(np.nanmedian(np.abs(offsets)))))
     return links
 
@@ -114,10 +118,11 @@ def _best(links: list[_Link]) -> _Link:
 
 
 def _effective_count(values: Floats) -> float:
-    """One over the chance that two of the values are equal, or infinity if none are."""
-    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+    """About how many distinct values matter: one over the chance that two are equal, or infinity if none are."""
+    _, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    all_pairs = counts.sum() * (counts.sum() - 1)
     equal_pairs = np.sum(counts * (counts - 1))
-    return float(counts.sum() * (counts.sum() - 1) / equal_pairs) if equal_pairs else np.inf
+    return float(all_pairs / equal_pairs) if equal_pairs else np.inf
 
 
 def _spread(seconds: Floats) -> float:
@@ -219,6 +224,7 @@ def _exact_origin(plan: Plan, placed: _Placed, others: list[_Times]) -> Origin |
 
 def _proposal(plan: Plan, offset: Offset, placed: _Placed) -> Proposal:
     """Propose a time as an offset from its origin, with its time of day, and the rows that break its limits."""
+    # (rows,): each time's position in its calendar's steps, and any time of day that is drawn apart.
     column, position, clock = placed.times, placed.position, placed.clock
     limits = offset.limits(plan.real, np.nan_to_num(clock))
     is_special = np.isfinite(plan.real.columns[offset.column].values) & ~column.is_usual

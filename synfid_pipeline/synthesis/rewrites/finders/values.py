@@ -102,6 +102,7 @@ def grids_of(plan: Plan, name: str) -> Grids:
         if grid.column == name and grid.case and plan.can_make(name, [grid.case.column]):
             decimals = Rounding.of(np.array([grid.step])).decimals
             coarser.append((grid.case, Rounding(decimals, round(grid.step * 10**decimals))))
+    # Each pair is the rows that a grid is for, and its rounding. The finest comes first.
     return Grids(usual, tuple(sorted(coarser, key=lambda pair: pair[1].spacing)))
 
 

@@ -306,6 +306,7 @@ def _write_key(
         loyalty = int(use.distinct > 1)
         later_rows = use.later_rows
         freshness = 0
+    # A feature is a cell in a small table of weights, picked by two bins. `a * 4 + b` packs a third into one of them.
     set_cell(cells, start + PerKey.FAMILIARITY_BY_VALUE, occurrence.value_bin, familiarity)
     set_cell(cells, start + PerKey.FAMILIARITY_BY_GAP, gap, familiarity)
     set_cell(cells, start + PerKey.FAMILIARITY_BY_LOYALTY, min(rows_so_far, 7) * 4 + loyalty, familiarity)
@@ -316,12 +317,13 @@ def _write_key(
     has_too_many = values_to_come < 0
     set_cell(cells, start + PerKey.NEW_VALUES_REMAINING, with_flag(with_flag(remaining, held), has_too_many), rows_left)
 
+    # How many entities share the value, and how long ago any of them used it.
     holders = min(7, count_bin(value.holders))
     had_it_last = value.last_holder == entity
     idle = gap_bin(max(0.0, now - value.last_time)) // 2
     set_cell(cells, start + PerKey.SHARING_BY_RECENCY, with_flag(with_flag(holders, held), had_it_last), idle)
 
-    variety = log_bin(decayed(use.day_distinct, seconds, DAY), 2.5, 7)
+    variety = log_bin(decayed(use.day_distinct, seconds, DAY), 2.5, 7)  # 0 to 7: its distinct values of about a day.
     set_cell(cells, start + PerKey.RECENT_VARIETY_BY_GAP, variety * 4 + freshness, gap // 2)
 
 
@@ -369,5 +371,5 @@ def _step_bin(step: float) -> int:
     """0 to 30: a change in a normal score, on a log scale to either side of 15, which is no change at all."""
     if step == 0:
         return 15
-    size = 1 + log_bin(abs(step) * 512, 1.3, 14)
+    size = 1 + log_bin(abs(step) * 512, 1.3, 14)  # 1 to 15, for changes from under 1 / 512 to about 3.
     return 15 + size if step > 0 else 15 - size

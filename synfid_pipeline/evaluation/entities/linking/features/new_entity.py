@@ -44,6 +44,7 @@ def write_new_entity_cells(table: EncodedRows, state: SamplerState, row: int, ce
     set_cell(cells, start, progress_bin(row, len(table.rows)), 0)
     position = start + 1
 
+    # For each key, such as a device: how many entities have the row's value already, and how long ago one used it.
     for key in range(table.keys.shape[1]):
         occurrence = table.keys[row, key]
         value = state.values[occurrence.value]
@@ -54,6 +55,7 @@ def write_new_entity_cells(table: EncodedRows, state: SamplerState, row: int, ce
         set_cell(cells, position + PerKey.RECENCY_BY_HOLDERS, idle, holders)
         position += _PER_KEY
 
+    # For each quantity, such as the amount: its normal score. A feature of one variable has 0 as its second bin.
     for quantity in range(table.scores.shape[1]):
         score = table.scores[row, quantity]
         if np.isnan(score):

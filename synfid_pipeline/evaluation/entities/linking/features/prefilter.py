@@ -39,11 +39,13 @@ def write_prefilter_cells(
     rows_left = count_bin(latest.rows_left)
     set_cell(cells, start + GAP_BY_ROWS_LEFT, gap_bin(table.rows[at(row)].time - latest.time), rows_left)
 
+    # For each key, such as a device: whether the entity may have the row's value, packed with a coarser `rows_left`.
     for key in range(keys):
         occurrence = table.keys[at(row), key]
         match = may_hold(state, entity, key, occurrence.value) * MATCHED + rows_left // 2
         set_cell(cells, start + FIRST_KEY_MATCH + key, occurrence.value_bin, match)
 
+    # For the first quantity alone: how far the row's score lies beyond the entity's highest and lowest bin.
     within_range = start + FIRST_KEY_MATCH + keys
     if table.scores.shape[1] == 0 or np.isnan(table.scores[row, 0]):
         set_null_cells(cells, within_range, 1)
