@@ -55,21 +55,32 @@ def _marked(mark: str) -> str:
 
 def bare(text: pa.Array) -> pa.Array:
     """Amounts as text without currencies and grouping spaces, and with a minus for a debit or accountants' brackets."""
-    if not matches(text, r"[^\d.,+\-]|-$").any():
+    needs_cleaning = matches(text, r"[^\d.,+\-]|-$")  # Anything but digits, marks and signs, or a minus at the end.
+    if not needs_cleaning.any():
         return text
     for mark, sign in ((_DEBIT, "-"), (_CREDIT, "")):
         text = pc.replace_substring_regex(text, _marked(mark), rf"{sign}\1\2")
-    text = pc.utf8_trim_whitespace(text)
-    currencies = currencies_in(text)
-    if currencies:
-        # After letters a point ends an abbreviation, as in Rs.500. After a sign it is a decimal mark, as in $.50.
-        spellings = [re.escape(mark) + (r"\.?" if mark in _WORDS else "") for mark in currencies]
-        currency = "|".join(sorted(spellings, key=len, reverse=True))
-        text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]*){_SPACE}(?:{currency}){_SPACE}", r"\1")
-        text = pc.replace_substring_regex(text, rf"([\d).\-]){_SPACE}(?:{currency})([-)]?)$", r"\1\2")
-    text = pc.replace_substring_regex(text, r"^(?:-(-)|([-+]) +)", r"\1\2")  # A debit may have a minus as well.
+    text = _without_currencies(pc.utf8_trim_whitespace(text))
+    # `--5`, from a debit that had a minus as well, and `- 5` both become `-5`.
+    text = pc.replace_substring_regex(text, r"^(?:-(-)|([-+]) +)", r"\1\2")
+    # `1 000` and `1'000` become `1000`.
     text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
+    # `(5)`, a 5 after Unicode's minus sign, and `5-` become `-5`.
     return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(\d.*)-$", r"-\1\2\3")
+
+
+def _without_currencies(text: pa.Array) -> pa.Array:
+    """Amounts without a currency before or after their digits. Signs and brackets stay: `-€5` becomes `-5`."""
+    currencies = currencies_in(text)
+    if not currencies:
+        return text
+    # After letters a point ends an abbreviation, as in Rs.500. After a sign it is a decimal mark, as in $.50.
+    spellings = [re.escape(mark) + (r"\.?" if mark in _WORDS else "") for mark in currencies]
+    currency = "|".join(sorted(spellings, key=len, reverse=True))
+    before_digits = rf"^([-+(\x{{2212}}]*){_SPACE}(?:{currency}){_SPACE}"
+    after_digits = rf"([\d).\-]){_SPACE}(?:{currency})([-)]?)$"
+    text = pc.replace_substring_regex(text, before_digits, r"\1")
+    return pc.replace_substring_regex(text, after_digits, r"\1\2")
 
 
 def may_be_codes(text: pa.Array) -> bool:

@@ -19,7 +19,7 @@ def cell_text(cell: Any) -> str | None:
     """A cell of any Python type as the text that a CSV file would hold; None for a null."""
     if cell is None or isinstance(cell, str):
         return cell
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:  # Up to there, its digits are exact.
         return str(int(cell))
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
@@ -44,14 +44,18 @@ def from_cells(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
     if kinds & {float, Decimal}:
         cells = [cell if cell == cell else None for cell in cells]  # NaN alone differs from itself.
         kinds = set(map(type, cells)) - {type(None)}
-    if kinds - {date} and all(issubclass(kind, date) for kind in kinds):
+
+    has_times = kinds - {date} and all(issubclass(kind, date) for kind in kinds)  # Datetimes, and perhaps dates.
+    if has_times:  # They share a type if all have a zone, or none has.
         cells = [cell and _moment(cell) for cell in cells]
-        alike = len({cell.tzinfo is None for cell in cells if cell}) == 1
+        share_a_type = len({cell.tzinfo is None for cell in cells if cell}) == 1
     else:
-        alike = (len(kinds) <= 1 or kinds == {int, float}) and not kinds & {list, dict}
+        share_a_type = (len(kinds) <= 1 or kinds == {int, float}) and not kinds & {list, dict}
     with suppress(pa.ArrowException, OverflowError, TypeError):
-        if alike:
+        if share_a_type:
             return pa.array(cells)
+
+    # As text. Where a comma may be read as the decimal mark, numbers are spelt so that they need no mark.
     if decimal == "," or any(isinstance(cell, str) and _WITH_COMMA.search(cell) for cell in cells):
         cells = [_without_mark(cell) if isinstance(cell, float | Decimal) else cell for cell in cells]
     return pa.array(map(cell_text, cells), pa.large_string())
@@ -76,5 +80,6 @@ def concatenated(pieces: Sequence[Any]) -> pa.ChunkedArray:
     with suppress(pa.ArrowException):
         tables = [pa.table({"values": piece}) for piece in chunked or [pa.nulls(0)]]
         return pa.concat_tables(tables, promote_options="permissive").column(0)
+    # Arrow has no type for them all, so they go through Python's values.
     mixed = from_cells([cell for piece in chunked for cell in piece.to_pylist()])
     return pa.chunked_array([mixed.cast(pa.large_string()) if mixed.type == pa.null() else mixed])

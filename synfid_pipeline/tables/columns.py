@@ -44,6 +44,7 @@ def _number_hashes(values: Floats) -> Hashes:
     bits = values.view(np.uint64)
     hashes = np.empty(len(values), np.uint64)
     for i in range(len(values)):
+        # Only NaN differs from itself. 1 is added since `mix` keeps 0 as 0, which stands for null.
         word = bits[i] if values[i] != 0 else np.uint64(0)
         hashes[i] = mix(word + np.uint64(1)) if values[i] == values[i] else np.uint64(0)
     return hashes
@@ -52,7 +53,7 @@ def _number_hashes(values: Floats) -> Hashes:
 @kernel
 def _counts(codes: Ints, levels: int) -> Longs:
     """How many rows have each code from 0 to `levels` - 1."""
-    counts = np.zeros(levels + 2, np.int64)
+    counts = np.zeros(levels + 2, np.int64)  # With a first place for nulls, and a last for codes out of range.
     for i in range(len(codes)):
         counts[min(at(codes[i] + 1), at(levels + 1))] += 1  # A damaged file's code must not write elsewhere.
     return counts[1:-1]
@@ -139,10 +140,11 @@ class Categories:
 
     def frequency_ranks(self) -> Ints:
         """Each row's value as its rank by rows, from 0; -1 for a null. Ties go by first row, and so by no name."""
-        first_row = np.full(len(self.levels) + 1, len(self.codes))
+        first_row = np.full(len(self.levels) + 1, len(self.codes))  # By code. The last place takes the null, -1.
         np.minimum.at(first_row, self.codes, np.arange(len(self.codes)))
+        commonest_first = np.lexsort((first_row[:-1], -self.counts()))
         rank_of_level = np.empty(len(self.levels), np.int32)
-        rank_of_level[np.lexsort((first_row[:-1], -self.counts()))] = np.arange(len(self.levels))
+        rank_of_level[commonest_first] = np.arange(len(self.levels))
         return per_row(rank_of_level, self.codes, -1)
 
     def positions_in(self, text: pa.Array) -> Ints:

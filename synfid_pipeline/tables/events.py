@@ -148,17 +148,18 @@ class Events:
     def row_keys(self) -> list[str]:
         """Columns without a role that only name the rows, as a transaction id does, or are part of the entity."""
 
+        def are_distinct_integers(values: np.ndarray) -> bool:
+            return bool(np.all(values % 1 == 0)) and len(np.unique(values)) == len(values)
+
         def is_key(column: Column) -> bool:
             if isinstance(column, Categories):
                 return np.count_nonzero(column.counts()) == len(self)
-            return all(
-                np.all(values % 1 == 0) and len(np.unique(values)) == len(values)
-                for values in (column.values[:1000], column.values)
-            )
+            # The first rows rule out most columns cheaply.
+            return are_distinct_integers(column.values[:1000]) and are_distinct_integers(column.values)
 
         free = [name for name in self.columns if not self.schema.roles_of(name) and self.schema.kinds[name] != "time"]
-        parts, enough = self.schema.entity_parts, len(self) >= _FEWEST_FOR_KEYS
-        return [name for name in free if name in parts or (enough and is_key(self.columns[name]))]
+        entity_parts, has_enough_rows = self.schema.entity_parts, len(self) >= _FEWEST_FOR_KEYS
+        return [name for name in free if name in entity_parts or (has_enough_rows and is_key(self.columns[name]))]
 
     def column(self, name: str) -> Column:
         """A column by its own name, the entity and the time (in seconds) included."""
@@ -227,20 +228,17 @@ class Events:
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Events":
+        """The inverse of `to_arrow`. The schema and the notes are in the table's metadata."""
         about = json.loads(table.schema.metadata[b"synfid"])
         schema = Schema(**about["schema"])
         entity, time = schema.roles["entity"], schema.roles["time"]
-        return cls(
-            schema,
-            np.asarray(table[time].cast(pa.int64())),
-            _stored_categories(table[entity]) if entity in table.column_names else None,
-            {
-                name: _stored_categories(table[name]) if kind == "category" else Numbers(np.asarray(table[name]))
-                for name, kind in schema.kinds.items()
-            },
-            Notes(**about["notes"]),
-            offsets=np.asarray(table[OFFSETS]) if OFFSETS in table.column_names else None,
-        )
+        ids = _stored_categories(table[entity]) if entity in table.column_names else None
+        columns: dict[str, Column] = {}
+        for name, kind in schema.kinds.items():
+            columns[name] = _stored_categories(table[name]) if kind == "category" else Numbers(np.asarray(table[name]))
+        offsets = np.asarray(table[OFFSETS]) if OFFSETS in table.column_names else None
+        times = np.asarray(table[time].cast(pa.int64()))
+        return cls(schema, times, ids, columns, Notes(**about["notes"]), offsets=offsets)
 
     def to_frame(self) -> pd.DataFrame:
         """The table as users read it: dates as dates, numeric times in seconds."""

@@ -59,9 +59,11 @@ def as_given(source: Source, rows: Ints | None = None, names: Collection[str] | 
     """
 
     def is_wanted(batch: Batch, start: int) -> Flags:
+        """For each row of a batch that begins at the position `start`, whether it is among `rows`."""
         assert rows is not None
-        first, last = np.searchsorted(rows, [start, start + len(batch[0])])
-        return np.bincount(rows[first:last] - start, minlength=len(batch[0])) > 0
+        length = len(batch[0])
+        first, end = np.searchsorted(rows, [start, start + length])
+        return np.bincount(rows[first:end] - start, minlength=length) > 0
 
     headers = source.content.names
     positions = list(range(len(headers))) if names is None else [source.position(name) for name in names]
@@ -162,9 +164,11 @@ def as_source(events: Events) -> pa.Table:
     assert schema.layout, "this schema is not that of a whole real table"
     entity, time = schema.roles["entity"], schema.roles["time"]
     columns: dict[str, Column] = dict(events.columns)
-    if events.ids:
+    if events.ids:  # An entity of several columns is split into them again.
         id_parts = {} if entity in schema.layout else _split_ids(events.ids, schema.entity_parts)
         columns |= id_parts or {entity: events.ids}
+
+    # The `layout` has each real column, in order, with the form in which it is written.
     arrays = _time_columns(events)
     for name, form in schema.layout.items():
         if schema.kinds.get(name) == "time" and name in columns:
@@ -173,8 +177,9 @@ def as_source(events: Events) -> pa.Table:
             arrays[name] = written(columns[name], form)
     if events.ids and entity in columns and entity not in schema.layout:
         arrays[entity] = events.ids.text.take(events.ids.codes).cast(pa.string())
-    names = [name for name in (entity, time) if name not in schema.layout] + list(schema.layout)
-    names = [name for name in names if name in arrays]
+
+    joint_names = [name for name in (entity, time) if name not in schema.layout]
+    names = [name for name in (*joint_names, *schema.layout) if name in arrays]
     headers = [schema.layout[name]["header"] if name in schema.layout else name for name in names]
     return pa.table([arrays[name] for name in names], headers)
 
@@ -182,10 +187,11 @@ def as_source(events: Events) -> pa.Table:
 def as_source_csv(events: Events) -> bytes:
     """The rows as a CSV file. If the real table is a text file, it has that one's separator, encoding and spellings."""
     schema = events.schema
+    # A form may say how a text file differs from a typed one, such as in its decimal mark. That wins here.
     layout = {name: form | form.get("in_text_file", form) for name, form in schema.layout.items()}
     table = as_source(replace(events, schema=replace(schema, layout=layout)))
     form_of_header = {form["header"]: form for form in layout.values()}
-    numbers = []
+    numbers = []  # The positions of the columns that are numbers spelt as text.
     for position, header in enumerate(table.column_names):
         form = form_of_header.get(header, Form(type=""))
         if "null" in form:
@@ -224,6 +230,7 @@ def _time_columns(events: Events) -> dict[str, pa.Array]:
     forms = {name: schema.layout[name] for name in names}
     first_form = forms[names[0]]
     zone = schema.timezone if schema.dated and not first_form["zoned"] else None
+    # A form's `field` says which part of the time its column holds. None is the whole.
     units = [form["unit"] for form in forms.values() if "unit" in form and form["field"] in (None, "date")]
     options = ReadOptions.model_validate({"date_format": schema.date_format, "time_unit": units[0] if units else None})
     with suppress(InputError, pa.ArrowException):
@@ -250,11 +257,13 @@ def _further_time_column(seconds: np.ndarray, form: Form, schema: Schema, offset
 
 
 def _in_microseconds(seconds: Floats) -> Longs:
-    """With NO_TIME for NaN. Rounding does not carry the last moment of 9999, which means never, into the next year."""
+    """Seconds as whole microseconds, with NO_TIME for NaN."""
     known = np.nan_to_num(seconds)
-    step = np.where(np.abs(known) < _EXACT_SECONDS, 1, 1000)
+    step = np.where(np.abs(known) < _EXACT_SECONDS, 1, 1000)  # Far from 1970, a float holds only milliseconds.
     times = np.rint(known * (SECOND / step)).astype(np.int64) * step
-    return np.where(np.isnan(seconds), NO_TIME, np.where(times == _LAST_MOMENT + 1, _LAST_MOMENT, times))
+    # The last moment of 9999 means never, and must not be rounded into the next year.
+    times = np.where(times == _LAST_MOMENT + 1, _LAST_MOMENT, times)
+    return np.where(np.isnan(seconds), NO_TIME, times)
 
 
 def _are_read_back(times: Longs, read_back: Written, zone: str) -> bool:

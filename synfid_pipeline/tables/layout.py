@@ -25,6 +25,12 @@ from .values import MISSING, TRUTHS, is_text, plain, to_categories, trimmed
 
 _SAMPLE = 500
 """About so many rows show how a column of times is written."""
+_TOP_ROWS = 10_000
+"""So many of the first rows show how any other column is written."""
+_WITH_CENTS = r"[.,]\d\d?\D*$"
+"""A number with one or two decimals, which may be zeros: 5.00."""
+_PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+"""Digits that lose nothing as a 64-bit integer."""
 _NUMERALS = 100
 """So many numbers, from the lowest to the highest, show how they are spelt."""
 _OPPOSITES = {"true": "false", "t": "f", "yes": "no", "y": "n"}
@@ -54,21 +60,21 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
         column: The same as it was read.
         typed: False for a text file, whose cells get the type that loses nothing.
     """
-    top = plain(values[: 20 * _SAMPLE])
+    top = plain(values[:_TOP_ROWS])
     if pa.types.is_dictionary(values.type) and values.type.ordered:
         return Form(type=type_text(values.type), order=_order_of(values))
     if not is_text(top.type) or pa.types.is_time(values.type):
         return Form(type=type_text(values.type))
+
+    # The cells are text. A typed source keeps them so. For a text file, the form has the type that suits their
+    # content, and `in_text_file` how they are spelt there.
     text = trimmed(top)
     is_missing = matches(text.levels, MISSING)
     cells = text.levels.filter(~is_missing)
     is_number = isinstance(column, Numbers)
     as_text = Form(type=type_text(values.type if typed else pa.string()))
-    if not typed and np.any(per_row(is_missing, text.codes, False) & column.nulls()[: len(top)]):
-        # The commonest spelling, as one person's own would show that they are in the table.
-        null_rows = np.append(text.counts() * is_missing, np.count_nonzero(text.nulls()))
-        if null_rows[:-1].max() >= null_rows[-1]:
-            as_text["null"] = text.levels[int(null_rows.argmax())].as_py()
+    if not typed and (null := _null_spelling(text, is_missing, column.nulls()[: len(top)])) is not None:
+        as_text["null"] = null
 
     truth_words = "|".join(TRUTHS) if is_number else "true|false"
     if len(cells) and matches(cells, f"(?i)^({truth_words})$").all():
@@ -77,18 +83,37 @@ def form_of(values: pa.ChunkedArray, column: Column, *, typed: bool) -> Form:
         return Form(type=type_text(pa.bool_()), in_text_file=as_text) if is_boolean else as_text
     if is_number:
         as_text["number"] = _number_spelling(text, column.values[: len(top)])
-        is_whole = not np.any(column.values % 1 > 0) and not matches(cells, r"[.,]\d\d?\D*$").any()
+        is_whole = not np.any(column.values % 1 > 0) and not matches(cells, _WITH_CENTS).any()
         kind = pa.int64() if is_whole else pa.float64()
         return as_text if typed else Form(type=type_text(kind), in_text_file=as_text)
-    if not typed and len(cells) and matches(column.categories.text, r"^(0|-?[1-9]\d{0,17})$").all():
+    if not typed and len(cells) and matches(column.categories.text, _PLAIN_INTEGER).all():
         return Form(type=type_text(pa.int64()), in_text_file=as_text)
     return as_text
 
 
+def _null_spelling(text: Categories, is_missing: np.ndarray, is_null: np.ndarray) -> str | None:
+    """The word, such as NA, that a text file most often has for a null. None if it has none, or more often a blank.
+
+    It is the commonest spelling, as one person's own would show that they are in the table.
+
+    Args:
+        is_missing: (levels,), whether each text is such a word.
+        is_null: (rows,), whether each row was read as null.
+    """
+    if not np.any(per_row(is_missing, text.codes, False) & is_null):
+        return None
+    rows_per_word = text.counts() * is_missing
+    if rows_per_word.max() < np.count_nonzero(text.nulls()):
+        return None
+    return str(text.levels[int(rows_per_word.argmax())].as_py())
+
+
 def _number_spelling(text: Categories, numbers: Floats) -> NumberSpelling:
     """How the rows of `text`, which were read as these numbers, spell them."""
-    ascending = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
-    rows = ascending[np.linspace(0, len(ascending) - 1, min(len(ascending), _NUMERALS), dtype=int)]
+    known = int(np.count_nonzero(~np.isnan(numbers)))
+    ascending = np.argsort(numbers)[:known]  # NaN sorts last.
+    evenly_spread = np.linspace(0, known - 1, min(known, _NUMERALS), dtype=int)
+    rows = ascending[evenly_spread]
     return spelling_of_numbers(text.levels.take(text.codes[rows]).to_pylist(), numbers[rows].tolist())
 
 
@@ -121,15 +146,20 @@ def time_form_of(
     """
     rows = np.flatnonzero(times != NO_TIME)
     # At random, since the first rows' day may equal their month, and entities may take turns.
-    rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False))]
+    drawn = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)
+    rows = rows[np.sort(drawn)]
     sample = plain(values).take(rows)
     form = Form(type=type_text(values.type if typed else pa.string()), field=field)
     if not len(rows) or pa.types.is_temporal(values.type):
         return form
+
+    # The user has stated the format.
     of_day, of_clock = split_format(options.date_format)
     stated = {None: options.date_format, "date": of_day, "clock": of_clock}.get(field)
     if stated:
         return _with_offsets(form | {"pattern": stated}, sample, times[rows], zone)
+
+    # Numbers: digits that spell a day or a clock, as 20240301 and 143207 do, or else counts of a unit.
     if field == "date" and is_packed_day(sample):
         return form | {"pattern": PACKED_DAY}
     if holds_numbers(sample):
@@ -138,9 +168,11 @@ def time_form_of(
             return form | {"pattern": packed}
         unit = options.time_unit or ("d" if field else "s")
         return form | {"unit": unit, "type": form["type"] if typed else type_text(pa.int64())}
+
+    # Text, whose pattern is guessed. Plain ISO 8601 in a text file becomes a type of times, as does text with none.
     text = trimmed(sample)
     cells = text.levels.take(text.codes)
-    if field == "month":
+    if field == "month":  # Jan or January.
         return form | {"pattern": "%b" if matches(cells, "^...$").all() else "%B"}
     pattern = _clock_pattern(_fullest(cells)) if field == "clock" else _date_pattern(cells, times[rows])
     if not pattern:
@@ -167,12 +199,13 @@ def _with_offsets(form: Form, sample: pa.ChunkedArray, times: Longs, zone: str) 
 
 def _unpadded_like(pattern: str, cells: pa.Array) -> str:
     """The pattern without the leading zeros that these cells lack, as 1/3/2024 8:05 does."""
-    directives = [each for each in re.findall("%.", pattern) if each not in ("%a", "%A", "%b", "%B", "%p")]
-    numbers = [re.findall(r"\d+", cell) for cell in cells.to_pylist()]
+    # The pattern's n-th directive that is not for a word spells each cell's n-th run of digits.
+    directives = [found for found in re.findall("%.", pattern) if found not in ("%a", "%A", "%b", "%B", "%p")]
+    runs_by_cell = [re.findall(r"\d+", cell) for cell in cells.to_pylist()]
     for position, directive in enumerate(directives):
-        is_short = any(len(each) > position and len(each[position]) == 1 for each in numbers)
-        if is_short and directive in ("%d", "%m", "%H", "%I"):
-            pattern = pattern.replace(directive, f"%-{directive[1]}")
+        has_one_digit = any(len(runs) > position and len(runs[position]) == 1 for runs in runs_by_cell)
+        if has_one_digit and directive in ("%d", "%m", "%H", "%I"):
+            pattern = pattern.replace(directive, directive.replace("%", "%-"))
     return pattern
 
 
@@ -194,22 +227,28 @@ def _utc_like(cell: str) -> str:
 
 def _date_pattern(cells: pa.Array, times: Longs) -> str | None:
     """The strftime format under which each text cell is on the day of its time; None if none is guessed."""
-    cell = _fullest(cells)
-    clock = re.search(r"\d\d?:\d\d.*", cell)
-    date = cell[: clock.start()] if clock else cell
-    gap = date[len(date.rstrip(" ,T")) :]
-    date = date.removesuffix(gap)
-    short_year = re.search(r"(?<=[-/. ])\d\d$", date) if not re.search(r"\d{4}", date) else None
-    in_full = f"{date[:-2]}20{date[-2:]}" if short_year else date  # pandas guesses no year of two digits.
-    in_full = in_full.replace("9999", "2099")  # Nor, before version 3, one that nanoseconds cannot hold.
-    days = pa.array([re.sub(r"[ ,T]*\d\d?:\d\d.*", "", cell) for cell in cells.to_pylist()])
+    # Take one cell apart: "3/1/24, 8:05" has the date "3/1/24", the gap ", " and the clock "8:05".
+    example = _fullest(cells)
+    clock = re.search(r"\d\d?:\d\d.*", example)
+    before_clock = example[: clock.start()] if clock else example
+    date = before_clock.rstrip(" ,T")
+    gap = before_clock.removeprefix(date)
+
+    days = pa.array([re.sub(r"[ ,T]*\d\d?:\d\d.*", "", cell) for cell in cells.to_pylist()])  # Without their clocks.
+    midnights = (times // DAY * DAY).astype(float)
+    slack = DAY if _utc_like(example) else 0  # An offset can move a time into the next day.
     for day_first in (False, True):
-        with _FILTERS, warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
-            pattern = guess_datetime_format(in_full, dayfirst=day_first)
-        if pattern and short_year:
-            pattern = pattern.replace("%Y", "%y")
-        # An offset can move a time into the next day.
-        slack = DAY if _utc_like(cell) else 0
-        if pattern and np.all(np.abs(by_format(days, [pattern]) - (times // DAY * DAY).astype(float)) <= slack):
-            return str(pattern + gap + (_clock_pattern(clock[0]) if clock else ""))
+        pattern = _guessed_pattern(date, day_first=day_first)
+        if pattern and np.all(np.abs(by_format(days, [pattern]) - midnights) <= slack):
+            return pattern + gap + (_clock_pattern(clock[0]) if clock else "")
     return None
+
+
+def _guessed_pattern(date: str, *, day_first: bool) -> str | None:
+    """pandas' guess at the strftime format of one date."""
+    has_short_year = not re.search(r"\d{4}", date) and re.search(r"(?<=[-/. ])\d\d$", date)
+    in_full = f"{date[:-2]}20{date[-2:]}" if has_short_year else date  # pandas guesses no year of two digits.
+    in_full = in_full.replace("9999", "2099")  # Nor, before version 3, one that nanoseconds cannot hold.
+    with _FILTERS, warnings.catch_warnings(action="ignore"):  # That the other order was the only one to fit.
+        pattern: str | None = guess_datetime_format(in_full, dayfirst=day_first)
+    return pattern.replace("%Y", "%y") if pattern and has_short_year else pattern

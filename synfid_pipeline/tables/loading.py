@@ -12,7 +12,7 @@ import numpy as np
 from ..config.fields import Kind
 from ..config.reading import Reading
 from ..errors import MAX_CLASSES, InputError, suggest
-from .columns import Categories, matches, null_column
+from .columns import Categories, Column, matches, null_column
 from .events import ColumnKind, Events, Form
 from .ordering import canonical, in_time_order
 from .reader import Reader, columns_behind
@@ -71,6 +71,7 @@ def column_names(source: Source, reading: Reading) -> list[str]:
 def _names_read(source: Source, reading: Reading) -> dict[int, str]:
     """The project's name for each column that is not ignored, by its position in the source."""
     roles = [name for name in reading.columns.values() if name not in reading.derive]
+    # By header, the config's spelling of each column behind a role. Those are read even if `ignore` names them.
     as_role = {source.require(part): part for name in roles for part in columns_behind(source, name)}
     ignored = {match for name in reading.ignore for match in named(name, source.names)} - as_role.keys()
     return {position: as_role.get(name, name) for position, name in enumerate(source.names) if name not in ignored}
@@ -163,15 +164,18 @@ def _time_warnings(events: Events, source: Source, unit: str | None) -> list[str
 
 def _unread_clock_warnings(events: Events) -> list[str]:
     """A warning if the time column holds only days, and another column times of day."""
-    clocks = [
-        name
-        for name, column in events.columns.items()
-        if isinstance(column, Categories) and len(column.levels) > 1 and matches(column.text[:100], CLOCK).all()
-    ]
+
+    def holds_clocks(column: Column) -> bool:
+        if not isinstance(column, Categories) or len(column.levels) < 2:
+            return False
+        return bool(matches(column.text[:100], CLOCK).all())  # Its first values will do.
+
+    clocks = [name for name, column in events.columns.items() if holds_clocks(column)]
     if not clocks:
         return []
+    # Mere days all have one time of day in UTC, or two, since midnight moves by an hour in summer.
     elapsed = events.time - events.time.min()
-    if np.any(elapsed % HOUR) or len(np.unique(elapsed % DAY)) > 2:  # Midnight moves by an hour in summer.
+    if np.any(elapsed % HOUR) or len(np.unique(elapsed % DAY)) > 2:
         return []
     name = events.schema.roles["time"]
     return [f"{name!r} holds dates, and {clocks[0]!r} times of day. To read both, set `time: [{name}, {clocks[0]}]`."]
@@ -181,10 +185,14 @@ def _assumed_seconds_warnings(events: Events, source: Source) -> list[str]:
     """The warning for numbers that were read as seconds for want of a unit. An InputError if that looks wrong."""
     name = events.schema.roles["time"]
     first, last = int(events.time.min()), int(events.time.max())
-    dates = [
-        other for other in source.names if {"date", "day"} & set(words_of(other)) and set(words_of(other)) <= _OF_DAY
-    ]
-    if dates and dates[0] != name and first >= 0 and last <= 240000 * SECOND:  # As digits, 24:00:00.
+
+    def is_named_as_date(header: str) -> bool:
+        words = set(words_of(header))
+        return bool(words & {"date", "day"}) and words <= _OF_DAY
+
+    dates = [header for header in source.names if is_named_as_date(header)]
+    may_be_clocks = first >= 0 and last <= 240000 * SECOND  # As digits, 24:00:00.
+    if dates and dates[0] != name and may_be_clocks:
         raise InputError(
             f"{source.shown}: {name!r} may hold times of day, and {dates[0]!r} their dates. Set "
             f"`time: [{dates[0]}, {name}]` if so, and else `time_unit`."
@@ -246,9 +254,12 @@ def load_synthetic(source: Source, real: Events, reading: Reading, *, keep_ids: 
         source.require(name)
     if roles.get("label") in kinds:
         source.require(roles["label"])
+
     present: dict[str, ColumnKind | None] = {name: kind for name, kind in kinds.items() if source.find(name)}
-    lacking = [name for name in _id_columns(source, reading) if not source.find(name)]
-    events = _read(source, reading, present, [] if lacking or not keep_ids else _id_columns(source, reading), real)
+    id_columns = _id_columns(source, reading)
+    lacking = [name for name in id_columns if not source.find(name)]
+    has_ids = keep_ids and not lacking
+    events = _read(source, reading, present, id_columns if has_ids else [], real)
     if not events.schema.dated and not events.schema.time_parts:
         _refuse_other_unit(events, real, source, source.options.time_unit or reading.time_unit or "s")
     limit_classes(events, source)
@@ -278,8 +289,9 @@ def _other_names(
     if not extra or not lacking:
         has_part_of_ids = 0 < len(lacking_ids) < len(reading.entity_columns)
         return [no_ids] if has_part_of_ids else []
-    listed = ", ".join(map(repr, extra[:8]))
-    if len(extra) > 8:
+    most_listed = 8
+    listed = ", ".join(map(repr, extra[:most_listed]))
+    if len(extra) > most_listed:
         listed += " and others"
     advice = f"If one stands for {lacking[0]!r}, set `rename: {{{extra[0]}: {lacking[0]}}}`."
     return [f"{no_ids} Only this table has {listed}. {advice}".strip()]

@@ -59,24 +59,25 @@ def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
     if _is_binary(kind):
         return pa.array([value if value is None else bytes.fromhex(value) for value in values], kind)
     if pa.types.is_decimal(kind):
-        return pa.array([value if value is None else f"{value:.{kind.scale}f}" for value in values], pa.string()).cast(
-            kind
-        )
+        digits = [value if value is None else f"{value:.{kind.scale}f}" for value in values]
+        return pa.array(digits, pa.string()).cast(kind)
     return pa.array(values).cast(kind)
 
 
 def _lists(values: list[Any], kind: pa.DataType, is_null: pa.Array) -> pa.Array:
     """Python's lists, or maps as lists of pairs, as an Arrow array of this type or the nearest that holds them."""
+    # Arrow holds all lists' items end to end, with the offset at which each list begins.
     offsets, items = [0], list[Any]()
     for value in values:
         items += value or []
         offsets.append(len(items))
     if pa.types.is_map(kind):
-        keys, cells = _array([key for key, _ in items], kind.key_type), _array([v for _, v in items], kind.item_type)
+        keys = _array([key for key, _ in items], kind.key_type)
+        cells = _array([cell for _, cell in items], kind.item_type)
         return pa.MapArray.from_arrays(offsets, keys, cells, mask=is_null)
     lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), _array(items, kind.value_type), mask=is_null)
-    keeps_type = lists.type.value_type == kind.value_type and not pa.types.is_list_view(kind)
-    return lists.cast(kind) if keeps_type and not pa.types.is_large_list_view(kind) else lists
+    is_view = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
+    return lists.cast(kind) if lists.type.value_type == kind.value_type and not is_view else lists
 
 
 def _is_binary(kind: pa.DataType) -> bool:

@@ -26,7 +26,10 @@ class NumberSpelling(TypedDict):
 
 
 class _Cell(NamedTuple):
+    """How one number is spelt."""
+
     around: tuple[str, str]
+    """The text before and after its digits, such as a sign or a currency."""
     decimal: str
     """Empty if it has no fraction."""
     group: str
@@ -37,8 +40,9 @@ class _Cell(NamedTuple):
 def spelling_of_numbers(cells: Sequence[str], values: Sequence[float]) -> NumberSpelling:
     """The commonest spelling among these cells, which were read as these values."""
     parsed = [cell for text, value in zip(cells, values, strict=True) if (cell := _parsed(text, value))]
-    positive = _usual([cell.around for cell in parsed if not cell.is_negative]) or ("", "")
-    negative = _usual([cell.around for cell in parsed if cell.is_negative]) or ("-" + positive[0], positive[1])
+    # What stands before and after the digits. Where no number is negative, one would get a minus in front.
+    positive = before, after = _usual([cell.around for cell in parsed if not cell.is_negative]) or ("", "")
+    negative = _usual([cell.around for cell in parsed if cell.is_negative]) or (f"-{before}", after)
     group = next((cell.group for cell in parsed if cell.group), "")
     decimal = next((cell.decimal for cell in parsed if cell.decimal), "," if group == "." else ".")
     places = min((cell.places for cell in parsed), default=0)
@@ -46,14 +50,19 @@ def spelling_of_numbers(cells: Sequence[str], values: Sequence[float]) -> Number
 
 
 def _parsed(text: str, value: float) -> _Cell | None:
-    """None unless the text is digits that spell the value, with something around them or not."""
+    """How the text spells the value, or None unless it is the value's digits, with something around them or not."""
     parts = _PARTS.fullmatch(text)
     if not parts:
         return None
-    for decimal in ".,":
-        whole, mark, fraction = parts[2].partition(decimal)
-        if (fraction.isdigit() or not mark) and float(re.sub(r"\D", "", whole) + f".{fraction}0") == abs(value):
-            return _Cell((parts[1], parts[3]), mark, re.sub(r"\d", "", whole)[:1], len(fraction), value < 0)
+    before, digits, after = parts.groups()
+    for decimal in ".,":  # The decimal mark is the one by which the digits give the value.
+        whole, mark, fraction = digits.partition(decimal)
+        if mark and not fraction.isdigit():
+            continue
+        ungrouped = re.sub(r"\D", "", whole)
+        if float(f"{ungrouped}.{fraction}0") == abs(value):
+            group_mark = re.sub(r"\d", "", whole)[:1]
+            return _Cell((before, after), mark, group_mark, places=len(fraction), is_negative=value < 0)
     return None
 
 

@@ -26,6 +26,7 @@ def offsets_of(values: pa.ChunkedArray) -> Floats:
     parts = pc.extract_regex(cells.levels, _AFTER_A_CLOCK)
 
     def number(name: str) -> Floats:
+        """One group of the pattern as numbers. An empty one, such as the minutes of +02, is 0."""
         return np.asarray(pc.utf8_lpad(pc.struct_field(parts, name), 1, "0").cast(pa.float64()))
 
     is_west = np.asarray(pc.equal(pc.struct_field(parts, "sign"), "-").fill_null(False))
@@ -41,6 +42,8 @@ def zone_with(offsets: Floats, times: Longs, preferred: str) -> str | int | None
         return int(offsets[0])
     if np.ptp(offsets) > 60:  # More than daylight saving explains.
         return None
+
+    # Each known zone is tried on the first time alone, which is cheap, and only then on all.
     first = datetime.fromtimestamp(np.clip(times[0], *_USUAL_YEARS) // SECOND, UTC)
     for zone in sorted(available_timezones()):
         at_first = first.astimezone(ZoneInfo(zone)).utcoffset()
@@ -62,8 +65,10 @@ def spelling_of(cells: list[str]) -> str:
     """How these cells spell an offset: a space if one comes first, `+00:00`, `+0000` or `+00`, and Z if that is UTC."""
     found = [match for cell in cells if (match := re.search(_AFTER_A_CLOCK, cell))]
     shortest = min((match for match in found if match["sign"]), key=lambda match: len(match["offset"]))
-    zero = "+" + re.sub(r"\d", "0", shortest["offset"][1:])
-    return shortest["gap"] + zero + ("Z" if any(match["offset"] == "Z" for match in found) else "")
+    unsigned = shortest["offset"][1:]
+    zero = "+" + re.sub(r"\d", "0", unsigned)  # So -05:30 gives +00:00.
+    utc = "Z" if any(match["offset"] == "Z" for match in found) else ""
+    return shortest["gap"] + zero + utc
 
 
 def offset_text(offsets: Floats, spelling: str) -> pa.Array:
@@ -73,7 +78,9 @@ def offset_text(offsets: Floats, spelling: str) -> pa.Array:
         if offset == 0 and spelling.endswith("Z"):
             return "Z"
         hours, minutes = divmod(abs(offset), 60)
-        start = f"{' ' * spelling.startswith(' ')}{'-' if offset < 0 else '+'}{hours:02}"
+        gap = " " if spelling.startswith(" ") else ""
+        sign = "-" if offset < 0 else "+"
+        start = f"{gap}{sign}{hours:02}"
         if "0000" in spelling:
             return f"{start}{minutes:02}"
         return f"{start}:{minutes:02}" if minutes or ":" in spelling else start

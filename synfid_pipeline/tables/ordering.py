@@ -23,6 +23,8 @@ def _add_unnamed(keys: OutHashes, hashes: Hashes, name: int) -> None:
     for i in range(len(hashes)):
         salt += hashes[i]
     for i in range(len(hashes)):
+        # A null adds nothing. The value fills the bits from the 20th up. The name fills the lowest 10 (64 - 54),
+        # so that a thousand columns can add up there without carrying over.
         if hashes[i]:
             keys[i] += (mix(hashes[i] ^ salt) << np.uint64(20)) + (mix(hashes[i] ^ np.uint64(name)) >> np.uint64(54))
 
@@ -49,14 +51,17 @@ def content_keys(columns: dict[str, Column], rows: int, hash_totals: Mapping[str
     """
 
     def add(names: list[str]) -> Hashes:
-        keys = np.zeros(rows + (hash_totals is not None), np.uint64)
+        keys = np.zeros(rows if hash_totals is None else rows + 1, np.uint64)
         for name in names:
             hashes = columns[name].hashes()
             if hash_totals is not None:  # One further row stands for the rest of the table.
-                hashes = np.append(hashes, np.uint64((hash_totals[name] - int(hashes.sum())) % 2**64))
-            _add_unnamed(keys, hashes, int(pd.util.hash_array(np.array([name], object))[0] >> 1))
+                of_the_rest = (hash_totals[name] - int(hashes.sum())) % 2**64
+                hashes = np.append(hashes, np.uint64(of_the_rest))
+            [name_hash] = pd.util.hash_array(np.array([name], object))
+            _add_unnamed(keys, hashes, int(name_hash >> 1))  # Halved, to fit a signed integer.
         return keys[:rows]
 
+    # Keys are sums over the columns, so two threads can each take half of those.
     first, second = in_parallel(add, [list(columns)[::2], list(columns)[1::2]], rows=rows)
     return np.add(first, second, out=first)
 
@@ -72,6 +77,7 @@ def sort_ties(order: OutInts, time: Longs, keys: Hashes) -> None:
     """
     start = 0
     while start < len(order):
+        # The places from `start` to before `end` have one time.
         end = start + 1
         while end < len(order) and time[at(end)] == time[at(start)]:
             end += 1

@@ -22,15 +22,15 @@ _WHOLE_DATES = [
     for day in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
     for clock in ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %H:%M:%S.%f", " %H:%M:%S.%fZ")
 ]
-_GLANCE = 20
+_FIRST_FEW = 20
 """The first few values nearly always show that a column is no such time."""
 
 
 def partial_time_pattern(column: Categories, name: str) -> str | None:
-    """The strftime pattern of a column whose values are all such times; else None."""
+    """The strftime pattern of a column whose values all spell a clock, a month or a day in digits; else None."""
 
     def all_match(regex: str) -> bool:
-        first = Categories(np.empty(0, np.int32), column.levels.take(used[:_GLANCE]))
+        first = Categories(np.empty(0, np.int32), column.levels.take(used[:_FIRST_FEW]))
         return bool(matches(first.text, regex).all() and matches(column.text.take(used), regex).all())
 
     used = np.flatnonzero(column.counts())
@@ -44,12 +44,12 @@ def partial_time_pattern(column: Categories, name: str) -> str | None:
 
 
 def time_pattern(column: Categories, name: str) -> str | None:
-    """The same, or that of whole dates which were read as text, as those among an entity's columns are."""
+    """A column's `partial_time_pattern`, or the pattern of whole dates that were read as text, as an entity's are."""
     pattern = partial_time_pattern(column, name)
     if pattern or not is_text(column.levels.type):
         return pattern
     used = np.flatnonzero(column.counts())
-    first = column.text.take(used[:_GLANCE])
+    first = column.text.take(used[:_FIRST_FEW])
     if not len(first) or not matches(first, DATE_LIKE).all():
         return None
     text = column.text.take(used)
@@ -66,8 +66,10 @@ def is_clock(pattern: str) -> bool:
 
 def as_seconds(column: Categories, pattern: str) -> Floats:
     """(rows,): the seconds since 1970, or since midnight for times of day. NaN is null."""
+    # One entry for each distinct text.
     times = by_format(pc.utf8_upper(column.text), _CLOCK_PATTERNS if is_clock(pattern) else [pattern])
-    seconds = np.where(times == NO_TIME, np.nan, (times % DAY if is_clock(pattern) else times) / SECOND)
+    microseconds = times % DAY if is_clock(pattern) else times
+    seconds = np.where(times == NO_TIME, np.nan, microseconds / SECOND)
     return np.asarray(per_row(seconds, column.codes, np.nan))
 
 

@@ -144,7 +144,7 @@ class Reader:
         zone = self.reading.timezone
         columns = {part: self.source.column(part) for part in columns_behind(self.source, name)}
         written = read_time(columns, self.source.shown, self._options, zone)
-        if self.forms is not None:
+        if self.forms is not None:  # The caller also wants to know how each column is written.
             fields = fields_of(columns, self.source.shown) if len(columns) > 1 else {None: name}
             for time_field, part in fields.items():
                 self._note_time_form(part, columns[part], written, self._options, time_field)
@@ -154,6 +154,7 @@ class Reader:
                 f"As the clocks change in {zone}, {times.repeated:,} time(s) in {name!r} occur twice, and are read as "
                 f"the first; {times.skipped:,} do not exist, and are moved forward."
             )
+        # With no `timezone` set, times without a zone are in doubt beside any that have one, here or in the real table.
         if not self.reading.names_zone:
             cure = "Those without are read as UTC. Set `timezone` to confirm or correct that."
             if times.zoned and times.local:
@@ -241,7 +242,8 @@ class Reader:
             where += ", which `kinds` calls a number"
         numbers, unread = to_numbers(values, where, decimal, strict=has_role or not self.real)
         warnings = _unread_warnings(name, unread) + _amount_warnings(name, values)
-        if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= HUGE:
+        largest_size = max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers))  # These skip NaN, and copy nothing.
+        if largest_size >= HUGE:
             is_infinite = np.isinf(numbers)
             if is_infinite.any():
                 warnings.append(f"{is_infinite.sum():,} values of {name!r} are infinite, and count as null.")
@@ -285,6 +287,7 @@ class Reader:
 
 def _has_marks(text: pa.ChunkedArray) -> bool:
     """Whether any byte is a letter, a dollar sign or beyond ASCII. It is far cheaper than a pattern on each cell."""
+    # An Arrow array of text has its characters in its third buffer.
     contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in text.chunks)
     return any(data.max(initial=0) >= ord("A") or np.any(data == ord("$")) for data in contents)
 
@@ -346,6 +349,8 @@ def joint_ids(parts: Sequence[Categories]) -> Categories:
         # Numbered anew after each part, so that the product cannot overflow.
         combinations = distinct(pa.array(codes * len(part.levels) + part.codes, mask=is_null))
         codes = combinations.codes.astype(np.int64)
+
+    # Each id's text is made from the parts on any one of its rows.
     row_of_id = np.empty(len(combinations.levels), np.int64)
     row_of_id[codes[~is_null]] = np.flatnonzero(~is_null)
     texts = [pc.replace_substring_regex(part.text, r"[|\\]", r"\\\0").take(part.codes[row_of_id]) for part in parts]
@@ -359,6 +364,7 @@ def infer_kind(values: pa.ChunkedArray, decimal: str | None) -> ColumnKind:
     if is_text(values.type):
         first_levels = trimmed(values.drop_null()[:2000]).levels[:100]
         # Most, so that a stray word among dates is named and does not silently make them categories.
-        if 2 * matches(first_levels, DATE_LIKE).sum() > np.sum(~matches(first_levels, MISSING)):
+        dates, filled = matches(first_levels, DATE_LIKE).sum(), np.sum(~matches(first_levels, MISSING))
+        if dates > filled / 2:
             return "time"
     return "number" if looks_numeric(values, decimal) else "category"

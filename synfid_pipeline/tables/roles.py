@@ -262,7 +262,7 @@ def _described(source: Source, names: list[str]) -> dict[str, Contents]:
 
 
 def _first_rows(source: Source, names: list[str]) -> dict[str, pa.ChunkedArray]:
-    """Of these columns, so that a table larger than memory will do."""
+    """By name, the first rows of these columns. They are streamed, so that a table larger than memory will do."""
     if not names:
         return {}
     pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}
@@ -312,6 +312,7 @@ def candidates(
         proposals["time"] = joint_times
         free = {name: column for name, column in free.items() if name not in parts_of(joint_times[0])}
 
+    # First by the columns' names. A column that alone fits a role is no longer free for another.
     for role in _SIGNS:
         if role not in settled and role not in unwanted and role not in proposals:
             proposals[role] = _named_for(role, free)
@@ -328,7 +329,7 @@ def candidates(
         propose_if_alone(role, _hinting_at(role, free))
     for role, fits in _BY_CONTENTS.items():
         propose_if_alone(role, [name for name, column in free.items() if fits(column)])
-    if proposals.get("entity") == []:
+    if proposals.get("entity") == []:  # The entity is required, so all columns that could be ids are offered.
         proposals["entity"] = [
             name for name, column in free.items() if _may_be_ids(column) and column.distinct > _MOST_VALUES_OF_NO_ID
         ]

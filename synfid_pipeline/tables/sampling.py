@@ -88,7 +88,9 @@ def picked(source: Source, positions: Sequence[int], chosen: Callable[[Batch, in
         pieces.append([_viewless(column).take(kept) for column in batch])
         rows.append((kept + start).astype(np.int32))
         start += len(batch[0])
-    return [concatenated([piece[i] for piece in pieces]) for i in range(len(positions))], np.concatenate(rows)
+    # `pieces` is by batch, and then by column.
+    columns = [concatenated([piece[column] for piece in pieces]) for column in range(len(positions))]
+    return columns, np.concatenate(rows)
 
 
 def entity_hashes(ids: Batch, rows: int) -> tuple[Hashes, Flags]:
@@ -114,8 +116,10 @@ def _hashes(values: pa.ChunkedArray) -> Hashes:
     values = plain(values)
     if pa.types.is_temporal(values.type):
         values = values.cast(pa.int32() if values.type == pa.date32() else pa.int64()).cast(pa.float64(), safe=False)
-    if pa.types.is_integer(values.type) and any(abs(end or 0) >= 10**15 for end in pc.min_max(values).as_py().values()):
-        values = values.cast(pa.large_string())
+    if pa.types.is_integer(values.type):
+        extremes = pc.min_max(values).as_py().values()
+        if any(abs(extreme or 0) >= 10**15 for extreme in extremes):  # A float could lose their last digits.
+            values = values.cast(pa.large_string())
     if not is_text(values.type):
         return Numbers(np.ascontiguousarray(values.cast(pa.float64()).to_numpy())).hashes()
     cells = trimmed(values)

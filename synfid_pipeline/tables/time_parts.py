@@ -80,7 +80,7 @@ def split_format(date_format: str | None) -> tuple[str | None, str | None]:
 def field_of(name: str, values: pa.ChunkedArray) -> Field | None:
     """Which part of a time a column holds: by its values where they show it, else by its name, else None."""
     by_name = next((field for field, words in FIELD_NAMES.items() if words & set(words_of(name))), None)
-    first_rows = values[:2000].drop_null()
+    first_rows = values[:2000].drop_null()  # Enough to tell by.
     if pa.types.is_time(first_rows.type) or pa.types.is_duration(first_rows.type):
         return "clock"
     if pa.types.is_temporal(first_rows.type):
@@ -89,7 +89,8 @@ def field_of(name: str, values: pa.ChunkedArray) -> Field | None:
     text = to_categories(first_rows).compact().text
     if len(text) and matches(text, CLOCK).mean() > 0.5:
         return "clock"
-    if len(text) and matches(text, DATE_LIKE + r"|^\d\d?[-.]\d\d?[-.]\d\d$").mean() > 0.5:
+    with_short_year = r"^\d\d?[-.]\d\d?[-.]\d\d$"  # Such as 1.3.24.
+    if len(text) and matches(text, f"{DATE_LIKE}|{with_short_year}").mean() > 0.5:
         return "date"
     return by_name
 
@@ -99,6 +100,8 @@ def fields_of(parts: Parts, where: str) -> dict[Field, str]:
     known = [field_of(name, values) for name, values in parts.items()]
     if "day" in known and {"year", "month", "date", None}.isdisjoint(known):
         known[known.index("day")] = "date"  # A count of days.
+
+    # Columns that are still unknown take the fields that are left, in the usual order. `LENGTHS` runs from the hour.
     by_place: list[Field]
     if len(parts) == 2 or "date" in known:
         by_place = ["date", "clock"] if len(parts) == 2 else ["date", *LENGTHS]
@@ -106,6 +109,8 @@ def fields_of(parts: Parts, where: str) -> dict[Field, str]:
         by_place = ["year", "month", "day", *LENGTHS]
     unused = iter([field for field in by_place if field not in known])
     fields = [field or next(unused, None) for field in known]
+
+    # Together they must make one day, and at most one time of day.
     of_day = {"date", "year", "month", "day"}.intersection(fields)
     of_clock = {"clock", *LENGTHS}.intersection(fields)
     is_one_day = of_day in ({"date"}, {"year", "month", "day"})
@@ -126,10 +131,11 @@ def _dates(values: pa.ChunkedArray, where: str, options: ReadOptions) -> Written
     if not options.date_format and is_packed_day(values):
         options = ReadOptions(date_format=PACKED_DAY)
     elif not (options.date_format or options.time_unit) and holds_numbers(values):
-        values = pa.chunked_array([pa.array(to_numbers(values, where, None, strict=True)[0], from_pandas=True)])
+        numbers, _ = to_numbers(values, where, None, strict=True)
+        values = pa.chunked_array([pa.array(numbers, from_pandas=True)])  # NaN becomes null.
         refuse_dates_as_numbers(values, where)
         lowest, highest = pc.min_max(values).as_py().values()
-        if highest is not None and highest >= 100_000:
+        if highest is not None and highest >= 100_000:  # As days, that is over 270 years.
             raise InputError(f"{where}: the numbers are too large to count days. {unit_advice(lowest, highest)}")
         options = ReadOptions(time_unit="d")
     days = as_written(values, where, options)
@@ -188,10 +194,12 @@ def _calendar_days(columns: dict[Field, pa.ChunkedArray], places: dict[Field, st
     year = year + np.select([year < 69, year < 100], [2000, 1900], 0)  # As strptime reads two digits.
     month = _within(month_column, places["month"], "month", 1, 13)
     day = _within(columns["day"], places["day"], "day", 1, 32)
+
+    # NumPy counts months from 1970, and adds days to the first of each.
     is_null = np.isnan(year + month + day)
-    months = np.where(is_null, 0, (year - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
-    dates = months.astype("M8[D]") + np.where(is_null, 0, day - 1).astype("m8[D]")
-    is_past_the_end = dates.astype("M8[M]") != months
+    months = np.where(is_null, 0, (year - 1970) * 12 + month - 1).astype(np.int64).view("datetime64[M]")
+    dates = months.astype("datetime64[D]") + np.where(is_null, 0, day - 1).astype("timedelta64[D]")
+    is_past_the_end = dates.astype("datetime64[M]") != months
     if is_past_the_end.any():
         raise InputError(f"{places['day']}: the month of data row {np.argmax(is_past_the_end) + 1} has no such day")
     return np.where(is_null, NO_TIME, dates.view(np.int64) * DAY)
@@ -218,12 +226,13 @@ def _rounded(microseconds: Floats, step: int = 1) -> Longs:
 
 def packed_clock_format(values: pa.ChunkedArray, where: str) -> str | None:
     """For a clock that is a number: a format such as that of 143207, or None for a spreadsheet's fraction of a day."""
-    numbers = to_numbers(values, where, None, strict=True)[0]
+    numbers, _ = to_numbers(values, where, None, strict=True)
     numbers = numbers[~np.isnan(numbers)]
     if np.all((numbers >= 0) & (numbers < 1)):
         return None
     form = "%H%M" if numbers.max() <= 2400 else "%H%M%S"
-    if numbers.max() > 59 and not np.any(numbers % 1) and are_packed(pa.chunked_array([numbers]), form):
+    could_be_one_field = numbers.max() <= 59  # Such as hours or minutes alone.
+    if not could_be_one_field and not np.any(numbers % 1) and are_packed(pa.chunked_array([numbers]), form):
         return form
     raise InputError(
         f"{where}: these numbers could spell a time of day in several ways. "
@@ -251,7 +260,10 @@ def _clock(values: pa.ChunkedArray, where: str, form: str | None, zone: str) -> 
     if not form and holds_numbers(values):
         form = packed_clock_format(values, where)
         if not form:
-            return Written(_rounded(to_numbers(values, where, None, strict=True)[0] * DAY, 1000), dated=False)
+            fractions_of_day, _ = to_numbers(values, where, None, strict=True)
+            return Written(_rounded(fractions_of_day * DAY, 1000), dated=False)  # To the millisecond.
+
+    # Each distinct clock is put behind one fixed date, and read as a whole time.
     clocks = to_categories(values).compact()
     text = pc.if_else(matches(clocks.text, MISSING), None, clocks.text).cast(pa.string())
     if form and re.fullmatch("(%[HMS])+", form):  # As a number, 000507 has lost its zeros.
@@ -267,4 +279,5 @@ def _clock(values: pa.ChunkedArray, where: str, form: str | None, zone: str) -> 
         )
     since_midnight = np.where(read.values == NO_TIME, NO_TIME, read.values - _ANY_DAYS_START)
     zoned = np.broadcast_to(read.zoned, len(text))
-    return Written(per_row(since_midnight, clocks.codes, NO_TIME), False, per_row(zoned, clocks.codes, False))
+    times = per_row(since_midnight, clocks.codes, NO_TIME)
+    return Written(times, dated=False, zoned=per_row(zoned, clocks.codes, False))

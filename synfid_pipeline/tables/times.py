@@ -30,6 +30,7 @@ DATE_LIKE = ISO + (
 """Text that starts with a date, in any usual order."""
 EXACT_COUNT = r"^-?\d{1,18}$|^[1-8]\d{18}$"
 """Whole numbers that fit 64 bits. As floats, nanoseconds would be rounded."""
+_ANY_NUMBER = r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$"
 _NO_DATE = rf"{MISSING}|^[+-]?infinity$"
 """PostgreSQL writes `infinity` for a date that never comes."""
 _FIRST_DAYS = (-25569, -25568, -25567)
@@ -98,7 +99,7 @@ def to_times(
 def as_written(
     values: pa.ChunkedArray, where: str, options: ReadOptions, zone: str = "UTC", *, strict: bool = True
 ) -> Written:
-    """The first half of `to_times`, with its arguments: the times, before local ones are moved to UTC.
+    """A column's times as they are written, before local ones are moved to UTC. The arguments are as in `to_times`.
 
     Here `zone` only says what an abbreviation such as BST means.
     """
@@ -116,23 +117,15 @@ def as_written(
         cells = trimmed(values)  # Each distinct text is read once.
         text = pc.if_else(matches(cells.levels, _NO_DATE), None, cells.levels)
         present = text.drop_null()
-        are_dates = date_format or not matches(present, r"^[+-]?(\d+([.,]\d+)?([eE][+-]?\d+)?|[iI]nf)$").all()
-        if are_dates:
-            if not date_format:
-                text = with_offsets(text, zone, where)
-            elif "%Z" in date_format:
-                text = with_offsets(text, zone, where, anywhere=True)
-                date_format = date_format.replace("%Z", "%z")
-            format_has_zone = bool(date_format and re.search("%z|%[Sfgn] ?(UTC|GMT)$", date_format))
-            is_zoned = matches(text, ZONED) | format_has_zone
-            times = _read_dates(text, where, date_format, strict=strict)
-            return Written(
-                per_row(times, cells.codes, NO_TIME), dated=True, zoned=per_row(is_zoned, cells.codes, False)
-            )
+        if date_format or not matches(present, _ANY_NUMBER).all():
+            return _dates_as_written(text, cells.codes, where, date_format, zone, strict=strict)
         if matches(present, EXACT_COUNT).all():
             values = text.cast(pa.int64()).take(cells.to_arrow().indices)
         else:
-            values = pa.array(to_numbers(values, where, options.decimal, strict=True)[0])
+            numbers, _ = to_numbers(values, where, options.decimal, strict=True)
+            values = pa.array(numbers)
+
+    # What is left are numbers of some unit.
     if options.time_unit is None:
         refuse_dates_as_numbers(values, where)
     return Written(scaled(values, options.time_unit or "s", where), dated=options.time_unit == "excel")
@@ -143,6 +136,22 @@ def refuse_clock_alone(written: Written, where: str) -> None:
     if not written.dated or not len(written.values) or written.values.max() // DAY not in _FIRST_DAYS:
         return
     raise InputError(f"{where} holds times of day with no date. {_SEVERAL_COLUMNS}")
+
+
+def _dates_as_written(
+    text: pa.Array, codes: np.ndarray, where: str, date_format: str | None, zone: str, *, strict: bool
+) -> Written:
+    """`as_written` for dates in text. `text` has the distinct cells, and `codes` each row's position among them."""
+    # A zone's name or abbreviation is first replaced by its offset.
+    if not date_format:
+        text = with_offsets(text, zone, where)
+    elif "%Z" in date_format:
+        text = with_offsets(text, zone, where, anywhere=True)
+        date_format = date_format.replace("%Z", "%z")
+    format_has_zone = bool(date_format and re.search("%z|%[Sfgn] ?(UTC|GMT)$", date_format))
+    is_zoned = matches(text, ZONED) | format_has_zone
+    times = _read_dates(text, where, date_format, strict=strict)
+    return Written(per_row(times, codes, NO_TIME), dated=True, zoned=per_row(is_zoned, codes, False))
 
 
 def placed(written: Written, zone: str) -> Times:
@@ -205,11 +214,13 @@ def _read_dates(text: pa.Array, where: str, date_format: str | None, *, strict: 
         readings = {"": _by_stated_format(text, date_format, where)}
     else:
         readings = _readings(text, is_present)
+
+    # A reading is the times under one order, such as "day first". It is complete if it reads every text.
     unread = {order: is_present & (reading == NO_TIME) for order, reading in readings.items()}
     complete = {order: reading for order, reading in readings.items() if not unread[order].any()}
     if complete:
         return _only_reading(complete, text, where)
-    is_unread = min(unread.values(), key=np.sum)
+    is_unread = min(unread.values(), key=np.sum)  # Under the order that reads most.
     if not strict:
         return _read_dates(pc.if_else(is_unread, None, text), where, date_format, strict=True)
     if matches(text, CLOCK)[is_present].all():
@@ -273,17 +284,20 @@ def _format_for(cell: str, order: str) -> str:
     clock = re.search(r"\d\d?:\d\d.*", cell)
     fields = iter({"day first": "dmy", "month first": "mdy", "year first": "ymd"}[order])
 
-    def directive(part: re.Match[str]) -> str:
-        if not part[0].isdigit():
+    def directive(match: re.Match[str]) -> str:
+        """For a number or a month's name. Each takes the order's next field, but for a year of four digits."""
+        part = match.group()
+        if not part.isdigit():
             next(fields, "")
-            return "%b" if len(part[0]) == 3 else "%B"
-        return "%Y" if len(part[0]) == 4 else f"%{next(fields, 'y')}"
+            return "%b" if len(part) == 3 else "%B"
+        return "%Y" if len(part) == 4 else f"%{next(fields, 'y')}"
 
     date = re.sub(r"\d+|[A-Za-z]{3,}", directive, cell[: clock.start()] if clock else cell)
     if not clock:
         return date
-    offset = re.search(r" ?(?=[+-]\d[\d:]*$)", clock[0])
-    return date + clock_format(clock[0]) + (f"{offset[0]}%z" if offset else "")
+    before_offset = re.search(r" ?(?=[+-]\d[\d:]*$)", clock.group())  # A space or nothing, if the clock ends in one.
+    zone = f"{before_offset.group()}%z" if before_offset else ""
+    return date + clock_format(clock.group()) + zone
 
 
 def clock_format(cell: str) -> str:
@@ -294,7 +308,7 @@ def clock_format(cell: str) -> str:
         form += ":%S"
     fraction = re.search(r"\.(\d+)", cell)
     if fraction:
-        form += ".%g" if len(fraction[1]) == 3 else ".%f"
+        form += ".%g" if len(fraction[1]) == 3 else ".%f"  # DuckDB's milliseconds and microseconds.
     return f"{form}{half_of_day[1]}%p" if half_of_day else form
 
 
@@ -307,6 +321,8 @@ def _readings(text: pa.Array, present: np.ndarray) -> dict[str, Longs]:
     known = _select("try_cast(text AS TIMESTAMPTZ)", pc.if_else(is_iso, iso, None))
     if not (present & (known == NO_TIME)).any():
         return {"": known}
+
+    # The formats have single spaces between their fields, so "1/3/2024, 8:05" becomes "1 3 2024 8:05".
     spaced = pc.replace_substring_regex(text, r"^(\w+)[-/.](\w+)[-/.](\d+)T?", r"\1 \2 \3 ")
     spaced = pc.utf8_trim_whitespace(pc.replace_substring_regex(spaced, r"[,\s\x{a0}\x{202f}]+", " "))
     readings = {}

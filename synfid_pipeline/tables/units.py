@@ -55,7 +55,8 @@ def scaled(values: pa.ChunkedArray, unit: str, where: str) -> Longs:
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, None)
     numbers = np.asarray(pc.fill_null(values, 0) if values.null_count else values)
-    if max(-numbers.min(initial=0).item(), numbers.max(initial=0).item()) * factor >= LATEST:
+    largest_size = max(-numbers.min(initial=0).item(), numbers.max(initial=0).item())  # Python's cannot overflow.
+    if largest_size * factor >= LATEST:
         lowest, highest = pc.min_max(values).as_py().values()
         raise InputError(f"{where}: the numbers are too large for times in {unit!r}. {unit_advice(lowest, highest)}")
     if numbers.dtype.kind == "f":
@@ -110,6 +111,7 @@ def packed_formats(values: pa.ChunkedArray) -> list[str]:
     forms = [day + clock for day in _PACKED_DAYS for clock in ("", "%H", "%H%M", "%H%M%S")]
     # Seconds since 1970 have ten digits too, and those of a few hours can all spell a date and an hour.
     forms = [form for form in forms if not form.endswith("%H") or form == "%Y%m%d%H"]
+    # As a number, a time may have lost one leading zero.
     of_this_width = [form for form in forms if 10 ** (width_of(form) - 2) <= lowest <= highest < 10 ** width_of(form)]
     return [form for form in of_this_width if are_packed(values, form)]
 
@@ -121,7 +123,7 @@ def width_of(form: str) -> int:
 
 def are_packed(values: pa.ChunkedArray, form: str) -> bool:
     """Whether the digits of every number spell a time in a format such as %Y%m%d."""
-    fields_from_right = form.replace("%", "")[::-1]
+    fields_from_right = form.replace("%", "")[::-1]  # Such as "dmY". Each has two digits, and the year Y four.
     for tried in (values[:1000], values):  # The first rows nearly always settle it.
         numbers = np.asarray(tried.drop_null())
         rest = numbers

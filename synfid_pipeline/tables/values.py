@@ -138,6 +138,7 @@ def dense(array: np.ndarray) -> Categories | None:
     if not len(array):
         return None
     lowest, highest = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
+    # Written so that NaN fails it. Beyond 2**52, floats are too coarse to count by ones.
     if not (highest - lowest <= len(array) and abs(lowest) < 2**52):
         return None
     if array.dtype.kind == "f":
@@ -152,8 +153,10 @@ def _distinct_floats(values: pa.ChunkedArray) -> Categories:
     column = distinct(values)
     levels = np.asarray(column.levels) + 0.0  # Adding zero turns -0.0 into 0.0.
     is_finite = np.isfinite(levels)
-    are_whole = np.all((levels[is_finite] % 1 == 0) & (np.abs(levels[is_finite]) < 2**62))
-    merged = distinct(pa.array(levels, mask=~is_finite).cast(pa.int64() if are_whole else pa.float64(), safe=False))
+    finite = levels[is_finite]
+    fit_integers = np.all((finite % 1 == 0) & (np.abs(finite) < 2**62))
+    level_type = pa.int64() if fit_integers else pa.float64()
+    merged = distinct(pa.array(levels, mask=~is_finite).cast(level_type, safe=False))
     return Categories(per_row(merged.codes, column.codes, -1), merged.levels)
 
 
@@ -226,11 +229,13 @@ def looks_numeric(values: pa.ChunkedArray, decimal: str | None) -> bool:
     """Whether a column without a role holds quantities, rather than words or ids."""
     values = plain(values)
     if pa.types.is_integer(values.type):
-        return all(abs(end or 0) < 10**15 for end in pc.min_max(values).as_py().values())
+        extremes = pc.min_max(values).as_py().values()
+        return all(abs(extreme or 0) < 10**15 for extreme in extremes)  # Longer ones are ids, such as card numbers.
     if not is_text(values.type):
         return bool(pa.types.is_floating(values.type) or pa.types.is_duration(values.type))
     levels = trimmed(values).levels
     words = f"{_BOOLEAN}|{_INFINITE}|{MISSING}"
+    # One pattern for each decimal mark that is possible. All values must match the same one.
     patterns = [f"{pattern}|{words}" for mark, pattern in WITH_MARK.items() if decimal in (None, mark)]
     for tried in (levels[:20], levels):  # The first few nearly always settle it.
         numbers = bare(tried)
@@ -310,7 +315,7 @@ def to_numbers(values: pa.ChunkedArray, where: str, decimal: str | None, *, stri
     if not is_text(values.type):
         return np.ascontiguousarray(values.cast(pa.float64(), safe=False).to_numpy()), 0
     cells = trimmed(values)
-    numbers = _read_numbers(cells.levels, where, decimal)
+    numbers = _read_numbers(cells.levels, where, decimal)  # One for each distinct text.
     unread: Flags = np.isnan(numbers)
     if unread.any():
         for word, truth in TRUTHS.items():
@@ -334,11 +339,16 @@ def _read_numbers(text: pa.Array, where: str, decimal: str | None) -> Floats:
             return floats_where(text, is_plain).copy()
     is_credit = lone_credits(text)
     text = bare(text)
+
+    # Read the texts under each possible decimal mark. The other mark then groups thousands.
     readings = []
     for mark in [decimal] if decimal else WITH_MARK:
         ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
-        readings.append(floats_where(pc.replace_substring(ungrouped, ",", "."), matches(text, WITH_MARK[mark])))
+        with_point = pc.replace_substring(ungrouped, ",", ".")
+        readings.append(floats_where(with_point, matches(text, WITH_MARK[mark])))
     readings.sort(key=lambda reading: np.isnan(reading).sum())
+
+    # If both read equally many, "1,234" could be either. With one reading, `other` is `best`.
     best, other = readings[0], readings[-1]
     if np.isnan(best).sum() == np.isnan(other).sum():
         is_ambiguous = (np.abs(best - other) > 0) & matches(text, ",")

@@ -66,7 +66,8 @@ class Database(Source):
         table = table or tables[0]
         if known and "." not in table and table.lower() not in map(str.lower, tables):
             raise InputError(f"{self.shown} has no table {table!r}. {suggest(table, tables)}")
-        return f"SELECT * FROM {'.'.join(map(quote, [table] if table in tables else table.split('.')))}"
+        parts = [table] if table in tables else table.split(".")  # A dot parts a schema from its table.
+        return f"SELECT * FROM {'.'.join(map(quote, parts))}"
 
     def fetch(self, folder: Path) -> str:
         """Write the rows into an empty folder. Returns a hash of them that ignores their order.

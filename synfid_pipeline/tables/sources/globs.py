@@ -45,8 +45,13 @@ class Glob(Source):
         matches = {}
         for name in glob.glob(str(pattern), root_dir=self.given.folder, recursive=True):  # noqa: PTH207 - It may be absolute.
             path, below = self.given.folder / name, Path(name).parts[start:]
-            if all(not is_working(part) or any(fnmatch(part, asked) for asked in asked_for) for part in below):
-                matches[path] = hive_values(below if path.is_dir() else below[:-1])
+            # A writer's own files and folders, such as `_temporary`, count only if the pattern spells them so.
+            working = [part for part in below if is_working(part)]
+            if all(any(fnmatch(part, asked) for asked in asked_for) for part in working):
+                folders = below if path.is_dir() else below[:-1]
+                matches[path] = hive_values(folders)
+
+        # A folder that holds other matches would give their rows twice.
         folders_of_others = {above for path in matches for above in path.parents}
         innermost = sorted(matches.keys() - folders_of_others)
         return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}

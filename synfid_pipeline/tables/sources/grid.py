@@ -64,6 +64,7 @@ class CellGrid:
 
     def looks_like_data(self, row: Row, fewest_cells: int = 3) -> bool:
         """Whether a line that may have fewer or more cells has the rows' kinds of value in their places."""
+        # For each filled cell, its shape, such as "date" or "number", and the one that its column usually has.
         pairs = [(shape_of(cell), usual) for cell, usual in zip(row, self.shapes, strict=False) if cell]
         has_value = any(shape != "text" for shape, _ in pairs)
         is_alike = all(shape == usual or usual in ("text", "blank") for shape, usual in pairs)
@@ -89,16 +90,30 @@ class CellGrid:
             return not self.looks_like_data(row)
         if len(row) > self.width:  # With a value in it, it may be a row with a stray separator.
             return sums_up or all(shape_of(cell) in ("text", "blank") for cell in row)
-        first, column = filled[0]
-        if self.time is not None and shape_of(row[self.time]) == self.shapes[self.time] != "text":
-            # A total can add up a numeric time with the rest.
-            is_total = re.fullmatch(f"(?i)({_TOTAL}):?", first) and first not in self.repeated
-            return self.shapes[self.time] == "number" and bool(is_total)
-        # The line is as wide as a row, but its time is not like the rows'. A label may stand where a value belongs.
-        is_misplaced = shape_of(first) == "text" and self.shapes[column] in ("date", "number")
-        has_no_time = self.time is not None and self.shapes[self.time] != "text"
-        is_sparse = 2 * len(filled) <= self.width + 1
-        return (sums_up and (has_no_time or is_misplaced)) or (is_misplaced and is_sparse and len(first) > 4)
+        first_cell, first_column = filled[0]
+        return self._full_line_is_closing(row, first_cell, first_column, sums_up=sums_up)
+
+    def _full_line_is_closing(self, row: Row, label: str, label_column: int, *, sums_up: bool) -> bool:
+        """`is_closing` for a line that is as wide as a row of data.
+
+        Args:
+            label: Its first filled cell, which is at `label_column`.
+            sums_up: It has a word such as `total` or `balance`.
+        """
+        time_shape = "text" if self.time is None else self.shapes[self.time]
+        if self.time is not None and time_shape != "text" and shape_of(row[self.time]) == time_shape:
+            # Its time is like the rows'. But a total can add up a numeric time with the rest.
+            is_total = re.fullmatch(f"(?i)({_TOTAL}):?", label) and label not in self.repeated
+            return time_shape == "number" and bool(is_total)
+
+        lacks_time = time_shape != "text"
+        is_misplaced = shape_of(label) == "text" and self.shapes[label_column] in ("date", "number")
+        if sums_up and (lacks_time or is_misplaced):
+            return True
+        # Otherwise it is a note if a word stands where a value belongs, in a line that is about half blank. A word of
+        # up to four letters may only mark a null.
+        is_sparse = 2 * sum(map(bool, row)) <= self.width + 1
+        return is_misplaced and is_sparse and len(label) > 4
 
     def closing_lines(self, bottom: Sequence[Row]) -> int:
         """How many of these last rows, none of them blank, close the table."""
@@ -141,8 +156,11 @@ def grid_of(top: list[Row], source: Source) -> CellGrid:
     """
     if not top:
         raise InputError(f"{source.shown} is empty")
-    filled_width = max(i + 1 for row in top for i, cell in enumerate(row) if cell)
-    naming_time = [i for i, row in enumerate(top) if any(named(name, row) for name in time_names(source))]
+    filled_width = max(column + 1 for row in top for column, cell in enumerate(row) if cell)
+    # The positions of the rows in which a cell has the time's name, as the header has.
+    naming_time = [position for position, row in enumerate(top) if any(named(name, row) for name in time_names(source))]
+
+    # The header, and the rows of data below it.
     given_names = source.options.names
     if given_names:
         header_at = 0
@@ -163,10 +181,14 @@ def grid_of(top: list[Row], source: Source) -> CellGrid:
     width = widths.most_common(1)[0][0] if widths else header_width
     whole = [row for row in rows if len(row) == width]
 
+    # What each column usually holds, judged without the lines that may be totals, and where the time is.
     typical = whole[:1] + [row for row in whole[1:] if not _SUMS_UP.search(" ".join(row))]
-    shapes = [_usual_shape([row[i] for row in typical]) for i in range(width)]
-    time_positions = [i for name in time_names(source) for i, column in names.items() if named(name, [column])]
-    time_positions += [i for i, shape in enumerate(shapes) if shape == "date"]
+    shapes = [_usual_shape([row[column] for row in typical]) for column in range(width)]
+    time_positions = []
+    for time_name in time_names(source):
+        time_positions += [column for column, name in names.items() if named(time_name, [name])]
+    time_positions += [column for column, shape in enumerate(shapes) if shape == "date"]
+
     is_headless = not given_names and not naming_time and _is_data(header, shapes)
     cell_counts = Counter(cell for row in whole for cell in row)
     grid = CellGrid(
@@ -198,14 +220,18 @@ def _header_at(top: list[Row], naming_time: list[int]) -> int:
     shapes = [set(map(shape_of, row)) for row in top]
     if naming_time:
         # A title such as `Date,2024-03-31` may name the time too, but has a date beside it.
-        return next((i for i in naming_time if widths[i] > 1 and "date" not in shapes[i]), naming_time[0])
+        likely = [line for line in naming_time if widths[line] > 1 and "date" not in shapes[line]]
+        return (likely or naming_time)[0]
+
     has_values = [bool(row_shapes & {"date", "number"}) for row_shapes in shapes]
-    full = [i for i, width in enumerate(widths) if 2 * width > max(widths)]
-    above_values = [i for i in full if widths[i] > 1 and not has_values[i] and any(has_values[i + 1 : i + 2])]
-    return max(above_values, key=lambda i: (len(top[i]), widths[i]), default=full[0])
+    next_has_values = [*has_values[1:], False]
+    full = [line for line, width in enumerate(widths) if width > max(widths) / 2]
+    above_values = [line for line in full if widths[line] > 1 and not has_values[line] and next_has_values[line]]
+    return max(above_values, key=lambda line: (len(top[line]), widths[line]), default=full[0])
 
 
 def _usual_shape(cells: list[str]) -> Shape:
+    """The commonest shape, such as "date" or "number", among the cells that are filled."""
     shapes = Counter(shape_of(cell) for cell in cells if cell)
     return shapes.most_common(1)[0][0] if shapes else "blank"
 

@@ -26,6 +26,7 @@ class InMemory(Source):
             arrow = table if isinstance(table, pa.Table) else pa.table(table)
             return OpenedTable(arrow.column_names, arrow.column, metadata=arrow.schema.metadata)
         frame, index = self.with_named_index(), table.index
+        # A level of the index that has no name is not read. If its values repeat it may be the entity, so it is noted.
         left_out = [level for level, name in enumerate(self._index_names()) if name is None]
         may_be_ids = [level for level in left_out if not index.get_level_values(level)[:BATCH_ROWS].is_unique]
         unnamed = [_stand_in(index, level) for level in may_be_ids]

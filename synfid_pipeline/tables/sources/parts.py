@@ -61,7 +61,7 @@ def with_constants(part: OpenedTable, constants: Mapping[str, str | None]) -> Op
     added = {name: pa.scalar(value, pa.string()) for name, value in constants.items() if name not in part.names}
     if not added:
         return part
-    width, values = len(part.names), list(added.values())
+    width, values = len(part.names), list(added.values())  # The added columns have the positions from `width` on.
 
     def constant(position: int, rows: int) -> pa.ChunkedArray:
         return pa.chunked_array([pa.repeat(values[position - width], rows)])
@@ -87,7 +87,12 @@ def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> 
         return {position: concatenated([batch[i] for batch in pieces]) for i, position in enumerate(positions)}
 
     usual = tuple(position for position, name in enumerate(names) if name not in ignored)
-    return OpenedTable(names, lambda position: one_pass(usual if position in usual else (position,))[position], batches)
+
+    def fetch(position: int) -> pa.ChunkedArray:
+        read_together = usual if position in usual else (position,)  # An ignored column takes a pass of its own.
+        return one_pass(read_together)[position]
+
+    return OpenedTable(names, fetch, batches)
 
 
 def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:

@@ -36,11 +36,15 @@ def one_select(query: str, database: str) -> str:
         tokens = dialect.tokenize(query)
     except SqlglotError:
         raise ValueError("`query` has a quote or a comment that does not end") from None
+
+    # Drop the semicolons at both ends. One that is left parts two statements.
     inner = [i for i, token in enumerate(tokens) if token.token_type != TokenType.SEMICOLON]
     if not inner or len(inner) != inner[-1] - inner[0] + 1:  # A semicolon lies between two of them.
         raise ValueError(_ONLY_READS)
     tokens = tokens[inner[0] : inner[-1] + 1]
     statement = query[tokens[0].start : tokens[-1].end + 1]
+
+    # A first check by the words. A word after a dot is a name, and MySQL runs a comment that starts with /*!.
     # As they are written, so that a string or a quoted name keeps its quotes and is no keyword.
     words = [query[token.start : token.end + 1].upper() for token in tokens]
     keywords = {word for before, word in zip(["", *words], words, strict=False) if before != "."}
@@ -51,6 +55,8 @@ def one_select(query: str, database: str) -> str:
     # SQL Server needs no semicolon between statements, so that the parser may take a second one for an alias.
     if database == "mssql" and keywords & _WRITES:
         raise ValueError(_ONLY_READS)
+
+    # A second check by the parsed tree. It is stricter where the database has no read-only transactions.
     try:
         with _quiet():
             [tree] = dialect.parser().parse(tokens, query)

@@ -107,7 +107,7 @@ class Sql(Database):
             return statement
         whole = selecting(["*"], statement) if self.options.query else statement
         with connection.exec_driver_sql(f"{whole} WHERE 1 = 0") as empty:
-            names, types = list(empty.keys()), [column[1] for column in empty.cursor.description]
+            names, types = list(empty.keys()), [type_code for _, type_code, *_ in empty.cursor.description]
         ignored, expressions = self.ignored_among(names), []
         for name, kind in zip(names, types, strict=True):
             value = column = _quoted(dialect, name)
@@ -147,7 +147,7 @@ def _from_mysql(cells: Sequence[Any], described: Sequence[Any]) -> Sequence[Any]
 
     `described` is the column's entry in the cursor's description.
     """
-    kind, length = described[1], described[3]
+    kind, length = described[1], described[3]  # The DB-API's `type_code` and `internal_size`.
     if kind == _MYSQL_BIT:
         # The result of a function of a BIT, such as COALESCE, comes as its digits.
         digits = {b"0": 0, b"1": 1} if length == 1 else {}

@@ -52,7 +52,8 @@ class Text(Source):
             if self.given.suffix.lower() in suffixes:
                 raise ValueError(refusal)
         body = self._body()
-        kept, is_large = list(body.grid.names), body.file.stat().st_size > _HELD
+        kept = list(body.grid.names)  # For each column that is read, its position in the file.
+        is_large = body.file.stat().st_size > _HELD
         top = body.table(BATCH_ROWS if is_large else None)
         if self.options.quote is None:
             body.single_quoted = [i for i, cells in enumerate(top.columns) if _is_single_quoted(cells)]
@@ -89,13 +90,18 @@ class Text(Source):
         with opened(self.given, options.encoding) as text:
             titles = sum(bool(line.strip()) for line in islice(text, skipped))
             pieces = (_SPACES.sub("\n", f"\n{block}")[1:] for block in blocks(text))
+
+            # The first lines show the separator, the header and what a row looks like.
             first_block = next(pieces, "")
             lines = first_block.split("\n", _END_LINES)[:_END_LINES]
             dialect = dialect_of(lines, self)
             dialect_of_top = dialect if options.escape else dialect.with_escape_for(lines)
             top = list(islice(dialect_of_top.rows(lines), TOP))
             grid = grid_of([unquoted(row) for row, _ in top], self)
-            above = top[grid.body - 1][1] if grid.body else 0  # In lines, of which a row may have several.
+            lines_before_row = [0, *(lines_so_far for _, lines_so_far in top)]  # A row may have several lines.
+            above = lines_before_row[grid.body]
+
+            # All lines below the header are copied.
             grid = replace(grid, titles=grid.titles + titles)
             body = _Body(grid, dialect, lines_above=skipped + above, doubts_quotes=options.quote is None)
             rest = first_block.split("\n", above)[above:]
@@ -146,9 +152,10 @@ class _Body:
         Blank lines go with them, as those may have any number of separators.
         """
         quote, size = self.dialect.quote, self.file.stat().st_size
-        end = size + 1
+        # From the last line upwards, gather those that are not blank, as rows, and the byte at which each ends.
+        end = size + 1  # As if the last line had a line end too.
         bottom: list[Row] = []
-        ends: list[int] = []  # Where each of those lines ends in the file.
+        ends: list[int] = []
         for line in reversed(last_lines):
             is_open = quote and line.replace(f"\\{quote}", "").count(quote) % 2  # It may end a cell of several lines.
             rows = [unquoted(row) for row, _ in self.dialect.rows([line])][:1]
@@ -158,8 +165,9 @@ class _Body:
             ends += [end] * len(rows)
             end -= len(line.encode()) + 1
         self.closing = self.grid.closing_lines(bottom[::-1])
+        end_of_last_row = ends[self.closing] if self.closing < len(ends) else end
         with self.file.open("r+b") as copy:
-            copy.truncate(min([*ends, end][self.closing], size))
+            copy.truncate(min(end_of_last_row, size))
 
     def _parsed(self) -> duckdb.DuckDBPyRelation:
         # Cells stay text: the real table decides each column's type, and ids keep their zeros and digits.
@@ -216,6 +224,7 @@ class _Body:
         for column in cells.columns:
             for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
                 lines = [line for line in cell.split("\n") if line]
+                # From one row's cell to the same cell n rows on lie the separators of n whole rows.
                 is_rows = len(lines) > 1 and cell.count(separator) == (len(lines) - 1) * (self.grid.width - 1)
                 if is_rows and any(shape_of(part) == time_shape for line in lines for part in line.split(separator)):
                     raise ValueError(

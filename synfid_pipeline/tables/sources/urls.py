@@ -42,12 +42,14 @@ class Url:
         """The URL with the environment's values filled in. Those of a user or a password are percent-encoded."""
 
         def value(variable: re.Match[str]) -> str:
-            if variable[1] not in os.environ:
-                return variable[0]
-            if re.search(r"(?i)[?&](password|pwd)=$", self.template[: variable.start()]):
-                return quote(os.environ[variable[1]], safe="")
+            written, name = variable.group(0, 1)  # Such as `${PASSWORD}` and `PASSWORD`.
+            if name not in os.environ:
+                return written
+            is_password_parameter = re.search(r"(?i)[?&](password|pwd)=$", self.template[: variable.start()])
+            if is_password_parameter:
+                return quote(os.environ[name], safe="")
             in_login = 0 <= self.template.find("://") < variable.start() < self.template.rfind("@")
-            return quote(os.environ[variable[1]], safe=":") if in_login else os.environ[variable[1]]
+            return quote(os.environ[name], safe=":") if in_login else os.environ[name]
 
         return re.sub(_VARIABLE, value, self.template).strip()
 
@@ -137,6 +139,7 @@ def _secrets(text: str) -> list[tuple[str, int, int]]:
     if password and "@" in password[1]:  # Where it ends is in doubt.
         return [("", password.start(1), len(text))]
     for parameter in _PARAMETER.finditer(text, password.end() if password else 0):
+        # The groups are 1 for a name and 2 for its value, or else 3 for a value that stands alone.
         name = (parameter[1] or "").lower()
         if name not in _HARMLESS or ";" in parameter[2]:  # Some drivers part further parameters with it.
             spans.append((name, *parameter.span(2 if name else 3)))
@@ -151,11 +154,12 @@ def without_literal_secrets(template: str, password_variable: str, url_variable:
         password_variable: Stands for the password, if that is the only secret.
         url_variable: Stands for the whole URL, if it has any other secret.
     """
-    literal = [
-        (name, start, end)
-        for name, start, end in _secrets(template)
-        if (name not in _PATHS or ";" in template[start:end]) and not re.fullmatch(_VARIABLE, template[start:end])
-    ]
+    literal = []
+    for name, start, end in _secrets(template):
+        value = template[start:end]
+        is_only_a_path = name in _PATHS and ";" not in value  # As that of a key file, which is itself no secret.
+        if not is_only_a_path and not re.fullmatch(_VARIABLE, value):
+            literal.append((name, start, end))
     if not literal:
         return template, None
     name, start, end = literal[0]

@@ -25,9 +25,12 @@ class Workbook(Source):
         titles, rows = _filled(sheet[:skipped]), _filled(sheet[skipped:])
         grid = grid_of(_as_text(rows[:TOP]), self)
         grid = replace(grid, titles=grid.titles + len(titles))
-        header, rows = rows[: grid.body][-1:], rows[grid.body :]
+        above, rows = rows[: grid.body], rows[grid.body :]
         closing = grid.closing_lines(_as_text(rows[-MOST_CLOSING:]))
-        rows = [row for row in rows[: len(rows) - closing] if grid.width == 1 or grid.headless or row not in header]
+        rows = rows[: len(rows) - closing]
+        if above and grid.width != 1 and not grid.headless:
+            header = above[-1]
+            rows = [row for row in rows if row != header]
         kept, shown, options = list(grid.names.items()), self.shown, self.options
 
         def fetch(position: int) -> pa.Array:
@@ -96,9 +99,11 @@ def _refuse_swapped_dates(cells: list[Any], where: str) -> None:
     A spreadsheet that expects the month first turns 03/04 into 4 March, and leaves 13/04 as text.
     """
     dates = {(cell.day, cell.month) for cell in cells if isinstance(cell, date)}
+    all_dates_are_early = len(dates) >= 5 and all(day <= 12 for day, _ in dates)  # Fewer could be so by chance.
+    # Of a text's first two numbers, as in 13/04/2024, the larger is taken for the day.
     texts = [re.match(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d", cell) for cell in cells if isinstance(cell, str)]
     days_in_text = [max(map(int, match.groups())) for match in texts if match]
-    if len(dates) >= 5 and max(dates)[0] <= 12 and days_in_text and min(days_in_text) > 12:
+    if all_dates_are_early and days_in_text and min(days_in_text) > 12:
         raise InputError(
             f"{where}: days up to the 12th are dates, and later ones are text, so the spreadsheet has probably "
             "swapped day and month. Import the file again as text or, if the dates are right, set `date_format`."
