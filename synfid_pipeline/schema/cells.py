@@ -69,18 +69,25 @@ class Node(BaseModel):
         if self.holds not in ("struct", "list"):
             return [None] * rows if self.holds == "nothing" else _leaf_values(columns[self.name], self)
         of_children = [child.assembled(columns, rows) for child in self.children.values()]
-        cells = [self._cell(values) for values in zip(*of_children, strict=True)] or [self._cell(())] * rows
+        if of_children:
+            cells = [self._cell(values) for values in zip(*of_children, strict=True)]
+        else:
+            cells = [self._cell(())] * rows
         if not self.may_be_null:
             return cells
         is_present = columns[self.name + _PRESENT].values == 1
         return [cell if present else None for cell, present in zip(cells, is_present, strict=True)]
 
     def _cell(self, values: Iterable[Any]) -> Any:
+        """One row's struct or list, from its children's values."""
         if self.holds == "struct":
             fields = zip(self.children, values, strict=True)
             return {key: value for key, value in fields if value is not None or not self.omits_nulls}
         items = [value for value in values if value is not None]
-        return items if self.has_repeats else list({repr(item): item for item in items}.values())
+        if self.has_repeats:
+            return items
+        by_text = {repr(item): item for item in items}  # Drops repeats. Lists and structs cannot be keys themselves.
+        return list(by_text.values())
 
 
 class Unfolded(NamedTuple):
@@ -98,6 +105,7 @@ def unfold(column: Column, person: Ints, noise: Noise, name: str) -> Unfolded | 
     except (ValueError, RecursionError):
         return None
     unfolder = _Unfolder(column.codes, person, noise, {key for cell in cells for key in _filled_keys(cell)})
+    # One value for each distinct cell, and a last for the code -1, a null.
     root = unfolder.node(name, [*cells, None], depth=0)
     return Unfolded(root, unfolder.columns) if root.holds in ("struct", "list") else None
 
@@ -149,11 +157,13 @@ class _Unfolder:
 
     def _fields(self, name: str, structs: list[Any], depth: int) -> dict[str, Node]:
         """A node for each key under which enough people have a value, or nobody has anywhere."""
-        counts = pd.Series([key for each in structs for key in each or ()], dtype=object).value_counts(sort=False)
+        present = [struct for struct in structs if struct is not None]
+        counts = pd.Series([key for struct in present for key in struct], dtype=object).value_counts(sort=False)
+        is_among_commonest = counts.index.isin(counts.nlargest(_MOST_FIELDS).index)
         children = {}
-        for key in counts.index[counts.index.isin(counts.nlargest(_MOST_FIELDS).index)]:
-            values = [each.get(key) if each else None for each in structs]
-            is_always_empty = key not in self._filled_keys and all(each is None or key in each for each in structs)
+        for key in counts.index[is_among_commonest]:  # In the order in which they first appear.
+            values = [struct.get(key) if struct else None for struct in structs]
+            is_always_empty = key not in self._filled_keys and all(key in struct for struct in present)
             is_field = _FIELD_NAME.fullmatch(key) and not may_hold_names(pa.array([key]))[0]
             filled = [value if _is_filled(value) else None for value in values]
             if is_field and (is_always_empty or self._are_enough(filled, name, key)):
@@ -161,16 +171,19 @@ class _Unfolder:
         return children
 
     def _are_enough(self, values: list[Any], *purpose: object) -> bool:
-        has_value = np.array([-1 if value is None else 0 for value in values], np.int32)[self._codes]
-        return bool(self._noise.are_enough(holders(has_value, self._person, 1), "cells", *purpose)[0])
+        """Whether enough people have a value that is not None. `values` has one for each distinct cell."""
+        # To `holders` this is a column with the one code 0, and with -1 for a null.
+        code_of_cell = np.array([-1 if value is None else 0 for value in values], np.int32)
+        people = holders(code_of_cell[self._codes], self._person, levels=1)
+        return bool(self._noise.are_enough(people, "cells", *purpose)[0])
 
     def _leaf(self, name: str, values: list[Any], json_type: str) -> Node:
+        """The node for a plain value, whose column is added to `columns`. `values` has one for each distinct cell."""
         present = [value for value in values if value is not None]
         holds, pattern = _what_a_leaf_holds(present, json_type)
         if holds in ("text", "long"):
-            of_level = distinct(
-                pa.array([None if value is None else str(value) for value in values], pa.large_string())
-            )
+            texts = [None if value is None else str(value) for value in values]
+            of_level = distinct(pa.array(texts, pa.large_string()))
             self.columns[name] = of_level.take(self._codes).canonical()
         else:
             numbers = [value and _seconds(value) for value in values] if holds == "time" else values
@@ -200,7 +213,7 @@ def _json_type(value: Any) -> str:
 
 
 def _what_a_leaf_holds(values: list[Any], json_type: str) -> tuple[Holds, str]:
-    """With the strftime pattern, for times."""
+    """What these JSON values, none of them null, are read as, and their strftime pattern if they are times."""
     if json_type == "boolean":
         return "boolean", ""
     if json_type == "number":
@@ -210,8 +223,12 @@ def _what_a_leaf_holds(values: list[Any], json_type: str) -> tuple[Holds, str]:
     fullest = _DATE.fullmatch(max(values, key=len))
     if not fullest or not all(_DATE.fullmatch(value) for value in values):
         return "text", ""
-    gap, fraction, utc = fullest.groups()
-    return "time", "%Y-%m-%d" + (f"{gap}%H:%M:%S{'.%f' if fraction else ''}{utc or ''}" if gap else "")
+    before_clock, fraction, utc = fullest.groups()
+    pattern = "%Y-%m-%d"
+    if before_clock:
+        seconds = "%S.%f" if fraction else "%S"
+        pattern += f"{before_clock}%H:%M:{seconds}{utc or ''}"
+    return "time", pattern
 
 
 def _seconds(text: str) -> float | None:

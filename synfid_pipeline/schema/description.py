@@ -100,16 +100,18 @@ def _described(real: Events, column: NamedColumn, person: Ints) -> ColumnDescrip
 
 
 def _form_of_numbers(values: np.ndarray) -> str:
+    """In words, the decimals to which nearly all of these numbers are rounded."""
     present = values[np.isfinite(values)]
     if len(present) == 0:
         return "always null"
     for places in range(_MOST_PLACES + 1):
         if np.mean(present.round(places) == present) >= _NEARLY_ALL:
-            return f"{places} decimal place{'s' * (places > 1)}" if places else "whole numbers"
+            return {0: "whole numbers", 1: "1 decimal place"}.get(places, f"{places} decimal places")
     return "any fraction"
 
 
 def _form_of_times(form: Form | None) -> str:
+    """In words, how a column of times is written. A time that is made of several columns has no form."""
     if form is None:
         return "in parts"
     form = form | form.get("in_text_file", form)

@@ -23,6 +23,7 @@ HEADROOM = 1.5
 def holders(codes: Codes, person: Codes, levels: int) -> Longs:
     """(levels,): how many people hold each code. `codes` and `person` are (rows,), and the code -1 is null."""
     present = codes >= 0
+    # Each row's person and code as one number. Sorted, the first of each run stands for one holder of that code.
     pairs = np.sort(person[present].astype(np.int64) * levels + codes[present])
     is_first = np.ones(len(pairs), bool)
     is_first[1:] = pairs[1:] != pairs[:-1]
@@ -46,16 +47,24 @@ def row_weights(person: Codes) -> Floats:
 
 
 def bounded_counts(codes: Codes, person: Codes, levels: int, weights: Floats | None = None) -> Floats:
-    """(levels,): the rows with each code, with `weight_bound` within each code. That bound is at least one row.
+    """(levels,): the rows with each code, where no person counts for much more than the next few who have that code.
 
-    `weights` is (people,), from `row_weights`. By default each row counts in full.
+    The limit is `weight_bound` within each code, and at least one row.
+
+    Args:
+        codes, person: (rows,).
+        weights: (people,), from `row_weights`. By default each row counts in full.
     """
+    # One entry for each pair of a code and a person who has it, code by code and with the most rows first.
     people = int(person.max(initial=0)) + 1
     pairs, counts = np.unique(codes.astype(np.int64) * people + person, return_counts=True)
-    code, rows = pairs // people, counts * (1.0 if weights is None else weights[pairs % people])
+    code, holder = np.divmod(pairs, people)
+    rows = counts * (1.0 if weights is None else weights[holder])
     order = np.lexsort((-rows, code))
     code, rows = code[order], rows[order]
-    is_at_rank = np.arange(len(code)) - np.searchsorted(code, code) == NEXT_FEW - 1
+
+    rank_in_code = 1 + np.arange(len(code)) - np.searchsorted(code, code)
+    is_at_rank = rank_in_code == NEXT_FEW
     bound = np.ones(levels)
     bound[code[is_at_rank]] = np.maximum(HEADROOM * rows[is_at_rank], 1)
     return np.asarray(np.bincount(code, np.minimum(rows, bound[code]), levels), float)

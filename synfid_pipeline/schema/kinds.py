@@ -134,6 +134,7 @@ def as_alias(real: Events, name: str, identifiers: Iterable[str]) -> Inferred | 
     codes = column.codes[rows]
     for identifier in identifiers:
         named = real.columns[identifier].categories.codes[rows]
+        # Each of the category's values is given the id on one of its rows. Values with several rows test that.
         one_of_level = np.empty(len(column.levels), named.dtype)
         one_of_level[codes] = named
         is_repeat = np.bincount(codes)[codes] > 1
@@ -225,24 +226,30 @@ def _kind_of_numbers(real: Events, name: str, column: Numbers, person: Ints) -> 
         return Inferred("identifier", "every row has another whole number")
     codes = column.categories
     people = holders(codes.codes, person, len(codes.levels))
-    if _CODE_WORDS.intersection(words[-2:] if words[-1:] == ["id"] else words[-1:]):
+    last_words = words[-2:] if words[-1:] == ["id"] else words[-1:]  # So `status_id` counts as `status` does.
+    if _CODE_WORDS.intersection(last_words):
         return _kind_of_words(name, codes, people)
     if _are_dealt_out(np.asarray(codes.levels), people):
         return Inferred("identifier", "its numbers lie close together, and yet no two people share one")
 
     # Long quantities, such as amounts in a small currency, vary in length. Codes hardly do.
     shortest, longest = np.quantile(values, [0.05, 0.95])
-    if shortest >= _LONG_NUMBER and longest < 20 * shortest and np.mean(values % 100 == 0) < 0.5:
+    have_one_length = longest < 20 * shortest  # To within about a digit.
+    if shortest >= _LONG_NUMBER and have_one_length and np.mean(values % 100 == 0) < 0.5:  # Most are not round.
         return Inferred("identifier", "it holds long whole numbers of one length")
-    if shortest >= _SHORT_CODE and longest < 20 * shortest and _are_shared_codes(codes, people, person):
+    if shortest >= _SHORT_CODE and have_one_length and _are_shared_codes(codes, people, person):
         return Inferred("identifier", "many people share a few of its numbers, which are not round")
     return quantity
 
 
 def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
-    """`people` is (levels,): how many hold each."""
+    """Whether a column of words or codes is a category, an identifier or text. The first test that applies decides.
+
+    Args:
+        people: (levels,), how many hold each value.
+    """
     is_rare = people < FEWEST_PEOPLE
-    names_few = people[is_rare].sum() > people.sum() / 2
+    names_few = people[is_rare].sum() > people.sum() / 2  # Most of its uses are of values that few people hold.
     is_named = _is_named_as_identifier(name)
     if _is_flag(column) and not names_few and (not is_named or matches(column.compact().text, _YES_OR_NO).all()):
         return Inferred("category", "it has at most two values")
@@ -252,12 +259,11 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
     fewest_words = 2 if _TEXT_WORDS.intersection(words_of(name)) else _WORDS_OF_FREE_TEXT
     if len(sample) and _words_per_value(sample) >= fewest_words and names_few:
         return Inferred("text", "it holds phrases that few people share")
-    is_bin = words_of(name)[-1:] in (["bin"], ["iin"])
+    is_bin = words_of(name)[-1:] in (["bin"], ["iin"])  # A card's first six digits name its issuer, not its holder.
     if len(sample) and matches(sample, _IDENTIFYING_SHAPE).mean() > 0.5 and not is_bin:
         return Inferred("identifier", "its values look like ids or addresses")
-    are_full_names = (
-        len(sample) > 2 and matches(sample, rf"^{FULL_NAME}\pL*([ -]\p{{Lu}}\pL+)?$").mean() >= _NAMES_SHARE
-    )
+    whole_name = rf"^{FULL_NAME}\pL*([ -]\p{{Lu}}\pL+)?$"  # Perhaps with a further capitalised word.
+    are_full_names = len(sample) > 2 and matches(sample, whole_name).mean() >= _NAMES_SHARE
     if are_full_names and not (_CLASSIFYING_WORDS | _PLACE_WORDS).intersection(words_of(name)):
         return Inferred("identifier", "its values look like people's names")
     if names_few:
@@ -270,7 +276,12 @@ def _is_flag(column: Column) -> bool:
 
 
 def _are_dealt_out(distinct: np.ndarray, people: Longs) -> bool:
-    """Whether far fewer whole numbers are shared than chance would have it, as with a counter of orders."""
+    """Whether far fewer whole numbers are shared than chance would have it, as with a counter of orders.
+
+    Args:
+        distinct, people: The distinct numbers, and how many people hold each.
+    """
+    # Pairs of people with the same number are counted in the middle half, where the numbers lie about evenly.
     lower, upper = np.quantile(distinct, [0.25, 0.75])
     in_the_middle = people[(distinct >= lower) & (distinct <= upper)]
     holdings = in_the_middle.sum()
@@ -297,11 +308,14 @@ def _is_a_time(values: np.ndarray, time: Longs) -> bool:
     if np.ptp(time) == 0 or np.ptp(values) == 0:
         return False
     almost_one = 1 - 1e-8  # A key that counts the rows rises with the time too, but less evenly.
-    is_near = [np.mean(np.abs(values * unit - time) < YEAR) > 0.9 for unit in (SECOND, SECOND // 1000)]
-    return bool((time.min() > YEAR and any(is_near)) or np.corrcoef(values, time)[0, 1] > almost_one)
+    # As seconds or as milliseconds, nearly all are within a year of their row. Times that count from 0 show nothing.
+    is_near = any(np.mean(np.abs(values * unit - time) < YEAR) > 0.9 for unit in (SECOND, SECOND // 1000))
+    are_unix_times = time.min() > YEAR and is_near
+    return bool(are_unix_times or np.corrcoef(values, time)[0, 1] > almost_one)
 
 
 def _is_named_as_identifier(name: str) -> bool:
+    """Whether the name ends as an id's does, as `card` and `account_no` do. `category_id` classifies, and does not."""
     words = words_of(name)
     if len(words) > 1 and words[-1] in _NUMBERING_WORDS:
         words = words[:-1]

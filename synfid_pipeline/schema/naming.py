@@ -104,7 +104,10 @@ def _folded(text: pa.Array) -> pa.Array:
 
 
 def _are_named(values: pa.Array, constants: pa.Array, op: str) -> Flags:
-    """(values,)."""
+    """(values,): whether each is one of the constants that a rule holds the column against, by the operation `op`.
+
+    A search, such as `startswith`, that also finds other values is a pattern, and so names none.
+    """
     is_named = np.asarray(pc.is_in(values, value_set=constants))
     if op in _FIND and np.any(np.asarray(_FIND[op](values, constants[0].as_py())) & ~is_named):
         return np.zeros(len(values), bool)

@@ -21,7 +21,11 @@ _NUMBERING = {"id", "no", "nr", "num", "number", "key", "ref"}
 
 
 def person_column(real: Events, identifiers: Iterable[str]) -> str:
-    """The role `person`; else the coarsest identifier that is constant per entity and groups few; else the entity."""
+    """The column that says who a row's person is.
+
+    That is the role `person`. Else it is the coarsest identifier that is constant per entity, and gives each of its
+    values only a few entities, as a customer has a few cards. Else it is the entity.
+    """
     if "person" in real.schema.roles:
         return real.schema.roles["person"]
     chosen, fewest = real.schema.roles["entity"], real.entities
@@ -33,7 +37,8 @@ def person_column(real: Events, identifiers: Iterable[str]) -> str:
         column = real.columns[name].categories
         with_a_value = np.count_nonzero(np.bincount(real.entity.codes[column.codes >= 0]))
         with_no_value = real.entities - with_a_value
-        if people < fewest and with_a_value <= most_each * (people - with_no_value):
+        named_people = people - with_no_value  # An entity with no value counts as a person of its own.
+        if people < fewest and with_a_value <= most_each * named_people:
             chosen, fewest = name, people
     return chosen
 
@@ -43,9 +48,10 @@ def is_constant_per_entity(real: Events, name: str) -> bool:
     codes = real.columns[name].categories.codes
     entity, codes = real.entity.codes[codes >= 0], codes[codes >= 0]
     of_entity = np.empty(real.entities, codes.dtype)
-    of_entity[entity] = codes
+    of_entity[entity] = codes  # Each is left with the value on one of its rows.
     changing = np.count_nonzero(np.bincount(entity[of_entity[entity] != codes]))
-    return bool(changing <= _CHANGING_HANDS * np.count_nonzero(np.bincount(entity) > 1))
+    with_several_rows = np.count_nonzero(np.bincount(entity) > 1)
+    return bool(changing <= _CHANGING_HANDS * with_several_rows)
 
 
 def named_person(real: Events) -> str | None:

@@ -67,12 +67,15 @@ def are_telling_codes(text: pa.Array) -> Flags:
 
 def quoting_ids(values: Sequence[str], identifiers: Iterable[Categories]) -> set[str]:
     """Those of the values that hold a real id, such as "transfer to C100037"."""
+    # By value, its stretches that could be an id. Only a value with a digit can hold one.
     codes = {value: _runs_of_pieces(value) for value in values if re.search(r"\d", value)}
     sought = pa.array([code for of_value in codes.values() for code in of_value], pa.large_string())
     sought = sought.filter(are_telling_codes(sought))
     if not len(sought):
         return set()
-    real = {code for column in identifiers for code in column.text.filter(pc.is_in(column.text, sought)).to_pylist()}
+    real: set[str] = set()
+    for column in identifiers:
+        real.update(column.text.filter(pc.is_in(column.text, sought)).to_pylist())
     return {value for value, of_value in codes.items() if real.intersection(of_value)}
 
 
@@ -88,9 +91,12 @@ def are_round(column: Column, kind: Kind) -> Flags:
     values = column.values
     if kind == "time":
         days = np.nan_to_num(values).astype(np.int64).astype("datetime64[s]").astype("datetime64[D]")
+        starts_a_year = days == days.astype("datetime64[Y]")
         ends_a_year = days + 1 == (days + 1).astype("datetime64[Y]")
-        return np.asarray(~np.isnan(values) & ((days == days.astype("datetime64[Y]")) | ends_a_year))
-    return np.asarray((values % 1 == 0) & ((np.abs(values) < _ROUND) | np.isin(values % _ROUND, (0, _ROUND - 1))))
+        return np.asarray(~np.isnan(values) & (starts_a_year | ends_a_year))
+    is_small = np.abs(values) < _ROUND
+    ends_in_zeros_or_nines = np.isin(values % _ROUND, (0, _ROUND - 1))
+    return np.asarray((values % 1 == 0) & (is_small | ends_in_zeros_or_nines))
 
 
 def are_personal_prefixes(prefixes: pa.Array) -> Flags:

@@ -92,6 +92,7 @@ def holder_of_rows(real: Events, name: str) -> Ints:
 
 
 def _inferred(real: Events) -> TableSchema:
+    """Infer who the person is, and then each column's kind and the values of it that may be written."""
     # The person is one of the identifiers, and what is an identifier depends on how many people hold its values.
     kinds = {name: infer_kind(real, name, real.entity.codes) for name in real.columns}
     person = person_column(real, [name for name, inferred in kinds.items() if inferred.kind == "identifier"])
@@ -99,6 +100,8 @@ def _inferred(real: Events) -> TableSchema:
     person_of_row = joined(person_of_entities(real, person), real, ties)[real.entity.codes]
     if person in real.columns or ties:
         kinds |= {name: infer_kind(real, name, person_of_row) for name in real.columns if name != person}
+
+    # A seeming category that only renames an identifier, as a shop's name does its id, is an identifier too.
     identifiers = [name for name, inferred in kinds.items() if inferred.kind == "identifier"]
     for name, inferred in kinds.items():
         if inferred.kind == "category":
@@ -108,7 +111,8 @@ def _inferred(real: Events) -> TableSchema:
     # A value inside a list or a struct is protected as a column is.
     leaves = {name: _leaves(real, name, person_of_row, noise) for name in kinds}
     plain = {name: _Plain(real.columns[name], kinds[name]) for name in kinds if leaves[name] is None}
-    plain |= {leaf: its for of_column in leaves.values() for leaf, its in (of_column or {}).items()}
+    for its_leaves in leaves.values():
+        plain |= its_leaves or {}
     described = _described(real, plain, person_of_row, noise)
 
     columns = {
@@ -143,7 +147,11 @@ def _leaves(real: Events, name: str, person: Ints, noise: Noise) -> dict[str, _P
 
 
 def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Noise) -> dict[str, ColumnSchema]:
-    """Each one's schema. Where it has a subject, a public value needs enough of those too."""
+    """The schema of each plain column or leaf, with its public values: those that may be written.
+
+    Enough people must hold such a value, and it must not quote a real id. Where the column describes another party,
+    its *subject*, such as the payee, enough of those must have it too.
+    """
     values = {name: column.values for name, column in plain.items()}
     kinds = {name: column.inferred.kind for name, column in plain.items()}
     subjects = subjects_of(values, kinds, real.schema.roles, person)
@@ -178,6 +186,7 @@ def _nested(real: Events, name: str, leaves: dict[str, ColumnSchema], person: In
 def _with_public_values(
     real: Events, values: Column, name: str, inferred: Inferred, person: Ints, noise: Noise
 ) -> ColumnSchema:
+    """A column's schema. A category's has the values that enough people hold and that name nobody, commonest first."""
     if inferred.kind != "category":
         return ColumnSchema(*inferred)
     column = values.categories.canonical()

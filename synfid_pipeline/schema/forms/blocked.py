@@ -39,14 +39,17 @@ class Buckets(BaseModel):
 
     @classmethod
     def of(cls, hashes: Hashes, buckets_each: float) -> Self:
+        """The set of these hashes, with so many buckets for each. The more there are, the fewer others it claims."""
         is_filled = np.zeros(int(len(hashes) * buckets_each) + 2, bool)
         is_filled[hashes % np.uint64(len(is_filled))] = True
         return cls(count=len(is_filled), bits=base64.b64encode(np.packbits(is_filled).tobytes()).decode())
 
     def claim(self, hashes: Hashes) -> Flags:
+        """For each hash, whether its bucket is filled."""
         bucket = (hashes % np.uint64(self.count)).astype(np.int64)
         packed = np.frombuffer(base64.b64decode(self.bits), np.uint8)
-        return np.asarray((packed[bucket // 8] >> (7 - bucket % 8)) & 1 == 1)
+        byte, bit = np.divmod(bucket, 8)
+        return np.asarray((packed[byte] >> (7 - bit)) & 1 == 1)  # `packbits` fills a byte from its highest bit.
 
 
 class Blocked(BaseModel):
@@ -61,8 +64,10 @@ class Blocked(BaseModel):
     @classmethod
     def of(cls, real: pa.Array, salt: int) -> Self:
         """Blocks these distinct values, and many others."""
+        # Values that differ only in their last characters make a range, such as 18,200 to 18,299.
         range_of_value, ranges = pd.factorize(salted_hashes(real, salt, without_last=_RANGE_CHARACTERS))
-        is_crowded = np.bincount(range_of_value, minlength=len(ranges)) >= CROWDED * 10**_RANGE_CHARACTERS
+        possible_in_range = 10**_RANGE_CHARACTERS
+        is_crowded = np.bincount(range_of_value, minlength=len(ranges)) >= CROWDED * possible_in_range
         scattered = salted_hashes(real, salt)[~is_crowded[range_of_value]]
         return cls(
             salt=salt,

@@ -72,12 +72,13 @@ def fit_form(
     Returns:
         The form, and (levels,) the style of each of the column's levels.
     """
+    # Templates are fitted on a sample of the distinct values, `holdings.levels`, and then given to all.
     holdings = Holdings.of(column, person, noise, name)
     has_ibans = are_ibans(column.text.take(holdings.levels[:100]).to_pylist())
     values = _taken_apart(without_iban_checks(column.text) if has_ibans else column.text)
-    sampled = len(holdings.levels) / max(int(np.count_nonzero(column.counts())), 1)
+    share_sampled = len(holdings.levels) / max(int(np.count_nonzero(column.counts())), 1)
 
-    by_key = _templates(values.take(holdings.levels), holdings, sampled, has_ibans=has_ibans)
+    by_key = _templates(values.take(holdings.levels), holdings, share_sampled, has_ibans=has_ibans)
     real = column.compact().text
     are_numbers = len(real) > 0 and bool(matches(real, _WHOLE_NUMBER).all())
     templates = list(by_key.values()) or [_ANY_NUMBER if are_numbers else _ANY_WORD]
@@ -106,18 +107,28 @@ def _are_words(values: _Values) -> Flags:
     return are_wordy(values.text) | np.asarray(pc.not_equal(values.domain, ""))
 
 
+class _Found(NamedTuple):
+    people: int
+    key: str
+    template: Template
+
+
 def _templates(values: _Values, holdings: Holdings, sampled: float, *, has_ibans: bool) -> dict[str, Template]:
-    """The templates that enough people hold, the commonest first. The key is a shape and a prefix, or an outline."""
+    """The templates that enough people hold, by their key, the commonest first.
+
+    Values are grouped three times, each time those that are left: by shape and prefix, by shape alone, and by outline,
+    which is a shape without its lengths. `sampled` is the share of the column's distinct values that `values` has.
+    """
 
     def may_keep(word: str) -> bool:
         """Many people have one landlord's name in their references. Few of the column's values do."""
         is_widespread = np.mean(np.asarray(pc.match_substring(values.text, word))) >= SHARE_FOR_WORDS
         return bool(is_widespread or are_ordinary(pa.array([word]))[0])
 
-    found: list[tuple[int, str, Template]] = []
+    found: list[_Found] = []
     is_left = np.asarray(pc.not_equal(values.text, ""))
     prefixes = common_prefixes(values.text, values.shape, _are_words(values), holdings, sampled)
-    no_prefixes = pc.utf8_slice_codeunits(prefixes, 0, 0)
+    no_prefixes = pc.utf8_slice_codeunits(prefixes, 0, 0)  # An empty text for each.
     tiers = [keys_of(values.shape, prefixes), keys_of(values.shape, no_prefixes), outlines_of(values.shape)]
     for tier, keys in enumerate(tiers):
         groups = holdings.grouped(pc.if_else(is_left, keys, None))
@@ -131,47 +142,67 @@ def _templates(values: _Values, holdings: Holdings, sampled: float, *, has_ibans
             else:
                 examples = examples if has_shape else in_typical_shape(examples)
                 template = template_of(examples, prefix, has_ibans=has_ibans, may_keep=may_keep)
-            found.append((int(groups.people[group]), key, template))
+            found.append(_Found(int(groups.people[group]), key, template))
             is_left = is_left & ~is_member
-    if any(template.standard == "iban" for _, _, template in found):
+
+    if any(entry.template.standard == "iban" for entry in found):
         # Those of rare countries would get made-up countries. They take the commonest country's template instead.
-        found = [entry for entry in found if entry[2].standard == "iban" or "".join(entry[2].alphabets[:1]).isdigit()]
-    return {key: template for _, key, template in sorted(found, key=lambda entry: -entry[0])}
+        found = [entry for entry in found if entry.template.standard == "iban" or _starts_with_digit(entry.template)]
+    found.sort(key=lambda entry: -entry.people)
+    return {entry.key: entry.template for entry in found}
+
+
+def _starts_with_digit(template: Template) -> bool:
+    """Whether the first position after its prefix holds only digits."""
+    return bool(template.alphabets) and template.alphabets[0].isdigit()
 
 
 def _as_whole_numbers(templates: list[Template], real: pa.Array) -> list[Template]:
     """The templates without leading zeros, and within the smallest type that holds the real numbers."""
+    # The numbers are text, so the largest is the last in order among the longest.
     lengths = pc.binary_length(real)
     longest = real.filter(pc.equal(lengths, pc.max(lengths)))
-    largest = abs(int(pc.max(longest).as_py()[:30]))
+    largest = abs(int(pc.max(longest).as_py()[:30]))  # 30 digits are beyond any type already.
     limit = str(next((limit for limit in _TYPE_LIMITS if largest <= limit), ""))
+
     result = []
     for template in templates:
         alphabets = list(template.alphabets)
-        first = 1 if alphabets[:1] == ["-"] else 0
-        if template.prefix in ("", "-") and len(alphabets) > first:
-            alphabets[first] = NONZERO
-        is_near_limit = len(template.prefix) + len(alphabets) == len(limit)
-        result.append(template.model_copy(update={"alphabets": tuple(alphabets), "largest": limit * is_near_limit}))
+        first_digit = 1 if alphabets[:1] == ["-"] else 0
+        if template.prefix in ("", "-") and len(alphabets) > first_digit:
+            alphabets[first_digit] = NONZERO
+        can_pass_limit = len(template.prefix) + len(alphabets) == len(limit)
+        update = {"alphabets": tuple(alphabets), "largest": limit if can_pass_limit else ""}
+        result.append(template.model_copy(update=update))
     return result
 
 
 def _nearest_templates(values: _Values, keys: list[str]) -> Ints:
-    """(values,): the key with its shape and its longest prefix; else with its shape or outline; else the commonest."""
-    known = pa.array(keys, pa.large_string())
+    """(values,): the position of each one's template among `keys`, which are the commonest first.
+
+    That is the key with its shape and its longest prefix; else the first with its shape or outline; else the first.
+    """
+    first_of_shape: dict[str, int] = {}
+    prefix_lengths = set()
+    for position, key in enumerate(keys):
+        shape, _, prefix = key.partition(SEPARATOR)
+        first_of_shape.setdefault(shape, position)
+        prefix_lengths.add(len(prefix))
+
     shapes = values.shape.dictionary_encode()
-    commonest_of_shape = {key.partition(SEPARATOR)[0]: i for i, key in reversed(list(enumerate(keys)))}
-    of_shape = [
-        commonest_of_shape.get(shape, commonest_of_shape.get(outline, 0))
-        for shape, outline in zip(
-            shapes.dictionary.to_pylist(), outlines_of(shapes.dictionary).to_pylist(), strict=True
-        )
-    ]
-    nearest = np.array(of_shape, np.int32)[np.asarray(shapes.indices)]
-    if len(keys) > 1:
-        for length in sorted({len(key.partition(SEPARATOR)[2]) for key in keys}):
-            matching = pc.index_in(keys_of(values.shape, pc.utf8_slice_codeunits(values.text, 0, length)), known)
-            nearest = np.where(np.asarray(matching.is_valid()), np.asarray(matching.fill_null(0)), nearest)
+    outlines = outlines_of(shapes.dictionary)
+    by_shape = []
+    for shape, outline in zip(shapes.dictionary.to_pylist(), outlines.to_pylist(), strict=True):
+        by_shape.append(first_of_shape.get(shape, first_of_shape.get(outline, 0)))
+    nearest = np.array(by_shape, np.int32)[np.asarray(shapes.indices)]
+    if len(keys) <= 1:
+        return nearest
+
+    known = pa.array(keys, pa.large_string())
+    for length in sorted(prefix_lengths):  # So a longer prefix overrides a shorter.
+        prefixes = pc.utf8_slice_codeunits(values.text, 0, length)
+        matching = pc.index_in(keys_of(values.shape, prefixes), known)
+        nearest = np.where(np.asarray(matching.is_valid()), np.asarray(matching.fill_null(0)), nearest)
     return nearest
 
 
@@ -182,27 +213,35 @@ def _styles(
 
     A code's style is its template. The lengths of words say nothing, so their style is only the mail domain, if any.
     """
+    # What sets a value's style is its *look*. The templates are numbered first, and the domains after them.
     domains, domain_of_level = _domains(values.domain, holdings)
-    look_of_level = np.where(_are_words(values), len(templates) + domain_of_level, template_of_level).astype(np.int32)
-    look = look_of_level[holdings.levels]
-    people = holders(look[holdings.value], holdings.person, len(templates) + len(domains))
-    ranked = [int(each) for each in np.argsort(-people, kind="stable") if people[each] >= FEWEST_PEOPLE]
-    ranked = ranked or [int(np.argmax(people[: len(templates)]))]
+    first_domain = len(templates)
+    look_of_level = np.where(_are_words(values), first_domain + domain_of_level, template_of_level).astype(np.int32)
+    look_of_sampled = look_of_level[holdings.levels]
+    people = holders(look_of_sampled[holdings.value], holdings.person, first_domain + len(domains))
+    common_looks = [int(look) for look in np.argsort(-people, kind="stable") if people[look] >= FEWEST_PEOPLE]
+    common_looks = common_looks or [int(np.argmax(people[:first_domain]))]
 
-    of_words = np.where(look >= len(templates), template_of_level[holdings.levels], -1)
-    word_weights = holders(of_words[holdings.value], holdings.person, len(templates))
+    # (templates,): how many people have words of each template, whatever their domain.
+    template_of_words = np.where(look_of_sampled >= first_domain, template_of_level[holdings.levels], -1)
+    word_weights = holders(template_of_words[holdings.value], holdings.person, len(templates))
 
     def weighted_templates(look: int) -> dict[Template, int]:
-        if look < len(templates):
+        """A template stands for itself. A domain's people are shared out among all the templates of words."""
+        if look < first_domain:
             return {templates[look]: int(people[look])}
-        suffix, share = domains[look - len(templates)], people[look] / word_weights.sum()
+        suffix, share = domains[look - first_domain], people[look] / word_weights.sum()
         return {
-            templates[i].model_copy(update={"suffix": suffix}): int(np.ceil(word_weights[i] * share))
-            for i in np.flatnonzero(word_weights)
+            templates[position].model_copy(update={"suffix": suffix}): int(np.ceil(word_weights[position] * share))
+            for position in np.flatnonzero(word_weights)
         }
 
+    # Each common look is a style, but the last style takes all that are left. A rare look gets the first.
+    looks_by_style = [[look] for look in common_looks[: _MOST_STYLES - 1]]
+    if left_over := common_looks[_MOST_STYLES - 1 :]:
+        looks_by_style.append(left_over)
     styles, style_of_look = list[Style](), np.zeros(len(people), np.int32)
-    for looks in filter(None, [*([look] for look in ranked[: _MOST_STYLES - 1]), ranked[_MOST_STYLES - 1 :]]):
+    for looks in looks_by_style:
         weights = {template: weight for look in looks for template, weight in weighted_templates(look).items()}
         style_of_look[looks] = len(styles)
         styles.append(Style(templates=tuple(weights), weights=tuple(weights.values()), people=int(people[looks].sum())))
@@ -221,12 +260,15 @@ def _domains(domain_of_level: pa.Array, holdings: Holdings) -> tuple[list[str], 
 def _fragments(styles: list[Style], values: _Values, holdings: Holdings) -> dict[str, int]:
     """The real text that the styles hold, each with its number of people, the commonest first."""
     templates = [template for style in styles for template in style.templates]
-    is_held = {prefix: pc.starts_with(values.text, prefix) for prefix in {each.prefix for each in templates}}
-    is_held |= {suffix: pc.equal(values.domain, suffix) for suffix in {each.suffix for each in templates}}
-    people = {text: holdings.people_with(np.asarray(flags)) for text, flags in sorted(is_held.items()) if text}
-    return {
-        text: people[text] for text in sorted(people, key=lambda text: -people[text]) if people[text] >= FEWEST_PEOPLE
-    }
+    prefixes = {template.prefix for template in templates}
+    suffixes = {template.suffix for template in templates}
+    # By prefix or mail domain, (values,): whether each has it.
+    has_fragment = {prefix: pc.starts_with(values.text, prefix) for prefix in prefixes}
+    has_fragment |= {suffix: pc.equal(values.domain, suffix) for suffix in suffixes}
+
+    people = {text: holdings.people_with(np.asarray(has_fragment[text])) for text in sorted(has_fragment) if text}
+    commonest_first = sorted(people, key=lambda text: -people[text])
+    return {text: people[text] for text in commonest_first if people[text] >= FEWEST_PEOPLE}
 
 
 def _rises(column: Categories, time: Longs) -> bool:
@@ -237,4 +279,5 @@ def _rises(column: Categories, time: Longs) -> bool:
         return False
     rank = np.argsort(counting_order(column.text.take(column.codes[rows])))
     # Not with scipy.stats, which would cost every command half a second to import.
-    return bool(pd.DataFrame({"rank": rank, "time": time[rows]}).corr("spearman").iloc[0, 1] > _RISING)
+    correlations = pd.DataFrame({"rank": rank, "time": time[rows]}).corr("spearman")
+    return bool(correlations.loc["rank", "time"] > _RISING)

@@ -45,12 +45,16 @@ class Holdings:
 
     @classmethod
     def of(cls, column: Categories, person: Ints, noise: Noise, name: str) -> Self:
+        """Sample the column's distinct values by their hashes, and note who holds each. `person` is (rows,)."""
         used = np.flatnonzero(column.counts())
-        levels = used[np.argsort(salted_hashes(column.text.take(used), 0))[:_MOST_VALUES]]
-        codes = column.only(levels).codes
-        people = int(person.max(initial=0)) + 1
-        pairs = np.unique(codes[codes >= 0].astype(np.int64) * people + person[codes >= 0])
-        return cls(levels, (pairs // people).astype(np.int32), (pairs % people).astype(np.int32), noise, name)
+        by_hash = np.argsort(salted_hashes(column.text.take(used), salt=0))
+        levels = used[by_hash[:_MOST_VALUES]]
+
+        codes = column.only(levels).codes  # Each row's position in `levels`, or -1.
+        is_sampled, people = codes >= 0, int(person.max(initial=0)) + 1
+        distinct_pairs = np.unique(codes[is_sampled].astype(np.int64) * people + person[is_sampled])
+        value, holder = np.divmod(distinct_pairs, people)
+        return cls(levels, value.astype(np.int32), holder.astype(np.int32), noise, name)
 
     def grouped(self, keys: pa.Array) -> Groups:
         """Groups by (values,) keys. A value with a null key is left out."""

@@ -16,6 +16,8 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 1_000, 2_000_000
 """How many values are tried at once: enough to tell a full template, and few enough for the memory."""
 _LEAST_YIELD = 0.02
 """A template is full when a smaller share of the values tried is new and not blocked."""
+_FIRST_YIELD = 0.4
+"""That share as it is expected of a fresh template. About half of all values are blocked."""
 _AMPLE_ROOM = 10_000
 """With so many possible values for each one written, even many seeds together write too few to show a hole."""
 _DESCRIBED = 3
@@ -51,17 +53,17 @@ class IdentifierForm(BaseModel):
         """(entries,): a distinct new value in each entry's style, as text. None is a real one."""
         templates = [template for each in self.by_style for template in each.templates]
         template_of_entry = self._chosen_templates(style, random)
+        # Round by round, the new values and the entries that they are for.
         values, entries = [pa.array([], pa.large_string())], [np.empty(0, np.int64)]
-        taken = np.empty(0, np.uint64)
+        taken = np.empty(0, np.uint64)  # The sorted hashes of those values.
         waiting = random.permutation(len(style))
 
         # Two templates can give the same value. One entry keeps it, and the other waits for the next round.
         while len(waiting):
             waiting = waiting[np.argsort(template_of_entry[waiting], kind="stable")]
             counts = np.bincount(template_of_entry[waiting])
-            drawn = pa.concat_arrays(
-                [self._distinct(templates[i], counts[i], taken, random) for i in np.flatnonzero(counts)]
-            )
+            by_template = [self._distinct(templates[i], counts[i], taken, random) for i in np.flatnonzero(counts)]
+            drawn = pa.concat_arrays(by_template)  # In the order of `waiting`.
             hashes = salted_hashes(drawn, self.blocked.salt)
             is_repeat = pd.Index(hashes).duplicated()
             values.append(drawn.filter(~is_repeat))
@@ -95,7 +97,7 @@ class IdentifierForm(BaseModel):
         if template.capacity < _AMPLE_ROOM * int(count):
             # Every seed then writes the same values, so that more seeds show no more of what is not blocked.
             random = seeded(self.blocked.salt, template.model_dump_json())
-        found, recent_yield = pa.array([], pa.large_string()), 0.4
+        found, recent_yield = pa.array([], pa.large_string()), _FIRST_YIELD
         while len(found) < count:
             batch = int(np.clip((count - len(found)) / recent_yield, _SMALLEST_BATCH, _LARGEST_BATCH))
             tried = template.draw(batch, random)
@@ -104,7 +106,7 @@ class IdentifierForm(BaseModel):
             found = found.filter(~pd.Index(salted_hashes(found, self.blocked.salt)).duplicated())
             recent_yield = (len(found) - before) / batch
             if recent_yield < _LEAST_YIELD:
-                template, recent_yield = template.roomier(), 0.4
+                template, recent_yield = template.roomier(), _FIRST_YIELD
         return found[:count]
 
 

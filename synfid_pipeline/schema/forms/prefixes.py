@@ -40,8 +40,9 @@ def common_prefixes(text: pa.Array, shapes: pa.Array, is_wordy: Flags, holdings:
     Enough values are needed too, since many people hold one merchant's id. A prefix ends where the characters stop
     being predictable, and leaves room for new values. `sampled` is the share of the column's values that `text` has.
     """
-    longest = pc.utf8_slice_codeunits(text, 0, 0)
-    before = holdings.grouped(shapes)
+    # All arrays are (values,). A value is *open* while its prefixes so far are common.
+    longest = no_prefixes = pc.utf8_slice_codeunits(text, 0, 0)
+    shorter = holdings.grouped(shapes)  # The groups by the prefix of one character less.
     is_open = np.asarray(pc.not_equal(shapes, IPV4))
     is_address = ~is_open
     for length in range(1, _LONGEST + 1):
@@ -51,17 +52,21 @@ def common_prefixes(text: pa.Array, shapes: pa.Array, is_wordy: Flags, holdings:
         prefixes = pc.utf8_slice_codeunits(text, 0, length)
         groups = holdings.grouped(pc.if_else(is_open, keys_of(shapes, prefixes), None))
         is_open &= _are_common(groups, holdings, length)
-        values = per_row(groups.values, groups.of_value, 0)
-        is_predictable = _is_predictable(values, per_row(before.values, before.of_value, 0))
+        with_prefix = per_row(groups.values, groups.of_value, 0)
+        is_predictable = _is_predictable(with_prefix, per_row(shorter.values, shorter.of_value, 0))
 
+        # In a shape, x is a letter or a digit. Real values must not crowd what is left after a prefix of digits.
         free_positions = np.asarray(pc.count_substring(pc.utf8_slice_codeunits(shapes, length), "x"))
-        is_roomy = values / sampled < CROWDED * 10.0 ** np.minimum(free_positions, _LONGEST)
-        leaves_room = (free_positions > 0) & (is_roomy | ~matches(prefixes, r"\d[^\pL\d]*$"))
+        is_roomy = with_prefix / sampled < CROWDED * 10.0 ** np.minimum(free_positions, _LONGEST)
+        ends_in_digit = matches(prefixes, r"\d[^\pL\d]*$")
+        leaves_room = (free_positions > 0) & (is_roomy | ~ends_in_digit)
+
+        # Three letters in a row could be the start of a name, unless a large share of the values have them.
         is_word = is_wordy | matches(prefixes, r"\pL{3}")
         is_widespread = _share_with(prefixes) >= SHARE_FOR_WORDS
         is_kept = is_open & is_predictable & leaves_room & (~is_word | is_widespread)
-        longest, before = pc.if_else(is_kept, prefixes, longest), groups
-    longest = pc.if_else(are_personal_prefixes(longest), pc.utf8_slice_codeunits(text, 0, 0), longest)
+        longest, shorter = pc.if_else(is_kept, prefixes, longest), groups
+    longest = pc.if_else(are_personal_prefixes(longest), no_prefixes, longest)
     return _with_networks(longest, pc.if_else(is_address, text, None), holdings)
 
 

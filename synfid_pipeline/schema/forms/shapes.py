@@ -66,22 +66,29 @@ def without_iban_checks(text: pa.Array) -> pa.Array:
 
 def in_typical_shape(examples: Sequence[str]) -> list[str]:
     """Values of one outline, with each run of letters and digits cut or filled up to its median length."""
-    pieces = [_TOKEN.split(value) for value in examples]
-    pieces = [each for each in pieces if len(each) == len(pieces[0])]
-    lengths = [median_low(len(piece) for piece in same_place) for same_place in zip(*pieces, strict=True)]
-    return [
-        "".join(piece.ljust(length, piece[-1:] or " ")[:length] for piece, length in zip(each, lengths, strict=True))
-        for each in pieces
-    ]
+    # A value's pieces are its runs and the separators between them, such as `ab`, `-` and `123`.
+    split = [_TOKEN.split(value) for value in examples]
+    split = [pieces for pieces in split if len(pieces) == len(split[0])]
+    lengths = [median_low(len(piece) for piece in same_place) for same_place in zip(*split, strict=True)]
+
+    def resized(piece: str, length: int) -> str:
+        filler = piece[-1:] or " "
+        return piece.ljust(length, filler)[:length]
+
+    return ["".join(map(resized, pieces, lengths)) for pieces in split]
 
 
 def template_of(examples: Sequence[str], prefix: str, *, has_ibans: bool, may_keep: Callable[[str], bool]) -> Template:
     """The template of values that have one shape, and start with `prefix`. `may_keep` is asked of each common word."""
     alphabets = [_alphabet(characters) for characters in zip(*examples, strict=False)]
+
+    # The characters that all examples share are kept, unless they could spell a name.
     fixed = "".join(alphabet if len(alphabet) == 1 else "#" for alphabet in alphabets)
     words = [] if has_ibans else _WORD.findall(fixed)
     if are_personal_prefixes(pa.array([fixed]))[0] or not all(map(may_keep, words)):
         alphabets = [_any_like(alphabet) if len(alphabet) == 1 else alphabet for alphabet in alphabets]
+
+    # Standards that new values must meet too: a UUID's version, and an IBAN's or a card number's check digits.
     if _nearly_all(examples, _UUID.fullmatch):
         _keep_uuid_version(examples, alphabets)
     elif has_ibans and len(prefix) >= 2 and _nearly_all(examples, re.compile(_IBAN).match):
@@ -100,11 +107,13 @@ def _alphabet(characters: Sequence[str]) -> str:
     if commonest.isalpha() and count >= max(_FEWEST_EXAMPLES, _NEARLY_ALL * len(characters)):
         return commonest
 
-    classes: Counter[str] = Counter()
+    # Otherwise it is all of each class, such as the capitals, that is not rare here. The commonest always counts.
+    count_by_class: Counter[str] = Counter()
     for character, count in counts.items():
-        classes[_class_of(character)] += count
-    least = min(max(_FEWEST_EXAMPLES, _RARE * len(characters)), max(classes.values()))
-    return "".join(sorted({letter for members, count in classes.items() if count >= least for letter in members}))
+        count_by_class[_class_of(character)] += count
+    least = min(max(_FEWEST_EXAMPLES, _RARE * len(characters)), max(count_by_class.values()))
+    common_classes = [members for members, count in count_by_class.items() if count >= least]
+    return "".join(sorted(set("".join(common_classes))))
 
 
 def _any_like(character: str) -> str:
@@ -124,11 +133,12 @@ def _class_of(character: str) -> str:
 
 
 def _with_made_up_words(alphabets: list[str]) -> list[str]:
-    """The same, but that a long run of letters can be read aloud, as a name can."""
+    """The positions' alphabets, with a long run of letters made to be read aloud, as a name can be."""
     result: list[str] = []
     for is_letters, group in groupby(alphabets, lambda alphabet: len(alphabet) > 1 and alphabet.isalpha()):
         run = list(group)
-        if is_letters and len(run) >= _SHORTEST_WORD and any(len(alphabet) >= 26 for alphabet in run):
+        has_all_letters = any(len(alphabet) >= len(string.ascii_lowercase) for alphabet in run)  # Not just a to f.
+        if is_letters and len(run) >= _SHORTEST_WORD and has_all_letters:
             sounds = pronounceable(len(run))
             run = [sound.upper() if real.isupper() else sound for real, sound in zip(run, sounds, strict=True)]
         result += run
@@ -136,7 +146,8 @@ def _with_made_up_words(alphabets: list[str]) -> list[str]:
 
 
 def _keep_uuid_version(examples: Sequence[str], alphabets: list[str]) -> None:
-    version = Counter(value[_UUID_VERSION] for value in examples).most_common(1)[0][0]
+    """Fix the version and the variant among `alphabets`, in place, if nearly all of these UUIDs have one version."""
+    [(version, _)] = Counter(value[_UUID_VERSION] for value in examples).most_common(1)
     if _nearly_all(examples, lambda value: value[_UUID_VERSION] == version):
         alphabets[_UUID_VERSION] = version
         alphabets[_UUID_VARIANT] = "89AB" if "".join(alphabets).isupper() else "89ab"

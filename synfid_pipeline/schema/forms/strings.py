@@ -34,6 +34,12 @@ def salted_hashes(text: pa.Array, salt: int, *, without_last: int = 0) -> Hashes
 
 @kernel
 def _hashes(content: Bytes, starts: Longs, salt: int, without_last: int) -> Hashes:
+    """(values,): a salted hash of each text's length, and of its bytes but for the last `without_last`.
+
+    Args:
+        content: All texts' bytes, end to end.
+        starts: (values + 1,), where each text begins, and where the last ends.
+    """
     hashes = np.empty(len(starts) - 1, np.uint64)
     for value in range(len(hashes)):
         state = mix(np.uint64(salt) + np.uint64(starts[value + 1] - starts[value]))

@@ -51,7 +51,7 @@ class Template(BaseModel):
         if self.standard == "luhn":
             _set_luhn_digit(characters)
         text = from_matrix(characters)
-        if self.standard == "iban":
+        if self.standard == "iban":  # Its third and fourth characters are the check digits.
             checked = [value[:2] + iban.calc_check_digits(value) + value[4:] for value in text.to_pylist()]
             return pa.array(checked, pa.large_string())
         return text.filter(pc.less_equal(text, self.largest)) if self.largest else text
@@ -59,7 +59,9 @@ class Template(BaseModel):
     def roomier(self) -> Self:
         """The nearest template with more values: another range of the same length if there is one, else longer."""
         if self.standard == "ipv4" and self.prefix:
-            return self.model_copy(update={"prefix": self.prefix[: self.prefix.rfind(".", 0, -1) + 1]})
+            dot_before_last_octet = self.prefix.rfind(".", 0, -1)
+            return self.model_copy(update={"prefix": self.prefix[: dot_before_last_octet + 1]})  # `10.1.` to `10.`
+        # A prefix's last digit becomes a free position, and any separators after it fixed ones.
         ending_in_a_digit = re.fullmatch(r"(?s)(.*)([0-9])([\W_]*)", self.prefix)
         if ending_in_a_digit:
             kept, digit, separators = ending_in_a_digit.groups()
@@ -79,6 +81,7 @@ class Template(BaseModel):
 
     def _characters(self, count: int, random: np.random.Generator) -> np.ndarray:
         """(count, bytes): the UTF-8 of random values."""
+        # For each byte, what it may be. Only ASCII positions have a choice. A fixed character may take several bytes.
         choices: list[bytes] = []
         for alphabet in (*self.prefix, *self.alphabets, *self.suffix):
             encoded = alphabet.encode()
@@ -91,8 +94,10 @@ class Template(BaseModel):
         return characters
 
     def _addresses(self, count: int, random: np.random.Generator) -> pa.Array:
+        """At most `count` IPv4 addresses that begin with the prefix, and that a customer's device could have."""
         octets = random.integers(0, 256, (count, 4))
-        octets = octets[np.isin(octets[:, 0], _FIRST_OCTETS) & (octets[:, 3] % 255 != 0)]
+        first, last = octets[:, 0], octets[:, 3]
+        octets = octets[np.isin(first, _FIRST_OCTETS) & (last != 0) & (last != 255)]
         given = self.prefix.split(".")[:-1]
         drawn = [pa.array(octet).cast(pa.string()) for octet in octets.T[len(given) :]]
         return pc.binary_join_element_wise(*given, *drawn, ".").cast(pa.large_string())
@@ -119,12 +124,14 @@ def _one_longer(alphabets: tuple[str, ...]) -> tuple[str, ...]:
     free = [position for position, alphabet in enumerate(alphabets) if len(alphabet) > 1]
     if not free:
         return (*alphabets, DIGITS)
-    last = alphabets[free[-1]]
+    last, end = alphabets[free[-1]], free[-1] + 1
+    # The new position is like the last, but that a digit may be 0, and that consonants and vowels take turns.
     added = {NONZERO: DIGITS, CONSONANTS: VOWELS, VOWELS: CONSONANTS}.get(last, last)
-    return (*alphabets[: free[-1] + 1], added, *alphabets[free[-1] + 1 :])
+    return (*alphabets[:end], added, *alphabets[end:])
 
 
 def _symbol(alphabet: str) -> str:
+    """One character for a position: itself if it is fixed, # for digits, A or a for letters, and x for a mixture."""
     if len(alphabet) == 1:
         return alphabet
     if alphabet.isdigit():

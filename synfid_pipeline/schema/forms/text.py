@@ -43,6 +43,7 @@ class TextForm(BaseModel):
     def new_values(self, style: Ints, random: np.random.Generator) -> pa.Array:
         """(entries,): a distinct text of each entry's style."""
         text = self._texts(np.array(self.word_counts)[style], random)
+        # A text that repeats an earlier one gains a word, until none does.
         while (is_repeat := pd.Index(salted_hashes(text, 0)).duplicated()).any():
             further_words = self._texts(np.ones(is_repeat.sum(), np.int64), random)
             longer = pc.binary_join_element_wise(text.filter(is_repeat), further_words, _space())
@@ -62,18 +63,27 @@ def fit_text(
     column: Categories, person: Ints, noise: Noise, name: str, *, avoid: Sequence[Categories] = ()
 ) -> tuple[TextForm, Ints]:
     """The form of a column of free text, and (levels,) each level's style. The arguments are those of `fit_form`."""
+    # (levels,): how many made-up words, with spaces, would be as long as each text, and its band in `_WORD_COUNTS`.
     fitting_words = (np.asarray(pc.utf8_length(column.text)) + 1) // (_WORD_LENGTH + 1)
     band = np.maximum(np.searchsorted(_WORD_COUNTS, fitting_words, "right") - 1, 0).astype(np.int32)
+
+    # Each band that enough people have is a style, the commonest first. Any other takes the nearest style.
     people = holders(per_row(band, column.codes, -1), person, len(_WORD_COUNTS))
     common = np.flatnonzero(noise.are_enough(people, "text", name))
-    word_counts = _WORD_COUNTS[common[np.argsort(-people[common], kind="stable")]].tolist() or [_USUAL_WORDS]
+    commonest_first = common[np.argsort(-people[common], kind="stable")]
+    word_counts = _WORD_COUNTS[commonest_first].tolist() or [_USUAL_WORDS]
     style_of_band = np.abs(_WORD_COUNTS[:, None] - word_counts).argmin(axis=1).astype(np.int32)
 
-    real_text = pc.utf8_lower(pa.concat_arrays([each.text for each in (column, *avoid)]))
+    words = _made_up_words([column, *avoid], noise.stream("words", name))
+    return TextForm(word_counts=tuple(word_counts), words=words), style_of_band[band]
+
+
+def _made_up_words(real: Sequence[Categories], random: np.random.Generator) -> tuple[str, ...]:
+    """Distinct words that can be read aloud, and that no text of these columns has."""
+    real_text = pc.utf8_lower(pa.concat_arrays([column.text for column in real]))
     real_words = pc.unique(pc.split_pattern_regex(real_text, "[^a-z]+").flatten())
-    words = pc.unique(Template(alphabets=tuple(pronounceable(_WORD_LENGTH))).draw(_WORDS, noise.stream("words", name)))
-    words = words.filter(pc.invert(pc.is_in(words, real_words)))
-    return TextForm(word_counts=tuple(word_counts), words=tuple(words.to_pylist())), style_of_band[band]
+    words = pc.unique(Template(alphabets=tuple(pronounceable(_WORD_LENGTH))).draw(_WORDS, random))
+    return tuple(words.filter(pc.invert(pc.is_in(words, real_words))).to_pylist())
 
 
 def _space() -> pa.Scalar:

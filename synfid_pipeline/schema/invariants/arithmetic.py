@@ -48,6 +48,7 @@ def find_formulas(survey: Survey) -> list[Formula]:
 
     names = [name for name in survey.named("number") if not _is_whole_copy(survey, found.get(name))]
     results = {name: _Result(survey, name, names) for name in survey.quantities if name not in found}
+    # Each shape, such as `a * b`, yields the formulas that fit a column's probe rows. The first that fits all is taken.
     shapes: list[Callable[[_Result], Iterator[Product | Sum]]]
     shapes = [_products, _sums, _multiples, _differences, partial(_products, rate=_PERCENT)]
     if len(names) <= _MOST_COLUMNS_FOR_THREE_TERMS:
@@ -56,10 +57,11 @@ def find_formulas(survey: Survey) -> list[Formula]:
         for name, result in results.items():
             if name in found or len(result.target) < _PROBES:
                 continue
-            free = (formula for formula in shape(result) if not _leads_to(name, inputs_of(formula), found))
-            fitted = next(filter(None, map(result.fitted, islice(free, _MOST_TRIED))), None)
-            if fitted:
-                found[name] = fitted
+            acyclic = (formula for formula in shape(result) if not _leads_to(name, inputs_of(formula), found))
+            for formula in islice(acyclic, _MOST_TRIED):
+                if fitted := result.fitted(formula):
+                    found[name] = fitted
+                    break
     return list(found.values())
 
 
@@ -100,6 +102,7 @@ def _copies(survey: Survey) -> Iterator[Equal]:
     for source, result in combinations(names, 2):
         if survey.kinds[source] != survey.kinds[result]:
             continue
+        # The first rows rule out most pairs cheaply.
         ours, theirs = hashes[result][:_SCREENED_ROWS], hashes[source][:_SCREENED_ROWS]
         if np.count_nonzero((ours != theirs) & (ours != 0) & (theirs != 0)) > _PROBES:
             continue
@@ -117,6 +120,7 @@ def _time_parts(survey: Survey) -> Iterator[TimePart | Equal]:
     midnight = (time - clock % DAY) / SECOND
 
     def equals(name: str, expected: np.ndarray) -> bool:
+        """Whether the column has these (rows,) values, beyond chance. The first rows rule most columns out."""
         values = survey.values(name)
         if np.count_nonzero(np.abs(values[:_SCREENED_ROWS] - expected[:_SCREENED_ROWS]) > 0) > _PROBES:
             return False
@@ -131,34 +135,44 @@ def _time_parts(survey: Survey) -> Iterator[TimePart | Equal]:
         if survey.kinds[name] == "number" and equals(name, time / SECOND):
             yield Equal(result=name, source=survey.time_name)
         for part, (_, offsets) in _PARTS.items():
-            fitting = (offset for offset in offsets if equals(name, parts[part] + offset))
-            yield from (TimePart(result=name, part=part, offset=offset) for offset in fitting)
+            for offset in offsets:  # Weekdays are counted from 0 or from 1.
+                if equals(name, parts[part] + offset):
+                    yield TimePart(result=name, part=part, offset=offset)
 
 
 class _Result:
     """A column that may follow from the other `names`, with its probe rows."""
 
     def __init__(self, survey: Survey, name: str, names: list[str]) -> None:
+        """Pick the few *probe* rows on which formulas for the column `name`, over the other `names`, are tried."""
         self.survey, self.name, self.others = survey, name, [other for other in names if other != name]
         values = survey.values(name)
         self.digits, self.unit = digits_of(values), last_place(values)
 
         # A probe tells most if its value is not 0, is no other probe's, and has few nulls beside it.
         rows = np.flatnonzero(np.isfinite(values) & (values != 0))[:_SCREENED_ROWS]
-        rows = np.sort(rows[np.unique(values[rows], return_index=True)[1]])
+        _, first_of_each_value = np.unique(values[rows], return_index=True)
+        rows = np.sort(rows[first_of_each_value])
         beside = np.array([survey.values(other)[rows] for other in self.others]).reshape(len(self.others), len(rows))
         probes = np.argsort(np.isnan(beside).sum(axis=0), kind="stable")[:_PROBES]
         self.target: Floats = values[rows[probes]]
-        """(probes,)."""
+        """(probes,): the column's own values."""
         self.beside: Floats = beside[:, probes]
-        """(others, probes)."""
+        """(others, probes): the other columns' values."""
 
     def fitting(self, computed: Floats) -> Iterator[tuple[str, ...]]:
-        """The columns with which a formula fits the probes. `computed` has an axis for each input, and then probes."""
-        fits = np.count_nonzero(np.abs(computed - self.target) <= _TOLERANCES[-1] * self.unit, axis=-1)
-        positions = np.argwhere(fits >= _FITTING_PROBES)
-        for inputs in positions[np.argsort(-fits[tuple(positions.T)], kind="stable")]:
-            if len(set(inputs)) == len(inputs):
+        """The choices of columns with which a formula fits the probe rows, the best first.
+
+        Args:
+            computed: The formula's value for every choice. For `a * b` it is (a, b, probes), where a and b each run
+                over `others`.
+        """
+        is_close = np.abs(computed - self.target) <= _TOLERANCES[-1] * self.unit
+        fitting_probes = np.count_nonzero(is_close, axis=-1)
+        is_fit = fitting_probes >= _FITTING_PROBES
+        choices = np.argwhere(is_fit)  # (choices, inputs)
+        for inputs in choices[np.argsort(-fitting_probes[is_fit], kind="stable")]:
+            if len(set(inputs)) == len(inputs):  # No column is used twice.
                 yield tuple(self.others[position] for position in inputs)
 
     def fitted(self, formula: Product | Sum) -> Product | Sum | None:
@@ -170,7 +184,8 @@ class _Result:
         # Small counts that differ by 1 are other counts, and no rounding.
         is_fine = self.digits != 0 or (isinstance(formula, Product) and np.median(np.abs(self.target)) >= _LARGE_COUNT)
         is_cut = np.count_nonzero(np.trunc(computed.round(9)) != values) <= MOST_BROKEN * len(values)
-        for units in _TOLERANCES[: None if is_fine or is_cut else 1]:
+        # The wider tolerance is only for a result that is fine, or whose decimals are cut off and not rounded.
+        for units in _TOLERANCES if is_fine or is_cut else _TOLERANCES[:1]:
             tolerance = float(f"{units * self.unit:.2g}")
             if self.survey.shows(asked, error > tolerance, chance_error > tolerance, CLEAR_CHANCE):
                 return formula.model_copy(update={"digits": self.digits, "tolerance": tolerance})
@@ -178,6 +193,7 @@ class _Result:
 
 
 def _computed(survey: Survey, formula: Product | Sum) -> Floats:
+    """(rows,): what the formula gives, before any rounding."""
     if isinstance(formula, Product):
         return np.asarray(formula.rate * np.prod([survey.values(name) for name in formula.factors], axis=0))
     return np.asarray(sum(map(survey.values, formula.added)) - sum(map(survey.values, formula.subtracted)))
@@ -215,13 +231,18 @@ def _multiples(result: _Result) -> Iterator[Product | Sum]:
     """The result as a fixed rate of another column, such as a tax. The rate is tried with ever more digits."""
     # Rounding blurs the ratio least on the largest probes. Of three, one may be a slip.
     largest = np.argsort(-np.abs(result.target))[:3]
-    ratios = np.median(result.target[largest] / result.beside[:, largest], axis=1)
-    blur = result.unit / np.abs(result.target[largest]).min()
-    is_close = np.abs(ratios[:, None] * result.beside - result.target) <= 2 * result.unit + blur * np.abs(result.target)
-    for position in np.flatnonzero(is_close.sum(axis=1) >= _FITTING_PROBES):
+    ratios = np.median(result.target[largest] / result.beside[:, largest], axis=1)  # (others,)
+    ratio_error = result.unit / np.abs(result.target[largest]).min()  # Relative, from the result's rounding.
+
+    def are_close(values: Floats, computed: Floats) -> np.ndarray:
+        return np.abs(values - computed) <= 2 * result.unit + ratio_error * np.abs(values)
+
+    fitting_probes = are_close(result.target, ratios[:, None] * result.beside).sum(axis=1)
+    for position in np.flatnonzero(fitting_probes >= _FITTING_PROBES):
+        # The rate is then measured by least squares, on all rows that the rough ratio fits.
         source = result.others[position]
         values, sources = result.survey.values(result.name), result.survey.values(source)
-        fits = np.abs(values - ratios[position] * sources) <= 2 * result.unit + blur * np.abs(values)
+        fits = are_close(values, ratios[position] * sources)
         centred = sources[fits] - sources[fits].mean()  # A line through 0 would be tilted by results that are cut.
         slope = values[fits] @ centred / (centred @ centred)
         rates = (float(f"{slope:.{digits}g}") for digits in range(1, _MOST_DIGITS_OF_A_RATE + 1))

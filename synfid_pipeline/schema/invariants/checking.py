@@ -64,9 +64,11 @@ def tallies(invariants: Sequence[Invariant], events: Events) -> list[Tally]:
 
 
 def tally_of(outcome: np.ndarray, events: Events) -> Tally:
-    """From an invariant's condition at each row: 1, 0 or null."""
+    """How often an invariant is broken, by rows and by entities. `outcome` is (rows,): 1, 0, or null if not asked."""
     entity, is_null = events.entity.codes, np.isnan(outcome)
+    # (entities,): the rows to which it applies, and those that break it.
     asked = np.bincount(entity[~is_null], minlength=events.entities) if is_null.any() else events.sizes
     broken = np.bincount(entity[outcome == 0], minlength=events.entities)
     shares = broken[asked > 0] / asked[asked > 0]
-    return Tally(int(asked.sum()), int(broken.sum()), len(shares), float(shares.sum()), float(shares @ shares))
+    sum_of_shares, sum_of_squares = float(shares.sum()), float(shares @ shares)  # For their mean and its error.
+    return Tally(int(asked.sum()), int(broken.sum()), len(shares), sum_of_shares, sum_of_squares)

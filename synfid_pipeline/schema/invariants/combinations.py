@@ -26,11 +26,12 @@ def find_combinations(
         if any({first.column, second.column} <= columns for columns in settled):
             continue
         one, other = first.filled, second.filled
+        # The pairs of values that never occur: (one's values, other's values), and the other way round.
         forward, backward = _forbidden(survey, one, other), _forbidden(survey, other, one)
         if not forward.any() and not backward.any():
             continue
         # Both ways mostly forbid the same cells. The one that says more comes first, and the other must add to it.
-        expected = np.outer(_shares(one), _shares(other))
+        expected = np.outer(_shares(one), _shares(other))  # Each pair's share of the rows by chance.
         if expected[backward.T].sum() > expected[forward].sum():
             one, other, forward, backward, expected = other, one, backward, forward, expected.T
         if forward.any():
@@ -53,10 +54,11 @@ def _shares(coded: Coded) -> np.ndarray:
 
 
 def _fact(given: Coded, outcome: Coded, forbidden: Flags) -> Combinations:
-    allowed = {
-        str(given.values[value]): tuple(str(outcome.values[code]) for code in np.flatnonzero(~forbidden[value]))
-        for value in np.flatnonzero(forbidden.any(axis=1))
-    }
+    """The fact that rules out the `forbidden` (given's values, outcome's values), by listing what is allowed."""
+    allowed = {}
+    for value in np.flatnonzero(forbidden.any(axis=1)):
+        open_codes = np.flatnonzero(~forbidden[value])
+        allowed[str(given.values[value])] = tuple(str(outcome.values[code]) for code in open_codes)
     return Combinations(given=given.column, column=outcome.column, allowed=allowed)
 
 
@@ -65,10 +67,12 @@ def find_one_flags(survey: Survey) -> Iterator[OneFlag]:
     names = [name for name in survey.categories if _is_flag(survey.values(name), survey.column(name).nulls())]
     if len(names) < _FEWEST_FLAGS:
         return
-    flags = np.array([survey.values(name) for name in names], np.float32)
+    flags = np.array([survey.values(name) for name in names], np.float32)  # (flags, rows)
     is_set = np.nan_to_num(flags)
+    # (flags, flags): the rows on which both are set, and whether those are next to none of the rarer flag's.
     together = is_set @ is_set.T
-    excludes = together <= MOST_BROKEN * np.minimum.outer(together.diagonal(), together.diagonal())
+    rows_set = together.diagonal()
+    excludes = together <= MOST_BROKEN * np.minimum.outer(rows_set, rows_set)
 
     free = list(range(len(names)))
     for start in range(len(names)):
@@ -95,6 +99,7 @@ def _one_flag(survey: Survey, names: list[str], flags: np.ndarray) -> OneFlag | 
         return None
     asked = ~np.isnan(flags).any(axis=0)
     total = flags[:, asked].sum(axis=0)
+    # How many would be set if the flags were unrelated: each is shifted along the rows by another distance.
     step = len(total) // len(names)
     by_chance = sum(np.roll(flag[asked], position * step) for position, flag in enumerate(flags))
     if survey.shows(asked, total != 1, np.asarray(by_chance != 1)):

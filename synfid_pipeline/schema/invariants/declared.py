@@ -37,21 +37,27 @@ class _Reader:
     def fact(self, node: Node) -> Fact | None:
         """The form of invariant that a user's condition has, or None if the generator knows no such form."""
         match node:
-            case Node("or", (first, second)):
+            case Node("or", (first, second)):  # kind != "refund" or amount < 0
                 return self._unless(first, second) or self._unless(second, first)
+            # amount < 0 if kind == "refund" else 1
             case Node("if", (condition, rows, Node("number", value=otherwise))) if otherwise != 0:
                 case = _case(rows)
                 return self._of_case(condition, case) if case else None
+            # payer != payee
             case Node("!=", (Node("column", value=first), Node("column", value=second))):
                 return facts.Different(first=first, second=second)
+            # abs(total - (net + tax)) <= 0.01
             case Node("<=" | "<", (Node("abs", (Node("-", (result, formula)),)), Node("number", value=tolerance))):
                 return self._formula(result, formula, tolerance)
+            # refund <= amount
             case Node(op, (Node("column", value=left), Node("column", value=right))) if op in ORDERINGS:
                 low, high = (left, right) if op.startswith("<") else (right, left)
                 return facts.Order(low=low, high=high, strict="=" not in op)
+            # count(by=order_id) == 1
             case Node("==" | "<=", (Node("count", span=span), Node("number", value=1))) if span:
                 is_plain = not (span.window or span.calendar or span.where or span.past or span.last or span.matches)
                 return facts.UniqueKey(key=span.by) if is_plain and span.by else None
+            # is_chip + is_tap + is_online == 1
             case Node("==" | "<=" as op, (Node("+") as total, Node("number", value=1))):
                 return self._one_flag(_terms(total) or {}, or_none=op == "<=")
             case Node("==", (left, right)):
@@ -59,6 +65,7 @@ class _Reader:
         return self._of_case(node, None)
 
     def _one_flag(self, terms: dict[str, int], *, or_none: bool) -> facts.OneFlag | None:
+        """That one of these columns is set, or at most one. None unless all are added, and hold only 0 and 1."""
         values = {value for name in terms for value in self._real.column(name).categories.text.to_pylist()}
         are_flags = set(terms.values()) == {1} and values <= {"0", "1"}
         return facts.OneFlag(flags=tuple(terms), or_none=or_none) if are_flags else None
@@ -71,15 +78,19 @@ class _Reader:
     def _of_case(self, node: Node, case: Case | None) -> Fact | None:
         """A condition on one column, for the rows of a case, or for all."""
         match node:
+            # A grid, as in `amount % 5 == 0`.
             case Node(
                 "==", (Node("%", (Node("column", value=name), Node("number", value=step))), Node("number", value=0))
             ):
                 return facts.Grid(column=name, step=step, case=case) if step > 0 else None
+            # Business days, as in `weekday() < 5`.
             case Node("<" | "<=" as op, (Node("weekday"), Node("number", value=end))):
                 weekdays = tuple(day for day in range(7) if day < end or (op == "<=" and day == end))
                 return facts.BusinessDays(column=self._real.schema.roles["time"], weekdays=weekdays, case=case)
         if within := self._range(node):
             return within.model_copy(update={"case": case})
+
+        # Otherwise the condition must itself name a column's values, or its nulls.
         outcome = _case(node)
         if not case or not outcome:
             return None
@@ -97,6 +108,7 @@ class _Reader:
                 one, other = self._range(first), self._range(second)
                 if one and other and one.column == other.column and (one.low is None) != (other.low is None):
                     return one.model_copy(update=other.model_dump(exclude_none=True))
+            # `0 < amount` is turned round.
             case Node(op, (Node("number") as end, Node("column") as column)) if op in ORDERINGS:
                 return self._range(Node(ORDERINGS[op], (column, end)))
             case Node(op, (Node("column", value=name), Node("number", value=end))) if op in ORDERINGS:
@@ -119,22 +131,23 @@ class _Reader:
         match formula:
             case Node("hour" | "weekday" | "day" as part):
                 return facts.TimePart(result=name, part=part)
+            # A counter or a balance, as in `balance == previous(balance) - amount`.
             case Node("+" | "-" as op, (Node("previous", (earlier,), span=span), change)) if earlier == result:
+                # Only the entity's own previous row will do, with no further options.
                 if not span or span._replace(ties=()) != type(span)(by=(self._real.schema.roles["entity"],)):
                     return None
                 if (op, change.op, change.value) == ("+", "number", 1):
                     return facts.Counter(column=name)
                 if change.op == "column":
-                    return facts.Balance(column=name, amount=change.value, sign=int(f"{op}1"), tolerance=tolerance)
+                    sign = 1 if op == "+" else -1
+                    return facts.Balance(column=name, amount=change.value, sign=sign, tolerance=tolerance)
         if terms := _terms(formula):
             added, subtracted = (tuple(term for term in terms if terms[term] == sign) for sign in (1, -1))
             return facts.Sum(result=name, added=added, subtracted=subtracted, digits=digits, tolerance=tolerance)
         factors, rate = _factors(formula)
-        return (
-            facts.Product(result=name, factors=factors, rate=rate, digits=digits, tolerance=tolerance)
-            if factors
-            else None
-        )
+        if factors:
+            return facts.Product(result=name, factors=factors, rate=rate, digits=digits, tolerance=tolerance)
+        return None
 
 
 def _case(node: Node) -> Case | None:

@@ -54,11 +54,16 @@ def discover(real: Events, declared: Sequence[str] = (), struck: Collection[str]
 
 
 def _found(real: Events) -> list[Invariant]:
-    """Later searches pass over what earlier ones have settled, so each search's candidates are confirmed at once."""
+    """The invariants of a real table, from each search in turn.
+
+    A search proposes facts from a sample: rows at random, `survey`, or whole histories, `along`. Later searches pass
+    over what earlier ones have settled, so each search's candidates are confirmed at once.
+    """
     survey, along = Survey.shuffled(real), histories.Histories.of(real)
     found: list[Invariant] = []
 
     def confirmed(candidates: Iterable[_Fact]) -> list[_Fact]:
+        """The candidates that all the real rows keep. Their invariants are added to `found`."""
         facts = list(islice(candidates, MOST_OF_A_FORM))
         pairs = [(fact, invariant) for fact in facts if (invariant := written(fact, real))]
         measured = _measured([invariant for _, invariant in pairs], real)
@@ -73,6 +78,7 @@ def _found(real: Events) -> list[Invariant]:
     computed |= repeats
     computed |= {balance.column for balance in confirmed(histories.find_balances(along, computed))}
 
+    # Sets of columns whose relation is known already.
     settled = [frozenset((formula.result, *inputs_of(formula))) for formula in formulas]
     settled += [frozenset(fact.flags) for fact in confirmed(find_one_flags(survey))]
     confirmed(find_combinations(survey, settled, repeats))
@@ -85,6 +91,7 @@ def _found(real: Events) -> list[Invariant]:
     confirmed(per_category.find_business_days(survey, repeats))
 
     unique = confirmed(keys.find_keys(survey, repeats))
+    # In a column that never repeats within an entity, every value comes only once, which is no milestone.
     once_each = {fact.key[-1] for fact in unique if fact.key[0] == survey.entity_name}
     confirmed(histories.find_milestones(along, repeats | once_each))
     return found

@@ -35,11 +35,12 @@ class Histories(Survey):
 
     @classmethod
     def of(cls, real: Events) -> Self:
-        """A hash of each entity's id picks them."""
-        by_hash = np.argsort(real.entity.recoded(np.arange(real.entities, dtype=np.int32)).hashes())
-        enough = max(_FEWEST_ENTITIES, int(np.searchsorted(np.cumsum(real.sizes[by_hash]), SAMPLE_ROWS)) + 1)
-        rank = np.argsort(by_hash)[real.entity.codes]
-        rows = np.flatnonzero(rank < enough)
+        """Whole histories with about `SAMPLE_ROWS` rows. A hash of each entity's id picks them."""
+        each_entity_once = real.entity.recoded(np.arange(real.entities, dtype=np.int32))
+        by_hash = np.argsort(each_entity_once.hashes())
+        to_fill_sample = int(np.searchsorted(np.cumsum(real.sizes[by_hash]), SAMPLE_ROWS)) + 1
+        rank = np.argsort(by_hash)[real.entity.codes]  # (rows,): the place of each row's entity in that order.
+        rows = np.flatnonzero(rank < max(_FEWEST_ENTITIES, to_fill_sample))
         return cls(real, rows[np.argsort(rank[rows], kind="stable")])
 
     @cached_property
@@ -61,14 +62,17 @@ class Histories(Survey):
 
     @cached_property
     def is_alone(self) -> Flags:
+        """(rows,): whether no other row of the entity has the same time, so that its place in the history is known."""
         time = self.real.time[self.rows]
         is_tied = (time[1:] == time[:-1]) & (self.entity[1:] == self.entity[:-1])
-        return ~np.append(is_tied, False) & ~np.append(False, is_tied)
+        ties_with_next, ties_with_previous = np.append(is_tied, False), np.append(False, is_tied)
+        return ~ties_with_next & ~ties_with_previous
 
     @cached_property
     def steps(self) -> Longs:
         """The rows that are alone and follow such a row, in random order."""
-        follows = np.flatnonzero(self.is_alone[1:] & self.is_alone[:-1] & (self.entity[1:] == self.entity[:-1])) + 1
+        both_are_alone, is_same_entity = self.is_alone[1:] & self.is_alone[:-1], self.entity[1:] == self.entity[:-1]
+        follows = np.flatnonzero(both_are_alone & is_same_entity) + 1
         return self.schema.noise.stream("steps").permutation(follows)[:SAMPLE_ROWS]
 
     def changes(self, name: str) -> tuple[Longs, Floats]:
@@ -82,9 +86,13 @@ def find_counters(histories: Histories, skipped: Collection[str]) -> Iterator[Co
     for name in histories.named("number"):
         rows, change = histories.changes(name)
         values = histories.values(name)
-        if name in skipped or not histories.shows(rows, change != 1, by_chance(values[rows]) != values[rows - 1] + 1):
+        if name in skipped:
             continue
-        firsts = np.fmin.reduceat(values, np.cumsum(histories.sizes) - histories.sizes)
+        broken_by_chance = by_chance(values[rows]) != values[rows - 1] + 1
+        if not histories.shows(rows, change != 1, broken_by_chance):
+            continue
+        first_rows = np.cumsum(histories.sizes) - histories.sizes
+        firsts = np.fmin.reduceat(values, first_rows)  # Each entity's least value.
         start = next((start for start in (0, 1) if np.mean(firsts != start) <= MOST_BROKEN), None)
         yield Counter(column=name, start=start)
 
@@ -105,20 +113,30 @@ def find_balances(histories: Histories, skipped: Collection[str]) -> Iterator[Ba
 
 
 def _candidates(histories: Histories, name: str, rows: Longs, change: Floats, tolerance: float) -> Iterator[Balance]:
-    """The balances that fit the column's first few changes. Those with one amount come first."""
+    """The running balances that fit the first few changes of the column `name`. Those with one amount come first.
+
+    Args:
+        rows, change: Rows that follow another of their entity, and the column's change from that to each.
+    """
     others = [other for other in histories.named("number") if other != name]
     probes = np.flatnonzero(np.abs(change) > 2 * tolerance)[:_PROBES]
     if not others or len(probes) < FEWEST_PEOPLE:
         return
-    for before in (False, True):
-        amounts = np.array([histories.values(other)[rows[probes] - before] for other in others])
-        adds, subtracts = (np.mean(np.abs(change[probes] - sign * amounts) <= tolerance, axis=1) for sign in (1, -1))
+    for before in (False, True):  # A balance that is shown before its row's amount changes by the previous row's.
+        amounts = np.array([histories.values(other)[rows[probes] - before] for other in others])  # (others, probes)
+        # (others,): the share of the changes that each column explains, when added and when subtracted.
+        adds = np.mean(np.abs(change[probes] - amounts) <= tolerance, axis=1)
+        subtracts = np.mean(np.abs(change[probes] + amounts) <= tolerance, axis=1)
+
+        # One amount, with a fixed sign or with one that a category gives.
         for position in np.flatnonzero(adds + subtracts >= _MOSTLY):
             sign = 1 if adds[position] >= subtracts[position] else -1
             balance = Balance(column=name, amount=others[position], sign=sign, before=before)
             yield balance
             for category in sorted(histories.categories.values(), key=lambda coded: coded.size):
                 yield _signed_by(histories, balance, category, rows, change, tolerance)
+
+        # Two amounts, of which one is added and the other subtracted.
         for credit in np.flatnonzero(adds >= _SOMETIMES):
             for debit in np.flatnonzero((subtracts >= _SOMETIMES) & (adds[credit] + subtracts >= _MOSTLY)):
                 yield Balance(column=name, amount=others[credit], debit=others[debit], before=before)
@@ -130,8 +148,10 @@ def _signed_by(
     """The balance with the sign that fits best for each of the category's values that enough people show."""
     rows = rows - balance.before
     codes, amount = category.codes[rows], histories.values(balance.amount)[rows]
+    # (signs, values): on how many rows each sign explains the change.
     fits = [np.bincount(codes, np.abs(change - sign * amount) <= tolerance, category.size) for sign in _SIGNS]
-    best, people = _SIGNS[np.argmax(fits, axis=0)], holders(codes, histories.person[rows], category.size)
+    best = _SIGNS[np.argmax(fits, axis=0)]
+    people = holders(codes, histories.person[rows], category.size)
     signs = {
         value: int(best[code])
         for code, value in enumerate(category.values)
@@ -148,7 +168,8 @@ def _fitted(histories: Histories, balance: Balance, rows: Longs, change: Floats,
         return None
     error, chance_error = np.abs(change - expected)[asked], np.abs(change[asked] - by_chance(expected[asked]))
     exact, rounded = (float(f"{units * unit:.2g}") for units in _TOLERANCES)
-    tolerance = rounded if np.count_nonzero((error > exact) & (error <= rounded)) else exact
+    needs_wider = np.any((error > exact) & (error <= rounded))
+    tolerance = rounded if needs_wider else exact
     if histories.shows(rows[asked], error > tolerance, chance_error > tolerance, CLEAR_CHANCE):
         return balance.model_copy(update={"tolerance": tolerance})
     return None
@@ -163,12 +184,15 @@ def _expected_change(histories: Histories, balance: Balance, rows: Longs) -> Flo
         return balance.sign * amount
     category = histories.categories[balance.signed_by]
     signs = [np.nan if value is None else balance.signs.get(value, np.nan) for value in category.values]
-    return np.asarray(np.array([*signs, np.nan])[category.codes[rows]] * amount)
+    sign_of_code = np.array([*signs, np.nan])  # The last code is for the values that may not be named.
+    return np.asarray(sign_of_code[category.codes[rows]] * amount)
 
 
 def find_milestones(histories: Histories, skipped: Collection[str]) -> Iterator[Milestone]:
     """Values that come only first, only last or only once, and the values with which every history starts."""
-    is_start = histories.ends[0] & histories.is_alone
+    # Being a history's first row is treated as a category's value, which may leave only some outcomes open.
+    is_first, _ = histories.ends
+    is_start = is_first & histories.is_alone
     start = Coded(histories.entity_name, np.where(is_start, 0, 1).astype(np.int32), 2, ("start",))
     for category in histories.categories.values():
         if category.column in skipped:
@@ -180,7 +204,7 @@ def find_milestones(histories: Histories, skipped: Collection[str]) -> Iterator[
 
 
 def _placed(histories: Histories, category: Coded) -> Iterator[Milestone]:
-    """Chance puts a value on any row of its entity, and on each of the entity's other rows at its overall rate."""
+    """The category's values that come only first in a history, only last, or only once."""
     entity, sizes = histories.entity, histories.sizes
     counts = np.bincount(category.codes, minlength=category.size)
     entities = holders(category.codes, entity.astype(np.int32), category.size)
@@ -188,12 +212,16 @@ def _placed(histories: Histories, category: Coded) -> Iterator[Milestone]:
     for code in np.flatnonzero(is_seldom_repeated[: len(category.values)]):
         rows, case = np.flatnonzero(category.codes == code), category.case(np.array([code]))
         for place, is_at_end in zip(_ENDS, histories.ends, strict=True):
-            chance = 1 - (np.bincount(entity, is_at_end) / sizes)[entity[rows]]
+            # By chance the value would be on any of its entity's rows.
+            share_at_end = np.bincount(entity, is_at_end) / sizes
+            chance = 1 - share_at_end[entity[rows]]
             if histories.shows(rows, ~is_at_end[rows], chance, CLEAR_CHANCE):
                 yield Milestone(case=case, place=place)
                 break
         else:
             is_repeated = np.bincount(entity[rows])[entity[rows]] > 1
-            chance = 1 - (1 - len(rows) / len(histories)) ** (sizes[entity[rows]] - 1)
+            # By chance each of the entity's other rows would have the value too, at its overall rate.
+            overall_rate, other_rows = len(rows) / len(histories), sizes[entity[rows]] - 1
+            chance = 1 - (1 - overall_rate) ** other_rows
             if histories.shows(rows, is_repeated, chance, CLEAR_CHANCE):
                 yield Milestone(case=case, place="once")

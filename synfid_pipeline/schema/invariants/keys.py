@@ -30,6 +30,7 @@ def find_keys(survey: Survey, skipped: Collection[str]) -> Iterator[UniqueKey]:
     unique = [name for name in identifiers if name != survey.entity_name and _is_unique(survey, name)]
     yield from (UniqueKey(key=(name,)) for name in unique)
 
+    # A key of two columns is a group, such as an order, and a column that never repeats in it, such as a product.
     groups = [name for name in identifiers if name not in unique]
     groups += [name for name in survey.quantities if name not in skipped and _numbers_groups(survey, name)]
     groups = groups[:_MOST_IDENTIFIERS]
@@ -71,10 +72,11 @@ def _numbers_groups(survey: Survey, name: str) -> bool:
 def _whole_groups(survey: Survey, name: str) -> np.ndarray:
     """The positions in the real table of all rows with some of an identifier's values."""
     hashes = survey.real.column(name).hashes()
-    rows = np.flatnonzero(hashes)
-    if len(rows) > _KEY_ROWS:
-        rows = rows[hashes[rows] <= np.partition(hashes[rows], _KEY_ROWS)[_KEY_ROWS]]
-    return rows[: 2 * _KEY_ROWS]
+    rows = np.flatnonzero(hashes)  # A null has the hash 0.
+    if len(rows) > _KEY_ROWS:  # The values with the lowest hashes are a random sample.
+        highest_kept = np.partition(hashes[rows], _KEY_ROWS)[_KEY_ROWS]
+        rows = rows[hashes[rows] <= highest_kept]
+    return rows[: 2 * _KEY_ROWS]  # In case the last group is huge.
 
 
 def _is_unique_within(group: Hashes, values: Hashes, shuffled: np.ndarray) -> bool:
@@ -104,11 +106,13 @@ def find_different(survey: Survey) -> Iterator[Different]:
         if pd.Index(held[first]).isin(held[second]).sum() < FEWEST_PEOPLE:
             continue
         ours, theirs = real.column(first).hashes(), real.column(second).hashes()
-        asked = (ours != 0) & (theirs != 0)
+        asked = (ours != 0) & (theirs != 0)  # A null has the hash 0.
         ours, theirs = ours[asked], theirs[asked]
         meetings = np.count_nonzero(ours == theirs)
         if meetings > MOST_BROKEN * len(ours) or not len(ours):
             continue
-        expected = pd.Series(ours).value_counts().mul(pd.Series(theirs).value_counts()).sum() / len(ours)
+        # By chance an id meets itself as often as its rows on one side, times its share of the other.
+        rows_per_id, their_rows_per_id = pd.Series(ours).value_counts(), pd.Series(theirs).value_counts()
+        expected = rows_per_id.mul(their_rows_per_id).sum() / len(ours)
         if expected >= max(_FEWEST_MEETINGS, 2 * CONTRAST * meetings):
             yield Different(first=first, second=second)

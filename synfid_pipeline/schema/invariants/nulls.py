@@ -18,7 +18,10 @@ _Covered = dict[tuple[str, bool], Flags]
 
 
 def find_nulls(survey: Survey) -> Iterator[Nulls]:
-    """Of columns that are null on the very same rows, each is tied to the first, and only that is searched further."""
+    """Where columns are always filled or always null: by a category's value, or by another column's nulls.
+
+    Of columns that are null on the very same rows, each *twin* is tied to the first, and only that is searched further.
+    """
     alike: dict[bytes, list[Coded]] = {}
     for name in survey.kinds:
         nulls = survey.column(name).nulls()
@@ -27,6 +30,7 @@ def find_nulls(survey: Survey) -> Iterator[Nulls]:
             alike.setdefault(np.packbits(nulls).tobytes(), []).append(presence)
     firsts = [group[0] for group in alike.values()]
 
+    # By a category's value. Facts with more rows come first, and a later one must say something new.
     covered: _Covered = defaultdict(lambda: np.zeros(len(survey), bool))
     for first, *twins in alike.values():
         same_nulls = {presence.column for presence in (first, *twins)}
@@ -36,6 +40,8 @@ def find_nulls(survey: Survey) -> Iterator[Nulls]:
             if _is_new(survey, fact, covered):
                 covered[fact.column, fact.filled] |= survey.rows_of(fact.case)
                 yield fact
+
+    # By another column's nulls.
     for first, *twins in alike.values():
         for twin in twins:
             yield from _by_nulls(survey, twin, first)
@@ -46,7 +52,11 @@ def find_nulls(survey: Survey) -> Iterator[Nulls]:
 
 
 def _by_category(survey: Survey, presence: Coded, category: Coded) -> Iterator[Nulls]:
-    """Either "filled only with these values", which covers the rare values too, or else "null with those"."""
+    """What a category's values say of whether a column is null. `presence` is that column, as null or filled.
+
+    "Filled only with these values" covers the rare values too, so it is preferred to "null with those".
+    """
+    # For each state, null or filled, the only values that go with it. With any other value the column is in the other.
     only_with = {
         int(state): restriction.allowed
         for restriction in restrictions(survey, presence, category)
@@ -56,6 +66,8 @@ def _by_category(survey: Survey, presence: Coded, category: Coded) -> Iterator[N
         case = category.case(np.flatnonzero(allowed))
         if not _is_about_nulls_alone(category, allowed):
             yield Nulls(column=presence.column, filled=state == _NULL, case=case.model_copy(update={"negated": True}))
+
+    # The other way round: values with which one state never occurs.
     for restriction in restrictions(survey, category, presence):
         never = _NULL if restriction.allowed[_FILLED] else _FILLED
         is_chosen = np.isin(np.arange(category.size), restriction.values)

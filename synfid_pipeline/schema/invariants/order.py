@@ -18,7 +18,9 @@ _MANY_PEOPLE = 100
 
 
 def find_orders(survey: Survey, settled: Collection[frozenset[str]], skipped: Collection[str]) -> Iterator[Order]:
-    """Of a chain such as paid, shipped, delivered, only the links are given.
+    """Pairs of numbers, or of times, of which one never exceeds the other.
+
+    Of a chain such as paid, shipped, delivered, only the links are given.
 
     Args:
         settled: Sets of columns within which no order is sought.
@@ -26,7 +28,7 @@ def find_orders(survey: Survey, settled: Collection[frozenset[str]], skipped: Co
     """
     for kind in ("time", "number"):
         names = [name for name in survey.named(kind) if name not in skipped and not _is_flag(survey, name)]
-        is_below = _screened(survey, names)
+        is_below = _screened(survey, names)  # (low, high): at first by a few rows, and then by all.
         for low, high in np.argwhere(is_below):
             is_below[low, high] = _holds(survey, names[low], names[high])
         is_below &= ~is_below.T  # Those are equal.
@@ -44,9 +46,12 @@ def _is_flag(survey: Survey, name: str) -> bool:
 def _screened(survey: Survey, names: list[str]) -> Flags:
     """(names, names): whether the first may never exceed the second, by the first rows."""
     first_rows = np.array([survey.values(name)[:_SCREENED_ROWS] for name in names])
-    exceeds = np.array([(values > first_rows).sum(axis=1) for values in first_rows]).reshape(len(names), len(names))
+    rows_above = [(values > first_rows).sum(axis=1) for values in first_rows]
+    is_seldom_above = np.array(rows_above).reshape(len(names), len(names)) <= _MOST_BROKEN_OF_THOSE
+    is_itself = np.eye(len(names), dtype=bool)
     is_category = np.array([name in survey.categories for name in names], bool)
-    return (exceeds <= _MOST_BROKEN_OF_THOSE) & ~np.eye(len(names), dtype=bool) & ~np.outer(is_category, is_category)
+    both_are_categories = np.outer(is_category, is_category)  # The search for combinations covers those.
+    return is_seldom_above & ~is_itself & ~both_are_categories
 
 
 def _holds(survey: Survey, low_name: str, high_name: str) -> bool:
@@ -69,7 +74,8 @@ def _holds(survey: Survey, low_name: str, high_name: str) -> bool:
     if len(np.unique(person)) < _MANY_PEOPLE or low.max() <= high.min():
         return False
     gap = high - low
-    return len(np.unique(person[gap < _NEAR * np.median(gap)])) >= FEWEST_PEOPLE
+    comes_near = gap < _NEAR * np.median(gap)
+    return len(np.unique(person[comes_near])) >= FEWEST_PEOPLE
 
 
 def _is_implied(survey: Survey, low: str, high: str, between: list[str]) -> bool:

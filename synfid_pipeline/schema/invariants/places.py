@@ -31,16 +31,21 @@ def find_places(survey: Survey) -> Iterator[Place]:
             codes, held = pd.factorize(square, sort=True)
             people = holders(codes.astype(np.int32), survey.person[asked], len(held))
             common = held[survey.schema.noise.are_enough(people, latitude, degrees)]
-            allowed = np.unique(common[:, None] + _AROUND)
-            broken, chance = ~np.isin(square, allowed), ~np.isin(_square(north, by_chance(east), degrees), allowed)
-            if len(allowed) <= _MOST_SQUARES and survey.shows(asked, broken, chance, CLEAR_CHANCE):
-                rows = np.rint(allowed / SQUARES_PER_ROW).astype(int)
-                squares = tuple(zip(rows.tolist(), (allowed - rows * SQUARES_PER_ROW).tolist(), strict=True))
+            allowed = np.unique(common[:, None] + _AROUND)  # With the eight squares around each.
+
+            # Chance pairs each latitude with another row's longitude.
+            broken = ~np.isin(square, allowed)
+            broken_by_chance = ~np.isin(_square(north, by_chance(east), degrees), allowed)
+            if len(allowed) <= _MOST_SQUARES and survey.shows(asked, broken, broken_by_chance, CLEAR_CHANCE):
+                grid_rows = np.rint(allowed / SQUARES_PER_ROW).astype(int)  # The nearest, as a column may be negative.
+                grid_columns = allowed - grid_rows * SQUARES_PER_ROW
+                squares = tuple(zip(grid_rows.tolist(), grid_columns.tolist(), strict=True))
                 yield Place(latitude=latitude, longitude=longitude, degrees=degrees, squares=squares)
                 break
 
 
 def _square(north: Floats, east: Floats, degrees: float) -> Longs:
+    """The number of each place's square, on a grid whose sides are so many `degrees`."""
     return np.asarray(np.floor(north / degrees) * SQUARES_PER_ROW + np.floor(east / degrees), np.int64)
 
 

@@ -25,8 +25,10 @@ FEW_NUMBERS = 12
 MOST_VALUES, _MOST_VALUES_IF_WIDE, _WIDE = 400, 50, 30
 """A category's commonest values are searched. Each pair of columns needs a table of them, so a wide one has fewer."""
 _MOST_DIGITS = 6
-_GLANCE = 1_000
+_FIRST_ROWS = 1_000
 """So many rows are read to rule a column out cheaply."""
+_ROWS_FOR_DIGITS, _ROWS_PER_SLIP = 5_000, 1_000
+"""So many numbers show how a column is rounded, and one in so many may be otherwise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,8 @@ class Survey:
         hashes = row_hashes([real.time.view(np.uint64), real.entity.hashes()], len(real))
         rows = np.arange(len(real))
         if len(real) > SAMPLE_ROWS:
-            rows = np.flatnonzero(hashes <= np.partition(hashes, SAMPLE_ROWS)[SAMPLE_ROWS])[: 2 * SAMPLE_ROWS]
+            highest_kept = np.partition(hashes, SAMPLE_ROWS)[SAMPLE_ROWS]
+            rows = np.flatnonzero(hashes <= highest_kept)[: 2 * SAMPLE_ROWS]  # Very many rows may share a hash.
         return cls(real, rows[np.argsort(hashes[rows], kind="stable")])
 
     def _kind(self, name: str) -> Kind:
@@ -119,8 +122,9 @@ class Survey:
         return coded
 
     def _has_few_numbers(self, name: str) -> bool:
+        """Whether the column has at most `FEW_NUMBERS` distinct values."""
         values = self.values(name)
-        return all(len(pd.unique(part[~np.isnan(part)])) <= FEW_NUMBERS for part in (values[:_GLANCE], values))
+        return all(len(pd.unique(part[~np.isnan(part)])) <= FEW_NUMBERS for part in (values[:_FIRST_ROWS], values))
 
     def _common_numbers(self, name: str) -> list[str]:
         """Those of a column's few numbers that enough people hold, as text."""
@@ -152,6 +156,7 @@ class Survey:
         """
         if len(broken) == 0 or broken.mean() > MOST_BROKEN or chance.mean() < least:
             return False
+        # Each person weighs the same, since one person's rows are not independent.
         person = self.person[asked]
         rows = np.bincount(person)
         people = np.count_nonzero(rows)
@@ -161,11 +166,11 @@ class Survey:
 
 def digits_of(values: Floats) -> int | None:
     """The decimals to which nearly all of these numbers are rounded. None if they are not rounded."""
-    values = values[np.isfinite(values)][: 5 * _GLANCE]
+    values = values[np.isfinite(values)][:_ROWS_FOR_DIGITS]
     for digits in range(_MOST_DIGITS + 1):
         # Wide enough for numbers that were stored with seven significant digits.
         is_rounded = np.isclose(values, values.round(digits), rtol=1e-7, atol=1e-12)
-        if np.count_nonzero(~is_rounded) <= len(values) // _GLANCE:
+        if np.count_nonzero(~is_rounded) <= len(values) // _ROWS_PER_SLIP:
             return digits
     return None
 
@@ -175,5 +180,6 @@ def last_place(values: Floats) -> float:
     digits = digits_of(values)
     if digits is None:
         largest = np.quantile(np.abs(values[np.isfinite(values)]), 0.99)
-        digits = _MOST_DIGITS - int(np.ceil(np.log10(max(largest, 1e-12))))
+        digits_before_point = int(np.ceil(np.log10(max(largest, 1e-12))))
+        digits = _MOST_DIGITS - digits_before_point
     return 10.0**-digits

@@ -123,7 +123,8 @@ class _Writer:
         return text._replace(applies=applies, says=f"{text.says}, rare values aside")
 
     def _combinations(self, fact: facts.Combinations) -> _Text:
-        alike: dict[tuple[str, ...], list[str]] = {}
+        """The condition that a column has only the values which go with the `given` column's, and that in words."""
+        alike: dict[tuple[str, ...], list[str]] = {}  # By what they allow, the given column's values.
         for value, allowed in fact.allowed.items():
             alike.setdefault(allowed, []).append(value)
         clauses = [
@@ -140,8 +141,10 @@ class _Writer:
         return self._rare_values_aside(fact.column, text)
 
     def _one_flag(self, fact: facts.OneFlag) -> _Text:
-        when = f"{_total([self._column(flag) for flag in fact.flags])} {'<=' if fact.or_none else '=='} 1"
-        says = f"{'at most' if fact.or_none else 'exactly'} one of {_names(fact.flags, ', ')} is set"
+        op, how_many = ("<=", "at most") if fact.or_none else ("==", "exactly")
+        total = _total([self._column(flag) for flag in fact.flags])
+        when = f"{total} {op} 1"
+        says = f"{how_many} one of {_names(fact.flags, ', ')} is set"
         return _Text("combinations", ("one flag", fact.flags[0]), when, says)
 
     def _place(self, fact: facts.Place) -> _Text:
@@ -226,7 +229,10 @@ class _Writer:
         return self._within(fact.case, _Text("grid", ("business days", fact.column), when, says))
 
     def _weekday_of(self, name: str) -> str:
-        """`weekday()` reads only the row's time. That of another column is counted from 1970, a Thursday."""
+        """An expression for the local weekday of a column of times, with 0 for Monday.
+
+        `weekday()` reads only the row's time. That of another column is counted from 1970, a Thursday, which is 3.
+        """
         if name == self._real.schema.roles["time"]:
             return "weekday()"
         seconds = self._real.column(name).values
@@ -238,11 +244,13 @@ class _Writer:
         return f"(floor({local} / {_DAY}) + 3) % 7"
 
     def _balance(self, fact: facts.Balance) -> _Text:
+        """The condition that a running balance changes from row to row by its amount, and that in words."""
         column, amount = self._column(fact.column), self._column(fact.amount)
         if fact.debit:
             change = f"coalesce({amount}, 0) - coalesce({self._column(fact.debit)}, 0)"
             by = f"`{fact.amount}` less `{fact.debit}`"
         elif fact.signed_by:
+            # A chain of `if ... else`, built from the inside. A value with no known sign gives null, and is not asked.
             change, by = "None", f"`{fact.amount}`, with the sign that `{fact.signed_by}` gives"
             for sign, term in ((0, "0"), (-1, f"-{amount}"), (1, amount)):
                 if values := [value for value in fact.signs if fact.signs[value] == sign]:
@@ -291,7 +299,8 @@ def _total(terms: Sequence[str]) -> str:
     """Their sum, bracketed in halves where a plain one would nest too deep for the language."""
     if len(terms) <= 20:
         return " + ".join(terms)
-    return f"({_total(terms[: len(terms) // 2])}) + ({_total(terms[len(terms) // 2 :])})"
+    half = len(terms) // 2
+    return f"({_total(terms[:half])}) + ({_total(terms[half:])})"
 
 
 def _opposite(case: Case) -> Case:
@@ -306,8 +315,10 @@ def _listed(values: Sequence[str | None]) -> str:
     """Such as `"chip", "tap" or null`."""
     words = ["null" if value is None else _quoted(value) for value in values]
     if len(words) > _MOST_LISTED:
-        words[_MOST_LISTED - 1 :] = [f"one of {len(words) - _MOST_LISTED + 1} more"]
-    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+        named = _MOST_LISTED - 1
+        words = [*words[:named], f"one of {len(words) - named} more"]
+    *first, last = words
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def _in_words(case: Case) -> str:
