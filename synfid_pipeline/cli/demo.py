@@ -42,6 +42,7 @@ def _without_ids(seed: int) -> pd.DataFrame:
 
 
 def _high_amounts(seed: int) -> pd.DataFrame:
+    """A faulty table: other cards, with every amount doubled."""
     return _other_cards(seed).assign(amount=lambda rows: 2 * rows["amount"])
 
 
@@ -51,6 +52,7 @@ def _shuffled_labels(seed: int) -> pd.DataFrame:
 
 
 def _shuffled_columns(seed: int) -> pd.DataFrame:
+    """A faulty table without ids, in which each column is shuffled by itself, so that no link between them is left."""
     rng = np.random.default_rng(seed)
     return _without_ids(seed).apply(lambda column: column.sample(frac=1, random_state=rng, ignore_index=True))
 

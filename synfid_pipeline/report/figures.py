@@ -247,7 +247,7 @@ def trigger_rates(table: Velocity, most: int | None = None) -> Bars:
 
 
 def trigger_rates_in_parts(table: Velocity) -> list[Bars]:
-    """The same as small multiples on one scale."""
+    """The chart of `trigger_rates`, cut into small multiples that share one scale."""
     whole = trigger_rates(table, MOST_RULES)
     reach = max(bar.value or 0 for _, bars in whole.groups for bar in bars)
     return [Bars(whole.title, groups, reach) for groups in _batches(whole.groups)]

@@ -223,7 +223,7 @@ class Section:
 
     @property
     def queues(self) -> dict[str, Queue]:
-        """By action: those of the table to take, or of any other generator the means over its seeds."""
+        """By action, the share of rows that it gets: in the recommended table, or else as a mean over the seeds."""
         queues = {}
         for action, queue in self.shown.actions.items():
             mean = fmean(table.actions[action].synthetic for table in self._tables)

@@ -62,6 +62,7 @@ class Sheet:
         self.figure = Figure(figsize=(width / _POINTS_PER_INCH, height / _POINTS_PER_INCH))
 
     def _fractions(self, x: float, y: float) -> tuple[float, float]:
+        """A point in pixels from the top left, as Matplotlib's fractions of the figure from the bottom left."""
         return x / self.width, 1 - y / self.height
 
     def write(self, x: float, baseline: float, text: str, align: str = "left", colour: str = "soft") -> None:

@@ -53,7 +53,7 @@ def _marks(drawn: Element) -> Iterator[Element]:
 
 
 def _themed(style: str) -> str:
-    """With the page's variables for colours, and without the font, which the whole plot shares."""
+    """An SVG style with the page's variables for its colours, and without the font, which the whole plot shares."""
     declarations = [part for part in style.replace(": ", ":").split("; ") if not part.startswith("font")]
     return re.sub(r"#[0-9a-f]{6}", lambda colour: _VARIABLES.get(colour[0], colour[0]), ";".join(declarations))
 

@@ -42,6 +42,7 @@ def blanked(text: object) -> str:
 
 
 def ratio(value: float | None) -> str:
+    """A ratio to one decimal, or whole from 100."""
     if value is None:
         return UNDEFINED
     return figure(value) if value >= 100 else f"{value:.1f}"
@@ -99,7 +100,7 @@ def transfer_total(transfers: Sequence[Transfer]) -> str:
 
 
 def transfers_held(transfers: Sequence[Transfer]) -> str:
-    """The same in few words, to follow a link. It is empty where none can be checked."""
+    """How many tuned thresholds held on the real table, in words that follow a link. Empty if none can be checked."""
     outcomes = [tuned.holds for tuned in transfers if tuned.holds is not None]
     held, failed = outcomes.count(True), outcomes.count(False)
     advice = ", so tune on real data" if failed > held else ""
@@ -127,7 +128,7 @@ def readable_unit(unit: str, largest: float) -> tuple[str, float]:
 
 
 def threshold(value: float, unit: str = "") -> str:
-    """With every digit that a rule would need, and a long time also as people say it: "27,180,500 (315 days)"."""
+    """A threshold with every digit, and a long time also as people say it: "27,180,500 (315 days)"."""
     readable, size = readable_unit(unit, abs(value))
     exact = f"{value:,.10g}"
     return exact if size == 1 else f"{exact} ({figure(value / size)} {readable})"
@@ -155,6 +156,7 @@ def gap(value: float | None) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun: "1 rule", "1,200 rules"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 

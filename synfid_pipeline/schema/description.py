@@ -65,6 +65,7 @@ def describe_columns(real: Events) -> list[ColumnDescription]:
 
 
 def columns_and_leaves(real: Events) -> Iterator[NamedColumn]:
+    """Each column with its schema. One of lists or structs is followed by its leaves, the plain values inside it."""
     schema = schema_of(real)
     for name, column in schema.columns.items():
         yield NamedColumn(name, real.column(name), column)

@@ -174,7 +174,7 @@ def is_named_as_class(name: str) -> bool:
 
 
 def _is_named_as_text(name: str) -> bool:
-    """Such as `payment_memo` or `note_2`, but not `details.os`."""
+    """Whether the name's last word, numbers aside, is one for free text: `note_2`, but not `details.os`."""
     return bool(_TEXT_WORDS.intersection([word for word in words_of(name) if not word.isdigit()][-1:]))
 
 
@@ -185,6 +185,7 @@ def _kind_of_values(real: Events, name: str, column: Column, person: Ints) -> In
 
 
 def _kind_by_role(real: Events, name: str) -> Inferred | None:
+    """The kind that a column's role gives it, or None if it has no role that does."""
     roles = real.schema.roles_of(name)
     by_kind: dict[Kind, tuple[str, ...]] = {
         "identifier": IDENTIFYING_ROLES,
@@ -272,6 +273,7 @@ def _kind_of_words(name: str, column: Categories, people: Longs) -> Inferred:
 
 
 def _is_flag(column: Column) -> bool:
+    """Whether the column has at most two values, beside null."""
     return bool(np.count_nonzero(column.categories.counts()) <= 2)
 
 
@@ -323,4 +325,5 @@ def _is_named_as_identifier(name: str) -> bool:
 
 
 def _words_per_value(text: pa.Array) -> float:
+    """The median number of words in these texts."""
     return float(np.median(np.asarray(pc.count_substring_regex(text, r"\S+"))))

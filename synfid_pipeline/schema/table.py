@@ -135,7 +135,7 @@ class _Plain(NamedTuple):
 
 
 def _leaves(real: Events, name: str, person: Ints, noise: Noise) -> dict[str, _Plain] | None:
-    """Those of a column of lists or structs. None for any other column."""
+    """By name, the plain values inside a column of lists or structs, each with its kind. None for other columns."""
     is_settled = name in real.schema.declared or real.schema.roles_of(name) or name in real.schema.entity_parts
     unfolded = None if is_settled else unfold(real.columns[name], person, noise, name)
     if not unfolded:
@@ -178,6 +178,7 @@ def _described(real: Events, plain: dict[str, _Plain], person: Ints, noise: Nois
 
 
 def _nested(real: Events, name: str, leaves: dict[str, ColumnSchema], person: Ints, noise: Noise) -> ColumnSchema:
+    """The schema of a column of lists or structs. It is an identifier if any of its leaves names someone."""
     names_someone = any(leaf.kind in NAMING_KINDS or leaf.about for leaf in leaves.values())
     whole = Inferred("identifier" if names_someone else "category", "it holds lists or structs")
     return replace(_with_public_values(real, real.columns[name], name, whole, person, noise), leaves=leaves)

@@ -126,7 +126,7 @@ def _has_fractions(real: Events, name: str) -> bool:
 
 
 def _have_round_values(events: Events, name: str) -> Flags:
-    """(entities,)."""
+    """(entities,): whether any of each one's rows has a round number or date, which strangers may well share."""
     is_round = are_round(events.columns[name], "time" if events.schema.kinds[name] == "time" else "number")
     return np.bincount(events.entity.codes[is_round], minlength=events.entities) > 0
 

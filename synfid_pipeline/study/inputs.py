@@ -225,6 +225,7 @@ class Files(Inputs):
         return self._unchanged(self.project.config.real)
 
     def synthetic_unchanged(self, partition: Partition) -> AbstractContextManager[None]:
+        """A context that fails if the partition's file changes within it. Only a generator that is a file can."""
         generator = self.project.config.generators[partition.generator]
         return self._unchanged(generator.for_seed(partition.seed)) if isinstance(generator, File) else nullcontext()
 
@@ -355,6 +356,7 @@ class Files(Inputs):
         return [self.source(file) for file in (config.real, config.holdout) if file]
 
     def synthetic_source(self, partition: Partition, cache: Cache) -> Source | None:
+        """The partition's cells as they were given: its file, or its command's output. None for any other generator."""
         generator = self.project.config.generators[partition.generator]
         if isinstance(generator, Command):
             return open_table(self._generated(partition, generator, cache), "the command's output", _options(generator))

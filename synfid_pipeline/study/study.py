@@ -207,6 +207,7 @@ class Study:
             write_atomically(path, content)
 
     def _inputs(self) -> set[Path]:
+        """The resolved path of every file that the project reads."""
         return {file.resolve() for path in input_paths(self.project) for file in files_in(path)}
 
     def all_steps(self) -> list[Task]:

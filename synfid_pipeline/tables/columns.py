@@ -180,6 +180,7 @@ class _Levels:
 
     @cached_property
     def text(self) -> pa.Array:
+        """The levels as text, with a whole number spelt without a fraction."""
         if pa.types.is_floating(self.levels.type):
             return pa.array([number_text(value) for value in self.levels.to_pylist()], pa.large_string())
         return pc.cast(self.levels, pa.large_string())

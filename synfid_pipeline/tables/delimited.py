@@ -38,5 +38,5 @@ def _cells(column: pa.ChunkedArray, *, are_numbers: bool) -> pd.Series:
 
 
 def _marked(text: pa.Array, is_formula: object) -> pa.Array:
-    """With the leading quote by which a spreadsheet knows text, where `is_formula`."""
+    """The texts, with the leading quote by which a spreadsheet knows text wherever `is_formula`."""
     return pc.if_else(is_formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)

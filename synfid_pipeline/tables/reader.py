@@ -114,7 +114,7 @@ class Reader:
         return dict(zip(kinds, columns, strict=True))
 
     def _usable_rows(self, events: Events) -> Events:
-        """Without the rows that lack a time or an id, and without ids that have no row."""
+        """The events without the rows that lack a time or an id, and without ids that have no row."""
         ids = events.ids
         is_unusable = events.time == NO_TIME
         if ids:
@@ -277,7 +277,10 @@ class Reader:
         return _TypedColumn("time", Numbers(np.where(is_null, np.nan, times / SECOND)), _unread_warnings(name, unread))
 
     def _unit_of(self, name: str, values: pa.ChunkedArray) -> str | None:
-        """Of further times that are numbers: the real column's, or that in which they are recent, or the project's."""
+        """The unit of a further column of times that are numbers.
+
+        That is the real column's, or the one in which the times are recent, or else the project's.
+        """
         unit = self.real.schema.layout.get(name, Form(type="")).get("unit") if self.real else None
         if not self.real and name in self.reading.kinds and holds_numbers(values):
             usual = np.nanmedian(to_numbers(values, self._where(name), None, strict=False)[0])

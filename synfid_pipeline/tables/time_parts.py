@@ -219,7 +219,7 @@ def _counted_clock(columns: dict[Field, pa.ChunkedArray], places: dict[Field, st
 
 
 def _rounded(microseconds: Floats, step: int = 1) -> Longs:
-    """To the nearest multiple of `step`, with NO_TIME for NaN."""
+    """Microseconds as integers, to the nearest multiple of `step`, with NO_TIME for NaN."""
     is_null = np.isnan(microseconds)
     return np.where(is_null, NO_TIME, np.rint(np.where(is_null, 0, microseconds) / step).astype(np.int64) * step)
 

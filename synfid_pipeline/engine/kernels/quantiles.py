@@ -161,6 +161,7 @@ def _previous_rank(fine: _Layer, middle: _Layer, coarse: _Layer, rank: _Integer)
 
 @helper
 def _contains(fine: _Layer, rank: _Integer) -> bool:
+    """Whether the rank is in the set. The finest layer has one bit for each rank, 64 to a word."""
     return bool(fine[at(rank >> 6)] & _bit(rank))
 
 

@@ -49,6 +49,7 @@ class Steps:
     """
 
     def __init__(self, dialect: Dialect, row_number: str | None, *, merged: bool = False) -> None:
+        """Begin with one step, which gives each of the table's rows its position: from `row_number`, if it has one."""
         self._dialect, self._merged = dialect, merged
         self._uses: Counter[str] = Counter()
         first = _Step("synfid_rows")

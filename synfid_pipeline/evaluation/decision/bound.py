@@ -34,7 +34,7 @@ def gaps_by_bound(real: Alerts, person: Ints, scopes: Sequence[Scope], rarest: S
 
 
 def _protected_total(amounts: Floats) -> float:
-    """`amounts` is (people,)."""
+    """The sum of (people,) amounts as the generator may know it: each one bounded, and 0 if too few people add any."""
     amounts = amounts[amounts > 0]
     return float(np.minimum(amounts, weight_bound(amounts)).sum()) if len(amounts) >= FEWEST_PEOPLE else 0.0
 
@@ -46,7 +46,7 @@ class Bound:
         self._gaps, self._scopes, self._rules = gaps, [scope.name for scope in scopes], list(rules)
 
     def share_of(self, gap: float | None, rule: str, scope: str, measure: MeasureName) -> float:
-        """Its share of this relative gap, from 0 to 1. One that is too small to name is 0."""
+        """The share of a relative gap that the bound on each person explains, from 0 to 1. 0 if too small to name."""
         own = self._gaps[self._scopes.index(scope), self._rules.index(rule), MEASURES.index(measure)]
         share = min(float(own / gap), 1.0) if gap else 0.0
         return share if share >= _WORTH_NAMING else 0.0

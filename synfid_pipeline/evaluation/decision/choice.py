@@ -53,7 +53,7 @@ def results_of(summary: Summary, row: Standing) -> list[Scorecard]:
 
 
 def best_use(summary: Summary, row: Standing) -> Use:
-    """Of a generator's best seed: no copies first, then a fit verdict, then the most rules."""
+    """What a generator's best table may be used for. The best has no copies, then a fit verdict, then most rules."""
 
     def merit(use: Use) -> tuple[bool, bool, int]:
         return not use.table.decision.copies, use.table.decision.verdict == "fit", len(use.rules)

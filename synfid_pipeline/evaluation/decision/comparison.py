@@ -51,6 +51,7 @@ class Comparison(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """The reverse of `to_arrays`."""
         null = MaxT(arrays["standard_error"], arrays["largest_t"])
         counts = Counts(*arrays["real"]), Counts(*arrays["synthetic"])
         return cls(*counts, null, arrays["real_cut"], arrays["synthetic_cut"])

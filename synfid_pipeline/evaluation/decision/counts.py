@@ -76,6 +76,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def mean(cls, tables: Sequence["Counts"]) -> "Counts":
+        """The mean of each count over several tables, such as a generator's seeds."""
         return cls(*np.mean([table.to_array() for table in tables], axis=0))
 
     def to_array(self) -> Floats:

@@ -24,7 +24,7 @@ _CONDITIONS = ("rule", "and", "or", "not", "in", "==", "!=", "is_null", *ORDERIN
 
 
 def unit_of(node: Node) -> str:
-    """Such as "rows", "seconds" or "times". A column's unit is unknown, so it goes by the column's name."""
+    """The unit of an expression, such as "rows" or "seconds". A column's is unknown, so it goes by its name."""
     if node.op in _FIXED:
         return _FIXED[node.op]
     if node.op == "column":

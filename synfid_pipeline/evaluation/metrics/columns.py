@@ -128,6 +128,7 @@ class _RealColumn:
     """One column of the real table, and how any table's column of that name is measured."""
 
     def __init__(self, real: Events, name: str) -> None:
+        """Choose from the real column how any table's is turned into numbers: by an indicator, or by a robust scale."""
         self.name, self._column = name, real.columns[name]
         self._is_time = real.schema.kinds[name] == "time"
         self._to_numbers: Callable[[Column], Floats]

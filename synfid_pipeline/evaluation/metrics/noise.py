@@ -151,4 +151,5 @@ def _mean_gap(pairs: Floats, distance: Distance) -> float:
 
 
 def _ratio(gap: float, baseline: float) -> float:
+    """A gap as a multiple of the baseline, the gap between real halves. NaN if that is next to nothing."""
     return gap / baseline if baseline > split_half.NEGLIGIBLE else np.nan

@@ -10,7 +10,7 @@ _MOST_LETTERS = 40
 
 
 def number(value: float) -> str:
-    """To the cent, or to three digits below 1. That also keeps a place from being exact."""
+    """A number as text: to the cent, or to three digits below 1. That also keeps a place from being exact."""
     if abs(value) < 1 or abs(value) >= 1e15:
         return f"{value + 0.0:.3g}"
     if value % 1 == 0:

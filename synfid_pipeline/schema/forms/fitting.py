@@ -98,12 +98,14 @@ def fit_form(
 
 
 def _taken_apart(text: pa.Array) -> _Values:
+    """Each value's text before any mail domain, that domain with its @, and the text's shape."""
     without_domain = pc.replace_substring_regex(text, _DOMAIN, "")
     domain = pc.if_else(matches(text, _DOMAIN), pc.replace_substring_regex(text, "(?s)^.*@", "@"), "")
     return _Values(without_domain, domain, shapes_of(without_domain))
 
 
 def _are_words(values: _Values) -> Flags:
+    """(values,): whether each is made of words, as a name or a mail address is, and so is no code."""
     return are_wordy(values.text) | np.asarray(pc.not_equal(values.domain, ""))
 
 

@@ -117,9 +117,11 @@ def counting_order(text: pa.Array) -> Longs:
 
 
 def _weighted(weights: list[int], count: int, random: np.random.Generator) -> Ints:
+    """(count,): positions drawn in proportion to the weights. A weight of 0 counts as 1."""
     shares = np.maximum(weights, 1)
     return random.choice(len(shares), count, p=shares / shares.sum()).astype(np.int32)
 
 
 def _is_among(hashes: Hashes, ascending: Hashes) -> Flags:
+    """Whether each hash is in the sorted array: only then do its places from the left and from the right differ."""
     return np.asarray(np.searchsorted(ascending, hashes, "right") > np.searchsorted(ascending, hashes))

@@ -55,12 +55,13 @@ def outlines_of(shapes: pa.Array) -> pa.Array:
 
 
 def are_ibans(examples: Sequence[str]) -> bool:
+    """Whether several examples look like IBANs, and nearly all of those have the right check digits."""
     candidates = [value for value in examples if re.match(_IBAN, value)]
     return _nearly_all(candidates, lambda value: iban.is_valid(value, check_country=False))
 
 
 def without_iban_checks(text: pa.Array) -> pa.Array:
-    """With 00 for the check digits, so that a prefix can reach the bank's code behind them."""
+    """The texts with 00 for an IBAN's check digits, so that a prefix can reach the bank's code behind them."""
     return pc.if_else(matches(text, _IBAN), pc.utf8_replace_slice(text, 2, 4, "00"), text)
 
 
@@ -159,4 +160,5 @@ def _has_luhn_digit(value: str) -> bool:
 
 
 def _nearly_all(examples: Sequence[str], holds: Callable[[str], object]) -> bool:
+    """Whether a test holds for nearly all examples, and for enough that it is no one person's trait."""
     return sum(bool(holds(value)) for value in examples) >= max(_FEWEST_EXAMPLES, _NEARLY_ALL * len(examples))

@@ -73,7 +73,7 @@ class Template(BaseModel):
         return self.model_copy(update={"alphabets": _one_longer(self.alphabets)})
 
     def describe(self) -> str:
-        """Such as `411111******####`: # stands for a digit, A and a for letters, and x for either."""
+        """The template as a pattern, such as `411111******####`: # is a digit, A and a are letters, and x is either."""
         if self.standard == "ipv4":
             return "an IPv4 address"
         pattern = "".join(_symbol(alphabet) for alphabet in self.alphabets)
@@ -120,7 +120,7 @@ def _set_luhn_digit(characters: np.ndarray) -> None:
 
 
 def _one_longer(alphabets: tuple[str, ...]) -> tuple[str, ...]:
-    """With another position after the last one that has a choice."""
+    """The positions' alphabets, with one more after the last position that has a choice."""
     free = [position for position, alphabet in enumerate(alphabets) if len(alphabet) > 1]
     if not free:
         return (*alphabets, DIGITS)

@@ -55,6 +55,7 @@ class TextForm(BaseModel):
         return f"{shortest} to {longest} made-up words" if shortest < longest else f"made-up words, {longest} to a cell"
 
     def _texts(self, word_counts: Longs, random: np.random.Generator) -> pa.Array:
+        """A text for each of the counts: so many of the made-up words, drawn at random and joined by spaces."""
         words = pa.array(self.words, pa.large_string()).take(random.integers(0, len(self.words), word_counts.sum()))
         return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(word_counts)), words), _space())
 

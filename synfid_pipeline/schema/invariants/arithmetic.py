@@ -89,9 +89,11 @@ def _leads_to(name: str, inputs: tuple[str, ...], found: dict[str, Formula]) -> 
 
 
 def _is_whole_copy(survey: Survey, formula: Formula | None) -> bool:
-    return isinstance(formula, Equal) and not np.any(
-        survey.column(formula.source).nulls() & ~survey.column(formula.result).nulls()
-    )
+    """Whether the formula is a copy whose source is filled wherever the copy is, so that the copy adds nothing."""
+    if not isinstance(formula, Equal):
+        return False
+    only_copy_is_filled = survey.column(formula.source).nulls() & ~survey.column(formula.result).nulls()
+    return not only_copy_is_filled.any()
 
 
 def _copies(survey: Survey) -> Iterator[Equal]:
@@ -200,12 +202,14 @@ def _computed(survey: Survey, formula: Product | Sum) -> Floats:
 
 
 def _products(result: _Result, rate: float = 1.0) -> Iterator[Product | Sum]:
+    """The formulas `rate * a * b` that fit the result's probe rows, each pair of other columns once."""
     for first, second in result.fitting(rate * result.beside[:, None] * result.beside):
         if result.others.index(first) < result.others.index(second):
             yield Product(result=result.name, factors=(first, second), rate=rate)
 
 
 def _sums(result: _Result) -> Iterator[Product | Sum]:
+    """The formulas `a + b` that fit the result's probe rows, each pair of other columns once."""
     for first, second in result.fitting(result.beside[:, None] + result.beside):
         if result.others.index(first) < result.others.index(second):
             yield Sum(result=result.name, added=(first, second))

@@ -49,6 +49,7 @@ def _forbidden(survey: Survey, given: Coded, outcome: Coded) -> Flags:
 
 
 def _shares(coded: Coded) -> np.ndarray:
+    """(codes,): each one's share of the rows that are not left out."""
     rows = np.bincount(coded.codes, minlength=coded.size + 1)[:-1]
     return np.asarray(rows / rows.sum())
 

@@ -104,7 +104,7 @@ def _measured(invariants: list[Invariant], real: Events) -> list[Invariant]:
 
 
 def _named_apart(invariants: list[Invariant]) -> list[Invariant]:
-    """With a number after each name that an earlier one has."""
+    """The invariants with distinct names: one that an earlier invariant has gets a number."""
     by_name: dict[str, Invariant] = {}
     for invariant in invariants:
         name, number = invariant.name, 1

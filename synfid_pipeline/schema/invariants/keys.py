@@ -49,6 +49,7 @@ def find_keys(survey: Survey, skipped: Collection[str]) -> Iterator[UniqueKey]:
 
 
 def _is_unique(survey: Survey, name: str) -> bool:
+    """Whether next to no value of the column repeats, nulls aside: first in the sample, and then in all rows."""
     hashes = survey.column(name).hashes()
     hashes = hashes[hashes != 0]
     if len(hashes) < _FEWEST_ROWS or _repeats(hashes) > MOST_BROKEN * len(hashes):

@@ -98,6 +98,7 @@ def _by_nulls(survey: Survey, presence: Coded, other: Coded) -> Iterator[Nulls]:
 
 
 def _is_new(survey: Survey, fact: Nulls, covered: _Covered) -> bool:
+    """Whether the fact is about more than a few rows of which no earlier fact says the same."""
     rows = survey.rows_of(fact.case)
     return bool(np.count_nonzero(rows & ~covered[fact.column, fact.filled]) > MOST_BROKEN * rows.sum())
 

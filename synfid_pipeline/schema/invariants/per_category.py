@@ -106,6 +106,7 @@ class _UpperEnds:
     """Finds round numbers that a column stays under. A number's outcome is the first of `_ENDS` not below it."""
 
     def __init__(self, survey: Survey, name: str, values: Floats) -> None:
+        """Code each of the column's (rows,) `values` by the first round end not below it. Nulls are left out."""
         is_asked = ~np.isnan(values)
         end = np.minimum(np.searchsorted(_ENDS, values), len(_ENDS) - 1)
         # The outcomes are counted from the first end that any row has.
@@ -161,6 +162,7 @@ class _UpperEnds:
 
 
 def _lies_within(tight: Range, loose: Range) -> bool:
+    """Whether the range `tight` lies within `loose`. An end of None is open."""
     low_holds = loose.low is None or (tight.low is not None and tight.low >= loose.low)
     return low_holds and (loose.high is None or (tight.high is not None and tight.high <= loose.high))
 

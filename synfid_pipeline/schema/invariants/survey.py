@@ -57,6 +57,7 @@ class Survey:
     """Some rows of the real table. Every array has a value for each of `rows`, in their order."""
 
     def __init__(self, real: Events, rows: Longs) -> None:
+        """A survey of the real table's rows at these positions."""
         self.real, self.rows, self.schema = real, rows, schema_of(real)
         self.entity_name, self.time_name = real.schema.roles["entity"], real.schema.roles["time"]
         person = self.schema.person_of_entities(real)[real.entity.codes[rows]]
@@ -134,6 +135,7 @@ class Survey:
         return [number_text(number) for number in numbers[self.schema.noise.are_enough(people, name)]]
 
     def _coded(self, name: str, public: list[str]) -> Coded:
+        """A category as codes, in which only its `public` values are told apart."""
         positions = self.column(name).categories.positions_in(pa.array(public, pa.large_string()))
         # The public values keep their positions. Null comes next, and then whatever may not be named.
         codes = np.select([positions < 0, positions == len(public)], [len(public), len(public) + 1], positions)

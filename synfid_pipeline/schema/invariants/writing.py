@@ -71,7 +71,7 @@ def written(fact: Fact, real: Events) -> Invariant | None:
 
 
 def name_of(fact: Fact, real: Events) -> str:
-    """Such as `order_refunded_amount`."""
+    """The name of a fact's invariant, such as `order_refunded_amount`."""
     words = " ".join(word or "null" for word in _Writer(real).text(fact).name)
     return re.sub(r"[\W_]+", "_", words.lower()).strip("_")[:_LONGEST_NAME]
 
@@ -93,6 +93,7 @@ class _Writer:
         return name if is_plain and not means_another else f"col({_quoted(name)})"
 
     def _is_in(self, name: str, values: Iterable[str]) -> str:
+        """The condition that a column has one of these values, such as `kind in ["fee", "refund"]`."""
         is_numeric = isinstance(self._real.column(name), Numbers)
         return f"{self._column(name)} in [{', '.join(value if is_numeric else _quoted(value) for value in values)}]"
 
@@ -141,6 +142,7 @@ class _Writer:
         return self._rare_values_aside(fact.column, text)
 
     def _one_flag(self, fact: facts.OneFlag) -> _Text:
+        """The condition that some flags add up to 1, or to at most 1, and that in words."""
         op, how_many = ("<=", "at most") if fact.or_none else ("==", "exactly")
         total = _total([self._column(flag) for flag in fact.flags])
         when = f"{total} {op} 1"
@@ -148,6 +150,7 @@ class _Writer:
         return _Text("combinations", ("one flag", fact.flags[0]), when, says)
 
     def _place(self, fact: facts.Place) -> _Text:
+        """The condition that a row's place is in one of the listed squares of a grid, and that in words."""
         row, column = (f"floor({self._column(name)} / {fact.degrees})" for name in (fact.latitude, fact.longitude))
         squares = [north * SQUARES_PER_ROW + east for north, east in fact.squares]
         says = f"`{fact.latitude}` and `{fact.longitude}` lie near a place where many people are"
@@ -155,6 +158,7 @@ class _Writer:
         return _Text("combinations", name, f"{row} * {SQUARES_PER_ROW} + {column} in {squares}", says)
 
     def _nulls(self, fact: facts.Nulls) -> _Text:
+        """The condition that a column is filled, or null, on the rows of a case, and that in words."""
         state, opposite = ("filled", "null") if fact.filled else ("null", "filled")
         is_state = Case(column=fact.column, values=(None,), negated=fact.filled)
         name = (state, fact.column, fact.case.column)
@@ -170,8 +174,10 @@ class _Writer:
         return _Text("nulls", name, self._is_case(is_state), says, self._is_case(fact.case))
 
     def _order(self, fact: facts.Order) -> _Text:
+        """The condition that one column never exceeds another, and that in words."""
         is_time = self._real.schema.kinds.get(fact.low, "time") == "time"
-        relation = (("at most", "less than"), ("no later than", "before"))[is_time][fact.strict]
+        loosely, strictly = ("no later than", "before") if is_time else ("at most", "less than")
+        relation = strictly if fact.strict else loosely
         when = f"{self._column(fact.low)} {'<' if fact.strict else '<='} {self._column(fact.high)}"
         return _Text("order", ("order", fact.low, fact.high), when, f"`{fact.low}` is {relation} `{fact.high}`")
 
@@ -184,18 +190,21 @@ class _Writer:
         return _Text("arithmetic", ("equal", fact.result, fact.source), when, f"`{fact.result}` equals `{fact.source}`")
 
     def _sum(self, fact: facts.Sum) -> _Text:
+        """The condition that a column is the sum of others, within a tolerance, and that in words."""
         formula = " - ".join([" + ".join(map(self._column, fact.added)), *map(self._column, fact.subtracted)])
         in_words = " - ".join([_names(fact.added, " + "), *(f"`{name}`" for name in fact.subtracted)])
         when = _near(self._column(fact.result), formula, fact.tolerance)
         return _Text("arithmetic", ("sum", fact.result), when, f"`{fact.result}` is {in_words}")
 
     def _product(self, fact: facts.Product) -> _Text:
+        """The condition that a column is a rate times others, within a tolerance, and that in words."""
         rate = [] if fact.rate == 1 else [number_text(fact.rate)]
         when = _near(self._column(fact.result), " * ".join([*rate, *map(self._column, fact.factors)]), fact.tolerance)
         says = f"`{fact.result}` is {' * '.join([*rate, _names(fact.factors, ' * ')])}"
         return _Text("arithmetic", ("product", fact.result), when, says)
 
     def _time_part(self, fact: facts.TimePart) -> _Text:
+        """The condition that a column is a part of the row's time, such as its hour or date, and that in words."""
         result = self._column(fact.result)
         if fact.part == "date":
             when = f"0 <= time - {result} < {_DAY}"
@@ -210,6 +219,7 @@ class _Writer:
         return self._within(fact.case, _Text("grid", ("grid", fact.column), when, says))
 
     def _range(self, fact: facts.Range) -> _Text:
+        """The condition that a number keeps to a range, on the rows of any case, and that in words."""
         column = self._column(fact.column)
         low, high = (None if end is None else number_text(end) for end in (fact.low, fact.high))
         if low is None:
@@ -271,6 +281,7 @@ class _Writer:
         return _Text("history", ("counter", fact.column), f"{column} == {expected}", says)
 
     def _milestone(self, fact: facts.Milestone) -> _Text:
+        """The condition that some values keep their place in a history, and that in words."""
         is_case, in_words = self._is_case(fact.case), _in_words(fact.case)
         so_far = f"count(where={is_case})"
         when, applies, says = {
@@ -312,7 +323,7 @@ def _names(columns: Iterable[str], between: str) -> str:
 
 
 def _listed(values: Sequence[str | None]) -> str:
-    """Such as `"chip", "tap" or null`."""
+    """Values as alternatives in a sentence, such as `"chip", "tap" or null`."""
     words = ["null" if value is None else _quoted(value) for value in values]
     if len(words) > _MOST_LISTED:
         named = _MOST_LISTED - 1
@@ -322,6 +333,7 @@ def _listed(values: Sequence[str | None]) -> str:
 
 
 def _in_words(case: Case) -> str:
+    """The rows of a case as a clause, such as: `kind` is "fee" or "refund"."""
     if case.values == (None,):
         return f"`{case.column}` is {'filled' if case.negated else 'null'}"
     return f"`{case.column}` is {'not ' if case.negated else ''}{_listed(case.values)}"

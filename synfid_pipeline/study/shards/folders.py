@@ -8,7 +8,7 @@ from ...tables.sources.files import Scratch
 
 
 def folder_for(cache: Cache, key: str) -> Path:
-    """For the table of the result with this key. `synfid clean` removes it when no input leads to that key."""
+    """The folder for the shards of the result with this key. `synfid clean` removes it once no input leads there."""
     if isinstance(cache.store, Store):
         return cache.store.subfolder(SHARDS).absolute() / key
     return cache.once("the shards' folder", Scratch).folder / key

@@ -114,7 +114,7 @@ def _by_model(work: Work, model: Histories, training: Events, conditions: Sequen
 
 
 def _by_private_model(work: Work, model: Histories, training: Events, conditions: Sequence[str]) -> Events:
-    """The same with `epsilon`. This fit is for the team's eyes, as the report is: nothing is handed over from it."""
+    """A table from the private model, fitted on `training` for the audit. Nothing is handed over from this fit."""
     from ...synthesis.privacy.fitting import fit_privately
     from ...synthesis.privacy.making import private_table
 

@@ -10,7 +10,7 @@ from .synthetic import synthetic_events
 
 
 def rules_naming_ids(work: Work) -> dict[str, str]:
-    """Those rules for the partition's table, each with the column. The table is read only if a rule names any."""
+    """The rules that name real ids which the partition's table lacks, each with the column of those ids."""
     lacking: dict[str, str] = {}
     for rule, by_column in work.cache.once((__name__, "named values"), lambda: _named_values(work)).items():
         for column, values in by_column.items():

@@ -24,6 +24,7 @@ def real_is_large(work: Work) -> bool:
 
 
 def real_shards(work: Work) -> Shards:
+    """The whole real table on disk, in shards of whole entities."""
     return shards_behind(work, real_events, lambda: work.inputs.real_sources()[0], work.inputs.real_unchanged)
 
 

@@ -29,6 +29,7 @@ class Age(Computed):
     """Whether it changes with the date. Otherwise each entity has a moment of its own, as a birthday is."""
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Numbers:
+        """The value that was drawn for each entity's first row, plus the time since then in the column's unit."""
         # Each entity begins some way into its first step, as a birthday falls anywhere in the year. The factor below
         # keeps that under a whole step, so that the first row has the value that was drawn.
         head_start = random.random(len(rows.starts) - 1)[rows.entity] * self.rounding.spacing

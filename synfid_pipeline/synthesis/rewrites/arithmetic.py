@@ -30,6 +30,7 @@ class Copy(Computed):
     source: str | None
 
     def compute(self, rows: Rows, random: np.random.Generator) -> Column:
+        """The source column or, if there is none, the row's own time."""
         return Numbers(numbers_of(rows, None)) if self.source is None else rows.columns[self.source]
 
 

@@ -50,6 +50,7 @@ class Calendar(NamedTuple):
 
     @property
     def _business_days(self) -> np.busdaycalendar:
+        """The open weekdays and the holidays, as NumPy's functions on business days take them."""
         return np.busdaycalendar([day in self.weekdays for day in EVERY_DAY], np.array(self.holidays, "datetime64[D]"))
 
     def _open_days_until(self, days: Floats) -> Floats:
@@ -96,6 +97,7 @@ def month_and_day(seconds: Floats) -> tuple[Floats, Floats]:
 
 
 def _whole(numbers: Floats) -> np.ndarray:
+    """The numbers as integers, with 0 for a null, which integers cannot hold."""
     return np.where(np.isfinite(numbers), numbers, 0).astype(np.int64)
 
 

@@ -26,6 +26,7 @@ def stand_in(column: str, what: str) -> str:
 
 
 def without_stand_ins(rows: Rows, column: str) -> Rows:
+    """The rows without the columns that the model drew in this one's place, such as `delivered <offset>`."""
     return rows.without(*(name for name in rows.columns if name.startswith(f"{column} <") and name.endswith(">")))
 
 

@@ -59,6 +59,7 @@ class Places(Rewrite):
         return without_stand_ins(rows, self.latitude).with_columns(columns)
 
     def _homes(self, rows: Rows) -> Floats:
+        """(rows, axes): the degrees of each row's home, from the columns that state it or else as drawn."""
         if self.home_columns:
             return np.column_stack([rows.columns[name].values for name in self.home_columns])
         return self._in_squares(rows, HOME, self.homes)

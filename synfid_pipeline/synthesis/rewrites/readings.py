@@ -24,7 +24,8 @@ def _year(seconds: Floats) -> Floats:
 
 
 def _month(seconds: Floats) -> Floats:
-    return 1 + month_and_day(seconds)[0] % 12
+    months_since_1970, _ = month_and_day(seconds)
+    return 1 + months_since_1970 % 12
 
 
 def _day(seconds: Floats) -> Floats:
@@ -32,12 +33,13 @@ def _day(seconds: Floats) -> Floats:
 
 
 def _day_of_the_year(seconds: Floats) -> Floats:
+    """From 1, for the first of January."""
     new_year = dates_of(seconds).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
     return np.asarray(seconds // DAY_SECONDS - new_year + 1)
 
 
 def _week_of_the_year(seconds: Floats) -> Floats:
-    """By ISO 8601: a week belongs to the year of its Thursday."""
+    """The week's number by ISO 8601, in which a week belongs to the year of its Thursday, the weekday 3."""
     return (_day_of_the_year(seconds + (3 - weekday_of(seconds)) * DAY_SECONDS) - 1) // 7 + 1
 
 

@@ -45,6 +45,7 @@ class Rounding(NamedTuple):
 
     @property
     def spacing(self) -> float:
+        """The gap between two rounded numbers: 0.05 for a step of 5 in 2 decimals. 0 if numbers are not rounded."""
         return float(self.step / 10**self.decimals)
 
     def nearest(self, values: Floats) -> Floats:
@@ -54,15 +55,18 @@ class Rounding(NamedTuple):
         return self._values(np.sign(values) * np.floor(np.abs(values) / self.spacing + 0.5 + _SLACK))
 
     def down(self, values: Floats) -> Floats:
+        """The values rounded down. One that floating point left just under a rounded number goes up to that."""
         return self._values(np.floor(values / self.spacing + _SLACK)) if self.step else values
 
     def up(self, values: Floats) -> Floats:
+        """The values rounded up. One that floating point left just over a rounded number goes down to that."""
         return self._values(np.ceil(values / self.spacing - _SLACK)) if self.step else values
 
     def rounded(self, values: Floats, direction: Direction) -> Floats:
         return {"nearest": self.nearest, "down": self.down, "up": self.up}[direction](values)
 
     def _values(self, points: Floats) -> Floats:
+        """The numbers that are so many spacings from 0. Dividing last gives the exact decimal, and adding 0 no -0.0."""
         return np.asarray(points * self.step / 10**self.decimals + 0.0)
 
 

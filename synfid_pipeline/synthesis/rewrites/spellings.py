@@ -88,6 +88,7 @@ class OwnClocks(Rewrite):
         return self._moved(rows, lambda local: from_local(local, self.timezone).values + offsets)
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
+        """The rows with their times moved from each entity's own clock to the project's, and with their offsets."""
         offsets = self._of_entities(rows)
         time, further = self._moved(rows, lambda own: to_local(own - offsets, self.timezone))
         return Rows(time, rows.entity, rows.columns | further | {OFFSETS: Numbers(self.offsets(rows))})

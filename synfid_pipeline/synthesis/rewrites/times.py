@@ -99,10 +99,11 @@ class Offset(Computed):
         return Limits.of(lows, highs, rows, self.group)
 
     def _is_ordinary(self, column: str | None, seconds: Floats) -> np.ndarray:
+        """Whether each of a column's times is a real one: no null, and no marker such as 9999-12-31."""
         return np.asarray(np.isfinite(seconds) & ~np.isin(seconds, self.markers.get(column or "", ())))
 
     def _on_open_days(self, seconds: Floats, rows: Rows) -> Floats:
-        """With the times on a case's closed days moved to the next open one, away from a limit."""
+        """The times, with those on a case's closed days moved to the next open one, away from a limit."""
         for case, weekdays in self.open_days:
             days, clock = np.divmod(seconds, DAY_SECONDS)
             calendar = Calendar(DAY_SECONDS, weekdays)

@@ -39,7 +39,7 @@ def refuse_logged(files: Iterable[Path]) -> None:
 
 
 def committed(files: Sequence[Path]) -> list[Path]:
-    """Without the files of a Spark streaming sink that its log does not list, which failed batches left behind."""
+    """The files, but for those of a Spark streaming sink that its log does not list, which failed batches left."""
     for folder in _folders_above(files):
         log = folder / "_spark_metadata"
         if log.is_dir():

@@ -178,6 +178,7 @@ class SqliteFile(Sql):
 class DuckDbFile(Database):
     @classmethod
     def takes(cls, given: Any) -> bool:
+        """Whether it is a DuckDB file: by its suffix, or by `DUCK` at the byte 8 and zeros that no text file has."""
         return (starts_with(given, b"DUCK", 8) and starts_with(given, b"\0\0", 18)) or _has_suffix(given, ".duckdb")
 
     def tables(self) -> Generator[pa.Table, None, None]:

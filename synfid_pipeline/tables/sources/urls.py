@@ -55,7 +55,7 @@ class Url:
 
     @property
     def scheme(self) -> str:
-        """In lower case; empty if there is none."""
+        """What stands before `://`, in lower case; empty if there is none."""
         match = re.match(r"([\w+]+)://", self.text)
         return match[1].lower() if match else ""
 
@@ -122,6 +122,7 @@ class Url:
         return message
 
     def __str__(self) -> str:
+        """The URL with *** for each secret. They are replaced from the last, so that the others keep their places."""
         text = self.text
         for _, start, end in reversed(_secrets(text)):
             text = f"{text[:start]}***{text[end:]}"

@@ -24,6 +24,7 @@ class ImpliedLimits:
     def __init__(self) -> None:
         self.above: dict[str, list[NumberLimit]] = defaultdict(list)
         self.below: dict[str, list[NumberLimit]] = defaultdict(list)
+        """By column, the limits that it must stay above, and below."""
         self.sums: dict[str, Terms] = {}
         """The terms of each column that is computed as a sum."""
 

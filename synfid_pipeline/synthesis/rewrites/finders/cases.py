@@ -67,7 +67,7 @@ class Cases:
 
     @classmethod
     def beside(cls, plan: Plan, name: str, computed: Column, agrees: Flags) -> Self:
-        """For a column that is `computed` on the rows where it `agrees`. The model draws the other rows' values."""
+        """The exceptions of a column that a formula gives where it `agrees`. The model draws the other rows' values."""
         is_null = plan.real.columns[name].nulls()
         return cls.of(plan, name, null=is_null & ~computed.nulls(), others={OWN: ~is_null & ~agrees})
 

@@ -97,6 +97,7 @@ class _Prefilter:
     """Rules out most pairs of a column and a reading on a sample of the rows, for all columns at once."""
 
     def __init__(self, plan: Plan, names: list[str]) -> None:
+        """Take a sample of the rows, with the named columns both as codes and as numbers."""
         real = self._real = plan.real
         sample = self._positions = sample_rows(np.ones(len(real), bool))
         sampled = {name: column.take(sample) for name, column in real.columns.items()}
@@ -145,6 +146,6 @@ class _Prefilter:
 
 
 def _without_extremes(values: Floats) -> Floats:
-    """With NaN for the least and the greatest value. A marker there would look like a fall and a rise."""
+    """The values with NaN for the least and the greatest. A marker there would look like a fall and a rise."""
     distinct = np.unique(values[np.isfinite(values)])
     return np.where(np.isin(values, [*distinct[:1], *distinct[-1:]]), np.nan, values)

@@ -91,7 +91,7 @@ class Plan:
         return [name for name in self.real.columns if self.real.kinds[name] in kinds]
 
     def free(self, *kinds: Kind) -> list[str]:
-        """Those of them that a rewrite may still claim, but for the amount, which only an invariant may move."""
+        """The columns of these kinds that a rewrite may still claim. Only an invariant may move the amount."""
         return [name for name in self.columns(*kinds) if self.can_make(name) and name != self.amount]
 
     def can_make(self, name: str, reads: Iterable[str | None] = ()) -> bool:

@@ -39,6 +39,7 @@ class _Times:
 
     @classmethod
     def of(cls, plan: Plan, name: str) -> Self:
+        """A real column of times, with its markers, such as 9999-12-31, set apart and made NaN."""
         values, is_special = plan.real.columns[name].values, special_rows(plan, name)
         return cls(name, np.where(is_special, np.nan, values), tuple(np.unique(values[is_special]).tolist()))
 
