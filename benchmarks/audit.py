@@ -2,10 +2,11 @@
 
 import argparse
 import json
+import re
 import shlex
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -13,8 +14,9 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+import synfid_pipeline as synfid
 from synfid_pipeline.config.method import Partition
-from synfid_pipeline.evaluation.disclosure.audit import auditing
+from synfid_pipeline.evaluation.disclosure import verdict
 from synfid_pipeline.evaluation.disclosure.audit.auditing import audit
 from synfid_pipeline.evaluation.disclosure.membership import Membership, membership
 from synfid_pipeline.evaluation.disclosure.outcomes import Outcome
@@ -29,7 +31,7 @@ from .disclosure import REAL_TABLES, Judge, split
 
 Generate = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 CARDS, FEW_CARDS = 1000, 250
-_OWN_HEADINGS = ["Table", "Leaks", "Highest mean AUC, and its standard error", "Among the longest tenth", "Findings"]
+_OWN_HEADINGS = ["Table", "Failed audits", "Findings"]
 
 
 def audited(generate: Generate, seed: int) -> Outcome:
@@ -40,15 +42,19 @@ def audited(generate: Generate, seed: int) -> Outcome:
 
 
 def said(outcome: Outcome) -> str:
-    return " ".join(finding.text for finding in outcome.findings)
+    """What the generator is said to give away. The remedy after that sentence names columns, and would match too."""
+    return " ".join(finding.text.partition(". Do not hand")[0] for finding in outcome.findings)
 
 
-def planted(seeds: range) -> None:
+def planted(seeds: range, about: str) -> None:
+    """The leaky generators whose leak matches the regular expression `about`."""
+
     def named(leak: str, generate: Generate) -> int:
         return sum(leak in said(audited(generate, seed)) for seed in seeds)
 
-    rows = [(leak, named(leak, generate)) for leak, generate in leaky.LEAKY.items()]
-    rows += [(f"a rent, blurred {how}", named("of a rent", generate)) for how, generate in leaky.BLURRED_RENTS.items()]
+    cases = [(leak, leak, generate) for leak, generate in leaky.LEAKY.items()]
+    cases += [(f"a rent, blurred {how}", "of a rent", generate) for how, generate in leaky.BLURRED_RENTS.items()]
+    rows = [(title, named(leak, generate)) for title, leak, generate in cases if re.search(about, title)]
     show(["The generator gives away", f"Named, of {len(seeds)}"], rows)
 
 
@@ -101,9 +107,16 @@ def own_on_small_tables(seeds: range) -> None:
 
 
 def _of_the_model(tables: Iterable[tuple[pd.DataFrame, dict[str, str]]]) -> list[object]:
-    """The audit of synfid's generator on each table and its roles, as a line under `_OWN_HEADINGS`.
+    """The audit of synfid's generator on each table and its roles, as a line under `_OWN_HEADINGS`."""
+    outcomes = [in_a_project(rows, roles, {"model": "histories"}) for rows, roles in tables]
+    leaks = [said(outcome) for outcome in outcomes if outcome.findings]
+    return [f"{len(leaks)} of {len(outcomes)}", " ".join(leaks)]
 
-    One trial's strongest score is mostly noise. So each score's AUC is averaged over the trials first.
+
+def members(seeds: range, datasets: Sequence[str]) -> None:
+    """synfid's generator is fitted on a random half of the entities, and searched with the other half as the holdout.
+
+    No canary blurs this table, so it shows members more plainly than the audit's does.
     """
     tests: list[Membership] = []
 
@@ -111,19 +124,30 @@ def _of_the_model(tables: Iterable[tuple[pd.DataFrame, dict[str, str]]]) -> list
         tests.extend(found := membership(*arguments))
         return found
 
-    with patch.object(auditing, "membership", noted):
-        outcomes = [in_a_project(rows, roles, {"model": "histories"}) for rows, roles in tables]
-    leaks = [said(outcome) for outcome in outcomes if outcome.findings]
-    aucs = pd.DataFrame([(test.group, f"{test.family} {test.variant}", test.excess.share) for test in tests])
-    by_score = aucs.groupby([0, 1])[2].agg(["mean", "sem", "size"])
-    by_score = by_score[2 * by_score["size"] > len(outcomes)].sort_values("mean")
-    strongest = {group: f"{own['mean']:.3f} ± {own['sem']:.3f}, {score}" for (group, score), own in by_score.iterrows()}
-    return [
-        f"{len(leaks)} of {len(outcomes)}",
-        strongest.pop("all people"),
-        *(strongest.values() or [""]),
-        " ".join(leaks),
-    ]
+    def findings(data: str, seed: int) -> list[str]:
+        (real, holdout), roles = split(data, 2, np.random.default_rng(seed))
+        judge, table = Judge(real, roles), synfid.generate(real, columns=roles, seed=seed)
+        return [finding.kind for finding in verdict.search(judge.real, judge.read(table), judge.read(holdout)).findings]
+
+    for data in datasets:
+        tests.clear()
+        with patch.object(verdict, "membership", noted):
+            found = Counter(kind for seed in seeds for kind in findings(data, seed))
+        print(f"{data}. Findings in {len(seeds)} splits: {dict(found) or 'none'}\n")
+        show(["Among", "Score", "Splits", "Mean AUC", "Its standard error"], _mean_aucs(tests))
+
+
+def _mean_aucs(tests: Sequence[Membership]) -> Iterator[list[object]]:
+    """A line for each score in each group, the highest first. One split's strongest score is mostly noise."""
+    by_score = defaultdict(list)
+    for test in tests:
+        by_score[test.group, f"{test.family} {test.variant}".strip()].append(test)
+    means = {key: np.mean([test.excess.share for test in own]) for key, own in by_score.items()}
+    for key in sorted(means, key=lambda key: (key[0], -means[key])):
+        own = by_score[key]
+        # That of a score that knows nothing. A few splits' own scatter would be a poor estimate.
+        standard_error = np.linalg.norm([test.standard_error for test in own]) / len(own)
+        yield [*key, len(own), f"{means[key]:.3f}", f"{standard_error:.3f}"]
 
 
 def of_command(seeds: range, command: list[str]) -> None:
@@ -141,19 +165,22 @@ def of_command(seeds: range, command: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="*", default=["planted", "alarms", "own", "small"])
+    parser.add_argument("--parts", nargs="*", default=["planted", "alarms", "own", "members", "small"])
     parser.add_argument("--data", nargs="+", default=list(REAL_TABLES), choices=list(REAL_TABLES))
+    parser.add_argument("--leaks", default="", help="a regular expression for those to plant; by default all")
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--first", type=int, default=1000, help="the first trial's seed")
     parser.add_argument("--command", type=shlex.split, help="one to audit, with placeholders as in synfid.yaml")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.trials)
     if "planted" in arguments.parts:
-        planted(seeds)
+        planted(seeds, arguments.leaks)
     if "alarms" in arguments.parts:
         alarms(seeds, arguments.data)
     if "own" in arguments.parts:
         own(seeds, arguments.data)
+    if "members" in arguments.parts:
+        members(seeds, arguments.data)
     if "small" in arguments.parts:
         own_on_small_tables(seeds)
     if arguments.command:

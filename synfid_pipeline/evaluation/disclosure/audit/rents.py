@@ -1,7 +1,8 @@
 """Canaries who each pay one amount at even intervals. The amount is the secret.
 
 A generator may show it in two ways: as single payments of many entities, or as one entity's *series*, which is an
-amount that it pays again and again. Either may be exact or blurred. The score is a likelihood ratio over all of these.
+amount that it pays again and again. Either may be exact or blurred. Each way has a test of its own, since the noise
+of the one would hide the other. Its score is a likelihood ratio over the blurs.
 """
 
 from dataclasses import replace
@@ -13,6 +14,7 @@ from scipy.special import logsumexp
 from ....compiled import Floats
 from ....tables.columns import Numbers
 from ....tables.events import Events
+from ..chance import allowing_for
 from .attacks import Attack, Attacker, by_lot, counts_between, drawn_in_blocks
 from .behaviours import FEWEST_SECRETS, INSIDE, ROWS, SECRETS, large_amounts
 from .training import DAY, Training
@@ -24,12 +26,12 @@ _FEWEST_IN_A_BLOCK = FEWEST_SECRETS // INSIDE
 _PAYMENTS = ROWS
 _FEWEST_IN_A_SERIES = 3
 """Payments. An entity may pay one amount twice by chance."""
-_CHEAPEST = 0.5
+_CHEAPEST = 0.05
 """The quantile of the amounts at which rents begin. The wider their range, the further apart are a block's secrets."""
 _BLURS = (0, 0.0025, 0.005, 0.01, 0.02, 0.04)
 """How far a generator may move an amount, as shares of it. The attacker takes each for equally likely."""
-_SHOWN = 0.6
-"""The share of a canary's payments that are taken to lie within the blur."""
+_SHOWN = (0.2, 0.6)
+"""Likewise, the share of a canary's payments that lie within the blur."""
 _AROUND = 3
 """The usual count within a blur is also read in a range so many times as wide, as a generator smooths it."""
 
@@ -63,7 +65,9 @@ def rents(training: Training) -> Attacker | None:
         scale = len(table) / (len(others) + len(tenants))
         as_single_payments = _log_ratio(amounts, written.singly, known.singly, scale, added=_PAYMENTS)
         as_a_series = _log_ratio(amounts, written.in_series, known.in_series, scale, added=1)
-        return by_lot("the amount of a rent", as_single_payments + as_a_series)
+        ways = [by_lot("the amount of a rent", scores) for scores in (as_single_payments, as_a_series)]
+        surest = min(ways, key=lambda way: way.excess.p_value)
+        return surest._replace(excess=allowing_for(len(ways), surest.excess))
 
     return attack
 
@@ -97,7 +101,7 @@ def _log_ratio(secrets: Floats, written: Floats, known: Floats, scale: float, *,
     """(block, secret): the log of how much likelier the table's amounts are if that secret was put in.
 
     The count near a secret is Poisson's, with the mean `usual` without it and `usual + shown` with it. The ratio is
-    the mean over the blurs, and over the case that the generator shows nothing in this way.
+    the mean over the blurs and the shares shown, and over the case that the generator shows nothing in this way.
 
     Args:
         secrets: (block, secret), amounts.
@@ -109,11 +113,12 @@ def _log_ratio(secrets: Floats, written: Floats, known: Floats, scale: float, *,
     def near(amounts: Floats, blur: float) -> Floats:
         return counts_between(amounts, secrets - blur * np.abs(secrets), secrets + blur * np.abs(secrets))
 
-    shown, ratios = scale * added * _SHOWN, [np.zeros(secrets.shape)]
+    ratios = [np.zeros(secrets.shape)]
     for blur in _BLURS:
         smoothed = (near(known, blur) + near(known, _AROUND * blur) / _AROUND) / 2
         # Any secret nearby may have been put in too. So no count is expected to be 0.
         of_canaries = added * near(np.sort(secrets, axis=None), blur) / secrets.shape[1]
         usual = scale * (smoothed + of_canaries)
-        ratios.append(near(written, blur) * np.log1p(shown / usual) - shown)
+        for shown in scale * added * np.array(_SHOWN):
+            ratios.append(near(written, blur) * np.log1p(shown / usual) - shown)
     return np.asarray(logsumexp(ratios, axis=0) - np.log(len(ratios)))
