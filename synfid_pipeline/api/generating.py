@@ -24,6 +24,7 @@ from ..study.inputs import real_within_memory
 from ..study.making import Maker, targets_for
 from ..study.shards.budget import is_large, is_too_large, not_in_shards, share_to_sample
 from ..study.shards.table import shards_of
+from ..synthesis.privacy.declared import Declared, verbatim_of
 from ..tables.events import Events
 from ..tables.exporting import as_source
 from ..tables.sources import Source
@@ -72,7 +73,7 @@ def generate_table(
     done.
     """
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
-    book = rules_of(rules, method.columns, source).active if model.calibrate else []
+    book = _book(rules, source, method, model)
     if model.epsilon:
         return _private_table(source, method, model, book, progress)
     events = real_within_memory(source, method)
@@ -92,7 +93,7 @@ def generate_parts(
 
     output.check_folder(folder)
     source = source_of(real, "the real table", method.columns["time"], method.ignore)
-    book = rules_of(rules, method.columns, source).active if model.calibrate else []
+    book = _book(rules, source, method, model)
     events = None if model.epsilon else real_within_memory(source, method)
     if events is not None and _needs_parts(events, method, model):
         fitted, maker, wanted, calibrated_on = _fitted(source, events, method, model, book, progress)
@@ -156,11 +157,16 @@ def _fitted(
     return _Model(fitted, maker, model, [rule.name for rule in rules])
 
 
+def _book(rules: Rules, source: Source, method: Method, model: Histories) -> list[Rule]:
+    """The rules to calibrate on. Columns' names settle what some mean, so under `epsilon` no row may bear on those."""
+    named_by = verbatim_of(source, method) if model.epsilon else source
+    return rules_of(rules, method.columns, named_by).active if model.calibrate else []
+
+
 def _private_table(
     source: Source, method: Method, model: Histories, rules: list[Rule], progress: Progress
 ) -> GeneratedTable:
     """Fit the differentially private model, draw one table from it, and warn that the fit is not kept."""
-    from ..synthesis.privacy.declared import Declared
     from ..synthesis.privacy.fitting import fit_privately
     from ..synthesis.privacy.making import calibrated_on, private_table
 

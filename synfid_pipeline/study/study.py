@@ -15,7 +15,7 @@ from typing import Self
 
 from ..config.method import Partition
 from ..config.project import Project
-from ..config.sources import Command
+from ..config.sources import Command, Histories
 from ..engine.rules import load_rules
 from ..errors import InputError
 from ..report import tables
@@ -25,6 +25,7 @@ from ..results.changes import Changes
 from ..results.summary import Summary
 from ..store.cache import Cache
 from ..store.entries import Store, digest, read_json, write_atomically
+from ..synthesis.privacy.declared import verbatim_of
 from . import graph
 from .inputs import Files, files_in, input_paths, named_tables
 from .overwriting import refuse_overwriting_project
@@ -48,13 +49,14 @@ class Study:
         self.ledger = Ledger(project.dagster_home / "materialized", self.store)
         self.history = History.of(project)
         self.files = Files(project, self.store, self.invocation)
-        self.rules = load_rules(
-            self.config.rules,
-            self.config.columns,
-            project.file.parent,
-            lambda: self.files.source(self.config.real).names,
-        )
+        self.rules = load_rules(self.config.rules, self.config.columns, project.file.parent, self._real_columns)
         self.work = Work(self.config, self.rules, self.files, Cache(self.store, self.invocation))
+
+    def _real_columns(self) -> list[str]:
+        """Their names settle what some rules mean, so under `epsilon` no row may bear on them."""
+        source = self.files.source(self.config.real)
+        is_private = any(isinstance(each, Histories) and each.epsilon for each in self.config.generators.values())
+        return (verbatim_of(source, self.config) if is_private else source).names
 
     @classmethod
     def load(cls, file: Path, invocation: str | None = None) -> Self:

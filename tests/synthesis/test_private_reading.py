@@ -17,8 +17,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from synfid_pipeline.api import generating
 from synfid_pipeline.api.arguments import source_of
 from synfid_pipeline.config.method import Method
+from synfid_pipeline.config.sources import Histories
 from synfid_pipeline.errors import InputError
 from synfid_pipeline.synthesis.privacy.declared import Declared
 from synfid_pipeline.synthesis.privacy.reading import People, read_people
@@ -251,3 +253,49 @@ def test_neither_the_first_file_nor_the_first_row_orders_the_columns(tmp_path):
     (tmp_path / "real.jsonl").write_text(json.dumps(row))
     for path in (tmp_path / "folder", tmp_path / "real.jsonl"):
         assert people_of(path).declared.names == ["c", "t", "v"]
+
+
+def test_a_rows_cells_stay_together_when_each_scan_has_another_order(tmp_path, monkeypatch):
+    deltalake = pytest.importorskip("deltalake")
+    for card in range(4):
+        deltalake.write_deltalake(tmp_path, pa.table({"c": [card], "t": [NOON], "v": [card]}), mode="append")
+    scan, scans = deltalake.DeltaTable.scan, []
+
+    def in_another_order(table, **options):
+        rows = pa.table(scan(table, **options))
+        scans.append(rows)
+        return rows.sort_by(rows.column_names[0]).take(np.roll(np.arange(4), len(scans)))
+
+    monkeypatch.setattr(deltalake.DeltaTable, "scan", in_another_order)
+    assert {one: rows[0][1] for one, rows in by_id(people_of(tmp_path)).items()} == {card: card for card in "0123"}
+
+
+@pytest.mark.parametrize("first", ["9,2024-01-02,a\rb", "9,2024-01-02,a"])
+def test_the_first_row_of_a_file_with_no_header_settles_nothing(tmp_path, first):
+    lines, options = ["\ufeff1,2024-01-02,a", "1,2024-01-03,b"], {"names": ["c", "t", "v"], "separator": ","}
+    alone = from_lines(tmp_path / "real.csv", lines, options)
+    assert from_lines(tmp_path / "real.csv", [first, *lines], options)["1"] == alone["1"]
+    assert len(alone["1"]) == 2
+
+
+@pytest.mark.parametrize("key", ["v", "V", "t", "bank+c", "unheard of"])
+def test_one_rows_key_changes_no_column_of_json(tmp_path, key):
+    (tmp_path / "v=web").mkdir()
+    row, roles = {"bank": "B", "c": 1, "T": "2024-01-02"}, {"entity": ["bank", "c"], "time": "t"}
+    lines = [json.dumps({key: "x"} | row | {"c": 2}), json.dumps(row)]
+    rows = from_lines(tmp_path / "v=web" / "real.jsonl", lines, {"path": tmp_path / "*/*.jsonl"}, columns=roles)
+    assert rows["B|1"] == [[microseconds("2024-01-02"), "B", "1", "web"]]
+
+
+def test_a_null_in_an_index_rounds_nobodys_integers():
+    index = pd.MultiIndex.from_tuples([(1, 4 * 10**18 + 1), (2, None)], names=["c", "v"])
+    assert by_id(people_of(pd.DataFrame({"t": NOON}, index)))["1"][0][1] == "4000000000000000001"
+
+
+def test_a_ragged_line_does_not_change_what_a_rule_means(tmp_path):
+    (tmp_path / "real.csv").write_text(
+        "c,t,a,b,a - b\n1,2024-01-02,1,1,7\n2,2024-01-02,1,1,7,8,9\n1,2024-01-03,1,1,7\n"
+    )
+    source, rule = source_of(tmp_path / "real.csv", "real", None), {"name": "r", "when": "count() > 1", "by": ["a - b"]}
+    [read] = generating._book([rule], source, Method(**PUBLIC), Histories(model="histories", epsilon=1))
+    assert "a - b" in read.columns

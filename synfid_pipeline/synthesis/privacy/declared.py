@@ -51,7 +51,7 @@ class Declared:
             raise InputError(f"`epsilon` needs `period`, as in `period: [2024-01-01, 2024-12-31]`. {_HOW}")
         if method.sample:
             raise InputError("`epsilon` does not go with `sample`: the budget would be spent on a part of the people")
-        verbatim = Verbatim.of(source)
+        verbatim = verbatim_of(source, method)
         names, roles = column_names(verbatim, method), method.columns
         check_kinds(verbatim, method)
         parse_derived(method.derive, roles).check_names([*names, roles["entity"]])
@@ -190,6 +190,14 @@ class Declared:
         """With the derived columns, each of which follows from its own row."""
         events = parse_derived(self.method.derive, self.roles).add_to(events, check=False)
         return replace(events, columns={name: _sorted(column) for name, column in events.columns.items()})
+
+
+def verbatim_of(source: Source, method: Method) -> Verbatim:
+    """The source as a private fit reads it. No row adds a column: those of JSON are the declared ones."""
+    of_roles = [part for name in method.columns.values() for part in parts_of(name) or [name]]
+    columns = [name for name in (*of_roles, *method.kinds) if name not in method.derive]
+    theirs = {ours: theirs for theirs, ours in source.options.rename.items()}
+    return Verbatim.of(source, list(dict.fromkeys([*(theirs.get(name, name) for name in columns), *theirs.values()])))
 
 
 def _is_ordered_by_rows(source: Source) -> bool:

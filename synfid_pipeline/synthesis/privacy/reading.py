@@ -18,12 +18,11 @@ from ...tables.events import Events
 from ...tables.ordering import row_hashes
 from ...tables.reader import columns_behind, joint_ids
 from ...tables.sources import Source
-from ...tables.sources.verbatim import Verbatim
 from ...tables.units import NO_TIME, SECOND
 from ...tables.zones import to_local
 from ..rows import Rows
 from .cells import read_column, read_ids, read_times
-from .declared import Declared
+from .declared import Declared, verbatim_of
 
 T = TypeVar("T")
 
@@ -54,7 +53,7 @@ class People(Rows):
 def read_people(source: Source, declared: Declared) -> People:
     """The rows within the period that have a person, in an order that only each one's own cells decide."""
     roles, zone = declared.roles, declared.method.timezone
-    source = Verbatim.of(source)
+    source = verbatim_of(source, declared.method)
     time = read_times(source, declared)
     person = ids = joint_ids([read_ids(source, name, declared) for name in columns_behind(source, roles["entity"])])
     columns = {name: read_column(source, name, declared) for name in declared.kinds}

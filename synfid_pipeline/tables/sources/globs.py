@@ -34,7 +34,7 @@ class Glob(Source):
     def takes(cls, given: Any) -> bool:
         return isinstance(given, Pattern)
 
-    def _matches(self) -> dict[Path, dict[str, str | None]]:
+    def matches(self) -> dict[Path, dict[str, str | None]]:
         """Each file or folder that holds rows, with the Hive columns in its path."""
         pattern = Path(self.given.text).expanduser()
         asked_for = [part for part in pattern.parts if is_working(part)]
@@ -57,7 +57,7 @@ class Glob(Source):
         return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
 
     def paths(self) -> list[Path]:
-        return list(self._matches())
+        return list(self.matches())
 
     def _open(self, path: Path) -> Source:
         return self.given.open(path, f"{path.name} of {self.shown}", self.options, self.time_column, self.ignore)
@@ -65,7 +65,7 @@ class Glob(Source):
     def fingerprint(self) -> str:
         """A hash of the matching files' contents and Hive columns, whatever their names; "unreadable" if any is."""
         hashes = []
-        for path, constants in self._matches().items():
+        for path, constants in self.matches().items():
             content = self._open(path).fingerprint()
             if content == "unreadable":
                 return content
@@ -74,7 +74,7 @@ class Glob(Source):
 
     def read(self) -> OpenedTable:
         """The matching files end to end. A header that differs only in letter case takes its first spelling."""
-        matches = self._matches()
+        matches = self.matches()
         if not matches:
             raise InputError(f"{self.shown} does not exist, and as a pattern it matches no file")
         refuse_logged(path for path in matches if not Delta.takes(path))

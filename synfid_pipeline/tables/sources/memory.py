@@ -38,7 +38,7 @@ class InMemory(Source):
         frame: pd.DataFrame = self.given.copy(deep=False)
         for level, name in reversed(list(enumerate(self._index_names()))):
             if name is not None and name not in self.given.columns:
-                frame.insert(0, name, self.given.index.get_level_values(level))
+                frame.insert(0, name, _level_values(self.given.index, level))
         return frame
 
     def _index_names(self) -> list[Any]:
@@ -48,6 +48,13 @@ class InMemory(Source):
             _stand_in(index, level) if name is None and _stand_in(index, level) in self.options.rename else name
             for level, name in enumerate(index.names)
         ]
+
+
+def _level_values(index: pd.Index, level: int) -> Any:
+    """One level of an index. pandas' own way would round long integers to floats, if any row is null."""
+    if isinstance(index, pd.MultiIndex) and index.levels[level].dtype.kind in "iu":
+        return pd.array(index.levels[level].to_numpy()).take(index.codes[level], allow_fill=True)
+    return index.get_level_values(level)
 
 
 def _stand_in(index: pd.Index, level: int) -> str:

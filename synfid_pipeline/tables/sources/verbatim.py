@@ -5,19 +5,21 @@ privacy cannot allow that: one person's row would change how the others are read
 """
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache, partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from ..spelling import spelt_cells, spelt_column
-from .base import Source
+from .base import Source, named
 from .database import Database
 from .dialects import TextDialect, dialect_of
 from .files import opened
@@ -33,26 +35,26 @@ _TYPED = "biufmM"
 """NumPy's kinds of column whose cells all have the column's own type."""
 
 
+@dataclass(eq=False)
 class Verbatim(Source):
     """Its `given` is another source. Only that one's options and header say how a row is read."""
 
+    keys: Sequence[str] = ()
+    """The columns of JSON, which has no header, by the table's own names. Other keys are not read."""
     accepts = ("names", "table", "query")
 
     @classmethod
-    def of(cls, source: Source) -> "Verbatim":
-        if isinstance(source, Verbatim):
-            return source
-        return cls(source, source.shown, source.options, source.time_column, source.ignore)
+    def of(cls, source: Source, keys: Sequence[str]) -> "Verbatim":
+        return cls(source, source.shown, source.options, source.time_column, source.ignore, keys)
 
     def read(self) -> OpenedTable:
         source = self.given
         if isinstance(source, Glob):
-            files = source.given._replace(open=lambda *file: Verbatim.of(source.given.open(*file)))
-            return replace(source, given=files).content
+            return _files(source, self.keys)
         if isinstance(source, Text):
             return _text(source)
         if isinstance(source, JsonLines):
-            return _json(source)
+            return _json(source, self.keys)
         if isinstance(source, Workbook):
             return _workbook(source)
         if isinstance(source, InMemory) and isinstance(source.given, pd.DataFrame):
@@ -65,15 +67,41 @@ class Verbatim(Source):
         return " With `epsilon`, the header is the first line unless you set `header_row` or `names`."
 
 
+def _files(source: Glob, keys: Sequence[str]) -> OpenedTable:
+    """A Hive folder's value comes before a JSON key of the same name."""
+    of_folders = source.matches()
+
+    def open_file(path: Path, *settings: Any) -> Source:
+        own_keys = [key for key in keys if not named(key, list(of_folders[path]))]
+        return Verbatim.of(source.given.open(path, *settings), own_keys)
+
+    return replace(source, given=source.given._replace(open=open_file)).content
+
+
 def _stored_types(source: Source) -> OpenedTable:
-    """A source whose files or tables state their types. Batches are spelt one by one, as those types may differ."""
+    """A source whose files or tables state their types. Batches are spelt one by one, as those types may differ.
+
+    All columns come from one pass, since another may give the rows in another order.
+    """
     rows = replace(source, kept=None, spells_cells=True) if isinstance(source, Database) else source
+    names = source.content.names
+    ignored = source.ignored_among(names)
+    positions = [position for position, name in enumerate(names) if name not in ignored]
+
+    @cache
+    def columns() -> dict[int, pa.ChunkedArray]:
+        batches = [[spelt_column(each, source.options.decimal) for each in batch] for batch in rows.batches(positions)]
+        pieces = ([batch[place] for batch in batches] for place in range(len(positions)))
+        return {
+            position: pa.chunked_array(own, pa.large_string()) for position, own in zip(positions, pieces, strict=True)
+        }
 
     def fetch(position: int) -> pa.ChunkedArray:
-        pieces = [spelt_column(values, source.options.decimal) for [values] in rows.batches([position])]
-        return pa.chunked_array(pieces, pa.large_string())
+        if position not in positions:
+            raise ValueError(f"the column {names[position]!r} is needed, so take it out of `ignore`")
+        return columns()[position]
 
-    return OpenedTable(source.content.names, fetch, unnamed=source.content.unnamed)
+    return OpenedTable(names, fetch, unnamed=source.content.unnamed)
 
 
 def _data_frame(source: InMemory) -> OpenedTable:
@@ -88,13 +116,13 @@ def _data_frame(source: InMemory) -> OpenedTable:
     return OpenedTable([str(name) for name in frame.columns], fetch)
 
 
-def _json(source: JsonLines) -> OpenedTable:
+def _json(source: JsonLines, keys: Sequence[str]) -> OpenedTable:
     """A line that is no object is no row. Numbers keep all their digits."""
     parse = partial(json.loads, parse_float=Decimal, parse_int=Decimal)
 
     def values() -> Iterator[Any]:
         with opened(source.given, source.options.encoding) as text:
-            lines = filter(str.strip, text)
+            lines = filter(None, map(_bare, text))
             first = next(lines, "")
             if first.lstrip().startswith("["):
                 with suppress(ValueError, ArithmeticError, RecursionError):
@@ -105,17 +133,24 @@ def _json(source: JsonLines) -> OpenedTable:
                 with suppress(ValueError, ArithmeticError, RecursionError):
                     yield parse(line)
 
-    def rows() -> Iterator[dict[str, Any]]:
-        return (value for value in values() if isinstance(value, dict))
+    def rows() -> Iterator[list[Any]]:
+        unseen = set(keys)
+        for row in values():
+            if isinstance(row, dict):
+                cells = [row[key] if key in row else row.get((named(key, list(row)) or [key])[0]) for key in keys]
+                unseen -= {key for key, cell in zip(keys, cells, strict=True) if unseen and cell is not None}
+                yield cells
+        if unseen:
+            logging.getLogger("synfid").warning(
+                f"No row of {source.shown} has a value for {', '.join(sorted(unseen))}."
+            )
 
-    names = list(dict.fromkeys(chain.from_iterable(rows())))
-    return _of_rows(dict(enumerate(names)), lambda: ([row.get(name) for name in names] for row in rows()), source)
+    return _of_rows(dict(enumerate(keys)), rows, source)
 
 
 def _workbook(source: Workbook) -> OpenedTable:
-    options = source.options
     rows = source.filled_rows()
-    header = [] if options.names and not options.header_row else chain.from_iterable(rows[:1])
+    header = chain.from_iterable(rows[:1]) if _has_header(source) else []
     cells = [(cell or "").strip() for cell in spelt_cells(header, None).to_pylist()]
     return _of_rows(column_names_of(cells, source), lambda: rows[bool(cells) :], source)
 
@@ -123,7 +158,7 @@ def _workbook(source: Workbook) -> OpenedTable:
 def _text(source: Text) -> OpenedTable:
     """Each line is one row. One with more or fewer cells than the header is none, as its id could be any of them."""
     options = source.options
-    has_header = bool(options.header_row or not options.names)
+    has_header = _has_header(source)
     if not has_header and not options.separator:
         raise ValueError("with `epsilon`, a file with no header needs `separator`")
     first_line = next(_lines(source), (0, ""))[1] if has_header else ""
@@ -142,14 +177,30 @@ def _text(source: Text) -> OpenedTable:
 
 
 def _lines(source: Text) -> Iterator[tuple[int, str]]:
-    """The lines from `header_row` on that are not blank, with their numbers. They end as the file's first does."""
-    with opened(source.given, source.options.encoding) as text:
+    """The lines from `header_row` on that are not blank, with their numbers.
+
+    A carriage return alone ends them only if it ends the first line, and that one is surely no row.
+    """
+    options, ending = source.options, "\n"
+    with opened(source.given, options.encoding) as text:
         text.reconfigure(newline="")
-        ending = "\r" if text.readline().endswith("\r") else "\n"
-    with opened(source.given, source.options.encoding) as text:
+        if _has_header(source) and text.readline().endswith("\r"):
+            ending = "\r"
+    with opened(source.given, options.encoding) as text:
         text.reconfigure(newline=ending)
-        numbered = islice(enumerate(text, 1), (source.options.header_row or 1) - 1, None)
-        yield from ((number, line.removesuffix("\n").removesuffix("\r")) for number, line in numbered if line.strip())
+        for number, line in islice(enumerate(text, 1), (options.header_row or 1) - 1, None):
+            if bare := _bare(line):
+                yield number, bare
+
+
+def _bare(line: str) -> str:
+    """Without its end, and without byte order marks, which the file's first line loses anyway. Empty if it is blank."""
+    line = line.lstrip("\ufeff").removesuffix("\n").removesuffix("\r")
+    return line if line.strip() else ""
+
+
+def _has_header(source: Text | Workbook) -> bool:
+    return bool(source.options.header_row or not source.options.names)
 
 
 def _cells(dialect: TextDialect, line: str, number: int) -> list[str]:
