@@ -19,6 +19,9 @@ FORMS: dict[str, list[str]] = {
         "sum({amount}, window={medium}) / sum(amount, window={long}, past=True) > X",
         "count(window={short}) > X when count(window={long}) >= {few}",
         "max({amount}, window={window}) - min(amount, window={window}) > X",
+        "count(window={short}, where={amount} < {small}) > X when amount < {small}",
+        "sum({amount}, window={short}) > X when min(amount, window={short}) > {usual} and count(window={short}) >= 2",
+        "std({amount}, window={long}) / mean(amount, window={long}) > X when count(window={long}) >= 4",
     ],
     "calendar": [
         "sum({amount}, window={period}) > X when {days}",
@@ -35,6 +38,8 @@ FORMS: dict[str, list[str]] = {
         "count(window={medium}) > X when {days}",
         "distinct({party}, window={period}) > X",
         "{amount} / mean(amount, past=True) > X when {dates}",
+        "count(window={long}, where={hours}) > X when {hours}",
+        "count(past=True) > X when {hours} and count(where={hours}, past=True) == 0",
     ],
     "sequences": [
         "{amount} / max(amount, past=True) > X when count(past=True) >= {few}",
@@ -53,6 +58,8 @@ FORMS: dict[str, list[str]] = {
         "{amount} > X when count(window={long}, where={fraud}, past=True) >= 1",
         "{distance} > X when since_previous() < 86400",
         "since_previous() / previous(since_previous()) > X",
+        "since_previous() < X when {party} != previous({party}) and {amount} > {small}",
+        "{amount} / median(amount, past=True) > X when count(past=True) >= {few} and amount > {large}",
     ],
     "other_columns": [
         "sum({amount}, window={window}) > X when {is}",
@@ -69,6 +76,10 @@ FORMS: dict[str, list[str]] = {
         "min({number}, window={medium}) < X",
         "count(window={long}, where={is}) / count(window={long}) > X when count(window={long}) >= 3",
         "previous({number}) - {number} > X",
+        "{amount} / {number} > X when amount > {usual}",
+        "{amount} / {number} < X when amount > {small}",
+        "{amount} / {number} / mean(amount / {number}, past=True) > X when count(past=True) >= 2",
+        "{amount} > X when {is} and previous({is}) == 0 and since_previous() < {pause}",
     ],
     "repeats": [
         "{amount} > X when amount == previous(amount)",
@@ -84,6 +95,8 @@ FORMS: dict[str, list[str]] = {
         "{amount} > X when {party} == previous({party})",
         "count(by=[entity, day()], past=True) > X",
         "{amount} > X when abs(since_previous(by=[entity, {party}]) / 86400 - 30) <= 3",
+        "count(window={long}, where={amount} % {unit} == 0 and {is}) > X when amount % {unit} == 0",
+        "since_previous(by=[entity, {amount}]) < X",
     ],
     "across_entities": [
         "distinct(entity, by=[{shared}], window={period}) > X",
@@ -98,5 +111,8 @@ FORMS: dict[str, list[str]] = {
         "distinct(entity, by=[{shared}, {amount}], past=True) > X",
         "since_previous(by=[{shared}]) > X when {amount} > {usual}",
         "distinct(entity, by=[{shared}], past=True) > X when count(by=[entity, {shared}], past=True) == 0",
+        "{amount} > X when distinct(entity, by=[amount], window={medium}) >= 2",
+        "distinct(entity, by=[{shared}], window={window}, where={is}) > X when {is}",
+        "{amount} > X when distinct(entity, by=[{shared}, {party}], window={medium}) >= 2",
     ],
 }

@@ -27,7 +27,7 @@ RELIABLE = 0.7
 """A receiver should not rely on a family of which a smaller share is within tolerance."""
 _PROBES_PER_DRAFT = 2
 """A second threshold costs next to nothing. More are used only where a family would else fall short."""
-_SHARES_FLAGGED = np.array([0.003, 0.1, 0.02, 0.35])
+_SHARES_FLAGGED = np.array([0.003, 0.06, 0.015, 0.15])
 """The shares of the real entities at which thresholds are aimed."""
 _FEWEST_AIMED_AT = 35
 """Entities. Teams' rules often flag as few, and those are the hardest to match. Probes without any would flatter."""

@@ -1,6 +1,7 @@
 """Fits the codec of a column of numbers or times. This is where its real values are protected."""
 
 import numpy as np
+from scipy.ndimage import convolve1d
 from scipy.special import ndtri
 
 from ...compiled import Flags, Floats, Ints, Longs
@@ -17,6 +18,12 @@ _POPULAR_IN_A_BIN = 32
 _POPULAR_EXCESS = 4
 """A price point has this many times the holders of its bin's average value."""
 _COUNT_NOISE = 2.0
+_FEWEST_MULTIPLES = 100
+"""In a narrower bin, made-up price points would move too many rows past a rule's threshold."""
+_PRIOR_PAIRS = 30
+"""So many pairs of people that are just as expected join each count, so that a few people make no price points."""
+_BINS_POOLED = 5
+_MOST_RIVALS = 30
 
 
 def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_time: bool = False) -> NumberCodec:
@@ -46,6 +53,8 @@ def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_tim
     code_of_level = codec.encode(distinct)
     _describe_bins(codec, values, code_of_level[level], person, random)
     popular = _popular_values(codec, distinct, code_of_level, people, rows, is_public, random)
+    is_unlisted = ~np.isin(distinct, popular["value"])
+    _make_up_price_points(codec, distinct[is_unlisted], code_of_level[is_unlisted], people[is_unlisted], random)
     return codec.model_copy(update={"popular": popular})
 
 
@@ -167,3 +176,30 @@ def _popular_values(
     codec.bins["first_popular"] = np.searchsorted(code[chosen], codes)
     codec.bins["end_popular"] = np.searchsorted(code[chosen], codes, side="right")
     return popular
+
+
+def _make_up_price_points(
+    codec: NumberCodec, distinct: Floats, code: Ints, people: Longs, random: np.random.Generator
+) -> None:
+    """Set the bins' `rivals`, so that two people have the same amount as often as real ones do. Arrays are (values,).
+
+    Most real price points have too few holders to be written. The best of m draws by a fixed, arbitrary luck makes a
+    pair of equal values m² / (2m - 1) times as likely, which is about m / 2.
+    """
+    bins, step = codec.bins, codec.steps[-1]
+    if step == 0:
+        return
+    multiples = np.nan_to_num((bins["high"] - bins["low"]) / step) + 1
+    is_wide = multiples >= _FEWEST_MULTIPLES
+    is_counted = (step_of(distinct, codec.steps) == len(codec.steps) - 1) & is_wide[code]
+    holdings = np.bincount(code, people * is_counted, len(bins))
+    pairs = np.bincount(code, people * (people - 1) / 2 * is_counted, len(bins))
+    by_chance = holdings * (holdings - 1) / 2 / multiples
+
+    def with_neighbours(counts: Floats) -> Floats:
+        return np.asarray(convolve1d(counts, np.ones(_BINS_POOLED), mode="constant") + _PRIOR_PAIRS)
+
+    noisy_pairs = pairs + random.laplace(0, _COUNT_NOISE, len(bins))
+    excess = (with_neighbours(noisy_pairs) / with_neighbours(by_chance)).clip(min=1)
+    draws = excess + np.sqrt(excess * (excess - 1))  # That formula, solved for m.
+    bins["rivals"] = np.where(is_wide, np.floor(draws - 1).clip(max=_MOST_RIVALS), 0)

@@ -17,6 +17,7 @@ BIN = record(
     share="f4",  # Of the rows: bounded for each person, noisy and smoothed.
     smoothing="f4",  # That share, over the one that was counted.
     steps="i8",  # A bit for each step that has a multiple in the bin.
+    rivals="i4",  # Of so many more draws in the finest step the luckiest value wins, which makes up price points.
     first_popular="i4",  # The bin's price points are `popular[first_popular:end_popular]`.
     end_popular="i4",
 )

@@ -26,11 +26,13 @@ ROWS_FOR_SPLITS = 20_000
 """Each correction takes its shape from another part of a larger sample, and its factors from all of it."""
 _LEAST_EVIDENCE = 1.0
 """They then also end when the other rows do not bear a shape out by so many standard errors."""
-_LEARNING_RATE = 0.7
+_LEARNING_RATE = 0.9
 _PRIOR_ROWS = 4.0
 """So many rows that are just as expected join each count, so that a few people move no factor far."""
 _LARGEST_TILT = 1.5
 """In nats for each unit of the score."""
+_LEAST_VARIANCE = 0.05
+"""As a share of a class's variance over all rows. It limits the weight of a row that the model thought impossible."""
 _TINY = 1e-9
 
 Chances = Annotated[np.ndarray, array_type("f4", 2)]
@@ -52,11 +54,12 @@ def corrections_of(
     is_of_class = outcomes.klass[:, None] == np.arange(outcomes.classes)
     expected = (chances @ is_of_class).astype(np.float32)[leaf]
     residuals = np.ones((len(klass), outcomes.classes + 2), np.float32)
-    _correct(expected, np.ones((1, outcomes.classes), np.float32), np.zeros_like(leaf), klass, scores, residuals)
+    shares = _correct(expected, np.ones((1, outcomes.classes), np.float32), np.zeros_like(leaf))
+    usual_variance = shares * (1 - shares) + _TINY
 
-    shares = expected.mean(axis=0, dtype=float)
     parts = math.ceil(len(klass) / ROWS_FOR_SPLITS)
     for done in range(_MOST_CORRECTIONS):
+        _set_residuals(expected, klass, scores, usual_variance, _LEAST_VARIANCE, residuals)
         order = np.arange(done % parts, len(klass), parts, dtype=np.int32)
         nodes, spans = np.zeros(_MOST_NODES, NODE), np.zeros((_MOST_NODES, 2), np.int64)
         nodes = nodes[: grow_nodes(sample, residuals, _PENALTY, order, nodes, spans)]
@@ -67,12 +70,12 @@ def corrections_of(
             return
         by_leaf = np.argsort(leaf.astype(np.uint8), kind="stable").astype(np.int32)
         ends = np.cumsum(np.bincount(leaf, minlength=len(nodes))).astype(np.int32)
-        factors = _factors(*_sums(sample, expected, residuals, by_leaf, ends), scores)
-        reached = _correct(expected, factors, leaf, klass, scores, residuals)
+        factors = _factors(*_sums(sample, klass, expected, residuals, by_leaf, ends), scores)
+        reached = _correct(expected, factors, leaf)
 
         # The shares over all rows stay the first tree's, which smoothed them.
         back = ((shares + _TINY) / (reached + _TINY)).astype(np.float32)
-        _correct(expected, back[None], np.zeros_like(leaf), klass, scores, residuals)
+        _correct(expected, back[None], np.zeros_like(leaf))
         yield nodes, (factors * back)[:, outcomes.klass]
 
 
@@ -118,7 +121,7 @@ def _factors(expected: np.ndarray, surplus: np.ndarray, spread: Floats, scores: 
 
 @kernel
 def _sums(
-    sample: Sample, expected: Chances, residuals: Residuals, by_leaf: Ints, ends: Ints
+    sample: Sample, class_of_row: Ints, expected: Chances, residuals: Residuals, by_leaf: Ints, ends: Ints
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
     """Sums over each node's rows, in which no person counts for much more than the next few.
 
@@ -146,7 +149,8 @@ def _sums(
                 spread[node] += weight[row] * residuals[row, classes] ** 2
                 for klass in range(classes):
                     counts[node, at(klass)] += weight[at(row)] * expected[at(row), at(klass)]
-                    of_person[at(klass)] += weight[at(row)] * residuals[at(row), at(klass)]
+                    of_person[at(klass)] -= weight[at(row)] * expected[at(row), at(klass)]
+                of_person[class_of_row[row]] += weight[row]
             for klass in range(classes):
                 surplus[node, klass] += of_person[klass]
                 if abs(of_person[klass]) > 1:
@@ -167,22 +171,35 @@ def _beyond_bound(descending: Floats) -> float:
 
 
 @kernel
-def _correct(
-    expected: Chances, factors: Chances, leaf: Ints, klass: Ints, scores: Floats, residuals: Residuals
-) -> Floats:
-    """Multiply each row's `expected` chances by its leaf's `factors`, and set its `residuals`. Returns their means."""
-    classes, sums = len(scores), np.zeros(len(scores))
+def _correct(expected: Chances, factors: Chances, leaf: Ints) -> Floats:
+    """Multiply each row's `expected` chances by its leaf's `factors`. Returns their means, as (classes,)."""
+    classes = expected.shape[1]
+    sums = np.zeros(classes)
     for row in range(len(leaf)):
         total = np.float32(1e-30)
         for each in range(classes):
             expected[at(row), at(each)] *= factors[at(leaf[row]), at(each)]
             total += expected[at(row), at(each)]
-        expected_score = 0.0
         for each in range(classes):
             expected[at(row), at(each)] /= total
-            residuals[at(row), at(each)] = -expected[at(row), at(each)]
             sums[at(each)] += expected[at(row), at(each)]
-            expected_score += expected[at(row), at(each)] * scores[at(each)]
-        residuals[row, klass[row]] += 1
-        residuals[row, classes] = scores[klass[row]] - expected_score
     return sums / len(leaf)
+
+
+@kernel
+def _set_residuals(
+    expected: Chances, klass: Ints, scores: Floats, usual_variance: Floats, least: float, residuals: Residuals
+) -> None:
+    """Set each row's `residuals`. Those of the classes are Pearson's, in units of each class's `usual_variance`.
+
+    So 3% where it should be 0.5% counts as the large error that it is. Rules look for just such rare rows.
+    """
+    classes = len(scores)
+    for row in range(len(klass)):
+        expected_score = 0.0
+        for each in range(classes):
+            chance = expected[at(row), at(each)]
+            relative_variance = chance * (1 - chance) / usual_variance[at(each)]
+            residuals[at(row), at(each)] = ((each == klass[row]) - chance) / math.sqrt(relative_variance + least)
+            expected_score += chance * scores[at(each)]
+        residuals[row, classes] = scores[klass[row]] - expected_score

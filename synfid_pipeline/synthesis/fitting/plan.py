@@ -154,7 +154,8 @@ def _anchor(free: list[Encoded], real: RealRows, once_per: dict[str, str]) -> st
     """The column that best tells an entity's habits apart: the payee, or the first that varies and is no number."""
     names = [column.design.name for column in free if column.design.treatment != Treatment.NUMBER]
     names = [name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)]
-    return min(names, key=lambda name: not _is_payee(real, name), default=None)
+    first_varying = free[0].design.name if free else None
+    return min(names, key=lambda name: not _is_payee(real, name), default=first_varying)
 
 
 def _with_totals(free: list[Encoded], real: RealRows) -> list[Encoded]:

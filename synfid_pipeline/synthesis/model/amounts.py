@@ -38,7 +38,7 @@ def price_list_of(model: Model, memory: Memory, rows: Rows, column: int, row: in
     is_listed = (
         payee.code != OWN_CODE and not model.codes[model.columns[about.anchor].first_code + payee.code].is_one_value
     )
-    return int(payee.value) if is_listed and payee.value < len(memory.price_lists) else NONE
+    return int(payee.value) if is_listed and 0 <= payee.value < len(memory.price_lists) else NONE
 
 
 @helper

@@ -76,7 +76,7 @@ PRICE_LIST = record(
     listed="i4",
 )
 BALANCE = record(amount="i4", debit="i4", opening="i4", usual="i4", signed_by="i4", small_debit="f8")
-ENTRY = record(value="f8", row="i4", count="i4", appeal="f4", kind_of_row="i4", source="i4")
+ENTRY = record(value="f8", row="i4", count="i4", appeal="f4", fit="f4", kind_of_row="i4", source="i4")
 """A value that the entity remembers, with its latest row, and the kind of its first."""
 HISTORY = record(
     values="f8",

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ...compiled import Floats, OutHashes, helper
+from ...compiled import Floats, OutHashes, helper, mix
 from ..codecs.numbers import NULL_CODE
 from . import features as feature
 from .arrays import Memory, Model, Rows
@@ -153,8 +153,26 @@ def number_in_bin(its_bin: np.record, steps: Floats, step: int, popular: np.ndar
         size = steps[step]
     if size == 0:
         return float(low + _place_in_bin(its_bin, random) * (high - low))
-    first, last = np.ceil(low / size - 1e-9), np.floor(high / size + 1e-9)
-    value = low
+    value = _multiple_in_bin(its_bin, steps, step, random)
+    for _ in range(its_bin.rivals if step == len(steps) - 1 else 0):
+        rival = _multiple_in_bin(its_bin, steps, step, random)
+        if _luck_of(rival, size) > _luck_of(value, size):
+            value = rival
+    return value
+
+
+@helper
+def _luck_of(value: float, size: float) -> np.uint64:
+    """An arbitrary number that is always the same for this multiple of the `size`."""
+    return mix(np.uint64(abs(np.rint(value / size)) % 2.0**53))
+
+
+@helper
+def _multiple_in_bin(its_bin: np.record, steps: Floats, step: int, random: OutHashes) -> float:
+    """A multiple of `steps[step]` within a `BIN` and, if it can be found, of no coarser step."""
+    size = steps[step]
+    first, last = np.ceil(its_bin.low / size - 1e-9), np.floor(its_bin.high / size + 1e-9)
+    value = its_bin.low
     for _ in range(_TRIES):
         multiple = min(first + np.floor(_place_in_bin(its_bin, random) * (last - first + 1)), last)
         value = on_step(multiple, size)

@@ -43,6 +43,7 @@ from .columns import (
 )
 from .fresh import draw_fresh, is_covered
 from .interest import take_interest
+from .likeness import reference_row
 from .restrictions import restrict_outcomes, settled_place, suits_children
 from .state import (
     LEVEL,
@@ -57,7 +58,6 @@ from .state import (
     label_entries,
     note_cell,
     note_likeness,
-    reference_row,
 )
 from .trees import NONE, chances_for, draw_outcome, uniform
 
@@ -231,7 +231,7 @@ def _draw_cell(
             entry = memory.entries[column, position]
             if entry.source == source and left >= 0:
                 rows.cells[row, column] = rows.cells[entry.row, column]
-                left -= entry.count * entry.appeal
+                left -= entry.count * entry.appeal * entry.fit
     cell.source = source
     if about.treatment != NUMBER:
         cell.step = 0
@@ -251,7 +251,7 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
             weights[FRESH] -= allowed[int(entry.value)]
         is_open = _may_copy(model, memory, rows, column, row, entry.row)
         if is_open and is_covered(model, rows, column, row, entry.value, memory.reserve[0]):
-            weights[entry.source] += entry.count * entry.appeal
+            weights[entry.source] += entry.count * entry.appeal * entry.fit
         else:
             entry.source = NONE
     weights[OVERDRAWING] = weights[FRESH]

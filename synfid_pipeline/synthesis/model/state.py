@@ -29,11 +29,12 @@ from .columns import (
     Treatment,
 )
 from .features import MISSING
+from .likeness import differ, unlikeness
 from .trees import NONE
 
 LEVEL, NUMBER, WORLD = int(Treatment.LEVEL), int(Treatment.NUMBER), int(Treatment.WORLD)
-_REFERENCE_REACH = 48
-"""How many rows back the same payee is looked for."""
+_UNLIKE_APPEAL = 0.2
+"""A number is this much less likely to be repeated for each cell in which its row was unlike this one."""
 _LARGEST_SCORE = 4.0
 _RECENT_TRAFFIC = 0.01
 """A row is recent for about this share of the table's traffic: a few days of a year."""
@@ -102,18 +103,6 @@ def _describe_balance(model: Model, memory: Memory, rows: Rows, row: int, first_
 
 
 @helper
-def reference_row(model: Model, rows: Rows, column: int, row: int, first_row: int) -> int:
-    """The row before in the same series, or else the latest with the same value of the anchor, or else NONE."""
-    anchor = model.columns[column].anchor
-    if rows.predecessor[row] != NONE or anchor == NONE:
-        return int(rows.predecessor[row])
-    for earlier in range(row - 1, max(row - _REFERENCE_REACH, first_row) - 1, -1):
-        if rows.cells[earlier, anchor].value == rows.cells[row, anchor].value:
-            return earlier
-    return NONE
-
-
-@helper
 def describe_history(
     model: Model, memory: Memory, rows: Rows, column: int, row: int, size: int, reference: int
 ) -> None:
@@ -173,6 +162,9 @@ def label_entries(model: Model, memory: Memory, rows: Rows, column: int, row: in
             rank += 1
         if entry.value == as_reference:
             entry.source = AS_REFERENCE
+        entry.fit = 1
+        if model.columns[column].treatment == NUMBER and model.columns[column].anchor != NONE:
+            entry.fit = _UNLIKE_APPEAL ** unlikeness(model, rows, column, row, entry.row)
 
 
 @helper
@@ -183,9 +175,9 @@ def describe_offers(model: Model, memory: Memory, column: int) -> None:
     for position in range(history.remembered):
         entry = memory.entries[column, position]
         if entry.source < EARLIER:
-            offers[entry.source - AS_REFERENCE] += entry.count * entry.appeal / (history.values + 1)
+            offers[entry.source - AS_REFERENCE] += entry.count * entry.appeal * entry.fit / (history.values + 1)
         else:
-            offers[EARLIER - AS_REFERENCE] += 1
+            offers[EARLIER - AS_REFERENCE] += entry.fit
 
 
 @helper
@@ -233,7 +225,7 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
     if about.treatment != NUMBER:
         memory.code_counts[about.first_code + cell.code] += 1
         memory.last_used[about.first_code + cell.code] = rows.day[row]
-        history.recent += history.values > 0 and _differ(cell, rows.cells[row - 1, column])
+        history.recent += history.values > 0 and differ(cell, rows.cells[row - 1, column])
     elif cell.code != NULL_CODE:
         history.recent += math.exp(block[feature.CURRENT])  # Sizes are about log-normal.
     if about.treatment == LEVEL:
@@ -252,14 +244,9 @@ def note_cell(model: Model, memory: Memory, rows: Rows, column: int, row: int) -
 def note_likeness(memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
     """Tell the later columns whether the row is still a copy of the one before, or of its reference row."""
     cell = rows.cells[row, column]
-    memory.unlike[0] += _differ(cell, rows.cells[row - 1, column])
+    memory.unlike[0] += differ(cell, rows.cells[row - 1, column])
     if reference != NONE:
-        memory.unlike[1] += _differ(cell, rows.cells[reference, column])
-
-
-@helper
-def _differ(one: np.record, other: np.record) -> bool:
-    return bool(one.value != other.value and (one.code != NULL_CODE or other.code != NULL_CODE))
+        memory.unlike[1] += differ(cell, rows.cells[reference, column])
 
 
 @helper
