@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from synfid_pipeline.schema.holders import Noise, bounded_counts, holders
+from synfid_pipeline.synthesis.codecs.cells import cut_between
 from synfid_pipeline.synthesis.codecs.number_fitting import fit_numbers
 from synfid_pipeline.synthesis.codecs.steps import find_steps
 from synfid_pipeline.synthesis.model.tables import draw_evenly
@@ -93,3 +94,23 @@ def test_no_person_counts_for_much_more_than_the_next_few():
     person = np.repeat(np.arange(6, dtype=np.int32), [100, 4, 4, 2, 1, 50])
     codes = (person == 5).astype(np.int32)
     assert bounded_counts(codes, person, 2).tolist() == [3 + 3 + 3 + 2 + 1, 1]
+
+
+@pytest.mark.parametrize(("low", "high", "cut"), [(2, 4, 3), (40_000, 62_000, 50_000), (-4, -2, -3), (-1, 7, 0)])
+def test_a_range_is_cut_at_a_round_figure(low, high, cut):
+    assert cut_between(low, high) == cut
+
+
+@pytest.mark.parametrize("prices", [2_500, 1_000_000])
+def test_people_share_an_amount_as_often_as_real_ones_but_not_the_real_amounts(prices):
+    random = np.random.default_rng(0)
+    values = random.choice(random.uniform(100, 500, prices).round(2), len(PERSON))
+    made = draw_evenly(fit_numbers(values, PERSON, Noise(0), "amount"), len(values), random)
+
+    def equal_pairs(amounts):
+        _, counts = np.unique(amounts, return_counts=True)
+        return np.sum(counts * (counts - 1) / 2)
+
+    assert equal_pairs(made) == pytest.approx(equal_pairs(values), rel=0.35)
+    by_chance = len(set(values)) / 40_000
+    assert np.isin(made, values).mean() < 1.5 * by_chance

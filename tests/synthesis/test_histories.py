@@ -274,3 +274,48 @@ def test_interest_follows_the_mean_balance():
     interest = made[made.kind == "interest"]
     assert len(interest) > 700
     assert (interest.amount <= 0.0041 * interest.balance + 0.01).all()
+
+
+def payments_of(accounts, each, random):
+    time = START + pd.to_timedelta(random.integers(200 * 86400, size=accounts * each), "s")
+    return pd.DataFrame({"account": np.repeat(np.arange(accounts), each), "time": time})
+
+
+def test_an_amount_is_repeated_with_the_quantity_that_it_was_paid_for():
+    random = np.random.default_rng(0)
+    real = payments_of(300, 12, random)
+    real["crates"] = random.integers(1, 5, len(real))
+    real["amount"] = random.lognormal(3, 1, (300, 5)).round(2)[real.account, real.crates]
+    made = drawn(real, {"entity": "account", "time": "time", "amount": "amount"})
+    is_repeat = made.duplicated(["account", "amount"])
+    assert is_repeat.mean() > 0.5
+    assert made.duplicated(["account", "amount", "crates"])[is_repeat].mean() > 0.97
+
+
+def test_a_rule_that_needs_two_columns_together_is_kept():
+    """Cash is drawn in notes. Deposits of cash, and transfers of either direction, may have cents."""
+    random = np.random.default_rng(0)
+    real = payments_of(200, 10, random)
+    real["direction"], real["means"] = (random.choice(names, len(real)) for names in (["in", "out"], ["cash", "wire"]))
+    amount = random.uniform(100, 2000, len(real))
+
+    def is_in_notes(table):
+        return (table.direction == "out") & (table.means == "cash")
+
+    real["amount"] = np.where(is_in_notes(real), amount.round(-2), amount.round(2))
+    made = drawn(real, {"entity": "account", "time": "time", "amount": "amount"})
+    withdrawals = made[is_in_notes(made)]
+    assert len(withdrawals) > 300
+    assert (withdrawals.amount % 100 == 0).all()
+
+
+def test_a_salary_with_its_bonus_is_a_multiple_of_the_usual_one():
+    random = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=11, freq="MS")
+    real = pd.DataFrame({"account": np.repeat(np.arange(150), len(days)), "time": np.tile(days, 150)})
+    real["time"] += pd.to_timedelta(random.integers(25, size=150)[real.account], "D")
+    real["amount"] = 2 * random.integers(1000, 3000, 150)[real.account] * np.where(real.time.dt.month == 6, 1.5, 1)
+    made = drawn(real, {"entity": "account", "time": "time", "amount": "amount"})
+    ratio = (made.amount / made.groupby("account").amount.transform("median")).round(2)
+    assert (ratio[made.time.dt.month == 6] == 1.5).mean() > 0.7
+    assert (ratio[made.time.dt.month != 6] == 1).mean() > 0.9

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline.synthesis.fitted import Fitted
+from synfid_pipeline.synthesis.fitting.boosting import corrections_of
 from synfid_pipeline.synthesis.fitting.clock import fit_clock
 from synfid_pipeline.synthesis.fitting.examples import Examples, Outcomes
 from synfid_pipeline.synthesis.fitting.growing import grow
@@ -12,6 +13,7 @@ from synfid_pipeline.synthesis.fitting.histories import fit
 from synfid_pipeline.synthesis.fitting.latent import likely_rates
 from synfid_pipeline.synthesis.fitting.pairs import Variable, allowed_pairs, pair_holders
 from synfid_pipeline.synthesis.fitting.recurring import find_series
+from synfid_pipeline.synthesis.fitting.splits import leaves_of
 from synfid_pipeline.synthesis.model.trees import NONE
 from synfid_pipeline.synthesis.real import RealRows
 from tests.support import events
@@ -169,3 +171,17 @@ def test_the_stored_model_reads_back_whole_and_names_no_rare_value():
     stored = fit(events(table, **ROLES)).model_dump_json()
     assert Fitted.model_validate_json(stored).model_dump_json() == stored
     assert "MARKER" not in stored
+
+
+def test_corrections_find_where_a_rare_outcome_is_rarer_still():
+    """Most rows are a coin's toss. Of the others 4% have the outcome, but none where the second feature is set."""
+    features = np.random.default_rng(0).random((2, 19_000)) < [[0.3], [0.3]]
+    chance = np.where(features[0], np.where(features[1], 0, 0.04), 0.5)
+    outcome = (np.random.default_rng(1).random(19_000) < chance).astype(np.int32)
+    sample = Examples.of(features.astype(np.float32), [], np.arange(19_000)).sample(np.arange(2), outcome)
+    first_tree = np.array([[0.5, 0.5], [0.972, 0.028]], np.float32)
+    chances = first_tree[features[0].astype(int)]
+    outcomes = Outcomes.nominal(np.bincount(outcome))
+    for nodes, factors in corrections_of(sample, outcomes, first_tree, features[0].astype(np.int32)):
+        chances = chances * factors[leaves_of(sample, nodes)]
+    assert (chances[:, 1] / chances.sum(axis=1))[features.all(axis=0)].mean() < 0.008

@@ -14,6 +14,7 @@ from synfid_pipeline.store.code import reach
 from synfid_pipeline.study.making import targets_for
 from synfid_pipeline.synthesis.calibration.calibrating import calibrate
 from synfid_pipeline.synthesis.calibration.fitting import fit_targets
+from synfid_pipeline.synthesis.calibration.habits import habit_parts
 from synfid_pipeline.synthesis.calibration.targets import TEAM_WEIGHT, Targets
 from tests.support import events
 
@@ -129,3 +130,10 @@ def test_choosing_entities_cannot_reach_the_code_that_reads_the_real_table():
     reached = {"/".join(path.parts[-2:]) for path in reach(calibrate.__module__)}
     assert "calibration/targets.py" in reached
     assert not reached & {"calibration/fitting.py", "calibration/grid.py", "synthesis/real.py", "schema/table.py"}
+
+
+def test_each_entity_counts_once_for_each_habit():
+    bins, starts = np.array([0, 0, 0, 0, 4, 0, 4], np.int32), np.array([0, 4, 7], np.int32)
+    usual, spread, steadiness = (parts.toarray() for parts in habit_parts(bins, 5, starts))
+    assert [habit.sum(axis=1).tolist() for habit in (usual, spread, steadiness)] == [[1, 1]] * 3
+    assert [habit.argmax(axis=1).tolist() for habit in (usual, spread, steadiness)] == [[0, 7], [0, 9], [8, 0]]

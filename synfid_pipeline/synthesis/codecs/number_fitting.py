@@ -23,7 +23,8 @@ _FEWEST_MULTIPLES = 100
 _PRIOR_PAIRS = 30
 """So many pairs of people that are just as expected join each count, so that a few people make no price points."""
 _BINS_POOLED = 5
-_MOST_RIVALS = 30
+"""Each bin's pairs are counted together with its neighbours'."""
+_MOST_RIVALS = 40
 
 
 def fit_numbers(values: Floats, person: Ints, noise: Noise, name: str, *, is_time: bool = False) -> NumberCodec:
@@ -197,9 +198,11 @@ def _make_up_price_points(
     by_chance = holdings * (holdings - 1) / 2 / multiples
 
     def with_neighbours(counts: Floats) -> Floats:
-        return np.asarray(convolve1d(counts, np.ones(_BINS_POOLED), mode="constant") + _PRIOR_PAIRS)
+        return np.asarray(convolve1d(counts, np.ones(_BINS_POOLED), mode="constant"))
 
     noisy_pairs = pairs + random.laplace(0, _COUNT_NOISE, len(bins))
-    excess = (with_neighbours(noisy_pairs) / with_neighbours(by_chance)).clip(min=1)
+    overall = max((noisy_pairs[is_wide].sum() + _PRIOR_PAIRS) / (by_chance.sum() + _PRIOR_PAIRS), 1)
+    excess = (with_neighbours(noisy_pairs) + _PRIOR_PAIRS) / (with_neighbours(by_chance) + _PRIOR_PAIRS / overall)
+    excess = excess.clip(min=1)
     draws = excess + np.sqrt(excess * (excess - 1))  # That formula, solved for m.
     bins["rivals"] = np.where(is_wide, np.floor(draws - 1).clip(max=_MOST_RIVALS), 0)

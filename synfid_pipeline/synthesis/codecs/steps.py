@@ -11,6 +11,7 @@ _TIME_STEPS = [60.0, 900.0, 3600.0, 86400.0]
 _CANDIDATES = sorted([*_DECIMAL_STEPS, 0.25, *_TIME_STEPS], reverse=True)
 _LEAST_SHARE = 0.004
 """A step must have this share of the values as multiples, beyond those that chance gives it."""
+_NEARLY_ALL = 0.9
 _EVIDENCE = 4
 """That excess must also be this many standard errors."""
 _MOST_VALUES = 50_000
@@ -42,9 +43,15 @@ def find_steps(values: Floats, person: Ints) -> Floats:
         by_chance = np.count_nonzero(are_multiples(values, finer)) * finer / step if finer else 0
         is_evident = count - by_chance > max(least_excess, _EVIDENCE * np.sqrt(by_chance))
         if is_evident and count_people(person[is_multiple]) >= FEWEST_PEOPLE:
-            steps.append(step)
+            steps.append(_coarsest_for_nearly_all(values[is_multiple], step))
             values, person = values[~is_multiple], person[~is_multiple]  # Finer steps must explain the others.
-    return np.array([*steps, finest])
+    return np.array([*sorted(steps, reverse=True), finest])
+
+
+def _coarsest_for_nearly_all(multiples: Floats, step: float) -> float:
+    """Twenty multiples of 100 are too few to show that step beside 50, but they do show that it is not 50."""
+    coarser = [other for other in _CANDIDATES if other > step and are_multiples(multiples, other).mean() > _NEARLY_ALL]
+    return float(max(coarser, default=step))
 
 
 def _divides(finer: float, step: float) -> bool:

@@ -59,7 +59,7 @@ def corrections_of(
 
     parts = math.ceil(len(klass) / ROWS_FOR_SPLITS)
     for done in range(_MOST_CORRECTIONS):
-        _set_residuals(expected, klass, scores, usual_variance, _LEAST_VARIANCE, residuals)
+        _set_residuals(expected, klass, scores, usual_variance, residuals)
         order = np.arange(done % parts, len(klass), parts, dtype=np.int32)
         nodes, spans = np.zeros(_MOST_NODES, NODE), np.zeros((_MOST_NODES, 2), np.int64)
         nodes = nodes[: grow_nodes(sample, residuals, _PENALTY, order, nodes, spans)]
@@ -126,6 +126,7 @@ def _sums(
     """Sums over each node's rows, in which no person counts for much more than the next few.
 
     Args:
+        class_of_row: (rows,).
         by_leaf: The rows of one node after another, each one's ascending.
         ends: (nodes,): where each one's end. Only leaves have any.
 
@@ -188,7 +189,7 @@ def _correct(expected: Chances, factors: Chances, leaf: Ints) -> Floats:
 
 @kernel
 def _set_residuals(
-    expected: Chances, klass: Ints, scores: Floats, usual_variance: Floats, least: float, residuals: Residuals
+    expected: Chances, klass: Ints, scores: Floats, usual_variance: Floats, residuals: Residuals
 ) -> None:
     """Set each row's `residuals`. Those of the classes are Pearson's, in units of each class's `usual_variance`.
 
@@ -200,6 +201,7 @@ def _set_residuals(
         for each in range(classes):
             chance = expected[at(row), at(each)]
             relative_variance = chance * (1 - chance) / usual_variance[at(each)]
-            residuals[at(row), at(each)] = ((each == klass[row]) - chance) / math.sqrt(relative_variance + least)
+            surplus = (each == klass[row]) - chance
+            residuals[at(row), at(each)] = surplus / math.sqrt(relative_variance + _LEAST_VARIANCE)
             expected_score += chance * scores[at(each)]
         residuals[row, classes] = scores[klass[row]] - expected_score

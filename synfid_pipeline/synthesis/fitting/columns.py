@@ -237,7 +237,9 @@ def _grow(examples: Examples, known: list[int], design: Design, which: int, cell
     counts = np.bincount(value[is_fresh], minlength=steps if which == STEP_TREE else design.codes)
     outcomes = Outcomes.nominal(counts)
     if design.numbers and which == CODE_TREE:
-        outcomes = Outcomes.ordered(counts, design.numbers.is_exact & (counts > _OWN_CLASS_SHARE * counts.sum()))
+        is_exact = design.numbers.is_exact
+        is_apart = is_exact & (counts > _OWN_CLASS_SHARE * counts.sum())
+        outcomes = Outcomes.ordered(counts, is_apart, is_exact if steps > 1 and not is_exact[1:].all() else False)
         outcomes = outcomes._replace(smoothing=design.numbers.bins["smoothing"])
     tree = grow(examples, known, np.where(is_fresh, value, NONE), outcomes)
     if tree.chances.any():

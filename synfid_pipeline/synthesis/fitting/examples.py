@@ -14,6 +14,7 @@ MOST_BINS = 72
 _QUANTILES = np.concatenate([[0.002, 0.005, 0.01], np.linspace(0.02, 0.98, 49), [0.99, 0.995, 0.998]])
 _ROWS_FOR_EDGES = 8_000
 _CLASS_EDGES = np.array([0.01, 0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.985, 0.997])
+_QUANTILES_PER_EXACT_CLASS = 2
 _MOST_NOMINAL_CLASSES = 16
 _EXTREME_RANK = 1e-4
 """It keeps the score of an outcome that no row has finite."""
@@ -97,12 +98,18 @@ class Outcomes(NamedTuple):
         return cls(np.minimum(rank, last_class).astype(np.int32), np.zeros(len(counts)))
 
     @classmethod
-    def ordered(cls, counts: np.ndarray, apart: Flags | None = None) -> Self:
-        """Ascending outcomes, in classes by quantile. Those that are `apart` are classes of their own."""
+    def ordered(cls, counts: np.ndarray, apart: Flags | bool = False, is_exact: Flags | bool = False) -> Self:
+        """Ascending outcomes, in classes by quantile. Those that are `apart` are classes of their own.
+
+        An exact value shares no class with a range. Else no tree could tell that withdrawals are of 100 or 200, where
+        other rows lie anywhere between.
+        """
         middle_rank = (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
         by_quantile = np.searchsorted(_CLASS_EDGES, middle_rank)
-        own = np.arange(len(counts)) + len(_CLASS_EDGES) + 1
-        klass = np.unique(by_quantile if apart is None else np.where(apart, own, by_quantile), return_inverse=True)[1]
+        quantiles = len(_CLASS_EDGES) + 1
+        group = np.where(is_exact, quantiles + by_quantile // _QUANTILES_PER_EXACT_CLASS, by_quantile)
+        group = np.where(apart, 2 * quantiles + np.arange(len(counts)), group)
+        klass = np.unique(group, return_inverse=True)[1]
         return cls(klass.astype(np.int32), ndtri(middle_rank.clip(_EXTREME_RANK, 1 - _EXTREME_RANK)))
 
 

@@ -151,7 +151,10 @@ def _codes_held_once(name: str, encoder: Encoder, known: Sequence[facts.Fact | N
 
 
 def _anchor(free: list[Encoded], real: RealRows, once_per: dict[str, str]) -> str | None:
-    """The column that best tells an entity's habits apart: the payee, or the first that varies and is no number."""
+    """The column that best tells an entity's habits apart: the payee, or else the first that varies.
+
+    A number is taken only for want of any other.
+    """
     names = [column.design.name for column in free if column.design.treatment != Treatment.NUMBER]
     names = [name for name in names if name not in once_per.values() and not _is_seldom_changed(real, name)]
     first_varying = free[0].design.name if free else None

@@ -17,6 +17,7 @@ from .recurring import FoundSeries, sorts_of_row
 from .tables import encode_numbers, fit_number_table
 
 _MIXED = MOST_KINDS - 1
+_COUNT_NOISE = 2.0
 _FEW_STRAYS = 0.1
 """Of the rows in series."""
 _SELDOM_TWICE = 0.05
@@ -35,7 +36,8 @@ def kinds_of_series(real: RealRows, found: FoundSeries) -> Ints:
     _, group = np.unique(sorts_of_row(real)[rows[first]], return_inverse=True)
     people = holders(group, real.person[rows[first]], group.max() + 1)
     is_common = real.noise.are_enough(people, "kinds of series")
-    rank = np.argsort(np.argsort(-people * is_common, kind="stable"))
+    noisy_people = people + real.noise.stream("order of kinds").laplace(0, _COUNT_NOISE, len(people))
+    rank = np.argsort(np.argsort(np.where(is_common, -noisy_people, np.inf), kind="stable"))
     kind[rows] = np.where(is_common, np.minimum(1 + rank, _MIXED), _MIXED)[group][series]
     return kind
 
@@ -92,10 +94,11 @@ def fit_series(real: RealRows, found: FoundSeries, kind: Ints, lifetimes: Lifeti
 
 
 def _later_kinds(real: RealRows, kind: Ints) -> list[int]:
-    """The kinds with which fewer than ten people's histories begin, and under a tenth of those that have them."""
+    """The kinds with which too few people's histories begin, and under a tenth of those that have them."""
     kinds = int(kind.max()) + 1
     opening = holders(kind[real.is_first], real.person[real.is_first], kinds)
-    is_later = (opening < FEWEST_PEOPLE) & (FEWEST_PEOPLE * opening < holders(kind, real.person, kinds))
+    is_seldom_first = FEWEST_PEOPLE * opening < holders(kind, real.person, kinds)
+    is_later = is_seldom_first & ~real.noise.are_enough(opening, "opening kinds")
     return [int(later) for later in np.flatnonzero(is_later) if later > 0]
 
 

@@ -1,7 +1,7 @@
 """The sources that only an amount has: nearly an earlier one, a multiple of it, and a price point of the payee.
 
-A cell's *source* is where its value comes from. A row's *reference* is the entity's last row with the same payee or in
-the same series, whose amount tells more than that of any row between. The amount's *anchor* is the payee's column.
+A cell's *source* is where its value comes from. A row's *reference* is the entity's last row in the same series, or
+its most alike with the same payee. The amount's *anchor* is the payee's column.
 """
 
 import numpy as np

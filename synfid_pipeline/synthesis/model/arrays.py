@@ -77,7 +77,8 @@ PRICE_LIST = record(
 )
 BALANCE = record(amount="i4", debit="i4", opening="i4", usual="i4", signed_by="i4", small_debit="f8")
 ENTRY = record(value="f8", row="i4", count="i4", appeal="f4", fit="f4", kind_of_row="i4", source="i4")
-"""A value that the entity remembers, with its latest row, and the kind of its first."""
+"""A value that the entity remembers, with its latest row, and the kind of its first. Its chance to be used again is in
+proportion to its `count` of uses, its `appeal`, and its `fit`, which is 1 if that row was just like the present one."""
 HISTORY = record(
     values="f8",
     singles="f8",

@@ -33,7 +33,7 @@ MULTIPLE = 5
 """The first of a source for each of `RATIOS`: so many times the series' last amount, as a salary with its bonus is."""
 RATIOS = (1.5, 1 / 1.5, 2.0, 0.5)
 AS_REFERENCE = MULTIPLE + len(RATIOS)
-"""As on the row before in its series or, outside a series, on the latest row with the same payee."""
+"""As on the row before in its series or, outside a series, on the most alike row with the same payee."""
 AS_OTHER_ROW = AS_REFERENCE + 1
 """The latest value, if the entity first used it on another kind of row: of another class, or another type."""
 OF_OTHER_ROWS = AS_REFERENCE + 2
@@ -95,7 +95,7 @@ class Design(Stored):
     guard: int = NONE
     """An earlier, constant column that is a function of this one, as a customer's region is of the shop."""
     anchor: int = NONE
-    """The earlier column, such as the payee, whose latest row with the same value is the reference."""
+    """The earlier column, such as the payee, whose value the reference row shares."""
     companion: int = NONE
     """The earlier column whose codes tell kinds of row apart."""
     once_per: int = NONE

@@ -1,8 +1,8 @@
 """How alike two rows of one entity are, in the cells that have been drawn so far.
 
-An earlier row says most about the next cell if it is like this one: the amount of an order of two discs follows the last
-order of two discs. A column's *anchor* is an earlier column, such as the payee, and a number's *score* is its rank on a
-normal scale.
+An earlier row says most about the next cell if it is like this one: the amount of an order of two discs follows the
+last order of two discs. A column's *anchor* is an earlier column, such as the payee, and a number's *score* is its rank
+on a normal scale.
 """
 
 import numpy as np

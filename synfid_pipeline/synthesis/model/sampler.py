@@ -1,8 +1,8 @@
 """Goes along histories cell by cell, to draw new ones or to note the features and sources of real ones.
 
 A cell's *source* is where its value comes from: null, a fresh draw, or a value that the entity remembers, which is
-an *entry*. A row's *reference* is the entity's last row with the same payee or in the same series. A column's *parent*
-is one that it is a function of.
+an *entry*. A row's *reference* is the entity's last row in the same series, or its most alike with the same
+payee. A column's *parent* is one that it is a function of.
 """
 
 from typing import Annotated

@@ -3,8 +3,8 @@
 Fitting goes along the real histories, and drawing along the new ones, with this same code.
 
 A remembered value is an *entry*, and its *source* says how it would be taken again, such as the latest or the
-favourite. A row's *reference* is the entity's last row with the same payee or in the same series. A number's *score* is
-its rank on a normal scale.
+favourite. A row's *reference* is the entity's last row in the same series, or its most alike with the same payee. A
+number's *score* is its rank on a normal scale.
 """
 
 import math
@@ -141,7 +141,7 @@ def expect_score(model: Model, memory: Memory, column: int) -> None:
 
 @helper
 def label_entries(model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int) -> None:
-    """Note the source by which each remembered value would be taken."""
+    """Note the source by which each remembered value would be taken, and how well it fits this row."""
     entries, kind = memory.entries[column], _kind_of_row(model, rows, column, row)
     remembered = memory.histories[column].remembered
     favourite, most = NONE, 1
