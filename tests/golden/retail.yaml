@@ -101,13 +101,13 @@ generators:
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 62, sum: 490.40011}
-  leaderboard: {values: 6207, sum: 12064.482037}
+  leaderboard: {values: 6207, sum: 12064.638348}
   downstream: {values: 188, sum: 299.944684}
   native table: {values: 7, sum: 32.983199}
   native scopes all: {values: 1018, sum: 1521.775374}
   native scopes 0: {values: 1018, sum: 1656.003416}
   native scopes 1: {values: 1018, sum: 1524.570854}
-  native decision: {values: 350, sum: 659.907419}
+  native decision: {values: 350, sum: 660.114257}
   native layers: {values: 28, sum: 62.156526}
   native metrics P1: {values: 70, sum: 66.662119}
   native metrics P2: {values: 160, sum: 184.036818}
@@ -123,7 +123,7 @@ checksums:
   tvae scopes all: {values: 1018, sum: 1929.574582}
   tvae scopes 0: {values: 1018, sum: 2003.450329}
   tvae scopes 1: {values: 1018, sum: 1805.566175}
-  tvae decision: {values: 1235, sum: 2545.691053}
+  tvae decision: {values: 1235, sum: 2545.640372}
   tvae layers: {values: 67, sum: 186.36504}
   tvae metrics P1: {values: 357, sum: 2044.418123}
   tvae metrics P2: {values: 532, sum: 965.051982}

@@ -83,47 +83,47 @@ generators:
   ours:
     verdict: undetermined
     rank: 1
-    table: {entities: native, rows: 5757, size_ks: 0.0375}
-    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.01282}
+    table: {entities: native, rows: 5739, size_ks: 0.035}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.0}
     rules:
-      burst_1h: {status: fit, gap: -0.1228, measure: alerts_per_entity, scope: '1'}
-      merchants_24h: {status: unchecked, gap: 0.05263, measure: entity_share, scope: all}
-      spend_24h: {status: unchecked, gap: 0.2926, measure: precision, scope: all}
-      new_account_24h: {status: fit, gap: 0.04425, measure: alerts_per_entity, scope: all}
-      payment_methods_7d: {status: unchecked, gap: -0.2858, measure: alerts_per_1000_rows, scope: '0'}
-      amount_spike: {status: fit, gap: -0.1037, measure: alerts_per_entity, scope: '1'}
-      failures_1h: {status: unchecked, gap: 0.2808, measure: alerts_per_1000_rows, scope: all}
-      ips_24h: {status: fit, gap: -0.1682, measure: alerts_per_entity, scope: '1'}
+      burst_1h: {status: fit, gap: -0.1367, measure: alerts_per_entity, scope: '1'}
+      merchants_24h: {status: unchecked, gap: -0.1333, measure: alerts_per_1000_rows, scope: all}
+      spend_24h: {status: unchecked, gap: -0.2636, measure: alerts_per_1000_rows, scope: all}
+      new_account_24h: {status: fit, gap: -0.05574, measure: alerts_per_1000_rows, scope: all}
+      payment_methods_7d: {status: unchecked, gap: -0.2323, measure: alerts_per_1000_rows, scope: '0'}
+      amount_spike: {status: fit, gap: -0.0779, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 0.346, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: fit, gap: -0.1746, measure: alerts_per_entity, scope: '1'}
       same_merchant_1h: {status: unchecked, gap: null, measure: entity_share, scope: all}
-      impossible_travel: {status: fit, gap: -0.172, measure: alerts_per_entity, scope: '1'}
-      country_change_1h: {status: unchecked, gap: -0.2487, measure: alerts_per_entity, scope: '1'}
-      amount_volatility_1h: {status: fit, gap: -0.1973, measure: alerts_per_entity, scope: '1'}
-      card_testing: {status: unchecked, gap: -0.8048, measure: alerts_per_1000_rows, scope: all}
+      impossible_travel: {status: unchecked, gap: -0.2423, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.2343, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: fit, gap: -0.173, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.75, measure: entity_share, scope: all}
       shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
     causes: {}
     scopes:
       all: {verdict: within_noise, b_vr: 0.003929, dr: 0.2324, dr_adjusted: 0.2324}
-      '0': {verdict: within_noise, b_vr: 0.004156, dr: 0.2458, dr_adjusted: 0.2458}
-      '1': {verdict: within_noise, b_vr: 0.02715, dr: 0.2978, dr_adjusted: 0.2978}
+      '0': {verdict: within_noise, b_vr: 0.004139, dr: 0.2448, dr_adjusted: 0.2448}
+      '1': {verdict: within_noise, b_vr: 0.02524, dr: 0.2768, dr_adjusted: 0.2768}
     layers:
-      P1: {verdict: within_noise, dr: 0.5052, dr_adjusted: 0.5052}
-      P2: {verdict: within_noise, dr: 0.5343, dr_adjusted: 0.5343}
-      P3: {verdict: degraded, dr: 1.678, dr_adjusted: 1.678}
-      time: {verdict: within_noise, dr: 0.4543, dr_adjusted: 0.4543}
-      columns: {verdict: within_noise, dr: 0.4865, dr_adjusted: 0.4865}
-      downstream: {verdict: within_noise, dr: 0.3884, dr_adjusted: 0.3884}
+      P1: {verdict: within_noise, dr: 0.5362, dr_adjusted: 0.5362}
+      P2: {verdict: within_noise, dr: 0.503, dr_adjusted: 0.503}
+      P3: {verdict: degraded, dr: 1.78, dr_adjusted: 1.78}
+      time: {verdict: within_noise, dr: 0.599, dr_adjusted: 0.599}
+      columns: {verdict: within_noise, dr: 0.48, dr_adjusted: 0.48}
+      downstream: {verdict: within_noise, dr: 0.204, dr_adjusted: 0.204}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
       P4: {verdict: within_noise, dr: 0.2324, dr_adjusted: 0.2324}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 6562, sum: 13201.34955}
-  downstream: {values: 254, sum: 318.36727}
+  leaderboard: {values: 6560, sum: 13184.521448}
+  downstream: {values: 254, sum: 314.446997}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
   assigned scopes 1: {values: 753, sum: 1357.579226}
-  assigned decision: {values: 763, sum: 1786.134989}
+  assigned decision: {values: 763, sum: 1785.634382}
   assigned layers: {values: 28, sum: 76.699975}
   assigned metrics P1: {values: 152, sum: 962.967414}
   assigned metrics P2: {values: 166, sum: 264.072106}
@@ -139,7 +139,7 @@ checksums:
   native scopes all: {values: 753, sum: 1197.871551}
   native scopes 0: {values: 753, sum: 1225.351051}
   native scopes 1: {values: 753, sum: 1351.001859}
-  native decision: {values: 378, sum: 764.982391}
+  native decision: {values: 378, sum: 764.985615}
   native layers: {values: 27, sum: 50.821227}
   native metrics P1: {values: 152, sum: 802.285189}
   native metrics P2: {values: 163, sum: 169.224019}
@@ -151,19 +151,19 @@ checksums:
   native threshold_ranges: {values: 56, sum: 159.616818}
   native threshold_transfer: {values: 196, sum: 323.273743}
   native budget_transfer: {values: 294, sum: 706.099394}
-  ours table: {values: 7, sum: 29.844889}
-  ours scopes all: {values: 753, sum: 1140.789109}
-  ours scopes 0: {values: 753, sum: 1208.639469}
-  ours scopes 1: {values: 753, sum: 1337.506068}
-  ours decision: {values: 288, sum: 479.081225}
-  ours layers: {values: 24, sum: 41.751286}
-  ours metrics P1: {values: 70, sum: 74.718327}
-  ours metrics P2: {values: 160, sum: 157.778468}
-  ours metrics P3: {values: 351, sum: 556.448287}
-  ours metrics time: {values: 53, sum: 64.172678}
-  ours metrics columns: {values: 140, sum: 146.430579}
+  ours table: {values: 7, sum: 29.835097}
+  ours scopes all: {values: 753, sum: 1136.967706}
+  ours scopes 0: {values: 753, sum: 1195.699486}
+  ours scopes 1: {values: 753, sum: 1329.428611}
+  ours decision: {values: 286, sum: 479.295092}
+  ours layers: {values: 23, sum: 39.480239}
+  ours metrics P1: {values: 70, sum: 75.578831}
+  ours metrics P2: {values: 160, sum: 156.565671}
+  ours metrics P3: {values: 310, sum: 497.669799}
+  ours metrics time: {values: 53, sum: 64.307632}
+  ours metrics columns: {values: 140, sum: 146.432527}
   ours metrics copying: {values: 40, sum: 66.927837}
-  ours threshold_ranges: {values: 56, sum: 176.989791}
-  ours threshold_transfer: {values: 196, sum: 324.467673}
-  ours budget_transfer: {values: 294, sum: 695.615271}
-  preview: {values: 133, sum: 124.198012}
+  ours threshold_ranges: {values: 56, sum: 166.509725}
+  ours threshold_transfer: {values: 196, sum: 324.86939}
+  ours budget_transfer: {values: 294, sum: 697.415001}
+  preview: {values: 133, sum: 124.483749}
