@@ -22,7 +22,7 @@ from synfid_pipeline.tables.events import Events
 from . import peers, workloads
 from .common import RETAIL, peak_gib, show, show_targets, trials_of
 from .disguises import DISGUISES, planted
-from .real_data import JUDGED_ON, TUNED_ON, retail_orders
+from .real_data import COPIED_ACCOUNTS, JUDGED_ON, TUNED_ON, retail_orders
 
 CARDS, LARGEST = 1500, 400
 REAL_TABLES = {name: cache(load) for name, load in (TUNED_ON | JUDGED_ON).items()}
@@ -70,11 +70,21 @@ def disguised(seed: int, *, datasets: list[str]) -> list[Trial]:
 def honest(seed: int, *, datasets: list[str]) -> list[Trial]:
     trials = []
     for data in datasets:
-        (real, others, holdout), roles = split(data, 3, np.random.default_rng(seed))
-        judge, both = Judge(real, roles), pd.concat([others, holdout])
-        trials.append((data, "other entities, with a holdout", judge.leaks(others, holdout)))
-        trials.append((data, "twice as many, without ids", judge.leaks(both.drop(columns=roles["entity"]))))
+        thirds, roles = split(data, 3, np.random.default_rng(seed))
+        trials += _of_thirds(data, thirds, roles)
+        if data == "ledger":  # A split that parts an account from its copy does put real rows in the other table.
+            thirds = [rows[~rows[roles["entity"]].isin(COPIED_ACCOUNTS)] for rows in thirds]
+            trials += _of_thirds("ledger, less its copied accounts", thirds, roles)
     return trials
+
+
+def _of_thirds(title: str, thirds: list[pd.DataFrame], roles: dict[str, str]) -> list[Trial]:
+    real, others, holdout = thirds
+    judge, both = Judge(real, roles), pd.concat([others, holdout])
+    return [
+        (title, "other entities, with a holdout", judge.leaks(others, holdout)),
+        (title, "twice as many, without ids", judge.leaks(both.drop(columns=roles["entity"]))),
+    ]
 
 
 def sdv_tables() -> list[Trial]:

@@ -41,6 +41,11 @@ def bank_ledger() -> RealTable:
     return RealTable(rows, {"entity": "account_id", "time": "date", "amount": "amount", "counterparty": "account"})
 
 
+COPIED_ACCOUNTS = (7424, 7437, 9424, 9433, 10807, 10812)
+"""Each shares the date and amount of 20 to 107 payments above 200 with another of the ledger's accounts. No other pair
+shares more than two."""
+
+
 def purchase_cards() -> RealTable:
     """104,576 payments on 5,857 government cards, dates only. Credit: Brazil's Portal da Transparência, 2024."""
     rows = pd.read_parquet(RETAIL.parent / "purchases" / "cards.parquet")

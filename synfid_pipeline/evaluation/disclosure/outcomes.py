@@ -16,6 +16,10 @@ from .rows import CopiedRows
 from .twins import FEWEST_ENTITIES, FEWEST_ROWS, Twins
 
 _RETRAIN = "Do not hand this table over. Use a generator that draws new {}, or train this one less closely."
+IF_BY_TOTALS = (
+    "That takes no copied row: the table follows the real totals closely for so few people. With synfid's generator, "
+    "`calibrate: false` weakens the sign, and `epsilon` bounds it."
+)
 IF_PUBLIC = "If its values are public, say `kinds: {{{}: category}}`."
 
 
@@ -173,11 +177,16 @@ def of_membership(tests: Sequence[Membership], *, has_holdout: bool) -> Outcome:
         why = f"Testing membership takes {FEWEST} people in the holdout, and columns like the real ones."
         return not_run(why, caution=True)
     surest = min(tests, key=lambda test: test.excess.p_value)
-    text = f"The table shows who was trained on: {told_apart(surest)}. {_RETRAIN.format('values')}"
+    remedy = f"Do not hand it over. {IF_BY_TOTALS}" if is_by_totals(surest) else _RETRAIN.format("values")
+    text = f"The table shows who was trained on: {told_apart(surest)}. {remedy}"
     families = list(dict.fromkeys(test.family for test in tests))
     coverage = f"{tests[0].people:,} people, trained on or held out, by the strongest score of: {'; '.join(families)}."
     detail = SearchDetail(coverage=coverage, figures=list(membership_figures(tests)))
     return Outcome(detail, [finding("membership", surest.excess, text)] if leaks(surest) else [])
+
+
+def is_by_totals(test: Membership) -> bool:
+    return test.family == "their part in the totals"
 
 
 def told_apart(test: Membership) -> str:

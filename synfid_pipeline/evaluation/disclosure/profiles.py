@@ -61,9 +61,9 @@ def profiles(candidates: People, table: People, names: Sequence[str]) -> tuple[F
     ours, theirs = [], []
     for sides in zip(_values(expressions, *candidates), _values(expressions, *table), strict=True):
         for parts in counter.parts(stacked_columns(sides)):
-            ours.append(parts[: counter.candidates].astype(np.float32))
+            ours.append(parts[: counter.candidates])
             theirs.append(parts[counter.candidates :].mean())
-    return np.array(ours).T, np.array(theirs)
+    return np.array(ours, float).T, np.array(theirs)
 
 
 def leaning(people: Floats, mean_of_table: Floats) -> Floats:

@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks.disclosure import Judge
 from synfid_pipeline.evaluation.disclosure.membership import membership
+from synfid_pipeline.evaluation.disclosure.outcomes import of_membership
 from synfid_pipeline.evaluation.disclosure.profiles import leaning
 from synfid_pipeline.evaluation.disclosure.tables import SearchedTables, WholeTable
 from synfid_pipeline.evaluation.inference.ranks import ranking_scores
@@ -12,12 +13,12 @@ from tests.support import COLUMNS, cards
 MEMBERS, OTHERS, FRESH = (cards(400, seed).eval(f"card = card + {seed * 10**6}") for seed in range(3))
 
 
-def auc_by_totals(table, holdout=OTHERS):
-    """Among all people. None if the score was not tried."""
+def by_totals(table, holdout=OTHERS):
+    """The score's tests. That among all people is first."""
     judge = Judge(MEMBERS, COLUMNS)
     sides = (WholeTable([side]) for side in (judge.real, judge.read(table), judge.read(holdout)))
     tests = membership(SearchedTables(schema_of(judge.real), *sides), ["time", "amount"])
-    return next((test.excess.share for test in tests if test.family == "their part in the totals"), None)
+    return [test for test in tests if test.family == "their part in the totals"]
 
 
 def test_exact_totals_show_members_as_far_as_theory_says():
@@ -33,10 +34,15 @@ def test_a_total_that_all_share_adds_nothing():
 
 
 def test_the_members_totals_show_them_and_other_peoples_do_not():
-    assert auc_by_totals(MEMBERS) > 0.65
-    assert auc_by_totals(FRESH) == pytest.approx(0.5, abs=0.05)
+    assert by_totals(MEMBERS)[0].excess.share > 0.65
+    assert by_totals(FRESH)[0].excess.share == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_score_is_not_tried_on_a_holdout_of_another_kind_of_people():
     shorter = OTHERS.sample(frac=0.6, random_state=0)
-    assert auc_by_totals(FRESH, holdout=shorter) is None
+    assert by_totals(FRESH, holdout=shorter) == []
+
+
+def test_a_finding_by_the_totals_has_a_remedy_of_its_own():
+    [finding] = of_membership(by_totals(MEMBERS), has_holdout=True).findings
+    assert ("`epsilon` bounds it" in finding.text, "draws new" in finding.text) == (True, False)

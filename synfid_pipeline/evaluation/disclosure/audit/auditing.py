@@ -11,7 +11,17 @@ from ..chance import FEWEST, allowing_for, is_beyond_chance
 from ..columns import telling_columns
 from ..identifiers import searched_columns
 from ..membership import Membership, membership
-from ..outcomes import IF_PUBLIC, Outcome, figure_of, finding, membership_figures, not_run, told_apart
+from ..outcomes import (
+    IF_BY_TOTALS,
+    IF_PUBLIC,
+    Outcome,
+    figure_of,
+    finding,
+    is_by_totals,
+    membership_figures,
+    not_run,
+    told_apart,
+)
 from ..tables import SearchedTables, WholeTable
 from . import behaviours, combinations, keys, rare_states, rents, third_parties, values
 from .attacks import Attack, Attacker
@@ -101,6 +111,8 @@ def _findings(attacks: Sequence[Attack], membership_tests: Sequence[Membership])
     if not successes:
         return []
     text = f"In the audit, the generator gives away {'; '.join(attack.about for attack in successes)}. {_REMEDY}"
+    if membership_tests and is_by_totals(surest) and is_beyond_chance(surest.excess):
+        text += f" {IF_BY_TOTALS}"
     for column in dict.fromkeys(column for attack in successes for column in attack.columns):
         text += f" It writes real values of {column!r}. {IF_PUBLIC.format(column)}"
     result = min(successes, key=lambda attack: attack.excess.p_value).excess
