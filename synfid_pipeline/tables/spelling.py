@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .columns import number_text
+from .encoding import distinct
 from .nested import cell_as_text
 from .values import is_text, plain
 
@@ -44,7 +45,8 @@ def spelt_column(values: pa.ChunkedArray, decimal: str | None) -> pa.Array:
         counts = values.cast(pa.int64()).to_pylist()
         return spelt_cells((None if count is None else np.timedelta64(count, kind.unit) for count in counts), decimal)
     if pa.types.is_interval(kind) or pa.types.is_floating(kind):
-        return spelt_cells(plain(values).to_pylist(), decimal)
+        numbers = distinct(plain(values))  # Each is spelt once.
+        return spelt_cells(numbers.levels.to_pylist(), decimal).take(numbers.to_arrow().indices)
     if pa.types.is_temporal(kind):
         return pc.replace_substring_regex(values.cast(pa.large_string()), r"\.0+($|[Z+-])", r"\1").combine_chunks()
     if is_text(kind) or pa.types.is_integer(kind):

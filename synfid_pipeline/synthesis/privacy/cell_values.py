@@ -152,6 +152,8 @@ class TimeReader:
             with suppress(ValueError, re.error):
                 return self._by_format(text, form)
         if _ISO_DAY.match(text):
+            with suppress(ValueError):  # Most need no respelling.
+                return datetime.fromisoformat(text)
             text = _SHORT_HOUR.sub("0", text)
             with suppress(ValueError):
                 return datetime.fromisoformat(_SPACE_BEFORE_OFFSET.sub("", self._with_offset(text)))

@@ -30,8 +30,9 @@ _FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 15_000, 20_000
 _BUSIEST = 0.015
 """The model knows least of this share of the entities, so the pool has many more of them to choose from."""
 _ENTITIES_FOR_INVARIANTS = 300
-_ENTITIES_PER_DISTRUST = 100
-"""The model's errors in a total are taken to have the variance of sampling, times the entities over this."""
+_DISTRUST = 25
+"""The model's errors in a total are taken to have so many times the variance of sampling. With far more, the busiest
+entities, which add to every total, would be traded away to mend small errors among the others."""
 _FREAK, _USUAL_RANK, _LARGEST_PARTS = 3, 1.5, 200
 """No entity counts for more than so many times the part of the person with this rank, who is found among so many."""
 _SLACK, _SMALLEST_UNIT = 0.02, 20
@@ -120,7 +121,7 @@ def _calibrated(
         parts.append(bounded(counts[rules_name], how))
         targets.append(scale * fit.answers[name].counts)
         variances.append(np.full(len(how.totals), fit.answers[name].deviation ** 2))
-    ridge = np.concatenate(variances) * scale * _ENTITIES_PER_DISTRUST / people
+    ridge = np.concatenate(variances) * scale / _DISTRUST
     chances = raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
 
     in_full, random = sparse.hstack(list(counts.values()), "csr"), seeded(seed, "calibration")

@@ -13,8 +13,9 @@ from .trees import Table
 
 _SHORT = 100
 """Up to this size one burst of rare rows may be most of a history, so the shares follow no power of the size."""
-_POWERS = np.linspace(-1, 0, 5)
-"""A history's share goes with such a power of its size: -1 for a steady number of rows, and 0 for a steady share."""
+_POWERS = np.linspace(-2, 0, 9)
+"""A history's share goes with such a power of its size: 0 for a steady share, and -1 for a steady number of rows. It
+may fall faster still, since some of the shorter histories owe their very size to a burst of rare rows."""
 _HOLDERS = 1.25 ** np.arange(-4, 5)
 """By such a factor more people than in the class before may have any rare row."""
 _DOUBT_OF_HOLDERS, _MISFIT = 0.3, 0.25

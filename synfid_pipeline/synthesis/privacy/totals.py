@@ -47,7 +47,7 @@ _SHARES_FLAGGED = np.array([0.015, 0.05, 0.2])
 _RULES_AT_ONCE = 64
 _FEWEST = 10
 """A total to which fewer entities are expected to add is not worth its noise."""
-_RARITY = 0.3
+_RARITY = 0.5
 """A total's weight falls with this power of its size: a small one needs less noise for the same relative error."""
 _WHOLE_TABLE: list[tuple[str | None, str | None]] = [(None, None)]
 MEASURES = 2
@@ -68,7 +68,7 @@ class _Reach(NamedTuple):
     """A vector that is longer than that of the person with this rank is scaled down."""
 
 
-_USUAL = _Reach(cap_rank=2, headroom=1, length_rank=30)
+_USUAL = _Reach(cap_rank=4, headroom=1, length_rank=100)
 _TAIL = _Reach(cap_rank=0.3, headroom=1.5, length_rank=1)
 
 
