@@ -18,7 +18,7 @@ from scipy.stats import beta
 
 from synfid_pipeline import alert_table, generate
 from synfid_pipeline.api.arguments import source_of
-from synfid_pipeline.config.method import Method
+from synfid_pipeline.config.method import LAYER_NAMES, Method
 from synfid_pipeline.config.sources import Histories
 from synfid_pipeline.generators.simulator import ROLES, simulate
 from synfid_pipeline.study.steps.decision import decision
@@ -95,7 +95,8 @@ def on_real_tables(trials: int, names: list[str]) -> None:
 def on_simulated_cards(trials: int, cards: int) -> None:
     """At epsilon 1: the decision on each of so many fits. They share the real table, and its side of the work."""
     real = RealTable(simulate(cards, 100), ROLES)  # The method was tuned with another seed.
-    bench, lines = Bench(*real, "standard", probes=False), []
+    layers = {name: name == "copying" for name in LAYER_NAMES}  # The others only add cautions.
+    bench, lines = Bench(*real, "standard", probes=False, layers=layers), []
     for seed in range(trials):
         found, _ = decision.get(bench.against(private(real, 1, "standard", seed)))
         misses = [
