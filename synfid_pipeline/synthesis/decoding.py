@@ -44,7 +44,8 @@ class Drawn(NamedTuple):
         if fitted.label:
             values[fitted.label] = moments.klass.astype(float)
         if fitted.balance:
-            values[fitted.balance.name] = rows.balance[:, 0 if fitted.balance.is_before else 1].round(_BALANCE_DECIMALS)
+            moment = arrays.BEFORE if fitted.balance.is_before else arrays.AFTER
+            values[fitted.balance.name] = rows.balance[:, moment].round(_BALANCE_DECIMALS)
         return cls(np.diff(moments.rows.starts), moments.rows.time, values)
 
     @classmethod
@@ -73,12 +74,30 @@ def decode(
     fitted: Fitted, drawn: Drawn, schema: Schema, random: np.random.Generator, names: Names | None = None
 ) -> Events:
     """The table in time order. Its entities' codes are their positions in `drawn`. Without `names`, they are drawn."""
-    entity = np.repeat(np.arange(len(drawn.sizes), dtype=np.int32), drawn.sizes)
     assert fitted.entity.form
-    named = names.columns if names else {}
-    ids = Categories(
-        entity, names.entities if names else fitted.entity.form.new_values(entity_styles(fitted.entity, drawn), random)
-    )
+    entity = np.repeat(np.arange(len(drawn.sizes), dtype=np.int32), drawn.sizes)
+    if names:
+        ids = Categories(entity, names.entities)
+    else:
+        ids = Categories(entity, fitted.entity.form.new_values(entity_styles(fitted.entity, drawn), random))
+
+    columns = _decoded_columns(fitted, drawn, ids, names.columns if names else {}, random)
+    if fitted.entity_part:  # The entity is named by several columns together, and its ids are this one's.
+        columns[fitted.entity_part] = ids
+    columns |= _key_columns(fitted, drawn.time, names, random)
+
+    rows = undone(Rows(drawn.time, entity, columns), fitted.rewrites, random)
+    if fitted.entity_part:
+        first_rows = rows.starts[:-1]
+        joint = joint_ids([rows.columns[name].categories.take(first_rows) for name in schema.entity_parts])
+        ids = Categories(entity, joint.text.take(joint.codes))
+    return _in_time_order(rows, ids, schema)
+
+
+def _decoded_columns(
+    fitted: Fitted, drawn: Drawn, ids: Categories, named: dict[str, pa.Array], random: np.random.Generator
+) -> dict[str, Column]:
+    """Each drawn column, with texts for its codes. `named` has the new texts of those that were settled beforehand."""
     columns: dict[str, Column] = {}
     for name, values in drawn.values.items():
         codec = fitted.codecs.get(name)
@@ -87,17 +106,23 @@ def decode(
             columns[name] = codec.decode(values, style, random, ids, named.get(name))
         else:
             columns[name] = Numbers(values)
-    if fitted.entity_part:
-        columns[fitted.entity_part] = ids
-    for name, codec in fitted.row_keys.items():
-        each_row = np.arange(len(entity), dtype=np.int32)
-        keys = Categories(each_row, named[name]) if names else row_keys(codec, drawn.time, random)
-        columns[name] = Numbers(keys.values) if codec.is_numeric else keys
+    return columns
 
-    rows = undone(Rows(drawn.time, entity, columns), fitted.rewrites, random)
-    if fitted.entity_part:
-        joint = joint_ids([rows.columns[name].categories.take(rows.starts[:-1]) for name in schema.entity_parts])
-        ids = Categories(entity, joint.text.take(joint.codes))
+
+def _key_columns(fitted: Fitted, time: Longs, names: Names | None, random: np.random.Generator) -> dict[str, Column]:
+    """The columns that have a new value on each row, such as a payment's reference."""
+    columns: dict[str, Column] = {}
+    for name, codec in fitted.row_keys.items():
+        if names:
+            keys = Categories(np.arange(len(time), dtype=np.int32), names.columns[name])
+        else:
+            keys = row_keys(codec, time, random)
+        columns[name] = Numbers(keys.values) if codec.is_numeric else keys
+    return columns
+
+
+def _in_time_order(rows: Rows, ids: Categories, schema: Schema) -> Events:
+    """The rows, which are by entity and on the local clock, as a table in UTC with only the schema's columns."""
     time = from_local(rows.time, schema.timezone).values
     order = np.argsort(time, kind="stable")
     present = [name for name in schema.kinds if name in rows.columns]
@@ -108,7 +133,8 @@ def decode(
 
 def entity_styles(codec: TextCodec, drawn: Drawn) -> Ints:
     """(entities,): the style of each one's id."""
-    style = drawn.values[codec.style_column][np.cumsum(drawn.sizes) - 1] if codec.style_column else None
+    last_rows = np.cumsum(drawn.sizes) - 1
+    style = drawn.values[codec.style_column][last_rows] if codec.style_column else None
     return codec.styles_of(style, len(drawn.sizes))
 
 

@@ -34,6 +34,7 @@ _LARGEST_TILT = 1.5
 _LEAST_VARIANCE = 0.05
 """As a share of a class's variance over all rows. It limits the weight of a row that the model thought impossible."""
 _TINY = 1e-9
+_SURPLUS, _SHORTFALL = range(2)
 
 Chances = Annotated[np.ndarray, array_type("f4", 2)]
 Sums = Annotated[np.ndarray, array_type("f8", 2)]
@@ -48,35 +49,51 @@ def corrections_of(
         chances: (nodes, outcomes), of the first tree.
         leaf: (rows,): each one's node in that tree.
     """
-    klass = outcomes.klass[sample.outcome]
+    klass = outcomes.klass[sample.outcome]  # (rows,)
     rows = np.bincount(klass, minlength=outcomes.classes)
-    scores = np.bincount(klass, outcomes.score[sample.outcome], outcomes.classes) / np.maximum(rows, 1)
+    scores = np.bincount(klass, outcomes.score[sample.outcome], outcomes.classes) / np.maximum(rows, 1)  # (classes,)
+
+    # (rows, classes): the chances that the model so far gives each row.
     is_of_class = outcomes.klass[:, None] == np.arange(outcomes.classes)
     expected = (chances @ is_of_class).astype(np.float32)[leaf]
-    residuals = np.ones((len(klass), outcomes.classes + 2), np.float32)
-    shares = _correct(expected, np.ones((1, outcomes.classes), np.float32), np.zeros_like(leaf))
+    shares = _correct_all(expected, np.ones(outcomes.classes, np.float32))
     usual_variance = shares * (1 - shares) + _TINY
+    residuals = np.ones((len(klass), outcomes.classes + 2), np.float32)  # As `grow_nodes` takes them.
 
     parts = math.ceil(len(klass) / ROWS_FOR_SPLITS)
     for done in range(_MOST_CORRECTIONS):
         _set_residuals(expected, klass, scores, usual_variance, residuals)
-        order = np.arange(done % parts, len(klass), parts, dtype=np.int32)
-        nodes, spans = np.zeros(_MOST_NODES, NODE), np.zeros((_MOST_NODES, 2), np.int64)
-        nodes = nodes[: grow_nodes(sample, residuals, _PENALTY, order, nodes, spans)]
-        if len(nodes) == 1:
+        part = np.arange(done % parts, len(klass), parts, dtype=np.int32)
+        nodes = _small_tree(sample, residuals, part)
+        if len(nodes) == 1:  # No split is worth its penalty.
             return
         leaf = leaves_of(sample, nodes)
-        if parts > 1 and _evidence_in_other_rows(leaf, order, residuals) < _LEAST_EVIDENCE:
+        if parts > 1 and _evidence_in_other_rows(leaf, part, residuals) < _LEAST_EVIDENCE:
             return
-        by_leaf = np.argsort(leaf.astype(np.uint8), kind="stable").astype(np.int32)
-        ends = np.cumsum(np.bincount(leaf, minlength=len(nodes))).astype(np.int32)
-        factors = _factors(*_sums(sample, klass, expected, residuals, by_leaf, ends), scores)
+        factors = _factors(*_sums(sample, klass, expected, residuals, *_rows_by_leaf(leaf, len(nodes))), scores)
         reached = _correct(expected, factors, leaf)
 
         # The shares over all rows stay the first tree's, which smoothed them.
         back = ((shares + _TINY) / (reached + _TINY)).astype(np.float32)
-        _correct(expected, back[None], np.zeros_like(leaf))
+        _correct_all(expected, back)
         yield nodes, (factors * back)[:, outcomes.klass]
+
+
+def _small_tree(sample: Sample, residuals: np.ndarray, rows: Ints) -> np.ndarray:
+    """The nodes of a correction's tree, grown on these rows, which are rearranged."""
+    nodes, spans = np.zeros(_MOST_NODES, NODE), np.zeros((_MOST_NODES, 2), np.int64)
+    return nodes[: grow_nodes(sample, residuals, _PENALTY, rows, nodes, spans)]
+
+
+def _rows_by_leaf(leaf: Ints, nodes: int) -> tuple[Ints, Ints]:
+    """The rows of one node after another, each one's ascending, and (nodes,) where each one's end."""
+    by_leaf = np.argsort(leaf.astype(np.uint8), kind="stable")  # Bytes are sorted fastest, and there are few nodes.
+    return by_leaf.astype(np.int32), np.cumsum(np.bincount(leaf, minlength=nodes)).astype(np.int32)
+
+
+def _correct_all(expected: np.ndarray, factors: np.ndarray) -> Floats:
+    """Multiply all rows' `expected` chances by the same (classes,) factors. Returns their new means."""
+    return _correct(expected, factors[None], np.zeros(len(expected), np.int32))
 
 
 def _evidence_in_other_rows(leaf: Ints, part: Ints, residuals: np.ndarray) -> float:
@@ -84,15 +101,22 @@ def _evidence_in_other_rows(leaf: Ints, part: Ints, residuals: np.ndarray) -> fl
 
     `leaf` is (rows,), and `residuals` is as in `splits.grow_nodes`.
     """
+    # Each leaf has two groups: its rows outside the part, and those inside. A sparse product sums over each.
     group = 2 * leaf
     group[part] += 1
-    members = sparse.csc_array(
-        (np.ones(len(leaf), np.float32), group, np.arange(len(leaf) + 1)), (2 * _MOST_NODES, len(leaf))
-    )
-    sums, squares = members @ residuals, members @ residuals**2
-    outside, inside = sums[0::2, :-1], sums[1::2, :-1]
-    guess = inside / (squares[1::2, :-1] + _PRIOR_ROWS)
-    return float(np.sum(guess * outside) / np.sqrt(np.sum(guess**2 * squares[0::2, :-1]) + _TINY))
+    ones, each_row = np.ones(len(leaf), np.float32), np.arange(len(leaf) + 1)
+    members = sparse.csc_array((ones, group, each_row), shape=(2 * _MOST_NODES, len(leaf)))
+
+    def by_side(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(nodes, channels) twice: the sums outside and inside. The last channel only counts rows, and is dropped."""
+        sums = (members @ values)[:, :-1]
+        return sums[0::2], sums[1::2]
+
+    sum_outside, sum_inside = by_side(residuals)
+    squares_outside, squares_inside = by_side(residuals**2)
+    guess = sum_inside / (squares_inside + _PRIOR_ROWS)
+    standard_error = np.sqrt(np.sum(guess**2 * squares_outside) + _TINY)
+    return float(np.sum(guess * sum_outside) / standard_error)
 
 
 def _factors(expected: np.ndarray, surplus: np.ndarray, spread: Floats, scores: Floats) -> np.ndarray:
@@ -137,13 +161,14 @@ def _sums(
     classes = expected.shape[1]
     counts, surplus, spread = np.zeros((len(ends), classes)), np.zeros((len(ends), classes)), np.zeros(len(ends))
     weight, largest = np.empty(len(expected)), np.empty(NEXT_FEW)
-    of_person, extremes = np.empty(classes), np.empty((classes, 2, NEXT_FEW))
+    of_person = np.empty(classes)  # One person's surplus.
+    extremes = np.empty((classes, 2, NEXT_FEW))  # The largest surpluses and shortfalls of any people, descending.
     for node in range(len(ends)):
         rows = by_leaf[ends[node - 1] if node else 0 : ends[node]]
         weigh_rows(rows, sample.person, weight, largest)
         extremes[:] = 0
         first = 0
-        while first < len(rows):
+        while first < len(rows):  # One person at a time.
             end = end_of_person(rows, sample.person, first)
             of_person[:] = 0
             for row in rows[first:end]:
@@ -154,11 +179,14 @@ def _sums(
                 of_person[class_of_row[row]] += weight[row]
             for klass in range(classes):
                 surplus[node, klass] += of_person[klass]
-                if abs(of_person[klass]) > 1:
-                    insert(extremes[klass, int(of_person[klass] < 0)], abs(of_person[klass]))
+                if abs(of_person[klass]) > 1:  # Less than one row is never beyond the bound.
+                    insert(extremes[klass, _SHORTFALL if of_person[klass] < 0 else _SURPLUS], abs(of_person[klass]))
             first = end
+
+        # What the most extreme people have beyond the bound is taken out again.
         for klass in range(classes):
-            surplus[node, klass] -= _beyond_bound(extremes[klass, 0]) - _beyond_bound(extremes[klass, 1])
+            too_high, too_low = _beyond_bound(extremes[klass, _SURPLUS]), _beyond_bound(extremes[klass, _SHORTFALL])
+            surplus[node, klass] -= too_high - too_low
     return counts, surplus, spread
 
 

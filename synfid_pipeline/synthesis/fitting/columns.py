@@ -39,6 +39,9 @@ from .supports import NEAR_COLUMNS, earlier_columns, with_supports
 _MOST_EXAMPLES, _MOST_FEATURE_CELLS = 150_000, 40_000_000
 """A larger table, or a wider one, lends a sample of its rows to the trees."""
 _NEVER = 0.01
+"""A series never changes a value if it does so on less than this share of its rows."""
+_ROWS_PER_TERM, _RIDGE = 10, 10
+"""A linear guess needs so many rows for each of its weights, and shrinks them by this penalty."""
 _APPEAL_PRIOR = 30
 """In repeats. It keeps a few people from setting an appeal."""
 _OWN_CLASS_SHARE = 0.03
@@ -170,29 +173,52 @@ def _with_keeping_kinds(column: Encoded, frame: Frame, person: Ints) -> Design:
 def _fit_terms(
     designs: list[Design], blocks: Ints, position: int, features: np.ndarray, cells: np.ndarray, context: Sequence[int]
 ) -> dict[int, float]:
-    """A ridge regression of a number's score on the scores and price levels that are known before it."""
+    """A ridge regression of a number's score on what is known before it. Returns each feature's weight, unless it is 0.
+
+    Args:
+        blocks: (columns,): each one's first feature.
+        position: That of the column.
+        features: (features, rows).
+        cells: (rows, columns).
+        context: The features of the frame that may be used.
+    """
     design, own = designs[position], cells[:, position]
-    is_drawn = (own["source"] == FRESH) | (own["source"] == OVERDRAWING)
-    used = list(context)
-    for other in earlier_columns(position):
-        if designs[other].treatment != Treatment.LEVEL:
-            used.append(blocks[other] + (feature.CURRENT if designs[other].numbers else feature.LEVEL))
-    if not design.is_constant:
-        used += [
-            blocks[position] + each for each in (feature.NEEDED, feature.MEAN, feature.PREVIOUS, feature.REFERENCE)
-        ]
-    if not design.numbers or not used or is_drawn.sum() < 10 * len(used):
+    is_fresh = _is_fresh(own)
+    used = [*context, *_linear_features(designs, blocks, position)]
+    if not design.numbers or not used or is_fresh.sum() < _ROWS_PER_TERM * len(used):
         return {}
-    known = features[used][:, is_drawn].astype(float)
+    known = features[used][:, is_fresh].astype(float)
     known[known == feature.MISSING] = 0
     known -= known.mean(axis=1, keepdims=True)
-    score = design.numbers.bins["score"][own["code"][is_drawn]]
-    weights = np.linalg.solve(known @ known.T + 10 * np.eye(len(used)), known @ score).round(2)
+    score = design.numbers.bins["score"][own["code"][is_fresh]]
+    weights = np.linalg.solve(known @ known.T + _RIDGE * np.eye(len(used)), known @ score).round(2)
     return {int(each): float(weight) for each, weight in zip(used, weights, strict=True) if weight}
 
 
+def _linear_features(designs: list[Design], blocks: Ints, position: int) -> list[int]:
+    """The features that this column's score may follow evenly: earlier scores and price levels, and its own past."""
+    linear = []
+    for other in earlier_columns(position):
+        if designs[other].treatment == Treatment.NUMBER:
+            linear.append(blocks[other] + feature.CURRENT)
+        elif designs[other].treatment == Treatment.WORLD:
+            linear.append(blocks[other] + feature.LEVEL)
+    if not designs[position].is_constant:
+        of_own_past = feature.NEEDED, feature.MEAN, feature.PREVIOUS, feature.REFERENCE
+        linear += [blocks[position] + offset for offset in of_own_past]
+    return linear
+
+
+def _is_fresh(cells: np.ndarray) -> Flags:
+    """Whether each cell's value would be drawn anew, and not be null or be taken from an earlier row."""
+    return np.asarray((cells["source"] == FRESH) | (cells["source"] == OVERDRAWING))
+
+
 def _with_appeal(design: Design, cells: np.ndarray) -> Design:
-    """Round amounts are repeated more than others, and so are the largest merchants."""
+    """The design, with how much likelier than usual a repeat is: by a number's step, or else by code.
+
+    Round amounts are repeated more than others, and so are the largest merchants.
+    """
     cells = cells[cells["source"] >= FRESH]
     is_repeat = cells["source"] >= AS_REFERENCE
     if not design.remembered or not is_repeat.any():
@@ -203,6 +229,7 @@ def _with_appeal(design: Design, cells: np.ndarray) -> Design:
 
 
 def _nominal_features(designs: list[Design], blocks: Ints) -> list[int]:
+    """The columns' features that are codes with no order. `blocks` has each column's first feature."""
     nominal = []
     for design, block in zip(designs, blocks, strict=True):
         offsets = [] if design.numbers else [feature.CURRENT, feature.DETAIL, feature.PREVIOUS, feature.REFERENCE]
@@ -213,35 +240,55 @@ def _nominal_features(designs: list[Design], blocks: Ints) -> list[int]:
 
 def _known_features(designs: list[Design], blocks: Ints, position: int, which: int) -> list[int]:
     """The features that are set when this tree of this column is asked."""
-    known = list(range(blocks[0]))
+    known = list(range(blocks[0]))  # Those of the frame and of the row come before the first column's block.
+
+    # The earlier columns' cells on this row, and on the row before.
     for other in earlier_columns(position):
         known += range(blocks[other], blocks[other] + feature.CONSTANT_WIDTH)
         if not designs[other].is_constant:
             known.append(blocks[other] + feature.PREVIOUS)
+
+    # The column's own past, a number's expected score and, once it is drawn, its step.
     design, block = designs[position], blocks[position]
     known += range(block + feature.CONSTANT_WIDTH, block + feature.width_of(design))
     if design.numbers:
-        known += [block + feature.LEVEL] + [block + feature.DETAIL] * (which == CODE_TREE)
+        known.append(block + feature.LEVEL)
+        if which == CODE_TREE:
+            known.append(block + feature.DETAIL)
+
+    # The next few columns' cells on the row before.
     later = range(position + 1, min(position + NEAR_COLUMNS, len(designs)))
     return known + [blocks[other] + feature.PREVIOUS for other in later if not designs[other].is_constant]
 
 
 def _grow(examples: Examples, known: list[int], design: Design, which: int, cells: np.ndarray) -> Tree:
+    """One of a column's trees, from the `known` features. `which` is `SOURCE_TREE`, `STEP_TREE` or `CODE_TREE`."""
     if which == SOURCE_TREE:
         source = cells["source"].astype(np.int32)
         return grow(examples, known, source, Outcomes.nominal(np.bincount(source[source >= 0], minlength=SOURCES)))
 
-    value = cells["step" if which == STEP_TREE else "code"].astype(np.int32)
-    is_fresh = (cells["source"] == FRESH) | (cells["source"] == OVERDRAWING)
-    steps = len(design.numbers.steps) if design.numbers else 1
-    counts = np.bincount(value[is_fresh], minlength=steps if which == STEP_TREE else design.codes)
-    outcomes = Outcomes.nominal(counts)
-    if design.numbers and which == CODE_TREE:
-        is_exact = design.numbers.is_exact
-        is_apart = is_exact & (counts > _OWN_CLASS_SHARE * counts.sum())
-        outcomes = Outcomes.ordered(counts, is_apart, is_exact if steps > 1 and not is_exact[1:].all() else False)
-        outcomes = outcomes._replace(smoothing=design.numbers.bins["smoothing"])
+    # A step and a code are drawn only for a fresh value.
+    is_fresh = _is_fresh(cells)
+    if which == STEP_TREE:
+        value = cells["step"].astype(np.int32)
+        steps = len(design.numbers.steps) if design.numbers else 1
+        outcomes = Outcomes.nominal(np.bincount(value[is_fresh], minlength=steps))
+    else:
+        value = cells["code"].astype(np.int32)
+        outcomes = _codes_as_outcomes(design, np.bincount(value[is_fresh], minlength=design.codes))
     tree = grow(examples, known, np.where(is_fresh, value, NONE), outcomes)
     if tree.chances.any():
         return tree
     return grow(examples, [], np.where(cells["code"] != NULL_CODE, value, NONE), outcomes)  # Too few were fresh.
+
+
+def _codes_as_outcomes(design: Design, counts: np.ndarray) -> Outcomes:
+    """The column's codes, which have these counts, in classes. A number's have an order, and others' have none."""
+    codec = design.numbers
+    if not codec:
+        return Outcomes.nominal(counts)
+    is_apart = codec.is_exact & (counts > _OWN_CLASS_SHARE * counts.sum())
+    # Round amounts are kept from sharing a class with ranges, if there are both. The first bin is the null's.
+    has_both = len(codec.steps) > 1 and not codec.is_exact[1:].all()
+    outcomes = Outcomes.ordered(counts, is_apart, codec.is_exact if has_both else False)
+    return outcomes._replace(smoothing=codec.bins["smoothing"])

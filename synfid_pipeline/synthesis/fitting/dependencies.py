@@ -24,6 +24,13 @@ class Functions(NamedTuple):
     """For a column that varies, the finest constant one that is a function of it across entities."""
 
 
+class _Pairs(NamedTuple):
+    """Pairs of rows. Each is (pairs,)."""
+
+    one: Longs
+    other: Longs
+
+
 def with_steady_constants(real: RealRows) -> RealRows:
     """The rows, where a column that changes for only a few people keeps each entity's first value.
 
@@ -40,35 +47,47 @@ def with_steady_constants(real: RealRows) -> RealRows:
 
 
 def find_functions(real: RealRows, names: Sequence[str], may_be_parent: Sequence[str]) -> Functions:
-    """Of two columns that are functions of each other, the earlier in `may_be_parent` is the parent."""
+    """Which of these columns are functions of which: rows that agree in the parent then agree in the child.
+
+    Of two columns that are functions of each other, the earlier in `may_be_parent` is the parent.
+    """
     codes = {name: real.columns[name].categories.codes for name in names}
     constants = {name for name in names if real.is_constant(name)}
-    differing = {name: 1 - np.sum((np.bincount(codes[name] + 1) / len(real)) ** 2) for name in names}
-    distinct = {name: np.count_nonzero(np.bincount(codes[name] + 1)[1:]) for name in names}
+    differing = {name: chance_of_differing(codes[name]) for name in names}
+    distinct = {name: np.count_nonzero(np.bincount(codes[name] + 1)[1:]) for name in names}  # Without the null.
     found = Functions({}, {})
-    for parent in sorted(may_be_parent, key=distinct.__getitem__):
-        one, other = _pairs_with_one_value(codes[parent])
-        across = real.entity[one] != real.entity[other]
-        pairs = {False: (one, other), True: (one[across], other[across])}
+    for parent in sorted(may_be_parent, key=distinct.__getitem__):  # The coarsest first.
+        pairs = _pairs_with_one_value(codes[parent])
+        is_across = real.entity[pairs.one] != real.entity[pairs.other]
+        across = _Pairs(pairs.one[is_across], pairs.other[is_across])
         for child in names:
             if child == parent or (parent in constants and child not in constants):
                 continue
-            one, other = pairs[child in constants]
-            if len(one) * differing[child] < _EVIDENCE:
+            # A constant agrees within an entity anyway, so only pairs of two entities tell of it.
+            telling = across if child in constants else pairs
+            if len(telling.one) * differing[child] < _EVIDENCE:
                 continue
             # A habit, too, agrees within an entity. So only a function that holds across entities may have exceptions.
-            is_exact = _agree(codes[child], one, other, real.person)
-            if not is_exact and not all(_agree(codes[child], *each) for each in pairs.values()):
+            is_exact = _agree(codes[child], *telling, real.person)
+            if not is_exact and not (_agree(codes[child], *pairs) and _agree(codes[child], *across)):
                 continue
             if child in constants and parent not in constants:
-                if distinct[child] >= distinct[found.guards.get(parent, child)]:
+                finest_so_far = found.guards.get(parent, child)
+                if distinct[child] >= distinct[finest_so_far]:
                     found.guards[parent] = child
             elif child not in found.parents and child not in ancestors(found.parents, parent):
                 found.parents[child] = parent
     return found
 
 
+def chance_of_differing(codes: Ints) -> float:
+    """The chance that two rows, picked at random, have other codes. The null, which is -1, counts as one."""
+    shares = np.bincount(codes + 1) / len(codes)
+    return float(1 - np.sum(shares**2))
+
+
 def ancestors(parents: Mapping[str, str], name: str) -> list[str]:
+    """The column's parent, that one's parent, and so on."""
     return [parents[name], *ancestors(parents, parents[name])] if name in parents else []
 
 
@@ -82,10 +101,12 @@ def parents_first(preferred: Sequence[str], parents: Mapping[str, str]) -> list[
     return [member for root in roots for member in family(root)]
 
 
-def _pairs_with_one_value(codes: Ints) -> tuple[Longs, Longs]:
-    order = np.argsort(codes, kind="stable")
-    is_pair = (codes[order[1:]] == codes[order[:-1]]) & (codes[order[1:]] >= 0)
-    return order[:-1][is_pair], order[1:][is_pair]
+def _pairs_with_one_value(codes: Ints) -> _Pairs:
+    """Each row that is not null, with the next row that has the same code."""
+    by_code = np.argsort(codes, kind="stable")
+    one, other = by_code[:-1], by_code[1:]
+    is_pair = (codes[one] == codes[other]) & (codes[other] >= 0)
+    return _Pairs(one[is_pair], other[is_pair])
 
 
 def _agree(codes: Ints, one: Longs, other: Longs, person: Ints | None = None) -> bool:
@@ -94,7 +115,7 @@ def _agree(codes: Ints, one: Longs, other: Longs, person: Ints | None = None) ->
     if len(one) == 0 or np.mean(codes[one[glance]] != codes[other[glance]]) > 2 * _EXCEPTIONS:
         return False
     differs = codes[one] != codes[other]
-    by_chance = len(one) * (1 - np.sum((np.bincount(codes[one] + 1) / len(one)) ** 2))
+    by_chance = len(one) * chance_of_differing(codes[one])
     if by_chance < _EVIDENCE or differs.sum() > _EXCEPTIONS * by_chance:
         return False
     return person is None or len(np.unique(person[other[differs]])) < FEWEST_PEOPLE

@@ -36,6 +36,8 @@ _NEGLIGIBLE = 0.002
 """Rare values that have less than this share of the rows become the commonest value, and not made-up ones."""
 _NAMING_SHARE = 0.2
 """A column names entities if this share of its values are their ids."""
+_FEWER_CHANGES, _MORE_REPEATS = 0.5, 1.5
+"""A sticky category has under this share of the changes of chance or, with many levels, so many times its repeats."""
 
 
 def public_levels(real: RealRows, name: str) -> Flags:
@@ -221,11 +223,15 @@ class Encoder:
 
 def _is_sticky(values: Floats, real: RealRows) -> bool:
     """Whether entities mostly keep to their own levels, as to their country."""
-    is_pair = ~real.is_first[1:] & ~np.isnan(values[1:]) & ~np.isnan(values[:-1])
+    is_present = ~np.isnan(values)
+    is_pair = ~real.is_first[1:] & is_present[1:] & is_present[:-1]  # Of each row with the one before.
     if not is_pair.any():
         return False
-    shares = np.unique(values[~np.isnan(values)], return_counts=True)[1] / np.sum(~np.isnan(values))
     changes = np.mean(values[1:][is_pair] != values[:-1][is_pair])
-    by_chance = np.sum(shares**2)
-    are_too_many_for_shares = len(shares) > SHARED_LEVELS + 1 and 1 - changes > 1.5 * by_chance
-    return bool(are_too_many_for_shares or changes < 0.5 * (1 - by_chance))
+
+    _, counts = np.unique(values[is_present], return_counts=True)
+    repeats_by_chance = np.sum((counts / counts.sum()) ** 2)
+    changes_seldom = changes < _FEWER_CHANGES * (1 - repeats_by_chance)
+    # The trees see an entity's shares of the first few levels. With more, a weaker habit needs a memory too.
+    has_many_levels = len(counts) > SHARED_LEVELS + 1
+    return bool(changes_seldom or (has_many_levels and 1 - changes > _MORE_REPEATS * repeats_by_chance))

@@ -114,15 +114,18 @@ class Outcomes(NamedTuple):
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
-    """Each distinct value if there are few. Otherwise quantiles of the rows, and of the distinct values."""
+    """The upper edges of a feature's bins: each distinct value if there are few, and otherwise quantiles."""
     if len(values) == 0:
         return np.zeros(1, np.float32)
     sample = np.sort(values[:: 1 + len(values) // _ROWS_FOR_EDGES])
     distinct = np.unique(np.append(sample, values.max()))
     if len(distinct) <= MOST_BINS:
         return distinct
-    quantiles = [ascending[(_QUANTILES * len(ascending)).astype(int)] for ascending in (sample, distinct)]
-    return np.unique(np.concatenate([quantiles[0], quantiles[1][1::4], distinct[-1:]]))
+    of_rows = sample[(_QUANTILES * len(sample)).astype(int)]
+    # Where one value has most of the rows, their quantiles would hardly tell the others apart.
+    some_quantiles = _QUANTILES[1::4]  # So few that all edges together stay within `MOST_BINS`.
+    of_values = distinct[(some_quantiles * len(distinct)).astype(int)]
+    return np.unique(np.concatenate([of_rows, of_values, distinct[-1:]]))
 
 
 @kernel

@@ -65,16 +65,12 @@ def fit(
 
 
 def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progress: Callable[[float], None]) -> Fitted:
+    """Rewrite and protect the columns, then fit the times, and then the columns given those."""
     parts = events.schema.entity_parts
     entity_part = naming_part(events)
     ids = (events.columns[entity_part].categories if entity_part else events.entity).take(real.source_row)
-    real, spellings = in_plain_columns(real, events)
     known = [invariant.fact for invariant in invariants]
-    third_parties = third_parties_of(real, events, invariants)
-    real = with_rare_nulls_settled(blurred(real, third_parties.free))
-    real = with_rare_combinations_replaced(real, known)
-    real, relations = rewritten(with_steady_constants(real), invariants)
-    real = blurred(real, third_parties.in_equations)
+    real, rewrites = _prepared(real, events, invariants)
 
     # Columns that the sampler does not draw.
     row_keys = {name: _row_key_codec(real, name) for name in real.columns if _is_row_key(real, name, parts)}
@@ -115,12 +111,29 @@ def _fit(events: Events, real: RealRows, invariants: Sequence[Invariant], progre
         entity_part=entity_part,
         row_keys=row_keys,
         balance=balance and BalanceColumn(balance.fact.column, balance.fact.before),
-        rewrites=cast(list[AnyRewrite], [*spellings, *relations]),
+        rewrites=rewrites,
         cautions=[_smaller_table(rows / len(real))] if rows < _MUCH_SMALLER * len(real) else [],
     )
 
 
+def _prepared(real: RealRows, events: Events, invariants: Sequence[Invariant]) -> tuple[RealRows, list[AnyRewrite]]:
+    """The rows as the model is to learn them, and the rewrites that drawing must undo.
+
+    What only a few people have is replaced, and what follows from other columns is rewritten or left out.
+    """
+    real, spellings = in_plain_columns(real, events)
+    third_parties = third_parties_of(real, events, invariants)
+    real = blurred(real, third_parties.free)
+    real = with_rare_nulls_settled(real)
+    real = with_rare_combinations_replaced(real, [invariant.fact for invariant in invariants])
+    real = with_steady_constants(real)
+    real, relations = rewritten(real, invariants)
+    real = blurred(real, third_parties.in_equations)
+    return real, cast(list[AnyRewrite], [*spellings, *relations])
+
+
 def _is_row_key(real: RealRows, name: str, entity_parts: Collection[str]) -> bool:
+    """Whether the column is an identifier without a role that has another value on each row."""
     if real.kinds[name] != "identifier" or name in entity_parts or name in real.roles.values():
         return False
     return bool(np.count_nonzero(real.columns[name].categories.counts()) == len(real))
@@ -160,6 +173,7 @@ def _amount_scores(real: RealRows) -> Floats:
 
 
 def _expected_rows(times: TimesModel, moments: Moments) -> int:
+    """About how many rows a drawn table has. The real one may have more, as its largest entities are bounded."""
     entities = len(moments.rows.starts) - 1
     single_rows = draw_evenly(times.sizes, max(entities, 2000), np.random.default_rng(0)).mean() * entities
     return round(single_rows + int(np.sum(moments.series != NONE)))

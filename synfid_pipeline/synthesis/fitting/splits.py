@@ -21,6 +21,8 @@ _SPLITS_TRIED = 6
 """The best splits are tried in turn, until one leaves enough people on each side."""
 _STEADYING_ROWS = 2.0
 """They are added to each variance, so that a few rows of a rare class are no evidence."""
+_LEAST_VARIANCE = 1e-6
+"""A smaller one is an error of rounding."""
 
 Residuals = Annotated[np.ndarray, array_type("f4", 2)]
 Nodes = Annotated[np.ndarray, array_type(NODE)]
@@ -38,20 +40,22 @@ def grow_nodes(sample: Sample, residuals: Residuals, penalty: float, order: OutI
         spans: (nodes, 2), which is filled in: where each one's rows start and end in `order`.
     """
     features, channels = len(sample.bins), residuals.shape[1]
+    # Arrays to work in, as helpers cannot allocate any. A channel is a column of the residuals.
     spare, weight, largest = np.empty(len(order), np.int32), np.empty(len(residuals)), np.empty(NEXT_FEW)
     histogram, weighted = np.empty((features, MOST_BINS, channels), np.float32), np.empty(channels, np.float32)
     means, variances, left = np.empty(channels), np.empty(channels), np.empty(channels)
     gain, cut, is_equality = np.empty(features), np.empty(features, np.int64), np.empty(features, np.bool_)
-    spans[0, 0], spans[0, 1] = 0, len(order)
+    _set_span(spans, 0, 0, len(order))  # The root has all rows.
 
     node, count = 0, 1
     while node < count:
         first, end = spans[node, 0], spans[node, 1]
         rows = order[first:end]
         nodes[node].feature = NONE
+        # A split needs room for two more nodes, and enough people for both.
         if count + 2 <= len(nodes) and weigh_rows(rows, sample.person, weight, largest) >= 2 * FEWEST_PEOPLE:
             total = _moments(residuals, rows, weight, means, variances)
-            gain[:] = 0
+            gain[:] = 0  # Each feature's best cut is found, and then the best of those are tried in turn.
             if variances.max() > 0:
                 _fill_histogram(sample, residuals, rows, weight, weighted, histogram)
                 for feature in range(features):
@@ -72,8 +76,8 @@ def grow_nodes(sample: Sample, residuals: Residuals, penalty: float, order: OutI
                 if left_rows:
                     nodes[node].feature, nodes[node].threshold = feature, cut[feature]
                     nodes[node].tests_equality, nodes[node].left = is_equality[feature], count
-                    spans[count, 0], spans[count, 1] = first, first + left_rows
-                    spans[count + 1, 0], spans[count + 1, 1] = first + left_rows, end
+                    _set_span(spans, count, first, first + left_rows)
+                    _set_span(spans, count + 1, first + left_rows, end)
                     count += 2
                     break
         node += 1
@@ -95,8 +99,13 @@ def leaves_of(sample: Sample, nodes: Nodes) -> Ints:
 
 
 @helper
+def _set_span(spans: Spans, node: int, first: int, end: int) -> None:
+    spans[node, 0], spans[node, 1] = first, end
+
+
+@helper
 def _moments(residuals: Residuals, rows: Ints, weight: Floats, means: np.ndarray, variances: np.ndarray) -> float:
-    """Set each channel's weighted mean and variance, and return the rows' weight."""
+    """Set the weighted mean and variance of each channel, or column, of these rows' residuals. Returns their weight."""
     means[:] = 0
     variances[:] = 0
     for row in rows:
@@ -104,11 +113,12 @@ def _moments(residuals: Residuals, rows: Ints, weight: Floats, means: np.ndarray
             residual = residuals[at(row), at(channel)]
             means[at(channel)] += weight[at(row)] * residual
             variances[at(channel)] += weight[at(row)] * residual * residual
+    # So far those are sums of values and of squares. The last channel is all ones, so its sum is the weight.
     total = means[-1]
     for channel in range(len(means)):
         means[channel] /= total
         variance = variances[channel] / total - means[channel] ** 2
-        variances[channel] = variance if variance > 1e-6 else 0.0
+        variances[channel] = variance if variance > _LEAST_VARIANCE else 0.0
     return float(total)
 
 
@@ -150,14 +160,23 @@ def _best_cut(
 
 @helper
 def _gain(left: Floats, total: float, means: Floats, variances: Floats) -> float:
-    """In nats, the better of two score tests, each less its chance level: of the classes' shares, and of the score."""
+    """A split's gain in nats: the better of two score tests, each less its chance level.
+
+    One tests the classes' shares, and the other the mean score.
+
+    Args:
+        left: The weighted sums of the residuals that go left: one for each class, that of the score, and the weight.
+        total, means, variances: The weight of all the node's rows, and the moments of their residuals.
+    """
     left_weight, of_score = left[-1], len(left) - 2
     if min(left_weight, total - left_weight) < _LEAST_WEIGHT:
         return 0.0
+    # Were the rows split at random, a sum on the left would have this many times the variance of one row.
     balance = left_weight * (total - left_weight) / total
     chi_squared, classes = 0.0, 0
     for klass in range(of_score):
-        chi_squared += (left[klass] - left_weight * means[klass]) ** 2 / (balance * variances[klass] + _STEADYING_ROWS)
+        surplus = left[klass] - left_weight * means[klass]
+        chi_squared += surplus**2 / (balance * variances[klass] + _STEADYING_ROWS)
         classes += variances[klass] > 0
     freedom = max(classes - 1, 1)
     of_shares = 0.5 * chi_squared * freedom / max(classes, 1)  # One class's residual follows from the others'.

@@ -16,8 +16,16 @@ from .columns import Encoded, fit_columns
 REMEMBERED_NUMBERS = 24
 _OFTEN_NULL = 0.03
 _LAGS = (1, 2, 3, 5, 8)
+"""A value is compared with those so many rows before it."""
 _HABIT_EXCESS = 0.6
 """Entities have a habit if they repeat values by this share more often than their near misses explain."""
+_HABIT_DEVIATIONS, _HABIT_REPEATS = 4, 5
+"""Their excess must also pass so many standard deviations, and so many repeats more."""
+_FEWEST_IN_SIZE_CLASS = 10
+"""A class of sizes tells of a power only with so many entities, and so high a count."""
+_SMALLEST_SIZE_CLASS = 2
+"""Entities with fewer than four rows have too little choice to tell."""
+_NEARLY_PROPORTIONAL = 0.85
 
 
 def fit_number_table(
@@ -68,6 +76,7 @@ def encode_numbers(
 
 
 def _for_all_rows(values: np.ndarray, starts: Longs, is_constant: bool) -> np.ndarray:
+    """(rows,), from values that are one for each entity if `is_constant`, and otherwise one for each row already."""
     return np.repeat(values, np.diff(starts)) if is_constant else values
 
 
@@ -80,24 +89,36 @@ def is_habitual(values: Floats, starts: Longs) -> bool:
     is_present = ~np.isnan(values)
     entity = entity[is_present]
     _, rank, counts = np.unique(values[is_present], return_inverse=True, return_counts=True)
-    repeats = near_misses = 0
-    for lag in _LAGS:
-        distance = np.abs(rank[lag:] - rank[:-lag])[entity[lag:] == entity[:-lag]]
-        repeats, near_misses = repeats + int(np.sum(distance == 0)), near_misses + int(np.sum(distance == 1))
     if len(counts) < 2:
         return False
-    expected = (near_misses + 1) * float(counts @ (counts - 1)) / (2 * float(counts[1:] @ counts[:-1]))
-    return bool(repeats - expected > max(4 * np.sqrt(expected) + 5, _HABIT_EXCESS * expected))
+    repeats = near_misses = 0
+    for lag in _LAGS:
+        is_same_entity = entity[lag:] == entity[:-lag]
+        distance = np.abs(rank[lag:] - rank[:-lag])[is_same_entity]
+        repeats += int(np.sum(distance == 0))
+        near_misses += int(np.sum(distance == 1))
+
+    # Without a habit, an entity's repeats are to its near misses as they are among all pairs of rows.
+    equal_pairs = float(counts @ (counts - 1))
+    neighbouring_pairs = 2 * float(counts[1:] @ counts[:-1])
+    expected = (near_misses + 1) * equal_pairs / neighbouring_pairs
+    by_chance = _HABIT_DEVIATIONS * np.sqrt(expected) + _HABIT_REPEATS
+    return bool(repeats - expected > max(by_chance, _HABIT_EXCESS * expected))
 
 
 def size_exponent(counts: Floats, sizes: Longs) -> float:
-    """The power of their sizes, from 0 to 1, in proportion to which entities have so many of something."""
+    """The power of their sizes, from 0 to 1, in proportion to which entities have so many of something.
+
+    It is the slope of the mean count against the mean size, both as logarithms, over classes that each double the
+    size. Both arguments are (entities,).
+    """
     size_class = np.log2(np.maximum(sizes, 1)).astype(int)
-    entities = np.bincount(size_class)
-    total = np.bincount(size_class, counts)
-    is_used = (entities >= 10) & (total >= 10) & (np.arange(len(entities)) >= 2)
+    entities, total = np.bincount(size_class), np.bincount(size_class, counts)
+    is_used = (entities >= _FEWEST_IN_SIZE_CLASS) & (total >= _FEWEST_IN_SIZE_CLASS)
+    is_used[:_SMALLEST_SIZE_CLASS] = False
     if is_used.sum() < 2:
         return 1.0
     mean_size = np.bincount(size_class, sizes)[is_used] / entities[is_used]
-    slope = np.polyfit(np.log(mean_size), np.log(total[is_used] / entities[is_used]), 1)[0]
-    return 1.0 if slope > 0.85 else max(round(float(slope), 1), 0.0)
+    mean_count = total[is_used] / entities[is_used]
+    slope, _ = np.polyfit(np.log(mean_size), np.log(mean_count), deg=1)
+    return 1.0 if slope > _NEARLY_PROPORTIONAL else max(round(float(slope), 1), 0.0)

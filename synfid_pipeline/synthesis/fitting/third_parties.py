@@ -29,17 +29,22 @@ class ThirdParties(NamedTuple):
 
 
 def third_parties_of(real: RealRows, events: Events, invariants: Sequence[Invariant]) -> ThirdParties:
-    """`real` is in plain columns."""
+    """The columns of numbers or times that describe someone else than the row's person, such as a payee's income.
+
+    `real` is in plain columns: what was spelt as text is a number already.
+    """
     equations = [each for each in invariants if isinstance(each.fact, facts.Sum | facts.Product | facts.Equal)]
     in_equations = {name for equation in equations for name in equation.columns}
     found = ThirdParties({}, {})
     for own_name, described in schema_of(events).plain_columns.items():
-        name = own_name if own_name in real.columns else stand_in(own_name, SECONDS)
-        if described.about and real.kinds.get(name) in ("number", "time"):
-            about = name if described.about == own_name else described.about
-            identifier = real.columns[about] if about in real.columns else events.columns[about].take(real.source_row)
-            subject = subject_of_rows(name, described.kind, real.columns[name], identifier, real.person)
-            (found.in_equations if name in in_equations else found.free)[name] = subject
+        name = own_name if own_name in real.columns else stand_in(own_name, SECONDS)  # A time that was spelt out.
+        if not described.about or real.kinds.get(name) not in ("number", "time"):
+            continue
+        # The column that names whom it describes. That may be itself, or one that `real` has left out.
+        about = name if described.about == own_name else described.about
+        identifier = real.columns[about] if about in real.columns else events.columns[about].take(real.source_row)
+        subjects = found.in_equations if name in in_equations else found.free
+        subjects[name] = subject_of_rows(name, described.kind, real.columns[name], identifier, real.person)
     return found
 
 

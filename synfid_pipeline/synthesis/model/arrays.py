@@ -1,6 +1,6 @@
 """The model of the columns in flat arrays, as the sampler's kernel reads it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -14,9 +14,11 @@ from .columns import (
     PRICE_POINTS,
     SOURCES,
     TREES_PER_COLUMN,
+    Balance,
     ColumnsModel,
     Design,
     Frame,
+    Support,
     Treatment,
 )
 from .features import OFFERS, ROW_FEATURES, shared_codes, width_of
@@ -94,6 +96,13 @@ HISTORY = record(
 """Of one column. `singles` and `sum` are of the rows outside series. `origin` is the latest earlier row with this row's
 value, or NONE."""
 
+BEFORE, AFTER = range(2)
+"""The columns of `Rows.balance`."""
+FROM_PREVIOUS, FROM_REFERENCE = range(2)
+"""The positions in `Memory.unlike`."""
+_FEWEST_OUTCOMES = 64
+"""`Memory.allowed` is at least so wide, as its lines also serve the trees of sources and of steps."""
+
 
 class Shared(NamedTuple):
     """The values of one column that entities share."""
@@ -129,36 +138,34 @@ class Model(NamedTuple):
 
     @classmethod
     def of(cls, model: ColumnsModel, context_features: int, shared: Mapping[int, Shared]) -> Self:
-        """`shared` has the values of each `WORLD` column, by its position."""
+        """Join what each column has into one array of each sort. `columns` tells where each column's share starts.
+
+        Args:
+            context_features: How many features the frame has. The columns' own follow them.
+            shared: The values of each `WORLD` column, by its position.
+        """
         designs = model.designs
         worlds = [shared.get(position, _no_world(design)) for position, design in enumerate(designs)]
-        columns = _column_records(model, context_features, worlds)
         codecs = [design.numbers for design in designs if design.numbers]
-        supports = sorted(model.supports, key=lambda support: support.tree)
-        first_allowed = first_positions([support.is_allowed.size for support in supports])
-        balance = model.balance
+        support_starts, supports, allowed = _support_arrays(model.supports, trees=TREES_PER_COLUMN * len(designs))
+        balance, signs, rates = _balance_arrays(model.balance)
         return cls(
-            columns=columns,
+            columns=_column_records(model, context_features, worlds),
             forest=Forest.of(model.trees),
             codes=_code_records(designs, worlds),
             bins=_bin_records(designs),
             steps=_joined([codec.steps for codec in codecs], "f8"),
             popular=_joined([codec.popular for codec in codecs], POPULAR),
-            support_starts=np.searchsorted(
-                [support.tree for support in supports], np.arange(TREES_PER_COLUMN * len(designs) + 1)
-            ),
-            supports=np.array(
-                [(one.state, len(one.is_allowed), first) for one, first in zip(supports, first_allowed, strict=True)],
-                SUPPORT,
-            ),
-            allowed=_joined([support.is_allowed.ravel() for support in supports], "?"),
+            support_starts=support_starts,
+            supports=supports,
+            allowed=allowed,
             next_sorts=_joined([design.next_sort.ravel() for design in designs if design.next_sort is not None], "i4"),
             terms=np.array([term for terms in model.terms for term in terms.items()], TERM),
             price=_joined([world.price for world in worlds], "f4"),
             tickets=_joined([world.tickets for world in worlds], TICKET),
-            balance=np.array([tuple(getattr(balance, field, NONE) for field in BALANCE.names or ())], BALANCE),
-            signs=np.array(balance.signs if balance else [], float),
-            rates=np.array([(balance.rates if balance else {}).get(kind, (0.0, 0.0)) for kind in range(MOST_KINDS)]),
+            balance=balance,
+            signs=signs,
+            rates=rates,
         )
 
 
@@ -223,32 +230,69 @@ class Memory(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, designs: list[Design], frame: Frame, random: np.random.Generator) -> Self:
+        """An empty memory, of the sizes that this model and frames like this one need."""
         columns = model.columns
         histories = np.zeros(len(columns), HISTORY)
-        histories["next_own"] = columns["shared_values"]
+        histories["next_own"] = columns["shared_values"]  # An entity's own values are numbered after the shared ones.
         settled = np.zeros(_settled_lengths(columns).sum(), CELL)
         settled["code"] = NONE
-        anchors = [design.anchor for design in designs if design.is_amount and design.anchor != NONE]
-        payees = [anchor for anchor in anchors if designs[anchor].treatment == Treatment.WORLD]
+
         features = frame.context.shape[1] + ROW_FEATURES + sum(map(width_of, designs))
+        states = frame.states.shape[1] + len(columns) + 1  # The frame's, a code for each column, and the row's sort.
+        most_outcomes = max(columns["codes"].max(initial=0), _FEWEST_OUTCOMES)
         return cls(
             features=np.zeros(features, np.float32),
-            states=np.zeros(frame.states.shape[1] + len(columns) + 1, np.int32),
+            states=np.zeros(states, np.int32),
             histories=histories,
             entries=np.zeros((len(columns), MOST_REMEMBERED), ENTRY),
             code_counts=np.zeros(len(model.codes), np.int32),
             last_used=np.zeros(len(model.codes)),
             unlike=np.zeros(2, np.float32),
             settled=settled,
-            allowed=np.ones((TREES_PER_COLUMN + 1, max(columns["codes"].max(initial=0), 64)), bool),
-            price_lists=np.zeros(sum(columns["shared_values"][anchor] for anchor in payees), PRICE_LIST),
+            allowed=np.ones((TREES_PER_COLUMN + 1, most_outcomes), bool),
+            price_lists=np.zeros(_shared_payees(designs, columns), PRICE_LIST),
             reserve=np.zeros(1),
             source_weights=np.zeros(SOURCES),
             random=new_random_state(random),
         )
 
 
+def _shared_payees(designs: list[Design], columns: np.ndarray) -> int:
+    """How many shared values there are in the column, such as the merchant, by which the amount keeps price lists."""
+    anchors = [design.anchor for design in designs if design.is_amount and design.anchor != NONE]
+    return sum(columns["shared_values"][anchor] for anchor in anchors if designs[anchor].treatment == Treatment.WORLD)
+
+
+def _support_arrays(supports: Sequence[Support], trees: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tables of allowed outcomes, flattened.
+
+    Returns:
+        (trees + 1,): where each tree's supports start.
+        (supports,) of `SUPPORT`, by tree.
+        The flags of all their tables, one after another.
+    """
+    supports = sorted(supports, key=lambda support: support.tree)
+    starts = np.searchsorted([support.tree for support in supports], np.arange(trees + 1))
+    tables = [support.is_allowed for support in supports]
+    records = np.zeros(len(supports), SUPPORT)
+    records["state"] = [support.state for support in supports]
+    records["states"] = [len(table) for table in tables]
+    records["first_allowed"] = first_positions([table.size for table in tables])
+    return starts, records, _joined([table.ravel() for table in tables], "?")
+
+
+def _balance_arrays(balance: Balance | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Model.balance`, `signs` and `rates`. Without a running balance, each field of the first is NONE."""
+    fields = tuple(getattr(balance, field, NONE) for field in BALANCE.names or ())
+    rates = np.zeros((MOST_KINDS, 2))  # The least and the most interest, for each kind of series.
+    if balance:
+        for kind, least_and_most in balance.rates.items():
+            rates[kind] = least_and_most
+    return np.array([fields], BALANCE), np.array(balance.signs if balance else [], float), rates
+
+
 def _joined(arrays: list[np.ndarray], dtype: np.dtype | str) -> np.ndarray:
+    """The arrays as one of this type. There may be none."""
     return np.concatenate([np.zeros(0, dtype), *arrays], dtype=dtype)
 
 
@@ -258,28 +302,41 @@ def _no_world(design: Design) -> Shared:
 
 
 def _column_records(model: ColumnsModel, context_features: int, worlds: list[Shared]) -> np.ndarray:
+    """(columns,) of `COLUMN`: each design as plain numbers, and where its data lie in the model's flat arrays."""
     designs = model.designs
     columns = np.zeros(len(designs), COLUMN)
     for field in (*_FROM_DESIGN, "is_constant", "is_amount", "remembers_only_series", "usual_code", "total_exponent"):
         columns[field] = [getattr(design, field) for design in designs]
-    columns["keeping_kinds"] = [sum(1 << kind for kind in design.kept_by_kinds) for design in designs]
-    columns["steps"] = [len(design.numbers.steps) if design.numbers else 0 for design in designs]
-    columns["shared_codes"] = [shared_codes(design) for design in designs]
-    columns["shared_values"] = [len(world.price) for world in worlds]
-    terms = [len(terms) for terms in model.terms] or [0] * len(designs)
+    for column, design, world in zip(columns, designs, worlds, strict=True):
+        column["keeping_kinds"] = sum(1 << kind for kind in design.kept_by_kinds)  # A bit for each.
+        column["steps"] = len(design.numbers.steps) if design.numbers else 0
+        column["sorts"] = 0 if design.next_sort is None else len(design.next_sort)
+        column["shared_codes"] = shared_codes(design)
+        column["shared_values"] = len(world.price)
+    _set_positions(columns, model, context_features)
+    return columns
 
-    columns["first_feature"] = context_features + ROW_FEATURES + first_positions(list(map(width_of, designs)))
-    columns["first_offer"] = columns["first_feature"] + [width_of(design) - OFFERS for design in designs]
-    columns["first_code"] = first_positions(list(columns["codes"]))
-    columns["first_step"] = first_positions(list(columns["steps"]))
+
+def _set_positions(columns: np.ndarray, model: ColumnsModel, context_features: int) -> None:
+    """Fill in where each column's data start in the flat arrays, in which one column follows another."""
+    # Each column has a block of features, after those of the frame and of the row. Its offers come last.
+    widths = [width_of(design) for design in model.designs]
+    columns["first_feature"] = context_features + ROW_FEATURES + first_positions(widths)
+    columns["first_offer"] = columns["first_feature"] + widths - OFFERS
+
+    terms = [len(terms) for terms in model.terms] or [0] * len(columns)  # There are none before they are fitted.
     columns["first_term"] = first_positions(terms)
     columns["end_term"] = columns["first_term"] + terms
+
+    columns["first_code"] = first_positions(list(columns["codes"]))
+    columns["first_step"] = first_positions(list(columns["steps"]))
     columns["first_shared"] = first_positions(list(columns["shared_values"]))
-    columns["sorts"] = [0 if design.next_sort is None else len(design.next_sort) for design in designs]
     columns["first_next_sort"] = first_positions(list(columns["sorts"] * columns["codes"]))
-    first_settled = first_positions(list(_settled_lengths(columns).ravel())).reshape(2, -1)
+
+    # `Memory.settled` has all columns' cells for their parents, and then all those for their guards.
+    lengths = _settled_lengths(columns)
+    first_settled = first_positions(list(lengths.ravel())).reshape(lengths.shape)
     columns["first_by_parent"], columns["first_of_guard"] = first_settled
-    return columns
 
 
 def _settled_lengths(columns: np.ndarray) -> np.ndarray:
@@ -289,22 +346,31 @@ def _settled_lengths(columns: np.ndarray) -> np.ndarray:
 
 
 def _code_records(designs: list[Design], worlds: list[Shared]) -> np.ndarray:
+    """Of `CODE`: one for each code of one column after another."""
     records = []
     first_tickets = first_positions([len(world.tickets) for world in worlds])
     for design, world, first_ticket in zip(designs, worlds, first_tickets, strict=True):
         codes = np.zeros(design.codes, CODE)
         codes["once"][design.once] = True
+        # A code for which no appeal was fitted has the usual one, of 1.
         codes["appeal"] = np.append(design.appeal, np.ones(design.codes))[: design.codes]
+
+        # An exact number, a category's level and a leader stand for one value. A range or a group stands for many.
         codes["is_one_value"] = design.numbers.is_exact if design.numbers else design.treatment == Treatment.LEVEL
-        codes["is_one_value"][OWN_CODE + 1 : OWN_CODE + 1 + design.leaders] = True
+        first_leader = OWN_CODE + 1
+        codes["is_one_value"][first_leader : first_leader + design.leaders] = True
+
         if len(world.ticket_starts):
-            codes["first_ticket"] = first_ticket + world.ticket_starts[:-1].reshape(-1, 2)
-            codes["end_ticket"] = first_ticket + world.ticket_starts[1:].reshape(-1, 2)
+            # Each code has two runs of tickets: for rows of the commonest class, and for the others.
+            starts = first_ticket + world.ticket_starts
+            codes["first_ticket"] = starts[:-1].reshape(design.codes, 2)
+            codes["end_ticket"] = starts[1:].reshape(design.codes, 2)
         records.append(codes)
     return _joined(records, CODE)
 
 
 def _bin_records(designs: list[Design]) -> np.ndarray:
+    """Of `BIN`: one for each code of each column. Their popular values are renumbered for `Model.popular`."""
     records, popular_before = [], 0
     for design in designs:
         bins = design.numbers.bins.astype(BIN) if design.numbers else np.zeros(design.codes, BIN)

@@ -12,6 +12,9 @@ from ...tables.units import DAY
 from ..stored import Array, Stored
 
 SETTINGS = record(first_day="i8", days="i8", tick="i8", phase="i8")
+DAYS_A_WEEK, SATURDAY = 7, 5
+FIRST_WEEKDAY = 3
+"""1 January 1970 was a Thursday, and Monday is 0."""
 
 
 class ClockArrays(NamedTuple):
@@ -50,34 +53,43 @@ class Clock(Stored):
         return _traffic(self.arrays(), np.ascontiguousarray(time))
 
     def is_peak(self, traffic: Floats) -> np.ndarray:
+        """Whether each lies in a rush: after an odd number of the peaks' starts and ends."""
         return np.asarray(np.searchsorted(self.peaks.ravel(), traffic) % 2 == 1)
 
     def times(self, traffic: Floats) -> Longs:
+        """The start of the tick in which so much traffic has passed."""
         return _times(self.arrays(), np.ascontiguousarray(traffic))
 
 
 @helper
 def traffic_before(clock: ClockArrays, time: int) -> float:
+    """The share of all arrivals that come before this time. It grows evenly within a cell: one part of one day."""
     settings = clock.settings[0]
     day, of_day = divmod(time - settings.phase, DAY)
     day -= settings.first_day
     if day < 0 or day >= settings.days:
         return 0.0 if day < 0 else 1.0
     part = _last_at_most(clock.edges, of_day)
-    cell = day * (len(clock.edges) - 1) + part
-    within = (of_day - clock.edges[part]) / (clock.edges[part + 1] - clock.edges[part])
-    return float(clock.passed[cell] + within * (clock.passed[cell + 1] - clock.passed[cell]))
+    opens, closes = clock.edges[part], clock.edges[part + 1]
+    parts_a_day = len(clock.edges) - 1
+    cell = day * parts_a_day + part
+    before, after = clock.passed[cell], clock.passed[cell + 1]
+    return float(before + (of_day - opens) / (closes - opens) * (after - before))
 
 
 @helper
 def time_at(clock: ClockArrays, traffic: float) -> int:
     """The start of the tick in which so much traffic has passed."""
     settings = clock.settings[0]
-    traffic = min(max(traffic, 0.0), 1 - 1e-12)
-    cell = _last_at_most(clock.passed, traffic)
-    day, part = divmod(cell, len(clock.edges) - 1)
-    within = (traffic - clock.passed[cell]) / (clock.passed[cell + 1] - clock.passed[cell])
-    of_day = clock.edges[part] + int(within * (clock.edges[part + 1] - clock.edges[part] - 1))
+    traffic = min(max(traffic, 0.0), 1 - 1e-12)  # Just short of 1, which lies beyond the last cell.
+    cell = _last_at_most(clock.passed, traffic)  # A cell is one part of one day.
+    before, after = clock.passed[cell], clock.passed[cell + 1]
+    within = (traffic - before) / (after - before)
+
+    parts_a_day = len(clock.edges) - 1
+    day, part = divmod(cell, parts_a_day)
+    opens, closes = clock.edges[part], clock.edges[part + 1]
+    of_day = opens + int(within * (closes - opens - 1))
     return int((settings.first_day + day) * DAY + of_day - of_day % settings.tick + settings.phase)
 
 
@@ -112,7 +124,7 @@ def _times(clock: ClockArrays, traffic: Floats) -> Longs:
 
 def weekday_of(day: np.ndarray) -> np.ndarray:
     """Monday is 0. `day` counts from 1970."""
-    return (day + 3) % 7
+    return (day + FIRST_WEEKDAY) % DAYS_A_WEEK
 
 
 def month_of(day: np.ndarray) -> np.ndarray:

@@ -27,6 +27,11 @@ IN_TRAFFIC, _FEWEST_DAYS, _TRAFFIC_BINS = IN_SECONDS + 32, 2.0**-8, 2
 IN_PACE, _LEAST_PACE, _PACE_BINS = IN_TRAFFIC + 20, 2.0**-5, 3
 CODES = IN_PACE + 42
 _MOST_DAYS = 4.0
+"""A longer interval is always coded as a pace."""
+_SHORT = 0.5
+"""An interval is short if it has less than this share of the traffic that is expected between two rows."""
+_MOST_OF_THE_ROOM = 0.999
+"""An interval that took all of it would have an infinite pace."""
 
 
 @helper
@@ -42,14 +47,15 @@ def encode_gap(clock: ClockArrays, fixed: Longs, gap: int, traffic: float, room:
     for position in range(len(fixed)):
         if gap == fixed[position]:
             return FIRST_FIXED + position
-    is_short = traffic < 0.5 * room / (rows_left + 1)
+    is_short = traffic < _SHORT * room / (rows_left + 1)
     if gap <= _ALWAYS_IN_SECONDS or (is_short and gap <= QUICK):
         return _code(gap / SECOND, IN_SECONDS, IN_TRAFFIC, _FEWEST_SECONDS, _SECONDS_BINS)
     days = traffic * clock.settings[0].days
     if is_short and days < _MOST_DAYS:
         return _code(days, IN_TRAFFIC, IN_PACE, _FEWEST_DAYS, _TRAFFIC_BINS)
+    share_of_room = min(traffic / max(room, 1e-12), _MOST_OF_THE_ROOM)
     # Were the remaining rows spread at random, this would be an exponential variable with mean one.
-    pace = -math.log1p(-min(traffic / max(room, 1e-12), 0.999)) * rows_left
+    pace = -math.log1p(-share_of_room) * rows_left
     return _code(pace, IN_PACE, CODES, _LEAST_PACE, _PACE_BINS)
 
 
@@ -64,17 +70,17 @@ def decode_gap(
     rows_left: int,
     random: OutHashes,
 ) -> int:
-    """The later row's time, given the earlier one's `time` and the `traffic` at the end of its tick."""
+    """The later row's time, given the earlier one's `time` and the `traffic` at the end of its tick.
+
+    This undoes `encode_gap`, whose other arguments it shares. The interval is drawn within its code's bin.
+    """
     tick = clock.settings[0].tick
     if code == TIE:
         return time
     if code < IN_SECONDS:
         return int(time + fixed[code - FIRST_FIXED])
     if code < IN_TRAFFIC:
-        lowest = _value(code - IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND if code > IN_SECONDS else 0.0
-        highest = _value(code + 1 - IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND
-        first, end = max(math.ceil(lowest / tick), 1), math.ceil(highest / tick)
-        return int(time + tick * (first + int(uniform(random) * max(end - first, 0))))
+        return int(time + tick * _draw_ticks(code - IN_SECONDS, tick, random))
     if code < IN_PACE:
         passing = _value(code - IN_TRAFFIC + uniform(random), _FEWEST_DAYS, _TRAFFIC_BINS) / clock.settings[0].days
     else:
@@ -84,10 +90,21 @@ def decode_gap(
 
 
 @helper
+def _draw_ticks(its_bin: int, tick: int, random: OutHashes) -> int:
+    """A whole number of ticks, at least one, drawn evenly within this bin of the intervals in seconds."""
+    lowest = _value(its_bin, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND if its_bin > 0 else 0.0
+    highest = _value(its_bin + 1, _FEWEST_SECONDS, _SECONDS_BINS) * SECOND
+    first, end = max(math.ceil(lowest / tick), 1), math.ceil(highest / tick)
+    return first + int(uniform(random) * max(end - first, 0))
+
+
+@helper
 def _code(value: float, first: int, end: int, lowest: float, bins_per_doubling: int) -> int:
+    """The value's code, from `first` to before `end`, on a logarithmic scale that starts at `lowest`."""
     return min(first + int(math.log2(max(value / lowest, 1.0)) * bins_per_doubling), end - 1)
 
 
 @helper
 def _value(bins: float, lowest: float, bins_per_doubling: int) -> float:
+    """The value that lies so many bins above `lowest` on a logarithmic scale."""
     return float(lowest * 2.0 ** (bins / bins_per_doubling))

@@ -63,10 +63,12 @@ def stretched(share: Floats) -> Floats:
 
 
 def _as_share(stretched: Floats) -> Floats:
+    """The inverse of `stretched`. A null becomes a half."""
     return np.asarray(expit(np.nan_to_num(stretched, nan=_SHIFT) - _SHIFT))
 
 
 def outline_frame(sizes: Longs) -> Frame:
+    """The frame of the model `outlines`, which knows only each entity's size."""
     return Frame.plain([sizes, np.log1p(sizes)])
 
 
@@ -80,7 +82,8 @@ def habits_frame(clock: Clock, sizes: Longs, outlines: np.ndarray) -> Frame:
 
 def hour_ranks(clock: Clock, time: Longs) -> Floats:
     """The share of its day's traffic that has passed, in the middle of each time's tick."""
-    opens, closes = clock.traffic(time - time % DAY), clock.traffic(time - time % DAY + DAY)
+    midnight = time - time % DAY
+    opens, closes = clock.traffic(midnight), clock.traffic(midnight + DAY)
     return (clock.traffic(time + clock.tick // 2) - opens) / np.maximum(closes - opens, 1e-12)
 
 
@@ -89,7 +92,8 @@ def outline_records(clock: Clock, sizes: Longs, start: Floats, end: Floats) -> n
     outlines = np.zeros(len(sizes), OUTLINE)
     outlines["start"], outlines["start_time"] = start, clock.times(start)
     outlines["end"] = end
-    outlines["horizon"] = np.minimum(end + (end - start) / np.maximum(sizes - 1, 1), 1)
+    mean_gap = (end - start) / np.maximum(sizes - 1, 1)
+    outlines["horizon"] = np.minimum(end + mean_gap, 1)
     return outlines
 
 
@@ -117,52 +121,78 @@ def _after_the_opening(recurring: SeriesRows, model: SeriesModel, outlines: np.n
 
 
 def draw_moments(model: TimesModel, sizes: Longs, random: np.random.Generator) -> Moments:
-    """The rows of entities that have so many outside their series."""
-    clock, drawn = model.clock, draw_numbers(model.outlines, outline_frame(sizes), random)
+    """The times and classes of the rows of new entities. `sizes` is (entities,): their rows outside series."""
+    outlines = _draw_outlines(model, sizes, random)
+    lifetimes = Lifetimes(
+        first_day=outlines["start_time"] // DAY,
+        last_day=model.clock.times(outlines["end"]) // DAY,
+        opens_with_series=outlines["opens_with_series"],
+        series=outlines["series"].astype(np.int64),
+        other_rows=sizes,
+    )
+    recurring = no_series()
+    if model.series:
+        recurring = draw_series(model.series, lifetimes, model.clock, random)
+        recurring = _after_the_opening(recurring, model.series, outlines)
+
+    # An entity that no series opens needs another row to do so.
+    has_series = np.bincount(recurring.entity, minlength=len(sizes)) > 0
+    outlines["opens_with_series"] &= has_series
+    sizes = np.where(outlines["opens_with_series"], sizes, np.maximum(sizes, 1))
+    timeline = _draw_timeline(model, outlines, sizes, random)
+
+    # Series stop with the lifetime. Other rows that ran past it would leave months without their rent or interest.
+    entity = np.repeat(np.arange(len(sizes)), sizes)
+    is_late = has_series[entity] & (timeline.time // DAY > lifetimes.last_day[entity])
+    is_late[value_changes(entity)] = False  # Each entity keeps its first.
+    is_kept = ~is_late
+    return _merged(entity[is_kept], timeline.time[is_kept], timeline.outcomes[is_kept, CLASS_TREE], recurring)
+
+
+def _draw_outlines(model: TimesModel, sizes: Longs, random: np.random.Generator) -> np.ndarray:
+    """(entities,) of `OUTLINE`: the lifetimes and counts of entities of these sizes, and then their habits."""
+    drawn = draw_numbers(model.outlines, outline_frame(sizes), random)
     start = _as_share(drawn["start"])
-    end = start + (1 - start) * _as_share(drawn["life"])
-    outlines = outline_records(clock, sizes, start, end)
+    end = start + (1 - start) * _as_share(drawn["life"])  # A life is a share of the traffic after its start.
+    outlines = outline_records(model.clock, sizes, start, end)
     outlines["series"] = np.nan_to_num(drawn["series"])
     outlines["opens_with_series"] = (drawn["opens_with_series"] > 0) & (outlines["series"] > 0)
     _fill(outlines, drawn, sizes, model.exponents)
     if model.habits:
-        _fill(
-            outlines, draw_numbers(model.habits, habits_frame(clock, sizes, outlines), random), sizes, model.exponents
-        )
+        habits = draw_numbers(model.habits, habits_frame(model.clock, sizes, outlines), random)
+        _fill(outlines, habits, sizes, model.exponents)
+    return outlines
 
-    days = outlines["start_time"] // DAY, clock.times(end) // DAY
-    lifetimes = Lifetimes(*days, outlines["opens_with_series"], outlines["series"].astype(np.int64), sizes)
-    recurring = no_series()
-    if model.series:
-        recurring = _after_the_opening(draw_series(model.series, lifetimes, clock, random), model.series, outlines)
-    has_series = np.bincount(recurring.entity, minlength=len(sizes)) > 0
-    outlines["opens_with_series"] &= has_series
-    sizes = np.where(outlines["opens_with_series"], sizes, np.maximum(sizes, 1))
 
-    starts = np.append(0, np.cumsum(sizes))
-    outcomes = np.full((starts[-1], CLASS_TREE + 1), NONE, np.int32)
-    timeline = Timeline(starts, outlines, np.zeros(starts[-1], np.int64), outcomes)
-    no_examples = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
+def _draw_timeline(model: TimesModel, outlines: np.ndarray, sizes: Longs, random: np.random.Generator) -> Timeline:
+    """The times and classes of the rows outside series, for entities with these outlines and so many such rows."""
+    rows = sizes.sum()
+    timeline = Timeline(
+        starts=np.append(0, np.cumsum(sizes)),
+        outlines=outlines,
+        time=np.zeros(rows, np.int64),
+        outcomes=np.full((rows, CLASS_TREE + 1), NONE, np.int32),
+    )
+    is_drawing, no_examples = True, (np.zeros(0, np.int32), np.zeros((0, 0), np.float32))
     forest, state = Forest.of(model.trees), new_random_state(random)
-    walk_timeline(forest, clock.arrays(), model.fixed_gaps, timeline, True, *no_examples, state)
+    walk_timeline(forest, model.clock.arrays(), model.fixed_gaps, timeline, is_drawing, *no_examples, state)
+    return timeline
 
-    entity = np.append(np.repeat(np.arange(len(sizes)), sizes), recurring.entity).astype(np.int32)
-    time = np.append(timeline.time, recurring.time)
-    order = np.lexsort((time, entity)) if len(recurring.time) else np.arange(len(time))
-    # Series stop with the lifetime. Other rows that ran past it would leave months without their rent or interest.
-    is_late = has_series[entity] & (time // DAY > lifetimes.last_day[entity])
-    is_late[len(timeline.time) :] = False
-    is_late[starts[:-1][sizes > 0]] = False
-    order = order[~is_late[order]]
 
-    def merged(of_timeline: np.ndarray | int, of_series: np.ndarray | int) -> Ints:
-        parts = np.broadcast_to(of_timeline, len(timeline.time)), np.broadcast_to(of_series, len(recurring.time))
+def _merged(entity: Longs, time: Longs, klass: Ints, recurring: SeriesRows) -> Moments:
+    """The rows outside series, of which the first three arguments tell, and those of series, by entity and time."""
+    single_rows, recurring_rows = len(time), len(recurring.time)
+    all_entities = np.append(entity, recurring.entity).astype(np.int32)
+    all_times = np.append(time, recurring.time)
+    order = np.lexsort((all_times, all_entities)) if recurring_rows else np.arange(single_rows)
+
+    def merged(of_singles: np.ndarray | int, of_series: np.ndarray | int) -> Ints:
+        parts = np.broadcast_to(of_singles, single_rows), np.broadcast_to(of_series, recurring_rows)
         return np.concatenate(parts, dtype=np.int32)[order]
 
-    rows = Rows(time[order], entity[order], {})
     return Moments(
-        rows,
-        klass=merged(outcomes[:, CLASS_TREE], 0),
+        Rows(all_times[order], all_entities[order], {}),
+        klass=merged(klass, 0),
         series=merged(NONE, recurring.series),
         period=merged(0, recurring.period),
         kind=merged(0, recurring.kind),

@@ -70,12 +70,14 @@ class Schedules(NamedTuple):
         """
         margin = self.period // 2
         first_day = lifetimes.first_day[self.entity] - margin * lifetimes.opens_with_series[self.entity]
-        ends_with_series = lifetimes.other_rows[self.entity] * self.period < (
-            lifetimes.last_day[self.entity] - first_day
-        )
-        last_day = lifetimes.last_day[self.entity] + margin * ends_with_series
+        last_day = lifetimes.last_day[self.entity]
+        ends_with_series = lifetimes.other_rows[self.entity] * self.period < last_day - first_day
+        last_day = last_day + margin * ends_with_series
+
+        # No turn lies outside the table's own days.
         first = self.turn_from(np.maximum(first_day, clock.first_day))
-        return first, np.maximum(self.turn_from(np.minimum(last_day, clock.last_day) + 1) - first, 0)
+        end = self.turn_from(np.minimum(last_day, clock.last_day) + 1)
+        return first, np.maximum(end - first, 0)
 
 
 class SeriesRows(NamedTuple):
@@ -89,6 +91,7 @@ class SeriesRows(NamedTuple):
 
 
 def phase_of(day: Longs, period: int) -> Longs:
+    """Where each day lies in the period: its day of the month, or the remainder of its number."""
     return day_of_month(day) if period == MONTHLY else day % period
 
 
@@ -110,25 +113,46 @@ def due_frame(of_row: Schedules, series: Longs, kind: np.ndarray, due_day: Longs
 
 
 def draw_series(model: SeriesModel, lifetimes: Lifetimes, clock: Clock, random: np.random.Generator) -> SeriesRows:
+    """The rows of these entities' series. Each series gets a schedule, and then each of its turns a time."""
     frame, entity = schedule_frame(lifetimes)
-    drawn = draw_numbers(model.schedules, frame, random)
-    period = np.array(PERIODS)[np.abs(_whole(drawn["period"])[:, None] - PERIODS).argmin(axis=1)]
-    phase = _whole(drawn["phase"])
-    schedules = Schedules(entity, period, np.where(period == MONTHLY, phase.clip(1, LAST_OF_MONTH), phase % period))
+    drawn = draw_numbers(model.schedules, frame, random)  # Each is (series,).
+    schedules = _nearest_schedules(entity, _whole(drawn["period"]), _whole(drawn["phase"]))
+    kinds = _whole(drawn.get("kind", np.zeros(len(entity))))
 
-    first, possible = schedules.possible_turns(lifetimes, clock)
-    delay = np.minimum(_whole(drawn["delay"]), np.maximum(possible - 1, 0))
-    turns = _whole(np.nan_to_num(drawn["persistence"], nan=1) * (possible - delay)).clip(min=np.minimum(possible, 1))
-    series = np.repeat(np.arange(len(entity)), turns)
-    turn = (first + delay - (np.cumsum(turns) - turns))[series] + np.arange(len(series))
-    of_row = schedules.take(series)
+    # From here on, arrays are (rows,).
+    series, turn = _turns(*schedules.possible_turns(lifetimes, clock), drawn["delay"], drawn["persistence"])
+    of_row, kind = schedules.take(series), kinds[series]
     due_day = of_row.due_day(turn)
-
-    kind = _whole(drawn.get("kind", np.zeros(len(entity))))[series]
     dues = draw_numbers(model.dues, due_frame(of_row, series, kind, due_day), random)
+    day = due_day + _whole(dues["slip"])
     of_day = _whole(dues["second"] * SECOND) // clock.tick * clock.tick
-    time = (due_day + _whole(dues["slip"])) * DAY + of_day + clock.phase
-    return SeriesRows(of_row.entity, time, series, of_row.period, kind)
+    return SeriesRows(of_row.entity, day * DAY + of_day + clock.phase, series, of_row.period, kind)
+
+
+def _nearest_schedules(entity: Longs, period: Longs, phase: Longs) -> Schedules:
+    """Schedules with the nearest of `PERIODS` to each drawn period, and a phase that it can have. All are (series,)."""
+    distance = np.abs(period[:, None] - PERIODS)  # (series, periods)
+    period = np.array(PERIODS)[distance.argmin(axis=1)]
+    phase = np.where(period == MONTHLY, phase.clip(1, LAST_OF_MONTH), phase % period)
+    return Schedules(entity, period, phase)
+
+
+def _turns(first: Longs, possible: Longs, delay: Floats, persistence: Floats) -> tuple[Longs, Longs]:
+    """(rows,) twice: the series and the number of each turn on which one falls due. The arguments are (series,).
+
+    Args:
+        first: The first turn within the entity's lifetime.
+        possible: How many turns that lifetime has.
+        delay: How many of those pass before the series begins.
+        persistence: The share of the others for which it then runs.
+    """
+    skipped = np.minimum(_whole(delay), np.maximum(possible - 1, 0))
+    turns = _whole(np.nan_to_num(persistence, nan=1) * (possible - skipped))
+    turns = turns.clip(min=np.minimum(possible, 1))  # Each has a row, if its entity lives long enough.
+    series = np.repeat(np.arange(len(turns)), turns)
+    first_row = np.cumsum(turns) - turns
+    place_in_series = np.arange(len(series)) - first_row[series]
+    return series, (first + skipped)[series] + place_in_series
 
 
 def no_series() -> SeriesRows:
@@ -139,9 +163,10 @@ def predecessors(series: Ints) -> Ints:
     """(rows,): the row before in the same series, given each row's series or -1."""
     members = np.flatnonzero(series >= 0)
     members = members[np.argsort(series[members], kind="stable")]
-    follows = series[members[1:]] == series[members[:-1]]
+    earlier, later = members[:-1], members[1:]
+    follows = series[later] == series[earlier]
     predecessor = np.full(len(series), -1, np.int32)
-    predecessor[members[1:][follows]] = members[:-1][follows]
+    predecessor[later[follows]] = earlier[follows]
     return predecessor
 
 

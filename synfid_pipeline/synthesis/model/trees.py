@@ -40,17 +40,24 @@ class Forest(NamedTuple):
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> Self:
-        every = [*trees, *(correction for tree in trees for correction in tree.corrections)]
-        corrections = [len(tree.corrections) for tree in every]
-        chances = [np.append(tree.chances, tree.chances[0]) for tree in every]
+        """The trees keep their positions, and the corrections of one after another follow them."""
+        every = list(trees)
+        for tree in trees:
+            every += tree.corrections
         index = np.zeros(len(every), TREE)
+
         index["root"] = first_positions([len(tree.nodes) for tree in every])
+        nodes = np.concatenate([np.zeros(0, NODE), *(tree.nodes for tree in every)], dtype=NODE)
+
+        # Each tree's chances are flattened, and get a spare line at their end.
+        chances = [np.append(tree.chances, tree.chances[0]) for tree in every]
+        index["outcomes"] = [tree.chances.shape[1] for tree in every]
         index["first_chance"] = first_positions([len(lines) for lines in chances])
         index["spare_line"] = index["first_chance"] + [tree.chances.size for tree in every]
-        index["outcomes"] = [tree.chances.shape[1] for tree in every]
+
+        corrections = [len(tree.corrections) for tree in every]
         index["first_correction"] = len(trees) + first_positions(corrections)
         index["end_correction"] = index["first_correction"] + corrections
-        nodes = np.concatenate([np.zeros(0, NODE), *(tree.nodes for tree in every)], dtype=NODE)
         return cls(index, nodes, np.concatenate([np.zeros(0, "f4"), *chances]))
 
 
@@ -67,7 +74,8 @@ def new_random_state(random: np.random.Generator) -> OutHashes:
 @helper
 def uniform(random: OutHashes) -> float:
     """The next number in [0, 1) from SplitMix64."""
-    random[0] += np.uint64(0x9E3779B97F4A7C15)
+    random[0] += np.uint64(0x9E3779B97F4A7C15)  # Its fixed increment.
+    # A float has room for the top 53 of the 64 bits.
     return float((mix(random[0]) >> np.uint64(11)) * 2.0**-53)
 
 
@@ -84,7 +92,7 @@ def chances_for(forest: Forest, tree: int, features: np.ndarray) -> int:
         factors = forest.chances[_line_of(forest, correction, features) :]
         for outcome in range(len(corrected)):
             corrected[outcome] *= factors[outcome]
-    total = 1e-30
+    total = 1e-30  # Not 0, as all chances may be.
     for chance in corrected:
         total += chance
     for outcome in range(len(corrected)):
