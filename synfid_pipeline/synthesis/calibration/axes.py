@@ -31,12 +31,15 @@ def shares_for(real: Events) -> Shares:
     affordable = int(np.clip(_WORK // len(real), _FEWEST_CROSSINGS, _MOST_CROSSINGS))
     most = min(affordable, max(real.entities // _ENTITIES_PER_CROSSING, len(axes)))
     positions, random = range(len(axes)), seeded(0, "crossings")
-    crossings = [[axis] for axis in positions] + [[axis, axis] for axis in positions]
+    crossings = [[axis] for axis in positions]
+    crossings += [[axis, axis] for axis in positions]  # An axis that comes twice is read on the row before, too.
+
+    # Pairs and triples are picked at random, and share the room that is left.
     pairs, triples = (random.permutation(list(combinations(positions, size))).tolist() for size in (2, 3))
     left = max(most - len(crossings), 0)
     crossings += pairs[: round((1 - _TRIPLES) * left)] + triples
-
     crossings = crossings[:most]
+
     axes += _axes_of_habits(real)
     habitual = list(range(len(axes)))[:_MOST_HABITUAL]
 
@@ -73,7 +76,8 @@ def _axes(real: Events) -> list[Axis]:
     earlier_uses = map(_earlier_uses, _repeated_identifiers(real))
     numbers = [*quantities_of(real), "since_previous()", "hour()", "weekday()", "day()", *earlier_uses]
 
-    axes = [Axis("time", edges=np.unique(np.quantile(real.time // DAY, _QUANTILES).round() * DAY / SECOND).tolist())]
+    whole_days = np.quantile(real.time // DAY, _QUANTILES).round()
+    axes = [Axis("time", edges=np.unique(whole_days * DAY / SECOND).tolist())]
     for expression, column in zip(numbers, values_of(numbers, real), strict=True):
         values = column.values[np.isfinite(column.values)]
         if len(values) and np.ptp(values):

@@ -125,13 +125,20 @@ def _at_size(per_entity: Floats, scale: float) -> Floats:
 
 
 def _in_units(counts: sparse.csc_array, first: int, aims: Aims, is_known: Flags) -> Parts:
-    """The entities' `counts`, of the totals from position `first` on, as the search reads them."""
+    """The entities' `counts` as the search reads them: in each total's unit, and without those that have no weight.
+
+    Args:
+        counts: (entities, totals), of the totals from position `first` on.
+        is_known: Whether each of all totals has a target. To one without, an entity adds 1, whatever its count.
+    """
     totals = first + np.flatnonzero(aims.weight[first : first + counts.shape[1]])
     used = counts[:, totals - first]
-    for total, start, end in zip(totals, used.indptr, used.indptr[1:], strict=False):
-        used.data[start:end] = (used.data[start:end] if is_known[total] else 1) / np.float32(aims.unit[total])
+    for column, total in enumerate(totals):
+        parts = used.data[used.indptr[column] : used.indptr[column + 1]]  # A view of the column's stored values.
+        parts[:] = (parts if is_known[total] else 1) / np.float32(aims.unit[total])
     by_entity = used.tocsr()
-    return Parts(by_entity.indptr.astype(np.int64), totals.astype(np.int32)[by_entity.indices], by_entity.data)
+    total_of_part = totals.astype(np.int32)[by_entity.indices]
+    return Parts(by_entity.indptr.astype(np.int64), total_of_part, by_entity.data)
 
 
 def _with_rows(matrix: sparse.csc_array, chosen: Flags, rows: sparse.csc_array) -> sparse.csc_array:

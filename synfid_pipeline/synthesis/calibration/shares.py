@@ -71,19 +71,29 @@ class Shares(NamedTuple):
         }
 
         for crossing in self.crossings:
-            cell = np.zeros(len(events), np.int32)
-            for place, axis in enumerate(crossing):
-                its_bins = bins[axis]
-                if axis in crossing[:place]:
-                    its_bins = np.roll(its_bins, 1)
-                    its_bins[starts[:-1]] = 0
-                cell = cell * self.axes[axis].bins + its_bins
-            ones, shape = np.ones(len(cell), np.float32), (events.entities, self.cells(crossing))
-            counts = sparse.csr_array((ones, cell, starts), shape).tocsc()
-            counts.sum_duplicates()
-            yield counts
+            yield self._counts(crossing, bins, starts)
         for axis in self.habitual:
             yield from habit_parts(bins[axis], self.axes[axis].bins, starts)
+
+    def _counts(self, crossing: Sequence[int], bins: dict[int, Ints], starts: Ints) -> sparse.csc_array:
+        """(entities, cells): each one's rows in each cell of the crossing.
+
+        Args:
+            bins: For each axis, (rows,), with each entity's together and in time order.
+            starts: (entities + 1,): where each one's rows begin.
+        """
+        first_rows, rows = starts[:-1], starts[-1]
+        cell = np.zeros(rows, np.int32)  # Each axis adds a digit, in the base of its number of bins.
+        for place, axis in enumerate(crossing):
+            its_bins = bins[axis]
+            if axis in crossing[:place]:  # The second time it is read on the row before, which a first row lacks.
+                its_bins = np.roll(its_bins, 1)
+                its_bins[first_rows] = 0
+            cell = cell * self.axes[axis].bins + its_bins
+        ones, shape = np.ones(rows, np.float32), (len(first_rows), self.cells(crossing))
+        counts = sparse.csr_array((ones, cell, starts), shape).tocsc()
+        counts.sum_duplicates()
+        return counts
 
 
 def values_of(expressions: Sequence[str], events: Events) -> list[Column]:

@@ -143,7 +143,7 @@ def _add_chains(
     chain, first = np.cumsum(opens_chain) - 1, np.flatnonzero(opens_chain)
 
     phase = _commonest_phases(chain, day, period)[chain]
-    schedules = Schedules(real.entity[rows], np.full(len(rows), period), phase)
+    schedules = Schedules(real.entity[rows].astype(np.int64), np.full(len(rows), period), phase)
     turn = schedules.turn_from(day - period // 2)  # The nearest one.
     slip = np.maximum.reduceat(np.abs(day - schedules.due_day(turn)), first)  # (chains,): each one's largest, in days.
 

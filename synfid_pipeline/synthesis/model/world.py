@@ -83,7 +83,7 @@ class _Tickets(NamedTuple):
     """Each is (tickets,)."""
 
     value: Longs
-    code: Longs
+    code: Ints | Longs
     is_rare: np.ndarray
     traffic: Floats
     leeway: Floats

@@ -65,20 +65,30 @@ def code_table(fit: PrivateFit, amount: Coding, declared: Declared) -> Table:
 
 def _below(scores: Floats, residuals: Table) -> np.ndarray:
     """(levels, spreads, further axes..., scores): the chance that level plus residual is below each."""
+    several = _mixed(residuals.chances, _below_in_bins(scores, _LEVELS, grids.RESIDUALS))
 
-    def of_ranges(levels: Floats, edges: Floats) -> np.ndarray:
-        return np.asarray(((scores - levels[:, None, None] - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1))
-
-    several = np.einsum("...r,lre->l...e", residuals.chances, of_ranges(_LEVELS, grids.RESIDUALS))
+    # The spread 0 comes first. It is of histories with one amount, which lies anywhere in the bin of its level.
     within_level = grids.LEVELS[:2] - _LEVELS[0]
-    single = of_ranges(_LEVELS, within_level).reshape(len(_LEVELS), *[1] * (several.ndim - 2), -1)
-    below = np.concatenate([np.broadcast_to(single, several[:, :1].shape), several], axis=1)
-    if grids.BY_CLASS.feature in (axis.feature for axis in residuals.axes):  # It is then the second.
-        of_rare = residuals.chances[grids.RARE_SPREAD - 1, 1]
-        below[:, :, 1] = np.einsum("...r,lre->l...e", of_rare, of_ranges(grids.RARE_LEVEL * _LEVELS, grids.RESIDUALS))[
-            :, None
-        ]
+    single = _mixed(np.ones_like(residuals.chances[:1, ..., :1]), _below_in_bins(scores, _LEVELS, within_level))
+    below = np.concatenate([single, several], axis=1)
+
+    # Whatever its history's spread, a row of a rare class has one of its own, and follows the level only in part.
+    if grids.BY_CLASS.feature in (axis.feature for axis in residuals.axes):  # It is then the axis after the spread.
+        rare_class, rare_spread = 1, grids.RARE_SPREAD - 1  # The residuals' table has no spread 0.
+        in_bins = _below_in_bins(scores, grids.RARE_LEVEL * _LEVELS, grids.RESIDUALS)
+        below[:, :, rare_class] = _mixed(residuals.chances[rare_spread, rare_class], in_bins)[:, None]
     return below
+
+
+def _below_in_bins(scores: Floats, levels: Floats, edges: Floats) -> np.ndarray:
+    """(levels, bins, scores): the chance of being below each score, for a residual that is even within one bin."""
+    beyond_low_edge = scores - levels[:, None, None] - edges[:-1, None]
+    return np.asarray((beyond_low_edge / np.diff(edges)[:, None]).clip(0, 1))
+
+
+def _mixed(chances_of_bins: np.ndarray, in_bins: np.ndarray) -> np.ndarray:
+    """(levels, ..., scores): the mean of (levels, bins, scores) over the bins, whose chances are (..., bins)."""
+    return np.asarray(np.einsum("...b,lbs->l...s", chances_of_bins, in_bins))
 
 
 def _weights(fit: PrivateFit, amount: Coding, declared: Declared) -> np.ndarray:

@@ -31,22 +31,37 @@ def query(what: str, column: str) -> str:
 
 
 def shares_of(declared: Declared, *, calibrate: bool) -> dict[str, float]:
-    """By query. They add up to 1."""
+    """Each query's share of the budget. They add up to 1."""
     weights: dict[str, float] = dict(_TIMES)
-    weights |= _LABEL if declared.column("label") else {}
-    weights |= _SERIES if declared.series else {}
+    if declared.column("label"):
+        weights |= _LABEL
+    if declared.series:
+        weights |= _SERIES
+
     of_columns: dict[str, float] = {}
     for name in declared.drawn:
         if name == declared.column("amount"):
             weights |= {query(what, name): weight for what, weight in _AMOUNT.items()}
-            continue
-        own = _NUMBER if declared.is_number(name) else _CATEGORY if declared.kind(name) == "category" else _IDENTIFIER
-        own = own | {"squares": own["values"]} if name == PLACE else own
-        factor = 1 if name in (*declared.roles.values(), PLACE) else _WITHOUT_A_ROLE
-        of_columns |= {query(what, name): factor * weight for what, weight in own.items()}
+        else:
+            of_columns |= _weights_of_column(declared, name)
     thinning = _MOST_FOR_COLUMNS / max(sum(of_columns.values()), _MOST_FOR_COLUMNS)
     weights |= {name: thinning * weight for name, weight in of_columns.items()}
 
+    # The totals for calibration have fixed shares, and the model's queries divide the rest.
     of_totals = _OF_TOTALS if calibrate else {}
     per_weight = (1 - sum(of_totals.values())) / sum(weights.values())
     return {name: per_weight * weight for name, weight in weights.items()} | of_totals
+
+
+def _weights_of_column(declared: Declared, name: str) -> dict[str, float]:
+    """By query, for any column but the amount. They follow from its kind, and from whether it has a role."""
+    if declared.is_number(name):
+        weights = _NUMBER
+    elif declared.kind(name) == "category":
+        weights = _CATEGORY
+    else:
+        weights = _IDENTIFIER
+    if name == PLACE:  # Its common squares are sought as well as its common exact places.
+        weights = weights | {"squares": weights["values"]}
+    factor = 1 if name in (*declared.roles.values(), PLACE) else _WITHOUT_A_ROLE
+    return {query(what, name): factor * weight for what, weight in weights.items()}

@@ -36,6 +36,7 @@ _EARLIER_RANGES = np.array([0.7, 0.4, 0.25, 0.15, 0.1, 0.05, 0.03])
 _SAMPLE = 1000
 """So many histories are drawn to estimate the table's rows."""
 _ADOPTIONS_PER_VALUE, _MOST_ADOPTIONS = 3, 1_000_000
+_STEEPEST_ZIPF = 8
 _RARE_VALUES, _TICKETS = 50, 40
 """A category's rare values are replaced by so many made-up ones, each with so many tickets."""
 
@@ -100,11 +101,12 @@ def model_of(fit: PrivateFit, declared: Declared, facts: Sequence[Fact] = ()) ->
 
 
 def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> list[Rewrite]:
-    """The last is undone first."""
+    """What turns drawn rows into the table's. The last is undone first, so the invariants are kept at the very end."""
     steps = {coding.name: coding.steps[-1] for coding in fit.codings if coding.bins}
-    times = [declared.roles["time"], *(name for name, kind in declared.kinds.items() if kind == "time")]
-    fixed = [declared.roles["time"], declared.roles.get("amount", "")]
-    rewrites: list[Rewrite] = [Keeping(known=tuple(facts), time=times[0], times=times, fixed=fixed, steps=steps)]
+    own_time = declared.roles["time"]
+    times = [own_time, *(name for name, kind in declared.kinds.items() if kind == "time")]
+    fixed = [own_time, declared.roles.get("amount", "")]
+    rewrites: list[Rewrite] = [Keeping(known=tuple(facts), time=own_time, times=times, fixed=fixed, steps=steps)]
     rewrites += [FromOrigin(coding=coding) for coding in fit.codings if coding.name in times]
     if declared.place:
         places = next(coding.values for coding in fit.codings if coding.name == PLACE)
@@ -114,7 +116,9 @@ def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> lis
     if person := declared.column("person"):
         form = form_of(person, declared)
         rewrites.append(Persons(column=person, form=form, entities_each=histories_per_person(fit.answers)))
-    first, last = -(-declared.opens // fit.tick) * fit.tick, (declared.closes - 1) // fit.tick * fit.tick
+    # The first and the last whole tick that lie in the period.
+    first = (declared.opens + fit.tick - 1) // fit.tick * fit.tick
+    last = (declared.closes - 1) // fit.tick * fit.tick
     return [*rewrites, WithinPeriod(first=first, last=last)]
 
 
@@ -180,5 +184,11 @@ def _zipf_counts(adoptions: int, collisions: float) -> Floats:
     def excess(exponent: float) -> float:
         return float(np.sum(normalised(ranks**-exponent) ** 2) - collisions)
 
-    exponent = 0 if excess(0) >= 0 else 8 if excess(8) <= 0 else brentq(excess, 0, 8, xtol=1e-3)
+    # Collisions grow with the exponent. If none in its range gives just so many, the nearer end is taken.
+    if excess(0) >= 0:
+        exponent = 0
+    elif excess(_STEEPEST_ZIPF) <= 0:
+        exponent = _STEEPEST_ZIPF
+    else:
+        exponent = brentq(excess, 0, _STEEPEST_ZIPF, xtol=1e-3)
     return np.rint(normalised(ranks**-exponent) * adoptions).clip(min=1)

@@ -1,11 +1,12 @@
 """Builds the model of when rows fall from the noisy answers."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ...compiled import Floats
+from ...compiled import Floats, Longs
 from ...tables.units import DAY, HOUR, MICROSECONDS, SECOND
 from ..model import gaps, timeline
 from ..model.clock import Clock, day_of_month, weekday_of
@@ -34,6 +35,10 @@ _HALF_PACE = gaps.IN_PACE + 12
 """The code of an interval that is half as long as expected."""
 _LEAST_RHYTHM = 1e-3
 """Keeps a little traffic everywhere, so that no real row falls where the clock stands still."""
+_WINDOWS_PER_STRETCH, _NARROWEST_WINDOW = 4, 0.1
+"""The trend's Gaussian window has a deviation of a stretch over the first, and of at least the second in days."""
+_LEAST_DENSITY = 1e-5
+"""It keeps the logarithm finite, for a group of intervals that nobody has."""
 
 
 def _people_by_histories(answers: Answers) -> Floats:
@@ -68,38 +73,57 @@ def tick_of(answer: Answer, declared: Declared) -> int:
 def clock_of(answers: Answers, tick: int, declared: Declared) -> Clock:
     """A smooth trend, times the rhythms of the week, the month and the day."""
     days = np.array(declared.days)
-    stretch = np.arange(len(days)) * len(answers["trend"].counts) // len(days)
+    by_day = _weights_of_days(answers, days)
+    if tick == DAY:  # A table of dates has one part a day.
+        edges, by_part = np.array([0, DAY]), np.ones(1)
+    else:
+        edges, by_part = np.arange(0, DAY + 1, HOUR), _factors(answers["hours"], np.ones(DAY // HOUR))
+
+    # These are (days, parts). The period may begin or end within a day.
+    midnight = days[:, None] * DAY
+    is_in_period = (midnight + edges[1:] > declared.opens) & (midnight + edges[:-1] < declared.closes)
+    weights = np.outer(by_day, by_part) * is_in_period
+    return Clock(first_day=days[0], tick=tick, phase=0, edges=edges, weights=weights / weights.sum(), peaks=np.zeros(0))
+
+
+def _weights_of_days(answers: Answers, days: Longs) -> Floats:
+    """(days,): how busy each is. Each factor explains what those before it have left over."""
     by_day = np.ones(len(days))
     for name, group in (("weekdays", weekday_of(days)), ("days of the month", day_of_month(days) - 1)):
-        by_day *= _factors(answers[name], np.bincount(group, by_day, len(answers[name].counts)))[group]
-    trend = _factors(answers["trend"], np.bincount(stretch, by_day))[stretch]
-    by_day *= gaussian_filter1d(trend, max(len(days) / grids.MOST_STRETCHES / 4, 0.1))
+        exposure = np.bincount(group, by_day, len(answers[name].counts))
+        by_day *= _factors(answers[name], exposure)[group]
 
-    edges = np.array([0, DAY]) if tick == DAY else np.arange(0, DAY + 1, HOUR)
-    weights = by_day[:, None] * (1 if tick == DAY else _factors(answers["hours"], np.ones(24)))
-    opens = days[:, None] * DAY + edges
-    weights = weights * ((opens[:, 1:] > declared.opens) & (opens[:, :-1] < declared.closes))
-    return Clock(first_day=days[0], tick=tick, phase=0, edges=edges, weights=weights / weights.sum(), peaks=np.zeros(0))
+    # The trend was counted in a few equal stretches of the period, whose steps are smoothed out.
+    stretch = np.arange(len(days)) * len(answers["trend"].counts) // len(days)
+    trend = _factors(answers["trend"], np.bincount(stretch, by_day))[stretch]
+    window = max(len(days) / grids.MOST_STRETCHES / _WINDOWS_PER_STRETCH, _NARROWEST_WINDOW)
+    return np.asarray(by_day * gaussian_filter1d(trend, window))
 
 
 def _factors(answer: Answer, exposure: np.ndarray) -> Floats:
     """(groups,): by how much each has more arrivals than its `exposure` explains, as far as noise does not."""
     expected = max(answer.counts.sum(), answer.deviation) * exposure / exposure.sum()
     variance = max(np.mean((answer.counts - expected) ** 2) - answer.deviation**2, 0)
-    counts = expected + variance / (variance + answer.deviation**2) * (answer.counts - expected)
+    trust = variance / (variance + answer.deviation**2)  # The share of the counts' variance that is no noise.
+    counts = expected + trust * (answer.counts - expected)
+    # A group that would surely have shown, and has not, has no arrivals at all.
     is_closed = (answer.counts < 2 * answer.deviation) & (expected > SURE * answer.deviation)
     return np.where(is_closed, 0, counts / np.maximum(expected, 1e-12)).clip(min=_LEAST_RHYTHM)
 
 
 def size_shares(answers: Answers, declared: Declared) -> Floats:
-    """For each bin of `grids.SIZES`."""
-    answer, edges = answers["sizes"], grids.SIZES[1:]
-    log_edges = np.log(edges - 0.5)
-    counts = smoothed(answer.counts[1:], answer.deviation, reach=_SIZE_REACH, widths=np.diff(log_edges))
+    """The share of the histories in each bin of `grids.SIZES`. A size is a number of rows outside series."""
+    answer = answers["sizes"]
+    # The first bin is the size 0, which only a history of nothing but series can have.
+    of_zero, noisy = answer.counts[0], answer.counts[1:]
+    only_series = of_zero if declared.series and of_zero > SURE * answer.deviation else 0
+
+    log_edges = np.log(grids.SIZES[1:] - 0.5)  # Halfway between two whole sizes.
+    counts = smoothed(noisy, answer.deviation, reach=_SIZE_REACH, widths=np.diff(log_edges))
     if counts.any():
-        counts = with_tail(counts, answer.counts[1:], answer.deviation, log_edges)
-    only_series = answer.counts[0] if declared.series and answer.counts[0] > SURE * answer.deviation else 0
-    counts[0] += not only_series and not counts.any()
+        counts = with_tail(counts, noisy, answer.deviation, log_edges)
+    if not only_series and not counts.any():
+        counts[0] = 1  # The noise hides all, so each history gets one row.
     return normalised(np.append(only_series, counts))
 
 
@@ -160,17 +184,21 @@ def _gaps(answer: Answer, tick: int) -> Table:
 
     An even division would make long intervals too long, and a long history would then run out of time.
     """
-    codes, table = np.arange(gaps.CODES), Table.of(answer)
-    is_possible = (codes == gaps.TIE) | (codes >= (gaps.IN_SECONDS if tick < DAY else gaps.IN_TRAFFIC))
-    group, edges = grids.bin_of(codes, grids.GAP_GROUPS), grids.GAP_GROUPS
-    lines = table.chances.reshape(-1, len(edges) - 1)
-    logs, middles = np.log(lines / np.diff(edges) + 1e-5), (edges[:-1] + edges[1:] - 1) / 2
-    slopes = np.exp([np.interp(codes, middles, line) for line in logs])
-    weights = np.where(codes >= gaps.IN_PACE, slopes, 1) * is_possible
-    of_group = np.add.reduceat(weights, edges[:-1], axis=1)[:, group]
-    return Table(
-        table.axes, (lines[:, group] * weights / np.maximum(of_group, 1e-300)).reshape(*table.chances.shape[:-1], -1)
-    )
+    table, edges, codes = Table.of(answer), grids.GAP_GROUPS, np.arange(gaps.CODES)
+    first_codes, group = edges[:-1], grids.bin_of(codes, edges)
+    of_groups = table.chances.reshape(-1, len(first_codes))  # (classes of all axes, groups)
+
+    # (classes, codes): a pace's weight is interpolated between the groups' middles, as a logarithm. Others weigh 1.
+    log_density = np.log(of_groups / np.diff(edges) + _LEAST_DENSITY)
+    middles = (first_codes + edges[1:] - 1) / 2
+    sloping = np.exp([np.interp(codes, middles, line) for line in log_density])
+    first_possible = gaps.IN_SECONDS if tick < DAY else gaps.IN_TRAFFIC  # Dates have no intervals in seconds.
+    is_possible = (codes == gaps.TIE) | (codes >= first_possible)
+    weights = np.where(codes >= gaps.IN_PACE, sloping, 1) * is_possible
+
+    weight_of_group = np.add.reduceat(weights, first_codes, axis=1)[:, group]
+    of_codes = of_groups[:, group] * weights / np.maximum(weight_of_group, 1e-300)
+    return Table(table.axes, of_codes.reshape(*table.chances.shape[:-1], len(codes)))
 
 
 def _within_room(table: Table) -> Table:
@@ -203,29 +231,40 @@ def _classes(fit: PrivateFit) -> Table:
 
 def _series_model(answers: Answers, clock: Clock) -> SeriesModel:
     """Each series' period, due day, delay and persistence. Its rows never slip, and follow the clock's hours."""
-    due = chances(answers["due days"])
-    monthly, weekly = due[: grids.DAYS_OF_MONTH], due[grids.DAYS_OF_MONTH :]
-    by_period = np.zeros((2, grids.DAYS_OF_MONTH + 1))  # A weekly phase counts from 0, and a monthly one from 1.
-    by_period[0, : grids.DAYS_OF_WEEK], by_period[1, 1:] = weekly, monthly
-    edges = grids.PERSISTENCES
-    persistences = number_codec(np.append(edges[:-2], 1), edges[1:], [0.0])
+    by_period = _due_days(answers["due days"])
+    periods = exact_codec(np.array([grids.DAYS_OF_WEEK, MONTHLY]))
+    phases = exact_codec(np.arange(grids.DAYS_OF_MONTH + 1))
+    is_monthly = Axis("of period", (0.5,))  # The period's feature is its position among those two.
+    # The last bin of the persistences stands for exactly 1: a series that never ends.
+    persistences = number_codec(np.append(grids.PERSISTENCES[:-2], 1), grids.PERSISTENCES[1:], [0.0])
+    column = partial(Column.of_bins, is_constant=False)
     schedules = [
-        ("period", exact_codec(np.array([grids.DAYS_OF_WEEK, MONTHLY])), Table([], by_period.sum(axis=1))),
-        ("phase", exact_codec(np.arange(grids.DAYS_OF_MONTH + 1)), Table([Axis("of period", (0.5,))], by_period)),
-        ("delay", whole_codec(grids.DELAYS), Table.of(answers["delays"])),
-        ("persistence", persistences, Table.of(answers["persistences"])),
+        column("period", periods, Table([], by_period.sum(axis=1))),
+        column("phase", phases, Table([is_monthly], by_period)),
+        column("delay", whole_codec(grids.DELAYS), Table.of(answers["delays"])),
+        column("persistence", persistences, Table.of(answers["persistences"])),
     ]
-    seconds = clock.edges / SECOND
-    of_day = number_codec(seconds[:-1], seconds[1:] - 1, [1.0]), Table([], clock.weights.sum(axis=0))
-    dues = [Column.fixed("slip", 0, is_constant=False), Column.of_bins("second", *of_day)]
+
+    edges = clock.edges / SECOND
+    seconds = number_codec(edges[:-1], edges[1:] - 1, steps=[1.0])  # A bin for each part of the day.
+    dues = [
+        Column.fixed("slip", 0, is_constant=False),
+        Column.of_bins("second", seconds, Table([], clock.weights.sum(axis=0))),
+    ]
     return SeriesModel(
-        schedules=columns_model(
-            [Column.of_bins(*column, is_constant=False) for column in schedules],
-            _context_of_schedules(),
-            {"of period": "period"},
-        ),
-        dues=columns_model(dues, [], {}),
+        schedules=columns_model(schedules, _context_of_schedules(), aliases={"of period": "period"}),
+        dues=columns_model(dues, context=[], aliases={}),
     )
+
+
+def _due_days(answer: Answer) -> np.ndarray:
+    """(2, phases): the chance that a series is weekly, or monthly, and falls due on each day of its period."""
+    due = chances(answer)  # The days of a month, and then those of a week.
+    by_period = np.zeros((2, grids.DAYS_OF_MONTH + 1))
+    weekly, monthly = by_period
+    weekly[: grids.DAYS_OF_WEEK] = due[grids.DAYS_OF_MONTH :]
+    monthly[1:] = due[: grids.DAYS_OF_MONTH]  # A weekly phase counts from 0, and a monthly one from 1.
+    return by_period
 
 
 def _context_of_outlines() -> list[str]:

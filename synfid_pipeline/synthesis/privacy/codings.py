@@ -19,6 +19,8 @@ _FEW_BINS = 6
 """A number with no more is drawn anew on each row, as a flag is."""
 _CONSTANT_BUT_FOR = 0.01
 """The share of the histories in which a constant may vary."""
+_EXTREME_RANK = 1e-6
+"""It keeps the normal score of a bin with no share finite."""
 
 
 def is_constant(answer: Answer) -> bool:
@@ -39,19 +41,16 @@ def bins_of(answer: Answer, step: float, *, reach: int, fewest: int) -> list[tup
         reach: By how many half octaves a tail may go on beyond what was surely counted.
         fewest: Cells are divided until there are about so many bins.
     """
-    cells, edges = len(grids.MAGNITUDES) - 1, grids.MAGNITUDES
-    lows, highs = edges[:-1], np.nextafter(edges[1:], 0)
-    if step:
-        lows, highs = (
-            _multiples(np.ceil(lows / step - 1e-9), step),
-            _multiples(np.ceil(edges[1:] / step - 1e-9) - 1, step),
-        )
-    is_possible = lows <= highs
-    lows, highs, counts = lows[is_possible], highs[is_possible], answer.counts
+    lows, highs = _ends_of_magnitudes(step)
+    is_possible = lows <= highs  # A narrow cell may hold no multiple of the step.
+    lows, highs = lows[is_possible], highs[is_possible]
 
-    negative = smoothed(counts[:cells][::-1][is_possible], answer.deviation, reach=reach)
-    positive = smoothed(counts[cells + 1 :][is_possible], answer.deviation, reach=reach)
-    zero = counts[cells] * (counts[cells] > SURE * answer.deviation)
+    # The counts ascend from the most negative magnitude, through zero. Each sign is smoothed from zero outwards.
+    zero_cell = len(is_possible)
+    below, at_zero, above = answer.counts[:zero_cell][::-1], answer.counts[zero_cell], answer.counts[zero_cell + 1 :]
+    negative = smoothed(below[is_possible], answer.deviation, reach=reach)
+    positive = smoothed(above[is_possible], answer.deviation, reach=reach)
+    zero = at_zero if at_zero > SURE * answer.deviation else 0
     shares = np.concatenate([negative[::-1], [zero], positive])
     lows, highs = np.concatenate([-highs[::-1], [0], lows]), np.concatenate([-lows[::-1], [0], highs])
     if not shares.any():  # Too few people to tell. The likeliest cell would be of any size at all.
@@ -64,8 +63,17 @@ def bins_of(answer: Answer, step: float, *, reach: int, fewest: int) -> list[tup
     return bins
 
 
+def _ends_of_magnitudes(step: float) -> tuple[Floats, Floats]:
+    """(cells,) twice: the lowest and the highest multiple of the step in each cell of magnitudes. 0 is no step."""
+    edges = grids.MAGNITUDES
+    if not step:
+        return edges[:-1], np.nextafter(edges[1:], 0)
+    steps_to_edge = np.ceil(edges / step - 1e-9)  # An edge that is a multiple stays one, despite rounding.
+    return _multiples(steps_to_edge[:-1], step), _multiples(steps_to_edge[1:] - 1, step)
+
+
 def _multiples(counts: Floats, step: float) -> Floats:
-    """3 / 10 is 0.3, and 3 * 0.1 is not."""
+    """So many times the step. A fraction is divided by instead, as 3 / 10 is 0.3, and 3 * 0.1 is not."""
     return np.asarray(counts * step if step >= 1 else counts / np.rint(1 / step))
 
 
@@ -73,25 +81,29 @@ def _divided(low: float, high: float, share: float, step: float, parts: int) -> 
     """A bin as at most so many narrower ones, each with its lowest value, its highest and its share."""
     if low == high:
         return [(float(low), float(high), float(share))]
-    if step:
+    if step:  # The edges count steps, and each is the first of its bin.
         edges = np.unique(np.rint(np.linspace(low / step, high / step + 1, parts + 1)))
         lows, highs = _multiples(edges[:-1], step), _multiples(edges[1:] - 1, step)
     else:
         edges = np.linspace(low, high, parts + 1)
         lows, highs = edges[:-1], np.nextafter(edges[1:], -np.inf)
-    return list(zip(lows.tolist(), highs.tolist(), (share * np.diff(edges) / np.ptp(edges)).tolist(), strict=True))
+    shares = share * np.diff(edges) / np.ptp(edges)  # In proportion to their widths.
+    return list(zip(lows.tolist(), highs.tolist(), shares.tolist(), strict=True))
 
 
 def number_codec(lows: Floats, highs: Floats, steps: list[float], shares: Floats | None = None) -> NumberCodec:
     """The codec with these bins. With `shares` a bin's feature is its normal score, and otherwise its position."""
-    bins = np.zeros(len(lows) + 1, BIN)
+    bins = np.zeros(len(lows) + 1, BIN)  # The first is the null's.
     bins["low"], bins["high"] = np.append(np.nan, lows), np.append(np.nan, highs)
-    bins["steps"] = 2 ** len(steps) - 1  # Where a bin has no multiple of a step, the sampler takes the finest.
+    # Each bin has the bit of every step set. Where it has no multiple of one, the sampler takes the finest.
+    bins["steps"] = 2 ** len(steps) - 1
+    of_values = bins[1:]
     if shares is None:
-        bins["score"][1:] = np.arange(len(lows))
+        of_values["score"] = np.arange(len(lows))
     else:
-        bins["share"][1:] = shares
-        bins["score"][1:] = ndtri((np.cumsum(shares) - shares / 2).clip(1e-6, 1 - 1e-6))
+        middle_rank = np.cumsum(shares) - shares / 2
+        of_values["share"] = shares
+        of_values["score"] = ndtri(middle_rank.clip(_EXTREME_RANK, 1 - _EXTREME_RANK))
     return NumberCodec(bins=bins, steps=np.array(steps, float), popular=np.zeros(0, POPULAR))
 
 

@@ -21,7 +21,7 @@ from ..codecs.numbers import NULL_CODE, step_of
 from ..model import gaps, timeline
 from ..model.arrays import CELL, Memory, Model, Rows
 from ..model.clock import Clock, day_of_month, weekday_of
-from ..model.columns import FRESH, OWN_CODE, ColumnsModel, Frame
+from ..model.columns import FRESH, OWN_CODE, ColumnsModel, Design, Frame
 from ..model.frames import CONTEXT, frame_of
 from ..model.outlines import Moments, outline_records
 from ..model.sampler import walk
@@ -138,25 +138,40 @@ def sizes(people: People) -> Observed:
 
 
 def schedules(people: People, known: Known, what: str) -> Observed:
-    """One observation for each series: its due day, its delay or its persistence."""
-    found, day, outline = _series(people), people.time // DAY, _outlines(people, known)
-    members = np.flatnonzero(found.number != NONE)
-    _, first, turns = np.unique(found.number[members], return_index=True, return_counts=True)
-    first = members[first]
-    is_monthly = found.period[first] == MONTHLY
-    phase = np.where(is_monthly, phase_of(day[first], MONTHLY), phase_of(day[first], grids.DAYS_OF_WEEK))
-    due = Schedules(people.entity[first].astype(np.int64), found.period[first], phase)
+    """One observation for each series: its due day, its delay or its persistence.
 
-    days = day[people.starts[:-1]], day[people.starts[1:] - 1]
-    lifetimes = Lifetimes(*days, outline.records["opens_with_series"], outline.records["series"], _sizes(people))
-    first_turn, possible = due.possible_turns(lifetimes, known.clock)
-    delay = (due.turn_from(day[first]) - first_turn).clip(min=0)
+    Its delay is the turns that pass in its history's lifetime before it begins. Its persistence is the share of the
+    later ones that it has.
+    """
+    found, day = _series(people), people.time // DAY
+    members = np.flatnonzero(found.number != NONE)
+    _, first_member, turns = np.unique(found.number[members], return_index=True, return_counts=True)
+    first_row = members[first_member]
+
+    # From here on, arrays are (series,).
+    history, period, first_day = people.entity[first_row], found.period[first_row], day[first_row]
+    is_monthly = period == MONTHLY
+    phase = np.where(is_monthly, phase_of(first_day, MONTHLY), phase_of(first_day, grids.DAYS_OF_WEEK))
+    due = Schedules(history.astype(np.int64), period, phase)
+    first_turn, possible = due.possible_turns(_lifetimes(people, known), known.clock)
+    delay = (due.turn_from(first_day) - first_turn).clip(min=0)
     outcomes = {
-        "due days": np.where(is_monthly, phase - 1, grids.DAYS_OF_MONTH + phase),
+        "due days": np.where(is_monthly, phase - 1, grids.DAYS_OF_MONTH + phase),  # Those of a month, then of a week.
         "delays": bin_of(delay, grids.DELAYS),
         "persistences": bin_of(turns / np.maximum(possible - delay, 1), grids.PERSISTENCES),
     }
-    return Observed(people.entity[first], outcomes[what])
+    return Observed(history, outcomes[what])
+
+
+def _lifetimes(people: People, known: Known) -> Lifetimes:
+    records, last_rows = _outlines(people, known).records, people.starts[1:] - 1
+    return Lifetimes(
+        first_day=records["start_time"] // DAY,
+        last_day=people.time[last_rows] // DAY,
+        opens_with_series=records["opens_with_series"],
+        series=records["series"],
+        other_rows=_sizes(people),
+    )
 
 
 # Outlines and timelines.
@@ -183,28 +198,35 @@ class _Outlines(NamedTuple):
 
 def _outlines(people: People, known: Known) -> _Outlines:
     """Each history's start, end and counts of rare and quick rows, as the timeline needs them."""
+    return people.once("outlines", lambda: _find_outlines(people, known))
 
-    def outline() -> _Outlines:
-        clock, found = known.clock, _series(people)
-        within_tick = (people.seeds >> np.uint64(11)) * 2.0**-53
 
-        def traffic(time: Longs) -> Floats:
-            opens = clock.traffic(time)
-            return opens + within_tick * (clock.traffic(time + clock.tick) - opens)
+def _find_outlines(people: People, known: Known) -> _Outlines:
+    first_rows, last_rows = people.starts[:-1], people.starts[1:] - 1
+    start = _traffic_within_tick(people, known.clock, people.time[first_rows])
+    end = _traffic_within_tick(people, known.clock, people.time[last_rows])
+    records = outline_records(known.clock, _sizes(people), start, end)
+    records["start_time"] = people.time[first_rows]
 
-        first_rows, is_single = people.starts[:-1], found.number == NONE
-        start, end = traffic(people.time[first_rows]), traffic(people.time[people.starts[1:] - 1])
-        records = outline_records(clock, _sizes(people), start, end)
-        records["start_time"], records["opens_with_series"] = people.time[first_rows], ~is_single[first_rows]
-        a_row_of_each = np.flatnonzero(~is_single)[np.unique(found.number[~is_single], return_index=True)[1]]
-        records["series"] = np.bincount(people.entity[a_row_of_each], minlength=len(records))
-        records["rare_rows"] = _sums(people, is_single & (_classes(people, known) > 0))
-        entity, time = people.entity[is_single], people.time[is_single]
-        is_quick = ~value_changes(entity) & (np.diff(time, prepend=0) <= gaps.QUICK)
-        records["quick_rows"] = np.bincount(entity, is_quick, len(records))
-        return _Outlines(records, (end - start) / np.maximum(1 - start, 1e-12))
+    series = _series(people).number
+    is_single, members = series == NONE, np.flatnonzero(series != NONE)
+    _, first_member = np.unique(series[members], return_index=True)
+    records["series"] = np.bincount(people.entity[members[first_member]], minlength=len(records))
+    records["opens_with_series"] = ~is_single[first_rows]
 
-    return people.once("outlines", outline)
+    # The other counts are of the rows outside series.
+    records["rare_rows"] = _sums(people, is_single & (_classes(people, known) > 0))
+    entity, time = people.entity[is_single], people.time[is_single]
+    is_quick = ~value_changes(entity) & (np.diff(time, prepend=0) <= gaps.QUICK)
+    records["quick_rows"] = np.bincount(entity, is_quick, len(records))
+    return _Outlines(records, life=(end - start) / np.maximum(1 - start, 1e-12))
+
+
+def _traffic_within_tick(people: People, clock: Clock, time: Longs) -> Floats:
+    """(histories,): the traffic at one time of each. A time stands for its tick, and the seed picks a point in that."""
+    share = (people.seeds >> np.uint64(11)) * 2.0**-53  # From 0 to 1. A float has room for 53 of the 64 bits.
+    opens, closes = clock.traffic(time), clock.traffic(time + clock.tick)
+    return np.asarray(opens + share * (closes - opens))
 
 
 def outlines(people: People, known: Known, what: str) -> Observed:
@@ -226,11 +248,8 @@ def outlines(people: People, known: Known, what: str) -> Observed:
 def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
     """Of the rows outside series: the outcomes as (rows, trees), and the features as (features, rows)."""
     is_single = _series(people).number == NONE
-    time, records, starts = (
-        people.time[is_single],
-        _outlines(people, known).records,
-        np.append(0, _sizes(people).cumsum()),
-    )
+    time, records = people.time[is_single], _outlines(people, known).records
+    starts = np.append(0, _sizes(people).cumsum())
     outcomes = np.full((len(time), timeline.CLASS_TREE + 1), NONE, np.int32)
     outcomes[:, timeline.CLASS_TREE] = _classes(people, known)[is_single]
     features, places = np.empty((timeline.FEATURES, len(time)), np.float32), np.arange(len(time), dtype=np.int32)
@@ -329,27 +348,47 @@ def _frame(people: People, known: Known) -> Frame:
 
 def _walked(people: People, known: Known, coding: Coding, companion: Coding | None) -> tuple[np.ndarray, dict]:
     """(rows,) of `CELL`, with their sources, and the features by name. The sampler forgets all between histories."""
-    design, frame, cells = design_of(coding, people.declared), _frame(people, known), np.zeros(len(people), CELL)
+    design, frame = design_of(coding, people.declared), _frame(people, known)
+    cells, block = _walk_alone(design, frame, _encoded(people, coding, design))
+
+    named = {name: frame.context[:, position] for position, name in enumerate(CONTEXT)}
+    if not coding.is_constant:
+        for name in [*grids.COLUMN_FEATURES, *(grids.OFFERS if design.remembered else ())]:
+            named[name] = block[grids.place_in_block(name, design)].copy()  # So that the other features are freed.
+    if companion:
+        codes = value_codes(words(people, companion.name, companion.values), companion)
+        named[grids.OTHER_COLUMN + companion.name] = people.at_first_row(codes) if companion.is_constant else codes
+    return cells, named
+
+
+def _encoded(people: People, coding: Coding, design: Design) -> np.ndarray:
+    """(rows,) of `CELL`: one column's values and codes."""
+    cells = np.zeros(len(people), CELL)
     if design.numbers:
         cells["value"] = _numbers(people, coding)
         cells["code"] = design.numbers.encode(cells["value"])
     else:
         column = words(people, coding.name, coding.values)
-        cells["value"], cells["code"] = np.where(column.nulls(), np.nan, column.codes), value_codes(column, coding)
+        cells["value"] = np.where(column.nulls(), np.nan, column.codes)
+        cells["code"] = value_codes(column, coding)
+    return cells
 
-    model = Model.of(ColumnsModel(designs=[design]), frame.context.shape[1], {})
-    memory, rows = Memory.of(model, [design], frame, np.random.default_rng(0)), Rows.of(frame, cells[:, None].copy())
-    features = np.empty((len(memory.features), len(people)), np.float32)
-    walk(model, memory, rows, False, np.arange(len(people), dtype=np.int32), features)
 
-    named = {name: frame.context[:, position] for position, name in enumerate(CONTEXT)}
-    own_features = [*grids.COLUMN_FEATURES, *(grids.OFFERS if design.remembered else ())]
-    for name in own_features if not coding.is_constant else ():
-        named[name] = features[model.columns["first_feature"][0] + grids.place_in_block(name, design)].copy()
-    if companion:
-        codes = value_codes(words(people, companion.name, companion.values), companion)
-        named[grids.OTHER_COLUMN + companion.name] = people.at_first_row(codes) if companion.is_constant else codes
-    return rows.cells[:, 0], named
+def _walk_alone(design: Design, frame: Frame, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take the sampler along these real cells, as if the table had no other column.
+
+    Returns:
+        (rows,): the cells, with the source by which each would have been drawn.
+        (features, rows): the column's own features on each row.
+    """
+    model = Model.of(ColumnsModel(designs=[design]), frame.context.shape[1], shared={})
+    memory = Memory.of(model, [design], frame, np.random.default_rng(0))
+    rows = Rows.of(frame, cells[:, None].copy())
+    features = np.empty((len(memory.features), len(cells)), np.float32)
+    is_drawing, every_row = False, np.arange(len(cells), dtype=np.int32)
+    walk(model, memory, rows, is_drawing, every_row, features)
+    (first_feature,) = model.columns["first_feature"]
+    return rows.cells[:, 0], features[first_feature:]
 
 
 def cells(people: People, known: Known, coding: Coding, companion: Coding | None, what: str) -> Observed:
@@ -372,7 +411,11 @@ def cells(people: People, known: Known, coding: Coding, companion: Coding | None
 
 
 def _of_amounts(people: People, score: Floats, is_present: Flags, is_fresh: Flags, named: dict, what: str) -> Observed:
-    """The histories' levels or spreads, or the rows' residuals; see `amounts.py`. The arrays are (rows,)."""
+    """The histories' levels or spreads, or the rows' residuals. The arrays are (rows,).
+
+    An amount's normal `score` is its history's level plus a residual, whose deviation falls into a class of spread.
+    """
+    # Each history's moments, as (histories,), are of its rows of the commonest class.
     is_rare, entity = named["class"] > 0, people.entity
     is_usual = is_present & ~is_rare
     count = _sums(people, is_usual)
@@ -381,14 +424,19 @@ def _of_amounts(people: People, score: Floats, is_present: Flags, is_fresh: Flag
     level = np.where(count > 1, mean * np.sqrt(count / (count + 1)), mean)
     residual = is_usual * (score - mean[entity]) * np.sqrt(count / np.maximum(count - 1, 1))[entity]
     deviation = np.sqrt(_sums(people, residual**2) / np.maximum(count, 1))
-    spread = np.where(count > 1, 1 + np.searchsorted(grids.SPREADS, deviation), 0)
-    if what != "residuals":
-        outcome = np.where(count > 0, bin_of(level, grids.LEVELS), NONE) if what == "levels" else spread - 1
-        return _of_histories(outcome, size=np.diff(people.starts))
+    spread = np.where(count > 1, 1 + np.searchsorted(grids.SPREADS, deviation), 0)  # 0 is for fewer than two amounts.
+
+    size = np.diff(people.starts)
+    if what == "levels":
+        return _of_histories(np.where(count > 0, bin_of(level, grids.LEVELS), NONE), size=size)
+    if what == "spreads":
+        return _of_histories(spread - 1, size=size)  # So the spread 0 is not counted.
+
+    # A rare row, such as a fraud, follows its history's level only in part.
     residual = np.where(is_rare, score - grids.RARE_LEVEL * level[entity], residual)
-    spread = np.where(is_rare, grids.RARE_SPREAD, spread[entity])
-    outcome = np.where(is_fresh & (spread > 0), bin_of(residual, grids.RESIDUALS), NONE)
-    return Observed(entity, outcome, named | {"spread": spread})
+    spread_of_row = np.where(is_rare, grids.RARE_SPREAD, spread[entity])
+    outcome = np.where(is_fresh & (spread_of_row > 0), bin_of(residual, grids.RESIDUALS), NONE)
+    return Observed(entity, outcome, named | {"spread": spread_of_row})
 
 
 # Rules.

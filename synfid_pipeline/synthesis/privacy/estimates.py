@@ -13,6 +13,7 @@ SURE = 4.5
 """Noise alone takes one in 300,000 counts so far."""
 _BEND = 0.25
 """How much the slope of a smooth histogram's logarithm is expected to change from one cell to the next."""
+_MOST_EVALUATIONS = 60
 _FEWEST = 0.3
 """A smooth tail ends where a cell is expected to hold fewer people."""
 _UNLIKE = np.array([0.05, 0.2, 0.5, 1.0, 2.5])
@@ -42,31 +43,38 @@ def smoothed(noisy: Floats, deviation: float, *, reach: int, widths: Floats | No
     This is penalised least squares on the logarithm (Whittaker's smoother). Beyond the last cell that is surely held,
     it lets a tail fall on for at most `reach` cells. It is all zeros if no cell is surely held.
     """
-    with_neighbours = np.convolve(noisy, np.ones(3))[1:-1] / np.sqrt(3)
+    # A cell is surely held if its own count says so, or if it is seen and its sum with both neighbours is sure.
+    with_neighbours = np.convolve(noisy, np.ones(3))[1:-1] / np.sqrt(3)  # Scaled to the noise of one cell.
     is_held = (noisy > SURE * deviation) | ((with_neighbours > SURE * deviation) & (noisy > _SEEN * deviation))
     counts = np.zeros(len(noisy))
     if not is_held.any():
         return counts
-    held = np.flatnonzero(is_held)
-    span = slice(max(held[0] - reach, 0), held[-1] + reach + 1)
-    observed, width = noisy[span], (np.ones(len(noisy)) if widths is None else widths)[span]
-    bends = np.diff(np.eye(len(observed)), 2, axis=0) / _BEND
+    first, last = np.flatnonzero(is_held)[[0, -1]]
+    span = slice(max(first - reach, 0), last + reach + 1)
+    widths = np.ones(len(noisy)) if widths is None else widths
+    counts[span] = _smooth_fit(noisy[span], deviation, widths[span])
 
-    def errors(logs: Floats) -> Floats:
-        return np.append((width * np.exp(logs) - observed) / deviation, bends @ logs)
-
-    def slopes(logs: Floats) -> np.ndarray:
-        return np.vstack([np.diag(width * np.exp(logs) / deviation), bends])
-
-    start = np.log(np.maximum(observed, deviation / 4) / width)
-    with np.errstate(over="ignore"):
-        counts[span] = width * np.exp(least_squares(errors, start, slopes, max_nfev=60).x)
-
-    # A tail only falls, and what is sure stays as it was counted.
+    # What is beyond all doubt stays as it was counted, and both tails only fall.
     counts = np.where(noisy > 2 * SURE * deviation, noisy, counts)
-    counts[held[-1] :] = np.minimum.accumulate(counts[held[-1] :])
-    counts[: held[0] + 1] = np.minimum.accumulate(counts[held[0] :: -1])[::-1]
+    for outwards in (slice(last, None), slice(first, None, -1)):
+        counts[outwards] = np.minimum.accumulate(counts[outwards])
     return np.where(counts >= _FEWEST, counts, 0)
+
+
+def _smooth_fit(noisy: Floats, deviation: float, widths: Floats) -> Floats:
+    """(cells,): the counts that are nearest to the noisy ones, under a penalty on bends in their log density."""
+    bends = np.diff(np.eye(len(noisy)), n=2, axis=0) / _BEND  # As a matrix that takes second differences.
+
+    def errors(log_density: Floats) -> Floats:
+        return np.append((widths * np.exp(log_density) - noisy) / deviation, bends @ log_density)
+
+    def jacobian(log_density: Floats) -> np.ndarray:
+        return np.vstack([np.diag(widths * np.exp(log_density) / deviation), bends])
+
+    start = np.log(np.maximum(noisy, deviation / 4) / widths)  # A count below 0 has no logarithm.
+    with np.errstate(over="ignore"):
+        fit = least_squares(errors, start, jacobian, max_nfev=_MOST_EVALUATIONS)
+        return np.asarray(widths * np.exp(fit.x))
 
 
 def normalised(counts: Floats) -> Floats:
@@ -132,15 +140,33 @@ def _shifted(noisy: Floats, deviation: float, before: Floats, expected: float) -
     """
     ranks = np.cumsum(before) - before / 2
     scores = (ranks - 0.5) * np.sqrt(12)  # They have about the mean 0 and the variance 1.
-    tilt, moving = (each.ravel() for each in np.meshgrid(_TILTS, _MOVING))
-    tilted = normalised(before * np.exp((tilt / moving)[:, None] * scores))
-    candidates = moving[:, None] * tilted + (1 - moving[:, None]) * before
+    # A candidate has a tilt and a share that moves. The fewer move, the further they must go. (candidates, outcomes)
+    tilt, moving = (grid.reshape(-1, 1) for grid in np.meshgrid(_TILTS, _MOVING))
+    tilted = normalised(before * np.exp(tilt / moving * scores))
+    candidates = moving * tilted + (1 - moving) * before
 
     precision = 1 / (deviation**2 + (_MISFIT * noisy.clip(min=0)) ** 2)
-    people = (candidates @ (precision * noisy) / (candidates**2 @ precision)).clip(min=0)
-    misfit = (people[:, None] * candidates - noisy) ** 2 @ precision + ((tilt - expected) / _TREND_DOUBT) ** 2
-    posterior = normalised(np.exp((misfit.min() - misfit) / 2))
-    return posterior @ candidates, float(posterior @ tilt)
+    _, misfit = scaled_to_fit(candidates, noisy, precision)
+    misfit += ((tilt.ravel() - expected) / _TREND_DOUBT) ** 2  # The prior: the tilt is near the expected one.
+    posterior = normalised(relative_likelihoods(misfit))
+    return posterior @ candidates, float(posterior @ tilt.ravel())
+
+
+def scaled_to_fit(shapes: np.ndarray, noisy: Floats, precision: Floats) -> tuple[np.ndarray, Floats]:
+    """Give each of (shapes, cells) the number of people that suits the noisy counts best, by weighted least squares.
+
+    Returns:
+        (shapes, cells): the counts.
+        (shapes,): their misfits, as sums of squared errors times each cell's `precision`.
+    """
+    people = (shapes @ (precision * noisy) / (shapes**2 @ precision)).clip(min=0)
+    counts = people[:, None] * shapes
+    return counts, (counts - noisy) ** 2 @ precision
+
+
+def relative_likelihoods(misfit: np.ndarray) -> np.ndarray:
+    """The normal likelihood for each sum of squared standard errors, over that of the best."""
+    return np.asarray(np.exp((misfit.min() - misfit) / 2))
 
 
 def shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray:
@@ -148,10 +174,14 @@ def shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray
     is_possible = (prior > 0) | (noisy > SURE * deviation)
     total = np.maximum((noisy * is_possible).sum(axis=-1, keepdims=True), deviation)
     expected = total * prior
-    counts = np.zeros(noisy.shape)
-    counts[expected > 0] = deviation * _posterior_means(*(each[expected > 0] / deviation for each in (noisy, expected)))
-    counts = np.where(noisy > np.where(expected > deviation, 2, 1) * SURE * deviation, noisy, counts)
-    counts = np.where((expected > 2 * SURE * deviation) & (noisy < _SEEN * deviation), 0, counts)  # It never occurs.
+    counts, is_expected = np.zeros(noisy.shape), expected > 0
+    in_deviations = _posterior_means(noisy[is_expected] / deviation, expected[is_expected] / deviation)
+    counts[is_expected] = deviation * in_deviations
+
+    # A sure count stands. Where the prior explains some of it, it must be twice as sure.
+    is_sure = noisy > np.where(expected > deviation, 2, 1) * SURE * deviation
+    never_occurs = (expected > 2 * SURE * deviation) & (noisy < _SEEN * deviation)
+    counts = np.select([never_occurs, is_sure], [0, noisy], counts)
     return np.where(counts.any(axis=-1, keepdims=True), normalised(counts), prior)
 
 

@@ -101,10 +101,10 @@ def place_in_block(name: str, design: Design) -> int:
 def days_of_short_gaps() -> np.ndarray:
     """(codes,): about how many days each code of an interval stands for, or 0 for a pace."""
     days = np.zeros(gaps.CODES)
-    days[gaps.IN_SECONDS : gaps.IN_TRAFFIC] = (
-        2 ** (np.arange(gaps.IN_TRAFFIC - gaps.IN_SECONDS) / 2 - 3.75) * SECOND / DAY
-    )
-    days[gaps.IN_TRAFFIC : gaps.IN_PACE] = 2 ** (np.arange(gaps.IN_PACE - gaps.IN_TRAFFIC) / 2 - 7.75)
+    # Each kind has two bins to a doubling. These are their middles, from lowest edges of 2**-4 seconds and 2**-8 days.
+    in_seconds, in_traffic = np.arange(gaps.IN_TRAFFIC - gaps.IN_SECONDS), np.arange(gaps.IN_PACE - gaps.IN_TRAFFIC)
+    days[gaps.IN_SECONDS : gaps.IN_TRAFFIC] = 2 ** ((in_seconds + 0.5) / 2 - 4) * SECOND / DAY
+    days[gaps.IN_TRAFFIC : gaps.IN_PACE] = 2 ** ((in_traffic + 0.5) / 2 - 8)
     return days
 
 

@@ -1,6 +1,8 @@
 """Makes drawn rows keep the declared invariants, before calibration chooses among them."""
 
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +19,20 @@ _PASSES = 3
 """One invariant may read what another sets, and the config may list them in any order."""
 _DECIMALS = 9
 """Enough for any grid, and few enough to undo the errors of adding floats."""
+_BALANCE_DECIMALS = 4
+"""Fewer, as a running sum gathers the errors of a whole table."""
 _TINY = 1e-6
+"""The step of a column that has none. As a share of a step, it is what rounding may be off by."""
 _HALVES_UP = 1 + 1e-14
 """NumPy rounds halves to even, and an invoice away from zero."""
+
+
+class _Wanted(NamedTuple):
+    """The numbers that a column should have, and to how many decimals they are rounded."""
+
+    column: str
+    values: Floats
+    digits: int | None = None
 
 
 class Keeping(Rewrite):
@@ -41,75 +54,108 @@ class Keeping(Rewrite):
 
     def _kept(self, fact: facts.Fact, rows: Rows, random: np.random.Generator) -> dict[str, Column]:
         """The columns that must change. There are none for a fact that this cannot keep."""
-
-        def numbers(name: str) -> Floats:
-            return numbers_of(rows, None if name == self.time else name)
-
-        def where_filled(name: str, values: Floats, digits: int | None = None) -> dict[str, Column]:
-            is_known = ~np.isnan(values) & ~rows.columns[name].nulls()
-            rounded = values.round(_DECIMALS if digits is None else digits)
-            return {name: Numbers(np.where(is_known, rounded, numbers(name)))}
-
-        def in_case(case: facts.Case | None) -> Flags:
-            return rows_of(case, rows) if case else np.ones(len(rows), bool)
-
         match fact:
             case facts.Equal(result=name, source=source) if isinstance(rows.columns[name], Categories):
                 is_filled = ~rows.columns[name].nulls() & ~rows.columns[source].nulls()
                 return {name: either(is_filled, rows.columns[source], rows.columns[name])}
-            case facts.Equal():
-                return where_filled(fact.result, numbers(fact.source))
-            case facts.Sum():
-                total = sum(map(numbers, fact.added)) - sum(map(numbers, fact.subtracted))
-                return where_filled(fact.result, np.asarray(total), fact.digits)
-            case facts.Product():
-                product = fact.rate * np.prod([numbers(name) for name in fact.factors], axis=0)
-                return where_filled(fact.result, product * _HALVES_UP, fact.digits)
-            case facts.TimePart():
-                return where_filled(fact.result, PARTS[fact.part](numbers(self.time)) + fact.offset)
-            case facts.Counter():
-                place = np.arange(len(rows)) - rows.starts[rows.entity]
-                return where_filled(fact.column, rows.at_first_row(numbers(fact.column)) + place)
-            case facts.Balance():
-                changes = np.cumsum(fact.sign * np.nan_to_num(numbers(fact.amount)))
-                balance = rows.at_first_row(numbers(fact.column)) + changes - rows.at_first_row(changes)
-                return where_filled(fact.column, balance, 4)
-            case facts.Order():
-                return where_filled(*self._ordered(fact, numbers(fact.low), numbers(fact.high)))
-            case facts.Range():
-                values = numbers(fact.column)
-                return where_filled(
-                    fact.column, np.where(in_case(fact.case), np.clip(values, fact.low, fact.high), values)
-                )
-            case facts.Grid():
-                values = numbers(fact.column)
-                on_grid = np.sign(values) * np.maximum(np.rint(np.abs(values) / fact.step), 1) * fact.step
-                return where_filled(fact.column, np.where(in_case(fact.case), on_grid, values))
-            case facts.Nulls(filled=False):
-                column = rows.columns[fact.column]
-                return {fact.column: either(in_case(fact.case), null_column(len(rows), numeric=False), column)}
             case facts.Nulls():
-                column = rows.columns[fact.column]
-                return {fact.column: _borrowed(column, in_case(fact.case) & column.nulls(), ~column.nulls(), random)}
+                return {fact.column: _emptied_or_filled(fact, rows, random)}
             case facts.Combinations():
                 return {fact.column: _combined(fact, rows, random)}
             case facts.OneFlag():
-                flags = np.nan_to_num([numbers(name) for name in fact.flags])
-                chosen = np.argmax(flags + flags.mean(axis=1, keepdims=True) * random.random(flags.shape), axis=0)
-                is_set = flags.any(axis=0) | (not fact.or_none)
-                return {name: Numbers(1.0 * (is_set & (chosen == place))) for place, name in enumerate(fact.flags)}
-        return {}
+                return _one_flag(fact, np.nan_to_num([self._numbers(rows, name) for name in fact.flags]), random)
 
-    def _ordered(self, fact: facts.Order, low: Floats, high: Floats) -> tuple[str, Floats]:
+        wanted = self._computed(fact, rows) or self._limited(fact, rows)
+        if wanted is None:
+            return {}
+        # A null stays a null, and a value whose formula reads a null stays as it was drawn.
+        is_known = ~np.isnan(wanted.values) & ~rows.columns[wanted.column].nulls()
+        rounded = wanted.values.round(_DECIMALS if wanted.digits is None else wanted.digits)
+        return {wanted.column: Numbers(np.where(is_known, rounded, self._numbers(rows, wanted.column)))}
+
+    def _numbers(self, rows: Rows, name: str) -> Floats:
+        """(rows,): a column's numbers, or the rows' own times in seconds."""
+        return numbers_of(rows, None if name == self.time else name)
+
+    def _computed(self, fact: facts.Fact, rows: Rows) -> _Wanted | None:
+        """What a column must hold, if the fact gives a formula for it."""
+        numbers = partial(self._numbers, rows)
+        match fact:
+            case facts.Equal():
+                return _Wanted(fact.result, numbers(fact.source))
+            case facts.Sum():
+                total = sum(map(numbers, fact.added)) - sum(map(numbers, fact.subtracted))
+                return _Wanted(fact.result, np.asarray(total), fact.digits)
+            case facts.Product():
+                product = fact.rate * np.prod([numbers(name) for name in fact.factors], axis=0)
+                return _Wanted(fact.result, product * _HALVES_UP, fact.digits)
+            case facts.TimePart():
+                return _Wanted(fact.result, PARTS[fact.part](numbers(self.time)) + fact.offset)
+            # A counter and a balance go on from what was drawn for the entity's first row.
+            case facts.Counter():
+                place = np.arange(len(rows)) - rows.starts[rows.entity]
+                return _Wanted(fact.column, rows.at_first_row(numbers(fact.column)) + place)
+            case facts.Balance():
+                changes = np.cumsum(fact.sign * np.nan_to_num(numbers(fact.amount)))
+                balance = rows.at_first_row(numbers(fact.column)) + changes - rows.at_first_row(changes)
+                return _Wanted(fact.column, balance, _BALANCE_DECIMALS)
+        return None
+
+    def _limited(self, fact: facts.Fact, rows: Rows) -> _Wanted | None:
+        """What a column must hold, if the fact limits its values: by another column, to a range or to a grid."""
+        match fact:
+            case facts.Order():
+                return self._ordered(fact, self._numbers(rows, fact.low), self._numbers(rows, fact.high))
+            case facts.Range():
+                values = self._numbers(rows, fact.column)
+                allowed = np.clip(values, fact.low, fact.high)
+            case facts.Grid():
+                values = self._numbers(rows, fact.column)
+                whole_steps = np.maximum(np.rint(np.abs(values) / fact.step), 1)  # Nothing is rounded down to zero.
+                allowed = np.sign(values) * whole_steps * fact.step
+            case _:
+                return None
+        return _Wanted(fact.column, np.where(_in_case(fact.case, rows), allowed, values))
+
+    def _ordered(self, fact: facts.Order, low: Floats, high: Floats) -> _Wanted:
         """The column that gives way, and its values. A time is mirrored at its limit, and a number stops there."""
-        name, own, limit, sign = (fact.low, low, high, -1) if fact.high in self.fixed else (fact.high, high, low, 1)
+        if fact.high in self.fixed:  # Lowering a value to its limit is raising its negative.
+            return _Wanted(fact.low, -self._raised(fact.low, -low, -high, is_strict=fact.strict))
+        return _Wanted(fact.high, self._raised(fact.high, high, low, is_strict=fact.strict))
+
+    def _raised(self, name: str, values: Floats, limit: Floats, *, is_strict: bool) -> Floats:
+        """The column's values, where those below the limit are moved above it, or onto it unless `is_strict`."""
         step = self.steps.get(name) or _TINY
-        nearest = np.floor(sign * limit / step + _TINY) + 1 if fact.strict else np.ceil(sign * limit / step - _TINY)
-        shortfall = nearest * step - sign * own
-        return name, np.where(shortfall > 0, sign * (nearest * step + shortfall * (name in self.times)), own)
+        fewest_steps = np.floor(limit / step + _TINY) + 1 if is_strict else np.ceil(limit / step - _TINY)
+        lowest = fewest_steps * step
+        shortfall = lowest - values
+        return np.where(shortfall > 0, lowest + shortfall * (name in self.times), values)
+
+
+def _in_case(case: facts.Case | None, rows: Rows) -> Flags:
+    """(rows,): those that a fact is about. Without a case, all are."""
+    return rows_of(case, rows) if case else np.ones(len(rows), bool)
+
+
+def _emptied_or_filled(fact: facts.Nulls, rows: Rows, random: np.random.Generator) -> Column:
+    """The column, which on the rows of the fact's case is now always null, or never."""
+    column, in_case = rows.columns[fact.column], _in_case(fact.case, rows)
+    if fact.filled:
+        return _borrowed(column, needs=in_case & column.nulls(), lends=~column.nulls(), random=random)
+    return either(in_case, null_column(len(rows), numeric=False), column)
+
+
+def _one_flag(fact: facts.OneFlag, flags: np.ndarray, random: np.random.Generator) -> dict[str, Column]:
+    """The flags, which are drawn as (flags, rows), with just one set on each row, or none if the fact allows that."""
+    # A flag that is set wins. Between several, or without any, chance decides, and favours the commoner ones.
+    luck = flags.mean(axis=1, keepdims=True) * random.random(flags.shape)
+    chosen = np.argmax(flags + luck, axis=0)
+    has_one = flags.any(axis=0) | (not fact.or_none)
+    return {name: Numbers((has_one & (chosen == place)).astype(float)) for place, name in enumerate(fact.flags)}
 
 
 def _like(old: Column, new: Column) -> Column:
+    """The new column, as categories or as numbers, whichever the old one was."""
     return new.categories if isinstance(old, Categories) else Numbers(new.values)
 
 

@@ -10,6 +10,8 @@ _STEPS, _HALVINGS, _CLOSE_ENOUGH = 25, 12, 0.5
 _MOST_FOR_CURVATURE = 6_000
 """Of a larger pool, a sample gives the curvature. That slows Newton's method a little, and does not move its end."""
 _LEAST_IMPORTANCE = 1e-12
+_DAMPING = 1e-5
+"""It keeps the equations solvable where two totals are nearly the same."""
 
 
 def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats) -> Floats:
@@ -23,6 +25,7 @@ def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats
         ridge: (totals,), the variance of each one's noise, over how much the model is distrusted.
     """
     squared_lengths = parts.power(2).sum(axis=1)
+    # One more total, with next to no noise, holds the number of entities.
     parts = sparse.hstack([parts, np.ones((len(prior), 1))], "csr")
     targets, ridge, offsets = np.append(targets, prior.sum()), np.append(ridge, 1e-6), logit(prior)
 
@@ -30,16 +33,17 @@ def raked(parts: sparse.csr_array, prior: Floats, targets: Floats, ridge: Floats
         penalty = ridge @ multipliers**2 / 2
         return float(np.logaddexp(0, offsets + parts @ multipliers).sum() - targets @ multipliers + penalty)
 
+    # Newton's method finds a multiplier for each total. Each entity's log odds move by its parts times those.
     multipliers = np.zeros(len(targets))
     for _ in range(_STEPS):
         chances = expit(offsets + parts @ multipliers)
         slope = chances @ parts - targets + ridge * multipliers
         curvature = _curvature(parts, chances * (1 - chances), squared_lengths)
-        step = linalg.solve(curvature + np.diag(ridge + 1e-5 * curvature.diagonal()), slope, assume_a="sym")
+        step = linalg.solve(curvature + np.diag(ridge + _DAMPING * curvature.diagonal()), slope, assume_a="sym")
         if step @ slope < _CLOSE_ENOUGH:
             break
         before = dual(multipliers)
-        for _ in range(_HALVINGS):
+        for _ in range(_HALVINGS):  # The step is shortened until it helps.
             if dual(multipliers - step) < before:
                 multipliers -= step
                 break

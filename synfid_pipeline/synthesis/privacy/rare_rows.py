@@ -8,7 +8,7 @@ import numpy as np
 from ...compiled import Floats
 from . import grids
 from .answers import Answer
-from .estimates import normalised, shrunk
+from .estimates import normalised, relative_likelihoods, shrunk
 from .trees import Table
 
 _SHORT = 100
@@ -39,21 +39,32 @@ def rare_share_table(answer: Answer, people_by_size: Floats) -> Table:
         return table
     usual_size = np.exp(np.bincount(class_of_size, people_by_size * np.log(_SIZES)) / people)
 
-    belief = normalised(np.ones(len(_POWERS)))
-    for own in np.flatnonzero(np.array(axis.edges) >= _SHORT) + 1:
+    belief = normalised(np.ones(len(_POWERS)))  # (powers,): the chance of each, so far.
+    long_classes = np.flatnonzero(np.array(axis.edges) >= _SHORT) + 1  # An edge is the upper end of the class before.
+    for own in long_classes:
         belief = (1 - _POWER_CHANGES) * belief + _POWER_CHANGES / len(_POWERS)
         candidates = _candidates(chances[own - 1], usual_size[own] / usual_size[own - 1])
-        noisy, expected = answer.counts[own], people[own] * candidates
-        misfit = ((expected - noisy) ** 2 / (answer.deviation**2 + (_MISFIT * noisy.clip(min=0)) ** 2)).sum(axis=-1)
-        misfit += (np.log(_HOLDERS) / _DOUBT_OF_HOLDERS) ** 2
-        posterior = belief[:, None] * np.exp((misfit.min() - misfit) / 2)
-        posterior /= posterior.sum()
-        chances[own] = shrunk(noisy, answer.deviation, np.einsum("ph,phb->b", posterior, candidates))
+        posterior = _posterior(people[own] * candidates, answer.counts[own], answer.deviation, belief)
+        prior_of_class = np.einsum("ph,phb->b", posterior, candidates)  # The mean over powers and holders, by bin.
+        chances[own] = shrunk(answer.counts[own], answer.deviation, prior_of_class)
         belief = posterior.sum(axis=1)
+    return _with_longer_classes(table, usual_size[-1], power=float(belief @ _POWERS))
 
-    # The last class has no upper end, so it is divided at each doubling of the size.
-    edges = usual_size[-1] * 2.0 ** np.arange(0.5, max(np.log2(_SIZES[-1] / usual_size[-1]), 1))
-    power = float(belief @ _POWERS)
+
+def _posterior(expected: np.ndarray, noisy: Floats, deviation: float, belief: Floats) -> np.ndarray:
+    """(powers, holders): the chance of each candidate, given its `expected` counts and the `noisy` ones, by bin."""
+    variance = deviation**2 + (_MISFIT * noisy.clip(min=0)) ** 2
+    misfit = ((expected - noisy) ** 2 / variance).sum(axis=-1)
+    misfit += (np.log(_HOLDERS) / _DOUBT_OF_HOLDERS) ** 2  # The prior: about as many people have a rare row.
+    posterior = belief[:, None] * relative_likelihoods(misfit)
+    return np.asarray(posterior / posterior.sum())
+
+
+def _with_longer_classes(table: Table, usual_size: float, power: float) -> Table:
+    """The table, whose last class has no upper end, with a further class for each doubling of that one's usual size."""
+    (axis,), chances = table
+    doublings_in_grid = max(np.log2(_SIZES[-1] / usual_size), 1)
+    edges = usual_size * 2.0 ** np.arange(0.5, doublings_in_grid)  # Halfway between two doublings.
     longer = [_scaled(chances[-1], 2.0 ** (doublings * power)) for doublings in range(1, len(edges) + 1)]
     return Table([axis._replace(edges=(*axis.edges, *edges.tolist()))], np.vstack([chances, longer]))
 

@@ -7,6 +7,7 @@ tail is continued as the bins before it fall, by the posterior median over a fam
 import numpy as np
 
 from ...compiled import Floats
+from .estimates import relative_likelihoods, scaled_to_fit
 
 _PEOPLE_PER_DEVIATION = 40
 """The tail is the last so many people for each one that the noise may add. They settle its slope."""
@@ -33,24 +34,30 @@ def with_tail(counts: Floats, noisy: Floats, deviation: float, edges: Floats) ->
         counts: (bins,), an estimate that is good where the people outweigh the noise.
         edges: (bins + 1,), as the logarithms of sizes.
     """
+    # The tail is the bins of the last few people, and begins no earlier than where the density is highest.
     peak = int(np.argmax(counts / np.diff(edges)))
-    first = max(int(np.sum(_from_here_on(counts) >= _PEOPLE_PER_DEVIATION * deviation)) - 1, peak)
+    first = max(_last_bin_with(counts, _PEOPLE_PER_DEVIATION * deviation), peak)
     observed, seen = noisy[first:], counts[first:]
+
     shapes, prior = _shapes(edges[first:] - edges[first])
+    curves, misfit = scaled_to_fit(shapes, observed, precision=1 / (deviation**2 + _spread(seen)))
+    curve = _median_curve(curves, prior * relative_likelihoods(misfit))
 
-    # Each curve gets the number of people that suits it best, by weighted least squares.
-    precision = 1 / (deviation**2 + _spread(seen))
-    people = (shapes @ (precision * observed) / (shapes**2 @ precision)).clip(min=0)
-    curves = people[:, None] * shapes
-    misfit = (curves - observed) ** 2 @ precision
-    posterior = prior * np.exp((misfit.min() - misfit) / 2)
-    curve = _median_curve(curves, posterior)
-
-    trust = _spread(np.maximum(curve, seen)) / (_spread(np.maximum(curve, seen)) + deviation**2)
+    # Each bin follows its own count as far as real counts vary more around a curve than the noise does.
+    variance = _spread(np.maximum(curve, seen))
+    trust = variance / (variance + deviation**2)
     tail = (curve + trust * (observed - curve)).clip(min=0)
-    remaining = _from_here_on(tail)
-    last = max(int(np.sum(remaining >= _LAST_PEOPLE_PER_DEVIATION * deviation)) - 1, 0)
-    return np.concatenate([counts[:first], tail[:last], remaining[last : last + 1], np.zeros(len(tail) - last - 1)])
+
+    # The very last people are gathered into one bin, so that no history is longer than theirs.
+    last = max(_last_bin_with(tail, _LAST_PEOPLE_PER_DEVIATION * deviation), 0)
+    tail[last] = _from_here_on(tail)[last]
+    tail[last + 1 :] = 0
+    return np.append(counts[:first], tail)
+
+
+def _last_bin_with(counts: Floats, people: float) -> int:
+    """The last bin that has so many people in it and beyond it, or -1."""
+    return int(np.sum(_from_here_on(counts) >= people)) - 1
 
 
 def _from_here_on(counts: np.ndarray) -> np.ndarray:
@@ -74,13 +81,15 @@ def _spread(counts: Floats) -> Floats:
 def _shapes(edges: Floats) -> tuple[np.ndarray, Floats]:
     """(curves, bins): the shares of each curve in bins whose edges start at 0; and (curves,): each one's prior."""
     middles, bins = (edges[:-1] + edges[1:]) / 2, len(edges) - 1
-    falls = _SLOPES[:, None, None] * middles + _BENDS[:, None] * middles**2
+    falls = _SLOPES[:, None, None] * middles + _BENDS[:, None] * middles**2  # (slopes, bends, bins), of log densities.
     free = np.diff(edges) * np.exp(-falls.reshape(-1, bins))
     free /= free.sum(axis=1, keepdims=True)
 
     # Each curve again with a limit in each bin. The last bin is the grid's end, and so stands for no limit.
     limit, position = np.arange(bins)[:, None, None], np.arange(bins)
-    limited = np.where(position < limit, free, (position == limit) * _from_here_on(free))
+    limited = np.where(position < limit, free, (position == limit) * _from_here_on(free))  # (limits, curves, bins)
+
     of_limit = np.append(np.full(bins - 1, _CHANCE_OF_A_LIMIT / bins), 1 - _CHANCE_OF_A_LIMIT)
     of_bend = np.where(_BENDS == 0, _CHANCE_OF_PARETO, (1 - _CHANCE_OF_PARETO) / (len(_BENDS) - 1))
-    return limited.reshape(-1, bins), np.outer(of_limit, np.tile(of_bend, len(_SLOPES))).ravel()
+    of_curve = np.tile(of_bend, len(_SLOPES))  # All slopes are as likely.
+    return limited.reshape(-1, bins), np.outer(of_limit, of_curve).ravel()

@@ -100,13 +100,18 @@ def counts_of(
     is_member = [np.bincount(events.entity.codes[rows], minlength=events.entities) > 0 for rows in in_scope]
 
     def of_alerts(alerts: np.ndarray) -> sparse.csc_array:
+        """(entities, scopes * `MEASURES`), given the rows on which one rule alerts."""
         entity = events.entity.codes[alerts]
         counts = [np.bincount(entity[rows[alerts]], minlength=events.entities) for rows in in_scope]
-        flagged = np.flatnonzero(counts[0])
-        parts = [part[flagged] for pair in zip(is_member, counts, strict=True) for part in pair]
+        flagged = np.flatnonzero(counts[0])  # The first scope is the whole table.
+        parts = []  # For each scope: whether a flagged entity has rows in it, and its alerts there.
+        for its_members, its_counts in zip(is_member, counts, strict=True):
+            parts += [its_members[flagged], its_counts[flagged]]
+
+        # Each of those is a column, with a value for every flagged entity.
+        values, entities = np.concatenate(parts, dtype=np.float32), np.tile(flagged, len(parts))
         starts = np.arange(len(parts) + 1) * len(flagged)
-        cells = np.concatenate(parts, dtype=np.float32), np.tile(flagged, len(parts)), starts
-        block = sparse.csc_array(cells, (events.entities, len(parts)))
+        block = sparse.csc_array((values, entities, starts), shape=(events.entities, len(parts)))
         block.eliminate_zeros()
         return block
 

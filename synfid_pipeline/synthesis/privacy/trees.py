@@ -16,6 +16,18 @@ from .estimates import chances
 from .grids import place_in_block
 
 
+class _Branch(NamedTuple):
+    """A node of a tree that is still to be filled in."""
+
+    node: int
+    axis: int
+    """The position of the axis that it asks about."""
+    classes: range
+    """Those of that axis which reach it."""
+    line: int
+    """Its class among those of all earlier axes together."""
+
+
 class Table(NamedTuple):
     axes: Sequence[Axis]
     chances: np.ndarray
@@ -38,22 +50,28 @@ class Table(NamedTuple):
         return self.spread(np.eye(self.chances.shape[-1], codes, first))
 
     def tree(self, position_of: Callable[[str], int]) -> Tree:
-        """`position_of` gives a feature's position from its name."""
-        lines = self.chances.reshape(-1, self.chances.shape[-1])
-        nodes = np.zeros(2 * len(lines) - 1, NODE)
-        # Each waiting node has an axis, a range of its classes, and its class among those of the earlier axes.
-        sizes = [len(axis.edges) + 1 for axis in self.axes] + [1]
-        waiting, used = [(0, 0, 0, sizes[0], 0)], 1
+        """A tree that finds a row's class on one axis after another, each by halving its classes.
+
+        `position_of` gives a feature's position from its name.
+        """
+        lines = self.chances.reshape(-1, self.chances.shape[-1])  # One for each leaf.
+        nodes, used = np.zeros(2 * len(lines) - 1, NODE), 1
+        classes = [len(axis.edges) + 1 for axis in self.axes] + [1]  # Past the last axis there is no choice.
+        waiting = [_Branch(node=0, axis=0, classes=range(classes[0]), line=0)]
         while waiting:
-            node, depth, first, end, line = waiting.pop()
-            if depth == len(self.axes):
-                nodes[node] = NONE, 0, False, 1 + line
-            elif end - first == 1:
-                waiting.append((node, depth + 1, 0, sizes[depth + 1], line * sizes[depth] + first))
+            branch = waiting.pop()
+            node = nodes[branch.node]
+            if branch.axis == len(self.axes):  # A leaf. The tree's line 0 is of all rows.
+                node["feature"], node["left"] = NONE, 1 + branch.line
+            elif len(branch.classes) == 1:  # This axis is settled, so the same node asks about the next.
+                line, next_axis = branch.line * classes[branch.axis] + branch.classes.start, branch.axis + 1
+                waiting.append(_Branch(branch.node, next_axis, range(classes[next_axis]), line))
             else:
-                middle, axis = (first + end) // 2, self.axes[depth]
-                nodes[node] = position_of(axis.feature), axis.edges[middle - 1], False, used
-                waiting += [(used, depth, first, middle, line), (used + 1, depth, middle, end, line)]
+                axis, half = self.axes[branch.axis], len(branch.classes) // 2
+                lower, upper = branch.classes[:half], branch.classes[half:]
+                node["feature"], node["left"] = position_of(axis.feature), used
+                node["threshold"] = axis.edges[lower[-1]]  # The upper end of the last class that goes left.
+                waiting += [branch._replace(node=used, classes=lower), branch._replace(node=used + 1, classes=upper)]
                 used += 2
         return Tree(nodes=nodes, chances=np.vstack([lines.mean(axis=0), lines]).astype(np.float32))
 
