@@ -24,6 +24,8 @@ from ...tables.events import Events
 from .chance import Excess, allowing_for
 from .tables import SearchedTables
 
+_MOST_DIGITS = 15
+"""So many of an id's last digits are read as its number, which then fits in 64 bits."""
 _NEARLY_ALL = 0.9
 _ODDS_MARGIN = 2
 """How many times the odds of chance a table may have, since those are estimates."""
@@ -119,9 +121,10 @@ def _keys(column: Categories) -> Hashes:
     """For each level, a hash of its prefix plus its final number. So "card_18" comes just after "card_17"."""
     text = column.text
     prefix = pc.utf8_rtrim(text, "0123456789")
-    digits = pc.struct_field(pc.extract_regex(text, r"(?P<digits>\d{0,15})$"), "digits")
-    is_long = pc.greater(pc.subtract(pc.binary_length(text), pc.binary_length(prefix)), 15)
-    prefixes = pc.if_else(is_long, pc.utf8_slice_codeunits(text, 0, -15), prefix).dictionary_encode()
+    digits = pc.struct_field(pc.extract_regex(text, rf"(?P<digits>\d{{0,{_MOST_DIGITS}}})$"), "digits")
+    # Of a longer number, the leading digits stay with the prefix.
+    is_long = pc.greater(pc.subtract(pc.binary_length(text), pc.binary_length(prefix)), _MOST_DIGITS)
+    prefixes = pc.if_else(is_long, pc.utf8_slice_codeunits(text, 0, -_MOST_DIGITS), prefix).dictionary_encode()
     numbers = pc.cast(pc.if_else(pc.equal(pc.binary_length(digits), 0), "0", digits), pa.uint64())
     hashes = pd.util.hash_array(np.asarray(prefixes.dictionary, object), categorize=False)
     return np.asarray(hashes[np.asarray(prefixes.indices)] + np.asarray(numbers))

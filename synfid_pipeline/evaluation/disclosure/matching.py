@@ -69,17 +69,19 @@ class SearchScale:
     """Where values stand among those of the table that is searched."""
 
     def __init__(self, parts: Iterable[Events], names: Sequence[str]) -> None:
-        """`names` has the most informative column first."""
+        """Keep an even sample of each column's values, sorted. `names` has the most informative column first."""
         self.names = names
         self._sorted: dict[str, np.ndarray] = {name: np.empty(0) for name in names}
-        step = 1
+        step = 1  # Every so many rows are kept.
         for part in parts:
             self.is_number = np.array([isinstance(part.column(name), Numbers) for name in names])
             for name in names:
                 values = _sortable(part.column(name).take(slice(None, None, step)))
                 self._sorted[name] = np.sort(np.concatenate([self._sorted[name], values]))
+            # A sample that has grown too large is halved, and so is what the later parts add.
             while len(self._sorted[names[0]]) > _MOST_IN_SCALE:
-                self._sorted, step = {name: values[::2].copy() for name, values in self._sorted.items()}, 2 * step
+                self._sorted = {name: values[::2].copy() for name, values in self._sorted.items()}
+                step *= 2
         self.rows = len(self._sorted[names[0]])
 
     def places(self, events: Events) -> Ints:
@@ -131,14 +133,19 @@ def _quantiles(ascending: Floats) -> tuple[Floats, Floats]:
 
     Between knots, a copy can lie far nearer its original than the next value does.
     """
-    known = ascending[: np.searchsorted(ascending, np.nan)]
+    known = ascending[: np.searchsorted(ascending, np.nan)]  # Nulls are sorted last.
     if not len(known):
         return np.zeros(1), np.zeros(1)
-    knots = np.unique(np.append(known[:: max(_ROWS_PER_KNOT, len(known) // _MOST_KNOTS)], known[-1]))
-    middles = (np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")) / (2 * len(known))
-    # A value far outside the range must not look like the smallest or the largest one.
-    span = knots[-1] - knots[0] or 1
-    return np.r_[knots[0] - span, knots, knots[-1] + span], np.r_[-1, middles, 2]
+    step, largest = max(_ROWS_PER_KNOT, len(known) // _MOST_KNOTS), known[-1]
+    knots = np.unique(np.append(known[::step], largest))
+    # A value that many rows have gets the middle of their ranks.
+    rows_below, rows_up_to = np.searchsorted(known, knots, "left"), np.searchsorted(known, knots, "right")
+    quantiles = (rows_below + rows_up_to) / (2 * len(known))
+
+    # A value far outside the range must not look like the smallest or the largest one. So both scales go on, by their
+    # own length on either side.
+    span = largest - knots[0] or 1
+    return np.concatenate([[knots[0] - span], knots, [largest + span]]), np.concatenate([[-1], quantiles, [2]])
 
 
 def _sortable(column: Column) -> Floats:
@@ -161,13 +168,15 @@ def best_matches(scale: SearchScale, queries: Queries, parts: Iterable[tuple[Eve
     for part, owners in parts:
         places = scale.places(part)
         for pair, candidates in scale.orders():
+            # Only the rows that lie around a query, when sorted by this pair of columns, are compared with it.
             keys = _keys(places, pair)
             order = np.argsort(keys)
             centres = np.searchsorted(keys[order], _keys(queries.places, pair))
             starts = np.clip(centres - candidates // 2, 0, max(0, len(part) - candidates))
             _compare(*asked, starts, candidates, places.ravel(), owners, order, *near, rows_before, odds, rows)
         rows_before += len(part)
-    return Matches(np.log(odds[::PLACES]) - np.log(odds[PLACES - 1 :: PLACES]), rows[::PLACES])
+    best, *_, runner_up = odds.reshape(count, PLACES).T
+    return Matches(np.log(best) - np.log(runner_up), rows[::PLACES])
 
 
 def _keys(places: Ints, pair: tuple[int, int]) -> Longs:

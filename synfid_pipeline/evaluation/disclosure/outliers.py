@@ -141,17 +141,24 @@ def _moments(tables: SearchedTables) -> Outliers:
     if not len(lone):
         return Outliers(about, 0, 0, Excess(0, 0, 1))
     sizes, times = _burst_sizes(real, person.astype(np.int64)), tables.synthetic.parts[0].time
-    span = 3 * BURST
     p_values = []
     for who in np.flatnonzero(np.isin(np.log(largest), lone)):
-        start = real.time[np.argmax(np.where(person == who, sizes, 0))] - BURST
-        by_others = np.count_nonzero(((real.time - start) // span == 0) & (person != who)) * len(times) / len(real)
-        spans, counts = np.unique((times - start) // span, return_counts=True)
-        crowd = counts[spans == 0].sum()
+        burst_time = real.time[np.argmax(np.where(person == who, sizes, 0))]
+        # How many rows the table would have around then, were it like the other real people.
+        real_by_others = np.count_nonzero((_stretch_of(real.time, burst_time) == 0) & (person != who))
+        by_others = real_by_others * len(times) / len(real)
+        stretches, counts = np.unique(_stretch_of(times, burst_time), return_counts=True)
+        crowd = counts[stretches == 0].sum()
         is_theirs = np.log(crowd + 1) - np.log(by_others + 1) >= _FAR
+        # Each lone burst is one more try.
         p_values.append(len(lone) * _chance_of_crowd(crowd, counts) if is_theirs else 1.0)
     shown = sum(p_value <= _APART_BY_ITSELF for p_value in p_values)
     return Outliers(about, len(lone), shown, Excess(shown / len(lone), 0, min([1.0, *p_values])))
+
+
+def _stretch_of(times: Longs, burst_time: int) -> Longs:
+    """The number of each time's stretch. The stretch 0 holds the burst, with a burst's length to spare on each side."""
+    return (times - (burst_time - BURST)) // (3 * BURST)
 
 
 def _chance_of_crowd(crowd: int, counts: Longs) -> float:

@@ -5,7 +5,7 @@ real entity. An `Excess` is a test's share of matches, the share by chance, and 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,21 +59,58 @@ def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
         return []
     real_histories = EntitySeries.of(real, names)
     all_views = list(views(real_histories, real.schema.roles["time"]))
+
+    # The queries are the table's entities, then their shuffled copies, and last some real entities.
     asked, control = (_drawn(side, random) for side in (synthetic, real))
     asked_histories = EntitySeries.of(asked, names, _LONGEST)
     shuffles = min(_MOST_SHUFFLES, math.ceil(_FEWEST_SHUFFLED / asked.entities))
     shuffled = [asked_histories.shuffled(random) for _ in range(shuffles)]
-    sets = [asked_histories, *shuffled, EntitySeries.of(control, names, _LONGEST)]
+    queries = [asked_histories, *shuffled, EntitySeries.of(control, names, _LONGEST)]
+
+    parts = (part for part in tables.real_parts() if part.ids)
+    searched = ((part, EntitySeries.of(part, names) if place else real_histories) for place, part in enumerate(parts))
+    standing_out, best_match = _best_twins(all_views, queries, control, searched)
+    scores, *controls = np.split(standing_out, [asked.entities, -control.entities])
+
+    def tested(position: int, *, outliers: bool = False) -> Excess:
+        """Whether matches stand out more than the controls' do, in the view at this position, or at -1 in all.
+
+        With `outliers`, a few scores far beyond every control's are enough.
+        """
+        in_view = [control_scores[:, position] for control_scores in controls]
+        matches = best_match[: asked.entities, position]
+        return excess(scores[:, position], matches, in_view, margin=MARGIN, outliers=outliers)
+
+    # Half of the false alarms go to the views together, which find most disguises.
+    tests = [Twins(view.about, allowing_for(2 * len(all_views), tested(at))) for at, view in enumerate(all_views)]
+    return [*tests, Twins("all columns together", allowing_for(2, tested(-1, outliers=True)))]
+
+
+def _best_twins(
+    all_views: Sequence[WordView],
+    sets: Sequence[EntitySeries],
+    control: Events,
+    real_parts: Iterable[tuple[Events, EntitySeries]],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Look through the real table for the entity that shares most rare words with each query.
+
+    Args:
+        sets: The queries' histories, set after set. The last are those of the real entities in `control`.
+        real_parts: Each part of the real table, with its histories.
+
+    Returns:
+        (queries, views + 1) twice, where the last view is all together: how far the best match stands out from the
+        runners-up, as a log ratio of evidence; and which real entity it is.
+    """
     vocabularies, bags = zip(*(_bags(view, sets) for view in all_views), strict=True)
-    queries = sparse.hstack(bags, format="csr").sorted_indices()
+    queries = sparse.hstack(bags, format="csr").sorted_indices()  # (queries, the words of one view after another)
     view_ends = np.cumsum([len(vocabulary) for vocabulary in vocabularies])
 
-    shape = (queries.shape[0], len(all_views) + 1, PLACES)
+    shape = (queries.shape[0], len(all_views) + 1, PLACES)  # The best few matches, with the best first.
     evidence, matched, entities_before = np.zeros(shape), np.full(shape, -1, np.int64), 0
-    for position, part in enumerate(part for part in tables.real_parts() if part.ids):
-        histories = EntitySeries.of(part, names) if position else real_histories
+    for part, histories in real_parts:
         holders, is_rare = _holders(all_views, vocabularies, histories)
-        itself = np.full(queries.shape[0], -1, np.int64)
+        itself = np.full(queries.shape[0], -1, np.int64)  # A real entity must not be its own match.
         itself[-control.entities :] = pd.Index(_ids(part)).get_indexer(_ids(control))
         _weigh(
             *_arrays(queries),
@@ -88,22 +125,8 @@ def twins(tables: SearchedTables, names: Sequence[str]) -> list[Twins]:
             matched.ravel(),
         )
         entities_before += part.entities
-
-    standing_out = np.log((evidence[..., 0] + _WEAK) / (evidence[..., -1] + _WEAK))
-    scores, *controls = np.split(standing_out, [asked.entities, -control.entities])
-
-    def tested(position: int, *, outliers: bool = False) -> Excess:
-        """Whether matches stand out more than the controls' do, in the view at this position, or at -1 in all.
-
-        With `outliers`, a few scores far beyond every control's are enough.
-        """
-        in_view = [control_scores[:, position] for control_scores in controls]
-        best_match = matched[: asked.entities, position, 0]
-        return excess(scores[:, position], best_match, in_view, margin=MARGIN, outliers=outliers)
-
-    # Half of the false alarms go to the views together, which find most disguises.
-    tests = [Twins(view.about, allowing_for(2 * len(all_views), tested(at))) for at, view in enumerate(all_views)]
-    return [*tests, Twins("all columns together", allowing_for(2, tested(-1, outliers=True)))]
+    best, runner_up = evidence[..., 0], evidence[..., -1]
+    return np.log((best + _WEAK) / (runner_up + _WEAK)), matched[..., 0]
 
 
 def _drawn(events: Events, random: np.random.Generator) -> Events:

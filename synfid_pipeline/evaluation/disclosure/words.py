@@ -25,8 +25,8 @@ _FINE, _COARSE = 24, 8
 """Numbers fall into this many equally full bins. Coarse ones survive more noise, and need longer runs to be rare."""
 _RUN_ENTROPY, _LONGEST_RUN = 9.0, 10
 """A run is long enough to hold this many nats: about one in 8,000 is like it."""
-_ROWS_PER_MOMENT = 16
-"""Times fall into bins of at least this many real rows."""
+_ROWS_PER_MOMENT, _MOST_MOMENTS = 16, 50_000
+"""Times fall into bins of at least this many real rows, and into about so many bins at most."""
 _MOST_COLUMNS, _MOST_PAIRED = 12, 4
 """How many columns get views by themselves, and how many also together. They bound the cost."""
 _SAMPLE = 20_000
@@ -87,34 +87,48 @@ def views(real: EntitySeries, time: str) -> Iterator[WordView]:
     keys = [key for key in real.series if key not in (repr(time), GAPS)][:_MOST_COLUMNS]
     blurred: dict[str, Words] = {}
     for key in [*keys, GAPS]:
-        exact, column = partial(EntitySeries.symbols, key=key, edges=None), sample.series[key]
-        if entropy(exact(sample)) > np.log(_COARSE):
+        exact = partial(EntitySeries.symbols, key=key, edges=None)
+        nats = entropy(exact(sample))
+        if nats > np.log(_COARSE):  # Otherwise a value alone tells too little.
             yield WordView(f"the values of {key}", exact)
-        if isinstance(column, Categories) or entropy(exact(sample)) < np.log(_COARSE):
-            resolutions = [exact]
-        else:
-            resolutions = [
-                partial(EntitySeries.symbols, key=key, edges=_edges(column.values, n)) for n in (_FINE, _COARSE)
-            ]
+        column = sample.series[key]
+        is_coarse = isinstance(column, Categories) or nats < np.log(_COARSE)
+        resolutions = [exact] if is_coarse else [_in_bins(key, column, bins) for bins in (_FINE, _COARSE)]
         blurred[key] = resolutions[0]
         for symbols in resolutions:
             yield WordView(f"the order of {key}", _in_runs(symbols, entropy(symbols(sample))))
 
-    # A copy in scrambled order keeps what goes together in a row.
-    leading = keys[:_MOST_PAIRED]
-    for together in [*combinations(leading, 2), *([leading] if len(leading) > 2 else [])]:
-        yield WordView(f"{' with '.join(together)}", partial(_joined, [blurred[key] for key in together]))
+    yield from _views_together(keys[:_MOST_PAIRED], blurred)
     # Renamed categories keep where they repeat, and scaled numbers keep their ratios.
-    for key in leading:
+    for key in keys[:_MOST_PAIRED]:
         if isinstance(sample.series[key], Categories):
             yield WordView(f"where {key} repeats", _in_runs(partial(_repeats, key), 0))
         else:
             steps = partial(_steps, key, _edges(_ratios(real, key)[rows], _COARSE))
             yield WordView(f"the ratios of {key}", _in_runs(steps, np.log(_COARSE)))
     if repr(time) in real.series:
-        times = np.sort(real.series[repr(time)].values)
-        moments = np.unique(times[:: max(_ROWS_PER_MOMENT, len(times) // 50_000)])
-        yield WordView("the times", partial(EntitySeries.symbols, key=repr(time), edges=moments))
+        yield _view_of_times(real, repr(time))
+
+
+def _in_bins(key: str, sample: Column, bins: int) -> Words:
+    """A word for each row: which of so many bins its number is in. The `sample` fills them equally."""
+    return partial(EntitySeries.symbols, key=key, edges=_edges(sample.values, bins))
+
+
+def _views_together(keys: list[str], words_of: dict[str, Words]) -> Iterator[WordView]:
+    """Of each pair of these columns, and of all. A copy in scrambled order keeps what goes together in a row."""
+    groups: list[Sequence[str]] = list(combinations(keys, 2))
+    if len(keys) > 2:
+        groups.append(keys)
+    for group in groups:
+        yield WordView(" with ".join(group), partial(_joined, [words_of[key] for key in group]))
+
+
+def _view_of_times(real: EntitySeries, key: str) -> WordView:
+    """A word for each row: the short stretch of the real table's time that it falls in."""
+    times = np.sort(real.series[key].values)
+    edges = np.unique(times[:: max(_ROWS_PER_MOMENT, len(times) // _MOST_MOMENTS)])
+    return WordView("the times", partial(EntitySeries.symbols, key=key, edges=edges))
 
 
 def _edges(values: Floats, bins: int) -> Floats:

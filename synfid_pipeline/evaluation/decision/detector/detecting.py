@@ -17,6 +17,8 @@ from .sides import Side, sides_of
 _SMALLEST_TABLE = 40
 """In people. With fewer, chance alone gives an AUC of 0.65."""
 MOST_TELLS = 5
+_CHANCE = 0.5
+"""The AUC of a feature that tells nothing."""
 _TELLS_PER_COLUMN = 2
 """One fault shows in many features of its column, which would crowd out the other faults."""
 _MOST_ROWS, _ROWS_PER_ENTITY = 6_000, 20
@@ -69,12 +71,15 @@ def detect(real: Events, synthetic: Events) -> Detector:
 
 
 def mean(tables: Sequence[Detector]) -> Detector | None:
-    """The mean over a generator's tables, or None without any. A tell that a table lacks counts there as 0.5."""
+    """The mean over a generator's tables, or None without any.
+
+    A tell is a feature that gives a table away, and its strength an AUC. One that a table lacks counts there as chance.
+    """
     judged = [table for table in tables if table.histories is not None]
     if len(judged) < 2:
         return next(iter(judged or tables), None)
     names = dict.fromkeys(name for table in judged for name in table.tells)
-    strength = {name: fmean(table.strengths.get(name, 0.5) for table in judged) for name in names}
+    strength = {name: fmean(table.strengths.get(name, _CHANCE) for table in judged) for name in names}
     tells = sorted(strength, key=lambda name: -strength[name])[:MOST_TELLS]
     return Detector(
         histories=fmean(table.histories or 0 for table in judged),
@@ -92,12 +97,16 @@ def _some_rows(side: Side, random: np.random.Generator) -> Longs:
 
 def _examples(features: Sequence[Iterable[Feature]], folds: Sequence[Longs], chosen: Sequence[Longs]) -> Examples:
     """The `chosen` examples of both sides. Each argument has the real side and then the synthetic one."""
-    joined = []
+    of_real, of_synthetic = chosen
+
+    def joined(real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
+        return np.append(real[of_real], synthetic[of_synthetic])
+
+    of_both = []
     for real, synthetic in zip(*features, strict=True):
-        values = np.append(real.values[chosen[0]], synthetic.values[chosen[1]])
-        joined.append(real._replace(values=values.round(_NEEDLESS_DIGITS)))
-    is_synthetic = np.repeat([False, True], [len(positions) for positions in chosen])
-    return Examples(joined, is_synthetic, np.append(folds[0][chosen[0]], folds[1][chosen[1]]))
+        of_both.append(real._replace(values=joined(real.values, synthetic.values).round(_NEEDLESS_DIGITS)))
+    is_synthetic = np.repeat([False, True], [len(of_real), len(of_synthetic)])
+    return Examples(of_both, is_synthetic, joined(*folds))
 
 
 def _tells(examples: Examples, auc: float, faintest: float, random: np.random.Generator) -> list[_Tell]:

@@ -26,6 +26,9 @@ _INTERVALS = {
     "a month after the one before": (27.5 * _DAY, 31.5 * _DAY),
 }
 """The shortest and the longest of each kind, in seconds."""
+_SATURDAY = 5
+_LAST_EARLY_DAY, _FIRST_LATE_DAY = 7, 28
+"""Of a month."""
 
 
 class Feature(NamedTuple):
@@ -78,13 +81,20 @@ def row_features(sides: Sides, side: Side, random: np.random.Generator) -> Itera
 
 
 def _of_times(view: View) -> Iterator[tuple[str, Floats]]:
+    """The features of when an entity's rows fall, each with its name and as (entities,)."""
     time = local_time(view.events)[view.order]
-    first, last = time[view.starts[:-1]] / DAY, time[view.starts[1:] - 1] / DAY
-    yield "an entity's number of rows", np.diff(view.starts) * 1.0
+    first_rows, last_rows = view.starts[:-1], view.starts[1:] - 1
+    first, last = time[first_rows] / DAY, time[last_rows] / DAY
+    yield "an entity's number of rows", np.diff(view.starts).astype(float)
     yield "when histories begin", first
     yield "when histories end", last
     yield "how long histories last", last - first
+    yield from _of_intervals(view)
+    yield from _of_calendar(view, time)
 
+
+def _of_intervals(view: View) -> Iterator[tuple[str, Floats]]:
+    """The features of the intervals between an entity's rows, each with its name and as (entities,)."""
     log_gaps = np.log1p(view.gaps)
     yield "an entity's usual interval", view.mean(log_gaps)
     yield "how much an entity's intervals vary", view.variance(log_gaps)
@@ -94,17 +104,21 @@ def _of_times(view: View) -> Iterator[tuple[str, Floats]]:
     for name, (shortest, longest) in _INTERVALS.items():
         yield f"the share of rows {name}", _share(view, (view.gaps >= shortest) & (view.gaps <= longest))
 
+
+def _of_calendar(view: View, time: Longs) -> Iterator[tuple[str, Floats]]:
+    """The features of an entity's hours and days, each as (entities,). `time` is (rows,), on the local clock."""
     hours, days = time % DAY / HOUR, day_of_month(time)
     yield "an entity's usual time of day", view.mean(hours)
     yield "how much an entity's time of day varies", view.variance(hours)
-    yield "an entity's share of rows at weekends", _share(view, weekday(time) >= 5)
-    yield "an entity's share of rows early in the month", _share(view, days <= 7)
-    yield "an entity's share of rows at the end of the month", _share(view, days >= 28)
+    yield "an entity's share of rows at weekends", _share(view, weekday(time) >= _SATURDAY)
+    yield "an entity's share of rows early in the month", _share(view, days <= _LAST_EARLY_DAY)
+    yield "an entity's share of rows at the end of the month", _share(view, days >= _FIRST_LATE_DAY)
     yield "how much an entity keeps to one weekday", _loyalty(view, weekday(time))
     yield "how much an entity keeps to one day of the month", _loyalty(view, days)
 
 
 def _of_quantity(view: View, column: str) -> Iterator[tuple[str, Floats]]:
+    """The features of an entity's values in a column of numbers or times, each with its name and as (entities,)."""
     values = _quantity(view, column)
     logs, called = signed_log(values), printable(column)
     plural = "amounts" if column == view.events.schema.roles.get("amount") else f"values of {called}"
@@ -123,6 +137,7 @@ def _of_quantity(view: View, column: str) -> Iterator[tuple[str, Floats]]:
 
 
 def _of_habits(view: View, column: str) -> Iterator[tuple[str, Floats]]:
+    """The features of how an entity repeats the values of a category or an identifier, each as (entities,)."""
     codes, called = view.events.columns[column].categories.codes[view.order], printable(column)
     value = np.where(codes < 0, np.nan, codes)
     yield f"how often an entity returns to the same {called}", _share(view, _is_repeat(view, value))

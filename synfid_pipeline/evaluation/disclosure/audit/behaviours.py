@@ -64,21 +64,22 @@ def long_histories(training: Training) -> Attacker:
 
 
 def bursts(training: Training) -> Attacker | None:
-    """Each one's secret is the moment."""
+    """Plant people whose rows all come within minutes. Each one's secret is that moment."""
     moments = np.unique(training.times(SECRETS))
     if len(moments) < FEWEST_SECRETS:
         return None
-    moments = moments[drawn_in_blocks(len(moments), INSIDE, training.random)]
+    moments = moments[drawn_in_blocks(len(moments), INSIDE, training.random)]  # Only each line's first is planted.
     people = training.people(INSIDE, ROWS)
     delays = training.on_the_clock(training.random.uniform(0, BURST, len(people)))
     training.canaries.append(replace(people, time=np.repeat(moments[:, 0], ROWS) + delays))
-    # Where times are dates, the usual count is that of the same weekday.
+    # The usual count is that of a few moments nearby or, where times are dates, of the same weekday.
     step = 7 * DAY if training.resolution > 4 * BURST else 4 * BURST
 
     def attack(table: Events) -> Attack:
         times = np.sort(table.time)
 
         def rows(at: Longs) -> Floats:
+            """Those of a burst that begins at each moment, with half its length to spare on each side."""
             return counts_between(times, at - BURST // 2, at + 3 * BURST // 2)
 
         usual = np.mean([rows(moments + steps * step) for steps in (-2, -1, 1, 2)], axis=0)

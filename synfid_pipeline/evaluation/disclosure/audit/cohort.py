@@ -83,14 +83,16 @@ def _without_state(events: Events, state: RareState) -> Events:
 
 def _without_extremes(events: Events) -> Events:
     """With the longest histories and the largest amounts cut back, so that an extreme canary stands alone."""
-    rank = min(int(_CUT_BACK * events.entities), _MOST_CUT_BACK) + 1
+    rank = min(int(_CUT_BACK * events.entities), _MOST_CUT_BACK) + 1  # The entity with this rank sets each limit.
     view, longest = View(events), min(np.sort(events.sizes)[-rank], _LONGEST)
-    events = events.take(np.sort(view.order[np.arange(len(events)) - view.starts[view.entity] < longest]))
+    place_in_history = np.arange(len(events)) - view.starts[view.entity]
+    events = events.take(np.sort(view.order[place_in_history < longest]))
+
     amount = amount_column(events)
     if not amount:
         return events
     values, largest = events.columns[amount].values, np.zeros(events.entities)
-    np.maximum.at(largest, events.entity.codes, np.nan_to_num(np.abs(values)))
+    np.maximum.at(largest, events.entity.codes, np.nan_to_num(np.abs(values)))  # Each entity's largest.
     limit = np.sort(largest)[-rank] or np.inf
     return events.with_column(amount, Numbers(np.clip(values, -limit, limit)))
 

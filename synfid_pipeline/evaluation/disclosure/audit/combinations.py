@@ -1,7 +1,6 @@
 """Canaries whose values are each common, and rare together. Each function plants one kind, and returns its attacker."""
 
-from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,8 @@ _MOST_COLUMNS, _MOST_VALUES = 4, 20
 """Pairs are of the commonest values of the categories that have most. They bound the cost."""
 _RULES = 4 * INSIDE
 """The secrets that are left out are rules too, and each costs calibration time."""
+_LARGE, _VERY_LARGE = 0.8, 0.95
+"""The quantiles from which amounts single a canary out: together with a pair of values, and by a band alone."""
 
 
 class Profile(NamedTuple):
@@ -55,10 +56,12 @@ def rare_pairs(training: Training) -> Attacker | None:
 
 def singled_out(training: Training) -> Attacker | None:
     """Each one's secret is a rule that few others trigger: a pair of values with a large amount, or a narrow band."""
-    amounts = large_amounts(training, 0.8) if training.amount else None
+    amounts = large_amounts(training, _LARGE) if training.amount else None
     profiles = _rare(training, [Profile(pair, amounts) for pair in _pairs(training, half=1)], _RULES)
     if len(profiles) < FEWEST_SECRETS and training.amount:
-        edges = np.unique(training.as_amounts(np.linspace(*large_amounts(training, 0.95), 4 * _RULES))).tolist()
+        # Too few pairs are rare. So the largest amounts are cut into bands instead, and every other one is taken.
+        lowest, highest = large_amounts(training, _VERY_LARGE)
+        edges = np.unique(training.as_amounts(np.linspace(lowest, highest, 4 * _RULES))).tolist()
         bands = [Profile({}, band) for band in zip(edges[::2], edges[1::2], strict=False)]
         profiles = _rare(training, bands, _RULES)
     attacker = _planted(training, "a person whom a rule singles out", profiles)
@@ -72,12 +75,13 @@ def _pairs(training: Training, *, half: int) -> list[dict[str, str]]:
     public = {name: list(training.schema.columns[name].public) for name in training.columns_of("category")}
     names = sorted(public.keys() - {*training.real.schema.entity_parts}, key=lambda name: (-len(public[name]), name))
 
-    def pairs() -> Iterator[dict[str, str]]:
-        for first, second in combinations(names[:_MOST_COLUMNS], 2):
-            values = product(enumerate(public[first][:_MOST_VALUES]), enumerate(public[second][:_MOST_VALUES]))
-            yield from ({first: one, second: other} for (i, one), (j, other) in values if (i + j) % 2 == half)
-
-    return list(pairs())
+    pairs = []
+    for first, second in combinations(names[:_MOST_COLUMNS], 2):
+        for row, one in enumerate(public[first][:_MOST_VALUES]):
+            for column, other in enumerate(public[second][:_MOST_VALUES]):
+                if (row + column) % 2 == half:  # As the black and the white squares of a chessboard.
+                    pairs.append({first: one, second: other})
+    return pairs
 
 
 def _rare(training: Training, profiles: list[Profile], most: int) -> list[Profile]:

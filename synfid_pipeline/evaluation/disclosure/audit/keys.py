@@ -18,13 +18,14 @@ from .values import OWNERS, dealt, made_up_words
 
 
 def rare_keys(training: Training) -> Attacker | None:
-    """Plant them in the first nested column that has keys, and return the attack that looks for them."""
+    """Add made-up keys to a few people's cells, in the first nested column that has keys, and return the attack."""
     for name, described in training.schema.columns.items():
         if described.leaves is None or name not in training.members.columns:
             continue
         column = training.members.columns[name].categories.compact()
         cells = [json.loads(text) for text in column.text.to_pylist()]
         has_keys = np.array([_with_key(cell, "") is not None for cell in cells], bool)
+        # (rows,): the number of the made-up key that each gets, or -1.
         secret = dealt(training, [1] * OWNERS, per_row(has_keys, column.codes, False), whole_people=True)
         if secret is None:
             continue

@@ -33,9 +33,12 @@ def holes(training: Training, tables: SearchedTables) -> Iterator[Attack]:
         ours = np.unique(column.values[np.isfinite(column.values)].round(_DECIMALS))
         if len(ours) < FEWEST:
             continue
+        # Ours are the members' values. Theirs lie a few steps from those, and no real row has them.
         around = (ours + np.diff(ours).min() * _NEIGHBOURS[:, None]).round(_DECIMALS)
         theirs = np.setdiff1d(around, training.real.columns[name].values.round(_DECIMALS))
         written = tables.synthetic.parts[0].columns[name].values.round(_DECIMALS)
+
+        # Fisher's exact test of whether the table writes fewer of ours.
         our_hits, their_hits = (int(np.isin(values, written).sum()) for values in (ours, theirs))
         p_value = hypergeometric_tail(their_hits, our_hits + their_hits, len(theirs), len(ours))
         our_share, their_share = our_hits / len(ours), their_hits / len(theirs)

@@ -19,7 +19,10 @@ _NEAR_IN_RANK = (0.005, 0.02, 0.08)
 
 
 def rare_states(training: Training) -> Attacker | None:
-    """Each one's secret is a donor's row, whose amount and categories all their rows have."""
+    """Plant people who have the column's rare state, and return the attack that looks at the table's rows in it.
+
+    Each one's secret is a donor's row, whose amount and categories all their rows have.
+    """
     state, described = training.cohort.rare_state, training.schema.columns
     closed = set(training.real.schema.entity_parts)
     categories = [name for name in training.columns_of("category") if not described[name].about and name not in closed]
@@ -27,6 +30,7 @@ def rare_states(training: Training) -> Attacker | None:
         return None
     categories = [name for name in categories if name != state.column]
     donors = training.cohort.donors
+    # A line of donors' rows for each canary. Only its first is planted, and the others are decoys.
     secrets = training.random.integers(len(donors), size=(OWNERS, SECRETS // OWNERS))
 
     people = training.people(OWNERS, ROWS)

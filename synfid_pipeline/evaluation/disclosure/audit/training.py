@@ -147,11 +147,12 @@ class Training:
         return replace(people, time=times, ids=self._ids(people, card))
 
     def _ids(self, people: Events, card: Longs) -> Categories:
+        """(rows,): the entity ids of made-up people, given each row's card. An id of several columns joins those."""
         parts = [people.columns[name].categories for name in self.real.schema.entity_parts]
         if not parts:
             return self.made_up(self.real.schema.roles["entity"], int(card[-1]) + 1).categories.take(card)
-        first_rows = np.unique(card, return_index=True)[1]
-        texts = [part.text.take(part.codes[first_rows]).to_pylist() for part in parts]
+        _, first_rows = np.unique(card, return_index=True)
+        texts = [part.text.take(part.codes[first_rows]).to_pylist() for part in parts]  # (parts, cards)
         return _as_categories(["|".join(values) for values in zip(*texts, strict=True)]).take(card)
 
     def made_up(self, name: str, count: int) -> Column:
@@ -160,27 +161,41 @@ class Training:
         if name not in self._taken:
             self._taken[name] = set(column.categories.text.to_pylist())
         if self.real.schema.kinds.get(name) == "time":
-            known = column.values[np.isfinite(column.values)]
-            days = np.arange(-count, count + np.ptp(known) * SECOND // DAY)[:_MOST_DAYS]
-            return Numbers(self.random.choice(np.setdiff1d(known.min() + days * DAY / SECOND, known), count, False))
+            return Numbers(self._free_dates(column.values, count))
+
+        # Each is a variant of a value that some member has.
         used, values = self.cohort.members.column(name).categories.compact().text, []
         for model in used.take(self.random.integers(len(used), size=count)).to_pylist():
             values.append(self.unlike_any(model, self._taken[name], is_number=isinstance(column, Numbers)))
             self._taken[name].add(values[-1])
         return Numbers(np.array(values, float)) if isinstance(column, Numbers) else _as_categories(values)
 
+    def _free_dates(self, seconds: Floats, count: int) -> Floats:
+        """So many distinct times that are none of these. They lie whole days from the earliest, near the range."""
+        known = seconds[np.isfinite(seconds)]
+        days_spanned = np.ptp(known) * SECOND // DAY
+        days = np.arange(-count, days_spanned + count)[:_MOST_DAYS]  # The margins leave room, if all others are taken.
+        free = np.setdiff1d(known.min() + days * DAY / SECOND, known)
+        return self.random.choice(free, count, replace=False)
+
     def unlike_any(self, model: str, taken: set[str], *, is_number: bool) -> str:
-        """A variant of the value. Its first character stays, as does an email's domain."""
-        name, at, domain = (np.format_float_positional(float(model), trim="-") if is_number else model).partition("@")
+        """A variant of the value that is not taken. Its first character stays, as does an email's domain."""
+        text = np.format_float_positional(float(model), trim="-") if is_number else model
+        name, at, domain = text.partition("@")
         while True:
             for _ in range(_TRIES_PER_LENGTH):
-                characters = list(name)
-                for position in 1 + self.random.permutation(max(len(name) - 1, 0))[:_CHANGED_CHARACTERS]:
-                    alphabet = next((own for own in _ALPHABETS if name[position] in own), name[position])
-                    characters[position] = alphabet[self.random.integers(len(alphabet))]
-                if (value := "".join([*characters, at, domain])) not in taken:
-                    return value
-            name += "1" if name[-1:].isdigit() else "X"
+                variant = self._with_changed_characters(name) + at + domain
+                if variant not in taken:
+                    return variant
+            name += "1" if name[-1:].isdigit() else "X"  # A longer one has more variants.
+
+    def _with_changed_characters(self, text: str) -> str:
+        """The text, with a few characters after the first drawn anew. A digit stays a digit, and a letter its case."""
+        characters = list(text)
+        for position in 1 + self.random.permutation(max(len(text) - 1, 0))[:_CHANGED_CHARACTERS]:
+            alphabet = next((own for own in _ALPHABETS if text[position] in own), text[position])
+            characters[position] = alphabet[self.random.integers(len(alphabet))]
+        return "".join(characters)
 
     @cached_property
     def resolution(self) -> int:
