@@ -46,7 +46,6 @@ from .interest import take_interest
 from .likeness import reference_row
 from .restrictions import restrict_outcomes, settled_place, suits_children
 from .state import (
-    LEVEL,
     NUMBER,
     begin_entity,
     begin_row,
@@ -247,8 +246,9 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
         weights[FRESH] += allowed[code]
     for position in range(memory.histories[column].remembered):
         entry = memory.entries[column, position]
-        if about.treatment == LEVEL:
-            weights[FRESH] -= allowed[int(entry.value)]
+        its_code = rows.cells[entry.row, column].code
+        if model.codes[about.first_code + its_code].is_one_value:  # That code has no fresh value left.
+            weights[FRESH] -= allowed[its_code]
         is_open = _may_copy(model, memory, rows, column, row, entry.row)
         if is_open and is_covered(model, rows, column, row, entry.value, memory.reserve[0]):
             weights[entry.source] += entry.count * entry.appeal * entry.fit

@@ -11,7 +11,7 @@ from ...compiled import Floats, Ints, Longs
 from ...tables.units import DAY, SECOND
 from ..stored import Stored
 from .clock import LAST_OF_MONTH, Clock, day_of_month, first_day_of, month_of, weekday_of
-from .columns import ColumnsModel, Frame
+from .columns import KIND_STATE, ColumnsModel, Frame
 from .tables import draw_numbers
 
 MONTHLY = 31
@@ -109,7 +109,11 @@ def schedule_frame(lifetimes: Lifetimes) -> tuple[Frame, Longs]:
 def due_frame(of_row: Schedules, series: Longs, kind: np.ndarray, due_day: Longs) -> Frame:
     """The frame of the model `dues`, given each row's schedule, series, kind and due day."""
     starts = np.append(np.flatnonzero(np.diff(series, prepend=-1)), len(series))
-    return Frame.plain([of_row.period, of_row.phase, weekday_of(due_day), kind], starts)
+    frame = Frame.plain([of_row.period, of_row.phase, weekday_of(due_day), kind], starts)
+    # As a state, the kind rules outcomes out: a kind that is never late in the real table is never late.
+    states = np.zeros((len(kind), KIND_STATE + 1), np.int16)
+    states[:, KIND_STATE] = kind
+    return frame._replace(states=states)
 
 
 def draw_series(model: SeriesModel, lifetimes: Lifetimes, clock: Clock, random: np.random.Generator) -> SeriesRows:
