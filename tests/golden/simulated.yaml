@@ -83,42 +83,42 @@ generators:
   ours:
     verdict: undetermined
     rank: 1
-    table: {entities: native, rows: 5739, size_ks: 0.035}
-    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.0}
+    table: {entities: native, rows: 5813, size_ks: 0.045}
+    disclosure: {verdict: clear, near_copies: 0.0, twins: 0.004255}
     rules:
-      burst_1h: {status: fit, gap: -0.1367, measure: alerts_per_entity, scope: '1'}
-      merchants_24h: {status: unchecked, gap: -0.1333, measure: alerts_per_1000_rows, scope: all}
-      spend_24h: {status: unchecked, gap: -0.2636, measure: alerts_per_1000_rows, scope: all}
-      new_account_24h: {status: fit, gap: -0.05574, measure: alerts_per_1000_rows, scope: all}
-      payment_methods_7d: {status: unchecked, gap: -0.2323, measure: alerts_per_1000_rows, scope: '0'}
-      amount_spike: {status: fit, gap: -0.0779, measure: alerts_per_entity, scope: '1'}
-      failures_1h: {status: unchecked, gap: 0.346, measure: alerts_per_1000_rows, scope: all}
-      ips_24h: {status: fit, gap: -0.1746, measure: alerts_per_entity, scope: '1'}
+      burst_1h: {status: fit, gap: -0.1088, measure: alerts_per_entity, scope: '1'}
+      merchants_24h: {status: unchecked, gap: -0.1644, measure: alerts_per_1000_rows, scope: all}
+      spend_24h: {status: unchecked, gap: -0.3173, measure: alerts_per_1000_rows, scope: all}
+      new_account_24h: {status: fit, gap: -0.07631, measure: alerts_per_1000_rows, scope: all}
+      payment_methods_7d: {status: unchecked, gap: -0.2434, measure: alerts_per_1000_rows, scope: '0'}
+      amount_spike: {status: fit, gap: -0.1166, measure: alerts_per_entity, scope: '1'}
+      failures_1h: {status: unchecked, gap: 0.6309, measure: alerts_per_1000_rows, scope: all}
+      ips_24h: {status: fit, gap: -0.09725, measure: alerts_per_entity, scope: '1'}
       same_merchant_1h: {status: unchecked, gap: null, measure: entity_share, scope: all}
-      impossible_travel: {status: unchecked, gap: -0.2423, measure: alerts_per_entity, scope: '1'}
-      country_change_1h: {status: unchecked, gap: -0.2343, measure: alerts_per_entity, scope: '1'}
-      amount_volatility_1h: {status: fit, gap: -0.173, measure: alerts_per_entity, scope: '1'}
-      card_testing: {status: unchecked, gap: -0.75, measure: entity_share, scope: all}
+      impossible_travel: {status: fit, gap: -0.1798, measure: alerts_per_entity, scope: '1'}
+      country_change_1h: {status: unchecked, gap: -0.2198, measure: alerts_per_entity, scope: '1'}
+      amount_volatility_1h: {status: unchecked, gap: -0.2095, measure: alerts_per_entity, scope: '1'}
+      card_testing: {status: unchecked, gap: -0.4201, measure: alerts_per_1000_rows, scope: all}
       shared_device: {status: unchecked, gap: 0.0, measure: entity_share, scope: all}
     causes: {}
     scopes:
-      all: {verdict: within_noise, b_vr: 0.003929, dr: 0.2324, dr_adjusted: 0.2324}
-      '0': {verdict: within_noise, b_vr: 0.004139, dr: 0.2448, dr_adjusted: 0.2448}
-      '1': {verdict: within_noise, b_vr: 0.02524, dr: 0.2768, dr_adjusted: 0.2768}
+      all: {verdict: within_noise, b_vr: 0.003036, dr: 0.1796, dr_adjusted: 0.1796}
+      '0': {verdict: within_noise, b_vr: 0.003765, dr: 0.2227, dr_adjusted: 0.2227}
+      '1': {verdict: within_noise, b_vr: 0.02181, dr: 0.2392, dr_adjusted: 0.2392}
     layers:
-      P1: {verdict: within_noise, dr: 0.5362, dr_adjusted: 0.5362}
-      P2: {verdict: within_noise, dr: 0.503, dr_adjusted: 0.503}
-      P3: {verdict: degraded, dr: 1.78, dr_adjusted: 1.78}
-      time: {verdict: within_noise, dr: 0.599, dr_adjusted: 0.599}
-      columns: {verdict: within_noise, dr: 0.48, dr_adjusted: 0.48}
-      downstream: {verdict: within_noise, dr: 0.204, dr_adjusted: 0.204}
+      P1: {verdict: within_noise, dr: 0.5024, dr_adjusted: 0.5024}
+      P2: {verdict: within_noise, dr: 0.5586, dr_adjusted: 0.5586}
+      P3: {verdict: degraded, dr: 1.808, dr_adjusted: 1.808}
+      time: {verdict: within_noise, dr: 0.4946, dr_adjusted: 0.4946}
+      columns: {verdict: within_noise, dr: 0.5286, dr_adjusted: 0.5286}
+      downstream: {verdict: within_noise, dr: 0.4522, dr_adjusted: 0.4522}
       copying: {verdict: within_noise, dr: null, dr_adjusted: null}
-      P4: {verdict: within_noise, dr: 0.2324, dr_adjusted: 0.2324}
+      P4: {verdict: within_noise, dr: 0.1796, dr_adjusted: 0.1796}
 checksums:
   format: {values: 1, sum: 0.957017}
   real: {values: 47, sum: 243.451376}
-  leaderboard: {values: 6560, sum: 13184.521448}
-  downstream: {values: 254, sum: 314.446997}
+  leaderboard: {values: 6562, sum: 13217.236284}
+  downstream: {values: 254, sum: 318.276889}
   assigned table: {values: 7, sum: 31.526823}
   assigned scopes all: {values: 753, sum: 1364.422318}
   assigned scopes 0: {values: 753, sum: 1505.912769}
@@ -151,19 +151,19 @@ checksums:
   native threshold_ranges: {values: 56, sum: 159.616818}
   native threshold_transfer: {values: 196, sum: 323.273743}
   native budget_transfer: {values: 294, sum: 706.099394}
-  ours table: {values: 7, sum: 29.835097}
-  ours scopes all: {values: 753, sum: 1136.967706}
-  ours scopes 0: {values: 753, sum: 1195.699486}
-  ours scopes 1: {values: 753, sum: 1329.428611}
-  ours decision: {values: 286, sum: 479.295092}
-  ours layers: {values: 23, sum: 39.480239}
-  ours metrics P1: {values: 70, sum: 75.578831}
-  ours metrics P2: {values: 160, sum: 156.565671}
-  ours metrics P3: {values: 310, sum: 497.669799}
-  ours metrics time: {values: 53, sum: 64.307632}
-  ours metrics columns: {values: 140, sum: 146.432527}
+  ours table: {values: 7, sum: 29.874709}
+  ours scopes all: {values: 753, sum: 1141.942706}
+  ours scopes 0: {values: 753, sum: 1198.814953}
+  ours scopes 1: {values: 753, sum: 1350.878919}
+  ours decision: {values: 288, sum: 482.206939}
+  ours layers: {values: 23, sum: 39.217812}
+  ours metrics P1: {values: 70, sum: 74.80812}
+  ours metrics P2: {values: 160, sum: 159.008366}
+  ours metrics P3: {values: 310, sum: 504.078259}
+  ours metrics time: {values: 53, sum: 62.788169}
+  ours metrics columns: {values: 140, sum: 148.319203}
   ours metrics copying: {values: 40, sum: 66.927837}
-  ours threshold_ranges: {values: 56, sum: 166.509725}
-  ours threshold_transfer: {values: 196, sum: 324.86939}
-  ours budget_transfer: {values: 294, sum: 697.415001}
-  preview: {values: 133, sum: 124.483749}
+  ours threshold_ranges: {values: 56, sum: 164.43679}
+  ours threshold_transfer: {values: 196, sum: 323.955318}
+  ours budget_transfer: {values: 294, sum: 699.098244}
+  preview: {values: 133, sum: 124.346354}

@@ -137,3 +137,15 @@ def test_each_entity_counts_once_for_each_habit():
     usual, spread, steadiness = (parts.toarray() for parts in habit_parts(bins, 5, starts))
     assert [habit.sum(axis=1).tolist() for habit in (usual, spread, steadiness)] == [[1, 1]] * 3
     assert [habit.argmax(axis=1).tolist() for habit in (usual, spread, steadiness)] == [[0, 7], [0, 9], [8, 0]]
+
+
+def test_the_grid_follows_only_totals_that_few_people_stand_behind():
+    """Following the common ones too tells members from others, and helps no rule."""
+    real = events(payments([1] * 300, cards=2000), **ROLES)
+    targets = fit_targets(real, rules=RULES, tolerances=[0.2], scopes=scopes_of(real, []))
+    within = targets.plan.layout.within
+    flagged = slice(FLAGGED, FLAGGED + 3 * len(within), 3)
+    share, slack = targets.goals.per_entity[-1, flagged], targets.goals.slack[flagged]
+    assert (share[0], slack[0]) == pytest.approx((0.15, 0.02), abs=0.002), "the team's rule is matched closely"
+    assert np.median(slack[share > 0.1]) == pytest.approx(0.17)
+    assert np.median(slack[(share > 0.012) & (share < 0.06)]) == pytest.approx(0.02)

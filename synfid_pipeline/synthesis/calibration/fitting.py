@@ -37,6 +37,11 @@ _HABIT_WEIGHT = 30.0
 _CHANCE = 3.0
 """A cell is left alone within so many standard errors. There are more cells than people, and a table that followed
 their chance ups and downs would show who is in the real one."""
+_COMMON_SHARE, _FEWEST_COMMON = 0.07, 3 * SOLID_ENTITIES
+"""A total of the grid is common if this share of the people, and so many, stand behind it."""
+_SLACK_OF_COMMON = 0.85
+"""Of the tolerance. Chance hardly moves a common total, so only a fault of the model needs mending there. Following it
+closely would help few rules, and show who is in the real table as much as following a rare one does."""
 
 
 class _Block(NamedTuple):
@@ -49,6 +54,7 @@ class _Block(NamedTuple):
     weight: float
     are_shares: bool = False
     """If so, they divide `weight` among them by their sizes."""
+    slack_if_common: float = 0
 
 
 class _Protected(NamedTuple):
@@ -78,7 +84,8 @@ def fit_targets(
     subsets = [Subset(scope.column, scope.value, scope.third) for scope in scopes]
     rarest = Subset(rarest_scope.column, rarest_scope.value) if rarest_scope else None
     guarded = below_zero(real)
-    added = [*guarded, *nearby_rules(real, rules, ignored), *grid_rules(real)]
+    before_grid = [*guarded, *nearby_rules(real, rules, ignored)]
+    added = [*before_grid, *grid_rules(real)]
     plan = Plan(real.schema.roles, rules, added, shares_for(real), subsets, rarest)
     layout = plan.layout
 
@@ -91,8 +98,13 @@ def fit_targets(
         weight = 0 if rule in ignored else TEAM_WEIGHT if rule in foremost else 1
         return _Block(rule.when.key, counted.totals, _SLACK * foremost.get(rule, usual), weight)
 
+    of_grid = set(plan.all_rules[len(rules) + len(before_grid) :])
+
+    def own_block_of(counted: Counted) -> _Block:
+        return block_of(counted)._replace(slack_if_common=_SLACK_OF_COMMON * usual if counted.rule in of_grid else 0)
+
     sizes = _Block("sizes", PER_SCOPE * len(scopes), _SLACK * min(tolerances), _SIZE_WEIGHT)
-    own_blocks = [sizes, *map(block_of, layout.within), *_blocks_of_shares(layout.shares)]
+    own_blocks = [sizes, *map(own_block_of, layout.within), *_blocks_of_shares(layout.shares)]
     blocks_across = [block_of(counted) for counted in layout.across]
     own = _protected(real, layout.own_parts(real), own_blocks)
     across = _protected(real, layout.parts_across(real, real.entities), blocks_across)
@@ -164,12 +176,17 @@ def _bounded_entities(real: Events) -> float:
 
 
 def _slack(blocks: Sequence[_Block], people: Floats) -> Floats:
-    """(total,): the relative miss that costs nothing. It is wide where few people stand behind a total."""
+    """(total,): the relative miss that costs nothing. It is wide where few people stand behind a total, or many.
+
+    `people` is (total,). The first total is the table's size, behind which all of them stand.
+    """
     totals = [block.totals for block in blocks]
     by_chance = np.repeat([block.are_shares for block in blocks], totals) * _CHANCE / np.sqrt(np.fmax(people, 1))
     usual = np.maximum(np.repeat([block.slack for block in blocks], totals), by_chance)
     fewness = np.interp(np.nan_to_num(people), [FEWEST_PEOPLE, SOLID_ENTITIES], [1, 0])
-    return np.asarray(np.maximum(usual, fewness * _SLACK_OF_FEWEST))
+    is_common = people > max(_COMMON_SHARE * people[0], _FEWEST_COMMON)
+    if_common = np.repeat([block.slack_if_common for block in blocks], totals)
+    return np.asarray(np.max([usual, fewness * _SLACK_OF_FEWEST, is_common * if_common], axis=0))
 
 
 def _weights(blocks: Sequence[_Block], totals: Floats) -> Floats:
