@@ -139,13 +139,14 @@ def _protected(real: Events, parts: sparse.csc_array, blocks: Sequence[_Block]) 
     schema = schema_of(real)
     person = schema.person_of_entities(real)
     owns = sparse.csc_array((np.ones(real.entities, np.float32), (person, np.arange(real.entities))))
-    by_person = owns @ parts
-    people = np.diff(by_person.indptr)
+    by_person = owns @ parts  # (people, totals)
+    people = np.diff(by_person.indptr)  # (totals,): how many add to each.
     totals = np.zeros(len(people))
     for total in np.flatnonzero(people >= FEWEST_PEOPLE):
         amounts = by_person.data[by_person.indptr[total] : by_person.indptr[total + 1]].astype(float)
         totals[total] = np.minimum(amounts, weight_bound(amounts)).sum()
 
+    # The noise is up to one person more or fewer, each with the mean part. A total of too few people becomes NaN.
     noisy_people = np.empty(len(people))
     for block, span in _spans(blocks):
         jitter = schema.noise.stream("calibration", block.name).uniform(-1, 1, block.totals)

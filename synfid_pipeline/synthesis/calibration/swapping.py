@@ -67,8 +67,10 @@ def swapped(own: Parts, across: Parts, aims: Aims, kept: Flags, sizes: Longs, ra
     for _ in range(passes // _PASSES_AT_ONCE):
         before = totals["loss"].sum(dtype=float)
         for _ in range(_PASSES_AT_ONCE):
+            # Each kept entity, in a random order, is held against a few others of about its size.
             ranks = random.permutation(np.flatnonzero(kept[by_size]))
-            _replace_each(by_size[ranks], by_size[_near(ranks, len(sizes), random)].ravel(), own, across, totals, kept)
+            candidates = by_size[_near(ranks, len(sizes), random)]
+            _replace_each(by_size[ranks], candidates.ravel(), own, across, totals, kept)
         if totals["loss"].sum(dtype=float) >= before * (1 - _LEAST_GAIN):
             break
     return kept
@@ -77,13 +79,15 @@ def swapped(own: Parts, across: Parts, aims: Aims, kept: Flags, sizes: Longs, ra
 def _near(ranks: Longs, entities: int, random: np.random.Generator) -> Longs:
     """(ranks, `_CANDIDATES`): other ranks of size. Most are near, as only a large entity replaces a large one."""
     shape = len(ranks), _CANDIDATES
-    others = np.abs(ranks[:, None] + random.choice([-1, 1], shape) * (entities ** random.random(shape)).astype(int))
+    direction = random.choice([-1, 1], shape)
+    distance = (entities ** random.random(shape)).astype(int)  # Its logarithm is uniform.
+    others = np.abs(ranks[:, None] + direction * distance)
     return np.where(others < entities, others, 2 * entities - 1 - others)  # Mirrored at both ends.
 
 
 @helper
 def _loss(miss: Any, slack: Any, weight: Any) -> Any:
-    """Of one total, or of an array of them."""
+    """Huber's loss of the miss beyond the slack: first its square, then linear. Of one total, or of an array."""
     excess = np.maximum(np.abs(miss) - slack, np.float32(0))
     bent = np.minimum(excess, np.float32(_STEEPEST_MISS))
     return weight * bent * (excess + excess - bent)
@@ -91,6 +95,7 @@ def _loss(miss: Any, slack: Any, weight: Any) -> Any:
 
 @kernel
 def _sums(own: Parts, across: Parts, kept: Flags, totals: int) -> Floats:
+    """(totals,): what the kept entities add up to."""
     sums = np.zeros(totals)
     for parts in (own, across):
         for entity in np.flatnonzero(kept):
@@ -110,6 +115,7 @@ def _add(entity: int, sign: float, parts: Parts, totals: _Totals) -> None:
 
 @helper
 def _cost_of_adding(entity: int, parts: Parts, totals: _Totals) -> float:
+    """By how much the loss would grow with this entity's parts. It is negative if they help."""
     cost = 0.0
     for cell in range(parts.starts[entity], parts.starts[entity + 1]):
         total = totals[at(parts.totals[at(cell)])]

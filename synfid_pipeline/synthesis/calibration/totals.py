@@ -100,13 +100,19 @@ class _Counter:
                 self.counts_in[:, number, 1] = in_scope & rarest.rows(events)
 
     def parts(self, is_flagged: Flags, rows: Ints, scopes: int) -> sparse.csc_array:
-        """(entities, 3 * scopes): whether each is flagged and in the scope, and its two counts of these `rows`."""
+        """(entities, scopes * `PER_SCOPE`): each flagged entity's part in the totals of the first so many scopes.
+
+        Those are whether it is in the scope, how many of these `rows` it has there, and how many of those are of the
+        rarest class.
+        """
         flagged = np.flatnonzero(is_flagged).astype(np.int32)
         position = np.empty(len(is_flagged), np.int32)  # Of each entity among those flagged.
         position[flagged] = np.arange(len(flagged))
         counts = np.zeros((len(flagged), scopes, 2), np.int32)
         _count_rows(rows, self.events.entity.codes, position, self.counts_in.ravel(), 2 * scopes, counts.ravel())
         parts = np.concatenate([self.is_member[flagged, :scopes, None], counts], axis=2, dtype=np.float32)
+
+        # As a sparse matrix, total by total, and with a line for every entity.
         by_total = parts.reshape(len(flagged), PER_SCOPE * scopes).T
         total, entity = np.nonzero(by_total)
         starts = np.searchsorted(total, np.arange(len(by_total) + 1)).astype(np.int32)

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 from scipy import sparse
 
-from ...compiled import Longs
+from ...compiled import Ints, Longs
 from ...tables.columns import Categories
 from ...tables.sources import Source
 from .answers import Answer, Axis
@@ -59,14 +59,11 @@ class Curator:
         values = encoding(self._people).canonical()  # Its levels then lie in an order that no row decides.
         is_present = values.codes >= 0
         person, levels = self._people.person[self._people.entity[is_present]], max(len(values.levels), 1)
-        pairs, uses = np.unique(person.astype(np.int64) * levels + values.codes[is_present], return_counts=True)
+        holder, level = _most_used(person, values.codes[is_present], levels)
+        held = sparse.csr_array((np.ones(len(holder)), (holder, level)), shape=(len(self._people.person), levels))
+        sums = _bounded_sums(held, stretch=True)
 
-        # Each person keeps their most used values. The levels are sorted, so among equals the first in that order.
-        person, level = np.divmod(pairs[np.lexsort((-uses, pairs // levels))], levels)
-        is_kept = np.arange(len(person)) - np.searchsorted(person, person) < MOST_KEYS
-        held = np.ones(is_kept.sum()), (person[is_kept], level[is_kept])
-        sums = _bounded_sums(sparse.csr_array(held, (len(self._people.person), levels)), stretch=True)
-
+        # The accountant gets each value in hexadecimal, whatever characters it has.
         texts = values.text.to_pylist()
         by_value = {texts[level].encode().hex(): int(sums[level]) for level in np.flatnonzero(sums)}
         released = self._accountant.noisy_above_threshold(by_value, self._unspent(name))
@@ -90,15 +87,32 @@ class Curator:
         return self.answers[name]
 
 
+def _most_used(person: Ints, level: Ints, levels: int) -> tuple[Longs, Longs]:
+    """The pairs of a person and one of their `MOST_KEYS` most used levels, from such a pair for each row.
+
+    Of levels that are used as often, the first are kept.
+    """
+    pairs, uses = np.unique(person.astype(np.int64) * levels + level, return_counts=True)
+    person_of_pair, level_of_pair = np.divmod(pairs, levels)
+    order = np.lexsort((-uses, person_of_pair))
+    person_of_pair, level_of_pair = person_of_pair[order], level_of_pair[order]
+    rank = np.arange(len(pairs)) - np.searchsorted(person_of_pair, person_of_pair)  # Among the person's own.
+    return person_of_pair[rank < MOST_KEYS], level_of_pair[rank < MOST_KEYS]
+
+
 def _bounded_sums(by_person: sparse.csr_array, *, stretch: bool) -> Longs:
     """(cells,): the sum of the lines of (people, cells), each as whole numbers of a length of at most `UNIT`.
 
     A longer line is scaled down and, with `stretch`, a shorter one up.
     """
     by_person.sum_duplicates()
+    # These arrays have one element for each stored cell of each person.
     weights = np.nan_to_num(by_person.data.astype(float), posinf=0, neginf=0)
     person = np.repeat(np.arange(by_person.shape[0]), np.diff(by_person.indptr))
-    length = np.maximum(np.sqrt(np.bincount(person, weights**2)), 1e-100 if stretch else 1)
+    length = np.sqrt(np.bincount(person, weights**2))[person]  # That of the person's whole line.
+    scaled = weights / np.maximum(length, 1e-100 if stretch else 1)
+    whole = np.trunc(scaled * (UNIT * _SHORT_OF_ONE)).astype(np.int64)  # Towards zero, so that no line grows.
+
     sums = np.zeros(by_person.shape[1], np.int64)
-    np.add.at(sums, by_person.indices, np.trunc(weights / length[person] * (UNIT * _SHORT_OF_ONE)).astype(np.int64))
+    np.add.at(sums, by_person.indices, whole)
     return sums

@@ -10,7 +10,8 @@ from ...config.declarations import MOST_VALUES
 from ...config.sources import Histories
 from ...engine.rules import Rule, check_names
 from ...tables.sources import Source
-from ...tables.units import DAY
+from ...tables.units import DAY, HOUR
+from ..model.clock import Clock
 from . import encodings, grids
 from .answers import Answer, Axis, Coding, PrivateFit
 from .budget import query, shares_of
@@ -74,6 +75,7 @@ class _Asker:
         self._by_class = [grids.BY_CLASS] if declared.column("label") else []
 
     def _ask(self, name: str, encoding: Encoding, outcomes: int, *axes: Axis, needed: int = 0) -> Answer:
+        """A histogram by the first `needed` axes, and by as many of the others as its noise allows."""
         return self._curator.histogram(name, encoding, outcomes, self._affordable(name, outcomes, axes, needed))
 
     def _affordable(self, name: str, outcomes: int, axes: Sequence[Axis], needed: int) -> list[Axis]:
@@ -97,52 +99,77 @@ class _Asker:
     def ask_about_times(self) -> Known:
         """Asks about the people, the calendar and the histories' times. Returns what the later queries need of it."""
         declared, label = self._declared, self._declared.column("label")
-        self._ask(
-            "people",
-            encodings.histories_per_person,
-            len(grids.HISTORIES_PER_PERSON) - 1 if "person" in declared.roles else 1,
-        )
+        # Without the role `person`, everyone has one history.
+        counts_of_histories = len(grids.HISTORIES_PER_PERSON) - 1 if "person" in declared.roles else 1
+        self._ask("people", encodings.histories_per_person, counts_of_histories)
         self._ask("sizes", encodings.sizes, len(grids.SIZES) - 1)
-        tick = tick_of(self._ask("tick", encodings.ticks, len(grids.TICKS)), declared)
-        calendar = {
-            "trend": min(grids.MOST_STRETCHES, len(declared.days)),
+        clock = self._ask_about_calendar()
+        classes: list[str | None] = [*self._values("classes", label), None] if label else [None]  # The null is last.
+
+        known = Known(clock, classes)
+        self._ask_about_histories(known, has_label=bool(label))
+        if declared.series:
+            self._ask_about_series(known)
+        return known
+
+    def _ask_about_calendar(self) -> Clock:
+        """Asks how fine the times are, and how rows are spread over the period, the week, the month and the day."""
+        tick = tick_of(self._ask("tick", encodings.ticks, len(grids.TICKS)), self._declared)
+        outcomes_by_query = {
+            "trend": min(grids.MOST_STRETCHES, len(self._declared.days)),
             "weekdays": grids.DAYS_OF_WEEK,
             "days of the month": grids.DAYS_OF_MONTH,
-        } | ({"hours": 24} if tick < DAY else {})
-        for name, outcomes in calendar.items():
+        }
+        if tick < DAY:
+            outcomes_by_query["hours"] = DAY // HOUR
+        for name, outcomes in outcomes_by_query.items():
             self._ask(name, partial(encodings.arrivals, by=name), outcomes)
-        classes: list[str | None] = [*self._values("classes", label), None] if label else [None]
-        known = Known(clock_of(self._curator.answers, tick, declared), classes)
+        return clock_of(self._curator.answers, tick, self._declared)
 
-        def outline(name: str, edges: Sequence[float] | np.ndarray, *axes: Axis) -> None:
-            self._ask(name, partial(encodings.outlines, known=known, what=name), len(edges) - 1, *axes, needed=1)
+    def _ask_about_histories(self, known: Known, *, has_label: bool) -> None:
+        """Asks when histories start, how long they last, and how their rows follow each other.
 
-        def timeline(name: str, outcomes: int, *axes: Axis) -> None:
-            used = self._affordable(name, outcomes, axes, needed=1)
-            encoding = partial(encodings.moments, known=known, what=name, is_by_class=grids.BY_PREVIOUS_CLASS in used)
-            self._curator.histogram(name, encoding, outcomes, used)
+        Each query lists its axes by importance, as the last ones are dropped where the noise is too large.
+        """
 
-        outline("starts", grids.STARTS, grids.BY_SIZE)
-        outline("lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
-        outline("quick rows", grids.QUICK_SHARES, grids.BY_SIZE, *([grids.BY_RARE_ROWS] if label else []))
-        after_rare = [grids.BY_PREVIOUS_CLASS] if label else []
-        before_rare = [grids.BY_RARE_TO_COME] if label else []
+        def if_labelled(axis: Axis) -> list[Axis]:
+            return [axis] if has_label else []
+
+        self._ask_of_each_history(known, "starts", grids.STARTS, grids.BY_SIZE)
+        self._ask_of_each_history(known, "lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
+        by_rare_rows = if_labelled(grids.BY_RARE_ROWS)
+        self._ask_of_each_history(known, "quick rows", grids.QUICK_SHARES, grids.BY_SIZE, *by_rare_rows)
+
+        after_rare, before_rare = if_labelled(grids.BY_PREVIOUS_CLASS), if_labelled(grids.BY_RARE_TO_COME)
         gap_axes = grids.BY_NEEDED_QUICK, *after_rare, grids.BY_TIMELINE_SIZE, *before_rare, grids.BY_PREVIOUS_GAP
-        timeline("gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
-        if label:
-            outline("rare shares", grids.RARE_SHARES, grids.BY_SIZE)
-            timeline("order of classes", len(classes), grids.BY_NEEDED_RARE, *after_rare, grids.BY_OWN_GAP)
-        if declared.series:
-            outline("series", grids.SERIES, grids.BY_ROUGH_SIZE)
-            outline("openings", range(3), grids.BY_ROUGH_SIZE)
-            of_schedules = {
-                "due days": grids.DAYS_OF_MONTH + grids.DAYS_OF_WEEK,
-                "delays": len(grids.DELAYS) - 1,
-                "persistences": len(grids.PERSISTENCES) - 1,
-            }
-            for name, outcomes in of_schedules.items():
-                self._ask(name, partial(encodings.schedules, known=known, what=name), outcomes)
-        return known
+        self._ask_of_each_row(known, "gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
+        if has_label:
+            self._ask_of_each_history(known, "rare shares", grids.RARE_SHARES, grids.BY_SIZE)
+            class_axes = grids.BY_NEEDED_RARE, grids.BY_PREVIOUS_CLASS, grids.BY_OWN_GAP
+            self._ask_of_each_row(known, "order of classes", len(known.classes), *class_axes)
+
+    def _ask_about_series(self, known: Known) -> None:
+        """Asks how many recurring series a history has, whether one opens it, and when they fall due."""
+        no_or_yes = np.arange(3)  # As the edges of two bins.
+        self._ask_of_each_history(known, "series", grids.SERIES, grids.BY_ROUGH_SIZE)
+        self._ask_of_each_history(known, "openings", no_or_yes, grids.BY_ROUGH_SIZE)
+        outcomes_by_query = {
+            "due days": grids.DAYS_OF_MONTH + grids.DAYS_OF_WEEK,
+            "delays": len(grids.DELAYS) - 1,
+            "persistences": len(grids.PERSISTENCES) - 1,
+        }
+        for name, outcomes in outcomes_by_query.items():
+            self._ask(name, partial(encodings.schedules, known=known, what=name), outcomes)
+
+    def _ask_of_each_history(self, known: Known, name: str, edges: np.ndarray, *axes: Axis) -> None:
+        """Asks for one of `encodings.outlines`, in bins with these edges. The first axis is always used."""
+        self._ask(name, partial(encodings.outlines, known=known, what=name), len(edges) - 1, *axes, needed=1)
+
+    def _ask_of_each_row(self, known: Known, name: str, outcomes: int, *axes: Axis) -> None:
+        """Asks for one of `encodings.moments`. The first axis is always used."""
+        used = self._affordable(name, outcomes, axes, needed=1)
+        encoding = partial(encodings.moments, known=known, what=name, is_by_class=grids.BY_PREVIOUS_CLASS in used)
+        self._curator.histogram(name, encoding, outcomes, used)
 
     def _values(self, name: str, column: str) -> list[str]:
         """A category's values that may be written, the commonest first."""
@@ -161,7 +188,9 @@ class _Asker:
         codings: list[Coding] = []
         for name in self._declared.drawn:
             coding = self._coding(name)
-            categories = [each for each in codings if len(each.values) > 1 and coding.is_constant <= each.is_constant]
+            # Its companion is the latest category before it. A constant can lean only on another constant.
+            may_lead = [each for each in codings if each.is_constant or not coding.is_constant]
+            categories = [each for each in may_lead if len(each.values) > 1]
             self._ask_about_cells(known, coding, companion=categories[-1] if categories else None)
             codings.append(coding)
         return sorted(codings, key=lambda coding: not coding.is_constant)
@@ -197,15 +226,16 @@ class _Asker:
             self._ask(query(what, coding.name), encoding, outcomes, *axes, needed=needed)
 
         by_companion = [Axis(grids.OTHER_COLUMN + companion.name, grids.COMMONEST_CODES)] if companion else []
-        outcomes = len(coding.bins) or len(coding.values) + 1
+        outcomes = len(coding.bins) or len(coding.values) + 1  # A number's bins, or the common values and "other".
         has_codes = coding.bins or coding.values
         if coding.is_constant:
-            ask("sources", 2, *by_companion)
+            ask("sources", 2, *by_companion)  # A constant is null or fresh.
             is_age = coding.name == self._declared.column("account_age")  # A new account's rows begin late.
             if has_codes:
                 ask("codes", outcomes, *([grids.BY_FIRST_TRAFFIC] if is_age else by_companion), grids.BY_ROUGH_SIZE)
             return
 
+        # First where a value comes from, such as an earlier row, and then what a fresh one is.
         by_series = [grids.BY_SERIES] if self._declared.series else []
         by_other_class = [grids.BY_CLASS, grids.BY_LATEST_OF_OTHER_ROWS] if self._by_class else []
         by_habits = self._by_class if coding.bins else [grids.BY_LATEST, *by_other_class, grids.BY_DISTINCT]
@@ -214,20 +244,8 @@ class _Asker:
         if coding.name == self._declared.column("amount"):
             ask("levels", len(grids.LEVELS) - 1, grids.BY_SIZE, needed=1)
             ask("spreads", len(grids.SPREADS) + 1, grids.BY_SIZE)
-            ask(
-                "residuals",
-                len(grids.RESIDUALS) - 1,
-                grids.BY_SPREAD,
-                *self._by_class,
-                *by_companion,
-                grids.BY_GAP,
-                needed=1 + len(self._by_class),
-            )
+            axes = grids.BY_SPREAD, *self._by_class, *by_companion, grids.BY_GAP
+            ask("residuals", len(grids.RESIDUALS) - 1, *axes, needed=1 + len(self._by_class))
         elif has_codes:
-            ask(
-                "codes",
-                outcomes,
-                *self._by_class,
-                *([grids.BY_PREVIOUS, grids.BY_GAP] if coding.bins else []),
-                *by_companion,
-            )
+            by_row_before = [grids.BY_PREVIOUS, grids.BY_GAP] if coding.bins else []
+            ask("codes", outcomes, *self._by_class, *by_row_before, *by_companion)

@@ -16,7 +16,7 @@ from ..calibration.swapping import Aims, Parts, swapped
 from ..calibration.targets import TEAM_WEIGHT
 from ..drawing import Draw
 from ..fitted import Fitted
-from .answers import PrivateFit
+from .answers import Measurement, PrivateFit
 from .budget import GRID, TEAM
 from .building import model_of, schema_of_fit
 from .building_times import people_of
@@ -108,28 +108,47 @@ def _calibrated(
     The noisy totals are of bounded parts, and disagree with each other. So the pool is first raked to them. Its
     weighted totals in full are then the aims of the search that calibrates every other table too.
     """
-    people, prior = people_of(fit.answers), _prior(pool.sizes, entities, tables)
-    scale, counts = entities / people, {}
+    scale = entities / people_of(fit.answers)
+    counts = {}  # For the team's rules and for the further ones, (pool's entities, totals).
+    for how in fit.measurements.values():
+        if _rules_name(how) not in counts:
+            counts[_rules_name(how)] = counts_of(pool, rules_of(how, rules, declared), how.scopes)
+    chances = _raked_to_answers(pool, fit, counts, _prior(pool.sizes, entities, tables), scale)
+
+    in_full, random = sparse.hstack(list(counts.values()), "csr"), seeded(seed, "calibration")
+    target = _without_freaks(in_full, chances, scale)
+    weight = np.concatenate([np.full(own.shape[1], TEAM_WEIGHT if name == TEAM else 1) for name, own in counts.items()])
+    aims = Aims(target, unit=np.maximum(target, _SMALLEST_UNIT), slack=np.full(len(target), _SLACK), weight=weight)
+    own = _in_units(in_full, aims.unit)
+    across = _in_units(sparse.csr_array(in_full.shape), aims.unit)  # Empty, as no rule across entities is measured.
+    start = _sampled(chances, pool.sizes, entities, random)
+    return swapped(own, across, aims, start, pool.sizes, random)
+
+
+def _rules_name(how: Measurement) -> str:
+    """Whose rules were measured. The further ones are stored with their conditions, and the team's are not."""
+    return GRID if how.conditions else TEAM
+
+
+def _raked_to_answers(
+    pool: Events, fit: PrivateFit, counts: dict[str, sparse.csr_array], prior: Floats, scale: float
+) -> Floats:
+    """(pool's entities,): chances of being kept that are near the `prior` ones, and give about the noisy totals.
+
+    Args:
+        counts: By `_rules_name`, each entity's full part in the rules' totals.
+        scale: The table's entities for each real person.
+    """
     # The sizes were measured too, and the bounds would hide a swap of large entities for still larger ones.
     by_size = sparse.csr_array((np.ones(pool.entities), (np.arange(pool.entities), bin_of(pool.sizes, SIZES))))
     parts, targets = [by_size], [prior @ by_size]
     variances = [np.full(by_size.shape[1], fit.answers["sizes"].deviation ** 2)]
     for name, how in fit.measurements.items():
-        rules_name = GRID if how.conditions else TEAM
-        if rules_name not in counts:
-            counts[rules_name] = counts_of(pool, rules_of(how, rules, declared), how.scopes)
-        parts.append(bounded(counts[rules_name], how))
+        parts.append(bounded(counts[_rules_name(how)], how))
         targets.append(scale * fit.answers[name].counts)
         variances.append(np.full(len(how.totals), fit.answers[name].deviation ** 2))
     ridge = np.concatenate(variances) * scale / _DISTRUST
-    chances = raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
-
-    in_full, random = sparse.hstack(list(counts.values()), "csr"), seeded(seed, "calibration")
-    target = _without_freaks(in_full, chances, scale)
-    weight = np.concatenate([np.full(own.shape[1], TEAM_WEIGHT if name == TEAM else 1) for name, own in counts.items()])
-    aims = Aims(target, np.maximum(target, _SMALLEST_UNIT), np.full(len(target), _SLACK), weight)
-    own, across = _in_units(in_full, aims.unit), _in_units(sparse.csr_array(in_full.shape), aims.unit)
-    return swapped(own, across, aims, _sampled(chances, pool.sizes, entities, random), pool.sizes, random)
+    return raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
 
 
 def _without_freaks(counts: sparse.csr_array, chances: Floats, scale: float) -> Floats:
@@ -157,6 +176,7 @@ def _without_freaks(counts: sparse.csr_array, chances: Floats, scale: float) -> 
 
 
 def _in_units(counts: sparse.csr_array, unit: Floats) -> Parts:
+    """(entities, totals) as the search reads them, with each total in its own unit."""
     amounts = (counts.data / unit[counts.indices]).astype(np.float32)
     return Parts(counts.indptr.astype(np.int64), counts.indices.astype(np.int32), amounts)
 
@@ -165,6 +185,7 @@ def _prior(sizes: Longs, entities: int, tables: int) -> Floats:
     """(pool's entities,): chances that give a fair table. After its fair tables, a pool has further large entities."""
     fair = entities * tables
     is_large = sizes >= sizes[fair:].min(initial=sizes.max() + 1)
+    # Together, all large ones stand for as many as the fair tables have.
     chances = np.where(is_large, max(is_large[:fair].sum(), 1) / max(is_large.sum(), 1), 1)
     return np.asarray(chances * entities / chances.sum())
 
@@ -174,5 +195,7 @@ def _sampled(chances: Floats, sizes: Longs, count: int, random: np.random.Genera
     order = np.lexsort((random.random(len(sizes)), sizes))
     passed = np.cumsum(chances[order]) * count / chances.sum()
     is_kept = np.zeros(len(sizes), bool)
-    is_kept[order[np.searchsorted(passed, np.arange(count) + random.random()).clip(max=len(sizes) - 1)]] = True
+    # The chances lie end to end, and points one apart pick the entities that they fall on.
+    points = np.arange(count) + random.random()
+    is_kept[order[np.searchsorted(passed, points).clip(max=len(sizes) - 1)]] = True
     return is_kept
