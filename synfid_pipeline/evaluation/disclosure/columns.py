@@ -13,6 +13,8 @@ _SAMPLE = 20_000
 """How many real rows the choice rests on."""
 _MOST_COLUMNS = 100
 """The odds of more could overflow."""
+_NEARLY_ALWAYS, _ROWS_PER_PAIR = 0.98, 10
+"""A column is implied if it agrees on this share of another's equal pairs, of which there is one in so many rows."""
 _RICH = 3.0
 """In nats: as informative as twenty equally common values."""
 
@@ -43,15 +45,21 @@ def telling_columns(real: Events, synthetic: Events, identifiers: Collection[str
     for name in sorted((name for name in hashes if entropies[name] > 0), key=lambda name: -entropies[name]):
         # A merchant's name says nothing that its number has not said, and would make one coincidence look like two.
         may_be_implied = entropies[name] > _RICH and name not in (roles["time"], roles.get("amount"))
-        if may_be_implied and any(np.mean(hashes[name][one] == hashes[name][other]) > 0.98 for one, other in repeats):
+        if may_be_implied and any(_follows(hashes[name], pairs) for pairs in repeats):
             continue
         chosen.append(name)
         if len(chosen) == _MOST_COLUMNS:
             break
         pairs = _equal_pairs(hashes[name], real.entity.codes[rows])
-        if name != roles["time"] and pairs.shape[1] > len(rows) / 10:
+        if name != roles["time"] and pairs.shape[1] > len(rows) / _ROWS_PER_PAIR:
             repeats.append(pairs)
     return chosen
+
+
+def _follows(hashes: np.ndarray, pairs: np.ndarray) -> bool:
+    """Whether a column nearly always agrees on these (2, pairs) of rows, which agree in another."""
+    one, other = pairs
+    return bool(np.mean(hashes[one] == hashes[other]) > _NEARLY_ALWAYS)
 
 
 def _counts_rows(column: Column) -> bool:

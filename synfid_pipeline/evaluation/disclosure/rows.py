@@ -112,44 +112,61 @@ def _groups(
         owners: (row,), of the real table's first part, from which the controls are drawn.
     """
     real, synthetic = tables.real.parts[0], tables.synthetic
+    table, picker = synthetic.parts[0], _Picker(real, owners, scale, random)
+    ordinary = picker.any_rows(real, _ASKED)
+    yield _Group("the rows", 1, picker.asked(synthetic.parts, _ASKED), picker.control(ordinary))
 
-    def drawn(rows: Flags, most: float) -> Longs:
-        """The positions of up to `most` of the flagged rows, at random."""
-        positions = np.flatnonzero(rows)
-        return np.sort(random.choice(positions, min(len(positions), int(np.ceil(most))), replace=False))
-
-    def asked(parts: Sequence[Events], most: float, value: str | None = None) -> Queries:
-        """About `most` rows from all these parts, of the class `value` if one is given."""
-        pieces = []
-        for part in parts:
-            rows = np.ones(len(part), bool) if value is None else _in_class(part, value)
-            pieces.append(scale.queries(part.take(drawn(rows, most / len(parts)))))
-        return Queries.joined(pieces)
-
-    def control(rows: Longs) -> Queries:
-        """Other real rows fill up a class that is too small to show what chance does."""
-        rows = np.union1d(rows, drawn(np.ones(len(real), bool), max(0, _FEWEST_IN_CONTROL - len(rows))))
-        return scale.queries(real.take(rows), owners[rows])
-
-    ordinary = drawn(np.ones(len(real), bool), _ASKED)
-    yield _Group("the rows", 1, asked(synthetic.parts, _ASKED), control(ordinary))
     # Ranked within their own table, numbers undo a shift of all times or a change of currency.
-    some = synthetic.parts[0].take(drawn(np.ones(len(synthetic.parts[0]), bool), _ASKED_RESCALED))
+    some = table.take(picker.any_rows(table, _ASKED_RESCALED))
     rescaled = SearchScale(synthetic, scale.names).queries(some)
-    as_many = control(random.permutation(ordinary)[: len(some)])
+    as_many = picker.control(random.permutation(ordinary)[: len(some)])
     yield _Group("the rows, once shifted or scaled back,", 1, rescaled, as_many)
+
     if synthetic.dropped:
         dropped = len(synthetic.dropped[0])
-        part = dropped / (dropped + len(synthetic.parts[0]))
-        yield _Group("the rows without an entity or a time", part, asked(synthetic.dropped, _ASKED), control(ordinary))
+        share, queries = dropped / (dropped + len(table)), picker.asked(synthetic.dropped, _ASKED)
+        yield _Group("the rows without an entity or a time", share, queries, picker.control(ordinary))
+
+    # Among all rows, copies of a small class such as the frauds would go unnoticed.
     small = {value: rows for value, rows in real.classes().items() if rows.mean() <= 0.5}
     labels = class_labels(real)
     for value, rows in small.items():
         most = max(_FEWEST_IN_CONTROL, _ASKED_IN_CLASSES / len(small))
-        queries = asked(synthetic.parts, most, value)
+        queries = picker.asked(synthetic.parts, most, value)
         if len(queries.owners):
-            part = float(np.mean(_in_class(synthetic.parts[0], value)))
-            yield _Group(f"the rows of the class {labels[value]!r}", part, queries, control(drawn(rows, most)))
+            share, control = float(np.mean(_in_class(table, value))), picker.control(picker.among(rows, most))
+            yield _Group(f"the rows of the class {labels[value]!r}", share, queries, control)
+
+
+class _Picker(NamedTuple):
+    """Picks rows at random, as queries for a search of the real table."""
+
+    real: Events
+    owners: Hashes
+    scale: SearchScale
+    random: np.random.Generator
+
+    def among(self, rows: Flags, most: float) -> Longs:
+        """The positions of up to `most` of the flagged rows."""
+        positions = np.flatnonzero(rows)
+        return np.sort(self.random.choice(positions, min(len(positions), int(np.ceil(most))), replace=False))
+
+    def any_rows(self, table: Events, most: float) -> Longs:
+        """The positions of up to `most` of the table's rows."""
+        return self.among(np.ones(len(table), bool), most)
+
+    def asked(self, parts: Sequence[Events], most: float, value: str | None = None) -> Queries:
+        """About `most` rows from all these parts, of the class `value` if one is given."""
+        pieces = []
+        for part in parts:
+            rows = np.ones(len(part), bool) if value is None else _in_class(part, value)
+            pieces.append(self.scale.queries(part.take(self.among(rows, most / len(parts)))))
+        return Queries.joined(pieces)
+
+    def control(self, rows: Longs) -> Queries:
+        """These real rows, which show what chance does. Others fill them up, if they are too few for that."""
+        rows = np.union1d(rows, self.any_rows(self.real, max(0, _FEWEST_IN_CONTROL - len(rows))))
+        return self.scale.queries(self.real.take(rows), self.owners[rows])
 
 
 def _in_class(events: Events, value: str) -> Flags:

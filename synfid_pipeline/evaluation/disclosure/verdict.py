@@ -36,7 +36,8 @@ def search_tables(tables: SearchedTables, audit: Outcome = NOT_AUDITED) -> Discl
     """What the searches find in all rows of the synthetic table, together with the audit of its generator."""
     real, synthetic = tables.real.parts[0], tables.synthetic.parts[0]
     identifiers = searched_columns(tables)
-    names = telling_columns(real, synthetic, [name for name in identifiers if identifiers[name].is_owned])
+    owned = [name for name, sharing in identifiers.items() if sharing.is_owned]  # These have a search of their own.
+    names = telling_columns(real, synthetic, owned)
     row_tests, membership_tests = copied_rows(tables, names), membership(tables, names)
     identifier_tests = reappearing(tables, identifiers)
     searches: dict[SearchName, Outcome] = {
@@ -48,6 +49,7 @@ def search_tables(tables: SearchedTables, audit: Outcome = NOT_AUDITED) -> Discl
         "audit": audit,
     }
     findings = [finding for outcome in searches.values() for finding in outcome.findings]
+    # Without a finding, a table is clear only if it is large enough, and a search that could have failed it has run.
     is_searched = len(synthetic) >= FEWEST and any(searches[name].state != "not_run" for name in _CLEARING)
     verdict: DisclosureVerdict = "clear" if is_searched else "unchecked"
     return Disclosure(

@@ -68,14 +68,15 @@ def sides_of(real: Events, synthetic: Events, random: np.random.Generator) -> Si
 
     entities = min(real.entities, synthetic.entities)
     tables = [_cut(table.keeping({*names, schema.person}), entities, random) for table in (real, synthetic)]
+    # Sharing is counted among all those entities. Only a sample of them is shown to the classifier.
     affordable = _MOST_ROWS * entities // max(map(len, tables))
     sampled = min(entities, _MOST_ENTITIES, max(affordable, _ENTITIES_HOWEVER_LONG))
 
     values = {name: _commonest(tables, name) for name in names if schema.columns[name].kind == "category"}
     plan = _Plan(schema, [name for name in names if name not in quantities and name not in values], values)
-    first, second = (_side(table, random.permutation(entities) < sampled, plan, random) for table in tables)
+    real_side, synthetic_side = (_side(table, random.permutation(entities) < sampled, plan, random) for table in tables)
     shown = {name: _shown(its_values, schema.columns[name].public) for name, its_values in values.items()}
-    return Sides(first, second, quantities, shown)
+    return Sides(real_side, synthetic_side, quantities, shown)
 
 
 def signed_log(values: Floats) -> Floats:
@@ -119,14 +120,17 @@ def _sharing(table: Events, name: str, rows: Longs, random: np.random.Generator)
     value = table.columns[name].categories.codes.astype(np.int64)
     pair_of_row = value * table.entities + table.entity.codes
     pairs, first_row = np.unique(pair_of_row, return_index=True)  # By value, and then by entity.
+    # For each of the rows, the range of the pairs that have its value: one for each entity that holds it.
     start, end = (np.searchsorted(pairs // table.entities, value[rows], side) for side in ("left", "right"))
     entities = np.where(value[rows] >= 0, end - start, np.nan)
     if "amount" not in table.schema.roles:
         return Sharing(entities, np.full(len(rows), np.nan))
 
-    # The value's mean amount would be a constant of this table, and so a mark by which to know it.
-    own = np.searchsorted(pairs, pair_of_row[rows]) - start
-    other = start + (own + 1 + random.integers(np.maximum(end - start - 1, 1))) % (end - start)
+    # A row's amount is held against the first of another holder, picked at random. The value's mean amount would be a
+    # constant of this table, and so a mark by which to know it.
+    holders, own = end - start, np.searchsorted(pairs, pair_of_row[rows]) - start
+    steps_on = 1 + random.integers(np.maximum(holders - 1, 1))
+    other = start + (own + steps_on) % holders
     amounts = table.role("amount").values
     distance = np.abs(signed_log(amounts[rows]) - signed_log(amounts[first_row[other]]))
     return Sharing(entities, np.where(entities > 1, distance, np.nan))

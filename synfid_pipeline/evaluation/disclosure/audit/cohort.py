@@ -48,10 +48,14 @@ class Cohort(NamedTuple):
 
 def cohort(real: Events, person: Ints, random: np.random.Generator) -> Cohort:
     """A random split of the real people, up to the limits. `person` is (entities,): each one's person."""
-    place = random.permutation(person.max() + 1)[person]
-    rows = np.bincount(place, np.minimum(real.sizes, _LONGEST))
-    donors = int(min(np.clip(_DONOR_SHARE * len(rows), _ENOUGH_DONORS, _MOST_DONORS), _LARGEST_DONOR_SHARE * len(rows)))
-    affordable = int(np.searchsorted(np.cumsum(rows[donors:]), 2 * MOST_ROWS))
+    place = random.permutation(person.max() + 1)[person]  # (entities,): its person's place in a random queue.
+    rows_of_person = np.bincount(place, np.minimum(real.sizes, _LONGEST))
+    people = len(rows_of_person)
+
+    # The first in the queue are donors. Those after them are members and others in turn, as far as their rows allow.
+    wanted_donors = np.clip(_DONOR_SHARE * people, _ENOUGH_DONORS, _MOST_DONORS)
+    donors = int(min(wanted_donors, _LARGEST_DONOR_SHARE * people))
+    affordable = int(np.searchsorted(np.cumsum(rows_of_person[donors:]), 2 * MOST_ROWS))
     is_used = place < donors + max(affordable, FEWEST_AUDITED)
     used, place = _without_extremes(real.of_entities(is_used)), place[is_used]
     is_donor, is_even = place < donors, place % 2 == 0

@@ -87,23 +87,27 @@ def busy_peoples_numbers(training: Training) -> Attacker | None:
 
 
 def unnamed_cards(training: Training) -> Attacker | None:
-    """Each has a crowd of cards that only their details tie together, and a value that nobody else holds."""
+    """Plant people with a crowd of cards each, which only details such as a birth date tie together.
+
+    Each one's secret is a category's value that nobody else holds. Counted by cards, it would look common.
+    """
     names = [name for name in open_categories(training) if name in training.constant]
     details = [name for name in training.columns_of("number") if name in training.constant and _is_own(training, name)]
     if not names or not details or training.members.entities < _FEWEST_AROUND_UNNAMED:
         return None
-    people, owner = training.people(_UNNAMED, _ROWS_PER_CARD, cards=CROWD), np.arange(_UNNAMED)
-    secrets = {name: training.made_up(name, SECRETS) for name in (names[0], *details)}
+    category, people = names[0], training.people(_UNNAMED, _ROWS_PER_CARD, cards=CROWD)
+    owner_of_row = np.repeat(np.arange(_UNNAMED), CROWD * _ROWS_PER_CARD)
+    secrets = {name: training.made_up(name, SECRETS) for name in (category, *details)}
     for name, values in secrets.items():
-        people = people.with_column(name, values.take(np.repeat(owner, CROWD * _ROWS_PER_CARD)))
-    person = training.schema.person
+        people = people.with_column(name, values.take(owner_of_row))
+
+    person = training.schema.person  # The column that would name them is left empty.
     if person in people.columns and person not in training.real.schema.entity_parts:
-        people = people.with_column(
-            person, null_column(len(people), numeric=isinstance(people.columns[person], Numbers))
-        )
+        is_numeric = isinstance(people.columns[person], Numbers)
+        people = people.with_column(person, null_column(len(people), numeric=is_numeric))
     training.canaries.append(people)
     about = "a person with many cards that do not name them"
-    return looking_for(about, {names[0]: secrets[names[0]]}, _UNNAMED, may_be_public=False)
+    return looking_for(about, {category: secrets[category]}, _UNNAMED, may_be_public=False)
 
 
 def _is_own(training: Training, name: str) -> bool:
