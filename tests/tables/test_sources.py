@@ -5,7 +5,7 @@ from contextlib import closing
 import pandas as pd
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 
 from synfid_pipeline import InputError
 from synfid_pipeline.api.arguments import source_of
@@ -92,6 +92,24 @@ def test_a_delta_table_is_read_without_its_deleted_rows(tmp_path):
     assert sorted(cells(lake, "country")) == ["FR", "FR", "NA"]
     with pytest.raises(InputError, match="a Delta table"):
         read(f"{lake}/*.parquet")
+
+
+def test_a_delta_tables_rows_have_one_order_whatever_the_scans(tmp_path, monkeypatch):
+    for number in range(5):
+        write_deltalake(tmp_path, pa.table({"card": [number // 2], "memo": [f"note {number}"]}), mode="append")
+    scan, turns = DeltaTable.scan, iter(range(100))
+
+    def in_another_order(table, **options):
+        rows = pa.table(scan(table, **options)).to_pylist()
+        turn = next(turns) % len(rows)
+        return pa.Table.from_pylist(rows[turn:] + rows[:turn])
+
+    monkeypatch.setattr(DeltaTable, "scan", in_another_order)
+    for _ in range(3):
+        source = source_of(tmp_path, "table", "time", ignore=["memo"])
+        assert source.column("card").to_pylist() == [0, 0, 1, 1, 2]
+        assert source.column("memo").to_pylist() == [f"note {number}" for number in range(5)]
+        assert [memo.to_pylist() for [memo] in source.batches([1])] == [source.column("memo").to_pylist()]
 
 
 def test_a_hive_value_keeps_its_zeros(tmp_path):

@@ -1,7 +1,6 @@
 """A table's columns, and one table made of parts whose columns and types may differ."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +47,7 @@ def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
     return bool(0 < pc.count_distinct(present).as_py() < len(present))
 
 
-def _batches_of(part: OpenedTable, positions: list[int], *, whole: bool = False) -> Iterable[list[pa.ChunkedArray]]:
+def batches_of(part: OpenedTable, positions: list[int], *, whole: bool = False) -> Iterable[list[pa.ChunkedArray]]:
     """These columns in batches, or in one if `whole`. For no positions the first comes, to tell the number of rows."""
     positions = positions or [0]
     if part.batches and not whole:
@@ -71,28 +70,11 @@ def with_constants(part: OpenedTable, constants: Mapping[str, str | None]) -> Op
 
     def batches(positions: Sequence[int]) -> Iterator[list[pa.ChunkedArray]]:
         stored = [position for position in positions if position < width]
-        for batch in _batches_of(part, stored):
+        for batch in batches_of(part, stored):
             rows = len(batch[0])
             yield [batch[stored.index(i)] if i < width else constant(i, rows) for i in positions]
 
     return part._replace(names=[*part.names, *added], fetch=fetch, batches=batches)
-
-
-def of_batches(names: list[str], batches: Batches, ignored: Collection[str]) -> OpenedTable:
-    """The columns of a source that is read by rows. One pass serves all of `names` but the `ignored`."""
-
-    @cache
-    def one_pass(positions: tuple[int, ...]) -> dict[int, pa.ChunkedArray]:
-        pieces = list(batches(positions))
-        return {position: concatenated([batch[i] for batch in pieces]) for i, position in enumerate(positions)}
-
-    usual = tuple(position for position, name in enumerate(names) if name not in ignored)
-
-    def fetch(position: int) -> pa.ChunkedArray:
-        read_together = usual if position in usual else (position,)  # An ignored column takes a pass of its own.
-        return one_pass(read_together)[position]
-
-    return OpenedTable(names, fetch, batches)
 
 
 def gathered(small: Iterable[pa.RecordBatch]) -> Iterator[list[pa.ChunkedArray]]:
@@ -136,7 +118,7 @@ def joined(parts: Sequence[OpenedTable]) -> OpenedTable:
             if part.names.count(name) > 1:
                 raise ValueError(f"a file has several columns named {name!r}. Rename all but one.")
         present = [name for name in dict.fromkeys(wanted) if name in part.names]
-        for batch in _batches_of(part, [part.names.index(name) for name in present], whole=whole):
+        for batch in batches_of(part, [part.names.index(name) for name in present], whole=whole):
             columns = dict(zip(present, batch, strict=False))
             rows = len(batch[0])
             yield [columns[name] if name in columns else pa.chunked_array([pa.nulls(rows)]) for name in wanted]
