@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats
+from ...compiled import Floats, Longs
 from ...schema.holders import FEWEST_PEOPLE
 from ...schema.invariants import facts
+from ...tables.columns import per_row
 from ..fitted import HIDDEN
-from ..model.columns import KIND_STATE, OWN_CODE, Balance, Frame
+from ..model.columns import KIND_STATE, OWN_CODE, Balance, Design, Frame
 from ..model.interest import mean_balance
 from ..model.trees import NONE
 from ..real import RealRows
+from ..rows import value_changes
 from .columns import Encoded
 from .encoding import Encoder
 from .tables import encode_numbers
@@ -21,7 +23,11 @@ _OPENING, _USUAL, _OVERDRAWN = (f"{HIDDEN}{which} balance" for which in ("openin
 _TURNOVER = f"{HIDDEN}turnover"
 _PEOPLE_ASKED = 1_000
 _FEWEST_FOR_QUARTILES = 4 * FEWEST_PEOPLE
+_QUARTILES = (0.25, 0.75)
 _CLOSELY = 0.3
+"""Interest's ratio to the balance has under this share of its amounts' spread, both as logarithms."""
+_DECIMALS = 6
+"""Enough for any currency, and few enough to undo the errors of adding floats."""
 
 
 class RealBalance(NamedTuple):
@@ -62,22 +68,38 @@ def balance_state(balance: RealBalance, columns: list[Encoded], encoder: Encoder
     fact, position = balance.fact, {column.design.name: place for place, column in enumerate(columns)}
     signs = [float(fact.sign)]
     if fact.signed_by:
-        signs = [float(fact.signs.get(value or "", 0)) for value in encoder.codecs[fact.signed_by].public]
-        design = columns[position[fact.signed_by]].design
-        if design.leaders:  # A world's values start at 0, and their codes after `OWN_CODE`.
-            signs = ([0.0] * (OWN_CODE + 1) + signs[: design.leaders] + [0.0] * design.codes)[: design.codes]
-    amounts = columns[position[fact.amount]].design.numbers
-    median = amounts.bins["low"][np.searchsorted(np.cumsum(amounts.bins["share"]), 0.5)] if amounts else 0
+        signs = _signs_by_code(fact, encoder.codecs[fact.signed_by].public, columns[position[fact.signed_by]].design)
     return Balance(
         amount=position[fact.amount],
         opening=position[_OPENING],
         usual=position[_USUAL],
-        small_debit=max(float(np.nan_to_num(median)), 0),
+        small_debit=max(_about_the_median(columns[position[fact.amount]].design), 0),
         debit=position.get(fact.debit or "", NONE),
         signed_by=position.get(fact.signed_by or "", NONE),
         signs=signs,
         rates=_rates(balance, encoder.real, encoder.frame),
     )
+
+
+def _signs_by_code(fact: facts.Balance, values: Sequence[str | None], design: Design) -> list[float]:
+    """For each code of the column that tells credits from debits, its sign or 0. `values` are its public ones."""
+    of_values = [float(fact.signs.get(value or "", 0)) for value in values]
+    if not design.leaders:  # A small category's codes are its values' positions.
+        return of_values
+    # Of a column with many values, only the leaders have codes of their own. Those follow `OWN_CODE`.
+    signs = [0.0] * design.codes
+    for code, sign in enumerate(of_values[: design.leaders], start=OWN_CODE + 1):
+        signs[code] = sign
+    return signs
+
+
+def _about_the_median(design: Design) -> float:
+    """The lower end of the bin that holds a column's median. It is 0 if that is a null, or the column no number."""
+    if not design.numbers:
+        return 0
+    bins = design.numbers.bins
+    middle = np.searchsorted(np.cumsum(bins["share"]), 0.5)
+    return float(np.nan_to_num(bins["low"][middle]))
 
 
 def _rates(balance: RealBalance, real: RealRows, frame: Frame) -> dict[int, tuple[float, float]]:
@@ -87,37 +109,58 @@ def _rates(balance: RealBalance, real: RealRows, frame: Frame) -> dict[int, tupl
     """
     amounts, kind = real.columns[balance.fact.amount].values, frame.states[:, KIND_STATE]
     random, rates = real.noise.stream("interest"), {}
-    for its_kind in range(1, kind.max() + 1):
-        shuffled = random.permutation(np.flatnonzero((kind == its_kind) & (amounts > 0)))
-        rows = shuffled[np.sort(np.unique(real.person[shuffled], return_index=True)[1])][:_PEOPLE_ASKED]
+    for its_kind in range(1, kind.max() + 1):  # The kind 0 is of the rows outside series.
+        rows = _one_row_of_each_person(real, np.flatnonzero((kind == its_kind) & (amounts > 0)), random)
         first_rows = real.starts[real.entity[rows]]
         pairs = zip(rows.tolist(), first_rows.tolist(), strict=True)
         means = np.array([mean_balance(frame.day, balance.around, row, first_row) for row, first_row in pairs])
-        if np.count_nonzero(means > 0) < _FEWEST_FOR_QUARTILES:
+        in_credit = means > 0
+        if np.count_nonzero(in_credit) < _FEWEST_FOR_QUARTILES:
             continue
-        least, most = np.quantile(amounts[rows][means > 0] / means[means > 0], [0.25, 0.75])
-        low, high = np.quantile(amounts[rows], [0.25, 0.75])
-        if np.log(most / least) < _CLOSELY * np.log(high / low):
-            rates[its_kind] = float(f"{least:.3g}"), float(f"{most:.3g}")
+        low_rate, high_rate = np.quantile(amounts[rows][in_credit] / means[in_credit], _QUARTILES)
+        low_amount, high_amount = np.quantile(amounts[rows], _QUARTILES)
+        if np.log(high_rate / low_rate) < _CLOSELY * np.log(high_amount / low_amount):
+            rates[its_kind] = float(f"{low_rate:.3g}"), float(f"{high_rate:.3g}")  # Rounded, to be nobody's own.
     return rates
 
 
+def _one_row_of_each_person(real: RealRows, rows: Longs, random: np.random.Generator) -> Longs:
+    """One of these rows at random for each person, or for `_PEOPLE_ASKED` of them."""
+    shuffled = random.permutation(rows)
+    _, first_of_person = np.unique(real.person[shuffled], return_index=True)
+    return shuffled[np.sort(first_of_person)][:_PEOPLE_ASKED]
+
+
 def _measured(real: RealRows, fact: facts.Balance) -> RealBalance:
+    """The balance before and after each row. The table shows one of those, and the other follows from the amount."""
+    change, shown = _changes(real, fact), real.columns[fact.column].values
+    before = (shown if fact.before else shown - change).round(_DECIMALS)
+    after = (before + change).round(_DECIMALS)
+    opening = before[_opening_rows(real, before, after)]
+    return RealBalance(fact, np.nan_to_num(np.column_stack([before, after])), opening[real.entity])
+
+
+def _changes(real: RealRows, fact: facts.Balance) -> Floats:
+    """(rows,): what each adds to the balance. A null adds nothing."""
     sign = np.full(len(real), float(fact.sign))
     if fact.signed_by:
-        kinds = real.columns[fact.signed_by].categories
-        sign = np.array([*(fact.signs.get(kind, 0) for kind in kinds.text.to_pylist()), 0.0])[kinds.codes]
+        types = real.columns[fact.signed_by].categories
+        sign_of_type = np.array([fact.signs.get(text, 0) for text in types.text.to_pylist()], float)
+        sign = per_row(sign_of_type, types.codes, 0.0)
     change = sign * np.nan_to_num(real.columns[fact.amount].values)
     if fact.debit:
         change -= np.nan_to_num(real.columns[fact.debit].values)
-    shown = real.columns[fact.column].values
-    before = (shown if fact.before else shown - change).round(6)
-    after = (before + change).round(6)
+    return np.asarray(change)
 
-    # Rows of one moment may be out of order. The first of them is the one that starts where no other ends.
-    opening_rows = np.flatnonzero(real.time == real.at_first_row(real.time))
-    entity = real.entity[opening_rows]
-    follows_another = np.isin(entity + 1j * before[opening_rows].round(), entity + 1j * after[opening_rows].round())
+
+def _opening_rows(real: RealRows, before: Floats, after: Floats) -> Longs:
+    """(entities,): each one's truly first row, given the balance before and after all rows.
+
+    Rows of one moment may be out of order. The first of them is the one that starts where no other ends.
+    """
+    rows = np.flatnonzero(real.time == real.at_first_row(real.time))
+    entity = real.entity[rows]
+    # A complex number holds a pair of an entity and a balance, so that `isin` compares both.
+    follows_another = np.isin(entity + 1j * before[rows].round(), entity + 1j * after[rows].round())
     order = np.lexsort((follows_another, entity))
-    first = opening_rows[order][np.unique(entity[order], return_index=True)[1]]
-    return RealBalance(fact, np.nan_to_num(np.column_stack([before, after])), before[first][real.entity])
+    return rows[order][value_changes(entity[order])]

@@ -147,25 +147,10 @@ class Encoder:
     ) -> tuple[Encoded, list[str]]:
         """A column of many values, such as the merchant, and those of its values that may be written.
 
-        Its *world* is what entities share of it. That is fitted to the *adoptions*: the rows on which an entity first
-        has a value. A column that is a function of a `parent`, as a shop's town is, is adopted once by each shop.
+        Its *world* is what entities share of it, which is fitted here and kept in `worlds`.
         """
-        real, levels = self.real, len(column.levels)
-        rows = np.flatnonzero(column.codes >= 0)
-        entity_and_value = real.entity[rows].astype(np.int64) * levels + column.codes[rows]
-        _, first_use, adoption = np.unique(entity_and_value, return_index=True, return_inverse=True)
-        first = rows[first_use]
-        price = np.bincount(adoption, self.amount_score[rows]) / np.bincount(adoption)
-        if parent:
-            parent_codes = real.columns[parent].categories.codes
-            is_new = parent_codes < 0
-            is_new[np.unique(parent_codes, return_index=True)[1]] = True
-            price, first = price[is_new[first]], first[is_new[first]]
-        frame = self.frame
-        adoptions = Adoptions(
-            column.codes[first], real.person[first], frame.traffic[first], frame.is_rare[first], price
-        )
-        fitted = fit_world(adoptions, levels, is_public, real.noise, name)
+        real = self.real
+        fitted = fit_world(self._adoptions(column, parent), len(column.levels), is_public, real.noise, name)
         self.worlds[name] = fitted.world
 
         cells = np.zeros(len(real), CELL)
@@ -183,9 +168,29 @@ class Encoder:
         public = column.text.take(level_of_value[: is_public.sum()]).to_pylist()
         return Encoded(design, cells, fitted.price[level_of_value]), public
 
+    def _adoptions(self, column: Categories, parent: str | None) -> Adoptions:
+        """The rows on which an entity first has each of its values, with the mean score of its amounts there.
+
+        A column that is a function of a `parent`, as a shop's town is, is adopted once by each shop.
+        """
+        real, rows = self.real, np.flatnonzero(column.codes >= 0)
+        entity_and_value = real.entity[rows].astype(np.int64) * len(column.levels) + column.codes[rows]
+        _, first_use, adoption = np.unique(entity_and_value, return_index=True, return_inverse=True)
+        first = rows[first_use]
+        price = np.bincount(adoption, self.amount_score[rows]) / np.bincount(adoption)
+        if parent:
+            parent_codes = real.columns[parent].categories.codes
+            _, first_of_parents = np.unique(parent_codes, return_index=True)
+            is_new = parent_codes < 0  # Without a parent, a row chooses for itself.
+            is_new[first_of_parents] = True
+            price, first = price[is_new[first]], first[is_new[first]]
+        traffic, is_rare = self.frame.traffic[first], self.frame.is_rare[first]
+        return Adoptions(column.codes[first], real.person[first], traffic, is_rare, price)
+
     def _form(
         self, name: str, column: Categories, is_public: Flags, is_constant: bool
     ) -> tuple[TextCodec, list[Encoded]]:
+        """The codec that makes up new values like the column's, and the hidden column of their styles, if any."""
         real, names_entity = self.real, self._names_entities(name)
         fit = fit_text if real.kinds[name] == "text" else fit_form
         avoid = [real.columns[other].categories for other in real.columns if are_items_of_one_list(name, other)]

@@ -49,11 +49,13 @@ def pair_holders(state: Variable, outcome: Variable, person: Ints) -> np.ndarray
 
 
 def allowed_pairs(people: np.ndarray, state: Variable, outcome: Variable, random: np.random.Generator) -> np.ndarray:
-    """(states, outcomes), from `pair_holders`."""
-    fewest = int(random.integers(2, 4))
+    """(states, outcomes): the pairs that may be drawn, given how many `people` have each."""
+    fewest = int(random.integers(2, 4))  # 2 or 3 at random, so that an allowed pair tells no exact count.
+    # A state may lack some outcomes, and an outcome some states.
     is_forbidden = _forbidden(people, outcome.is_range, fewest)
     by_outcome = _forbidden(people.T, np.zeros(len(people), bool), fewest).T
     is_forbidden |= by_outcome & ~outcome.is_range
+    # All ranges of a state were counted under its first.
     is_forbidden[state.is_range] = is_forbidden[np.argmax(state.is_range)]
     return ~is_forbidden
 
@@ -76,22 +78,36 @@ def allowed_in_kinds(people: np.ndarray, is_range: Flags) -> np.ndarray:
 
 
 def _forbidden(people: np.ndarray, is_range: Flags, fewest: int) -> np.ndarray:
-    """(lines, outcomes): on each line, the outcomes with under `fewest` holders, if chance cannot explain them all."""
-    holdings = people.sum(axis=1, keepdims=True)
-    share = people.sum(axis=0) / max(people.sum(), 1)
+    """(lines, outcomes): on each line, the outcomes with under `fewest` holders, if chance cannot explain them all.
+
+    Args:
+        people: (lines, outcomes), the holders of each pair.
+        is_range: (outcomes,): those that are ranges of a number, in ascending order.
+    """
+    holdings = people.sum(axis=1, keepdims=True)  # (lines, 1)
+    share = people.sum(axis=0) / max(people.sum(), 1)  # (outcomes,), on all lines together.
     is_forbidden = np.zeros(people.shape, bool)
-    for limit in (1, fewest):
+    for limit in (1, fewest):  # First the outcomes that nobody has, and then also those that a few have.
+        # The outcomes that a line seems to lack, and the share that it would seem to lack by chance (Poisson).
         is_unseen = (people < limit) & ~is_range
         by_chance = np.sum(share * ~is_range * pdtr(limit - 1, holdings * share), axis=1, keepdims=True)
-        if is_range.any():  # Of ranges, only those beyond the ends are unseen.
-            in_ranges = people * is_range
-            from_below, from_above = np.cumsum(in_ranges, axis=1), np.cumsum(in_ranges[:, ::-1], axis=1)[:, ::-1]
-            is_unseen |= is_range & (np.minimum(from_below, from_above) < limit)
-            by_chance += 2 * limit / np.maximum(holdings, 1)
+        if is_range.any():
+            is_unseen |= _beyond_the_ends(people, is_range, limit)
+            by_chance += 2 * limit / np.maximum(holdings, 1)  # Any sample falls short of both ends by about so much.
+
+        # In people: those who should have had the unseen outcomes, beyond twice what chance hides; and those who do.
         missing = holdings * (np.sum(share * is_unseen, axis=1, keepdims=True) - 2 * by_chance)
         lost = np.sum(people * is_unseen, axis=1, keepdims=True)
         is_forbidden |= is_unseen & (missing - lost >= _EVIDENCE) & (lost <= _MOST_LOST * holdings)
     return is_forbidden
+
+
+def _beyond_the_ends(people: np.ndarray, is_range: Flags, limit: int) -> np.ndarray:
+    """(lines, outcomes): the ranges with under `limit` holders from there upwards, or downwards. A gap is none."""
+    in_ranges = people * is_range
+    up_to_here = np.cumsum(in_ranges, axis=1)
+    from_here_on = np.cumsum(in_ranges[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(is_range & (np.minimum(up_to_here, from_here_on) < limit))
 
 
 def information(people: np.ndarray) -> float:
@@ -110,7 +126,8 @@ def information(people: np.ndarray) -> float:
 def _count_people(
     states: Ints, outcomes: Ints, person: Ints, people: Annotated[np.ndarray, array_type("i4", 2)]
 ) -> None:
-    latest = np.full(people.shape, -1, np.int32)
+    """Count each person once for each pair of a state and an outcome. Each person's rows are together."""
+    latest = np.full(people.shape, -1, np.int32)  # The last person who was counted.
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
         if outcome >= 0 and latest[state, outcome] != person[row]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...compiled import Flags, Longs
 from ...schema.invariants import facts
 from ...tables.columns import per_row
 from ..real import RealRows
@@ -22,22 +23,33 @@ def with_rare_combinations_replaced(real: RealRows, known: Sequence[facts.Fact |
     """The rows, where such a combination has become the most like one whose values may all be written."""
     for names in _tied_columns(real, known):
         while True:  # Another column of numbers has other noisy thresholds, so this may take a second round.
-            columns = [real.columns[name].categories for name in names]
-            is_public = [
-                per_row(public_levels(real, name), real.columns[name].categories.codes, True) for name in names
-            ]
-            is_kept = np.all(is_public, axis=0)
+            is_kept = np.all([_may_be_written(real, name) for name in names], axis=0)
             if is_kept.all():
                 real = _with_named_places(real, names, known)
-            if is_kept.all() or 1 - is_kept.mean() > _MOST_REPLACED:
                 break
-            codes = np.column_stack([column.codes for column in columns])
-            combinations, a_row, combination, rows = np.unique(codes, True, True, True, axis=0)
-            kept = np.flatnonzero(is_kept[a_row])
-            alike = np.sum(combinations[:, None] == combinations[kept], axis=2) + rows[kept] / (len(real) + 1)
-            stand_in = a_row[kept[alike.argmax(axis=1)]][combination.ravel()]
+            if 1 - is_kept.mean() > _MOST_REPLACED:
+                break
+            codes = np.column_stack([real.columns[name].categories.codes for name in names])
+            stand_in = _most_alike_rows(codes, is_kept)
             real = real.with_columns({name: real.columns[name].take(stand_in) for name in names})
     return real
+
+
+def _may_be_written(real: RealRows, name: str) -> Flags:
+    """(rows,): whether each has a public value in the column, or a null."""
+    return np.asarray(per_row(public_levels(real, name), real.columns[name].categories.codes, True))
+
+
+def _most_alike_rows(codes: np.ndarray, is_kept: Flags) -> Longs:
+    """(rows,): for each line of (rows, columns), a kept one that agrees in most columns. The commonest wins a tie."""
+    combinations, a_row, combination_of_row, rows = np.unique(
+        codes, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    kept = np.flatnonzero(is_kept[a_row])
+    agreeing = np.sum(combinations[:, None] == combinations[kept], axis=2)  # (combinations, kept ones)
+    tie_break = rows[kept] / (len(codes) + 1)  # Always below 1.
+    most_alike = kept[np.argmax(agreeing + tie_break, axis=1)]
+    return np.asarray(a_row[most_alike][combination_of_row.ravel()])
 
 
 def _with_named_places(real: RealRows, names: list[str], known: Sequence[facts.Fact | None]) -> RealRows:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...compiled import Ints
+from ...compiled import Ints, Longs
 from ...schema.holders import FEWEST_PEOPLE, holders
 from ...tables.units import DAY, SECOND
 from ..model.arrays import CELL
 from ..model.clock import Clock
-from ..model.columns import MOST_KINDS, Design, Treatment
+from ..model.columns import MOST_KINDS, ColumnsModel, Design, Treatment
 from ..model.series import Lifetimes, Schedules, SeriesModel, due_frame, schedule_frame
 from ..model.trees import NONE
 from ..real import RealRows
@@ -51,46 +51,59 @@ def without_stray_kinds(found: FoundSeries, kind: Ints) -> FoundSeries:
 
 
 def fit_series(real: RealRows, found: FoundSeries, kind: Ints, lifetimes: Lifetimes, clock: Clock) -> SeriesModel:
-    """`kind` is from `kinds_of_series`."""
+    """The model of when series fall due, and of how their rows slip. `kind` is (rows,), from `kinds_of_series`."""
     rows = np.flatnonzero(found.series != NONE)
     # An entity's series are listed by kind and then by start, so that the trees can count those of each kind.
-    _, opener, series = np.unique(found.series[rows], return_index=True, return_inverse=True)
-    rows = rows[np.lexsort((opener[series], kind[rows], real.entity[rows]))]
-    of_row = Schedules(real.entity[rows].astype(np.int64), found.period[rows], found.phase[rows])
-    is_first = value_changes(found.series[rows])
-    series, schedules = np.cumsum(is_first) - 1, of_row.take(is_first)
+    _, first_of_series, found_series = np.unique(found.series[rows], return_index=True, return_inverse=True)
+    rows = rows[np.lexsort((first_of_series[found_series], kind[rows], real.entity[rows]))]
+    opens_series = value_changes(found.series[rows])
+    series = np.cumsum(opens_series) - 1  # Numbered anew, in that order.
 
-    first, possible = schedules.possible_turns(lifetimes, clock)
-    delay = (found.turn[rows[is_first]] - first).clip(min=0)
+    schedules = _fit_schedules(real, found, kind, rows[opens_series], np.bincount(series), lifetimes, clock)
+
+    of_row = _schedules_of(real, found, rows)
+    due_day, time = of_row.due_day(found.turn[rows]), real.time[rows]
+    dues = {"slip": (time // DAY - due_day).astype(float), "second": (time - clock.phase) % DAY / SECOND}
+    frame = due_frame(of_row, series, kind[rows], due_day)
+    return SeriesModel(
+        schedules=schedules,
+        dues=fit_number_table(dues, frame, real.person[rows], real.noise, "dues"),
+        later_kinds=_later_kinds(real, kind),
+    )
+
+
+def _schedules_of(real: RealRows, found: FoundSeries, rows: Longs) -> Schedules:
+    """The schedule of the series of each of these rows."""
+    return Schedules(real.entity[rows].astype(np.int64), found.period[rows], found.phase[rows])
+
+
+def _fit_schedules(
+    real: RealRows, found: FoundSeries, kind: Ints, first_rows: Longs, turns: Longs, lifetimes: Lifetimes, clock: Clock
+) -> ColumnsModel:
+    """The model of each series' kind, period, phase, delay and persistence.
+
+    Its delay is the turns that pass in its entity's lifetime before it begins. Its persistence is the share of the
+    later ones that it has.
+
+    Args:
+        first_rows, turns: (series,), by entity: each one's first row, and its number of rows.
+    """
+    schedules = _schedules_of(real, found, first_rows)
+    first_turn, possible = schedules.possible_turns(lifetimes, clock)
+    delay = (found.turn[first_rows] - first_turn).clip(min=0)
     numbers = {
         "period": schedules.period,
         "phase": schedules.phase,
         "delay": delay,
-        "persistence": np.minimum(np.bincount(series) / np.maximum(possible - delay, 1), 1),
+        "persistence": np.minimum(turns / np.maximum(possible - delay, 1), 1),
     }
-    person, time = real.person[rows], real.time[rows] - clock.phase
     frame, _ = schedule_frame(lifetimes)
-    columns = [_encoded_kinds(kind[rows[is_first]], schedules.entity)]
-    for name, values in numbers.items():
-        columns.append(
-            encode_numbers(
-                name,
-                values.astype(float),
-                frame.starts,
-                person[is_first],
-                real.noise,
-                is_constant=False,
-                of="schedules",
-            )
-        )
-
-    due_day = of_row.due_day(found.turn[rows])
-    dues = {"slip": (real.time[rows] // DAY - due_day).astype(float), "second": time % DAY / SECOND}
-    return SeriesModel(
-        schedules=fit_columns(columns, frame, person[is_first], real.noise, "schedules"),
-        dues=fit_number_table(dues, due_frame(of_row, series, kind[rows], due_day), person, real.noise, "dues"),
-        later_kinds=_later_kinds(real, kind),
-    )
+    person, noise = real.person[first_rows], real.noise
+    columns = [_encoded_kinds(kind[first_rows], schedules.entity)] + [
+        encode_numbers(name, values.astype(float), frame.starts, person, noise, is_constant=False, of="schedules")
+        for name, values in numbers.items()
+    ]
+    return fit_columns(columns, frame, person, noise, "schedules")
 
 
 def _later_kinds(real: RealRows, kind: Ints) -> list[int]:
@@ -103,7 +116,10 @@ def _later_kinds(real: RealRows, kind: Ints) -> list[int]:
 
 
 def _encoded_kinds(kind: Ints, entity: np.ndarray) -> Encoded:
-    """Both are (series,), by entity and then by kind."""
+    """The column of the series' kinds. It notes those that an entity has only once, such as a salary.
+
+    Both arrays are (series,), by entity and then by kind.
+    """
     cells = np.zeros(len(kind), CELL)
     cells["code"] = cells["value"] = kind
     codes = int(kind.max()) + 1

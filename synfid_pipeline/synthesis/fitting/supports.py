@@ -50,6 +50,7 @@ def with_supports(
         name: It tells this table's noise from another's.
     """
     random = noise.stream("supports", name)
+    # States are numbered: first the frame's, and then each column's code.
     first_column = frame.states.shape[1]
     of_frame = {state: Variable.nominal(codes) for state, codes in enumerate(frame.states.T)}
     of_columns = [_code_of(design, its_cells).as_state() for design, its_cells in zip(designs, cells.T, strict=True)]
@@ -63,7 +64,7 @@ def with_supports(
             continue
         earlier = [other for other in earlier_columns(position) if not designs[other].is_summary]
         states = of_frame | {first_column + other: of_columns[other] for other in earlier}
-        if columns_in_sort > 1:
+        if columns_in_sort > 1:  # A sort that rests on one thing says no more than that thing's own state.
             states[SORT_STATE] = Variable.nominal(sort)
 
         people_with_code = {}
@@ -72,18 +73,19 @@ def with_supports(
                 people = pair_holders(known, outcome, person)
                 is_allowed = allowed_pairs(people, known, outcome, random)
                 if state == SORT_STATE:
-                    is_allowed[RARE_SORT] = True
+                    is_allowed[RARE_SORT] = True  # It is a mixture, and so rules nothing out.
                 if which == CODE_TREE:
                     people_with_code[state] = people
-                if which == CODE_TREE and state == KIND_STATE and state in of_frame and not design.is_constant:
-                    is_allowed &= allowed_in_kinds(people, outcome.is_range)
+                    is_kind_of_series = state == KIND_STATE and state in of_frame
+                    if is_kind_of_series and not design.is_constant:
+                        is_allowed &= allowed_in_kinds(people, outcome.is_range)
                 is_held = people.sum(axis=0) > 0
                 supports += _support(design, TREES_PER_COLUMN * position + which, state, is_allowed, is_held)
 
+        # Its companion is the earlier category that says most about it.
         categories = [other for other in earlier if _tells_rows_apart(designs[other])]
-        links: dict[str, object] = {
-            "companion": _most_informative({other: people_with_code[first_column + other] for other in categories})
-        }
+        companion = _most_informative({other: people_with_code[first_column + other] for other in categories})
+        links: dict[str, object] = {"companion": companion}
         if after := refined(sort, design, its_cells["code"], person, noise):
             sort, links["next_sort"] = after
             columns_in_sort += 1
@@ -92,6 +94,7 @@ def with_supports(
 
 
 def _code_of(design: Design, cells: np.ndarray) -> Variable:
+    """A column's codes, with which of them are ranges of a number."""
     is_range = np.zeros(design.codes, bool)
     if design.numbers:
         is_range = design.numbers.bins["low"] < design.numbers.bins["high"]

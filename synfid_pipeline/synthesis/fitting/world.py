@@ -116,6 +116,8 @@ def _traits(adoptions: Adoptions, rate: Floats, price: Floats, random: np.random
     shared, value, count = np.unique(adoptions.level, return_inverse=True, return_counts=True)
     if len(shared) == 0:
         return values
+
+    # Each trait is (shared values,). A value has one lifetime among the ordinary rows, and one among the rare ones.
     traffic, is_rare = adoptions.traffic, adoptions.is_rare
     length, place = _lifetimes(value[~is_rare], traffic[~is_rare], len(shared))
     rare_length, rare_place = _lifetimes(value[is_rare], traffic[is_rare], len(shared))
@@ -130,11 +132,13 @@ def _traits(adoptions: Adoptions, rate: Floats, price: Floats, random: np.random
 def _dealt_anew(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The prominent values on a coarse grid, with their traits shuffled among a few of like popularity."""
     values = values[np.argsort(-values["popularity"], kind="stable")]
-    dealt = values[np.lexsort((random.random(len(values)), np.arange(len(values)) // _DEALT_AMONG))]
+    hand = np.arange(len(values)) // _DEALT_AMONG  # Neighbours in popularity, within which the order is shuffled.
+    dealt = values[np.lexsort((random.random(len(values)), hand))]
     dealt["popularity"] = values["popularity"].round()
     for trait in TRAITS:
-        rounding = np.ceil if trait.endswith("length") else np.rint
-        dealt[trait] = rounding(dealt[trait] / _GRID) * _GRID if trait != "rare_share" else dealt[trait]
+        if trait != "rare_share":  # That is a random draw already, and often smaller than the grid.
+            rounding = np.ceil if trait.endswith("length") else np.rint  # No length becomes 0.
+            dealt[trait] = rounding(dealt[trait] / _GRID) * _GRID
     return dealt
 
 

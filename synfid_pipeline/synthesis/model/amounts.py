@@ -12,11 +12,13 @@ from . import features as feature
 from .arrays import Memory, Model, Rows
 from .columns import AS_REFERENCE, CODE_TREE, LISTED, NEAR, OWN_CODE, PRICE_POINTS, RATIOS, STEP_TREE
 from .features import MISSING
-from .fresh import draw_step, is_covered, on_step
+from .fresh import draw_step, is_covered, is_on_step, on_step
 from .state import find_entry
 from .trees import NONE, uniform
 
 _TRIES = 4
+_PRIOR_AMOUNTS = 4
+"""So many amounts that are on no list join a payee's count, so that its first few say little."""
 
 
 @helper
@@ -43,7 +45,7 @@ def price_list_of(model: Model, memory: Memory, rows: Rows, column: int, row: in
 
 @helper
 def describe_amounts(model: Model, memory: Memory, rows: Rows, column: int, near: int, price_list: int) -> None:
-    """Set the features of what these sources offer."""
+    """Tell the trees what the amount of the row `near` and the payee's price list offer. Either may be NONE."""
     about = model.columns[column]
     block = memory.features[about.first_feature :]
     block[feature.NEAR_SCORE] = block[feature.LISTED_SHARE] = MISSING
@@ -51,9 +53,8 @@ def describe_amounts(model: Model, memory: Memory, rows: Rows, column: int, near
         score = model.bins[about.first_code + rows.cells[near, column].code].score
         block[feature.NEAR_SCORE] = score - block[feature.LEVEL]
     if price_list != NONE and memory.price_lists[price_list].length:
-        block[feature.LISTED_SHARE] = memory.price_lists[price_list].listed / (
-            memory.price_lists[price_list].amounts + 4
-        )
+        prices = memory.price_lists[price_list]
+        block[feature.LISTED_SHARE] = prices.listed / (prices.amounts + _PRIOR_AMOUNTS)
 
 
 @helper
@@ -63,6 +64,7 @@ def is_near(value: float, earlier: float) -> bool:
 
 @helper
 def place_on_list(memory: Memory, price_list: int, value: float) -> int:
+    """The position of an amount on a payee's price list. NONE if it is not there, or there is no list."""
     for place in range(memory.price_lists[price_list].length if price_list != NONE else 0):
         if memory.price_lists[price_list].value[place] == value:
             return place
@@ -93,7 +95,7 @@ def take_listed(model: Model, memory: Memory, rows: Rows, column: int, row: int,
     for place in range(prices.length):
         cell_value, code, step = prices.value[place], prices.code[place], prices.step[place]
         if _suits(model, memory, rows, column, row, cell_value, code, step):
-            total += prices.uses[place]
+            total += prices.uses[place]  # Each replaces the choice so far with its share (reservoir sampling).
             if uniform(memory.random) * total < prices.uses[place]:
                 cell.value, cell.code, cell.step = cell_value, code, step
     return total > 0
@@ -138,9 +140,9 @@ def take_multiple(model: Model, memory: Memory, rows: Rows, column: int, row: in
     about, earlier = model.columns[column], rows.cells[rows.predecessor[row], column]
     size = _rounding_of(model, column, earlier.step)
     value = on_step(np.rint(ratio * earlier.value / size), size) if size else ratio * earlier.value
-    for step in range(about.steps):
+    for step in range(about.steps):  # The cell gets the coarsest step that its value lies on.
         size = model.steps[about.first_step + step]
-        if step == about.steps - 1 or abs(value / size - np.rint(value / size)) < 1e-9:
+        if step == about.steps - 1 or is_on_step(value, size):
             return _take_value(model, memory, rows, column, row, value, step)
     return False
 
@@ -167,6 +169,7 @@ def _take_value(model: Model, memory: Memory, rows: Rows, column: int, row: int,
 
 @helper
 def _suits(model: Model, memory: Memory, rows: Rows, column: int, row: int, value: float, code: int, step: int) -> bool:
+    """Whether the row may have this amount: its code and step are allowed, it is new, and the balance covers it."""
     is_allowed = memory.allowed[CODE_TREE, code] and memory.allowed[STEP_TREE, step]
     is_new = find_entry(memory, column, value) == NONE
     return bool(is_allowed and is_new and is_covered(model, rows, column, row, value, memory.reserve[0]))

@@ -12,7 +12,7 @@ import numpy as np
 from ...compiled import Floats, OutHashes, helper, mix
 from ..codecs.numbers import NULL_CODE
 from . import features as feature
-from .arrays import Memory, Model, Rows
+from .arrays import BEFORE, Memory, Model, Rows
 from .columns import CODE_TREE, OWN_CODE, STEP_TREE, TREES_PER_COLUMN
 from .state import LEVEL, NUMBER, change_of_balance, find_entry
 from .trees import NONE, chances_for, draw_outcome, uniform
@@ -23,6 +23,10 @@ _TRIES = 8
 _TICKETS_TRIED = 300
 _NEAR_TICKETS = 4.0
 """A row first looks among so many tickets on each side of its time, and then further."""
+_WIDENING = 1.5
+"""By this factor it looks further with each try."""
+_ROUNDING = 1e-9
+"""As a share of a step: how far a multiple of it may be off, as floats are binary fractions."""
 
 
 @helper
@@ -60,7 +64,8 @@ def draw_fresh(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
 def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, may_overdraw: bool) -> bool:
     """Set the cell's code. Returns whether one met all conditions.
 
-    If none does, a debit is the smallest. Otherwise the conditions are dropped: first the step and the balance.
+    The conditions are the supports, the cell's step, and a balance that covers the value. If no code meets them all,
+    a debit is the smallest. Otherwise they are dropped: first the step and the balance, and then the supports.
     """
     about, cell = model.columns[column], rows.cells[row, column]
     tree, allowed = TREES_PER_COLUMN * column + CODE_TREE, memory.allowed[_SPARE]
@@ -68,24 +73,14 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
         memory.features[about.first_feature + feature.DETAIL] = cell.step
     chances = chances_for(model.forest, tree, memory.features)
     must_be_covered = not may_overdraw and model.balance[0].amount != NONE
-    smallest = NONE
-    for code in range(about.codes):
-        allowed[code] = memory.allowed[CODE_TREE, code]
-        low = high = float(code)
-        if about.treatment == NUMBER:
-            its_bin = model.bins[about.first_code + code]
-            allowed[code] &= (its_bin.steps >> cell.step) & 1
-            low, high = its_bin.low, its_bin.high
-        if allowed[code] and must_be_covered:
-            smallest = code if smallest == NONE else smallest
-            is_low_covered = is_covered(model, rows, column, row, low, memory.reserve[0])
-            allowed[code] = is_low_covered or is_covered(model, rows, column, row, high, memory.reserve[0])
+    smallest = _allow_codes(model, memory, rows, column, row, must_be_covered)
     if about.guard != NONE and about.leaders:
         _prefer_leaders_that_suit(model, memory, rows, column, row, chances)
     cell.code = draw_outcome(model.forest, tree, chances, allowed, memory.random)
     if cell.code != NONE:
         return True
-    if smallest != NONE and change_of_balance(model, rows, column, row, 1.0) < 0:
+
+    if smallest != NONE and change_of_balance(model, rows, column, row, 1.0) < 0:  # The row is a debit.
         cell.code = smallest
         return False
     for code in range(about.codes):
@@ -96,6 +91,30 @@ def _draw_code(model: Model, memory: Memory, rows: Rows, column: int, row: int, 
     allowed[:] = True
     cell.code = max(draw_outcome(model.forest, tree, chances, allowed, memory.random), NULL_CODE)
     return False
+
+
+@helper
+def _allow_codes(model: Model, memory: Memory, rows: Rows, column: int, row: int, must_be_covered: bool) -> int:
+    """Mark, in the spare line of `memory.allowed`, the codes that meet all conditions.
+
+    Returns:
+        If the balance must cover the value, the smallest code that meets the other conditions. Otherwise NONE.
+    """
+    about, allowed, smallest = model.columns[column], memory.allowed[_SPARE], NONE
+    step, reserve = rows.cells[row, column].step, memory.reserve[0]
+    for code in range(about.codes):
+        allowed[code] = memory.allowed[CODE_TREE, code]
+        low = high = float(code)
+        if about.treatment == NUMBER:
+            its_bin = model.bins[about.first_code + code]
+            allowed[code] &= (its_bin.steps >> step) & 1  # A bin has a bit for each step that has a multiple in it.
+            low, high = its_bin.low, its_bin.high
+        if allowed[code] and must_be_covered:
+            if smallest == NONE:
+                smallest = code
+            is_low_covered = is_covered(model, rows, column, row, low, reserve)
+            allowed[code] = is_low_covered or is_covered(model, rows, column, row, high, reserve)
+    return smallest
 
 
 @helper
@@ -120,13 +139,15 @@ def _prefer_leaders_that_suit(model: Model, memory: Memory, rows: Rows, column: 
 def is_covered(model: Model, rows: Rows, column: int, row: int, value: float, reserve: float) -> bool:
     """Whether, with this value of the column, a running balance stays at the reserve or above."""
     if column == model.balance[0].signed_by and model.columns[column].treatment == LEVEL:
-        return bool(model.signs[int(value)] >= 0 or rows.balance[row, 0] > reserve + model.balance[0].small_debit)
+        # The value is the row's type, and its amount is still to come. A debit needs room for a small one.
+        return bool(model.signs[int(value)] >= 0 or rows.balance[row, BEFORE] > reserve + model.balance[0].small_debit)
     change = change_of_balance(model, rows, column, row, value)
-    return bool(change == 0 or rows.balance[row, 0] + change >= reserve)
+    return bool(change == 0 or rows.balance[row, BEFORE] + change >= reserve)
 
 
 @helper
 def draw_step(model: Model, memory: Memory, column: int) -> int:
+    """How round a number is to be, as a position among its column's steps. Failing all, it is the last and finest."""
     if model.columns[column].steps <= 1:
         return 0
     tree = TREES_PER_COLUMN * column + STEP_TREE
@@ -148,13 +169,15 @@ def number_in_bin(its_bin: np.record, steps: Floats, step: int, popular: np.ndar
             if left < 0:
                 return float(popular[position].value)
 
-    if size > 0 and math.ceil(low / size - 1e-9) > math.floor(high / size + 1e-9):
-        step = len(steps) - 1
-        size = steps[step]
-    if size == 0:
+    finest = len(steps) - 1
+    if size > 0 and math.ceil(low / size - _ROUNDING) > math.floor(high / size + _ROUNDING):  # It has no multiple.
+        step, size = finest, steps[finest]
+    if size == 0:  # The column has no step at all.
         return float(low + _place_in_bin(its_bin, random) * (high - low))
+
+    # The luckiest of a few wins, so that some values recur across entities, as price points do.
     value = _multiple_in_bin(its_bin, steps, step, random)
-    for _ in range(its_bin.rivals if step == len(steps) - 1 else 0):
+    for _ in range(its_bin.rivals if step == finest else 0):
         rival = _multiple_in_bin(its_bin, steps, step, random)
         if _luck_of(rival, size) > _luck_of(value, size):
             value = rival
@@ -171,17 +194,23 @@ def _luck_of(value: float, size: float) -> np.uint64:
 def _multiple_in_bin(its_bin: np.record, steps: Floats, step: int, random: OutHashes) -> float:
     """A multiple of `steps[step]` within a `BIN` and, if it can be found, of no coarser step."""
     size = steps[step]
-    first, last = np.ceil(its_bin.low / size - 1e-9), np.floor(its_bin.high / size + 1e-9)
+    first, last = np.ceil(its_bin.low / size - _ROUNDING), np.floor(its_bin.high / size + _ROUNDING)  # In steps.
     value = its_bin.low
     for _ in range(_TRIES):
         multiple = min(first + np.floor(_place_in_bin(its_bin, random) * (last - first + 1)), last)
         value = on_step(multiple, size)
         is_rounder = False
         for coarser in range(step):
-            is_rounder |= abs(value / steps[coarser] - np.rint(value / steps[coarser])) < 1e-9
+            is_rounder |= is_on_step(value, steps[coarser])
         if not is_rounder:
             break
     return float(value)
+
+
+@helper
+def is_on_step(value: float, size: float) -> bool:
+    """Whether the value is a multiple of a step of this size."""
+    return bool(abs(value / size - np.rint(value / size)) < _ROUNDING)
 
 
 @helper
@@ -194,7 +223,7 @@ def on_step(multiple: float, size: float) -> float:
 def _place_in_bin(its_bin: np.record, random: OutHashes) -> float:
     """From 0 to 1, by the bin's density."""
     place = uniform(random)
-    if its_bin.tail_index > 0:
+    if its_bin.tail_index > 0:  # A Pareto tail away from zero, cut off at the bin's ends, by its inverse distribution.
         inner, outer = min(abs(its_bin.low), abs(its_bin.high)), max(abs(its_bin.low), abs(its_bin.high))
         value = inner * (1 - place * (1 - (inner / outer) ** its_bin.tail_index)) ** (-1 / its_bin.tail_index)
         return float((value - inner if its_bin.low > 0 else outer - value) / (outer - inner))
@@ -208,30 +237,37 @@ def _world_value(model: Model, memory: Memory, rows: Rows, column: int, row: int
     """A value of the cell's code that is in use at about the row's time, or else one of the entity's own."""
     about, cell = model.columns[column], rows.cells[row, column]
     code = model.codes[about.first_code + cell.code]
-    side = int(rows.is_rare[row])
-    if code.first_ticket[side] == code.end_ticket[side]:
-        side = 1 - side
-    first, end = code.first_ticket[side], code.end_ticket[side]
+    # A code has one run of tickets for rows of the commonest class, and one for the others. Either stands in for both.
+    run = int(rows.is_rare[row])
+    if code.first_ticket[run] == code.end_ticket[run]:
+        run = 1 - run
+    first, end = code.first_ticket[run], code.end_ticket[run]
 
-    low, high = first, end
-    while low < high:
-        middle = (low + high) // 2
-        if model.tickets[middle].traffic < rows.traffic[row]:
-            low = middle + 1
-        else:
-            high = middle
-    reach = _NEAR_TICKETS
+    at_its_time, reach = _first_ticket_from(model, first, end, rows.traffic[row]), _NEAR_TICKETS
     for _ in range(_TICKETS_TRIED if first < end else 0):
-        start, stop = max(low - int(reach), first), min(low + int(reach), end)
+        start, stop = max(at_its_time - int(reach), first), min(at_its_time + int(reach), end)
         near = start + int(uniform(memory.random) * (stop - start))
         value = model.tickets[_ticket_like(model, memory, near, first, end, rows.traffic[row])].value
         if _suits_guard(model, memory, rows, column, row, value):
             return float(value)
-        reach = min(1.5 * reach, end - first)
+        reach = min(_WIDENING * reach, end - first)
 
     cell.code = OWN_CODE
     memory.histories[column].next_own += 1
     return float(memory.histories[column].next_own - 1)
+
+
+@helper
+def _first_ticket_from(model: Model, first: int, end: int, traffic: float) -> int:
+    """The first ticket between `first` and `end` that lies at this traffic or later, by binary search."""
+    low, high = first, end
+    while low < high:
+        middle = (low + high) // 2
+        if model.tickets[middle].traffic < traffic:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @helper

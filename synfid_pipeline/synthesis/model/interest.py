@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...compiled import Floats, helper
-from .arrays import Memory, Model, Rows
+from .arrays import AFTER, Memory, Model, Rows
 from .columns import CODE_TREE, FRESH, KIND_STATE
 from .fresh import on_step
 from .trees import uniform
@@ -13,10 +13,13 @@ _DAYS = 30
 
 @helper
 def mean_balance(day: Floats, balance: np.ndarray, row: int, first_row: int) -> float:
-    """Over the month before the row, where it is 0 before the entity's first. The arrays are those of `Rows`."""
+    """The mean over the month before the row. Before the entity's first row the balance is 0.
+
+    `day` is (rows,), and `balance` is (rows, 2): before each row, and after it.
+    """
     since, total = day[row] - _DAYS, 0.0
     for later in range(row, first_row, -1):
-        total += balance[later - 1, 1] * (day[later] - max(day[later - 1], since))
+        total += balance[later - 1, AFTER] * (day[later] - max(day[later - 1], since))
         if day[later - 1] <= since:
             break
     return total / _DAYS
@@ -28,13 +31,14 @@ def take_interest(model: Model, memory: Memory, rows: Rows, column: int, row: in
     if column != model.balance[0].amount or not rows.in_series[row]:
         return False
     least, most = model.rates[rows.states[row, KIND_STATE]]
-    if most == 0:
+    if most == 0:  # This kind of series is no interest.
         return False
     about, cell = model.columns[column], rows.cells[row, column]
-    value = mean_balance(rows.day, rows.balance, row, first_row) * (least + (most - least) * uniform(memory.random))
-    step = model.steps[about.first_step + about.steps - 1]
-    value = on_step(max(np.rint(value / step), 1), step) if step else max(value, 0.0)
-    for code in range(1, about.codes):
+    rate = least + (most - least) * uniform(memory.random)
+    value = mean_balance(rows.day, rows.balance, row, first_row) * rate
+    finest = model.steps[about.first_step + about.steps - 1]
+    value = on_step(max(np.rint(value / finest), 1), finest) if finest else max(value, 0.0)  # At least a cent.
+    for code in range(1, about.codes):  # It gets the first allowed bin that reaches so high.
         if memory.allowed[CODE_TREE, code] and value <= model.bins[about.first_code + code].high:
             cell.value, cell.code, cell.step, cell.source = value, code, about.steps - 1, FRESH
             return True

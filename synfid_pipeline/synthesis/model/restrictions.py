@@ -23,11 +23,13 @@ def restrict_outcomes(model: Model, memory: Memory, column: int) -> None:
         outcomes = model.forest.trees[tree].outcomes
         for outcome in range(outcomes):
             allowed[at(outcome)] = True
-        for position in range(model.support_starts[tree + 1] - 1, model.support_starts[tree] - 1, -1):
+        first_support, end = model.support_starts[tree], model.support_starts[tree + 1]
+        for position in range(end - 1, first_support - 1, -1):  # The last ones count most, and so go first.
             support = model.supports[position]
-            if memory.states[support.state] < support.states:
-                first = support.first_allowed + memory.states[support.state] * outcomes
-                _narrow(allowed, model.allowed[first : first + outcomes])
+            state = memory.states[support.state]
+            if state < support.states:  # A support is a flattened table of (states, outcomes).
+                line = support.first_allowed + state * outcomes
+                _narrow(allowed, model.allowed[line : line + outcomes])
 
     about = model.columns[column]
     if about.treatment == LEVEL:

@@ -24,7 +24,7 @@ from .amounts import (
     take_multiple,
     take_near,
 )
-from .arrays import Memory, Model, Rows
+from .arrays import AFTER, BEFORE, Memory, Model, Rows
 from .columns import (
     AS_REFERENCE,
     CODE_TREE,
@@ -61,6 +61,7 @@ from .state import (
 from .trees import NONE, chances_for, draw_outcome, uniform
 
 _TRIES = 20
+"""So often a cell is drawn at most, until the cells that its value brings along suit the row."""
 
 Matrix = Annotated[np.ndarray, array_type("f4", 2)]
 
@@ -79,7 +80,7 @@ def walk(model: Model, memory: Memory, rows: Rows, is_drawing: bool, example: In
         begin_entity(model, memory)
         for row in range(first_row, end):
             if is_drawing and row > first_row:
-                rows.balance[row, 0] = rows.balance[row, 1] = rows.balance[row - 1, 1]
+                rows.balance[row, BEFORE] = rows.balance[row, AFTER] = rows.balance[row - 1, AFTER]
             begin_row(model, memory, rows, row, first_row, end)
             for column in range(len(model.columns)):
                 if model.columns[column].is_constant and row > first_row:
@@ -98,6 +99,10 @@ def walk(model: Model, memory: Memory, rows: Rows, is_drawing: bool, example: In
 def _visit_cell(
     model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, size: int, is_drawing: bool
 ) -> None:
+    """Set a cell's features, draw it or find its source, and remember it. `size` counts the rows outside series.
+
+    A cell that its series or its parent decides is copied, and has no source.
+    """
     about, cell = model.columns[column], rows.cells[row, column]
     reference = NONE
     if not about.is_constant:
@@ -105,51 +110,73 @@ def _visit_cell(
         describe_history(model, memory, rows, column, row, size, reference)
     if about.treatment == NUMBER:
         expect_score(model, memory, column)
-    anchored = reference
 
-    if rows.predecessor[row] != NONE and (about.keeping_kinds >> rows.states[row, KIND_STATE]) & 1:
+    if _is_kept_by_series(model, rows, column, row):
         if is_drawing:
             rows.cells[row, column] = rows.cells[reference, column]
         cell.source = NONE
     elif _follows_parent(model, memory, rows, column, row, is_drawing):
         cell.source = NONE
     else:
-        near = near_row(model, rows, column, row, first_row, reference)
-        price_list = price_list_of(model, memory, rows, column, row)
-        if about.is_amount:
-            describe_amounts(model, memory, rows, column, near, price_list)
-        # Without habits, an equal value on the reference row is chance, unless a series keeps it.
-        if about.remembered == 0 and rows.predecessor[row] == NONE:
-            reference = NONE
-        if about.remembered:
-            label_entries(model, memory, rows, column, row, reference)
-            describe_offers(model, memory, column)
-        if is_drawing:
-            restrict_outcomes(model, memory, column)
-            if not take_interest(model, memory, rows, column, row, first_row):
-                for _ in range(_TRIES):
-                    _draw_cell(model, memory, rows, column, row, reference, near, price_list)
-                    if suits_children(model, memory, rows, column, row):
-                        break
-                    restrict_outcomes(model, memory, column)  # Drawing has narrowed them.
-        else:
-            cell.source = _real_source(model, memory, rows, column, row, reference, near, price_list)
-        if price_list != NONE:
-            note_price(memory, rows, column, row, price_list)
-        settled = settled_place(model, rows, column, row)
-        if settled != NONE:
-            memory.settled[settled] = cell
+        _visit_free_cell(model, memory, rows, column, row, first_row, reference, is_drawing)
+
     note_cell(model, memory, rows, column, row)
     if not about.is_constant and row > first_row:
-        note_likeness(memory, rows, column, row, anchored)
+        note_likeness(memory, rows, column, row, reference)
+
+
+@helper
+def _is_kept_by_series(model: Model, rows: Rows, column: int, row: int) -> bool:
+    """Whether the row continues a series of a kind that never changes this column. Each such kind has a bit."""
+    if rows.predecessor[row] == NONE:
+        return False
+    return bool((model.columns[column].keeping_kinds >> rows.states[row, KIND_STATE]) & 1)
+
+
+@helper
+def _visit_free_cell(
+    model: Model, memory: Memory, rows: Rows, column: int, row: int, first_row: int, reference: int, is_drawing: bool
+) -> None:
+    """Draw a cell that nothing else decides or, for a real one, find the source by which it would have been drawn."""
+    about, cell = model.columns[column], rows.cells[row, column]
+
+    # The trees are told what each source offers: an earlier amount, the payee's prices, and the remembered values.
+    near = near_row(model, rows, column, row, first_row, reference)
+    price_list = price_list_of(model, memory, rows, column, row)
+    if about.is_amount:
+        describe_amounts(model, memory, rows, column, near, price_list)
+    if about.remembered:
+        label_entries(model, memory, rows, column, row, reference)
+        describe_offers(model, memory, column)
+    elif rows.predecessor[row] == NONE:
+        reference = NONE  # Without habits, an equal value on the reference row is chance, unless a series keeps it.
+
+    if is_drawing:
+        restrict_outcomes(model, memory, column)
+        if not take_interest(model, memory, rows, column, row, first_row):
+            for _ in range(_TRIES):
+                _draw_cell(model, memory, rows, column, row, reference, near, price_list)
+                if suits_children(model, memory, rows, column, row):
+                    break
+                restrict_outcomes(model, memory, column)  # Drawing has narrowed them.
+    else:
+        cell.source = _real_source(model, memory, rows, column, row, reference, near, price_list)
+
+    # What later entities share: the payee's prices, and the cell that goes with the parent's value.
+    if price_list != NONE:
+        note_price(memory, rows, column, row, price_list)
+    settled = settled_place(model, rows, column, row)
+    if settled != NONE:
+        memory.settled[settled] = cell
 
 
 @helper
 def _update_balance(model: Model, rows: Rows, column: int, row: int) -> None:
+    """Let a drawn cell open the running balance or move it, if its column is one that does."""
     cell = rows.cells[row, column]
     if column == model.balance[0].opening and cell.code != NULL_CODE:
-        rows.balance[row, 0] = rows.balance[row, 1] = cell.value
-    rows.balance[row, 1] += change_of_balance(model, rows, column, row, cell.value)
+        rows.balance[row, BEFORE] = rows.balance[row, AFTER] = cell.value
+    rows.balance[row, AFTER] += change_of_balance(model, rows, column, row, cell.value)
 
 
 @helper
@@ -171,6 +198,7 @@ def _follows_parent(model: Model, memory: Memory, rows: Rows, column: int, row: 
 def _real_source(
     model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int, near: int, price_list: int
 ) -> int:
+    """The first source that could have given a real cell its value. `_draw_cell` explains the last three arguments."""
     cell = rows.cells[row, column]
     if cell.code == NULL_CODE:
         return NULL
@@ -193,22 +221,18 @@ def _real_source(
 def _draw_cell(
     model: Model, memory: Memory, rows: Rows, column: int, row: int, reference: int, near: int, price_list: int
 ) -> None:
-    """Draw a source from those that are open to this row, and then a value from that source."""
-    about, cell = model.columns[column], rows.cells[row, column]
-    _weigh_sources(model, memory, rows, column, row, reference)
-    tree, is_open = TREES_PER_COLUMN * column + SOURCE_TREE, memory.allowed[SOURCE_TREE]
-    for source in range(SOURCES):
-        is_open[source] = memory.source_weights[source] > 0
-    is_open[NEARLY], is_open[LISTED] = near != NONE, price_list != NONE and memory.price_lists[price_list].length > 0
-    is_open[MULTIPLE:AS_REFERENCE] = has_multiples(model, rows, column, row)
-    source = draw_outcome(model.forest, tree, chances_for(model.forest, tree, memory.features), is_open, memory.random)
+    """Draw a source from those that are open to this row, and then a value from that source.
 
-    if source == NONE:  # The trees know none of the open sources. Null is the last resort.
-        has_nulls = model.forest.chances[model.forest.trees[tree].first_chance + NULL] > 0
-        source = NULL if is_open[NULL] and has_nulls else FRESH
-        for other in range(SOURCES):
-            if is_open[other] and (other == FRESH or other >= AS_REFERENCE):
-                source = other
+    Args:
+        reference: The earlier row that `AS_REFERENCE` copies, or NONE.
+        near: The earlier row whose amount `NEARLY` starts from, or NONE.
+        price_list: The position of the payee's prices, from which `LISTED` takes one, or NONE.
+    """
+    cell = rows.cells[row, column]
+    _weigh_sources(model, memory, rows, column, row, reference)
+    source = _draw_source(model, memory, rows, column, row, near, price_list)
+
+    # The sources that only an amount has set the cell themselves. If they find no value that suits, another steps in.
     if source == NEARLY and not take_near(model, memory, rows, column, row, near):
         source = FRESH
     if source == LISTED and not take_listed(model, memory, rows, column, row, price_list):
@@ -221,19 +245,47 @@ def _draw_cell(
         cell.value, cell.code, cell.step = np.nan, NULL_CODE, 0
     elif source == AS_REFERENCE:
         rows.cells[row, column] = rows.cells[reference, column]
-    elif source <= OVERDRAWING:
+    elif source <= OVERDRAWING:  # That one, or `FRESH`.
         _forbid_remembered_codes(model, memory, rows, column)
         draw_fresh(model, memory, rows, column, row, source == OVERDRAWING)
     elif source > AS_REFERENCE:
-        left = memory.source_weights[source] * uniform(memory.random)
-        for position in range(memory.histories[column].remembered):
-            entry = memory.entries[column, position]
-            if entry.source == source and left >= 0:
-                rows.cells[row, column] = rows.cells[entry.row, column]
-                left -= entry.count * entry.appeal * entry.fit
+        _take_remembered(memory, rows, column, row, source)
     cell.source = source
-    if about.treatment != NUMBER:
+    if model.columns[column].treatment != NUMBER:
         cell.step = 0
+
+
+@helper
+def _draw_source(model: Model, memory: Memory, rows: Rows, column: int, row: int, near: int, price_list: int) -> int:
+    """One of the sources that have a value to offer, by the chances of the column's tree."""
+    tree, is_open = TREES_PER_COLUMN * column + SOURCE_TREE, memory.allowed[SOURCE_TREE]
+    for source in range(SOURCES):
+        is_open[source] = memory.source_weights[source] > 0
+    is_open[NEARLY] = near != NONE
+    is_open[LISTED] = price_list != NONE and memory.price_lists[price_list].length > 0
+    is_open[MULTIPLE:AS_REFERENCE] = has_multiples(model, rows, column, row)
+    source = draw_outcome(model.forest, tree, chances_for(model.forest, tree, memory.features), is_open, memory.random)
+    if source != NONE:
+        return source
+
+    # The tree knows none of the open sources. So the last that gives a remembered or a fresh value is taken.
+    for source in range(SOURCES - 1, NULL, -1):
+        if is_open[source] and (source == FRESH or source >= AS_REFERENCE):
+            return source
+    has_nulls = model.forest.chances[model.forest.trees[tree].first_chance + NULL] > 0
+    return NULL if is_open[NULL] and has_nulls else FRESH
+
+
+@helper
+def _take_remembered(memory: Memory, rows: Rows, column: int, row: int, source: int) -> None:
+    """Set the cell to one of the remembered values that this source offers, by their uses, appeal and fit."""
+    left = memory.source_weights[source] * uniform(memory.random)
+    for position in range(memory.histories[column].remembered):
+        entry = memory.entries[column, position]
+        # Each is copied in turn, until the weight is used up. So rounding cannot leave the cell empty.
+        if entry.source == source and left >= 0:
+            rows.cells[row, column] = rows.cells[entry.row, column]
+            left -= entry.count * entry.appeal * entry.fit
 
 
 @helper
@@ -242,6 +294,7 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
     about, weights, allowed = model.columns[column], memory.source_weights, memory.allowed[CODE_TREE]
     weights[:] = 0
     weights[NULL] = allowed[NULL_CODE]
+    # `FRESH` counts the allowed codes. Those whose only value the entity remembers are taken out below.
     for code in range(1, about.codes):
         weights[FRESH] += allowed[code]
     for position in range(memory.histories[column].remembered):
@@ -253,13 +306,14 @@ def _weigh_sources(model: Model, memory: Memory, rows: Rows, column: int, row: i
         if is_open and is_covered(model, rows, column, row, entry.value, memory.reserve[0]):
             weights[entry.source] += entry.count * entry.appeal * entry.fit
         else:
-            entry.source = NONE
+            entry.source = NONE  # So that no source takes it.
     weights[OVERDRAWING] = weights[FRESH]
 
     weights[AS_REFERENCE] = 0
     if reference != NONE and rows.cells[reference, column].code != NULL_CODE:
-        is_its_amount = about.treatment == NUMBER and rows.predecessor[row] != NONE
-        weights[AS_REFERENCE] = is_its_amount or _may_copy(model, memory, rows, column, row, reference)
+        # A series may always repeat its own number, such as its rent.
+        is_of_series = about.treatment == NUMBER and rows.predecessor[row] != NONE
+        weights[AS_REFERENCE] = is_of_series or _may_copy(model, memory, rows, column, row, reference)
 
 
 @helper
