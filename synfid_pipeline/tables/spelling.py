@@ -24,7 +24,7 @@ _MOST_ZEROS = 400
 
 
 def spelt_cells(cells: Iterable[Any], decimal: str | None) -> pa.Array:
-    """Python's objects as text. One that cannot be spelt is null."""
+    """Python's objects, or Arrow's scalars, as text. One that cannot be spelt is null."""
 
     def encoded(cell: Any) -> bytes | None:
         try:
@@ -51,13 +51,17 @@ def spelt_column(values: pa.ChunkedArray, decimal: str | None) -> pa.Array:
         return pc.replace_substring_regex(values.cast(pa.large_string()), r"\.0+($|[Z+-])", r"\1").combine_chunks()
     if is_text(kind) or pa.types.is_integer(kind):
         return values.cast(pa.large_string()).combine_chunks()
-    return spelt_cells(values.to_pylist(), decimal)
+    return spelt_cells(values, decimal)
 
 
 def _spelt(cell: Any, mark: str) -> str | None:
     """True is 1, 7.0 is 7, a length of time is as in ISO 8601, and whatever stands for null is None."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, pa.Scalar):
+        return _spelt(cell.as_py(), mark)
+    if isinstance(cell, np.ndarray):
+        return _spelt(cell.tolist(), mark)
     if isinstance(cell, float | np.floating):
         number = float(cell if isinstance(cell, float) else str(cell))  # A float32 0.1 is not 0.10000000149.
         return number_text(number).replace(".", mark) if math.isfinite(number) else None

@@ -315,6 +315,14 @@ def test_what_is_not_declared_is_not_guessed(change, message):
         generate(payments(10, 0), epsilon=4, **DECLARED | change)
 
 
+def test_an_identifier_among_the_segments_is_not_calibrated_on():
+    source = source_of(payments(60, 0), "real", None)
+    declared = Declared.of(Method(**DECLARED, segments=["shop", "channel"]), source)
+    rules, model = rules_of(RULES, ROLES).active, Histories(model="histories", epsilon=60)
+    fit = fitting.fit_privately(source, declared, model, rules, Scripted())
+    assert {column for column, _ in fit.measurements[totals.TEAM].scopes} == {None, "fraud", "channel"}
+
+
 def test_the_order_of_day_and_month_is_not_guessed():
     rows = payments(10, 0)
     with pytest.raises(InputError, match="set `date_format`"):

@@ -299,3 +299,21 @@ def test_a_ragged_line_does_not_change_what_a_rule_means(tmp_path):
     source, rule = source_of(tmp_path / "real.csv", "real", None), {"name": "r", "when": "count() > 1", "by": ["a - b"]}
     [read] = generating._book([rule], source, Method(**PUBLIC), Histories(model="histories", epsilon=1))
     assert "a - b" in read.columns
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "spelt"),
+    [
+        ([{"k": 1}, {"k": None}], pa.struct({"k": pa.int64()}), '{"k": 1}'),
+        ([[1, 2], [None]], pa.list_(pa.int64()), "[1, 2]"),
+        ([[0], [2**62]], pa.list_(pa.timestamp("us")), '["1970-01-01 00:00:00"]'),
+    ],
+)
+def test_one_nested_cell_neither_respells_the_others_nor_is_an_error(cells, kind, spelt):
+    table = pa.table({"c": [1, 2], "t": [NOON] * 2, "v": pa.array(cells, kind)})
+    for held in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        assert by_id(people_of(held))["1"][0][1] == spelt
+
+
+def test_an_array_is_spelt_as_a_list():
+    assert value_of(np.array([1, 2]), "category") == "[1, 2]"

@@ -197,8 +197,12 @@ def _at_rank(values: Floats, rank: float) -> float:
 
 
 def _scopes(sketch: Events, declared: Declared) -> list[tuple[str | None, str | None]]:
-    """The whole table, and then the classes and segments."""
-    return [(scope.column, scope.value) for scope in scopes_of(sketch, declared.method.segments)]
+    """The whole table, and then the classes and segments.
+
+    A segment that is a third of the rows is left out: which rows those are depends on everyone's values.
+    """
+    scopes = scopes_of(sketch, declared.method.segments)
+    return [(scope.column, scope.value) for scope in scopes if scope.third is None]
 
 
 def _further_conditions(sketch: Events, most_drafts: int) -> list[str]:

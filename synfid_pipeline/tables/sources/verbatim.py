@@ -109,6 +109,8 @@ def _data_frame(source: InMemory) -> OpenedTable:
 
     def fetch(position: int) -> pa.Array:
         series = frame.iloc[:, position]
+        if isinstance(series.dtype, pd.ArrowDtype):  # As objects, one null in a list would turn all integers to floats.
+            return spelt_column(pa.table({"cells": series.array}).column(0), decimal)
         if series.dtype.kind in _TYPED:
             return spelt_column(pa.chunked_array([from_pandas(series, decimal)]), decimal)
         return spelt_cells(series.astype(object), decimal)
