@@ -46,7 +46,7 @@ def compare_columns(real: Events, synthetic: Events, listed: Collection[str]) ->
     """Each of the real table's columns in both tables. `listed` are those that rules look up in lists."""
     schema = schema_of(real)
     person_of_entity = schema.person_of_entities(real)
-    person_of_row = _spaced(person_of_entity[real.entity.codes])
+    person_of_row = _evenly_sampled(person_of_entity[real.entity.codes])
     compared = []
     for name, column in schema.columns.items():
         if column.kind == "category":
@@ -54,13 +54,13 @@ def compare_columns(real: Events, synthetic: Events, listed: Collection[str]) ->
             about, bins = "rows, by value", _category_bins(real, synthetic, name, names, person_of_row)
         else:
             quantity = _quantity(real, name)
-            person = _spaced(person_of_entity) if quantity.per_entity else person_of_row
+            person = _evenly_sampled(person_of_entity) if quantity.per_entity else person_of_row
             about, bins = quantity.about, _number_bins(real, synthetic, quantity, person)
         compared.append(ColumnBins(column=name, about=about, bins=bins))
     return compared
 
 
-def _spaced(array: np.ndarray) -> np.ndarray:
+def _evenly_sampled(array: np.ndarray) -> np.ndarray:
     """At most `_MOST_ROWS` of the items, evenly spaced."""
     return array[:: 1 + len(array) // _MOST_ROWS]
 
@@ -71,7 +71,7 @@ def _quantity(real: Events, name: str) -> _Quantity:
     if name == roles["entity"]:
         return _Quantity("entities, by their number of rows", lambda events: events.sizes, _COUNT_EDGES, True)
     if name == roles["time"]:
-        has_time_of_day = np.any(_spaced(local_time(real)) % DAY)
+        has_time_of_day = np.any(_evenly_sampled(local_time(real)) % DAY)
         if has_time_of_day:
             return _Quantity("rows, by the hour of the day", lambda events: hour(local_time(events)), _HOUR_EDGES)
         return _Quantity("rows, by days since the first real one", lambda events: (events.time - real.time[0]) // DAY)
@@ -104,12 +104,19 @@ def _lengths(events: Events, name: str) -> Floats:
 
 
 def _category_bins(real: Events, synthetic: Events, name: str, names: dict[str, str], person: Ints) -> list[Bin]:
-    """Both tables' shares of the commonest values that may be named, of all others, and of nulls."""
+    """Both tables' shares of the commonest values that may be named, of all others, and of nulls.
+
+    Args:
+        names: The label of each value that may be named, the commonest first.
+        person: The person of each real row that `_evenly_sampled` keeps.
+    """
     commonest = list(names)[:_MOST_CATEGORIES]
     labels = [*(names[value] for value in commonest), "(other values)", values.EMPTY]
 
     def bins_of(events: Events) -> Ints:
-        positions = _spaced(events.columns[name].categories.positions_in(pa.array(commonest, pa.large_string())))
+        # A null has the position -1, and any other value the one after the commonest.
+        positions = events.columns[name].categories.positions_in(pa.array(commonest, pa.large_string()))
+        positions = _evenly_sampled(positions)
         return np.where(positions < 0, len(labels) - 1, positions)
 
     return _shares(labels, bins_of(real), bins_of(synthetic), person)
@@ -117,8 +124,8 @@ def _category_bins(real: Events, synthetic: Events, name: str, names: dict[str, 
 
 def _number_bins(real: Events, synthetic: Events, quantity: _Quantity, person: Ints) -> list[Bin]:
     """Both tables' shares of rows between the edges, and of nulls. `person` has one for each real value."""
-    real_values = _spaced(quantity.of(real)).astype(float)
-    synthetic_values = _spaced(quantity.of(synthetic)).astype(float)
+    real_values = _evenly_sampled(quantity.of(real)).astype(float)
+    synthetic_values = _evenly_sampled(quantity.of(synthetic)).astype(float)
     edges = crowds.edges(real_values, person) if quantity.edges is None else np.array(quantity.edges, float)
     null_bin = len(edges) + 1
 

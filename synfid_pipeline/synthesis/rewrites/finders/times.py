@@ -144,6 +144,7 @@ class _Placed:
 
     @cached_property
     def position(self) -> Floats:
+        """(rows,): the index, among the moments that the calendar allows, of the latest at or before each time."""
         return self.calendar.down(self.times.seconds)
 
     @cached_property
