@@ -24,6 +24,7 @@ from synfid_pipeline.config.sources import Histories
 from synfid_pipeline.errors import InputError
 from synfid_pipeline.synthesis.privacy.declared import Declared
 from synfid_pipeline.synthesis.privacy.reading import People, read_people
+from synfid_pipeline.tables.sources.verbatim import ENCODINGS
 
 NAMES = ["c", "t", "word", "number", "later"]
 KINDS = {"word": "category", "number": "number", "later": "time"}
@@ -317,3 +318,59 @@ def test_one_nested_cell_neither_respells_the_others_nor_is_an_error(cells, kind
 
 def test_an_array_is_spelt_as_a_list():
     assert value_of(np.array([1, 2]), "category") == "[1, 2]"
+
+
+LONG = 2**60 + 1
+OF_EACH_DTYPE = [
+    *(pd.array([LONG], dtype) for dtype in ("Int64", "UInt64", "int64[pyarrow]", "category", object)),
+    *(pd.array([0.1], dtype) for dtype in ("float32", "float64", "Float32", "Float64", "category")),
+    *(pd.array(["7.50"], dtype) for dtype in ("str", "string[python]", "category")),
+    *(pd.array([NOON], dtype) for dtype in ("M8[us]", "datetime64[us, Europe/Berlin]", "category")),
+    pd.array([True], "boolean"),
+    pd.array([timedelta(1)], "m8[us]"),
+    pd.cut([1], [0, 1]),
+]
+
+
+def with_a_null(cells, *, in_index: bool) -> list[pd.DataFrame]:
+    """One person with this cell as `v`, alone and beside one whose cell is null."""
+    frames = []
+    for codes in ([0], [0, -1]):
+        ids = [1, 2][: len(codes)]
+        if in_index:
+            index = pd.MultiIndex([ids, pd.Index(cells)], [range(len(ids)), codes], names=["c", "v"])
+            frames.append(pd.DataFrame({"t": NOON}, index))
+        else:
+            frames.append(pd.DataFrame({"c": ids, "t": NOON, "v": cells.take(codes, allow_fill=True)}))
+    return frames
+
+
+@pytest.mark.parametrize("in_index", [False, True])
+@pytest.mark.parametrize("cells", OF_EACH_DTYPE, ids=lambda cells: str(cells.dtype))
+def test_a_null_changes_no_other_cell_of_an_accepted_dtype(cells, in_index):
+    alone, joined = (by_id(people_of(frame))["1"] for frame in with_a_null(cells, in_index=in_index))
+    assert alone == joined
+    assert alone[0][1] is not None
+
+
+@pytest.mark.parametrize(
+    ("cells", "in_index"),
+    [(pd.arrays.SparseArray([LONG], fill_value=np.nan), False), (pd.arrays.IntervalArray.from_breaks([0, 1]), True)],
+)
+def test_other_dtypes_are_refused_whatever_they_hold(cells, in_index):
+    for frame in with_a_null(cells, in_index=in_index):
+        with pytest.raises(InputError, match="cannot have the dtype"):
+            people_of(frame)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_no_line_changes_how_later_ones_are_decoded(tmp_path, encoding):
+    odd = "".join(map(chr, range(0x3100))).translate(dict.fromkeys(b'\r\n,"')) + "\x1b(J\x0e+\ufeff\ufffe表"
+    path = tmp_path / "real.csv"
+    path.write_bytes(f"c,t,v\n2,2024-01-02,{odd}\n1,2024-01-02,a~b\n".encode(encoding, "ignore"))
+    assert by_id(people_of({"path": path, "encoding": encoding}))["1"][0][1] == "a~b"
+
+
+def test_an_encoding_with_a_state_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Convert the file to UTF-8"):
+        from_lines(tmp_path / "real.csv", ["c,t,v", "1,2024-01-02,a"], {"encoding": "iso2022_jp"})

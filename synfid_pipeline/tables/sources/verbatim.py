@@ -4,6 +4,7 @@ The usual sources look at many rows to find the header, the dialect, closing lin
 privacy cannot allow that: one person's row would change how the others are read.
 """
 
+import codecs
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -33,6 +35,13 @@ from .workbook import Workbook
 
 _TYPED = "biufmM"
 """NumPy's kinds of column whose cells all have the column's own type."""
+_EXTENSIONS = (pd.ArrowDtype, pd.StringDtype, pd.DatetimeTZDtype)
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "ascii", "iso8859-1", "iso8859-2", "iso8859-15",
+    "cp1250", "cp1251", "cp1252", "cp932", "shift_jis", "gbk", "big5", "cp949",
+)  # fmt: skip
+"""Those in which no line bears on how a later one is decoded, by Python's own names."""
 
 
 @dataclass(eq=False)
@@ -48,7 +57,9 @@ class Verbatim(Source):
         return cls(source, source.shown, source.options, source.time_column, source.ignore, keys)
 
     def read(self) -> OpenedTable:
-        source = self.given
+        source, encoding = self.given, self.options.encoding
+        if encoding and codecs.lookup(encoding).name not in ENCODINGS:
+            raise ValueError(f"with `epsilon`, the encoding {encoding} is not read. Convert the file to UTF-8.")
         if isinstance(source, Glob):
             return _files(source, self.keys)
         if isinstance(source, Text):
@@ -109,6 +120,11 @@ def _data_frame(source: InMemory) -> OpenedTable:
 
     def fetch(position: int) -> pa.Array:
         series = frame.iloc[:, position]
+        if not _converts_cell_by_cell(series):
+            raise ValueError(
+                f"with `epsilon`, the column {series.name!r} cannot have the dtype {series.dtype}. Convert it to text, "
+                "numbers or times, or `ignore` it."
+            )
         if isinstance(series.dtype, pd.ArrowDtype):  # As objects, one null in a list would turn all integers to floats.
             return spelt_column(pa.table({"cells": series.array}).column(0), decimal)
         if series.dtype.kind in _TYPED:
@@ -116,6 +132,16 @@ def _data_frame(source: InMemory) -> OpenedTable:
         return spelt_cells(series.astype(object), decimal)
 
     return OpenedTable([str(name) for name in frame.columns], fetch)
+
+
+def _converts_cell_by_cell(values: pd.Series | pd.Index) -> bool:
+    """Whether its dtype is known to. In others, such as sparse ones and intervals, one null changes every cell."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):  # Intervals are the bands of `pandas.cut`.
+        return isinstance(dtype.categories, pd.IntervalIndex) or _converts_cell_by_cell(dtype.categories)
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in f"{_TYPED}O"
+    return isinstance(dtype, _EXTENSIONS) or isinstance(values.array, _NULLABLE)
 
 
 def _json(source: JsonLines, keys: Sequence[str]) -> OpenedTable:
