@@ -319,3 +319,16 @@ def test_a_salary_with_its_bonus_is_a_multiple_of_the_usual_one():
     ratio = (made.amount / made.groupby("account").amount.transform("median")).round(2)
     assert (ratio[made.time.dt.month == 6] == 1.5).mean() > 0.7
     assert (ratio[made.time.dt.month != 6] == 1).mean() > 0.9
+
+
+def test_a_kind_of_series_that_is_never_late_stays_so_beside_one_that_slips():
+    random, months = np.random.default_rng(0), pd.date_range("2024-01-01", periods=10, freq="MS")
+    real = pd.DataFrame({"account": np.repeat(np.arange(300), 10), "time": np.tile(months, 300)})
+    real = pd.concat([real.assign(kind="cash"), real[real.account % 10 == 0].assign(kind="fee")], ignore_index=True)
+    slip = random.integers(-2, 3, len(real)) * (real.kind == "cash")
+    real["time"] += pd.to_timedelta(5 + random.integers(15, size=300)[real.account] + slip, "D")
+    made = drawn(real, {"entity": "account", "time": "time"}, scale=5)
+    days = made.time.dt.day.groupby([made.kind, made.account]).nunique()
+    assert len(days["fee"]) > 100
+    assert days["fee"].max() == 1
+    assert days["cash"].median() > 2

@@ -18,6 +18,7 @@ from synfid_pipeline import InputError
 from synfid_pipeline.api.arguments import source_of
 from tests.servers import postgres, running
 from tests.support import SYNFID, cards, free_port, needs_shared, until
+from tests.synthesis.test_private_reading import by_id, people_of
 from tests.tables import kinds
 from tests.tables.test_reading import EXPECTED, FRAME, read
 
@@ -198,3 +199,20 @@ def test_a_run_fetches_each_table_once_and_leaves_no_password_anywhere(server, p
     assert b"sesame" not in done.stdout + done.stderr
     scans = "select seq_scan from pg_stat_user_tables where relname in ('once', 'mine', 'unseen')"
     assert server.cursor(lambda cursor: (cursor.execute(scans), cursor.fetchall())[1]) == [(1,)] * 3
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_under_epsilon_one_persons_odd_cells_change_no_others(server, driver):
+    server.execute("drop table if exists odd")
+    server.execute("create table odd (c text, t timestamp, v numeric)")
+    server.execute(
+        "insert into odd values ('a', '2024-01-02 12:00', 7), ('b', '2024-01-03 12:00', 1152921504606846977)"
+    )
+    table = {"url": server.url(driver), "table": "odd"}
+    before = by_id(people_of(table))
+    assert [rows[0][-1] for rows in before.values()] == ["7", "1152921504606846977"]
+
+    server.execute("insert into odd values ('c', '2024-01-04', 0.5), ('c', '2024-01-05', 'NaN'), ('c', null, null)")
+    after = by_id(people_of(table))
+    assert after.pop("c")
+    assert after == before
