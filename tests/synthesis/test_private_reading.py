@@ -374,3 +374,21 @@ def test_no_line_changes_how_later_ones_are_decoded(tmp_path, encoding):
 def test_an_encoding_with_a_state_is_refused(tmp_path):
     with pytest.raises(InputError, match="Convert the file to UTF-8"):
         from_lines(tmp_path / "real.csv", ["c,t,v", "1,2024-01-02,a"], {"encoding": "iso2022_jp"})
+
+
+@pytest.mark.parametrize("path", ["*.csv", "parquet"])
+def test_one_file_cannot_add_a_column_that_changes_how_the_others_are_read(tmp_path, path):
+    """A column with the joint entity's own name would be read in place of its parts, and is null for everyone else."""
+    (tmp_path / "parquet").mkdir()
+
+    def add_file(name, row):
+        pd.DataFrame([row]).to_csv(tmp_path / f"{name}.csv", index=False)
+        pd.DataFrame([row]).to_parquet(tmp_path / "parquet" / f"{name}.parquet")
+
+    row, columns = {"bank": "a", "card": "b", "t": "2024-01-02", "v": "c"}, {"entity": ["bank", "card"], "time": "t"}
+    add_file("first", row)
+    add_file("second", row | {"card": "d"})
+    assert len(by_id(people_of(tmp_path / path, columns=columns))) == 2
+    add_file("third", row | {"bank+card": "x"})
+    with pytest.raises(InputError, match="all files need the same columns"):
+        people_of(tmp_path / path, columns=columns)

@@ -14,7 +14,7 @@ from ...errors import InputError
 from .base import Source, named
 from .delta import Delta
 from .lakes import committed, hive_values, is_working, refuse_logged
-from .parts import OpenedTable, joined, uneven, with_constants
+from .parts import OpenedTable, joined_files, with_constants
 
 
 class Pattern(NamedTuple):
@@ -87,8 +87,7 @@ class Glob(Source):
             names = [(named(name, known) or [name])[0] for name in part.names]
             known += [name for name in names if name not in known]
             parts.append(part._replace(names=names))
-        warnings = [warning for part in parts for warning in part.warnings]
-        return joined(parts)._replace(warnings=list(dict.fromkeys(warnings + uneven(parts))))
+        return joined_files(parts)
 
 
 def _is_idle(path: Path) -> bool:

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from .base import Source
 from .files import files_in, starts_with
 from .lakes import committed, hive_values, is_working, refuse_logged
-from .parts import BATCH_ROWS, OpenedTable, joined, may_be_ids, of_dataset, uneven
+from .parts import BATCH_ROWS, OpenedTable, joined_files, may_be_ids, of_dataset
 
 # In nanoseconds, which is Arrow's default for INT96, the year 9999 wraps around.
 _PARQUET = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
@@ -53,7 +53,7 @@ class Parquet(Source):
                 partition_base_dir=str(self.given),
             )
             parts.append(self._columns(dataset))
-        return joined(parts)._replace(warnings=uneven(parts))
+        return joined_files(parts)
 
     @property
     def _is_feather(self) -> bool:

@@ -39,6 +39,8 @@ class OpenedTable(NamedTuple):
     """How many lines above the header, and after the last row, are no part of the table."""
     separator: str | None = None
     """Of a text file."""
+    uneven: Sequence[str] = ()
+    """The columns that only some of its files have."""
 
 
 def may_be_ids(values: pa.ChunkedArray | pa.Array) -> bool:
@@ -136,14 +138,17 @@ def joined(parts: Sequence[OpenedTable]) -> OpenedTable:
         titles=sum(part.titles for part in parts),
         closing=sum(part.closing for part in parts),
         separator=parts[0].separator if parts else None,
+        uneven=[name for name in names if any(name not in part.names or name in part.uneven for part in parts)],
     )
 
 
-def uneven(parts: Sequence[OpenedTable]) -> list[str]:
-    """A warning for each column that only some of the parts have."""
-    names = dict.fromkeys(name for part in parts for name in part.names)
-    lacking = [name for name in names if any(name not in part.names for part in parts)]
-    return [f"Only some of the files have the column {name!r}; it is null in the others." for name in lacking]
+def joined_files(parts: Sequence[OpenedTable]) -> OpenedTable:
+    """The files `joined`, with their warnings, and one for each column that only some of them have."""
+    table = joined(parts)
+    warnings = [warning for part in parts for warning in part.warnings]
+    for name in table.uneven:
+        warnings.append(f"Only some of the files have the column {name!r}; it is null in the others.")
+    return table._replace(warnings=list(dict.fromkeys(warnings)))
 
 
 def spool(tables: Iterable[pa.Table], folder: Path) -> None:

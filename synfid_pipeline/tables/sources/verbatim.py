@@ -57,6 +57,16 @@ class Verbatim(Source):
         return cls(source, source.shown, source.options, source.time_column, source.ignore, keys)
 
     def read(self) -> OpenedTable:
+        """The header is public, so it must not depend on whose files are there."""
+        table = self._as_text()
+        if table.uneven:
+            raise ValueError(
+                f"with `epsilon`, all files need the same columns, but only some have {table.uneven[0]!r}. "
+                "Add it to the others, or take it out."
+            )
+        return table
+
+    def _as_text(self) -> OpenedTable:
         source, encoding = self.given, self.options.encoding
         if encoding and codecs.lookup(encoding).name not in ENCODINGS:
             raise ValueError(f"with `epsilon`, the encoding {encoding} is not read. Convert the file to UTF-8.")
@@ -112,7 +122,7 @@ def _stored_types(source: Source) -> OpenedTable:
             raise ValueError(f"the column {names[position]!r} is needed, so take it out of `ignore`")
         return columns()[position]
 
-    return OpenedTable(names, fetch, unnamed=source.content.unnamed)
+    return OpenedTable(names, fetch, unnamed=source.content.unnamed, uneven=source.content.uneven)
 
 
 def _data_frame(source: InMemory) -> OpenedTable:
