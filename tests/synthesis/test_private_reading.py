@@ -392,3 +392,26 @@ def test_one_file_cannot_add_a_column_that_changes_how_the_others_are_read(tmp_p
     add_file("third", row | {"bank+card": "x"})
     with pytest.raises(InputError, match="all files need the same columns"):
         people_of(tmp_path / path, columns=columns)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_a_null_among_the_levels_of_an_index_rounds_nobodys_integers(dtype):
+    rows = pd.DataFrame({"c": [1, 2], "t": NOON, "v": pd.array([4 * 10**18 + 1, None], dtype)})
+    grouped = rows.groupby(["c", "v"], dropna=False).first()
+    assert by_id(people_of(grouped))["1"][0][1] == "4000000000000000001"
+
+
+def test_one_file_cannot_hide_the_others_of_its_folder(tmp_path):
+    (tmp_path / "january.parquet").mkdir()
+    rows, pattern = pd.DataFrame({"c": [1, 2], "t": NOON, "v": "a"}), tmp_path / "**" / "*.parquet"
+    rows.to_parquet(tmp_path / "january.parquet" / "000000_0")
+    assert len(by_id(people_of(pattern))) == 2
+    rows.assign(c=3).to_parquet(tmp_path / "january.parquet" / "late.parquet")
+    with pytest.raises(InputError, match="but not 000000_0"):
+        people_of(pattern)
+
+
+def test_the_order_of_the_columns_does_not_settle_what_is_renamed(tmp_path):
+    (tmp_path / "real.csv").write_text("Id,ID,t,v\n1,2,2024-01-02,a\n")
+    with pytest.raises(InputError, match="spell one exactly"):
+        people_of({"path": tmp_path / "real.csv", "rename": {"id": "c"}}, ignore=["id"])

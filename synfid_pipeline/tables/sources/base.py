@@ -91,6 +91,8 @@ class Source:
             matches = named(theirs, headers)
             if not matches:
                 raise InputError(f"{self.shown} has no column {theirs!r} to rename. {suggest(theirs, headers)}")
+            if len(set(matches)) > 1:
+                raise InputError(f"{self.shown} has several columns like {theirs!r}. In `rename`, spell one exactly.")
             renamed[matches[0]] = ours
         return [renamed.get(header, header) for header in headers]
 

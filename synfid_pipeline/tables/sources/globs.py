@@ -4,7 +4,7 @@ import glob
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from ...config.sources import ReadOptions
 from ...errors import InputError
 from .base import Source, named
 from .delta import Delta
+from .files import files_in, starts_with
 from .lakes import committed, hive_values, is_working, refuse_logged
 from .parts import OpenedTable, joined_files, with_constants
 
@@ -36,6 +37,12 @@ class Glob(Source):
 
     def matches(self) -> dict[Path, dict[str, str | None]]:
         """Each file or folder that holds rows, with the Hive columns in its path."""
+        matches = self._every_match()
+        # A folder that holds other matches would give their rows twice.
+        innermost = sorted(matches.keys() - _folders_of(matches))
+        return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
+
+    def _every_match(self) -> dict[Path, dict[str, str | None]]:
         pattern = Path(self.given.text).expanduser()
         asked_for = [part for part in pattern.parts if is_working(part)]
         # Folders before the first wildcard only lead to the table, unless they are its partitions.
@@ -50,11 +57,22 @@ class Glob(Source):
             if all(any(fnmatch(part, asked) for asked in asked_for) for part in working):
                 folders = below if path.is_dir() else below[:-1]
                 matches[path] = hive_values(folders)
+        return matches
 
-        # A folder that holds other matches would give their rows twice.
-        folders_of_others = {above for path in matches for above in path.parents}
-        innermost = sorted(matches.keys() - folders_of_others)
-        return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
+    def _refuse_half_matched_folders(self) -> None:
+        """A matched folder gives way to the matches inside it. Its other Parquet files would be lost unnoticed."""
+        matches = self._every_match().keys()
+        replaced = matches & _folders_of(matches)
+        innermost = matches - replaced
+        for folder in sorted(replaced):
+            for file in files_in(folder):
+                is_read = not innermost.isdisjoint([file, *file.parents])
+                is_data = not any(map(is_working, file.relative_to(folder).parts))
+                if is_data and not is_read and starts_with(file, b"PAR1"):
+                    raise InputError(
+                        f"{self.shown} matches the folder {folder.name} and some files in it, but not {file.name}. "
+                        "Use a pattern that matches either the folder or its files."
+                    )
 
     def paths(self) -> list[Path]:
         return list(self.matches())
@@ -78,6 +96,7 @@ class Glob(Source):
         if not matches:
             raise InputError(f"{self.shown} does not exist, and as a pattern it matches no file")
         refuse_logged(path for path in matches if not Delta.takes(path))
+        self._refuse_half_matched_folders()
         known: list[str] = []
         parts = []
         for path, constants in matches.items():
@@ -88,6 +107,11 @@ class Glob(Source):
             known += [name for name in names if name not in known]
             parts.append(part._replace(names=names))
         return joined_files(parts)
+
+
+def _folders_of(paths: Iterable[Path]) -> set[Path]:
+    """Every folder that holds one of these, at any depth."""
+    return {above for path in paths for above in path.parents}
 
 
 def _is_idle(path: Path) -> bool:

@@ -53,7 +53,9 @@ class InMemory(Source):
 def _level_values(index: pd.Index, level: int) -> Any:
     """One level of an index. pandas' own way would round long integers to floats, if any row is null."""
     if isinstance(index, pd.MultiIndex) and index.levels[level].dtype.kind in "iu":
-        return pd.array(index.levels[level].to_numpy()).take(index.codes[level], allow_fill=True)
+        values = index.levels[level]
+        nullable = pd.array(values.to_numpy()) if isinstance(values.dtype, np.dtype) else values.array
+        return nullable.take(index.codes[level], allow_fill=True)
     return index.get_level_values(level)
 
 
