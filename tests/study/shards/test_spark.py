@@ -58,7 +58,14 @@ def end_driver():
 def executors(session):
     """The executors' processes, which descend from the driver that this test started."""
     driver = psutil.Process(session.sparkContext._gateway.proc.pid)
-    return [child for child in driver.children() if "CoarseGrainedExecutorBackend" in " ".join(child.cmdline())]
+
+    def is_executor(child):
+        try:
+            return "CoarseGrainedExecutorBackend" in " ".join(child.cmdline())
+        except psutil.NoSuchProcess:  # The driver also starts short-lived programs.
+            return False
+
+    return [child for child in driver.children() if is_executor(child)]
 
 
 def test_spark_gives_the_run_in_memory_though_an_executor_is_killed(spark, tmp_path, monkeypatch):
