@@ -55,6 +55,7 @@ class _Block(NamedTuple):
     are_shares: bool = False
     """If so, they divide `weight` among them by their sizes."""
     slack_if_common: float = 0
+    """The least slack of a total that many people stand behind; see `_SLACK_OF_COMMON`."""
 
 
 class _Protected(NamedTuple):

@@ -11,9 +11,10 @@ _TIME_STEPS = [60.0, 900.0, 3600.0, 86400.0]
 _CANDIDATES = sorted([*_DECIMAL_STEPS, 0.25, *_TIME_STEPS], reverse=True)
 _LEAST_SHARE = 0.004
 """A step must have this share of the values as multiples, beyond those that chance gives it."""
-_NEARLY_ALL = 0.9
 _EVIDENCE = 4
 """That excess must also be this many standard errors."""
+_NEARLY_ALL = 0.9
+"""A step gives way to a coarser one that has this share of its multiples."""
 _MOST_VALUES = 50_000
 _SAMPLE_VALUES = 200
 """Most steps are ruled out on this many values."""

@@ -37,10 +37,7 @@ class Glob(Source):
 
     def matches(self) -> dict[Path, dict[str, str | None]]:
         """Each file or folder that holds rows, with the Hive columns in its path."""
-        matches = self._every_match()
-        # A folder that holds other matches would give their rows twice.
-        innermost = sorted(matches.keys() - _folders_of(matches))
-        return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
+        return _holding_rows(self._every_match())
 
     def _every_match(self) -> dict[Path, dict[str, str | None]]:
         pattern = Path(self.given.text).expanduser()
@@ -59,9 +56,8 @@ class Glob(Source):
                 matches[path] = hive_values(folders)
         return matches
 
-    def _refuse_half_matched_folders(self) -> None:
+    def _refuse_half_matched_folders(self, matches: set[Path]) -> None:
         """A matched folder gives way to the matches inside it. Its other Parquet files would be lost unnoticed."""
-        matches = self._every_match().keys()
         replaced = matches & _folders_of(matches)
         innermost = matches - replaced
         for folder in sorted(replaced):
@@ -92,11 +88,12 @@ class Glob(Source):
 
     def read(self) -> OpenedTable:
         """The matching files end to end. A header that differs only in letter case takes its first spelling."""
-        matches = self.matches()
+        every_match = self._every_match()
+        matches = _holding_rows(every_match)
         if not matches:
             raise InputError(f"{self.shown} does not exist, and as a pattern it matches no file")
         refuse_logged(path for path in matches if not Delta.takes(path))
-        self._refuse_half_matched_folders()
+        self._refuse_half_matched_folders(set(every_match))
         known: list[str] = []
         parts = []
         for path, constants in matches.items():
@@ -107,6 +104,12 @@ class Glob(Source):
             known += [name for name in names if name not in known]
             parts.append(part._replace(names=names))
         return joined_files(parts)
+
+
+def _holding_rows(matches: dict[Path, dict[str, str | None]]) -> dict[Path, dict[str, str | None]]:
+    """The matches that are read. A folder that holds other matches is not, as it would give their rows twice."""
+    innermost = sorted(matches.keys() - _folders_of(matches))
+    return {path: matches[path] for path in committed(innermost) if not _is_idle(path)}
 
 
 def _folders_of(paths: Iterable[Path]) -> set[Path]:
