@@ -51,7 +51,7 @@ objects = in_json | st.sampled_from(range(len(OBJECTS))).map(OBJECTS.__getitem__
 def as_csv(rows: list[list], folder: Path) -> dict:
     with (folder / "real.csv").open("w", newline="") as file:
         csv.writer(file).writerows([NAMES, *rows])
-    return {"path": folder / "real.csv"}
+    return {"path": folder / "real.csv", "escape": '"'}
 
 
 def as_json(rows: list[list], folder: Path) -> dict:
@@ -219,10 +219,11 @@ def test_a_row_with_no_person_is_not_read(tmp_path):
 
 
 def test_lines_that_are_no_rows_are_left_out_with_a_warning(tmp_path, caplog):
-    lines = ["Report", "c;t;v", '1;2024-01-02;"a;""b"""', "2;2024-01-02;a;b", "3\r4;2024-01-02;a;", "c;t;v", "Total;45"]
+    lines = ["Report", "c;t;v", '1;2024-01-02;"a;""b"""', "2;2024-01-02;a;b", "3;2024-01-02;a;", "c;t;v", "Total;45"]
     rows = from_lines(tmp_path / "real.csv", lines, {"header_row": 2})
-    assert {one: cells[0][1] for one, cells in rows.items()} == {"1": 'a;"b"', "3\r4": "a"}
-    assert "3 rows lack a time or an id" in caplog.text
+    assert {one: cells[0][1] for one, cells in rows.items()} == {"1": 'a;"b"'}
+    assert "3 lines of real do not have the header's 3 cells" in caplog.text.replace(str(tmp_path / "real.csv"), "real")
+    assert "1 rows lack a time or an id" in caplog.text
     with pytest.raises(InputError, match="set `header_row`"):
         from_lines(tmp_path / "real.csv", lines)
 
@@ -245,6 +246,51 @@ def test_a_quote_neither_swallows_rows_nor_forges_them(tmp_path, monkeypatch, op
         from_lines(tmp_path / "real.csv", lines, options, ignore=ignored)
     rows = from_lines(tmp_path / "real.csv", lines, options | {"quote": ""}, ignore=ignored)
     assert [len(own) for own in rows.values()] == [3, 3, 3, 3, 3, 2]
+
+
+@pytest.mark.parametrize("header", ["t,v,c,note", "t,v,c,"])
+def test_a_separator_in_a_cell_makes_no_new_people(tmp_path, header):
+    lines = [header, "2024-01-02,Rent,1,", *(f"2024-01-02,Rent, invoice {number},2," for number in range(5))]
+    assert list(from_lines(tmp_path / "real.csv", lines, ignore=["note"] * header.endswith("note"))) == ["1"]
+
+
+def test_a_quote_that_a_backslash_may_escape_makes_no_new_people(tmp_path):
+    lines = ["c,t,v", "1,2024-01-02,a", '2,2024-01-02,"x\\"', "3,2024-01-02,a", '4,2024-01-02,a"']
+    with pytest.raises(InputError, match="line 3 has a backslash before a quote"):
+        from_lines(tmp_path / "real.csv", lines)
+    with pytest.raises(InputError, match="line 3 has a stray quote"):
+        from_lines(tmp_path / "real.csv", lines, {"escape": "\\"})
+    assert list(from_lines(tmp_path / "real.csv", lines, {"escape": '"'})) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize(("end", "inside"), [("\r", "\n"), ("\n", "\r"), ("\r\n", "\r")])
+def test_one_row_cannot_change_how_lines_end(tmp_path, end, inside):
+    path, others = tmp_path / "real.csv", ["1,2024-01-02,a", "2,2024-01-02,a", ""]
+    path.write_bytes(end.join(["c,t,v", *others]).encode())
+    assert list(by_id(people_of(path))) == ["1", "2"]
+    path.write_bytes(end.join(["c,t,v", f"{inside}9,2024-01-02,a{inside}b", *others]).encode())
+    with pytest.raises(InputError, match="does not end as the lines before it do"):
+        people_of(path)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM real ORDER BY t DESC LIMIT 1",
+        "SELECT * FROM real WHERE t = (SELECT max(t) FROM real)",
+        "SELECT * FROM real GROUP BY t",
+        "SELECT c, t, lag(word) OVER (ORDER BY t) AS word, number, later FROM real",
+        "SELECT DISTINCT * FROM real",
+        "SELECT * FROM real UNION SELECT * FROM real",
+        "SELECT * FROM real EXCEPT SELECT * FROM real WHERE c = 1",
+    ],
+)
+def test_a_query_may_not_let_one_row_bear_on_another(tmp_path, query):
+    table = as_sqlite([[card, "2024-01-02", "a", 1, None] for card in (1, 2, 3)], tmp_path)
+    row_by_row = "SELECT * FROM real WHERE c = 1 UNION ALL SELECT * FROM real WHERE c > 2 ORDER BY t"
+    assert list(by_id(people_of(table | {"query": row_by_row}, kinds=KINDS))) == ["1", "3"]
+    with pytest.raises(InputError, match="cannot limit, sample, group, rank or deduplicate"):
+        people_of(table | {"query": query}, kinds=KINDS)
 
 
 def test_neither_the_first_file_nor_the_first_row_orders_the_columns(tmp_path):
@@ -271,7 +317,7 @@ def test_a_rows_cells_stay_together_when_each_scan_has_another_order(tmp_path, m
     assert {one: rows[0][1] for one, rows in by_id(people_of(tmp_path)).items()} == {card: card for card in "0123"}
 
 
-@pytest.mark.parametrize("first", ["9,2024-01-02,a\rb", "9,2024-01-02,a"])
+@pytest.mark.parametrize("first", ["9,2024-01-02,a,b", "9,2024-01-02,a"])
 def test_the_first_row_of_a_file_with_no_header_settles_nothing(tmp_path, first):
     lines, options = ["\ufeff1,2024-01-02,a", "1,2024-01-03,b"], {"names": ["c", "t", "v"], "separator": ","}
     alone = from_lines(tmp_path / "real.csv", lines, options)

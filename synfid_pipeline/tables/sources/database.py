@@ -36,8 +36,8 @@ class Database(Source):
 
     kept: Callable[["Database"], Path] | None = None
     """Gives the folder of a fetch that several processes share. Without it, this source fetches for itself."""
-    spells_cells: bool = False
-    """Give as text the columns whose type would otherwise be chosen by their cells."""
+    is_verbatim: bool = False
+    """Let no row bear on another: refuse a query in which one does, and choose no type by the cells."""
     accepts = ("table", "query")
 
     def tables(self) -> Generator[pa.Table, None, None]:
@@ -59,7 +59,7 @@ class Database(Source):
             known: Lists the tables of a file, where there may be just one.
         """
         if self.options.query:
-            return one_select(self.options.query, dialect)
+            return one_select(self.options.query, dialect, row_by_row=self.is_verbatim)
         tables, table = sorted(known()) if known else [], self.options.table
         if not table and len(tables) != 1:
             raise InputError(f"{self.shown}: set `table` or `query`. {suggest('', tables) if known else ''}".strip())

@@ -78,7 +78,7 @@ class Postgres(Database):
             yield pa.table(columns, fields.names)
 
     def _exact(self, numeric: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-        if not self.spells_cells:
+        if not self.is_verbatim:
             return _decimals(numeric)
         return spelt_cells((text and Decimal(text) for text in numeric.to_pylist()), self.options.decimal)
 

@@ -1,9 +1,13 @@
-"""The guard on `query`: one statement, which only reads. Some databases commit whatever they are given."""
+"""The guards on `query`. It is one statement that only reads, as some databases commit whatever they are given."""
 
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 _DIALECTS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql", "awsathena": "athena"}
 """Where SQLGlot's name differs from SQLAlchemy's."""
@@ -16,12 +20,13 @@ _WRITES = {
 _ONLY_READS = "`query` must be one SELECT, as synfid only reads"
 
 
-def one_select(query: str, database: str) -> str:
+def one_select(query: str, database: str, *, row_by_row: bool = False) -> str:
     """The statement, without the semicolons and comments around it, so that it can be a subquery.
 
     Args:
         query: As the user gave it.
         database: SQLAlchemy's name for the dialect.
+        row_by_row: Whether to refuse also what lets one row of the result depend on others, for `epsilon`.
 
     Raises:
         ValueError: If it is not one statement that only reads, or cannot be shown to be.
@@ -61,7 +66,7 @@ def one_select(query: str, database: str) -> str:
         with _quiet():
             [tree] = dialect.parser().parse(tokens, query)
     except (SqlglotError, RecursionError):
-        if database in READ_ONLY:  # It knows more of its own SQL than the parser does.
+        if database in READ_ONLY and not row_by_row:  # It knows more of its own SQL than the parser does.
             return statement
         raise ValueError(
             "`query` cannot be parsed, so it is not known to only read. Make it a view, and name that as `table`."
@@ -70,7 +75,23 @@ def one_select(query: str, database: str) -> str:
         raise ValueError(_ONLY_READS)
     if database not in READ_ONLY and (not isinstance(tree, exp.Query | exp.Values) or tree.find(exp.Command)):
         raise ValueError(_ONLY_READS)
+    if row_by_row and _compares_rows(tree):
+        raise ValueError(
+            "with `epsilon`, one person's rows may not change another's, so `query` cannot limit, sample, group, rank "
+            "or deduplicate rows. If yours does so person by person, make it a view, and name that as `table`."
+        )
     return statement
+
+
+def _compares_rows(tree: "exp.Expr") -> bool:
+    """Whether it has a clause under which a row's cells, or its being selected, depend on other rows."""
+    from sqlglot import exp
+
+    choosing = exp.Limit, exp.Fetch, exp.Offset, exp.TableSample, exp.Distinct, exp.Except, exp.Intersect
+    combining = exp.Group, exp.AggFunc, exp.Window
+    drops_duplicates = any(union.args.get("distinct") for union in tree.find_all(exp.Union))
+    numbers_rows = any(name.name.upper() == "ROWNUM" for name in tree.find_all(exp.Identifier))
+    return bool(tree.find(*choosing, *combining)) or drops_duplicates or numbers_rows
 
 
 @contextmanager

@@ -127,7 +127,7 @@ class Sql(Database):
                 continue
             with self.converting(name):
                 values = _from_mysql(cells, of_mysql[position]) if of_mysql else cells
-                columns.append((spelt_cells if self.spells_cells else from_cells)(values, self.options.decimal))
+                columns.append((spelt_cells if self.is_verbatim else from_cells)(values, self.options.decimal))
         return pa.table(columns, names)
 
     def cause(self, error: Exception) -> str:

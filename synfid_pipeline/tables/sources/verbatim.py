@@ -42,6 +42,7 @@ ENCODINGS = (
     "cp1250", "cp1251", "cp1252", "cp932", "shift_jis", "gbk", "big5", "cp949",
 )  # fmt: skip
 """Those in which no line bears on how a later one is decoded, by Python's own names."""
+_ONE_LINE = "With `epsilon`, no cell may hold a line break. Correct the file, or write the table as Parquet."
 
 
 @dataclass(eq=False)
@@ -104,7 +105,7 @@ def _stored_types(source: Source) -> OpenedTable:
 
     All columns come from one pass, since another may give the rows in another order.
     """
-    rows = replace(source, kept=None, spells_cells=True) if isinstance(source, Database) else source
+    rows = replace(source, kept=None, is_verbatim=True) if isinstance(source, Database) else source
     names = source.content.names
     ignored = source.ignored_among(names)
     positions = [position for position, name in enumerate(names) if name not in ignored]
@@ -195,21 +196,27 @@ def _workbook(source: Workbook) -> OpenedTable:
 
 def _text(source: Text) -> OpenedTable:
     """Each line is one row. One with more or fewer cells than the header is none, as its id could be any of them."""
-    options = source.options
     has_header = _has_header(source)
-    if not has_header and not options.separator:
+    if not has_header and not source.options.separator:
         raise ValueError("with `epsilon`, a file with no header needs `separator`")
-    first_line = next(_lines(source), (0, ""))[1] if has_header else ""
+    first_number, first_line = next(_lines(source), (0, "")) if has_header else (0, "")
     dialect = dialect_of([first_line], source)
-    header = [cell.strip() for cell in _cells(dialect, first_line, 1)] if has_header else []
+    header = [cell.strip() for cell in _cells(first_line, first_number, dialect, source)] if has_header else []
     names = column_names_of(header, source)
-    fewest, most = max(names, default=0) + 1, max(len(header), len(names))
+    width = max(len(header), len(names))
 
     def rows() -> Iterator[list[str]]:
+        uneven = 0
         for number, line in islice(_lines(source), has_header, None):
-            cells = _cells(dialect, line, number)
-            is_whole = len(cells) >= fewest and not "".join(cells[most:]).strip()
-            yield cells if is_whole else []
+            cells = _cells(line, number, dialect, source)
+            if len(cells) == width:
+                yield cells
+            else:
+                uneven += 1
+        if uneven:
+            logging.getLogger("synfid").warning(
+                f"{uneven:,} lines of {source.shown} do not have the header's {width} cells, and are not read."
+            )
 
     return _of_rows(names, rows, source)
 
@@ -217,17 +224,16 @@ def _text(source: Text) -> OpenedTable:
 def _lines(source: Text) -> Iterator[tuple[int, str]]:
     """The lines from `header_row` on that are not blank, with their numbers.
 
-    A carriage return alone ends them only if it ends the first line, and that one is surely no row.
+    A carriage return alone must end all lines or none. Otherwise one of the two kinds of end is a part of some cell.
     """
-    options, ending = source.options, "\n"
+    options, kinds_of_end = source.options, set()
     with opened(source.given, options.encoding) as text:
-        text.reconfigure(newline="")
-        if _has_header(source) and text.readline().endswith("\r"):
-            ending = "\r"
-    with opened(source.given, options.encoding) as text:
-        text.reconfigure(newline=ending)
-        for number, line in islice(enumerate(text, 1), (options.header_row or 1) - 1, None):
-            if bare := _bare(line):
+        text.reconfigure(newline="")  # Any end divides the lines, and stays as it was written.
+        for number, line in enumerate(text, 1):
+            kinds_of_end |= {line[-1]} & {"\r", "\n"}
+            if len(kinds_of_end) > 1:
+                raise ValueError(f"line {number} does not end as the lines before it do. {_ONE_LINE}")
+            if number >= (options.header_row or 1) and (bare := _bare(line)):
                 yield number, bare
 
 
@@ -241,14 +247,16 @@ def _has_header(source: Text | Workbook) -> bool:
     return bool(source.options.header_row or not source.options.names)
 
 
-def _cells(dialect: TextDialect, line: str, number: int) -> list[str]:
-    """Refuses a quote that stays open. No reader can tell whether the next lines are rows, or a part of this cell."""
+def _cells(line: str, number: int, dialect: TextDialect, source: Text) -> list[str]:
+    """Refuses a quote that may stay open. No reader can tell whether the next lines are rows, or a part of its cell."""
+    if dialect.quote and not source.options.escape and f"\\{dialect.quote}" in line:
+        raise ValueError(
+            f"line {number} has a backslash before a quote. With `epsilon`, set `escape` to '\\' if that escapes the "
+            f"quote, as in Spark's files, or else to {dialect.quote!r}."
+        )
     cells = dialect.split(line)
     if cells is None:
-        raise ValueError(
-            f"line {number} has a stray quote, or a line break in a cell. With `epsilon`, each row must be one line. "
-            "Correct it, or set `quote` or `escape`, or write the table as Parquet."
-        )
+        raise ValueError(f"line {number} has a stray quote, which `quote` or `escape` may explain. {_ONE_LINE}")
     return cells
 
 
