@@ -30,7 +30,7 @@ from synfid_pipeline.synthesis.privacy.noise import MOST_KEYS, UNIT, Accountant
 from synfid_pipeline.tables.exporting import as_source
 
 ROLES = {"entity": "card", "person": "owner", "time": "time", "amount": "amount", "merchant": "shop", "label": "fraud"}
-ROLES |= {"latitude": "north", "longitude": "east"}
+ROLES |= {"latitude": "north", "longitude": "east", "account_age": "age"}
 DECLARED = {
     "columns": ROLES,
     "period": ["2024-01-01", "2024-06-30"],
@@ -75,6 +75,7 @@ def payments(people: int, seed: int) -> pd.DataFrame:
         settled=rows.time + pd.to_timedelta(random.integers(1, 50, len(rows)), "h"),
         north=np.where(rows.card % 4 < 2, 51.51, -34 + random.random(len(rows))),
         east=np.where(rows.card % 4 < 2, -0.13, 151 + random.random(len(rows))),
+        age=(rows.time - rows.groupby("card").time.transform("min")).dt.days + 300 * (rows.card % 3),
         memo=[f"note {number}" for number in range(len(rows))],
     )
 
@@ -89,6 +90,7 @@ def stranger(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
         "time": pd.Timestamp("2023-12-01") + pd.to_timedelta(random.integers(0, 2 * 10**13, size), "us"),
         "amount": random.choice([-1, 1, np.nan], size) * 10 ** random.uniform(-9, 35, size),
         "north": random.uniform(-90, 90, size),
+        "age": random.choice([-1, 0, 3, np.nan, 1e30], size),
         "fraud": random.integers(2, 30, size),
         "channel": random.choice(["!", "~", "NA", "true", "7.0", *"abcdefghijkl"], size),
     }
@@ -252,8 +254,9 @@ def test_the_first_run_fits_every_generator_once(tmp_path):
 
 def test_a_fit_of_the_first_format_still_gives_its_table():
     """The file is `fit_on(payments(400, 0), Scripted())`, as the first release stored it. Never make it again."""
-    real, rules = payments(400, 0), rules_of(RULES, ROLES).active
-    declared = Declared.of(Method(**DECLARED), source_of(real, "real", None))
+    roles = {role: column for role, column in ROLES.items() if column != "age"}  # That column came later.
+    real, rules = payments(400, 0).drop(columns="age"), rules_of(RULES, roles).active
+    declared = Declared.of(Method(**DECLARED | {"columns": roles}), source_of(real, "real", None))
     fit = PrivateFit.model_validate_json(FIRST_FORMAT.read_bytes())
     table = as_source(making.private_table(fit, declared, rules, scale=1, seed=0)).to_pandas()
 
@@ -274,6 +277,18 @@ def test_a_fit_of_the_first_format_still_gives_its_table():
     assert (table.amount[table.channel == "cash"] % 10 == 0).all()
     assert table.time.dt.hour.isin([9, 15]).mean() > 0.8
     assert (table.time.dt.day == 5).mean() == pytest.approx((real.time.dt.day == 5).mean(), abs=0.08)
+
+
+def test_a_fit_of_the_second_format_still_gives_ages():
+    """It has no waits, and its codes count every account. Here they have only the old ones, of 300 or 600 days."""
+    fit, declared = fit_on(payments(100, 0), Scripted())
+    stored = json.loads(fit.model_dump_json()) | {"format": 2, "measurements": {}}
+    del stored["answers"]["waits of age"]
+    fit = PrivateFit.model_validate_json(json.dumps(stored))
+    table = as_source(making.private_table(fit, declared, [], scale=1, seed=0)).to_pandas()
+    first = table.groupby("card")[["time", "age"]].transform("min")
+    assert (table.age - first.age == (table.time - first.time).dt.days).all()
+    assert 250 < first.age.median() < 730
 
 
 @pytest.mark.parametrize("epsilon", [0.1, 1, 4, 50])

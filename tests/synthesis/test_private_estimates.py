@@ -10,6 +10,7 @@ from synfid_pipeline.synthesis.privacy.answers import Answer, Axis
 from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
 from synfid_pipeline.synthesis.privacy.noise import Accountant
 from synfid_pipeline.synthesis.privacy.rare_rows import rare_share_table
+from synfid_pipeline.synthesis.privacy.starts import start_table
 from synfid_pipeline.synthesis.privacy.tails import with_tail
 
 EDGES = grids.SIZES[1:]
@@ -63,6 +64,23 @@ def test_the_rare_rows_of_the_longest_histories_follow_the_trend_of_the_others(p
     assert fewest < 5000 * of_longest @ middles < most
 
 
+@pytest.mark.parametrize(("length_takes_time", "fewest", "most"), [(False, 0.08, 0.12), (True, 0, 0.03)])
+def test_the_longest_histories_start_late_as_often_as_the_others_suggest(length_takes_time, fewest, most):
+    """A fifth of the accounts are new. Of 300 long histories, 30 or 2 start late, and the noise adds 30 to a count."""
+    random, sizes = np.random.default_rng(0), np.repeat([3, 25, 70, 200, 2000], [30_000, 10_000, 6000, 4000, 300])
+    arrival = np.where(random.random(len(sizes)) < 0.2, random.random(len(sizes)), 0)
+    if length_takes_time:
+        arrival *= random.random(len(sizes)) < (1 - arrival) ** np.log(sizes / 3).clip(min=0)
+    start = arrival + (1 - arrival) * random.beta(1, sizes)
+    axis, counts = Axis("size", (8, 40, 100, 300)), np.zeros((5, len(grids.STARTS) - 1))
+    np.add.at(counts, (axis.place_of(sizes), grids.bin_of(start, grids.STARTS)), 1)
+    people = np.bincount(grids.bin_of(sizes, grids.SIZES), minlength=len(grids.SIZES) - 1)
+    of_longest = np.array([start_table(noisy(counts, 30, seed, axis), people).chances[-1] for seed in range(9)])
+    late = of_longest @ np.interp(grids.STARTS[1:], [0.4, 0.55, 0.7], [0, 1 / 3, 1])  # In the period's second half.
+    assert fewest < late.mean() < most
+    assert late.std() < 0.02
+
+
 @pytest.fixture
 def no_noise(monkeypatch):
     monkeypatch.setattr(Accountant, "noisy", lambda _, sums, share: sums)
@@ -95,3 +113,20 @@ def test_someone_who_strays_from_a_habit_returns_to_it_in_either_class():
     of_others, of_fraud = is_usual.groupby(table.fraud).mean()  # Both are 0.92 in the real rows.
     assert of_others == pytest.approx(0.92, abs=0.03)
     assert of_fraud > 0.75
+
+
+@pytest.mark.usefixtures("no_noise")
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_long_history_that_starts_late_has_a_new_account_if_the_real_ones_do(is_new):
+    random, sizes = np.random.default_rng(0), np.repeat([3, 25, 400], [1500, 600, 40])
+    card = np.repeat(np.arange(len(sizes)), sizes)
+    arrival = np.where(np.arange(len(sizes)) % 2, random.uniform(20, 150, len(sizes)), 0)
+    opened = np.where((arrival > 0) & is_new, arrival, -random.uniform(100, 900, len(sizes)))
+    day = random.uniform(arrival[card], 180)
+    rows = pd.DataFrame({"card": card, "hour": (24 * day).astype(int), "age": (day - opened[card]).astype(int)})
+    roles = {"entity": "card", "time": "hour", "account_age": "age"}
+    table = generate(rows, columns=roles, epsilon=8, period=[0, 24 * 180], time_unit="h", calibrate=False, scale=8)
+    cards = table.groupby("card").agg(rows=("age", "size"), start=("hour", "min"), age=("age", "min"))
+    long_and_late = cards[(cards.rows > 200) & (cards.start > 24 * 15)]
+    assert len(long_and_late) > 100
+    assert (long_and_late.age <= 2).mean() == pytest.approx(float(is_new), abs=0.05)

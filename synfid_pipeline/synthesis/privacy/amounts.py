@@ -93,7 +93,7 @@ def _mixed(chances_of_bins: np.ndarray, in_bins: np.ndarray) -> np.ndarray:
 
 def _weights(fit: PrivateFit, amount: Coding, declared: Declared) -> np.ndarray:
     """(levels, spreads): the share of each in the counts of magnitudes, where a long history weighs little more."""
-    sizes = ((grids.SIZES[:-1] + grids.SIZES[1:] - 1) / 2).clip(min=1)
+    sizes = grids.MIDDLE_SIZES
     weights = size_shares(fit.answers, declared) * np.sqrt(sizes / (1 + (sizes - 1) * _SAME_MAGNITUDE))
 
     def by_size(table: Table) -> np.ndarray:

@@ -65,8 +65,8 @@ class Measurement(Stored):
 
 
 class PrivateFit(Stored):
-    format: Literal[1, 2] = 2
-    """The first counted a history's rare rows, and the second counts their share."""
+    format: Literal[1, 2, 3] = 3
+    """The first counted a history's rare rows, not their share. The first two had no waits of new accounts."""
     epsilon: float
     delta: float
     answers: dict[str, Answer]

@@ -18,6 +18,7 @@ _LABEL = {"classes": 1, "rare shares": 2, "order of classes": 2}
 _SERIES = {"series": 2, "openings": 0.5, "due days": 1.5, "delays": 0.5, "persistences": 0.5}
 _AMOUNT = {"steps": 0.4, "magnitudes": 4, "sources": 1, "levels": 4, "spreads": 1, "residuals": 4}
 _NUMBER = {"constancy": 0.2, "steps": 0.2, "magnitudes": 0.6, "sources": 0.6, "codes": 0.8}
+_ACCOUNT_AGE = {"waits": 1}
 _CATEGORY = {"constancy": 0.2, "values": 0.8, "sources": 0.8, "codes": 0.8}
 _IDENTIFIER = {"constancy": 0.2, "sharing": 0.4, "sources": 2}
 _WITHOUT_A_ROLE = 0.5
@@ -63,5 +64,7 @@ def _weights_of_column(declared: Declared, name: str) -> dict[str, float]:
         weights = _IDENTIFIER
     if name == PLACE:  # Its common squares are sought as well as its common exact places.
         weights = weights | {"squares": weights["values"]}
+    if name == declared.column("account_age"):
+        weights = weights | _ACCOUNT_AGE
     factor = 1 if name in (*declared.roles.values(), PLACE) else _WITHOUT_A_ROLE
     return {query(what, name): factor * weight for what, weight in weights.items()}

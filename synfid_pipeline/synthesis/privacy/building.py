@@ -19,6 +19,7 @@ from ..model.tables import draw_evenly
 from ..model.world import World
 from ..rewrites.base import Rewrite
 from . import amounts, grids
+from .ages import Aging
 from .answers import Answer, Coding, PrivateFit
 from .budget import query
 from .building_times import entities_of, histories_per_person, people_of, times_model
@@ -28,7 +29,7 @@ from .estimates import SURE, normalised, surely_occurs
 from .forms import form_of
 from .keeping import Keeping
 from .places import Located
-from .restoring import Aging, FromOrigin, Persons, WithinPeriod
+from .restoring import FromOrigin, Persons, WithinPeriod
 from .trees import Column, Table, columns_model
 
 _EARLIER_RANGES = np.array([0.7, 0.4, 0.25, 0.15, 0.1, 0.05, 0.03])
@@ -112,7 +113,8 @@ def _rewrites(fit: PrivateFit, declared: Declared, facts: Sequence[Fact]) -> lis
         places = next(coding.values for coding in fit.codings if coding.name == PLACE)
         rewrites.append(Located(columns=declared.place, values=places))
     if age := declared.column("account_age"):
-        rewrites.append(Aging(column=age, step=steps[age]))
+        waits = fit.answers.get(query("waits", age))
+        rewrites.append(Aging(column=age, step=steps[age], opens=declared.opens, closes=declared.closes, waits=waits))
     if person := declared.column("person"):
         form = form_of(person, declared)
         rewrites.append(Persons(column=person, form=form, entities_each=histories_per_person(fit.answers)))

@@ -18,6 +18,7 @@ from .codings import number_codec
 from .declared import Declared
 from .estimates import SURE, chances, normalised, smoothed, surely_occurs
 from .rare_rows import rare_share_table
+from .starts import start_table
 from .tails import with_tail
 from .trees import Column, Table, columns_model, exact_codec, whole_codec
 
@@ -130,6 +131,7 @@ def size_shares(answers: Answers, declared: Declared) -> Floats:
 def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
     """The model of each history's size, its outline, and its rows' intervals and classes."""
     answers, by_size = fit.answers, size_shares(fit.answers, declared)
+    people_by_size = by_size * people_of(answers)
 
     def counted(name: str, answer: str, edges: np.ndarray) -> Column:
         if answer not in answers:
@@ -141,7 +143,7 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
 
     has_rare_shares = "rare shares" in answers
     if has_rare_shares:
-        rare_shares = rare_share_table(answers["rare shares"], by_size * people_of(answers))
+        rare_shares = rare_share_table(answers["rare shares"], people_by_size)
         rare_rows = share("rare_rows", rare_shares, grids.RARE_SHARES)
     else:
         rare_rows = counted("rare_rows", "rare rows", grids.RARE_ROWS)
@@ -150,7 +152,7 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
         counted("opens_with_series", "openings", np.arange(3)),
         rare_rows,
         share("quick_rows", Table.of(answers["quick rows"]), grids.QUICK_SHARES),
-        share("start", Table.of(answers["starts"]), _stretched_edges(grids.STARTS)),
+        share("start", start_table(answers["starts"], people_by_size), _stretched_edges(grids.STARTS)),
         share("life", Table.of(answers["lives"]), _stretched_edges(grids.LIVES)),
     ]
     tables = {timeline.GAP_TREE: _within_room(_gaps(answers["gaps"], fit.tick)), timeline.CLASS_TREE: _classes(fit)}

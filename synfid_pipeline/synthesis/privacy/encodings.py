@@ -29,6 +29,7 @@ from ..model.series import MONTHLY, Lifetimes, Schedules, phase_of
 from ..model.trees import NONE, Forest
 from ..rows import value_changes
 from . import grids
+from .ages import OLD, Beginnings
 from .answers import Coding, Measurement
 from .codings import design_of, origin_of, value_codes
 from .declared import PLACE
@@ -408,6 +409,20 @@ def cells(people: People, known: Known, coding: Coding, companion: Coding | None
     numbers = design_of(coding, people.declared).numbers
     assert numbers
     return _of_amounts(people, numbers.bins["score"][code], code != NULL_CODE, source == FRESH, named, what)
+
+
+def waits(people: People, coding: Coding) -> Observed:
+    """Whether each history's account is old, or else how long it waited for its first row."""
+    beginnings = Beginnings.of(people, people.declared.opens, people.declared.closes)
+    ages = people.columns[coding.name].values[people.starts[:-1]]
+    return _of_histories(np.where(np.isnan(ages), NONE, beginnings.outcomes(ages)), **beginnings.features)
+
+
+def old_ages(people: People, known: Known, coding: Coding) -> Observed:
+    """The bin of each old account's age at its first row."""
+    ages = cells(people, known, coding, companion=None, what="codes")
+    is_old = waits(people, coding).outcome == OLD
+    return ages._replace(outcome=np.where(is_old[people.entity], ages.outcome, NONE))
 
 
 def _of_amounts(people: People, score: Floats, is_present: Flags, is_fresh: Flags, named: dict, what: str) -> Observed:

@@ -5,7 +5,8 @@ from scipy.optimize import least_squares
 from scipy.special import gammainc
 
 from ...compiled import Floats
-from .answers import Answer
+from . import grids
+from .answers import Answer, Axis
 
 _SEEN = 2.5
 """In standard deviations of the noise: a count below this may well be of nobody."""
@@ -31,6 +32,8 @@ _TREND_KEPT, _TREND_DOUBT = 0.3, 0.35
 """The next shift is expected to be this share of the last, give or take so much."""
 _TO_A_NEIGHBOUR, _FROM_ALL_SIZES = 0.03, 0.01
 """The shares of a class's chances that may have moved, so that an outcome can occur that shorter histories lack."""
+_OFF_A_CURVE = 0.1
+"""A count is expected to differ from a fitted curve by this share, beside what sampling explains."""
 _HIDDEN_PER_DEVIATION, _MOST_HIDDEN = 1, 0.3
 """So many outliers for each person that the noise may add are allowed for in a class, up to this share of it."""
 _OUTLIERS_SPREAD = 2.5
@@ -155,13 +158,40 @@ def _shifted(noisy: Floats, deviation: float, before: Floats, expected: float) -
 def scaled_to_fit(shapes: np.ndarray, noisy: Floats, precision: Floats) -> tuple[np.ndarray, Floats]:
     """Give each of (shapes, cells) the number of people that suits the noisy counts best, by weighted least squares.
 
+    The counts and their precision are (cells,), or (shapes, cells) if each shape has its own.
+
     Returns:
         (shapes, cells): the counts.
         (shapes,): their misfits, as sums of squared errors times each cell's `precision`.
     """
-    people = (shapes @ (precision * noisy) / (shapes**2 @ precision)).clip(min=0)
-    counts = people[:, None] * shapes
-    return counts, (counts - noisy) ** 2 @ precision
+    people = np.vecdot(shapes, precision * noisy) / np.vecdot(shapes**2, precision)
+    counts = people.clip(min=0)[:, None] * shapes
+    return counts, np.vecdot((counts - noisy) ** 2, precision)
+
+
+def variance_around_a_curve(counts: np.ndarray) -> np.ndarray:
+    """That of real counts around a smooth curve."""
+    return np.asarray(counts + (_OFF_A_CURVE * counts) ** 2)
+
+
+def near_curve(curve: Floats, noisy: Floats, deviation: float, seen: Floats) -> Floats:
+    """(cells,): each follows its own count as far as real counts vary more around a curve than the noise does.
+
+    Args:
+        seen: Counts that noise does not explain. Where they are above the curve, it is the curve that is wrong.
+    """
+    variance = variance_around_a_curve(np.maximum(curve, seen))
+    trust = variance / (variance + deviation**2)
+    return np.asarray((curve + trust * (noisy - curve)).clip(min=0))
+
+
+def classes_of_sizes(axis: Axis, people_by_size: Floats) -> tuple[Floats, Floats]:
+    """(classes,) twice: the people in each class of this axis, and their usual size, from those by `grids.SIZES`."""
+    class_of_size, classes = axis.place_of(grids.MIDDLE_SIZES), len(axis.edges) + 1
+    people = np.asarray(np.bincount(class_of_size, people_by_size, classes), float)
+    weights = people_by_size + 1e-9  # A class of nobody has the mean of its bins.
+    log_sizes = np.bincount(class_of_size, weights * np.log(grids.MIDDLE_SIZES)) / np.bincount(class_of_size, weights)
+    return people, np.exp(log_sizes)
 
 
 def relative_likelihoods(misfit: np.ndarray) -> np.ndarray:

@@ -218,6 +218,13 @@ class _Asker:
         reach, fewest = (_AMOUNT_REACH, _AMOUNT_BINS) if is_amount else (0, _NUMBER_BINS)
         return coding.model_copy(update={"bins": bins_of(answer, coding.steps[-1], reach=reach, fewest=fewest)})
 
+    def _ask_about_ages(self, known: Known, coding: Coding) -> None:
+        """Asks which accounts are new and how long those waited for their first row, and how old the others are."""
+        waits, axes = partial(encodings.waits, coding=coding), (grids.BY_LATENESS, grids.BY_INTERVAL)
+        self._ask(query("waits", coding.name), waits, len(grids.WAITS), *axes, needed=1)
+        old_ages = partial(encodings.old_ages, known=known, coding=coding)
+        self._ask(query("codes", coding.name), old_ages, len(coding.bins), grids.BY_FIRST_TRAFFIC, grids.BY_ROUGH_SIZE)
+
     def _ask_about_cells(self, known: Known, coding: Coding, companion: Coding | None) -> None:
         """Asks how a cell follows from the history so far, and from the `companion` category on its row."""
 
@@ -230,9 +237,10 @@ class _Asker:
         has_codes = coding.bins or coding.values
         if coding.is_constant:
             ask("sources", 2, *by_companion)  # A constant is null or fresh.
-            is_age = coding.name == self._declared.column("account_age")  # A new account's rows begin late.
-            if has_codes:
-                ask("codes", outcomes, *([grids.BY_FIRST_TRAFFIC] if is_age else by_companion), grids.BY_ROUGH_SIZE)
+            if coding.name == self._declared.column("account_age"):
+                self._ask_about_ages(known, coding)
+            elif has_codes:
+                ask("codes", outcomes, *by_companion, grids.BY_ROUGH_SIZE)
             return
 
         # First where a value comes from, such as an earlier row, and then what a fresh one is.

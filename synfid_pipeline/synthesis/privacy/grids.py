@@ -10,6 +10,7 @@ from .answers import Axis
 # Whole numbers, by each bin's lowest. The last edge ends the grid, and larger values count in the last bin.
 HISTORIES_PER_PERSON = np.array([1, 2, 3, 4, 6, 9, 15, 30])
 SIZES = np.append(0, np.unique(np.round(1.3 ** np.arange(46)))).astype(int)
+MIDDLE_SIZES = ((SIZES[:-1] + SIZES[1:] - 1) / 2).clip(min=1)
 RARE_ROWS = np.array([0, 1, 2, 3, 5, 8, 13, 22, 40, 80, 160])
 """Fits of the first format have these in place of `RARE_SHARES`."""
 SERIES = np.array([0, 1, 2, 3, 4, 6, 9, 15])
@@ -39,6 +40,8 @@ SPREADS = (0.5, 0.85)
 RARE_SPREAD, RARE_LEVEL = 2, 0.4
 """A row of a rare class, such as fraud, has this class of spread, and only this much of its history's level."""
 RESIDUALS = np.linspace(-4.2, 4.2, 22)
+WAITS = np.array([0, 0.25, 0.6, 1.2, 2.5, 8])
+"""Of a new account's age at its first row, in its history's usual intervals."""
 BUCKETS = 256
 """An identifier's values are hashed into so many."""
 
@@ -60,6 +63,8 @@ BY_START = Axis("start", (3.5, 6.5))
 """By the bin of `STARTS`."""
 BY_RARE_ROWS = Axis("rare_rows", (0.5, 5.5, 7.5, 9.5))
 """By the bin of `RARE_SHARES`."""
+BY_LATENESS, BY_INTERVAL = Axis("lateness", (0.5, 1.5, 3, 6)), Axis("interval", (1,))
+"""See `ages.Beginnings`."""
 BY_SPREAD = Axis("spread", (1.5, 2.5))
 
 # Of the timeline, by the names in `model/timeline.py`.

@@ -8,7 +8,7 @@ import numpy as np
 from ...compiled import Floats
 from . import grids
 from .answers import Answer
-from .estimates import normalised, relative_likelihoods, shrunk
+from .estimates import classes_of_sizes, normalised, relative_likelihoods, shrunk
 from .trees import Table
 
 _SHORT = 100
@@ -22,7 +22,6 @@ _DOUBT_OF_HOLDERS, _MISFIT = 0.3, 0.25
 """The standard deviations of that factor's logarithm, and of a count around the expected one, relative to it."""
 _POWER_CHANGES = 0.1
 """The chance that the power differs from that of the class before."""
-_SIZES = ((grids.SIZES[:-1] + grids.SIZES[1:] - 1) / 2).clip(min=1)
 
 
 def rare_share_table(answer: Answer, people_by_size: Floats) -> Table:
@@ -33,11 +32,9 @@ def rare_share_table(answer: Answer, people_by_size: Floats) -> Table:
     """
     table = Table.of(answer)
     (axis,), chances = table
-    class_of_size = axis.place_of(_SIZES)
-    people = np.bincount(class_of_size, people_by_size, len(chances))
+    people, usual_size = classes_of_sizes(axis, people_by_size)
     if axis.edges[-1] < _SHORT or not people.all():
         return table
-    usual_size = np.exp(np.bincount(class_of_size, people_by_size * np.log(_SIZES)) / people)
 
     belief = normalised(np.ones(len(_POWERS)))  # (powers,): the chance of each, so far.
     long_classes = np.flatnonzero(np.array(axis.edges) >= _SHORT) + 1  # An edge is the upper end of the class before.
@@ -63,7 +60,7 @@ def _posterior(expected: np.ndarray, noisy: Floats, deviation: float, belief: Fl
 def _with_longer_classes(table: Table, usual_size: float, power: float) -> Table:
     """The table, whose last class has no upper end, with a further class for each doubling of that one's usual size."""
     (axis,), chances = table
-    doublings_in_grid = max(np.log2(_SIZES[-1] / usual_size), 1)
+    doublings_in_grid = max(np.log2(grids.MIDDLE_SIZES[-1] / usual_size), 1)
     edges = usual_size * 2.0 ** np.arange(0.5, doublings_in_grid)  # Halfway between two doublings.
     longer = [_scaled(chances[-1], 2.0 ** (doublings * power)) for doublings in range(1, len(edges) + 1)]
     return Table([axis._replace(edges=(*axis.edges, *edges.tolist()))], np.vstack([chances, longer]))

@@ -1,11 +1,11 @@
-"""The columns that are finished after the draw: further times, an account's age, and the person."""
+"""The columns that are finished after the draw: further times, and the person."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ...tables.columns import Categories, Numbers
-from ...tables.units import DAY, SECOND
+from ...tables.units import SECOND
 from ..codecs.values import Form
 from ..rewrites.base import Rewrite
 from ..rows import Rows
@@ -32,18 +32,6 @@ class FromOrigin(Rewrite):
         time = rows.at_first_row(rows.time) if self.coding.is_constant else rows.time
         seconds = rows.columns[self.coding.name].values + origin_of(time / SECOND, self.coding)
         return rows.with_columns({self.coding.name: Numbers(seconds)})
-
-
-class Aging(Rewrite):
-    """An age in days, which was drawn for each entity's first row."""
-
-    column: str
-    step: float
-
-    def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
-        days = (rows.time - rows.at_first_row(rows.time)) / DAY
-        ages = rows.columns[self.column].values + (np.floor(days / self.step) * self.step if self.step else days)
-        return rows.with_columns({self.column: Numbers(ages.round(9))})
 
 
 class Persons(Rewrite):

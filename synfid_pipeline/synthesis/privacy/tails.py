@@ -7,7 +7,7 @@ tail is continued as the bins before it fall, by the posterior median over a fam
 import numpy as np
 
 from ...compiled import Floats
-from .estimates import relative_likelihoods, scaled_to_fit
+from .estimates import near_curve, relative_likelihoods, scaled_to_fit, variance_around_a_curve
 
 _PEOPLE_PER_DEVIATION = 40
 """The tail is the last so many people for each one that the noise may add. They settle its slope."""
@@ -17,8 +17,6 @@ _BENDS = np.append(0, np.geomspace(0.03, 8, 14))
 """How fast that slope steepens. At 0 the tail is Pareto's, and otherwise log-normal."""
 _CHANCE_OF_PARETO = 0.35
 """Tables of payments often have such a tail, as firms are among their customers."""
-_MISFIT = 0.1
-"""A bin is expected to differ from the curve by this share, beside what sampling explains."""
 _CHANCE_OF_A_LIMIT = 0.3
 """That an export has cut all histories off at one length, so that they pile up there."""
 _NEGLIGIBLE = 1e-4
@@ -40,13 +38,9 @@ def with_tail(counts: Floats, noisy: Floats, deviation: float, edges: Floats) ->
     observed, seen = noisy[first:], counts[first:]
 
     shapes, prior = _shapes(edges[first:] - edges[first])
-    curves, misfit = scaled_to_fit(shapes, observed, precision=1 / (deviation**2 + _spread(seen)))
+    curves, misfit = scaled_to_fit(shapes, observed, precision=1 / (deviation**2 + variance_around_a_curve(seen)))
     curve = _median_curve(curves, prior * relative_likelihoods(misfit))
-
-    # Each bin follows its own count as far as real counts vary more around a curve than the noise does.
-    variance = _spread(np.maximum(curve, seen))
-    trust = variance / (variance + deviation**2)
-    tail = (curve + trust * (observed - curve)).clip(min=0)
+    tail = near_curve(curve, observed, deviation, seen)
 
     # The very last people are gathered into one bin, so that no history is longer than theirs.
     last = max(_last_bin_with(tail, _LAST_PEOPLE_PER_DEVIATION * deviation), 0)
@@ -71,11 +65,6 @@ def _median_curve(curves: np.ndarray, weights: Floats) -> Floats:
     beyond = _from_here_on(curves[is_likely])
     median = np.quantile(beyond, 0.5, axis=0, weights=weights[is_likely], method="inverted_cdf")
     return -np.diff(median, append=0)
-
-
-def _spread(counts: Floats) -> Floats:
-    """The variance of real counts around a smooth curve."""
-    return counts + (_MISFIT * counts) ** 2
 
 
 def _shapes(edges: Floats) -> tuple[np.ndarray, Floats]:
