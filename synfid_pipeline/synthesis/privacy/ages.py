@@ -11,9 +11,9 @@ import numpy as np
 
 from ...compiled import Floats, Longs
 from ...tables.columns import Numbers
-from ...tables.units import DAY
+from ...tables.units import DAY, HOUR
 from ..rewrites.base import Rewrite
-from ..rows import Rows
+from ..rows import Rows, value_changes
 from . import grids
 from .answers import Answer
 from .estimates import chances
@@ -29,18 +29,19 @@ class Beginnings:
     delay: Floats
     """The days from the period's start to the first row."""
     interval: Floats
-    """The days from that row to the period's end, for each row."""
+    """The days from that row to the period's end, for each visit. A visit is the rows of one hour."""
     lateness: Floats
-    """As many rows at random times of the whole period would all be this late with a chance of e to minus this."""
+    """As many visits at random times of the whole period would all be this late with a chance of e to minus this."""
 
     @classmethod
     def of(cls, rows: Rows, opens: int, closes: int) -> Self:
         first_time = rows.time[rows.starts[:-1]].clip(opens, closes - 1)
-        time_left, size = closes - first_time, np.diff(rows.starts)
+        time_left = closes - first_time
+        visits = np.bincount(rows.entity, rows.is_first | value_changes(rows.time // HOUR))
         return cls(
             delay=(first_time - opens) / DAY,
-            interval=time_left / DAY / size,
-            lateness=size * np.log((closes - opens) / time_left),
+            interval=time_left / DAY / visits,
+            lateness=visits * np.log((closes - opens) / time_left),
         )
 
     @property
