@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from synfid_pipeline import generate
-from synfid_pipeline.synthesis.privacy import grids
+from synfid_pipeline.synthesis.privacy import grids, making
 from synfid_pipeline.synthesis.privacy.answers import Answer, Axis
 from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
 from synfid_pipeline.synthesis.privacy.noise import Accountant
@@ -130,3 +130,17 @@ def test_a_long_history_that_starts_late_has_a_new_account_if_the_real_ones_do(i
     long_and_late = cards[(cards.rows > 200) & (cards.start > 24 * 15)]
     assert len(long_and_late) > 100
     assert (long_and_late.age <= 2).mean() == pytest.approx(float(is_new), abs=0.05)
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_calibration_chooses_among_the_ages_that_the_table_then_has(monkeypatch):
+    def keep_the_new_accounts(pool, *_):
+        return np.bincount(pool.entity.codes, pool.columns["age"].values < 100) > 0
+
+    monkeypatch.setattr(making, "_calibrated", keep_the_new_accounts)
+    monkeypatch.setattr(making, "_FEWEST_IN_SKETCH", 300)
+    rows = pd.DataFrame({"card": range(400), "day": 50, "age": [3, 500] * 200})
+    roles = {"entity": "card", "time": "day", "account_age": "age"}
+    table = generate(rows, columns=roles, epsilon=50, period=[0, 90], time_unit="d")
+    assert len(table) > 1000
+    assert table.age.max() < 100

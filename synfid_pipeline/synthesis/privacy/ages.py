@@ -16,10 +16,15 @@ from ..rewrites.base import Rewrite
 from ..rows import Rows, value_changes
 from . import grids
 from .answers import Answer
+from .codings import number_codec
 from .estimates import chances
+from .trees import Column, Table
 
 OLD = 0
 """The outcome for an account that is not new. The bins of `grids.WAITS` follow it."""
+_RANK = "<rank of the wait>"
+RANK_COLUMN = Column.of_bins(_RANK, number_codec(np.zeros(1), np.ones(1), [0.0]), Table.certain(0, 1))
+"""From 0 to 1. It is drawn with the history, so that an account which calibration keeps as a new one stays new."""
 
 
 @dataclass(frozen=True)
@@ -68,21 +73,23 @@ class Aging(Rewrite):
     def undo(self, rows: Rows, random: np.random.Generator) -> Rows:
         ages = rows.columns[self.column].values[rows.starts[:-1]]
         if self.waits:
-            ages = self._with_new_accounts(ages, Beginnings.of(rows, self.opens, self.closes), self.waits, random)
+            ages = self._with_new_accounts(ages, rows, self.waits)
         days = (rows.time - rows.at_first_row(rows.time)) / DAY
         ages = ages[rows.entity] + self._on_grid(days)
         return rows.with_columns({self.column: Numbers(ages.round(9))})
 
-    def _with_new_accounts(
-        self, ages: Floats, beginnings: Beginnings, waits: Answer, random: np.random.Generator
-    ) -> Floats:
-        """(entities,): these ages, where those of the accounts that are drawn to be new are replaced."""
+    def _with_new_accounts(self, ages: Floats, rows: Rows, waits: Answer) -> Floats:
+        """(entities,): these ages, where those of the accounts that were drawn to be new are replaced."""
+        beginnings, rank = Beginnings.of(rows, self.opens, self.closes), rows.columns[_RANK].values[rows.starts[:-1]]
         classes = tuple(axis.place_of(beginnings.features[axis.feature]) for axis in waits.axes)
-        outcome = random.multinomial(1, chances(waits)[classes]).argmax(axis=1)
-        bin_of_wait = outcome - OLD - 1
-        wait = grids.WAITS[bin_of_wait] + np.diff(grids.WAITS)[bin_of_wait] * random.random(len(ages))
+        passed = chances(waits)[classes].cumsum(axis=1)  # (entities, outcomes)
+
+        # Inverse transform sampling. The rank passes the chance of `OLD`, and then a part of each bin of the waits.
+        is_new = (rank > passed[:, OLD]) & ~np.isnan(ages)
+        part_passed = (rank[:, None] - passed[:, :-1]) / np.maximum(np.diff(passed), 1e-12)
+        wait = part_passed.clip(0, 1) @ np.diff(grids.WAITS)
         new_ages = self._on_grid(np.minimum(wait * beginnings.interval, beginnings.delay))
-        return np.where((outcome == OLD) | np.isnan(ages), ages, new_ages)
+        return np.where(is_new, new_ages, ages)
 
     def _on_grid(self, days: Floats) -> Floats:
         return np.floor(days / self.step) * self.step if self.step else days

@@ -19,7 +19,7 @@ from ..model.tables import draw_evenly
 from ..model.world import World
 from ..rewrites.base import Rewrite
 from . import amounts, grids
-from .ages import Aging
+from .ages import RANK_COLUMN, Aging
 from .answers import Answer, Coding, PrivateFit
 from .budget import query
 from .building_times import entities_of, histories_per_person, people_of, times_model
@@ -68,7 +68,7 @@ def model_of(fit: PrivateFit, declared: Declared, facts: Sequence[Fact] = ()) ->
     sample = draw_moments(times, draw_evenly(times.sizes, _SAMPLE, random).astype(np.int64), random)
     rows = round(len(sample.rows) * entities / _SAMPLE)
 
-    columns: list[Column] = []
+    columns = [RANK_COLUMN] if declared.column("account_age") else []
     worlds, codecs = {}, {}
     for coding in fit.codings:
         if coding.name == declared.column("amount"):
