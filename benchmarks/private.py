@@ -92,19 +92,22 @@ def on_real_tables(trials: int, names: list[str]) -> None:
     show(["Table", "People", "Within 20% in entities flagged", "And in alerts per row"], lines)
 
 
-def on_simulated_cards(trials: int, cards: int) -> None:
-    """At epsilon 1: the decision on each of so many fits. They share the real table, and its side of the work."""
-    real = RealTable(simulate(cards, 100), ROLES)  # The method was tuned with another seed.
-    layers = {name: name == "copying" for name in LAYER_NAMES}  # The others only add cautions.
-    bench, lines = Bench(*real, "standard", probes=False, layers=layers), []
-    for seed in range(trials):
-        found, _ = decision.get(bench.against(private(real, 1, "standard", seed)))
+def on_simulated_cards(trials: int, cards: int, longest: int) -> None:
+    """At epsilon 1: the decision on a fit of each of so many real tables, beside that on other real cards."""
+    layers, lines = {name: name == "copying" for name in LAYER_NAMES}, []  # The other layers only add cautions.
+    for seed in range(100, 100 + trials):  # The method was tuned with other seeds.
+        real = RealTable(simulate(cards, seed, largest=longest), ROLES)
+        table = private(real, 1, "standard", seed)
+        bench = Bench(*real, "standard", probes=False, layers=layers)
+        found, _ = decision.get(bench.against(table))
+        faultless, _ = decision.get(bench.against(simulate(cards, 1000 + seed, largest=longest)))
         misses = [
             f"{name} is {status}: {found.gaps[name].brief}" for name, status in found.rules.items() if status != "fit"
         ]
-        lines.append([found.verdict, f"{len(found.named('fit'))} of {len(found.rules)}", found.text, "; ".join(misses)])
+        rules_fit = f"{len(found.named('fit'))} of {len(found.rules)}"
+        lines.append([found.verdict, faultless.verdict, rules_fit, found.text, "; ".join(misses)])
         print(*lines[-1], file=sys.stderr)  # A fit takes minutes.
-    show(["Verdict", "Rules fit", "Why", "The other rules"], lines)
+    show(["Verdict", "On other real cards", "Rules fit", "Why", "The other rules"], lines)
 
 
 def curves(
@@ -212,6 +215,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, help="default: 10, and 100 for the audit")
     parser.add_argument("--tables", nargs="+", default=["retail orders", "purchase cards", "CD purchases"])
     parser.add_argument("--cards", type=int, default=100_000)
+    parser.add_argument("--longest", type=int, default=15_000, help="the most payments of one of those cards")
     parser.add_argument("--people", type=int, nargs="+", default=[1_000, 4_000, 16_000], help="for the curves")
     parser.add_argument("--epsilons", type=float, nargs="+", default=[1, 4, 16], help="for the curves")
     parser.add_argument("--most-for-argn", type=int, default=16_000, help="TabularARGN is not run on more people")
@@ -222,7 +226,7 @@ def main() -> None:
     trials = arguments.trials or 10
     parts = {
         "rules": lambda: on_real_tables(trials, arguments.tables),
-        "cards": lambda: on_simulated_cards(trials, arguments.cards),
+        "cards": lambda: on_simulated_cards(trials, arguments.cards, arguments.longest),
         "curves": lambda: curves(
             trials,
             arguments.people,
