@@ -330,6 +330,11 @@ def test_what_is_not_declared_is_not_guessed(change, message):
         generate(payments(10, 0), epsilon=4, **DECLARED | change)
 
 
+def test_a_delta_too_small_to_account_for_is_a_clear_error():
+    with pytest.raises(InputError, match="`delta` is too small"):
+        Accountant(4, 1e-12).noisy_above_threshold({"a": UNIT}, 0.0005)
+
+
 def test_an_identifier_among_the_segments_is_not_calibrated_on():
     source = source_of(payments(60, 0), "real", None)
     declared = Declared.of(Method(**DECLARED, segments=["shop", "channel"]), source)

@@ -263,6 +263,16 @@ def test_a_quote_that_a_backslash_may_escape_makes_no_new_people(tmp_path):
     assert list(from_lines(tmp_path / "real.csv", lines, {"escape": '"'})) == ["1", "2", "3", "4"]
 
 
+@pytest.mark.parametrize("options", [{}, {"escape": "\\"}, {"quote": ""}])
+@pytest.mark.parametrize("memo", ["x\n3,y", "x,y"])
+def test_a_backslash_outside_quotes_makes_no_new_people(tmp_path, options, memo):
+    with (tmp_path / "real.csv").open("w", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONE, escapechar="\\")
+        writer.writerows([["c", "v", "t"], [1, "a", "2024-01-02"], [2, memo, "2024-01-02"]])
+    with pytest.raises(InputError, match="line 3 has a backslash at its end or before a separator"):
+        people_of({"path": tmp_path / "real.csv"} | options)
+
+
 @pytest.mark.parametrize(("end", "inside"), [("\r", "\n"), ("\n", "\r"), ("\r\n", "\r")])
 def test_one_row_cannot_change_how_lines_end(tmp_path, end, inside):
     path, others = tmp_path / "real.csv", ["1,2024-01-02,a", "2,2024-01-02,a", ""]
@@ -282,14 +292,17 @@ def test_one_row_cannot_change_how_lines_end(tmp_path, end, inside):
         "SELECT c, t, lag(word) OVER (ORDER BY t) AS word, number, later FROM real",
         "SELECT DISTINCT * FROM real",
         "SELECT * FROM real UNION SELECT * FROM real",
+        "SELECT * FROM real WHERE NOT EXISTS (SELECT 1 FROM real AS other WHERE other.c < real.c)",
+        "SELECT c, t, word, total(number) AS number, later FROM real",
+        "SELECT * FROM real WHERE rowid <= 2",
         "SELECT * FROM real EXCEPT SELECT * FROM real WHERE c = 1",
     ],
 )
 def test_a_query_may_not_let_one_row_bear_on_another(tmp_path, query):
     table = as_sqlite([[card, "2024-01-02", "a", 1, None] for card in (1, 2, 3)], tmp_path)
-    row_by_row = "SELECT * FROM real WHERE c = 1 UNION ALL SELECT * FROM real WHERE c > 2 ORDER BY t"
+    row_by_row = "SELECT real.* FROM real JOIN real AS own USING (c) WHERE abs(c - 2) = 1 ORDER BY real.t"
     assert list(by_id(people_of(table | {"query": row_by_row}, kinds=KINDS))) == ["1", "3"]
-    with pytest.raises(InputError, match="cannot limit, sample, group, rank or deduplicate"):
+    with pytest.raises(InputError, match="may only select, join, filter and order"):
         people_of(table | {"query": query}, kinds=KINDS)
 
 

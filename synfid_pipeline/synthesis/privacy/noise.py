@@ -90,7 +90,10 @@ class Accountant:
         def is_safe(threshold: float) -> bool:
             return bool(_thresholded(scale, int(threshold)).map(distance)[1] <= share * self.delta / _MARGIN)
 
-        mechanism = _thresholded(scale, int(_least(is_safe, UNIT + scale, 2 * UNIT + 12 * scale)))
+        highest = 2 * UNIT + 12 * scale
+        if not is_safe(highest):  # OpenDP's account has a floor, from the rounding of floats.
+            raise InputError("`delta` is too small for so many categories. Raise it, or list values under `forms`.")
+        mechanism = _thresholded(scale, int(_least(is_safe, UNIT + scale, highest)))
         self._spend(*mechanism.map(distance))
         return {key: count for key, count in mechanism(dict(sums)).items() if count > 0}
 

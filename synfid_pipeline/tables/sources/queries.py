@@ -17,6 +17,8 @@ _STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
 _WRITES = {
     "INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "CREATE", "ALTER", "TRUNCATE", "GRANT", "REVOKE", "EXEC", "EXECUTE",
 }  # fmt: skip
+_PLAIN_CLAUSES = {"expressions", "from_", "joins", "where", "order"}
+_ROW_NUMBERS = {"ROWNUM", "ROWID", "_ROWID_", "CTID"}
 _ONLY_READS = "`query` must be one SELECT, as synfid only reads"
 
 
@@ -75,23 +77,27 @@ def one_select(query: str, database: str, *, row_by_row: bool = False) -> str:
         raise ValueError(_ONLY_READS)
     if database not in READ_ONLY and (not isinstance(tree, exp.Query | exp.Values) or tree.find(exp.Command)):
         raise ValueError(_ONLY_READS)
-    if row_by_row and _compares_rows(tree):
+    if row_by_row and not _is_row_by_row(tree):
         raise ValueError(
-            "with `epsilon`, one person's rows may not change another's, so `query` cannot limit, sample, group, rank "
-            "or deduplicate rows. If yours does so person by person, make it a view, and name that as `table`."
+            "with `epsilon`, one person's rows may not change another's. So `query` may only select, join, filter and "
+            "order, with no subquery, limit, grouping, window or unusual function. If yours goes person by person, "
+            "make it a view, and name that as `table`."
         )
     return statement
 
 
-def _compares_rows(tree: "exp.Expr") -> bool:
-    """Whether it has a clause under which a row's cells, or its being selected, depend on other rows."""
+def _is_row_by_row(tree: "exp.Expr") -> bool:
+    """Whether it is one plain SELECT from named tables, whose expressions are known to read only their own row."""
     from sqlglot import exp
 
-    choosing = exp.Limit, exp.Fetch, exp.Offset, exp.TableSample, exp.Distinct, exp.Except, exp.Intersect
-    combining = exp.Group, exp.AggFunc, exp.Window
-    drops_duplicates = any(union.args.get("distinct") for union in tree.find_all(exp.Union))
-    numbers_rows = any(name.name.upper() == "ROWNUM" for name in tree.find_all(exp.Identifier))
-    return bool(tree.find(*choosing, *combining)) or drops_duplicates or numbers_rows
+    clauses = {name for name, clause in tree.args.items() if clause}
+    is_plain = isinstance(tree, exp.Select) and clauses <= _PLAIN_CLAUSES
+    reads_named_tables = all(isinstance(table.this, exp.Identifier) for table in tree.find_all(exp.Table))
+    across_rows = exp.Query, exp.AggFunc, exp.Window, exp.TableSample, exp.Pivot
+    unknown = exp.Anonymous, exp.Parameter, exp.NextValueFor  # A function, a variable or a sequence may keep a count.
+    goes_beyond = any(isinstance(node, across_rows + unknown) for node in tree.walk() if node is not tree)
+    numbers_rows = any(name.name.upper() in _ROW_NUMBERS for name in tree.find_all(exp.Identifier))
+    return is_plain and reads_named_tables and not goes_beyond and not numbers_rows
 
 
 @contextmanager

@@ -248,11 +248,17 @@ def _has_header(source: Text | Workbook) -> bool:
 
 
 def _cells(line: str, number: int, dialect: TextDialect, source: Text) -> list[str]:
-    """Refuses a quote that may stay open. No reader can tell whether the next lines are rows, or a part of its cell."""
-    if dialect.quote and not source.options.escape and f"\\{dialect.quote}" in line:
+    """Refuses a line whose last cell may go on, since the next lines could be rows or a part of that cell."""
+    escape = source.options.escape
+    if not escape and dialect.quote and f"\\{dialect.quote}" in line:
         raise ValueError(
             f"line {number} has a backslash before a quote. With `epsilon`, set `escape` to '\\' if that escapes the "
             f"quote, as in Spark's files, or else to {dialect.quote!r}."
+        )
+    if escape in (None, "\\") and (line.endswith("\\") or f"\\{dialect.separator}" in line):
+        raise ValueError(
+            f"line {number} has a backslash at its end or before a separator. With `epsilon`, set `escape` to '\"' if "
+            "backslashes are plain text in this file. Otherwise write the table with quotes, or as Parquet."
         )
     cells = dialect.split(line)
     if cells is None:
