@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..compiled import Flags, Hashes, Ints, mix
 from ..config.fields import Kind
-from ..tables.columns import Categories, matches, per_row
+from ..tables.columns import Categories, matches, per_row, replaced
 from ..tables.events import Events
 from .holders import FEWEST_PEOPLE
 from .personal import are_round
@@ -110,7 +110,7 @@ def _usual_values(events: Events, name: str) -> Hashes | None:
 
 def _folded_hashes(column: Categories) -> Hashes:
     """(rows,): hashes that ignore case, spaces, punctuation and the tag in `ada+tag@post.test`."""
-    folded = pc.replace_substring_regex(pc.utf8_lower(column.text), r"\+[^@]*@|[^\pL\d]", "")
+    folded = replaced(pc.utf8_lower(column.text), r"\+[^@]*@|[^\pL\d]", "")
     return np.asarray(per_row(pd.util.hash_array(np.asarray(folded, object), categorize=False), column.codes, 0))
 
 

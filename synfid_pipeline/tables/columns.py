@@ -1,7 +1,8 @@
 """The two kinds of typed column. Either can stand in for the other where a rule needs it to."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ HUGE = 1e30
 """No real quantity is as large."""
 ID_DIGITS = r"^[+-]?(0\d+|\d{16,})$"
 """Digits that a float would alter: a leading zero, or too many."""
+_ASCII_CLASSES = {r"\pL": "alpha", r"\PL": "^alpha", r"\p{Lu}": "upper", r"\p{Ll}": "lower", r"\pN": "digit"}
+"""For classes of Unicode's, the name of the class that has the same ASCII characters."""
+_PATTERN_PIECE = re.compile(r"\\[pP](?:\{\w+\}|\w)|\\.|\[:\^?\w+:\]|.", re.DOTALL)
+"""A class of Unicode's, another escape, a class by its name, or one character."""
 
 
 def number_text(value: float) -> str:
@@ -25,7 +30,36 @@ def number_text(value: float) -> str:
 
 def matches(text: Any, pattern: str) -> Flags:
     """Whether each cell of an Arrow text array holds the regular expression. A null does not."""
-    return np.asarray(pc.fill_null(pc.match_substring_regex(text, pattern), False))
+    return np.asarray(pc.fill_null(pc.match_substring_regex(text, _suited_to(text, pattern)), False))
+
+
+def replaced(text: Any, pattern: str, replacement: str) -> Any:
+    """An Arrow text array, with every match of the regular expression replaced."""
+    return pc.replace_substring_regex(text, _suited_to(text, pattern), replacement)
+
+
+def _suited_to(text: Any, pattern: str) -> str:
+    """The pattern, or a simpler one that means the same on this text.
+
+    Arrow compiles a pattern at every use, and each class of Unicode's letters costs as much as matching 5,000 cells.
+    """
+    simpler = _for_ascii(pattern)
+    is_enough = simpler != pattern and pc.all(pc.string_is_ascii(text), min_count=0).as_py()
+    return simpler if is_enough else pattern
+
+
+@lru_cache(maxsize=256)
+def _for_ascii(pattern: str) -> str:
+    """The pattern with ASCII's classes in place of Unicode's. A bracket that stands for itself must be escaped."""
+    pieces, in_brackets = [], False
+    for piece in _PATTERN_PIECE.findall(pattern):
+        if piece in ("[", "]"):
+            in_brackets = piece == "["
+        elif piece in _ASCII_CLASSES:
+            named = f"[:{_ASCII_CLASSES[piece]}:]"
+            piece = named if in_brackets else f"[{named}]"
+        pieces.append(piece)
+    return "".join(pieces)
 
 
 def floats_where(text: Any, readable: Flags) -> Floats:

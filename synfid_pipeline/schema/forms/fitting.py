@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...compiled import Flags, Ints, Longs
-from ...tables.columns import Categories, matches
+from ...tables.columns import Categories, matches, replaced
 from ..holders import FEWEST_PEOPLE, Noise, holders
 from ..personal import are_ordinary
 from .blocked import Blocked
@@ -99,7 +99,7 @@ def fit_form(
 
 def _taken_apart(text: pa.Array) -> _Values:
     """Each value's text before any mail domain, that domain with its @, and the text's shape."""
-    without_domain = pc.replace_substring_regex(text, _DOMAIN, "")
+    without_domain = replaced(text, _DOMAIN, "")
     domain = pc.if_else(matches(text, _DOMAIN), pc.replace_substring_regex(text, "(?s)^.*@", "@"), "")
     return _Values(without_domain, domain, shapes_of(without_domain))
 
