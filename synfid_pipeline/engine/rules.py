@@ -6,7 +6,7 @@ A `Meaning` is a rule's parsed expression, which equal rules share. `Events` is 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -118,8 +118,16 @@ def load_rules(
 
 def rules_from(conditions: Iterable[str], roles: dict[str, str]) -> list[Rule]:
     """A rule for each condition that synfid itself has written. `roles` gives each role's column."""
-    entries = [{"name": f"rule_{number}", "when": when} for number, when in enumerate(conditions)]
-    return load_rules(entries, roles, Path()).active if entries else []
+    rules = [_rule_from(when, tuple(roles.items())) for when in conditions]
+    texts = [rule.text.model_copy(update={"name": f"rule_{number}"}) for number, rule in enumerate(rules)]
+    return [Rule(text, rule.source, rule.meaning) for text, rule in zip(texts, rules, strict=True)]
+
+
+@lru_cache(maxsize=4096)
+def _rule_from(condition: str, roles: tuple[tuple[str, str], ...]) -> Rule:
+    """Remembered, as the probes and calibration ask for the same hundreds of conditions for every table."""
+    [rule] = load_rules([{"name": "rule", "when": condition}], dict(roles), Path()).active
+    return rule
 
 
 def columns_of(rules: Iterable[Rule]) -> set[str]:

@@ -7,6 +7,7 @@ per row, in a `Scope`: all rows, a class or a segment. `rarest` is the class tha
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...engine.rules import Rule
 from ...streams import seeded
 from ...tables.events import Events
 from ..inference import permutation
-from ..inference.permutation import MaxT
+from ..inference.permutation import Bundles, MaxT
 from ..inference.resampling import regroupings
 from ..metrics.scopes import Scope
 from ..metrics.velocity import for_rules
@@ -107,11 +108,8 @@ def compare_as_given(
     seed: int = 0,
 ) -> Comparison:
     """Both tables' counts and their permutation null, with no table cut, whatever the rules and sizes."""
-    rng = seeded(seed, "deals")
-    # Entities are permuted in random bundles, for speed. `in_second` says, for each permutation, which bundles it
-    # deals to the second table. All batches of rules share the same deals.
-    bundles = permutation.bundled([real.events.entities, synthetic.events.entities], rng)
-    in_second = regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng)
+    bundles, is_in_second = _deals(real.events.entities, synthetic.events.entities, permutations, seed)
+    in_second = is_in_second.astype(float)  # All batches of rules share the same deals.
 
     def compare_batch(positions: range) -> Comparison:
         # The last group holds the entities that fill no bundle. They count in the measures, but are not permuted.
@@ -129,6 +127,17 @@ def compare_as_given(
     positions, at_once = range(len(real.rules)), max(1, _CELLS_AT_ONCE // len(scopes))
     batches = [compare_batch(positions[start : start + at_once]) for start in positions[::at_once]]
     return _side_by_side(batches, order=np.array(positions))
+
+
+@lru_cache(maxsize=2 * CUTS)
+def _deals(real_entities: int, synthetic_entities: int, permutations: int, seed: int) -> tuple[list[Bundles], Flags]:
+    """Both tables' bundles of entities, and (permutation, bundle) whether it is dealt to the second table.
+
+    They are remembered, as they are dear to draw, and the same for all tables of these sizes.
+    """
+    rng = seeded(seed, "deals")
+    bundles = permutation.bundled([real_entities, synthetic_entities], rng)
+    return bundles, regroupings(bundles[0].full, bundles[1].full, permutations=permutations, rng=rng) == 1
 
 
 def _measures(*counts: Floats) -> Floats:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ....compiled import Flags, Floats, Longs
 from .features import Feature
@@ -31,7 +32,7 @@ class Examples:
         """Of boosted trees on the features at these positions, or on all."""
         inputs, is_code = self._inputs(range(len(self.features)) if positions is None else positions)
         score = np.empty(len(inputs))
-        with threadpool_limits(1, "openmp"):
+        with _thread_pools().limit(limits=1):
             for fold in range(FOLDS):
                 is_tested = self.fold == fold
                 model = _fitted(inputs[~is_tested], self.is_synthetic[~is_tested], is_code)
@@ -51,7 +52,7 @@ class Examples:
         inputs, is_code = self._inputs(range(len(self.features)))
         is_tested = self.fold == 0
         tested, aucs = inputs[is_tested], []
-        with threadpool_limits(1, "openmp"):
+        with _thread_pools().limit(limits=1):
             model = _fitted(inputs[~is_tested], self.is_synthetic[~is_tested], is_code)
             for position in range(len(self.features)):
                 shuffled = tested.copy()
@@ -69,6 +70,14 @@ class Examples:
         """Scores of different folds' models are not comparable, so each fold has its own AUC."""
         in_folds = (self.fold == fold for fold in range(FOLDS))
         return float(np.mean([_auc(score[in_fold], self.is_synthetic[in_fold]) for in_fold in in_folds]))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Those of scikit-learn. Finding them takes as long as fitting a small model."""
+    import sklearn.ensemble  # noqa: F401 - The controller sees only what is imported by now.
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _fitted(inputs: Floats, is_synthetic: Flags, is_code: Flags) -> Any:
