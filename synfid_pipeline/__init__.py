@@ -3,13 +3,16 @@
 The names here are the public Python interface; the submodules are internal.
 """
 
-from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
-from .api.evaluating import Evaluation, evaluate
-from .api.generating import generate
-from .api.linking import link_entities
-from .api.sql import rules_to_sql
-from .api.triggering import alert_table, trigger_table
-from .errors import InputError
+from .processes import paused_collector
+
+with paused_collector():
+    from .api.assigning import assign_synthetic_entities, compute_entity_size_distribution
+    from .api.evaluating import Evaluation, evaluate
+    from .api.generating import generate
+    from .api.linking import link_entities
+    from .api.sql import rules_to_sql
+    from .api.triggering import alert_table, trigger_table
+    from .errors import InputError
 
 __all__ = [
     "Evaluation",

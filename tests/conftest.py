@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 from typing import NamedTuple
@@ -6,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from synfid_pipeline.cli.main import main
+from synfid_pipeline.processes import freeze_objects
 from synfid_pipeline.report import svg
 from tests.support import Folder
 
@@ -13,8 +13,7 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_collection_finish():
-    gc.freeze()  # The imported modules stay, and going over them again and again is dear.
-    gc.set_threshold(50_000)  # At the usual 700 new objects, collecting takes about 8% of the time.
+    freeze_objects()  # The imported modules stay, and going over them again and again is dear.
 
 
 _remembered_svg = {}

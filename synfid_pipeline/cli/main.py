@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from ..errors import InputError
 from ..handover.export import Refused
+from ..processes import freeze_objects
 from . import (
     commands,
     compare,
@@ -81,6 +82,8 @@ def _ways_to_need_less(arguments: Namespace) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in `argv`, or else on the process's command line, and return its exit status."""
+    if argv is None:  # The process is synfid's own.
+        freeze_objects()
     arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Users' text may not fit the terminal's encoding.

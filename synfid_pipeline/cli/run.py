@@ -47,7 +47,7 @@ def materialize(study: Study, partitions: Collection[Partition], *, as_json: boo
                 if len(plan.partitions) > 1 and not study.config.cluster:
                     fits_trees = study.config.probes or "downstream" in study.config.active_layers
                     models = ["sklearn.ensemble"] if fits_trees else []
-                    preload_workers("synfid_pipeline", *models, "synfid_pipeline.pipeline.preloaded")
+                    preload_workers("synfid_pipeline.pipeline.preloaded", *models)
                 from ..pipeline.backfill import carry_out  # Slow to import, and an unchanged run needs no Dagster.
             study = carry_out(study, plan, note)
         study.publish()

@@ -2,17 +2,27 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
 
 import dagster as dg
 import sqlalchemy
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorageMetadata, SqliteEventLogStorage
+from dagster._core.storage.event_log.sqlite import sqlite_event_log
+from dagster._core.storage.sql import get_alembic_config, stamp_alembic_rev
 from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.pool import QueuePool
 
 _MOST_OPEN = 4
 """Each run has a file of its own."""
+_IMPORTED_LATE = (
+    "dagster._core.storage.sqlite_storage",
+    "dagster._core.storage.defs_state.blob_storage_state_storage",
+    "upath.implementations.local",
+)
+"""What Dagster imports only when it opens an instance."""
 
 
 def enqueue_again(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
@@ -25,6 +35,38 @@ def _open(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
     connection.execute("PRAGMA synchronous=NORMAL")  # In WAL mode, a power cut then costs the last events at most.
     return connection
+
+
+@cache
+def _empty_log() -> str:
+    """The SQL that makes a run's event log, as Dagster would make it."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        with sqlalchemy.create_engine("sqlite://", creator=lambda: database).begin() as connection:
+            SqlEventLogStorageMetadata.create_all(connection)
+            stamp_alembic_rev(get_alembic_config(sqlite_event_log.__file__), connection)
+        return "\n".join(database.iterdump())
+
+
+def _create_log(path: str) -> bool:
+    """Create a run's event log in one transaction, where Dagster takes one for each table and index.
+
+    Returns whether it did. If not, Dagster is left to check the file, or to wait for whoever is creating it.
+    """
+    if Path(path).exists():
+        return False
+    with suppress(sqlite3.OperationalError), closing(_open(path)) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.executescript(_empty_log())
+        return True
+    return False
+
+
+def preload() -> None:
+    """Do now what a process would otherwise do for its first run."""
+    for module in _IMPORTED_LATE:
+        with suppress(ImportError):  # It only saves time.
+            import_module(module)
+    _empty_log()
 
 
 @contextmanager
@@ -50,7 +92,8 @@ def keeping_connections(instance: dg.DagsterInstance) -> Iterator[dg.DagsterInst
             if len(engines) > _MOST_OPEN:
                 engines.pop(next(iter(engines))).dispose()
             if shard not in storage._initialized_dbs:
-                storage._initdb(engine)
+                if not _create_log(storage.path_for_shard(shard)):
+                    storage._initdb(engine)
                 storage._initialized_dbs.add(shard)
             with engine.begin() as connection:
                 yield connection
