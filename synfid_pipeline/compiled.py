@@ -23,8 +23,9 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 Floats = Annotated[NDArray[np.float64], "float64"]
@@ -41,6 +42,9 @@ OutHashes = Annotated[Hashes, "written"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+LANES = 8
+"""So many float32 are added at a stroke by `add_lanes`."""
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _FEWEST_ROWS_FOR_THREADS = 50_000
@@ -126,6 +130,26 @@ def mix(word: Any) -> Any:
 def at(index: Any) -> Any:
     """An integer index as unsigned. Where it cannot be negative, that spares Numba's wrap-around test in hot loops."""
     return np.uint64(index)
+
+
+@intrinsic
+def add_lanes(_: Any, sums: Any, first_sum: Any, values: Any, first_value: Any) -> Any:
+    """In a kernel, `sums.flat[first_sum:][:LANES] += values.flat[first_value:][:LANES]`, for float32 in C order.
+
+    It is one instruction. Numba adds so few numbers one by one. No bounds are checked.
+    """
+
+    def write_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(position: int) -> Any:
+            """That of the lanes which the array at this position among the arguments, and the index after it, give."""
+            array = context.make_array(signature.args[position])(context, builder, arguments[position])
+            first = builder.gep(array.data, [arguments[position + 1]])
+            return builder.bitcast(first, ir.VectorType(ir.FloatType(), LANES).as_pointer())
+
+        target, source = address(0), address(2)
+        builder.store(builder.fadd(builder.load(target, align=4), builder.load(source, align=4)), target, align=4)
+
+    return numba.void(sums, numba.int64, values, numba.int64), write_code
 
 
 class _Announcer(event.Listener):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled import Floats, Hashes, Ints, Longs, OutFloats, OutLongs, helper, kernel
+from ...compiled import Floats, Hashes, Ints, Longs, OutFloats, OutLongs, at, helper, kernel
 from ...tables.columns import Column, Numbers
 from ...tables.events import Events
 
@@ -23,6 +23,8 @@ _LEADING_COLUMNS = 8
 """The most informative ones."""
 _CANDIDATES, _FEW_CANDIDATES = 96, 12
 """How many rows around a query are compared: in the order of each leading column, and in that of each other one."""
+_STRETCH = 1000
+"""So many rows are laid out for comparison at a time. It changes no result."""
 _MOST_IN_SCALE = 1_000_000
 """How many values of a column a `SearchScale` keeps. It bounds the memory."""
 _MOST_KNOTS, _ROWS_PER_KNOT = 2048, 16
@@ -226,13 +228,37 @@ def _compare(
         best_odds, best_rows: (query, place), flattened, with the best first.
     """
     width = len(nearness)
-    for query in np.argsort(starts):  # Neighbours share their candidates, which then stay in the processor's cache.
-        query_row, query_gains = query_places[query * width :], gains[query * width :]
-        for row in order[starts[query] : starts[query] + candidates]:
-            if query_owners[query] != 0 and query_owners[query] == owners[row]:
-                continue
-            candidate, odds = places[row * width :], _EVEN_ODDS
+    odds = np.empty(min(candidates, len(order)))
+    # The rows of order[first:end], column by column, so that the processor compares several candidates at a stroke.
+    stretch, first, end = np.empty((width, _STRETCH)), 0, 0
+    for query in np.argsort(starts):  # Neighbours share most of their candidates.
+        start = starts[query]
+        if start > end or start + len(odds) > first + _STRETCH:
+            first = end = start
+        while end < start + len(odds):
             for column in range(width):
-                distance = abs(query_row[column] - candidate[column])
-                odds *= query_gains[column] if distance == 0 else 1 + nearness[column] / (distance + least_distance)
-            enter(best_odds, best_rows, query * PLACES, odds, rows_before + row)
+                stretch[column, end - first] = places[order[end] * width + column]
+            end += 1
+
+        odds[:] = _EVEN_ODDS
+        for column in range(width):
+            cell = query * width + column
+            theirs = stretch[column, start - first :]
+            _multiply_odds(odds, theirs, query_places[cell], gains[cell], nearness[column], least_distance)
+        for candidate in range(len(odds)):
+            if odds[candidate] > best_odds[at(query * PLACES + PLACES - 1)]:  # Few are, so this is asked first.
+                row = order[start + candidate]
+                if query_owners[query] == 0 or query_owners[query] != owners[row]:
+                    enter(best_odds, best_rows, query * PLACES, odds[candidate], rows_before + row)
+
+
+@helper
+def _multiply_odds(odds: OutFloats, theirs: Floats, ours: int, gain: float, nearness: float, least: float) -> None:
+    """Multiply each candidate's odds by what one column says. `theirs` has their places, and `ours` is the query's."""
+    if nearness == 0:  # That of a category, which needs no division.
+        for candidate in range(len(odds)):
+            odds[candidate] *= gain if theirs[candidate] == ours else 1.0
+        return
+    for candidate in range(len(odds)):
+        distance = abs(ours - theirs[candidate])
+        odds[candidate] *= gain if distance == 0 else 1 + nearness / (distance + least)

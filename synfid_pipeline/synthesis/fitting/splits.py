@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ...compiled import Floats, Ints, OutInts, array_type, at, helper, kernel
+from ...compiled import LANES, Floats, Ints, OutInts, add_lanes, array_type, at, helper, kernel
 from ...schema.holders import FEWEST_PEOPLE, NEXT_FEW
 from ..model.trees import NODE, NONE
 from .examples import MOST_BINS, Sample
@@ -42,7 +42,8 @@ def grow_nodes(sample: Sample, residuals: Residuals, penalty: float, order: OutI
     features, channels = len(sample.bins), residuals.shape[1]
     # Arrays to work in, as helpers cannot allocate any. A channel is a column of the residuals.
     spare, weight, largest = np.empty(len(order), np.int32), np.empty(len(residuals)), np.empty(NEXT_FEW)
-    histogram, weighted = np.empty((features, MOST_BINS, channels), np.float32), np.empty(channels, np.float32)
+    padded = -(-channels // LANES) * LANES  # The further channels stay 0.
+    histogram, weighted = np.empty((features, MOST_BINS, padded), np.float32), np.zeros(padded, np.float32)
     means, variances, left = np.empty(channels), np.empty(channels), np.empty(channels)
     gain, cut, is_equality = np.empty(features), np.empty(features, np.int64), np.empty(features, np.bool_)
     _set_span(spans, 0, 0, len(order))  # The root has all rows.
@@ -130,12 +131,12 @@ def _fill_histogram(
     for feature in range(len(sample.bins)):
         histogram[feature, : sample.bins[feature]] = 0
     for row in rows:
-        for channel in range(len(weighted)):
+        for channel in range(residuals.shape[1]):
             weighted[at(channel)] = weight[at(row)] * residuals[at(row), at(channel)]
-        for feature in range(len(sample.bins)):
-            its_bin = sample.binned[at(row), at(feature)]
-            for channel in range(len(weighted)):
-                histogram[at(feature), its_bin, at(channel)] += weighted[at(channel)]
+        for first in range(0, len(weighted), LANES):
+            for feature in range(len(sample.bins)):
+                its_bin = sample.binned[at(row), at(feature)]
+                add_lanes(histogram, (feature * MOST_BINS + its_bin) * len(weighted) + first, weighted, first)
 
 
 @helper
@@ -149,7 +150,7 @@ def _best_cut(
             break
         left[:] = 0
         for position in range(len(histogram)):
-            if histogram[position, -1] > 0:
+            if histogram[position, len(left) - 1] > 0:
                 for channel in range(len(left)):
                     left[channel] = histogram[position, channel] + (0.0 if is_equality else left[channel])
                 gain = _gain(left, total, means, variances)
