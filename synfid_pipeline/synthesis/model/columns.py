@@ -73,6 +73,10 @@ class Treatment(IntEnum):
     WORLD = 2
 
 
+LEVEL, NUMBER, WORLD = int(Treatment.LEVEL), int(Treatment.NUMBER), int(Treatment.WORLD)
+"""As plain numbers, for the compiled sampler."""
+
+
 class Design(Stored):
     """How one column is drawn. Other columns are given by their positions."""
 

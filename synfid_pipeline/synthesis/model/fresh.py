@@ -13,8 +13,8 @@ from ...compiled import Floats, OutHashes, helper, mix
 from ..codecs.numbers import NULL_CODE
 from . import features as feature
 from .arrays import BEFORE, Memory, Model, Rows
-from .columns import CODE_TREE, OWN_CODE, STEP_TREE, TREES_PER_COLUMN
-from .state import LEVEL, NUMBER, change_of_balance, find_entry
+from .columns import CODE_TREE, LEVEL, NUMBER, OWN_CODE, STEP_TREE, TREES_PER_COLUMN
+from .state import change_of_balance, find_entry
 from .trees import NONE, chances_for, draw_outcome, uniform
 
 _SPARE = TREES_PER_COLUMN

@@ -10,10 +10,9 @@ import numpy as np
 from ...compiled import helper
 from ..codecs.numbers import NULL_CODE
 from .arrays import Model, Rows
-from .columns import Treatment
+from .columns import NUMBER
 from .trees import NONE
 
-_NUMBER = int(Treatment.NUMBER)
 _REFERENCE_REACH = 48
 """How many rows back the same payee is looked for."""
 _COLUMNS_COMPARED = 6
@@ -48,7 +47,7 @@ def unlikeness(model: Model, rows: Rows, column: int, row: int, earlier: int) ->
         about, own, earlier_cell = model.columns[other], rows.cells[row, other], rows.cells[earlier, other]
         if other == model.columns[column].anchor or about.parent != NONE or not differ(own, earlier_cell):
             continue
-        if about.treatment == _NUMBER and own.code != NULL_CODE and earlier_cell.code != NULL_CODE:
+        if about.treatment == NUMBER and own.code != NULL_CODE and earlier_cell.code != NULL_CODE:
             bins = model.bins[about.first_code :]
             distance += abs(bins[own.code].score - bins[earlier_cell.code].score) / _UNLIKE_SCORES
         else:

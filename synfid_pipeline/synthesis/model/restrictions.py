@@ -6,8 +6,8 @@ functions of it, as a shop's trade is, and the first use of a shared value *sett
 
 from ...compiled import Flags, at, helper
 from .arrays import Memory, Model, Rows
-from .columns import CODE_TREE, SORT_STATE, STEP_TREE, TREES_PER_COLUMN
-from .state import LEVEL, NUMBER, find_entry
+from .columns import CODE_TREE, LEVEL, NUMBER, SORT_STATE, STEP_TREE, TREES_PER_COLUMN
+from .state import find_entry
 from .trees import NONE
 
 

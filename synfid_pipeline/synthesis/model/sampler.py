@@ -34,6 +34,7 @@ from .columns import (
     MULTIPLE,
     NEARLY,
     NULL,
+    NUMBER,
     OVERDRAWING,
     RATIOS,
     SOURCE_TREE,
@@ -46,7 +47,6 @@ from .interest import take_interest
 from .likeness import reference_row
 from .restrictions import restrict_outcomes, settled_place, suits_children
 from .state import (
-    NUMBER,
     begin_entity,
     begin_row,
     change_of_balance,

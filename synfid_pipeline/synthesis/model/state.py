@@ -23,16 +23,17 @@ from .columns import (
     FAVOURITE,
     KIND_STATE,
     LATEST,
+    LEVEL,
+    NUMBER,
     OF_OTHER_ROWS,
     OWN_CODE,
     SORT_STATE,
-    Treatment,
+    WORLD,
 )
 from .features import MISSING
 from .likeness import differ, unlikeness
 from .trees import NONE
 
-LEVEL, NUMBER, WORLD = int(Treatment.LEVEL), int(Treatment.NUMBER), int(Treatment.WORLD)
 _UNLIKE_APPEAL = 0.2
 """A number is this much less likely to be repeated for each cell in which its row was unlike this one."""
 _LARGEST_SCORE = 4.0
