@@ -118,6 +118,7 @@ def _guarantee(privacy: Privacy, other_units: list[str]) -> str:
         "adding or removing one person with all their rows. The manifest's `privacy` names the column that says who "
         f"that is. All private fits that this project has handed over for that column come to epsilon "
         f"{privacy.total_epsilon:g} and delta {privacy.total_delta:g}. {of_others}"
+        "That the sender chose this table, having checked it against the real one, is outside the guarantee. "
         "The columns' names, kinds and forms, the period, the invariants and the rules "
         "were declared public. Every identifier is made up, and equals a real one only by chance. So is a "
         "category's value such as other_ABCD, which stands for rare ones. The manifest's `unreliable` and `searches` "

@@ -125,6 +125,14 @@ def test_one_person_changes_nothing_about_how_the_others_are_read(write, data):
     assert joined == read(others)
 
 
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_the_order_of_the_source_does_not_order_the_rows_of_one_time(kind):
+    """One more person can reshuffle everyone's ties in a sort that came before."""
+    rows = pd.DataFrame({"c": 1, "t": NOON, "v": ["01.1", "1.1", ".5", "0.5", "0", "-0", "7", "7.", "7.5", None]})
+    forwards, backwards = (by_id(people_of(each, kinds={"v": kind})) for each in (rows, rows[::-1]))
+    assert forwards == backwards
+
+
 def from_lines(path: Path, lines: list[str], options: dict | None = None, **declared) -> dict[str, list]:
     path.write_text("\n".join(lines) + "\n")
     return by_id(people_of({"path": path} | (options or {}), **declared))
@@ -295,6 +303,8 @@ def test_one_row_cannot_change_how_lines_end(tmp_path, end, inside):
         "SELECT * FROM real WHERE NOT EXISTS (SELECT 1 FROM real AS other WHERE other.c < real.c)",
         "SELECT c, t, word, total(number) AS number, later FROM real",
         "SELECT * FROM real WHERE rowid <= 2",
+        "SELECT * FROM real WHERE oid <= 2",
+        "SELECT * FROM real WHERE (c, t, word, number, later) NOT IN real",
         "SELECT * FROM real EXCEPT SELECT * FROM real WHERE c = 1",
     ],
 )
@@ -373,6 +383,12 @@ def test_one_nested_cell_neither_respells_the_others_nor_is_an_error(cells, kind
     table = pa.table({"c": [1, 2], "t": [NOON] * 2, "v": pa.array(cells, kind)})
     for held in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
         assert by_id(people_of(held))["1"][0][1] == spelt
+
+
+def test_a_text_that_is_no_utf_8_is_a_clear_error():
+    broken = pa.array([b"a", b"\xff"]).view(pa.string())
+    with pytest.raises(InputError, match="'v'"):
+        people_of(pa.table({"c": [1, 2], "t": [NOON] * 2, "v": broken}))
 
 
 def test_an_array_is_spelt_as_a_list():

@@ -32,8 +32,9 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 def each_cell(source: Verbatim, name: str, read: Callable[[str], T | None]) -> tuple[list[T | None], Ints]:
     """What `read` makes of each distinct text of a column, and each row's position among those, or -1."""
-    cells = distinct(source.column(name))
-    texts = cells.levels.to_pylist()
+    with source.converting(name):
+        cells = distinct(source.column(name))
+        texts = cells.levels.to_pylist()
     values = [read(text) if text.strip() else None for text in texts]
     is_unread = [value is None and not _is_missing(text) for text, value in zip(texts, values, strict=True)]
     if any(is_unread):

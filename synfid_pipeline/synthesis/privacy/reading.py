@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 
 from ...compiled import Hashes, Ints
 from ...errors import InputError
-from ...tables.columns import Column, Numbers
+from ...tables.columns import Column, Numbers, per_row
 from ...tables.events import Events
 from ...tables.ordering import row_hashes
 from ...tables.reader import columns_behind, joint_ids
@@ -71,8 +72,7 @@ def read_people(source: Source, declared: Declared) -> People:
             f"no row of {source.shown} with an entity lies within `period`. If the times are dates, give two dates, "
             "and set `date_format` unless they are as in 2024-01-31. If they are numbers, give two numbers."
         )
-    content = row_hashes((column.take(rows).hashes() for column in columns.values()), len(rows))
-    rows = rows[np.lexsort((content, time[rows]))]
+    rows = rows[np.lexsort((_content([column.take(rows) for column in columns.values()], len(rows)), time[rows]))]
     columns = {name: column.take(rows) for name, column in columns.items()}
     events = Events(declared.schema(), time[rows], ids.take(rows).canonical(), columns)
 
@@ -88,6 +88,21 @@ def read_people(source: Source, declared: Declared) -> People:
         person=person.take(rows[first_rows]).compact().codes,
         seeds=events.entity.take(first_rows).hashes(),
     )
+
+
+def _content(columns: list[Column], rows: int) -> Hashes:
+    """(rows,): a hash of each one's exact cells, so that rows which differ never keep the source's order.
+
+    A category's own hash will not do, as it is the same for `01.1` and `1.1`.
+    """
+
+    def exact(column: Column) -> Hashes:
+        if isinstance(column, Numbers):
+            return column.hashes()
+        of_levels = pd.util.hash_array(np.asarray(column.text, object), categorize=False)
+        return np.asarray(per_row(of_levels, column.codes, 0))
+
+    return row_hashes(map(exact, columns), rows)
 
 
 def _on_the_local_clock(column: Column, name: str, declared: Declared) -> Column:

@@ -18,7 +18,7 @@ _WRITES = {
     "INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "CREATE", "ALTER", "TRUNCATE", "GRANT", "REVOKE", "EXEC", "EXECUTE",
 }  # fmt: skip
 _PLAIN_CLAUSES = {"expressions", "from_", "joins", "where", "order"}
-_ROW_NUMBERS = {"ROWNUM", "ROWID", "_ROWID_", "CTID"}
+_ROW_NUMBERS = {"ROWNUM", "ROWID", "_ROWID_", "OID", "CTID"}
 _ONLY_READS = "`query` must be one SELECT, as synfid only reads"
 
 
@@ -97,7 +97,8 @@ def _is_row_by_row(tree: "exp.Expr") -> bool:
     unknown = exp.Anonymous, exp.Parameter, exp.NextValueFor  # A function, a variable or a sequence may keep a count.
     goes_beyond = any(isinstance(node, across_rows + unknown) for node in tree.walk() if node is not tree)
     numbers_rows = any(name.name.upper() in _ROW_NUMBERS for name in tree.find_all(exp.Identifier))
-    return is_plain and reads_named_tables and not goes_beyond and not numbers_rows
+    looks_in_a_table = any(test.args.get("field") for test in tree.find_all(exp.In))  # As SQLite's `id IN others`.
+    return is_plain and reads_named_tables and not looks_in_a_table and not goes_beyond and not numbers_rows
 
 
 @contextmanager
