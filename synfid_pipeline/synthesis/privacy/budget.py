@@ -14,7 +14,7 @@ _TIMES = {
     "people": 0.6, "tick": 0.2, "sizes": 11, "trend": 1.5, "weekdays": 0.5, "hours": 1, "days of the month": 0.5,
     "starts": 2, "lives": 3, "quick rows": 3, "gaps": 8,
 }  # fmt: skip
-_LABEL = {"classes": 1, "rare shares": 2, "order of classes": 2}
+_LABEL = {"classes": 1, "rare shares": 5, "order of classes": 2}
 _SERIES = {"series": 2, "openings": 0.5, "due days": 1.5, "delays": 0.5, "persistences": 0.5}
 _AMOUNT = {"steps": 0.4, "magnitudes": 4, "sources": 1, "levels": 4, "spreads": 1, "residuals": 4}
 _NUMBER = {"constancy": 0.2, "steps": 0.2, "magnitudes": 0.6, "sources": 0.6, "codes": 0.8}
