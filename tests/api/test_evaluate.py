@@ -16,11 +16,13 @@ from synfid_pipeline import (
 from synfid_pipeline.evaluation.metrics import noise
 from tests.support import COLUMNS, RULES, cards
 
+FEW_SPLITS = 8
+"""For tests that every layer copes with a table. The usual number of splits would take most of their time."""
+
 
 @pytest.fixture
 def few_splits(monkeypatch):
-    """For tests that every layer copes with a table. The usual number of splits would take most of their time."""
-    monkeypatch.setattr(noise, "RESAMPLES", 8)
+    monkeypatch.setattr(noise, "RESAMPLES", FEW_SPLITS)
 
 
 def summary(real, synthetic, **options):
@@ -70,26 +72,36 @@ def test_a_rules_rates_do_not_depend_on_the_other_rules():
     ]
 
 
-@pytest.mark.parametrize(
-    ("change", "warning"),
-    [
-        (lambda rows: rows.drop(columns="amount"), "The column 'amount' is missing"),
-        (lambda rows: rows.assign(amount=None), "The column 'amount' is all null"),
-        (lambda rows: rows.assign(amount=np.inf), "values of 'amount' are infinite"),
-        (lambda rows: rows.assign(is_fraud=0), "No synthetic entity is in the scope '1'"),
-        (lambda rows: rows.assign(is_fraud=rows["is_fraud"] * 2), "The class '2' is only in the synthetic table"),
-        (lambda rows: rows.assign(time=rows["time"] + pd.Timedelta(days=4000)), "well outside the real time span"),
-        (lambda rows: rows.assign(time=rows["time"].dt.floor("D")), "dates with no time of day"),
-        (lambda rows: rows.assign(time=rows["time"].mask(rows.index < 3)), "3 of"),
-        (lambda rows: rows.assign(card=1), "the same on every row"),
-        (lambda rows: rows.assign(card=range(len(rows))), "different on every row"),
-        (lambda rows: rows.assign(card=None), "is empty, so entities are assigned"),
-    ],
-)
-@pytest.mark.usefixtures("few_splits")
-def test_what_generators_really_emit_gives_a_result_and_a_warning(change, warning):
-    found = evaluate(cards(40), change(cards(40, 1, ids=False)), columns=COLUMNS, rules=RULES).to_dict()
-    assert warning in " ".join(found["results"][0]["warnings"])
+FLAWS = {
+    "The column 'amount' is missing": lambda rows: rows.drop(columns="amount"),
+    "The column 'amount' is all null": lambda rows: rows.assign(amount=None),
+    "values of 'amount' are infinite": lambda rows: rows.assign(amount=np.inf),
+    "No synthetic entity is in the scope '1'": lambda rows: rows.assign(is_fraud=0),
+    "The class '2' is only in the synthetic table": lambda rows: rows.assign(is_fraud=rows["is_fraud"] * 2),
+    "well outside the real time span": lambda rows: rows.assign(time=rows["time"] + pd.Timedelta(days=4000)),
+    "dates with no time of day": lambda rows: rows.assign(time=rows["time"].dt.floor("D")),
+    "3 of": lambda rows: rows.assign(time=rows["time"].mask(rows.index < 3)),
+    "the same on every row": lambda rows: rows.assign(card=1),
+    "different on every row": lambda rows: rows.assign(card=range(len(rows))),
+    "is empty, so entities are assigned": lambda rows: rows.assign(card=None),
+}
+"""What generators really emit, by the warning that it must give."""
+
+
+@pytest.fixture(scope="module")
+def flawed_results():
+    """By warning. They come from one evaluation, which does the work on the real table once."""
+    tables = {f"table_{n}": change(cards(40, 1, ids=False)) for n, change in enumerate(FLAWS.values())}
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(noise, "RESAMPLES", FEW_SPLITS)
+        results = evaluate(cards(40), tables, columns=COLUMNS, rules=RULES).to_dict()["results"]
+    by_name = {result["generator"]: result for result in results}
+    return {warning: by_name[name] for warning, name in zip(FLAWS, tables, strict=True)}
+
+
+@pytest.mark.parametrize("warning", FLAWS)
+def test_what_generators_really_emit_gives_a_result_and_a_warning(flawed_results, warning):
+    assert warning in " ".join(flawed_results[warning]["warnings"])
 
 
 @pytest.mark.parametrize(("real", "synthetic"), [(None, 10), (None, 1), (1, None), (3, 3)])
