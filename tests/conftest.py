@@ -1,9 +1,12 @@
 import json
 import os
+import shutil
+import sys
 from typing import NamedTuple
 
 import pytest
 
+from synfid_pipeline.bundle import DAGSTER_YAML
 from synfid_pipeline.cli.main import main
 from synfid_pipeline.processes import freeze_objects
 from synfid_pipeline.report import svg
@@ -32,6 +35,25 @@ def each_plot_drawn_once(request, monkeypatch):
         return _remembered_svg[repr(chart)]
 
     monkeypatch.setattr(svg, "svg_of", remembered)
+
+
+@pytest.fixture(autouse=True)
+def dagsters_databases_created_once(request, monkeypatch, tmp_path_factory):
+    """Every new project has the same empty ones. The tests of runs and of the store create their own."""
+    history = sys.modules.get("synfid_pipeline.pipeline.history")  # Too slow to import, if no test needs it.
+    if not history or request.path.name in ("test_runs.py", "test_store.py"):
+        return
+    create, empty = history._create_databases, tmp_path_factory.getbasetemp() / "empty_databases"
+
+    def copied(home):
+        if not empty.exists():
+            empty.mkdir()
+            shutil.copy(DAGSTER_YAML, empty)
+            create(empty)
+        for name in ("schedules", "history"):
+            shutil.copytree(empty / name, home / name)
+
+    monkeypatch.setattr(history, "_create_databases", copied)
 
 
 class Outcome(NamedTuple):
