@@ -57,7 +57,7 @@ def content_keys(columns: dict[str, Column], rows: int, hash_totals: Mapping[str
             if hash_totals is not None:  # One further row stands for the rest of the table.
                 of_the_rest = (hash_totals[name] - int(hashes.sum())) % 2**64
                 hashes = np.append(hashes, np.uint64(of_the_rest))
-            [name_hash] = pd.util.hash_array(np.array([name], object))
+            [name_hash] = pd.util.hash_array(np.array([name], object), categorize=False)
             _add_unnamed(keys, hashes, int(name_hash >> 1))  # Halved, to fit a signed integer.
         return keys[:rows]
 
