@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The system's Python, if it is the same version as `python3` and can make a venv. A distribution's build is optimised,
+# and runs Python code about a quarter faster than a plain one, such as pyenv's.
+VERSION := -c 'import ensurepip, sys; print(*sys.version_info[:2])'
+PYTHON ?= $(shell test "$$(/usr/bin/python3 $(VERSION) 2>&1)" = "$$(python3 $(VERSION))" && echo /usr/bin/python3 || echo python3)
 BIN := .venv/bin
 VENV := $(PYTHON) -m venv
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
@@ -17,8 +20,9 @@ ui: demo
 kernels: .venv/.installed-dev
 	$(BIN)/python -m tests.kernels
 
+# Two test processes fill two cores, so the numeric libraries' own threads would only wait for each other.
 test: kernels
-	$(PYTEST) -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(PYTEST) -n 2 --dist worksteal
 
 test-ui: .venv/.installed-dev
 	$(PYTEST) -m browser -n 2 --dist loadgroup
