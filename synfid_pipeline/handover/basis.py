@@ -110,13 +110,13 @@ def _from_noisy_answers(work: Work, model: Histories) -> Basis:
 
 def _guarantee(privacy: Privacy, other_units: list[str]) -> str:
     """The README's paragraph on differential privacy. `other_units` are columns that were the person in other fits."""
-    of_others = "Fits in which another column said who a person is were handed over too, and are not in that sum. "
-    if not other_units:
-        of_others = ""
+    of_others = ""
+    if other_units:
+        of_others = "Some named another column as the person, so that sum holds for whoever is one person under each. "
     return (
         f"This folder is differentially private, with epsilon {privacy.epsilon:g} and delta {privacy.delta:g}, for "
         "adding or removing one person with all their rows. The manifest's `privacy` names the column that says who "
-        f"that is. All private fits that this project has handed over for that column come to epsilon "
+        f"that is. All private fits that this project has handed over come to epsilon "
         f"{privacy.total_epsilon:g} and delta {privacy.total_delta:g}. {of_others}"
         "That the sender chose this table, having checked it against the real one, is outside the guarantee. "
         "The columns' names, kinds and forms, the period, the invariants and the rules "

@@ -74,7 +74,16 @@ def _spelt(cell: Any, mark: str) -> str | None:
         return f"PT{seconds:.6f}S"
     if isinstance(cell, int | np.integer | np.bool_):
         return str(int(cell))
-    return cell_as_text(bytes(cell) if isinstance(cell, memoryview | bytearray) else cell)
+    return cell_as_text(bytes(cell) if isinstance(cell, memoryview | bytearray) else _with_own_keys(cell))
+
+
+def _with_own_keys(cell: Any) -> Any:
+    """Its mappings sorted, and without null fields. Arrow gives each struct the keys of all rows, in their order."""
+    if isinstance(cell, list):
+        return [_with_own_keys(each) for each in cell]
+    if isinstance(cell, dict):
+        return {key: _with_own_keys(cell[key]) for key in sorted(cell, key=str) if cell[key] is not None}
+    return cell
 
 
 def _exactly(number: Decimal) -> str:

@@ -239,7 +239,7 @@ def test_nothing_spends_the_budget_unasked(tmp_path, capsys):
     by_card = {role: name for role, name in DECLARED["columns"].items() if role != "person"}
     work = project(tmp_path, rows.drop(columns="owner"), generators=plain, columns=by_card).on(PARTITION)
     private_fits.fit_of(work, model, [], is_ordered=True)
-    assert private_fits.total_with(work, model).epsilon == 2
+    assert private_fits.total_with(work, model).epsilon == 6  # No change of the unit, or of its name, resets it.
     assert private_fits.other_units(work) == ["owner"]
 
 

@@ -281,7 +281,7 @@ def test_a_backslash_outside_quotes_makes_no_new_people(tmp_path, options, memo)
         people_of({"path": tmp_path / "real.csv"} | options)
 
 
-@pytest.mark.parametrize(("end", "inside"), [("\r", "\n"), ("\n", "\r"), ("\r\n", "\r")])
+@pytest.mark.parametrize(("end", "inside"), [("\r", "\n"), ("\n", "\r"), ("\r\n", "\r"), ("\r\n", "\n")])
 def test_one_row_cannot_change_how_lines_end(tmp_path, end, inside):
     path, others = tmp_path / "real.csv", ["1,2024-01-02,a", "2,2024-01-02,a", ""]
     path.write_bytes(end.join(["c,t,v", *others]).encode())
@@ -383,6 +383,20 @@ def test_one_nested_cell_neither_respells_the_others_nor_is_an_error(cells, kind
     table = pa.table({"c": [1, 2], "t": [NOON] * 2, "v": pa.array(cells, kind)})
     for held in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
         assert by_id(people_of(held))["1"][0][1] == spelt
+
+
+def test_one_persons_keys_do_not_show_in_the_others_structs():
+    cells = [{"only_mine": 1, "b": {"inner": 1, "x": 1}}, {"a": 1, "b": {"x": 2}}]
+    assert (
+        by_id(people_of(pa.table({"c": [1, 2], "t": [NOON] * 2, "v": cells})))["2"][0][1] == '{"a": 1, "b": {"x": 2}}'
+    )
+
+
+@pytest.mark.parametrize("shape", ['{"data": [\nROW,\nROW\n]}', "ROW,\nROW", "ROW\n7", "[ROW, 7]", "[1]\nROW"])
+def test_json_of_which_only_some_rows_parse_is_refused(tmp_path, shape):
+    row = json.dumps({"c": 1, "t": "2024-01-02", "v": "a"})
+    with pytest.raises(InputError, match="nor one valid object on each line"):
+        from_lines(tmp_path / "real.jsonl", [shape.replace("ROW", row)])
 
 
 def test_a_text_that_is_no_utf_8_is_a_clear_error():

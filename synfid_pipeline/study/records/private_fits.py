@@ -36,7 +36,7 @@ class Spent(BaseModel):
     epsilon: float
     delta: float
     unit: str | None = None
-    """The column that said who a person is. Costs for different units do not add up."""
+    """The column that said who a person is."""
 
 
 def private_model(work: Work) -> Histories | None:
@@ -122,9 +122,9 @@ def name_of(fit: PrivateFit) -> str:
 
 
 def total_with(work: Work, model: Histories) -> Spent:
-    """The sum over today's fit and all others for the same unit whose tables were handed over."""
+    """The sum over today's fit and all others whose tables were handed over, since a unit may have been renamed."""
     name, cost = _cost(work, model)
-    costs = [each for each in (_handed_over(_store(work)) | {name: cost}).values() if each.unit in (cost.unit, None)]
+    costs = (_handed_over(_store(work)) | {name: cost}).values()
     epsilon, delta = sum(each.epsilon for each in costs), sum(each.delta for each in costs)
     return Spent(epsilon=float(f"{epsilon:.12g}"), delta=float(f"{delta:.12g}"), unit=cost.unit)
 

@@ -8,10 +8,9 @@ import codecs
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -42,6 +41,7 @@ ENCODINGS = (
     "cp1250", "cp1251", "cp1252", "cp932", "shift_jis", "gbk", "big5", "cp949",
 )  # fmt: skip
 """Those in which no line bears on how a later one is decoded, by Python's own names."""
+_JSON_SHAPE = "it is neither one valid JSON array of objects, nor one valid object on each line"
 _ONE_LINE = "With `epsilon`, no cell may hold a line break. Correct the file, or write the table as Parquet."
 
 
@@ -156,29 +156,34 @@ def _converts_cell_by_cell(values: pd.Series | pd.Index) -> bool:
 
 
 def _json(source: JsonLines, keys: Sequence[str]) -> OpenedTable:
-    """A line that is no object is no row. Numbers keep all their digits."""
-    parse = partial(json.loads, parse_float=Decimal, parse_int=Decimal)
+    """One array of objects, or an object on each line. Numbers keep all their digits.
+
+    Any other file is refused. Whether one of its lines parses could depend on the next, as with a comma between them.
+    """
+
+    def parsed(text: str) -> Any:
+        try:
+            return json.loads(text, parse_float=Decimal, parse_int=Decimal)
+        except (ValueError, ArithmeticError, RecursionError):
+            raise ValueError(_JSON_SHAPE) from None
 
     def values() -> Iterator[Any]:
         with opened(source.given, source.options.encoding) as text:
             lines = filter(None, map(_bare, text))
             first = next(lines, "")
             if first.lstrip().startswith("["):
-                with suppress(ValueError, ArithmeticError, RecursionError):
-                    yield from parse(first + text.read())
-                    return
-                raise ValueError("it starts with '[', but is not one valid array")
-            for line in chain([first], lines):
-                with suppress(ValueError, ArithmeticError, RecursionError):
-                    yield parse(line)
+                yield from parsed(first + text.read())
+            elif first:
+                yield from map(parsed, chain([first], lines))
 
     def rows() -> Iterator[list[Any]]:
         unseen = set(keys)
         for row in values():
-            if isinstance(row, dict):
-                cells = [row[key] if key in row else row.get((named(key, list(row)) or [key])[0]) for key in keys]
-                unseen -= {key for key, cell in zip(keys, cells, strict=True) if unseen and cell is not None}
-                yield cells
+            if not isinstance(row, dict):
+                raise ValueError(_JSON_SHAPE)
+            cells = [row[key] if key in row else row.get((named(key, list(row)) or [key])[0]) for key in keys]
+            unseen -= {key for key, cell in zip(keys, cells, strict=True) if unseen and cell is not None}
+            yield cells
         if unseen:
             logging.getLogger("synfid").warning(
                 f"No row of {source.shown} has a value for {', '.join(sorted(unseen))}."
@@ -224,13 +229,13 @@ def _text(source: Text) -> OpenedTable:
 def _lines(source: Text) -> Iterator[tuple[int, str]]:
     """The lines from `header_row` on that are not blank, with their numbers.
 
-    A carriage return alone must end all lines or none. Otherwise one of the two kinds of end is a part of some cell.
+    All must end alike. Otherwise one of the kinds of end may be a part of some cell.
     """
     options, kinds_of_end = source.options, set()
     with opened(source.given, options.encoding) as text:
         text.reconfigure(newline="")  # Any end divides the lines, and stays as it was written.
         for number, line in enumerate(text, 1):
-            kinds_of_end |= {line[-1]} & {"\r", "\n"}
+            kinds_of_end |= {line[len(line.rstrip("\r\n")) :]} - {""}  # The last line may have no end.
             if len(kinds_of_end) > 1:
                 raise ValueError(f"line {number} does not end as the lines before it do. {_ONE_LINE}")
             if number >= (options.header_row or 1) and (bare := _bare(line)):
