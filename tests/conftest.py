@@ -13,10 +13,11 @@ from synfid_pipeline.report import svg
 from tests.support import Folder
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+freeze_objects()  # The imported modules stay, and going over them again and again is dear.
 
 
 def pytest_collection_finish():
-    freeze_objects()  # The imported modules stay, and going over them again and again is dear.
+    freeze_objects()  # Now with those that the tests import.
 
 
 _remembered_svg = {}
