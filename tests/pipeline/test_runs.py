@@ -1,7 +1,9 @@
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import dagster as dg
 import pytest
@@ -179,6 +181,19 @@ def test_the_event_log_keeps_its_connections_and_closes_them_at_the_end(project)
     assert list(project.path.glob("dagster_home/history/runs/*.db-wal")) == []
     private = [file.name for file in (ROOT / "synfid_pipeline").rglob("*.py") if "from dagster._" in file.read_text()]
     assert private == ["internals.py"]
+
+
+def test_a_runs_event_log_is_as_dagster_creates_it(project):
+    def content(run_id):
+        with closing(sqlite3.connect(home / "history" / "runs" / f"{run_id}.db")) as database:
+            return sorted(database.iterdump()), database.execute("PRAGMA journal_mode").fetchall()
+
+    home = project.path / "dagster_home"
+    with history.opened(project.study().project) as instance:
+        assert instance.all_logs("ours") == []
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        assert instance.all_logs("dagsters") == []
+    assert content("ours") == content("dagsters")
 
 
 def test_a_cron_that_cannot_be_is_refused(project):
