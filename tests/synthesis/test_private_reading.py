@@ -275,7 +275,7 @@ def test_a_quote_that_a_backslash_may_escape_makes_no_new_people(tmp_path):
 @pytest.mark.parametrize("memo", ["x\n3,y", "x,y"])
 def test_a_backslash_outside_quotes_makes_no_new_people(tmp_path, options, memo):
     with (tmp_path / "real.csv").open("w", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONE, escapechar="\\")
+        writer = csv.writer(file, quoting=csv.QUOTE_NONE, escapechar="\\", lineterminator="\n")
         writer.writerows([["c", "v", "t"], [1, "a", "2024-01-02"], [2, memo, "2024-01-02"]])
     with pytest.raises(InputError, match="line 3 has a backslash at its end or before a separator"):
         people_of({"path": tmp_path / "real.csv"} | options)
