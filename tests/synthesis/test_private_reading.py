@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -314,6 +315,17 @@ def test_a_query_may_not_let_one_row_bear_on_another(tmp_path, query):
     assert list(by_id(people_of(table | {"query": row_by_row}, kinds=KINDS))) == ["1", "3"]
     with pytest.raises(InputError, match="may only select, join, filter and order"):
         people_of(table | {"query": query}, kinds=KINDS)
+
+
+@pytest.mark.parametrize("choice", [{"table": "pay.csv"}, {"table": "of_csv"}, {"query": "SELECT * FROM 'pay.csv'"}])
+def test_duckdb_may_not_guess_a_files_types(tmp_path, monkeypatch, choice):
+    monkeypatch.chdir(tmp_path)
+    Path("pay.csv").write_text("c,t,v\n1,01/02/2024,a\n")
+    with closing(duckdb.connect("real.duckdb")) as database:
+        database.execute("CREATE VIEW of_csv AS FROM 'pay.csv'; CREATE TABLE stored AS FROM of_csv")
+    assert list(by_id(people_of({"path": tmp_path / "real.duckdb", "table": "stored"}))) == ["1"]
+    with pytest.raises(InputError, match="cannot read"):
+        people_of({"path": tmp_path / "real.duckdb"} | choice)
 
 
 def test_neither_the_first_file_nor_the_first_row_orders_the_columns(tmp_path):

@@ -187,6 +187,8 @@ class DuckDbFile(Database):
         try:
             with closing(new_database()) as connection:
                 connection.execute(f"ATTACH '{path}' AS given (TYPE duckdb, READ_ONLY); USE given")
+                if self.is_verbatim:  # A name or a view could stand for a CSV file, whose types DuckDB would guess.
+                    connection.execute("SET enable_external_access = false")
                 known = [row[0] for row in connection.sql("SHOW TABLES").fetchall()]
                 rows = connection.sql(self.statement("duckdb", quoted, lambda: known))
                 ignored, expressions = self.ignored_among(rows.columns), []
