@@ -10,7 +10,7 @@ from synfid_pipeline.synthesis.privacy.answers import Answer, Axis
 from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
 from synfid_pipeline.synthesis.privacy.noise import Accountant
 from synfid_pipeline.synthesis.privacy.rare_rows import rare_share_table
-from synfid_pipeline.synthesis.privacy.starts import start_table
+from synfid_pipeline.synthesis.privacy.starts import START_EDGES, start_table
 from synfid_pipeline.synthesis.privacy.tails import with_tail
 
 EDGES = grids.SIZES[1:]
@@ -76,7 +76,7 @@ def test_the_longest_histories_start_late_as_often_as_the_others_suggest(length_
     np.add.at(counts, (axis.place_of(sizes), grids.bin_of(start, grids.STARTS)), 1)
     people = np.bincount(grids.bin_of(sizes, grids.SIZES), minlength=len(grids.SIZES) - 1)
     of_longest = np.array([start_table(noisy(counts, 30, seed, axis), people).chances[-1] for seed in range(9)])
-    late = of_longest @ np.interp(grids.STARTS[1:], [0.4, 0.55, 0.7], [0, 1 / 3, 1])  # In the period's second half.
+    late = of_longest @ np.interp(START_EDGES[1:], [0.4, 0.55, 0.7], [0, 1 / 3, 1])  # In the period's second half.
     assert fewest < late.mean() < most
     assert late.std() < 0.02
 

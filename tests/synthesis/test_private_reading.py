@@ -74,6 +74,7 @@ def as_parquet_folder(rows: list[list], folder: Path) -> dict:
 
 def as_sqlite(rows: list[list], folder: Path) -> dict:
     with closing(sqlite3.connect(folder / "real.sqlite")) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
         database.execute(f"CREATE TABLE real ({', '.join(NAMES)})")
         database.executemany("INSERT INTO real VALUES (?, ?, ?, ?, ?)", rows)
     return {"path": folder / "real.sqlite"}

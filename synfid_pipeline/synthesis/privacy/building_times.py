@@ -18,7 +18,7 @@ from .codings import number_codec
 from .declared import Declared
 from .estimates import SURE, chances, normalised, smoothed, surely_occurs
 from .rare_rows import rare_share_table
-from .starts import start_table
+from .starts import START_EDGES, start_table
 from .tails import with_tail
 from .trees import Column, Table, columns_model, exact_codec, whole_codec
 
@@ -152,7 +152,7 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
         counted("opens_with_series", "openings", np.arange(3)),
         rare_rows,
         share("quick_rows", Table.of(answers["quick rows"]), grids.QUICK_SHARES),
-        share("start", start_table(answers["starts"], people_by_size), _stretched_edges(grids.STARTS)),
+        share("start", start_table(answers["starts"], people_by_size), _stretched_edges(START_EDGES)),
         share("life", Table.of(answers["lives"]), _stretched_edges(grids.LIVES)),
     ]
     tables = {timeline.GAP_TREE: _within_room(_gaps(answers["gaps"], fit.tick)), timeline.CLASS_TREE: _classes(fit)}

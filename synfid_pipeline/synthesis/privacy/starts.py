@@ -21,6 +21,10 @@ _WIDTHS = np.diff(grids.STARTS)
 _WITHIN_A_BIN = (np.arange(4) + 0.5) / 4
 _ARRIVALS = np.vstack([np.zeros(len(_WITHIN_A_BIN)), grids.STARTS[:-1, None] + _WIDTHS[:, None] * _WITHIN_A_BIN])
 """(arrivals, points), in traffic. The first is before the period, and each other one is spread over a bin of starts."""
+_IN_THE_LAST_BIN = np.array([1 / 2, 3 / 4, 7 / 8])
+START_EDGES = np.append(grids.STARTS[:-1], grids.STARTS[-2] + _WIDTHS[-1] * _IN_THE_LAST_BIN)
+"""Those of the starts that are drawn. The sampler's scale stretches towards the period's end, so in one last bin too
+many long histories would be squeezed into the last days. The very end is left out for the same reason."""
 _MISFIT_PER_FACTOR = 0.05
 """A class is expected to differ from the curve by this further share for each factor of e between their sizes."""
 _BEND_OF_ARRIVALS, _DOUBT_OF_SHARE, _DOUBT_OF_TREND, _DOUBT_OF_PACE = 0.5, 4.0, 1.0, 1.5
@@ -62,7 +66,7 @@ class _Curve(NamedTuple):
 
 
 def start_table(answer: Answer, people_by_size: Floats) -> Table:
-    """The chances of `grids.STARTS` by size. `people_by_size` is by the bins of `grids.SIZES`.
+    """The chances of `START_EDGES` by size. `people_by_size` is by the bins of `grids.SIZES`.
 
     Each class gets a curve that is fitted to it and its neighbours, and follows its own counts where they are sure.
     """
@@ -73,7 +77,9 @@ def start_table(answer: Answer, people_by_size: Floats) -> Table:
         curve = _fitted_curve(answer, sizes, centre=size)
         seen = np.where(noisy > SURE * answer.deviation, noisy, 0)
         lines.append(near_curve(curve, noisy, answer.deviation, seen) if curve.any() else _WIDTHS)
-    return Table(answer.axes, normalised(np.array(lines)))
+    counted = normalised(np.array(lines))
+    in_last_bin = counted[:, -1:] * normalised(np.diff(_IN_THE_LAST_BIN, prepend=0))
+    return Table(answer.axes, np.hstack([counted[:, :-1], in_last_bin]))
 
 
 def _fitted_curve(answer: Answer, sizes: Floats, centre: float) -> Floats:
