@@ -11,7 +11,7 @@ from ..report import terminal
 from ..results.summary import Summary
 from ..study.records import private_fits
 from ..study.steps.diagnosis import diagnosis_of
-from ..study.steps.real import checked_rules
+from ..study.steps.generating import rules_of_private_fit
 from ..study.steps.results import scorecard
 from ..study.study import Study
 from . import options
@@ -58,7 +58,7 @@ def refit(arguments: Namespace) -> int:
         terminal.say("The stored fit is of today's inputs. Nothing was spent.")
     else:
         with working("Fitting the model"):
-            private_fits.fit_of(work, model, checked_rules(work), is_ordered=True)
+            private_fits.fit_of(work, model, rules_of_private_fit(work), is_ordered=True)
         total = private_fits.total_with(work, model).epsilon
         terminal.say(f"Fitted at epsilon {model.epsilon:g}. Handing its tables over brings the total to {total:g}.")
     for partition in study.config.partitions:  # Other generators may share the fit.

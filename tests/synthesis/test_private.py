@@ -243,6 +243,14 @@ def test_nothing_spends_the_budget_unasked(tmp_path, capsys):
     assert private_fits.other_units(work) == ["owner"]
 
 
+def test_a_refit_spends_nothing_on_a_table_that_is_too_large(tmp_path, synfid):
+    project(tmp_path, payments(1500, 0), memory="1MiB")
+    outcome = synfid("refit", "private", "--config", tmp_path / "synfid.yaml")
+    assert outcome.status
+    assert "Raise `memory`" in outcome.err
+    assert not list(tmp_path.glob(".synfid/*/fits/*.json"))
+
+
 def test_the_first_run_fits_every_generator_once(tmp_path):
     budgets = {name: {"model": "histories", "epsilon": len(name), "calibrate": False} for name in ("a", "bb")}
     study = project(tmp_path, payments(20, 0), generators=budgets)

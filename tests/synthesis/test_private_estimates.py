@@ -1,12 +1,16 @@
 """What the private model makes of noisy counts, where there are too few people to count."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from synfid_pipeline import generate
 from synfid_pipeline.synthesis.privacy import grids, making
-from synfid_pipeline.synthesis.privacy.answers import Answer, Axis
+from synfid_pipeline.synthesis.privacy.answers import Answer, Axis, Measurement
+from synfid_pipeline.synthesis.privacy.budget import TEAM
 from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
 from synfid_pipeline.synthesis.privacy.noise import Accountant
 from synfid_pipeline.synthesis.privacy.rare_rows import rare_share_table
@@ -79,6 +83,17 @@ def test_the_longest_histories_start_late_as_often_as_the_others_suggest(length_
     late = of_longest @ np.interp(START_EDGES[1:], [0.4, 0.55, 0.7], [0, 1 / 3, 1])  # In the period's second half.
     assert fewest < late.mean() < most
     assert late.std() < 0.02
+
+
+def test_a_total_that_the_pool_cannot_reach_does_not_favour_odd_entities():
+    """Thirty of 3,000 entities show each of two behaviours. The real table has 15 with one, and 500 with the other."""
+    shows = sparse.csr_array(np.arange(3000)[:, None] // 30 == [0, 1], dtype=float)
+    how = Measurement(scopes=[(None, None)], totals=np.arange(2), caps=np.ones(2), weights=np.ones(2))
+    answer = Answer(share=1, deviation=1, counts=np.array([15.0, 500.0]))
+    fit = SimpleNamespace(answers={"sizes": answer, TEAM: answer}, measurements={TEAM: how})
+    pool = SimpleNamespace(entities=3000, sizes=np.ones(3000, int))
+    chances = making._raked_to_answers(pool, fit, {TEAM: shows}, prior=np.full(3000, 1 / 3), scale=1)
+    assert chances @ shows == pytest.approx([15, 10], abs=1)
 
 
 @pytest.fixture

@@ -400,9 +400,8 @@ def test_one_nested_cell_neither_respells_the_others_nor_is_an_error(cells, kind
 
 def test_one_persons_keys_do_not_show_in_the_others_structs():
     cells = [{"only_mine": 1, "b": {"inner": 1, "x": 1}}, {"a": 1, "b": {"x": 2}}]
-    assert (
-        by_id(people_of(pa.table({"c": [1, 2], "t": [NOON] * 2, "v": cells})))["2"][0][1] == '{"a": 1, "b": {"x": 2}}'
-    )
+    rows = by_id(people_of(pa.table({"c": [1, 2], "t": [NOON] * 2, "v": cells})))
+    assert rows["2"][0][1] == '{"a": 1, "b": {"x": 2}}'
 
 
 @pytest.mark.parametrize("shape", ['{"data": [\nROW,\nROW\n]}', "ROW,\nROW", "ROW\n7", "[ROW, 7]", "[1]\nROW"])

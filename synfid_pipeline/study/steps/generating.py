@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...config.sources import Histories
+from ...engine.rules import Rule
 from ...evaluation.entities.assigners import Assigner
 from ...store.cache import ARRAYS, Codec
 from ...store.entries import digest
@@ -121,8 +122,6 @@ def made_table(work: Work) -> pa.Table | None:
     if not is_made(work, generator):
         return None
     if model := private_fits.private_model(work):
-        if real_is_large(work):
-            raise not_in_shards("`epsilon`", "Raise `memory`.")
         return _private_table(work, model)
     given = work.inputs.generators()[generator]
     return _drawn_table(work, given) if isinstance(given, Histories) else _calibrated_table(work, seed)
@@ -180,12 +179,18 @@ def parts_folder(work: Work, entities: int, per_part: int) -> Path:
         return parts.write()[0].parent
 
 
+def rules_of_private_fit(work: Work) -> list[Rule]:
+    """The team's rules. It first refuses a table or a rule that cannot be used, so that no fit is paid for in vain."""
+    if real_is_large(work):
+        raise not_in_shards("`epsilon`", "Raise `memory`.")
+    return checked_rules(work)
+
+
 def _private_table(work: Work, model: Histories) -> pa.Table:
     """In the declared columns and types. Of the steps that `made_table` reads it uses none, as they have no noise."""
     from ...synthesis.privacy.making import private_table
 
-    # These come first, so that a mistake is found before a fit is paid for.
-    rules, declared = checked_rules(work), private_fits.declared_of(work)
+    rules, declared = rules_of_private_fit(work), private_fits.declared_of(work)
     fit = private_fits.fit_of(work, model, rules)
     logging.getLogger("synfid").info("Drawing histories")
     table = as_source(private_table(fit, declared, rules, scale=model.scale, seed=work.partition.seed))

@@ -8,7 +8,7 @@ from ...compiled import Floats
 from . import grids
 from .answers import Answer, Axis
 
-_SEEN = 2.5
+SEEN = 2.5
 """In standard deviations of the noise: a count below this may well be of nobody."""
 SURE = 4.5
 """Noise alone takes one in 300,000 counts so far."""
@@ -48,7 +48,7 @@ def smoothed(noisy: Floats, deviation: float, *, reach: int, widths: Floats | No
     """
     # A cell is surely held if its own count says so, or if it is seen and its sum with both neighbours is sure.
     with_neighbours = np.convolve(noisy, np.ones(3))[1:-1] / np.sqrt(3)  # Scaled to the noise of one cell.
-    is_held = (noisy > SURE * deviation) | ((with_neighbours > SURE * deviation) & (noisy > _SEEN * deviation))
+    is_held = (noisy > SURE * deviation) | ((with_neighbours > SURE * deviation) & (noisy > SEEN * deviation))
     counts = np.zeros(len(noisy))
     if not is_held.any():
         return counts
@@ -117,7 +117,7 @@ def _overall(lines: np.ndarray, deviation: float, ordered: bool) -> Floats:
     estimates = []
     for weights in (np.ones(len(lines)), informative):
         noisy, of_sum = weights @ lines, deviation * np.linalg.norm(weights)
-        counts = smoothed(noisy, of_sum, reach=3) if ordered else np.where(noisy > _SEEN * of_sum, noisy, 0)
+        counts = smoothed(noisy, of_sum, reach=3) if ordered else np.where(noisy > SEEN * of_sum, noisy, 0)
         estimates += [normalised(counts)] if counts.any() else []
     return np.mean(estimates, axis=0) if estimates else normalised(lines.sum(axis=0).clip(min=0))
 
@@ -210,7 +210,7 @@ def shrunk(noisy: np.ndarray, deviation: float, prior: np.ndarray) -> np.ndarray
 
     # A sure count stands. Where the prior explains some of it, it must be twice as sure.
     is_sure = noisy > np.where(expected > deviation, 2, 1) * SURE * deviation
-    never_occurs = (expected > 2 * SURE * deviation) & (noisy < _SEEN * deviation)
+    never_occurs = (expected > 2 * SURE * deviation) & (noisy < SEEN * deviation)
     counts = np.select([never_occurs, is_sure], [0, noisy], counts)
     return np.where(counts.any(axis=-1, keepdims=True), normalised(counts), prior)
 

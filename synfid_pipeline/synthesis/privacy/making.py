@@ -21,6 +21,7 @@ from .budget import GRID, TEAM
 from .building import model_of, schema_of_fit
 from .building_times import people_of
 from .declared import Declared
+from .estimates import SEEN
 from .grids import SIZES, bin_of
 from .raking import raked
 from .totals import bounded, counts_of, rules_of, within_entities
@@ -144,9 +145,13 @@ def _raked_to_answers(
     parts, targets = [by_size], [prior @ by_size]
     variances = [np.full(by_size.shape[1], fit.answers["sizes"].deviation ** 2)]
     for name, how in fit.measurements.items():
-        parts.append(bounded(counts[_rules_name(how)], how))
-        targets.append(scale * fit.answers[name].counts)
-        variances.append(np.full(len(how.totals), fit.answers[name].deviation ** 2))
+        answer, own_parts = fit.answers[name], bounded(counts[_rules_name(how)], how)
+        # If the whole pool falls short of a total, the model lacks that behaviour. Raking would chase it all the same,
+        # and keep every odd entity that shows it by accident.
+        is_in_reach = scale * (answer.counts - SEEN * answer.deviation) < own_parts.sum(axis=0)
+        parts.append(own_parts[:, is_in_reach])
+        targets.append(scale * answer.counts[is_in_reach])
+        variances.append(np.full(is_in_reach.sum(), answer.deviation**2))
     ridge = np.concatenate(variances) * scale / _DISTRUST
     return raked(sparse.hstack(parts, "csr"), prior, np.concatenate(targets), ridge)
 
