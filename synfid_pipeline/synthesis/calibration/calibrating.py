@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from ...compiled import Flags, Floats, Ints, Longs, at, kernel
+from ...compiled import Flags, Floats
 from ...schema.holders import FEWEST_PEOPLE
 from ...streams import seeded
 from ...tables.events import Events
-from .swapping import Aims, Parts, Singles, swapped
+from .swapping import Aims, Parts, swapped
 from .targets import SIZES_ACROSS, TEAM_WEIGHT, Targets
 
 _MOST_EMPHASIS = 9
@@ -24,8 +24,6 @@ _SLACK_AT_ANCHOR = 0.02
 """What is left of a wide slack, once its total is held at the pool's own level."""
 _SAME_SIZE = 0.95
 """A table with this share of the real entities behaves as one with all of them."""
-_ENTITIES_AT_ONCE = 1024
-"""So many entities' parts are written side by side, which keeps them in the processor's cache."""
 
 
 def calibrate(
@@ -133,48 +131,14 @@ def _in_units(counts: sparse.csc_array, first: int, aims: Aims, is_known: Flags)
         counts: (entities, totals), of the totals from position `first` on.
         is_known: Whether each of all totals has a target. To one without, an entity adds 1, whatever its count.
     """
-    counts.sort_indices()
-    columns = np.flatnonzero(aims.weight[first : first + counts.shape[1]])
-    column_starts, entity = counts.indptr.astype(np.int64), counts.indices.astype(np.int32, copy=False)
-    starts = np.append(0, np.cumsum(_cells_of_each(counts.shape[0], columns, column_starts, entity)))
-    parts = Parts(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32))
-    _fill_parts(parts, first, columns, column_starts, entity, counts.data, aims.unit, is_known)
-    return parts
-
-
-@kernel
-def _cells_of_each(entities: int, columns: Longs, column_starts: Longs, entity: Ints) -> Longs:
-    """(entities,): each one's number of cells in these `columns` of a CSC matrix of (entities, totals)."""
-    cells = np.zeros(entities, np.int64)
-    for column in columns:
-        for cell in range(column_starts[column], column_starts[column + 1]):
-            cells[at(entity[at(cell)])] += 1
-    return cells
-
-
-@kernel
-def _fill_parts(
-    parts: Parts,
-    first: int,
-    columns: Longs,
-    column_starts: Longs,
-    entity: Ints,
-    counts: Singles,
-    unit: Floats,
-    is_known: Flags,
-) -> None:
-    """Fill the totals and amounts of `parts` from these `columns` of a CSC matrix, as `_in_units` describes."""
-    next_part, next_cell = parts.starts[:-1].copy(), column_starts[:-1].copy()
-    for end in range(_ENTITIES_AT_ONCE, len(next_part) + _ENTITIES_AT_ONCE, _ENTITIES_AT_ONCE):
-        for column in columns:
-            total, cell = first + column, next_cell[column]
-            while cell < column_starts[column + 1] and entity[at(cell)] < end:
-                part = at(next_part[at(entity[at(cell)])])
-                count = counts[at(cell)] if is_known[total] else np.float32(1)
-                parts.totals[part], parts.amounts[part] = total, count / np.float32(unit[total])
-                next_part[at(entity[at(cell)])] += 1
-                cell += 1
-            next_cell[column] = cell
+    totals = first + np.flatnonzero(aims.weight[first : first + counts.shape[1]])
+    used = counts[:, totals - first]
+    for column, total in enumerate(totals):
+        parts = used.data[used.indptr[column] : used.indptr[column + 1]]  # A view of the column's stored values.
+        parts[:] = (parts if is_known[total] else 1) / np.float32(aims.unit[total])
+    by_entity = used.tocsr()
+    total_of_part = totals.astype(np.int32)[by_entity.indices]
+    return Parts(by_entity.indptr.astype(np.int64), total_of_part, by_entity.data)
 
 
 def _with_rows(matrix: sparse.csc_array, chosen: Flags, rows: sparse.csc_array) -> sparse.csc_array:

@@ -20,7 +20,7 @@ _MOST_WORK = 400_000_000
 _TOTAL = record(miss="f4", slack="f4", weight="f4", loss="f4")
 """All that the search needs of a total, side by side, as it reads them in no order."""
 _Totals = Annotated[NDArray[np.void], array_type(_TOTAL)]
-Singles = Annotated[NDArray[np.float32], "float32", "written"]
+_Singles = Annotated[NDArray[np.float32], "float32", "written"]
 _OutFlags = Annotated[Flags, "written"]
 
 
@@ -29,7 +29,7 @@ class Parts(NamedTuple):
 
     starts: OutLongs
     totals: OutInts
-    amounts: Singles
+    amounts: _Singles
 
 
 class Aims(NamedTuple):

@@ -6,12 +6,12 @@ rows, those of one class of the label, or those of one segment.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...compiled import Bytes, Flags, Ints, Longs, OutInts, array_type, at, in_parallel, kernel
+from ...compiled import Bytes, Flags, Ints, Longs, OutInts, at, in_parallel, kernel
 from ...engine.kernels.grouping import sort_by
 from ...engine.rules import Rule, columns_of
 from ...engine.triggers import Triggers, run_rules
@@ -23,9 +23,6 @@ _RULES_AT_ONCE = 128
 """It bounds the memory that the alerts take."""
 PER_SCOPE = 3
 """Entities, rows, and rows of the rarest class. Every measure of the decision is a ratio of such totals."""
-
-_Members = Annotated[np.ndarray, array_type(bool, 2)]
-_Counts = Annotated[np.ndarray, array_type("i4", 3)]
 
 
 class Counted(NamedTuple):
@@ -113,8 +110,13 @@ class _Counter:
         position[flagged] = np.arange(len(flagged))
         counts = np.zeros((len(flagged), scopes, 2), np.int32)
         _count_rows(rows, self.events.entity.codes, position, self.counts_in.ravel(), 2 * scopes, counts.ravel())
-        cells = _cells_by_total(flagged, self.is_member, counts)
-        return sparse.csc_array(cells, (len(is_flagged), PER_SCOPE * scopes))
+        parts = np.concatenate([self.is_member[flagged, :scopes, None], counts], axis=2, dtype=np.float32)
+
+        # As a sparse matrix, total by total, and with a line for every entity.
+        by_total = parts.reshape(len(flagged), PER_SCOPE * scopes).T
+        total, entity = np.nonzero(by_total)
+        starts = np.searchsorted(total, np.arange(len(by_total) + 1)).astype(np.int32)
+        return sparse.csc_array((by_total[total, entity], flagged[entity], starts), (len(is_flagged), len(by_total)))
 
     def parts_in_rules(self, rules: Sequence[Counted]) -> Iterator[sparse.csc_array]:
         """`parts` for each rule's alerts."""
@@ -128,27 +130,6 @@ class _Counter:
             batch = rules[first : first + _RULES_AT_ONCE]
             outcomes = run_rules(self.events, [counted.rule for counted in batch], alerts=True)
             yield from in_parallel(of_rule, zip(batch, outcomes, strict=True), rows=len(self.events))
-
-
-@kernel
-def _cells_by_total(flagged: Ints, is_member: _Members, counts: _Counts) -> tuple[np.ndarray, Ints, Ints]:
-    """The values, entities and starts of the CSC matrix that `_Counter.parts` returns.
-
-    Args:
-        is_member: (entities, scopes).
-        counts: (flagged, scopes, 2): the rows, and those of the rarest class.
-    """
-    totals, cell = PER_SCOPE * counts.shape[1], 0
-    values, entities = np.empty(totals * len(flagged), np.float32), np.empty(totals * len(flagged), np.int32)
-    starts = np.zeros(totals + 1, np.int32)
-    for total in range(totals):
-        scope, kind = divmod(total, PER_SCOPE)
-        for position, entity in enumerate(flagged):
-            value = counts[position, scope, kind - 1] if kind else is_member[entity, scope]
-            values[at(cell)], entities[at(cell)] = value, entity
-            cell += value != 0  # The next overwrites a zero, which needs no branch.
-        starts[total + 1] = cell
-    return values[:cell].copy(), entities[:cell].copy(), starts
 
 
 @kernel
