@@ -72,7 +72,8 @@ def read_people(source: Source, declared: Declared) -> People:
             f"no row of {source.shown} with an entity lies within `period`. If the times are dates, give two dates, "
             "and set `date_format` unless they are as in 2024-01-31. If they are numbers, give two numbers."
         )
-    rows = rows[np.lexsort((_content([column.take(rows) for column in columns.values()], len(rows)), time[rows]))]
+    content = row_hashes((_exact_hashes(column.take(rows)) for column in columns.values()), len(rows))
+    rows = rows[np.lexsort((content, time[rows]))]
     columns = {name: column.take(rows) for name, column in columns.items()}
     events = Events(declared.schema(), time[rows], ids.take(rows).canonical(), columns)
 
@@ -90,19 +91,15 @@ def read_people(source: Source, declared: Declared) -> People:
     )
 
 
-def _content(columns: list[Column], rows: int) -> Hashes:
-    """(rows,): a hash of each one's exact cells, so that rows which differ never keep the source's order.
+def _exact_hashes(column: Column) -> Hashes:
+    """(rows,): a hash of each exact cell, so that rows which differ never keep the source's order.
 
     A category's own hash will not do, as it is the same for `01.1` and `1.1`.
     """
-
-    def exact(column: Column) -> Hashes:
-        if isinstance(column, Numbers):
-            return column.hashes()
-        of_levels = pd.util.hash_array(np.asarray(column.text, object), categorize=False)
-        return np.asarray(per_row(of_levels, column.codes, 0))
-
-    return row_hashes(map(exact, columns), rows)
+    if isinstance(column, Numbers):
+        return column.hashes()
+    of_levels = pd.util.hash_array(np.asarray(column.text, object), categorize=False)
+    return np.asarray(per_row(of_levels, column.codes, 0))
 
 
 def _on_the_local_clock(column: Column, name: str, declared: Declared) -> Column:
