@@ -80,8 +80,8 @@ def one_select(query: str, database: str, *, row_by_row: bool = False) -> str:
     if row_by_row and not _is_row_by_row(tree):
         raise ValueError(
             "with `epsilon`, one person's rows may not change another's. So `query` may only select, join, filter and "
-            "order, with no subquery, limit, grouping, window or unusual function. If yours goes person by person, "
-            "make it a view, and name that as `table`."
+            "order, with no subquery, limit, grouping, window or unusual function, and no name that may number the "
+            "rows, such as rowid or oid. If yours goes person by person, make it a view, and name that as `table`."
         )
     return statement
 
