@@ -95,7 +95,7 @@ def on_real_tables(trials: int, names: list[str]) -> None:
 def on_simulated_cards(trials: int, cards: int, longest: int) -> None:
     """At epsilon 1: the decision on a fit of each of so many real tables, beside that on other real cards."""
     layers, lines = {name: name == "copying" for name in LAYER_NAMES}, []  # The other layers only add cautions.
-    for seed in range(110, 110 + trials):  # The method was tuned with other seeds.
+    for seed in range(120, 120 + trials):  # The method was tuned with other seeds.
         real = RealTable(simulate(cards, seed, largest=longest), ROLES)
         table = private(real, 1, "standard", seed)
         bench = Bench(*real, "standard", probes=False, layers=layers)

@@ -47,6 +47,12 @@ RULES = [
 ]
 PARTITION = Partition("private", 42)
 FIRST_FORMAT = Path(__file__).with_name("private_fit_1.json")
+THIRD_FORMAT = Path(__file__).with_name("private_fit_3.json")
+OF_BURSTY = {
+    "columns": {"entity": "card", "time": "minute", "label": "fraud"},
+    "period": [0, 400_000],
+    "time_unit": "m",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -287,6 +293,31 @@ def test_a_fit_of_the_first_format_still_gives_its_table():
     assert (table.time.dt.day == 5).mean() == pytest.approx((real.time.dt.day == 5).mean(), abs=0.08)
 
 
+def test_a_fit_of_the_third_format_still_gives_its_bursts():
+    """The file is a fit of `bursty()` at epsilon 30, as that release stored it. Never make it again."""
+    real = bursty()
+    declared = Declared.of(Method(**OF_BURSTY), source_of(real, "real", None))
+    fit = PrivateFit.model_validate_json(THIRD_FORMAT.read_bytes())
+    table = as_source(making.private_table(fit, declared, [], scale=5, seed=0)).to_pandas()
+
+    def quick_shares(rows):
+        return (rows.groupby("card").minute.diff() <= 60).groupby(rows.card).mean()
+
+    assert fit.format == 3
+    assert len(table) == pytest.approx(5 * len(real), rel=0.1)
+    assert quick_shares(table).mean() == pytest.approx(quick_shares(real).mean(), rel=0.15)
+    assert quick_shares(table).std() == pytest.approx(quick_shares(real).std(), rel=0.25)
+
+
+def bursty() -> pd.DataFrame:
+    """Cards of 20 rows, each with its own chance that a row follows the last within five minutes."""
+    random, card = np.random.default_rng(0), np.repeat(np.arange(500), 20)
+    goes_on = random.random(len(card)) < random.beta(2, 5, 500)[card]
+    waits = np.where(goes_on, random.integers(1, 5, len(card)), random.integers(2_000, 18_000, len(card)))
+    minute = pd.Series(waits).groupby(card).cumsum()
+    return pd.DataFrame({"card": card, "minute": minute, "fraud": (random.random(len(card)) < 0.01).astype(int)})
+
+
 def test_a_fit_of_the_second_format_still_gives_ages():
     """It has no waits, and its codes count every account. Here they have only the old ones, of 300 or 600 days."""
     fit, declared = fit_on(payments(100, 0), Scripted())
@@ -306,6 +337,17 @@ def test_the_whole_budget_is_within_the_exact_curve_of_the_gaussian(epsilon):
         -mu / 2 - epsilon / mu
     )  # Balle and Wang, 2018.
     assert 1e-8 < delta < 0.5e-6
+
+
+def test_the_columns_that_the_rules_read_get_more_of_the_same_budget():
+    declared = Declared.of(Method(**DECLARED), source_of(payments(20, 0), "real", None))
+    usual = shares_of(declared, calibrate=True)
+    for ruled in (["shop"], ["shop", "north", "age", "channel", "region", "refund", "amount", "card"]):
+        shares = shares_of(declared, calibrate=True, ruled=ruled)
+        assert shares.keys() == usual.keys()
+        assert sum(shares.values()) == pytest.approx(1)
+        assert shares["sources of shop"] > 2 * usual["sources of shop"]
+        assert 0.899 * usual["sources of memo"] < shares["sources of memo"] < usual["sources of memo"]
 
 
 def test_the_accountant_adds_the_stated_noise_and_cannot_be_overdrawn():

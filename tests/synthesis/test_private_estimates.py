@@ -8,7 +8,8 @@ import pytest
 from scipy import sparse
 
 from synfid_pipeline import generate
-from synfid_pipeline.synthesis.privacy import grids, making
+from synfid_pipeline.synthesis.model import gaps
+from synfid_pipeline.synthesis.privacy import grids, intervals, making, sessions
 from synfid_pipeline.synthesis.privacy.answers import Answer, Axis, Measurement
 from synfid_pipeline.synthesis.privacy.budget import TEAM
 from synfid_pipeline.synthesis.privacy.estimates import chances, smoothed
@@ -16,6 +17,7 @@ from synfid_pipeline.synthesis.privacy.noise import Accountant
 from synfid_pipeline.synthesis.privacy.rare_rows import rare_share_table
 from synfid_pipeline.synthesis.privacy.starts import START_EDGES, start_table
 from synfid_pipeline.synthesis.privacy.tails import with_tail
+from synfid_pipeline.synthesis.privacy.trees import Table
 
 EDGES = grids.SIZES[1:]
 MIDDLES = (EDGES[:-1] + EDGES[1:] - 1) / 2
@@ -159,3 +161,100 @@ def test_calibration_chooses_among_the_ages_that_the_table_then_has(monkeypatch)
     table = generate(rows, columns=roles, epsilon=50, period=[0, 90], time_unit="d")
     assert len(table) > 1000
     assert table.age.max() < 100
+
+
+MINUTES = {"period": [0, 260_000], "time_unit": "m", "calibrate": False}
+ROLES = {"entity": "card", "time": "minute"}
+
+
+def with_sessions(sizes: np.ndarray, chances_of_going_on: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
+    """Cards whose sessions begin at random times. Within one, the rows are two minutes apart."""
+    card = np.repeat(np.arange(len(sizes)), sizes)
+    opens = (random.random(len(card)) > chances_of_going_on[card]) | (np.diff(card, prepend=-1) > 0)
+    session = np.cumsum(opens) - 1
+    place = np.arange(len(card)) - np.flatnonzero(opens)[session]
+    minute = random.integers(0, 259_000, opens.sum())[session] + 2 * place
+    return pd.DataFrame({"card": card, "minute": minute}).sort_values(["card", "minute"], ignore_index=True)
+
+
+def bursts(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row is the fourth of its card within an hour."""
+    return rows.groupby("card").minute.diff(3) < 60
+
+
+@pytest.mark.usefixtures("no_noise")
+@pytest.mark.parametrize("do_cards_differ", [False, True])
+def test_long_histories_have_the_real_bursts_however_busy_they_are(do_cards_differ):
+    random = np.random.default_rng(0)
+    sizes = np.geomspace(20, 2_000, 600).astype(int)
+    going_on = random.beta(1, 7, len(sizes)) if do_cards_differ else np.full(len(sizes), 0.125)
+    rows = with_sessions(sizes, going_on, random)
+    table = generate(rows, columns=ROLES, epsilon=30, **MINUTES)
+
+    def by_size(rows):
+        return bursts(rows).groupby(rows.groupby("card").minute.transform("size") > 600).mean().tolist()
+
+    assert by_size(table) == pytest.approx(by_size(rows), rel=0.25)
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_an_honest_row_seldom_ends_a_theft_and_thefts_keep_their_large_amounts():
+    random = np.random.default_rng(0)
+    honest = with_sessions(np.full(3_000, 12), np.zeros(3_000), random)
+    honest["amount"] = np.exp(random.normal(4, 0.5, 3_000)[honest.card] + random.normal(0, 0.5, len(honest)))
+    card = np.repeat(np.arange(0, 3_000, 4), 8)
+    minute = random.integers(0, 259_000, 3_000)[card] + np.arange(len(card)) % 8
+    stolen = pd.DataFrame({"card": card, "minute": minute, "amount": np.exp(random.normal(5, 1, len(card)))})
+    rows = pd.concat([honest.assign(fraud=0), stolen.assign(fraud=1)]).round(2)
+    table = generate(rows, columns=ROLES | {"label": "fraud", "amount": "amount"}, epsilon=6, **MINUTES)
+
+    assert bursts(table)[table.fraud == 0].sum() < 0.03 * bursts(table).sum()
+    is_large = table.amount[table.fraud == 1] > 500
+    assert is_large.mean() == pytest.approx((stolen.amount > 500).mean(), rel=0.2)
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_rare_rows_do_not_bend_the_amounts_where_each_card_has_one_row():
+    random = np.random.default_rng(0)
+    rows = with_sessions(np.ones(800, int), np.zeros(800), random)
+    rows = rows.assign(amount=random.lognormal(3.5, 1, 800).round(2), fraud=(random.random(800) < 0.05).astype(int))
+    table = generate(rows, columns=ROLES | {"label": "fraud", "amount": "amount"}, epsilon=16, **MINUTES)
+    ranks = [0.1, 0.5, 0.9]
+    assert table.amount.quantile(ranks).tolist() == pytest.approx(rows.amount.quantile(ranks).tolist(), rel=0.2)
+
+
+@pytest.mark.parametrize("mean", [0, 0.01, 0.3, 0.9, 0.999, 1])
+def test_histories_differ_in_their_sessions_and_the_mean_chance_stays(mean):
+    none_or_all = np.eye(len(grids.SESSION_SHARES) - 1)[[0, -1]].sum(axis=0)
+    answer = noisy(np.outer([0, 0, 1_000], none_or_all), 5, 0, Axis("size", (1, 20)))
+    usual = mean * np.eye(gaps.CODES)[gaps.IN_SECONDS] + (1 - mean) * np.eye(gaps.CODES)[gaps.IN_PACE]
+    by_rank = sessions.by_rank(Table([], usual), answer).chances[:, gaps.IN_SECONDS]
+    assert sessions.RANK_COLUMN.codes.chances[1:] @ by_rank == pytest.approx(mean, abs=1e-4)
+    assert mean in (0, 1) or by_rank[0] < mean < by_rank[-1]
+
+
+def test_noise_makes_up_no_long_pause_and_a_real_one_stays():
+    """One pause of 40 times the usual interval squeezes the later rows of a long history into a few days."""
+    usual = np.zeros(len(grids.GAP_GROUPS) - 1)
+    usual[15:23] = 1_000
+    alike = noisy(np.outer([0, 1_000], np.eye(len(grids.SESSION_SHARES) - 1)[0]), 20, 0, Axis("size", (1,)))
+
+    def chance_of_a_pause(people: float) -> float:
+        counts = usual + people * (np.arange(len(usual)) == len(usual) - 1)
+        answers = {"gaps": Answer(share=1, deviation=20, counts=counts), "sessions": alike}
+        return intervals.interval_table(answers, tick=1).chances[-1, 0, grids.GAP_GROUPS[-2] : gaps.CODES].sum()
+
+    assert chance_of_a_pause(3 * 20) == 0
+    assert chance_of_a_pause(400) == pytest.approx(400 / 8_400, rel=0.05)
+
+
+@pytest.mark.usefixtures("no_noise")
+def test_someone_who_has_used_every_value_strays_as_often_as_before():
+    random = np.random.default_rng(0)
+    rows = with_sessions(np.repeat([8, 300], [2_000, 100]), np.zeros(2_100), random)
+    strays = random.random(len(rows)) < 0.1
+    rows["method"] = np.array(list("abc"))[(rows.card + strays * random.integers(1, 3, len(rows))) % 3]
+    table = generate(rows, columns=ROLES, kinds={"method": "category"}, epsilon=30, **MINUTES)
+    long = table[table.groupby("card").minute.transform("size") > 100]
+    usual_shares = long.groupby("card").method.value_counts(normalize=True).groupby("card").max()
+    assert 1 - usual_shares.mean() == pytest.approx(0.1, rel=0.15)

@@ -24,31 +24,36 @@ TIE = 0
 FIRST_FIXED = 1
 IN_SECONDS, _FEWEST_SECONDS, _SECONDS_BINS = FIRST_FIXED + MOST_FIXED, 2.0**-4, 2
 IN_TRAFFIC, _FEWEST_DAYS, _TRAFFIC_BINS = IN_SECONDS + 32, 2.0**-8, 2
-IN_PACE, _LEAST_PACE, _PACE_BINS = IN_TRAFFIC + 20, 2.0**-5, 3
+IN_PACE, LEAST_PACE, _PACE_BINS = IN_TRAFFIC + 20, 2.0**-5, 3
 CODES = IN_PACE + 42
 _MOST_DAYS = 4.0
 """A longer interval is always coded as a pace."""
-_SHORT = 0.5
+SHORT = 0.5
 """An interval is short if it has less than this share of the traffic that is expected between two rows."""
 _MOST_OF_THE_ROOM = 0.999
 """An interval that took all of it would have an infinite pace."""
 
 
 @helper
-def encode_gap(clock: ClockArrays, fixed: Longs, gap: int, traffic: float, room: float, rows_left: int) -> int:
+def encode_gap(
+    clock: ClockArrays, fixed: Longs, gap: int, traffic: float, room: float, rows_left: int, short: float
+) -> int:
     """The code of an interval of `gap` microseconds, in which so much `traffic` passed.
 
     Args:
         room: The traffic from the earlier row to the end of the entity's lifetime.
         rows_left: With the later row.
+        short: `SHORT`, or less to code more of the intervals as paces. `_ALWAYS_IN_SECONDS` then shrinks in proportion.
+            Decoding does not need it.
     """
     if gap == 0:
         return TIE
     for position in range(len(fixed)):
         if gap == fixed[position]:
             return FIRST_FIXED + position
-    is_short = traffic < _SHORT * room / (rows_left + 1)
-    if gap <= _ALWAYS_IN_SECONDS or (is_short and gap <= QUICK):
+    is_short = traffic < short * room / (rows_left + 1)
+    is_very_short = gap <= _ALWAYS_IN_SECONDS * short / SHORT
+    if is_very_short or (is_short and gap <= QUICK):
         return _code(gap / SECOND, IN_SECONDS, IN_TRAFFIC, _FEWEST_SECONDS, _SECONDS_BINS)
     days = traffic * clock.settings[0].days
     if is_short and days < _MOST_DAYS:
@@ -56,7 +61,7 @@ def encode_gap(clock: ClockArrays, fixed: Longs, gap: int, traffic: float, room:
     share_of_room = min(traffic / max(room, 1e-12), _MOST_OF_THE_ROOM)
     # Were the remaining rows spread at random, this would be an exponential variable with mean one.
     pace = -math.log1p(-share_of_room) * rows_left
-    return _code(pace, IN_PACE, CODES, _LEAST_PACE, _PACE_BINS)
+    return _code(pace, IN_PACE, CODES, LEAST_PACE, _PACE_BINS)
 
 
 @helper
@@ -84,7 +89,7 @@ def decode_gap(
     if code < IN_PACE:
         passing = _value(code - IN_TRAFFIC + uniform(random), _FEWEST_DAYS, _TRAFFIC_BINS) / clock.settings[0].days
     else:
-        pace = _value(code - IN_PACE + uniform(random), _LEAST_PACE, _PACE_BINS)
+        pace = _value(code - IN_PACE + uniform(random), LEAST_PACE, _PACE_BINS)
         passing = -room * math.expm1(-pace / rows_left)
     return int(max(time_at(clock, traffic + passing), time + tick))
 

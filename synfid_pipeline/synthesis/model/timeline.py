@@ -97,6 +97,8 @@ class Timeline(NamedTuple):
     time: Annotated[np.ndarray, array_type("i8")]
     outcomes: Annotated[np.ndarray, array_type("i4", 2)]
     """(rows, trees), with NONE where a tree is not asked. The last is the class."""
+    short: float = gaps.SHORT
+    """How real intervals are coded: see `gaps.encode_gap`."""
 
 
 @kernel
@@ -144,7 +146,8 @@ def walk_timeline(
             elif has_gap:
                 # A time stands for its whole tick, which may be a day.
                 passed = _traffic_within(clock, time, tick, uniform(random)) - traffic
-                outcomes[GAP_TREE] = gaps.encode_gap(clock, fixed_gaps, time - previous, passed, room, rows_left)
+                gap = time - previous
+                outcomes[GAP_TREE] = gaps.encode_gap(clock, fixed_gaps, gap, passed, room, rows_left, rows.short)
                 if _asks_weekday(features, previous, time):
                     outcomes[WEEKDAY_TREE] = _kind_of_day(features, time)
 

@@ -4,15 +4,16 @@ Three small histograms so stand in for one of amounts by level, which would drow
 """
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...compiled import Floats
 from ..fitted import HIDDEN
 from . import grids
 from .answers import Axis, Coding, PrivateFit
 from .budget import query
-from .building_times import size_shares
+from .building_times import people_of, size_shares
 from .declared import Declared
-from .estimates import chances, normalised, with_outliers
+from .estimates import SEEN, chances, normalised, with_outliers
 from .trees import Column, Table, exact_codec
 
 HIDDEN_COLUMNS = {"level": f"{HIDDEN}level", "spread": f"{HIDDEN}spread"}
@@ -20,6 +21,9 @@ HIDDEN_COLUMNS = {"level": f"{HIDDEN}level", "spread": f"{HIDDEN}spread"}
 _SPREADS = len(grids.SPREADS) + 2
 _LEVELS = (grids.LEVELS[:-1] + grids.LEVELS[1:]) / 2
 _SCORES = np.linspace(-8, 8, 321)
+_RARE_CLASS = 1
+_LEAST_OF_A_TAIL = 0.25
+"""If 1% of all rows lie in a tail, at least 0.25% of the commonest class do, even where rare rows seem to fill it."""
 _SAME_MAGNITUDE = 0.15
 """About how often two amounts of one history share a cell of the magnitudes."""
 
@@ -46,21 +50,58 @@ def hidden_columns(fit: PrivateFit, amount: Coding) -> list[Column]:
 
 def code_table(fit: PrivateFit, amount: Coding, declared: Declared) -> Table:
     """The chances of the amount's bins, by level, spread and the residuals' further axes."""
-    answer = fit.answers[query("residuals", amount.name)]
-    residuals = Table.of(answer, ordered=True)
+    residuals = Table.of(fit.answers[query("residuals", amount.name)], ordered=True)
 
-    # Levels and residuals are not quite independent, so their sum is not quite normal. Each bin therefore gets the
-    # range of sums that has its own share.
-    by_row = answer.counts.sum(axis=(0, -1))  # By the axes after the spread.
-    further = normalised(np.ravel(by_row).clip(min=0))
-    in_classes = _below(_SCORES, residuals).reshape(len(_LEVELS), _SPREADS, len(further), -1)
-    below = np.einsum("ls,f,lsfe->e", _weights(fit, amount, declared), further, in_classes)
-    passed = np.cumsum([share for _, _, share in amount.bins])[:-1]
-    edges = np.concatenate([[-np.inf], np.interp(passed, below, _SCORES), [np.inf]])
+    # A bin begins at its normal score. That holds for a rare row, whose residual is from the very level that it is
+    # added to. The others' levels and residuals each have the blur of their own bins and noise, so their sums vary
+    # too much, and the edges are moved out.
+    passed = np.cumsum([share for _, _, share in amount.bins])[:-1].clip(0, 1)
+    of_bins = _in_bins(_mended_edges(passed, _below_by_class(fit, amount, declared, residuals)), residuals)
+    if _is_by_class(residuals):
+        of_bins[:, :, _RARE_CLASS] = _in_bins(ndtri(passed), residuals)[:, :, _RARE_CLASS]
 
     by_level = Axis("level", tuple(np.arange(len(_LEVELS) - 1) + 0.5))
     by_spread = Axis("spread", tuple(np.arange(_SPREADS - 1) + 0.5))
-    return Table([by_level, by_spread, *residuals.axes[1:]], np.diff(_below(edges, residuals)).clip(min=0))
+    return Table([by_level, by_spread, *residuals.axes[1:]], of_bins)
+
+
+def _in_bins(edges: Floats, residuals: Table) -> np.ndarray:
+    """(levels, spreads, further axes..., bins): the chances of the bins between which these scores lie."""
+    return np.diff(_below(np.concatenate([[-np.inf], edges, [np.inf]]), residuals)).clip(min=0)
+
+
+def _below_by_class(fit: PrivateFit, amount: Coding, declared: Declared, residuals: Table) -> np.ndarray:
+    """(classes, scores): the share of all rows that are of each class, and whose sum is below each of `_SCORES`."""
+    answer, classes = fit.answers[query("residuals", amount.name)], 2 if _is_by_class(residuals) else 1
+    by_cell = answer.counts.sum(axis=(0, -1)).reshape(classes, -1)  # A cell is a class of each further axis.
+    in_cells = _below(_SCORES, residuals).reshape(len(_LEVELS), _SPREADS, *by_cell.shape, -1)
+    below = np.einsum("ls,kc,lskce->ke", _weights(fit, amount, declared), normalised(by_cell.clip(min=0)), in_cells)
+
+    # Too large a share of rare rows would bend the others' amounts, and too small a one does little harm. So theirs is
+    # only what noise does not explain. A history of one row has no residual, and is counted in.
+    counted = by_cell.sum(axis=1)
+    rare = max(counted[1:].sum() - SEEN * answer.deviation * np.sqrt(answer.counts.size / classes), 0)
+    single_rows = size_shares(fit.answers, declared)[1] * people_of(fit.answers)
+    commonest = max(max(counted[0], 0) + single_rows, rare, 1)
+    return np.asarray(below * normalised(np.array([commonest, rare]))[:classes, None])
+
+
+def _mended_edges(passed: Floats, below_by_class: np.ndarray) -> Floats:
+    """(bins - 1,): the scores between which the commonest class fills what the rare rows leave of each bin.
+
+    Args:
+        passed: (bins - 1,), the share of all rows that lie below each bin's end.
+    """
+    commonest, rare = below_by_class[0], below_by_class[1:].sum(axis=0)
+    share = commonest[-1]
+    own_passed = (passed - np.interp(ndtri(passed), _SCORES, rare)) / share
+    own_passed = own_passed.clip(_LEAST_OF_A_TAIL * passed, 1 - _LEAST_OF_A_TAIL * (1 - passed))
+    return np.asarray(np.interp(np.maximum.accumulate(own_passed), commonest / share, _SCORES))
+
+
+def _is_by_class(residuals: Table) -> bool:
+    """If so, the class is the axis after the spread."""
+    return grids.BY_CLASS.feature in (axis.feature for axis in residuals.axes)
 
 
 def _below(scores: Floats, residuals: Table) -> np.ndarray:
@@ -73,10 +114,10 @@ def _below(scores: Floats, residuals: Table) -> np.ndarray:
     below = np.concatenate([single, several], axis=1)
 
     # Whatever its history's spread, a row of a rare class has one of its own, and follows the level only in part.
-    if grids.BY_CLASS.feature in (axis.feature for axis in residuals.axes):  # It is then the axis after the spread.
-        rare_class, rare_spread = 1, grids.RARE_SPREAD - 1  # The residuals' table has no spread 0.
+    if _is_by_class(residuals):
+        rare_spread = grids.RARE_SPREAD - 1  # The residuals' table has no spread 0.
         in_bins = _below_in_bins(scores, grids.RARE_LEVEL * _LEVELS, grids.RESIDUALS)
-        below[:, :, rare_class] = _mixed(residuals.chances[rare_spread, rare_class], in_bins)[:, None]
+        below[:, :, _RARE_CLASS] = _mixed(residuals.chances[rare_spread, _RARE_CLASS], in_bins)[:, None]
     return below
 
 

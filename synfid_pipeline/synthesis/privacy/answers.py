@@ -62,11 +62,14 @@ class Measurement(Stored):
     """(measures,): the most that one history adds to each."""
     weights: Array
     """(measures,): what they are then multiplied by."""
+    is_summed: bool = False
+    """Whether a history's weighted parts are added up, so that the answer is a single count."""
 
 
 class PrivateFit(Stored):
-    format: Literal[1, 2, 3] = 3
-    """The first counted a history's rare rows, not their share. The first two had no waits of new accounts."""
+    format: Literal[1, 2, 3, 4] = 4
+    """The first counted a history's rare rows, not their share. The first two had no waits of new accounts. The
+    first three counted quick rows, not sessions, and coded and weighed some intervals otherwise: see `intervals.py`."""
     epsilon: float
     delta: float
     answers: dict[str, Answer]

@@ -1,18 +1,19 @@
-"""Every query that a fit may ask, and its share of the budget. They follow from the declarations alone.
+"""Every query that a fit may ask, and its share of the budget. They follow from the declarations and the rules.
 
 A query that is not needed, such as the hours of a table of dates, is not asked, and its share is not spent.
 """
 
+from collections.abc import Collection
+
 from .declared import PLACE, Declared
 
-TEAM, GRID = "the team's rules", "further rules"
-TAILS = {rules: f"the busiest people under {rules}" for rules in (TEAM, GRID)}
-_OF_TOTALS = {TEAM: 0.17, TAILS[TEAM]: 0.08, GRID: 0.23, TAILS[GRID]: 0.12}
+TEAM, GRID, BUSIEST = "the team's rules", "further rules", "the busiest people"
+_OF_TOTALS = {TEAM: 0.25, GRID: 0.23, BUSIEST: 0.12}
 
 # The model's queries divide the rest by these weights.
 _TIMES = {
     "people": 0.6, "tick": 0.2, "sizes": 11, "trend": 1.5, "weekdays": 0.5, "hours": 1, "days of the month": 0.5,
-    "starts": 2, "lives": 3, "quick rows": 3, "gaps": 8,
+    "starts": 3.5, "lives": 3, "sessions": 1.5, "gaps": 8,
 }  # fmt: skip
 _LABEL = {"classes": 1, "rare shares": 5, "order of classes": 2}
 _SERIES = {"series": 2, "openings": 0.5, "due days": 1.5, "delays": 0.5, "persistences": 0.5}
@@ -24,6 +25,11 @@ _IDENTIFIER = {"constancy": 0.2, "sharing": 0.4, "sources": 2}
 _WITHOUT_A_ROLE = 0.5
 _MOST_FOR_COLUMNS = 20
 """All columns but the amount together get no more, however many they are."""
+_FOR_A_RULED_COLUMN, _MOST_FOR_RULED_COLUMNS = 0.025, 0.1
+"""The further share for each column that the team's rules read, and for all of them together. Calibration chooses
+among histories, and so cannot mend a chance that all long ones share. The model must have it right."""
+_OF_RULED_COLUMNS = ("sources", "codes", "waits")
+"""The queries that divide it."""
 
 
 def query(what: str, column: str) -> str:
@@ -31,8 +37,12 @@ def query(what: str, column: str) -> str:
     return f"{what} of {column}"
 
 
-def shares_of(declared: Declared, *, calibrate: bool) -> dict[str, float]:
-    """Each query's share of the budget. They add up to 1."""
+def shares_of(declared: Declared, *, calibrate: bool, ruled: Collection[str] = ()) -> dict[str, float]:
+    """Each query's share of the budget. They add up to 1.
+
+    Args:
+        ruled: The columns that the calibrated ones among the team's rules name. A derived one gets nothing.
+    """
     weights: dict[str, float] = dict(_TIMES)
     if declared.column("label"):
         weights |= _LABEL
@@ -51,7 +61,25 @@ def shares_of(declared: Declared, *, calibrate: bool) -> dict[str, float]:
     # The totals for calibration have fixed shares, and the model's queries divide the rest.
     of_totals = _OF_TOTALS if calibrate else {}
     per_weight = (1 - sum(of_totals.values())) / sum(weights.values())
-    return {name: per_weight * weight for name, weight in weights.items()} | of_totals
+    shares = {name: per_weight * weight for name, weight in weights.items()} | of_totals
+
+    # All queries give up the same part of their share for the columns that the rules read.
+    further = _further_shares(declared, ruled)
+    kept = 1 - sum(further.values())
+    return {name: kept * share + further.get(name, 0) for name, share in shares.items()}
+
+
+def _further_shares(declared: Declared, ruled: Collection[str]) -> dict[str, float]:
+    """By query, for the `ruled` columns. The amount has a large share anyway."""
+    drawn_as = {PLACE if name in declared.place else name for name in ruled}
+    columns = [name for name in declared.drawn if name in drawn_as and name != declared.column("amount")]
+    for_each = min(_FOR_A_RULED_COLUMN, _MOST_FOR_RULED_COLUMNS / max(len(columns), 1))
+    further: dict[str, float] = {}
+    for name in columns:
+        asked = _weights_of_column(declared, name)
+        queries = [query(what, name) for what in _OF_RULED_COLUMNS if query(what, name) in asked]
+        further |= dict.fromkeys(queries, for_each / len(queries))
+    return further
 
 
 def _weights_of_column(declared: Declared, name: str) -> dict[str, float]:

@@ -8,15 +8,16 @@ from scipy.ndimage import gaussian_filter1d
 
 from ...compiled import Floats, Longs
 from ...tables.units import DAY, HOUR, MICROSECONDS, SECOND
-from ..model import gaps, timeline
+from ..model import timeline
 from ..model.clock import Clock, day_of_month, weekday_of
 from ..model.outlines import TimesModel, outline_frame, stretched
 from ..model.series import MONTHLY, Lifetimes, SeriesModel, schedule_frame
-from . import grids
+from . import grids, sessions
 from .answers import Answer, Axis, PrivateFit
 from .codings import number_codec
 from .declared import Declared
-from .estimates import SURE, chances, normalised, smoothed, surely_occurs
+from .estimates import SURE, chances, classes_of_sizes, normalised, smoothed, surely_occurs
+from .intervals import interval_table
 from .rare_rows import rare_share_table
 from .starts import START_EDGES, start_table
 from .tails import with_tail
@@ -30,16 +31,14 @@ _ON_A_TICK = 0.25
 """The resolution of times is the finest tick that this share of them needs."""
 _SIZE_REACH = 3
 """By so many bins, a factor of 2.2, the first estimate of the sizes goes on beyond what was surely counted."""
-_EXPECTED_GAPS, _ALWAYS_SHORT = 2.0 ** np.arange(-6, 4), 600 * SECOND / DAY
-"""In days."""
-_HALF_PACE = gaps.IN_PACE + 12
-"""The code of an interval that is half as long as expected."""
+_MOST_DOUBTFUL_LIVES = 0.03
+"""As a share of a class of sizes."""
+_LOWER_NEEDS = (0.003, 0.008, 0.02, 0.05)
+"""Rare rows that a history still needs, for each row that it has left."""
 _LEAST_RHYTHM = 1e-3
 """Keeps a little traffic everywhere, so that no real row falls where the clock stands still."""
 _WINDOWS_PER_STRETCH, _NARROWEST_WINDOW = 4, 0.1
 """The trend's Gaussian window has a deviation of a stretch over the first, and of at least the second in days."""
-_LEAST_DENSITY = 1e-5
-"""It keeps the logarithm finite, for a group of intervals that nobody has."""
 
 
 def _people_by_histories(answers: Answers) -> Floats:
@@ -151,20 +150,20 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
         counted("series", "series", grids.SERIES),
         counted("opens_with_series", "openings", np.arange(3)),
         rare_rows,
-        share("quick_rows", Table.of(answers["quick rows"]), grids.QUICK_SHARES),
+        sessions.RANK_COLUMN,
         share("start", start_table(answers["starts"], people_by_size), _stretched_edges(START_EDGES)),
-        share("life", Table.of(answers["lives"]), _stretched_edges(grids.LIVES)),
+        share("life", _lives(answers["lives"], people_by_size), _stretched_edges(grids.LIVES)),
     ]
-    tables = {timeline.GAP_TREE: _within_room(_gaps(answers["gaps"], fit.tick)), timeline.CLASS_TREE: _classes(fit)}
+    tables = {timeline.GAP_TREE: interval_table(answers, fit.tick), timeline.CLASS_TREE: _classes(fit)}
     no_preference = Table([], np.zeros(1))
     clock = clock_of(answers, fit.tick, declared)
     return TimesModel(
         clock=clock,
         sizes=whole_codec(grids.SIZES, by_size),
-        # The later columns of the outline may be split by these two earlier ones.
-        outlines=columns_model(outline, _context_of_outlines(), {"start": "start", "rare_rows": "rare_rows"}),
+        # A life's chances may be split by the start.
+        outlines=columns_model(outline, _context_of_outlines(), {"start": "start"}),
         # What is drawn is multiplied by the size to this power: 1 for a share of the rows, and 0 for a count.
-        exponents={"rare_rows": int(has_rare_shares), "quick_rows": 1},
+        exponents={"rare_rows": int(has_rare_shares)},
         # The timeline has a constant of each feature's name, which is its position. No query is about a history's
         # own weekdays or hours, so those follow the clock.
         trees=[
@@ -176,46 +175,21 @@ def times_model(fit: PrivateFit, declared: Declared) -> TimesModel:
     )
 
 
+def _lives(answer: Answer, people_by_size: Floats) -> Table:
+    """The chances of `grids.LIVES`, without each size's shortest lives, as far as noise may have made those up.
+
+    One long history in a few hours would alert on every row, and outweigh all others under a rule that is seldom met.
+    """
+    axes, counted = Table.of(answer)
+    people, _ = classes_of_sizes(axes[0], people_by_size)
+    doubtful = np.minimum(answer.deviation / np.maximum(people, 1), _MOST_DOUBTFUL_LIVES)
+    at_most = np.cumsum(counted, axis=-1) - doubtful.reshape(-1, *[1] * len(axes))
+    return Table(axes, normalised(np.diff(at_most.clip(min=0), prepend=0)))
+
+
 def _stretched_edges(edges: Floats) -> Floats:
     """On the outlines' scale, where the first and the last bin would otherwise be drawn almost wholly at 0 and 1."""
     return stretched(edges.clip(edges[1] / 8, 1 - (1 - edges[-2]) / 8))
-
-
-def _gaps(answer: Answer, tick: int) -> Table:
-    """Each group's chance is divided among its codes as the groups on either side slope.
-
-    An even division would make long intervals too long, and a long history would then run out of time.
-    """
-    table, edges, codes = Table.of(answer), grids.GAP_GROUPS, np.arange(gaps.CODES)
-    first_codes, group = edges[:-1], grids.bin_of(codes, edges)
-    of_groups = table.chances.reshape(-1, len(first_codes))  # (classes of all axes, groups)
-
-    # (classes, codes): a pace's weight is interpolated between the groups' middles, as a logarithm. Others weigh 1.
-    log_density = np.log(of_groups / np.diff(edges) + _LEAST_DENSITY)
-    middles = (first_codes + edges[1:] - 1) / 2
-    sloping = np.exp([np.interp(codes, middles, line) for line in log_density])
-    first_possible = gaps.IN_SECONDS if tick < DAY else gaps.IN_TRAFFIC  # Dates have no intervals in seconds.
-    is_possible = (codes == gaps.TIE) | (codes >= first_possible)
-    weights = np.where(codes >= gaps.IN_PACE, sloping, 1) * is_possible
-
-    weight_of_group = np.add.reduceat(weights, first_codes, axis=1)[:, group]
-    of_codes = of_groups[:, group] * weights / np.maximum(weight_of_group, 1e-300)
-    return Table(table.axes, of_codes.reshape(*table.chances.shape[:-1], len(codes)))
-
-
-def _within_room(table: Table) -> Table:
-    """With one more axis, on which no interval that is coded as short is long for the time that its history has left.
-
-    No real one is. A drawn one would use up the history's time, and its last rows would then fall all at once.
-    """
-    days, lines = grids.days_of_short_gaps(), []
-    for expected in _EXPECTED_GAPS:
-        is_long = (days > expected / 2) & (days > _ALWAYS_SHORT)
-        moved = table.chances * ~is_long
-        moved[..., _HALF_PACE] += (table.chances * is_long).sum(axis=-1)
-        lines.append(moved)
-    edges = tuple(np.sqrt(_EXPECTED_GAPS[:-1] * _EXPECTED_GAPS[1:]))
-    return Table([Axis("EXPECTED_GAP", edges), *table.axes], np.stack(lines))
 
 
 def _classes(fit: PrivateFit) -> Table:
@@ -228,7 +202,24 @@ def _classes(fit: PrivateFit) -> Table:
     is_commonest = np.arange(len(fit.classes)) == 0
     table.chances[0] = is_commonest  # No rare row is needed.
     table.chances[-1] = normalised(table.chances[-1] * ~is_commonest)  # All that are left must be.
-    return table
+    return _with_lower_needs(table)
+
+
+def _with_lower_needs(table: Table) -> Table:
+    """The classes' table, in which a run of rare rows is the less likely to begin the fewer are needed.
+
+    The lowest need that was counted is too wide. A long history would have all its few rare rows at its very start.
+    """
+    by_need, *others = table.axes
+    none, lowest, *higher = table.chances
+    lines = []
+    for need in _LOWER_NEEDS:
+        line = lowest.copy()
+        after_commonest = line[0] if others else line  # The previous class is the next axis.
+        after_commonest[..., 1:] *= need / by_need.edges[1]
+        lines.append(normalised(line))
+    edges = (0, *_LOWER_NEEDS, *by_need.edges[1:])
+    return Table([by_need._replace(edges=edges), *others], np.stack([none, *lines, lowest, *higher]))
 
 
 def _series_model(answers: Answers, clock: Clock) -> SeriesModel:

@@ -198,7 +198,7 @@ class _Outlines(NamedTuple):
 
 
 def _outlines(people: People, known: Known) -> _Outlines:
-    """Each history's start, end and counts of rare and quick rows, as the timeline needs them."""
+    """Each history's start, end and counts of series and of rare rows outside them, as the timeline needs them."""
     return people.once("outlines", lambda: _find_outlines(people, known))
 
 
@@ -215,11 +215,7 @@ def _find_outlines(people: People, known: Known) -> _Outlines:
     records["series"] = np.bincount(people.entity[members[first_member]], minlength=len(records))
     records["opens_with_series"] = ~is_single[first_rows]
 
-    # The other counts are of the rows outside series.
     records["rare_rows"] = _sums(people, is_single & (_classes(people, known) > 0))
-    entity, time = people.entity[is_single], people.time[is_single]
-    is_quick = ~value_changes(entity) & (np.diff(time, prepend=0) <= gaps.QUICK)
-    records["quick_rows"] = np.bincount(entity, is_quick, len(records))
     return _Outlines(records, life=(end - start) / np.maximum(1 - start, 1e-12))
 
 
@@ -234,16 +230,14 @@ def outlines(people: People, known: Known, what: str) -> Observed:
     """One trait of each history."""
     (records, life), size = _outlines(people, known), _sizes(people)
     start, is_long = bin_of(records["start"], grids.STARTS), np.diff(people.starts) > 1
-    quick_share = bin_of(records["quick_rows"] / np.maximum(size, 1), grids.QUICK_SHARES)
     outcomes = {
         "starts": start,
         "lives": np.where(is_long, bin_of(life, grids.LIVES), NONE),
-        "quick rows": np.where(size > 1, quick_share, NONE),
         "rare shares": bin_of(records["rare_rows"] / np.maximum(size, 1), grids.RARE_SHARES),
         "series": bin_of(records["series"], grids.SERIES),
         "openings": np.where(records["series"] > 0, records["opens_with_series"], NONE),
     }
-    return _of_histories(outcomes[what], size=size, start=start, rare_rows=outcomes["rare shares"])
+    return _of_histories(outcomes[what], size=size, start=start)
 
 
 def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
@@ -256,10 +250,23 @@ def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
     features, places = np.empty((timeline.FEATURES, len(time)), np.float32), np.arange(len(time), dtype=np.int32)
     public = Forest.of([]), known.clock.arrays(), np.zeros(0, np.int64)
     for history in np.flatnonzero(np.diff(starts)):  # Each is walked alone, with random numbers of its own.
-        own = timeline.Timeline(starts[history : history + 2], records[history : history + 1], time, outcomes)
+        first_row, end = own_starts = starts[history : history + 2]
+        short = gaps.LEAST_PACE if end - first_row > grids.LONG else gaps.SHORT
+        own = timeline.Timeline(own_starts, records[history : history + 1], time, outcomes, short)
         is_drawing = False  # So the walk only fills in the real rows' `outcomes` and `features`.
         timeline.walk_timeline(*public, own, is_drawing, places, features, people.seeds[history : history + 1].copy())
     return outcomes, features
+
+
+def sessions(people: People, known: Known) -> Observed:
+    """The share of each history's intervals that are coded in seconds. Those after a rare row are left out."""
+    outcomes, features = people.once("timeline", lambda: _timeline(people, known))
+    gap, history = outcomes[:, timeline.GAP_TREE], people.entity[_series(people).number == NONE]
+    is_counted = (gap != NONE) & (features[timeline.PREVIOUS_CLASS] <= 0)
+    counted = np.bincount(history, is_counted, len(people.person))
+    in_sessions = np.bincount(history, is_counted & (gap < gaps.IN_TRAFFIC), len(people.person))
+    share = bin_of(in_sessions / np.maximum(counted, 1), grids.SESSION_SHARES)
+    return _of_histories(np.where(counted > 0, share, NONE), size=counted)
 
 
 def moments(people: People, known: Known, what: str, is_by_class: bool) -> Observed:
@@ -279,8 +286,10 @@ def moments(people: People, known: Known, what: str, is_by_class: bool) -> Obser
     if not is_by_class:
         return Observed(history, outcome, named)
 
-    # A long history's few rare rows would otherwise count for next to nothing.
-    group = 2 * history.astype(np.int64) + (named["PREVIOUS_CLASS"] > 0)
+    # A long history's few rare rows would otherwise count for next to nothing, and so would the row after its last.
+    follows_rare = named["PREVIOUS_CLASS"] > 0
+    follows_last = follows_rare & (named["NEEDED_RARE"] <= 0)
+    group = 3 * history.astype(np.int64) + follows_rare + follows_last
     return Observed(history, outcome, named, weight=np.bincount(group)[group] ** -0.5)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import gammainc
 
-from ...compiled import Floats
+from ...compiled import Floats, Longs
 from . import grids
 from .answers import Answer, Axis
 
@@ -86,7 +86,7 @@ def normalised(counts: Floats) -> Floats:
     return np.where(total > 0, counts / np.maximum(total, 1e-300), np.arange(counts.shape[-1]) == 0)
 
 
-def chances(answer: Answer, *, ordered: bool = False) -> np.ndarray:
+def chances(answer: Answer, *, ordered: bool = False, kinds: Longs | None = None) -> np.ndarray:
     """(classes of each axis..., outcomes): the chances in each class.
 
     A thin class falls back on all that share its classes of the earlier axes. If the first axis is the size, its
@@ -94,6 +94,7 @@ def chances(answer: Answer, *, ordered: bool = False) -> np.ndarray:
 
     Args:
         ordered: Whether neighbouring outcomes are alike, so that their counts may be smoothed.
+        kinds: (outcomes,), from 0. A class may well have more or less of all outcomes of one kind.
     """
     noisy, deviation = answer.counts, answer.deviation
     own = _overall(noisy.reshape(-1, noisy.shape[-1]), deviation, ordered)
@@ -101,9 +102,32 @@ def chances(answer: Answer, *, ordered: bool = False) -> np.ndarray:
         later = tuple(range(depth + 1, len(answer.axes)))
         sums = noisy.sum(axis=later)
         of_sums = deviation * np.sqrt(noisy.size / sums.size)
-        is_by_size = depth == 0 and axis.feature == "size"
-        own = _along_sizes(sums, of_sums, own) if is_by_size else shrunk(sums, of_sums, own[..., None, :])
+        if depth == 0 and axis.feature in ("size", "SIZE"):
+            own = _along_sizes(sums, of_sums, own)
+            continue
+        prior = own[..., None, :]
+        if kinds is not None:
+            prior = _with_own_kinds(sums, of_sums, prior, kinds)
+        own = shrunk(sums, of_sums, prior)
     return own
+
+
+def _with_own_kinds(noisy: np.ndarray, deviation: float, prior: np.ndarray, kinds: Longs) -> np.ndarray:
+    """(classes..., outcomes): the prior, with each kind's chance moved towards the class's own.
+
+    A kind's count can be told where those of its outcomes cannot. It is fitted to them by least squares.
+    """
+    is_of_kind = np.eye(kinds.max() + 1)[kinds]  # (outcomes, kinds)
+    prior_of_kinds = prior @ is_of_kind
+    within_kind = prior / np.maximum(prior_of_kinds[..., kinds], 1e-300)
+    precision = np.maximum(within_kind**2 @ is_of_kind, 1e-12)  # That of a kind's count, where one outcome's is 1.
+    counted = (noisy * within_kind) @ is_of_kind / precision
+
+    expected = np.maximum(counted.sum(axis=-1, keepdims=True), deviation) * prior_of_kinds
+    of_kind = np.broadcast_to(deviation / np.sqrt(precision), expected.shape)  # The deviation of each count.
+    counts, is_expected = np.zeros(expected.shape), expected > 0
+    counts[is_expected] = _posterior_means((counted / of_kind)[is_expected], (expected / of_kind)[is_expected])
+    return np.asarray(normalised(counts * of_kind)[..., kinds] * within_kind)
 
 
 def _overall(lines: np.ndarray, deviation: float, ordered: bool) -> Floats:
@@ -257,5 +281,10 @@ def with_outliers(own: np.ndarray, answer: Answer) -> np.ndarray:
 
 def surely_occurs(answer: Answer, outcome: int) -> bool:
     """Whether noise cannot explain this outcome's counts. An outcome such as a null must not be made up."""
-    counts = answer.counts[..., outcome]
-    return bool(counts.sum() > SURE * answer.deviation * np.sqrt(counts.size))
+    lines = answer.counts.reshape(-1, answer.counts.shape[-1])
+    # It may be in any class, or spread over them as the other outcomes are. Empty classes then add no noise.
+    of_others = np.delete(lines, outcome, axis=1).sum(axis=1).clip(min=0)
+    return any(
+        weights @ lines[:, outcome] > SURE * answer.deviation * np.linalg.norm(weights)
+        for weights in (np.ones(len(lines)), of_others)
+    )

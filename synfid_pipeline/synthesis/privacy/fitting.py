@@ -8,7 +8,7 @@ import numpy as np
 
 from ...config.declarations import MOST_VALUES
 from ...config.sources import Histories
-from ...engine.rules import Rule, check_names
+from ...engine.rules import Rule, check_names, columns_of
 from ...tables.sources import Source
 from ...tables.units import DAY, HOUR
 from ..model.clock import Clock
@@ -22,7 +22,7 @@ from .declared import PLACE, Declared
 from .encodings import Encoding, Known
 from .making import sketch_of
 from .noise import Accountant
-from .totals import measurements_of, rules_of
+from .totals import measurements_of, rules_of, within_entities
 
 _PEOPLE_PER_DEVIATION = 3
 """A class of sizes needs so many people for each one that the noise may add to a cell."""
@@ -44,7 +44,8 @@ def fit_privately(
     """
     assert model.epsilon
     check_names(rules, declared.roles, [*declared.roles.values(), *declared.kinds, *declared.method.derive])
-    shares = shares_of(declared, calibrate=model.calibrate)
+    ruled = columns_of(within_entities(rules, declared.roles)) if model.calibrate else ()
+    shares = shares_of(declared, calibrate=model.calibrate, ruled=ruled)
     curator = Curator(source, declared, shares, accountant or Accountant(model.epsilon, model.delta))
     asker = _Asker(curator, declared)
     known = asker.ask_about_times()
@@ -137,11 +138,11 @@ class _Asker:
 
         self._ask_of_each_history(known, "starts", grids.STARTS, grids.BY_SIZE)
         self._ask_of_each_history(known, "lives", grids.LIVES, grids.BY_SIZE, grids.BY_START)
-        by_rare_rows = if_labelled(grids.BY_RARE_ROWS)
-        self._ask_of_each_history(known, "quick rows", grids.QUICK_SHARES, grids.BY_SIZE, *by_rare_rows)
+        sessions = partial(encodings.sessions, known=known)
+        self._ask("sessions", sessions, len(grids.SESSION_SHARES) - 1, grids.BY_SIZE, needed=1)
 
         after_rare, before_rare = if_labelled(grids.BY_PREVIOUS_CLASS), if_labelled(grids.BY_RARE_TO_COME)
-        gap_axes = grids.BY_NEEDED_QUICK, *after_rare, grids.BY_TIMELINE_SIZE, *before_rare, grids.BY_PREVIOUS_GAP
+        gap_axes = grids.BY_TIMELINE_SIZE, *after_rare, *before_rare, grids.BY_PREVIOUS_GAP
         self._ask_of_each_row(known, "gaps", len(grids.GAP_GROUPS) - 1, *gap_axes)
         if has_label:
             self._ask_of_each_history(known, "rare shares", grids.RARE_SHARES, grids.BY_SIZE)
@@ -246,7 +247,7 @@ class _Asker:
         # First where a value comes from, such as an earlier row, and then what a fresh one is.
         by_series = [grids.BY_SERIES] if self._declared.series else []
         by_other_class = [grids.BY_CLASS, grids.BY_LATEST_OF_OTHER_ROWS] if self._by_class else []
-        by_habits = self._by_class if coding.bins else [grids.BY_LATEST, *by_other_class, grids.BY_DISTINCT]
+        by_habits = self._by_class if coding.bins else [grids.BY_LATEST, *by_other_class, grids.by_distinct(coding)]
         axes = *by_series, grids.BY_REPEATS, *by_habits, grids.BY_GAP, *by_companion
         ask("sources", len(grids.SOURCES), *axes, needed=len(by_series) + 1)
         if coding.name == self._declared.column("amount"):

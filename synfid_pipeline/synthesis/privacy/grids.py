@@ -1,11 +1,11 @@
-"""The fixed grids of the queries' outcomes, and the axes that they may be split by. None depends on any data."""
+"""The fixed grids of the queries' outcomes, and the axes that they may be split by. None depends on real rows."""
 
 import numpy as np
 
 from ...tables.units import DAY, HOUR, MINUTE, SECOND
 from ..model import features, gaps
 from ..model.columns import AS_OTHER_ROW, AS_REFERENCE, EARLIER, FAVOURITE, FRESH, LATEST, NULL, OF_OTHER_ROWS, Design
-from .answers import Axis
+from .answers import Axis, Coding
 
 # Whole numbers, by each bin's lowest. The last edge ends the grid, and larger values count in the last bin.
 HISTORIES_PER_PERSON = np.array([1, 2, 3, 4, 6, 9, 15, 30])
@@ -19,7 +19,7 @@ DELAYS = np.array([0, 1, 3, 7, 15, 40])
 # Shares, by their edges.
 STARTS = np.array([0, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1])
 LIVES = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
-QUICK_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.68, 0.82, 0.93, 1])
+SESSION_SHARES = np.array([0, 1e-9, 0.08, 0.16, 0.26, 0.38, 0.52, 0.68, 0.82, 0.93, 1])
 RARE_SHARES = np.array([0, 1e-9, 1e-3, 0.006, 0.025, 0.06, 0.13, 0.24, 0.38, 0.52, 0.68, 0.82, 0.92, 1 - 1e-9, 1])
 """The first bin is for a history with no rare row, and the last for one with no other."""
 PERSISTENCES = np.array([0, 0.25, 0.5, 0.75, 0.95, 1])
@@ -61,16 +61,16 @@ BY_SIZE = Axis("size", (1, 2, 4, 8, 16, 40, 100, 300, 1000, 3000))
 BY_ROUGH_SIZE = Axis("size", (2, 6, 20))
 BY_START = Axis("start", (3.5, 6.5))
 """By the bin of `STARTS`."""
-BY_RARE_ROWS = Axis("rare_rows", (0.5, 5.5, 7.5, 9.5))
-"""By the bin of `RARE_SHARES`."""
 BY_LATENESS, BY_INTERVAL = Axis("lateness", (0.5, 1.5, 3, 6)), Axis("interval", (1,))
 """See `ages.Beginnings`."""
 BY_SPREAD = Axis("spread", (1.5, 2.5))
 
 # Of the timeline, by the names in `model/timeline.py`.
-TIMELINE_FEATURES = ("SIZE", "NEEDED_QUICK", "NEEDED_RARE", "PREVIOUS_CLASS", "PREVIOUS_GAP", "GAP")
-BY_TIMELINE_SIZE = Axis("SIZE", (3, 8, 30, 120, 500, 2000))
-BY_NEEDED_QUICK = Axis("NEEDED_QUICK", (0, 0.25, 0.55))
+TIMELINE_FEATURES = ("SIZE", "NEEDED_RARE", "PREVIOUS_CLASS", "PREVIOUS_GAP", "GAP")
+LONG = 8
+"""A history with more rows has all intervals coded as paces but the very shortest. Its codes then mean the same
+however busy it is, so the busiest, who are too few to count, can borrow from the others."""
+BY_TIMELINE_SIZE = Axis("SIZE", (3, LONG, 30, 120))
 BY_NEEDED_RARE = Axis("NEEDED_RARE", (0, 0.12, 0.3, 0.6, 0.999))
 BY_RARE_TO_COME = Axis("NEEDED_RARE", (0,))
 BY_PREVIOUS_CLASS = Axis("PREVIOUS_CLASS", (0,))
@@ -78,6 +78,8 @@ BY_PREVIOUS_GAP = Axis("PREVIOUS_GAP", (_QUICK,))
 BY_OWN_GAP = Axis("GAP", (-0.5, _QUICK))
 
 # Of a row, by the names in `model/frames.py`; and of its column, by those in `model/features.py`.
+# Not every feature may be added. `RECENT` and `LEVEL` depend on a row's place or a value's code in the whole table, and
+# so on other people.
 COLUMN_FEATURES = ("REPEATS", "EXTENT", "PREVIOUS")
 OFFERS = {"latest": LATEST, "latest of other rows": AS_OTHER_ROW}
 """Further features of a column whose values are remembered: the share of the history's uses that a source offers."""
@@ -86,7 +88,7 @@ BY_FIRST_TRAFFIC = Axis("first traffic", (0.02, 0.1, 0.3))
 BY_SERIES = Axis("in series", (1,))
 BY_GAP = Axis("gap", (-0.5, _QUICK))
 BY_REPEATS = Axis("REPEATS", (-1, 0.01, 0.35, 0.7, 0.88))
-BY_DISTINCT = Axis("EXTENT", (1, 3, 9))
+_DISTINCT_VALUES = (1, 3, 9)
 BY_LATEST = Axis("latest", (0.2, 0.55))
 """Someone who has just strayed from a habit returns to it, and someone who has not stays."""
 BY_LATEST_OF_OTHER_ROWS = Axis("latest of other rows", (0.3,))
@@ -94,6 +96,16 @@ BY_PREVIOUS = Axis("PREVIOUS", (-0.5, 0.5))
 OTHER_COLUMN = "column "
 """With a category's name, the feature that is its code on the same row."""
 COMMONEST_CODES = (2.5, 3.5, 4.5)
+
+
+def by_distinct(coding: Coding) -> Axis:
+    """By the number of values that a history has used.
+
+    One that has used all of a category's few values is in a class of its own. It strays to an earlier value as often
+    as the others stray to a fresh one.
+    """
+    all_but_one = len(coding.values) - 1 if len(coding.values) > 1 else np.inf
+    return Axis("EXTENT", tuple(np.unique(np.minimum(_DISTINCT_VALUES, all_but_one)).tolist()))
 
 
 def place_in_block(name: str, design: Design) -> int:

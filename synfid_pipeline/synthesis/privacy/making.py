@@ -31,7 +31,7 @@ _FEWEST_IN_SKETCH, _MOST_IN_SKETCH = 15_000, 20_000
 _BUSIEST = 0.015
 """The model knows least of this share of the entities, so the pool has many more of them to choose from."""
 _ENTITIES_FOR_INVARIANTS = 300
-_DISTRUST = 25
+_DISTRUST = 80
 """The model's errors in a total are taken to have so many times the variance of sampling. With far more, the busiest
 entities, which add to every total, would be traded away to mend small errors among the others."""
 _FREAK, _USUAL_RANK, _LARGEST_PARTS = 3, 1.5, 200

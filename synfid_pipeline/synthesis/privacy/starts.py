@@ -36,7 +36,7 @@ class _Curve(NamedTuple):
     """The starts of histories of any size."""
 
     log_rates: Floats
-    """(bins,): how fast entities arrive in each, against all that were there before the period."""
+    """(bins,): how fast entities of one row arrive in each, against all that were there before the period."""
     trend: float
     """A history that is e times as long has its chance of an arrival multiplied by the time then left to this power.
     It is 0 if new accounts are as often long as old ones, and more if length takes time."""
@@ -47,11 +47,11 @@ class _Curve(NamedTuple):
     def of(cls, parameters: Floats) -> "_Curve":
         return cls(parameters[:-2], *parameters[-2:])
 
-    def chances(self, sizes: Floats, centre: float) -> np.ndarray:
-        """(sizes, bins): the chances of each start. `log_rates` are those of the size `centre`."""
+    def chances(self, sizes: Floats) -> np.ndarray:
+        """(sizes, bins): the chances of each start."""
         time_left = 1 - _ARRIVALS
         log_weights = np.append(0, self.log_rates + np.log(_WIDTHS))
-        by_size = self.trend * np.outer(np.log(sizes / centre), np.log(time_left.mean(axis=1)))
+        by_size = self.trend * np.outer(np.log(sizes), np.log(time_left.mean(axis=1)))
         arrivals = softmax(log_weights + by_size, axis=1)  # (sizes, arrivals)
 
         # The chance that all of a history's rows fall after an edge, as (sizes, arrivals, points, edges).
@@ -90,9 +90,9 @@ def _fitted_curve(answer: Answer, sizes: Floats, centre: float) -> Floats:
 
     def errors(parameters: Floats) -> Floats:
         curve = _Curve.of(parameters)
-        counts, _ = scaled_to_fit(curve.chances(sizes, centre), noisy, precision)
+        counts, _ = scaled_to_fit(curve.chances(sizes), noisy, precision)
         return np.append((counts - noisy) * np.sqrt(precision), curve.prior_errors())
 
     fit = least_squares(errors, np.zeros(len(_WIDTHS) + 2), max_nfev=_MOST_EVALUATIONS)
-    counts, _ = scaled_to_fit(_Curve.of(fit.x).chances(sizes, centre), noisy, precision)
+    counts, _ = scaled_to_fit(_Curve.of(fit.x).chances(sizes), noisy, precision)
     return np.asarray(counts[np.flatnonzero(sizes == centre)[0]])

@@ -4,7 +4,7 @@ A rule across entities is left out. One person can change any number of others' 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from ...evaluation.metrics.scopes import scopes_of
 from ...evaluation.metrics.subsets import Subset
 from ...tables.events import Events
 from .answers import Measurement
-from .budget import GRID, TAILS, TEAM
+from .budget import BUSIEST, GRID, TEAM
 from .declared import Declared
 
 _OF_WINDOWS = [
@@ -53,23 +53,15 @@ _WHOLE_TABLE: list[tuple[str | None, str | None]] = [(None, None)]
 MEASURES = 2
 """Of each rule in each scope: the entities flagged, and the alerts."""
 
-
-class _Reach(NamedTuple):
-    """Whose parts in a query are cut.
-
-    Each rank is in people for each one that the noise may add, so a larger table or budget reaches further.
-    """
-
-    cap_rank: float
-    """A history's alerts count up to `headroom` times those of the person with this rank in the sketch."""
-    headroom: float
-    """The real table's busiest people are often more extreme than any in the sketch."""
-    length_rank: float
-    """A vector that is longer than that of the person with this rank is scaled down."""
-
-
-_USUAL = _Reach(cap_rank=4, headroom=1, length_rank=100)
-_TAIL = _Reach(cap_rank=0.3, headroom=1.5, length_rank=1)
+# Whose parts in a query are cut. Each rank is in people for each one that the noise may add, so a larger table or
+# budget reaches further.
+_CAP_RANK, _HEADROOM = 1, 1.5
+"""A history's alerts count up to so many times those of the person with this rank in the sketch. The real table's
+busiest people are often more extreme than any there."""
+_LENGTH_RANK = 60
+"""A vector that is longer than that of the person with this rank is scaled down."""
+_CAP_RANK_IN_SUM, _HEADROOM_IN_SUM, _SUM_RANK = 0.3, 3, 0.6
+"""The same for a query that sums a history's parts. Only the very busiest reach its bounds."""
 
 
 def within_entities(rules: Sequence[Rule], roles: dict[str, str]) -> list[Rule]:
@@ -123,8 +115,13 @@ def counts_of(
 
 
 def bounded(counts: sparse.csr_array, how: Measurement) -> sparse.csr_array:
-    """(entities, measures): the parts that are measured, each capped and weighted, with no line longer than 1."""
+    """(entities, measures): the parts that are measured, each capped and weighted, with no line longer than 1.
+
+    A measurement that `is_summed` has one measure.
+    """
     parts = _weighted(counts, how.totals, how.caps, how.weights)
+    if how.is_summed:
+        parts = sparse.csr_array(parts.sum(axis=1)[:, None])
     parts.data /= np.repeat(np.maximum(_lengths(parts), 1), np.diff(parts.indptr))
     return parts
 
@@ -146,7 +143,8 @@ def measurements_of(
     """By query: which totals are worth their noise, and how each history's part in them is bounded.
 
     Most people raise a few alerts, and a few raise most of them. One bound would drown the first or cut off the second,
-    so the alerts are measured again, with a bound that only the busiest reach.
+    so the alerts are measured again, with a bound that only the busiest reach. Those are too few to show in each rule's
+    total, and so the further rules are summed.
 
     Args:
         sketch: A table that was drawn from earlier answers, and so is public.
@@ -165,30 +163,45 @@ def measurements_of(
         # The model may give a rule of the team's too few alerts by mistake, so those over all rows are always measured.
         is_measured |= total // MEASURES % len(scopes) == 0 if name == TEAM else total < MEASURES
         is_measured[0] = False  # The number of entities has a query of its own.
-        is_of_alerts = total % MEASURES == 1
-        for query, totals, reach in ((name, is_measured, _USUAL), (TAILS[name], is_measured & is_of_alerts, _TAIL)):
-            bounds = _bounds(counts, np.flatnonzero(totals), scale, deviation(query), reach)
-            measurements[query] = Measurement(conditions=conditions, scopes=scopes, **bounds)
+        of_each = _bounds_of_vector(counts, np.flatnonzero(is_measured), scale, deviation(name))
+        measurements[name] = Measurement(conditions=conditions, scopes=scopes, **of_each)
+        if name == GRID:
+            of_alerts = np.flatnonzero(is_measured & (total % MEASURES == 1))
+            of_all = _bounds_of_sum(counts, of_alerts, scale, deviation(BUSIEST))
+            measurements[BUSIEST] = Measurement(conditions=conditions, scopes=scopes, **of_all)
     return measurements
 
 
-def _bounds(counts: sparse.csr_array, totals: Longs, scale: float, deviation: float, reach: _Reach) -> dict[str, Any]:
-    """The arrays of a `Measurement`, from the sketch's counts.
+def _bounds_of_vector(counts: sparse.csr_array, totals: Longs, scale: float, deviation: float) -> dict[str, Any]:
+    """The fields of a `Measurement` of each of these totals, from the sketch's counts.
 
     Args:
         scale: The real table's people for each of the sketch's entities.
         deviation: That of the query's noise, in people.
     """
-    cap_rank, length_rank = reach.cap_rank * deviation / scale, reach.length_rank * deviation / scale
+    caps, sizes = _caps(counts, totals, _CAP_RANK * deviation / scale, _HEADROOM)
+    weights = np.maximum(scale * sizes, _FEWEST / _HEADROOM) ** -_RARITY
+    length = _at_rank(_lengths(_weighted(counts, totals, caps, weights)), _LENGTH_RANK * deviation / scale)
+    return {"totals": totals, "caps": caps, "weights": weights / length}
+
+
+def _bounds_of_sum(counts: sparse.csr_array, totals: Longs, scale: float, deviation: float) -> dict[str, Any]:
+    """The same for one count, to which each history adds its mean share of these totals."""
+    caps, sizes = _caps(counts, totals, _CAP_RANK_IN_SUM * deviation / scale, _HEADROOM_IN_SUM)
+    weights = 1 / np.maximum(scale * sizes, _FEWEST / 2)
+    largest = _at_rank(_weighted(counts, totals, caps, weights).sum(axis=1), _SUM_RANK * deviation / scale)
+    return {"totals": totals, "caps": caps, "weights": weights / largest, "is_summed": True}
+
+
+def _caps(counts: sparse.csr_array, totals: Longs, rank: float, headroom: float) -> tuple[Floats, Floats]:
+    """(totals,) twice: the most that one entity may add to each, and the capped total in units of that."""
     by_total, caps, sizes = counts.tocsc(), np.ones(len(totals)), np.zeros(len(totals))
     for position, total in enumerate(totals):
         parts = by_total.data[by_total.indptr[total] : by_total.indptr[total + 1]]
         if len(parts):
-            caps[position] = reach.headroom * _at_rank(parts, cap_rank)
-            sizes[position] = np.minimum(parts / caps[position], 1).sum() * scale
-    weights = np.maximum(sizes, _FEWEST / reach.headroom) ** -_RARITY
-    length = _at_rank(_lengths(_weighted(counts, totals, caps, weights)), length_rank)
-    return {"totals": totals, "caps": caps, "weights": weights / length}
+            caps[position] = headroom * _at_rank(parts, rank)
+            sizes[position] = np.minimum(parts / caps[position], 1).sum()
+    return caps, sizes
 
 
 def _at_rank(values: Floats, rank: float) -> float:
