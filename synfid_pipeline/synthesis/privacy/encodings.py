@@ -250,9 +250,9 @@ def _timeline(people: People, known: Known) -> tuple[np.ndarray, np.ndarray]:
     features, places = np.empty((timeline.FEATURES, len(time)), np.float32), np.arange(len(time), dtype=np.int32)
     public = Forest.of([]), known.clock.arrays(), np.zeros(0, np.int64)
     for history in np.flatnonzero(np.diff(starts)):  # Each is walked alone, with random numbers of its own.
-        first_row, end = own_starts = starts[history : history + 2]
-        short = gaps.LEAST_PACE if end - first_row > grids.LONG else gaps.SHORT
-        own = timeline.Timeline(own_starts, records[history : history + 1], time, outcomes, short)
+        is_long = starts[history + 1] - starts[history] > grids.LONG
+        short = gaps.LEAST_PACE if is_long else gaps.SHORT
+        own = timeline.Timeline(starts[history : history + 2], records[history : history + 1], time, outcomes, short)
         is_drawing = False  # So the walk only fills in the real rows' `outcomes` and `features`.
         timeline.walk_timeline(*public, own, is_drawing, places, features, people.seeds[history : history + 1].copy())
     return outcomes, features

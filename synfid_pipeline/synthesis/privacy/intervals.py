@@ -14,7 +14,7 @@ from .trees import Table
 _EXPECTED_GAPS, _ALWAYS_SHORT = 2.0 ** np.arange(-6, 4), 600 * SECOND / DAY
 """In days."""
 _SHORT_PACES = normalised(np.diff(2 ** (np.arange(1, 13) / 3), prepend=0))
-"""The chances of the codes of paces below one half, if those are spread evenly."""
+"""The chances of the codes of paces below one half, if those are spread evenly. There are 12, three to a doubling."""
 _HALF_PACE = gaps.IN_PACE + len(_SHORT_PACES)
 """The code of an interval that is half as long as expected."""
 _KINDS = np.digitize(grids.GAP_GROUPS[:-1], [gaps.IN_TRAFFIC, gaps.IN_PACE, _HALF_PACE])

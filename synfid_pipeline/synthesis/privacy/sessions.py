@@ -5,9 +5,10 @@ such intervals, so twice the share gives eight times the bursts, and drawing fro
 The true shares are therefore taken to follow a beta distribution, and the counts only settle its width.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.special import betainc, betaincinv
-from scipy.stats import betabinom
 
 from ...compiled import Floats
 from ..model import gaps
@@ -63,9 +64,10 @@ def _beta_parameters(mean: np.ndarray, correlation: np.ndarray | float) -> tuple
 def _correlation(answer: Answer) -> float:
     """The posterior mean over `_CORRELATIONS`. Each class of sizes has a mean share of its own."""
     (axis,) = answer.axes
+    # The first class is left out, as a single interval shows no difference between histories. The last has no end.
     lowest, highest = np.array(axis.edges) + 1, np.append(axis.edges[1:], 2 * axis.edges[-1])
     misfit = np.zeros(len(_CORRELATIONS))
-    for low, high, noisy in zip(lowest, highest, answer.counts[1:], strict=True):  # One interval shows no difference.
+    for low, high, noisy in zip(lowest, highest, answer.counts[1:], strict=True):
         shapes = _expected_shares(low, high)
         precision = 1 / (answer.deviation**2 + noisy.clip(min=0) + (_MISFIT * noisy.clip(min=0)) ** 2)
         _, of_candidates = scaled_to_fit(shapes.reshape(-1, len(noisy)), noisy, precision)
@@ -73,8 +75,11 @@ def _correlation(answer: Answer) -> float:
     return float(normalised(relative_likelihoods(misfit)) @ _CORRELATIONS)
 
 
+@cache  # It depends on no count, and a fit's model is built several times.
 def _expected_shares(fewest: float, most: float) -> np.ndarray:
     """(correlations, means, bins of `grids.SESSION_SHARES`): the chances, for histories with so many intervals."""
+    from scipy.stats import betabinom  # Slow to import.
+
     first, second = _beta_parameters(_MEANS[:, None], _CORRELATIONS[:, None, None])
     sizes = np.geomspace(fewest, most, _SIZES_PER_CLASS).clip(max=_MOST_INTERVALS).round()
     bins = np.eye(len(grids.SESSION_SHARES) - 1)
